@@ -1,0 +1,222 @@
+package plan
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"probescript/internal/cpu"
+)
+
+// Machine is a thread at a hit, as the interpreter sees it.
+type Machine interface {
+	// Reg returns a register as [Reg] describes it.
+	Reg(r cpu.Reg) (uint64, Fault)
+	// Read fills p from the address at. If it cannot fill all of p, it returns how much it did, and why no more.
+	Read(at uint64, p []byte) (int, Fault)
+	// Stack fills as much of p as it can from the stack pointer up.
+	Stack(p []byte) int
+	Now() uint64
+}
+
+// SlotKey names one slot of one site in one process.
+type SlotKey struct {
+	Slot  Slot
+	Frame uint64
+}
+
+// SlotValue is what a slot holds.
+type SlotValue struct {
+	Word  uint64
+	Fault Fault
+}
+
+// Slots is the state of one site in one process.
+type Slots map[SlotKey]SlotValue
+
+// Run interprets the plan. If it makes a record, Run appends that to buf and returns true.
+func (p *Plan) Run(m Machine, slots Slots, buf []byte) ([]byte, bool) {
+	in := interpreter{m, slots}
+	emit := p.Emit && in.holds(p.Guard)
+	if emit {
+		buf = in.record(p, buf)
+	}
+	for _, u := range p.Updates {
+		in.update(u)
+	}
+	return buf, emit
+}
+
+// Eval computes e on m.
+func Eval(e Expr, m Machine, slots Slots) (uint64, Fault) { return interpreter{m, slots}.eval(e) }
+
+type interpreter struct {
+	m     Machine
+	slots Slots
+}
+
+func (in interpreter) holds(guard Expr) bool {
+	if guard == nil {
+		return true
+	}
+	v, fault := in.eval(guard)
+	return fault == OK && v != 0
+}
+
+func (in interpreter) update(u Update) {
+	if !in.holds(u.When) {
+		return
+	}
+	frame, fault := in.eval(u.Frame)
+	switch key := (SlotKey{u.Slot, frame}); {
+	case fault != OK:
+	case u.Value == nil:
+		delete(in.slots, key)
+	default:
+		word, fault := in.eval(u.Value)
+		in.slots[key] = SlotValue{word, fault}
+	}
+}
+
+func (in interpreter) record(p *Plan, buf []byte) []byte {
+	start, size := len(buf), p.RecordSize()
+	buf = append(buf, make([]byte, size)...)
+	data, used := buf[start:], p.HeapStart()
+	for i, c := range p.Captures {
+		var cell uint64
+		var fault Fault
+		if c.Kind == Word {
+			cell, fault = in.eval(c.From)
+		} else {
+			var n int
+			n, fault = in.copy(c, data[used:])
+			cell = uint64(used) | uint64(n)<<32
+			used += n
+		}
+		binary.LittleEndian.PutUint64(data[8*i:], cell)
+		data[p.FaultsStart()+i] = byte(fault)
+	}
+	return buf[:start+used]
+}
+
+// copy takes a capture of bytes into the free part of the heap, and returns how many it keeps.
+func (in interpreter) copy(c Capture, heap []byte) (int, Fault) {
+	var at, length uint64
+	var fault Fault
+	if c.Kind != Stack {
+		at, fault = in.eval(c.From)
+	}
+	if c.Kind == Bytes && fault == OK {
+		length, fault = in.eval(c.Len)
+	}
+	if fault != OK {
+		return 0, fault
+	}
+	if len(heap) < c.Max {
+		return 0, Truncated
+	}
+	switch c.Kind {
+	case Stack:
+		return in.m.Stack(heap[:c.Max]), OK
+	case CString:
+		return in.cString(at, heap[:c.Max])
+	}
+	n := int(min(length, uint64(c.Max)))
+	if _, fault := in.read(at, heap[:n]); fault != OK {
+		return 0, fault
+	}
+	if length > uint64(n) {
+		return n, Truncated
+	}
+	return n, OK
+}
+
+func (in interpreter) cString(at uint64, to []byte) (int, Fault) {
+	n, fault := in.read(at, to)
+	if end := bytes.IndexByte(to[:n], 0); end >= 0 {
+		return end, OK
+	}
+	var next [1]byte
+	if fault == OK {
+		_, fault = in.read(at+uint64(n), next[:])
+	}
+	switch {
+	case fault != OK:
+		return 0, fault
+	case next[0] != 0:
+		return n, Truncated
+	}
+	return n, OK
+}
+
+func (in interpreter) read(at uint64, to []byte) (int, Fault) {
+	switch {
+	case len(to) == 0:
+		return 0, OK
+	case at < NullPage:
+		return 0, Null
+	}
+	return in.m.Read(at, to)
+}
+
+func (in interpreter) eval(e Expr) (uint64, Fault) {
+	switch e := e.(type) {
+	case Const:
+		return uint64(e), OK
+	case Reg:
+		return in.m.Reg(cpu.Reg(e))
+	case Now:
+		return in.m.Now(), OK
+	case Fail:
+		return 0, Fault(e)
+	case Load:
+		return in.then(e.Addr, func(at uint64) (uint64, Fault) {
+			var word [8]byte
+			if _, fault := in.read(at, word[:e.Size]); fault != OK {
+				return 0, fault
+			}
+			return binary.LittleEndian.Uint64(word[:]), OK
+		})
+	case Binary:
+		return in.then(e.X, func(x uint64) (uint64, Fault) {
+			return in.then(e.Y, func(y uint64) (uint64, Fault) { return e.Op.Apply(x, y) })
+		})
+	case Extract:
+		return in.then(e.X, func(x uint64) (uint64, Fault) { return e.Apply(x), OK })
+	case Select:
+		return in.then(e.If, func(x uint64) (uint64, Fault) {
+			if x != 0 {
+				return in.eval(e.Then)
+			}
+			return in.eval(e.Else)
+		})
+	case NonNull:
+		return in.then(e.X, func(x uint64) (uint64, Fault) {
+			if x == 0 {
+				return 0, Null
+			}
+			return x, OK
+		})
+	case Try:
+		if x, fault := in.eval(e.X); fault == OK {
+			return x, OK
+		}
+		return in.eval(e.Else)
+	case Saved:
+		return in.then(e.Frame, func(frame uint64) (uint64, Fault) {
+			if v, ok := in.slots[SlotKey{e.Slot, frame}]; ok {
+				return v.Word, v.Fault
+			}
+			return 0, Unset
+		})
+	}
+	return 0, Unsupported
+}
+
+// then passes the value of e to next, unless e faults.
+func (in interpreter) then(e Expr, next func(uint64) (uint64, Fault)) (uint64, Fault) {
+	x, fault := in.eval(e)
+	if fault != OK {
+		return 0, fault
+	}
+	return next(x)
+}

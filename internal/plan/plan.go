@@ -1,0 +1,153 @@
+// Package plan is the language between the resolver and the back ends.
+//
+// A [Plan] says what to do when one instruction is reached: test a guard, capture words and bytes into a [Record],
+// and update slots. Its leaves are [Expr] trees over registers and memory. DWARF locations, marker operands, ABI
+// rules and casts all become plans, so a back end knows nothing else. [Plan.Run] interprets a plan, and is the
+// reference that every back end must agree with.
+//
+// A [Point] places a plan in a file, and its [Field] list says how to turn a record back into values.
+package plan
+
+import (
+	"fmt"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+)
+
+// The limits of one plan. Check enforces them.
+const (
+	MaxRecord   = 48 << 10 // bytes in a record
+	MaxCaptures = 1024
+	MaxNodes    = 20000 // nodes in all its expressions, counted as trees
+	MaxDepth    = 64    // nesting of one expression
+)
+
+// Plan is what happens at a hit. If Emit is set and Guard holds, the captures are taken, in order, and make one
+// record. Then the updates are made, in order, whatever the guard said; each sees the slots as the one before left them.
+type Plan struct {
+	Emit bool
+	// Guard holds when it is nil, or gives neither 0 nor a fault.
+	Guard    Expr
+	Captures []Capture
+	Updates  []Update
+}
+
+// CaptureKind says what a capture copies.
+type CaptureKind uint8
+
+const (
+	// Word is the value of From.
+	Word CaptureKind = iota
+	// Bytes is Len bytes at the address From, all or none. Len is unsigned; past Max it is cut, and marked Truncated.
+	// From is evaluated before Len. No memory is read for a length of 0.
+	Bytes
+	// CString is the bytes at From before the first NUL. If there is none among the first Max+1, it is the first Max,
+	// marked Truncated. If memory ends before either, it is a fault.
+	CString
+	// Stack is the bytes from the stack pointer up: Max of them, or as many as can be read. It has no From.
+	Stack
+)
+
+// Capture is one item of a record. One whose From or Len faults holds that fault and nothing else. One that
+// finds less than Max bytes left in the record's heap is empty, and marked Truncated.
+type Capture struct {
+	Kind CaptureKind
+	From Expr
+	Len  Expr
+	Max  int
+}
+
+// Slot names a word of state by which the points of one site cooperate. There is one such word for each process,
+// site, Slot and frame, where a frame is any number that the plan computes, usually a stack address.
+type Slot uint8
+
+// Update sets or clears a slot. It does nothing if Frame faults, or unless When holds as a guard does.
+type Update struct {
+	When  Expr
+	Slot  Slot
+	Frame Expr
+	// Value is stored, or its fault is. Nil clears the slot.
+	Value Expr
+}
+
+// Point is a plan at an instruction of a file.
+type Point struct {
+	// Path opens the file.
+	Path string
+	// Library says that the file is a shared library, which processes outside the trace are likely to use.
+	Library bool
+	CPU     *cpu.CPU
+	Address addr.Link
+	Offset  addr.Offset
+	// Rank orders the points of one instruction as the source does: a function's entry, then its lines, then its return.
+	Rank      int
+	Semaphore Semaphore
+	Plan      *Plan
+	// Fields are the values in the plan's records.
+	Fields []Field
+}
+
+// Semaphore is the 16-bit counter that switches a marker on. The zero value means that there is none.
+type Semaphore struct {
+	Address addr.Link
+	Offset  addr.Offset
+	// Ambiguous says that its page of the file is mapped writable twice. Given Offset, the kernel would raise a word
+	// in the wrong mapping, so the tracer must raise the one at Address itself.
+	Ambiguous bool
+}
+
+// Exprs returns the roots of all the plan's expressions.
+func (p *Plan) Exprs() []Expr {
+	var roots []Expr
+	add := func(exprs ...Expr) {
+		for _, e := range exprs {
+			if e != nil {
+				roots = append(roots, e)
+			}
+		}
+	}
+	add(p.Guard)
+	for _, c := range p.Captures {
+		add(c.From, c.Len)
+	}
+	for _, u := range p.Updates {
+		add(u.When, u.Frame, u.Value)
+	}
+	return roots
+}
+
+// Check reports the first limit that the plan is past. Back ends may assume that there is none.
+func (p *Plan) Check() error {
+	if len(p.Captures) > MaxCaptures {
+		return fmt.Errorf("%d words and strings are captured at one hit; the limit is %d", len(p.Captures), MaxCaptures)
+	}
+	room := MaxRecord - p.HeapStart()
+	for _, c := range p.Captures {
+		if c.Max > room {
+			return fmt.Errorf("a capture of %d bytes does not fit in a record; the limit is %d", c.Max, room)
+		}
+	}
+	nodes := MaxNodes
+	for _, e := range p.Exprs() {
+		if !fits(e, &nodes, MaxDepth) {
+			return fmt.Errorf("the expressions take more than %d operations, or nest deeper than %d", MaxNodes, MaxDepth)
+		}
+	}
+	return nil
+}
+
+// Within reports whether e has at most this many nodes, counted as a tree, and this depth. Its time is bounded by nodes.
+func Within(e Expr, nodes, depth int) bool { return fits(e, &nodes, depth) }
+
+func fits(e Expr, nodes *int, depth int) bool {
+	if *nodes--; *nodes < 0 || depth == 0 {
+		return false
+	}
+	for _, operand := range Operands(e) {
+		if !fits(operand, nodes, depth-1) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,62 @@
+package plan
+
+import "encoding/binary"
+
+// Record is what a plan of n captures made at one hit. It is laid out, little-endian, as
+//
+//	n cells of 8 bytes    a word, or where the bytes lie: their offset in the record, then their length, 32 bits each
+//	n faults of 1 byte    padded to a multiple of 8
+//	the heap              the bytes of each capture in turn, with no gaps and no NULs added
+//
+// The cell of a capture whose fault is neither OK nor Truncated means nothing, and so does the padding.
+type Record struct {
+	Captures int
+	Data     []byte
+}
+
+// FaultsStart is the offset of the faults in the plan's records.
+func (p *Plan) FaultsStart() int { return 8 * len(p.Captures) }
+
+// HeapStart is the offset of the heap in the plan's records, and so their least size.
+func (p *Plan) HeapStart() int { return p.FaultsStart() + (len(p.Captures)+7)&^7 }
+
+// RecordSize is the greatest size of the plan's records.
+func (p *Plan) RecordSize() int {
+	size := p.HeapStart()
+	for _, c := range p.Captures {
+		size += c.Max
+	}
+	return min(size, MaxRecord)
+}
+
+// Fault returns the fault of capture i.
+func (r Record) Fault(i int) Fault { return Fault(r.Data[8*r.Captures+i]) }
+
+// Word returns capture i, which is a Word.
+func (r Record) Word(i int) (uint64, Fault) {
+	if fault := r.Fault(i); fault != OK {
+		return 0, fault
+	}
+	return binary.LittleEndian.Uint64(r.Data[8*i:]), OK
+}
+
+// Bytes returns capture i, which is not a Word. The result shares the record's memory.
+func (r Record) Bytes(i int) ([]byte, Fault) {
+	fault := r.Fault(i)
+	if fault != OK && fault != Truncated {
+		return nil, fault
+	}
+	start, length := binary.LittleEndian.Uint32(r.Data[8*i:]), binary.LittleEndian.Uint32(r.Data[8*i+4:])
+	return r.Data[start : start+length], fault
+}
+
+// FailedReads counts the captures whose memory could not be read.
+func (r Record) FailedReads() int {
+	failed := 0
+	for i := range r.Captures {
+		if r.Fault(i) == Unreadable {
+			failed++
+		}
+	}
+	return failed
+}

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"fmt"
+	"math"
+)
+
+// Source is the capture that a shape reads.
+type Source struct {
+	Capture int
+	// Hidden names the register that the capture needs and the kernel does not show, if there is one.
+	Hidden string
+}
+
+// absent explains a fault of the source.
+func (s Source) absent(fault Fault) Value {
+	why := Reason{CodeOptimizedOut, "its value was not recorded on the way here"}
+	switch fault {
+	case Null:
+		why = Reason{CodeNull, "it lies behind a null pointer"}
+	case Unreadable:
+		why = Reason{CodeUnreadable, "its memory could not be read"}
+	case Undefined:
+		why = Reason{CodeUnreadable, "computing it divides by zero"}
+	case Unsupported:
+		why = Reason{CodeUnsupported, "this back end cannot read it; --backend bpf reads more"}
+		if s.Hidden != "" {
+			why.Sentence = fmt.Sprintf("in %s, which the kernel does not show to a probe", s.Hidden)
+		}
+	}
+	return Value{Why: why}
+}
+
+// Missing is a value that is known to be absent before any hit.
+type Missing Reason
+
+// Decode implements Shape.
+func (m Missing) Decode(Record) Value { return Value{Why: Reason(m)} }
+
+// Scalar is a Word that holds an integer, a pointer, a boolean or a float.
+type Scalar struct {
+	Source
+	Kind Kind
+	// Size is the width in bytes. An integer is already extended to 64 bits.
+	Size int
+	// Names are the enumerators, by value.
+	Names map[uint64]string
+}
+
+// Decode implements Shape.
+func (s Scalar) Decode(r Record) Value {
+	word, fault := r.Word(s.Capture)
+	if fault != OK {
+		return s.absent(fault)
+	}
+	return s.value(word)
+}
+
+func (s Scalar) value(word uint64) Value {
+	switch {
+	case s.Kind == KindFloat && s.Size == 4:
+		word = math.Float64bits(float64(math.Float32frombits(uint32(word))))
+	case s.Kind == KindBool && word != 0:
+		word = 1
+	}
+	if name, ok := s.Names[word]; ok {
+		return Value{Kind: KindEnum, Bits: word, Text: name}
+	}
+	return Value{Kind: s.Kind, Bits: word}
+}
+
+// Text is a CString or Bytes capture that holds a string.
+type Text struct{ Source }
+
+// Decode implements Shape.
+func (t Text) Decode(r Record) Value {
+	text, fault := r.Bytes(t.Capture)
+	v := Value{Kind: KindString, Text: string(text)}
+	switch fault {
+	case OK:
+	case Truncated:
+		v.Why = Reason{CodeTruncated, fmt.Sprintf("only its first %d bytes were captured; see max_string", len(text))}
+	default:
+		return t.absent(fault)
+	}
+	return v
+}

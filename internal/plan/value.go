@@ -1,0 +1,64 @@
+package plan
+
+// Kind is the kind of a [Value].
+type Kind uint8
+
+// The kinds of values, with the fields of Value that each uses.
+const (
+	KindAbsent  Kind = iota // Why
+	KindInt                 // Bits, as an int64
+	KindUint                // Bits
+	KindPointer             // Bits; shown in hexadecimal
+	KindFloat               // Bits, as math.Float64bits gives them
+	KindBool                // Bits, 0 or 1
+	KindString              // Text
+	KindEnum                // Text, the enumerator's name; a string that is shown without quotes
+	KindStruct              // Members, and Items for the fields of a tuple
+	KindList                // Items
+)
+
+// Value is a value of the traced program. It does not share memory with its record.
+type Value struct {
+	Kind    Kind
+	Bits    uint64
+	Text    string
+	Members []Member
+	Items   []Value
+	// Why is set for an absent value, and for one that was cut short.
+	Why Reason
+}
+
+// Member is a named part of a struct.
+type Member struct {
+	Name  string
+	Value Value
+}
+
+// Code sorts the reasons for scripts.
+type Code string
+
+// The codes that a script's why() returns.
+const (
+	CodeOptimizedOut Code = "optimized_out"
+	CodeNull         Code = "null"
+	CodeUnreadable   Code = "unreadable"
+	CodeTruncated    Code = "truncated"
+	CodeUnsupported  Code = "unsupported"
+)
+
+// Reason says why a value is absent or incomplete. The zero Reason is that of a sound value.
+type Reason struct {
+	Code     Code
+	Sentence string
+}
+
+// Field is one named value of an event.
+type Field struct {
+	Name  string
+	Shape Shape
+}
+
+// Shape says which captures hold a value, and how to read them.
+type Shape interface {
+	Decode(r Record) Value
+}

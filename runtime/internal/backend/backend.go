@@ -1,0 +1,66 @@
+// Package backend is the contract between a trace and the ways to run its plans.
+package backend
+
+import (
+	"errors"
+
+	"probescript/internal/plan"
+)
+
+// PointID names an attached point. A trace counts them up from 0 and never uses one twice.
+type PointID uint32
+
+// MaxPoints bounds the PointIDs of one trace.
+const MaxPoints = 1 << 18
+
+// Point is a point that a trace attaches.
+type Point struct {
+	plan.Point
+	ID PointID
+	// Site is the ID of the first point of its site. Points with the same Site share their slots.
+	Site PointID
+}
+
+// Hit is one record, with where and when it was made. Ids are those of the tracer's PID namespace.
+type Hit struct {
+	Point    PointID
+	PID, TID int32
+	CPU      uint32
+	// Time is CLOCK_MONOTONIC in nanoseconds. It may lie a little before that of an earlier hit.
+	Time uint64
+	// Comm is the thread's name, padded with NULs.
+	Comm [16]byte
+	// Data is the record, laid out as plan.Record says.
+	Data []byte
+}
+
+// Config is what a back end is opened with.
+type Config struct {
+	// Everyone traces every process but the tracer's own. Otherwise only those given to Follow are traced.
+	Everyone bool
+	// Deliver takes each hit, one call at a time and in causal order. It does not block, and copies what it keeps.
+	Deliver func(*Hit)
+	// Explain takes a sentence about how points were attached, such as that other processes trap there too.
+	Explain func(string)
+}
+
+// ErrUnavailable is wrapped by the error of a back end that this kernel or this user cannot open.
+var ErrUnavailable = errors.New("not available")
+
+// Backend runs plans in other processes. One goroutine at a time may call it.
+type Backend interface {
+	// Follow traces a running process from now on: all its threads, and every process that it or they start later.
+	// Its existing children need calls of their own. To follow a process twice does no harm.
+	Follow(pid int) error
+	// Attach places all the points or none. Those at one instruction run in the order given. A semaphore is raised
+	// unless it is Ambiguous, which is left to the caller.
+	Attach(points []Point) error
+	// Detach removes the points, and no others. Their hits may still be delivered until the next Sync returns.
+	Detach(ids []PointID) error
+	// Sync returns once every hit that was complete before the call has been delivered.
+	Sync() error
+	// Lost counts the records of a point that were made, or due, and never delivered. It outlasts Detach.
+	Lost(id PointID) uint64
+	// Close removes all that the back end added to the kernel. Deliver is not called after it returns.
+	Close() error
+}
