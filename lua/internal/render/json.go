@@ -1,0 +1,128 @@
+package render
+
+import (
+	"encoding/base64"
+	"math"
+	"strconv"
+	"unicode"
+	"unicode/utf8"
+
+	"probescript/internal/plan"
+)
+
+// exact is the greatest integer up to which a reader that keeps numbers as doubles loses none (RFC 8259, section 6).
+const exact = 1 << 53
+
+// JSON appends v. Pointers are hexadecimal strings, integers past 2^53 decimal strings, floats that are not finite
+// "nan", "inf" and "-inf", bytes that are not UTF-8 {"base64": ...}, and absent values null. The items of a struct
+// get the names "1", "2" and so on.
+func JSON(b []byte, v plan.Value) []byte {
+	switch v.Kind {
+	case plan.KindAbsent:
+		return append(b, "null"...)
+	case plan.KindString, plan.KindEnum:
+		return JSONString(b, v.Text)
+	case plan.KindList:
+		b = append(b, '[')
+		for _, item := range v.Items {
+			b = JSON(comma(b), item)
+		}
+		return append(b, ']')
+	case plan.KindStruct:
+		b = append(b, '{')
+		for i, item := range v.Items {
+			b = JSON(JSONKey(b, strconv.Itoa(i+1)), item)
+		}
+		for _, m := range v.Members {
+			b = JSON(JSONKey(b, m.Name), m.Value)
+		}
+		return append(b, '}')
+	case plan.KindFloat:
+		if f := math.Float64frombits(v.Bits); !math.IsNaN(f) && !math.IsInf(f, 0) {
+			return strconv.AppendFloat(b, f, 'g', -1, 64)
+		}
+	case plan.KindInt:
+		if n := int64(v.Bits); -exact <= n && n <= exact {
+			return Text(b, v)
+		}
+	case plan.KindUint, plan.KindBool:
+		if v.Bits <= exact {
+			return Text(b, v)
+		}
+	}
+	return append(Text(append(b, '"'), v), '"')
+}
+
+// JSONKey appends the name of the next member of the object that b ends in, with its comma and colon.
+func JSONKey(b []byte, name string) []byte { return append(quote(comma(b), name), ':') }
+
+// JSONString appends s as a string, or as {"base64": ...} if it is not UTF-8.
+func JSONString(b []byte, s string) []byte {
+	if utf8.ValidString(s) {
+		return quote(b, s)
+	}
+	return append(base64.StdEncoding.AppendEncode(append(b, `{"base64":"`...), []byte(s)), `"}`...)
+}
+
+// JSONReasons appends a member to the object that b ends in for each part of v that is absent or cut short. Its name
+// is the path to that part, such as "req.names[2]".
+func JSONReasons(b []byte, path string, v plan.Value) []byte {
+	if v.Why.Code != "" {
+		b = quote(JSONKey(append(JSONKey(b, path), '{'), "code"), string(v.Why.Code))
+		b = append(quote(JSONKey(b, "sentence"), v.Why.Sentence), '}')
+	}
+	for i, item := range v.Items {
+		if !Sound(item) {
+			b = JSONReasons(b, path+"["+strconv.Itoa(i+1)+"]", item)
+		}
+	}
+	for _, m := range v.Members {
+		if !Sound(m.Value) {
+			b = JSONReasons(b, path+"."+m.Name, m.Value)
+		}
+	}
+	return b
+}
+
+// Sound reports whether no part of v is absent or cut short.
+func Sound(v plan.Value) bool {
+	for _, item := range v.Items {
+		if !Sound(item) {
+			return false
+		}
+	}
+	for _, m := range v.Members {
+		if !Sound(m.Value) {
+			return false
+		}
+	}
+	return v.Why.Code == ""
+}
+
+func comma(b []byte) []byte {
+	if last := b[len(b)-1]; last == '{' || last == '[' {
+		return b
+	}
+	return append(b, ',')
+}
+
+// quote appends a JSON string. Unlike encoding/json it also escapes DEL and the C1 controls, on which terminals act.
+func quote(b []byte, s string) []byte {
+	const digits = "0123456789abcdef"
+	b = append(b, '"')
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			b = append(b, '\\', byte(r))
+		case r == '\n':
+			b = append(b, `\n`...)
+		case r == '\t':
+			b = append(b, `\t`...)
+		case unicode.IsControl(r):
+			b = append(b, '\\', 'u', '0', '0', digits[r>>4], digits[r&15])
+		default:
+			b = utf8.AppendRune(b, r)
+		}
+	}
+	return append(b, '"')
+}

@@ -1,0 +1,118 @@
+// Package render spells the values of a traced program, as text for a terminal and as JSON.
+//
+// Every function appends to a buffer. Whatever bytes a value holds, the result has no
+// control character and is valid UTF-8.
+package render
+
+import (
+	"math"
+	"strconv"
+
+	"probescript/internal/plan"
+)
+
+// Text appends v on one line: pointers in hexadecimal, strings quoted, an absent value as its code in angle brackets,
+// and "..." where something was cut.
+func Text(b []byte, v plan.Value) []byte {
+	switch v.Kind {
+	case plan.KindAbsent:
+		if v.Why.Code == "" {
+			return append(b, "nil"...)
+		}
+		return append(append(append(b, '<'), v.Why.Code...), '>')
+	case plan.KindInt:
+		return strconv.AppendInt(b, int64(v.Bits), 10)
+	case plan.KindUint:
+		return strconv.AppendUint(b, v.Bits, 10)
+	case plan.KindPointer:
+		return strconv.AppendUint(append(b, "0x"...), v.Bits, 16)
+	case plan.KindFloat:
+		return float(b, math.Float64frombits(v.Bits))
+	case plan.KindBool:
+		return strconv.AppendBool(b, v.Bits != 0)
+	case plan.KindEnum:
+		return Bare(b, v.Text)
+	case plan.KindString:
+		b = strconv.AppendQuote(b, v.Text)
+		if v.Why.Code == plan.CodeTruncated {
+			b = append(b, "..."...)
+		}
+		return b
+	default:
+		return append(parts(append(b, '{'), v, ", ", Text), '}')
+	}
+}
+
+// Block appends v as Text does, but gives each part of a struct or list a line of its own where the whole is long.
+func Block(b []byte, v plan.Value) []byte { return block(b, v, "\n") }
+
+// block is Block for a value whose lines start with margin.
+func block(b []byte, v plan.Value, margin string) []byte {
+	const width = 100
+	line := Text(b, v)
+	if len(line)-len(b)+len(margin) <= width || len(v.Items)+len(v.Members) == 0 {
+		return line
+	}
+	inner := margin + "  "
+	b = parts(append(append(b, '{'), inner...), v, ","+inner, func(b []byte, part plan.Value) []byte {
+		return block(b, part, inner)
+	})
+	return append(append(b, margin...), '}')
+}
+
+// parts appends the items and then the members of v, with a separator between them.
+func parts(b []byte, v plan.Value, separator string, spell func([]byte, plan.Value) []byte) []byte {
+	start := len(b)
+	for _, item := range v.Items {
+		b = append(spell(b, item), separator...)
+	}
+	for _, m := range v.Members {
+		b = append(spell(append(Bare(b, m.Name), '='), m.Value), separator...)
+	}
+	if v.Why.Code == plan.CodeTruncated {
+		return append(b, "..."...)
+	}
+	return b[:max(start, len(b)-len(separator))]
+}
+
+// Bare appends a name without quotes, and escapes only what a terminal would not show as text.
+func Bare(b []byte, name string) []byte {
+	for {
+		end := 0
+		for end < len(name) && name[end] >= ' ' && name[end] <= '~' {
+			end++
+		}
+		b, name = append(b, name[:end]...), name[end:]
+		if name == "" {
+			return b
+		}
+		for end = 0; end < len(name) && (name[end] < ' ' || name[end] > '~'); {
+			end++
+		}
+		start := len(b)
+		b = strconv.AppendQuote(b, name[:end])
+		b, name = append(b[:start], b[start+1:len(b)-1]...), name[end:]
+	}
+}
+
+// float appends f as Lua's tostring does.
+func float(b []byte, f float64) []byte {
+	switch {
+	case math.IsNaN(f):
+		return append(b, "nan"...)
+	case math.IsInf(f, 1):
+		return append(b, "inf"...)
+	case math.IsInf(f, -1):
+		return append(b, "-inf"...)
+	}
+	return strconv.AppendFloat(b, f, 'g', 14, 64)
+}
+
+// Seconds appends a count of nanoseconds as seconds, to the microsecond.
+func Seconds(b []byte, nanoseconds uint64) []byte {
+	b = strconv.AppendUint(b, nanoseconds/1e9, 10)
+	point := len(b)
+	b = strconv.AppendUint(b, 1e6+nanoseconds%1e9/1e3, 10) // the leading 1 keeps the zeros, and becomes the point
+	b[point] = '.'
+	return b
+}
