@@ -1,0 +1,134 @@
+package perf
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Tracepoint says which hits a sampler records.
+type Tracepoint struct {
+	// ID is the event's id in tracefs.
+	ID uint64
+	// Filter is a condition on its fields, such as "point == 3", or empty.
+	Filter string
+	// Stack is how many bytes of the user stack to copy. The kernel stops at a page that is not in memory.
+	Stack int
+	// Tag is the caller's.
+	Tag any
+}
+
+// Sampler records every hit of a tracepoint on one CPU.
+type Sampler struct {
+	Tracepoint
+	stream *Stream
+	event  Event
+	id     uint64
+	// counts is the size of the counters in each sample.
+	counts int
+	// countsLost says that the kernel counts this event's lost records (Linux 6.0). Otherwise lost sums the
+	// losses that were reported with its records, which may be those of any sampler on its CPU.
+	countsLost bool
+	lost       uint64
+}
+
+// Sample records the hits on a CPU of all tasks, or of one thread and those that [Inherit] from it.
+// Its error wraps the errno. The stream must have a SampleRing.
+func (s *Stream) Sample(tp Tracepoint, tid, cpu int) (*Sampler, error) {
+	attr := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_TRACEPOINT, Config: tp.ID, Sample: 1,
+		Sample_type: identity | unix.PERF_SAMPLE_RAW, Read_format: unix.PERF_FORMAT_LOST,
+		Bits: unix.PerfBitSampleIDAll | unix.PerfBitUseClockID, Clockid: unix.CLOCK_MONOTONIC,
+	}
+	sampler := &Sampler{Tracepoint: tp, stream: s, countsLost: true}
+	if tp.Stack > 0 {
+		attr.Sample_type |= unix.PERF_SAMPLE_STACK_USER
+		attr.Sample_stack_user = uint32(tp.Stack+7) &^ 7
+	}
+	if tid != AllTasks {
+		Inherit(&attr)
+		sampler.counts = 16 // the count, and that of lost records
+	}
+	var err error
+	sampler.event, err = Open(attr, tid, cpu)
+	if errors.Is(err, unix.EINVAL) && tid == AllTasks {
+		attr.Read_format, sampler.countsLost = 0, false
+		sampler.event, err = Open(attr, tid, cpu)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := sampler.start(s.sampleRings[cpu]); err != nil {
+		Close([]*Sampler{sampler})
+		return nil, err
+	}
+	return sampler, nil
+}
+
+// start connects the event, which records nothing until it has a ring.
+func (s *Sampler) start(to *ring) (err error) {
+	if s.id, err = s.event.id(); err != nil {
+		return err
+	}
+	if s.Filter != "" {
+		if err := s.event.setFilter(s.Filter); err != nil {
+			return err
+		}
+	}
+	s.stream.mu.Lock()
+	s.stream.samplers[s.id] = s
+	s.stream.mu.Unlock()
+	err = unix.IoctlSetInt(int(s.event), unix.PERF_EVENT_IOC_SET_OUTPUT, int(to.owner))
+	return os.NewSyscallError("PERF_EVENT_IOC_SET_OUTPUT", err)
+}
+
+// split takes apart what follows the identity in a sample.
+func (s *Sampler) split(b []byte) (raw, stack []byte) {
+	b = b[s.counts:]
+	end := 4 + host.Uint32(b)
+	raw, b = b[4:end], b[end:]
+	if s.Stack == 0 {
+		return raw, nil
+	}
+	room := host.Uint64(b)
+	if room == 0 {
+		return raw, nil
+	}
+	return raw, b[8:][:host.Uint64(b[8+room:])]
+}
+
+// Lost counts the hits that found the ring full. It outlasts [Close].
+func (s *Sampler) Lost() uint64 {
+	s.stream.mu.Lock()
+	defer s.stream.mu.Unlock()
+	var counts [16]byte
+	if s.countsLost && s.event >= 0 {
+		if n, _ := unix.Read(int(s.event), counts[:]); n == len(counts) {
+			s.lost = host.Uint64(counts[8:])
+		}
+	}
+	return s.lost
+}
+
+// Close stops samplers of one stream, waits for their records to be handled, and closes them.
+func Close(samplers []*Sampler) {
+	if len(samplers) == 0 {
+		return
+	}
+	for _, s := range samplers {
+		_ = unix.IoctlSetInt(int(s.event), unix.PERF_EVENT_IOC_DISABLE, 0) // closing stops it in any case
+		s.Lost()
+	}
+	stream := samplers[0].stream
+	events := make([]Event, len(samplers))
+	stream.Between(func() {
+		for i, s := range samplers {
+			delete(stream.samplers, s.id)
+			events[i], s.event = s.event, -1
+		}
+	})
+	for _, e := range events {
+		e.Close()
+	}
+}

@@ -1,0 +1,183 @@
+package perf
+
+import (
+	"container/heap"
+	"errors"
+	"math"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	taskRingSize = 512 << 10
+	// pollMillis is the longest that a record waits in a ring that is far from full.
+	pollMillis = 20
+)
+
+// Config is what a stream is opened with.
+type Config struct {
+	// Mappings asks for Mmap records, and for all records to be handled as soon as they are made.
+	Mappings bool
+	// SampleRing is the size in bytes of each CPU's ring for samples, a power of two from 128 KiB up; or 0, if
+	// there will be no samplers. Samples have rings of their own, so that they never crowd out a Fork.
+	SampleRing int
+	// Handle takes each record, one call at a time. If one thing led to another, their records come in that order.
+	// It must not keep the record, nor call the stream or its samplers.
+	Handle func(*Record)
+}
+
+// Stream reports the forks, exits and execs of all tasks, and the samples of its samplers. It needs CAP_PERFMON.
+// CPUs that come online later are not heard. Its methods may be called from any goroutine.
+type Stream struct {
+	handle      func(*Record)
+	cpus        []int
+	sampleRings map[int]*ring // by CPU
+	stop        int           // an eventfd
+	stopped     sync.WaitGroup
+
+	mu       sync.Mutex
+	rings    []*ring
+	samplers map[uint64]*Sampler
+	gapUntil uint64 // records up to this time are AfterGap
+	due      byTime
+	record   Record
+}
+
+// NewStream starts a stream, whose goroutine calls Handle until Close.
+func NewStream(cfg Config) (*Stream, error) {
+	cpus, err := onlineCPUs()
+	if err != nil {
+		return nil, err
+	}
+	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("eventfd", err)
+	}
+	s := &Stream{handle: cfg.Handle, cpus: cpus, stop: stop, sampleRings: map[int]*ring{}, samplers: map[uint64]*Sampler{}}
+	if err := s.openRings(cfg); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.stopped.Go(s.run)
+	return s, nil
+}
+
+func (s *Stream) openRings(cfg Config) error {
+	bits := uint64(unix.PerfBitTask | unix.PerfBitComm | unix.PerfBitCommExec)
+	if cfg.Mappings {
+		bits |= unix.PerfBitMmap | unix.PerfBitMmap2
+	}
+	for _, cpu := range s.cpus {
+		r, err := openRing(cpu, taskRingSize, bits, cfg.Mappings)
+		if err != nil {
+			return err
+		}
+		s.rings = append(s.rings, r)
+		if cfg.SampleRing == 0 {
+			continue
+		}
+		if r, err = openRing(cpu, cfg.SampleRing, 0, false); err != nil {
+			return err
+		}
+		s.rings, s.sampleRings[cpu] = append(s.rings, r), r
+	}
+	return nil
+}
+
+// CPUs lists the CPUs that the stream hears. The caller must not change the list.
+func (s *Stream) CPUs() []int { return s.cpus }
+
+func (s *Stream) run() {
+	fds := []unix.PollFd{{Fd: int32(s.stop), Events: unix.POLLIN}}
+	for _, r := range s.rings {
+		fds = append(fds, unix.PollFd{Fd: int32(r.owner), Events: unix.POLLIN})
+	}
+	for fds[0].Revents == 0 {
+		_, _ = unix.Poll(fds, pollMillis) // after EINTR, an early look does no harm
+		s.Sync()
+	}
+}
+
+// Sync returns once every record that was complete before the call has been handled.
+func (s *Stream) Sync() { s.Between(func() {}) }
+
+// Between does as Sync, and then calls f before any later record is handled. So f may touch what Handle does.
+func (s *Stream) Between(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.drain()
+	f()
+}
+
+// drain handles the records stamped before now. What led to such a record was written before it was stamped, and
+// so is in the rings when they are looked at. That is not so for a later one, which waits for the next round.
+func (s *Stream) drain() {
+	horizon := Now()
+	isDue := func(r *ring) bool { return r.next != nil && r.next.time() <= horizon }
+	for _, r := range s.rings {
+		if r.refresh(); isDue(r) {
+			s.due = append(s.due, r)
+		}
+	}
+	heap.Init(&s.due)
+	for len(s.due) > 0 {
+		r := s.due[0]
+		s.pass(r)
+		if r.advance(); r.crowded(r.pos) {
+			s.gapUntil = math.MaxUint64
+		}
+		if isDue(r) {
+			heap.Fix(&s.due, 0)
+		} else {
+			heap.Pop(&s.due)
+		}
+	}
+	for _, r := range s.rings {
+		if r.release() {
+			s.gapUntil = Now()
+		}
+	}
+}
+
+// pass hands on the next record of a ring.
+func (s *Stream) pass(from *ring) {
+	r := &s.record
+	from.next.decode(r, s.samplers)
+	r.AfterGap = r.Time <= s.gapUntil
+	switch {
+	case r.Kind == Lost && from.samples:
+		if r.Sampler != nil && !r.Sampler.countsLost {
+			r.Sampler.lost += r.Count
+		}
+	case r.Kind != 0:
+		s.handle(r)
+	}
+}
+
+// Close stops the stream, once. Handle is not called after it returns. Samplers must be closed before it.
+func (s *Stream) Close() error {
+	_, err := unix.Write(s.stop, host.AppendUint64(nil, 1))
+	s.stopped.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.rings {
+		err = errors.Join(err, r.close())
+	}
+	s.rings = nil
+	return errors.Join(err, unix.Close(s.stop))
+}
+
+// byTime is a heap of rings, by the time of their next record.
+type byTime []*ring
+
+func (h byTime) Len() int           { return len(h) }
+func (h byTime) Less(i, j int) bool { return h[i].next.time() < h[j].next.time() }
+func (h byTime) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *byTime) Push(r any)        { *h = append(*h, r.(*ring)) }
+
+func (h *byTime) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}

@@ -1,0 +1,150 @@
+package tracefs
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/perf"
+)
+
+// Probe is an instruction in a file, and what to fetch there.
+type Probe struct {
+	// Path may hold any bytes: the kernel is given a descriptor.
+	Path   string
+	Offset addr.Offset
+	// Semaphore is the offset of a counter that the kernel raises while the probe is live, or 0.
+	Semaphore addr.Offset
+	// Args are fetch arguments, such as "x=%di:s32".
+	Args []string
+}
+
+// Event is a uprobe event. It places no breakpoint until a perf event is opened on it.
+type Event struct {
+	// ID is the config of a perf event of type PERF_TYPE_TRACEPOINT.
+	ID uint64
+	// Fields gives the offset in an entry of each argument, and of "__probe_ip", the instruction's address.
+	Fields map[string]int
+
+	group *Group
+	name  string
+	holds []perf.Event
+}
+
+// Add defines one event that fires at each of the probes, whose Args must agree in names and types. Taking down a
+// live event costs tens of milliseconds however many probes it has. At one instruction, later probes fire first.
+func (g *Group) Add(probes ...Probe) (*Event, error) {
+	e := &Event{group: g, name: fmt.Sprintf("%s/e%d", g.name, g.added)}
+	g.added++
+	g.events[e] = true
+	for _, p := range probes {
+		if err := e.define(p); err != nil {
+			return nil, errors.Join(err, e.Remove())
+		}
+	}
+	if err := e.readFormat(); err != nil {
+		return nil, errors.Join(err, e.Remove())
+	}
+	return e, nil
+}
+
+func (e *Event) define(p Probe) error {
+	for _, arg := range p.Args {
+		if !isWord(arg) {
+			return fmt.Errorf("%q is not one fetch argument", arg)
+		}
+	}
+	file, err := os.OpenFile(p.Path, unix.O_PATH, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	named := p
+	named.Path = fmt.Sprintf("/proc/self/fd/%d", file.Fd())
+	if err := e.group.command(named.line(e.name)); err != nil {
+		return fmt.Errorf("the kernel refuses a uprobe at offset %v of %q: %w; tracefs's error_log or dmesg may say why, "+
+			"such as another tracer's probe there with a different semaphore", p.Offset, p.Path, err)
+	}
+	return nil
+}
+
+// isWord reports whether the kernel takes text as one word of one command. It splits at what its isspace() accepts,
+// which includes the byte 0xa0, and drops a line from a # on.
+func isWord(text string) bool {
+	for _, b := range []byte(text) {
+		if b <= ' ' || b == '#' || b == unicode.MaxASCII || b == 0xa0 {
+			return false
+		}
+	}
+	return text != ""
+}
+
+// line spells the command that defines p. Its path and arguments are words.
+func (p Probe) line(event string) string {
+	place := fmt.Sprintf("p:%s %s:%v", event, p.Path, p.Offset)
+	if p.Semaphore != 0 {
+		place += fmt.Sprintf("(%v)", p.Semaphore)
+	}
+	return strings.Join(append([]string{place}, p.Args...), " ")
+}
+
+var (
+	formatID    = regexp.MustCompile(`(?m)^ID: (\d+)$`)
+	formatField = regexp.MustCompile(`(?m)^\tfield:.* (\w+)(?:\[\d*\])?;\toffset:(\d+);`)
+)
+
+func (e *Event) readFormat() error {
+	format, err := e.group.read("events/" + e.name + "/format")
+	if err != nil {
+		return err
+	}
+	id := formatID.FindStringSubmatch(format)
+	if id == nil {
+		return fmt.Errorf("the format of the uprobe event %s has no ID", e.name)
+	}
+	e.ID, _ = strconv.ParseUint(id[1], 10, 64)
+	e.Fields = map[string]int{}
+	for _, field := range formatField.FindAllStringSubmatch(format, -1) {
+		e.Fields[field[1]], _ = strconv.Atoi(field[2])
+	}
+	return nil
+}
+
+// Hold keeps the event's breakpoints, until Remove, in a process and in all that it starts from now on. Others do
+// not get them, so a BPF program on a second descriptor, opened on any one thread, runs without their trapping.
+// A process slips the hold when it execs a program that raises its privileges.
+//
+// It takes a descriptor for each thread. A process that is gone is no error. Before Linux 6.12, which cannot do
+// this without losing hits, the error wraps [errors.ErrUnsupported].
+func (e *Event) Hold(pid int) error {
+	attr := unix.PerfEventAttr{Type: unix.PERF_TYPE_TRACEPOINT, Config: e.ID}
+	perf.Inherit(&attr)
+	err := perf.EachThread(func() []int { return []int{pid} }, func(tid int) error {
+		hold, err := perf.Open(attr, tid, perf.AllCPUs)
+		if err == nil {
+			e.holds = append(e.holds, hold)
+		}
+		return err
+	})
+	if errors.Is(err, unix.EINVAL) {
+		return fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	}
+	return err
+}
+
+// Remove ends the holds and deletes the event. The caller first closes the perf events that it opened on it.
+func (e *Event) Remove() error {
+	for _, hold := range e.holds {
+		hold.Close()
+	}
+	e.holds = nil
+	delete(e.group.events, e)
+	return e.group.remove(e.name)
+}

@@ -1,0 +1,141 @@
+// Package tracefs speaks the kernel's text interface to uprobes, which Documentation/trace/uprobetracer.rst describes.
+//
+// [Define] spells a point as a line for uprobe_events, and [Locate] finds the fetch argument that reaches an
+// address. Both are pure, and right for any CPU.
+//
+// [Open] needs root. It returns a [Group], to which each [Event] of one trace belongs, so that traces never clash
+// and what a killed one left behind can be found.
+package tracefs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Group is a set of uprobe events that no one else touches. One goroutine at a time may use it and its events.
+//
+// Its name ends in a random number, and while it is open it holds a lock on the byte of that number in
+// uprobe_events. The kernel drops the lock when the process dies, so anyone can tell a dead group from a live one,
+// from any PID namespace and whoever has its pid by then.
+type Group struct {
+	name    string
+	root    int // the top folder of tracefs
+	control int // uprobe_events
+	events  map[*Event]bool
+	added   int
+}
+
+// groupEvent matches the line of an event of some Group, and gives its full name and the number of its lock.
+var groupEvent = regexp.MustCompile(`(?m)^p:(probescript_\d+_([0-9a-f]{15})/e\d+) `)
+
+// Open makes an empty group, and removes the events of groups whose process has died. Where tracefs is not mounted
+// it uses a mount that no one else sees. Its errors say what the user or the kernel lacks.
+func Open() (*Group, error) {
+	root, err := openRoot()
+	if err != nil {
+		return nil, explain("tracefs cannot be mounted", err)
+	}
+	// O_TRUNC would remove everyone's events.
+	control, err := unix.Openat(root, "uprobe_events", unix.O_RDWR|unix.O_APPEND|unix.O_CLOEXEC, 0)
+	if err != nil {
+		unix.Close(root)
+		return nil, explain("uprobe_events in tracefs cannot be opened", err)
+	}
+	token := rand.Int64N(1 << 60)
+	g := &Group{
+		name: fmt.Sprintf("probescript_%d_%015x", os.Getpid(), token),
+		root: root, control: control, events: map[*Event]bool{},
+	}
+	if err := unix.FcntlFlock(uintptr(control), unix.F_OFD_SETLK, lockOn(token)); err != nil {
+		return nil, errors.Join(fmt.Errorf("uprobe_events in tracefs cannot be locked: %w", err), g.Close())
+	}
+	g.sweep()
+	return g, nil
+}
+
+func explain(what string, err error) error {
+	if errors.Is(err, os.ErrPermission) {
+		return fmt.Errorf("%s: %w; run as root, with sudo", what, err)
+	}
+	return fmt.Errorf("%s: %w; use a kernel from 5.4 on that has CONFIG_UPROBE_EVENTS", what, err)
+}
+
+func openRoot() (int, error) {
+	const usual = "/sys/kernel/tracing"
+	var fs unix.Statfs_t
+	if unix.Statfs(usual, &fs) == nil && fs.Type == unix.TRACEFS_MAGIC {
+		return unix.Open(usual, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	}
+	context, err := unix.Fsopen("tracefs", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(context)
+	if err := unix.FsconfigCreate(context); err != nil {
+		return -1, err
+	}
+	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, 0)
+}
+
+func lockOn(token int64) *unix.Flock_t {
+	return &unix.Flock_t{Type: unix.F_WRLCK, Whence: io.SeekStart, Start: token, Len: 1}
+}
+
+// sweep removes the events of dead groups. What it cannot remove harms no trace, and is left for the next.
+func (g *Group) sweep() {
+	listing, _ := g.read("uprobe_events")
+	for _, match := range groupEvent.FindAllStringSubmatch(listing, -1) {
+		token, _ := strconv.ParseInt(match[2], 16, 64)
+		lock := lockOn(token)
+		if unix.FcntlFlock(uintptr(g.control), unix.F_OFD_GETLK, lock) == nil && lock.Type == unix.F_UNLCK {
+			_ = g.command("-:" + match[1])
+		}
+	}
+}
+
+func (g *Group) read(name string) (string, error) {
+	fd, err := unix.Openat(g.root, name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", &os.PathError{Op: "open in tracefs", Path: name, Err: err}
+	}
+	file := os.NewFile(uintptr(fd), name)
+	defer file.Close()
+	text, err := io.ReadAll(file)
+	return string(text), err
+}
+
+func (g *Group) command(line string) error {
+	_, err := unix.Write(g.control, []byte(line+"\n"))
+	return err
+}
+
+// remove deletes an event. A task that is exiting, or a child between fork and exec, can keep it busy for a moment.
+func (g *Group) remove(name string) error {
+	for pause := time.Millisecond; ; pause *= 2 {
+		err := g.command("-:" + name)
+		if err == nil || errors.Is(err, unix.ENOENT) {
+			return nil
+		}
+		if !errors.Is(err, unix.EBUSY) || pause > time.Second {
+			return fmt.Errorf("the uprobe event %s cannot be removed: %w; the next trace will try again", name, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Close removes the group's events, as [Event.Remove] does.
+func (g *Group) Close() error {
+	var err error
+	for e := range g.events {
+		err = errors.Join(err, e.Remove())
+	}
+	return errors.Join(err, unix.Close(g.control), unix.Close(g.root))
+}
