@@ -20,6 +20,8 @@ type Config struct {
 	Buffer int64
 	// Explain, if set, is told how the probes were placed. Warn, if set, is told what the user should know.
 	Explain, Warn func(string)
+	// OnLive, if set, is called once, when the first probes are in place. A command that Start starts has yet to run.
+	OnLive func()
 }
 
 // Trace is a set of probes in a set of processes.
@@ -39,6 +41,7 @@ func (t *Trace) Attach(name string, sites []resolver.Site) (*Probe, error) { ret
 
 // Live places the waiting probes, all or none. It does nothing to a live trace. If a probe is the cause of the
 // error, that is a [*ProbeError], the probe is detached, and the others wait on.
+// Do not call it before Start: until there is a command, it traces every process. Use Config.OnLive.
 func (t *Trace) Live() error { return nil }
 
 // Start makes the trace live, and starts a command with the probes in place before its first instruction.
