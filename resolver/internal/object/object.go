@@ -1,0 +1,143 @@
+// Package object reads an ELF file of any supported CPU through a memory mapping.
+//
+// Open decodes the headers and the dynamic section. The rest is decoded when it is asked for: Section (inflated if
+// need be), Symbols, Relocations and Notes. FileOffset, LinkAddress and Bytes go through the program headers, so they
+// work without section headers. A File is safe for concurrent use. The byte slices that it returns are read-only and
+// valid until Close; strings are copies.
+package object
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+)
+
+// File is an open ELF file.
+type File struct {
+	Path string
+	CPU  *cpu.CPU
+	Type elf.Type
+	// Entry is the entry point, without the Thumb bit.
+	Entry addr.Link
+	// BuildID is the GNU build id, or nil.
+	BuildID []byte
+
+	Interp, Soname string
+	Needed         []string
+	// RPath and RunPath are split at colons. $ORIGIN is left as it is.
+	RPath, RunPath []string
+
+	// Segments are all the program headers, and Loads those of type PT_LOAD.
+	Segments, Loads []Segment
+	Sections        []*Section
+
+	image   []byte
+	mapped  bool
+	closing sync.RWMutex // read-locked while a section is inflated
+	dynamic map[elf.DynTag]uint64
+	symbols func() (symbolTables, error)
+}
+
+// Open maps the regular file at path. Its errors name the path, and wrap fs.ErrNotExist or fs.ErrPermission where
+// they apply.
+func Open(path string) (*File, error) {
+	image, err := mapFile(path)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	f, err := Parse(path, image)
+	if err != nil {
+		return nil, errors.Join(err, unix.Munmap(image))
+	}
+	f.mapped = true
+	return f, nil
+}
+
+var errNotELF = errors.New("not an ELF file")
+
+func mapFile(path string) ([]byte, error) {
+	// Opening a device can have effects, so look first. O_NONBLOCK covers a FIFO that takes the file's place.
+	if _, err := regularSize(os.Stat(path)); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	size, err := regularSize(file.Stat())
+	if err != nil {
+		return nil, err
+	}
+	return unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_PRIVATE)
+}
+
+func regularSize(info fs.FileInfo, err error) (int64, error) {
+	switch {
+	case err != nil:
+		return 0, err
+	case info.IsDir():
+		return 0, fmt.Errorf("a directory, %w", errNotELF)
+	case !info.Mode().IsRegular():
+		return 0, errors.New("not a regular file")
+	case info.Size() == 0:
+		return 0, fmt.Errorf("empty, %w", errNotELF)
+	}
+	return info.Size(), nil
+}
+
+// Parse reads an ELF image that is in memory, and keeps it. The path serves in messages.
+func Parse(path string, image []byte) (*File, error) {
+	f := &File{Path: path, image: image}
+	f.symbols = sync.OnceValues(f.readSymbols)
+	if bytes.HasPrefix(image, []byte("#!")) {
+		line, _, _ := bytes.Cut(image[2:min(len(image), 128)], []byte("\n"))
+		return nil, fmt.Errorf("%s: a script, %w; probe its interpreter, %q", path, errNotELF, bytes.TrimSpace(line))
+	}
+	if !bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
+		return nil, f.wrap(errNotELF)
+	}
+	if err := f.readHeaders(); err != nil {
+		return nil, f.wrap(err)
+	}
+	if err := f.readDynamic(); err != nil {
+		return nil, f.wrap(err)
+	}
+	f.BuildID = f.findBuildID()
+	return f, nil
+}
+
+// Image returns the whole file.
+func (f *File) Image() []byte { return f.image }
+
+// Close unmaps the file. It waits for sections that are being inflated.
+func (f *File) Close() error {
+	f.closing.Lock()
+	defer f.closing.Unlock()
+	image, mapped := f.image, f.mapped
+	f.image, f.mapped = nil, false
+	if !mapped {
+		return nil
+	}
+	return unix.Munmap(image)
+}
+
+// wrap puts the file's path before err, if there is one.
+func (f *File) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", f.Path, err)
+}
