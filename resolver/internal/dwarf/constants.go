@@ -1,0 +1,50 @@
+package dwarf
+
+import "debug/dwarf"
+
+// Tag is the tag of a DIE. The standard ones are in debug/dwarf.
+type Tag = dwarf.Tag
+
+// Attr is the name of an attribute. The standard ones are in debug/dwarf.
+type Attr = dwarf.Attr
+
+// The call sites of GCC before DWARF 5.
+const (
+	TagGNUCallSite          Tag  = 0x4109
+	TagGNUCallSiteParameter Tag  = 0x410a
+	AttrGNUCallSiteValue    Attr = 0x2111
+	AttrGNUCallSiteTarget   Attr = 0x2113
+	AttrGNUTailCall         Attr = 0x2115
+	AttrGNUAllTailCallSites Attr = 0x2116
+	AttrGNUAllCallSites     Attr = 0x2117
+)
+
+const (
+	attrMIPSLinkageName Attr = 0x2007
+	attrGNUDwoName      Attr = 0x2130
+	attrGNUDwoID        Attr = 0x2131
+	attrGNURangesBase   Attr = 0x2132
+	attrGNUAddrBase     Attr = 0x2133
+	attrGNULocviews     Attr = 0x2137
+	attrGNUEntryView    Attr = 0x2138
+)
+
+// Language is a DW_LANG code (DWARF 5, section 7.12).
+type Language uint16
+
+// The languages that have one code each. C and C++ have several.
+const (
+	LangGo       Language = 0x16
+	LangRust     Language = 0x1c
+	LangAssembly Language = 0x8001
+)
+
+// IsC reports whether l is some version of C.
+func (l Language) IsC() bool {
+	return l == 0x01 || l == 0x02 || l == 0x0c || l == 0x1d || l == 0x2c || l == 0x3e
+}
+
+// IsCPlusPlus reports whether l is some version of C++.
+func (l Language) IsCPlusPlus() bool {
+	return l == 0x04 || l == 0x19 || l == 0x1a || l == 0x21 || l == 0x2a || l == 0x2b || l == 0x3a
+}

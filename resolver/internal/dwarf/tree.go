@@ -1,0 +1,153 @@
+package dwarf
+
+import (
+	"debug/dwarf"
+	"iter"
+	"sort"
+)
+
+// maxDepth bounds the nesting of DIEs, so that callers may recurse over children.
+const maxDepth = 4096
+
+// scope is a DIE that has children, and the offset at which they end.
+type scope struct {
+	offset, end uint64
+	parent      int // an index, or -1
+}
+
+// scan passes over the unit's DIEs without decoding them. It visits the end of a list of children too, with a nil
+// abbrev, the offset that follows, and the depth of their parent. The root has depth 0.
+func (u *Unit) scan(visit func(offset uint64, a *abbrev, depth int)) {
+	c := u.cursor(u.root)
+	for depth := 0; c.More(); {
+		offset := c.Pos()
+		if a := u.readAbbrev(&c); a != nil {
+			visit(offset, a, depth)
+			u.skipDIE(&c, a)
+			if a.children {
+				depth++
+			}
+		} else if depth > 0 {
+			depth--
+			visit(c.Pos(), nil, depth)
+		}
+		if depth == 0 {
+			break
+		}
+		if depth > maxDepth {
+			c.Failf("DIEs are nested more than %d deep", maxDepth)
+		}
+	}
+	u.file.check(c.Err())
+}
+
+// scopes returns the unit's DIEs that have children, by offset.
+func (u *Unit) scopes() []scope {
+	return u.tree.get(func() (scopes []scope) {
+		open := -1
+		u.scan(func(offset uint64, a *abbrev, _ int) {
+			if a == nil {
+				scopes[open].end, open = offset, scopes[open].parent
+			} else if a.children {
+				scopes = append(scopes, scope{offset, uint64(len(u.bytes)), open})
+				open = len(scopes) - 1
+			}
+		})
+		return scopes
+	})
+}
+
+// lastScopeBefore returns an index into scopes, or -1.
+func lastScopeBefore(scopes []scope, offset uint64) int {
+	return sort.Search(len(scopes), func(i int) bool { return scopes[i].offset >= offset }) - 1
+}
+
+// Parent returns the DIE that holds d. A root has none, not even that of a partial unit.
+func (d DIE) Parent() DIE {
+	if !d.Valid() {
+		return DIE{}
+	}
+	scopes := d.unit.scopes()
+	for i := lastScopeBefore(scopes, d.offset); i >= 0; i = scopes[i].parent {
+		if d.offset < scopes[i].end {
+			return DIE{d.unit, scopes[i].offset}
+		}
+	}
+	return DIE{}
+}
+
+// Children yields d's children in order. Among those of a root, an imported unit gives way to its own children, once.
+func (d DIE) Children() iter.Seq[DIE] {
+	return func(yield func(DIE) bool) {
+		if d.Valid() && d.offset == d.unit.root {
+			d.unit.topLevel(map[*Unit]bool{}, yield)
+		} else {
+			d.ownChildren(yield)
+		}
+	}
+}
+
+func (u *Unit) topLevel(seen map[*Unit]bool, yield func(DIE) bool) bool {
+	seen[u] = true
+	for child := range u.Root().ownChildren {
+		if child.Tag() != dwarf.TagImportedUnit {
+			if !yield(child) {
+				return false
+			}
+		} else if target := child.Own(dwarf.AttrImport).Ref().unit; target != nil && !seen[target] && !target.topLevel(seen, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+func (d DIE) ownChildren(yield func(DIE) bool) {
+	a, u := d.abbrev(), d.unit
+	if a == nil || !a.children {
+		return
+	}
+	c := u.cursor(d.offset)
+	u.skipDIE(&c, u.readAbbrev(&c))
+	for c.More() {
+		child := DIE{u, c.Pos()}
+		if a = u.readAbbrev(&c); a == nil || !yield(child) {
+			break
+		}
+		if !a.children {
+			u.skipDIE(&c, a)
+			continue
+		}
+		scopes := u.scopes()
+		if i := lastScopeBefore(scopes, child.offset+1); i >= 0 && scopes[i].offset == child.offset {
+			c.MoveTo(scopes[i].end)
+		} else {
+			c.Failf("a reference leads into the middle of a DIE")
+		}
+	}
+	u.file.check(c.Err())
+}
+
+// CallSites yields the DW_TAG_call_site and DW_TAG_GNU_call_site entries of a function, with those in its blocks and
+// inlined calls.
+func (d DIE) CallSites() iter.Seq[DIE] {
+	return func(yield func(DIE) bool) { d.callSites(yield) }
+}
+
+func (d DIE) callSites(yield func(DIE) bool) bool {
+	for child := range d.ownChildren {
+		switch tag := child.Tag(); {
+		case tag == dwarf.TagCallSite || tag == TagGNUCallSite:
+			if !yield(child) {
+				return false
+			}
+		case isBlock(tag) && !child.callSites(yield):
+			return false
+		}
+	}
+	return true
+}
+
+// isBlock reports whether the tag is that of a scope inside a function.
+func isBlock(tag Tag) bool {
+	return tag == dwarf.TagLexDwarfBlock || tag == dwarf.TagInlinedSubroutine || tag == dwarf.TagTryDwarfBlock || tag == dwarf.TagCatchDwarfBlock
+}
