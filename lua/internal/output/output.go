@@ -23,21 +23,24 @@ type Streams struct {
 	buffer        []byte
 	line          []byte // under JSON, the text since the last newline
 	err           error
+	failed        func()
 
 	holdOut, holdMessages bool
 	heldMessages          []byte
 	dropped               int // lines past maxHeld
 }
 
-// New returns Streams that write to out and messages. With json, every line of out is an object.
-func New(out, messages io.Writer, json bool) *Streams {
-	return &Streams{out: out, messages: messages, json: json}
+// New returns Streams that write to out and messages. With json, every line of out is an object. failed is called
+// once, if writing to out fails.
+func New(out, messages io.Writer, json bool, failed func()) *Streams {
+	return &Streams{out: out, messages: messages, json: json, failed: failed}
 }
 
 // Err returns the first error in writing the output. After it, output is discarded.
 func (s *Streams) Err() error { return s.err }
 
-// Write adds text to the output. Under JSON each of its lines becomes {"type":"text","text":...}.
+// Write adds text to the output. Under JSON each of its lines becomes {"type":"text","text":...}. It never
+// fails: see Err.
 func (s *Streams) Write(text []byte) (int, error) {
 	switch {
 	case s.full(text):
@@ -52,7 +55,7 @@ func (s *Streams) Write(text []byte) (int, error) {
 		s.buffer = append(s.buffer, text...)
 	}
 	s.spill()
-	return len(text), s.err
+	return len(text), nil
 }
 
 // Line adds a line that is already in the output's format: under JSON, an object. It has no newline.
@@ -98,7 +101,9 @@ func (s *Streams) Flush() {
 		return
 	}
 	if s.err == nil {
-		_, s.err = s.out.Write(s.buffer)
+		if _, s.err = s.out.Write(s.buffer); s.err != nil {
+			s.failed()
+		}
 	}
 	s.buffer = s.buffer[:0]
 }
@@ -119,13 +124,7 @@ func (s *Streams) Message(text []byte) {
 // Say writes a formatted message and a newline. The message may quote a traced program, so its control characters,
 // other than newlines and tabs, are escaped.
 func (s *Streams) Say(format string, args ...any) {
-	var text []byte
-	rest := fmt.Appendf(nil, format+"\n", args...)
-	for len(rest) > 0 {
-		end := bytes.IndexAny(rest, "\n\t")
-		text, rest = append(render.Bare(text, string(rest[:end])), rest[end]), rest[end+1:]
-	}
-	s.Message(text)
+	s.Message(render.Lines(nil, fmt.Sprintf(format+"\n", args...)))
 }
 
 // Hold keeps the messages back until Release, and the output too if out is set.

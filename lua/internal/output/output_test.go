@@ -8,7 +8,7 @@ import (
 
 func TestMessagesFollowOutputAndStayText(t *testing.T) {
 	var both strings.Builder
-	s := New(&both, &both, false)
+	s := New(&both, &both, false, t.Fail)
 	fmt.Fprintln(s, "first")
 	if both.Len() != 0 {
 		t.Errorf("%q was not buffered", both.String())
@@ -21,7 +21,7 @@ func TestMessagesFollowOutputAndStayText(t *testing.T) {
 
 func TestJSONWrapsWholeLines(t *testing.T) {
 	var out strings.Builder
-	s := New(&out, nil, true)
+	s := New(&out, nil, true, t.Fail)
 	fmt.Fprint(s, "a")
 	fmt.Fprint(s, "b\n\nc")
 	s.Line([]byte(`{"type":"event"}`))
@@ -38,7 +38,7 @@ func TestJSONWrapsWholeLines(t *testing.T) {
 
 func TestHeldOutputIsBounded(t *testing.T) {
 	var out, messages strings.Builder
-	s := New(&out, &messages, false)
+	s := New(&out, &messages, false, t.Fail)
 	s.Hold(true)
 	const size, extra = 1024, 7
 	for range maxHeld/size + extra {

@@ -31,10 +31,10 @@ func JSON(b []byte, v plan.Value) []byte {
 	case plan.KindStruct:
 		b = append(b, '{')
 		for i, item := range v.Items {
-			b = JSON(JSONKey(b, strconv.Itoa(i+1)), item)
+			b = JSON(key(b, strconv.Itoa(i+1)), item)
 		}
 		for _, m := range v.Members {
-			b = JSON(JSONKey(b, m.Name), m.Value)
+			b = JSON(key(b, m.Name), m.Value)
 		}
 		return append(b, '}')
 	case plan.KindFloat:
@@ -53,8 +53,8 @@ func JSON(b []byte, v plan.Value) []byte {
 	return append(Text(append(b, '"'), v), '"')
 }
 
-// JSONKey appends the name of the next member of the object that b ends in, with its comma and colon.
-func JSONKey(b []byte, name string) []byte { return append(quote(comma(b), name), ':') }
+// key appends the name of the next member of the object that b ends in, with its comma and colon.
+func key(b []byte, name string) []byte { return append(quote(comma(b), name), ':') }
 
 // JSONString appends s as a string, or as {"base64": ...} if it is not UTF-8.
 func JSONString(b []byte, s string) []byte {
@@ -62,41 +62,6 @@ func JSONString(b []byte, s string) []byte {
 		return quote(b, s)
 	}
 	return append(base64.StdEncoding.AppendEncode(append(b, `{"base64":"`...), []byte(s)), `"}`...)
-}
-
-// JSONReasons appends a member to the object that b ends in for each part of v that is absent or cut short. Its name
-// is the path to that part, such as "req.names[2]".
-func JSONReasons(b []byte, path string, v plan.Value) []byte {
-	if v.Why.Code != "" {
-		b = quote(JSONKey(append(JSONKey(b, path), '{'), "code"), string(v.Why.Code))
-		b = append(quote(JSONKey(b, "sentence"), v.Why.Sentence), '}')
-	}
-	for i, item := range v.Items {
-		if !Sound(item) {
-			b = JSONReasons(b, path+"["+strconv.Itoa(i+1)+"]", item)
-		}
-	}
-	for _, m := range v.Members {
-		if !Sound(m.Value) {
-			b = JSONReasons(b, path+"."+m.Name, m.Value)
-		}
-	}
-	return b
-}
-
-// Sound reports whether no part of v is absent or cut short.
-func Sound(v plan.Value) bool {
-	for _, item := range v.Items {
-		if !Sound(item) {
-			return false
-		}
-	}
-	for _, m := range v.Members {
-		if !Sound(m.Value) {
-			return false
-		}
-	}
-	return v.Why.Code == ""
 }
 
 func comma(b []byte) []byte {

@@ -70,15 +70,6 @@ func TestBlockBreaksOnlyLongValues(t *testing.T) {
 	}
 }
 
-func TestReasonsArePaths(t *testing.T) {
-	names := plan.Value{Kind: plan.KindList, Items: []plan.Value{text("a"), null}}
-	req := plan.Value{Kind: plan.KindStruct, Members: []plan.Member{{Name: "id", Value: integer(1)}, {Name: "names", Value: names}}}
-	got := string(JSONReasons([]byte("{"), "req", req))
-	if want := `{"req.names[2]":{"code":"null","sentence":"behind null"}`; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-}
-
 func TestSeconds(t *testing.T) {
 	if got := string(Seconds(nil, 12_000_345_999)); got != "12.000345" {
 		t.Errorf("got %s", got)

@@ -1,12 +1,13 @@
 // Package render spells the values of a traced program, as text for a terminal and as JSON.
 //
-// Every function appends to a buffer. Whatever bytes a value holds, the result has no
-// control character and is valid UTF-8.
+// Every function appends to a buffer. Whatever bytes a value holds, the result is valid UTF-8, and has
+// no control character but the newlines and tabs of its layout.
 package render
 
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"probescript/internal/plan"
 )
@@ -92,6 +93,17 @@ func Bare(b []byte, name string) []byte {
 		start := len(b)
 		b = strconv.AppendQuote(b, name[:end])
 		b, name = append(b[:start], b[start+1:len(b)-1]...), name[end:]
+	}
+}
+
+// Lines appends text as Bare does, but keeps its newlines and tabs.
+func Lines(b []byte, text string) []byte {
+	for {
+		end := strings.IndexAny(text, "\n\t")
+		if end < 0 {
+			return Bare(b, text)
+		}
+		b, text = append(Bare(b, text[:end]), text[end]), text[end+1:]
 	}
 }
 

@@ -1,0 +1,10 @@
+std = "lua51+probescript"
+max_line_length = 120
+
+stds.probescript = {
+  read_globals = {
+    "resolve", "attach", "on_event", "probe", "probes",
+    "run", "wait", "every", "after", "on_exit", "exit",
+    "printf", "hex", "json", "why", "bit",
+  },
+}

@@ -1,0 +1,107 @@
+// Probescript traces Linux programs with probes that a Lua script places and handles.
+//
+// This package only reads the command line: flags.go parses it, subcommands.go holds what needs no script, and package
+// lua does the rest. docs/command-line.md is the reference.
+package main
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"probescript/lua"
+	"probescript/scripts"
+)
+
+// usageError is a mistake on the command line. It gives exit status 2.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+// run returns the exit status.
+func run(words []string) (status int) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Fprintf(os.Stderr, "probescript: internal error: %v; please report it\n", cause)
+			status = 1
+		}
+	}()
+	status, err := dispatch(words)
+	if err == nil {
+		return status
+	}
+	fmt.Fprintln(os.Stderr, "probescript:", err)
+	if errors.As(err, new(usageError)) {
+		return 2
+	}
+	return 1
+}
+
+func dispatch(words []string) (int, error) {
+	o, err := parse(words)
+	switch {
+	case err != nil:
+		return 0, usagef("%w; see probescript -h", err)
+	case o.help:
+		fmt.Print(usage)
+		return 0, nil
+	case o.version:
+		fmt.Println("probescript", version())
+		return 0, nil
+	}
+	if len(o.operands) > 0 {
+		if subcommand, ok := subcommands[o.operands[0]]; ok {
+			return 0, subcommand(o, o.operands[1:])
+		}
+		o.config.Args = o.operands[1:]
+		if o.config.Script, err = load(o.operands[0]); err != nil {
+			return 0, err
+		}
+	}
+	if o.output == "" {
+		return lua.Run(o.config), nil
+	}
+	file, err := os.Create(o.output)
+	if err != nil {
+		return 0, fmt.Errorf("-o: %w", err)
+	}
+	o.config.Output = file
+	return lua.Run(o.config), file.Close()
+}
+
+// load reads a script. The name of a shipped one always means that one, whatever the current folder holds.
+func load(name string) (*lua.Script, error) {
+	if name == "-" {
+		source, err := io.ReadAll(os.Stdin)
+		return &lua.Script{Name: "stdin", Source: source}, err
+	}
+	if source, err := scripts.Files.ReadFile(name + ".lua"); err == nil {
+		return &lua.Script{Name: name, Source: source}, nil
+	}
+	source, err := os.ReadFile(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, usagef("%s: no such file or shipped script; the shipped ones are %s", name, strings.Join(shipped(), ", "))
+	case err != nil:
+		return nil, usageError{err}
+	case bytes.HasPrefix(source, []byte(elf.ELFMAG)):
+		return nil, usagef("%s is a program, not a script; the command to trace goes after --", name)
+	}
+	return &lua.Script{Name: name, Path: name, Source: source}, nil
+}
+
+// version is the module's, which the go command derives from the commit.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}

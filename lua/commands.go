@@ -1,0 +1,165 @@
+package lua
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/lua/internal/vm"
+	"probescript/runtime"
+)
+
+// killAfter is how long a command has to end after Ctrl-C in the REPL.
+const killAfter = 2 * time.Second
+
+// run(cmd, ...), run()
+func (s *session) run(a args) int {
+	argv := s.command
+	if a.GetTop() > 0 {
+		argv = make([]string, a.GetTop())
+		for i := range argv {
+			argv[i] = a.word(i + 1)
+		}
+	}
+	if len(argv) == 0 {
+		a.fail(`run() has no command; give one, as in run("./tst", "2"), or after -- on the command line`)
+	}
+	s.mayBlock(a)
+	if err := s.start(argv); err != nil {
+		a.raise(s.placed(a.place(), err))
+	}
+	err := s.pump(never, func() bool { return s.exited() || s.stop.asked() })
+	switch {
+	case err != nil:
+	case s.stop.over.Load():
+		err = errors.Join(s.drain(), s.trace.Close())
+	case !s.exited():
+		err = s.terminate()
+	}
+	if err != nil {
+		vm.Abort(a.LState, err)
+	}
+	status, _ := s.process.Status()
+	return a.give(lua.LNumber(status))
+}
+
+// wait([seconds])
+func (s *session) wait(a args) int {
+	timed, span := a.given(1), time.Duration(0)
+	if timed {
+		span = a.seconds(1)
+	}
+	s.mayBlock(a)
+	if err := s.goLive(); err != nil {
+		a.raise(s.placed(a.place(), err))
+	}
+	// Between two commands, a timed wait is a pause. Otherwise the end of the traced processes ends it.
+	deadline, pause := never, timed && s.process != nil && len(s.config.PIDs) == 0
+	if timed {
+		deadline = time.Now().Add(span)
+	}
+	err := s.pump(deadline, func() bool { return s.stop.asked() || !pause && s.trace.Ended() })
+	if s.trace.Ended() && len(s.config.PIDs) > 0 && !s.config.Interactive && !s.commandWaits() {
+		s.stop.end() // so that a loop around wait(1) ends with the processes
+	}
+	if err == nil && s.stop.over.Load() {
+		err = s.drain()
+	}
+	if err != nil {
+		vm.Abort(a.LState, err)
+	}
+	return 0
+}
+
+// mayBlock returns only if run or wait may go ahead.
+func (s *session) mayBlock(a args) {
+	if s.busy {
+		a.fail("%s() cannot be called from a handler, a timer or an on_exit function", a.name)
+	}
+	if s.stop.asked() {
+		vm.Abort(a.LState, errOver)
+	}
+}
+
+// commandWaits reports that the command line has a command, and that none has been started yet.
+func (s *session) commandWaits() bool { return len(s.command) > 0 && s.process == nil }
+
+func (s *session) exited() bool {
+	_, known := s.process.Status()
+	return known
+}
+
+// goLive places the waiting probes. While their only scope is a command yet to start, they go on waiting for it.
+func (s *session) goLive() error {
+	if !s.commandWaits() || len(s.config.PIDs) > 0 {
+		if err := s.trace.Live(); err != nil {
+			return err
+		}
+		s.live = true
+	}
+	s.begin()
+	return nil
+}
+
+// start starts a command under the probes.
+func (s *session) start(argv []string) error {
+	command := runtime.Command{Argv: argv}
+	if s.config.JSON && s.config.Output == nil {
+		command.Stdout = os.Stderr
+	}
+	if s.reader != nil && !s.reader.Typed { // the rest of the input is Lua
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return err
+		}
+		defer null.Close()
+		command.Stdin = null
+	}
+	s.out.Flush()
+	previous := s.command
+	s.command = argv // for the "tracing" line, which Start calls for
+	process, err := s.trace.Start(command)
+	if err != nil {
+		s.command = previous
+		return err
+	}
+	s.process, s.live = process, true
+	s.begin()
+	return nil
+}
+
+// begin starts the clocks, the first time: resolving probes is no part of their time.
+func (s *session) begin() {
+	if s.begun {
+		return
+	}
+	s.begun = true
+	if s.config.Duration > 0 {
+		s.stop.endAfter(s.config.Duration)
+	}
+	if !s.config.Interactive {
+		now := time.Now()
+		for _, t := range s.timers {
+			t.due = now.Add(t.interval)
+		}
+	}
+}
+
+// terminate ends the running command, but not the trace.
+func (s *session) terminate() error {
+	process, err := os.FindProcess(s.process.PID) // this holds a pidfd, so the id cannot pass to another process
+	if err != nil {
+		return err
+	}
+	defer func() { _ = process.Release() }()
+	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		_ = process.Signal(signal) // it may be gone already
+		if err := s.pump(time.Now().Add(killAfter), s.exited); err != nil || s.exited() {
+			return err
+		}
+	}
+	return errOver
+}

@@ -1,0 +1,165 @@
+package lua
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/plan"
+	"probescript/lua/internal/render"
+	"probescript/runtime"
+)
+
+// event is an event as a script holds it. It is one allocation, and decodes a value when that is read.
+type event struct {
+	*runtime.Event
+	self lua.LUserData
+	// tables keeps the structs and lists that were read, by their index in Names, so that e.req == e.req.
+	tables []lua.LValue
+}
+
+// eventFields are what every event has besides its captured values.
+var eventFields = []string{"time", "pid", "tid", "comm", "cpu", "probe", "func", "file", "line"}
+
+// field returns one of the eventFields. It is absent for any other name.
+func field(e *runtime.Event, name string) plan.Value {
+	switch name {
+	case "time":
+		return unsigned(uint64(e.Time))
+	case "pid":
+		return signed(int64(e.PID))
+	case "tid":
+		return signed(int64(e.TID))
+	case "comm":
+		return text(e.Comm())
+	case "cpu":
+		return signed(int64(e.CPU))
+	case "probe":
+		return text(e.Probe().Name)
+	case "func":
+		return textOrNil(e.Site().Func)
+	case "file":
+		return textOrNil(e.Site().File)
+	case "line":
+		return lineOrNil(e.Site().Line)
+	}
+	return plan.Value{}
+}
+
+func (s *session) newEvent(from *runtime.Event) lua.LValue {
+	e := &event{Event: from}
+	e.self = lua.LUserData{Value: e, Env: s.vm.L.Env, Metatable: s.eventMeta}
+	return &e.self
+}
+
+// captured returns the value that is named Names()[i].
+func (s *session) captured(e *event, i int) lua.LValue {
+	if e.tables != nil && e.tables[i] != nil {
+		return e.tables[i]
+	}
+	value := s.toLua(e.Value(i))
+	if _, ok := value.(*lua.LTable); ok {
+		if e.tables == nil {
+			e.tables = make([]lua.LValue, len(e.Names()))
+		}
+		e.tables[i] = value
+	}
+	return value
+}
+
+func (s *session) eventIndex(a args) int {
+	e := object[*event](a, 1, "event")
+	name, _ := a.Get(2).(lua.LString)
+	if i := slices.Index(e.Names(), string(name)); i >= 0 {
+		return a.give(s.captured(e, i))
+	}
+	return a.give(s.toLua(field(e.Event, string(name))))
+}
+
+func eventAssign(a args) int {
+	a.fail("an event cannot be changed; keep it in a table of your own")
+	return 0
+}
+
+// eventIterator is the function that pairs(e) returns. As in a table, a value that is nil is not visited.
+func (s *session) eventIterator(e *event) *lua.LFunction {
+	next := 0
+	return s.function(builtin{"pairs", many, func(a args) int {
+		for names := e.Names(); next < len(names); {
+			name, value := names[next], s.captured(e, next)
+			if next++; value != lua.LNil {
+				return a.give(lua.LString(name), value)
+			}
+		}
+		return a.give(lua.LNil)
+	}})
+}
+
+func eventToString(a args) int {
+	return a.give(lua.LString(eventText(nil, object[*event](a, 1, "event").Event)))
+}
+
+func (s *session) printEvent(e *runtime.Event) {
+	switch {
+	case s.out.Err() != nil:
+		return
+	case s.config.JSON:
+		s.scratch = render.JSON(s.scratch[:0], eventValue(e))
+	default:
+		s.scratch = eventText(s.scratch[:0], e)
+	}
+	s.out.Line(s.scratch)
+}
+
+// eventText appends the event as `0.002113 tst 4242 f x=4 s="plum"`.
+func eventText(b []byte, e *runtime.Event) []byte {
+	b = append(render.Seconds(b, uint64(e.Time)), ' ')
+	b = append(render.Bare(b, e.Comm()), ' ')
+	b = append(strconv.AppendInt(b, int64(e.PID), 10), ' ')
+	b = render.Bare(b, cmp.Or(e.Site().Func, e.Probe().Name))
+	for i, name := range e.Names() {
+		b = render.Text(append(render.Bare(append(b, ' '), name), '='), e.Value(i))
+	}
+	return b
+}
+
+// eventValue is the event as JSON shows it. The captured values have an object of their own, since they may have any
+// name, and so do the reasons for those that are absent or cut short.
+func eventValue(e *runtime.Event) plan.Value {
+	members := append(make([]plan.Member, 0, len(eventFields)+3), member("type", text("event")))
+	for _, name := range eventFields {
+		members = append(members, member(name, field(e, name)))
+	}
+	var values, reasons []plan.Member
+	for i, name := range e.Names() {
+		value := e.Value(i)
+		values, reasons = append(values, member(name, value)), appendReasons(reasons, name, value)
+	}
+	members = append(members, member("values", record(values...)))
+	if reasons != nil {
+		members = append(members, member("why", record(reasons...)))
+	}
+	return record(members...)
+}
+
+// appendReasons adds a member for each part of v that has a reason, named by its path, such as "req.names[2]".
+func appendReasons(reasons []plan.Member, path string, v plan.Value) []plan.Member {
+	if v.Why.Code != "" {
+		reason := record(member("code", text(string(v.Why.Code))), member("sentence", text(v.Why.Sentence)))
+		reasons = append(reasons, member(path, reason))
+	}
+	plain := func(part plan.Value) bool { return part.Why.Code == "" && len(part.Items)+len(part.Members) == 0 }
+	for i, item := range v.Items {
+		if !plain(item) {
+			reasons = appendReasons(reasons, path+"["+strconv.Itoa(i+1)+"]", item)
+		}
+	}
+	for _, m := range v.Members {
+		if !plain(m.Value) {
+			reasons = appendReasons(reasons, path+"."+m.Name, m.Value)
+		}
+	}
+	return reasons
+}

@@ -1,0 +1,80 @@
+// Package lua runs a probescript: Lua that places probes, starts commands and handles their events.
+//
+// [Run] is the whole API. It behaves as the probescript command does; docs/lua.md is the reference for scripts.
+//
+// A session (session.go) owns the Lua state, the resolver and the trace, all on one goroutine. builtins.go lists the
+// functions that scripts call, and args.go checks their arguments. sites.go and probe.go place probes, commands.go
+// starts and awaits processes, and loop.go hands events (event.go) to handlers and runs timers (timers.go). value.go
+// turns the program's values into Lua's, and describe.go turns them back for printing. stop.go hears signals, and
+// repl.go is the prompt.
+package lua
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+)
+
+// Script is a chunk of Lua.
+type Script struct {
+	// Name starts its error messages, and is arg[0].
+	Name string
+	// Path is the file that it came from, if any. require looks beside it.
+	Path   string
+	Source []byte
+}
+
+// Config says what to run and what to trace. Its fields are the flags of the command.
+type Config struct {
+	// Script is run first. Without one, or with Interactive, the REPL reads standard input.
+	Script      *Script
+	Interactive bool
+	// Args are the script's arg.
+	Args []string
+
+	// Command is started by run(), or else when the script's body ends.
+	Command []string
+	// PIDs are running processes to trace.
+	PIDs []int
+	// Duration, unless it is zero, ends the trace this long after it goes live.
+	Duration time.Duration
+
+	// Backend and Buffer are those of runtime.Config.
+	Backend string
+	Buffer  int64
+	// DebugDirs and SourceDirs are those of resolver.Config.
+	DebugDirs, SourceDirs []string
+
+	// Output takes what the script prints. Nil means standard output.
+	Output io.Writer
+	// JSON makes every line of the output an object.
+	JSON bool
+	// Explain reports the sites chosen and why. Quiet leaves out the "tracing" line, and the closing account unless
+	// something was lost.
+	Explain, Quiet bool
+}
+
+// Run runs a script to the end of its trace, and returns the exit status: the one given to exit(), 1 after an error,
+// or else the command's own, or 0. Errors, warnings and the closing account go to standard error.
+//
+// Until it returns it handles the process's SIGINT, SIGQUIT, SIGTERM, SIGHUP and SIGPIPE.
+func Run(config Config) (status int) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			fmt.Fprintln(os.Stderr, internalError(cause))
+			status = 1
+		}
+	}()
+	s, err := newSession(config)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "probescript:", err)
+		return 1
+	}
+	defer s.close()
+	return s.finish(s.main())
+}
+
+func internalError(cause any) error {
+	return fmt.Errorf("probescript: internal error: %v; please report it", cause)
+}

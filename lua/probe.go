@@ -1,0 +1,134 @@
+package lua
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/plan"
+	"probescript/resolver"
+	"probescript/runtime"
+)
+
+// probe is a probe as a script holds it.
+type probe struct {
+	*runtime.Probe
+	self    lua.LUserData
+	handler *lua.LFunction // nil prints each event
+	place   string         // the line that made it
+}
+
+// probe(spec [, exprs] [, handler] [, options])
+func (s *session) probe(a args) int {
+	query := resolver.Query{Spec: a.spec(1)}
+	var handler *lua.LFunction
+	next := 2
+	if a.given(next) && a.Get(next).Type() != lua.LTFunction && !isOptions(a.Get(next)) {
+		query.Exprs = a.strings(next, exprList)
+		next++
+	} else if !a.given(next) {
+		next++
+	}
+	if a.given(next) && a.Get(next).Type() != lua.LTTable {
+		handler = a.function(next)
+		next++
+	} else if !a.given(next) {
+		next++
+	}
+	if a.given(next) {
+		a.options(next, &query)
+	}
+	a.atMost(next)
+	p := s.place(a, s.find(a, query))
+	p.handler = handler
+	return a.give(&p.self)
+}
+
+// isOptions tells a table of options, whose keys are names, from a list of expressions.
+func isOptions(value lua.LValue) bool {
+	table, ok := value.(*lua.LTable)
+	if !ok {
+		return false
+	}
+	key, _ := table.Next(lua.LNil)
+	return key.Type() == lua.LTString
+}
+
+// attach(sites)
+func (s *session) attach(a args) int { return a.give(&s.place(a, a.sites(1)).self) }
+
+// place makes a probe of the sites.
+func (s *session) place(a args, sites []*site) *probe {
+	if s.stopped {
+		a.fail("the trace has ended, so no probe can be attached")
+	}
+	var specs []string
+	resolved := make([]resolver.Site, len(sites))
+	for i, site := range sites {
+		if resolved[i] = site.Site; !slices.Contains(specs, site.spec) {
+			specs = append(specs, site.spec)
+		}
+		if s.config.Explain {
+			s.explain(site)
+		}
+	}
+	attached, err := s.trace.Attach(strings.Join(specs, ", "), resolved)
+	if err != nil {
+		a.fail("%w", err)
+	}
+	p := &probe{Probe: attached, place: a.place()}
+	p.self = lua.LUserData{Value: p, Env: a.Env, Metatable: s.probeMeta}
+	s.probes, s.attached[attached] = append(s.probes, p), p
+	s.announce()
+	return p
+}
+
+// on_event(p, handler)
+func (s *session) onEvent(a args) int {
+	p := object[*probe](a, 1, "probe")
+	p.handler = a.function(2)
+	return a.give(&p.self)
+}
+
+// probes()
+func (s *session) listProbes(a args) int {
+	list := s.tracedTable(&origin{Value: plan.Value{Kind: plan.KindList}})
+	for _, p := range s.probes {
+		if s.attached[p.Probe] != nil {
+			list.Append(&p.self)
+		}
+	}
+	return a.give(list)
+}
+
+// p:detach()
+func (s *session) probeDetach(a args) int {
+	if err := s.detach(object[*probe](a, 1, "probe")); err != nil {
+		a.fail("%w", err)
+	}
+	return 0
+}
+
+func (s *session) detach(p *probe) error {
+	delete(s.attached, p.Probe)
+	return p.Detach()
+}
+
+// p:stats()
+func (s *session) probeStats(a args) int {
+	stats := object[*probe](a, 1, "probe").Stats()
+	return a.give(s.toLua(record(
+		member("hits", unsigned(stats.Hits)), member("lost", unsigned(stats.Lost)), member("faults", unsigned(stats.Faults)),
+	)))
+}
+
+func (s *session) probeToString(a args) int {
+	p := object[*probe](a, 1, "probe")
+	state := plural(uint64(len(p.Sites)), "site")
+	if s.attached[p.Probe] == nil {
+		state = "detached"
+	}
+	return a.give(lua.LString(fmt.Sprintf("probe %s (%s)", p.Name, state)))
+}

@@ -1,0 +1,137 @@
+package lua
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/lua/internal/vm"
+	"probescript/runtime"
+)
+
+// callbackError is an error of a handler, a timer or an on_exit function.
+type callbackError struct{ error }
+
+func (e callbackError) Unwrap() error { return e.error }
+
+// blame turns the error of a call of fn into a callbackError that has a place.
+func blame(fn *lua.LFunction, err error) error {
+	if !isFailure(err) {
+		return err
+	}
+	if errors.Is(err, errStuck) && !fn.IsG {
+		err = fmt.Errorf("%s:%d: this function %w", fn.Proto.SourceName, fn.Proto.LineDefined, err)
+	}
+	return callbackError{err}
+}
+
+// placed puts a place before an error of the trace: the line that made the probe at fault, or else the one given.
+func (s *session) placed(place string, err error) error {
+	if refusal := (*runtime.ProbeError)(nil); errors.As(err, &refusal) {
+		if p := s.attached[refusal.Probe]; p != nil {
+			delete(s.attached, refusal.Probe)
+			place = p.place
+		}
+	}
+	return fmt.Errorf("%s %w", place, err)
+}
+
+// report prints an error. It leaves out a traceback that would only repeat a line of the script's body.
+func (s *session) report(err error) {
+	s.out.Say("%v", err)
+	var failure *vm.Error
+	if !errors.As(err, &failure) || failure.Traceback == "" {
+		return
+	}
+	luaFrames := strings.Count(failure.Traceback, "\n\t") - strings.Count(failure.Traceback, "\n\t[")
+	if luaFrames > 1 || errors.As(err, new(callbackError)) {
+		s.out.Say("%s", failure.Traceback)
+	}
+}
+
+// warn gives each warning once.
+func (s *session) warn(place, sentence string) {
+	if !s.warned[sentence] {
+		s.warned[sentence] = true
+		s.out.Say("%s warning: %s", place, sentence)
+	}
+}
+
+// announce prints the "tracing" line when the first probes are in place.
+func (s *session) announce() {
+	if s.announced || !s.live || len(s.attached) == 0 {
+		return
+	}
+	s.announced = true
+	if s.config.Quiet {
+		return
+	}
+	sites := uint64(0)
+	for p := range s.attached {
+		sites += uint64(len(p.Sites))
+	}
+	var scope []string
+	if len(s.command) > 0 {
+		scope = append(scope, s.command[0])
+	}
+	for _, pid := range s.config.PIDs {
+		scope = append(scope, fmt.Sprint("process ", pid))
+	}
+	if scope == nil {
+		scope = []string{"every process"}
+	}
+	s.out.Say("tracing %s in %s, with %s", plural(sites, "site"), strings.Join(scope, ", "), s.trace.Backend())
+}
+
+// account prints the sum of the probes' statistics, after those of each probe that missed something.
+func (s *session) account() {
+	if !s.announced {
+		return
+	}
+	var sum runtime.Stats
+	for _, p := range s.probes {
+		stats := p.Stats()
+		sum.Hits, sum.Lost, sum.Faults = sum.Hits+stats.Hits, sum.Lost+stats.Lost, sum.Faults+stats.Faults
+		if len(s.probes) > 1 && stats.Lost+stats.Faults > 0 {
+			s.out.Say("%s %s: %s", p.place, p.Name, tally(stats))
+		}
+	}
+	if sum.Lost > 0 {
+		s.out.Say("%s; a larger --buffer or a quicker handler loses fewer", tally(sum))
+	} else if sum.Faults > 0 || !s.config.Quiet {
+		s.out.Say("%s", tally(sum))
+	}
+}
+
+func tally(stats runtime.Stats) string {
+	return fmt.Sprintf("%s, %d lost, %s", plural(stats.Hits, "hit"), stats.Lost, plural(stats.Faults, "failed read"))
+}
+
+func plural(n uint64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// explain describes a site that is about to be attached.
+func (s *session) explain(site *site) {
+	var b strings.Builder
+	fmt.Fprintf(&b, "probe %s: %s:%#x", site.spec, site.Target, uint64(site.Address))
+	if site.Symbol != "" {
+		fmt.Fprintf(&b, ", %s+%d", site.Symbol, site.InSymbol)
+	}
+	if site.Inlined {
+		fmt.Fprintf(&b, ", an inlined copy of %s", site.Func)
+	}
+	if site.File != "" {
+		fmt.Fprintf(&b, ", %s:%d", site.File, site.Line)
+	}
+	fmt.Fprintf(&b, "\n  %s", site.Why)
+	for _, v := range site.Vars {
+		fmt.Fprintf(&b, "\n  %s (%s): %s", v.Name, v.Type, v.Place)
+	}
+	s.out.Say("%s", b.String())
+}

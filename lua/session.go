@@ -1,0 +1,196 @@
+package lua
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/lua/internal/output"
+	"probescript/lua/internal/prompt"
+	"probescript/lua/internal/vm"
+	"probescript/resolver"
+	"probescript/runtime"
+)
+
+// session is one call of Run.
+type session struct {
+	config   Config
+	vm       *vm.VM
+	out      *output.Streams
+	resolver *resolver.Resolver
+	trace    *runtime.Trace
+	stop     *stopper
+
+	eventMeta, probeMeta *lua.LTable
+	tableToString        *lua.LFunction
+
+	probes    []*probe // in the order of their making, the detached ones too
+	attached  map[*runtime.Probe]*probe
+	timers    []*timer
+	exitHooks []*lua.LFunction
+	warned    map[string]bool
+
+	command []string         // what run() without arguments starts
+	process *runtime.Process // the last command started
+
+	begun     bool // the first run() or wait() has come, or the end of the script's body
+	live      bool // probes are placed as they are made
+	announced bool // the "tracing" line is due no more
+	stopped   bool // the probes are gone for good
+	dropping  bool // events are no longer handled
+	busy      bool // a handler, a timer or an on_exit function is running
+
+	reader *prompt.Reader     // the REPL's input, once it has started
+	asked  <-chan prompt.Line // the line that the REPL waits for
+	typed  prompt.Line        // that line, once asked is nil again
+
+	argument [1]lua.LValue // a handler's, kept here so that a call allocates nothing
+	scratch  []byte
+}
+
+// exitRequest unwinds the script to end it with a status.
+type exitRequest int
+
+func (e exitRequest) Error() string { return fmt.Sprintf("exit(%d)", int(e)) }
+
+// errOver unwinds a script that asks for more events after its trace has ended. It is no failure.
+var errOver = errors.New("interrupted")
+
+func newSession(config Config) (*session, error) {
+	config.Interactive = config.Interactive || config.Script == nil
+	s := &session{config: config, command: config.Command, attached: map[*runtime.Probe]*probe{}, warned: map[string]bool{}}
+	if len(s.command) > 0 {
+		if _, err := (runtime.Command{Argv: s.command}).Executable(); err != nil {
+			return nil, err
+		}
+	}
+	var out io.Writer = os.Stdout
+	if config.Output != nil {
+		out = config.Output
+	}
+	s.out = output.New(out, os.Stderr, config.JSON, func() { s.stop.end() })
+	say := func(sentence string) { s.out.Say("%s", sentence) }
+	tracing := runtime.Config{
+		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer,
+		Warn:   func(sentence string) { s.warn("probescript:", sentence) },
+		OnLive: func() { s.live = true; s.announce() },
+	}
+	if config.Explain {
+		tracing.Explain = say
+	}
+	var err error
+	if s.trace, err = runtime.New(tracing); err != nil {
+		return nil, err
+	}
+	s.resolver = resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Progress: say})
+	s.vm = vm.New(vm.Options{Stdout: s.out, Exit: func(L *lua.LState, status int) { vm.Abort(L, exitRequest(status)) }})
+	s.install()
+	s.stop = newStopper(s.vm, config.Interactive)
+	return s, nil
+}
+
+// close releases the session. After a panic it is what removes the probes.
+func (s *session) close() {
+	_ = s.trace.Close() // finish has reported its error
+	s.out.Flush()
+	s.stop.close()
+	s.vm.Close()
+}
+
+// main runs the script's body, and then the trace or the REPL. It returns what ended them early.
+func (s *session) main() error {
+	var err error
+	if s.config.Script != nil {
+		err = s.body(s.config.Script)
+	}
+	if s.config.Interactive {
+		if err == nil && s.config.Script != nil {
+			if err = s.goLive(); err != nil {
+				err = s.placed("probescript:", err)
+			}
+		}
+		return s.repl(err)
+	}
+	switch {
+	case err != nil || s.stop.asked():
+		return err
+	case s.commandWaits():
+		err = s.start(s.command)
+	default:
+		err = s.goLive()
+	}
+	if err != nil {
+		return s.placed("probescript:", err)
+	}
+	return s.pump(never, func() bool {
+		return s.stop.asked() || s.trace.Ended() || s.process == nil && len(s.attached)+len(s.timers) == 0
+	})
+}
+
+func (s *session) body(script *Script) error {
+	chunk, err := s.vm.Load(script.Name, script.Source)
+	if err != nil {
+		return err
+	}
+	args := make([]lua.LValue, len(s.config.Args))
+	for i, word := range s.config.Args {
+		args[i] = lua.LString(word)
+	}
+	s.stop.watch()
+	_, err = s.vm.Call(chunk, args...)
+	s.stop.unwatch()
+	if errors.Is(err, errStuck) {
+		return fmt.Errorf("%s: the script %w", script.Name, err)
+	}
+	return err
+}
+
+// finish ends the trace, handles what was captured, runs the on_exit functions and reports. It returns the exit status.
+func (s *session) finish(cause error) int {
+	causes := []error{cause, s.drain()}
+	if err := s.trace.Close(); err != nil {
+		causes = append(causes, fmt.Errorf("probescript: %w", err))
+	}
+	// A script that failed before its trace began has nothing to sum up.
+	if s.live || !isFailure(cause) {
+		s.busy = true
+		for i := 0; i < len(s.exitHooks); i++ { // one may add another
+			_, err := s.vm.Call(s.exitHooks[i])
+			causes = append(causes, blame(s.exitHooks[i], err))
+		}
+	}
+	s.out.EndLine()
+	s.out.Flush()
+
+	closedPipe := errors.Is(s.out.Err(), syscall.EPIPE)
+	if !closedPipe {
+		s.account()
+		if err := s.out.Err(); err != nil {
+			causes = append(causes, fmt.Errorf("probescript: the output is incomplete: %w", err))
+		}
+	}
+	status, failed := 0, false
+	if s.process != nil {
+		status, _ = s.process.Status()
+	}
+	for _, err := range causes {
+		if request := exitRequest(0); errors.As(err, &request) {
+			status = int(request)
+		} else if isFailure(err) && (!closedPipe || !errors.Is(err, errStuck)) {
+			s.report(err)
+			failed = true
+		}
+	}
+	if failed {
+		return 1
+	}
+	return status
+}
+
+func isFailure(err error) bool {
+	return err != nil && !errors.Is(err, errOver) && !errors.As(err, new(exitRequest))
+}

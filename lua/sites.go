@@ -1,0 +1,122 @@
+package lua
+
+import (
+	"math"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/plan"
+	"probescript/lua/internal/vm"
+	"probescript/resolver"
+	"probescript/runtime"
+)
+
+// site is a site with the spec that it came from.
+type site struct {
+	resolver.Site
+	spec string
+}
+
+const exprList = `list of expressions such as {"x", "req->len"}`
+
+// resolve(spec [, exprs [, options]])
+func (s *session) resolve(a args) int {
+	query := resolver.Query{Spec: a.spec(1)}
+	if a.given(2) {
+		query.Exprs = a.strings(2, exprList)
+	}
+	if a.given(3) {
+		a.options(3, &query)
+	}
+	sites := s.find(a, query)
+	list := s.tracedTable(&origin{Value: plan.Value{Kind: plan.KindList}})
+	for _, site := range sites {
+		list.Append(s.tracedTable(&origin{Value: site.value(), site: site}))
+	}
+	return a.give(list)
+}
+
+func (a args) spec(i int) string { return string(typed[lua.LString](a, i, `spec such as "tst:f"`)) }
+
+// options reads a table of options into a query.
+func (a args) options(i int, query *resolver.Query) {
+	limits := map[lua.LValue]*int{lua.LString("max_string"): &query.MaxString, lua.LString("max_items"): &query.MaxItems}
+	for key, value := range entries(typed[*lua.LTable](a, i, "table of options")) {
+		limit := limits[key]
+		if limit == nil {
+			a.refuse(i, "no option %q; the options are max_string and max_items", key.String())
+			return
+		}
+		n, ok := vm.ToBits(value)
+		if !ok || n < 1 || n > math.MaxInt32 {
+			a.refuse(i, "%s must be a whole number from 1 up", key)
+		}
+		*limit = int(n)
+	}
+}
+
+// find resolves a query among the traced programs and the command that run() would start.
+func (s *session) find(a args, query resolver.Query) []*site {
+	query.Programs = s.trace.Programs()
+	if len(s.command) > 0 {
+		// If the file has gone, the resolver says that nothing is found, and run() says why.
+		file, err := runtime.Command{Argv: s.command}.Executable()
+		known := func(other resolver.File) bool { return other.Name == file.Name }
+		if err == nil && !slices.ContainsFunc(query.Programs.Executables, known) {
+			query.Programs.Executables = append([]resolver.File{file}, query.Programs.Executables...)
+		}
+	}
+	s.out.Flush() // reading debug information may take a while
+	result, err := s.resolver.Resolve(query)
+	if err != nil {
+		a.fail("%w", err)
+	}
+	for _, warning := range result.Warnings {
+		s.warn(a.place(), warning)
+	}
+	sites := make([]*site, len(result.Sites))
+	for i, found := range result.Sites {
+		sites[i] = &site{found, query.Spec}
+	}
+	return sites
+}
+
+// value is what a script sees of the site.
+func (s *site) value() plan.Value {
+	vars := plan.Value{Kind: plan.KindList}
+	for _, v := range s.Vars {
+		vars.Items = append(vars.Items, record(
+			member("name", text(v.Name)), member("type", text(v.Type)),
+			member("place", text(v.Place)), member("readable", boolean(v.Readable)),
+		))
+	}
+	return record(
+		member("target", text(s.Target)), member("func", textOrNil(s.Func)),
+		member("file", textOrNil(s.File)), member("line", lineOrNil(s.Line)),
+		member("address", plan.Value{Kind: plan.KindPointer, Bits: uint64(s.Address)}),
+		member("offset", plan.Value{Kind: plan.KindPointer, Bits: uint64(s.Offset)}),
+		member("inlined", boolean(s.Inlined)), member("vars", vars),
+	)
+}
+
+// sites returns the sites in a list that resolve gave, which may have been filtered, holes and all.
+func (a args) sites(i int) []*site {
+	const what = "list of sites from resolve()"
+	var sites []*site
+	seen := map[*site]bool{}
+	for key, value := range entries(typed[*lua.LTable](a, i, what)) {
+		from := originOf(value)
+		if from == nil || from.site == nil {
+			a.refuse(i, "%s expected, but its %s is no site", what, keyText(a.LState, key))
+			return nil
+		}
+		if !seen[from.site] {
+			seen[from.site], sites = true, append(sites, from.site)
+		}
+	}
+	if len(sites) == 0 {
+		a.refuse(i, "the list of sites is empty")
+	}
+	return sites
+}

@@ -1,0 +1,149 @@
+package lua
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"probescript/lua/internal/vm"
+)
+
+const (
+	// scriptGrace and promptGrace are how long one piece of Lua may go on once a stop was asked for.
+	scriptGrace = time.Second
+	promptGrace = 200 * time.Millisecond
+	// echo is the time within which signals count as one. timeout(1), for one, sends its signal twice.
+	echo = 200 * time.Millisecond
+)
+
+// errStuck unwinds Lua that kept running after a stop was asked for.
+var errStuck = errors.New("was still running, and has been stopped")
+
+// stopper hears the requests to stop, on a goroutine of its own: signals, the end of -d, and a failed output.
+//
+// The session polls asked, and so winds down by itself. Lua that keeps it from doing so is interrupted: after a grace
+// period if it is watched, and at a further signal in any case. Outside the REPL, the signal after that has its
+// default action, which is the way out of a blocked system call.
+type stopper struct {
+	// wake receives when asked or insisted may have changed.
+	wake chan struct{}
+
+	vm          *vm.VM
+	interactive bool
+	signals     chan os.Signal
+	pipe        chan os.Signal // never read: being notified turns SIGPIPE into EPIPE, and children do not inherit that
+	ended, done chan struct{}
+	deadline    *time.Timer
+
+	interrupted atomic.Bool // by Ctrl-C in the REPL, which ends only the current line
+	over        atomic.Bool
+	insisted    atomic.Bool
+	watched     atomic.Uint64 // the number of the piece of Lua that is running, or 0
+	pieces      uint64
+}
+
+func newStopper(machine *vm.VM, interactive bool) *stopper {
+	s := &stopper{
+		wake: make(chan struct{}, 1), vm: machine, interactive: interactive,
+		signals: make(chan os.Signal, 4), pipe: make(chan os.Signal, 1),
+		ended: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	signal.Notify(s.pipe, syscall.SIGPIPE)
+	signal.Notify(s.signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(s.signals, syscall.SIGHUP)
+	}
+	go s.listen()
+	return s
+}
+
+func (s *stopper) close() {
+	signal.Stop(s.signals)
+	signal.Stop(s.pipe)
+	if s.deadline != nil {
+		s.deadline.Stop()
+	}
+	close(s.done)
+}
+
+// asked reports that the session, or in the REPL at least its current line, should wind down.
+func (s *stopper) asked() bool { return s.over.Load() || s.interrupted.Load() }
+
+// resume forgets a Ctrl-C in the REPL.
+func (s *stopper) resume() {
+	s.interrupted.Store(false)
+	s.insisted.Store(false)
+}
+
+// end asks for the end of the session. Any goroutine may call it.
+func (s *stopper) end() {
+	s.over.Store(true)
+	nudge(s.ended)
+}
+
+func (s *stopper) endAfter(d time.Duration) { s.deadline = time.AfterFunc(d, s.end) }
+
+// watch and unwatch enclose a piece of Lua that has only the grace period once a stop is asked for.
+func (s *stopper) watch() {
+	s.pieces++
+	s.watched.Store(s.pieces)
+}
+
+func (s *stopper) unwatch() (was bool) { return s.watched.Swap(0) != 0 }
+
+func (s *stopper) listen() {
+	grace := scriptGrace
+	if s.interactive {
+		grace = promptGrace
+	}
+	var (
+		check   <-chan time.Time
+		suspect uint64
+		last    time.Time
+	)
+	for {
+		select {
+		case <-s.done:
+			return
+		case <-s.ended:
+		case sig := <-s.signals:
+			if s.asked() && time.Since(last) > echo {
+				s.insist()
+			}
+			if !s.asked() {
+				last = time.Now()
+			}
+			if s.interactive && (sig == syscall.SIGINT || sig == syscall.SIGQUIT) {
+				s.interrupted.Store(true)
+			} else {
+				s.over.Store(true)
+			}
+		case <-check:
+			if check = nil; s.asked() && suspect != 0 && suspect == s.watched.Load() {
+				s.vm.Interrupt(errStuck)
+			}
+		}
+		if check == nil && s.asked() {
+			suspect, check = s.watched.Load(), time.After(grace)
+		}
+		nudge(s.wake)
+	}
+}
+
+func (s *stopper) insist() {
+	s.insisted.Store(true)
+	s.vm.Interrupt(errStuck)
+	if !s.interactive {
+		signal.Stop(s.signals)
+	}
+}
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,144 @@
+package lua
+
+import (
+	"math"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/plan"
+	"probescript/lua/internal/vm"
+)
+
+func signed(n int64) plan.Value    { return plan.Value{Kind: plan.KindInt, Bits: uint64(n)} }
+func unsigned(n uint64) plan.Value { return plan.Value{Kind: plan.KindUint, Bits: n} }
+func text(s string) plan.Value     { return plan.Value{Kind: plan.KindString, Text: s} }
+
+func boolean(b bool) plan.Value {
+	if b {
+		return plan.Value{Kind: plan.KindBool, Bits: 1}
+	}
+	return plan.Value{Kind: plan.KindBool}
+}
+
+func textOrNil(s string) plan.Value {
+	if s == "" {
+		return plan.Value{}
+	}
+	return text(s)
+}
+
+func lineOrNil(line int) plan.Value {
+	if line == 0 {
+		return plan.Value{}
+	}
+	return signed(int64(line))
+}
+
+func member(name string, v plan.Value) plan.Member { return plan.Member{Name: name, Value: v} }
+
+func record(members ...plan.Member) plan.Value {
+	return plan.Value{Kind: plan.KindStruct, Members: members}
+}
+
+// toLua converts a value of the traced program.
+func (s *session) toLua(v plan.Value) lua.LValue {
+	if v.Kind == plan.KindStruct || v.Kind == plan.KindList {
+		return s.tracedTable(&origin{Value: v})
+	}
+	return scalar(v)
+}
+
+// scalar converts a value that has no parts. It gives nil for one that has.
+func scalar(v plan.Value) lua.LValue {
+	switch v.Kind {
+	case plan.KindInt:
+		return vm.Int(int64(v.Bits))
+	case plan.KindUint, plan.KindPointer:
+		return vm.Uint(v.Bits)
+	case plan.KindFloat:
+		return vm.Float(math.Float64frombits(v.Bits))
+	case plan.KindBool:
+		return lua.LBool(v.Bits != 0)
+	case plan.KindString, plan.KindEnum:
+		return lua.LString(v.Text)
+	default:
+		return lua.LNil
+	}
+}
+
+// origin is the value that a table was made from. It remembers what a table cannot hold: which numbers are pointers,
+// and which members are absent or cut short, and why.
+type origin struct {
+	plan.Value
+	site *site // if the table stands for one
+}
+
+// tracedTable makes a plain table, whose metatable prints it and holds its origin as the first item.
+func (s *session) tracedTable(from *origin) *lua.LTable {
+	L := s.vm.L
+	table := L.CreateTable(len(from.Items), len(from.Members))
+	for i, item := range from.Items {
+		table.RawSetInt(i+1, s.toLua(item))
+	}
+	for _, m := range from.Members {
+		table.RawSetString(m.Name, s.toLua(m.Value))
+	}
+	meta := L.CreateTable(1, 1)
+	meta.RawSetInt(1, &lua.LUserData{Value: from, Env: L.Env, Metatable: lua.LNil})
+	meta.RawSetString("__tostring", s.tableToString)
+	table.Metatable = meta
+	return table
+}
+
+// originOf returns the origin of a table that tracedTable made, and nil for any other value.
+func originOf(value lua.LValue) *origin {
+	if table, ok := value.(*lua.LTable); ok {
+		if meta, ok := table.Metatable.(*lua.LTable); ok {
+			from, _ := held[*origin](meta.RawGetInt(1))
+			return from
+		}
+	}
+	return nil
+}
+
+// part returns the member or the item of v that a Lua key names.
+func part(v plan.Value, key lua.LValue) (plan.Value, bool) {
+	if name, ok := key.(lua.LString); ok {
+		if i := slices.IndexFunc(v.Members, func(m plan.Member) bool { return m.Name == string(name) }); i >= 0 {
+			return v.Members[i].Value, true
+		}
+	} else if i, ok := vm.ToBits(key); ok && i-1 < uint64(len(v.Items)) {
+		return v.Items[i-1], true
+	}
+	return plan.Value{}, false
+}
+
+// why(e, name), why(e.req, name), why(e.list, index)
+func why(a args) int {
+	var found plan.Value
+	if e, ok := held[*event](a.Get(1)); ok {
+		name := string(typed[lua.LString](a, 2, "name"))
+		if i := slices.Index(e.Names(), name); i >= 0 {
+			found = e.Value(i)
+		} else if !slices.Contains(eventFields, name) {
+			a.refuse(2, "the event has no value %q; it has %q", name, e.Names())
+		}
+	} else if from := originOf(a.Get(1)); from != nil {
+		if !a.given(2) {
+			a.expected(2, "name or index")
+		}
+		if found, ok = part(from.Value, a.Get(2)); !ok {
+			if from.Why.Code == "" {
+				a.refuse(2, "the value has no part %s", keyText(a.LState, a.Get(2)))
+			}
+			found = from.Value // the part may be among those that were cut
+		}
+	} else {
+		a.expected(1, "event, or struct or list from one,")
+	}
+	if found.Why.Code == "" {
+		return 0
+	}
+	return a.give(lua.LString(found.Why.Code), lua.LString(found.Why.Sentence))
+}
