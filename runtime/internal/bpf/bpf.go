@@ -1,0 +1,114 @@
+// Package bpf is the back end that runs plans in the kernel.
+//
+// Package compile makes the programs. This one finds what the kernel can do (kernel.go), keeps the set of traced
+// processes (scope.go), groups points by instruction and instructions by their code (group.go), links the programs to
+// uprobes (attach.go, link.go) and reads the ring that they write (ring.go).
+//
+// Everything that it adds to the kernel is held by a descriptor, so nothing outlives the process.
+package bpf
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/cilium/ebpf"
+
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/bpf/compile"
+)
+
+type tracer struct {
+	config backend.Config
+	kernel kernel
+	ring   *ring
+	// scope is nil when everyone is traced.
+	scope *scope
+	// maps are those that programs have asked for.
+	maps map[compile.MapSpec]*ebpf.Map
+
+	points map[backend.PointID]attached
+	// lost has the final counts of the points whose probes are gone.
+	lost map[backend.PointID]uint64
+}
+
+// Open starts the back end. If this kernel or this user cannot have it, the error wraps backend.ErrUnavailable.
+func Open(config backend.Config) (backend.Backend, error) {
+	k, err := findKernel()
+	if err != nil {
+		return nil, fmt.Errorf("the bpf back end is %w: %w", backend.ErrUnavailable, err)
+	}
+	return open(config, k)
+}
+
+func open(config backend.Config, k kernel) (backend.Backend, error) {
+	t := &tracer{
+		config: config,
+		kernel: k,
+		maps:   map[compile.MapSpec]*ebpf.Map{},
+		points: map[backend.PointID]attached{},
+		lost:   map[backend.PointID]uint64{},
+	}
+	var err error
+	if t.ring, err = newRing(config.Deliver); err != nil {
+		return nil, fmt.Errorf("making the BPF ring buffer: %w", err)
+	}
+	if !config.Everyone {
+		if t.scope, err = newScope(k.tasks); err != nil {
+			return nil, errors.Join(fmt.Errorf("watching for new processes: %w", err), t.Close())
+		}
+	}
+	return t, nil
+}
+
+func (t *tracer) Follow(pid int) error {
+	if t.scope == nil || pid == os.Getpid() {
+		return nil
+	}
+	return t.scope.add(pid)
+}
+
+func (t *tracer) Sync() error {
+	t.ring.sync()
+	return nil
+}
+
+func (t *tracer) Lost(id backend.PointID) uint64 {
+	if p, ok := t.points[id]; ok {
+		return p.lost()
+	}
+	return t.lost[id]
+}
+
+func (t *tracer) Close() error {
+	if t.ring == nil {
+		return nil
+	}
+	ids := make([]backend.PointID, 0, len(t.points))
+	for id := range t.points {
+		ids = append(ids, id)
+	}
+	err := errors.Join(t.Detach(ids), t.ring.close())
+	t.ring = nil
+	if t.scope != nil {
+		err = errors.Join(err, t.scope.close())
+	}
+	for _, m := range t.maps {
+		err = errors.Join(err, m.Close())
+	}
+	return err
+}
+
+// sharedMap implements compile.Env.Map.
+func (t *tracer) sharedMap(spec compile.MapSpec) (*ebpf.Map, error) {
+	if m, ok := t.maps[spec]; ok {
+		return m, nil
+	}
+	m, err := ebpf.NewMap(&ebpf.MapSpec{
+		Name: spec.Name, Type: spec.Type, KeySize: spec.KeySize, ValueSize: spec.ValueSize, MaxEntries: spec.MaxEntries,
+	})
+	if err == nil {
+		t.maps[spec] = m
+	}
+	return m, err
+}

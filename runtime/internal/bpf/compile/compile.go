@@ -1,0 +1,221 @@
+// Package compile turns plans into BPF instructions. It makes no system call.
+//
+// [Program] makes the program of one instruction: it checks that the process is traced (process.go), claims a scratch
+// buffer (scratch.go), runs each plan (expr.go, capture.go, slots.go) and sends the records to a ring (record.go).
+// [Fork] makes the program that keeps the set of traced processes.
+//
+// The code is that of an accumulator machine. All else that it knows lies in the scratch buffer, whose contents the
+// verifier does not track, so its paths merge at once and its time is linear in the plan. For the same reason the code
+// can be cut into functions between any two steps (split.go), which keeps every jump within 16 bits.
+//
+// No function uses more than 16 bytes of stack. From 64 bytes up, Linux 6.13 may give it a stack for each CPU
+// (BPF_PRIV_STACK_MIN_SIZE in kernel/bpf/verifier.c), which a thread that sleeps or is preempted would share.
+package compile
+
+import (
+	"slices"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+)
+
+// The registers with a lasting role. R7 and R8 keep values across calls, within one step.
+const (
+	acc     = asm.R0 // the value of the last expression
+	scratch = asm.R6 // the scratch buffer
+	why     = asm.R9 // the fault, at a label that handles one
+)
+
+// Env is what a program is linked to.
+type Env struct {
+	Tasks Tasks
+	// Scope is an array of one value of ScopeSize bytes. If it is nil, every process but Self is traced.
+	Scope *ebpf.Map
+	Self  int32
+	// Ring takes a Header and a record for each hit.
+	Ring *ebpf.Map
+	// Asleep is an array of one 32-bit word, which the ring's reader sets. A program that finds the ring an eighth
+	// full clears it and wakes the reader.
+	Asleep *ebpf.Map
+	// Rows is an array of one value: a power of two of Row. The cookie of a hit is the index of its first plan's row.
+	Rows *ebpf.Map
+	// Map returns the map that fits the spec, the same one for equal specs.
+	Map func(MapSpec) (*ebpf.Map, error)
+	// MaySleep says that the kernel has sleepable uprobe programs. Without them, memory that is paged out is unreadable.
+	MaySleep bool
+}
+
+// MapSpec describes a map that only programs use.
+type MapSpec struct {
+	Name                           string
+	Type                           ebpf.MapType
+	KeySize, ValueSize, MaxEntries uint32
+}
+
+// compiler holds what the parts of one program share.
+type compiler struct {
+	code
+	env         Env
+	cpu         *cpu.CPU
+	pool, slots *ebpf.Map
+	// header is where the Header lies in the scratch buffer. The record follows it.
+	header int16
+	// timed says that the time is taken before the first plan runs.
+	timed bool
+	// sleeps says that the code may fault pages in.
+	sleeps bool
+	// routines are the functions that the code calls.
+	routines []routine
+
+	// row and memo belong to the plan being compiled.
+	row  int32
+	memo memo
+}
+
+// Program compiles the plans of one instruction, to run in order. It reports whether the result must be loaded as
+// sleepable. The only errors are those of env.Map.
+func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructions, sleeps bool, err error) {
+	c := &compiler{env: env, cpu: target}
+	uses := survey(plans)
+	c.timed = uses.now
+	c.header = atMemo + uses.memoSize
+	if c.pool, err = env.Map(poolSpec(int(c.header) + HeaderSize + uses.recordSize)); err != nil {
+		return nil, false, err
+	}
+	if uses.slots {
+		if c.slots, err = env.Map(slotsSpec); err != nil {
+			return nil, false, err
+		}
+	}
+
+	for i, p := range plans {
+		c.row, c.memo = int32(i), uses.memos[i]
+		c.plan(p)
+	}
+	body := c.take()
+
+	exit, starved := c.label(), c.label()
+	c.emit(asm.Mov.Reg(asm.R9, asm.R1))
+	c.identify(exit)
+	c.claim(starved)
+	c.prepare(uses.registers)
+	c.runBody(body)
+	c.release()
+	c.mark(exit)
+	c.ret(0)
+	c.mark(starved)
+	c.loseAll(len(plans))
+	c.ret(0)
+	return c.link(), c.sleeps, nil
+}
+
+// usage is what some plans need, as far as it must be known before they are compiled.
+type usage struct {
+	registers  []cpu.Reg
+	now, slots bool
+	memos      []memo
+	memoSize   int16
+	recordSize int
+}
+
+func survey(plans []*plan.Plan) usage {
+	var u usage
+	use := func(r cpu.Reg) {
+		if !slices.Contains(u.registers, r) {
+			u.registers = append(u.registers, r)
+		}
+	}
+	for _, p := range plans {
+		m := newMemo(p)
+		u.memos, u.memoSize = append(u.memos, m), max(u.memoSize, m.size())
+		u.recordSize = max(u.recordSize, p.RecordSize())
+		u.slots = u.slots || len(p.Updates) > 0
+		for _, root := range p.Exprs() {
+			walk(root, func(e plan.Expr) {
+				switch e := e.(type) {
+				case plan.Reg:
+					use(cpu.Reg(e))
+				case plan.Now:
+					u.now = true
+				case plan.Saved:
+					u.slots = true
+				}
+			})
+		}
+	}
+	return u
+}
+
+func walk(e plan.Expr, visit func(plan.Expr)) {
+	visit(e)
+	for _, operand := range plan.Operands(e) {
+		walk(operand, visit)
+	}
+}
+
+// prepare copies what the plans need of the hit into the scratch buffer. R9 is the context, R8 the ids of identify.
+func (c *compiler) prepare(registers []cpu.Reg) {
+	size := asm.DWord
+	if c.cpu.WordSize == 4 {
+		size = asm.Word
+	}
+	for _, r := range append(registers, c.cpu.SP) {
+		if row, _ := c.cpu.Register(r); c.cpu.KernelShows(r) {
+			c.emit(asm.LoadMem(asm.R1, asm.R9, int16(row.Saved), size), put(atRegisters+int16(row.Saved), asm.R1))
+		}
+	}
+	c.emit(
+		asm.StoreMem(scratch, c.header+headerTID, asm.R8, asm.Word),
+		asm.RSh.Imm(asm.R8, 32),
+		asm.StoreMem(scratch, c.header+headerPID, asm.R8, asm.Word),
+		asm.Mov.Reg(asm.R1, asm.R9),
+		asm.FnGetAttachCookie.Call(),
+		put(atCookie, asm.R0),
+	)
+	if c.timed {
+		c.emit(asm.FnKtimeGetNs.Call(), put(c.header+headerTime, asm.R0))
+	}
+	if c.slots != nil {
+		c.prepareSlots()
+	}
+	c.emit(asm.Mov.Imm(acc, 0), asm.Mov.Imm(why, 0))
+}
+
+// plan mirrors plan.Plan.Run.
+func (c *compiler) plan(p *plan.Plan) {
+	done := c.label()
+	c.cut()
+	c.emit(asm.Mov.Imm(asm.R2, c.row))
+	c.findRow(asm.R2)
+	c.emit(asm.LoadMem(asm.R2, asm.R1, rowEnabled, asm.Word))
+	c.ifImm(asm.JEq, asm.R2, 0, done)
+	c.emit(
+		asm.LoadMem(asm.R2, asm.R1, rowPoint, asm.Word),
+		asm.StoreMem(scratch, c.header+headerPoint, asm.R2, asm.Word),
+		asm.LoadMem(asm.R2, asm.R1, rowSite, asm.Word),
+		put(atSite, asm.R2),
+	)
+	c.zero(atMemo, c.memo.statesSize())
+	if p.Emit {
+		filtered := c.label()
+		c.require(p.Guard, filtered)
+		c.record(p)
+		c.mark(filtered)
+	}
+	for i, u := range p.Updates {
+		c.memo.updates = i
+		c.update(u)
+	}
+	c.mark(done)
+}
+
+// require goes to otherwise unless the guard holds.
+func (c *compiler) require(guard plan.Expr, otherwise label) {
+	if guard != nil {
+		c.eval(guard, 0, otherwise)
+		c.ifImm(asm.JEq, acc, 0, otherwise)
+	}
+}

@@ -1,0 +1,92 @@
+package compile
+
+import (
+	"github.com/cilium/ebpf/asm"
+
+	"probescript/internal/plan"
+)
+
+// maxCells keeps the record within reach of a 16-bit offset. Repeated reads past it are made again.
+const maxCells = 1024
+
+// memo gives a cell to each read that a plan has more than once, so that it is made at most once in a hit. In the
+// scratch buffer it is a byte of state for each cell (0 until the read is made, then its fault plus 1), then their words.
+type memo struct {
+	cells map[read]int16
+	// updates counts those that come before the expression in hand.
+	updates int
+}
+
+// read is a Load or a Saved. One that depends on a slot is another read after each update.
+type read struct {
+	expr    plan.Expr
+	updates int
+}
+
+func newMemo(p *plan.Plan) memo {
+	m := memo{cells: map[read]int16{}}
+	seen := map[read]bool{}
+	var visit func(...plan.Expr)
+	visit = func(exprs ...plan.Expr) {
+		for _, e := range exprs {
+			r, ok := m.read(e)
+			if !ok || !seen[r] {
+				seen[r] = true
+				visit(plan.Operands(e)...)
+			} else if _, has := m.cells[r]; !has && len(m.cells) < maxCells {
+				m.cells[r] = int16(len(m.cells))
+			}
+		}
+	}
+	visit(p.Guard)
+	for _, c := range p.Captures {
+		visit(c.From, c.Len)
+	}
+	for i, u := range p.Updates {
+		m.updates = i
+		visit(u.When, u.Frame, u.Value)
+	}
+	m.updates = 0
+	return m
+}
+
+func (m memo) read(e plan.Expr) (read, bool) {
+	switch e.(type) {
+	case plan.Load, plan.Saved:
+		if m.updates > 0 && plan.Any(e, isSaved) {
+			return read{e, m.updates}, true
+		}
+		return read{e, 0}, true
+	}
+	return read{}, false
+}
+
+func isSaved(e plan.Expr) bool {
+	_, ok := e.(plan.Saved)
+	return ok
+}
+
+func (m memo) find(e plan.Expr) (int16, bool) {
+	r, _ := m.read(e)
+	cell, ok := m.cells[r]
+	return cell, ok
+}
+
+func (m memo) statesSize() int16 { return int16(len(m.cells)+7) &^ 7 }
+func (m memo) size() int16       { return m.statesSize() + 8*int16(len(m.cells)) }
+
+// once evaluates a read by compute, unless its cell has the outcome already.
+func (c *compiler) once(cell int16, failed label, compute func(failed label)) {
+	state, word := atMemo+cell, atMemo+c.memo.statesSize()+8*cell
+	faulted, known := c.label(), c.label()
+	c.emit(asm.LoadMem(why, scratch, state, asm.Byte))
+	c.ifImm(asm.JNE, why, 0, known)
+	compute(faulted)
+	c.emit(put(word, acc), asm.Mov.Imm(why, int32(plan.OK)))
+	c.mark(faulted)
+	c.emit(asm.Add.Imm(why, 1), asm.StoreMem(scratch, state, why, asm.Byte))
+	c.mark(known)
+	c.emit(asm.LoadMem(why, scratch, state, asm.Byte), asm.Sub.Imm(why, 1))
+	c.ifImm(asm.JNE, why, int32(plan.OK), failed)
+	c.emit(get(acc, word))
+}

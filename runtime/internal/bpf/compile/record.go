@@ -1,0 +1,130 @@
+package compile
+
+import (
+	"unsafe"
+
+	"github.com/cilium/ebpf/asm"
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/plan"
+)
+
+// Header comes before each record in the ring.
+type Header struct {
+	Point, CPU uint32
+	PID, TID   int32
+	Time       uint64
+	Comm       [16]byte
+}
+
+// Row is what a program knows of one point. Its owner writes all but Lost, which programs add to.
+type Row struct {
+	Lost        uint64
+	Point, Site uint32
+	// Enabled is 1 while the point's plan is to run, and otherwise 0.
+	Enabled uint32
+}
+
+// The sizes of a Header and of a Row.
+const (
+	HeaderSize = int(unsafe.Sizeof(Header{}))
+	RowSize    = int(unsafe.Sizeof(Row{}))
+)
+
+const (
+	headerPoint = int16(unsafe.Offsetof(Header{}.Point))
+	headerCPU   = int16(unsafe.Offsetof(Header{}.CPU))
+	headerPID   = int16(unsafe.Offsetof(Header{}.PID))
+	headerTID   = int16(unsafe.Offsetof(Header{}.TID))
+	headerTime  = int16(unsafe.Offsetof(Header{}.Time))
+	headerComm  = int16(unsafe.Offsetof(Header{}.Comm))
+
+	rowLost    = int16(unsafe.Offsetof(Row{}.Lost))
+	rowPoint   = int16(unsafe.Offsetof(Row{}.Point))
+	rowSite    = int16(unsafe.Offsetof(Row{}.Site))
+	rowEnabled = int16(unsafe.Offsetof(Row{}.Enabled))
+)
+
+// data is where the record lies in the scratch buffer.
+func (c *compiler) data() int16 { return c.header + int16(HeaderSize) }
+
+// record takes the plan's captures and sends them.
+func (c *compiler) record(p *plan.Plan) {
+	if !c.timed {
+		c.emit(asm.FnKtimeGetNs.Call(), put(c.header+headerTime, asm.R0))
+	}
+	c.emit(asm.FnGetSmpProcessorId.Call(), asm.StoreMem(scratch, c.header+headerCPU, asm.R0, asm.Word))
+	c.point(asm.R1, c.header+headerComm)
+	c.emit(
+		asm.Mov.Imm(asm.R2, int32(len(Header{}.Comm))),
+		asm.FnGetCurrentComm.Call(),
+		asm.Mov.Imm(asm.R1, int32(p.HeapStart())),
+		put(atUsed, asm.R1),
+	)
+	c.zero(c.data()+int16(p.FaultsStart()), int16(p.HeapStart()-p.FaultsStart()))
+	size := p.RecordSize()
+	for i, capture := range p.Captures {
+		c.capture(capture, c.data()+int16(8*i), c.data()+int16(p.FaultsStart()+i), size)
+	}
+	c.send(size)
+}
+
+// send copies the record, of at most size bytes, to the ring. Nothing is reserved while a page may be faulted in,
+// since the reader cannot pass a reserved record.
+func (c *compiler) send(size int) {
+	output, lost, sent := c.label(), c.label(), c.label()
+	c.emit(
+		asm.LoadMapPtr(asm.R1, c.env.Ring.FD()),
+		asm.Mov.Imm(asm.R2, unix.BPF_RB_AVAIL_DATA),
+		asm.FnRingbufQuery.Call(),
+		asm.Mov.Imm(asm.R4, unix.BPF_RB_NO_WAKEUP),
+	)
+	c.ifImm(asm.JLT, asm.R0, int32(c.env.Ring.MaxEntries()/8), output)
+	c.emit(asm.LoadMapValue(asm.R1, c.env.Asleep.FD(), 0), asm.LoadMem(asm.R2, asm.R1, 0, asm.Word))
+	c.ifImm(asm.JEq, asm.R2, 0, output)
+	c.emit(asm.StoreImm(asm.R1, 0, 0, asm.Word), asm.Mov.Imm(asm.R4, unix.BPF_RB_FORCE_WAKEUP))
+
+	c.mark(output)
+	c.emit(get(asm.R3, atUsed))
+	c.ifImm(asm.JGT, asm.R3, int32(size), lost)
+	c.emit(asm.Add.Imm(asm.R3, int32(HeaderSize)), asm.LoadMapPtr(asm.R1, c.env.Ring.FD()))
+	c.point(asm.R2, c.header)
+	c.emit(asm.FnRingbufOutput.Call())
+	c.ifImm(asm.JEq, asm.R0, 0, sent)
+	c.mark(lost)
+	c.emit(asm.Mov.Imm(asm.R2, c.row))
+	c.lose(asm.R2)
+	c.mark(sent)
+}
+
+// findRow points R1 at the row of the instruction's nth plan. It overwrites n.
+func (c *compiler) findRow(n asm.Register) {
+	c.emit(get(asm.R1, atCookie), asm.Add.Reg(n, asm.R1))
+	c.rowAt(asm.R1, n)
+}
+
+// rowAt points r at the row with this index, which it overwrites.
+func (c *compiler) rowAt(r, index asm.Register) {
+	c.emit(
+		asm.And.Imm(index, int32(int(c.env.Rows.ValueSize())/RowSize-1)),
+		asm.Mul.Imm(index, int32(RowSize)),
+		asm.LoadMapValue(r, c.env.Rows.FD(), 0),
+		asm.Add.Reg(r, index),
+	)
+}
+
+// lose counts one lost record on the instruction's nth plan.
+func (c *compiler) lose(n asm.Register) {
+	c.findRow(n)
+	c.emit(asm.Mov.Imm(asm.R2, 1), Atomic(asm.AddAtomic, asm.R1, asm.R2, asm.DWord, rowLost))
+}
+
+// loseAll counts one lost record on each of the instruction's points that is enabled. R9 is the context.
+func (c *compiler) loseAll(points int) {
+	c.emit(asm.Mov.Reg(asm.R1, asm.R9), asm.FnGetAttachCookie.Call())
+	for range points {
+		c.emit(asm.Mov.Reg(asm.R2, asm.R0), asm.Add.Imm(asm.R0, 1))
+		c.rowAt(asm.R1, asm.R2)
+		c.emit(asm.LoadMem(asm.R2, asm.R1, rowEnabled, asm.Word), Atomic(asm.AddAtomic, asm.R1, asm.R2, asm.DWord, rowLost))
+	}
+}

@@ -1,0 +1,123 @@
+package bpf
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"syscall"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+)
+
+// inode is a file as uprobes know it, whatever its path.
+type inode struct{ device, number uint64 }
+
+// instruction is the points of one Attach at one place, in order.
+type instruction struct {
+	file   inode
+	points []backend.Point
+	// semaphore is the offset of the word that the kernel is to raise, or 0.
+	semaphore addr.Offset
+	// row is that of its first point. The others follow.
+	row int
+}
+
+func (in *instruction) path() string        { return in.points[0].Path }
+func (in *instruction) offset() addr.Offset { return in.points[0].Offset }
+func (in *instruction) cpu() *cpu.CPU       { return in.points[0].CPU }
+func (in *instruction) String() string      { return fmt.Sprintf("%s at offset %v", in.path(), in.offset()) }
+
+func (in *instruction) plans() []*plan.Plan {
+	plans := make([]*plan.Plan, len(in.points))
+	for i, p := range in.points {
+		plans[i] = p.Plan
+	}
+	return plans
+}
+
+// byInstruction merges the points of each instruction, and numbers their rows.
+func byInstruction(points []backend.Point) ([]*instruction, error) {
+	type place struct {
+		file   inode
+		offset addr.Offset
+	}
+	var all []*instruction
+	files, places := map[string]inode{}, map[place]*instruction{}
+	for _, p := range points {
+		file, ok := files[p.Path]
+		if !ok {
+			info, err := os.Stat(p.Path)
+			if err != nil {
+				return nil, fmt.Errorf("cannot probe a file: %w", err)
+			}
+			stat := info.Sys().(*syscall.Stat_t)
+			file = inode{stat.Dev, stat.Ino}
+			files[p.Path] = file
+		}
+		in := places[place{file, p.Offset}]
+		if in == nil {
+			in = &instruction{file: file}
+			places[place{file, p.Offset}] = in
+			all = append(all, in)
+		}
+		in.points = append(in.points, p)
+		if s := p.Semaphore; s.Offset != 0 && !s.Ambiguous {
+			if in.semaphore != 0 && in.semaphore != s.Offset {
+				return nil, fmt.Errorf("cannot probe %v: it has two semaphores, at %v and %v, and the kernel allows one",
+					in, in.semaphore, s.Offset)
+			}
+			in.semaphore = s.Offset
+		}
+	}
+	row := 0
+	for _, in := range all {
+		in.row = row
+		row += len(in.points)
+	}
+	return all, nil
+}
+
+// groupBy sorts items into groups of equal key, keeping their order.
+func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
+	var groups [][]T
+	index := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		i, ok := index[k]
+		if !ok {
+			i, index[k] = len(groups), len(groups)
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
+
+// byCode groups the instructions that can share a program.
+func byCode(all []*instruction) [][]*instruction {
+	numbers := map[any]uint32{}
+	return groupBy(all, func(in *instruction) string {
+		var key []byte
+		add := func(part any) {
+			if _, ok := numbers[part]; !ok {
+				numbers[part] = uint32(len(numbers))
+			}
+			key = binary.LittleEndian.AppendUint32(key, numbers[part])
+		}
+		add(in.cpu())
+		for _, p := range in.plans() {
+			add(p.Emit)
+			add(p.Guard)
+			for _, c := range p.Captures {
+				add(c)
+			}
+			for _, u := range p.Updates {
+				add(u)
+			}
+		}
+		return string(key)
+	})
+}

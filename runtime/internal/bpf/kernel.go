@@ -1,0 +1,81 @@
+package bpf
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/features"
+	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/bpf/compile"
+)
+
+// kernel is what the running kernel offers, found by trying.
+type kernel struct {
+	// sleepable says that a uprobe's program may fault pages in (Linux 6.0).
+	sleepable bool
+	// multi says that there are uprobe_multi links (Linux 6.6).
+	multi bool
+	tasks compile.Tasks
+}
+
+// findKernel fails, with the remedy, where the back end cannot work.
+func findKernel() (kernel, error) {
+	if err := tryProgram(0); errors.Is(err, os.ErrPermission) {
+		return kernel{}, errors.New("this user may not load BPF programs; run as root, or with CAP_BPF and CAP_PERFMON")
+	} else if err != nil {
+		return kernel{}, fmt.Errorf("it needs Linux 5.15 (5.18 on arm64) with BPF; try --backend tracefs (%w)", err)
+	}
+	k := kernel{sleepable: tryProgram(unix.BPF_F_SLEEPABLE) == nil, multi: features.HaveBPFLinkUprobeMulti() == nil}
+	var err error
+	if k.tasks, err = taskLayout(); err != nil {
+		return kernel{}, fmt.Errorf("it needs a kernel built with CONFIG_DEBUG_INFO_BTF; try --backend tracefs (%w)", err)
+	}
+	if k.tasks.Namespace, err = ownNamespace(k.tasks); err != nil {
+		return kernel{}, fmt.Errorf("it cannot read the kernel's tasks, as under lockdown; try --backend ptrace (%w)", err)
+	}
+	return k, nil
+}
+
+// tryProgram loads a program with the newest features that every compiled one has: cookies and atomic exchange.
+func tryProgram(flags uint32) error {
+	program, err := load(ebpf.ProgramSpec{Type: ebpf.Kprobe, Flags: flags, Instructions: asm.Instructions{
+		asm.FnGetAttachCookie.Call(),
+		asm.StoreMem(asm.RFP, -8, asm.R0, asm.DWord),
+		compile.Atomic(asm.Xchg, asm.RFP, asm.R0, asm.DWord, -8),
+		asm.Return(),
+	}})
+	if err != nil {
+		return err
+	}
+	return program.Close()
+}
+
+func load(spec ebpf.ProgramSpec) (*ebpf.Program, error) {
+	spec.License = "Dual MIT/GPL" // the helpers that read memory want a GPL-compatible one
+	return ebpf.NewProgram(&spec)
+}
+
+// ownNamespace asks the kernel for this process's PID namespace, whose depth /proc does not show from inside.
+func ownNamespace(tasks compile.Tasks) (compile.Namespace, error) {
+	var ns compile.Namespace
+	result, err := ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(ns)), MaxEntries: 1})
+	if err != nil {
+		return ns, err
+	}
+	defer result.Close()
+	program, err := load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.OwnNamespace(tasks, result)})
+	if err != nil {
+		return ns, err
+	}
+	defer program.Close()
+	if _, err := program.Run(&ebpf.RunOptions{}); err != nil {
+		return ns, err
+	}
+	err = result.Lookup(uint32(0), &ns)
+	return ns, err
+}

@@ -1,0 +1,123 @@
+package bpf
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+)
+
+// fewInstructions is the size of an Attach up to which each instruction has a link of its own. Instructions that share
+// a link attach and close much faster, but all go on trapping until the last of their points is detached.
+const fewInstructions = 32
+
+// link runs the program at the instructions, in every process. Total counts the instructions of the whole Attach. With
+// an error, it returns the probes that it placed before.
+func (t *tracer) link(program *ebpf.Program, group []*instruction, total int) ([]*probe, error) {
+	var probes []*probe
+	for _, together := range groupBy(group, func(in *instruction) any {
+		// A semaphore changes what the program does, so it must drop with its own point.
+		if t.kernel.multi && total > fewInstructions && in.semaphore == 0 {
+			return in.file
+		}
+		return in
+	}) {
+		l, err := t.linkFile(program, together)
+		if err != nil {
+			return probes, t.blame(program, together, err)
+		}
+		probes = append(probes, &probe{Closer: l, instructions: together})
+	}
+	return probes, nil
+}
+
+// linkFile makes one link, to instructions of one file.
+func (t *tracer) linkFile(program *ebpf.Program, together []*instruction) (link.Link, error) {
+	first := together[0]
+	file, err := link.OpenExecutable(first.path())
+	if err != nil {
+		return nil, err
+	}
+	unmap, err := expose(first)
+	if err != nil {
+		return nil, err
+	}
+	defer unmap()
+	if !t.kernel.multi {
+		return file.Uprobe("", program, &link.UprobeOptions{
+			Address: uint64(first.offset()), RefCtrOffset: uint64(first.semaphore), Cookie: uint64(first.row),
+		})
+	}
+	var options link.UprobeMultiOptions
+	for _, in := range together {
+		options.Addresses = append(options.Addresses, uint64(in.offset()))
+		options.RefCtrOffsets = append(options.RefCtrOffsets, uint64(in.semaphore))
+		options.Cookies = append(options.Cookies, uint64(in.row))
+	}
+	return file.UprobeMulti(nil, program, &options)
+}
+
+// expose maps the instruction's file until unmap is called. The kernel decodes an instruction only once some process
+// maps it, and says nothing if it finds then that it cannot probe it.
+//
+// It decodes for the word size of that process and keeps the result, so a 32-bit file must not be mapped here.
+func expose(in *instruction) (unmap func(), err error) {
+	if in.cpu().WordSize != 8 {
+		return func() {}, nil
+	}
+	file, err := os.Open(in.path())
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	memory, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, err
+	}
+	return func() { _ = unix.Munmap(memory) }, nil
+}
+
+// blame finds, by halves, an instruction for which a link failed with err.
+func (t *tracer) blame(program *ebpf.Program, suspects []*instruction, err error) error {
+	for len(suspects) > 1 {
+		half := len(suspects) / 2
+		if l, halfErr := t.linkFile(program, suspects[:half]); halfErr != nil {
+			suspects, err = suspects[:half], halfErr
+		} else {
+			_ = l.Close()
+			suspects = suspects[half:]
+		}
+	}
+	return refusal(suspects[0], err)
+}
+
+// refusal explains an error of uprobe_register, in kernel/events/uprobes.c.
+func refusal(in *instruction, err error) error {
+	const notSupported = unix.Errno(524) // ENOTSUPP
+	var errno unix.Errno
+	errors.As(err, &errno)
+	cause := ""
+	switch errno {
+	case notSupported, unix.EOPNOTSUPP, unix.ENOEXEC:
+		cause = "the kernel cannot probe that instruction; choose one beside it, or try --backend ptrace"
+	case unix.EINVAL:
+		cause = fmt.Sprintf("it is probed already with a semaphore (ref_ctr_offset) other than %v, or it is no "+
+			"instruction of the file; remove the other probe first", in.semaphore)
+	case unix.EPERM, unix.EACCES:
+		cause = "permission was denied; run as root"
+	case unix.EIO:
+		cause = "its file system does not support uprobes; copy the file to another"
+	case unix.EMFILE:
+		cause = "too many files are open; raise ulimit -n, or probe fewer places"
+	default:
+		return fmt.Errorf("cannot probe %v: %w", in, err)
+	}
+	return fmt.Errorf("cannot probe %v: %s", in, cause)
+}
