@@ -30,7 +30,7 @@ type Probe struct {
 type Event struct {
 	// ID is the config of a perf event of type PERF_TYPE_TRACEPOINT.
 	ID uint64
-	// Fields gives the offset in an entry of each argument, and of "__probe_ip", the instruction's address.
+	// Fields gives the offset in an entry of each argument, by name.
 	Fields map[string]int
 
 	group *Group

@@ -40,7 +40,8 @@ type Stream struct {
 	mu       sync.Mutex
 	rings    []*ring
 	samplers map[uint64]*Sampler
-	gapUntil uint64 // records up to this time are AfterGap
+	gapUntil uint64 // records up to this time are AfterGap,
+	gapOwed  bool   // and so is the next one, however late
 	due      byTime
 	record   Record
 }
@@ -135,7 +136,7 @@ func (s *Stream) drain() {
 	}
 	for _, r := range s.rings {
 		if r.release() {
-			s.gapUntil = Now()
+			s.gapUntil, s.gapOwed = Now(), true
 		}
 	}
 }
@@ -144,13 +145,13 @@ func (s *Stream) drain() {
 func (s *Stream) pass(from *ring) {
 	r := &s.record
 	from.next.decode(r, s.samplers)
-	r.AfterGap = r.Time <= s.gapUntil
 	switch {
 	case r.Kind == Lost && from.samples:
 		if r.Sampler != nil && !r.Sampler.countsLost {
 			r.Sampler.lost += r.Count
 		}
 	case r.Kind != 0:
+		r.AfterGap, s.gapOwed = s.gapOwed || r.Time <= s.gapUntil, false
 		s.handle(r)
 	}
 }

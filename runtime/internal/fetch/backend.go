@@ -1,0 +1,225 @@
+// Package fetch is the tracefs back end. It runs no code in the kernel.
+//
+// The plans of an instruction are lowered to a layout: the fetch arguments that gather their registers and memory
+// (lower.go, layout.go). Probes with like layouts share a uprobe event, a batch, whose samples come through perf
+// rings (batch.go, format.go). For each sample from a traced process (processes.go, hit.go), the interpreter runs
+// the plans on a machine that is made of the fetched values (point.go, machine.go).
+//
+// The kernel does not say when a read fails, so the machine vouches only for bytes that it can prove were read.
+// All else is Unsupported. One thing it cannot see: each argument follows its pointers anew, so if another thread
+// clears a pointer and sets it again within one hit, a value behind it may be read as 0.
+package fetch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/internal/perf"
+	"probescript/runtime/internal/backend"
+	"probescript/tracefs"
+)
+
+// ringSize is the room for samples on each CPU.
+const ringSize = 4 << 20
+
+// probeable lists the CPUs whose programs the kernel can probe, by the tracer's own.
+var probeable = map[string][]*cpu.CPU{"amd64": {cpu.AMD64, cpu.I386}, "arm64": {cpu.ARM64}, "arm": {cpu.ARM}}
+
+// tracer implements backend.Backend.
+type tracer struct {
+	config  backend.Config
+	group   *tracefs.Group
+	stream  *perf.Stream
+	batches []*batch
+	live    map[backend.PointID]*probe
+	lost    map[backend.PointID]uint64 // of detached points
+
+	// These belong to the stream's handler, as do the points of each probe. Others use them inside stream.Between.
+	processes processes
+	heard     map[int32]map[sourceCPU]*perf.Sampler // by thread
+	machine   machine
+	hit       backend.Hit
+}
+
+// Open starts the back end. If the user or the kernel cannot, the error wraps backend.ErrUnavailable.
+func Open(config backend.Config) (backend.Backend, error) {
+	b := &tracer{
+		config: config, live: map[backend.PointID]*probe{}, lost: map[backend.PointID]uint64{},
+		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}},
+		heard:     map[int32]map[sourceCPU]*perf.Sampler{},
+	}
+	var err error
+	if b.group, err = tracefs.Open(); err != nil {
+		return nil, fmt.Errorf("the tracefs back end is %w: %w", backend.ErrUnavailable, err)
+	}
+	if b.stream, err = perf.NewStream(perf.Config{SampleRing: ringSize, Handle: b.handle}); err != nil {
+		b.group.Close()
+		return nil, fmt.Errorf("the tracefs back end is %w: %w; run as root, on a kernel with CONFIG_PERF_EVENTS",
+			backend.ErrUnavailable, err)
+	}
+	return b, nil
+}
+
+func (b *tracer) explain(sentence string) {
+	if b.config.Explain != nil {
+		b.config.Explain(sentence)
+	}
+}
+
+// Follow implements backend.Backend.
+func (b *tracer) Follow(pid int) error {
+	var before []int
+	isNew := false
+	b.stream.Between(func() {
+		if isNew = b.processes.follow(int32(pid)); isNew {
+			before = slices.DeleteFunc(b.processes.pids(), func(other int) bool { return other == pid })
+		}
+	})
+	for _, ba := range b.batches {
+		if isNew && !ba.everywhere {
+			if err := b.extend(ba, before); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Attach implements backend.Backend.
+func (b *tracer) Attach(points []backend.Point) error {
+	probes, err := gather(points)
+	if err != nil {
+		return err
+	}
+	// Probes go live one by one. Until all have, they have no points, so that a site works whole or not at all.
+	held := make([][]*point, len(probes))
+	for i, p := range probes {
+		held[i], p.points = p.points, nil
+	}
+	added := batches(probes)
+	for i, ba := range added {
+		if err := b.start(ba); err != nil {
+			for _, started := range added[:i+1] {
+				err = errors.Join(err, started.stop())
+			}
+			return err
+		}
+	}
+	b.batches = append(b.batches, added...)
+	b.stream.Between(func() {
+		for i, p := range probes {
+			p.points = held[i]
+			for _, point := range p.points {
+				b.live[point.ID] = p
+			}
+		}
+	})
+	return nil
+}
+
+// gather makes a probe of the points at each instruction, or refuses them.
+func gather(points []backend.Point) ([]*probe, error) {
+	type instruction struct {
+		device, inode uint64
+		offset        addr.Offset
+	}
+	var probes []*probe
+	at := map[instruction]*probe{}
+	for _, p := range points {
+		if !slices.Contains(probeable[runtime.GOARCH], p.CPU) {
+			return nil, fmt.Errorf("this kernel cannot probe %q, which is built for %s", p.Path, p.CPU.Name)
+		}
+		var file unix.Stat_t
+		if err := unix.Stat(p.Path, &file); err != nil {
+			return nil, &os.PathError{Op: "stat", Path: p.Path, Err: err}
+		}
+		key := instruction{file.Dev, file.Ino, p.Offset}
+		if at[key] == nil {
+			at[key] = &probe{Probe: tracefs.Probe{Path: p.Path, Offset: p.Offset}, library: p.Library}
+			probes = append(probes, at[key])
+		}
+		pr := at[key]
+		pr.points = append(pr.points, newPoint(p))
+		if !p.Semaphore.Ambiguous {
+			pr.Semaphore = cmp.Or(pr.Semaphore, p.Semaphore.Offset)
+		}
+	}
+	for _, p := range probes {
+		p.layout = lower(p.points)
+	}
+	if err := checkDecisions(probes); err != nil {
+		return nil, err
+	}
+	for _, p := range probes {
+		p.layout.finish()
+	}
+	return probes, nil
+}
+
+// Detach implements backend.Backend.
+func (b *tracer) Detach(ids []backend.PointID) error {
+	going := map[backend.PointID]*probe{}
+	for _, id := range ids {
+		if b.live[id] != nil {
+			b.lost[id], going[id] = b.Lost(id), b.live[id]
+			delete(b.live, id)
+		}
+	}
+	b.stream.Between(func() {
+		for id, pr := range going {
+			pr.points = slices.DeleteFunc(pr.points, func(p *point) bool { return p.ID == id })
+		}
+	})
+	var errs error
+	for i, ba := range b.batches {
+		var err error
+		b.batches[i], err = b.shrink(ba)
+		errs = errors.Join(errs, err)
+	}
+	b.batches = slices.DeleteFunc(b.batches, func(ba *batch) bool { return ba == nil })
+	return errs
+}
+
+// Sync implements backend.Backend.
+func (b *tracer) Sync() error {
+	b.stream.Sync()
+	return nil
+}
+
+// Lost implements backend.Backend. A hit that found the ring full counts whatever its guard would have said, and
+// whether or not its process is traced.
+func (b *tracer) Lost(id backend.PointID) uint64 {
+	pr := b.live[id]
+	if pr == nil {
+		return b.lost[id]
+	}
+	p := pr.points[slices.IndexFunc(pr.points, func(p *point) bool { return p.ID == id })]
+	if !p.Plan.Emit {
+		return 0
+	}
+	var dropped uint64
+	b.stream.Between(func() { dropped = p.dropped })
+	return dropped + pr.lost()
+}
+
+// Close implements backend.Backend.
+func (b *tracer) Close() error {
+	if b.group == nil {
+		return nil
+	}
+	var err error
+	for _, ba := range b.batches {
+		err = errors.Join(err, ba.stop())
+	}
+	err = errors.Join(err, b.stream.Close(), b.group.Close())
+	b.batches, b.group = nil, nil
+	return err
+}

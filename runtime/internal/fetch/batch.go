@@ -1,0 +1,207 @@
+package fetch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"probescript/internal/perf"
+	"probescript/tracefs"
+)
+
+const (
+	// maxBatch bounds the probes of one event. Each hit is tested against a filter for each of them.
+	maxBatch = 64
+	// maxInherited bounds the descriptors of one batch that are spent on sparing outsiders: it takes one for each
+	// probe, thread and CPU, and every new task of the traced processes gets a copy of its parent's.
+	maxInherited = 1024
+)
+
+// probe is an instruction, with its points in order.
+type probe struct {
+	tracefs.Probe
+	library bool
+	layout  *layout
+	points  []*point
+	// samplers record it now, and lostBefore is what those of earlier batches lost.
+	samplers   []*perf.Sampler
+	lostBefore uint64
+}
+
+func (p *probe) lost() uint64 {
+	lost := p.lostBefore
+	for _, s := range p.samplers {
+		lost += s.Lost()
+	}
+	return lost
+}
+
+// batch is probes that share a uprobe event, because the kernel waits tens of milliseconds for each event that it
+// takes down, and for one at a time.
+type batch struct {
+	probes []*probe
+	format format
+
+	event    *tracefs.Event
+	sources  []*source
+	samplers []*perf.Sampler
+	// inherited says that samplers are opened on the traced threads only, and everywhere that some are not.
+	inherited, everywhere bool
+	// taken is set while another batch takes over. It holds the hits that the other has recorded and this one is about to.
+	taken map[threadProbe]bool
+	// replaces is that batch, in the one that takes over.
+	replaces *batch
+}
+
+type threadProbe struct {
+	tid   int32
+	probe *probe
+}
+
+// batches sorts probes into few batches.
+func batches(probes []*probe) []*batch {
+	var all []*batch
+next:
+	for _, p := range probes {
+		own := formatOf(p.layout)
+		for _, b := range all {
+			if len(b.probes) == maxBatch || b.probes[0].library != p.library {
+				continue
+			}
+			if both, ok := b.format.join(own); ok {
+				b.probes, b.format = append(b.probes, p), both
+				continue next
+			}
+		}
+		all = append(all, &batch{probes: []*probe{p}, format: own})
+	}
+	return all
+}
+
+// start defines the batch's event and records it. After an error the caller still stops the batch.
+func (b *tracer) start(ba *batch) (err error) {
+	definitions, fields := make([]tracefs.Probe, len(ba.probes)), make([][]field, len(ba.probes))
+	for i, p := range ba.probes {
+		definitions[i], fields[i] = p.Probe, ba.format.fields(i, p.layout)
+		for _, f := range fields[i] {
+			definitions[i].Args = append(definitions[i].Args, f.name+"="+f.text)
+		}
+	}
+	if ba.event, err = b.group.Add(definitions...); err != nil {
+		return err
+	}
+	for i, p := range ba.probes {
+		src := &source{probe: p, batch: ba}
+		for _, f := range fields[i] {
+			if f.offset = ba.event.Fields[f.name]; f.isString {
+				src.strings = append(src.strings, f)
+			} else {
+				src.fixed = append(src.fixed, f)
+			}
+		}
+		ba.sources = append(ba.sources, src)
+	}
+	if ba.inherited = ba.probes[0].library && !b.config.Everyone; ba.inherited {
+		return b.extend(ba, nil)
+	}
+	return b.sampleEverywhere(ba, "")
+}
+
+// extend opens an inherited batch on the traced processes, except those that have it. If it cannot, it opens it on all tasks.
+func (b *tracer) extend(ba *batch, except []int) error {
+	pids := func() (pids []int) {
+		b.stream.Between(func() { pids = b.processes.pids() })
+		return slices.DeleteFunc(pids, func(pid int) bool { return slices.Contains(except, pid) })
+	}
+	descriptors := len(ba.samplers)
+	err := perf.EachThread(pids, func(int) error {
+		if descriptors += len(ba.sources) * len(b.stream.CPUs()); descriptors > maxInherited {
+			return errors.New("there are too many threads, probes and CPUs")
+		}
+		return nil
+	})
+	if err == nil {
+		err = perf.EachThread(pids, func(tid int) error { return b.sample(ba, tid) })
+	}
+	if err != nil {
+		return b.sampleEverywhere(ba, fmt.Sprintf(", since it cannot be confined to the traced threads (%v)", err))
+	}
+	return nil
+}
+
+func (b *tracer) sampleEverywhere(ba *batch, why string) error {
+	ba.everywhere = true
+	if err := b.sample(ba, perf.AllTasks); err != nil {
+		return err
+	}
+	if b.config.Everyone || ba.replaces != nil && ba.replaces.everywhere {
+		return nil
+	}
+	told := map[string]bool{}
+	for _, p := range ba.probes {
+		if !told[p.Path] {
+			b.explain(fmt.Sprintf("other processes that run %q trap at its probes too%s; their hits are dropped", p.Path, why))
+		}
+		told[p.Path] = true
+	}
+	return nil
+}
+
+// sample gives each probe a sampler of its own on each CPU, so that its lost records are counted apart.
+func (b *tracer) sample(ba *batch, tid int) error {
+	for i, src := range ba.sources {
+		tp := perf.Tracepoint{ID: ba.event.ID, Stack: src.layout.stack, Tag: src}
+		if len(ba.sources) > 1 {
+			tp.Filter = fmt.Sprintf("%s == %d", src.fixed[0].name, i)
+		}
+		for _, cpu := range b.stream.CPUs() {
+			s, err := b.stream.Sample(tp, tid, cpu)
+			if err != nil {
+				return fmt.Errorf("the probe at offset %v of %q cannot be switched on: %w", src.Offset, src.Path, err)
+			}
+			ba.samplers, src.samplers = append(ba.samplers, s), append(src.samplers, s)
+		}
+	}
+	return nil
+}
+
+// stop delivers the last hits of a batch, and removes it from the kernel.
+func (ba *batch) stop() error {
+	perf.Close(ba.samplers)
+	for _, p := range ba.probes {
+		p.samplers = slices.DeleteFunc(p.samplers, func(s *perf.Sampler) bool {
+			ours := s.Tag.(*source).batch == ba
+			if ours {
+				p.lostBefore += s.Lost()
+			}
+			return ours
+		})
+	}
+	if ba.event == nil {
+		return nil
+	}
+	return ba.event.Remove()
+}
+
+// shrink returns a batch without the probes that have no points left, or nil if that is all of them. A probe cannot
+// be taken out of a live event, so the others move to a new one, and for a moment are recorded twice. If that fails
+// the old batch stays.
+func (b *tracer) shrink(old *batch) (*batch, error) {
+	kept := slices.DeleteFunc(slices.Clone(old.probes), func(p *probe) bool { return len(p.points) == 0 })
+	switch len(kept) {
+	case len(old.probes):
+		return old, nil
+	case 0:
+		return nil, old.stop()
+	}
+	next := &batch{probes: kept, format: old.format, replaces: old}
+	b.stream.Between(func() { old.taken = map[threadProbe]bool{} })
+	if err := b.start(next); err != nil {
+		err = errors.Join(err, next.stop())
+		b.stream.Between(func() { old.taken = nil })
+		return old, err
+	}
+	err := old.stop()
+	b.stream.Between(func() { next.replaces = nil })
+	return next, err
+}

@@ -1,0 +1,78 @@
+package fetch
+
+import (
+	"probescript/internal/perf"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+)
+
+// sourceCPU names the samplers that may each record one and the same hit.
+type sourceCPU struct {
+	source *source
+	cpu    uint32
+}
+
+// handle takes each record of the stream.
+func (b *tracer) handle(r *perf.Record) {
+	if r.AfterGap || b.processes.slots > maxSlots {
+		b.processes.forgetAll()
+	}
+	if r.Kind != perf.Sample {
+		if r.Kind != perf.Rename {
+			delete(b.heard, r.TID)
+		}
+		b.processes.note(r)
+		return
+	}
+	src, process := r.Sampler.Tag.(*source), b.processes.traced(r.PID)
+	if process == nil || b.repeats(src, r) {
+		return
+	}
+	b.machine.load(src, r)
+	b.hit = backend.Hit{PID: r.PID, TID: r.TID, CPU: r.CPU, Time: r.Time, Data: b.hit.Data}
+	copy(b.hit.Comm[:], src.text(r.Raw, 0))
+	for _, p := range src.points {
+		var slots plan.Slots
+		if p.stateful {
+			if r.AfterGap { // the record that set or cleared its slot may be missing
+				p.dropped++
+				continue
+			}
+			slots = process.slotsOf(p.Site)
+		}
+		before := len(slots)
+		var emitted bool
+		b.hit.Data, emitted = p.run(&b.machine, slots, b.hit.Data[:0])
+		b.processes.slots += len(slots) - before
+		if emitted {
+			b.hit.Point = p.ID
+			b.config.Deliver(&b.hit)
+		}
+	}
+}
+
+// repeats reports whether a sample is of a hit that was recorded already.
+func (b *tracer) repeats(src *source, r *perf.Record) bool {
+	// A thread may have inherited a sampler and have been given another. The first that is heard speaks for it.
+	if src.batch.inherited {
+		heard, key := b.heard[r.TID], sourceCPU{src, r.CPU}
+		if heard == nil {
+			heard = map[sourceCPU]*perf.Sampler{}
+			b.heard[r.TID] = heard
+		}
+		if first := heard[key]; first == nil {
+			heard[key] = r.Sampler
+		} else if first != r.Sampler {
+			return true
+		}
+	}
+	// Of two events at one instruction, the newer fires first.
+	hit := threadProbe{r.TID, src.probe}
+	if old := src.batch.replaces; old != nil {
+		old.taken[hit] = true
+	} else if src.batch.taken[hit] {
+		delete(src.batch.taken, hit)
+		return true
+	}
+	return false
+}

@@ -1,0 +1,194 @@
+package fetch
+
+import (
+	"fmt"
+	"slices"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/tracefs"
+)
+
+// What one probe may fetch. Each leaves room for the arguments that its batch adds.
+const (
+	maxArgs  = 128 - ownArgs // MAX_TRACE_ARGS
+	maxText  = 2400          // of a command of 4096 bytes
+	maxFixed = 1920          // bytes in an entry, strings aside; Linux 5.15 takes 2048 in all
+	maxArray = 64 * 8        // MAX_ARRAY_LEN words
+)
+
+// page is the least unit in which memory is readable or not.
+const page = 4096
+
+const stringType = "string"
+
+// arg is one fetch argument.
+type arg struct {
+	// text is the argument without its name, and typ is its type.
+	text, typ string
+	size      int
+	// witness marks a string that is fetched only to learn whether it can be.
+	witness bool
+}
+
+// piece is a range of memory, or a string, that an argument copies.
+type piece struct {
+	arg int
+	// size is 0 for a string. unit is how many bytes the kernel reads at once.
+	size, unit int
+	// Its address is offset plus the value of the piece pointer, or else of the argument register; none is -1.
+	pointer, register int
+	offset            int64
+	// deep says that more than one pointer in memory leads to it.
+	deep bool
+	// cluster is nil if there are no witnesses for it.
+	cluster *cluster
+}
+
+// cluster is the pieces whose last bytes lie within a page's length of each other, behind one pointer. A read that
+// fails gives zeros, but a string that fails has length 0, where an empty one has 1. So a string at each end of the
+// cluster tells which of its zeros are real. Two serve all, because each takes room up to the next NUL.
+type cluster struct {
+	pointer, register int
+	ends              [2]witness
+}
+
+// witness is a string at the last byte that is wanted of a piece, where integers and pointers tend to have a NUL.
+type witness struct {
+	place tracefs.Place
+	piece int
+	arg   int
+}
+
+// layout is what is fetched at one instruction. It is a guess at what the plans will ask for: a hit finds memory by
+// its address, so a wrong guess costs a value, but cannot falsify one.
+type layout struct {
+	at        *plan.Point
+	args      []arg
+	registers map[cpu.Reg]int // to their arguments
+	pieces    []piece
+	clusters  []*cluster
+	stack     int
+
+	byText             map[string]int // pieces, by their argument
+	count, text, fixed int            // what is spent of the limits
+}
+
+func newLayout(at *plan.Point) *layout {
+	return &layout{at: at, registers: map[cpu.Reg]int{}, byText: map[string]int{}}
+}
+
+// spend takes room for count arguments like a, if there is so much.
+func (l *layout) spend(a arg, count int) bool {
+	const nameAndSpace = 6
+	text, fixed := count*(len(a.text)+nameAndSpace), count*a.size
+	if l.count+count > maxArgs || l.text+text > maxText || l.fixed+fixed > maxFixed {
+		return false
+	}
+	l.count, l.text, l.fixed = l.count+count, l.text+text, l.fixed+fixed
+	return true
+}
+
+func (l *layout) add(a arg) int {
+	l.args = append(l.args, a)
+	return len(l.args) - 1
+}
+
+// register fetches r, and returns its argument.
+func (l *layout) register(r cpu.Reg) (int, bool) {
+	if i, ok := l.registers[r]; ok {
+		return i, true
+	}
+	a := arg{text: l.at.CPU.RegName(r) + ":u64", typ: "u64", size: 8}
+	if !l.at.CPU.KernelShows(r) || !l.spend(a, 1) {
+		return 0, false
+	}
+	l.registers[r] = l.add(a)
+	return l.registers[r], true
+}
+
+// memory fetches size bytes at a place, or a string if size is 0, with every pointer on the way. It returns the piece.
+func (l *layout) memory(place tracefs.Place, size int, witnessed bool) (int, bool) {
+	a, p := arg{typ: fmt.Sprint("u", 8*size), size: size}, piece{size: size, unit: size, offset: place.Offset()}
+	switch size {
+	case 0:
+		a.typ, a.size = stringType, 4
+	case 1, 2, 4, 8:
+	default:
+		p.size, p.unit = (size+7)&^7, 8
+		a.typ, a.size = fmt.Sprintf("u64[%d]", p.size/8), p.size
+	}
+	var ok bool
+	if a.text, ok = place.Arg(l.at, a.typ); !ok {
+		return 0, false
+	}
+	i, known := l.byText[a.text]
+	if !known {
+		if !l.base(place, &p) || !l.spend(a, 1) {
+			return 0, false
+		}
+		i, p.arg = len(l.pieces), l.add(a)
+		l.pieces, l.byText[a.text] = append(l.pieces, p), i
+	}
+	if witnessed && l.pieces[i].cluster == nil {
+		return i, l.witness(i, place.Plus(int64(size-1)))
+	}
+	return i, true
+}
+
+// base fetches what the last offset of a place is added to.
+func (l *layout) base(place tracefs.Place, p *piece) (ok bool) {
+	p.pointer, p.register = -1, -1
+	if depth := len(place.Offsets) - 1; depth > 0 {
+		place.Offsets, p.deep = place.Offsets[:depth], depth > 1
+		p.pointer, ok = l.memory(place, tracefs.PointerSize(l.at.CPU), true)
+		return ok
+	}
+	if r, isReg := place.Base.(plan.Reg); isReg {
+		p.register, ok = l.register(cpu.Reg(r))
+		return ok
+	}
+	return true
+}
+
+// witness puts piece i, whose last byte is given, into a cluster.
+func (l *layout) witness(i int, last tracefs.Place) bool {
+	text, ok := last.Arg(l.at, stringType)
+	if !ok {
+		return false
+	}
+	p, w := &l.pieces[i], witness{place: last, piece: i}
+	for _, c := range l.clusters {
+		below, above := c.ends[1].place.Offset()-last.Offset(), last.Offset()-c.ends[0].place.Offset()
+		if c.pointer != p.pointer || c.register != p.register || max(below, above) > page || min(below, above) < -page {
+			continue
+		}
+		if above < 0 {
+			c.ends[0] = w
+		} else if below < 0 {
+			c.ends[1] = w
+		}
+		p.cluster = c
+		return true
+	}
+	const moreDigits = "0000" // that an end may come to have
+	if !l.spend(arg{text: text + moreDigits, size: 4}, 2) {
+		return false
+	}
+	p.cluster = &cluster{p.pointer, p.register, [2]witness{w, w}}
+	l.clusters = append(l.clusters, p.cluster)
+	return true
+}
+
+// finish adds the witnesses, now that the ends of the clusters are known.
+func (l *layout) finish() {
+	for _, c := range l.clusters {
+		for i := range c.ends {
+			w := &c.ends[i]
+			text, _ := w.place.Arg(l.at, stringType)
+			if w.arg = slices.IndexFunc(l.args, func(a arg) bool { return a.text == text }); w.arg < 0 {
+				w.arg = l.add(arg{text: text, typ: stringType, size: 4, witness: true})
+			}
+		}
+	}
+}

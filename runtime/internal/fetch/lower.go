@@ -1,0 +1,127 @@
+package fetch
+
+import (
+	"fmt"
+	"slices"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+	"probescript/tracefs"
+)
+
+// decisions returns the expressions that say whether a plan makes a record and which slots it changes.
+func decisions(p *plan.Plan) []plan.Expr {
+	all := []plan.Expr{p.Guard}
+	for _, u := range p.Updates {
+		all = append(all, u.When, u.Frame)
+	}
+	return slices.DeleteFunc(all, func(e plan.Expr) bool { return e == nil })
+}
+
+// lower chooses what to fetch for the points of one instruction. When room runs out, decisions come first, then
+// words, strings, and the first bytes of each range. The layout is yet to be finished.
+func lower(points []*point) *layout {
+	l := newLayout(&points[0].Point.Point)
+	var captures []plan.Capture
+	for _, p := range points {
+		for _, e := range decisions(p.Plan) {
+			l.leaves(e)
+		}
+		captures = append(captures, p.Plan.Captures...)
+	}
+	for _, p := range points {
+		for _, e := range p.Plan.Exprs() {
+			l.leaves(e)
+		}
+	}
+	for _, c := range captures {
+		switch c.Kind {
+		case plan.Stack:
+			l.stack = max(l.stack, c.Max)
+		case plan.CString:
+			l.address(c.From, 0, 0, false)
+		}
+	}
+	for from := 0; from < maxFixed; from += maxArray {
+		for _, c := range captures {
+			if c.Kind == plan.Bytes {
+				l.bytes(c, from)
+			}
+		}
+	}
+	return l
+}
+
+// leaves fetches the registers and the loads in e, and reports whether they are sure to be all that it needs.
+// Given an expression again, it fetches no more and gives the same answer.
+func (l *layout) leaves(e plan.Expr) bool {
+	ok := true
+	for _, operand := range plan.Operands(e) {
+		ok = l.leaves(operand) && ok
+	}
+	switch e := e.(type) {
+	case plan.Reg:
+		_, ok = l.register(cpu.Reg(e))
+	case plan.Load:
+		ok = l.address(e.Addr, 0, int(e.Size), true) && ok
+	}
+	return ok
+}
+
+// address fetches memory wherever e may point, skip bytes further on.
+func (l *layout) address(e plan.Expr, skip, size int, witnessed bool) bool {
+	places, complete := tracefs.Locate(e, l.at.CPU)
+	for _, place := range places {
+		_, ok := l.memory(place.Plus(int64(skip)), size, witnessed)
+		complete = complete && ok
+	}
+	return complete
+}
+
+// bytes fetches one array's worth of a range. Of a range whose length is known only at the hit, it takes as much as
+// might be wanted. That needs no witness, which could be a very long string: its bytes that are not 0 must do.
+func (l *layout) bytes(c plan.Capture, from int) {
+	length := uint64(c.Max)
+	n, known := c.Len.(plan.Const)
+	if known {
+		length = min(length, uint64(n))
+	}
+	if size := min(int(length)-from, maxArray); size > 0 {
+		l.address(c.From, from, size, known)
+	}
+}
+
+// checkDecisions refuses points that would give too many events or too few.
+func checkDecisions(probes []*probe) error {
+	type siteSlot struct {
+		site backend.PointID
+		slot plan.Slot
+	}
+	unknown := map[siteSlot]bool{} // slots that may be given what cannot be fetched
+	computable := func(l *layout, p *point, e plan.Expr) bool {
+		return l.leaves(e) && !plan.Any(e, func(e plan.Expr) bool {
+			saved, ok := e.(plan.Saved)
+			return ok && unknown[siteSlot{p.Site, saved.Slot}]
+		})
+	}
+	for before := -1; before != len(unknown); {
+		before = len(unknown)
+		for _, pr := range probes {
+			for _, p := range pr.points {
+				for _, u := range p.Plan.Updates {
+					if u.Value != nil && !computable(pr.layout, p, u.Value) {
+						unknown[siteSlot{p.Site, u.Slot}] = true
+					}
+				}
+				for _, e := range decisions(p.Plan) {
+					if !computable(pr.layout, p, e) {
+						return fmt.Errorf("at %v in %q, tracefs cannot fetch what decides whether a hit is an event; "+
+							"use --backend bpf", p.Address, p.Path)
+					}
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,202 @@
+package fetch
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"probescript/internal/cpu"
+	"probescript/internal/perf"
+	"probescript/internal/plan"
+)
+
+// No process has the last page, and for one address in it, FETCH_TOKEN_COMM, the kernel makes up a string.
+const lastPage = math.MaxUint64 - page + 1
+
+// machine is a thread at a hit, as far as the fetched values show it. It implements plan.Machine.
+type machine struct {
+	layout *layout
+	sample *perf.Record
+	values []value   // by argument
+	places []address // by piece
+
+	// These are of the point that is running.
+	tries []plan.Try
+	slots plan.Slots
+}
+
+// value is what an argument fetched.
+type value struct {
+	// data has a string's NUL, unless it is cut. A string that could not be read is empty.
+	data []byte
+	// cut says that the kernel's room for strings ran out, in this one or before it.
+	cut bool
+}
+
+// address is where the kernel looked for a piece. It is not known if a pointer on the way could not be read, and
+// then the piece holds whatever was left in the kernel's buffer.
+type address struct {
+	at    uint64
+	known bool
+}
+
+// load makes m show a sample.
+func (m *machine) load(src *source, sample *perf.Record) {
+	m.layout, m.sample = src.layout, sample
+	m.values, m.places = src.unpack(sample.Raw, m.values), m.places[:0]
+	for _, p := range m.layout.pieces {
+		place := address{uint64(p.offset), true}
+		if p.register >= 0 {
+			place.at += word(m.values[p.register].data)
+		} else if p.pointer >= 0 {
+			pointer := m.layout.pieces[p.pointer]
+			data, _ := m.copied(p.pointer, m.places[p.pointer].at, pointer.size)
+			place = address{place.at + word(data), len(data) == pointer.size}
+		}
+		place.known = place.known && place.at < lastPage
+		m.places = append(m.places, place)
+	}
+}
+
+func word(data []byte) uint64 {
+	var w [8]byte
+	copy(w[:], data)
+	return binary.LittleEndian.Uint64(w[:])
+}
+
+func (m *machine) Now() uint64 { return m.sample.Time }
+
+func (m *machine) Stack(p []byte) int { return copy(p, m.sample.Stack) }
+
+func (m *machine) Reg(r cpu.Reg) (uint64, plan.Fault) {
+	if i := int(r) - int(firstTry); i >= 0 && i < len(m.tries) {
+		if x, fault := plan.Eval(m.tries[i].X, m, m.slots); fault == plan.OK || fault == plan.Unsupported {
+			return x, fault
+		}
+		return plan.Eval(m.tries[i].Else, m, m.slots)
+	}
+	arg, ok := m.layout.registers[r]
+	if !ok {
+		return 0, plan.Unsupported
+	}
+	return word(m.values[arg].data[:m.layout.at.CPU.WordSize]), plan.OK
+}
+
+// unknown reports whether e, which may be nil, needs something that was not fetched.
+func (m *machine) unknown(e plan.Expr) bool {
+	if e == nil {
+		return false
+	}
+	_, fault := plan.Eval(e, m, m.slots)
+	return fault == plan.Unsupported
+}
+
+func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {
+	if at >= lastPage {
+		return 0, plan.Unreadable
+	}
+	for n := 0; n < len(p); {
+		var longest []byte
+		why := plan.Unsupported
+		for i := range m.places {
+			data, unreadable := m.copied(i, at+uint64(n), len(p)-n)
+			if len(data) > len(longest) {
+				longest = data
+			}
+			if unreadable {
+				why = plan.Unreadable
+			}
+		}
+		if len(longest) == 0 {
+			return n, why
+		}
+		n += copy(p[n:], longest)
+	}
+	return len(p), plan.OK
+}
+
+// copied returns up to want bytes from an address on that piece i is sure to have read. If there are none, it says
+// whether the piece shows the address to be unreadable.
+func (m *machine) copied(i int, at uint64, want int) (data []byte, unreadable bool) {
+	p, place := &m.layout.pieces[i], m.places[i]
+	v, from := m.values[p.arg], at-place.at
+	if !place.known || from >= uint64(len(v.data)) {
+		return nil, place.known && from == 0 && !v.cut
+	}
+	end := min(from+uint64(want), uint64(len(v.data)))
+	if p.size == 0 {
+		return v.data[from:end], false
+	}
+	// A unit that lies on two pages is sure only if both could be read.
+	unit := uint64(p.unit)
+	sure := from - from%unit
+	for sure < end+(unit-end%unit)%unit && m.readable(i, place.at+sure) {
+		sure += page - (place.at+sure)%page
+	}
+	if end = min(end, sure-sure%unit); end > from {
+		return v.data[from:end], false
+	}
+	last := at + uint64(want) - 1
+	return nil, m.unreadable(i, at) || from == 0 && want == p.size && m.unreadable(i, last)
+}
+
+// readable reports whether piece i could read the page of an address within it.
+func (m *machine) readable(i int, at uint64) bool {
+	p, start := &m.layout.pieces[i], m.places[i].at
+	// Another thread may clear a pointer between two arguments. Past a second one, that leaves stale bytes.
+	trusted := !p.deep || p.cluster == nil
+	if p.cluster != nil {
+		for _, w := range p.cluster.ends {
+			v := m.values[w.arg]
+			if len(v.data) > 0 && m.onPage(i, w, at) {
+				return true
+			}
+			trusted = trusted || len(v.data) > 0 || v.cut
+		}
+	}
+	data, offset := m.values[p.arg].data, at-start
+	data = data[offset-min(offset, at%page) : min(uint64(len(data)), offset+page-at%page)]
+	return trusted && slices.ContainsFunc(data, func(b byte) bool { return b != 0 })
+}
+
+// unreadable reports whether a witness of piece i shows that the page of an address could not be read. A string
+// also fails by running off the end of its memory, but not one that begins with a NUL.
+func (m *machine) unreadable(i int, at uint64) bool {
+	c := m.layout.pieces[i].cluster
+	if c == nil {
+		return false
+	}
+	for _, w := range c.ends {
+		v, p := m.values[w.arg], m.layout.pieces[w.piece]
+		first := m.values[p.arg].data[w.place.Offset()-p.offset]
+		if len(v.data) == 0 && !v.cut && first == 0 && m.onPage(i, w, at) {
+			return true
+		}
+	}
+	return false
+}
+
+// onPage reports whether a witness of piece i lies on the page of an address.
+func (m *machine) onPage(i int, w witness, at uint64) bool {
+	return (m.places[i].at+uint64(w.place.Offset()-m.layout.pieces[i].offset))/page == at/page
+}
+
+// allowForCut returns a plan that asks for no more of a string than the kernel kept, so that it comes out as Truncated.
+func (m *machine) allowForCut(p *plan.Plan) *plan.Plan {
+	for i, piece := range m.layout.pieces {
+		v := m.values[piece.arg]
+		if !v.cut || len(v.data) == 0 || !m.places[i].known {
+			continue
+		}
+		p = &plan.Plan{Emit: true, Captures: slices.Clone(p.Captures)}
+		for j, c := range p.Captures {
+			if c.Kind != plan.CString {
+				continue
+			}
+			if at, fault := plan.Eval(c.From, m, m.slots); fault == plan.OK && at == m.places[i].at {
+				p.Captures[j].Max = min(c.Max, len(v.data)-1)
+			}
+		}
+	}
+	return p
+}

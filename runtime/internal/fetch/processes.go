@@ -1,0 +1,137 @@
+package fetch
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/perf"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/procfs"
+)
+
+// maxSlots bounds the slots of all processes. Past it they are all forgotten: calls that were unwound leave theirs set.
+const maxSlots = 1 << 18
+
+// processes is who is traced, and their slots, as of the record that is being handled.
+type processes struct {
+	everyone bool
+	self     int32
+	byPID    map[int32]*process
+	slots    int // how many are set
+	sweepAt  uint64
+}
+
+type process struct {
+	sites map[backend.PointID]plan.Slots
+	// goneAt is a time at which it was no more, or 0.
+	goneAt uint64
+}
+
+// traced returns the process of a hit, or nil if it is not traced. One outside the tracer's PID namespace never is.
+func (ps *processes) traced(pid int32) *process {
+	if pid == ps.self || pid == 0 {
+		return nil
+	}
+	if ps.everyone {
+		ps.follow(pid)
+	}
+	return ps.byPID[pid]
+}
+
+// follow reports whether the process is new.
+func (ps *processes) follow(pid int32) bool {
+	if ps.byPID[pid] != nil {
+		return false
+	}
+	ps.byPID[pid] = &process{sites: map[backend.PointID]plan.Slots{}}
+	return true
+}
+
+func (p *process) slotsOf(site backend.PointID) plan.Slots {
+	if p.sites[site] == nil {
+		p.sites[site] = plan.Slots{}
+	}
+	return p.sites[site]
+}
+
+// forget drops the slots of a process, which may be nil.
+func (ps *processes) forget(p *process) {
+	if p == nil {
+		return
+	}
+	for _, slots := range p.sites {
+		ps.slots -= len(slots)
+	}
+	clear(p.sites)
+}
+
+func (ps *processes) forgetAll() {
+	if ps.slots == 0 {
+		return
+	}
+	for _, p := range ps.byPID {
+		ps.forget(p)
+	}
+}
+
+func (ps *processes) remove(pid int32) {
+	ps.forget(ps.byPID[pid])
+	delete(ps.byPID, pid)
+}
+
+// note takes in what a task did.
+func (ps *processes) note(r *perf.Record) {
+	switch {
+	case r.Kind == perf.Fork && r.PID != r.Parent:
+		ps.remove(r.PID) // an earlier process with that number
+		if !ps.everyone && ps.byPID[r.Parent] != nil && r.PID != 0 {
+			ps.follow(r.PID)
+		}
+	case r.Kind == perf.Exec:
+		ps.forget(ps.byPID[r.PID])
+	case r.Kind == perf.Lost:
+		ps.adoptChildren()
+	}
+	if r.Time >= ps.sweepAt {
+		ps.sweep(r.Time)
+		ps.sweepAt = r.Time + uint64(time.Second)
+	}
+}
+
+// sweep drops the processes that were gone before the time of a record, and notes those that are gone now. An Exit
+// record cannot tell that: it is about one thread, and the main thread need not be the last.
+func (ps *processes) sweep(reached uint64) {
+	for pid, p := range ps.byPID {
+		if p.goneAt != 0 && p.goneAt < reached {
+			ps.remove(pid)
+		} else if p.goneAt == 0 && errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) {
+			p.goneAt = perf.Now()
+		}
+	}
+}
+
+// adoptChildren follows the live descendants of traced processes, after Fork records were lost.
+func (ps *processes) adoptChildren() {
+	children := map[int][]int{}
+	for child, parent := range procfs.Parents() {
+		children[parent] = append(children[parent], child)
+	}
+	for todo := ps.pids(); len(todo) > 0; todo = todo[1:] {
+		for _, child := range children[todo[0]] {
+			if ps.follow(int32(child)) {
+				todo = append(todo, child)
+			}
+		}
+	}
+}
+
+func (ps *processes) pids() []int {
+	pids := make([]int, 0, len(ps.byPID))
+	for pid := range ps.byPID {
+		pids = append(pids, int(pid))
+	}
+	return pids
+}

@@ -1,0 +1,98 @@
+package tracefs
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"probescript/internal/plan"
+)
+
+// The kernel's limits on a command.
+const (
+	maxArgs      = 128  // MAX_TRACE_ARGS
+	maxArgName   = 32   // MAX_ARG_NAME_LEN
+	maxEventName = 63   // MAX_EVENT_NAME_LEN, less a NUL
+	maxLine      = 4093 // WRITE_BUFSIZE, less a newline and a NUL, and one
+)
+
+// Definition is a point as tracefs can have it.
+type Definition struct {
+	// Line is for uprobe_events. It has no newline.
+	Line string
+	// Omitted are the fields that are not in it.
+	Omitted []Omission
+}
+
+// Omission is a field that no fetch argument expresses exactly.
+type Omission struct{ Name, Reason string }
+
+// Define spells a point as a uprobe event, such as "p:probe_tst/f /path/tst:0x1139 x=%di:s32". It changes names that
+// the kernel would refuse, and fails if the path cannot be written in a command. It looks at no file.
+//
+// Such an event fires at every hit, whatever the plan's guard says, and shows 0 for a read that fails. An
+// Ambiguous semaphore is left out, since the kernel would raise another word.
+func Define(group, event string, point plan.Point) (Definition, error) {
+	probe := Probe{Path: point.Path, Offset: point.Offset}
+	if !point.Semaphore.Ambiguous {
+		probe.Semaphore = point.Semaphore.Offset
+	}
+	if !strings.Contains(probe.Path, "/") {
+		probe.Path = "./" + probe.Path
+	}
+	name := legal(group, maxEventName) + "/" + legal(event, maxEventName)
+	d := Definition{Line: probe.line(name)}
+	if !isWord(point.Path) || len(d.Line) > maxLine {
+		return Definition{}, fmt.Errorf("tracefs cannot take the path %q: it has a space, a # or a control character, "+
+			"or is too long; name the file through a symbolic link with a plain path", point.Path)
+	}
+	names, count := takenNames(), 0
+	for _, field := range point.Fields {
+		arg, reason := spell(&point, field.Shape)
+		if reason == "" {
+			arg = " " + names.claim(field.Name) + "=" + arg
+			if count == maxArgs || len(d.Line)+len(arg) > maxLine {
+				reason = "the line has as many arguments as the kernel takes"
+			}
+		}
+		if reason != "" {
+			d.Omitted = append(d.Omitted, Omission{field.Name, reason})
+			continue
+		}
+		d.Line += arg
+		count++
+	}
+	return d, nil
+}
+
+var illegal = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+
+// legal makes a C identifier of at most limit bytes.
+func legal(name string, limit int) string {
+	name = illegal.ReplaceAllString(name, "_")
+	if name == "" || name[0] <= '9' {
+		name = "_" + name
+	}
+	return name[:min(len(name), limit)]
+}
+
+// argNames is the set of an event's field names.
+type argNames map[string]bool
+
+// takenNames returns those that the kernel keeps for itself.
+func takenNames() argNames {
+	return argNames{
+		"common_type": true, "common_flags": true, "common_preempt_count": true, "common_pid": true,
+		"common_tgid": true, "__probe_ip": true, "__probe_ret_ip": true, "__probe_func": true,
+	}
+}
+
+func (taken argNames) claim(wanted string) string {
+	name := legal(wanted, maxArgName)
+	for n := 2; taken[name]; n++ {
+		suffix := fmt.Sprint("_", n)
+		name = legal(wanted, maxArgName-len(suffix)) + suffix
+	}
+	taken[name] = true
+	return name
+}

@@ -1,0 +1,164 @@
+package tracefs
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+)
+
+// The kernel's limits, from kernel/trace/trace_probe.h.
+const (
+	maxArgText = 63 // MAX_ARGSTR_LEN: an argument without its name
+	maxOffsets = 12 // leaves room in FETCH_INSN_MAX for the base, a bit-field or an array, and the end
+)
+
+// maxPlaces bounds the alternatives that are followed for one address.
+const maxPlaces = 4
+
+// Place is an address as a fetch argument reaches it: Base plus the first offset, then the pointer that lies there
+// plus the next offset, and so on. The kernel reads pointers of its own size, whatever the process's.
+type Place struct {
+	// Base is a plan.Reg, or nil for 0.
+	Base    plan.Expr
+	Offsets []int64
+}
+
+// Locate returns the places that an address may be, one for each arm of its choices. They are complete if the
+// address, whenever it has a value, is one of them. One that follows a 4-byte pointer under a 64-bit kernel is not:
+// it is right only when the 4 bytes after the pointer happen to be 0.
+func Locate(address plan.Expr, c *cpu.CPU) (places []Place, complete bool) {
+	if n, ok := constant(address); ok {
+		return []Place{{Offsets: []int64{int64(n)}}}, true
+	}
+	switch e := address.(type) {
+	case plan.Fail:
+		return nil, true
+	case plan.Reg:
+		if c.KernelShows(cpu.Reg(e)) {
+			return []Place{{e, []int64{0}}}, true
+		}
+	case plan.NonNull:
+		return Locate(e.X, c)
+	case plan.Select:
+		return either(e.Then, e.Else, c)
+	case plan.Try:
+		return either(e.X, e.Else, c)
+	case plan.Load:
+		if int(e.Size) >= c.WordSize {
+			places, complete = Locate(e.Addr, c)
+			return each(places, Place.follow), complete && int(e.Size) == PointerSize(c)
+		}
+	case plan.Extract:
+		if e.Shift == 0 && int(e.Bits) == 8*c.WordSize && (!e.Signed || e.Bits == 64) {
+			places, complete = Locate(e.X, c)
+			return each(places, func(p Place) Place { return p.wrap(c) }), complete
+		}
+	case plan.Binary:
+		if x, n, ok := displaced(e); ok {
+			places, complete = Locate(x, c)
+			return each(places, func(p Place) Place { return p.Plus(n) }), complete
+		}
+	}
+	return nil, false
+}
+
+// PointerSize is the size of the pointers that the kernel follows in a program for c. An i386 program is taken to
+// run under a 64-bit kernel, and an ARM program under a 32-bit one, since arm64 kernels cannot probe it.
+func PointerSize(c *cpu.CPU) int {
+	if c == cpu.ARM {
+		return 4
+	}
+	return 8
+}
+
+// constant returns the value of an expression that is the same at every hit.
+func constant(e plan.Expr) (uint64, bool) {
+	varies := plan.Any(e, func(e plan.Expr) bool {
+		switch e.(type) {
+		case plan.Reg, plan.Now, plan.Load, plan.Saved:
+			return true
+		}
+		return false
+	})
+	if varies {
+		return 0, false
+	}
+	n, fault := plan.Eval(e, nil, nil)
+	return n, fault == plan.OK
+}
+
+// displaced takes e apart as x plus a constant.
+func displaced(e plan.Binary) (x plan.Expr, n int64, ok bool) {
+	if y, ok := constant(e.Y); ok && e.Op == plan.Add {
+		return e.X, int64(y), true
+	} else if ok && e.Op == plan.Sub {
+		return e.X, -int64(y), true
+	}
+	first, ok := constant(e.X)
+	return e.Y, int64(first), ok && e.Op == plan.Add
+}
+
+func either(x, y plan.Expr, c *cpu.CPU) ([]Place, bool) {
+	xs, xComplete := Locate(x, c)
+	ys, yComplete := Locate(y, c)
+	both := append(xs, ys...)
+	return both[:min(len(both), maxPlaces)], xComplete && yComplete && len(both) <= maxPlaces
+}
+
+func each(places []Place, change func(Place) Place) []Place {
+	for i, p := range places {
+		places[i] = change(p)
+	}
+	return places
+}
+
+// Offset returns the last offset.
+func (p Place) Offset() int64 { return p.Offsets[len(p.Offsets)-1] }
+
+// Plus returns the place n bytes further on.
+func (p Place) Plus(n int64) Place {
+	p.Offsets = slices.Clone(p.Offsets)
+	p.Offsets[len(p.Offsets)-1] += n
+	return p
+}
+
+func (p Place) follow() Place { return Place{p.Base, append(slices.Clone(p.Offsets), 0)} }
+
+// wrap rewrites an offset that relies on 32-bit arithmetic, such as 0xfffffff8, for the kernel's wider sum.
+func (p Place) wrap(c *cpu.CPU) Place {
+	switch n := p.Offset(); {
+	case c.WordSize == 8:
+		return p
+	case p.Base == nil && len(p.Offsets) == 1:
+		return p.Plus(int64(uint32(n)) - n)
+	default:
+		return p.Plus(int64(int32(n)) - n)
+	}
+}
+
+// Arg spells the fetch argument that reads a type at the place, such as "+8(%di):u32", for a probe at a point.
+// It reports false if that is past the kernel's limits.
+func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
+	var text string
+	rest := p.Offsets[1:]
+	switch p.Base {
+	case nil:
+		text = fmt.Sprintf("@%#x", uint64(p.Offsets[0]))
+	case plan.Reg(at.CPU.PC):
+		// The kernel adds this to the probe's address less the probe's offset: it need not lie in the file.
+		text = fmt.Sprintf("@+%#x", int64(at.Offset)+p.Offsets[0])
+	default:
+		text, rest = at.CPU.RegName(cpu.Reg(p.Base.(plan.Reg))), p.Offsets
+	}
+	for _, n := range rest {
+		if n < math.MinInt32 || n > math.MaxInt32 { // the kernel would drop the high bits
+			return "", false
+		}
+		text = fmt.Sprintf("%+d(%s)", n, text)
+	}
+	text += ":" + typ
+	return text, len(text) <= maxArgText && len(p.Offsets) <= maxOffsets
+}
