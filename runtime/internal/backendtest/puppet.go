@@ -36,8 +36,10 @@ func Build(t testing.TB, target *cpu.CPU) *Program {
 		must(t, err)
 		files[name] = string(text)
 	}
-	script := `x86_64-linux-gnu-gcc -O1 -shared -fPIC -o libshelf.so shelf.c
-		x86_64-linux-gnu-gcc -O1 -no-pie -pthread -o puppet puppet.c replay.S -L. -lshelf -Wl,-rpath,"$PWD"`
+	// Each function starts with a nop, which the kernel emulates at a sixth of the cost of a step.
+	script := `cc="x86_64-linux-gnu-gcc -O1 -fpatchable-function-entry=1 -fcf-protection=none"
+		$cc -shared -fPIC -o libshelf.so shelf.c
+		$cc -no-pie -pthread -o puppet puppet.c replay.S -L. -lshelf -Wl,-rpath,"$PWD"`
 	if target == cpu.I386 {
 		script = "i686-linux-gnu-gcc -O1 -static -pthread -o puppet puppet.c replay.S shelf.c"
 	}

@@ -73,6 +73,10 @@ func (tr *Trace) Place(points ...plan.Point) []backend.PointID {
 	tr.t.Helper()
 	site := tr.Site(points...)
 	must(tr.t, tr.Attach(site))
+	return idsOf(site)
+}
+
+func idsOf(site []backend.Point) []backend.PointID {
 	ids := make([]backend.PointID, len(site))
 	for i, p := range site {
 		ids[i] = p.ID

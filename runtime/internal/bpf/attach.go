@@ -74,8 +74,12 @@ func (t *tracer) Attach(points []backend.Point) error {
 }
 
 // place puts a probe on each instruction. With an error, it returns those that it placed before.
-func (t *tracer) place(all []*instruction, rows *ebpf.Map) ([]*probe, error) {
-	var probes []*probe
+func (t *tracer) place(all []*instruction, rows *ebpf.Map) (probes []*probe, err error) {
+	if t.sparer != nil {
+		if probes, all, err = t.spare(all, rows); err != nil {
+			return probes, err
+		}
+	}
 	for _, group := range byCode(all) {
 		program, err := t.program(group[0], rows, t.kernel.multi)
 		if err != nil {

@@ -2,9 +2,10 @@
 //
 // Package compile makes the programs. This one finds what the kernel can do (kernel.go), keeps the set of traced
 // processes (scope.go), groups points by instruction and instructions by their code (group.go), links the programs to
-// uprobes (attach.go, link.go) and reads the ring that they write (ring.go).
+// uprobes (attach.go, link.go; spare.go for libraries that others use) and reads the ring that they write (ring.go).
 //
-// Everything that it adds to the kernel is held by a descriptor, so nothing outlives the process.
+// Every breakpoint and program is held by a descriptor, so none outlives the process. If that is killed, the idle
+// tracefs definitions of spared probes stay until the next tracefs.Open.
 package bpf
 
 import (
@@ -19,11 +20,11 @@ import (
 )
 
 type tracer struct {
-	config backend.Config
 	kernel kernel
 	ring   *ring
-	// scope is nil when everyone is traced.
-	scope *scope
+	// scope and sparer are nil when everyone is traced.
+	scope  *scope
+	sparer *sparer
 	// maps are those that programs have asked for.
 	maps map[compile.MapSpec]*ebpf.Map
 
@@ -43,7 +44,6 @@ func Open(config backend.Config) (backend.Backend, error) {
 
 func open(config backend.Config, k kernel) (backend.Backend, error) {
 	t := &tracer{
-		config: config,
 		kernel: k,
 		maps:   map[compile.MapSpec]*ebpf.Map{},
 		points: map[backend.PointID]attached{},
@@ -57,6 +57,7 @@ func open(config backend.Config, k kernel) (backend.Backend, error) {
 		if t.scope, err = newScope(k.tasks); err != nil {
 			return nil, errors.Join(fmt.Errorf("watching for new processes: %w", err), t.Close())
 		}
+		t.sparer = &sparer{scope: t.scope, explain: config.Explain, live: map[*spared]bool{}}
 	}
 	return t, nil
 }
@@ -65,7 +66,11 @@ func (t *tracer) Follow(pid int) error {
 	if t.scope == nil || pid == os.Getpid() {
 		return nil
 	}
-	return t.scope.add(pid)
+	// One that is in the scope already has its holds, or has inherited them.
+	if added, err := t.scope.add(pid); !added {
+		return err
+	}
+	return t.sparer.follow(pid)
 }
 
 func (t *tracer) Sync() error {
@@ -91,7 +96,7 @@ func (t *tracer) Close() error {
 	err := errors.Join(t.Detach(ids), t.ring.close())
 	t.ring = nil
 	if t.scope != nil {
-		err = errors.Join(err, t.scope.close())
+		err = errors.Join(err, t.sparer.close(), t.scope.close())
 	}
 	for _, m := range t.maps {
 		err = errors.Join(err, m.Close())

@@ -1,15 +1,220 @@
 package bpf
 
 import (
+	"errors"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/cpu"
 	"probescript/internal/fixture"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/backendtest"
+	"probescript/runtime/internal/bpf/compile"
 )
 
-var everything = backendtest.Abilities{Everyone: true, Slots: true, PageFaults: true}
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// start runs a puppet, and returns a point for each of its functions that captures the first argument.
+func start(t *testing.T) (*backendtest.Program, *backendtest.Puppet, func(string) plan.Point) {
+	fixture.NeedRoot(t)
+	program := backendtest.Build(t, cpu.AMD64)
+	return program, program.Start(0), func(function string) plan.Point {
+		return program.At(function, backendtest.Words(program.Arg(0)))
+	}
+}
+
+// older opens the back end as on Linux 5.15.
+func older(config backend.Config) (backend.Backend, error) {
+	k, err := findKernel()
+	if err != nil {
+		return nil, err
+	}
+	k.multi, k.sleepable = false, false
+	return open(config, k)
+}
 
 func TestBehaviour(t *testing.T) {
 	fixture.NeedRoot(t)
-	backendtest.Run(t, Open, everything)
+	backendtest.Run(t, Open, backendtest.Abilities{Everyone: true, Slots: true, PageFaults: true})
+}
+
+func TestBehaviourWithPerfEventLinks(t *testing.T) {
+	fixture.NeedRoot(t)
+	backendtest.Run(t, older, backendtest.Abilities{Everyone: true, Slots: true})
+}
+
+// rerun runs some of these tests in a new process.
+func rerun(t *testing.T, pattern string, attr *syscall.SysProcAttr) {
+	fixture.NeedRoot(t)
+	cmd := exec.Command("/proc/self/exe", "-test.v", "-test.run", pattern)
+	cmd.Env, cmd.SysProcAttr = append(os.Environ(), "CI=1"), attr
+	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func TestFromInsideAPIDNamespace(t *testing.T) {
+	rerun(t, "^TestBehaviour$/says|outsiders|children|nested|storm|everyone|slots", &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID})
+}
+
+func TestNoPermission(t *testing.T) {
+	errs := make(chan error)
+	go func() {
+		runtime.LockOSThread() // the thread ends with the goroutine, and its lack of capabilities with it
+		var none [2]unix.CapUserData
+		err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+		if err == nil {
+			_, err = Open(backend.Config{})
+		}
+		errs <- err
+	}()
+	if err := <-errs; !errors.Is(err, backend.ErrUnavailable) || !strings.Contains(err.Error(), "run as root") {
+		t.Errorf("got %v; want ErrUnavailable, with the remedy", err)
+	}
+}
+
+func TestLostIsExact(t *testing.T) {
+	const calls = 3000
+	program, puppet, first := start(t)
+	tr := backendtest.Open(t, Open, puppet)
+	large := &plan.Plan{Emit: true, Captures: []plan.Capture{
+		{Kind: plan.Bytes, From: plan.Const(program.At("_init", nil).Address - 4096), Len: plan.Const(8000), Max: 8000},
+	}}
+	ids := tr.Place(program.At("tick", large), first("tick"), first("tock"))
+	tr.Delivery.Lock()
+	puppet.Do("tick", 1, calls)
+	tr.Delivery.Unlock()
+	delivered := map[backend.PointID]uint64{}
+	for _, hit := range tr.Hits() {
+		delivered[hit.Point]++
+	}
+	check := func() {
+		for i, want := range []uint64{calls, calls, 0} {
+			if id := ids[i]; delivered[id]+tr.Lost(id) != want || tr.Lost(ids[0]) == 0 {
+				t.Errorf("point %d: %d were delivered and %d lost, of %d", id, delivered[id], tr.Lost(id), want)
+			}
+		}
+	}
+	check()
+	must(t, tr.Detach(ids))
+	check()
+}
+
+func TestAHitWithoutScratchIsLost(t *testing.T) {
+	_, puppet, first := start(t)
+	tr := backendtest.Open(t, Open, puppet)
+	ids := tr.Place(first("tick"), first("tick"))
+	must(t, tr.Detach(ids[:1]))
+	takeAll := func(taken byte) {
+		for spec, pool := range tr.Backend.(*tracer).maps {
+			buffer := make([]byte, spec.ValueSize)
+			buffer[0] = taken
+			for i := range spec.MaxEntries {
+				must(t, pool.Put(i, buffer))
+			}
+		}
+	}
+	takeAll(1)
+	puppet.Do("tick", 1, 3)
+	takeAll(0)
+	puppet.Do("tick", 4, 4)
+	tr.Want(4)
+	if tr.Lost(ids[0]) != 0 || tr.Lost(ids[1]) != 3 {
+		t.Errorf("lost %d and %d; want 0 and 3", tr.Lost(ids[0]), tr.Lost(ids[1]))
+	}
+}
+
+func TestHitsArriveUnaskedAcrossTheRingsEnd(t *testing.T) {
+	const hits = 3 * ringSize / 56 / 2
+	_, puppet, first := start(t)
+	next, done := uint64(1), make(chan bool)
+	tr := backendtest.Open(t, func(config backend.Config) (backend.Backend, error) {
+		config.Deliver = func(hit *backend.Hit) {
+			if n, _ := (plan.Record{Captures: 1, Data: hit.Data}).Word(0); n != next {
+				t.Errorf("hit %d came in place of %d", n, next)
+				next = n
+			}
+			if next++; next > hits {
+				close(done)
+			}
+		}
+		return Open(config)
+	}, puppet)
+	id := tr.Place(first("tick"))[0]
+	for from := 1; from <= hits; from += 10000 {
+		must(t, tr.Sync())
+		puppet.Do("tick", from, min(from+9999, hits))
+	}
+	if lost := tr.Lost(id); lost > 0 {
+		t.Fatalf("%d were lost", lost)
+	}
+	<-done
+}
+
+// Stale slots fill the map, and then a deep recursion wants all its frames kept.
+func TestSlotsMakeWayForNewOnes(t *testing.T) {
+	const depth, perHit = 200000, 64
+	program, puppet, _ := start(t)
+	tr := backendtest.Open(t, Open, puppet)
+	n, litter := program.Arg(0), &plan.Plan{}
+	for slot := range plan.Slot(perHit) {
+		litter.Updates = append(litter.Updates, plan.Update{Slot: slot, Frame: n, Value: n})
+	}
+	tr.Place(program.At("tick", litter))
+	puppet.Do("tick", 0, 2*compile.MaxSlots/perHit)
+
+	enter := &plan.Plan{Updates: []plan.Update{{Frame: n, Value: n}}}
+	leave := backendtest.Words(n)
+	// It reports the frames that are forgotten, and the last.
+	kept := plan.Try{X: plan.Saved{Frame: n}, Else: plan.Const(depth)}
+	leave.Guard, leave.Updates = plan.Combine(plan.Eq, kept, plan.Const(depth)), []plan.Update{{Frame: n}}
+	ids := tr.Place(program.At("descend", enter), program.At("tock", leave))
+	puppet.Do("descend", depth)
+	tr.Want(depth)
+	if lost := tr.Lost(ids[0]); lost > 0 {
+		t.Errorf("%d stores failed", lost)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	program, puppet, first := start(t)
+	for _, open := range []backendtest.Opener{Open, older} {
+		tr := backendtest.Open(t, open)
+		refused := func(cause string, culprit plan.Point, others ...plan.Point) {
+			t.Helper()
+			err := tr.Attach(tr.Site(append(others, culprit)...))
+			for _, want := range []string{culprit.Path, culprit.Offset.String(), cause} {
+				if err == nil || !strings.Contains(err.Error(), want) {
+					t.Errorf("got %v; want an error with %q", err, want)
+				}
+			}
+		}
+		marker, clash := first("tick"), first("tick")
+		marker.Semaphore, clash.Semaphore = program.Semaphore("semaphore"), program.Semaphore("other_semaphore")
+		refused("two semaphores", clash, marker)
+		tr.Place(marker)
+		refused("semaphore", clash)
+		puppet.Do("tick", 1, 1)
+		tr.Want(1)
+
+		idle := backendtest.Build(t, cpu.AMD64) // no process maps it
+		sled, _ := idle.Sled(fewInstructions + 1)
+		if !tr.Backend.(*tracer).kernel.multi {
+			sled = sled[:1]
+		}
+		refused("cannot probe that instruction", idle.At("unprobeable", sled[0].Plan), sled...)
+		must(t, tr.Close())
+	}
 }

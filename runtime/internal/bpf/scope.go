@@ -3,6 +3,9 @@ package bpf
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"math/bits"
+	"os"
 	"sync/atomic"
 
 	"github.com/cilium/ebpf"
@@ -19,29 +22,44 @@ type scope struct {
 }
 
 func newScope(tasks compile.Tasks) (*scope, error) {
-	bits, err := newShared[atomic.Uint32]("ps_scope", compile.ScopeSize/4)
+	set, err := newShared[atomic.Uint32]("ps_scope", compile.ScopeSize/4)
 	if err != nil {
 		return nil, err
 	}
-	program, err := load(ebpf.ProgramSpec{Name: "ps_fork", Type: ebpf.RawTracepoint, Instructions: compile.Fork(tasks, bits.array)})
+	program, err := load(ebpf.ProgramSpec{Name: "ps_fork", Type: ebpf.RawTracepoint, Instructions: compile.Fork(tasks, set.array)})
 	if err != nil {
-		return nil, errors.Join(err, bits.close())
+		return nil, errors.Join(err, set.close())
 	}
 	defer program.Close()
 	fork, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: "sched_process_fork", Program: program})
 	if err != nil {
-		return nil, errors.Join(err, bits.close())
+		return nil, errors.Join(err, set.close())
 	}
-	return &scope{bits, fork}, nil
+	return &scope{set, fork}, nil
 }
 
-// add puts a process in the set. If it has just ended that is harmless: the fork that takes its id decides anew.
-func (s *scope) add(pid int) error {
+// add puts a process in the set, and reports whether it is new there. If it has just ended that is harmless: the
+// fork that takes its id decides anew.
+func (s *scope) add(pid int) (bool, error) {
 	if pid <= 0 || pid/32 >= len(s.bits.items) {
-		return fmt.Errorf("following process %d: %w", pid, unix.ESRCH)
+		return false, fmt.Errorf("following process %d: %w", pid, unix.ESRCH)
 	}
-	s.bits.items[pid/32].Or(1 << (pid % 32))
-	return nil
+	bit := uint32(1) << (pid % 32)
+	return s.bits.items[pid/32].Or(bit)&bit == 0, nil
+}
+
+// processes yields those of the set that exist. The bit of one that has ended stays set, and a thread may have its id.
+func (s *scope) processes() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range s.bits.items {
+			for word := s.bits.items[i].Load(); word != 0; word &= word - 1 {
+				pid := 32*i + bits.TrailingZeros32(word)
+				if pid != os.Getpid() && !errors.Is(unix.Tgkill(pid, pid, 0), unix.ESRCH) && !yield(pid) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (s *scope) close() error { return errors.Join(s.fork.Close(), s.bits.close()) }

@@ -122,6 +122,7 @@ static long obey(const char *name, long a, long b, char **argv)
 	ON("child") return child(a, b);
 	ON("thread") return pthread_create(&t, 0, once, (void *)a) || pthread_join(t, 0);
 	ON("storm") { pthread_create(&t, 0, storm, (void *)a); pthread_exit(0); }
+	ON("succeed") { if (fork()) exit(wait(0) < 0); return 0; } /* a child takes the commands from here on */
 	ON("exec") return execv(argv[0], argv);
 	ON("semaphore") return semaphore;
 	ON("library") { hit = shelved; return 0; }
