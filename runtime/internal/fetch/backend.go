@@ -8,6 +8,9 @@
 // The kernel does not say when a read fails, so the machine vouches only for bytes that it can prove were read.
 // All else is Unsupported. One thing it cannot see: each argument follows its pointers anew, so if another thread
 // clears a pointer and sets it again within one hit, a value behind it may be read as 0.
+//
+// The strings of one hit share a page in the kernel, and no fetch argument bounds their length. If they add up to
+// more, the kernel cuts them and logs a warning, once; one without the fix for CVE-2024-50067 overruns the page.
 package fetch
 
 import (

@@ -123,6 +123,9 @@ func TestAThreadThatHasTwoSamplersIsHeardOnce(t *testing.T) {
 	tr := open(t, false, c)
 	tr.attach(tick)
 	b := tr.Backend.(*tracer)
+	if b.batches[0].everywhere {
+		fixture.Lacks(t, "needs Linux 6.12: %s", tr.explained)
+	}
 	must(t, b.extend(b.batches[0], nil)) // as for a thread that began while its parent's were being opened
 	c.step()
 	c.step()

@@ -91,7 +91,7 @@ func (b *tracer) start(ba *batch) (err error) {
 		return err
 	}
 	for i, p := range ba.probes {
-		src := &source{probe: p, batch: ba}
+		src := &source{probe: p, batch: ba, number: uint32(i)}
 		for _, f := range fields[i] {
 			if f.offset = ba.event.Fields[f.name]; f.isString {
 				src.strings = append(src.strings, f)
@@ -149,10 +149,10 @@ func (b *tracer) sampleEverywhere(ba *batch, why string) error {
 
 // sample gives each probe a sampler of its own on each CPU, so that its lost records are counted apart.
 func (b *tracer) sample(ba *batch, tid int) error {
-	for i, src := range ba.sources {
+	for _, src := range ba.sources {
 		tp := perf.Tracepoint{ID: ba.event.ID, Stack: src.layout.stack, Tag: src}
 		if len(ba.sources) > 1 {
-			tp.Filter = fmt.Sprintf("%s == %d", src.fixed[0].name, i)
+			tp.Filter = fmt.Sprintf("%s == %d", src.fixed[0].name, src.number)
 		}
 		for _, cpu := range b.stream.CPUs() {
 			s, err := b.stream.Sample(tp, tid, cpu)

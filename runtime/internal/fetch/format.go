@@ -87,9 +87,16 @@ func (f format) fields(number int, l *layout) []field {
 // source is a probe as one event records it.
 type source struct {
 	*probe
-	batch *batch
-	// fixed and strings are its fields, in order. The first and the last string are the thread's name.
+	batch  *batch
+	number uint32
+	// fixed and strings are its fields, in order. The first is its number, and the first and the last string are
+	// the thread's name.
 	fixed, strings []field
+}
+
+// made reports whether an entry is of this probe. A hit that is under way while a sampler opens can slip past its filter.
+func (s *source) made(raw []byte) bool {
+	return binary.LittleEndian.Uint32(raw[s.fixed[0].offset:]) == s.number
 }
 
 // span reads a string's __data_loc.

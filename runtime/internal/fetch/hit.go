@@ -25,7 +25,7 @@ func (b *tracer) handle(r *perf.Record) {
 		return
 	}
 	src, process := r.Sampler.Tag.(*source), b.processes.traced(r.PID)
-	if process == nil || b.repeats(src, r) {
+	if process == nil || !src.made(r.Raw) || b.repeats(src, r) {
 		return
 	}
 	b.machine.load(src, r)

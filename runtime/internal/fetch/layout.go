@@ -13,7 +13,7 @@ import (
 const (
 	maxArgs  = 128 - ownArgs // MAX_TRACE_ARGS
 	maxText  = 2400          // of a command of 4096 bytes
-	maxFixed = 1920          // bytes in an entry, strings aside; Linux 5.15 takes 2048 in all
+	maxFixed = 1920          // bytes in an entry, strings aside; older kernels take 2048 in all
 	maxArray = 64 * 8        // MAX_ARRAY_LEN words
 )
 

@@ -57,6 +57,7 @@ func TestLostRecordsAreCountedAndLeaveNoStaleSlot(t *testing.T) {
 			move(1);
 			leave(2);
 			step();
+			flood(); // the first record after a gap is in doubt, however late
 			leave(2); enter(3); leave(3);
 		}`)
 	c := start(t, program)
@@ -81,8 +82,8 @@ func TestLostRecordsAreCountedAndLeaveNoStaleSlot(t *testing.T) {
 	tr.take() // a second round, after which the ring is known to have room
 	c.finish()
 	collect()
-	if lost := tr.Lost(2); lost == 0 || lost+flooded != 2000 {
-		t.Errorf("%d delivered and %d lost, of 2000", flooded, lost)
+	if lost := tr.Lost(2); lost == 0 || lost+flooded != 2001 {
+		t.Errorf("%d delivered and %d lost, of 2001", flooded, lost)
 	}
 	equal(t, exits, "1 1", "unset 2", "3 3")
 	equal(t, []uint64{tr.Lost(0), tr.Lost(1)}, 0, 1)
