@@ -15,10 +15,15 @@ import (
 	"probescript/runtime/internal/bpf/compile"
 )
 
+// forkWatchers is the number of copies of the fork program. A kernel with preemptible tracepoints skips a program on a
+// CPU where another task was preempted inside it (__bpf_trace_run in kernel/trace/bpf_trace.c). To miss a fork, that
+// must befall every copy at once.
+const forkWatchers = 3
+
 // scope is the set of traced processes. The kernel adds their children to it.
 type scope struct {
-	bits *shared[atomic.Uint32]
-	fork link.Link
+	bits     *shared[atomic.Uint32]
+	watchers []link.Link
 }
 
 func newScope(tasks compile.Tasks) (*scope, error) {
@@ -26,16 +31,26 @@ func newScope(tasks compile.Tasks) (*scope, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := load(ebpf.ProgramSpec{Name: "ps_fork", Type: ebpf.RawTracepoint, Instructions: compile.Fork(tasks, set.array)})
+	s := &scope{bits: set}
+	for range forkWatchers {
+		if err := s.watch(tasks); err != nil {
+			return nil, errors.Join(err, s.close())
+		}
+	}
+	return s, nil
+}
+
+func (s *scope) watch(tasks compile.Tasks) error {
+	program, err := load(ebpf.ProgramSpec{Name: "ps_fork", Type: ebpf.RawTracepoint, Instructions: compile.Fork(tasks, s.bits.array)})
 	if err != nil {
-		return nil, errors.Join(err, set.close())
+		return err
 	}
 	defer program.Close()
-	fork, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: "sched_process_fork", Program: program})
-	if err != nil {
-		return nil, errors.Join(err, set.close())
+	watcher, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: "sched_process_fork", Program: program})
+	if err == nil {
+		s.watchers = append(s.watchers, watcher)
 	}
-	return &scope{set, fork}, nil
+	return err
 }
 
 // add puts a process in the set, and reports whether it is new there. If it has just ended that is harmless: the
@@ -62,4 +77,4 @@ func (s *scope) processes() iter.Seq[int] {
 	}
 }
 
-func (s *scope) close() error { return errors.Join(s.fork.Close(), s.bits.close()) }
+func (s *scope) close() error { return errors.Join(closeAll(s.watchers), s.bits.close()) }
