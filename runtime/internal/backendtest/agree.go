@@ -22,8 +22,11 @@ type Bench struct {
 	machine *machine
 }
 
-// Arena is the address of the memory that a Bench fills. The two pages from there on can be read.
-const Arena = arenaStart
+// Arena is the address of the memory that a Bench fills, and Hole that of the one page in it that is not mapped.
+const (
+	Arena = arenaStart
+	Hole  = arenaStart + arenaHole*page
+)
 
 // NewBench starts a puppet for this CPU, and traces it.
 func NewBench(t testing.TB, open Opener, target *cpu.CPU) *Bench {

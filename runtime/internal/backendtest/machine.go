@@ -2,8 +2,12 @@ package backendtest
 
 import (
 	"encoding/binary"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
 
 	"golang.org/x/sys/unix"
 
@@ -26,6 +30,7 @@ type machine struct {
 	arena []byte
 	// strayed says that a read went where the puppet may have other memory.
 	strayed bool
+	others  [][2]uint64
 	pc, now uint64
 }
 
@@ -38,10 +43,11 @@ func (p *Program) mapArena(puppet *Puppet) *machine {
 	arena, err := unix.Mmap(int(file.Fd()), 0, arenaPages*page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	must(p.t, err)
 	p.t.Cleanup(func() { must(p.t, unix.Munmap(arena)) })
+	others := otherMemory(p.t, puppet)
 	if puppet.Do("arena", arenaHole) != 0 {
 		p.t.Fatal("the puppet cannot map the arena")
 	}
-	return &machine{cpu: p.CPU, arena: arena, pc: uint64(p.At("replayed", nil).Address)}
+	return &machine{cpu: p.CPU, arena: arena, others: others, pc: uint64(p.At("replayed", nil).Address)}
 }
 
 func (m *machine) Now() uint64 { return m.now }
@@ -62,7 +68,7 @@ func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {
 	for i := range p {
 		offset := at + uint64(i) - arenaStart
 		if offset >= arenaPages*page || offset/page == arenaHole {
-			m.strayed = m.strayed || mayBeMapped(at+uint64(i), m.cpu)
+			m.strayed = m.strayed || m.mayBeMapped(at+uint64(i))
 			return i, plan.Unreadable
 		}
 		p[i] = m.arena[offset]
@@ -70,16 +76,25 @@ func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {
 	return len(p), plan.OK
 }
 
-// mayBeMapped reports whether Linux may have put something else at the address: the program, its heap, libraries or
-// the stack.
-func mayBeMapped(at uint64, c *cpu.CPU) bool {
-	switch {
-	case at >= arenaStart && at < arenaStart+2*arenaPages*page:
-		return false
-	case c.WordSize == 4:
-		return at >= 1<<27 && at < 1<<32
+// mayBeMapped reports whether the puppet may have other memory at the address, or a stack that grows to it.
+func (m *machine) mayBeMapped(at uint64) bool {
+	return slices.ContainsFunc(m.others, func(r [2]uint64) bool { return at >= r[0] && at < r[1] })
+}
+
+// otherMemory lists the ranges of addresses that a puppet has before it maps the arena.
+func otherMemory(t testing.TB, puppet *Puppet) (ranges [][2]uint64) {
+	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", puppet.PID))
+	must(t, err)
+	for line := range strings.Lines(string(maps)) {
+		var r [2]uint64
+		_, err := fmt.Sscanf(line, "%x-%x", &r[0], &r[1])
+		must(t, err)
+		if strings.Contains(line, "[stack]") {
+			r[0] -= 1 << 27
+		}
+		ranges = append(ranges, r)
 	}
-	return at >= 1<<22 && at < 1<<31 || at >= 1<<44 && at < 1<<47 || at>>12 == 0xffffffffff600
+	return ranges
 }
 
 func (m *machine) Stack(p []byte) int {

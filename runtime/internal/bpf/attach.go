@@ -115,6 +115,11 @@ func (t *tracer) program(in *instruction, rows *ebpf.Map, multi bool) (*ebpf.Pro
 		spec.AttachType = ebpf.AttachTraceUprobeMulti
 	}
 	program, err := load(spec)
+	if err != nil && sleeps && tryProgram(spec.Flags) != nil {
+		t.kernel.sleepable = false
+		t.explain("memory that is not paged in is unreadable: to fault it in needs Linux 6.0")
+		return t.program(in, rows, multi)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot probe %v: the kernel refused its program; capture less there, or try another --backend (%w)", in, err)
 	}

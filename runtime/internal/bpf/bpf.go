@@ -20,8 +20,9 @@ import (
 )
 
 type tracer struct {
-	kernel kernel
-	ring   *ring
+	explain func(string)
+	kernel  kernel
+	ring    *ring
 	// scope and sparer are nil when everyone is traced.
 	scope  *scope
 	sparer *sparer
@@ -44,10 +45,11 @@ func Open(config backend.Config) (backend.Backend, error) {
 
 func open(config backend.Config, k kernel) (backend.Backend, error) {
 	t := &tracer{
-		kernel: k,
-		maps:   map[compile.MapSpec]*ebpf.Map{},
-		points: map[backend.PointID]attached{},
-		lost:   map[backend.PointID]uint64{},
+		explain: config.Explain,
+		kernel:  k,
+		maps:    map[compile.MapSpec]*ebpf.Map{},
+		points:  map[backend.PointID]attached{},
+		lost:    map[backend.PointID]uint64{},
 	}
 	var err error
 	if t.ring, err = newRing(config.Deliver); err != nil {

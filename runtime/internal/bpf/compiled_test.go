@@ -38,6 +38,34 @@ func TestEveryOperationAtItsEdges(t *testing.T) {
 	backendtest.NewBench(t, Open, cpu.AMD64).Compare(t, 1, append(plans, store)...)
 }
 
+func TestCopiesThatEndNearUnmappedMemory(t *testing.T) {
+	fixture.NeedRoot(t)
+	p := &plan.Plan{Emit: true}
+	for room := range 10 {
+		for limit := range 12 {
+			from := plan.Const(backendtest.Hole - room)
+			p.Captures = append(p.Captures,
+				plan.Capture{Kind: plan.CString, From: from, Max: limit},
+				plan.Capture{Kind: plan.Bytes, From: from, Len: plan.Const(limit), Max: 8})
+		}
+	}
+	bench := backendtest.NewBench(t, Open, cpu.AMD64)
+	for seed := range uint64(3) {
+		bench.Compare(t, seed, p)
+	}
+}
+
+func TestEachUpdateSeesTheOneBefore(t *testing.T) {
+	fixture.NeedRoot(t)
+	frame := plan.Reg(cpu.AMD64.PC)
+	count := plan.Try{X: plan.Saved{Frame: frame}, Else: plan.Const(0)}
+	p := backendtest.Words(count, count)
+	for range 3 {
+		p.Updates = append(p.Updates, plan.Update{Frame: frame, Value: plan.Plus(count, 1)})
+	}
+	backendtest.NewBench(t, Open, cpu.AMD64).Compare(t, 1, p)
+}
+
 // word reads the nth word of the arena's first pages.
 func word(n int) plan.Expr {
 	return plan.Load{Addr: plan.Const(backendtest.Arena + 8*(n%1024)), Size: 8}
@@ -73,7 +101,7 @@ func TestPlansAtTheLimits(t *testing.T) {
 	for i := range plan.MaxNodes/2 - 2 {
 		updates.Updates = append(updates.Updates, plan.Update{Slot: plan.Slot(i), Frame: plan.Reg(0), Value: register(i)})
 	}
-	whole := &plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Bytes, From: plan.Const(backendtest.Arena + 3*4096)}}}
+	whole := &plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Bytes, From: plan.Const(backendtest.Hole + 4096)}}}
 	whole.Captures[0].Max, whole.Captures[0].Len = plan.MaxRecord-whole.HeapStart(), plan.Const(plan.MaxRecord)
 
 	bench := backendtest.NewBench(t, Open, cpu.AMD64)
@@ -82,6 +110,7 @@ func TestPlansAtTheLimits(t *testing.T) {
 		"loads":     backendtest.Words(tree(0, plan.MaxNodes/3, word, op(plan.Add))),
 		"divisions": backendtest.Words(tree(0, plan.MaxNodes/2, register, op(plan.ModS))),
 		"slots":     backendtest.Words(tree(0, plan.MaxNodes/3, saved, try)),
+		"far fault": backendtest.Words(op(plan.Add)(plan.Load{Addr: register(0), Size: 1}, tree(0, 1000, word, op(plan.Xor)))),
 		"strings":   texts,
 		"updates":   updates,
 		"record":    whole,

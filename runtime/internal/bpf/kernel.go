@@ -9,14 +9,14 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/features"
-	"golang.org/x/sys/unix"
 
 	"probescript/runtime/internal/bpf/compile"
 )
 
 // kernel is what the running kernel offers, found by trying.
 type kernel struct {
-	// sleepable says that a uprobe's program may fault pages in (Linux 6.0).
+	// sleepable says that a uprobe's program may fault pages in (Linux 6.0). It is assumed until one is refused: to
+	// free a sleepable program starts a slow grace period, and a probe removed meanwhile waits 100 ms for it.
 	sleepable bool
 	// multi says that there are uprobe_multi links (Linux 6.6).
 	multi bool
@@ -30,7 +30,7 @@ func findKernel() (kernel, error) {
 	} else if err != nil {
 		return kernel{}, fmt.Errorf("it needs Linux 5.15 (5.18 on arm64) with BPF; try --backend tracefs (%w)", err)
 	}
-	k := kernel{sleepable: tryProgram(unix.BPF_F_SLEEPABLE) == nil, multi: features.HaveBPFLinkUprobeMulti() == nil}
+	k := kernel{sleepable: true, multi: features.HaveBPFLinkUprobeMulti() == nil}
 	var err error
 	if k.tasks, err = taskLayout(); err != nil {
 		return kernel{}, fmt.Errorf("it needs a kernel built with CONFIG_DEBUG_INFO_BTF; try --backend tracefs (%w)", err)

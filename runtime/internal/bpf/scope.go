@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math/bits"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"github.com/cilium/ebpf"
@@ -77,4 +78,10 @@ func (s *scope) processes() iter.Seq[int] {
 	}
 }
 
-func (s *scope) close() error { return errors.Join(closeAll(s.watchers), s.bits.close()) }
+// close takes the newest watcher first. To change a tracepoint's first callback costs a grace period.
+func (s *scope) close() (err error) {
+	for _, watcher := range slices.Backward(s.watchers) {
+		err = errors.Join(err, watcher.Close())
+	}
+	return errors.Join(err, s.bits.close())
+}

@@ -4,10 +4,22 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cilium/ebpf/features"
+
+	"probescript/internal/fixture"
 	"probescript/runtime/internal/backendtest"
 )
 
+func needSparing(t *testing.T) {
+	version, err := features.LinuxVersionCode()
+	must(t, err)
+	if version < 6<<16|12<<8 {
+		fixture.Lacks(t, "needs Linux 6.12")
+	}
+}
+
 func TestOutsidersDoNotTrapInALibrary(t *testing.T) {
+	needSparing(t)
 	program, puppet, first := start(t)
 	outsider, late := program.Start(0), program.Start(0)
 	for _, p := range []*backendtest.Puppet{puppet, outsider, late} {
@@ -37,6 +49,7 @@ func TestOutsidersDoNotTrapInALibrary(t *testing.T) {
 }
 
 func TestAChildFromBeforeTheAttachIsHeld(t *testing.T) {
+	needSparing(t)
 	_, puppet, first := start(t)
 	tr := backendtest.Open(t, Open, puppet)
 	puppet.Do("library")
@@ -49,6 +62,7 @@ func TestAChildFromBeforeTheAttachIsHeld(t *testing.T) {
 }
 
 func TestOutsidersTrapPastTheLimits(t *testing.T) {
+	needSparing(t)
 	program, puppet, first := start(t)
 	outsider := program.Start(0)
 	puppet.Do("library")

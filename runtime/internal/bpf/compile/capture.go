@@ -112,7 +112,7 @@ func (c *compiler) cString(limit int32, failed label) {
 		asm.Mov.Reg(asm.R3, asm.R7),
 		asm.FnProbeReadUserStr.Call(),
 	)
-	c.ifImm(asm.JSGT, asm.R0, 0, copied)
+	c.ifImm(asm.JSGE, asm.R0, 0, copied)
 	unreadable := c.label()
 	c.ifImm(asm.JEq, left, 0, unreadable)
 	c.emit(
@@ -130,8 +130,9 @@ func (c *compiler) cString(limit int32, failed label) {
 	c.mark(unreadable)
 	c.fail(plan.Unreadable, failed)
 
-	// The helper counts a NUL, and puts one in the last byte whatever was there.
+	// The helper counts a NUL, and puts one in the last byte whatever was there. Linux 6.1 gives 0 for an empty string.
 	c.mark(copied)
+	c.failIf(asm.JEq, acc, 0, plan.OK, done)
 	c.emit(asm.Sub.Imm(acc, 1))
 	c.failIf(asm.JLT, acc, limit, plan.OK, done)
 	c.emit(asm.Mov.Reg(asm.R3, asm.R7), asm.Add.Imm(asm.R3, limit))
