@@ -1,19 +1,40 @@
-// Package vm is Lua 5.1 on gopher-lua, with exact 64-bit integers.
+// Package vm is Lua 5.1 with exact 64-bit integers, on gopher-lua's values,
+// states and Go API.
+//
+// vm.go and load.go are what a host calls. Package compile makes the bytecode,
+// and execute.go, frame.go and operator.go run it: each state gets them as its
+// main loop, through the private fields that layout.go names. Nothing global in
+// gopher-lua is changed. number.go and arithmetic.go keep integers exact, and
+// table.go and traverse.go keep tables small. The lib_ files replace the parts
+// of gopher-lua's library that differ from Lua 5.1's.
+//
+// A host must load code with Load and protect calls with Call, not with the
+// methods of lua.LState, and read numbers with ToBits, ToFloat and ToString.
 package vm
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"io"
-	"strings"
+	"slices"
+	"sync/atomic"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"probescript/lua/internal/compile"
+)
+
+// Limits, past which a script gets a Lua error.
+const (
+	maxCalls          = 20000 // as in Lua 5.1
+	maxCoroutineCalls = 400   // each coroutine allocates them all
+	maxResumes        = 200   // coroutines inside one another
+	maxValues         = 1 << 24
+	maxString         = 1 << 30 // from string.rep
 )
 
 // Options connects a VM to its host.
 type Options struct {
-	// Stdout gets print, printf, io.write and io.stdout, in order.
+	// Stdout gets print, printf, io.write and io.stdout, one Write for each call.
+	// If it has a method Flush() error, io.flush and os.execute call that.
 	Stdout io.Writer
 	// Exit is called by os.exit, and should call Abort.
 	Exit func(L *lua.LState, status int)
@@ -21,87 +42,111 @@ type Options struct {
 
 // VM is one Lua state. Only Interrupt may be called from another goroutine.
 type VM struct {
-	L      *lua.LState
-	cancel context.CancelCauseFunc
+	L *lua.LState
+
+	options   Options
+	interrupt atomic.Pointer[error]
+	locals    compile.Locals // of LoadLine
+	next      *lua.LFunction
+	bloated   map[*table]struct{}
+	resumes   int
+	scratch   []byte // see takeScratch
 }
 
-// Error is a Lua error that nothing caught.
-type Error struct{ Message, Traceback string }
-
-func (e *Error) Error() string { return e.Message }
-
-// New returns a VM with the standard library.
+// New returns a VM with Lua's standard library, printf, hex and bit.
 func New(options Options) *VM {
-	v := &VM{L: lua.NewState()}
-	v.arm()
-	v.L.Register("print", func(L *lua.LState) int {
-		var parts []string
-		for i := 1; i <= L.GetTop(); i++ {
-			parts = append(parts, ToString(L, L.Get(i)))
-		}
-		io.WriteString(options.Stdout, strings.Join(parts, "\t")+"\n")
-		return 0
+	L := lua.NewState(lua.Options{
+		CallStackSize:    maxCalls,
+		RegistrySize:     1024,
+		RegistryGrowStep: 1024,
+		RegistryMaxSize:  maxValues,
 	})
-	v.L.SetField(v.L.GetGlobal("os"), "exit", v.L.NewFunction(func(L *lua.LState) int {
-		options.Exit(L, L.OptInt(1, 0))
-		return 0
-	}))
+	L.Options.CallStackSize, L.Options.RegistrySize = maxCoroutineCalls, 128 // for NewThread
+	v := &VM{L: L, options: options, locals: compile.Locals{}, bloated: map[*table]struct{}{}}
+	v.adopt(L)
+	v.openBase()
+	v.openLoad()
+	v.openCoroutine()
+	v.openString()
+	v.openTable()
+	v.openMath()
+	v.openBit()
+	v.openIO()
+	v.openOS()
 	return v
 }
 
-func (v *VM) arm() {
-	var ctx context.Context
-	ctx, v.cancel = context.WithCancelCause(context.Background())
-	v.L.SetContext(ctx)
+// adopt makes a thread run on this package's main loop.
+func (v *VM) adopt(L *lua.LState) {
+	t := threadOf(L)
+	t.mainLoop, t.hasErrorFunc = v.execute, true
+	L.Panic = func(L *lua.LState) { throw(L.Get(-1)) }
 }
 
 // Close releases the state.
 func (v *VM) Close() { v.L.Close() }
 
-// Load compiles a chunk.
-func (v *VM) Load(name string, source []byte) (*lua.LFunction, error) {
-	return v.L.Load(bytes.NewReader(source), name)
-}
-
-// LoadLine compiles a line of a REPL.
-func (v *VM) LoadLine(source string) (*lua.LFunction, error) {
-	if fn, err := v.Load("stdin", []byte("return "+source)); err == nil {
-		return fn, nil
-	}
-	return v.Load("stdin", []byte(source))
-}
-
-// IsIncomplete reports whether more lines may complete the chunk.
-func IsIncomplete(err error) bool { return err != nil && strings.Contains(err.Error(), "at EOF") }
-
-// Call calls fn and returns its results, or an *Error, or the error given to Abort or Interrupt.
-func (v *VM) Call(fn *lua.LFunction, args ...lua.LValue) (results []lua.LValue, err error) {
-	top := v.L.GetTop()
-	err = v.L.CallByParam(lua.P{Fn: fn, NRet: lua.MultRet, Protect: true}, args...)
-	if cause := context.Cause(v.L.Context()); cause != nil {
-		v.arm()
-		return nil, cause
-	}
-	if failure := (*lua.ApiError)(nil); errors.As(err, &failure) {
-		if failure.Cause != nil {
-			return nil, failure.Cause
+// Call calls fn and returns its results. The error is an *Error, or the one given
+// to Abort or Interrupt: a builtin that gets such a one passes it on with Abort.
+// Builtins may use Call at any depth. Without results it allocates nothing.
+func (v *VM) Call(fn *lua.LFunction, args ...lua.LValue) ([]lua.LValue, error) {
+	L, t := v.L, threadOf(v.L)
+	start := t.mark(t.reg.top)
+	failure := try(L, func() {
+		L.Push(fn)
+		for _, arg := range args {
+			L.Push(arg)
 		}
-		return nil, &Error{failure.Object.String(), failure.StackTrace}
+		L.Call(len(args), lua.MultRet)
+	})
+	if failure != nil {
+		err := failure.Cause
+		if err == nil {
+			err = uncaught(L, failure.Object, start)
+		}
+		t.unwind(start)
+		return nil, err
 	}
-	for i := top + 1; i <= v.L.GetTop(); i++ {
-		results = append(results, v.L.Get(i))
+	var results []lua.LValue
+	if t.reg.top > start.top {
+		results = slices.Clone(t.reg.array[start.top:t.reg.top])
 	}
-	v.L.SetTop(top)
+	t.reg.top = start.top
 	return results, nil
 }
 
-// Abort unwinds to the nearest Call, which returns err.
+// Abort unwinds to the nearest Call, which returns err. No pcall, xpcall or
+// coroutine.resume stops it. It does not return.
 func Abort(_ *lua.LState, err error) {
 	panic(&lua.ApiError{Object: lua.LString(err.Error()), Cause: err})
 }
 
-// Interrupt makes the running Call return err.
-func (v *VM) Interrupt(err error) { v.cancel(err) }
+// Interrupt aborts running Lua code with err, at its next call or turn of a loop.
+// If none runs, the request waits for some; a nil err withdraws it. Interrupt
+// does not block, and does not wake a builtin that does.
+func (v *VM) Interrupt(err error) {
+	if err == nil {
+		v.interrupt.Store(nil)
+	} else {
+		v.interrupt.Store(&err)
+	}
+}
 
-// Tidy gives back the memory of deleted keys.
-func (v *VM) Tidy() {}
+func (v *VM) poll(L *lua.LState) {
+	if v.interrupt.Load() != nil {
+		v.deliver(L)
+	}
+}
+
+func (v *VM) deliver(L *lua.LState) {
+	if err := v.interrupt.Swap(nil); err != nil {
+		Abort(L, *err)
+	}
+}
+
+// takeScratch lends out an empty buffer. Storing it back in v.scratch is optional.
+func (v *VM) takeScratch() []byte {
+	buffer := v.scratch[:0]
+	v.scratch = nil
+	return buffer
+}

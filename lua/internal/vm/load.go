@@ -1,0 +1,150 @@
+package vm
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/lua/internal/compile"
+)
+
+// Load compiles a chunk. Errors read "name:line: message".
+func (v *VM) Load(name string, source []byte) (*lua.LFunction, error) {
+	return v.load(name, source, nil)
+}
+
+// LoadLine compiles what was typed at a prompt, under the name "stdin". An
+// expression returns its values, and later lines see the top-level locals.
+func (v *VM) LoadLine(source string) (*lua.LFunction, error) {
+	fn, asExpression := v.load("stdin", []byte("return "+source), v.locals)
+	if asExpression == nil {
+		return fn, nil
+	}
+	fn, err := v.load("stdin", []byte(source), v.locals)
+	if err != nil && IsIncomplete(asExpression) {
+		return nil, asExpression
+	}
+	return fn, err
+}
+
+// IsIncomplete reports whether more lines may mend an error from Load or LoadLine.
+func IsIncomplete(err error) bool {
+	var failure *compile.Error
+	return errors.As(err, &failure) && failure.Incomplete
+}
+
+func (v *VM) load(name string, source []byte, locals compile.Locals) (*lua.LFunction, error) {
+	fn, err := compile.Chunk{Name: name, Source: source, Number: parseNumber, Locals: locals}.Compile()
+	if err != nil {
+		return nil, err
+	}
+	fn.Env = v.L.Env
+	return fn, nil
+}
+
+func (v *VM) openLoad() {
+	v.define("_G", map[string]lua.LGFunction{
+		"load":       v.loadPieces,
+		"loadstring": v.loadString,
+		"loadfile": func(L *lua.LState) int {
+			fn, err := v.loadFile(optString(L, 1, ""))
+			return loaded(L, fn, err)
+		},
+		"dofile": func(L *lua.LState) int {
+			fn, err := v.loadFile(optString(L, 1, ""))
+			if err != nil {
+				L.RaiseError("%v", err)
+			}
+			L.SetTop(0)
+			L.Push(fn)
+			L.Call(0, lua.MultRet)
+			return L.GetTop()
+		},
+	})
+	library := v.library("package")
+	library.RawGetString("loaders").(*lua.LTable).RawSetInt(2, v.L.NewFunction(func(L *lua.LState) int {
+		return results(L, v.findModule(L, checkString(L, 1), ToString(L, library.RawGetString("path"))))
+	}))
+	library.RawGetString("loaded").(*lua.LTable).RawSetString("package", library)
+}
+
+func loaded(L *lua.LState, fn *lua.LFunction, err error) int {
+	if err != nil {
+		return results(L, lua.LNil, lua.LString(err.Error()))
+	}
+	return results(L, fn)
+}
+
+// chunkName shortens the name given to load, as Lua 5.1 does for its messages.
+func chunkName(name string) string {
+	const maxShown = 43
+	if strings.HasPrefix(name, "=") || strings.HasPrefix(name, "@") {
+		return name[1:]
+	}
+	shown, _, _ := strings.Cut(name[:min(len(name), maxShown)], "\n")
+	if shown != name {
+		shown += "..."
+	}
+	return `[string "` + shown + `"]`
+}
+
+func (v *VM) loadString(L *lua.LState) int {
+	source := checkString(L, 1)
+	fn, err := v.Load(chunkName(optString(L, 2, source)), []byte(source))
+	return loaded(L, fn, err)
+}
+
+func (v *VM) loadPieces(L *lua.LState) int {
+	checkType(L, 1, lua.LTFunction)
+	var source []byte
+	for {
+		v.poll(L)
+		piece := apply(L, L.Get(1))
+		if isNil(piece) || piece == lua.LString("") {
+			fn, err := v.Load(chunkName(optString(L, 2, "=(load)")), source)
+			return loaded(L, fn, err)
+		}
+		var ok bool
+		if source, ok = appendText(source, piece); !ok {
+			return loaded(L, nil, errors.New("reader function must return a string"))
+		}
+	}
+}
+
+// loadFile reads standard input when path is empty.
+func (v *VM) loadFile(path string) (*lua.LFunction, error) {
+	var source []byte
+	var err error
+	if path == "" {
+		path = "stdin"
+		source, err = io.ReadAll(os.Stdin)
+	} else {
+		source, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot %w", err)
+	}
+	return v.Load(path, source)
+}
+
+// findModule returns a module's chunk, or else the list of the files tried.
+func (v *VM) findModule(L *lua.LState, name, templates string) lua.LValue {
+	var tried []string
+	for template := range strings.SplitSeq(templates, ";") {
+		path := strings.ReplaceAll(template, "?", strings.ReplaceAll(name, ".", "/"))
+		if _, err := os.Stat(path); err != nil {
+			tried = append(tried, "no file '"+path+"'")
+			continue
+		}
+		fn, err := v.loadFile(path)
+		if err != nil {
+			L.RaiseError("error loading module '%s': %v", name, err)
+		}
+		return fn
+	}
+	return lua.LString(strings.Join(tried, "\n\t"))
+}

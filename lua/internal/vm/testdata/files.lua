@@ -1,0 +1,28 @@
+-- Output keeps its order; files, commands, modules and dates work.
+print("print")
+io.write("write ", 1 / 3, " ", 2, "\n")
+io.stdout:write("stdout\n")
+print(io.flush(), io.type(io.stdout), io.output() == io.stdout)
+local path = os.tmpname()
+local f = assert(io.open(path, "w"))
+f:write("local n = ...\nlocal a, b = 1, 2\na, b = b, a\n", "--", ("x"):rep(9000), "\r\nreturn a - b + ", 0.1 + 0.2)
+print(f:close(), io.type(f), pcall(function() f:write("x") end))
+for line in io.lines(path) do print(#line) end
+package.path = path
+print(dofile(path), loadfile(path)(), require("anything"), package.loaded.anything)
+f = assert(io.open(path, "r+b"))
+print(f:read(5), f:write("!"), f:seek("set"), f:read("*l"), f:close())
+io.output(path)
+io.write("short")
+io.close()
+io.output(io.stdout)
+f = io.popen("sort >>" .. path, "w")
+f:write("b\na\n")
+print(f:close(), io.popen("cat " .. path):read("*a"), os.execute("exit 3"), os.remove(path))
+print(io.open("/no/such/file"))
+print((pcall(io.lines, "/no/such/file")), (loadfile("/no/such/file")), (pcall(require, "absent")))
+local pieces = {"return ", 1, " + 1"}
+print(load(function() return table.remove(pieces, 1) end)())
+print(os.date("!%a %A %b %B|%c|%d %D %e %F %H %I %j %m %M %p %r %R %S %T %u %U %V %w %W %x %X %y %Y %z %%", 1700000000))
+local date = os.date("*t", 1700000000)
+print(date.yday, date.wday, date.isdst, os.time(date), os.difftime(5, 3), os.clock() >= 0)
