@@ -246,4 +246,6 @@ func (v *VM) Tidy() {
 		}
 	}
 	clear(v.bloated)
+	reg := threadOf(v.L).reg
+	clear(reg.array[reg.top:]) // a finished traversal may still hold the old keys
 }
