@@ -25,7 +25,8 @@ func (v *VM) execute(L *lua.LState, entry *frame) {
 		t.callGo(L, false)
 		return
 	}
-	for !v.runFrame(L, entry) {
+	for done := false; !done; {
+		done = v.runFrame(L, entry)
 	}
 }
 

@@ -11,7 +11,7 @@ print(i, t[1], t[2], t[3])
 local function two() return "x", "y" end
 a, b, t.c = two()
 print(a, b, t.c)
-a, b = (two())
+a, b = (two()) -- luacheck: ignore 532
 print(a, b)
 local function last(p, q) local r = 5; q = math.max(q, p); return p, q, r end
 print(last(7, 3))

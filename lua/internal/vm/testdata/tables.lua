@@ -1,4 +1,5 @@
 -- The table library, and constructors of every length.
+-- luacheck: read globals table.getn table.foreach table.foreachi
 local items = {}
 for i = 1, 30000 do items[i] = i end
 print(#table.concat(items, ", "), table.concat(items, "-", 29999), table.concat({1.5, "x", 1e100}, " "))
