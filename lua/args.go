@@ -2,7 +2,6 @@ package lua
 
 import (
 	"fmt"
-	"iter"
 	"math"
 	"strconv"
 	"strings"
@@ -139,7 +138,7 @@ func (a args) seconds(i int) time.Duration {
 func (a args) strings(i int, what string) []string {
 	table := typed[*lua.LTable](a, i, what)
 	list := []string{}
-	for key, value := range entries(table) {
+	for key, value := range vm.Pairs(table) {
 		text, ok := value.(lua.LString)
 		if key != lua.LNumber(len(list)+1) {
 			a.refuse(i, "%s expected, but it has the key %s", what, key)
@@ -149,14 +148,4 @@ func (a args) strings(i int, what string) []string {
 		list = append(list, string(text))
 	}
 	return list
-}
-
-// entries visits a table's list, and then its other keys in the order of their making.
-func entries(table *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
-	return func(yield func(key, value lua.LValue) bool) {
-		key, value := table.Next(lua.LNil)
-		for key != lua.LNil && yield(key, value) {
-			key, value = table.Next(key)
-		}
-	}
 }

@@ -40,6 +40,7 @@ func (s *session) install() {
 	s.eventMeta = s.define(L.NewTable(),
 		builtin{"__index", many, s.eventIndex},
 		builtin{"__newindex", many, eventAssign},
+		builtin{"__pairs", many, s.eventPairs},
 		builtin{"__tostring", many, eventToString},
 	)
 	s.probeMeta = s.define(L.NewTable(), builtin{"__tostring", many, s.probeToString})
@@ -94,12 +95,6 @@ func (s *session) extendLibrary() {
 			return original(L)
 		}
 	}
-	before(L.G.Global, "pairs", func(a args) int {
-		if e, ok := held[*event](a.Get(1)); ok {
-			return a.give(s.eventIterator(e), a.Get(1), lua.LNil)
-		}
-		return pass
-	})
 	before(L.G.Global, "print", func(a args) int {
 		if e, ok := held[*event](a.Get(1)); ok && a.GetTop() == 1 {
 			s.printEvent(e.Event)
@@ -109,16 +104,11 @@ func (s *session) extendLibrary() {
 	})
 
 	io := L.GetGlobal("io")
-	flush := func(args) int {
-		s.out.Flush()
+	before(io, "read", func(args) int {
+		s.out.Flush() // the question that it reads the answer to
 		return pass
-	}
-	before(L.GetGlobal("os"), "execute", flush)
-	for _, name := range []string{"popen", "read", "flush"} {
-		before(io, name, flush)
-	}
+	})
 	stderr := L.GetField(io, "stderr")
-	before(stderr, "flush", flush)
 	before(stderr, "write", func(a args) int {
 		if a.Get(1) != stderr { // all files share their methods
 			return pass

@@ -63,6 +63,7 @@ func (s *session) wait(a args) int {
 	}
 	err := s.pump(deadline, func() bool { return s.stop.asked() || !pause && s.trace.Ended() })
 	if s.trace.Ended() && len(s.config.PIDs) > 0 && !s.config.Interactive && !s.commandWaits() {
+		s.stop.unwatch()
 		s.stop.end() // so that a loop around wait(1) ends with the processes
 	}
 	if err == nil && s.stop.over.Load() {

@@ -99,18 +99,18 @@ func (d *describer) table(table *lua.LTable) plan.Value {
 	}
 	v := plan.Value{Kind: was.Kind, Why: was.Why}
 	for i, item := range was.Items {
-		v.Items = append(v.Items, d.unchanged(item, table.RawGetInt(i+1)))
+		v.Items = append(v.Items, d.unchanged(item, vm.RawGet(table, lua.LNumber(i+1))))
 	}
 	for len(v.Items) > 0 && v.Items[len(v.Items)-1].Kind == plan.KindAbsent && v.Items[len(v.Items)-1].Why.Code == "" {
 		v.Items = v.Items[:len(v.Items)-1] // the script has removed it
 	}
-	for next := lua.LNumber(len(v.Items) + 1); table.RawGet(next) != lua.LNil; next++ {
-		v.Items = append(v.Items, d.describe(table.RawGet(next)))
+	for next := lua.LNumber(len(v.Items) + 1); vm.RawGet(table, next) != lua.LNil; next++ {
+		v.Items = append(v.Items, d.describe(vm.RawGet(table, next)))
 	}
 	for _, m := range was.Members {
 		v.Members = append(v.Members, member(m.Name, d.unchanged(m.Value, table.RawGetString(m.Name))))
 	}
-	for key, value := range entries(table) {
+	for key, value := range vm.Pairs(table) {
 		if _, shown := part(plan.Value{Items: v.Items, Members: was.Members}, key); !shown {
 			v.Members = append(v.Members, member(d.name(key), d.describe(value)))
 		}

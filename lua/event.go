@@ -83,10 +83,10 @@ func eventAssign(a args) int {
 	return 0
 }
 
-// eventIterator is the function that pairs(e) returns. As in a table, a value that is nil is not visited.
-func (s *session) eventIterator(e *event) *lua.LFunction {
-	next := 0
-	return s.function(builtin{"pairs", many, func(a args) int {
+// eventPairs is pairs(e). As in a table, a value that is nil is not visited.
+func (s *session) eventPairs(a args) int {
+	e, next := object[*event](a, 1, "event"), 0
+	return a.give(s.function(builtin{"pairs", many, func(a args) int {
 		for names := e.Names(); next < len(names); {
 			name, value := names[next], s.captured(e, next)
 			if next++; value != lua.LNil {
@@ -94,7 +94,7 @@ func (s *session) eventIterator(e *event) *lua.LFunction {
 			}
 		}
 		return a.give(lua.LNil)
-	}})
+	}}))
 }
 
 func eventToString(a args) int {

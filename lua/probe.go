@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
+	"probescript/lua/internal/vm"
 	"probescript/resolver"
 	"probescript/runtime"
 )
@@ -48,12 +49,12 @@ func (s *session) probe(a args) int {
 
 // isOptions tells a table of options, whose keys are names, from a list of expressions.
 func isOptions(value lua.LValue) bool {
-	table, ok := value.(*lua.LTable)
-	if !ok {
-		return false
+	if table, ok := value.(*lua.LTable); ok {
+		for first := range vm.Pairs(table) {
+			return first.Type() == lua.LTString
+		}
 	}
-	key, _ := table.Next(lua.LNil)
-	return key.Type() == lua.LTString
+	return false
 }
 
 // attach(sites)

@@ -135,6 +135,12 @@ func (s *session) show(a args) int {
 			b = render.Block(b, v)
 		}
 	}
-	_, _ = s.out.Write(append(b, '\n')) // it never fails
+	var answers io.Writer = s.out
+	if s.config.Output != nil { // that takes what the script prints, but an answer is for whoever asked
+		answers = os.Stdout
+	}
+	if _, err := answers.Write(append(b, '\n')); err != nil {
+		s.stop.end()
+	}
 	return 0
 }

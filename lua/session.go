@@ -52,6 +52,14 @@ type session struct {
 	scratch  []byte
 }
 
+// stdout gives the VM's io.flush the error that the session otherwise asks for only at its end.
+type stdout struct{ *output.Streams }
+
+func (o stdout) Flush() error {
+	o.Streams.Flush()
+	return o.Err()
+}
+
 // exitRequest unwinds the script to end it with a status.
 type exitRequest int
 
@@ -87,7 +95,10 @@ func newSession(config Config) (*session, error) {
 		return nil, err
 	}
 	s.resolver = resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Progress: say})
-	s.vm = vm.New(vm.Options{Stdout: s.out, Exit: func(L *lua.LState, status int) { vm.Abort(L, exitRequest(status)) }})
+	s.vm = vm.New(vm.Options{
+		Stdout: stdout{s.out},
+		Exit:   func(L *lua.LState, status int) { vm.Abort(L, exitRequest(status)) },
+	})
 	s.install()
 	s.stop = newStopper(s.vm, config.Interactive)
 	return s, nil
@@ -143,7 +154,7 @@ func (s *session) body(script *Script) error {
 	s.stop.watch()
 	_, err = s.vm.Call(chunk, args...)
 	s.stop.unwatch()
-	if errors.Is(err, errStuck) {
+	if errors.Is(err, errStuck) && !errors.As(err, new(callbackError)) {
 		return fmt.Errorf("%s: the script %w", script.Name, err)
 	}
 	return err
@@ -156,8 +167,9 @@ func (s *session) finish(cause error) int {
 		causes = append(causes, fmt.Errorf("probescript: %w", err))
 	}
 	// A script that failed before its trace began has nothing to sum up.
-	if s.live || !isFailure(cause) {
+	if s.live || !isFailure(cause) || errors.Is(cause, errStuck) {
 		s.busy = true
+		s.vm.Interrupt(nil)                     // one that found no Lua running is not meant for these
 		for i := 0; i < len(s.exitHooks); i++ { // one may add another
 			_, err := s.vm.Call(s.exitHooks[i])
 			causes = append(causes, blame(s.exitHooks[i], err))

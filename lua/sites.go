@@ -42,7 +42,7 @@ func (a args) spec(i int) string { return string(typed[lua.LString](a, i, `spec 
 // options reads a table of options into a query.
 func (a args) options(i int, query *resolver.Query) {
 	limits := map[lua.LValue]*int{lua.LString("max_string"): &query.MaxString, lua.LString("max_items"): &query.MaxItems}
-	for key, value := range entries(typed[*lua.LTable](a, i, "table of options")) {
+	for key, value := range vm.Pairs(typed[*lua.LTable](a, i, "table of options")) {
 		limit := limits[key]
 		if limit == nil {
 			a.refuse(i, "no option %q; the options are max_string and max_items", key.String())
@@ -105,7 +105,7 @@ func (a args) sites(i int) []*site {
 	const what = "list of sites from resolve()"
 	var sites []*site
 	seen := map[*site]bool{}
-	for key, value := range entries(typed[*lua.LTable](a, i, what)) {
+	for key, value := range vm.Pairs(typed[*lua.LTable](a, i, what)) {
 		from := originOf(value)
 		if from == nil || from.site == nil {
 			a.refuse(i, "%s expected, but its %s is no site", what, keyText(a.LState, key))

@@ -76,6 +76,7 @@ func (s *stopper) asked() bool { return s.over.Load() || s.interrupted.Load() }
 func (s *stopper) resume() {
 	s.interrupted.Store(false)
 	s.insisted.Store(false)
+	s.vm.Interrupt(nil)
 }
 
 // end asks for the end of the session. Any goroutine may call it.
