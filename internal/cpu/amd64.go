@@ -12,6 +12,7 @@ var AMD64 = &CPU{
 	Args:              []Reg{5, 4, 1, 2, 8, 9},
 	Results:           []Reg{0, 1},
 	ReturnAddressSize: 8,
+	Go:                GoABI{G: 14, Ints: []Reg{0, 3, 2, 5, 4, 8, 9, 10, 11}, FirstFloat: 17, Floats: 15},
 	Registers: slices.Concat([]Register{
 		{0, "ax", []string{"rax"}, 80},
 		{1, "dx", []string{"rdx"}, 96},

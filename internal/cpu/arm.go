@@ -11,7 +11,8 @@ var ARM = &CPU{
 	SP: 13, FP: 11, PC: 15, Flags: 1000,
 	Args:    []Reg{0, 1, 2, 3},
 	Results: []Reg{0, 1},
-	Registers: slices.Concat(general("r", 11), []Register{
+	Registers: slices.Concat(general("r", 10), []Register{
+		{10, "r10", []string{"sl"}, 80},
 		{11, "fp", []string{"r11"}, 88},
 		{12, "ip", []string{"r12"}, 96},
 		{13, "sp", []string{"r13"}, 104},

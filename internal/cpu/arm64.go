@@ -12,6 +12,7 @@ var ARM64 = &CPU{
 	SP: 31, FP: 29, PC: 32, Flags: 1000,
 	Args:    []Reg{0, 1, 2, 3, 4, 5, 6, 7},
 	Results: []Reg{0, 1},
+	Go:      GoABI{G: 28, Ints: []Reg{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, FirstFloat: 64, Floats: 16},
 	Registers: slices.Concat(general("x", 29), []Register{
 		{29, "x29", []string{"fp"}, 232},
 		{30, "x30", []string{"lr"}, 240},

@@ -39,7 +39,21 @@ type CPU struct {
 	// ReturnAddressSize is what a call pushes on the stack, in bytes. Stack arguments lie above it.
 	ReturnAddressSize int
 
+	// Go is the convention of Go's own functions.
+	Go GoABI
+
 	Registers []Register
+}
+
+// GoABI is Go's register-based calling convention (cmd/compile/abi-internal.md). It is zero where Go passes
+// everything on the stack.
+type GoABI struct {
+	// G holds the running goroutine.
+	G Reg
+	// Ints hold the integer arguments and results. Floats start at FirstFloat.
+	Ints       []Reg
+	FirstFloat Reg
+	Floats     int
 }
 
 // ByELF returns the table for a file with this header.

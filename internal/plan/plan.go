@@ -56,6 +56,8 @@ type Capture struct {
 	From Expr
 	Len  Expr
 	Max  int
+	// Guess marks a capture that the value may turn out not to need, so that its failure is no failed read.
+	Guess bool
 }
 
 // Slot names a word of state by which the points of one site cooperate. There is one such word for each process,

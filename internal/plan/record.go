@@ -12,6 +12,8 @@ import "encoding/binary"
 type Record struct {
 	Captures int
 	Data     []byte
+	// element is the offset, in its capture, of the element of a Packed list that is being decoded.
+	element int
 }
 
 // FaultsStart is the offset of the faults in the plan's records.

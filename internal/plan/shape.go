@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math"
 )
@@ -8,8 +10,39 @@ import (
 // Source is the capture that a shape reads.
 type Source struct {
 	Capture int
+	// Bits, unless it is 0, says that the value is this many bits of a Bytes capture, from the bit Bit up.
+	Bit, Bits int
 	// Hidden names the register that the capture needs and the kernel does not show, if there is one.
 	Hidden string
+}
+
+// word returns the source as a word.
+func (s Source) word(r Record, signed bool) (uint64, Fault) {
+	if s.Bits == 0 {
+		return r.Word(s.Capture)
+	}
+	part, fault := s.bytes(r)
+	if fault != OK {
+		return 0, fault
+	}
+	var padded [16]byte
+	copy(padded[:], part)
+	shift := s.Bit % 8
+	word := binary.LittleEndian.Uint64(padded[:])>>shift | binary.LittleEndian.Uint64(padded[8:])<<(64-shift)
+	return Extract{Bits: uint8(s.Bits), Signed: signed}.Apply(word), OK
+}
+
+// bytes returns the bytes that hold the source.
+func (s Source) bytes(r Record) ([]byte, Fault) {
+	all, fault := r.Bytes(s.Capture)
+	if s.Bits == 0 || fault != OK && fault != Truncated {
+		return all, fault
+	}
+	start, end := r.element+s.Bit/8, r.element+(s.Bit+s.Bits+7)/8
+	if end > len(all) {
+		return nil, Truncated
+	}
+	return all[start:end], OK
 }
 
 // absent explains a fault of the source.
@@ -21,7 +54,9 @@ func (s Source) absent(fault Fault) Value {
 	case Unreadable:
 		why = Reason{CodeUnreadable, "its memory could not be read"}
 	case Undefined:
-		why = Reason{CodeUnreadable, "computing it divides by zero"}
+		why = Reason{CodeUnreadable, "its index is out of range, or computing it divides by zero"}
+	case Truncated:
+		why = Reason{CodeTruncated, "the event's record was full"}
 	case Unsupported:
 		why = Reason{CodeUnsupported, "this back end cannot read it; --backend bpf reads more"}
 		if s.Hidden != "" {
@@ -49,7 +84,7 @@ type Scalar struct {
 
 // Decode implements Shape.
 func (s Scalar) Decode(r Record) Value {
-	word, fault := r.Word(s.Capture)
+	word, fault := s.word(r, s.Kind == KindInt)
 	if fault != OK {
 		return s.absent(fault)
 	}
@@ -70,11 +105,18 @@ func (s Scalar) value(word uint64) Value {
 }
 
 // Text is a CString or Bytes capture that holds a string.
-type Text struct{ Source }
+type Text struct {
+	Source
+	// UntilNUL says that the bytes are an array, in which a NUL ends the string.
+	UntilNUL bool
+}
 
 // Decode implements Shape.
 func (t Text) Decode(r Record) Value {
-	text, fault := r.Bytes(t.Capture)
+	text, fault := t.bytes(r)
+	if end := bytes.IndexByte(text, 0); t.UntilNUL && end >= 0 {
+		text, fault = text[:end], OK
+	}
 	v := Value{Kind: KindString, Text: string(text)}
 	switch fault {
 	case OK:

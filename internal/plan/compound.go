@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+)
+
+// Struct is a struct, a union or a tuple.
+type Struct struct {
+	// Anchor, if it is set, is a capture that fails when the whole struct is absent, as behind a null pointer.
+	Anchor *Source
+	Fields []Field
+	Items  []Shape
+	// Cut says that members were left out.
+	Cut bool
+}
+
+// Decode implements Shape.
+func (s Struct) Decode(r Record) Value {
+	if s.Anchor != nil {
+		if fault := r.Fault(s.Anchor.Capture); fault != OK && fault != Truncated {
+			return s.Anchor.absent(fault)
+		}
+	}
+	v := Value{Kind: KindStruct}
+	for _, f := range s.Fields {
+		v.Members = append(v.Members, Member{f.Name, f.Shape.Decode(r)})
+	}
+	for _, item := range s.Items {
+		v.Items = append(v.Items, item.Decode(r))
+	}
+	if s.Cut {
+		v.Why = Reason{CodeTruncated, "it has more members than one event holds; capture those that you need"}
+	}
+	return v
+}
+
+// List is a list whose elements each have captures of their own.
+type List struct {
+	// Length counts all the elements, of which Items are the first.
+	Length Source
+	Items  []Shape
+}
+
+// Decode implements Shape.
+func (l List) Decode(r Record) Value {
+	length, fault := l.Length.word(r, false)
+	if fault != OK {
+		return l.Length.absent(fault)
+	}
+	v := Value{Kind: KindList}
+	for _, item := range l.Items[:min(length, uint64(len(l.Items)))] {
+		v.Items = append(v.Items, item.Decode(r))
+	}
+	if length > uint64(len(l.Items)) {
+		v.Why = cutList(len(l.Items))
+	}
+	return v
+}
+
+func cutList(kept int) Reason {
+	return Reason{CodeTruncated, fmt.Sprintf("only its first %d items were captured; see max_items", kept)}
+}
+
+// Packed is a list whose elements lie in one Bytes capture.
+type Packed struct {
+	Source
+	Stride int
+	// Item decodes the first element. It reads nothing but that capture.
+	Item Shape
+}
+
+// Decode implements Shape.
+func (p Packed) Decode(r Record) Value {
+	data, fault := p.bytes(r)
+	if fault != OK && fault != Truncated {
+		return p.absent(fault)
+	}
+	v := Value{Kind: KindList, Items: make([]Value, len(data)/p.Stride)}
+	for i := range v.Items {
+		v.Items[i] = p.Item.Decode(r)
+		r.element += p.Stride
+	}
+	if fault == Truncated {
+		v.Why = cutList(len(v.Items))
+	}
+	return v
+}
+
+// Spelled is a string whose bytes are the items of a list, because they are not in memory.
+type Spelled struct {
+	List     Shape
+	UntilNUL bool
+}
+
+// Decode implements Shape.
+func (s Spelled) Decode(r Record) Value {
+	list := s.List.Decode(r)
+	if list.Kind != KindList {
+		return list
+	}
+	var text bytes.Buffer
+	for _, item := range list.Items {
+		if item.Kind == KindAbsent {
+			return item
+		}
+		if s.UntilNUL && item.Bits == 0 {
+			return Value{Kind: KindString, Text: text.String()}
+		}
+		text.WriteByte(byte(item.Bits))
+	}
+	return Value{Kind: KindString, Text: text.String(), Why: list.Why}
+}
+
+// Choice is one of several shapes, by the value of a tag.
+type Choice struct {
+	Tag Source
+	// Case returns the shape for a value of the tag.
+	Case func(tag uint64) Shape
+}
+
+// Decode implements Shape.
+func (c Choice) Decode(r Record) Value {
+	tag, fault := c.Tag.word(r, false)
+	if fault != OK {
+		return c.Tag.absent(fault)
+	}
+	return c.Case(tag).Decode(r)
+}
+
+// Known is a value that is the same at every hit.
+type Known Value
+
+// Decode implements Shape.
+func (k Known) Decode(Record) Value { return Value(k) }
+
+// Wide is a number of two words: a 128-bit integer, which has a value when it fits in 64 bits, or an x87 float,
+// which is rounded to a double.
+type Wide struct {
+	Low, High Source
+	Kind      Kind
+}
+
+// Decode implements Shape.
+func (w Wide) Decode(r Record) Value {
+	low, fault := w.Low.word(r, false)
+	if fault != OK {
+		return w.Low.absent(fault)
+	}
+	high, fault := w.High.word(r, false)
+	switch {
+	case fault != OK:
+		return w.High.absent(fault)
+	case w.Kind == KindFloat:
+		return Value{Kind: KindFloat, Bits: math.Float64bits(extendedFloat(low, uint16(high)))}
+	case high == 0:
+		return Value{Kind: KindUint, Bits: low}
+	case w.Kind == KindInt && high == math.MaxUint64 && int64(low) < 0:
+		return Value{Kind: KindInt, Bits: low}
+	}
+	return Value{Why: Reason{CodeUnsupported, fmt.Sprintf("it does not fit in 64 bits: %#x%016x", high, low)}}
+}
+
+func extendedFloat(mantissa uint64, top uint16) float64 {
+	const bias, fractionBits, special = 16383, 63, 0x7fff
+	magnitude := math.Ldexp(float64(mantissa), int(top&special)-bias-fractionBits)
+	if top&special == special && mantissa<<1 != 0 {
+		return math.NaN()
+	}
+	return math.Copysign(magnitude, float64(int16(top)))
+}

@@ -1,0 +1,239 @@
+// Package assemble makes a site of a place: the plan that captures the wanted values there, and the silent plans
+// elsewhere that it works with.
+package assemble
+
+import (
+	"fmt"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/place"
+	"probescript/resolver/internal/syntax"
+)
+
+// Request is what to capture.
+type Request struct {
+	Items  []syntax.Item
+	Limits capture.Limits
+}
+
+// Site is a place with its plans.
+type Site struct {
+	place.Place
+	// Points begin with the one that makes the event.
+	Points []plan.Point
+	Vars   []Var
+	// Unknown holds, by the index of an item, the error of a name in it that means nothing here.
+	Unknown map[int]error
+	// Raw lists the items that were read with no type to go by.
+	Raw []string
+	// Warnings are about what the site cannot see.
+	Warnings []string
+}
+
+// Var describes one value of a site.
+type Var struct {
+	Name, Type, Place string
+	Readable          bool
+}
+
+// Refusal is the error of a place at which no probe can be put, as opposed to a mistake in the request.
+type Refusal struct{ error }
+
+func refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
+
+// The slots of a site. Those from frame.FirstSave up hold values from the function's entry.
+const (
+	slotSkip plan.Slot = iota
+	slotSkipEntry
+	slotEntered
+	slotJumped
+	slotReturnAddress
+)
+
+// The ranks of the silent points: a value is saved before any plan reads it, and an edge is taken last of all.
+const (
+	rankSave = place.RankEntry - 1
+	rankEdge = place.RankInstruction + 2
+)
+
+// builder collects the points of one site.
+type builder struct {
+	Request
+	Site
+	img *image.Image
+}
+
+func newBuilder(p place.Place, r Request) *builder {
+	return &builder{Request: r, Site: Site{Place: p, Unknown: map[int]error{}}, img: p.Fn.Image}
+}
+
+// Build returns the site at a place.
+func Build(p place.Place, r Request) (Site, error) {
+	b := newBuilder(p, r)
+	event, err := b.capture(nil)
+	if err != nil {
+		return Site{}, err
+	}
+	if err := b.add(event); err != nil {
+		return Site{}, err
+	}
+	return b.Site, nil
+}
+
+// capture returns the point that takes, at the place, the items that keep accepts; all if it is nil. It may move the
+// place past the prologue, and adds the points that the result needs.
+func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
+	f := frame.New(b.Position)
+	v, err := b.values(f, f, keep)
+	if err != nil {
+		return plan.Point{}, err
+	}
+	if f.NeedsBody && !b.Exact {
+		if later, ok := place.AfterPrologue(b.Place); ok {
+			b.Place, b.Vars, b.Raw = later, nil, nil
+			return b.capture(keep)
+		}
+	}
+	p := &plan.Plan{Emit: true, Captures: v.Captures}
+	if err := b.gate(p, b.Place, slotSkip); err != nil {
+		return plan.Point{}, err
+	}
+	if b.ChosenIn != 0 {
+		choice := plan.Load{Addr: f.Address(b.ChosenIn), Size: uint8(b.img.CPU.WordSize)}
+		p.Guard = plan.Both(p.Guard, plan.Combine(plan.Eq, plan.Combine(plan.ShrU, choice, plan.Const(1)), plan.Combine(plan.ShrU, f.Address(b.At), plan.Const(1))))
+	}
+	point := b.pointOf(b.Place, p)
+	point.Fields = v.fields
+	if b.Marker != nil {
+		point.Semaphore, _ = b.Marker.Counter(b.img.File) // the place is not made if it has a bad one
+	}
+	return point, b.save(f.Saves, p)
+}
+
+// pointOf puts a plan, made for a place, at that place's probe.
+func (b *builder) pointOf(at place.Place, p *plan.Plan) plan.Point {
+	point := b.point(at.At, at.Rank, p)
+	if at.Probe != 0 {
+		moveTo(&point, at.Probe, func(e plan.Expr) plan.Expr { return e })
+	}
+	return point
+}
+
+func (b *builder) point(at addr.Link, rank int, p *plan.Plan) plan.Point {
+	return plan.Point{Path: b.img.Path, Library: b.img.IsLibrary(), CPU: b.img.CPU, Address: at, Rank: rank, Plan: p}
+}
+
+// add completes a point. One that makes events goes before the others.
+func (b *builder) add(point plan.Point) error {
+	if err := b.avoidUnprobeable(&point); err != nil {
+		return err
+	}
+	var inFile bool
+	if point.Offset, inFile = b.img.FileOffset(point.Address); !inFile {
+		return refuse("%v is not in the code of %s", point.Address, b.img.Path)
+	}
+	if err := point.Plan.Check(); err != nil {
+		return err
+	}
+	if b.Points = append(b.Points, point); point.Plan.Emit && !b.Points[0].Plan.Emit {
+		last := len(b.Points) - 1
+		b.Points[0], b.Points[last] = b.Points[last], b.Points[0]
+	}
+	return nil
+}
+
+// save adds the point at the function's entry that keeps the values which a plan reads from there.
+func (b *builder) save(values []plan.Expr, reader *plan.Plan) error {
+	if len(values) == 0 {
+		return nil
+	}
+	entry := place.Entry(b.Fn, b.Func)
+	entry.Rank = rankSave
+	key, _ := frame.New(entry.Position).Key() // at an entry it needs no tables
+	var saves []plan.Update
+	for i, value := range values {
+		if slot := frame.FirstSave + plan.Slot(i); reads(reader, slot) {
+			saves = append(saves, plan.Update{Slot: slot, Frame: key, Value: value})
+		}
+	}
+	if saves == nil {
+		return nil
+	}
+	p := &plan.Plan{}
+	if err := b.gate(p, entry, slotSkipEntry); err != nil {
+		return err
+	}
+	for i := range saves {
+		saves[i].When = p.Guard
+	}
+	p.Guard, p.Updates = nil, append(saves, p.Updates...)
+	return b.add(b.pointOf(entry, p))
+}
+
+func reads(p *plan.Plan, slot plan.Slot) bool {
+	for _, e := range p.Exprs() {
+		if plan.Any(e, func(e plan.Expr) bool { saved, ok := e.(plan.Saved); return ok && saved.Slot == slot }) {
+			return true
+		}
+	}
+	return false
+}
+
+// isSet returns the condition that a slot holds a word other than 0.
+func isSet(slot plan.Slot, key plan.Expr) plan.Expr {
+	return plan.Try{X: plan.Saved{Slot: slot, Frame: key}, Else: plan.Const(0)}
+}
+
+// gate keeps a plan from firing after the edges that its place skips. A point on each such edge sets a slot, and the
+// plan tests and clears it.
+func (b *builder) gate(p *plan.Plan, at place.Place, slot plan.Slot) error {
+	if len(at.Start.Skip) == 0 {
+		return nil
+	}
+	g, _ := at.Fn.Graph() // the edges came from it
+	keyAt := func(where addr.Link) (plan.Expr, error) {
+		return frame.New(frame.Position{Fn: at.Fn, At: where}).Key()
+	}
+	if _, err := keyAt(g.Insts[at.Start.Skip[0].From].At); err != nil && onlyJumps(g, at.Start) {
+		keyAt = func(addr.Link) (plan.Expr, error) { return plan.Reg(b.img.CPU.SP), nil }
+	}
+	for value, edges := range [][]code.Edge{at.Start.Rearm, at.Start.Skip} {
+		for _, e := range edges {
+			from := g.Insts[e.From]
+			when, known := g.Takes(from, g.Insts[e.To].At)
+			key, err := keyAt(from.At)
+			if !known || err != nil {
+				return refuse("a jump at %v leads back to %v, and there is no way to tell it from a new pass", from.At, at.At)
+			}
+			u := plan.Update{When: when, Slot: slot, Frame: key}
+			if value == 1 {
+				u.Value = plan.Const(1)
+			}
+			if err := b.add(b.point(from.At, rankEdge, &plan.Plan{Updates: []plan.Update{u}})); err != nil {
+				return err
+			}
+		}
+	}
+	key, err := keyAt(at.At)
+	if err != nil {
+		return refuse("a jump leads back to %v: %v", at.At, err)
+	}
+	p.Guard = plan.Both(p.Guard, plan.Not(isSet(slot, key)))
+	p.Updates = append(p.Updates, plan.Update{Slot: slot, Frame: key})
+	return nil
+}
+
+// onlyJumps reports whether the stack pointer cannot change between the edges of a start and its instruction.
+func onlyJumps(g *code.Graph, start code.Start) bool {
+	for _, e := range start.Skip {
+		if flow := g.Insts[e.From].Flow; flow != code.Jump && flow != code.Branch {
+			return false
+		}
+	}
+	return len(start.Rearm) == 0
+}

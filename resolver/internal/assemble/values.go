@@ -1,0 +1,97 @@
+package assemble
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/syntax"
+)
+
+// values is the captures and the fields of one point.
+type values struct {
+	capture.Builder
+	fields []plan.Field
+}
+
+// reserved are the fields that every event has, and Lua's keywords. A variable of such a name gets a trailing _
+// unless the user asked for it by name.
+var reserved = []string{
+	"pid", "tid", "comm", "cpu", "time", "probe", "func", "file", "line",
+	"and", "break", "do", "else", "elseif", "end", "false", "for", "function", "if", "in", "local", "nil", "not", "or",
+	"repeat", "return", "then", "true", "until", "while",
+}
+
+// IsList reports whether an item is $params or $vars, and so stands for any number of values.
+func IsList(it syntax.Item) bool {
+	return it.X == syntax.Node(syntax.Special("params")) || it.X == syntax.Node(syntax.Special("vars"))
+}
+
+// values captures, in a frame, the items that keep accepts. The names in them mean what scope says.
+func (b *builder) values(f *frame.Frame, scope capture.Scope, keep func(syntax.Item) bool) (*values, error) {
+	v := &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits}}
+	taken := map[string]bool{}
+	for _, it := range b.Items {
+		taken[it.Name()] = !IsList(it)
+	}
+	for i, it := range b.Items {
+		if keep != nil && !keep(it) {
+			continue
+		}
+		if IsList(it) {
+			b.list(v, f, it, taken)
+			continue
+		}
+		f.UsedRaw = false
+		x, err := capture.Evaluator{CPU: b.img.CPU, Scope: scope}.Item(it)
+		if unknown := (*capture.Unknown)(nil); errors.As(err, &unknown) {
+			b.Unknown[i] = err
+		} else if err != nil {
+			return nil, fmt.Errorf("in %q: %w", it.Text, err)
+		} else if f.UsedRaw && x.Type.Untyped && it.As == "" && !x.IsSlice() {
+			b.Raw = append(b.Raw, it.Text)
+		}
+		b.field(v, f, it.Name(), x, err)
+	}
+	return v, nil
+}
+
+func (b *builder) list(v *values, f *frame.Frame, it syntax.Item, taken map[string]bool) {
+	all := f.Params
+	if it.Name() == "vars" {
+		all = f.Vars
+	}
+	for _, n := range all() {
+		name := n.Field
+		if slices.Contains(reserved, name) {
+			name += "_"
+		}
+		if !taken[name] {
+			taken[name] = true
+			x, err := n.Value()
+			b.field(v, f, name, x, err)
+		}
+	}
+}
+
+// field adds one value, or the reason that there is none.
+func (b *builder) field(v *values, f *frame.Frame, name string, x capture.Operand, err error) {
+	if err != nil {
+		v.fields = append(v.fields, plan.Field{Name: name, Shape: capture.Missing(loc.OptimizedOut("%v", err))})
+		b.Vars = append(b.Vars, Var{Name: name, Place: err.Error()})
+		return
+	}
+	shape := v.Shape(x)
+	described := Var{Name: name, Type: x.Type.String(), Place: x.Loc.Describe(b.img.CPU, f.At), Readable: true}
+	switch shape := shape.(type) {
+	case plan.Missing:
+		described.Place, described.Readable = shape.Sentence, false
+	case plan.Scalar:
+		described.Readable = shape.Hidden == ""
+	}
+	v.fields, b.Vars = append(v.fields, plan.Field{Name: name, Shape: shape}), append(b.Vars, described)
+}

@@ -1,0 +1,360 @@
+// Package capture evaluates a probe's expressions against the variables of a site, and turns the typed values that
+// result into the captures of a plan and the shapes that decode them.
+package capture
+
+import (
+	"fmt"
+	"strings"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/suggest"
+	"probescript/resolver/internal/syntax"
+	"probescript/resolver/internal/types"
+)
+
+// Operand is a value of the traced program: what it is, and where.
+type Operand struct {
+	Type *types.Type
+	Loc  loc.Location
+	// Bits is the width of a bit-field, and otherwise 0.
+	Bits int64
+	// run is set for what is written buf[:n], and for anything read as a string.
+	run *run
+}
+
+// Scope is what the names in an expression mean at one site.
+type Scope interface {
+	// Variable fails with an *Unknown if there is no such name.
+	Variable(name string) (Operand, error)
+	// Special returns the value of a name written after a $.
+	Special(name string) (Operand, error)
+	Register(r cpu.Reg) Operand
+	// Type returns a type of the program by a name such as "struct req".
+	Type(name string) (*types.Type, error)
+}
+
+// Unknown is the error for a name that means nothing at one site. It may at another.
+type Unknown struct{ Message string }
+
+func (u *Unknown) Error() string { return u.Message }
+
+// Evaluator evaluates expressions at one site.
+type Evaluator struct {
+	CPU   *cpu.CPU
+	Scope Scope
+}
+
+// Item evaluates an item. An error is a mistake in it; a value that merely cannot be read is an absent operand.
+func (ev Evaluator) Item(it syntax.Item) (Operand, error) {
+	x, err := ev.eval(it.X)
+	switch {
+	case err != nil:
+		return x, err
+	case it.As == "string":
+		return ev.asString(x)
+	case it.As != "":
+		t, ok := types.Builtin(it.As, ev.CPU.WordSize)
+		if !ok || t.Kind == types.Void {
+			return x, fmt.Errorf("no type %q after the colon; write s8 to u64, x8 to x64, f32, f64 or string", it.As)
+		}
+		return readAs(x, t), nil
+	case x.Type.Kind == types.Void && x.run == nil:
+		return x, fmt.Errorf("%s is void; say how to read it, as in \"%[1]s:u32\"", it.Text)
+	}
+	return x, nil
+}
+
+func (ev Evaluator) eval(n syntax.Node) (Operand, error) {
+	switch n := n.(type) {
+	case syntax.Ident:
+		return ev.Scope.Variable(string(n))
+	case syntax.Special:
+		return ev.Scope.Special(string(n))
+	case syntax.Register:
+		return ev.register(string(n))
+	case syntax.Number:
+		return computed(types.Integer(8, true), plan.Const(n), nil), nil
+	case syntax.Exit:
+		return ev.eval(n.X)
+	case syntax.Member:
+		return ev.dotted(n)
+	case syntax.Deref:
+		return ev.unary(n.X, ev.deref)
+	case syntax.AddressOf:
+		return ev.unary(n.X, ev.addressOf)
+	case syntax.Cast:
+		return ev.unary(n.X, func(x Operand) (Operand, error) { return ev.cast(x, n) })
+	case syntax.Index:
+		return ev.binary(n.X, n.At, ev.index)
+	case syntax.Slice:
+		return ev.binary(n.X, n.Len, ev.slice)
+	case syntax.Sum:
+		return ev.binary(n.X, n.Y, func(x Operand, y number) (Operand, error) { return ev.sum(x, y, n.Minus) })
+	}
+	return Operand{}, fmt.Errorf("unknown expression %T", n)
+}
+
+func (ev Evaluator) unary(n syntax.Node, apply func(Operand) (Operand, error)) (Operand, error) {
+	x, err := ev.eval(n)
+	if err != nil {
+		return x, err
+	}
+	if x.run != nil {
+		return x, fmt.Errorf("nothing can follow a slice such as buf[:n]")
+	}
+	return apply(x)
+}
+
+// number is an integer operand as a word, or the reason that it is absent.
+type number struct {
+	word   plan.Expr
+	signed bool
+	why    error
+}
+
+func (ev Evaluator) binary(left, right syntax.Node, apply func(Operand, number) (Operand, error)) (Operand, error) {
+	return ev.unary(left, func(x Operand) (Operand, error) {
+		return ev.unary(right, func(y Operand) (Operand, error) {
+			if y = referent(y); y.Type.Kind != types.Int && y.Type.Kind != types.Bool {
+				return y, fmt.Errorf("an index, a length or an addend must be an integer, not %v", y.Type)
+			}
+			word, why := y.Word()
+			return apply(x, number{word, y.Type.Signed, why})
+		})
+	})
+}
+
+func (ev Evaluator) register(name string) (Operand, error) {
+	row, ok := ev.CPU.Named(name)
+	if !ok {
+		var names []string
+		for _, row := range ev.CPU.Registers {
+			names = append(names, row.Name)
+		}
+		return Operand{}, fmt.Errorf("%s has no register %%%s%s", ev.CPU.Name, name, suggest.Among(name, names))
+	}
+	return ev.Scope.Register(row.Reg), nil
+}
+
+// dotted evaluates a member, or else a Go global, whose name has a dot of its own.
+func (ev Evaluator) dotted(n syntax.Member) (Operand, error) {
+	x, err := ev.unary(n.X, func(x Operand) (Operand, error) { return ev.member(x, n.Name) })
+	if pkg, ok := n.X.(syntax.Ident); ok && err != nil {
+		if global, err := ev.Scope.Variable(string(pkg) + "." + n.Name); err == nil {
+			return global, nil
+		}
+	}
+	return x, err
+}
+
+// Word returns a scalar operand, extended to 64 bits. Its error is why the value is absent.
+func (x Operand) Word() (plan.Expr, error) {
+	bits := x.Bits
+	if bits == 0 {
+		bits = 8 * x.Type.Size
+	}
+	if bits > 64 {
+		return nil, loc.Unsupported("%v is wider than 64 bits", x.Type)
+	}
+	return x.Loc.Word(int(bits), x.Type.Signed)
+}
+
+// computed returns an operand that is no place in the program.
+func computed(t *types.Type, word plan.Expr, why error) Operand {
+	if why != nil {
+		return Operand{Type: t, Loc: loc.Nowhere(why)}
+	}
+	return Operand{Type: t, Loc: loc.Value(word, 64)}
+}
+
+// inMemory returns the operand at an address.
+func inMemory(t *types.Type, at plan.Expr, why error) Operand {
+	if why != nil {
+		return Operand{Type: t, Loc: loc.Nowhere(why)}
+	}
+	return Operand{Type: t, Loc: loc.Memory(at)}
+}
+
+// Field returns a member of the struct x.
+func (x Operand) Field(m types.Member) Operand {
+	field := Operand{Type: m.Type, Bits: m.Bits}
+	switch size := 8 * m.Type.Size; {
+	case m.Bit == types.Unknown:
+		field.Loc = loc.Nowhere(loc.Unsupported("it lies in a virtual base class"))
+	case m.Bits > 0:
+		field.Loc = x.Loc.Part(m.Bit, m.Bits)
+	default:
+		field.Loc = x.Loc.Part(m.Bit, max(size, 0))
+	}
+	return field
+}
+
+// Pointee returns what the pointer x points to.
+func Pointee(x Operand) Operand {
+	if len(x.Loc.Pieces) > 0 && x.Loc.Pieces[0].Pointee != nil {
+		return Operand{Type: x.Type.Elem(), Loc: x.Loc.Pieces[0].Pointee()}
+	}
+	word, why := x.Word()
+	return inMemory(x.Type.Elem(), plan.NonNull{X: word}, why)
+}
+
+// referent looks through references.
+func referent(x Operand) Operand {
+	for i := 0; x.Type.Kind == types.Reference && i < types.MaxNesting; i++ {
+		x = Pointee(x)
+	}
+	return x
+}
+
+func (ev Evaluator) deref(x Operand) (Operand, error) {
+	if x.Type.Kind == types.Reference && x.Type.Lang == types.Rust {
+		return Pointee(x), nil
+	}
+	inner := referent(x)
+	if p, ok := smartPointer(inner); ok {
+		inner = p
+	}
+	switch {
+	case inner.Type.Kind == types.Pointer:
+		return Pointee(inner), nil
+	case inner.Type.Untyped:
+		target := Pointee(inner)
+		target.Type = inner.Type
+		return target, nil
+	case inner.Type.Kind == types.Array:
+		return ev.index(inner, number{word: plan.Const(0)})
+	case x.Type.Kind == types.Reference:
+		return inner, nil
+	}
+	return x, fmt.Errorf("%v is not a pointer; to use it as one, cast it, as in \"*(long *)x\"", x.Type)
+}
+
+func (ev Evaluator) addressOf(x Operand) (Operand, error) {
+	if x.Type.Lang != types.Rust {
+		x = referent(x)
+	}
+	why := x.Loc.Gone()
+	if why == nil && (x.Loc.Home == nil || x.Bits > 0) {
+		why = loc.OptimizedOut("it is not in memory here, so it has no address")
+	}
+	t := types.PointerTo(x.Type, ev.CPU.WordSize)
+	t.Hex = true
+	return computed(t, x.Loc.Home, why), nil
+}
+
+func (ev Evaluator) member(x Operand, name string) (Operand, error) {
+	var names []string
+	for range types.MaxNesting {
+		if x.Type.Kind == types.Pointer || x.Type.Kind == types.Reference {
+			x = Pointee(x)
+			continue
+		}
+		for _, m := range x.Type.Fields() {
+			if m.Name == name || x.Type.Lang == types.Rust && m.Name == "__"+name {
+				return x.Field(m), nil
+			}
+			names = append(names, m.Name)
+		}
+		inner, ok := smartPointer(x)
+		if !ok {
+			inner, ok = embedding(x, name)
+		}
+		if !ok {
+			break
+		}
+		x, names = inner, nil
+	}
+	switch {
+	case x.Type.Layout().Incomplete:
+		return x, &Unknown{fmt.Sprintf("the debug information only declares %v, so its member %q cannot be found", x.Type, name)}
+	case x.Type.Kind != types.Struct:
+		return x, &Unknown{fmt.Sprintf("%v has no members, so none named %q; cast it, as in \"((struct s *)p)->%[2]s\"", x.Type, name)}
+	}
+	return x, &Unknown{fmt.Sprintf("%v has no member %q%s", x.Type, name, suggest.Among(name, names))}
+}
+
+func (ev Evaluator) cast(x Operand, c syntax.Cast) (Operand, error) {
+	t, builtin := types.Builtin(c.Type, ev.CPU.WordSize)
+	if !builtin {
+		var err error
+		if t, err = ev.Scope.Type(c.Type); err != nil {
+			return x, err
+		}
+	}
+	for range c.Stars {
+		t = types.PointerTo(t, ev.CPU.WordSize)
+	}
+	switch x = referent(x); {
+	case x.Type.Kind == types.Array && t.Kind == types.Pointer:
+		x, _ = ev.addressOf(x)
+	case (x.Type.Kind == types.Float) != (t.Kind == types.Float), t.Kind == types.Float && t.Size != x.Type.Size:
+		return x, fmt.Errorf("%v cannot be converted to %v at a probe; capture it, and convert it in Lua", x.Type, t)
+	}
+	return readAs(x, t), nil
+}
+
+// readAs converts an integer or a pointer to another, and reads the bits of anything else as they are.
+func readAs(x Operand, t *types.Type) Operand {
+	switch x = referent(x); x.Type.Kind {
+	case types.Int, types.Bool, types.Pointer:
+		if _, memory := x.Loc.Address(); memory && x.Type.Untyped {
+			break
+		}
+		if (t.Kind == types.Int || t.Kind == types.Pointer) && x.Type.Size <= 8 {
+			word, why := x.Word()
+			return computed(t, word, why)
+		}
+	case types.Float:
+		return Operand{Type: t, Loc: x.Loc.Part(0, 8*x.Type.Size)}
+	}
+	return Operand{Type: t, Loc: x.Loc}
+}
+
+func (ev Evaluator) sum(x Operand, y number, minus bool) (Operand, error) {
+	x = referent(x)
+	t, scale := types.Integer(8, true), int64(1)
+	switch {
+	case x.Type.Kind == types.Pointer:
+		if t = x.Type; t.Elem().Kind != types.Void {
+			scale = t.Elem().Size
+		}
+	case x.Type.Kind != types.Int:
+		return x, fmt.Errorf("only integers and pointers can be added to, not %v", x.Type)
+	case x.Type.Size == 8 || x.Type.Untyped:
+		t = x.Type
+	}
+	if scale < 0 {
+		return x, fmt.Errorf("the size of %v is not known", t.Elem())
+	}
+	if minus {
+		scale = -scale
+	}
+	word, why := x.Word()
+	if why = firstOf(why, y.why); why != nil {
+		return computed(t, nil, why), nil
+	}
+	return computed(t, plan.Combine(plan.Add, word, plan.Combine(plan.Mul, y.word, plan.Const(scale))), nil), nil
+}
+
+func firstOf(a, b error) error {
+	if a != nil {
+		return a
+	}
+	return b
+}
+
+// embedding returns the embedded field of a Go struct through which a name is promoted.
+func embedding(x Operand, name string) (Operand, bool) {
+	for _, m := range x.Type.Fields() {
+		inner := m.Type
+		if inner.Kind == types.Pointer {
+			inner = inner.Elem()
+		}
+		if _, ok := inner.Field(name); ok && x.Type.Lang == types.Go && strings.HasSuffix(inner.String(), "."+m.Name) {
+			return x.Field(m), true
+		}
+	}
+	return x, false
+}

@@ -1,0 +1,133 @@
+package capture
+
+import (
+	"strings"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
+)
+
+// This file knows the strings, vectors and smart pointers of libstdc++, Rust and Go.
+
+func hasTag(t *types.Type, prefixes ...string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(t.Tag, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+var byteType = types.Integer(1, false)
+
+// container returns the elements of a string, a slice or a vector.
+func container(x Operand) (run, bool) {
+	t := x.Type
+	switch {
+	case t.Kind != types.Struct:
+	case t.Lang == types.Go && t.Tag == "string":
+		return counted(x, "str", "len", nil, true)
+	case t.Lang == types.Go && hasTag(t, "[]"):
+		return counted(x, "array", "len", nil, false)
+	case t.Lang == types.Rust && t.Tag == "alloc::string::String":
+		return counted(x, "pointer", "len", byteType, true)
+	case t.Lang == types.Rust && hasTag(t, "alloc::vec::Vec<") && len(t.Layout().Params) > 0:
+		return counted(x, "pointer", "len", t.Layout().Params[0], false)
+	case t.Lang == types.Rust && hasTag(t, "&str", "&mut str", "alloc::boxed::Box<str,", "&std::path::Path", "&std::ffi::os_str::OsStr"):
+		return counted(x, "data_ptr", "length", byteType, true)
+	case t.Lang == types.Rust && hasTag(t, "&[", "&mut [", "alloc::boxed::Box<["):
+		return counted(x, "data_ptr", "length", nil, false)
+	case hasTag(t, "std::__cxx11::basic_string<char,"):
+		return counted(stringOf(x), "_M_p", "_M_string_length", byteType, true)
+	case hasTag(t, "std::basic_string_view<char,"):
+		return counted(x, "_M_str", "_M_len", byteType, true)
+	case hasTag(t, "std::vector<") && !hasTag(t, "std::vector<bool,"):
+		return vector(x)
+	}
+	return run{}, false
+}
+
+// stringOf gives a std::string the layout that libstdc++'s ABI fixes, where clang left it to the library to describe.
+func stringOf(x Operand) Operand {
+	if word := x.Type.WordSize; x.Type.Layout().Incomplete {
+		x.Type = types.StructOf(x.Type.String(), 2*int64(word),
+			types.Member{Name: "_M_p", Type: types.PointerTo(byteType, word)},
+			types.Member{Name: "_M_string_length", Type: types.Integer(word, false), Bit: 8 * int64(word)})
+		x.Loc = loc.Location{Pieces: x.Loc.Pieces}
+	}
+	return x
+}
+
+// counted returns the run behind the members of x that hold a pointer and a length. A nil elem is the pointer's own.
+func counted(x Operand, pointer, length string, elem *types.Type, text bool) (run, bool) {
+	data, hasData := leaf(x, pointer, types.Pointer)
+	count, hasCount := leaf(x, length, types.Int)
+	if !hasData || !hasCount {
+		return run{}, false
+	}
+	if elem == nil {
+		elem = data.Type.Elem()
+	}
+	r := run{first: start(data), elem: elem, text: text}
+	r.length, r.why = count.Word()
+	return r, true
+}
+
+// start is where the pointer of a container leads. That of an empty one may be null, and is not followed.
+func start(data Operand) loc.Location {
+	if word, why := data.Word(); why == nil {
+		return loc.Memory(word)
+	}
+	return Pointee(data).Loc
+}
+
+func vector(x Operand) (run, bool) {
+	first, hasFirst := leaf(x, "_M_start", types.Pointer)
+	end, hasEnd := leaf(x, "_M_finish", types.Pointer)
+	if !hasFirst || !hasEnd || first.Type.Elem().Size <= 0 {
+		return run{}, false
+	}
+	r := run{first: start(first), elem: first.Type.Elem()}
+	low, lowWhy := first.Word()
+	high, highWhy := end.Word()
+	if r.why = firstOf(lowWhy, highWhy); r.why == nil {
+		r.length = plan.Combine(plan.DivU, plan.Combine(plan.Sub, high, low), plan.Const(r.elem.Size))
+	}
+	return r, true
+}
+
+// smartPointer returns the plain pointer inside a std::unique_ptr or std::shared_ptr.
+func smartPointer(x Operand) (Operand, bool) {
+	switch {
+	case hasTag(x.Type, "std::shared_ptr<", "std::weak_ptr<"):
+		return leaf(x, "_M_ptr", types.Pointer)
+	case hasTag(x.Type, "std::unique_ptr<"):
+		return leaf(x, "_M_head_impl", types.Pointer)
+	}
+	return x, false
+}
+
+// leaf finds the shallowest member of a name and a kind, however deep a library has wrapped it.
+func leaf(x Operand, name string, kind types.Kind) (Operand, bool) {
+	const mostVisited = 256
+	queue := []Operand{x}
+	for next := 0; next < min(len(queue), mostVisited); next++ {
+		for _, m := range queue[next].Type.Layout().Members {
+			inner := queue[next].Field(m)
+			if m.Name == name && m.Type.Kind == kind {
+				return inner, true
+			}
+			queue = append(queue, inner)
+		}
+	}
+	return x, false
+}
+
+// isLibrary reports whether a struct stands for something other than its members.
+func isLibrary(t *types.Type) bool {
+	x := Operand{Type: t, Loc: loc.Memory(plan.Reg(0))}
+	_, isContainer := container(x)
+	_, isPointer := smartPointer(x)
+	return isContainer || isPointer || isInterface(t)
+}

@@ -1,0 +1,140 @@
+package capture
+
+import (
+	"probescript/internal/plan"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
+)
+
+// list captures a run, as a string or as a list.
+func (b *Builder) list(r run, c context) (plan.Shape, error) {
+	if r.length == plan.Expr(plan.Const(0)) && r.text {
+		return plan.Known{Kind: plan.KindString}, nil
+	}
+	if why := firstOf(r.why, r.first.Gone()); why != nil && r.length != plan.Expr(plan.Const(0)) {
+		return nil, why
+	}
+	at, inMemory := r.first.Address()
+	switch {
+	case r.text && inMemory:
+		return b.text(r, at, c)
+	case r.text:
+		return b.spelled(r, c)
+	case r.length == nil:
+		return nil, loc.Unsupported("its length is not known; give one, as in \"v[:8]\"")
+	case r.elem.Size < 0:
+		return nil, loc.Unsupported("the size of %v is not known", r.elem)
+	case inMemory && r.elem.Size > 0 && r.elem.Size <= maxBlock && isFlat(r.elem, types.MaxNesting):
+		return b.packed(r, at, c)
+	}
+	return b.unrolled(r, b.Limits.MaxItems, c)
+}
+
+// inBlock returns the source of a whole array that the enclosing block holds.
+func (r run) inBlock(size int64, most int, c context) (plan.Source, bool) {
+	n, constant := r.length.(plan.Const)
+	if !constant || n > plan.Const(most) {
+		return plan.Source{}, false
+	}
+	return c.block.find(r.first, 8*size*int64(n))
+}
+
+// bytes captures up to most elements of a size.
+func (b *Builder) bytes(r run, at plan.Expr, size int64, most int, c context) (plan.Source, error) {
+	if source, ok := r.inBlock(size, most, c); ok {
+		return source, nil
+	}
+	most = min(most, MaxBytes/int(size))
+	if n, constant := r.length.(plan.Const); constant && n < plan.Const(most) {
+		most = int(n)
+	}
+	length := r.length
+	if size > 1 { // so that the product cannot wrap
+		length = plan.If(plan.Combine(plan.LeU, length, plan.Const(most)), length, plan.Const(most+1))
+	}
+	length = plan.Combine(plan.Mul, length, plan.Const(size))
+	return b.Add(plan.Capture{Kind: plan.Bytes, From: c.guard(at), Len: length, Max: max(1, most) * int(size)})
+}
+
+func (b *Builder) text(r run, at plan.Expr, c context) (plan.Shape, error) {
+	text := plan.Text{UntilNUL: r.untilNUL && r.length != nil}
+	var err error
+	if r.length == nil {
+		text.Source, err = b.Add(plan.Capture{Kind: plan.CString, From: c.guard(at), Max: b.Limits.MaxString})
+	} else {
+		text.Source, err = b.bytes(r, at, 1, b.Limits.MaxString, c)
+	}
+	return text, err
+}
+
+// spelled captures a string that lies in registers, or in the debug information itself.
+func (b *Builder) spelled(r run, c context) (plan.Shape, error) {
+	if r.elem = byteType; r.length == nil {
+		bits := int64(0)
+		for _, p := range r.first.Pieces {
+			if p.Why == nil {
+				bits += min(p.Bits, 8*MaxBytes)
+			}
+		}
+		r.length = plan.Const(bits/8 + 1)
+	}
+	list, err := b.unrolled(r, b.Limits.MaxString, c)
+	return plan.Spelled{List: list, UntilNUL: r.untilNUL}, err
+}
+
+func (b *Builder) packed(r run, at plan.Expr, c context) (plan.Shape, error) {
+	source, err := b.bytes(r, at, r.elem.Size, b.Limits.MaxItems, c)
+	if err != nil {
+		return nil, err
+	}
+	if source.Bits == 0 {
+		c.block = block{source, at, MaxBytes}
+	}
+	return plan.Packed{Source: source, Stride: int(r.elem.Size), Item: b.shape(r.at(plan.Const(0)), c)}, nil
+}
+
+// isFlat reports whether a value can be decoded from its own bytes alone.
+func isFlat(t *types.Type, depth int) bool {
+	switch t.Kind {
+	case types.Pointer:
+		return !t.Elem().Char
+	case types.Reference:
+		return false
+	case types.Array:
+		return depth > 0 && t.Count >= 0 && t.Count <= maxInnerItems && isFlat(t.Elem(), depth-1)
+	case types.Struct:
+		if depth == 0 || isLibrary(t) || len(t.Layout().Variants) > 0 {
+			return false
+		}
+		for _, m := range t.Fields() {
+			if !isFlat(m.Type, depth-1) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// unrolled captures each element by itself.
+func (b *Builder) unrolled(r run, most int, c context) (plan.Shape, error) {
+	n, constant := r.length.(plan.Const)
+	if !constant {
+		if c.followed++; c.followed > maxFollowed {
+			most = 0
+		}
+	}
+	if c.inList && !isByte(r.elem) {
+		most = min(most, maxInnerItems)
+	}
+	length, err := b.Add(plan.Capture{From: c.guard(r.length)})
+	list := plan.List{Length: length}
+	floor := b.room() / 2
+	for i := plan.Const(0); i < plan.Const(most) && (!constant || i < n) && b.room() > floor; i++ {
+		inner := c
+		if inner.inList = true; !constant {
+			inner.when = plan.Both(c.when, plan.Combine(plan.LtU, i, r.length))
+		}
+		list.Items = append(list.Items, b.shape(r.at(i), inner))
+	}
+	return list, err
+}

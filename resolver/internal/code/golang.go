@@ -1,0 +1,39 @@
+package code
+
+// A Go function begins by comparing its stack with a limit. If the stack is too small it calls runtime.morestack,
+// which moves it, and then jumps back to the entry.
+
+// maxCheck is the most instructions of that comparison, and maxGrowth of the way back.
+const maxCheck, maxGrowth = 8, 64
+
+// AfterStackCheck returns the first instruction that a call of a Go function runs exactly once.
+func (g *Graph) AfterStackCheck() int {
+	after := g.Entry
+	for i := g.Entry; i < min(g.Entry+maxCheck, len(g.Insts)-1); i++ {
+		in := g.Insts[i]
+		if to, inside := g.Index(in.Target); in.Flow == Branch && inside && g.RestartsAfterGrowing(to) {
+			after = i + 1
+		} else if in.Flow != Next {
+			break
+		}
+	}
+	return after
+}
+
+// RestartsAfterGrowing reports whether instruction i of a Go function lies on the way back to its entry.
+func (g *Graph) RestartsAfterGrowing(i int) bool {
+	for _, in := range g.Insts[i:min(i+maxGrowth, len(g.Insts))] {
+		if in.Flow != Next && in.Flow != Call {
+			return in.Flow == Jump && in.Target == g.Insts[g.Entry].At && g.grows(in)
+		}
+	}
+	return false
+}
+
+// grows tells the jump after morestack from a loop in a function that has no frame, and so makes no call.
+func (g *Graph) grows(jump Inst) bool {
+	i, _ := g.Index(jump.At)
+	for i--; i >= 0 && g.Insts[i].Flow == Next; i-- {
+	}
+	return i >= 0 && g.Insts[i].Flow == Call
+}

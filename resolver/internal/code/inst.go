@@ -1,0 +1,136 @@
+// Package code reads machine code: where instructions begin, how control flows between them ([Graph]), when a
+// stretch of source is entered afresh ([Graph.Passes]), and what a straight run of them does to values ([State]).
+package code
+
+import (
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+)
+
+// Flow is what an instruction does to the program counter.
+type Flow uint8
+
+// The kinds of flow.
+const (
+	Next   Flow = iota
+	Call        // then on to the next instruction
+	Jump        // always
+	Branch      // a jump on a condition
+	Return
+	Stop // a trap, or data among the code
+)
+
+// Inst is one instruction.
+type Inst struct {
+	At addr.Link
+	// Target is where a direct call, jump or branch goes. It is 0 for one through a register or memory.
+	Target addr.Link
+	Bytes  []byte
+	Flow   Flow
+	// Nop says that it does nothing, like the padding between blocks.
+	Nop bool
+}
+
+// End is the address after the instruction.
+func (in Inst) End() addr.Link { return in.At + addr.Link(len(in.Bytes)) }
+
+// Falls reports whether control can go on to End.
+func (in Inst) Falls() bool { return in.Flow == Next || in.Flow == Call || in.Flow == Branch }
+
+// Memory gives up to n bytes of a file, as they are loaded at an address.
+type Memory func(at addr.Link, n int) []byte
+
+// Text is the code of one file.
+type Text struct {
+	CPU *cpu.CPU
+	// Bytes reads the file.
+	Bytes Memory
+	// Pointer reads a word of the file that holds an address, after relocation.
+	Pointer func(at addr.Link) addr.Link
+	// Mode says, on ARM and arm64, what lies at an address.
+	Mode func(at addr.Link) Mode
+	// GOT is the address to which i386 code is relative when it is position-independent.
+	GOT addr.Link
+}
+
+// Mode is what an ARM mapping symbol says of the bytes after it.
+type Mode uint8
+
+// The modes.
+const (
+	ModeNative Mode = iota
+	ModeThumb
+	ModeData
+)
+
+const longestInst = 15
+
+// Decode returns the instruction at an address. It is false where the bytes are not one.
+func (t *Text) Decode(at addr.Link) (Inst, bool) {
+	b := t.Bytes(at, longestInst)
+	if t.isX86() {
+		return decodeX86(at, b, t.CPU == cpu.AMD64)
+	}
+	switch mode := t.Mode(at); {
+	case mode == ModeData && len(b) > 0:
+		return Inst{At: at, Bytes: b[:1], Flow: Stop}, true
+	case mode == ModeThumb:
+		return decodeThumb(at, b)
+	case len(b) < 4 || at%4 != 0:
+		return Inst{}, false
+	case t.CPU == cpu.ARM64:
+		return decodeARM64(at, b[:4]), true
+	}
+	return decodeARM(at, b[:4]), true
+}
+
+func (t *Text) isX86() bool { return t.CPU == cpu.AMD64 || t.CPU == cpu.I386 }
+
+// Here returns the expression for a link address, to a plan at the instruction at.
+func Here(c *cpu.CPU, at, target addr.Link) plan.Expr {
+	return plan.Plus(plan.Reg(c.PC), int64(target-at))
+}
+
+// Takes returns the condition, before in runs, that it will pass control to the address to. The condition is nil if it
+// always does. Takes is false if there is no way to say.
+func (t *Text) Takes(in Inst, to addr.Link) (plan.Expr, bool) {
+	switch {
+	case in.Flow == Branch && in.Target != in.End():
+		taken := t.taken(in)
+		if taken != nil && to != in.Target {
+			taken = plan.Not(taken)
+		}
+		return taken, taken != nil
+	case in.Flow == Jump && in.Target == 0:
+		target := t.Destination(in)
+		if target == nil {
+			return nil, false
+		}
+		return plan.Combine(plan.Eq, target, Here(t.CPU, in.At, to)), true
+	}
+	return nil, true
+}
+
+func (t *Text) taken(in Inst) plan.Expr {
+	switch {
+	case t.isX86():
+		return takenX86(t.CPU, in)
+	case t.CPU == cpu.ARM64:
+		return takenARM64(in)
+	}
+	return takenARM(in, t.Mode(in.At) == ModeThumb)
+}
+
+// Destination returns the runtime address to which an indirect jump or call will go, or nil if there is no way to say.
+func (t *Text) Destination(in Inst) plan.Expr {
+	switch {
+	case t.isX86():
+		if x, ok := t.x86(in); ok {
+			return t.Start(in.At).read(x, x.Args[0], t.CPU.WordSize)
+		}
+	case t.CPU == cpu.ARM64:
+		return plan.Reg(word32(in.Bytes) >> 5 & 31)
+	}
+	return nil
+}

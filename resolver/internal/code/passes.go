@@ -1,0 +1,135 @@
+package code
+
+import "slices"
+
+// A line of source, or an inlined call, is scattered over instructions, and a loop may return to any of them. A pass
+// through it starts at the first of its marks that control meets, and lasts until control meets a mark or an edge
+// that ends it. Passes finds the marks at which one can start.
+
+// Mark is something that happens as an instruction is reached.
+type Mark struct {
+	Inst int
+	// Ends says that it ends a pass. Otherwise it starts one, unless one is under way.
+	Ends bool
+	// Above says that it belongs to the code above the instruction's label, so that a jump goes past it.
+	Above bool
+}
+
+// Start is a mark at which a pass can start.
+type Start struct {
+	// Mark is an index into the marks.
+	Mark int
+	// Skip lists the edges after which this mark is met in the middle of a pass. It is empty if that cannot happen.
+	Skip []Edge
+	// Rearm lists the edges that undo a Skip, where control can take a Skip edge and then not meet the mark.
+	Rearm []Edge
+}
+
+// phase is the set of states in which control can be somewhere.
+type phase uint8
+
+const (
+	between phase = 1 << iota
+	within
+	either = between | within
+)
+
+type passes struct {
+	*Graph
+	marks []Mark
+	at    map[int][]int // the marks of each instruction
+	ends  map[Edge]bool
+	after []phase
+}
+
+// Passes returns the starts among marks, which are in order for each instruction. The edges in ends end a pass.
+func (g *Graph) Passes(marks []Mark, ends []Edge) []Start {
+	g.link()
+	p := passes{g, marks, map[int][]int{}, map[Edge]bool{}, make([]phase, len(g.Insts))}
+	for m, mark := range marks {
+		p.at[mark.Inst] = append(p.at[mark.Inst], m)
+	}
+	for _, e := range ends {
+		p.ends[e] = true
+	}
+	p.flow()
+	var starts []Start
+	for m, mark := range marks {
+		if !mark.Ends {
+			if start, ok := p.start(m); ok {
+				starts = append(starts, start)
+			}
+		}
+	}
+	return starts
+}
+
+// flow finds the phase after each instruction.
+func (p *passes) flow() {
+	var work []Edge
+	for _, root := range p.roots {
+		work = append(work, Edge{Outside, root})
+	}
+	for len(work) > 0 {
+		e := work[len(work)-1]
+		work = work[:len(work)-1]
+		if now := p.after[e.To] | p.along(e, len(p.marks)); now != p.after[e.To] {
+			p.after[e.To] = now
+			for _, to := range p.succ[e.To] {
+				work = append(work, Edge{e.To, to})
+			}
+		}
+	}
+}
+
+// along returns the phase after e, once the marks of its target before the mark until have been met.
+func (p *passes) along(e Edge, until int) phase {
+	now := between
+	if e.From != Outside && !p.ends[e] {
+		now = p.after[e.From]
+	}
+	for _, m := range p.at[e.To] {
+		switch mark := p.marks[m]; {
+		case m >= until || mark.Above && !p.FallsInto(e):
+		case mark.Ends:
+			now = between
+		default:
+			now = within
+		}
+	}
+	return now
+}
+
+// start walks back from a mark to the edges on which the phase is certain.
+func (p *passes) start(m int) (Start, bool) {
+	mark := p.marks[m]
+	start, fires, direct := Start{Mark: m}, false, true
+	work, seen := []int{mark.Inst}, map[int]bool{mark.Inst: true}
+	for n := 0; n < len(work); n++ {
+		for _, from := range p.pred[work[n]] {
+			e, until := Edge{from, work[n]}, len(p.marks)
+			if n == 0 {
+				until = m
+			}
+			now := p.along(e, until)
+			if n == 0 && mark.Above && !p.FallsInto(e) {
+				now = within
+			}
+			switch {
+			case now == within:
+				start.Skip = append(start.Skip, e)
+				direct = direct && n == 0 && from != Outside && p.Insts[from].Flow != Call
+			case now == between:
+				fires, start.Rearm = true, append(start.Rearm, e)
+			case now == either && !seen[from]:
+				seen[from], work = true, append(work, from)
+			}
+		}
+	}
+	fromOutside := func(e Edge) bool { return e.From == Outside }
+	start.Skip, start.Rearm = slices.DeleteFunc(start.Skip, fromOutside), slices.DeleteFunc(start.Rearm, fromOutside)
+	if direct || len(start.Skip) == 0 {
+		start.Rearm = nil
+	}
+	return start, fires
+}

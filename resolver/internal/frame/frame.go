@@ -1,0 +1,223 @@
+// Package frame says what the names in an expression mean at one instruction: which variables are in scope there,
+// and where each of them is.
+package frame
+
+import (
+	godwarf "debug/dwarf"
+	"math"
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/sdt"
+)
+
+// Position is a point in a program's run.
+type Position struct {
+	Fn *image.Func
+	At addr.Link
+	// View tells apart the statements that begin at one instruction (DWARF location views).
+	View uint64
+	// Scope is the subprogram or the inlined call that is running. It is not Valid without debug information.
+	Scope dwarf.DIE
+	// Row is where that is in its source. At an entry it is the zero row.
+	Row dwarf.Row
+	// Moved says that the position stands for the function's entry, but lies after its prologue.
+	Moved bool
+	// Marker is set at an SDT marker.
+	Marker *sdt.Marker
+}
+
+// LastView is the view after all the statements that begin at an instruction.
+const LastView = math.MaxUint64
+
+// NoLine is the line of a position that is not an entry, and of which the line table says nothing.
+const NoLine = math.MaxInt32
+
+// Frame answers questions about a position, and notes what its answers need.
+type Frame struct {
+	Position
+	// Saves are what must be saved at the function's entry, in the slots from FirstSave up, for the frame Key.
+	Saves []plan.Expr
+	// NeedsBody says that a parameter was asked for that only an instruction after the prologue can read.
+	NeedsBody bool
+	// UsedRaw says that an argument was taken from the calling convention, with no type.
+	UsedRaw bool
+
+	img      *image.Image
+	declared []local
+	locating int
+}
+
+// FirstSave is the first slot that holds a value from the entry. Those below it are free for other uses.
+const FirstSave plan.Slot = 16
+
+// New returns the frame at a position.
+func New(p Position) *Frame { return &Frame{Position: p, img: p.Fn.Image} }
+
+// CPU implements loc.Frame.
+func (f *Frame) CPU() *cpu.CPU { return f.img.CPU }
+
+// Address implements loc.Frame.
+func (f *Frame) Address(at addr.Link) plan.Expr { return code.Here(f.img.CPU, f.At, at) }
+
+// CFA implements loc.Frame.
+func (f *Frame) CFA() (plan.Expr, error) {
+	c := f.img.CPU
+	if f.At == f.Fn.Entry {
+		return plan.Plus(plan.Reg(c.SP), int64(c.ReturnAddressSize)), nil
+	}
+	rule, ok := f.img.CFARule(f.At)
+	switch {
+	case !ok:
+		return nil, loc.Unsupported("the file has no call frame information for this instruction")
+	case rule.Expr == nil:
+		return plan.Plus(plan.Reg(rule.Reg), rule.Offset), nil
+	case f.locating > maxLocating:
+		return nil, loc.Unsupported("its call frame information is malformed")
+	}
+	f.locating++
+	defer func() { f.locating-- }()
+	return loc.Evaluate(rule.Expr, nil, f).Computed(c)
+}
+
+// Key returns a number that is the same throughout one call of the function, and differs from that of any other
+// call in progress.
+func (f *Frame) Key() (plan.Expr, error) {
+	cfa, err := f.CFA()
+	if err != nil {
+		return nil, err
+	}
+	return KeyOf(f.Fn, cfa), nil
+}
+
+// KeyOf returns the Key of the frame at a CFA. A goroutine's stack moves, so there it is the goroutine and the depth.
+func KeyOf(fn *image.Func, cfa plan.Expr) plan.Expr {
+	c := fn.Image.CPU
+	g, ok := Goroutine(fn)
+	if !ok {
+		return cfa
+	}
+	const spread = 0x9e3779b97f4a7c15 // odd, and so far from any small number that two goroutines' keys do not meet
+	top := plan.Load{Addr: plan.Plus(g, int64(c.WordSize)), Size: uint8(c.WordSize)}
+	return plan.Combine(plan.Add, plan.Combine(plan.Mul, g, plan.Const(spread)), plan.Combine(plan.Sub, top, cfa))
+}
+
+// Goroutine returns the pointer to the running goroutine, where Go's calling convention keeps it in a register.
+func Goroutine(fn *image.Func) (plan.Expr, bool) {
+	g := fn.Image.CPU.Go.G
+	return plan.Reg(g), g != 0 && fn.IsGo() && !fn.UsesGoStackABI()
+}
+
+// AtEntry implements loc.Frame.
+func (f *Frame) AtEntry(e plan.Expr) (plan.Expr, error) {
+	if f.At == f.Fn.Entry && f.isFirstArrival() {
+		return e, nil
+	}
+	if _, err := f.Fn.Graph(); err != nil || f.Fn.Entry == 0 {
+		return nil, loc.Unsupported("it was passed to a function whose entry is not known")
+	}
+	key, err := f.Key()
+	if err != nil {
+		return nil, err
+	}
+	e = plan.Rewrite(e, func(e plan.Expr) plan.Expr {
+		if pc := plan.Reg(f.img.CPU.PC); e == plan.Expr(pc) {
+			return code.Here(f.img.CPU, f.Fn.Entry, f.At)
+		}
+		return e
+	})
+	var hidden plan.Expr
+	if plan.Any(e, func(e plan.Expr) bool { hidden = e; return f.isHidden(e) }) {
+		return nil, loc.Unsupported("it was passed in %s, which the kernel does not show to a probe", f.img.CPU.RegName(cpu.Reg(hidden.(plan.Reg))))
+	}
+	i := slices.Index(f.Saves, e)
+	if i < 0 {
+		if i = len(f.Saves); i > int(math.MaxUint8-FirstSave) {
+			return nil, loc.Unsupported("too many values are needed from the function's entry")
+		}
+		f.Saves = append(f.Saves, e)
+	}
+	return plan.Saved{Slot: FirstSave + plan.Slot(i), Frame: key}, nil
+}
+
+// isFirstArrival reports whether a hit at the entry instruction is always the start of a call.
+func (f *Frame) isFirstArrival() bool {
+	g, err := f.Fn.Graph()
+	return f.Row.Line == 0 || err != nil || len(g.Predecessors(g.Entry)) == 1
+}
+
+func (f *Frame) isHidden(e plan.Expr) bool {
+	r, ok := e.(plan.Reg)
+	return ok && !f.img.CPU.KernelShows(cpu.Reg(r))
+}
+
+// Base implements loc.Frame. LLVM names a register as the base, though that holds it only between the prologue and
+// the epilogue. Where the CFA says how far the two are apart, the base is taken from that instead.
+func (f *Frame) Base() (plan.Expr, error) { return f.base(f) }
+
+func (f *Frame) base(in loc.Frame) (plan.Expr, error) {
+	where, ok := f.choose(f.Fn.DIE.Locations(godwarf.AttrFrameBase))
+	if !ok || f.locating > maxLocating {
+		return nil, loc.OptimizedOut("its function has no frame base here")
+	}
+	f.locating++
+	defer func() { f.locating-- }()
+	base, err := loc.Evaluate(where.Expr, where.Unit, in).Computed(f.img.CPU)
+	r, isRegister := base.(plan.Reg)
+	const opCallFrameCFA = 0x9c
+	if err != nil || !isRegister || where.Kind != dwarf.Single || where.Expr[0] == opCallFrameCFA {
+		return base, err
+	}
+	distance, known := f.img.FrameSize(f.Fn, cpu.Reg(r))
+	if !known {
+		return base, nil
+	}
+	cfa, err := in.CFA()
+	if err != nil {
+		return nil, err
+	}
+	return plan.Plus(cfa, -distance), nil
+}
+
+// maxLocating bounds locations that refer to other locations.
+const maxLocating = 8
+
+// choose returns the entry of a location list that holds here.
+func (f *Frame) choose(list []dwarf.Location) (dwarf.Location, bool) {
+	for _, view := range f.views() {
+		for _, l := range list {
+			if l.Kind == dwarf.Bounded && covers(l, f.At, view) {
+				return l, true
+			}
+		}
+	}
+	i := slices.IndexFunc(list, func(l dwarf.Location) bool { return l.Kind != dwarf.Bounded })
+	if i < 0 {
+		return dwarf.Location{}, false
+	}
+	return list[i], true
+}
+
+// views returns the views to try. At an entry, gcc may bind a parameter only as the first statement begins.
+func (f *Frame) views() []uint64 {
+	if f.Row.Line == 0 && f.View != LastView {
+		rows := f.Fn.RowsAt(f.At)
+		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.View > f.View && row.IsStmt }); i >= 0 {
+			return []uint64{f.View, rows[i].View}
+		}
+		return []uint64{f.View, LastView}
+	}
+	return []uint64{f.View}
+}
+
+// covers reports whether an entry of a location list holds at an address and a view.
+func covers(l dwarf.Location, at addr.Link, view uint64) bool {
+	begun := l.Range.Low < at || l.Range.Low == at && l.LowView <= view
+	return begun && (at < l.Range.High || at == l.Range.High && view < l.HighView)
+}

@@ -1,0 +1,107 @@
+package frame
+
+import (
+	godwarf "debug/dwarf"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/loc"
+)
+
+// Locate implements loc.Frame.
+func (f *Frame) Locate(v dwarf.DIE) loc.Location {
+	if f.locating > maxLocating {
+		return loc.Nowhere(loc.Unsupported("its location refers to itself"))
+	}
+	f.locating++
+	defer func() { f.locating-- }()
+	v = f.concrete(v)
+	list := v.Locations(godwarf.AttrLocation)
+	if value := v.Attr(godwarf.AttrConstValue); list == nil && value.Present() {
+		return constant(value)
+	}
+	where, ok := f.choose(list)
+	switch {
+	case len(list) == 0:
+		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it"))
+	case !ok:
+		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
+	case f.isArriving(v, where):
+		return f.arriving(v, where)
+	}
+	return loc.Evaluate(where.Expr, where.Unit, f)
+}
+
+// concrete returns this copy's own DIE for a variable of an abstract function, as DW_OP_implicit_pointer may name.
+func (f *Frame) concrete(v dwarf.DIE) dwarf.DIE {
+	if v.Own(godwarf.AttrLocation).Present() || v.Own(godwarf.AttrConstValue).Present() {
+		return v
+	}
+	for scope := f.Scope; scope.Valid() && f.locating > 1; scope = image.Caller(scope) {
+		for _, other := range declared(scope, 0) {
+			if other.die.Origin() == v.Origin() {
+				return other.die
+			}
+		}
+		if scope == f.Fn.DIE {
+			break
+		}
+	}
+	return v
+}
+
+func constant(value dwarf.Value) loc.Location {
+	switch value.Class() {
+	case dwarf.Block:
+		return loc.Constant(value.Block())
+	case dwarf.String:
+		return loc.Constant(append([]byte(value.Text()), 0))
+	case dwarf.Constant:
+		// A form without a sign is extended with zeros: gcc and LLVM write negative numbers in a signed form.
+		n, _ := value.Uint()
+		l := loc.Value(plan.Const(n), 64)
+		var high plan.Const
+		if value.Signed() && int64(n) < 0 {
+			high = ^high
+		}
+		l.Pieces = append(l.Pieces, loc.Value(high, 64).Pieces...)
+		return l
+	}
+	return loc.Nowhere(loc.Unsupported("its value has a form that is not known"))
+}
+
+// global locates a variable of the file. One that a library exports may have been moved into the program by a copy
+// relocation, so it is found as the library's own code finds it: through the global offset table.
+func (f *Frame) global(v dwarf.DIE) loc.Location {
+	symbol := v.LinkageName()
+	if symbol == "" {
+		symbol = v.Name()
+	}
+	l := f.Locate(v)
+	if !v.Attr(godwarf.AttrExternal).Flag() {
+		return l
+	}
+	own := addr.Link(0)
+	if at, ok := l.Address(); ok {
+		_, distance := plan.SplitOffset(at)
+		own = f.At + addr.Link(distance)
+	}
+	if at, ok := f.symbol(symbol, own); ok {
+		return loc.Memory(at)
+	}
+	return l
+}
+
+// symbol returns the address of the data that has this name, or lies at own.
+func (f *Frame) symbol(name string, own addr.Link) (plan.Expr, bool) {
+	if slot, ok := f.img.DataSlot(name, own); ok {
+		return plan.NonNull{X: plan.Load{Addr: f.Address(slot), Size: uint8(f.img.CPU.WordSize)}}, true
+	}
+	if own != 0 {
+		return f.Address(own), true
+	}
+	symbol, ok := f.img.Data(name, f.At)
+	return f.Address(symbol.Addr), ok
+}

@@ -1,0 +1,267 @@
+package frame
+
+import (
+	godwarf "debug/dwarf"
+	"slices"
+	"strings"
+
+	"probescript/internal/addr"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/image"
+)
+
+// local is a variable of a function, with the block that declares it. That is not Valid for the function's own.
+type local struct{ die, block dwarf.DIE }
+
+const maxBlocks = 256
+
+func isVariable(d dwarf.DIE) bool {
+	return d.Tag() == godwarf.TagVariable || d.Tag() == godwarf.TagFormalParameter
+}
+
+// tagGNUParameterPack holds the parameters of a variadic template.
+const tagGNUParameterPack = 0x4108
+
+func variablesOf(scope dwarf.DIE) []dwarf.DIE {
+	var vars []dwarf.DIE
+	for child := range scope.Children() {
+		switch {
+		case isVariable(child):
+			vars = append(vars, child)
+		case child.Tag() == tagGNUParameterPack:
+			vars = slices.AppendSeq(vars, child.Children())
+		}
+	}
+	return vars
+}
+
+// own returns the variables that a scope itself declares, in the source's order. A copy of a function leaves out
+// those that it has optimized away, and the static ones; its origin has them.
+func own(scope dwarf.DIE) []dwarf.DIE {
+	vars := variablesOf(scope)
+	origin := scope.Own(godwarf.AttrAbstractOrigin).Ref()
+	for i := 0; i < maxLocating && origin.Own(godwarf.AttrAbstractOrigin).Present(); i++ {
+		origin = origin.Own(godwarf.AttrAbstractOrigin).Ref()
+	}
+	var all []dwarf.DIE
+	for _, abstract := range variablesOf(origin) {
+		same := func(d dwarf.DIE) bool { return d.Origin() == abstract.Origin() }
+		if i := slices.IndexFunc(vars, same); i >= 0 {
+			abstract, vars = vars[i], slices.Delete(vars, i, i+1)
+		}
+		all = append(all, abstract)
+	}
+	return append(all, vars...)
+}
+
+// declared returns the variables of a scope and of all its blocks, outer ones first.
+func declared(scope dwarf.DIE, depth int) []local {
+	var vars []local
+	for _, d := range own(scope) {
+		v := local{die: d}
+		if image.IsBlock(scope) {
+			v.block = scope
+		}
+		vars = append(vars, v)
+	}
+	for child := range scope.Children() {
+		if image.IsBlock(child) && depth < maxBlocks {
+			vars = append(vars, declared(child, depth+1)...)
+		}
+	}
+	return vars
+}
+
+// params returns the parameters of the running function, without Go's results.
+func (f *Frame) params() []dwarf.DIE {
+	return slices.DeleteFunc(own(f.Scope), func(d dwarf.DIE) bool { return d.Tag() != godwarf.TagFormalParameter || isResult(d) })
+}
+
+func isResult(d dwarf.DIE) bool { return d.Attr(godwarf.AttrVarParam).Flag() }
+
+// nameOf returns a variable's name. Go writes &x for an x that it has moved to the heap.
+func nameOf(d dwarf.DIE) string { return strings.TrimPrefix(d.Name(), "&") }
+
+// reach says how surely a variable is in scope.
+type reach uint8
+
+const (
+	outside reach = iota
+	// later is in a block around here, but declared further down.
+	later
+	// nearby is in a block that has no code for this line, though its location may still hold.
+	nearby
+	inside
+)
+
+// lookup returns the local that a name means here.
+func (f *Frame) lookup(name string) (local, reach) {
+	var best local
+	most := outside
+	for _, v := range f.locals() {
+		if nameOf(v.die) == name {
+			if r := f.reachOf(v); r > most || r == most && v.die.DeclLine() >= best.die.DeclLine() {
+				best, most = v, r
+			}
+		}
+	}
+	return best, most
+}
+
+func (f *Frame) locals() []local {
+	if f.declared == nil {
+		f.declared = declared(f.Scope, 0)
+	}
+	return f.declared
+}
+
+func (f *Frame) reachOf(v local) reach {
+	isParam, line := v.die.Tag() == godwarf.TagFormalParameter, v.die.DeclLine()
+	sameFile := v.die.DeclFile() == f.Row.File
+	switch {
+	case f.Row.Line == 0 && isParam:
+		return inside
+	case f.Row.Line == 0 && !v.block.Valid():
+		return later
+	case f.Row.Line == 0:
+		return outside
+	}
+	r := inside
+	if v.block.Valid() {
+		r = f.blockReach(v)
+	}
+	if r != outside && !isParam && sameFile && line >= f.Row.Line {
+		if r == nearby {
+			return outside
+		}
+		if line > f.Row.Line || !f.hasValue(v.die) {
+			return later
+		}
+	}
+	return r
+}
+
+// hasValue reports whether a location list says that a variable has a value here.
+func (f *Frame) hasValue(v dwarf.DIE) bool {
+	where, ok := f.choose(v.Locations(godwarf.AttrLocation))
+	return ok && where.Kind == dwarf.Bounded
+}
+
+// blockReach says whether a variable's block is around this position. A block's addresses are those of its
+// instructions, and gcc's statement markers often lie on a neighbour's; there the block's lines decide.
+func (f *Frame) blockReach(v local) reach {
+	ranges := v.block.Ranges()
+	holds := len(ranges) == 0 || v.block.Contains(f.At)
+	if f.View == LastView || !f.Fn.HasMarkers() {
+		if holds {
+			return inside
+		}
+		return outside
+	}
+	first, last, indent := v.die.DeclLine(), 0, 0
+	for _, r := range ranges {
+		rows := f.Fn.RowsIn(r)
+		for i, row := range rows {
+			covers := i+1 == len(rows) || rows[i+1].Address != row.Address
+			if covers && row.File == f.Row.File && row.Line >= first && f.Fn.ScopeAt(row.Address) == f.Scope {
+				last = max(last, row.Line)
+			}
+		}
+	}
+	for _, call := range f.Fn.Inlined() {
+		if image.Caller(call) == f.Scope && isWithin(call, v.block) {
+			last = max(last, call.CallLine())
+		}
+	}
+	for _, row := range f.Fn.Rows() {
+		if row.IsStmt && row.File == f.Row.File && row.Line == first && (indent == 0 || row.Column < indent) {
+			indent = row.Column
+		}
+	}
+	touches := holds || slices.ContainsFunc(ranges, func(r addr.Range) bool { return r.High == f.At })
+	switch {
+	case f.Row.Line < first && holds, first <= f.Row.Line && f.Row.Line <= last:
+		return inside
+	case f.Row.Line < first:
+		return outside
+	case touches && f.staysIndented(max(first, last), indent):
+		return inside
+	case f.hasValue(v.die):
+		return nearby
+	}
+	return outside
+}
+
+// staysIndented reports whether every statement after a line, up to this one, begins at a column or to its right.
+// A for loop declares its variable at the column of the statement after it, so that alone does not count.
+func (f *Frame) staysIndented(after, column int) bool {
+	outer := column
+	for _, row := range f.Fn.Rows() {
+		if row.IsStmt && row.File == f.Row.File && row.Line == after && row.Column > outer {
+			outer = column + 1
+		}
+	}
+	for _, row := range f.Fn.Rows() {
+		if row.IsStmt && row.File == f.Row.File && after < row.Line && row.Line <= f.Row.Line && row.Column < outer {
+			return false
+		}
+	}
+	return column > 0
+}
+
+func isWithin(d, block dwarf.DIE) bool {
+	for d.Valid() && d != block {
+		d = d.Parent()
+	}
+	return d.Valid()
+}
+
+// Params returns the names of the parameters, or those of a marker's arguments.
+func (f *Frame) Params() []Name {
+	var list []Name
+	if f.Marker != nil {
+		for i := range f.Marker.Operands {
+			list = append(list, f.argument(i))
+		}
+		return list
+	}
+	for i, d := range f.params() {
+		name := nameOf(d)
+		if name == "" || name == "_" || name[0] == '~' || name[0] == '.' || slices.ContainsFunc(list, func(n Name) bool { return n.Field == name }) {
+			if !d.Attr(godwarf.AttrArtificial).Flag() && !strings.HasPrefix(name, ".") {
+				list = append(list, f.argument(i))
+			}
+			continue
+		}
+		list = append(list, Name{name, func() (Operand, error) { return f.operand(d), nil }})
+	}
+	return list
+}
+
+// Vars returns the names of the parameters, and of the locals that have been declared.
+func (f *Frame) Vars() []Name {
+	list := f.Params()
+	for _, v := range f.locals() {
+		name := nameOf(v.die)
+		hidden := name == "" || name[0] == '~' || name[0] == '.' || v.die.Attr(godwarf.AttrArtificial).Flag() || v.die.IsDeclaration()
+		if hidden || slices.ContainsFunc(list, func(n Name) bool { return n.Field == name }) {
+			continue
+		}
+		if _, r := f.lookup(name); r == inside {
+			list = append(list, Name{name, func() (Operand, error) { return f.Variable(name) }})
+		}
+	}
+	return list
+}
+
+// IsLive reports whether a location list of any variable of an inlined call holds at an address and a view.
+func IsLive(call dwarf.DIE, at addr.Link, view uint64) bool {
+	for _, v := range declared(call, 0) {
+		for _, l := range v.die.Locations(godwarf.AttrLocation) {
+			if l.Kind == dwarf.Bounded && covers(l, at, view) {
+				return true
+			}
+		}
+	}
+	return false
+}

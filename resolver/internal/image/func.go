@@ -1,0 +1,298 @@
+package image
+
+import (
+	"cmp"
+	godwarf "debug/dwarf"
+	"slices"
+	"sync"
+
+	"probescript/internal/addr"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/names"
+)
+
+// Func is a function as machine code: what is called, with all that was inlined into it.
+type Func struct {
+	Image  *Image
+	Entry  addr.Link
+	Ranges []addr.Range
+	// DIE is not Valid, and Symbol is empty, where the file has none for it.
+	DIE    dwarf.DIE
+	Symbol string
+
+	// Graph decodes its instructions.
+	Graph func() (*code.Graph, error)
+	// Rows returns the rows of the line table that lie in it, in the table's order.
+	Rows func() []dwarf.Row
+	// Inlined returns the calls that were inlined into it, outer ones first.
+	Inlined func() []dwarf.DIE
+	// HasMarkers reports whether is_stmt marks where statements begin, as it does in what gcc optimizes, even for
+	// those that left no code. Other compilers set it wherever the line changes.
+	HasMarkers func() bool
+	// IsOptimized reports whether the compiler may have moved the function's code and values about.
+	IsOptimized func() bool
+
+	copies map[dwarf.DIE][]dwarf.DIE
+	scopes []dwarf.DIE
+}
+
+// FuncAt returns the function that has code at an address, or nil if nothing in the file says.
+func (img *Image) FuncAt(at addr.Link) *Func {
+	if data := img.DWARF(); data != nil {
+		if fn := img.FuncOf(data.FunctionAt(at)); fn != nil {
+			return fn
+		}
+	}
+	ranges := img.bounds(at)
+	if ranges == nil {
+		return nil
+	}
+	return img.function(ranges[0].Low, ranges, dwarf.DIE{})
+}
+
+// FuncOf returns the function that holds a subprogram, a block or an inlined call, or nil if that has no code.
+func (img *Image) FuncOf(d dwarf.DIE) *Func {
+	for d.Valid() && d.Tag() != godwarf.TagSubprogram {
+		d = d.Parent()
+	}
+	entry, ok := d.EntryPC()
+	if !ok {
+		return nil
+	}
+	if entry = img.Untagged(entry); !img.Executable(entry) {
+		return nil
+	}
+	ranges := d.Ranges()
+	for i, r := range ranges {
+		ranges[i] = addr.Range{Low: img.Untagged(r.Low), High: img.Untagged(r.High)}
+	}
+	return img.function(entry, ranges, d)
+}
+
+func (img *Image) function(entry addr.Link, ranges []addr.Range, d dwarf.DIE) *Func {
+	if fn, ok := img.funcs[funcKey{entry, d}]; ok {
+		return fn
+	}
+	fn := &Func{Image: img, Entry: entry, Ranges: ranges, DIE: d}
+	if symbol, ok := img.SymbolAt(entry); ok && symbol.Addr == entry {
+		fn.Symbol = symbol.Name
+	}
+	fn.Graph = sync.OnceValues(func() (*code.Graph, error) { return img.Text.Graph(entry, ranges) })
+	fn.Rows, fn.Inlined = sync.OnceValue(fn.rows), sync.OnceValue(func() []dwarf.DIE { return inlinedIn(d, nil, 0) })
+	fn.HasMarkers, fn.IsOptimized = sync.OnceValue(fn.hasMarkers), sync.OnceValue(fn.isOptimized)
+	img.funcs[funcKey{entry, d}] = fn
+	return fn
+}
+
+type funcKey struct {
+	entry addr.Link
+	die   dwarf.DIE
+}
+
+// maxScopes is the limit on blocks and inlined calls inside one another.
+const maxScopes = 1024
+
+func inlinedIn(scope dwarf.DIE, found []dwarf.DIE, depth int) []dwarf.DIE {
+	for child := range scope.Children() {
+		if child.Tag() == godwarf.TagInlinedSubroutine {
+			found = append(found, child)
+		}
+		if IsScope(child) && depth < maxScopes {
+			found = inlinedIn(child, found, depth+1)
+		}
+	}
+	return found
+}
+
+// IsScope reports whether d is a part of a function's code: an inlined call or a block.
+func IsScope(d dwarf.DIE) bool { return d.Tag() == godwarf.TagInlinedSubroutine || IsBlock(d) }
+
+// IsBlock reports whether d is a lexical block.
+func IsBlock(d dwarf.DIE) bool {
+	return d.Tag() == godwarf.TagLexDwarfBlock || d.Tag() == godwarf.TagTryDwarfBlock || d.Tag() == godwarf.TagCatchDwarfBlock
+}
+
+// Caller returns the subprogram or the inlined call that directly holds d.
+func Caller(d dwarf.DIE) dwarf.DIE {
+	for d = d.Parent(); IsBlock(d); {
+		d = d.Parent()
+	}
+	return d
+}
+
+// Unit returns the unit that describes the function's code, or nil.
+func (fn *Func) Unit() *dwarf.Unit {
+	if fn.DIE.Valid() {
+		return fn.DIE.Unit()
+	}
+	if data := fn.Image.DWARF(); data != nil {
+		return data.UnitAt(fn.Entry)
+	}
+	return nil
+}
+
+func (fn *Func) rows() []dwarf.Row {
+	unit := fn.Unit()
+	if unit == nil {
+		return fn.Image.goRows(fn)
+	}
+	table := unit.Lines()
+	var rows []dwarf.Row
+	for _, r := range fn.Ranges {
+		i := table.Index(r.Low)
+		if i < 0 || r.Low == r.High {
+			continue
+		}
+		for i > 0 && table.Rows[i-1].Address == r.Low && !table.Rows[i-1].EndSequence {
+			i--
+		}
+		for ; i < len(table.Rows) && table.Rows[i].Address < r.High && !table.Rows[i].EndSequence; i++ {
+			row := table.Rows[i]
+			row.Address = max(row.Address, r.Low)
+			rows = append(rows, row)
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b dwarf.Row) int { return cmp.Compare(a.Address, b.Address) })
+	return rows
+}
+
+// RowsAt returns the rows that begin at an address.
+func (fn *Func) RowsAt(at addr.Link) []dwarf.Row { return fn.RowsIn(addr.Range{Low: at, High: at + 1}) }
+
+// RowsIn returns the rows that begin in a range.
+func (fn *Func) RowsIn(r addr.Range) []dwarf.Row {
+	return fn.Rows()[fn.firstRow(r.Low):fn.firstRow(max(r.Low, r.High))]
+}
+
+func (fn *Func) firstRow(at addr.Link) int {
+	i, _ := slices.BinarySearchFunc(fn.Rows(), at, func(row dwarf.Row, at addr.Link) int { return cmp.Compare(row.Address, at) })
+	return i
+}
+
+// RowAt returns the row that covers the instruction at an address, or the zero row.
+func (fn *Func) RowAt(at addr.Link) dwarf.Row {
+	if i := fn.firstRow(at + 1); i > 0 {
+		return fn.Rows()[i-1]
+	}
+	return dwarf.Row{}
+}
+
+// Contains reports whether the function has code at an address.
+func (fn *Func) Contains(at addr.Link) bool {
+	return slices.ContainsFunc(fn.Ranges, func(r addr.Range) bool { return r.Contains(at) })
+}
+
+// ScopeAt returns the innermost inlined call that has code at an address, or else the function's own DIE.
+func (fn *Func) ScopeAt(at addr.Link) dwarf.DIE {
+	g, err := fn.Graph()
+	if err != nil || len(fn.Inlined()) == 0 {
+		return fn.DIE
+	}
+	if fn.scopes == nil {
+		fn.scopes = make([]dwarf.DIE, len(g.Insts))
+		for _, call := range fn.Inlined() {
+			for _, r := range call.Ranges() {
+				for i, _ := g.Index(r.Low); i < len(g.Insts) && g.Insts[i].At < r.High; i++ {
+					fn.scopes[i] = call
+				}
+			}
+		}
+	}
+	if i, _ := g.Index(at + 1); i > 0 && fn.scopes[i-1].Valid() {
+		return fn.scopes[i-1]
+	}
+	return fn.DIE
+}
+
+// CopiesOf returns the function itself, and the calls inlined into it, that are copies of an origin.
+func (fn *Func) CopiesOf(origin dwarf.DIE) []dwarf.DIE {
+	if fn.copies == nil {
+		fn.copies = map[dwarf.DIE][]dwarf.DIE{fn.DIE.Origin(): {fn.DIE}}
+		for _, call := range fn.Inlined() {
+			fn.copies[call.Origin()] = append(fn.copies[call.Origin()], call)
+		}
+	}
+	return fn.copies[origin]
+}
+
+// Name returns the name in the source of a subprogram or an inlined call in fn, or else that of fn's symbol.
+func (fn *Func) Name(scope dwarf.DIE) string {
+	if name := SourceName(scope); name != "" {
+		return name
+	}
+	if fn.Symbol == "" {
+		return fn.Entry.String()
+	}
+	return names.Source(fn.Symbol)
+}
+
+// SourceName returns the name by which the source calls a function, or "".
+func SourceName(d dwarf.DIE) string {
+	// Rust's DWARF puts a method in a namespace such as {impl#3}, and gcc leaves a lambda's class without a name.
+	if linkage := d.LinkageName(); names.IsMangled(linkage) && d.Origin().Unit().Language == dwarf.LangRust {
+		return names.Source(linkage)
+	}
+	return d.QualifiedName()
+}
+
+// IsGo reports whether the Go compiler made the function.
+func (fn *Func) IsGo() bool {
+	if unit := fn.Unit(); unit != nil {
+		return unit.Language == dwarf.LangGo
+	}
+	return fn.Image.isGoCode(fn.Entry)
+}
+
+// ByGCC reports whether gcc made the function.
+func (fn *Func) ByGCC() bool {
+	unit := fn.Unit()
+	return unit != nil && (isGCC(unit) || unit.Missing != nil && fn.hasViews())
+}
+
+func (fn *Func) hasViews() bool {
+	return slices.ContainsFunc(fn.Rows(), func(row dwarf.Row) bool { return row.View > 1 })
+}
+
+func (fn *Func) hasMarkers() bool {
+	return fn.ByGCC() && slices.ContainsFunc(fn.Rows(), func(row dwarf.Row) bool { return !row.IsStmt })
+}
+
+func (fn *Func) isOptimized() bool {
+	if fn.ByGCC() {
+		return fn.HasMarkers()
+	}
+	if fn.IsGo() || fn.DIE.Attr(godwarf.AttrCallAllCalls).Flag() || fn.DIE.Attr(dwarf.AttrGNUAllCallSites).Flag() {
+		return true
+	}
+	// rustc leaves no such flag. Without optimization it gives every parameter one place, in memory.
+	const opFbreg = 0x91
+	params := 0
+	for child := range fn.DIE.Children() {
+		if child.Tag() == godwarf.TagFormalParameter {
+			if where := child.Locations(godwarf.AttrLocation); len(where) > 0 && len(where[0].Expr) > 0 && where[0].Expr[0] == opFbreg {
+				params++
+			} else if len(where) > 0 {
+				return true
+			}
+		}
+	}
+	return params == 0 && fn.DIE.Valid() && fn.DIE.Unit().Language == dwarf.LangRust
+}
+
+// Body returns the first instruction after the prologue, as the line table has it.
+func (fn *Func) Body() addr.Link {
+	for _, r := range fn.Ranges {
+		if !r.Contains(fn.Entry) {
+			continue
+		}
+		rows := fn.RowsIn(addr.Range{Low: fn.Entry, High: r.High})
+		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.PrologueEnd }); i >= 0 {
+			return rows[i].Address
+		}
+		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.Address > fn.Entry && row.Line != 0 }); i >= 0 {
+			return rows[i].Address
+		}
+	}
+	return fn.Entry
+}

@@ -1,0 +1,187 @@
+// Package image is one program or library with all that is known of it: its symbols, debug information, call frame
+// information and code, joined into functions.
+package image
+
+import (
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/debugfile"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/suggest"
+	"probescript/resolver/internal/types"
+)
+
+// Image is an open file. What it needs is read on first use. Damage makes things look absent, and Err tells of it.
+// One goroutine at a time may use an Image.
+type Image struct {
+	*object.File
+	Debug *debugfile.Info
+	Text  *code.Text
+
+	// DWARF returns the debug information, or nil.
+	DWARF func() *dwarf.Data
+	// Types reads the types in it.
+	Types func() *types.Reader
+	// Symbols returns the symbols of the file and of its debug files, by address.
+	Symbols func() []object.Symbol
+	// Relocations returns the dynamic relocations, by slot.
+	Relocations func() []object.Relocation
+
+	data  *dwarf.Data
+	funcs map[funcKey]*Func
+	cold  func() map[string][]object.Symbol
+	err   error
+}
+
+// Open opens the program or library at path.
+func Open(path string, options debugfile.Options) (*Image, error) {
+	file, err := object.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if file.Type != elf.ET_EXEC && file.Type != elf.ET_DYN {
+		file.Close()
+		return nil, fmt.Errorf("%s is an ELF file of the kind %v; only programs and shared libraries can be probed", path, file.Type)
+	}
+	img := &Image{File: file, Debug: debugfile.Find(file, options), funcs: map[funcKey]*Func{}}
+	img.DWARF = sync.OnceValue(func() *dwarf.Data {
+		img.data = noting(img, img.Debug.DWARF)
+		return img.data
+	})
+	img.Types = sync.OnceValue(func() *types.Reader { return types.NewReader(file.CPU, img.DWARF()) })
+	img.Symbols = sync.OnceValue(func() []object.Symbol {
+		img.DWARF() // it may download a file with more symbols
+		return img.withGoFunctions(noting(img, img.Debug.Symbols))
+	})
+	img.Relocations = sync.OnceValue(func() []object.Relocation { return noting(img, file.Relocations) })
+	img.cold = sync.OnceValue(img.fragments)
+	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode}
+	if file.CPU == cpu.I386 {
+		img.Text.GOT = img.globalOffsetTable()
+	}
+	return img, nil
+}
+
+// noting returns what read gives, and keeps its error for Err.
+func noting[T any](img *Image, read func() (T, error)) T {
+	value, err := read()
+	img.err = cmp.Or(img.err, err)
+	return value
+}
+
+// Err returns the first damage that was met.
+func (img *Image) Err() error {
+	if img.err == nil && img.data != nil {
+		return img.data.Err()
+	}
+	return img.err
+}
+
+// IsLibrary reports whether the file is a shared library, and not a program.
+func (img *Image) IsLibrary() bool {
+	flags, _ := img.Dynamic(elf.DT_FLAGS_1)
+	return img.Type == elf.ET_DYN && elf.DynFlag1(flags)&elf.DF_1_PIE == 0 && (img.Soname != "" || img.Interp == "")
+}
+
+// Untagged removes the bit that marks a Thumb address.
+func (img *Image) Untagged(at addr.Link) addr.Link {
+	if img.CPU == cpu.ARM {
+		return at &^ 1
+	}
+	return at
+}
+
+func (img *Image) globalOffsetTable() addr.Link {
+	if got, ok := img.Dynamic(elf.DT_PLTGOT); ok {
+		return addr.Link(got)
+	}
+	if section := img.SectionHeader(".got.plt"); section != nil {
+		return section.Addr
+	}
+	return 0
+}
+
+// RelocationAt returns the dynamic relocation of a word.
+func (img *Image) RelocationAt(slot addr.Link) (object.Relocation, bool) {
+	all := img.Relocations()
+	if i, ok := slices.BinarySearchFunc(all, slot, func(r object.Relocation, slot addr.Link) int { return cmp.Compare(r.Slot, slot) }); ok {
+		return all[i], true
+	}
+	return object.Relocation{}, false
+}
+
+// pointer returns the link address that a word of the file holds once it is loaded, or 0.
+func (img *Image) pointer(slot addr.Link) addr.Link {
+	if r, ok := img.RelocationAt(slot); ok {
+		if r.Kind == object.Relative {
+			return addr.Link(r.Addend)
+		}
+		if i := slices.IndexFunc(img.Symbols(), func(s object.Symbol) bool { return s.Name == r.Symbol && s.Dynamic }); i >= 0 {
+			return img.Symbols()[i].Addr
+		}
+		return 0
+	}
+	var word [8]byte
+	copy(word[:], img.Bytes(slot, img.CPU.WordSize))
+	return addr.Link(binary.LittleEndian.Uint64(word[:]))
+}
+
+// mode says what lies at an address of an ARM or arm64 file: by its mapping symbols, or else by its function's symbol.
+func (img *Image) mode(at addr.Link) code.Mode {
+	for _, file := range img.Debug.Files() {
+		all := noting(img, file.Mappings)
+		if i, _ := slices.BinarySearchFunc(all, at+1, func(m object.Mapping, at addr.Link) int { return cmp.Compare(m.Addr, at) }); i > 0 {
+			return map[byte]code.Mode{'t': code.ModeThumb, 'd': code.ModeData}[all[i-1].Kind]
+		}
+	}
+	if symbol, ok := img.SymbolAt(at); ok && symbol.Thumb {
+		return code.ModeThumb
+	}
+	return code.ModeNative
+}
+
+// TypeNamed returns a type by a name such as "struct req". That of the unit near is preferred.
+func (img *Image) TypeNamed(name string, near *dwarf.Unit) (*types.Type, error) {
+	if img.DWARF() == nil {
+		return nil, fmt.Errorf("%s, so the type %q cannot be found%s", img.Lacks(nil), name, img.LookedFor(nil))
+	}
+	if t, ok := img.Types().Named(name, near); ok {
+		return t, nil
+	}
+	var known []string
+	img.DWARF().Types(func(name string) bool { known = append(known, name); return false })
+	return nil, fmt.Errorf("no type %q in %s%s", name, img.Path, suggest.Nearest(name[strings.LastIndexByte(name, ' ')+1:], known))
+}
+
+// Lacks begins a sentence about the debug information that a function, or if that is nil the file, does not have.
+func (img *Image) Lacks(fn *Func) string {
+	if img.DWARF() == nil {
+		return img.Path + " has no debug information"
+	}
+	if fn == nil {
+		return "some code of " + img.Path + " has no debug information"
+	}
+	return fmt.Sprintf("%s has no debug information for %s", img.Path, fn.Name(fn.DIE))
+}
+
+// LookedFor ends that sentence with the files that were looked for, if any were.
+func (img *Image) LookedFor(fn *Func) string {
+	missing := img.Debug.Missing()
+	if fn != nil && fn.Unit() != nil {
+		missing = fn.Unit().Missing
+	}
+	if len(missing) == 0 {
+		return ""
+	}
+	return " (looked for " + suggest.List(missing) + ")"
+}

@@ -1,0 +1,181 @@
+package place
+
+import (
+	godwarf "debug/dwarf"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"probescript/internal/addr"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/names"
+	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/suggest"
+)
+
+// Copy is one copy of a function: out of line, cloned or inlined.
+type Copy struct {
+	Fn *image.Func
+	// Scope is the inlined call, or else Fn's own DIE.
+	Scope dwarf.DIE
+	// Name is the one by which it was found.
+	Name string
+	// IFunc says that Fn is not the function, but the resolver that chooses it.
+	IFunc bool
+}
+
+func (c Copy) isInlined() bool { return c.Scope != c.Fn.DIE }
+
+// isFragment reports whether the copy is a part that gcc split off, and perhaps inlined again. Its calls have
+// already entered the function.
+func (c Copy) isFragment() bool {
+	if !c.isInlined() {
+		return names.IsFragment(c.Fn.Symbol)
+	}
+	column, _ := c.Scope.Own(godwarf.AttrCallColumn).Uint()
+	declared, _ := c.Scope.Attr(godwarf.AttrDeclColumn).Uint()
+	atOwnName := c.Scope.CallLine() == c.Scope.DeclLine() && column == declared && c.Scope.CallFile() == c.Scope.DeclFile()
+	return c.Fn.ByGCC() && (atOwnName || c.Scope.CallLine() == 0 && image.Caller(c.Scope).Origin() == c.Scope.Origin())
+}
+
+// isWrapper reports whether the copy only passes calls on to another copy: a Go trampoline, a C++ deleting
+// destructor, or the inline that a header puts around a library's function.
+func (c Copy) isWrapper() bool {
+	return c.Scope.Own(godwarf.AttrTrampoline).Present() || c.isInlined() && c.Scope.Attr(godwarf.AttrArtificial).Flag() && c.Scope.Origin().Unit().Language.IsC() ||
+		!c.isInlined() && strings.HasSuffix(c.Fn.Symbol, "D0Ev") && names.IsMangled(c.Fn.Symbol)
+}
+
+// matches keeps the copies that fit a query best.
+type matches struct {
+	best   names.Fit
+	copies []Copy
+	seen   map[copyKey]bool
+}
+
+type copyKey struct {
+	entry addr.Link
+	call  dwarf.DIE
+}
+
+func (m *matches) add(fit names.Fit, c Copy) {
+	if fit > m.best {
+		m.best, m.copies, m.seen = fit, nil, map[copyKey]bool{}
+	}
+	key := copyKey{entry: c.Fn.Entry}
+	if c.isInlined() {
+		key.call = c.Scope
+	}
+	if fit == m.best && !m.seen[key] {
+		m.copies, m.seen[key] = append(m.copies, c), true
+	}
+}
+
+// Copies returns the copies of the functions that a spec names. An exact name beats a glob.
+func (f *Finder) Copies(s spec.Spec) ([]Copy, error) {
+	q := names.NewQuery(s.Name)
+	m := matches{best: names.Glob, seen: map[copyKey]bool{}}
+	f.bySymbol(q, s.File, &m)
+	if data := f.Image.DWARF(); data != nil {
+		// A symbol may be an alias, as malloc is, of a function that DWARF knows and inlines by another name.
+		aliased := map[dwarf.DIE]string{}
+		others := map[string]bool{}
+		for _, c := range m.copies {
+			if c.Scope.Valid() && !c.IFunc {
+				aliased[c.Scope.Origin()], others[c.Scope.Name()] = c.Name, true
+			}
+		}
+		aliasFit := m.best
+		for _, d := range data.Functions(func(name string) bool { return others[name] || q.MayFit(name) }) {
+			name := image.SourceName(d)
+			fit := q.Fit(name, d.LinkageName())
+			if alias, ok := aliased[d.Origin()]; ok && aliasFit > fit {
+				name, fit = alias, aliasFit
+			}
+			if fit >= m.best && (s.File == "" || isIn(d, s.File)) {
+				f.addDIE(d, name, fit, &m)
+			}
+		}
+	}
+	if len(m.copies) == 0 {
+		return nil, f.noFunction(s)
+	}
+	if real := slices.DeleteFunc(slices.Clone(m.copies), Copy.isWrapper); len(real) > 0 {
+		return real, nil
+	}
+	return m.copies, nil
+}
+
+func (f *Finder) addDIE(d dwarf.DIE, name string, fit names.Fit, m *matches) {
+	fn := f.Image.FuncOf(d)
+	// Several units may each describe the one copy that the linker kept.
+	if fn == nil || d != fn.DIE && f.Image.FuncAt(fn.Entry) != fn {
+		return
+	}
+	m.add(fit, Copy{Fn: fn, Scope: d, Name: name})
+}
+
+func isIn(d dwarf.DIE, file string) bool {
+	return spec.SameFile(file, d.DeclFile()) || spec.SameFile(file, path.Join(d.Origin().Unit().CompDir, d.Origin().Unit().Name))
+}
+
+func (f *Finder) bySymbol(q names.Query, file string, m *matches) {
+	for _, symbol := range f.Image.Symbols() {
+		if !f.Image.IsFunction(symbol) || !q.MayFitSymbol(symbol.Name) {
+			continue
+		}
+		name := names.Source(symbol.Name)
+		fit := q.Fit(name, symbol.Name)
+		if fit < m.best || fit == names.Glob && symbol.Kind == object.Untyped {
+			continue
+		}
+		fn := f.Image.FuncAtSymbol(symbol)
+		switch {
+		case fn == nil, names.IsFragment(symbol.Name) && !q.Is(symbol.Name):
+		case file == "", file == symbol.Version, fn.DIE.Valid() && isIn(fn.DIE, file), !fn.DIE.Valid() && path.Base(file) == symbol.File:
+			if names.IsFragment(symbol.Name) {
+				name = symbol.Name
+			} else if fn.DIE.Valid() && (names.IsMangled(symbol.Name) || fn.IsGo()) {
+				name = fn.Name(fn.DIE)
+			}
+			m.add(fit, Copy{Fn: fn, Scope: fn.DIE, Name: name, IFunc: symbol.Kind == object.IFunc})
+		}
+	}
+}
+
+func (f *Finder) noFunction(s spec.Spec) error {
+	name := s.Name.Text()
+	if s.File != "" {
+		anywhere := s
+		anywhere.File = ""
+		if copies, err := f.Copies(anywhere); err == nil {
+			var files []string
+			for _, c := range copies {
+				files = append(files, c.Scope.DeclFile())
+			}
+			files = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(files))), func(file string) bool { return file == "" })
+			return fmt.Errorf("no function %q is defined in %s%s", name, s.File, suggest.Among("", files))
+		}
+	}
+	var known []string
+	for _, symbol := range f.Image.Symbols() {
+		if f.Image.IsFunction(symbol) {
+			known = append(known, names.Plain(names.Source(symbol.Name)))
+		}
+	}
+	if data := f.Image.DWARF(); data != nil {
+		data.Functions(func(name string) bool { known = append(known, name); return false })
+	}
+	hint := suggest.Nearest(name, known)
+	switch {
+	case f.Image.Imports(name):
+		hint = fmt.Sprintf(`; it calls one in a library, so name that, as in "libc:%s"`, name)
+	case f.Image.DWARF() == nil && !f.Image.Has(".symtab"):
+		hint = fmt.Sprintf(", which is stripped%s%s", f.Image.LookedFor(nil), hint)
+	case f.Image.DWARF() != nil && len(f.Image.DWARF().Missing()) > 0:
+		hint = f.Image.LookedFor(nil) + hint
+	}
+	return fmt.Errorf("no function %q in %s%s", name, f.Image.Path, hint)
+}

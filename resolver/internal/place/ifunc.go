@@ -1,0 +1,74 @@
+package place
+
+import (
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/image"
+)
+
+// implementations returns the entries of the functions among which an IFUNC's resolver chooses. Each is guarded by
+// the word in which the dynamic linker has put the choice, so that a direct call of one that was not chosen is no
+// event. That holds in every process alike, whether it has started yet or not.
+func (f *Finder) implementations(resolver Copy) []Place {
+	slot := f.Image.ChoiceSlot(resolver.Fn.Entry)
+	var places []Place
+	for _, fn := range f.addressesTaken(resolver.Fn, 2) {
+		if fn.Entry == resolver.Fn.Entry || slices.ContainsFunc(places, func(p Place) bool { return p.At == fn.Entry }) {
+			continue
+		}
+		p := Entry(fn, resolver.Name)
+		p.ChosenIn, p.Why = slot, "the entry of "+fn.Name(fn.DIE)+", which the IFUNC "+resolver.Name+" may choose"
+		places = append(places, p)
+	}
+	if len(places) == 0 {
+		f.warn("%s is an IFUNC, and the functions that it chooses from were not found; probe them by their own names", resolver.Name)
+	}
+	return places
+}
+
+// addressesTaken returns the functions whose addresses fn takes, itself, from a table, or in the functions that it calls.
+func (f *Finder) addressesTaken(fn *image.Func, depth int) []*image.Func {
+	g, err := fn.Graph()
+	if err != nil {
+		return nil
+	}
+	img := f.Image
+	var taken []*image.Func
+	add := func(at addr.Link) bool {
+		at = img.Untagged(at)
+		if !img.Executable(at) {
+			return false
+		}
+		target := img.FuncAt(at)
+		if target == nil || target.Entry != at {
+			return false
+		}
+		taken = append(taken, target)
+		return true
+	}
+	for _, at := range g.Mentioned() {
+		if add(at) {
+			continue
+		}
+		// A table may hold more than pointers, such as the features that each function needs.
+		table, inside := img.DataAt(at)
+		if !inside {
+			add(img.Text.Pointer(at))
+			continue
+		}
+		const longestTable = 4096
+		for entry := table.Low; entry < min(table.High, table.Low+longestTable); entry += addr.Link(img.CPU.WordSize) {
+			add(img.Text.Pointer(entry))
+		}
+	}
+	for _, in := range g.Insts {
+		if (in.Flow == code.Call || in.Flow == code.Jump) && in.Target != 0 && !fn.Contains(in.Target) && depth > 0 {
+			if callee := img.FuncAt(in.Target); callee != nil {
+				taken = append(taken, f.addressesTaken(callee, depth-1)...)
+			}
+		}
+	}
+	return taken
+}

@@ -1,0 +1,186 @@
+package place
+
+import (
+	godwarf "debug/dwarf"
+	"slices"
+
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/image"
+)
+
+// In optimized code, gcc marks with an is_stmt row each point where a statement or an inlined call begins, in
+// every copy of it, even where no instruction is left. Views order the markers that share an address.
+
+// marked finds passes among the markers of one function.
+type marked struct {
+	*Finder
+	fn *image.Func
+	g  *code.Graph
+
+	marks []code.Mark
+	rows  []dwarf.Row // of each mark
+}
+
+func (f *Finder) newMarked(fn *image.Func) (*marked, error) {
+	g, err := fn.Graph()
+	return &marked{Finder: f, fn: fn, g: g}, err
+}
+
+func (m *marked) add(row dwarf.Row, ends bool) {
+	if i, ok := m.g.Index(row.Address); ok {
+		m.marks, m.rows = append(m.marks, code.Mark{Inst: i, Ends: ends, Above: m.isAbove(i, row)}), append(m.rows, row)
+	}
+}
+
+func (m *marked) places(ends []code.Edge) []Place {
+	var places []Place
+	for _, start := range m.g.Passes(m.marks, ends) {
+		row := m.rows[start.Mark]
+		places = append(places, Place{Position: frame.Position{Fn: m.fn, At: row.Address, View: row.View, Row: row}, Start: start})
+	}
+	return places
+}
+
+// markedLine returns where control comes to a line from another statement.
+func (f *Finder) markedLine(fn *image.Func, line Line) ([]Place, error) {
+	m, err := f.newMarked(fn)
+	if err != nil {
+		return nil, err
+	}
+	callees := map[dwarf.DIE]bool{}
+	for _, call := range fn.Inlined() {
+		if calledAt(call, line) {
+			callees[call.Origin()] = true
+		}
+	}
+	for _, row := range fn.Rows() {
+		switch {
+		case !row.IsStmt:
+		case lineOf(row) != line:
+			if len(callees) == 0 || !callees[f.ownerOfRow(fn, row)] {
+				m.add(row, true)
+			}
+		case row.Address == fn.Entry && row.View == 0 && (Copy{Fn: fn, Scope: fn.DIE}).isFragment():
+		case isEntryMarker(row, f.ownerOfRow(fn, row)):
+			m.add(row, true)
+			m.add(row, false)
+		default:
+			m.add(row, false)
+		}
+	}
+	places := m.places(m.bareLoops())
+	for i := range places {
+		p := &places[i]
+		p.Scope, p.Rank, p.Why = f.scopeOfRow(fn, p.Row), rankOf(p.View, ranksInView), "a statement of the line begins here"
+		if p.At == fn.Entry && p.View == 0 {
+			p.Row = dwarf.Row{}
+		}
+	}
+	return places, nil
+}
+
+// calledAt reports whether an inlined call is made at a line, or from within one that is.
+func calledAt(call dwarf.DIE, line Line) bool {
+	for ; call.Tag() == godwarf.TagInlinedSubroutine; call = image.Caller(call) {
+		if call.CallLine() == line.Number && call.CallFile() == line.File {
+			return true
+		}
+	}
+	return false
+}
+
+// bareLoops returns the edges that close a loop with one statement marker, so that each round is a pass.
+func (m *marked) bareLoops() []code.Edge {
+	var ends []code.Edge
+	for _, loop := range m.g.Loops() {
+		markers := 0
+		for _, i := range loop.Body {
+			for _, row := range m.fn.RowsAt(m.g.Insts[i].At) {
+				if row.IsStmt && markers < 2 && (i != loop.Back.To || !m.isAbove(i, row)) {
+					markers++
+				}
+			}
+			if markers > 1 {
+				break
+			}
+		}
+		if markers == 1 {
+			ends = append(ends, loop.Back)
+		}
+	}
+	return ends
+}
+
+// isEntryMarker reports whether a row marks where an inlined call of a function begins: it points at its name.
+func isEntryMarker(row dwarf.Row, function dwarf.DIE) bool {
+	column, _ := function.Attr(godwarf.AttrDeclColumn).Uint()
+	return row.IsStmt && row.Line == function.DeclLine() && row.Column == int(column) && row.File == function.DeclFile()
+}
+
+// markedEntries returns the entries of the inlined calls of one function. DWARF gives each call one entry, but
+// jump threading and unrolling copy its marker with its code.
+func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, error) {
+	m, err := f.newMarked(fn)
+	if err != nil {
+		return nil, err
+	}
+	origin := calls[0].Origin()
+	var scopes []dwarf.DIE
+	found := map[dwarf.DIE]bool{}
+	enter := func(row dwarf.Row, call dwarf.DIE) {
+		if _, ok := m.g.Index(row.Address); ok && !(Copy{Fn: fn, Scope: call}).isFragment() {
+			m.add(row, true)
+			m.add(row, false)
+			scopes = append(scopes, call, call)
+		}
+		found[call] = true
+	}
+	line := origin.DeclLine()
+	for _, row := range fn.Rows() {
+		if row.Line == line && isEntryMarker(row, origin) && (row.Address != fn.Entry || row.View != 0) {
+			enter(row, f.callAt(calls, row, true))
+		}
+	}
+	for _, call := range calls {
+		if at, ok := call.EntryPC(); ok && !found[call] {
+			view, recorded := call.EntryView()
+			if !recorded {
+				view = frame.LastView
+			}
+			enter(dwarf.Row{Address: f.Image.Untagged(at), View: view}, call)
+		}
+	}
+	var places []Place
+	for _, start := range m.starts() {
+		row, call := m.rows[start.Mark], scopes[start.Mark]
+		places = append(places, Place{
+			Position: frame.Position{Fn: fn, At: row.Address, View: row.View, Scope: call},
+			Start:    start, Rank: rankOf(row.View, depthOf(call)),
+		})
+	}
+	return places, nil
+}
+
+// starts is Passes for marks that each follow an end. It follows the flow only if a jump can go past one.
+func (m *marked) starts() []code.Start {
+	if slices.ContainsFunc(m.marks, func(mark code.Mark) bool { return mark.Above }) {
+		return m.g.Passes(m.marks, nil)
+	}
+	var starts []code.Start
+	for i, mark := range m.marks {
+		if !mark.Ends {
+			starts = append(starts, code.Start{Mark: i})
+		}
+	}
+	return starts
+}
+
+func depthOf(call dwarf.DIE) int {
+	depth := 0
+	for ; call.Tag() == godwarf.TagInlinedSubroutine; call = image.Caller(call) {
+		depth++
+	}
+	return depth
+}

@@ -1,0 +1,99 @@
+// Package place finds the instructions that a spec's POINT means, such that each call, or each pass through a
+// line, meets exactly one of them.
+package place
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/spec"
+)
+
+// Place is a position at which a probe fires.
+type Place struct {
+	frame.Position
+	// Func, File and Line are what its events say.
+	Func, File string
+	Line       int
+	// Probe, if it is not 0, is a later instruction that takes the probe. The registers and memory are the same there.
+	Probe addr.Link
+	// Exact says that the user chose the instruction, so that the probe may not move.
+	Exact bool
+	// Start has the edges after which a hit is not an event.
+	Start code.Start
+	// ChosenIn, if it is not 0, is a word that holds the function's address if an IFUNC resolver has chosen it.
+	ChosenIn addr.Link
+	// Rank orders the places at one instruction.
+	Rank int
+	// Why says, for people, why this instruction is the place.
+	Why string
+}
+
+// IsInlined reports whether the place lies in an inlined call.
+func (p Place) IsInlined() bool { return p.Scope != p.Fn.DIE }
+
+// The ranks at one instruction: the function's entry, then view by view the entries of inlined calls, outer ones
+// first, and the line; then the instruction itself.
+const (
+	RankEntry       = 0
+	ranksInView     = 256
+	RankInstruction = 1 << 28
+)
+
+func rankOf(view uint64, depth int) int {
+	return 1 + int(min(view, 1<<16))*ranksInView + min(depth, ranksInView-1)
+}
+
+// Finder finds places in one file.
+type Finder struct {
+	Image   *image.Image
+	Sources *Sources
+	// Warnings collects what the user should know of the places found.
+	Warnings []string
+
+	declared map[*dwarf.Unit]map[string][]declaration
+	labels   map[labelKey]int
+}
+
+type labelKey struct {
+	fn   *image.Func
+	inst int
+}
+
+func (f *Finder) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(f.Warnings, warning) {
+		f.Warnings = append(f.Warnings, warning)
+	}
+}
+
+// Find returns the places of a spec, by address. There is at least one, or an error. For a return they are the
+// function's entries.
+func (f *Finder) Find(s spec.Spec) ([]Place, error) {
+	var places []Place
+	var err error
+	switch s.Kind {
+	case spec.Entry, spec.Return:
+		places, err = f.entries(s)
+	case spec.Line:
+		places, err = f.line(s)
+	case spec.Pattern:
+		places, err = f.pattern(s)
+	case spec.Offset:
+		places, err = f.offset(s)
+	case spec.Address:
+		places, err = f.address(s.Address)
+	case spec.Marker:
+		places, err = f.markers(s)
+	}
+	if damage := f.Image.Err(); damage != nil {
+		return nil, damage
+	}
+	slices.SortStableFunc(places, func(a, b Place) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Rank, b.Rank)) })
+	return places, err
+}

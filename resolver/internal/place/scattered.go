@@ -1,0 +1,261 @@
+package place
+
+import (
+	godwarf "debug/dwarf"
+	"fmt"
+	"slices"
+	"strings"
+
+	"probescript/internal/addr"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/image"
+)
+
+// LLVM, Go and gcc -O0 only say which line and which inlined call each instruction is for. A pass begins at the
+// first such instruction that control meets, and ends when it goes round a loop that holds other code too.
+
+// scattered is the instructions of one copy of a line, or of one inlined call.
+type scattered struct {
+	fn *image.Func
+	g  *code.Graph
+	// own holds its instructions, and says of each whether a pass may begin there.
+	own map[int]bool
+	// isLine is false for an inlined call, whose own loops may hold instructions of its caller.
+	isLine bool
+}
+
+func edge(from, to int) code.Edge { return code.Edge{From: from, To: to} }
+
+func (f *Finder) inlinedEntries(c Copy) ([]Place, error) {
+	calls := slices.DeleteFunc(slices.Clone(c.Fn.CopiesOf(c.Scope.Origin())), func(d dwarf.DIE) bool { return d == c.Fn.DIE })
+	find := f.scatteredEntries
+	if c.Fn.HasMarkers() {
+		find = f.markedEntries
+	}
+	places, err := find(c.Fn, calls)
+	for i := range places {
+		p := &places[i]
+		p.Func, p.File, p.Line = c.Name, p.Scope.DeclFile(), p.Scope.DeclLine()
+		p.Why = fmt.Sprintf("the entry of a call inlined into %s at %v", c.Fn.Name(image.Caller(p.Scope)), Line{p.Scope.CallFile(), p.Scope.CallLine()})
+	}
+	return places, err
+}
+
+func (f *Finder) scatteredEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, error) {
+	g, err := fn.Graph()
+	if err != nil {
+		return nil, err
+	}
+	var places []Place
+	for _, call := range calls {
+		s := scattered{fn: fn, g: g, own: map[int]bool{}}
+		for _, r := range call.Ranges() {
+			for i, _ := g.Index(r.Low); i < len(g.Insts) && g.Insts[i].At < r.High; i++ {
+				s.own[i] = true
+			}
+		}
+		if (Copy{Fn: fn, Scope: call}).isFragment() {
+			continue
+		}
+		for _, p := range f.starts(s, image.SourceName(call)) {
+			p.Scope, p.Rank = call, rankOf(0, depthOf(call))
+			places = append(places, p)
+		}
+	}
+	return places, nil
+}
+
+func (f *Finder) scatteredLine(fn *image.Func, line Line) ([]Place, error) {
+	g, err := fn.Graph()
+	if err != nil {
+		return nil, err
+	}
+	copies := map[dwarf.DIE]scattered{}
+	var order []dwarf.DIE
+	add := func(scope dwarf.DIE, i int, begins bool) {
+		if _, ok := copies[scope]; !ok {
+			copies[scope], order = scattered{fn, g, map[int]bool{}, true}, append(order, scope)
+		}
+		copies[scope].own[i] = copies[scope].own[i] || begins
+	}
+	isGo := fn.IsGo()
+	for i, in := range g.Insts {
+		if row := fn.RowAt(in.At); lineOf(row) == line && (!in.Nop || isGo || !fn.IsOptimized()) {
+			add(fn.ScopeAt(in.At), i, !isGo || row.IsStmt && row.Address == in.At)
+		}
+	}
+	for _, call := range fn.Inlined() {
+		if call.CallLine() != line.Number || call.CallFile() != line.File {
+			continue
+		}
+		for _, r := range call.Ranges() {
+			for i, _ := g.Index(r.Low); i < len(g.Insts) && g.Insts[i].At < r.High; i++ {
+				add(image.Caller(call), i, true)
+			}
+		}
+	}
+	var places []Place
+	for _, scope := range order {
+		for _, p := range f.starts(copies[scope], line.String()) {
+			p.Scope, p.Rank, p.Why = scope, rankOf(0, depthOf(scope)), "the first instruction of the line on its way"
+			p.Rank++
+			if p.Row = (dwarf.Row{File: line.File, Line: line.Number}); p.At == fn.Entry && scope == fn.DIE && !fn.IsOptimized() {
+				p.Row = dwarf.Row{}
+			}
+			places = append(places, p)
+		}
+	}
+	return places, nil
+}
+
+// starts returns the places at which a pass through s begins.
+func (f *Finder) starts(s scattered, what string) []Place {
+	var marks []code.Mark
+	for i := range s.g.Insts {
+		if s.own[i] {
+			marks = append(marks, code.Mark{Inst: i})
+		}
+	}
+	ends := s.ends()
+	if anchors := f.unrolled(s, ends); anchors != nil {
+		f.warn("the compiler repeated the code of %s without saying where each copy begins; each repeat of its first call or store counts as one", what)
+		marks = nil
+		for _, i := range anchors {
+			marks = append(marks, code.Mark{Inst: i, Ends: true}, code.Mark{Inst: i})
+		}
+	}
+	starts := s.g.Passes(marks, ends)
+	// Clean-ups for exceptions carry the lines of ordinary code.
+	if normal := slices.DeleteFunc(slices.Clone(starts), func(st code.Start) bool { return s.g.IsExceptional(marks[st.Mark].Inst) }); len(normal) > 0 {
+		starts = normal
+	}
+	var places []Place
+	for _, start := range starts {
+		at := s.g.Insts[marks[start.Mark].Inst].At
+		places = append(places, Place{Position: frame.Position{Fn: s.fn, At: at, View: frame.LastView}, Start: start})
+	}
+	return places
+}
+
+func (s scattered) has(i int) bool {
+	_, ok := s.own[i]
+	return ok
+}
+
+func (s scattered) isEffect(i int) bool {
+	in := s.g.Insts[i]
+	return in.Flow == code.Call || s.g.Stores(in)
+}
+
+// ends returns the edges that close a loop around s.
+func (s scattered) ends() []code.Edge {
+	var ends []code.Edge
+	for _, loop := range s.g.Loops() {
+		if slices.ContainsFunc(loop.Body, s.has) && slices.ContainsFunc(loop.Body, s.isForeign) {
+			ends = append(ends, loop.Back)
+		}
+	}
+	return ends
+}
+
+// isForeign reports whether an instruction shows that a loop is not part of s.
+func (s scattered) isForeign(i int) bool {
+	in := s.g.Insts[i]
+	if s.has(i) || in.Nop || s.fn.RowAt(in.At).Line == 0 || s.fn.IsGo() && s.g.RestartsAfterGrowing(i) {
+		return false
+	}
+	return s.isLine || in.Flow == code.Branch || s.isEffect(i)
+}
+
+// effect tells apart the calls and the stores of the source.
+type effect struct {
+	line, column int
+	callee       addr.Link
+	isCall       bool
+}
+
+func (s scattered) effectOf(i int) effect {
+	in := s.g.Insts[i]
+	row := s.fn.RowAt(in.At)
+	return effect{row.Line, row.Column, in.Target, in.Flow == code.Call}
+}
+
+// unrolled looks for the mark of an unrolled loop: the first call or store of s, met twice in what would be one
+// pass. If it finds that, it returns an instruction for each copy of it.
+func (f *Finder) unrolled(s scattered, ends []code.Edge) []int {
+	if !s.fn.IsOptimized() || s.fn.IsGo() || s.fn.ByGCC() {
+		return nil
+	}
+	var marks []code.Mark
+	var first effect
+	for i := range s.g.Insts {
+		if !s.has(i) || !s.isEffect(i) && !s.isTailCall(i) {
+			continue
+		}
+		e := s.effectOf(i)
+		if e.isCall = e.isCall || s.isTailCall(i); len(marks) == 0 {
+			first = e
+		}
+		if e == first && (e.isCall || len(marks) == 0 || s.isAnotherStore(marks[len(marks)-1].Inst, i)) {
+			marks = append(marks, code.Mark{Inst: i})
+		}
+	}
+	if len(marks) < 2 || first.column == 0 || f.isMacro(s.fn.RowAt(s.g.Insts[marks[0].Inst].At)) || s.isCalleesOwn(marks[0].Inst) {
+		return nil
+	}
+	starts := s.g.Passes(marks, ends)
+	if len(starts) == len(marks) && !slices.ContainsFunc(starts, func(st code.Start) bool { return len(st.Skip) > 0 }) {
+		return nil
+	}
+	anchors := make([]int, len(marks))
+	for n, mark := range marks {
+		anchors[n] = mark.Inst
+	}
+	return anchors
+}
+
+func (s scattered) isTailCall(i int) bool {
+	in := s.g.Insts[i]
+	return in.Flow == code.Jump && in.Target != 0 && !s.fn.Contains(in.Target)
+}
+
+// isCalleesOwn reports whether an instruction lies in a call that s makes, so that its repeats may be that call's loop.
+func (s scattered) isCalleesOwn(i int) bool {
+	if !s.isLine {
+		return false
+	}
+	at := s.g.Insts[i].At
+	scope := s.fn.ScopeAt(at)
+	for j := range s.own {
+		if other := s.fn.ScopeAt(s.g.Insts[j].At); other != scope && depthOf(other) < depthOf(scope) {
+			return scope.Tag() == godwarf.TagInlinedSubroutine
+		}
+	}
+	return false
+}
+
+// isAnotherStore tells a second run of a store from the second half of a wide one.
+func (s scattered) isAnotherStore(before, i int) bool {
+	if at := s.g.Mentions(s.g.Insts[i]); at != 0 && at == s.g.Mentions(s.g.Insts[before]) {
+		return true
+	}
+	for between := before + 1; between < i; between++ {
+		if s.g.Insts[between].Flow != code.Next || s.isEffect(between) && s.effectOf(between) != s.effectOf(i) {
+			return true
+		}
+	}
+	return false
+}
+
+// isMacro reports whether a row points at a name in capitals. All the code of a macro has the column of its name.
+func (f *Finder) isMacro(row dwarf.Row) bool {
+	text, err := f.Sources.Lines(row.File)
+	if err != nil || row.Line < 1 || row.Line > len(text) || row.Column > len(text[row.Line-1]) {
+		return false
+	}
+	rest := text[row.Line-1][row.Column-1:]
+	after := strings.TrimLeft(rest, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")
+	return len(after) < len(rest) && strings.HasPrefix(strings.TrimSpace(after), "(")
+}

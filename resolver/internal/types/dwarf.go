@@ -1,0 +1,257 @@
+package types
+
+import (
+	godwarf "debug/dwarf"
+	"fmt"
+	"strings"
+	"sync"
+
+	"probescript/internal/cpu"
+	"probescript/resolver/internal/dwarf"
+)
+
+// Reader reads the types of one file. One goroutine at a time may use it and its types.
+type Reader struct {
+	cpu   *cpu.CPU
+	data  *dwarf.Data
+	known map[dwarf.DIE]*Type
+	depth int
+}
+
+// NewReader returns a Reader.
+func NewReader(c *cpu.CPU, data *dwarf.Data) *Reader {
+	return &Reader{cpu: c, data: data, known: map[dwarf.DIE]*Type{}}
+}
+
+// Of returns the type of a variable or a member, or that of a function's result.
+func (r *Reader) Of(d dwarf.DIE) *Type { return r.Read(d.Type()) }
+
+var damaged = named("(a type that nests too deeply)", Type{Kind: Opaque, Size: Unknown})
+
+// Read returns the type that d describes.
+func (r *Reader) Read(d dwarf.DIE) *Type {
+	if !d.Valid() {
+		return VoidType
+	}
+	t, ok := r.known[d]
+	if !ok {
+		if r.depth >= 4*MaxNesting {
+			return damaged
+		}
+		r.depth++
+		t = r.read(d)
+		r.depth--
+		r.known[d] = t
+	}
+	return t
+}
+
+// Named returns a type by a name such as "req_t", "ns::T" or "struct req". That of the unit near is preferred.
+func (r *Reader) Named(name string, near *dwarf.Unit) (*Type, bool) {
+	var tags []dwarf.Tag
+	if keyword, rest, ok := strings.Cut(name, " "); ok && keywordTags[keyword] != nil {
+		tags, name = keywordTags[keyword], rest
+	}
+	var best dwarf.DIE
+	for _, d := range r.data.Types(func(n string) bool { return n == name || strings.HasSuffix(name, "::"+n) }, tags...) {
+		if full := d.QualifiedName(); full == name || strings.HasSuffix(full, "::"+name) {
+			if !best.Valid() || d.Unit() == near && best.Unit() != near {
+				best = d
+			}
+		}
+	}
+	return r.Read(best), best.Valid()
+}
+
+var keywordTags = map[string][]dwarf.Tag{
+	"struct": {godwarf.TagStructType, godwarf.TagClassType},
+	"class":  {godwarf.TagStructType, godwarf.TagClassType},
+	"union":  {godwarf.TagUnionType},
+	"enum":   {godwarf.TagEnumerationType},
+}
+
+// LanguageOf returns the family of the unit that holds d.
+func LanguageOf(d dwarf.DIE) Language {
+	switch d.Origin().Unit().Language {
+	case dwarf.LangGo:
+		return Go
+	case dwarf.LangRust:
+		return Rust
+	}
+	return C
+}
+
+func number(d dwarf.DIE, attr dwarf.Attr) int64 {
+	if n, ok := d.Attr(attr).Int(); ok && n >= 0 && n < 1<<48 {
+		return n
+	}
+	return Unknown
+}
+
+func (r *Reader) read(d dwarf.DIE) *Type {
+	t := &Type{Kind: Opaque, Lang: LanguageOf(d), Size: number(d, godwarf.AttrByteSize), WordSize: r.cpu.WordSize}
+	switch d.Tag() {
+	case godwarf.TagTypedef, godwarf.TagConstType, godwarf.TagVolatileType, godwarf.TagRestrictType, godwarf.TagAtomicType:
+		*t = *r.Of(d)
+	case godwarf.TagBaseType:
+		r.base(d, t)
+	case godwarf.TagPointerType, godwarf.TagReferenceType, godwarf.TagRvalueReferenceType:
+		t.Kind, t.Size, t.elem = Pointer, int64(r.cpu.WordSize), func() *Type { return r.Of(d) }
+		name := d.Name()
+		if d.Tag() != godwarf.TagPointerType || t.Lang == Rust && (strings.HasPrefix(name, "&") || strings.HasPrefix(name, "alloc::boxed::Box<")) {
+			t.Kind = Reference
+		}
+	case godwarf.TagUnspecifiedType:
+		if d.Name() == "decltype(nullptr)" {
+			t.Kind, t.Size = Pointer, int64(r.cpu.WordSize)
+		}
+	case godwarf.TagSubroutineType:
+		if t.Lang == Go { // a func value
+			t.Kind, t.Size = Pointer, int64(r.cpu.WordSize)
+		}
+	case godwarf.TagEnumerationType:
+		r.enum(d, t)
+	case godwarf.TagStructType, godwarf.TagClassType, godwarf.TagUnionType:
+		r.aggregate(d, t)
+	case godwarf.TagArrayType:
+		t = r.array(d)
+	}
+	t.name = sync.OnceValue(func() string { return spell(d, MaxNesting) })
+	return t
+}
+
+// base reads a base type, by its encoding (DWARF 5, section 7.8).
+func (r *Reader) base(d dwarf.DIE, t *Type) {
+	const address, boolean, complexFloat, float, signed, signedChar, unsigned, unsignedChar, utf = 1, 2, 3, 4, 5, 6, 7, 8, 0x10
+	name := d.Name()
+	switch encoding := number(d, godwarf.AttrEncoding); encoding {
+	case boolean:
+		t.Kind = Bool
+	case complexFloat:
+		t.Kind = Complex
+	case float:
+		t.Kind = Float
+		t.Extended = t.Size > 8 && (r.cpu == cpu.AMD64 || r.cpu == cpu.I386) && !strings.Contains(name, "128")
+	case address, signed, signedChar, unsigned, unsignedChar, utf:
+		t.Kind, t.Signed, t.Char = Int, encoding == signed || encoding == signedChar, name == "char" && t.Size == 1
+	}
+	if t.Size == 0 { // Rust's () and !
+		t.Kind = Struct
+	}
+}
+
+func (r *Reader) enum(d dwarf.DIE, t *Type) {
+	t.Kind, t.Enumerators = Int, map[uint64]string{}
+	if under := r.Of(d); under.Kind == Int {
+		t.Signed, t.Size = under.Signed, under.Size
+	}
+	if t.Size < 1 || t.Size > 8 {
+		return
+	}
+	values := map[string]uint64{}
+	var names []string
+	for e := range d.Children() {
+		if value := e.Own(godwarf.AttrConstValue); e.Tag() == godwarf.TagEnumerator {
+			n, _ := value.Int()
+			t.Signed = t.Signed || !d.Type().Valid() && value.Signed() && n < 0
+			values[e.Name()], names = uint64(n), append(names, e.Name())
+		}
+	}
+	for _, name := range names {
+		shift := 64 - 8*t.Size
+		value := values[name] << shift >> shift
+		if t.Signed {
+			value = uint64(int64(value<<shift) >> shift)
+		}
+		if _, taken := t.Enumerators[value]; !taken {
+			t.Enumerators[value] = name
+		}
+	}
+}
+
+func (r *Reader) array(d dwarf.DIE) *Type {
+	counts := dimensions(d)
+	t := r.Of(d)
+	for i := len(counts) - 1; i >= 0; i-- {
+		elem, count := t, counts[i]
+		t = &Type{
+			Kind: Array, Lang: LanguageOf(d), Size: Unknown, Count: count, elem: func() *Type { return elem },
+			name: func() string { return elem.String() + brackets(count) },
+		}
+		if count >= 0 && elem.Size >= 0 && (count == 0 || elem.Size < 1<<48/count) {
+			t.Size = count * elem.Size
+		}
+	}
+	return t
+}
+
+// dimensions returns the lengths of an array, of which there is at least one.
+func dimensions(d dwarf.DIE) []int64 {
+	var counts []int64
+	for sub := range d.Children() {
+		if sub.Tag() != godwarf.TagSubrangeType || len(counts) == MaxNesting {
+			continue
+		}
+		count := number(sub, godwarf.AttrCount)
+		if upper := number(sub, godwarf.AttrUpperBound); upper != Unknown && upper != 1<<32-1 {
+			count = upper + 1
+		}
+		counts = append(counts, count)
+	}
+	if counts == nil {
+		return []int64{Unknown}
+	}
+	return counts
+}
+
+func brackets(count int64) string {
+	if count == Unknown {
+		return "[]"
+	}
+	return fmt.Sprintf("[%d]", count)
+}
+
+// spell names a type as the source does.
+func spell(d dwarf.DIE, depth int) string {
+	switch {
+	case !d.Valid():
+		return "void"
+	case depth == 0:
+		return "…"
+	}
+	inner := func() string { return spell(d.Type(), depth-1) }
+	keyword := map[dwarf.Tag]string{
+		godwarf.TagStructType: "struct", godwarf.TagClassType: "class", godwarf.TagUnionType: "union",
+		godwarf.TagEnumerationType: "enum", godwarf.TagConstType: "const", godwarf.TagVolatileType: "volatile",
+	}[d.Tag()]
+	if name := d.QualifiedName(); d.Name() != "" {
+		if keyword != "" && d.Origin().Unit().Language.IsC() {
+			return keyword + " " + name
+		}
+		return name
+	}
+	switch d.Tag() {
+	case godwarf.TagPointerType:
+		return starred(inner())
+	case godwarf.TagReferenceType:
+		return inner() + " &"
+	case godwarf.TagRvalueReferenceType:
+		return inner() + " &&"
+	case godwarf.TagConstType, godwarf.TagVolatileType:
+		if d.Type().Tag() == godwarf.TagPointerType {
+			return inner() + keyword
+		}
+		return keyword + " " + strings.TrimPrefix(inner(), keyword+" ")
+	case godwarf.TagArrayType:
+		name := inner()
+		for _, count := range dimensions(d) {
+			name += brackets(count)
+		}
+		return name
+	case godwarf.TagSubroutineType:
+		return inner() + " ()"
+	case godwarf.TagRestrictType, godwarf.TagAtomicType:
+		return inner()
+	}
+	return strings.TrimSpace(keyword + " {…}")
+}

@@ -1,0 +1,168 @@
+package resolver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"probescript/resolver/internal/assemble"
+	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/syntax"
+)
+
+// The limits of a query.
+const (
+	defaultString, defaultItems = 1024, 64
+	maxExprs                    = 256
+	maxItems                    = 4096
+	maxSites                    = 50000
+)
+
+// Resolve returns the sites of q. There is at least one, or an error that names the cause and the next step.
+func (r *Resolver) Resolve(q Query) (Result, error) {
+	s, err := spec.Parse(q.Spec)
+	if err != nil {
+		return Result{}, err
+	}
+	request, err := newRequest(q)
+	if err != nil {
+		return Result{}, err
+	}
+	targets, err := r.targets(s.Target, q.Programs)
+	if err != nil {
+		return Result{}, err
+	}
+	all := gathering{spec: s, request: request, unknown: make([][]error, len(request.Items))}
+	var failure error
+	for _, t := range targets {
+		// Of several files of one name, any may lack the function.
+		failure = cmp.Or(all.addTarget(t), failure)
+	}
+	if len(all.Sites) == 0 || failure != nil && len(targets) == 1 {
+		return Result{}, cmp.Or(append([]error{failure}, all.refusals...)...)
+	}
+	return all.finish()
+}
+
+func newRequest(q Query) (assemble.Request, error) {
+	request := assemble.Request{Limits: capture.Limits{MaxString: cmp.Or(q.MaxString, defaultString), MaxItems: cmp.Or(q.MaxItems, defaultItems)}}
+	exprs := q.Exprs
+	switch {
+	case q.MaxString < 0 || q.MaxString > capture.MaxBytes:
+		return request, fmt.Errorf("max_string is %d; it must lie between 1 and %d", q.MaxString, capture.MaxBytes)
+	case q.MaxItems < 0 || q.MaxItems > maxItems:
+		return request, fmt.Errorf("max_items is %d; it must lie between 1 and %d", q.MaxItems, maxItems)
+	case len(exprs) > maxExprs:
+		return request, fmt.Errorf("there are %d expressions; the limit is %d", len(exprs), maxExprs)
+	case exprs == nil:
+		exprs = []string{"$params"}
+	}
+	for _, text := range exprs {
+		it, err := syntax.Parse(text)
+		if err != nil {
+			return request, err
+		}
+		twin := slices.IndexFunc(request.Items, func(other syntax.Item) bool {
+			return other.Name() == it.Name() && !assemble.IsList(other) && !assemble.IsList(it)
+		})
+		switch {
+		case it.Name() == "":
+			return request, fmt.Errorf(`%q has no name; give it one, as in "n=%[1]s"`, text)
+		case assemble.IsList(it) && (it.Alias != "" || it.As != ""):
+			return request, fmt.Errorf("%q stands for several values, so it takes no name and no type", text)
+		case twin >= 0:
+			return request, fmt.Errorf(`%q and %q would both be e.%s; name one, as in "%[3]s2=%s"`,
+				request.Items[twin].Text, text, it.Name(), strings.TrimSpace(text[strings.Index(text, "=")+1:]))
+		}
+		request.Items = append(request.Items, it)
+	}
+	return request, nil
+}
+
+// gathering collects the sites of a query, and what there is to say of them.
+type gathering struct {
+	Result
+	spec    spec.Spec
+	request assemble.Request
+	// unknown holds, for each item, the errors of the sites at which it means nothing.
+	unknown  [][]error
+	refusals []error
+	raw      []string
+}
+
+func (g *gathering) warn(warning string) {
+	if !slices.Contains(g.Warnings, warning) {
+		g.Warnings = append(g.Warnings, warning)
+	}
+}
+
+func (g *gathering) addTarget(t target) error {
+	places, err := t.Find(g.spec)
+	if err != nil {
+		return err
+	}
+	if len(places) > maxSites {
+		return fmt.Errorf("the spec has %d sites; the limit is %d", len(places), maxSites)
+	}
+	for _, warning := range t.Warnings {
+		g.warn(warning)
+	}
+	for _, p := range places {
+		site, err := assemble.Build(p, g.request)
+		if refusal := (assemble.Refusal{}); errors.As(err, &refusal) {
+			g.refusals = append(g.refusals, fmt.Errorf("%s: %w", p.Func, err))
+			continue
+		} else if err != nil {
+			return cmp.Or(t.Image.Err(), err)
+		}
+		g.addSite(t, site)
+	}
+	return t.Image.Err()
+}
+
+func (g *gathering) addSite(t target, built assemble.Site) {
+	first := built.Points[0]
+	site := Site{
+		Target: t.name, Func: built.Func, File: built.File, Line: built.Line, Address: first.Address, Offset: first.Offset,
+		Inlined: built.IsInlined(), Why: built.Why, Points: built.Points,
+	}
+	if symbol, ok := t.Image.SymbolAt(first.Address); ok {
+		site.Symbol, site.InSymbol = symbol.Name, first.Address.From(symbol.Addr)
+	}
+	if skipped := len(built.Start.Skip); skipped > 0 {
+		site.Why += fmt.Sprintf("; silent probes on the %d other ways here keep them from counting", skipped)
+	}
+	for _, v := range built.Vars {
+		site.Vars = append(site.Vars, Var(v))
+	}
+	for i, err := range built.Unknown {
+		g.unknown[i] = append(g.unknown[i], err)
+	}
+	for _, warning := range built.Warnings {
+		g.warn(warning)
+	}
+	if !built.Scope.Valid() && built.Marker == nil && slices.ContainsFunc(g.request.Items, assemble.IsList) {
+		g.warn(fmt.Sprintf(`%s, so its variables are not known; capture "$arg1" and the like%s`, t.Image.Lacks(nil), t.Image.LookedFor(built.Fn)))
+	}
+	g.raw, g.Sites = append(g.raw, built.Raw...), append(g.Sites, site)
+}
+
+func (g *gathering) finish() (Result, error) {
+	for i, errs := range g.unknown {
+		if len(errs) == len(g.Sites) {
+			return Result{}, errs[0]
+		} else if len(errs) > 0 {
+			g.warn(fmt.Sprintf("%q is nil at %d of %d sites: %v", g.request.Items[i].Text, len(errs), len(g.Sites), errs[0]))
+		}
+	}
+	if len(g.raw) > 0 {
+		g.warn(fmt.Sprintf(`no debug information gives %s a type, so it is a raw word; give it one, as in "%[1]s:s32"`, g.raw[0]))
+	}
+	if n := len(g.refusals); n > 0 {
+		g.warn(fmt.Sprintf("%d of %d sites are left out, so their events will be missing; the first is %v", n, n+len(g.Sites), g.refusals[0]))
+	}
+	return g.Result, nil
+}

@@ -1,0 +1,103 @@
+// Package resolver turns a spec such as "tst:f" and expressions such as "req->len" into sites: instructions in a
+// file, each with a plan that captures those values there.
+//
+// It only reads files. It makes no call into the kernel's tracing, and takes the registers and the word size from
+// the target's ELF header, so it serves any supported CPU on any host.
+package resolver
+
+import (
+	"errors"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/place"
+)
+
+// Config says where a Resolver looks for debug information and sources.
+type Config struct {
+	DebugDirs  []string
+	SourceDirs []string
+	// Progress, if set, is told of slow work, such as a download.
+	Progress func(string)
+}
+
+// Programs are the files that a trace concerns. A TARGET is looked up among them first.
+type Programs struct {
+	// Executables are those of the command or of the attached processes. A spec without a TARGET means these.
+	Executables []File
+	// Loaded are the files that the traced processes have mapped.
+	Loaded []File
+}
+
+// File is a file of a traced process.
+type File struct {
+	// Name is its path as the process knows it.
+	Name string
+	// Path opens it from this process.
+	Path string
+}
+
+// Query is what to resolve.
+type Query struct {
+	Spec string
+	// Exprs are the values to capture. Nil means "$params", where there are any to name.
+	Exprs []string
+	// MaxString and MaxItems bound strings and lists. Zero means 1024 bytes and 64 items.
+	MaxString, MaxItems int
+	Programs            Programs
+}
+
+// Result is the sites of a query, and what its user should be told about them.
+type Result struct {
+	Sites    []Site
+	Warnings []string
+}
+
+// Site is one place where a probe fires.
+type Site struct {
+	// Target is the path of the program or library.
+	Target string
+	// Func, File and Line place it in the source. They are zero where nothing says.
+	Func string
+	File string
+	Line int
+	// Address and Offset are those of the instruction at which the event is made.
+	Address addr.Link
+	Offset  addr.Offset
+	// Symbol and InSymbol give Address as in "vfs_read+90".
+	Symbol   string
+	InSymbol addr.InSymbol
+	Inlined  bool
+	// Vars are the values that its events hold.
+	Vars []Var
+	// Why says why this instruction was chosen.
+	Why string
+	// Points are the plans that make up the site: the one at Address, and any that work with it.
+	Points []plan.Point
+}
+
+// Var describes a value at a site.
+type Var struct {
+	Name string
+	// Type is spelled as in the source.
+	Type string
+	// Place says where it is read from, or why it cannot be.
+	Place    string
+	Readable bool
+}
+
+// ErrNoTarget is wrapped by the error for a TARGET that was found nowhere.
+var ErrNoTarget = errors.New("no such file")
+
+// Resolver resolves queries, and keeps the files that it has opened. One goroutine at a time may use it, and decode
+// the values of its sites.
+type Resolver struct {
+	config  Config
+	sources place.Sources
+	opened  []openFile
+}
+
+// New returns a Resolver.
+func New(config Config) *Resolver {
+	return &Resolver{config: config, sources: place.Sources{Dirs: config.SourceDirs}}
+}

@@ -1,0 +1,79 @@
+package resolver
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"probescript/resolver/internal/debugfile"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/locate"
+	"probescript/resolver/internal/place"
+)
+
+// openFile is a file as it was when it was opened.
+type openFile struct {
+	info  os.FileInfo
+	image *image.Image
+}
+
+// target is a file that a spec means.
+type target struct {
+	*place.Finder
+	// name is its path as users know it.
+	name string
+}
+
+// targets opens the files that a TARGET means.
+func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
+	if name == "kernel" || name == "tracepoint" || strings.HasSuffix(name, ".ko") {
+		return nil, fmt.Errorf("%q is in the kernel, and this version traces only programs and libraries", name)
+	}
+	files := locate.Find(name, located(programs.Executables), located(programs.Loaded))
+	switch {
+	case len(files) > 0:
+	case name == "":
+		return nil, errors.New(`the spec names no TARGET, and there is no command or -p to take it from; write it as in "./tst:f"`)
+	case strings.Contains(name, "/"):
+		return nil, fmt.Errorf("%w: %s", ErrNoTarget, name)
+	default:
+		return nil, fmt.Errorf("%w: %q is not among the traced programs and their libraries, nor in this folder, "+
+			"$PATH or the library path; give its path", ErrNoTarget, name)
+	}
+	var targets []target
+	for _, file := range files {
+		img, err := r.open(file)
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, target{&place.Finder{Image: img, Sources: &r.sources}, file.Name})
+	}
+	return targets, nil
+}
+
+func located(files []File) []locate.File {
+	list := make([]locate.File, len(files))
+	for i, f := range files {
+		list[i] = locate.File(f)
+	}
+	return list
+}
+
+// open returns the image of a file, afresh if the file has been rebuilt.
+func (r *Resolver) open(file locate.File) (*image.Image, error) {
+	info, err := os.Stat(file.Path)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range r.opened {
+		if f.image.Path == file.Path && os.SameFile(f.info, info) && f.info.ModTime().Equal(info.ModTime()) {
+			return f.image, nil
+		}
+	}
+	img, err := image.Open(file.Path, debugfile.Options{Dirs: r.config.DebugDirs, Progress: r.config.Progress})
+	if err == nil {
+		r.opened = append(r.opened, openFile{info, img})
+	}
+	return img, err
+}
