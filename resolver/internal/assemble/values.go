@@ -46,6 +46,11 @@ func (b *builder) values(f *frame.Frame, scope capture.Scope, keep func(syntax.I
 			b.list(v, f, it, taken)
 			continue
 		}
+		if it.X == syntax.Node(syntax.Special("stack")) {
+			v.fields = append(v.fields, plan.Field{Name: it.Name(), Shape: b.stack(&v.Builder, f)})
+			b.Vars = append(b.Vars, Var{Name: it.Name(), Type: "stack", Place: "unwound from a copy of the stack", Readable: true})
+			continue
+		}
 		f.UsedRaw = false
 		x, err := capture.Evaluator{CPU: b.img.CPU, Scope: scope}.Item(it)
 		if unknown := (*capture.Unknown)(nil); errors.As(err, &unknown) {
