@@ -30,6 +30,7 @@ type abbrev struct {
 	hasCode     bool
 	declaration bool
 	inherits    bool
+	leavesUnit  bool
 }
 
 type abbrevTable struct {
@@ -138,6 +139,7 @@ func (a *abbrev) summarize() {
 			a.size += uint16(f.size)
 			a.fixed++
 		}
+		a.leavesUnit = a.leavesUnit || f.form.leavesUnit()
 		switch f.attr {
 		case dwarf.AttrLowpc, dwarf.AttrRanges, dwarf.AttrEntrypc:
 			a.hasCode = true

@@ -3,8 +3,8 @@ package dwarf
 import (
 	"bytes"
 	"cmp"
-	"debug/dwarf"
 	"fmt"
+	"slices"
 
 	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/wire"
@@ -51,30 +51,47 @@ func inFile(f *object.File, err error) error {
 	return fmt.Errorf("%s: %w", f.Path, err)
 }
 
-// followImports marks the partial units that this program imports, since an alternate file has other programs' too,
-// and gives them what dwz leaves out.
+// followImports finds the partial units that this program uses, since an alternate file has other programs' too, and
+// gives them what dwz leaves out.
 func (d *Data) followImports() {
-	var queue []*Unit
-	for _, u := range d.main.units {
-		if !u.partial {
-			queue = append(queue, u)
-		}
+	if d.alternate == nil && !slices.ContainsFunc(d.main.units, func(u *Unit) bool { return u.partial }) {
+		return
 	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		u := queue[0]
-		for child := range u.Root().ownChildren {
-			if child.Tag() != dwarf.TagImportedUnit {
-				break // dwz puts them first
+	users := slices.DeleteFunc(slices.Clone(d.main.units), func(u *Unit) bool { return u.partial })
+	for len(users) > 0 {
+		parallel(users, (*Unit).findPartialUnits)
+		var reached []*Unit
+		for _, u := range users {
+			for _, target := range u.uses {
+				if !target.imported {
+					target.imported = true
+					target.Language, target.Producer = cmp.Or(target.Language, u.Language), cmp.Or(target.Producer, u.Producer)
+					reached = append(reached, target)
+				}
 			}
-			v := child.Own(dwarf.AttrImport)
-			if d.alternate == nil && v.form != formRefAddr {
+		}
+		users = reached
+	}
+}
+
+// findPartialUnits goes by all references: dwz does not import every partial unit that it refers to.
+func (u *Unit) findPartialUnits() {
+	seen := map[*Unit]bool{}
+	u.scan(func(offset uint64, a *abbrev, _ int) {
+		if a == nil || !a.leavesUnit {
+			return
+		}
+		c := u.cursor(offset)
+		c.ULEB()
+		for _, f := range a.fields {
+			v := Value{unit: u}
+			if v.form, v.number, _ = f.form.read(&c, u.Encoding); !v.form.leavesUnit() || c.Err() != nil {
 				continue
 			}
-			if target := v.Ref().unit; target != nil && target.partial && !target.imported {
-				target.imported = true
-				target.Language, target.Producer = cmp.Or(target.Language, u.Language), cmp.Or(target.Producer, u.Producer)
-				queue = append(queue, target)
+			if target := v.Ref().unit; target != nil && target.partial && !seen[target] {
+				seen[target] = true
+				u.uses = append(u.uses, target)
 			}
 		}
-	}
+	})
 }

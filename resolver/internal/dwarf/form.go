@@ -84,6 +84,11 @@ func (f form) size(e Encoding) int {
 	return varies
 }
 
+// leavesUnit reports whether f is a reference by an offset in some .debug_info.
+func (f form) leavesUnit() bool {
+	return f == formRefAddr || f == formGNURefAlt || f == formRefSup4 || f == formRefSup8
+}
+
 // ReferenceSize is the size of a reference to another unit, as in DW_OP_implicit_pointer.
 func (e Encoding) ReferenceSize() int {
 	if e.Version == 2 {

@@ -70,6 +70,9 @@ func (v Value) locations(viewList Value) []Location {
 	}
 	var views wire.Cursor
 	if viewList.Present() {
+		if u.file.split { // there, GCC counts from the table of offsets
+			viewList.number += u.loclistsBase
+		}
 		views = u.file.cursor(id, viewList.number)
 	}
 	var list []Location

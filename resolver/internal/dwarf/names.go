@@ -35,17 +35,19 @@ func (d *Data) Functions(match func(name string) bool) []DIE {
 }
 
 // Variables returns the variables at the level of a file or namespace, as Functions does. Definitions come before
-// declarations.
+// declarations, and stand for those that they complete.
 func (d *Data) Variables(match func(name string) bool) []DIE {
 	var definitions, declarations []DIE
+	completed := map[DIE]bool{}
 	for _, v := range d.lookUp(variableNames, match, nil) {
 		if v.IsDeclaration() {
 			declarations = append(declarations, v)
 		} else {
 			definitions = append(definitions, v)
+			completed[v.Origin()] = true
 		}
 	}
-	return append(definitions, declarations...)
+	return append(definitions, slices.DeleteFunc(declarations, func(v DIE) bool { return completed[v] })...)
 }
 
 // Types returns the definitions of named types outside functions, as Functions does: base types, typedefs, structures,

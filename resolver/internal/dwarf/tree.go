@@ -76,7 +76,7 @@ func (d DIE) Parent() DIE {
 	return DIE{}
 }
 
-// Children yields d's children in order. Among those of a root, an imported unit gives way to its own children, once.
+// Children yields d's children in order. Those of a root are followed by those of the partial units that it uses.
 func (d DIE) Children() iter.Seq[DIE] {
 	return func(yield func(DIE) bool) {
 		if d.Valid() && d.offset == d.unit.root {
@@ -90,11 +90,12 @@ func (d DIE) Children() iter.Seq[DIE] {
 func (u *Unit) topLevel(seen map[*Unit]bool, yield func(DIE) bool) bool {
 	seen[u] = true
 	for child := range u.Root().ownChildren {
-		if child.Tag() != dwarf.TagImportedUnit {
-			if !yield(child) {
-				return false
-			}
-		} else if target := child.Own(dwarf.AttrImport).Ref().unit; target != nil && !seen[target] && !target.topLevel(seen, yield) {
+		if child.Tag() != dwarf.TagImportedUnit && !yield(child) {
+			return false
+		}
+	}
+	for _, partial := range u.uses {
+		if !seen[partial] && !partial.topLevel(seen, yield) {
 			return false
 		}
 	}

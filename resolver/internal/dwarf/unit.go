@@ -28,7 +28,7 @@ type Encoding struct {
 // Unit is a compilation, partial or type unit. Do not change its fields.
 type Unit struct {
 	Encoding
-	// Language and Producer of a partial unit are those of the first unit that imports it.
+	// Language and Producer of a partial unit are those of the first unit that uses it.
 	Language                Language
 	Producer, Name, CompDir string
 	// Missing is set for a skeleton whose split unit was not found, and lists the paths that were tried. Such a unit
@@ -47,6 +47,8 @@ type Unit struct {
 	// id is a type's signature, or the id that ties a split unit to its skeleton.
 	id              uint64
 	skeleton, split *Unit
+	// uses are the partial units that it imports or refers to.
+	uses []*Unit
 
 	base                                                 listBase
 	addrBase, strOffsetsBase, rnglistsBase, loclistsBase uint64
