@@ -1,0 +1,1 @@
+probe("tst:f", {"x"}, function(e) print(e.x) end)
