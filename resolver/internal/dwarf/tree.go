@@ -18,27 +18,70 @@ type scope struct {
 // scan passes over the unit's DIEs without decoding them. It visits the end of a list of children too, with a nil
 // abbrev, the offset that follows, and the depth of their parent. The root has depth 0.
 func (u *Unit) scan(visit func(offset uint64, a *abbrev, depth int)) {
-	c := u.cursor(u.root)
-	for depth := 0; c.More(); {
-		offset := c.Pos()
-		if a := u.readAbbrev(&c); a != nil {
-			visit(offset, a, depth)
-			u.skipDIE(&c, a)
-			if a.children {
+	for offset, depth := u.root, 0; offset < uint64(len(u.bytes)); {
+		a, next := u.passQuickly(offset)
+		if next == 0 {
+			c := u.cursor(offset)
+			if a = u.readAbbrev(&c); a != nil {
+				u.skipDIE(&c, a)
+			}
+			if next = c.Pos(); !u.file.check(c.Err()) {
+				return
+			}
+		}
+		if a != nil {
+			if visit(offset, a, depth); a.children {
 				depth++
 			}
 		} else if depth > 0 {
 			depth--
-			visit(c.Pos(), nil, depth)
-		}
-		if depth == 0 {
-			break
+			visit(next, nil, depth)
 		}
 		if depth > maxDepth {
-			c.Failf("DIEs are nested more than %d deep", maxDepth)
+			u.failf(offset, "DIEs are nested more than %d deep", maxDepth)
+		}
+		if offset = next; depth == 0 || depth > maxDepth {
+			return
 		}
 	}
-	u.file.check(c.Err())
+}
+
+// passQuickly returns the layout of the DIE at offset, and where the next one is. It leaves all that is rare or
+// damaged to a cursor, by returning a next of 0.
+func (u *Unit) passQuickly(offset uint64) (a *abbrev, next uint64) {
+	data, dense := u.bytes, u.abbrevs.dense
+	code := int(data[offset])
+	if code == 0 {
+		return nil, offset + 1
+	}
+	if code >= 0x80 || code > len(dense) {
+		return nil, 0
+	}
+	a = &dense[code-1]
+	next = offset + 1 + uint64(a.size)
+	for _, f := range a.fields[a.fixed:] {
+		switch {
+		case f.size != varies:
+			next += uint64(f.size)
+		case next >= uint64(len(data)) || data[next] >= 0x80:
+			return nil, 0
+		case f.form == formExprloc:
+			next += 1 + uint64(data[next])
+		case f.form == formUdata || f.form == formSdata:
+			next++
+		case f.form == formString:
+			for next < uint64(len(data)) && data[next] != 0 {
+				next++
+			}
+			next++
+		default:
+			return nil, 0
+		}
+	}
+	if next > uint64(len(data)) {
+		return nil, 0
+	}
+	return a, next
 }
 
 // scopes returns the unit's DIEs that have children, by offset.

@@ -58,6 +58,8 @@ const (
 
 // Relocations decodes the dynamic relocations of the kinds above (REL, RELA and RELR) and sorts them by slot. A
 // static program has those that its start-up code applies.
+//
+//nolint:misspell // the name of a format
 func (f *File) Relocations() ([]Relocation, error) {
 	r := relocationReader{file: f, names: f.dynamicStrings(), symbols: f.dynamicTable(elf.DT_SYMTAB)}
 	table := func(name string, start, size elf.DynTag) wire.Cursor {
