@@ -21,6 +21,8 @@ type Abilities struct {
 	Slots bool
 	// PageFaults says that it reads memory that is not paged in.
 	PageFaults bool
+	// WidePointersOnly says that it cannot follow a 32-bit pointer that it has read from memory.
+	WidePointersOnly bool
 }
 
 // suite is one test of Run, with a puppet of its own.
@@ -46,6 +48,7 @@ func Run(t *testing.T, open Opener, can Abilities) {
 		{"a failed Attach places nothing", true, suite.allOrNone},
 		{"semaphores", true, suite.semaphores},
 		{"i386", true, suite.i386},
+		{"a string behind an i386 pointer", !can.WidePointersOnly, func(s suite) { s.narrow().strings() }},
 		{"outsiders are not reported", true, suite.outsiders},
 		{"threads, children and exec", true, suite.family},
 		{"a nested PID namespace", true, suite.nested},
@@ -198,10 +201,19 @@ func (s suite) semaphores() {
 	}
 }
 
-func (s suite) i386() {
+// narrow returns the test with an i386 puppet.
+func (s suite) narrow() suite {
 	s.program = Build(s, cpu.I386)
 	s.puppet = s.program.Start(0)
-	s.strings()
+	return s
+}
+
+func (s suite) i386() {
+	s = s.narrow()
+	tr := s.trace()
+	tr.Place(s.first("tick"))
+	s.puppet.Do("tick", 1, 3)
+	tr.Want(1, 2, 3)
 }
 
 func (s suite) outsiders() {

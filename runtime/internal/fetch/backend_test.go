@@ -10,7 +10,13 @@ import (
 	"probescript/internal/fixture"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/backendtest"
 )
+
+func TestBehaviour(t *testing.T) {
+	fixture.NeedRoot(t)
+	backendtest.Run(t, Open, backendtest.Abilities{Everyone: true, WidePointersOnly: true})
+}
 
 // routes runs a test with a point that is taken for an executable's, and again for a library's.
 func routes(t *testing.T, program string, test func(t *testing.T, tick plan.Point)) {
