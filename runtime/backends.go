@@ -1,0 +1,87 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/bpf"
+	"probescript/runtime/internal/fetch"
+)
+
+const auto = "auto"
+
+// backends are in the order that auto tries them.
+var backends = []struct {
+	name string
+	open func(backend.Config) (backend.Backend, error)
+}{
+	{"bpf", bpf.Open},
+	{"tracefs", fetch.Open},
+}
+
+func checkBackend(name string) error {
+	names := []string{auto}
+	for _, b := range backends {
+		names = append(names, b.name)
+	}
+	choices := strings.Join(names, ", ")
+	switch {
+	case slices.Contains(names, name):
+		return nil
+	case name == "ptrace":
+		return fmt.Errorf("this build has no ptrace back end; choose one of %s", choices)
+	}
+	return fmt.Errorf("%w: there is no back end %q; choose one of %s", ErrConfig, name, choices)
+}
+
+// openBackend opens the back end that was asked for, or the first that this kernel and this user allow.
+func (t *Trace) openBackend() error {
+	if t.backend != nil {
+		return nil
+	}
+	var causes []string
+	for _, b := range backends {
+		if t.config.Backend != auto && t.config.Backend != b.name {
+			continue
+		}
+		opened, err := b.open(backend.Config{Everyone: !t.scoped, Deliver: t.queue.Push, Explain: t.explain})
+		if err == nil {
+			t.backend, t.backendName = opened, b.name
+			return nil
+		}
+		if t.config.Backend != auto {
+			return err
+		}
+		causes = append(causes, err.Error())
+		t.explain(fmt.Sprintf("not using %s: %v", b.name, err))
+	}
+	remedy := "run as root, for instance with sudo"
+	if os.Geteuid() == 0 {
+		remedy = "it takes a kernel with uprobes and, in a container, CAP_SYS_ADMIN"
+	}
+	return fmt.Errorf("no back end can place probes here; %s\n  %s", remedy, strings.Join(causes, "\n  "))
+}
+
+// closeBackend takes all the probes out of the kernel, and keeps what they captured.
+func (t *Trace) closeBackend() error {
+	if t.backend == nil {
+		return nil
+	}
+	err := errors.Join(t.remove(t.probes), t.backend.Close())
+	t.backend = nil
+	return err
+}
+
+// sync brings every hit so far into the queue.
+func (t *Trace) sync() {
+	if t.backend == nil {
+		return
+	}
+	if err := t.backend.Sync(); err != nil {
+		t.warn("some events may be missing: " + err.Error())
+	}
+}

@@ -1,0 +1,126 @@
+package runtime
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"probescript/resolver"
+	"probescript/runtime/internal/launch"
+)
+
+// Command is a program to start.
+type Command struct {
+	// Argv[0] is looked up in PATH unless it has a slash.
+	Argv []string
+	// Stdin, Stdout and Stderr are those of this process where they are nil.
+	Stdin, Stdout, Stderr *os.File
+}
+
+// Executable returns the file that the command would run, for resolving probes before it is started.
+func (c Command) Executable() (resolver.File, error) {
+	if len(c.Argv) == 0 {
+		return resolver.File{}, errors.New("the command is empty")
+	}
+	path, err := launch.Find(c.Argv[0])
+	return resolver.File{Name: path, Path: path}, err
+}
+
+// Process is a command that was started.
+type Process struct {
+	PID int
+
+	trace  *Trace
+	exited chan struct{}
+	status int // set before exited is closed
+	// Once synced, last counts the hits that had been queued when it had exited.
+	synced bool
+	last   uint64
+}
+
+// Start makes the trace live, and starts a command with the probes in place before its first instruction.
+func (t *Trace) Start(c Command) (*Process, error) {
+	if t.stopped {
+		return nil, errStopped
+	}
+	defer t.tell()
+	file, err := c.Executable()
+	if err != nil {
+		return nil, err
+	}
+	if err := t.narrow(); err != nil {
+		return nil, err
+	}
+	if err := t.Live(); err != nil {
+		return nil, err
+	}
+	p := &Process{trace: t, exited: make(chan struct{})}
+	child, err := t.launch(launch.Command{
+		Path: file.Path, Argv: c.Argv, Hold: t.backend != nil,
+		Files: [3]*os.File{cmp.Or(c.Stdin, os.Stdin), cmp.Or(c.Stdout, os.Stdout), cmp.Or(c.Stderr, os.Stderr)},
+		Exited: func(status int) {
+			p.status = status
+			close(p.exited)
+			t.wake()
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.PID = child.PID
+	t.running, t.drained = append(t.running, p), false
+	if t.semaphores.Visit(p.PID) {
+		child.Release(func() bool { return t.semaphores.Visit(p.PID) })
+	} else {
+		child.Release(nil)
+	}
+	return p, nil
+}
+
+// launch starts a command and brings it into the scope.
+func (t *Trace) launch(c launch.Command) (child *launch.Child, err error) {
+	err = t.tracker.Own(func() (int, error) {
+		if child, err = launch.Start(c); err != nil {
+			return 0, err
+		}
+		return child.PID, nil
+	})
+	if err == nil && t.backend != nil {
+		if err = t.backend.Follow(child.PID); err != nil {
+			err = fmt.Errorf("cannot trace %q: %w", c.Argv[0], err)
+		}
+	}
+	if err != nil && child != nil {
+		child.Abort()
+	}
+	return child, err
+}
+
+// Status returns the exit status, which is 128 plus the signal for a process that was killed. It is known once the
+// process has exited and the events from before that have been taken, or after Close.
+func (p *Process) Status() (status int, known bool) {
+	select {
+	case <-p.exited:
+	default:
+		return 0, false
+	}
+	t := p.trace
+	if !p.synced {
+		t.sync()
+		p.synced, p.last = true, t.queue.Pushed()
+	}
+	if t.queue.Popped() < p.last && !t.closed {
+		return 0, false
+	}
+	return p.status, true
+}
+
+// settle forgets the commands whose status is known.
+func (t *Trace) settle() {
+	t.running = slices.DeleteFunc(t.running, func(p *Process) bool {
+		_, known := p.Status()
+		return known
+	})
+}

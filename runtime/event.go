@@ -1,0 +1,108 @@
+package runtime
+
+import (
+	"iter"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/plan"
+	"probescript/resolver"
+	"probescript/runtime/internal/backend"
+)
+
+// batchSize is the most hits that one call of Events takes.
+const batchSize = 512
+
+// Value is a value of the traced program, or the reason why there is none.
+type Value = plan.Value
+
+// Event is one hit of a probe. It never changes, and stays valid for as long as it is kept.
+type Event struct {
+	PID, TID, CPU int32
+	// Time is counted from when the first probe was placed, and never decreases from one event to the next.
+	Time time.Duration
+
+	point *point
+	comm  [16]byte
+	data  []byte
+}
+
+// Probe returns the probe that fired.
+func (e *Event) Probe() *Probe { return e.point.probe }
+
+// Site returns where it fired: an element of the probe's Sites.
+func (e *Event) Site() *resolver.Site { return e.point.site }
+
+// Comm returns the thread's name.
+func (e *Event) Comm() string { return unix.ByteSliceToString(e.comm[:]) }
+
+// Names returns the names of the captured values. Events of one point share the slice, so do not change it.
+func (e *Event) Names() []string { return e.point.names }
+
+// Value decodes the value that is named Names()[i].
+func (e *Event) Value(i int) Value { return e.point.Fields[i].Shape.Decode(e.record()) }
+
+func (e *Event) record() plan.Record {
+	return plan.Record{Captures: len(e.point.Plan.Captures), Data: e.data}
+}
+
+// Ready receives when there may be something new: events, a command's status, or the end. Range over Events then.
+func (t *Trace) Ready() <-chan struct{} { return t.ready }
+
+// Events takes one batch of the waiting events, in causal order, and never blocks. A batch is small, so that timers
+// get their turn. If events are left, also after a break, Ready receives again.
+func (t *Trace) Events() iter.Seq[*Event] {
+	return func(yield func(*Event) bool) {
+		t.tell()
+		defer func() {
+			if !t.closed && !t.queue.Empty() {
+				t.wake()
+			}
+		}()
+		var hit backend.Hit
+		for n := 0; n < batchSize && !t.closed && t.queue.Pop(&hit); n++ {
+			if e := t.take(&hit); e != nil && !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// take turns a hit into an event and enters that in its probe's account. It returns nil for a hit that makes none.
+func (t *Trace) take(hit *backend.Hit) *Event {
+	pt := t.points[hit.Point]
+	if pt == nil {
+		return nil
+	}
+	t.latest = max(t.latest, hit.Time)
+	e := newEvent(hit.Data)
+	e.PID, e.TID, e.CPU, e.Time = hit.PID, hit.TID, int32(hit.CPU), time.Duration(t.latest-t.began)
+	e.point, e.comm = pt, hit.Comm
+	pt.probe.taken++
+	pt.probe.faults += uint64(e.record().FailedReads())
+	return e
+}
+
+// newEvent returns an event with its own copy of data. The usual short record is in the same allocation.
+func newEvent(data []byte) *Event {
+	var e *Event
+	switch {
+	case len(data) <= 24:
+		small := new(struct {
+			Event
+			room [24]byte
+		})
+		e, small.data = &small.Event, small.room[:0]
+	case len(data) <= 120:
+		medium := new(struct {
+			Event
+			room [120]byte
+		})
+		e, medium.data = &medium.Event, medium.room[:0]
+	default:
+		e = new(Event)
+	}
+	e.data = append(e.data, data...)
+	return e
+}

@@ -1,0 +1,118 @@
+// Package procfs reads what /proc says about processes (proc(5)). A process may end at any moment, so one that
+// cannot be read is no error to most of these functions.
+package procfs
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+)
+
+// Parents returns the parent of every process, by pid.
+func Parents() map[int]int {
+	parents := map[int]int{}
+	for _, pid := range numbered("/proc") {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		// The name, in parentheses, may hold anything. The state and the parent follow it.
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
+			parents[pid], _ = strconv.Atoi(string(fields[1]))
+		}
+	}
+	return parents
+}
+
+func numbered(dir string) []int {
+	entries, _ := os.ReadDir(dir)
+	var ids []int
+	for _, entry := range entries {
+		if id, err := strconv.Atoi(entry.Name()); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// ProcessOf returns the process that a thread belongs to, or 0 if there is no such thread.
+func ProcessOf(tid int) int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tid))
+	_, rest, _ := strings.Cut(string(status), "\nTgid:\t")
+	text, _, _ := strings.Cut(rest, "\n")
+	pid, _ := strconv.Atoi(text)
+	return pid
+}
+
+// Dir returns a folder of /proc that shows the memory and the root of a process. That is the folder of another
+// thread when the main thread has exited.
+func Dir(pid int) string {
+	dir := fmt.Sprintf("/proc/%d", pid)
+	if _, err := os.Readlink(dir + "/exe"); os.IsNotExist(err) {
+		for _, tid := range numbered(dir + "/task") {
+			thread := fmt.Sprintf("/proc/%d", tid)
+			if _, err := os.Readlink(thread + "/exe"); err == nil {
+				return thread
+			}
+		}
+	}
+	return dir
+}
+
+// Executable returns the name of a process's program, spelled as in its regions, or "".
+func Executable(pid int) string {
+	name, _ := os.Readlink(Dir(pid) + "/exe")
+	return TrimDeleted(name)
+}
+
+// TrimDeleted removes what the kernel appends to the name of a file that has been unlinked.
+func TrimDeleted(name string) string { return strings.TrimSuffix(name, " (deleted)") }
+
+// FileID tells mapped files apart. On overlayfs and btrfs its Device is not the one that stat reports.
+type FileID struct{ Device, Inode uint64 }
+
+// Region is a range of addresses at which a file is mapped.
+type Region struct {
+	Start, End           addr.Runtime
+	Offset               addr.Offset
+	Writable, Executable bool
+	File                 FileID
+	// Name is the file's path when it was last linked.
+	Name string
+}
+
+// Contains reports whether a lies in r.
+func (r Region) Contains(a addr.Runtime) bool { return r.Start <= a && a < r.End }
+
+// OffsetOf returns the position in the file of an address in r.
+func (r Region) OffsetOf(a addr.Runtime) addr.Offset { return r.Offset + addr.Offset(a-r.Start) }
+
+// Maps returns the regions of a process, by address.
+func Maps(pid int) ([]Region, error) {
+	text, err := os.ReadFile(Dir(pid) + "/maps")
+	var regions []Region
+	for line := range strings.Lines(string(text)) {
+		if r, ok := parseRegion(line); ok {
+			regions = append(regions, r)
+		}
+	}
+	return regions, err
+}
+
+// parseRegion reads "START-END PERMS OFFSET MAJOR:MINOR INODE   /NAME", in which a newline is spelled \012.
+func parseRegion(line string) (r Region, ok bool) {
+	slash := strings.IndexByte(line, '/')
+	if slash < 0 {
+		return r, false
+	}
+	var perms string
+	var major, minor uint32
+	_, err := fmt.Sscanf(line[:slash], "%x-%x %s %x %x:%x %d", &r.Start, &r.End, &perms, &r.Offset, &major, &minor, &r.File.Inode)
+	r.File.Device = unix.Mkdev(major, minor)
+	r.Writable, r.Executable = strings.Contains(perms, "w"), strings.Contains(perms, "x")
+	r.Name = TrimDeleted(strings.ReplaceAll(strings.TrimSuffix(line[slash:], "\n"), `\012`, "\n"))
+	return r, err == nil && r.File.Inode != 0
+}

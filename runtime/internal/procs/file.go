@@ -1,0 +1,120 @@
+package procs
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/runtime/internal/procfs"
+)
+
+// File is a file whose code a traced process has mapped. Any goroutine may call it.
+type File struct {
+	// Name is its path as the process knows it.
+	Name  string
+	inode uint64
+
+	mu   sync.Mutex
+	path string
+	held *os.File // with O_PATH, when Name does not lead to it from here
+	code Segments
+}
+
+// Path opens the very file that was mapped, also after the process has exited. It is "" if that was out of reach.
+func (f *File) Path() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.path
+}
+
+// find looks for the file through a process that has it mapped at r.
+func (f *File) find(pid int, r procfs.Region) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.held != nil {
+		return
+	}
+	f.path = ""
+	dir := procfs.Dir(pid)
+	// map_files needs privileges, and exe serves only the program. Each may by now lead to another file.
+	for _, way := range []string{fmt.Sprintf("%s/map_files/%x-%x", dir, r.Start, r.End), dir + "/root" + f.Name, dir + "/exe", f.Name} {
+		if f.try(way) {
+			return
+		}
+	}
+}
+
+func (f *File) try(way string) bool {
+	file, err := os.OpenFile(way, unix.O_PATH, 0)
+	if err != nil {
+		return false
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Sys().(*syscall.Stat_t).Ino != f.inode {
+		file.Close()
+		return false
+	}
+	if named, err := os.Stat(f.Name); err == nil && os.SameFile(info, named) {
+		f.path = f.Name
+		file.Close()
+	} else {
+		f.path, f.held = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd()), file
+	}
+	return true
+}
+
+func (f *File) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.held != nil {
+		f.held.Close()
+		f.path, f.held = "", nil
+	}
+}
+
+// segments returns the file's code segments, or none if it cannot be read.
+func (f *File) segments() Segments {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.code == nil {
+		if info, err := os.Stat(f.path); err == nil && info.Sys().(*syscall.Stat_t).Ino == f.inode {
+			f.code, _ = ReadSegments(f.path)
+		}
+	}
+	return f.code
+}
+
+// Segments are the executable PT_LOAD segments of a file.
+type Segments []elf.ProgHeader
+
+// ReadSegments reads them from an ELF file.
+func ReadSegments(path string) (Segments, error) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var code Segments
+	for _, p := range file.Progs {
+		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 {
+			code = append(code, p.ProgHeader)
+		}
+	}
+	return code, nil
+}
+
+// Link returns the link address of the first of size bytes that are mapped executable from offset on. A mapping
+// begins at a page, and so may begin before its segment.
+func (s Segments) Link(offset addr.Offset, size uint64) (addr.Link, bool) {
+	for _, p := range s {
+		if at := uint64(offset); at < p.Off+p.Filesz && p.Off < at+size {
+			return addr.Link(p.Vaddr + at - p.Off), true
+		}
+	}
+	return 0, false
+}

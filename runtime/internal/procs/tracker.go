@@ -1,0 +1,318 @@
+// Package procs knows which processes are traced, and what each had mapped at each moment.
+//
+// A [Tracker] starts from /proc, and then learns of forks, execs and executable mappings from the kernel's perf
+// side-band records, and of exits from a pidfd for each process. When records were lost it reads /proc again.
+// Without the privilege to hear them it polls /proc, and may miss a child that is orphaned at once.
+//
+// The mappings outlast their process (history.go), so that [Tracker.Locate] can name an address late.
+package procs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/perf"
+	"probescript/runtime/internal/procfs"
+)
+
+// Config has a tracker's callbacks. They run on any goroutine, and must neither block nor call the tracker.
+type Config struct {
+	// Changed is told of a traced process that is new, or has mapped a file.
+	Changed func(pid int)
+	// Emptied is told when the last traced process has exited.
+	Emptied func()
+	Warn    func(string)
+}
+
+// Process is a traced process, as it was when asked for.
+type Process struct {
+	PID int
+	// Image numbers its address space. Each fork and exec gets a higher number.
+	Image uint64
+	// Forked is when that was copied from the parent's, on the clock of perf.Now; or 0 if it came from an exec.
+	Forked uint64
+}
+
+type process struct {
+	pid     int
+	key     int32 // in the epoll set
+	pidfd   int
+	owned   bool   // it is a started command, or descends from one
+	learned uint64 // records of a fork from before this time are not news
+	image   *image
+}
+
+// Tracker follows a set of processes and their descendants. Any goroutine may call it.
+type Tracker struct {
+	config  Config
+	stream  *perf.Stream // nil without the privilege
+	epoll   int
+	stop    int // an eventfd, with the key 0
+	stopped sync.WaitGroup
+
+	mu       sync.Mutex
+	everyone bool
+	stale    bool // records were lost since /proc was read
+	live     map[int]*process
+	byKey    map[int32]*process
+	lastKey  int32
+	history  history
+}
+
+// New returns a tracker of no process. The caller closes it.
+func New(config Config) (*Tracker, error) {
+	t := &Tracker{config: config, live: map[int]*process{}, byKey: map[int32]*process{}, history: newHistory()}
+	var err error
+	if t.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	if t.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err == nil {
+		err = t.await(t.stop, 0)
+	}
+	if err != nil {
+		return nil, errors.Join(err, unix.Close(t.epoll))
+	}
+	// Whatever keeps the stream from opening, polling is what is left.
+	t.stream, _ = perf.NewStream(perf.Config{Mappings: true, Handle: t.handle})
+	t.stopped.Go(t.watch)
+	return t, nil
+}
+
+// Close releases the tracker. No other call may be running, or follow.
+func (t *Tracker) Close() error {
+	_, err := unix.Write(t.stop, []byte{0: 1, 7: 0})
+	t.stopped.Wait()
+	if t.stream != nil {
+		err = errors.Join(err, t.stream.Close())
+	}
+	for _, p := range t.live {
+		t.retire(p)
+	}
+	t.history.close()
+	return errors.Join(err, unix.Close(t.stop), unix.Close(t.epoll))
+}
+
+// current calls f, locked, when all that has happened so far is known.
+func (t *Tracker) current(f func()) {
+	locked := func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.stale || t.stream == nil {
+			t.rescan()
+		}
+		f()
+	}
+	if t.stream == nil {
+		locked()
+		return
+	}
+	t.stream.Between(locked)
+}
+
+// Follow traces a running process and its descendants.
+func (t *Tracker) Follow(pid int) (err error) {
+	t.current(func() {
+		if t.live[pid] == nil {
+			err = t.discover(pid, false)
+		}
+		t.discoverDescendants()
+	})
+	return err
+}
+
+// Own calls start, and traces the process that it returns and that one's descendants, as those that Terminate ends.
+// However soon the process forks, the child is not missed.
+func (t *Tracker) Own(start func() (pid int, err error)) (err error) {
+	t.current(func() {
+		var pid int
+		if pid, err = start(); err == nil {
+			err = t.discover(pid, true)
+		}
+	})
+	return err
+}
+
+// FollowEveryone traces every process but this one, until Narrow.
+func (t *Tracker) FollowEveryone() {
+	t.current(func() {
+		if !t.everyone {
+			t.everyone = true
+			t.discoverDescendants()
+		}
+	})
+}
+
+// Narrow undoes FollowEveryone, and leaves no process traced.
+func (t *Tracker) Narrow() {
+	t.current(func() {
+		t.everyone = false
+		for _, p := range t.live {
+			t.retire(p)
+		}
+	})
+}
+
+// Live returns the traced processes that are not known to have exited, oldest image first.
+func (t *Tracker) Live() (live []Process) {
+	t.current(func() {
+		for _, p := range t.live {
+			live = append(live, p.describe())
+		}
+	})
+	slices.SortFunc(live, func(a, b Process) int { return cmp.Compare(a.Image, b.Image) })
+	return live
+}
+
+// Lookup returns one of the processes of Live.
+func (t *Tracker) Lookup(pid int) (found Process, ok bool) {
+	t.current(func() {
+		if p := t.live[pid]; p != nil {
+			found, ok = p.describe(), true
+		}
+	})
+	return found, ok
+}
+
+// Empty reports whether all the traced processes have exited. It is cheap.
+func (t *Tracker) Empty() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.live) == 0
+}
+
+func (p *process) describe() Process { return Process{p.pid, p.image.number, p.image.forked} }
+
+// handle takes a side-band record about any task of the machine.
+func (t *Tracker) handle(r *perf.Record) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stale = t.stale || r.AfterGap || r.Kind == perf.Lost
+	pid := int(r.PID)
+	p := t.live[pid]
+	switch {
+	case r.Kind == perf.Lost && !t.everyone && len(t.live) > 0:
+		t.config.Warn("the kernel dropped records of new processes; the trace may end before an orphaned one does")
+	case r.Kind == perf.Fork && r.PID != r.Parent && (p == nil || r.Time > p.learned):
+		if p != nil {
+			t.retire(p) // Its pid has a new bearer.
+		}
+		t.forked(pid, t.live[int(r.Parent)], r.Time)
+	case p == nil:
+	case r.Kind == perf.Exec:
+		t.history.end(p.image)
+		p.image = t.history.begin(pid, r.Time)
+	case r.Kind == perf.Mmap && r.Mapping.Inode != 0:
+		m := r.Mapping
+		t.history.add(p.image, r.Time, procfs.Region{
+			Start: m.Start, End: m.End, Offset: m.Offset, Executable: true,
+			File: procfs.FileID{Device: m.Device, Inode: m.Inode}, Name: procfs.TrimDeleted(m.Path),
+		})
+		t.config.Changed(pid)
+	}
+}
+
+func (t *Tracker) forked(pid int, parent *process, at uint64) {
+	if pid == 0 || parent == nil && !t.everyone {
+		return
+	}
+	p, err := t.add(pid, parent != nil && parent.owned, at)
+	if err != nil {
+		t.config.Warn(err.Error())
+		return
+	}
+	p.image = t.history.begin(pid, at)
+	p.image.forked = at
+	if parent != nil {
+		p.image.mappings = slices.Clip(parent.image.mappings)
+	}
+	t.config.Changed(pid)
+}
+
+// discover adds a process whose fork was not heard.
+func (t *Tracker) discover(pid int, owned bool) error {
+	p, err := t.add(pid, owned, perf.Now())
+	if err != nil {
+		return err
+	}
+	p.image = t.history.begin(pid, 0)
+	t.readMaps(p, 0)
+	return nil
+}
+
+func (t *Tracker) readMaps(p *process, since uint64) {
+	regions, _ := procfs.Maps(p.pid) // none, of a process that has gone or is not ours to read
+	for _, r := range regions {
+		if r.Executable {
+			t.history.add(p.image, since, r)
+		}
+	}
+	t.config.Changed(p.pid)
+}
+
+// discoverDescendants adds the processes of /proc that should be traced and are not.
+func (t *Tracker) discoverDescendants() {
+	children := map[int][]int{}
+	for pid, parent := range procfs.Parents() {
+		if t.everyone {
+			parent = 0
+		}
+		if pid != os.Getpid() && t.live[pid] == nil {
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	parents := slices.Collect(maps.Values(t.live))
+	if t.everyone {
+		parents = []*process{{}}
+	}
+	for i := 0; i < len(parents); i++ {
+		for _, pid := range children[parents[i].pid] {
+			if err := t.discover(pid, parents[i].owned); err != nil {
+				t.config.Warn(err.Error())
+				continue
+			}
+			parents = append(parents, t.live[pid])
+		}
+	}
+}
+
+// rescan catches up from /proc.
+func (t *Tracker) rescan() {
+	t.stale = false
+	now := perf.Now()
+	for _, p := range t.live {
+		t.readMaps(p, now)
+	}
+	if len(t.live) > 0 || t.everyone {
+		t.discoverDescendants()
+	}
+}
+
+func (t *Tracker) add(pid int, owned bool, learned uint64) (*process, error) {
+	t.lastKey = t.lastKey%(1<<30) + 1
+	fd, err := t.awaitExit(pid, t.lastKey)
+	if err != nil {
+		return nil, fmt.Errorf("cannot watch process %d for its exit: %w", pid, err)
+	}
+	p := &process{pid: pid, key: t.lastKey, pidfd: fd, owned: owned, learned: learned}
+	t.live[pid], t.byKey[p.key] = p, p
+	return p, nil
+}
+
+func (t *Tracker) retire(p *process) {
+	// A child between its fork and exec may hold a copy, so closing alone would leave it in the set.
+	_ = unix.EpollCtl(t.epoll, unix.EPOLL_CTL_DEL, p.pidfd, nil)
+	_ = unix.Close(p.pidfd)
+	delete(t.live, p.pid)
+	delete(t.byKey, p.key)
+	t.history.end(p.image)
+	if len(t.live) == 0 {
+		t.config.Emptied()
+	}
+}

@@ -1,0 +1,144 @@
+// Package queue holds hits between a back end's goroutine and their consumer, in a bounded number of bytes.
+//
+// Hits are packed into large chunks without pointers, so a backlog costs the garbage collector nothing, and the
+// consumer takes the lock once for many hits.
+package queue
+
+import (
+	"encoding/binary"
+	"sync"
+
+	"probescript/runtime/internal/backend"
+)
+
+const (
+	// headerSize covers the data's length, Point, PID, TID, CPU, Time and Comm.
+	headerSize = 5*4 + 8 + 16
+	chunkSize  = 256 << 10
+)
+
+// Queue is a queue of hits. Any goroutine may call Push, and one at a time the other methods.
+type Queue struct {
+	limit int64
+	wake  func()
+
+	mu     sync.Mutex
+	chunks [][]byte // oldest first; only the last grows
+	spare  []byte
+	used   int64 // the bytes of hits in chunks, less those that the consumer is known to be done with
+	pushed uint64
+	lost   map[backend.PointID]uint64
+
+	// The consumer has read chunks[0] up to next, and may read up to end without the lock.
+	head            []byte
+	next, end, done int
+	popped          uint64
+}
+
+// New returns a queue that holds up to limit bytes, and calls wake, which must not block, after each hit it adds.
+func New(limit int64, wake func()) *Queue {
+	return &Queue{limit: limit, wake: wake, lost: map[backend.PointID]uint64{}}
+}
+
+// Push adds a copy of the hit, or counts it as lost if there is no room.
+func (q *Queue) Push(h *backend.Hit) {
+	size := headerSize + len(h.Data)
+	q.mu.Lock()
+	if q.used+int64(size) > q.limit {
+		q.lost[h.Point]++
+		q.mu.Unlock()
+		return
+	}
+	chunk := q.room(size)
+	*chunk = encode(*chunk, h)
+	q.used += int64(size)
+	q.pushed++
+	q.mu.Unlock()
+	q.wake()
+}
+
+// room returns the last chunk, which has space for size more bytes.
+func (q *Queue) room(size int) *[]byte {
+	if n := len(q.chunks); n == 0 || cap(q.chunks[n-1])-len(q.chunks[n-1]) < size {
+		chunk := q.spare
+		if q.spare = nil; cap(chunk) < size {
+			chunk = make([]byte, 0, max(size, chunkSize))
+		}
+		q.chunks = append(q.chunks, chunk)
+	}
+	return &q.chunks[len(q.chunks)-1]
+}
+
+// Pop moves the oldest hit into h, if there is one. Its Data is valid until the next Pop or Empty.
+func (q *Queue) Pop(h *backend.Hit) bool {
+	if q.Empty() {
+		return false
+	}
+	q.next += decode(q.head[q.next:q.end], h)
+	q.popped++
+	return true
+}
+
+// Empty reports whether no hit waits.
+func (q *Queue) Empty() bool { return q.next == q.end && !q.refill() }
+
+// refill gives back the room of the hits that were popped, and looks for more.
+func (q *Queue) refill() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.chunks) == 0 {
+		return false
+	}
+	q.used -= int64(q.next - q.done)
+	if q.next == len(q.chunks[0]) {
+		q.spare, q.chunks[0], q.chunks = q.chunks[0][:0], nil, q.chunks[1:]
+		q.next = 0
+	}
+	q.head = nil
+	if len(q.chunks) > 0 {
+		q.head = q.chunks[0]
+	}
+	q.done, q.end = q.next, len(q.head)
+	return q.next < q.end
+}
+
+// Pushed counts the hits that were ever added. They have all been taken once Popped has reached that number.
+func (q *Queue) Pushed() uint64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.pushed
+}
+
+// Popped counts the hits that were taken.
+func (q *Queue) Popped() uint64 { return q.popped }
+
+// Lost counts the hits of a point for which there was no room.
+func (q *Queue) Lost(id backend.PointID) uint64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.lost[id]
+}
+
+func encode(b []byte, h *backend.Hit) []byte {
+	le := binary.LittleEndian
+	b = le.AppendUint32(b, uint32(len(h.Data)))
+	b = le.AppendUint32(b, uint32(h.Point))
+	b = le.AppendUint32(b, uint32(h.PID))
+	b = le.AppendUint32(b, uint32(h.TID))
+	b = le.AppendUint32(b, h.CPU)
+	b = le.AppendUint64(b, h.Time)
+	b = append(b, h.Comm[:]...)
+	return append(b, h.Data...)
+}
+
+// decode reads the hit at the start of b, and returns its size.
+func decode(b []byte, h *backend.Hit) int {
+	le := binary.LittleEndian
+	size := headerSize + int(le.Uint32(b))
+	h.Point = backend.PointID(le.Uint32(b[4:]))
+	h.PID, h.TID = int32(le.Uint32(b[8:])), int32(le.Uint32(b[12:]))
+	h.CPU, h.Time = le.Uint32(b[16:]), le.Uint64(b[20:])
+	h.Comm = [16]byte(b[28:])
+	h.Data = b[headerSize:size]
+	return size
+}

@@ -1,0 +1,92 @@
+package semaphore
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/procfs"
+	"probescript/runtime/internal/procs"
+)
+
+// target is a semaphore in a file.
+type target struct {
+	file  procfs.FileID // as stat gives it
+	place plan.Semaphore
+}
+
+func targetOf(p plan.Point) (target, error) {
+	var st unix.Stat_t
+	if err := unix.Stat(p.Path, &st); err != nil {
+		return target{}, &os.PathError{Op: "stat", Path: p.Path, Err: err}
+	}
+	return target{procfs.FileID{Device: st.Dev, Inode: st.Ino}, p.Semaphore}, nil
+}
+
+// space is the memory of one image.
+type space struct {
+	dir     string
+	regions []procfs.Region
+	mem     *os.File
+}
+
+func (s *space) maps(file procfs.FileID, r procfs.Region) bool {
+	if r.File.Inode != file.Inode {
+		return false
+	}
+	var st unix.Stat_t
+	return r.File == file || unix.Stat(s.dir+"/root"+r.Name, &st) == nil && st.Dev == file.Device && st.Ino == file.Inode
+}
+
+// find returns the addresses of a semaphore, one for each time that its file is loaded. The file is loading if its
+// code is mapped and the semaphore's page is not, yet.
+func (s *space) find(t target, code procs.Segments) (words []addr.Runtime, loading bool) {
+	for _, text := range s.regions {
+		if !text.Executable || !s.maps(t.file, text) {
+			continue
+		}
+		link, ok := code.Link(text.Offset, uint64(text.End-text.Start))
+		if !ok {
+			continue
+		}
+		at := text.Start + addr.Runtime(t.place.Address-link)
+		mapped := slices.ContainsFunc(s.regions, func(r procfs.Region) bool {
+			return r.Contains(at) && r.Writable && r.File == text.File && r.OffsetOf(at) == t.place.Offset
+		})
+		if !mapped {
+			loading = true
+		} else if !slices.Contains(words, at) {
+			words = append(words, at)
+		}
+	}
+	return words, loading
+}
+
+// change replaces the word at an address with what f makes of it. That is not atomic, but neither is the kernel's
+// own change, and the program only reads it.
+func (s *space) change(at addr.Runtime, f func(uint16) uint16) error {
+	var word [2]byte
+	if _, err := s.mem.ReadAt(word[:], int64(at)); err != nil {
+		return err
+	}
+	old := binary.LittleEndian.Uint16(word[:])
+	changed := f(old)
+	if changed == old {
+		return nil
+	}
+	// A write to a process that has just exited is empty, which os.File would take for a failure.
+	_, err := unix.Pwrite(int(s.mem.Fd()), binary.LittleEndian.AppendUint16(nil, changed), int64(at))
+	return err
+}
+
+// gone reports whether err says that the process has exited, or has unmapped the word.
+func gone(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ESRCH) || errors.Is(err, syscall.EIO)
+}

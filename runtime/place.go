@@ -1,0 +1,154 @@
+package runtime
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"probescript/internal/perf"
+	"probescript/resolver"
+	"probescript/runtime/internal/backend"
+)
+
+// point is a point that was given to the back end, with what its events need.
+type point struct {
+	backend.Point
+	probe *Probe
+	site  *resolver.Site
+	names []string
+}
+
+// place puts probes into the kernel in one batch, all or none.
+func (t *Trace) place(probes []*Probe) error {
+	if len(probes) == 0 {
+		return nil
+	}
+	defer t.tell()
+	if err := t.openBackend(); err != nil {
+		return err
+	}
+	followed := map[int]bool{}
+	if err := t.follow(followed); err != nil {
+		return err
+	}
+	began := perf.Now()
+	points, err := t.attach(probes)
+	if err != nil {
+		return t.blame(probes, err)
+	}
+	for _, pt := range points {
+		pt.probe.placed = append(pt.probe.placed, pt)
+	}
+	if err := errors.Join(t.follow(followed), t.raise(points)); err != nil {
+		return errors.Join(err, t.remove(probes))
+	}
+	for _, pt := range points {
+		t.points[pt.ID] = pt
+	}
+	if t.began == 0 {
+		t.began, t.latest = began, began
+		if t.tell(); t.config.OnLive != nil {
+			t.config.OnLive()
+		}
+	}
+	return nil
+}
+
+// attach numbers the points of the probes, and gives them to the back end. Until they are entered in t.points,
+// their hits are dropped.
+func (t *Trace) attach(probes []*Probe) ([]*point, error) {
+	var points []*point
+	next := backend.PointID(len(t.points))
+	for _, p := range probes {
+		for i := range p.Sites {
+			site, first := &p.Sites[i], next
+			for _, planned := range site.Points {
+				pt := &point{Point: backend.Point{Point: planned, ID: next, Site: first}, probe: p, site: site}
+				for _, field := range planned.Fields {
+					pt.names = append(pt.names, field.Name)
+				}
+				points, next = append(points, pt), next+1
+			}
+		}
+	}
+	if next > backend.MaxPoints {
+		return nil, fmt.Errorf("one trace can place %d points in all, and this makes %d; probe fewer sites", backend.MaxPoints, next)
+	}
+	t.points = append(t.points, make([]*point, len(points))...)
+	batch := make([]backend.Point, len(points))
+	for i, pt := range points {
+		batch[i] = pt.Point
+	}
+	slices.SortStableFunc(batch, func(a, b backend.Point) int { return cmp.Compare(a.Rank, b.Rank) })
+	return points, t.backend.Attach(batch)
+}
+
+// blame finds the probe that made a batch fail with err, by attaching them one after another for a moment.
+func (t *Trace) blame(probes []*Probe, err error) error {
+	if len(probes) == 1 {
+		return &ProbeError{probes[0], err}
+	}
+	var tried []*point
+	for _, p := range probes {
+		points, failure := t.attach([]*Probe{p})
+		if failure != nil {
+			err = &ProbeError{p, failure}
+			break
+		}
+		tried = append(tried, points...)
+	}
+	if len(tried) == 0 {
+		return err
+	}
+	return errors.Join(err, t.backend.Detach(ids(tried)))
+}
+
+// raise raises the semaphores that the back end leaves alone.
+func (t *Trace) raise(points []*point) error {
+	for _, pt := range points {
+		if !pt.Semaphore.Ambiguous {
+			continue
+		}
+		if err := t.track(); err != nil {
+			return err
+		}
+		if !t.scoped {
+			t.tracker.FollowEveryone()
+		}
+		lower, err := t.semaphores.Raise(pt.Point.Point)
+		if err != nil {
+			return &ProbeError{pt.probe, fmt.Errorf("cannot raise the marker's semaphore: %w", err)}
+		}
+		pt.probe.lowers = append(pt.probe.lowers, lower)
+	}
+	return nil
+}
+
+// remove takes probes out of the kernel, and closes their account of losses. Their hits stay in the queue.
+func (t *Trace) remove(probes []*Probe) (err error) {
+	var points []*point
+	for _, p := range probes {
+		for _, lower := range p.lowers {
+			err = errors.Join(err, lower())
+		}
+		points, p.lowers = append(points, p.placed...), nil
+	}
+	if len(points) == 0 {
+		return err
+	}
+	err = errors.Join(err, t.backend.Detach(ids(points)), t.backend.Sync())
+	for _, p := range probes {
+		p.lost += p.lostInPlace()
+		p.placed = nil
+	}
+	return err
+}
+
+func ids(points []*point) []backend.PointID {
+	ids := make([]backend.PointID, len(points))
+	for i, pt := range points {
+		ids[i] = pt.ID
+	}
+	return ids
+}

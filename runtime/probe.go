@@ -1,0 +1,117 @@
+package runtime
+
+import (
+	"errors"
+	"slices"
+
+	"probescript/resolver"
+)
+
+// Probe is a set of sites whose events belong together.
+type Probe struct {
+	Name  string
+	Sites []resolver.Site
+
+	trace  *Trace
+	placed []*point // none while it waits, and after it was removed
+	lowers []func() error
+	// lost is of the points that were removed.
+	taken, lost, faults uint64
+}
+
+// ProbeError says which probe could not be placed.
+type ProbeError struct {
+	Probe *Probe
+	Err   error
+}
+
+func (e *ProbeError) Error() string { return "cannot attach " + e.Probe.Name + ": " + e.Err.Error() }
+func (e *ProbeError) Unwrap() error { return e.Err }
+
+// Attach makes a probe of the sites. Until the trace is live it only waits; afterwards it is placed at once.
+func (t *Trace) Attach(name string, sites []resolver.Site) (*Probe, error) {
+	if t.stopped {
+		return nil, errStopped
+	}
+	p := &Probe{Name: name, Sites: slices.Clone(sites), trace: t}
+	if err := p.check(); err != nil {
+		return nil, &ProbeError{p, err}
+	}
+	if t.live {
+		if err := t.place([]*Probe{p}); err != nil {
+			return nil, err
+		}
+	}
+	t.probes = append(t.probes, p)
+	return p, nil
+}
+
+func (p *Probe) check() error {
+	if len(p.Sites) == 0 {
+		return errors.New("it has no sites")
+	}
+	for _, site := range p.Sites {
+		if len(site.Points) == 0 {
+			return errors.New("one of its sites did not come from a resolver")
+		}
+		for _, pt := range site.Points {
+			if err := pt.Plan.Check(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Live places the waiting probes, all or none. It does nothing to a live trace. If a probe is the cause of the
+// error, that is a [*ProbeError], the probe is detached, and the others wait on.
+// Do not call it before Start: until there is a command, it traces every process. Use Config.OnLive.
+func (t *Trace) Live() error {
+	if t.stopped {
+		return nil
+	}
+	waiting := slices.DeleteFunc(slices.Clone(t.probes), func(p *Probe) bool { return p.placed != nil })
+	err := t.place(waiting)
+	if failed, ok := errors.AsType[*ProbeError](err); ok {
+		t.forget(failed.Probe)
+	}
+	t.live = t.live || err == nil
+	return err
+}
+
+// Detach removes the probe, and drops its events that have not been taken. To detach twice does no harm.
+func (p *Probe) Detach() error {
+	defer p.trace.forget(p)
+	return p.trace.remove([]*Probe{p})
+}
+
+// forget drops a probe that is not in the kernel, and its hits.
+func (t *Trace) forget(p *Probe) {
+	t.probes = slices.DeleteFunc(t.probes, func(other *Probe) bool { return other == p })
+	for id, pt := range t.points {
+		if pt != nil && pt.probe == p {
+			t.points[id] = nil
+		}
+	}
+}
+
+// Stats is a probe's account. Hits is always the events taken plus Lost.
+type Stats struct {
+	Hits, Lost uint64
+	// Faults counts the reads of memory that failed, in the events taken.
+	Faults uint64
+}
+
+// Stats returns the account so far.
+func (p *Probe) Stats() Stats {
+	lost := p.lost + p.lostInPlace()
+	return Stats{Hits: p.taken + lost, Lost: lost, Faults: p.faults}
+}
+
+// lostInPlace counts what the points that are placed have lost, in the kernel and in the queue.
+func (p *Probe) lostInPlace() (lost uint64) {
+	for _, pt := range p.placed {
+		lost += p.trace.backend.Lost(pt.ID) + p.trace.queue.Lost(pt.ID)
+	}
+	return lost
+}

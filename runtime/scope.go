@@ -1,0 +1,112 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"probescript/resolver"
+	"probescript/runtime/internal/procfs"
+	"probescript/runtime/internal/procs"
+	"probescript/runtime/internal/semaphore"
+)
+
+// track makes the tracker, if there is none.
+func (t *Trace) track() error {
+	if t.tracker != nil {
+		return nil
+	}
+	changes := semaphore.NewChanges()
+	tracker, err := procs.New(procs.Config{Changed: changes.Add, Emptied: t.wake, Warn: t.warn})
+	if err != nil {
+		return fmt.Errorf("cannot watch processes: %w", err)
+	}
+	t.tracker, t.semaphores = tracker, semaphore.New(tracker, changes, t.warn)
+	return nil
+}
+
+// join adds a running process to the scope.
+func (t *Trace) join(pid int) error {
+	switch process := procfs.ProcessOf(pid); {
+	case process == 0:
+		return fmt.Errorf("there is no process %d; ps or pgrep shows those that run", pid)
+	case process == os.Getpid():
+		return fmt.Errorf("%d is the tracer itself, which cannot be traced; give another process", pid)
+	case process != pid:
+		return fmt.Errorf("%d is a thread of process %d; give that, and all its threads are traced", pid, process)
+	}
+	if err := t.track(); err != nil {
+		return err
+	}
+	t.scoped = true
+	return t.tracker.Follow(pid)
+}
+
+// narrow turns a trace of everyone into one of no process yet. Its probes wait again.
+func (t *Trace) narrow() error {
+	if err := t.track(); err != nil || t.scoped {
+		return err
+	}
+	err := t.closeBackend()
+	t.tracker.Narrow()
+	t.scoped = true
+	return err
+}
+
+// follow gives the back end the traced processes that are not among followed, and adds them there. A process may
+// fork just before its turn, so it looks again; a few times only, since one that keeps forking is followed by then.
+func (t *Trace) follow(followed map[int]bool) error {
+	const rounds = 4
+	for round, found := 0, t.scoped; found && round < rounds; round++ {
+		found = false
+		for _, p := range t.tracker.Live() {
+			if followed[p.PID] {
+				continue
+			}
+			followed[p.PID], found = true, true
+			err := t.backend.Follow(p.PID)
+			if exited := procfs.Executable(p.PID) == ""; err != nil && (!exited || errors.Is(err, os.ErrPermission)) {
+				return fmt.Errorf("cannot trace process %d: %w", p.PID, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Programs returns the executables and the mapped files of the traced processes that are alive. The executables
+// are those of Config.PIDs and of the commands, or of their descendants when these have exited. The paths are
+// good until Close.
+func (t *Trace) Programs() resolver.Programs {
+	if !t.scoped || t.closed {
+		return resolver.Programs{}
+	}
+	var roots, others, loaded fileList
+	for _, p := range t.tracker.Live() {
+		program, mapped := t.tracker.Files(p.PID)
+		started := slices.ContainsFunc(t.running, func(c *Process) bool { return c.PID == p.PID })
+		if started || slices.Contains(t.config.PIDs, p.PID) {
+			roots.add(program)
+		} else {
+			others.add(program)
+		}
+		for _, f := range mapped {
+			loaded.add(f)
+		}
+	}
+	if roots == nil {
+		roots = others
+	}
+	return resolver.Programs{Executables: roots, Loaded: loaded}
+}
+
+type fileList []resolver.File
+
+func (l *fileList) add(f *procs.File) {
+	if f == nil {
+		return
+	}
+	if file := (resolver.File{Name: f.Name, Path: f.Path()}); !slices.Contains(*l, file) {
+		*l = append(*l, file)
+	}
+}
