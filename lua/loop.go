@@ -70,8 +70,8 @@ func (s *session) handleBatch() error {
 		if err := s.handle(e); err != nil {
 			return err
 		}
-		if s.stop.insisted.Load() || s.stop.asked() && !s.stopped {
-			break
+		if s.stop.asked() && !s.stopped {
+			break // the probes go first
 		}
 	}
 	return nil
@@ -81,6 +81,9 @@ func (s *session) handle(e *runtime.Event) error {
 	p := s.attached[e.Probe()]
 	switch {
 	case p == nil || s.dropping:
+		return nil
+	case s.stopped && s.stop.insisted.Load():
+		s.skipped++
 		return nil
 	case p.handler == nil:
 		s.printEvent(e)
@@ -133,7 +136,7 @@ func (s *session) drain() error {
 	}
 	var first error
 	for {
-		err := s.pump(never, func() bool { return s.trace.Ended() || s.stop.insisted.Load() })
+		err := s.pump(never, s.trace.Ended)
 		if err == nil {
 			return first
 		}

@@ -5,8 +5,8 @@
 // A session (session.go) owns the Lua state, the resolver and the trace, all on one goroutine. builtins.go lists the
 // functions that scripts call, and args.go checks their arguments. sites.go and probe.go place probes, commands.go
 // starts and awaits processes, and loop.go hands events (event.go) to handlers and runs timers (timers.go). value.go
-// turns the program's values into Lua's, and describe.go turns them back for printing. stop.go hears signals, and
-// repl.go is the prompt.
+// turns the program's values into Lua's, and describe.go turns them back for printing. stop.go hears signals,
+// report.go writes to standard error, and repl.go is the prompt.
 package lua
 
 import (

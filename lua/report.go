@@ -98,6 +98,9 @@ func (s *session) account() {
 			s.out.Say("%s %s: %s", p.place, p.Name, tally(stats))
 		}
 	}
+	if s.skipped > 0 {
+		s.out.Say("a second signal left %s unhandled", plural(s.skipped, "hit"))
+	}
 	if sum.Lost > 0 {
 		s.out.Say("%s; a larger --buffer or a quicker handler loses fewer", tally(sum))
 	} else if sum.Faults > 0 || !s.config.Quiet {

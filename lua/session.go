@@ -33,6 +33,7 @@ type session struct {
 	timers    []*timer
 	exitHooks []*lua.LFunction
 	warned    map[string]bool
+	skipped   uint64 // events that a second signal dropped
 
 	command []string         // what run() without arguments starts
 	process *runtime.Process // the last command started

@@ -98,10 +98,14 @@ func load(name string) (*lua.Script, error) {
 	return &lua.Script{Name: name, Path: name, Source: source}, nil
 }
 
-// version is the module's, which the go command derives from the commit.
+// version names the commit that the program was built from.
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return setting.Value
+			}
+		}
 	}
-	return "(unknown)"
+	return "(built without a commit)"
 }

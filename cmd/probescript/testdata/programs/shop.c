@@ -16,7 +16,7 @@ int main(void)
 {
 	parse_order("plum", (void *)0xbeef);
 	parse_order("\033[2J\n\377", 0);
-	parse_order((const char *)8, 0);
+	parse_order((const char *)0x10000, 0);
 	puts("closed");
 	return 7;
 }
