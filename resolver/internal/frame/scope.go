@@ -47,7 +47,8 @@ func own(scope dwarf.DIE) []dwarf.DIE {
 	for _, abstract := range variablesOf(origin) {
 		same := func(d dwarf.DIE) bool { return d.Origin() == abstract.Origin() }
 		if i := slices.IndexFunc(vars, same); i >= 0 {
-			abstract, vars = vars[i], slices.Delete(vars, i, i+1)
+			abstract = vars[i]
+			vars = slices.Delete(vars, i, i+1)
 		}
 		all = append(all, abstract)
 	}
