@@ -1,0 +1,222 @@
+package crosscheck
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// kind is the cause of a mismatch.
+type kind string
+
+// The mismatches that nothing explains.
+const (
+	wrongValue  kind = "WRONG value"
+	missedPass  kind = "WRONG count: a pass was missed"
+	doubledPass kind = "WRONG count: an extra event"
+)
+
+// The mismatches that are the compiler's. In the first two, gdb reads the same value at the same instruction.
+const (
+	staleMemory   kind = "value: memory is written out of order"
+	staleLocation kind = "value: the location holds another"
+	noRow         kind = "count: no row for a pass"
+	strayRow      kind = "count: a row runs without its line"
+	warnedCount   kind = "count: copies cannot be told apart, with a warning"
+)
+
+func (k kind) isOurs() bool { return strings.HasPrefix(string(k), "WRONG") }
+
+func (k kind) isValue() bool { return strings.Contains(string(k), "value") }
+
+// mismatch is a value or a count that differs from the truth.
+type mismatch struct {
+	kind kind
+	// warned says that probescript gave a warning about the mark.
+	warned bool
+	detail string
+}
+
+// tally is the outcome of one build or of several. Its values are those of the true passes, without the clock.
+type tally struct {
+	passes, values     int
+	right              int
+	gdbRight, gdbWrong int
+	// gdbMiscounted is the passes that gdb missed and its extra stops.
+	gdbMiscounted int
+	mismatches    []mismatch
+}
+
+func (t *tally) add(other tally) {
+	t.passes, t.values, t.right = t.passes+other.passes, t.values+other.values, t.right+other.right
+	t.gdbRight, t.gdbWrong, t.gdbMiscounted = t.gdbRight+other.gdbRight, t.gdbWrong+other.gdbWrong, t.gdbMiscounted+other.gdbMiscounted
+	t.mismatches = append(t.mismatches, other.mismatches...)
+}
+
+// compare counts the values of pairs, and returns too how many of them lack a side.
+func compare(pairs []pair) (right, wrong, unpaired int) {
+	for _, p := range pairs {
+		if p.pass == nil || p.event == nil {
+			unpaired++
+			continue
+		}
+		for i, v := range p.event.values[1:] {
+			if v == p.pass.values[1+i] {
+				right++
+			} else if v != absent {
+				wrong++
+			}
+		}
+	}
+	return right, wrong, unpaired
+}
+
+// check compiles one build, traces it with a command and with gdb, and judges the events.
+func (s *subject) check(command string, b build) (tally, error) {
+	if _, _, err := run(s.dir, b.command()...); err != nil {
+		return tally{}, err
+	}
+	traced, err := s.trace(command, b)
+	if err != nil {
+		return tally{}, err
+	}
+	rows, err := readTable(filepath.Join(s.dir, b.String()), b)
+	if err != nil {
+		return tally{}, err
+	}
+	var t tally
+	cases, instructions := make([]hearing, len(s.marks)), make([][]int64, len(s.marks))
+	for n, m := range s.marks {
+		h := hearing{mark: m, build: b, passes: s.passes[n], events: traced.events[n], warned: traced.warned[n], starts: rows.starts(m, b)}
+		h.origin, h.source = rows.origin, strings.TrimSpace(s.plain[m.line-1])
+		// To refuse a line is an answer only if it has no row.
+		if !traced.refused[n] || len(h.starts) > 0 {
+			h.pairs = align(h.passes, h.events)
+		}
+		right, wrong, unpaired := compare(h.pairs)
+		if wrong+unpaired > 0 {
+			instructions[n] = h.instructions()
+		}
+		cases[n] = h
+		t.add(tally{passes: len(h.passes), values: len(h.passes) * (len(m.values) - 1), right: right})
+	}
+	own, witnessed, err := s.debug(b, instructions)
+	if err != nil {
+		return tally{}, err
+	}
+	for n, h := range cases {
+		h.witnessed = witnessed[n]
+		if len(h.starts)+len(h.events) == 0 {
+			continue // gdb stops at some other line instead
+		}
+		right, wrong, unpaired := compare(align(h.passes, own[n]))
+		t.add(tally{gdbRight: right, gdbWrong: wrong, gdbMiscounted: unpaired, mismatches: h.judge()})
+	}
+	return t, nil
+}
+
+// hearing is the evidence about one mark in one build.
+type hearing struct {
+	mark
+	build
+	source         string
+	passes, events []event
+	pairs          []pair
+	warned         bool
+	// starts are where DWARF lets a pass begin, as distances from origin.
+	starts []int64
+	origin uint64
+	// witnessed is what gdb read at those and at the instructions of the events.
+	witnessed []event
+}
+
+func (h hearing) instructions() []int64 {
+	list := slices.Clone(h.starts)
+	for _, e := range h.events {
+		list = append(list, e.at)
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+func (h hearing) judge() []mismatch {
+	var found []mismatch
+	add := func(k kind, format string, args ...any) {
+		found = append(found, mismatch{k, h.warned, fmt.Sprintf("%v %s `%s`: ", h.build, h.spec(), h.source) + fmt.Sprintf(format, args...)})
+	}
+	for _, p := range h.pairs {
+		switch {
+		case p.event == nil:
+			add(h.whyMissed(*p.pass), "no event at time %s", p.pass.time())
+		case p.pass == nil:
+			add(h.whyExtra(*p.event), "an event at time %s, at %#x", p.event.time(), h.origin+uint64(p.event.at))
+		default:
+			for i, got := range p.event.values {
+				if want := p.pass.values[i]; i > 0 && got != want && got != absent {
+					add(h.whyWrong(*p.event, i), "%v is %s and not %s at time %s, at %#x", h.values[i], got, want, p.event.time(), h.origin+uint64(p.event.at))
+				}
+			}
+		}
+	}
+	return found
+}
+
+func count[T any](list []T, match func(T) bool) int {
+	n := 0
+	for _, item := range list {
+		if match(item) {
+			n++
+		}
+	}
+	return n
+}
+
+func (h hearing) passesAt(time string) int {
+	return count(h.passes, func(e event) bool { return e.time() == time })
+}
+
+func (h hearing) whyWrong(e event, i int) kind {
+	agrees := func(w event) bool {
+		return w.at == e.at && w.time() == e.time() && slices.ContainsFunc(strings.Split(w.values[i], "|"), func(v string) bool { return signed(v) == e.values[i] })
+	}
+	switch {
+	case h.level == "-O0" || !slices.ContainsFunc(h.witnessed, agrees):
+		return wrongValue
+	case h.values[i].inMemory:
+		return staleMemory
+	}
+	return staleLocation
+}
+
+// whyMissed blames the compiler if fewer rows ran at that time than the program made passes.
+func (h hearing) whyMissed(pass event) kind {
+	ran := 0
+	for _, at := range h.starts {
+		ran += count(h.witnessed, func(w event) bool { return w.at == at && w.time() == pass.time() })
+	}
+	switch {
+	case h.level == "-O0" && !h.isEntry:
+	case ran < h.passesAt(pass.time()):
+		return noRow
+	case h.warned:
+		return warnedCount
+	}
+	return missedPass
+}
+
+// whyExtra blames the compiler if the event is at a row, and the rows claim more passes than there were. Without
+// markers, a line with a call or a store has a better instruction than such a row.
+func (h hearing) whyExtra(e event) kind {
+	rows := count(h.starts, func(at int64) bool { return at == e.at })
+	ran := count(h.witnessed, func(w event) bool { return w.at == e.at && w.time() == e.time() })
+	fired := count(h.events, func(other event) bool { return other.at == e.at && other.time() == e.time() })
+	switch {
+	case h.level == "-O0":
+	case h.hasMarkers() && fired <= rows*ran, !h.hasEffect && fired <= ran && ran > h.passesAt(e.time()):
+		return strayRow
+	case h.warned:
+		return warnedCount
+	}
+	return doubledPass
+}
