@@ -1,0 +1,129 @@
+package main
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// The release build of Python is optimized at link time, and its DWARF lies compressed in a separate file. The debug
+// build holds its own, uncompressed.
+const (
+	pythonRelease = "/usr/lib/*/libpython3.11.so.1.0"
+	pythonDebug   = "/usr/lib/*/libpython3.11d.so.1.0"
+)
+
+// lookups are points that both tools spell alike. A library is a pattern for its path.
+var lookups = []struct{ library, point, kind string }{
+	{pythonRelease, "PyList_New", "function"},
+	{pythonRelease, "dictkeys_decref", "inlined"},
+	{pythonRelease, "listobject.c:160", "line"},
+	{pythonDebug, "_Py_NewRef", "inlined"},
+	{pythonDebug, "listobject.c:160", "line"},
+}
+
+// defineRow is what one tool made of one lookup.
+type defineRow struct {
+	took    series // milliseconds
+	offsets map[uint64]bool
+}
+
+func (b *bench) defineTable() error {
+	fmt.Printf("\nMilliseconds to print a point's definitions: median (range) of %d runs, after one that warms the page cache.\n"+
+		"The ratio is probescript's time over perf's, where perf finds a site. Sites are file offsets.\n\n", b.runs)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	defer table.Flush()
+	fmt.Fprintln(table, "library\tDWARF\tpoint\tkind\tprobescript define\tperf probe -D\tratio\tsites\tperf's\tin both")
+	for _, lookup := range lookups {
+		paths, _ := filepath.Glob(lookup.library) // only a malformed pattern fails
+		if len(paths) == 0 {
+			return fmt.Errorf("there is no %s; install the packages that .ci/packages lists for bench", lookup.library)
+		}
+		size, err := dwarfSize(paths[0])
+		if err != nil {
+			return err
+		}
+		ours, perf, err := b.measureDefine(paths[0], lookup.point)
+		if err != nil {
+			return err
+		}
+		both, ratio := 0, "-"
+		for offset := range ours.offsets {
+			if perf.offsets[offset] {
+				both++
+			}
+		}
+		if len(perf.offsets) > 0 {
+			ratio = fmt.Sprintf("%.2f", ours.took.median()/perf.took.median())
+		}
+		fmt.Fprintf(table, "%s\t%.1f MB\t%s\t%s\t%v\t%v\t%s\t%d\t%d\t%d\n", filepath.Base(paths[0]), float64(size)/1e6,
+			lookup.point, lookup.kind, ours.took, perf.took, ratio, len(ours.offsets), len(perf.offsets), both)
+	}
+	return nil
+}
+
+func (b *bench) measureDefine(library, point string) (ours, perf defineRow, err error) {
+	for range 1 + b.runs {
+		if err := ours.measure(b, b.probescript, "define", library+":"+point); err != nil {
+			return ours, perf, err
+		}
+		err := perf.measure(b, "perf", "probe", "--max-probes", "4096", "-x", library, "-D", point)
+		// That perf finds no site is a result.
+		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !(exited && strings.Contains(err.Error(), "not found")) {
+			return ours, perf, err
+		}
+	}
+	ours.took, perf.took = ours.took[1:], perf.took[1:]
+	return ours, perf, nil
+}
+
+func (r *defineRow) measure(b *bench, argv ...string) error {
+	start := time.Now()
+	out, err := b.output(argv...)
+	r.took, r.offsets = append(r.took, time.Since(start).Seconds()*1000), offsets(out)
+	return err
+}
+
+var definition = regexp.MustCompile(`(?m)^p:\S+ \S+:0x([0-9a-f]{1,16})\b`)
+
+// offsets returns the file offsets that lines for uprobe_events name.
+func offsets(definitions string) map[uint64]bool {
+	set := map[uint64]bool{}
+	for _, digits := range find(definition, definitions) {
+		offset, _ := strconv.ParseUint(digits, 16, 64) // the pattern admits nothing else
+		set[offset] = true
+	}
+	return set
+}
+
+// dwarfSize adds up the uncompressed DWARF sections of a file, or of the debug file that its build id names.
+func dwarfSize(path string) (size uint64, err error) {
+	file, err := elf.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	for _, section := range file.Sections {
+		if strings.HasPrefix(section.Name, ".debug_") {
+			size += section.Size
+		}
+	}
+	const header = 16 // of a note, with the name "GNU"
+	note := file.Section(".note.gnu.build-id")
+	if size > 0 || note == nil || note.Size <= header || filepath.Ext(path) == ".debug" {
+		return size, nil
+	}
+	data, err := note.Data()
+	if err != nil {
+		return 0, err
+	}
+	return dwarfSize(fmt.Sprintf("/usr/lib/debug/.build-id/%02x/%x.debug", data[header], data[header+1:]))
+}
