@@ -1,7 +1,5 @@
 GOLANGCI_VERSION := 2.15.0
 
-export CGO_ENABLED := 0
-
 ifneq ($(shell id -u),0)
 SUDO := sudo
 endif
@@ -18,7 +16,7 @@ endif
 
 # The command, as one static binary.
 build:
-	go build -o build/probescript ./cmd/probescript
+	CGO_ENABLED=0 go build -o build/probescript ./cmd/probescript
 
 # Traces the argument of f in examples/tst.c, which is 4.
 demo: build

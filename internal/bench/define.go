@@ -2,10 +2,8 @@ package main
 
 import (
 	"debug/elf"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -14,16 +12,20 @@ import (
 	"time"
 )
 
-// The release build of Python is optimized at link time, and its DWARF lies compressed in a separate file. The debug
-// build holds its own, uncompressed.
+// Each library is a pattern for its path.
 const (
+	// rados is optimized C++, with its DWARF compressed in a separate file.
+	rados = "/usr/lib/*/librados.so.2"
+	// pythonRelease is C that was optimized at link time, with its DWARF compressed in a separate file.
 	pythonRelease = "/usr/lib/*/libpython3.11.so.1.0"
-	pythonDebug   = "/usr/lib/*/libpython3.11d.so.1.0"
+	// pythonDebug holds its own DWARF, uncompressed.
+	pythonDebug = "/usr/lib/*/libpython3.11d.so.1.0"
 )
 
-// lookups are points that both tools spell alike. A library is a pattern for its path.
+// lookups are points that both tools spell alike. The line numbers are those of Debian 12's packages.
 var lookups = []struct{ library, point, kind string }{
-	{pythonRelease, "PyList_New", "function"},
+	{rados, "__glibcxx_rwlock_rdlock", "inlined"},
+	{rados, "librados_cxx.cc:1240", "line"},
 	{pythonRelease, "dictkeys_decref", "inlined"},
 	{pythonRelease, "listobject.c:160", "line"},
 	{pythonDebug, "_Py_NewRef", "inlined"},
@@ -70,14 +72,16 @@ func (b *bench) defineTable() error {
 	return nil
 }
 
+// noSuchPoint is how perf says that it finds no site, which is a result and no failure.
+var noSuchPoint = regexp.MustCompile(`Probe point '.*' not found`)
+
 func (b *bench) measureDefine(library, point string) (ours, perf defineRow, err error) {
 	for range 1 + b.runs {
 		if err := ours.measure(b, b.probescript, "define", library+":"+point); err != nil {
 			return ours, perf, err
 		}
 		err := perf.measure(b, "perf", "probe", "--max-probes", "4096", "-x", library, "-D", point)
-		// That perf finds no site is a result.
-		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !(exited && strings.Contains(err.Error(), "not found")) {
+		if err != nil && !noSuchPoint.MatchString(err.Error()) {
 			return ours, perf, err
 		}
 	}
