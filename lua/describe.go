@@ -97,7 +97,7 @@ func (d *describer) table(table *lua.LTable) plan.Value {
 	if from := originOf(table); from != nil {
 		was = from.Value
 	}
-	v := plan.Value{Kind: was.Kind, Why: was.Why}
+	v := plan.Value{Kind: was.Kind, Why: was.Why, Stack: was.Stack}
 	for i, item := range was.Items {
 		v.Items = append(v.Items, d.unchanged(item, vm.RawGet(table, lua.LNumber(i+1))))
 	}

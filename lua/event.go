@@ -119,10 +119,15 @@ func eventText(b []byte, e *runtime.Event) []byte {
 	b = append(render.Bare(b, e.Comm()), ' ')
 	b = append(strconv.AppendInt(b, int64(e.PID), 10), ' ')
 	b = render.Bare(b, cmp.Or(e.Site().Func, e.Probe().Name))
+	var stacks []byte // they take several lines, so they come last
 	for i, name := range e.Names() {
-		b = render.Text(append(render.Bare(append(b, ' '), name), '='), e.Value(i))
+		to, value := &b, e.Value(i)
+		if value.Stack != nil {
+			to = &stacks
+		}
+		*to = render.Text(append(render.Bare(append(*to, ' '), name), '='), value)
 	}
-	return b
+	return append(b, stacks...)
 }
 
 // eventValue is the event as JSON shows it. The captured values have an object of their own, since they may have any

@@ -27,6 +27,7 @@ type session struct {
 
 	eventMeta, probeMeta *lua.LTable
 	tableToString        *lua.LFunction
+	stacks               stackTables
 
 	probes    []*probe // in the order of their making, the detached ones too
 	attached  map[*runtime.Probe]*probe
@@ -83,8 +84,9 @@ func newSession(config Config) (*session, error) {
 	}
 	s.out = output.New(out, os.Stderr, config.JSON, func() { s.stop.end() })
 	say := func(sentence string) { s.out.Say("%s", sentence) }
+	s.resolver = resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Progress: say})
 	tracing := runtime.Config{
-		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer,
+		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer, Resolver: s.resolver,
 		Warn:   func(sentence string) { s.warn("probescript:", sentence) },
 		OnLive: func() { s.live = true; s.announce() },
 	}
@@ -95,7 +97,6 @@ func newSession(config Config) (*session, error) {
 	if s.trace, err = runtime.New(tracing); err != nil {
 		return nil, err
 	}
-	s.resolver = resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Progress: say})
 	s.vm = vm.New(vm.Options{
 		Stdout: stdout{s.out},
 		Exit:   func(L *lua.LState, status int) { vm.Abort(L, exitRequest(status)) },

@@ -43,6 +43,9 @@ func record(members ...plan.Member) plan.Value {
 
 // toLua converts a value of the traced program.
 func (s *session) toLua(v plan.Value) lua.LValue {
+	if v.Stack != nil {
+		return s.stackTable(v)
+	}
 	if v.Kind == plan.KindStruct || v.Kind == plan.KindList {
 		return s.tracedTable(&origin{Value: v})
 	}

@@ -9,7 +9,11 @@ import (
 
 	"probescript/resolver/internal/assemble"
 	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/locate"
+	"probescript/resolver/internal/place"
 	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/suggest"
 	"probescript/resolver/internal/syntax"
 )
 
@@ -36,6 +40,13 @@ func (r *Resolver) Resolve(q Query) (Result, error) {
 		return Result{}, err
 	}
 	all := gathering{spec: s, request: request, unknown: make([][]error, len(request.Items))}
+	if s.Kind == spec.Return {
+		for _, exe := range q.Programs.Executables {
+			if img, err := r.open(locate.File(exe)); err == nil && img.CPU == targets[0].Image.CPU {
+				all.programs = append(all.programs, img)
+			}
+		}
+	}
 	var failure error
 	for _, t := range targets {
 		// Of several files of one name, any may lack the function.
@@ -87,6 +98,8 @@ type gathering struct {
 	Result
 	spec    spec.Spec
 	request assemble.Request
+	// programs are the traced executables.
+	programs []*image.Image
 	// unknown holds, for each item, the errors of the sites at which it means nothing.
 	unknown  [][]error
 	refusals []error
@@ -110,8 +123,13 @@ func (g *gathering) addTarget(t target) error {
 	for _, warning := range t.Warnings {
 		g.warn(warning)
 	}
+	if g.spec.Kind == spec.Return {
+		if places, err = g.withoutInlined(places); err != nil {
+			return err
+		}
+	}
 	for _, p := range places {
-		site, err := assemble.Build(p, g.request)
+		site, err := g.build(p)
 		if refusal := (assemble.Refusal{}); errors.As(err, &refusal) {
 			g.refusals = append(g.refusals, fmt.Errorf("%s: %w", p.Func, err))
 			continue
@@ -121,6 +139,32 @@ func (g *gathering) addTarget(t target) error {
 		g.addSite(t, site)
 	}
 	return t.Image.Err()
+}
+
+func (g *gathering) build(p place.Place) (assemble.Site, error) {
+	if g.spec.Kind == spec.Return {
+		return assemble.BuildReturn(p, g.request, g.programs)
+	}
+	return assemble.Build(p, g.request)
+}
+
+// withoutInlined leaves out the entries of inlined calls, which have no return, and names them.
+func (g *gathering) withoutInlined(places []place.Place) ([]place.Place, error) {
+	var callers []string
+	for _, p := range places {
+		if p.IsInlined() {
+			callers = append(callers, p.Fn.Name(p.Fn.DIE))
+		}
+	}
+	if callers == nil {
+		return places, nil
+	}
+	name, where := g.spec.Name.Text(), suggest.List(slices.Compact(slices.Sorted(slices.Values(callers))))
+	if len(callers) == len(places) {
+		return nil, fmt.Errorf("%s is only inlined (into %s), so it has no return; probe its last line", name, where)
+	}
+	g.warn(fmt.Sprintf("the calls of %s that are inlined into %s have no return, so they give no event", name, where))
+	return slices.DeleteFunc(places, place.Place.IsInlined), nil
 }
 
 func (g *gathering) addSite(t target, built assemble.Site) {

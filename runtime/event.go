@@ -23,9 +23,13 @@ type Event struct {
 	// Time is counted from when the first probe was placed, and never decreases from one event to the next.
 	Time time.Duration
 
+	// hit is the time on the clock of perf.Now, as it was recorded.
+	hit   uint64
 	point *point
 	comm  [16]byte
 	data  []byte
+	// entry holds the record with which a returning call began, if that made one.
+	entry *Event
 }
 
 // Probe returns the probe that fired.
@@ -44,7 +48,12 @@ func (e *Event) Names() []string { return e.point.names }
 func (e *Event) Value(i int) Value { return e.point.Fields[i].Shape.Decode(e.record()) }
 
 func (e *Event) record() plan.Record {
-	return plan.Record{Captures: len(e.point.Plan.Captures), Data: e.data}
+	r := plan.Record{Captures: len(e.point.Plan.Captures), Data: e.data, Unwinder: (*unwinding)(e)}
+	if e.entry != nil {
+		entry := e.entry.record()
+		r.Entry = &entry
+	}
+	return r
 }
 
 // Ready receives when there may be something new: events, a command's status, or the end. Range over Events then.
@@ -56,20 +65,44 @@ func (t *Trace) Events() iter.Seq[*Event] {
 	return func(yield func(*Event) bool) {
 		t.tell()
 		defer func() {
-			if !t.closed && !t.queue.Empty() {
+			if !t.closed && !t.isEmpty() {
 				t.wake()
 			}
 		}()
 		var hit backend.Hit
-		for n := 0; n < batchSize && !t.closed && t.queue.Pop(&hit); n++ {
-			if e := t.take(&hit); e != nil && !yield(e) {
+		for n := 0; n < batchSize && !t.closed && (len(t.returned) > 0 || t.queue.Pop(&hit)); n++ {
+			if e := t.next(&hit); e != nil && !yield(e) {
 				return
 			}
 		}
 	}
 }
 
-// take turns a hit into an event and enters that in its probe's account. It returns nil for a hit that makes none.
+// isEmpty reports whether no event waits to be taken.
+func (t *Trace) isEmpty() bool { return len(t.returned) == 0 && t.queue.Empty() }
+
+// next returns the next event, and enters it in its probe's account. That is one that an earlier hit left over, or
+// else that of this hit. It returns nil if there is none.
+func (t *Trace) next(hit *backend.Hit) *Event {
+	var e *Event
+	if len(t.returned) == 0 {
+		e = t.take(hit)
+	}
+	if e == nil && len(t.returned) > 0 {
+		e, t.returned = t.returned[0], t.returned[1:]
+	}
+	if e == nil || t.points[e.point.ID] == nil {
+		return nil
+	}
+	e.point.probe.taken++
+	e.point.probe.faults += uint64(e.point.Plan.FailedReads(e.record()))
+	if e.entry != nil {
+		e.point.probe.faults += uint64(e.entry.point.Plan.FailedReads(e.entry.record()))
+	}
+	return e
+}
+
+// take turns a hit into an event. It returns nil for one that makes none, or leaves its events in t.returned.
 func (t *Trace) take(hit *backend.Hit) *Event {
 	pt := t.points[hit.Point]
 	if pt == nil {
@@ -78,10 +111,18 @@ func (t *Trace) take(hit *backend.Hit) *Event {
 	t.latest = max(t.latest, hit.Time)
 	e := newEvent(hit.Data)
 	e.PID, e.TID, e.CPU, e.Time = hit.PID, hit.TID, int32(hit.CPU), time.Duration(t.latest-t.began)
-	e.point, e.comm = pt, hit.Comm
-	pt.probe.taken++
-	pt.probe.faults += uint64(e.record().FailedReads())
-	return e
+	e.point, e.comm, e.hit = pt, hit.Comm, hit.Time
+	switch pt.Role {
+	case plan.Alone:
+		return e
+	case plan.Begins:
+		t.calls.begin(e)
+	case plan.Ends:
+		if t.returned = t.calls.end(e); t.returned == nil {
+			pt.probe.lost++
+		}
+	}
+	return nil
 }
 
 // newEvent returns an event with its own copy of data. The usual short record is in the same allocation.

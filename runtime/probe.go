@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"probescript/internal/plan"
 	"probescript/resolver"
 )
 
@@ -15,7 +16,7 @@ type Probe struct {
 	trace  *Trace
 	placed []*point // none while it waits, and after it was removed
 	lowers []func() error
-	// lost is of the points that were removed.
+	// lost is of the points that were removed, and of the returns whose entries were lost.
 	taken, lost, faults uint64
 }
 
@@ -111,7 +112,9 @@ func (p *Probe) Stats() Stats {
 // lostInPlace counts what the points that are placed have lost, in the kernel and in the queue.
 func (p *Probe) lostInPlace() (lost uint64) {
 	for _, pt := range p.placed {
-		lost += p.trace.backend.Lost(pt.ID) + p.trace.queue.Lost(pt.ID)
+		if pt.Role != plan.Begins { // that is counted when its return comes
+			lost += p.trace.backend.Lost(pt.ID) + p.trace.queue.Lost(pt.ID)
+		}
 	}
 	return lost
 }

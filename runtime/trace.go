@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"probescript/resolver"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/procs"
 	"probescript/runtime/internal/queue"
@@ -31,6 +32,8 @@ type Config struct {
 	Explain, Warn func(string)
 	// OnLive, if set, is called once, when the first probes are in place. A command that Start starts has yet to run.
 	OnLive func()
+	// Resolver, if it is set, opens the files that stacks lead through. Otherwise the trace makes one.
+	Resolver *resolver.Resolver
 }
 
 // ErrConfig is wrapped by the error for a Config that names no back end or has a negative Buffer.
@@ -57,6 +60,11 @@ type Trace struct {
 	probes  []*Probe   // in the order of Attach, without those that were detached
 	points  []*point   // by PointID; nil where hits are to be dropped
 	running []*Process // those whose status is not known yet
+
+	calls    calls
+	returned []*Event // of a return that ended several calls, not taken yet
+
+	stacks stacks
 
 	// began and latest are the times of going live and of the last event, in CLOCK_MONOTONIC.
 	began, latest uint64
@@ -103,7 +111,7 @@ func (t *Trace) Ended() bool {
 		t.drained = true
 	}
 	t.tell()
-	return t.closed || t.queue.Empty()
+	return t.closed || t.isEmpty()
 }
 
 // Stop removes all the probes, for good. What they captured can still be taken.

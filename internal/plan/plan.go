@@ -86,6 +86,7 @@ type Point struct {
 	Rank      int
 	Semaphore Semaphore
 	Plan      *Plan
+	Role      Role
 	// Fields are the values in the plan's records.
 	Fields []Field
 }

@@ -12,6 +12,10 @@ import "encoding/binary"
 type Record struct {
 	Captures int
 	Data     []byte
+	// Entry is the record with which the call began, for one that Ends it.
+	Entry *Record
+	// Unwinder, if it is set, decodes the stacks in it.
+	Unwinder Unwinder
 	// element is the offset, in its capture, of the element of a Packed list that is being decoded.
 	element int
 }
@@ -52,11 +56,11 @@ func (r Record) Bytes(i int) ([]byte, Fault) {
 	return r.Data[start : start+length], fault
 }
 
-// FailedReads counts the captures whose memory could not be read.
-func (r Record) FailedReads() int {
+// FailedReads counts the captures whose memory could not be read, in one of the plan's records.
+func (p *Plan) FailedReads(r Record) int {
 	failed := 0
-	for i := range r.Captures {
-		if r.Fault(i) == Unreadable {
+	for i := range p.Captures {
+		if r.Fault(i) == Unreadable && !p.Captures[i].Guess {
 			failed++
 		}
 	}

@@ -24,6 +24,8 @@ type Value struct {
 	Text    string
 	Members []Member
 	Items   []Value
+	// Stack is set for a list of frames.
+	Stack *StackID
 	// Why is set for an absent value, and for one that was cut short.
 	Why Reason
 }

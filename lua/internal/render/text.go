@@ -40,6 +40,9 @@ func Text(b []byte, v plan.Value) []byte {
 		}
 		return b
 	default:
+		if v.Stack != nil {
+			return stack(b, v)
+		}
 		return append(parts(append(b, '{'), v, ", ", Text), '}')
 	}
 }
@@ -51,7 +54,7 @@ func Block(b []byte, v plan.Value) []byte { return block(b, v, "\n") }
 func block(b []byte, v plan.Value, margin string) []byte {
 	const width = 100
 	line := Text(b, v)
-	if len(line)-len(b)+len(margin) <= width || len(v.Items)+len(v.Members) == 0 {
+	if len(line)-len(b)+len(margin) <= width || len(v.Items)+len(v.Members) == 0 || v.Stack != nil {
 		return line
 	}
 	inner := margin + "  "

@@ -52,13 +52,14 @@ const (
 	slotSkipEntry
 	slotEntered
 	slotJumped
-	slotReturnAddress
+	slotSkipReturn
 )
 
 // The ranks of the silent points: a value is saved before any plan reads it, and an edge is taken last of all.
 const (
-	rankSave = place.RankEntry - 1
-	rankEdge = place.RankInstruction + 2
+	rankSave   = place.RankEntry - 1
+	rankReturn = place.RankInstruction + 1
+	rankEdge   = rankReturn + 2
 )
 
 // builder collects the points of one site.
@@ -66,10 +67,16 @@ type builder struct {
 	Request
 	Site
 	img *image.Image
+	// images are the files of its points, by path.
+	images map[string]*image.Image
+	// reserved are the names that $params and $vars may not take.
+	reserved []string
+	// saves are what the place's plan needs from the function's entry.
+	saves []plan.Expr
 }
 
 func newBuilder(p place.Place, r Request) *builder {
-	return &builder{Request: r, Site: Site{Place: p, Unknown: map[int]error{}}, img: p.Fn.Image}
+	return &builder{Request: r, Site: Site{Place: p, Unknown: map[int]error{}}, img: p.Fn.Image, images: map[string]*image.Image{}, reserved: reserved}
 }
 
 // Build returns the site at a place.
@@ -79,18 +86,26 @@ func Build(p place.Place, r Request) (Site, error) {
 	if err != nil {
 		return Site{}, err
 	}
-	if err := b.add(event); err != nil {
-		return Site{}, err
+	err = b.addAtPlace(event)
+	return b.Site, err
+}
+
+// addAtPlace adds the point that capture made, with what it needs from the function's entry.
+func (b *builder) addAtPlace(point plan.Point) error {
+	if err := b.save(b.saves, point.Plan); err != nil {
+		return err
 	}
-	return b.Site, nil
+	moved := b.pointOf(b.Place, point.Plan)
+	point.Address, point.Plan = moved.Address, moved.Plan
+	return b.add(point)
 }
 
 // capture returns the point that takes, at the place, the items that keep accepts; all if it is nil. It may move the
 // place past the prologue, and adds the points that the result needs.
 func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
 	f := frame.New(b.Position)
-	v, err := b.values(f, f, keep)
-	if err != nil {
+	v := b.newValues(f)
+	if err := b.collect(v, f, f, keep); err != nil {
 		return plan.Point{}, err
 	}
 	if f.NeedsBody && !b.Exact {
@@ -107,35 +122,37 @@ func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
 		choice := plan.Load{Addr: f.Address(b.ChosenIn), Size: uint8(b.img.CPU.WordSize)}
 		p.Guard = plan.Both(p.Guard, plan.Combine(plan.Eq, plan.Combine(plan.ShrU, choice, plan.Const(1)), plan.Combine(plan.ShrU, f.Address(b.At), plan.Const(1))))
 	}
-	point := b.pointOf(b.Place, p)
-	point.Fields = v.fields
+	point := b.point(b.img, b.At, b.Rank, p)
+	point.Fields, b.saves = v.fields, f.Saves
 	if b.Marker != nil {
 		point.Semaphore, _ = b.Marker.Counter(b.img.File) // the place is not made if it has a bad one
 	}
-	return point, b.save(f.Saves, p)
+	return point, nil
 }
 
 // pointOf puts a plan, made for a place, at that place's probe.
 func (b *builder) pointOf(at place.Place, p *plan.Plan) plan.Point {
-	point := b.point(at.At, at.Rank, p)
+	point := b.point(at.Fn.Image, at.At, at.Rank, p)
 	if at.Probe != 0 {
 		moveTo(&point, at.Probe, func(e plan.Expr) plan.Expr { return e })
 	}
 	return point
 }
 
-func (b *builder) point(at addr.Link, rank int, p *plan.Plan) plan.Point {
-	return plan.Point{Path: b.img.Path, Library: b.img.IsLibrary(), CPU: b.img.CPU, Address: at, Rank: rank, Plan: p}
+func (b *builder) point(img *image.Image, at addr.Link, rank int, p *plan.Plan) plan.Point {
+	b.images[img.Path] = img
+	return plan.Point{Path: img.Path, Library: img.IsLibrary(), CPU: img.CPU, Address: at, Rank: rank, Plan: p}
 }
 
 // add completes a point. One that makes events goes before the others.
 func (b *builder) add(point plan.Point) error {
-	if err := b.avoidUnprobeable(&point); err != nil {
+	img := b.images[point.Path]
+	if err := avoidUnprobeable(img, &point, b.Exact && point.Address == b.At); err != nil {
 		return err
 	}
 	var inFile bool
-	if point.Offset, inFile = b.img.FileOffset(point.Address); !inFile {
-		return refuse("%v is not in the code of %s", point.Address, b.img.Path)
+	if point.Offset, inFile = img.FileOffset(point.Address); !inFile {
+		return refuse("%v is not in the code of %s", point.Address, img.Path)
 	}
 	if err := point.Plan.Check(); err != nil {
 		return err
@@ -214,7 +231,7 @@ func (b *builder) gate(p *plan.Plan, at place.Place, slot plan.Slot) error {
 			if value == 1 {
 				u.Value = plan.Const(1)
 			}
-			if err := b.add(b.point(from.At, rankEdge, &plan.Plan{Updates: []plan.Update{u}})); err != nil {
+			if err := b.add(b.point(at.Fn.Image, from.At, rankEdge, &plan.Plan{Updates: []plan.Update{u}})); err != nil {
 				return err
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/image"
 )
 
 // moveTo moves a point to another instruction, passing the root of each of its expressions through change.
@@ -25,17 +26,17 @@ func moveTo(point *plan.Point, to addr.Link, change func(plan.Expr) plan.Expr) {
 // maxSlide is how many instructions a point may move to get off one that the kernel cannot probe.
 const maxSlide = 4
 
-// avoidUnprobeable moves a point to a neighbour that runs exactly when its own instruction does.
-func (b *builder) avoidUnprobeable(point *plan.Point) error {
-	in, ok := b.img.Text.Decode(point.Address)
+// avoidUnprobeable moves a point to a neighbour that runs exactly when its own instruction does, unless it is fixed.
+func avoidUnprobeable(img *image.Image, point *plan.Point, fixed bool) error {
+	in, ok := img.Text.Decode(point.Address)
 	if !ok {
 		return refuse("the bytes at %v are not an instruction", point.Address)
 	}
-	why := b.img.Text.Unprobeable(in)
+	why := img.Text.Unprobeable(in)
 	if why == "" {
 		return nil
 	}
-	if fn := b.img.FuncAt(in.At); fn != nil && (!b.Exact || in.At != b.At) {
+	if fn := img.FuncAt(in.At); fn != nil && !fixed {
 		if g, err := fn.Graph(); err == nil {
 			if i, ok := g.Index(in.At); ok && (moveBack(point, g, i) || moveOn(point, g, i)) {
 				return nil

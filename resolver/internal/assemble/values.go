@@ -1,22 +1,49 @@
 package assemble
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"slices"
 
+	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/syntax"
+	"probescript/resolver/internal/types"
 )
 
 // values is the captures and the fields of one point.
 type values struct {
 	capture.Builder
 	fields []plan.Field
+	// duration decodes that of a return.
+	duration plan.Shape
 }
+
+func (b *builder) newValues(f *frame.Frame) *values {
+	here := func(e plan.Expr) plan.Expr { return e }
+	return &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits, Dynamic: goTypes{b.img, here, f}}}
+}
+
+// goTypes finds the types that Go interfaces hold. Its place brings an expression from the frame to the probe.
+type goTypes struct {
+	img   *image.Image
+	place func(plan.Expr) plan.Expr
+	frame *frame.Frame
+}
+
+func (g goTypes) Link(runtime plan.Expr) plan.Expr {
+	if g.img.Type == elf.ET_EXEC {
+		return runtime
+	}
+	return plan.Combine(plan.Sub, runtime, g.place(g.frame.Address(0)))
+}
+
+func (g goTypes) TypeAt(at addr.Link) (string, *types.Type) { return g.img.GoType(at) }
 
 // reserved are the fields that every event has, and Lua's keywords. A variable of such a name gets a trailing _
 // unless the user asked for it by name.
@@ -31,9 +58,8 @@ func IsList(it syntax.Item) bool {
 	return it.X == syntax.Node(syntax.Special("params")) || it.X == syntax.Node(syntax.Special("vars"))
 }
 
-// values captures, in a frame, the items that keep accepts. The names in them mean what scope says.
-func (b *builder) values(f *frame.Frame, scope capture.Scope, keep func(syntax.Item) bool) (*values, error) {
-	v := &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits}}
+// collect captures, in a frame, the items that keep accepts. The names in them mean what scope says.
+func (b *builder) collect(v *values, f *frame.Frame, scope capture.Scope, keep func(syntax.Item) bool) error {
 	taken := map[string]bool{}
 	for _, it := range b.Items {
 		taken[it.Name()] = !IsList(it)
@@ -41,6 +67,9 @@ func (b *builder) values(f *frame.Frame, scope capture.Scope, keep func(syntax.I
 	for i, it := range b.Items {
 		if keep != nil && !keep(it) {
 			continue
+		}
+		if keep == nil && syntax.Any(it.X, func(n syntax.Node) bool { _, isExit := n.(syntax.Exit); return isExit }) {
+			return fmt.Errorf("in %q: $exit exists only at a return; add %%return to the spec", it.Text)
 		}
 		if IsList(it) {
 			b.list(v, f, it, taken)
@@ -56,13 +85,13 @@ func (b *builder) values(f *frame.Frame, scope capture.Scope, keep func(syntax.I
 		if unknown := (*capture.Unknown)(nil); errors.As(err, &unknown) {
 			b.Unknown[i] = err
 		} else if err != nil {
-			return nil, fmt.Errorf("in %q: %w", it.Text, err)
+			return fmt.Errorf("in %q: %w", it.Text, err)
 		} else if f.UsedRaw && x.Type.Untyped && it.As == "" && !x.IsSlice() {
 			b.Raw = append(b.Raw, it.Text)
 		}
 		b.field(v, f, it.Name(), x, err)
 	}
-	return v, nil
+	return nil
 }
 
 func (b *builder) list(v *values, f *frame.Frame, it syntax.Item, taken map[string]bool) {
@@ -72,7 +101,7 @@ func (b *builder) list(v *values, f *frame.Frame, it syntax.Item, taken map[stri
 	}
 	for _, n := range all() {
 		name := n.Field
-		if slices.Contains(reserved, name) {
+		if slices.Contains(b.reserved, name) {
 			name += "_"
 		}
 		if !taken[name] {

@@ -122,6 +122,12 @@ func (b *Builder) Add(c plan.Capture) (plan.Source, error) {
 	return source, nil
 }
 
+// Append takes a capture as the next one, even if an equal one has been taken.
+func (b *Builder) Append(c plan.Capture) plan.Source {
+	b.Captures = append(b.Captures, c)
+	return plan.Source{Capture: len(b.Captures) - 1}
+}
+
 // room is the share of a plan, in captures, that a large value may still take.
 func (b *Builder) room() int {
 	const nodesPerCapture = plan.MaxNodes / plan.MaxCaptures
@@ -163,6 +169,9 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 	t := x.Type
 	if why := x.Loc.Gone(); why != nil && (t.Size != 0 || t.Kind != types.Struct) {
 		return nil, why
+	}
+	if x.tuple != nil {
+		return b.tuple(x.tuple, c), nil
 	}
 	if x.run != nil {
 		return b.list(*x.run, c)

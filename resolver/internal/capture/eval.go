@@ -4,6 +4,7 @@ package capture
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"probescript/internal/cpu"
@@ -22,6 +23,8 @@ type Operand struct {
 	Bits int64
 	// run is set for what is written buf[:n], and for anything read as a string.
 	run *run
+	// tuple is set for the several results of a function.
+	tuple []Operand
 }
 
 // Scope is what the names in an expression mean at one site.
@@ -246,6 +249,9 @@ func (ev Evaluator) addressOf(x Operand) (Operand, error) {
 
 func (ev Evaluator) member(x Operand, name string) (Operand, error) {
 	var names []string
+	if n, err := strconv.Atoi(name); err == nil && n < len(x.tuple) {
+		return x.tuple[n], nil
+	}
 	for range types.MaxNesting {
 		if x.Type.Kind == types.Pointer || x.Type.Kind == types.Reference {
 			x = Pointee(x)

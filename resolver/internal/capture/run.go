@@ -65,6 +65,9 @@ func (r run) at(i plan.Expr) Operand {
 }
 
 func (ev Evaluator) index(x Operand, i number) (Operand, error) {
+	if n, constant := i.word.(plan.Const); constant && n < plan.Const(len(x.tuple)) {
+		return x.tuple[n], nil
+	}
 	r, ok := elements(x)
 	switch {
 	case !ok:

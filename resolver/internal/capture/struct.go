@@ -104,3 +104,24 @@ func (b *Builder) variant(x Operand, v types.Variant, c context) plan.Shape {
 	}
 	return b.members(plan.Struct{Fields: []plan.Field{{Name: "variant", Shape: name}}}, x.Field(v.Member), c)
 }
+
+// Tuple returns several results as one value. They are numbered from 0 in an expression, as in $retval[0].
+func Tuple(results []Operand) Operand {
+	spelled := make([]string, len(results))
+	for i, r := range results {
+		spelled[i] = r.Type.String()
+	}
+	x := Operand{Type: types.StructOf("("+strings.Join(spelled, ", ")+")", 0), tuple: results}
+	for _, r := range results {
+		x.Loc.Pieces = append(x.Loc.Pieces, r.Loc.Pieces...)
+	}
+	return x
+}
+
+func (b *Builder) tuple(results []Operand, c context) plan.Shape {
+	s := plan.Struct{Fields: []plan.Field{{Name: "n", Shape: plan.Known{Kind: plan.KindInt, Bits: uint64(len(results))}}}}
+	for _, r := range results {
+		s.Items = append(s.Items, b.shape(r, c))
+	}
+	return s
+}

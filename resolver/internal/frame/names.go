@@ -38,6 +38,9 @@ func unknown(format string, args ...any) error {
 }
 
 func (f *Frame) operand(v dwarf.DIE) Operand {
+	if passed, ok := f.goArgument(v); ok {
+		return passed
+	}
 	x := Operand{Type: f.img.Types().Of(v), Loc: f.Locate(v)}
 	if strings.HasPrefix(v.Name(), "&") {
 		return capture.Pointee(x)
@@ -203,6 +206,8 @@ func (f *Frame) Special(name string) (Operand, error) {
 		}
 	}
 	switch name {
+	case "goid":
+		return f.goid()
 	case "retval":
 		return Operand{}, fmt.Errorf("$retval exists only at a return; add %%return to the spec")
 	case "params", "vars", "stack":

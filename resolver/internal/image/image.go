@@ -4,6 +4,7 @@ package image
 
 import (
 	"cmp"
+	godwarf "debug/dwarf"
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
@@ -41,6 +42,9 @@ type Image struct {
 	funcs map[funcKey]*Func
 	cold  func() map[string][]object.Symbol
 	err   error
+
+	goTypes   func() goTypes
+	transfers map[destination][]code.Inst
 }
 
 // Open opens the program or library at path.
@@ -64,7 +68,7 @@ func Open(path string, options debugfile.Options) (*Image, error) {
 		return img.withGoFunctions(noting(img, img.Debug.Symbols))
 	})
 	img.Relocations = sync.OnceValue(func() []object.Relocation { return noting(img, file.Relocations) })
-	img.cold = sync.OnceValue(img.fragments)
+	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
 	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode}
 	if file.CPU == cpu.I386 {
 		img.Text.GOT = img.globalOffsetTable()
@@ -184,4 +188,14 @@ func (img *Image) LookedFor(fn *Func) string {
 		return ""
 	}
 	return " (looked for " + suggest.List(missing) + ")"
+}
+
+// HasTypes reports whether a function's unit describes types at all, as one built with -g1 does not.
+func (img *Image) HasTypes(fn *Func) bool {
+	for d := range fn.DIE.Origin().Unit().Root().Children() {
+		if d.Tag() == godwarf.TagBaseType || d.Type().Valid() {
+			return true
+		}
+	}
+	return false
 }

@@ -219,3 +219,9 @@ func (img *Image) ChoiceSlot(resolver addr.Link) addr.Link {
 func (img *Image) Imports(name string) bool {
 	return slices.ContainsFunc(img.Relocations(), func(r object.Relocation) bool { return r.Symbol == name })
 }
+
+// IsLocal reports whether only its own file can call a function by name.
+func (img *Image) IsLocal(fn *Func) bool {
+	s, ok := img.SymbolAt(fn.Entry)
+	return ok && s.Binding == elf.STB_LOCAL
+}

@@ -114,7 +114,9 @@ func (r *Reader) read(d dwarf.DIE) *Type {
 	case godwarf.TagStructType, godwarf.TagClassType, godwarf.TagUnionType:
 		r.aggregate(d, t)
 	case godwarf.TagArrayType:
+		const attrGNUVector = 0x2107
 		t = r.array(d)
+		t.Vector = d.Own(attrGNUVector).Flag()
 	}
 	t.name = sync.OnceValue(func() string { return spell(d, MaxNesting) })
 	return t

@@ -48,6 +48,8 @@ type Type struct {
 	Hex bool
 	// Untyped marks the word in a raw register, which may be used as a pointer to anything.
 	Untyped bool
+	// Vector marks an array that lives in a vector register.
+	Vector bool
 	// Extended marks the x87's 80-bit float.
 	Extended bool
 	// Tag is the qualified name of a struct, without typedefs.

@@ -208,6 +208,8 @@ func (t *Tracker) handle(r *perf.Record) {
 	case r.Kind == perf.Exec:
 		t.history.end(p.image)
 		p.image = t.history.begin(pid, r.Time)
+	case r.Kind == perf.Mmap && r.Mapping.Path == vdsoName:
+		p.image.addVDSO(r.Time, r.Mapping.Start, r.Mapping.End)
 	case r.Kind == perf.Mmap && r.Mapping.Inode != 0:
 		m := r.Mapping
 		t.history.add(p.image, r.Time, procfs.Region{
@@ -247,6 +249,9 @@ func (t *Tracker) discover(pid int, owned bool) error {
 }
 
 func (t *Tracker) readMaps(p *process, since uint64) {
+	if start, end := findVDSO(p.pid); start != 0 {
+		p.image.addVDSO(since, start, end)
+	}
 	regions, _ := procfs.Maps(p.pid) // none, of a process that has gone or is not ours to read
 	for _, r := range regions {
 		if r.Executable {

@@ -1,0 +1,173 @@
+// Package abi says where calling conventions put results, and where Go's puts arguments too. DWARF says neither
+// of results, and Go's is not always right about arguments.
+package abi
+
+import (
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
+)
+
+// AtEntry locates the word that an expression gave when the function was entered.
+type AtEntry func(plan.Expr) plan.Expr
+
+// leaf is a scalar inside a value.
+type leaf struct {
+	bit, bits int64
+	t         *types.Type
+}
+
+// leaves flattens a small value. It is false for one that holds anything but plain scalars.
+func leaves(t *types.Type, bit int64, depth int) ([]leaf, bool) {
+	const largest = 64
+	if depth > types.MaxNesting || t.Size > largest || t.Vector || t.Layout().Incomplete {
+		return nil, false
+	}
+	var all []leaf
+	switch t.Kind {
+	case types.Complex:
+		half := types.Floating(int(t.Size / 2))
+		return []leaf{{bit, 4 * t.Size, half}, {bit + 4*t.Size, 4 * t.Size, half}}, true
+	case types.Array:
+		for i := range min(t.Count, largest) {
+			inner, ok := leaves(t.Elem(), bit+8*i*t.Elem().Size, depth+1)
+			if all = append(all, inner...); !ok {
+				return nil, false
+			}
+		}
+	case types.Struct:
+		for _, m := range t.Layout().Members {
+			inner, ok := []leaf{{bit + m.Bit, m.Bits, m.Type}}, m.Bit != types.Unknown
+			if m.Bits == 0 && ok {
+				inner, ok = leaves(m.Type, bit+m.Bit, depth+1)
+			}
+			if all = append(all, inner...); !ok || len(all) > 8*largest {
+				return nil, false
+			}
+		}
+	default:
+		return []leaf{{bit, 8 * t.Size, t}}, t.Size > 0
+	}
+	return all, true
+}
+
+// assembly builds a location from parts that are given in order, with gaps for padding.
+type assembly struct {
+	loc.Location
+	bits int64
+}
+
+func (a *assembly) put(bit, bits int64, from loc.Location) {
+	if bit > a.bits {
+		a.Pieces = append(a.Pieces, loc.Piece{Bits: bit - a.bits, Value: plan.Const(0)})
+	}
+	a.Pieces, a.bits = append(a.Pieces, from.Part(0, bits).Pieces...), bit+bits
+}
+
+func register(c *cpu.CPU, name string) loc.Location {
+	row, _ := c.Named(name)
+	return loc.Register(c, row.Reg)
+}
+
+// words locates a value that fills the registers of an integer result.
+func words(c *cpu.CPU) loc.Location {
+	var a assembly
+	for i, r := range c.Results {
+		a.put(int64(8*i*c.WordSize), int64(8*c.WordSize), loc.Register(c, r))
+	}
+	return a.Location
+}
+
+func unknown(t *types.Type) loc.Location {
+	return loc.Nowhere(loc.Unsupported("where a %v is returned is not known", t))
+}
+
+// inMemory locates a result that the function writes through a pointer from its caller.
+func inMemory(c *cpu.CPU, atEntry AtEntry) loc.Location {
+	switch c {
+	case cpu.I386:
+		return loc.Memory(plan.Reg(c.Results[0]))
+	case cpu.ARM64:
+		return loc.Memory(atEntry(plan.Reg(8)))
+	}
+	// It should be in %rax again at the return, but an optimizer that sees all the callers may not bother.
+	return loc.Memory(atEntry(plan.Reg(c.Args[0])))
+}
+
+// Result locates, as a C or C++ function returns, a result of type t.
+func Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
+	aggregate := t.Kind == types.Struct
+	switch {
+	case t.Kind == types.Int, t.Kind == types.Bool, t.Kind == types.Pointer, t.Kind == types.Reference:
+		return words(c)
+	case c == cpu.I386 && aggregate, aggregate && t.ByReference != nil && t.ByReference():
+		return inMemory(c, atEntry)
+	case c == cpu.I386 && t.Kind == types.Float, t.Extended:
+		return register(c, "st0")
+	case t.Size < 0 || c == cpu.I386 || t.Vector:
+		return unknown(t)
+	case c == cpu.ARM64:
+		return resultARM64(t, atEntry)
+	case t.Size > 16 && aggregate:
+		return inMemory(c, atEntry)
+	}
+	return resultAMD64(t, atEntry)
+}
+
+// resultAMD64 classifies each eight bytes (System V x86-64 psABI, section 3.2.3).
+func resultAMD64(t *types.Type, atEntry AtEntry) loc.Location {
+	c := cpu.AMD64
+	all, ok := leaves(t, 0, 0)
+	if !ok || t.Size > 16 {
+		return unknown(t)
+	}
+	var integer, used [2]bool
+	for _, l := range all {
+		if l.t.Kind == types.Float && l.t.Size > 8 || l.bit+l.bits > 128 {
+			return unknown(t)
+		}
+		if l.bits == 8*l.t.Size && l.bit%l.bits != 0 {
+			return inMemory(c, atEntry)
+		}
+		for half := l.bit / 64; half <= (l.bit+l.bits-1)/64; half++ {
+			used[half], integer[half] = true, integer[half] || l.t.Kind != types.Float
+		}
+	}
+	ints, floats := []string{"ax", "dx"}, []string{"xmm0", "xmm1"}
+	var a assembly
+	for half := range int64(2) {
+		next := &floats
+		if integer[half] {
+			next = &ints
+		}
+		if used[half] {
+			a.put(64*half, 64, register(c, (*next)[0]))
+			*next = (*next)[1:]
+		}
+	}
+	return a.Location
+}
+
+// resultARM64 follows the AAPCS64, "Result return".
+func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
+	c := cpu.ARM64
+	all, ok := leaves(t, 0, 0)
+	homogeneous := ok && len(all) > 0 && len(all) <= 4
+	for _, l := range all {
+		homogeneous = homogeneous && l.t.Kind == types.Float && l.bits == all[0].bits
+	}
+	switch {
+	case homogeneous && !t.Union:
+		var a assembly
+		for i, l := range all {
+			a.put(l.bit, l.bits, loc.Register(c, c.Go.FirstFloat+cpu.Reg(i)))
+		}
+		return a.Location
+	case homogeneous, !ok && t.Size <= 64:
+		return unknown(t)
+	case t.Size > 16:
+		return inMemory(c, atEntry)
+	}
+	return words(c)
+}

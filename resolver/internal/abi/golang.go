@@ -1,0 +1,90 @@
+package abi
+
+import (
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
+)
+
+// Go locates the arguments of a Go function at its entry, and its results as it returns, by the algorithm of
+// cmd/compile/abi-internal.md. With stackOnly it uses no registers, as assembly functions and 32-bit CPUs do not.
+func Go(c *cpu.CPU, args, results []*types.Type, stackOnly bool) (in, out []loc.Location) {
+	a := assigner{cpu: c, stack: int64(c.WordSize)}
+	if !stackOnly {
+		a.abi = c.Go
+	}
+	return a.all(args), a.all(results)
+}
+
+type assigner struct {
+	cpu          *cpu.CPU
+	abi          cpu.GoABI
+	ints, floats int
+	stack        int64
+}
+
+func (a *assigner) all(list []*types.Type) []loc.Location {
+	a.ints, a.floats = 0, 0
+	a.stack = alignUp(a.stack, int64(a.cpu.WordSize))
+	var all []loc.Location
+	for _, t := range list {
+		before := *a
+		var value assembly
+		if t.Size <= 0 || !a.registers(t, 0, &value, 0) {
+			*a = before
+			a.stack = alignUp(a.stack, a.alignment(t, 0))
+			value.Location = loc.Memory(plan.Plus(plan.Reg(a.cpu.SP), a.stack))
+			a.stack += max(0, t.Size)
+		}
+		all = append(all, value.Location)
+	}
+	return all
+}
+
+func alignUp(n, to int64) int64 { return (n + to - 1) / to * to }
+
+func (a *assigner) registers(t *types.Type, bit int64, value *assembly, depth int) bool {
+	switch {
+	case depth > types.MaxNesting:
+		return false
+	case t.Kind == types.Struct:
+		for _, m := range t.Layout().Members {
+			if !a.registers(m.Type, bit+m.Bit, value, depth+1) {
+				return false
+			}
+		}
+	case t.Kind == types.Array:
+		return t.Count == 0 || t.Count == 1 && a.registers(t.Elem(), bit, value, depth+1)
+	case t.Kind == types.Complex:
+		half := types.Floating(int(t.Size / 2))
+		return a.registers(half, bit, value, depth+1) && a.registers(half, bit+4*t.Size, value, depth+1)
+	case t.Kind == types.Float && a.floats < a.abi.Floats:
+		value.put(bit, 8*t.Size, loc.Register(a.cpu, a.abi.FirstFloat+cpu.Reg(a.floats)))
+		a.floats++
+	case t.Kind != types.Float && a.ints < len(a.abi.Ints):
+		value.put(bit, 8*t.Size, loc.Register(a.cpu, a.abi.Ints[a.ints]))
+		a.ints++
+	default:
+		return false
+	}
+	return true
+}
+
+func (a *assigner) alignment(t *types.Type, depth int) int64 {
+	align := int64(1)
+	switch {
+	case depth > types.MaxNesting:
+	case t.Kind == types.Struct:
+		for _, m := range t.Layout().Members {
+			align = max(align, a.alignment(m.Type, depth+1))
+		}
+	case t.Kind == types.Array:
+		align = a.alignment(t.Elem(), depth+1)
+	case t.Kind == types.Complex:
+		align = t.Size / 2
+	default:
+		align = t.Size
+	}
+	return min(max(1, align), int64(a.cpu.WordSize))
+}

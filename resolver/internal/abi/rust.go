@@ -1,0 +1,121 @@
+package abi
+
+import (
+	"cmp"
+	"slices"
+
+	"probescript/internal/cpu"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
+)
+
+// Rust's own convention is not specified. This is the part of it that has held from release to release: one or two
+// scalars in registers, anything else of up to a word packed in one, and anything past two words in memory.
+
+// RustResult locates, as a Rust function returns, a result of type t.
+func RustResult(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
+	word := int64(c.WordSize)
+	parts, kind := scalarsOf(t, 0, 0)
+	switch {
+	case t.Kind != types.Struct && t.Kind != types.Array && t.Kind != types.Float:
+		return words(c)
+	case c.WordSize != 8 || t.Size < 0:
+		return unknown(t)
+	case kind == scalars && slices.ContainsFunc(parts, func(l leaf) bool { return l.bits > 64 }):
+		return unknown(t)
+	case kind == scalars:
+		slices.SortFunc(parts, func(a, b leaf) int { return cmp.Compare(a.bit, b.bit) })
+		var a assembly
+		ints, float := c.Results, c.Go.FirstFloat
+		for _, l := range parts {
+			r := float
+			if l.t.Kind == types.Float {
+				float++
+			} else {
+				r, ints = ints[0], ints[1:]
+			}
+			a.put(l.bit, l.bits, loc.Register(c, r))
+		}
+		return a.Location
+	case t.Size > 2*word:
+		return inMemory(c, atEntry)
+	case t.Size <= word && kind == memory:
+		return words(c)
+	}
+	return unknown(t)
+}
+
+// representation is how rustc treats a type.
+type representation uint8
+
+const (
+	scalars representation = iota // none, one or a pair
+	memory
+	unsure
+)
+
+func scalarsOf(t *types.Type, bit int64, depth int) ([]leaf, representation) {
+	switch layout := t.Layout(); {
+	case t.Size == 0:
+		return nil, scalars
+	case depth > types.MaxNesting || t.Union:
+		return nil, unsure
+	case t.Kind == types.Array:
+		return nil, memory
+	case t.Kind != types.Struct:
+		return []leaf{{bit, 8 * t.Size, t}}, scalars
+	case len(layout.Variants) > 0:
+		return enumScalars(layout, bit, depth)
+	}
+	var all []leaf
+	fields := 0
+	for _, m := range t.Layout().Members {
+		inner, kind := scalarsOf(m.Type, bit+m.Bit, depth+1)
+		if kind != scalars {
+			return nil, kind
+		}
+		if all = append(all, inner...); len(inner) > 0 {
+			fields++
+		}
+	}
+	if len(all) > 2 || fields > 1 && len(all) != fields {
+		return nil, memory
+	}
+	return all, scalars
+}
+
+func enumScalars(layout *types.Layout, bit int64, depth int) ([]leaf, representation) {
+	var payloads [][]leaf
+	niche := layout.Tag == nil
+	for _, v := range layout.Variants {
+		inner, kind := scalarsOf(v.Type, bit+v.Bit, depth+1)
+		if kind != scalars {
+			return nil, kind
+		}
+		if niche = niche || v.Default; len(inner) > 0 {
+			payloads = append(payloads, inner)
+		}
+	}
+	switch {
+	case niche && len(payloads) == 1:
+		return payloads[0], scalars
+	case niche:
+		return nil, unsure
+	}
+	all := []leaf{{bit + layout.Tag.Bit, 8 * layout.Tag.Type.Size, layout.Tag.Type}}
+	for _, p := range payloads {
+		first := payloads[0][0]
+		if len(p) > 1 || p[0].bit != first.bit || p[0].bits != first.bits || (p[0].t.Kind == types.Float) != (first.t.Kind == types.Float) {
+			return nil, memory
+		}
+		if p[0].t.Kind != first.t.Kind || p[0].t.Signed != first.t.Signed { // releases differ on these
+			if first.bits < 64 {
+				return nil, unsure
+			}
+		}
+	}
+	if len(payloads) > 0 {
+		all = append(all, payloads[0][0])
+	}
+	return all, scalars
+}

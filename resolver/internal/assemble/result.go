@@ -1,0 +1,165 @@
+package assemble
+
+import (
+	godwarf "debug/dwarf"
+	"slices"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/abi"
+	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/names"
+	"probescript/resolver/internal/types"
+)
+
+// returning is what names mean as a call returns: the parameters as they were at its entry, and memory as it is now.
+type returning struct {
+	*frame.Frame
+	// saves are taken at the entry, into the slots from firstKept up.
+	saves []plan.Expr
+}
+
+// keyStandIn stands for the call's key, which each exit computes in its own way.
+const keyStandIn = plan.Reg(2001)
+
+// firstKept lies past the slots that a frame after the prologue may use for itself.
+const firstKept = frame.FirstSave + 32
+
+// kept returns, at the return, what an expression gave at the entry.
+func (r *returning) kept(e plan.Expr) plan.Expr {
+	if _, constant := e.(plan.Const); constant {
+		return e
+	}
+	i := slices.Index(r.saves, e)
+	if i < 0 {
+		if i = len(r.saves); i > int(^plan.Slot(0)-firstKept) {
+			return plan.Fail(plan.Unset)
+		}
+		r.saves = append(r.saves, e)
+	}
+	return plan.Saved{Slot: firstKept + plan.Slot(i), Frame: keyStandIn}
+}
+
+// keep carries a value from the entry to the return. The function may change or reuse what lies on the stack, so
+// that is copied; anything else in memory is read at the return.
+func (r *returning) keep(x capture.Operand, err error) (capture.Operand, error) {
+	const largest = 128
+	if err != nil {
+		return x, err
+	}
+	at, inMemory := x.Loc.Address()
+	if base, _ := plan.SplitOffset(at); inMemory && x.Type.Size > 0 && (base == plan.Expr(plan.Reg(r.CPU().SP)) || base == plan.Expr(plan.Reg(r.CPU().FP))) {
+		var words []loc.Piece
+		for bit := int64(0); bit < 8*min(x.Type.Size, largest); bit += 64 {
+			bits := min(64, 8*x.Type.Size-bit)
+			word, _ := x.Loc.Part(bit, bits).Word(int(bits), false)
+			words = append(words, loc.Piece{Bits: bits, Value: word})
+		}
+		x.Loc.Pieces = words
+	}
+	x.Loc = x.Loc.Map(r.kept)
+	return x, nil
+}
+
+func (r *returning) Variable(name string) (capture.Operand, error) {
+	return r.keep(r.Frame.Variable(name))
+}
+
+func (r *returning) Register(reg cpu.Reg) capture.Operand {
+	return capture.Operand{Type: types.Raw(r.CPU().WordSize), Loc: loc.Register(r.CPU(), reg)}
+}
+
+func (r *returning) Special(name string) (capture.Operand, error) {
+	if name != "retval" {
+		return r.keep(r.Frame.Special(name))
+	}
+	results := r.results()
+	switch len(results) {
+	case 0:
+		return capture.Operand{}, &capture.Unknown{Message: r.Fn.Name(r.Scope) + " returns nothing, so it has no $retval"}
+	case 1:
+		return results[0], nil
+	}
+	return capture.Tuple(results), nil
+}
+
+// results returns what the function returns.
+func (r *returning) results() []capture.Operand {
+	fn, c := r.Fn, r.CPU()
+	described := fn.DIE.Valid() && fn.Unit().Language != dwarf.LangAssembly
+	t := fn.Image.Types().Of(fn.DIE)
+	switch {
+	case described && fn.IsGo():
+		return r.GoResults()
+	case !described || t.Kind == types.Void && !fn.DIE.Attr(godwarf.AttrPrototyped).Flag() && !fn.Image.HasTypes(fn):
+		r.UsedRaw = true
+		x := r.Register(c.Results[0])
+		if fn.IsGo() && fn.UsesGoStackABI() || names.HasOwnConvention(fn.Symbol) {
+			x.Loc = loc.Nowhere(loc.Unsupported("only debug information could say where %s leaves its result", fn.Symbol))
+		}
+		return []capture.Operand{x}
+	case t.Kind == types.Void || t.Size == 0:
+		return nil
+	}
+	atEntry := func(e plan.Expr) plan.Expr {
+		saved, err := r.AtEntry(e)
+		if err != nil {
+			return plan.Fail(plan.Unset)
+		}
+		return r.kept(saved)
+	}
+	locate := abi.Result
+	if t.Lang == types.Rust && names.IsMangled(fn.DIE.LinkageName()) {
+		locate = abi.RustResult
+	}
+	l := locate(c, t, atEntry)
+	return []capture.Operand{{Type: t, Loc: r.unlessDropped(l, t)}}
+}
+
+// unlessDropped takes out of a result what an optimizer that sees all the callers may have stopped returning.
+func (r *returning) unlessDropped(l loc.Location, t *types.Type) loc.Location {
+	const normal = 1
+	fn, dropped := r.Fn, loc.OptimizedOut("no caller uses it, so the compiler may not compute it")
+	convention, stated := fn.DIE.Attr(godwarf.AttrCalling).Uint()
+	_, inMemory := l.Address()
+	isClone := names.HasOwnConvention(fn.Symbol)
+	if t.Kind == types.Struct && (stated && convention != normal || isClone && inMemory) {
+		return loc.Nowhere(loc.Unsupported("%s has a calling convention of its own", fn.Name(fn.DIE)))
+	}
+	if !isClone && (fn.ByGCC() || !fn.IsOptimized() || !fn.Image.IsLocal(fn) || fn.Image.CPU == cpu.AMD64 && fn.Image.IsAddressTaken(fn)) {
+		return l
+	}
+	pieces := slices.Clone(l.Pieces)
+	partial := false
+	for i, p := range pieces {
+		if reg, ok := p.Value.(plan.Reg); ok && r.CPU().KernelShows(cpu.Reg(reg)) && int64(i*r.CPU().WordSize) < t.Size && !isUsed(fn, cpu.Reg(reg), 0) {
+			pieces[i], partial = loc.Piece{Bits: p.Bits, Why: dropped}, true
+		}
+	}
+	if partial && t.Kind == types.Struct && len(t.Layout().Variants) == 0 { // what is left may have moved up
+		return loc.Nowhere(dropped)
+	}
+	return loc.Location{Pieces: pieces, Home: l.Home}
+}
+
+// isUsed reports whether any caller reads what a function leaves in a register.
+func isUsed(fn *image.Func, r cpu.Reg, depth int) bool {
+	const deepest = 3
+	for _, call := range fn.Image.Callers(fn.Entry, nil) {
+		use := code.Returned
+		if call.Flow == code.Call {
+			g, _ := call.Fn.Graph() // the call came from it
+			use = g.UseOf(call.Inst, r)
+		}
+		passesOn := use == code.Returned && call.Fn != fn && depth < deepest && call.Fn.DIE.Type().Valid()
+		if use == code.Read || passesOn && (!fn.Image.IsLocal(call.Fn) || isUsed(call.Fn, r, depth+1)) {
+			return true
+		}
+	}
+	return false
+}

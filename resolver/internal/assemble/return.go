@@ -1,0 +1,159 @@
+package assemble
+
+import (
+	"slices"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/place"
+	"probescript/resolver/internal/syntax"
+)
+
+// isAtReturn reports whether an item is captured as the call returns, and not as it begins.
+func isAtReturn(it syntax.Item) bool {
+	return syntax.Any(it.X, func(n syntax.Node) bool {
+		_, isExit := n.(syntax.Exit)
+		return isExit || n == syntax.Node(syntax.Special("retval"))
+	})
+}
+
+// maxCarried is the most words that go from an entry to its return in slots. More go in a record of their own.
+const maxCarried = 6
+
+// BuildReturn returns the site that fires when the calls that begin at an entry return. The others are the traced
+// programs, in which calls of a library's function may lie.
+func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, error) {
+	b := newBuilder(entry, r)
+	if b.img.CPU == cpu.ARM {
+		return Site{}, refuse("returns are not followed in 32-bit ARM code")
+	}
+	b.reserved = append(slices.Clone(reserved), "retval", "duration")
+	x, err := b.findExits(others)
+	if err != nil {
+		return Site{}, err
+	}
+	begin, err := b.capture(func(it syntax.Item) bool { return !isAtReturn(it) })
+	if err != nil {
+		return Site{}, err
+	}
+	scope := &returning{Frame: frame.New(b.Position)}
+	scope.Saves = b.saves
+	key, err := scope.Key()
+	if err != nil {
+		return Site{}, Refusal{err}
+	}
+	end := b.carry(&begin, scope, key, x.reentered)
+	if err := b.returned(end, scope); err != nil {
+		return Site{}, err
+	}
+	for _, at := range x.found {
+		if err := b.addExit(at, end, len(scope.saves), begin.Role == plan.Begins); err != nil {
+			return Site{}, err
+		}
+	}
+	b.Why = "the returns of the calls that begin at " + b.At.String()
+	err = b.addBegin(begin, scope, key)
+	return b.Site, err
+}
+
+// carry starts the values of the return with those of the entry. A few words travel in slots, and then the entry
+// makes no record. Otherwise it makes one, which the trace holds until the return.
+func (b *builder) carry(begin *plan.Point, scope *returning, key plan.Expr, reentered bool) *values {
+	end := b.newValues(scope.Frame)
+	end.Dynamic = goTypes{b.img, scope.kept, scope.Frame}
+	p := begin.Plan
+	entered := plan.Saved{Slot: slotEntered, Frame: keyStandIn}
+	if !reentered && len(p.Captures) <= maxCarried && !slices.ContainsFunc(p.Captures, func(c plan.Capture) bool { return c.Kind != plan.Word }) {
+		for _, c := range p.Captures {
+			end.Append(plan.Capture{From: scope.kept(c.From)})
+		}
+		elapsed := end.Append(plan.Capture{From: plan.Combine(plan.Sub, plan.Now{}, entered)})
+		end.fields, end.duration = begin.Fields, plan.Scalar{Source: elapsed, Kind: plan.KindInt, Size: 8}
+		p.Emit, p.Captures, begin.Fields = false, nil, nil
+		return end
+	}
+	begin.Role = plan.Begins
+	p.Captures = append(p.Captures, plan.Capture{From: key}, plan.Capture{From: plan.Now{}}, plan.Capture{From: isSet(slotJumped, key)})
+	for _, e := range []plan.Expr{keyStandIn, entered, plan.Now{}} {
+		end.Append(plan.Capture{From: e})
+	}
+	for _, f := range begin.Fields {
+		end.fields = append(end.fields, plan.Field{Name: f.Name, Shape: plan.FromEntry{Shape: f.Shape}})
+	}
+	end.duration = plan.Duration{}
+	return end
+}
+
+// returned adds the values that are captured at the return.
+func (b *builder) returned(end *values, scope *returning) error {
+	first := len(end.fields)
+	if err := b.collect(end, scope.Frame, scope, isAtReturn); err != nil {
+		return err
+	}
+	named := func(name string) bool {
+		return slices.ContainsFunc(end.fields, func(f plan.Field) bool { return f.Name == name })
+	}
+	scope.UsedRaw = false
+	if x, err := scope.Special("retval"); err == nil && !named("retval") {
+		if b.field(end, scope.Frame, "retval", x, nil); scope.UsedRaw {
+			b.Raw = append(b.Raw, "$retval")
+		}
+	}
+	for i := first; i < len(end.fields) && len(scope.saves) > 0; i++ {
+		if end.fields[i].Name != "retval" {
+			end.fields[i].Shape = plan.OfLastEntry{Shape: end.fields[i].Shape}
+		}
+	}
+	if !named("duration") {
+		end.fields = append(end.fields, plan.Field{Name: "duration", Shape: end.duration})
+		b.Vars = append(b.Vars, Var{Name: "duration", Type: "nanoseconds", Place: "since the entry", Readable: true})
+	}
+	return nil
+}
+
+func (b *builder) addExit(at exit, end *values, kept int, joins bool) error {
+	key := frame.KeyOf(b.Fn, at.cfa)
+	p := (&plan.Plan{Emit: true, Guard: isSet(slotEntered, keyStandIn), Captures: end.Captures}).Map(func(e plan.Expr) plan.Expr {
+		return plan.Rewrite(e, func(e plan.Expr) plan.Expr {
+			switch {
+			case e == plan.Expr(keyStandIn):
+				return key
+			case e == plan.Expr(plan.Reg(b.img.CPU.SP)): // as it was at the ret
+				return plan.Plus(at.cfa, -int64(b.img.CPU.ReturnAddressSize))
+			}
+			return e
+		})
+	})
+	for i := range kept {
+		p.Updates = append(p.Updates, plan.Update{When: isSet(slotEntered, key), Slot: firstKept + plan.Slot(i), Frame: key})
+	}
+	p.Updates = append(p.Updates, plan.Update{Slot: slotEntered, Frame: key})
+	if err := b.gate(p, at.Place, slotSkipReturn); err != nil {
+		return err
+	}
+	point := b.pointOf(at.Place, p)
+	if point.Fields = end.fields; joins {
+		point.Role = plan.Ends
+	}
+	return b.add(point)
+}
+
+// addBegin makes the entry note its time, and keep what the return will need.
+func (b *builder) addBegin(begin plan.Point, scope *returning, key plan.Expr) error {
+	p := begin.Plan
+	var updates []plan.Update
+	for i, value := range scope.saves {
+		updates = append(updates, plan.Update{When: p.Guard, Slot: firstKept + plan.Slot(i), Frame: key, Value: value})
+	}
+	updates = append(updates, plan.Update{When: p.Guard, Slot: slotEntered, Frame: key, Value: plan.Now{}})
+	if begin.Role == plan.Begins {
+		updates = append(updates, plan.Update{Slot: slotJumped, Frame: key})
+	}
+	if p.Updates = append(updates, p.Updates...); !p.Emit {
+		p.Guard = nil
+	}
+	b.saves = scope.Saves
+	return b.addAtPlace(begin)
+}

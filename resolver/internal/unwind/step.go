@@ -1,0 +1,165 @@
+package unwind
+
+import (
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/cfi"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/gotab"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/names"
+)
+
+// step is what one address says: its frames, and the way to its caller.
+type step struct {
+	// id counts from 1.
+	id     int
+	frames []plan.Frame
+	// values are the frames as scripts see them, and identity spells them for a digest.
+	values   []plan.Value
+	identity []byte
+
+	// last says that there is no way on. Unless cut says why, that is because nothing called it.
+	last bool
+	cut  string
+
+	rules
+	// signal marks the frame that the kernel makes for a handler. Below that, and below a call that Go's runtime
+	// injects, the thread was interrupted: it did not make a call.
+	signal, interrupted bool
+}
+
+func (s *step) end(cut string) { s.last, s.cut = true, cut }
+
+func newStep(key stepKey) *step {
+	s := &step{}
+	if key.site != nil {
+		s.frames = slices.Clone(key.site.Site)
+	}
+	if key.file == nil {
+		s.end(cutMapping)
+		return s
+	}
+	img := key.file.Image
+	at, ok := img.LinkAddress(key.at)
+	if !ok || !img.Executable(at) && !img.Executable(at-1) || key.site != nil && at != s.frames[0].Address {
+		s.end(cutMapping)
+		return s
+	}
+	// A call may be the last instruction of its function, or of an inlined call or a line.
+	within := img.Untagged(at)
+	if !key.exact {
+		within--
+	}
+	var frames []plan.Frame
+	if f, ok := goFunc(img, within); ok {
+		frames = s.inGo(img.CPU, f, within, key.exact)
+	} else {
+		frames = s.inNative(img, at, within)
+	}
+	if key.site == nil {
+		s.frames = frames
+	}
+	for i := range s.frames {
+		s.frames[i].Address, s.frames[i].Target = at, key.file.Name
+	}
+	return s
+}
+
+func goFunc(img *image.Image, at addr.Link) (gotab.Func, bool) {
+	table, _ := img.GoTable() // Without it, .debug_frame may still serve.
+	if table == nil {
+		return gotab.Func{}, false
+	}
+	f, found, _ := table.FuncAt(at)
+	return f, found
+}
+
+// inGo makes the step out of a Go function, as runtime/traceback.go has the rules, and returns its frames.
+func (s *step) inGo(c *cpu.CPU, f gotab.Func, at addr.Link, exact bool) []plan.Frame {
+	frames, err := goFrames(f, at)
+	size, sizeErr := f.FrameSize(at)
+	s.interrupted = f.Name == "runtime.sigpanic" || f.Name == "runtime.asyncPreempt" || f.Name == "runtime.debugCallV2"
+	switch {
+	case err != nil || sizeErr != nil, s.interrupted && c.ReturnAddressSize == 0:
+		s.end(cutRules)
+	case f.Outermost && f.Name == "runtime.sigtramp":
+		s.end(cutSignal)
+	case f.Outermost:
+		s.end("")
+	case f.SwitchesStack && (!exact || at != f.Range.Low):
+		s.end(cutSwitch)
+	default:
+		s.rules = fixedFrame(c, size)
+		s.savesNothing = true
+	}
+	return frames
+}
+
+// inNative makes the step out of any other code, and returns its frames. The thread goes on at the address at.
+func (s *step) inNative(img *image.Image, at, within addr.Link) []plan.Frame {
+	row, err := img.Debug.Frames().RowAt(within)
+	switch {
+	case err == nil && row.FDE.Signal:
+		s.signal, s.interrupted = true, true
+		s.follow(img.CPU, row)
+		return nativeFrames(img, at)
+	case within < img.Untagged(at) && !followsCall(img, at):
+		// makecontext plants the entry of a function as the address to return to.
+		if symbol, ok := img.SymbolAt(at); ok && symbol.Addr == at && symbol.Name == "__start_context" {
+			s.end("")
+			return nativeFrames(img, at)
+		}
+		s.end(cutAddress)
+		return nil
+	case err == nil:
+		s.follow(img.CPU, row)
+	case isStartUp(img, within):
+		s.end("")
+	case isEntry(img, within):
+		s.rules = fixedFrame(img.CPU, 0)
+	default:
+		s.end(cutRules)
+	}
+	return nativeFrames(img, within)
+}
+
+func (s *step) follow(c *cpu.CPU, row cfi.Row) {
+	var ok bool
+	if row.Rule(row.FDE.ReturnAddress).Kind == cfi.Undefined {
+		s.end("")
+	} else if s.rules, ok = compile(c, row); !ok {
+		s.end(cutRules)
+	}
+}
+
+// isStartUp reports whether an address lies in the few instructions at which the kernel starts a program. Those of
+// the dynamic linker have no call frame information.
+func isStartUp(img *image.Image, at addr.Link) bool {
+	const longest = 96
+	if img.Entry == 0 || at < img.Entry || at >= img.Entry+longest {
+		return false
+	}
+	symbol, named := img.SymbolAt(at)
+	return named && symbol.Addr == img.Entry || img.Interp == "" && (!named || symbol.Size == 0)
+}
+
+func isEntry(img *image.Image, at addr.Link) bool {
+	symbol, ok := img.SymbolAt(at)
+	return ok && symbol.Addr == at && symbol.Size > 0 && img.FuncAt(at).Entry == at && !names.IsFragment(symbol.Name)
+}
+
+// followsCall reports whether the bytes before an address can be read as a call.
+func followsCall(img *image.Image, at addr.Link) bool {
+	const shortest, longest = 2, 7
+	at = img.Untagged(at)
+	for length := addr.Link(shortest); length <= longest; length++ {
+		if in, ok := img.Text.Decode(at - length); ok && in.Flow == code.Call && in.End() == at {
+			return true
+		}
+	}
+	return false
+}

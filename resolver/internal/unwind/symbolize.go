@@ -1,0 +1,73 @@
+package unwind
+
+import (
+	godwarf "debug/dwarf"
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/gotab"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/names"
+)
+
+// Frames returns the calls that are running at an instruction, innermost first. There is at least one.
+func Frames(img *image.Image, at addr.Link) []plan.Frame {
+	if f, ok := goFunc(img, at); ok {
+		if frames, _ := goFrames(f, at); len(frames) > 0 {
+			return frames
+		}
+	}
+	return nativeFrames(img, at)
+}
+
+// goFrames leaves out the wrappers that the compiler generated, as Go's own tracebacks do.
+func goFrames(f gotab.Func, at addr.Link) ([]plan.Frame, error) {
+	calls, err := f.CallsAt(at)
+	var frames []plan.Frame
+	for _, call := range calls {
+		if !call.Wrapper {
+			frames = append(frames, plan.Frame{Func: call.Func, File: call.File, Line: call.Line})
+		}
+	}
+	return frames, err
+}
+
+func nativeFrames(img *image.Image, at addr.Link) []plan.Frame {
+	fn := img.FuncAt(at)
+	if fn == nil {
+		return []plan.Frame{{}}
+	}
+	scope := fn.DIE
+	if scope.Valid() {
+		for _, d := range slices.Backward(img.DWARF().ScopesAt(at)) {
+			if d.Tag() == godwarf.TagInlinedSubroutine {
+				scope = d
+				break
+			}
+		}
+	}
+	row := fn.RowAt(at)
+	return append([]plan.Frame{{Func: name(fn, scope), File: row.File, Line: row.Line}}, Callers(fn, scope)...)
+}
+
+// Callers returns the frames of the calls that scope is inlined into, and of fn itself, innermost first. There are
+// none if scope is not an inlined call.
+func Callers(fn *image.Func, scope dwarf.DIE) []plan.Frame {
+	var frames []plan.Frame
+	for ; scope.Tag() == godwarf.TagInlinedSubroutine; scope = image.Caller(scope) {
+		frames = append(frames, plan.Frame{Func: name(fn, image.Caller(scope)), File: scope.CallFile(), Line: scope.CallLine()})
+	}
+	return frames
+}
+
+// name returns the name of fn or of a call inlined into it, or "". A C library exports its functions under other
+// names than its source gives them, and those are the ones that its users know.
+func name(fn *image.Func, scope dwarf.DIE) string {
+	inSource := image.SourceName(scope)
+	if scope != fn.DIE || fn.Symbol == "" || inSource != "" && !scope.Unit().Language.IsC() && scope.Unit().Language != dwarf.LangAssembly {
+		return inSource
+	}
+	return names.Source(fn.Symbol)
+}

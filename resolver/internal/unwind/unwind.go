@@ -1,0 +1,129 @@
+// Package unwind turns a thread's registers and a copy of its stack into named frames. It needs no frame pointers.
+//
+// Each address of a [File] is looked up once, and gives a step: the frames of the source there (symbolize.go), and the
+// rules that recover the caller's registers, from call frame information or from Go's table (step.go). An
+// [Unwinder] applies steps to a thread (thread.go) until one says that nothing called it. It never guesses: where the
+// copy, the mappings or the rules end first, so does the stack, with the reason.
+package unwind
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/image"
+)
+
+const (
+	// maxDepth bounds the machine frames of a stack.
+	maxDepth = 1024
+	// maxSteps and maxKept bound the caches of steps and of stacks, the second by frames. A full one starts afresh.
+	maxSteps, maxKept = 1 << 16, 1 << 17
+)
+
+// The reasons for which a stack is cut short.
+const (
+	cutCopy     = "the rest lies outside the copy of the stack"
+	cutDepth    = "it is too deep"
+	cutRegister = "a register that leads to the caller was not captured"
+	cutMapping  = "the caller is in no file that could be read"
+	cutRules    = "the last frame has no unwind information"
+	cutAddress  = "the unwind information of the last frame leads to no call"
+	cutSwitch   = "the last frame switched stacks"
+	cutSignal   = "the signal was handled on an alternate stack"
+)
+
+// File is a program or library that processes have mapped.
+type File struct {
+	Image *image.Image
+	// Name is its path as they know it.
+	Name string
+}
+
+// Mappings returns the file that a process had mapped at an address, or nil, and the position in it.
+type Mappings func(addr.Runtime) (*File, addr.Offset)
+
+// Unwinder keeps the steps and the stacks that it has met. The zero value is ready. One goroutine at a time may use
+// it, and the images of its files.
+type Unwinder struct {
+	steps  map[stepKey]*step
+	stacks map[string]plan.Value
+	// made counts the steps that were ever made, and kept the frames of the stacks.
+	made, kept int
+
+	path []*step
+	key  []byte
+}
+
+type stepKey struct {
+	file *File
+	at   addr.Offset
+	// site is set for the probed instruction. exact says that the thread was stopped at the address, and will not
+	// return to it from a call.
+	site  *plan.Backtrace
+	exact bool
+}
+
+// Unwind returns the stack of a record: a list of frames, which has a reason if it is not whole.
+func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find Mappings) plan.Value {
+	u.path = u.path[:0]
+	cut := u.walk(b, newThread(b, r), find)
+	u.key = u.key[:0]
+	for _, s := range u.path {
+		u.key = binary.AppendUvarint(u.key, uint64(s.id))
+	}
+	u.key = append(append(u.key, 0), cut...)
+	stack, ok := u.stacks[string(u.key)]
+	if !ok {
+		stack = stackValue(u.path, cut)
+		if u.kept += len(stack.Items); u.stacks == nil || u.kept > maxKept {
+			u.stacks, u.kept = map[string]plan.Value{}, len(stack.Items)
+		}
+		u.stacks[string(u.key)] = stack
+	}
+	return stack
+}
+
+// walk fills the path, and returns why it ends early, or "".
+func (u *Unwinder) walk(b *plan.Backtrace, t *thread, find Mappings) string {
+	key := stepKey{site: b, exact: true}
+	for len(u.path) < maxDepth {
+		pc, _ := t.Reg(b.CPU.PC)
+		if key.file, key.at = find(addr.Runtime(pc)); key.file != nil && key.file.Image.CPU != b.CPU {
+			key.file = nil
+		}
+		if key.file == nil && key.site == nil {
+			return cutMapping
+		}
+		s := u.step(key)
+		if u.path = append(u.path, s); s.last {
+			return s.cut
+		}
+		if cut := t.leave(s, key.exact); cut != "" {
+			if n := len(u.path); cut == cutCopy && n > 1 && u.path[n-2].signal && !t.inCopy() {
+				return cutSignal
+			}
+			return cut
+		}
+		key = stepKey{exact: s.interrupted}
+	}
+	return cutDepth
+}
+
+func (u *Unwinder) step(key stepKey) *step {
+	s := u.steps[key]
+	if s == nil {
+		if u.steps == nil || len(u.steps) == maxSteps {
+			u.steps = map[stepKey]*step{}
+		}
+		u.made++
+		s = newStep(key)
+		s.id, u.steps[key] = u.made, s
+		for _, f := range s.frames {
+			s.values = append(s.values, frameValue(f))
+			s.identity = fmt.Appendf(s.identity, "%q%q%d %v%q", f.Func, f.File, f.Line, f.Address, f.Target)
+		}
+	}
+	return s
+}

@@ -1,0 +1,68 @@
+package runtime
+
+import (
+	"time"
+
+	"probescript/internal/addr"
+	"probescript/internal/perf"
+	"probescript/internal/plan"
+	"probescript/resolver"
+	"probescript/runtime/internal/procs"
+)
+
+// maxMapped bounds the files of processes that are remembered. Past it they are looked at afresh.
+const maxMapped = 1 << 14
+
+// stacks is what a trace keeps to decode stacks. The zero value is ready.
+type stacks struct {
+	unwinder *resolver.Unwinder
+	// mapped is nil for a file that is out of reach. Each process has its own entries, since a program may be rebuilt
+	// between two runs and keep its inode.
+	mapped map[mappedFile]*resolver.File
+	// caughtUp is a time up to which the tracker knows the mappings.
+	caughtUp uint64
+}
+
+type mappedFile struct {
+	image uint64
+	file  *procs.File
+}
+
+// unwinding is an event as a plan.Unwinder.
+type unwinding Event
+
+func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) plan.Value {
+	return e.point.probe.trace.unwind(b, r, int(e.PID), e.hit)
+}
+
+// unwind decodes the stack in a record that a process made at a time on the clock of perf.Now.
+func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) plan.Value {
+	s := &t.stacks
+	if s.unwinder == nil {
+		files := t.config.Resolver
+		if files == nil {
+			files = resolver.New(resolver.Config{})
+		}
+		s.unwinder, s.mapped = files.NewUnwinder(), map[mappedFile]*resolver.File{}
+	}
+	if at >= s.caughtUp && !t.closed {
+		s.caughtUp = perf.Now()
+		t.tracker.CatchUp()
+	}
+	if len(s.mapped) >= maxMapped {
+		clear(s.mapped)
+	}
+	space := t.tracker.SpaceAt(pid, at)
+	return s.unwinder.Unwind(b, r, func(a addr.Runtime) (*resolver.File, addr.Offset) {
+		file, offset := space.Find(a)
+		key := mappedFile{space.Image, file}
+		found, seen := s.mapped[key]
+		if !seen && file != nil {
+			if path := file.PathAsOf(time.Now().Add(-time.Duration(perf.Now() - at))); path != "" {
+				found = &resolver.File{Name: file.Name, Path: path}
+			}
+			s.mapped[key] = found
+		}
+		return found, offset
+	})
+}
