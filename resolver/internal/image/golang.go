@@ -1,10 +1,18 @@
 package image
 
 import (
+	"cmp"
+	"debug/elf"
+	"maps"
+	"runtime"
+	"slices"
 	"strings"
+	"sync"
+	"weak"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/gotab"
 	"probescript/resolver/internal/object"
 )
 
@@ -13,8 +21,103 @@ func (fn *Func) UsesGoStackABI() bool {
 	return fn.Image.CPU.Go.G == 0 || strings.HasSuffix(fn.Symbol, ".abi0")
 }
 
-func (img *Image) withGoFunctions(symbols []object.Symbol) []object.Symbol { return symbols }
-func (img *Image) isGoCode(addr.Link) bool                                 { return false }
-func (img *Image) goRows(*Func) []dwarf.Row                                { return nil }
-func (img *Image) goFiles() []string                                       { return nil }
-func (img *Image) goFuncsWith(string) []*Func                              { return nil }
+// goTables holds what gotab.Open gave for each image, for as long as that lives.
+var goTables sync.Map
+
+// GoTable returns Go's own table of the file's functions, or nil if it has none.
+func (img *Image) GoTable() (*gotab.Table, error) {
+	key := weak.Make(img)
+	open, ok := goTables.Load(key)
+	if !ok {
+		file := img.File
+		open = sync.OnceValues(func() (*gotab.Table, error) { return gotab.Open(file) })
+		goTables.Store(key, open)
+		runtime.AddCleanup(img, goTables.Delete, any(key))
+	}
+	return open.(func() (*gotab.Table, error))()
+}
+
+// goFuncs returns the functions of a Go program that has no DWARF to describe them.
+func (img *Image) goFuncs() []gotab.Func {
+	if img.DWARF() != nil {
+		return nil
+	}
+	if table := noting(img, img.GoTable); table != nil {
+		return noting(img, table.Funcs)
+	}
+	return nil
+}
+
+func (img *Image) goFuncAt(at addr.Link) (gotab.Func, bool) {
+	table := noting(img, img.GoTable)
+	if table == nil {
+		return gotab.Func{}, false
+	}
+	f, found, err := table.FuncAt(at)
+	img.err = cmp.Or(img.err, err)
+	return f, found
+}
+
+// withGoFunctions adds a symbol for each Go function that has none. The wrappers that the compiler generates get
+// none: they have the name of the function that they call, and would make two events of one call.
+func (img *Image) withGoFunctions(symbols []object.Symbol) []object.Symbol {
+	var added []object.Symbol
+	for _, f := range img.goFuncs() {
+		_, named := slices.BinarySearchFunc(symbols, f.Range.Low, func(s object.Symbol, at addr.Link) int { return cmp.Compare(s.Addr, at) })
+		if named || f.Wrapper {
+			continue
+		}
+		if f.StackABI && img.CPU.Go.G != 0 {
+			f.Name += ".abi0"
+		}
+		size := uint64(f.Range.High - f.Range.Low)
+		added = append(added, object.Symbol{Name: f.Name, Addr: f.Range.Low, Size: size, Kind: object.Func, Binding: elf.STB_GLOBAL, Default: true})
+	}
+	if added == nil {
+		return symbols
+	}
+	return object.MergeSymbols(symbols, added)
+}
+
+// isGoCode reports whether Go's table has a function at an address. The entry point stands for the whole file, even
+// where an external linker put C's start-up code there.
+func (img *Image) isGoCode(at addr.Link) bool {
+	_, found := img.goFuncAt(at)
+	return found || at == img.Entry && noting(img, img.GoTable) != nil
+}
+
+// goRows returns a function's lines. The table does not mark statements, so each change of line counts as one.
+func (img *Image) goRows(fn *Func) []dwarf.Row {
+	f, found := img.goFuncAt(fn.Entry)
+	if !found {
+		return nil
+	}
+	var rows []dwarf.Row
+	for _, line := range noting(img, f.Lines) {
+		rows = append(rows, dwarf.Row{Address: line.Address, File: line.File, Line: line.Number, IsStmt: true})
+	}
+	return rows
+}
+
+func (img *Image) goFiles() []string {
+	files := map[string]bool{}
+	for _, f := range img.goFuncs() {
+		for _, file := range noting(img, f.Files) {
+			files[file] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(files))
+}
+
+func (img *Image) goFuncsWith(file string) []*Func {
+	var funcs []*Func
+	for _, f := range img.goFuncs() {
+		if !slices.Contains(noting(img, f.Files), file) {
+			continue
+		}
+		fn := img.function(f.Range.Low, []addr.Range{f.Range}, dwarf.DIE{})
+		fn.Symbol = cmp.Or(fn.Symbol, f.Name)
+		funcs = append(funcs, fn)
+	}
+	return funcs
+}

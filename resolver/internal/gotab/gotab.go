@@ -1,0 +1,106 @@
+// Package gotab reads the pclntab: the table from which Go's runtime names its own frames, and which stripping
+// therefore leaves in a program. It knows the layouts of Go 1.18 and later (runtime/symtab.go).
+//
+// [Open] finds the table, and the module data that says where its offsets count from. A [Func] gives a function's
+// name, its [Line] list, its frame size at each instruction, and the calls that were inlined there. A Table is
+// read in place, and is safe for concurrent use while its file is open.
+package gotab
+
+import (
+	"sort"
+
+	"probescript/internal/addr"
+	"probescript/resolver/internal/wire"
+)
+
+const section = ".gopclntab"
+
+// The first word of the table.
+const (
+	magic118 = 0xfffffff0
+	magic120 = 0xfffffff1
+)
+
+// Table is the pclntab of one program or library.
+type Table struct {
+	header
+	// text is where the offsets of code count from, and funcData holds the inline trees.
+	text     addr.Link
+	funcData []byte
+	// wrapper is the funcID of generated functions. Its number changes between releases, but it is always the last.
+	wrapper uint8
+}
+
+// header is a decoded pcHeader. Each part runs on to the end of the table's segment.
+type header struct {
+	magic                              uint32
+	quantum                            addr.Link
+	count                              int
+	names, units, files, values, funcs []byte
+	// namesAt is the offset of names from the header.
+	namesAt uint64
+}
+
+func readHeader(data []byte, wordSize int) (header, error) {
+	c := wire.At(section, data, 0)
+	h := header{magic: c.U32()}
+	padding, quantum, size := c.U16(), c.U8(), c.U8()
+	if h.magic != magic118 && h.magic != magic120 || padding != 0 || quantum == 0 || int(size) != wordSize {
+		return h, wire.Errorf(section, 0, "this is not the table of Go 1.18 or later")
+	}
+	count := c.Uint(wordSize)
+	c.Skip(2 * uint64(wordSize)) // the count of files, and a word that Go 1.26 no longer fills
+	for _, part := range []*[]byte{&h.names, &h.units, &h.files, &h.values, &h.funcs} {
+		offset := c.Uint(wordSize)
+		if offset > uint64(len(data)) {
+			return h, wire.Errorf(section, c.Pos(), "a part lies outside the table")
+		}
+		*part = data[offset:]
+	}
+	if count >= uint64(len(h.funcs)/8) {
+		c.Failf("%d functions do not fit in the table", count)
+	}
+	h.quantum, h.count, h.namesAt = addr.Link(quantum), int(count), uint64(len(data)-len(h.names))
+	return h, c.Err()
+}
+
+// entry returns where function i begins, or for i == count where the last one ends.
+func (t *Table) entry(i int) addr.Link {
+	c := wire.At(section, t.funcs, 8*uint64(i))
+	return t.text + addr.Link(c.U32())
+}
+
+// Funcs returns the functions, by address.
+func (t *Table) Funcs() ([]Func, error) {
+	funcs := make([]Func, 0, t.count)
+	for i := range t.count {
+		f, err := t.function(i)
+		if err != nil {
+			return nil, err
+		}
+		if f.sizes != 0 {
+			funcs = append(funcs, f)
+		}
+	}
+	return funcs, nil
+}
+
+// FuncAt returns the function that has code at an address. The C functions that Go's linker lists are not found.
+func (t *Table) FuncAt(at addr.Link) (f Func, found bool, err error) {
+	i := sort.Search(t.count+1, func(i int) bool { return t.entry(i) > at }) - 1
+	if i < 0 || i == t.count {
+		return f, false, nil
+	}
+	f, err = t.function(i)
+	return f, err == nil && f.Range.Contains(at), err
+}
+
+// text returns the string at an offset in a part of the table.
+func text(part []byte, offset uint32) (string, error) {
+	c := wire.At(section, part, uint64(offset))
+	if c.More() && offset > 0 && part[offset-1] != 0 {
+		c.Failf("no name begins here")
+	}
+	s := string(c.CString())
+	return s, c.Err()
+}

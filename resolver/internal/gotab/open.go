@@ -1,0 +1,130 @@
+package gotab
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/wire"
+)
+
+// The words of runtime.moduledata that are read. Go 1.20 put two more before gofunc.
+const (
+	wordNames     = 1
+	wordMaxPC     = 21
+	wordText      = 22
+	wordGoFunc118 = 38
+	wordGoFunc120 = 40
+)
+
+// Open returns the table of a file, or nil and no error if Go 1.18 or later did not build it.
+func Open(f *object.File) (*Table, error) {
+	if !f.Has(".go.buildinfo") && !f.Has(".note.go.buildid") && !f.Has(section) {
+		return nil, nil
+	}
+	relocations, err := f.Relocations()
+	if err != nil {
+		return nil, err
+	}
+	m := memory{f, relocations}
+	for at := range m.candidates() {
+		var h header
+		if h, err = readHeader(f.BytesFrom(at), f.CPU.WordSize); err == nil {
+			var t *Table
+			if t, err = m.table(at, h); err == nil {
+				return t, nil
+			}
+		}
+		if f.Has(section) {
+			return nil, fmt.Errorf("%s: %w", f.Path, err)
+		}
+	}
+	return nil, nil
+}
+
+// memory is a file as it is once it has been loaded at its link addresses.
+type memory struct {
+	*object.File
+	relocations []object.Relocation
+}
+
+// candidates yields the addresses at which the table may begin. In a position-independent program from before
+// Go 1.26, an external linker merges its section into another.
+func (m memory) candidates() iter.Seq[addr.Link] {
+	return func(yield func(addr.Link) bool) {
+		for _, s := range m.Sections {
+			if s.Name != section && s.Name != ".data.rel.ro"+section && s.Name != ".data.rel.ro" {
+				continue
+			}
+			data := m.Bytes(s.Addr, int(min(s.Size, uint64(len(m.Image())))))
+			for i := 0; i+4 <= len(data) && (i == 0 || s.Name != section); i += 4 {
+				if magic := binary.LittleEndian.Uint32(data[i:]); (magic == magic118 || magic == magic120) && !yield(s.Addr+addr.Link(i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// table completes the header at an address from the module data, which begins with pointers to it and to its names.
+func (m memory) table(at addr.Link, h header) (*Table, error) {
+	for module := range m.pointersTo(at) {
+		word := func(i int) addr.Link { return m.pointer(module + addr.Link(i*m.CPU.WordSize)) }
+		t := &Table{header: h, text: word(wordText), funcData: m.BytesFrom(word(wordGoFunc120))}
+		if word(wordNames) != at+addr.Link(h.namesAt) || word(wordMaxPC) != t.entry(h.count) {
+			continue
+		}
+		if h.magic == magic118 {
+			t.funcData = m.BytesFrom(word(wordGoFunc118))
+		}
+		for i := range t.count {
+			f, err := t.record(i)
+			if err != nil {
+				return nil, err
+			}
+			t.wrapper = max(t.wrapper, f.id)
+		}
+		return t, nil
+	}
+	return nil, errors.New("no module data agrees with Go's table of functions")
+}
+
+// pointersTo yields the writable words that hold an address.
+func (m memory) pointersTo(at addr.Link) iter.Seq[addr.Link] {
+	want := binary.LittleEndian.AppendUint64(nil, uint64(at))[:m.CPU.WordSize]
+	return func(yield func(addr.Link) bool) {
+		for _, r := range m.relocations {
+			if r.Kind == object.Relative && addr.Link(r.Addend) == at && !yield(r.Slot) {
+				return
+			}
+		}
+		for _, load := range m.Loads {
+			data := m.BytesFrom(load.Addr)
+			for from := 0; load.Flags&elf.PF_W != 0; from++ {
+				i := bytes.Index(data[from:], want)
+				if i < 0 {
+					break
+				}
+				if from += i; !yield(load.Addr + addr.Link(from)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (m memory) pointer(slot addr.Link) addr.Link {
+	i, found := slices.BinarySearchFunc(m.relocations, slot, func(r object.Relocation, slot addr.Link) int { return cmp.Compare(r.Slot, slot) })
+	if found && m.relocations[i].Kind == object.Relative {
+		return addr.Link(m.relocations[i].Addend)
+	}
+	c := wire.At("module data", m.Bytes(slot, m.CPU.WordSize), 0)
+	return addr.Link(c.Uint(m.CPU.WordSize))
+}
