@@ -43,9 +43,13 @@ func (a args) spec(i int) string { return string(typed[lua.LString](a, i, `spec 
 func (a args) options(i int, query *resolver.Query) {
 	limits := map[lua.LValue]*int{lua.LString("max_string"): &query.MaxString, lua.LString("max_items"): &query.MaxItems}
 	for key, value := range vm.Pairs(typed[*lua.LTable](a, i, "table of options")) {
+		if key == lua.LString("uretprobe") {
+			query.Uretprobe = lua.LVAsBool(value)
+			continue
+		}
 		limit := limits[key]
 		if limit == nil {
-			a.refuse(i, "no option %q; the options are max_string and max_items", key.String())
+			a.refuse(i, "no option %q; the options are max_string, max_items and uretprobe", key.String())
 			return
 		}
 		n, ok := vm.ToBits(value)

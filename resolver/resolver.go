@@ -44,7 +44,10 @@ type Query struct {
 	Exprs []string
 	// MaxString and MaxItems bound strings and lists. Zero means 1024 bytes and 64 items.
 	MaxString, MaxItems int
-	Programs            Programs
+	// Uretprobe makes a %return use the kernel's return probe. It costs less, but breaks a program that unwinds or
+	// switches the stack during the call, and drops returns past a depth of 64. It is refused for Go.
+	Uretprobe bool
+	Programs  Programs
 }
 
 // Result is the sites of a query, and what its user should be told about them.

@@ -33,7 +33,7 @@ type Omission struct{ Name, Reason string }
 // Such an event fires at every hit, whatever the plan's guard says, and shows 0 for a read that fails. An
 // Ambiguous semaphore is left out, since the kernel would raise another word.
 func Define(group, event string, point plan.Point) (Definition, error) {
-	probe := Probe{Path: point.Path, Offset: point.Offset}
+	probe := Probe{Path: point.Path, Offset: point.Offset, AtReturn: point.AtReturn}
 	if !point.Semaphore.Ambiguous {
 		probe.Semaphore = point.Semaphore.Offset
 	}

@@ -22,6 +22,8 @@ type Probe struct {
 	Offset addr.Offset
 	// Semaphore is the offset of a counter that the kernel raises while the probe is live, or 0.
 	Semaphore addr.Offset
+	// AtReturn makes it the kernel's return probe. The probes of one event agree in this.
+	AtReturn bool
 	// Args are fetch arguments, such as "x=%di:s32".
 	Args []string
 }
@@ -88,7 +90,11 @@ func isWord(text string) bool {
 
 // line spells the command that defines p. Its path and arguments are words.
 func (p Probe) line(event string) string {
-	place := fmt.Sprintf("p:%s %s:%v", event, p.Path, p.Offset)
+	kind := 'p'
+	if p.AtReturn {
+		kind = 'r'
+	}
+	place := fmt.Sprintf("%c:%s %s:%v", kind, event, p.Path, p.Offset)
 	if p.Semaphore != 0 {
 		place += fmt.Sprintf("(%v)", p.Semaphore)
 	}

@@ -82,6 +82,9 @@ type Point struct {
 	CPU     *cpu.CPU
 	Address addr.Link
 	Offset  addr.Offset
+	// AtReturn runs the plan later: when the call whose return address is then the last thing on the stack has
+	// returned. The kernel swaps that address meanwhile, which breaks whatever unwinds or switches the stack.
+	AtReturn bool
 	// Rank orders the points of one instruction as the source does: a function's entry, then its lines, then its return.
 	Rank      int
 	Semaphore Semaphore

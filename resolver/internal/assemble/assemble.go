@@ -19,6 +19,8 @@ import (
 type Request struct {
 	Items  []syntax.Item
 	Limits capture.Limits
+	// Uretprobe sees returns through the kernel's return probe, safe or not.
+	Uretprobe bool
 }
 
 // Site is a place with its plans.

@@ -1,7 +1,9 @@
 package assemble
 
 import (
+	"encoding/binary"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"probescript/internal/addr"
@@ -23,6 +25,7 @@ import (
 const (
 	maxTailCallees = 64
 	maxReturnSites = 512
+	maxIndirect    = 128
 )
 
 // exit is an instruction at which a call has returned, or is about to.
@@ -30,6 +33,8 @@ type exit struct {
 	place.Place
 	// cfa is that of the call, at this instruction.
 	cfa plan.Expr
+	// byKernel says that the kernel's return probe is set here, and fires later.
+	byKernel bool
 }
 
 // exits finds the ways out of one function.
@@ -42,6 +47,9 @@ type exits struct {
 	reentered bool
 	// unknown names the first jump whose destination is not followed.
 	unknown string
+	// toLeaves are those jumps, unless onlyLeaves is false because one of them may do more than a leaf of libc does.
+	toLeaves   []place.Place
+	onlyLeaves bool
 }
 
 // atTop returns the key of the call whose return address is the last thing on the stack.
@@ -52,7 +60,11 @@ func (x *exits) cfaAtTop() plan.Expr {
 }
 
 func (b *builder) findExits(others []*image.Image) (*exits, error) {
-	x := &exits{builder: b, callees: []*image.Func{b.Fn}}
+	x := &exits{builder: b, callees: []*image.Func{b.Fn}, onlyLeaves: true}
+	if b.Uretprobe {
+		x.byKernel(place.Place{Position: frame.Position{Fn: b.Fn, At: b.Fn.Entry}}, poppedBy(b.Fn))
+		return x, nil
+	}
 	for n := 0; n < len(x.callees); n++ {
 		if err := x.scan(x.callees[n]); err != nil {
 			return nil, err
@@ -67,10 +79,33 @@ func (b *builder) findExits(others []*image.Image) (*exits, error) {
 	case len(x.found) > 0:
 		return x, nil
 	case x.unknown != "":
-		return nil, refuse("it ends by jumping %s, and no call of it was found at which to see it come back", x.unknown)
+		return nil, refuse("it ends by jumping %s, and no call of it was found at which to see it come back; "+
+			"if nothing is thrown through it, the option uretprobe will do", x.unknown)
 	}
 	return nil, refuse("it never returns")
 }
+
+// byKernel adds an exit that the kernel's return probe sees. By then the call's address is off the stack, and
+// as many more bytes as the function pops.
+func (x *exits) byKernel(at place.Place, popped int64) {
+	x.found = append(x.found, exit{at, plan.Plus(plan.Reg(x.img.CPU.SP), -popped), true})
+}
+
+// poppedBy returns the operand of a function's ret, as an i386 function that returns a struct has.
+func poppedBy(fn *image.Func) int64 {
+	if g, err := fn.Graph(); err == nil {
+		for _, in := range g.Insts {
+			if in.Flow == code.Return && len(in.Bytes) == 3 {
+				return int64(binary.LittleEndian.Uint16(in.Bytes[1:]))
+			}
+		}
+	}
+	return 0
+}
+
+// leaves are the functions of libc that call nothing which could unwind or switch the stack.
+var leaves = regexp.MustCompile(`^(__)?(mem(chr|cmp|cpy|mem|move|pcpy|rchr|set)|bcmp|st[pr]n?cpy|` +
+	`str(n?(case)?cmp|n?cat|n?len|r?chr|c?spn|pbrk|str)|wcs(cmp|len))(_chk)?$`)
 
 func (x *exits) scan(fn *image.Func) error {
 	g, err := fn.Graph()
@@ -78,17 +113,17 @@ func (x *exits) scan(fn *image.Func) error {
 		return Refusal{err}
 	}
 	for i, in := range g.Insts {
-		switch leaves := !fn.Contains(in.Target) || in.Target == fn.Entry && fn != x.Fn; {
+		switch goesOut := !fn.Contains(in.Target) || in.Target == fn.Entry && fn != x.Fn; {
 		case in.Flow == code.Return:
 			at := place.Place{Position: frame.Position{Fn: fn, At: in.At}, Rank: rankReturn}
 			if fn != x.Fn {
 				at.Rank++
 			}
-			x.found = append(x.found, exit{at, x.cfaAtTop()})
-		case in.Flow != code.Jump && in.Flow != code.Branch || !leaves:
+			x.found = append(x.found, exit{Place: at, cfa: x.cfaAtTop()})
+		case in.Flow != code.Jump && in.Flow != code.Branch || !goesOut:
 		case in.Target == 0 && (!x.isFrameless(in.At) || g.HasTable(i)):
 		default:
-			if err := x.follow(g, in); err != nil {
+			if err := x.follow(fn, g, in); err != nil {
 				return err
 			}
 		}
@@ -103,7 +138,7 @@ func (x *exits) isFrameless(at addr.Link) bool {
 }
 
 // follow adds the function that a jump goes to. The jump sets slotJumped, so that the entry there can tell it from a call.
-func (x *exits) follow(g *code.Graph, jump code.Inst) error {
+func (x *exits) follow(fn *image.Func, g *code.Graph, jump code.Inst) error {
 	var callee *image.Func
 	imported, isImport := x.img.Import(jump)
 	if !isImport && jump.Target != 0 {
@@ -111,6 +146,8 @@ func (x *exits) follow(g *code.Graph, jump code.Inst) error {
 	}
 	known := slices.Contains(x.callees, callee)
 	if callee == nil || !known && len(x.callees) == maxTailCallees {
+		x.onlyLeaves = x.onlyLeaves && jump.Flow == code.Jump && leaves.MatchString(imported.Symbol)
+		x.toLeaves = append(x.toLeaves, place.Place{Position: frame.Position{Fn: fn, At: jump.At}, Rank: rankReturn})
 		if x.unknown == "" {
 			x.unknown = "through a pointer"
 			if imported.Symbol != "" {
@@ -141,49 +178,78 @@ func (x *exits) follow(g *code.Graph, jump code.Inst) error {
 	return x.add(x.point(x.img, jump.At, rankEdge, &plan.Plan{Updates: []plan.Update{mark}}))
 }
 
-// afterCalls adds the instructions to which calls of the function come back, in its own file and in the others.
-func (x *exits) afterCalls(others []*image.Image) error {
-	var calls []image.Transfer
-	var direct int
-	byPointer, exported := false, false
-	for n, reached := 0, []*image.Func{x.Fn}; n < min(len(reached), maxTailCallees); n++ {
-		fn := reached[n]
-		names := fn.Image.ExportsOf(fn)
-		byPointer, exported = byPointer || fn.Image.IsAddressTaken(fn), exported || len(names) > 0 && fn.Image.IsLibrary()
-		transfers := fn.Image.Callers(fn.Entry, names)
-		for _, other := range others {
-			if other != fn.Image {
-				transfers = append(transfers, other.Callers(0, names)...)
-			}
-		}
+// callers is the calls that may lead to a function, by name, through pointers and by way of tail calls.
+type callers struct {
+	// calls begins with those that go straight to it, of which there are direct.
+	calls  []image.Transfer
+	direct int
+	// byPointer and exported say that code in other files may call it too.
+	byPointer, exported bool
+	// indirect says that the calls through pointers in its own file are all there.
+	indirect bool
+}
+
+func findCallers(fn *image.Func, others []*image.Image) callers {
+	var c callers
+	reached := []*image.Func{fn}
+	take := func(transfers []image.Transfer) {
 		for _, t := range transfers {
 			if t.Flow == code.Call {
-				calls = append(calls, t)
+				c.calls = append(c.calls, t)
 			} else if !slices.Contains(reached, t.Fn) {
 				reached = append(reached, t.Fn)
 			}
 		}
-		if n == 0 {
-			direct = len(calls)
+	}
+	for n := 0; n < len(reached) && len(c.calls) <= maxReturnSites; n++ {
+		next := reached[n]
+		names := next.Image.ExportsOf(next)
+		take(next.Image.Callers(next.Entry, names))
+		for _, other := range others {
+			if other != next.Image {
+				take(other.Callers(0, names))
+			}
+		}
+		if c.exported = c.exported || len(names) > 0 && next.Image.IsLibrary(); n == 0 {
+			c.direct = len(c.calls)
+		}
+		if !c.byPointer && next.Image.IsAddressTaken(next) {
+			var transfers []image.Transfer
+			c.byPointer = true
+			transfers, c.indirect = fn.Image.Indirect(maxIndirect)
+			take(transfers)
 		}
 	}
-	seen := "in " + x.img.Path
-	if exported && len(others) > 0 {
-		seen += " and in the traced program"
+	return c
+}
+
+// afterCalls adds the instructions to which calls of the function come back, in its own file and in the others.
+// Where some may be missing, the kernel's return probe serves instead, if it is safe.
+func (x *exits) afterCalls(others []*image.Image) error {
+	c := findCallers(x.Fn, others)
+	tooMany := len(c.calls) > maxReturnSites
+	switch {
+	case x.onlyLeaves && (c.byPointer || c.exported || tooMany):
+		for _, jump := range x.toLeaves {
+			x.byKernel(jump, 0)
+		}
+		return nil
+	case tooMany:
+		return refuse("it ends by jumping %s, and has more than %d callers at which to see it come back; "+
+			"if nothing is thrown through it, the option uretprobe will do", x.unknown, maxReturnSites)
+	case c.byPointer || c.exported:
+		seen := "in " + x.img.Path
+		if c.exported && len(others) > 0 {
+			seen += " and in the traced program"
+		}
+		if c.byPointer && !c.indirect {
+			seen = "by name " + seen
+		}
+		x.Warnings = append(x.Warnings, fmt.Sprintf("%s may end by jumping %s; such a return is seen only for calls made %s. "+
+			"If nothing is thrown through it, the option uretprobe sees them all", x.Func, x.unknown, seen))
 	}
-	if indirect, few := x.img.IndirectCalls(maxReturnSites - len(calls)); byPointer && few {
-		calls = append(calls, indirect...)
-	} else {
-		seen = "by name " + seen
-	}
-	if len(calls) > maxReturnSites {
-		return refuse("it ends by jumping %s, and has more than %d callers at which to see it come back", x.unknown, maxReturnSites)
-	}
-	if byPointer || exported {
-		x.Warnings = append(x.Warnings, fmt.Sprintf("%s may end by jumping %s; such a return is seen only for calls made %s", x.Func, x.unknown, seen))
-	}
-	for n, call := range calls {
-		if err := x.afterCall(call, n < direct); err != nil {
+	for n, call := range c.calls {
+		if err := x.afterCall(call, n < c.direct); err != nil {
 			return err
 		}
 	}
@@ -201,7 +267,7 @@ func (x *exits) afterCall(call image.Transfer, direct bool) error {
 	if starts := g.Passes([]code.Mark{{Inst: next, Ends: true}, {Inst: next, Above: true}}, nil); len(starts) > 0 {
 		at.Start = starts[0]
 	}
-	x.found = append(x.found, exit{at, sp})
+	x.found = append(x.found, exit{Place: at, cfa: sp})
 	if direct {
 		return nil
 	}

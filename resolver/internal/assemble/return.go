@@ -29,6 +29,9 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 	if b.img.CPU == cpu.ARM {
 		return Site{}, refuse("returns are not followed in 32-bit ARM code")
 	}
+	if r.Uretprobe && b.Fn.IsGo() {
+		return Site{}, refuse("the kernel's return probe crashes Go programs; leave out the option uretprobe")
+	}
 	b.reserved = append(slices.Clone(reserved), "retval", "duration")
 	x, err := b.findExits(others)
 	if err != nil {
@@ -134,7 +137,7 @@ func (b *builder) addExit(at exit, end *values, kept int, joins bool) error {
 		return err
 	}
 	point := b.pointOf(at.Place, p)
-	if point.Fields = end.fields; joins {
+	if point.Fields, point.AtReturn = end.fields, at.byKernel; joins {
 		point.Role = plan.Ends
 	}
 	return b.add(point)

@@ -100,9 +100,7 @@ func (img *Image) Callers(entry addr.Link, symbols []string) []Transfer {
 				} else if ok && (r.Kind == object.JumpSlot || r.Kind == object.GlobDat) {
 					to = destination{symbol: r.Symbol}
 				}
-				if to != (destination{}) || in.Flow == code.Call {
-					img.transfers[to] = append(img.transfers[to], in)
-				}
+				img.transfers[to] = append(img.transfers[to], in)
 			}
 		})
 	}
@@ -116,7 +114,7 @@ func (img *Image) Callers(entry addr.Link, symbols []string) []Transfer {
 	return img.real(candidates, entry)
 }
 
-// destination is where a transfer goes. It is zero for a call through a pointer.
+// destination is where a transfer goes. It is zero for one through a pointer.
 type destination struct {
 	at     addr.Link
 	symbol string
@@ -132,15 +130,22 @@ func (img *Image) real(candidates []code.Inst, entry addr.Link) []Transfer {
 	return found
 }
 
-// IndirectCalls returns the calls through pointers, unless there may be more than limit.
-func (img *Image) IndirectCalls(limit int) ([]Transfer, bool) {
+// Indirect returns the calls and the tail calls through pointers. It is false if there may be more than limit.
+func (img *Image) Indirect(limit int) ([]Transfer, bool) {
+	const falsePerReal = 16
 	img.Callers(0, nil)
 	candidates := img.transfers[destination{}]
-	if len(candidates) > 8*limit {
+	if len(candidates) > falsePerReal*limit {
 		return nil, false
 	}
-	found := img.real(candidates, 0)
-	return found, len(found) <= limit
+	found := slices.DeleteFunc(img.real(candidates, 0), func(t Transfer) bool {
+		g, _ := t.Fn.Graph() // the transfer came from it
+		return t.Flow != code.Call && g.HasTable(t.Inst)
+	})
+	if len(found) > limit {
+		return nil, false
+	}
+	return found, true
 }
 
 // ExportsOf returns the names by which other files can call a function.

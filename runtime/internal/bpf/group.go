@@ -27,6 +27,7 @@ type instruction struct {
 
 func (in *instruction) path() string        { return in.points[0].Path }
 func (in *instruction) offset() addr.Offset { return in.points[0].Offset }
+func (in *instruction) atReturn() bool      { return in.points[0].AtReturn }
 func (in *instruction) cpu() *cpu.CPU       { return in.points[0].CPU }
 func (in *instruction) String() string      { return fmt.Sprintf("%s at offset %v", in.path(), in.offset()) }
 
@@ -41,8 +42,9 @@ func (in *instruction) plans() []*plan.Plan {
 // byInstruction merges the points of each instruction, and numbers their rows.
 func byInstruction(points []backend.Point) ([]*instruction, error) {
 	type place struct {
-		file   inode
-		offset addr.Offset
+		file     inode
+		offset   addr.Offset
+		atReturn bool
 	}
 	var all []*instruction
 	files, places := map[string]inode{}, map[place]*instruction{}
@@ -57,10 +59,10 @@ func byInstruction(points []backend.Point) ([]*instruction, error) {
 			file = inode{stat.Dev, stat.Ino}
 			files[p.Path] = file
 		}
-		in := places[place{file, p.Offset}]
+		in := places[place{file, p.Offset, p.AtReturn}]
 		if in == nil {
 			in = &instruction{file: file}
-			places[place{file, p.Offset}] = in
+			places[place{file, p.Offset, p.AtReturn}] = in
 			all = append(all, in)
 		}
 		in.points = append(in.points, p)
@@ -108,6 +110,7 @@ func byCode(all []*instruction) [][]*instruction {
 			key = binary.LittleEndian.AppendUint32(key, numbers[part])
 		}
 		add(in.cpu())
+		add(in.atReturn())
 		for _, p := range in.plans() {
 			add(p.Emit)
 			add(p.Guard)

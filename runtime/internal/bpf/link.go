@@ -46,8 +46,12 @@ func (t *tracer) linkFile(program *ebpf.Program, together []*instruction) (link.
 		return nil, err
 	}
 	defer unmap()
+	single, multi := file.Uprobe, file.UprobeMulti
+	if first.atReturn() {
+		single, multi = file.Uretprobe, file.UretprobeMulti
+	}
 	if !t.kernel.multi {
-		return file.Uprobe("", program, &link.UprobeOptions{
+		return single("", program, &link.UprobeOptions{
 			Address: uint64(first.offset()), RefCtrOffset: uint64(first.semaphore), Cookie: uint64(first.row),
 		})
 	}
@@ -57,7 +61,7 @@ func (t *tracer) linkFile(program *ebpf.Program, together []*instruction) (link.
 		options.RefCtrOffsets = append(options.RefCtrOffsets, uint64(in.semaphore))
 		options.Cookies = append(options.Cookies, uint64(in.row))
 	}
-	return file.UprobeMulti(nil, program, &options)
+	return multi(nil, program, &options)
 }
 
 // expose maps the instruction's file until unmap is called. The kernel decodes an instruction only once some process
@@ -106,7 +110,7 @@ func refusal(in *instruction, err error) error {
 	cause := ""
 	switch errno {
 	case notSupported, unix.EOPNOTSUPP, unix.ENOEXEC:
-		cause = "the kernel cannot probe that instruction; choose one beside it, or try --backend ptrace"
+		cause = "the kernel cannot probe that instruction; choose one beside it"
 	case unix.EINVAL:
 		cause = fmt.Sprintf("it is probed already with a semaphore (ref_ctr_offset) other than %v, or it is no "+
 			"instruction of the file; remove the other probe first", in.semaphore)

@@ -75,7 +75,7 @@ func (s *sparer) place(program *ebpf.Program, in *instruction) (*spared, error) 
 		return nil, err
 	}
 	defer unmap()
-	event, err := s.group.Add(tracefs.Probe{Path: in.path(), Offset: in.offset(), Semaphore: in.semaphore})
+	event, err := s.group.Add(tracefs.Probe{Path: in.path(), Offset: in.offset(), Semaphore: in.semaphore, AtReturn: in.atReturn()})
 	if err != nil {
 		return nil, err
 	}

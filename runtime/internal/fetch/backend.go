@@ -133,6 +133,7 @@ func gather(points []backend.Point) ([]*probe, error) {
 	type instruction struct {
 		device, inode uint64
 		offset        addr.Offset
+		atReturn      bool
 	}
 	var probes []*probe
 	at := map[instruction]*probe{}
@@ -144,9 +145,9 @@ func gather(points []backend.Point) ([]*probe, error) {
 		if err := unix.Stat(p.Path, &file); err != nil {
 			return nil, &os.PathError{Op: "stat", Path: p.Path, Err: err}
 		}
-		key := instruction{file.Dev, file.Ino, p.Offset}
+		key := instruction{file.Dev, file.Ino, p.Offset, p.AtReturn}
 		if at[key] == nil {
-			at[key] = &probe{Probe: tracefs.Probe{Path: p.Path, Offset: p.Offset}, library: p.Library}
+			at[key] = &probe{Probe: tracefs.Probe{Path: p.Path, Offset: p.Offset, AtReturn: p.AtReturn}, library: p.Library}
 			probes = append(probes, at[key])
 		}
 		pr := at[key]

@@ -65,7 +65,7 @@ next:
 	for _, p := range probes {
 		own := formatOf(p.layout)
 		for _, b := range all {
-			if len(b.probes) == maxBatch || b.probes[0].library != p.library {
+			if len(b.probes) == maxBatch || b.probes[0].library != p.library || b.probes[0].AtReturn != p.AtReturn {
 				continue
 			}
 			if both, ok := b.format.join(own); ok {
