@@ -1,6 +1,8 @@
 package code
 
 import (
+	"slices"
+
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
@@ -23,6 +25,8 @@ type store struct {
 	offset int64
 	size   int
 	value  plan.Expr
+	// pushed marks a push, which saves a register or only makes room.
+	pushed bool
 }
 
 // unknown stands for a value that the state could not follow.
@@ -61,9 +65,11 @@ func (s *State) Back(e plan.Expr, fixed plan.Reg, value plan.Expr) (plan.Expr, b
 }
 
 // Stored returns what the run has put in the size bytes at an address, which is in terms of its start. It is false
-// if the run lost it. Bytes that the run did not write are read from memory.
+// if the run lost it. Bytes that the run did not write, or only pushed, are read from memory.
 func (s *State) Stored(at plan.Expr, size int) (plan.Expr, bool) {
-	value := s.load(at, size)
+	unpushed := *s
+	unpushed.stores = slices.DeleteFunc(slices.Clone(s.stores), func(st store) bool { return st.pushed })
+	value := unpushed.load(at, size)
 	return value, isKnown(value)
 }
 
@@ -136,7 +142,7 @@ func (s *State) store(at plan.Expr, size int, value plan.Expr) bool {
 	if root != plan.Reg(c.SP) && root != plan.Reg(c.FP) {
 		return false
 	}
-	s.stores = append(s.stores, store{base, offset, size, value})
+	s.stores = append(s.stores, store{base: base, offset: offset, size: size, value: value})
 	return true
 }
 

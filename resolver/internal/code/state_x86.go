@@ -95,6 +95,7 @@ func (s *State) push(value plan.Expr) bool {
 	if !s.store(top, c.WordSize, value) {
 		return false
 	}
+	s.stores[len(s.stores)-1].pushed = true
 	s.setReg(c.SP, top)
 	return true
 }

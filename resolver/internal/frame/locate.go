@@ -20,18 +20,25 @@ func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 	v = f.concrete(v)
 	list := v.Locations(godwarf.AttrLocation)
 	if value := v.Attr(godwarf.AttrConstValue); list == nil && value.Present() {
+		if f.Repeats && v.Tag() == godwarf.TagFormalParameter {
+			return loc.Nowhere(errFirstCall)
+		}
 		return constant(value)
 	}
 	where, ok := f.choose(list)
 	switch {
 	case len(list) == 0:
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it"))
+	case f.isArriving(v):
+		return f.arriving(v, list)
 	case !ok:
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
-	case f.isArriving(v, where):
-		return f.arriving(v, where)
 	}
-	return loc.Evaluate(where.Expr, where.Unit, f)
+	l := loc.Evaluate(where.Expr, where.Unit, f)
+	if why := f.doubt(v, list, where, l); why != nil {
+		return loc.Nowhere(why)
+	}
+	return l
 }
 
 // concrete returns this copy's own DIE for a variable of an abstract function, as DW_OP_implicit_pointer may name.

@@ -2,6 +2,7 @@ package frame
 
 import (
 	godwarf "debug/dwarf"
+	"slices"
 
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
@@ -14,12 +15,12 @@ import (
 // then, its value is found by following the prologue's instructions: whatever they will store is what it is now.
 // That is a proof, where a guess from the calling convention would fail on any function that has another.
 
-// isArriving reports whether v may not yet be where its location says.
-func (f *Frame) isArriving(v dwarf.DIE, where dwarf.Location) bool {
+// isArriving reports whether v is a parameter that may not yet be where its location says.
+func (f *Frame) isArriving(v dwarf.DIE) bool {
 	if v.Tag() != godwarf.TagFormalParameter || f.Scope != f.Fn.DIE || f.Fn.IsGo() {
 		return false
 	}
-	return f.At == f.Fn.Entry || where.Kind == dwarf.Single && f.Fn.Entry < f.At && f.At < f.Fn.Body() && !f.Fn.IsOptimized()
+	return f.At == f.Fn.Entry || f.Fn.Entry < f.At && f.At < f.Fn.Body() && !f.Fn.IsOptimized()
 }
 
 // cfaStandIn stands for the CFA, which is the same at every instruction.
@@ -36,50 +37,95 @@ func (b inBody) Base() (plan.Expr, error) { return b.base(b) }
 // instructions of one.
 const maxArriving, maxPrologue = 128, 256
 
-func (f *Frame) arriving(v dwarf.DIE, where dwarf.Location) loc.Location {
-	now := loc.Evaluate(where.Expr, where.Unit, f)
-	if f.Fn.IsOptimized() && !f.readsOwnFrame(now, f.img.Types().Of(v).Size) && !f.usesFrameRegister(now, where) {
-		return now
+var errOnItsWay = loc.OptimizedOut("the function has yet to put it where the debug information says")
+
+func (f *Frame) arriving(v dwarf.DIE, list []dwarf.Location) loc.Location {
+	size, optimized := f.img.Types().Of(v).Size, f.Fn.IsOptimized()
+	where, here := f.choose(list)
+	if here && (optimized || where.Kind == dwarf.Bounded) {
+		now := loc.Evaluate(where.Expr, where.Unit, f)
+		if r, ok := wholeRegister(now); ok && where.Kind == dwarf.Single {
+			return f.untracked(now, r)
+		}
+		if !f.readsOwnFrame(now, size) && (where.Kind != dwarf.Single || !anyIn(now, f.isRegister) || now.Home == nil) {
+			return now
+		}
 	}
 	body := *f
 	body.At, body.View = f.Fn.Body(), LastView
+	if !here { // LLVM may begin a list only after the prologue
+		if where, here = body.choose(list); !here || f.Fn.ByGCC() {
+			return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
+		}
+	}
 	later := loc.Evaluate(where.Expr, where.Unit, inBody{&body})
 	if later.Gone() != nil {
 		return later
 	}
-	l, ok := f.follow(later, f.img.Types().Of(v).Size)
-	hidden := anyIn(l, f.isHidden)
-	if !f.Fn.IsOptimized() && (!ok || hidden) {
+	l, ok := f.follow(later, size)
+	if !optimized && (!ok || anyIn(l, f.isHidden)) {
 		f.NeedsBody = true
 	}
-	if !ok || f.Fn.IsOptimized() && f.isAnothers(l, v) {
-		return loc.Nowhere(loc.OptimizedOut("the function has yet to put it where the debug information says"))
+	if !ok || optimized && f.isAnothers(l, v) {
+		return loc.Nowhere(errOnItsWay)
 	}
 	return l
 }
 
-// usesFrameRegister reports whether a location for the whole function is memory at a register, which the prologue
-// may have yet to set.
-func (f *Frame) usesFrameRegister(l loc.Location, where dwarf.Location) bool {
-	at, inMemory := l.Address()
-	base, _ := plan.SplitOffset(at)
-	return inMemory && where.Kind == dwarf.Single && (base == plan.Expr(plan.Reg(f.img.CPU.FP)) || base == plan.Expr(plan.Reg(f.img.CPU.SP)))
+func (f *Frame) isRegister(e plan.Expr) bool {
+	r, ok := e.(plan.Reg)
+	return ok && r != cfaStandIn && cpu.Reg(r) != f.img.CPU.PC
 }
 
-// follow runs the prologue until a location that holds after it can be told in terms of this instruction.
+func wholeRegister(l loc.Location) (plan.Reg, bool) {
+	if len(l.Pieces) != 1 {
+		return 0, false
+	}
+	r, ok := l.Pieces[0].Value.(plan.Reg)
+	return r, ok
+}
+
+// untracked checks a register that is said to hold a parameter throughout. A compiler that does not track
+// variables, as gcc with -fno-var-tracking, says that of the register to which the function first moves it.
+func (f *Frame) untracked(now loc.Location, r plan.Reg) loc.Location {
+	if !f.Fn.ByGCC() {
+		return now
+	}
+	c := f.img.CPU
+	passes := slices.Contains(c.Args, cpu.Reg(r)) || c == cpu.I386 && r <= 2
+	run := f.img.Text.Start(f.At)
+	for n := 0; n < maxPrologue && run.Step(); n++ {
+		value, known := run.Back(r, cfaStandIn, nil)
+		if value == plan.Expr(r) {
+			continue
+		}
+		moved := loc.Value(value, 8*c.WordSize)
+		switch isMove := known && f.isCopy(moved) && !plan.Any(value, func(e plan.Expr) bool { return e == plan.Expr(r) }); {
+		case isMove && !passes:
+			return moved
+		case isMove:
+			return loc.Nowhere(errOnItsWay)
+		}
+		break
+	}
+	if !passes {
+		return loc.Nowhere(errOnItsWay)
+	}
+	return now
+}
+
+// follow runs the prologue until a location that holds after it can be told in terms of this instruction. Without
+// optimization the whole prologue counts, for it may store into the caller's frame too. With it, the first store
+// does, for the body may begin early.
 func (f *Frame) follow(later loc.Location, size int64) (loc.Location, bool) {
 	cfa, err := f.CFA()
 	if err != nil {
 		return later, false
 	}
-	body, pc := f.Fn.Body(), plan.Expr(plan.Reg(f.img.CPU.PC))
-	atBody := anyIn(later, func(e plan.Expr) bool {
-		_, isRegister := e.(plan.Reg)
-		return isRegister && e != plan.Expr(cfaStandIn) && e != pc
-	})
+	body, atBody := f.Fn.Body(), anyIn(later, f.isRegister)
 	run := f.img.Text.Start(f.At)
 	for range maxPrologue {
-		if run.At == body || !atBody && (f.At == f.Fn.Entry || run.At > body) {
+		if run.At == body || !atBody && (run.At > body || f.Fn.IsOptimized()) {
 			if l, ok := f.back(later, size, run, cfa); ok {
 				return l, true
 			}
@@ -147,11 +193,7 @@ func (f *Frame) readsOwnFrame(l loc.Location, size int64) bool {
 // isAnothers reports whether a value is in the register of another parameter. An optimizer that drops the store of a
 // parameter which is assigned at once makes it look so.
 func (f *Frame) isAnothers(l loc.Location, v dwarf.DIE) bool {
-	if anyIn(l, func(e plan.Expr) bool {
-		b, ok := e.(plan.Binary)
-		return ok && b.Op != plan.Or && b.Op != plan.Shl && b.Op != plan.And && !f.isAddress(b)
-	}) ||
-		!anyIn(l, func(e plan.Expr) bool { _, ok := e.(plan.Reg); return ok }) {
+	if !f.isCopy(l) {
 		return true
 	}
 	for _, other := range f.params() {
@@ -168,10 +210,13 @@ func (f *Frame) isAnothers(l loc.Location, v dwarf.DIE) bool {
 	return false
 }
 
-func (f *Frame) isAddress(e plan.Expr) bool {
-	base, _ := plan.SplitOffset(e)
-	r, ok := base.(plan.Reg)
-	return ok && cpu.Reg(r) == f.img.CPU.SP
+// isCopy reports whether a value is made of what the caller passed, with no arithmetic.
+func (f *Frame) isCopy(l loc.Location) bool {
+	sp := plan.Expr(plan.Reg(f.img.CPU.SP))
+	return anyIn(l, f.isRegister) && !anyIn(l, func(e plan.Expr) bool {
+		b, ok := e.(plan.Binary)
+		return ok && b.Op != plan.Or && b.Op != plan.Shl && b.Op != plan.And && b.X != sp
+	})
 }
 
 func anyIn(l loc.Location, match func(plan.Expr) bool) bool {

@@ -2,6 +2,7 @@ package image
 
 import (
 	"errors"
+	"slices"
 
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
@@ -30,6 +31,8 @@ func (img *Image) FrameSize(fn *Func, r cpu.Reg) (int64, bool) {
 			return row.CFA.Offset, row.CFA.Expr == nil && row.CFA.Reg == r
 		}
 	}
+	// i386 code learns its address by a call of the next instruction, which pops it.
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row cfi.Row) bool { return string(img.Bytes(row.Range.Low-5, 5)) == "\xe8\x00\x00\x00\x00" })
 	if r != img.CPU.SP || len(rows) == 0 {
 		return 0, false
 	}

@@ -78,11 +78,34 @@ func (img *Image) function(entry addr.Link, ranges []addr.Range, d dwarf.DIE) *F
 	if symbol, ok := img.SymbolAt(entry); ok && symbol.Addr == entry {
 		fn.Symbol = symbol.Name
 	}
-	fn.Graph = sync.OnceValues(func() (*code.Graph, error) { return img.Text.Graph(entry, ranges) })
+	fn.Graph = sync.OnceValues(fn.graph)
 	fn.Rows, fn.Inlined = sync.OnceValue(fn.rows), sync.OnceValue(func() []dwarf.DIE { return inlinedIn(d, nil, 0) })
 	fn.HasMarkers, fn.IsOptimized = sync.OnceValue(fn.hasMarkers), sync.OnceValue(fn.isOptimized)
 	img.funcs[funcKey{entry, d}] = fn
 	return fn
+}
+
+func (fn *Func) graph() (*code.Graph, error) {
+	g, err := fn.Image.Text.Graph(fn.Entry, fn.Ranges)
+	if err == nil {
+		g.IsTailCall = fn.isTailCall
+	}
+	return g, err
+}
+
+// isTailCall reports whether DWARF describes a jump as a call (DWARF 5, section 3.4.1).
+func (fn *Func) isTailCall(jump code.Inst) bool {
+	for site := range fn.DIE.CallSites() {
+		at, _ := site.Own(godwarf.AttrCallPC).Address()
+		after, ok := site.Own(godwarf.AttrCallReturnPC).Address()
+		if !ok {
+			after, _ = site.Own(godwarf.AttrLowpc).Address()
+		}
+		if at == jump.At || after == jump.End() {
+			return true
+		}
+	}
+	return false
 }
 
 type funcKey struct {
@@ -265,12 +288,15 @@ func (fn *Func) isOptimized() bool {
 	if fn.IsGo() || fn.DIE.Attr(godwarf.AttrCallAllCalls).Flag() || fn.DIE.Attr(dwarf.AttrGNUAllCallSites).Flag() {
 		return true
 	}
-	// rustc leaves no such flag. Without optimization it gives every parameter one place, in memory.
-	const opFbreg = 0x91
+	// rustc and DWARF 3 have no such flag. Without optimization every parameter has one place, in memory.
+	inMemory := func(l dwarf.Location) bool {
+		const opBreg0, opFbreg, opStackValue = 0x70, 0x91, 0x9f
+		return l.Kind == dwarf.Single && len(l.Expr) > 1 && l.Expr[0] >= opBreg0 && l.Expr[0] <= opFbreg && l.Expr[len(l.Expr)-1] != opStackValue
+	}
 	params := 0
 	for child := range fn.DIE.Children() {
 		if child.Tag() == godwarf.TagFormalParameter {
-			if where := child.Locations(godwarf.AttrLocation); len(where) > 0 && len(where[0].Expr) > 0 && where[0].Expr[0] == opFbreg {
+			if where := child.Locations(godwarf.AttrLocation); len(where) > 0 && inMemory(where[0]) {
 				params++
 			} else if len(where) > 0 {
 				return true
@@ -290,7 +316,13 @@ func (fn *Func) Body() addr.Link {
 		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.PrologueEnd }); i >= 0 {
 			return rows[i].Address
 		}
-		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.Address > fn.Entry && row.Line != 0 }); i >= 0 {
+		// gcc repeats the opening row for what it adds after the prologue, such as a sanitizer's copies of parameters.
+		rows = slices.DeleteFunc(slices.Clone(rows), func(row dwarf.Row) bool { return row.Address == fn.Entry || row.Line == 0 })
+		opening := fn.RowAt(fn.Entry)
+		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.Line != opening.Line || row.Column != opening.Column }); len(rows) > 0 {
+			if opening.Column == 0 || i < 0 {
+				i = 0
+			}
 			return rows[i].Address
 		}
 	}
