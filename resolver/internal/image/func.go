@@ -316,10 +316,10 @@ func (fn *Func) Body() addr.Link {
 		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.PrologueEnd }); i >= 0 {
 			return rows[i].Address
 		}
-		// gcc repeats the opening row for what it adds after the prologue, such as a sanitizer's copies of parameters.
+		// What gcc adds to the prologue, such as a sanitizer's copies of parameters, lies at or before the opening brace.
 		rows = slices.DeleteFunc(slices.Clone(rows), func(row dwarf.Row) bool { return row.Address == fn.Entry || row.Line == 0 })
 		opening := fn.RowAt(fn.Entry)
-		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.Line != opening.Line || row.Column != opening.Column }); len(rows) > 0 {
+		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.Line > opening.Line || row.Line == opening.Line && row.Column > opening.Column }); len(rows) > 0 {
 			if opening.Column == 0 || i < 0 {
 				i = 0
 			}
