@@ -36,14 +36,15 @@ var lookups = []struct{ library, point, kind string }{
 type defineRow struct {
 	took    series // milliseconds
 	offsets map[uint64]bool
+	lines   int // more than the offsets where one is named twice
 }
 
 func (b *bench) defineTable() error {
 	fmt.Printf("\nMilliseconds to print a point's definitions: median (range) of %d runs, after one that warms the page cache.\n"+
-		"The ratio is probescript's time over perf's, where perf finds a site. Sites are file offsets.\n\n", b.runs)
+		"The ratio is probescript's time over perf's, where perf finds a site. Sites are distinct file offsets.\n\n", b.runs)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "library\tDWARF\tpoint\tkind\tprobescript define\tperf probe -D\tratio\tsites\tperf's\tin both")
+	fmt.Fprintln(table, "library\tDWARF\tpoint\tkind\tprobescript define\tperf probe -D\tratio\tlines\tsites\tperf's\tin both")
 	for _, lookup := range lookups {
 		paths, _ := filepath.Glob(lookup.library) // only a malformed pattern fails
 		if len(paths) == 0 {
@@ -66,8 +67,8 @@ func (b *bench) defineTable() error {
 		if len(perf.offsets) > 0 {
 			ratio = fmt.Sprintf("%.2f", ours.took.median()/perf.took.median())
 		}
-		fmt.Fprintf(table, "%s\t%.1f MB\t%s\t%s\t%v\t%v\t%s\t%d\t%d\t%d\n", filepath.Base(paths[0]), float64(size)/1e6,
-			lookup.point, lookup.kind, ours.took, perf.took, ratio, len(ours.offsets), len(perf.offsets), both)
+		fmt.Fprintf(table, "%s\t%.1f MB\t%s\t%s\t%v\t%v\t%s\t%d\t%d\t%d\t%d\n", filepath.Base(paths[0]), float64(size)/1e6,
+			lookup.point, lookup.kind, ours.took, perf.took, ratio, ours.lines, len(ours.offsets), len(perf.offsets), both)
 	}
 	return nil
 }
@@ -93,6 +94,7 @@ func (r *defineRow) measure(b *bench, argv ...string) error {
 	start := time.Now()
 	out, err := b.output(argv...)
 	r.took, r.offsets = append(r.took, time.Since(start).Seconds()*1000), offsets(out)
+	r.lines = len(find(definition, out))
 	return err
 }
 
