@@ -1,0 +1,2 @@
+// Package examples tests the scripts of the manual's worked examples, on the real programs that they are about.
+package examples
