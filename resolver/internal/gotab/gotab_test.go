@@ -24,7 +24,7 @@ import ("os"; "reflect"; "runtime"; "strconv")
 func report() {
 	pcs := make([]uintptr, 3)
 	runtime.Callers(2, pcs)
-	out := "{\"Offset\":" + strconv.Itoa(int(pcs[0]-1-reflect.ValueOf(outer).Pointer())) + ",\"Calls\":["
+	out := "{\"Offset\":" + strconv.Itoa(int(pcs[0]-1-entry)) + ",\"Calls\":["
 	for frames, more := runtime.CallersFrames(pcs), true; more; {
 		var f runtime.Frame
 		f, more = frames.Next()
@@ -41,7 +41,9 @@ func outer() {
 	middle()
 }
 
-func main() { outer() }
+var entry uintptr
+
+func main() { entry = reflect.ValueOf(outer).Pointer(); outer() }
 `
 
 func build(t *testing.T, script string) (dir string) {
@@ -178,7 +180,8 @@ func readAll(file *object.File) error {
 		_, filesErr := f.Files()
 		_, callsErr := f.CallsAt(middle)
 		_, sizeErr := f.FrameSize(middle)
-		err = cmp.Or(err, linesErr, filesErr, callsErr, sizeErr)
+		_, copiesErr := f.Copies()
+		err = cmp.Or(err, copiesErr, linesErr, filesErr, callsErr, sizeErr)
 	}
 	return err
 }

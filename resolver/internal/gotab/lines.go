@@ -104,6 +104,31 @@ func (f Func) CallsAt(at addr.Link) ([]Call, error) {
 	}
 }
 
+// Copy is the code of one call in the source, without that of the calls that are inlined into it.
+type Copy struct {
+	Func   string
+	Ranges []addr.Range
+}
+
+// Copies divides the function's code: first its own, and then that of each call that was inlined into it.
+func (f Func) Copies() ([]Copy, error) {
+	if f.inlineIndex == 0 {
+		return []Copy{{f.Name, []addr.Range{f.Range}}}, nil
+	}
+	copies, place := []Copy{{Func: f.Name}}, map[int32]int{-1: 0}
+	var treeErr error
+	err := f.walk(f.inlineIndex, func(r addr.Range, index int32) bool {
+		if _, seen := place[index]; !seen {
+			var name string
+			_, name, _, treeErr = f.inlined(index)
+			place[index], copies = len(copies), append(copies, Copy{Func: name})
+		}
+		copies[place[index]].Ranges = append(copies[place[index]].Ranges, r)
+		return treeErr == nil
+	})
+	return copies, cmp.Or(err, treeErr)
+}
+
 // inlined reads a runtime.inlinedCall. The parent is an instruction that has the position of the call.
 func (f Func) inlined(index int32) (id uint8, name string, parent addr.Link, err error) {
 	size, beforeID, beforeName := uint64(16), uint64(0), uint64(3)

@@ -109,15 +109,68 @@ func (img *Image) goFiles() []string {
 	return slices.Sorted(maps.Keys(files))
 }
 
+// goFuncsWith returns the functions with code from a file. With no DIE to tell its inlined calls apart, a function is
+// given once for each, under the name of the callee and with no lines but that call's.
 func (img *Image) goFuncsWith(file string) []*Func {
 	var funcs []*Func
 	for _, f := range img.goFuncs() {
 		if !slices.Contains(noting(img, f.Files), file) {
 			continue
 		}
-		fn := img.function(f.Range.Low, []addr.Range{f.Range}, dwarf.DIE{})
-		fn.Symbol = cmp.Or(fn.Symbol, f.Name)
-		funcs = append(funcs, fn)
+		whole := img.function(f.Range.Low, []addr.Range{f.Range}, dwarf.DIE{})
+		for i, c := range noting(img, f.Copies) {
+			if !slices.ContainsFunc(c.Ranges, func(r addr.Range) bool { return whole.hasFileIn(r, file) }) {
+				continue
+			}
+			fn := *whole
+			if i > 0 || fn.Symbol == "" {
+				fn.Symbol = c.Func
+			}
+			fn.Rows = sync.OnceValue(func() []dwarf.Row { return whole.rowsOnlyIn(c.Ranges) })
+			funcs = append(funcs, &fn)
+		}
 	}
 	return funcs
+}
+
+func (fn *Func) hasFileIn(r addr.Range, file string) bool {
+	return fn.RowAt(r.Low).File == file || slices.ContainsFunc(fn.RowsIn(r), func(row dwarf.Row) bool { return row.File == file })
+}
+
+// rowsOnlyIn returns the function's rows, with no file in those outside the ranges, which are in order.
+func (fn *Func) rowsOnlyIn(ranges []addr.Range) []dwarf.Row {
+	var rows []dwarf.Row
+	add := func(r addr.Range, own bool) {
+		if r.Low >= r.High {
+			return
+		}
+		for _, row := range append([]dwarf.Row{fn.RowAt(r.Low)}, fn.RowsIn(addr.Range{Low: r.Low + 1, High: r.High})...) {
+			if row.Address = max(row.Address, r.Low); !own {
+				row.File = ""
+			}
+			rows = append(rows, row)
+		}
+	}
+	done := fn.Entry
+	for _, r := range ranges {
+		add(addr.Range{Low: done, High: r.Low}, false)
+		add(r, true)
+		done = r.High
+	}
+	add(addr.Range{Low: done, High: fn.Ranges[0].High}, false)
+	return rows
+}
+
+// GoInlined returns the functions that a Go program without DWARF has inlined, by name, each with a line of it. A probe
+// on a function's name does not see those calls; one on a line does.
+func (img *Image) GoInlined(match func(name string) bool) map[string]dwarf.Row {
+	found := map[string]dwarf.Row{}
+	for _, f := range img.goFuncs() {
+		for i, c := range noting(img, f.Copies) {
+			if _, seen := found[c.Func]; i > 0 && !seen && match(c.Func) {
+				found[c.Func] = img.function(f.Range.Low, []addr.Range{f.Range}, dwarf.DIE{}).RowAt(c.Ranges[0].Low)
+			}
+		}
+	}
+	return found
 }

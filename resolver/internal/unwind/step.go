@@ -84,7 +84,7 @@ func (s *step) inGo(c *cpu.CPU, f gotab.Func, at addr.Link, exact bool) []plan.F
 	size, sizeErr := f.FrameSize(at)
 	s.interrupted = f.Name == "runtime.sigpanic" || f.Name == "runtime.asyncPreempt" || f.Name == "runtime.debugCallV2"
 	switch {
-	case err != nil || sizeErr != nil, s.interrupted && c.ReturnAddressSize == 0:
+	case err != nil || sizeErr != nil || size < 0, s.interrupted && c.ReturnAddressSize == 0:
 		s.end(cutRules)
 	case f.Outermost && f.Name == "runtime.sigtramp":
 		s.end(cutSignal)
@@ -102,12 +102,19 @@ func (s *step) inGo(c *cpu.CPU, f gotab.Func, at addr.Link, exact bool) []plan.F
 // inNative makes the step out of any other code, and returns its frames. The thread goes on at the address at.
 func (s *step) inNative(img *image.Image, at, within addr.Link) []plan.Frame {
 	row, err := img.Debug.Frames().RowAt(within)
+	called := within == img.Untagged(at) || followsCall(img, at)
+	if !called {
+		// A handler returns to the first instruction of a trampoline. Only some have the byte before it in their FDE.
+		if own, ownErr := img.Debug.Frames().RowAt(at); ownErr == nil && own.FDE.Signal {
+			row, err = own, nil
+		}
+	}
 	switch {
 	case err == nil && row.FDE.Signal:
 		s.signal, s.interrupted = true, true
 		s.follow(img.CPU, row)
 		return nativeFrames(img, at)
-	case within < img.Untagged(at) && !followsCall(img, at):
+	case !called:
 		// makecontext plants the entry of a function as the address to return to.
 		if symbol, ok := img.SymbolAt(at); ok && symbol.Addr == at && symbol.Name == "__start_context" {
 			s.end("")

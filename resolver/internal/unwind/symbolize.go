@@ -57,9 +57,19 @@ func nativeFrames(img *image.Image, at addr.Link) []plan.Frame {
 func Callers(fn *image.Func, scope dwarf.DIE) []plan.Frame {
 	var frames []plan.Frame
 	for ; scope.Tag() == godwarf.TagInlinedSubroutine; scope = image.Caller(scope) {
-		frames = append(frames, plan.Frame{Func: name(fn, image.Caller(scope)), File: scope.CallFile(), Line: scope.CallLine()})
+		if !isOwnPart(scope) {
+			frames = append(frames, plan.Frame{Func: name(fn, image.Caller(scope)), File: scope.CallFile(), Line: scope.CallLine()})
+		}
 	}
 	return frames
+}
+
+// isOwnPart reports whether an inlined call is a part that gcc split off a function and put back. The source makes
+// no such call, so gcc places it at the function's name.
+func isOwnPart(call dwarf.DIE) bool {
+	column, known := call.Own(godwarf.AttrCallColumn).Uint()
+	declared, _ := call.Attr(godwarf.AttrDeclColumn).Uint()
+	return known && column == declared && call.CallLine() == call.DeclLine() && image.Caller(call).Origin() == call.Origin()
 }
 
 // name returns the name of fn or of a call inlined into it, or "". A C library exports its functions under other

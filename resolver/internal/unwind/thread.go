@@ -104,8 +104,9 @@ func (t *thread) leave(s *step, exact bool) (cut string) {
 			word, fault = plan.Eval(r.expr, t, nil)
 		}
 		if r.saved && fault == plan.OK {
-			// Compilers leave a register's rule in force after the epilogue has popped it.
-			if exact && !s.signal && r.reg != link && t.wrap(word) < t.words[sp] {
+			// Compilers leave a register's rule in force after the epilogue has popped it. Its slot then lies below
+			// the frame; or anywhere, if gcc has realigned the stack and found it through the register itself.
+			if slot := t.wrap(word); exact && !s.signal && r.reg != link && (slot < t.words[sp] || r.expr != nil && slot >= t.wrap(cfa)) {
 				continue
 			}
 			word, fault = t.load(word)
