@@ -6,5 +6,6 @@ stds.probescript = {
     "resolve", "attach", "on_event", "probe", "probes",
     "run", "wait", "every", "after", "on_exit", "exit",
     "printf", "hex", "json", "why", "bit",
+    "list", "lines", "vars", "ptype",
   },
 }

@@ -34,6 +34,10 @@ func (s *session) install() {
 		builtin{"after", 2, s.after},
 		builtin{"on_exit", 1, s.onExit},
 		builtin{"exit", 1, exit},
+		builtin{"list", 1, s.explore("list")},
+		builtin{"lines", 1, s.explore("lines")},
+		builtin{"vars", 1, s.explore("vars")},
+		builtin{"ptype", 1, s.explore("ptype")},
 		builtin{"why", 2, why},
 		builtin{"json", many, s.json},
 	)

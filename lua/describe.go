@@ -42,7 +42,11 @@ func (s *session) json(a args) int {
 
 func (s *session) tracedToString(a args) int {
 	d := describer{args: a}
-	return a.give(lua.LString(render.Text(nil, d.describe(a.Get(1)))))
+	v := d.describe(a.Get(1))
+	if from := originOf(a.Get(1)); from != nil && from.layout != nil {
+		return a.give(lua.LString(from.layout(v)))
+	}
+	return a.give(lua.LString(render.Text(nil, v)))
 }
 
 func word(name string) plan.Value { return plan.Value{Kind: plan.KindEnum, Text: name} }

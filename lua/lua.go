@@ -1,12 +1,13 @@
 // Package lua runs a probescript: Lua that places probes, starts commands and handles their events.
 //
-// [Run] is the whole API. It behaves as the probescript command does; docs/lua.md is the reference for scripts.
+// [Run] and [Explore] are the whole API. They behave as the probescript command does; docs/lua.md is the reference for scripts.
 //
 // A session (session.go) owns the Lua state, the resolver and the trace, all on one goroutine. builtins.go lists the
 // functions that scripts call, and args.go checks their arguments. sites.go and probe.go place probes, commands.go
 // starts and awaits processes, and loop.go hands events (event.go) to handlers and runs timers (timers.go). value.go
 // turns the program's values into Lua's, and describe.go turns them back for printing. stop.go hears signals,
-// report.go writes to standard error, and repl.go is the prompt.
+// report.go writes to standard error, and repl.go is the prompt. explore.go and define.go answer questions about
+// files, and layout.go prints the answers.
 package lua
 
 import (

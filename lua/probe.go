@@ -72,7 +72,7 @@ func (s *session) place(a args, sites []*site) *probe {
 			specs = append(specs, site.spec)
 		}
 		if s.config.Explain {
-			s.explain(site)
+			s.out.Say("%s", site.explanation())
 		}
 	}
 	attached, err := s.trace.Attach(strings.Join(specs, ", "), resolved)

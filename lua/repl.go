@@ -129,6 +129,8 @@ func (s *session) show(a args) int {
 		d := describer{args: a}
 		if v := d.describe(a.Get(i)); a.Get(i).Type() == lua.LTNumber {
 			b = append(b, vm.ToString(a.LState, a.Get(i))...)
+		} else if from := originOf(a.Get(i)); from != nil && from.layout != nil {
+			b = append(b, from.layout(v)...)
 		} else if v.Text != "" {
 			b = render.Lines(b, v.Text)
 		} else {

@@ -7,6 +7,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"probescript/internal/plan"
 	"probescript/lua/internal/vm"
 	"probescript/runtime"
 )
@@ -119,8 +120,8 @@ func plural(n uint64, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// explain describes a site that is about to be attached.
-func (s *session) explain(site *site) {
+// explanation describes a site for --explain.
+func (site *site) explanation() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "probe %s: %s:%#x", site.spec, site.Target, uint64(site.Address))
 	if site.Symbol != "" {
@@ -136,5 +137,19 @@ func (s *session) explain(site *site) {
 	for _, v := range site.Vars {
 		fmt.Fprintf(&b, "\n  %s (%s): %s", v.Name, v.Type, v.Place)
 	}
-	s.out.Say("%s", b.String())
+	for _, point := range site.Points[1:] {
+		fmt.Fprintf(&b, "\n  also at %s:%#x, %s", point.Path, uint64(point.Address), purpose(point))
+	}
+	return b.String()
+}
+
+// purpose says what one of a site's further points is for.
+func purpose(point plan.Point) string {
+	switch {
+	case point.Role == plan.Begins:
+		return "silent: it captures the entry's values for the return"
+	case point.Plan.Emit:
+		return "another way to the same event"
+	}
+	return "silent: it keeps a value, or notes how the site is reached"
 }

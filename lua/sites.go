@@ -62,15 +62,7 @@ func (a args) options(i int, query *resolver.Query) {
 
 // find resolves a query among the traced programs and the command that run() would start.
 func (s *session) find(a args, query resolver.Query) []*site {
-	query.Programs = s.trace.Programs()
-	if len(s.command) > 0 {
-		// If the file has gone, the resolver says that nothing is found, and run() says why.
-		file, err := runtime.Command{Argv: s.command}.Executable()
-		known := func(other resolver.File) bool { return other.Name == file.Name }
-		if err == nil && !slices.ContainsFunc(query.Programs.Executables, known) {
-			query.Programs.Executables = append([]resolver.File{file}, query.Programs.Executables...)
-		}
-	}
+	query.Programs = programs(s.trace, s.command)
 	s.out.Flush() // reading debug information may take a while
 	result, err := s.resolver.Resolve(query)
 	if err != nil {
@@ -84,6 +76,20 @@ func (s *session) find(a args, query resolver.Query) []*site {
 		sites[i] = &site{found, query.Spec}
 	}
 	return sites
+}
+
+// programs returns the files of a trace's processes, and that of a command which may not have started.
+func programs(trace *runtime.Trace, command []string) resolver.Programs {
+	all := trace.Programs()
+	if len(command) > 0 {
+		// If the file has gone, the resolver says that nothing is found, and run() says why.
+		file, err := runtime.Command{Argv: command}.Executable()
+		known := func(other resolver.File) bool { return other.Name == file.Name }
+		if err == nil && !slices.ContainsFunc(all.Executables, known) {
+			all.Executables = append([]resolver.File{file}, all.Executables...)
+		}
+	}
+	return all
 }
 
 // value is what a script sees of the site.

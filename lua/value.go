@@ -75,6 +75,8 @@ func scalar(v plan.Value) lua.LValue {
 type origin struct {
 	plan.Value
 	site *site // if the table stands for one
+	// layout, if it is set, prints the table as it then is, in place of the usual braces.
+	layout func(plan.Value) string
 }
 
 // tracedTable makes a plain table, whose metatable prints it and holds its origin as the first item.

@@ -26,7 +26,8 @@ const (
 )
 
 // Resolve returns the sites of q. There is at least one, or an error that names the cause and the next step.
-func (r *Resolver) Resolve(q Query) (Result, error) {
+func (r *Resolver) Resolve(q Query) (_ Result, err error) {
+	defer r.survive(&err)()
 	s, err := spec.Parse(q.Spec)
 	if err != nil {
 		return Result{}, err

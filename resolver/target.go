@@ -1,9 +1,11 @@
 package resolver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"probescript/resolver/internal/debugfile"
@@ -52,6 +54,40 @@ func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
 	return targets, nil
 }
 
+// eachTarget visits the files that a TARGET means, and returns their warnings. Of several, any but not all may fail.
+func (r *Resolver) eachTarget(name string, programs Programs, visit func(target) error) (warnings []string, err error) {
+	targets, err := r.targets(name, programs)
+	failures := 0
+	for _, t := range targets {
+		failure := visit(t)
+		if damage := t.Image.Err(); damage != nil {
+			return nil, damage
+		} else if failure != nil {
+			failures, err = failures+1, cmp.Or(err, failure)
+		}
+		warnings = append(warnings, t.Warnings...)
+	}
+	if failures == len(targets) {
+		return nil, err
+	}
+	return warnings, nil
+}
+
+// survive turns the fault of reading a mapped file that has been cut short into an error, and forgets the open files.
+// An entry point defers what it returns.
+func (r *Resolver) survive(err *error) func() {
+	before := debug.SetPanicOnFault(true)
+	return func() {
+		debug.SetPanicOnFault(before)
+		cause := recover()
+		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {
+			r.opened, *err = nil, errors.New("the target or its debug file was cut short while it was being read; try again once it is whole")
+		} else if cause != nil {
+			panic(cause)
+		}
+	}
+}
+
 func located(files []File) []locate.File {
 	list := make([]locate.File, len(files))
 	for i, f := range files {
@@ -67,7 +103,7 @@ func (r *Resolver) open(file locate.File) (*image.Image, error) {
 		return nil, err
 	}
 	for _, f := range r.opened {
-		if f.image.Path == file.Path && os.SameFile(f.info, info) && f.info.ModTime().Equal(info.ModTime()) {
+		if f.image.Path == file.Path && os.SameFile(f.info, info) && f.info.ModTime().Equal(info.ModTime()) && f.info.Size() == info.Size() {
 			return f.image, nil
 		}
 	}

@@ -19,6 +19,10 @@ const usage = `Trace a program with probes that a Lua script places and handles.
   probescript [flags] SCRIPT [ARG...] [-- COMMAND...]   a file, "-" for stdin, or a shipped script's name
   probescript [flags] -e LUA [-- COMMAND...]            a one-liner
   probescript [flags] [-- COMMAND...]                   the REPL; the command waits for run()
+  probescript list SPEC                                 the functions or markers that match; all for a TARGET alone
+  probescript lines SPEC                                the source, with the lines that can be probed
+  probescript vars SPEC                                 the variables at each site: type, place, readable?
+  probescript define SPEC [EXPR...]                     a tracefs definition for each site
   probescript scripts [NAME]                            list the shipped scripts, or print one
 
 Flags may stand anywhere before --.

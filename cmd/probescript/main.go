@@ -66,15 +66,22 @@ func dispatch(words []string) (int, error) {
 			return 0, err
 		}
 	}
+	status := 0
+	err = o.withOutput(func() error { status = lua.Run(o.config); return nil })
+	return status, err
+}
+
+// withOutput does something while the file of -o, if there is one, is open.
+func (o *options) withOutput(do func() error) error {
 	if o.output == "" {
-		return lua.Run(o.config), nil
+		return do()
 	}
 	file, err := os.Create(o.output)
 	if err != nil {
-		return 0, fmt.Errorf("-o: %w", err)
+		return fmt.Errorf("-o: %w", err)
 	}
 	o.config.Output = file
-	return lua.Run(o.config), file.Close()
+	return errors.Join(do(), file.Close())
 }
 
 // load reads a script. The name of a shipped one always means that one, whatever the current folder holds.

@@ -6,13 +6,30 @@ import (
 	"os"
 	"strings"
 
+	"probescript/lua"
 	"probescript/scripts"
 )
 
 // subcommands are the first operands that name no script. Each gets the operands after its name, and has a line in
 // usage. Its error gives exit status 1, or 2 if usagef made it.
 var subcommands = map[string]func(o *options, operands []string) error{
+	"list":    explore,
+	"lines":   explore,
+	"vars":    explore,
+	"define":  explore,
 	"scripts": showScripts,
+}
+
+// explore answers a question about a file.
+func explore(o *options, operands []string) error {
+	question := o.operands[0]
+	switch {
+	case len(operands) == 0:
+		return usagef(`%s needs a spec, such as "./tst:f"`, question)
+	case len(operands) > 1 && question != "define":
+		return usagef("%s takes one spec, so %q is left over; quote a glob to keep it from the shell", question, operands[1])
+	}
+	return o.withOutput(func() error { return lua.Explore(o.config, question, operands[0], operands[1:]) })
 }
 
 // showScripts lists the shipped scripts with their questions, or prints one.

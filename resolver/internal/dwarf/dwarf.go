@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -143,16 +144,27 @@ func (d *Data) Close() error {
 	return errors.Join(errs...)
 }
 
-// parallel does work for each unit, on all processors, and waits.
+// parallel does work for each unit, on all processors, and waits. A panic of the work, such as the fault of reading a
+// mapped file that has been cut short, comes out on the caller's goroutine.
 func parallel(units []*Unit, work func(*Unit)) {
 	var next atomic.Int64
+	var failure atomic.Pointer[any]
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(units)) {
 		workers.Go(func() {
+			debug.SetPanicOnFault(true)
+			defer func() {
+				if cause := recover(); cause != nil {
+					failure.Store(&cause)
+				}
+			}()
 			for i := next.Add(1); i <= int64(len(units)); i = next.Add(1) {
 				work(units[i-1])
 			}
 		})
 	}
 	workers.Wait()
+	if cause := failure.Load(); cause != nil {
+		panic(*cause)
+	}
 }

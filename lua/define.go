@@ -1,0 +1,109 @@
+package lua
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"probescript/internal/plan"
+	"probescript/resolver"
+	"probescript/tracefs"
+)
+
+func askDefine(r *resolver.Resolver, q resolver.Query) (answer, error) {
+	sites, warnings, err := r.Standalone(q)
+	if err != nil {
+		return answer{}, err
+	}
+	a, uses := answer{warnings: warnings}, map[string]int{}
+	var sentences []string
+	events := map[string][]string{} // by the sentence that concerns them
+	for _, one := range sites {
+		d, event, err := define(one, uses)
+		if err != nil {
+			return answer{}, err
+		}
+		lacks := plan.Value{Kind: plan.KindList}
+		for _, sentence := range shortcomings(one.Points, d) {
+			if events[sentence] == nil {
+				sentences = append(sentences, sentence)
+			}
+			events[sentence], lacks.Items = append(events[sentence], event), append(lacks.Items, text(sentence))
+		}
+		a.sites = append(a.sites, &site{one.Site, q.Spec})
+		a.add("definition", member("event", text(event)), member("text", text(d.Line)), member("warnings", lacks))
+	}
+	for _, sentence := range sentences {
+		subject := events[sentence][0]
+		if others := len(events[sentence]) - 1; others > 0 {
+			subject += " and " + plural(uint64(others), "other")
+		}
+		a.warnings = append(a.warnings, subject+": "+sentence)
+	}
+	return a, nil
+}
+
+// define spells a site under an event name, such as "probe_tst/f_1", that is not yet in uses.
+func define(one resolver.Standalone, uses map[string]int) (d tracefs.Definition, event string, err error) {
+	const stem = 55 // leaves room for a number within the kernel's 63 bytes
+	program, _, _ := strings.Cut(filepath.Base(one.Target), ".")
+	group, name := "probe_"+program, one.Func
+	if one.Marker != "" {
+		group, name, _ = strings.Cut("sdt_"+one.Marker[1:], ":")
+	} else if one.Return {
+		name += "__return"
+	}
+	spell := func(name string) {
+		d, err = tracefs.Define(group, name, one.Points[0])
+		event, _, _ = strings.Cut(strings.TrimPrefix(d.Line, "p:"), " ")
+	}
+	spell(name)
+	for first := event; err == nil && uses[event] > 0; uses[first]++ {
+		_, legal, _ := strings.Cut(first, "/")
+		spell(fmt.Sprintf("%.*s_%d", stem, legal, uses[first]))
+	}
+	if err != nil {
+		return d, "", err
+	}
+	if uses[event] = 1; one.Return {
+		d.Line = asReturn(d.Line, one.Points[0])
+	}
+	return d, event, nil
+}
+
+// asReturn makes a return probe of a definition. The result's register keeps its own name where $retval would make
+// an argument too long.
+func asReturn(line string, point plan.Point) string {
+	const maxArg = 63
+	register := point.CPU.RegName(point.CPU.Results[0])
+	rename := strings.NewReplacer("="+register+":", "=$retval:", "("+register+")", "($retval)")
+	words := strings.Split("r"+line[1:], " ")
+	for i := 2; i < len(words); i++ {
+		if renamed := rename.Replace(words[i]); len(renamed) <= maxArg {
+			words[i] = renamed
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// shortcomings says how a definition falls short of the site whose points these are.
+func shortcomings(points []plan.Point, d tracefs.Definition) (sentences []string) {
+	for _, omitted := range d.Omitted {
+		sentences = append(sentences, fmt.Sprintf("%s is left out: %s", omitted.Name, omitted.Reason))
+	}
+	if points[0].Plan.Guard != nil {
+		sentences = append(sentences, "its guard is left out, so it also fires on passes that are no event, "+
+			"such as a loop's jump back, or a call of what an IFUNC did not choose")
+	}
+	if silent := points[1:]; len(silent) > 0 {
+		var offsets []string
+		for _, point := range silent {
+			offsets = append(offsets, fmt.Sprintf("%#x", uint64(point.Offset)))
+		}
+		sentences = append(sentences, "the silent probes that work with it are left out: "+strings.Join(offsets, ", "))
+	}
+	if points[0].Semaphore.Ambiguous {
+		sentences = append(sentences, "its semaphore is left out, since the kernel would raise another word; the marker may never fire")
+	}
+	return sentences
+}

@@ -1,0 +1,140 @@
+package lua
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/plan"
+	"probescript/lua/internal/render"
+)
+
+// The layouts print answers, without a last newline. A script may have changed an answer, so they assume nothing of it.
+
+func get(v plan.Value, name string) plan.Value {
+	found, _ := part(v, lua.LString(name))
+	return found
+}
+
+// cell spells a member for a terminal. An absent one is empty.
+func cell(v plan.Value, name string) string {
+	switch m := get(v, name); m.Kind {
+	case plan.KindAbsent:
+		return ""
+	case plan.KindString:
+		return string(render.Bare(nil, m.Text))
+	default:
+		return string(render.Text(nil, m))
+	}
+}
+
+func holds(v plan.Value, name string) bool { return get(v, name).Bits != 0 }
+
+func fileAndLine(v plan.Value) string { return strings.Trim(cell(v, "file")+":"+cell(v, "line"), ":") }
+
+// columns aligns rows of equal length. A very wide cell does not widen its column.
+func columns(margin string, rows [][]string) (lines []string) {
+	const widest = 48
+	widths := map[int]int{}
+	for _, row := range rows {
+		for i, text := range row {
+			widths[i] = max(widths[i], min(widest, utf8.RuneCountInString(text)))
+		}
+	}
+	for _, row := range rows {
+		line := margin
+		for i, text := range row {
+			if widths[i] > 0 {
+				line += fmt.Sprintf("%-*s  ", widths[i], text)
+			}
+		}
+		lines = append(lines, strings.TrimRight(line, " "))
+	}
+	return lines
+}
+
+func layOutList(list plan.Value) string {
+	var rows [][]string
+	for _, one := range list.Items {
+		var notes []string
+		switch {
+		case holds(one, "ifunc"):
+			notes = append(notes, "IFUNC")
+		case holds(one, "inlined") && holds(one, "address"):
+			notes = append(notes, "also inlined")
+		case holds(one, "inlined"):
+			notes = append(notes, "only inlined")
+		}
+		for _, operand := range get(one, "operands").Items {
+			notes = append(notes, string(render.Bare(nil, operand.Text)))
+		}
+		rows = append(rows, []string{cell(one, "name"), cell(one, "address"), fileAndLine(one), strings.Join(notes, " ")})
+	}
+	return strings.Join(columns("", rows), "\n")
+}
+
+func layOutLines(list plan.Value) string {
+	var lines []string
+	var last plan.Value
+	for i, line := range list.Items {
+		name := cell(line, "func")
+		begins := get(line, "line").Bits <= get(last, "line").Bits || cell(line, "number") == "0"
+		if i == 0 || begins || name != cell(last, "func") || cell(line, "file") != cell(last, "file") {
+			lines = append(lines, strings.TrimPrefix(name+" at "+fileAndLine(line), " at "))
+		}
+		// The margin is as wide as a tab stop, so that the source keeps its shape.
+		lines = append(lines, strings.TrimRight(fmt.Sprintf("%6s  %s", cell(line, "number"), render.Lines(nil, get(line, "text").Text)), " "))
+		last = line
+	}
+	return strings.Join(lines, "\n")
+}
+
+func layOutVars(list plan.Value) string {
+	var lines []string
+	for _, site := range list.Items {
+		heading := fmt.Sprintf("%s at %s:%s", cell(site, "func"), cell(site, "target"), cell(site, "address"))
+		if holds(site, "inlined") {
+			heading += ", inlined"
+		}
+		var rows [][]string
+		for _, v := range get(site, "vars").Items {
+			place := cell(v, "place")
+			if !holds(v, "readable") {
+				place = "not readable: " + place
+			}
+			rows = append(rows, []string{cell(v, "name"), cell(v, "type"), place})
+		}
+		lines = append(append(lines, strings.TrimSuffix(heading+", "+fileAndLine(site), ", ")), columns("  ", rows)...)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func layOutType(t plan.Value) string {
+	heading := cell(t, "name")
+	if size := get(t, "size"); size.Kind != plan.KindAbsent {
+		heading += ", " + plural(size.Bits, "byte")
+	}
+	var rows [][]string
+	for _, m := range get(t, "members").Items {
+		offset, kind := cell(m, "offset"), cell(m, "type")
+		if holds(m, "bits") {
+			offset, kind = offset+"."+cell(m, "bit"), kind+" : "+cell(m, "bits")
+		}
+		rows = append(rows, []string{offset, cell(m, "name"), kind})
+	}
+	for _, e := range get(t, "enumerators").Members {
+		rows = append(rows, []string{string(render.Text(nil, e.Value)), string(render.Bare(nil, e.Name))})
+	}
+	return strings.Join(append([]string{heading}, columns("  ", rows)...), "\n")
+}
+
+// layOutDefinitions escapes nothing: the kernel must get the path as it is, and tracefs.Define refuses control characters.
+func layOutDefinitions(list plan.Value) string {
+	var lines []string
+	for _, d := range list.Items {
+		lines = append(lines, get(d, "text").Text)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,41 @@
+package assemble
+
+import (
+	"slices"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/place"
+	"probescript/resolver/internal/syntax"
+)
+
+// BuildKernelReturn returns a site for the kernel's return probe: one point, at the entry, whose plan is to run as
+// the call returns. What belongs to the entry is missing from it.
+func BuildKernelReturn(entry place.Place, r Request) (Site, error) {
+	if entry.Fn.IsGo() {
+		return Site{}, refuse("the kernel's return probe would crash a Go program, whose stacks move; use probe(), which does not need it")
+	}
+	b := newBuilder(entry, r)
+	scope := &returning{Frame: frame.New(b.Position)}
+	v := b.newValues(scope.Frame)
+	if err := b.collect(v, scope.Frame, scope.Frame, func(it syntax.Item) bool { return !isAtReturn(it) }); err != nil {
+		return Site{}, err
+	}
+	for i := range v.fields {
+		v.fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: "it belongs to the entry, and the kernel's return probe keeps nothing from there"}
+	}
+	if err := b.collect(v, scope.Frame, scope, isAtReturn); err != nil {
+		return Site{}, err
+	}
+	if x, err := scope.Special("retval"); err == nil && !slices.ContainsFunc(v.fields, func(f plan.Field) bool { return f.Name == "retval" }) {
+		b.field(v, scope.Frame, "retval", x, nil)
+	}
+	if len(entry.Start.Skip) > 0 || entry.ChosenIn != 0 {
+		b.Warnings = append(b.Warnings, entry.Func+" is also entered by a loop or under another name, and the kernel's return probe counts those too")
+	}
+	point := b.point(b.img, b.At, b.Rank, &plan.Plan{Emit: true, Captures: v.Captures})
+	point.Fields = v.fields
+	b.Exact, b.Start.Skip, b.Why = true, nil, "the entry, at which the kernel replaces the return address"
+	err := b.add(point)
+	return b.Site, err
+}

@@ -1,0 +1,62 @@
+package resolver
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/types"
+)
+
+// Type is the layout of a type, or of a member of one.
+type Type struct {
+	// Name is that of a member. Type is spelled as in the source.
+	Name, Type string
+	// Size is in bytes, and Bit is where a member starts. Each is -1 where it is not a constant.
+	Size, Bit int64
+	// Bits is the width of a bit-field, and otherwise 0.
+	Bits int64
+	// Members are those of a struct, with those of its bases and anonymous members; or the variants of a Rust enum.
+	Members []Type
+	// Enumerators are those of an enum, by value.
+	Enumerators []plan.Member
+}
+
+// Type returns the type that q.Spec names, as in "tst:struct req".
+func (r *Resolver) Type(q Query) (found Type, err error) {
+	defer r.survive(&err)()
+	s, err := spec.Parse(q.Spec)
+	if err != nil || s.Kind != spec.Entry || s.File != "" {
+		return found, fmt.Errorf(`%q names no type; write TARGET:TYPE, as in "tst:struct req"`, q.Spec)
+	}
+	_, err = r.eachTarget(s.Target, q.Programs, func(t target) error {
+		named, err := t.Image.TypeNamed(s.Name.Text(), nil)
+		if err == nil && found.Type == "" {
+			found = layout(named)
+		}
+		return err
+	})
+	return found, err
+}
+
+func layout(t *types.Type) Type {
+	described := Type{Type: t.String(), Size: t.Size}
+	members := t.Fields()
+	for _, variant := range t.Layout().Variants {
+		members = append(members, variant.Member)
+	}
+	for _, m := range members {
+		described.Members = append(described.Members, Type{Name: m.Name, Type: m.Type.String(), Size: m.Type.Size, Bit: m.Bit, Bits: m.Bits})
+	}
+	kind, order := plan.KindUint, cmp.Compare[uint64]
+	if t.Signed {
+		kind, order = plan.KindInt, func(a, b uint64) int { return cmp.Compare(int64(a), int64(b)) }
+	}
+	for _, n := range slices.SortedFunc(maps.Keys(t.Enumerators), order) {
+		described.Enumerators = append(described.Enumerators, plan.Member{Name: t.Enumerators[n], Value: plan.Value{Kind: kind, Bits: n}})
+	}
+	return described
+}

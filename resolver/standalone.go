@@ -1,0 +1,78 @@
+package resolver
+
+import (
+	"fmt"
+	"slices"
+
+	"probescript/resolver/internal/assemble"
+	"probescript/resolver/internal/spec"
+)
+
+// Standalone is a site for a tracer that has one probe for it, and keeps nothing between hits.
+type Standalone struct {
+	Site
+	// Marker is the marker whose site it is, as in "%provider:name", or empty.
+	Marker string
+	// Return says that its one point lies at a function's entry, and is for the kernel's return probe: the plan
+	// reads the registers as the call returns.
+	Return bool
+}
+
+// Standalone is Resolve for such a tracer. The two differ in how they see a return.
+func (r *Resolver) Standalone(q Query) (sites []Standalone, warnings []string, err error) {
+	defer r.survive(&err)()
+	s, err := spec.Parse(q.Spec)
+	if err != nil {
+		return nil, nil, err
+	}
+	var result Result
+	if s.Kind == spec.Return {
+		result, err = r.kernelReturns(s, q)
+	} else {
+		result, err = r.Resolve(q)
+	}
+	var markers []Listed
+	if err == nil && s.Kind == spec.Marker {
+		markers, _, err = r.List(q)
+	}
+	for _, site := range result.Sites {
+		one := Standalone{Site: site, Return: s.Kind == spec.Return}
+		if i := slices.IndexFunc(markers, func(m Listed) bool { return m.Target == site.Target && m.Address == site.Address }); i >= 0 {
+			one.Marker = markers[i].Name
+		}
+		sites = append(sites, one)
+	}
+	return sites, result.Warnings, err
+}
+
+func (r *Resolver) kernelReturns(s spec.Spec, q Query) (Result, error) {
+	if q.Exprs == nil {
+		q.Exprs = []string{}
+	}
+	request, err := newRequest(q)
+	if err != nil {
+		return Result{}, err
+	}
+	all := gathering{spec: s, request: request, unknown: make([][]error, len(request.Items))}
+	warnings, err := r.eachTarget(s.Target, q.Programs, func(t target) error {
+		places, err := t.Find(s)
+		if err == nil {
+			places, err = all.withoutInlined(places)
+		}
+		for _, p := range places {
+			site, err := assemble.BuildKernelReturn(p, request)
+			if err != nil {
+				return fmt.Errorf("%s: %w", p.Func, err)
+			}
+			all.addSite(t, site)
+		}
+		return err
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	all.Warnings = append(all.Warnings, warnings...)
+	all.warn("the kernel's return probe replaces the return address, which is unsafe where an exception passes through " +
+		"the function or a fiber switches stacks in it; probe() does not use it there")
+	return all.finish()
+}
