@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -21,9 +22,11 @@ const (
 const (
 	staleMemory   kind = "value: memory is written out of order"
 	staleLocation kind = "value: the location holds another"
-	noRow         kind = "count: no row for a pass"
-	strayRow      kind = "count: a row runs without its line"
-	warnedCount   kind = "count: copies cannot be told apart, with a warning"
+	// staleEntry is a location that gdb shows to be DW_OP_entry_value, and the true value at the last entry.
+	staleEntry  kind = "value: the entry value of a parameter since assigned"
+	noRow       kind = "count: no row for a pass"
+	strayRow    kind = "count: a row runs without its line"
+	warnedCount kind = "count: copies cannot be told apart, with a warning"
 )
 
 func (k kind) isOurs() bool { return strings.HasPrefix(string(k), "WRONG") }
@@ -101,19 +104,41 @@ func (s *subject) check(command string, b build) (tally, error) {
 		cases[n] = h
 		t.add(tally{passes: len(h.passes), values: len(h.passes) * (len(m.values) - 1), right: right})
 	}
-	own, witnessed, err := s.debug(b, instructions)
+	own, witnessed, err := s.debug(b.String(), instructions)
 	if err != nil {
 		return tally{}, err
 	}
 	for n, h := range cases {
-		h.witnessed = witnessed[n]
+		h.witnessed, h.entered = witnessed[n], s.entered
 		if len(h.starts)+len(h.events) == 0 {
 			continue // gdb stops at some other line instead
+		}
+		if b.hasMarkers() && slices.ContainsFunc(h.judge(), func(m mismatch) bool { return m.kind == wrongValue }) {
+			more, err := s.witnessViews(b, rows, n, h.events)
+			if err != nil {
+				return tally{}, err
+			}
+			h.viewed = more
 		}
 		right, wrong, unpaired := compare(align(h.passes, own[n]))
 		t.add(tally{gdbRight: right, gdbWrong: wrong, gdbMiscounted: unpaired, mismatches: h.judge()})
 	}
 	return t, nil
+}
+
+func (s *subject) entered(v value, time string) string {
+	n := slices.IndexFunc(s.marks, func(m mark) bool { return m.isEntry && slices.Contains(m.values, v) })
+	if n < 0 {
+		return absent
+	}
+	now, _ := strconv.Atoi(time)
+	last := absent
+	for _, pass := range s.passes[n] {
+		if then, _ := strconv.Atoi(pass.time()); then <= now {
+			last = pass.values[slices.Index(s.marks[n].values, v)]
+		}
+	}
+	return last
 }
 
 // hearing is the evidence about one mark in one build.
@@ -129,6 +154,10 @@ type hearing struct {
 	origin uint64
 	// witnessed is what gdb read at those and at the instructions of the events.
 	witnessed []event
+	// viewed is what it read at the views of the events, if that was needed.
+	viewed []event
+	// entered returns a parameter's true value at the last entry of the mark's function by some time.
+	entered func(v value, time string) string
 }
 
 func (h hearing) instructions() []int64 {
@@ -180,8 +209,12 @@ func (h hearing) whyWrong(e event, i int) kind {
 	agrees := func(w event) bool {
 		return w.at == e.at && w.time() == e.time() && slices.ContainsFunc(strings.Split(w.values[i], "|"), func(v string) bool { return signed(v) == e.values[i] })
 	}
+	read := slices.Concat(h.witnessed, h.viewed)
+	isEntryValue := func(w event) bool { return w.at == e.at && w.values[i] == "entry" }
 	switch {
-	case h.level == "-O0" || !slices.ContainsFunc(h.witnessed, agrees):
+	case slices.ContainsFunc(read, isEntryValue) && h.entered(h.values[i], e.time()) == e.values[i]:
+		return staleEntry
+	case h.level == "-O0" || !slices.ContainsFunc(read, agrees):
 		return wrongValue
 	case h.values[i].inMemory:
 		return staleMemory

@@ -9,6 +9,7 @@ import gdb
 program = gdb.current_progspace().filename
 with open(program + ".json") as request:
     marks = json.load(request)
+scopes = {}
 
 
 def attempt(read, *args):
@@ -54,7 +55,15 @@ def by_declaration(root, path, declared):
     if not declared:
         return as_a_user(root, path, declared)
     frame = gdb.newest_frame()
-    return "|".join(attempt(read, symbol) for symbol in symbols(frame.pc(), root, declared)) or "nil"
+    found = "|".join(attempt(read, symbol) for symbol in symbols(frame.pc(), root, declared)) or "nil"
+    return "entry" if found == "nil" and is_entry_value(frame.pc(), root) else found
+
+
+def is_entry_value(pc, name):
+    """Whether the location at pc is the value at the function's entry, which gdb finds only through a call site."""
+    text = "".join(part for part in scopes[pc].split("Symbol ") if part.startswith(name + " "))
+    entries = re.findall(r"Range (\w+)-(\w+):(.*?)(?=Range|$)", text, re.S)
+    return any(int(low, 16) <= pc < int(high, 16) and "entry_value" in where for low, high, where in entries)
 
 
 class Stop(gdb.Breakpoint):
@@ -72,6 +81,8 @@ def run(suffix, read, wanted):
         if wanted:
             gdb.execute("start")
             origin = int(gdb.parse_and_eval("(unsigned long)&clock_"))
+            for at in {at for spec, _, at in wanted if not spec}:
+                scopes[origin + at] = gdb.execute(f"info scope *{origin + at}", to_string=True)
             stops = [Stop(spec or f"*{origin + at}", mark, at, read, out) for spec, mark, at in wanted]
             gdb.execute("continue")
             for stop in stops:

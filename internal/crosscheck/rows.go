@@ -5,7 +5,6 @@ import (
 	"debug/elf"
 	"errors"
 	"io"
-	"path"
 	"slices"
 )
 
@@ -13,12 +12,16 @@ import (
 // addresses are distances from the clock, like those of events.
 type table struct {
 	// lines holds the address of each row of a line; where gcc marks statements, only of those that do.
-	lines map[int][]int64
+	lines map[int][]row
 	// entries holds the entries of a function's copies, and the start of each range of an inlined one.
 	entries map[string][]int64
-	// shared holds the addresses that have several rows.
-	shared map[int64]bool
-	origin uint64
+	origin  uint64
+}
+
+// row is one of a line table. Its view counts the rows before it at its address.
+type row struct {
+	at   int64
+	view uint64
 }
 
 func readTable(file string, b build) (*table, error) {
@@ -35,7 +38,7 @@ func readTable(file string, b build) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{lines: map[int][]int64{}, entries: map[string][]int64{}, shared: map[int64]bool{}}
+	t := &table{lines: map[int][]row{}, entries: map[string][]int64{}}
 	t.origin = symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == clock.root })].Value
 	for r := data.Reader(); ; {
 		e, err := r.Next()
@@ -58,15 +61,19 @@ func readTable(file string, b build) (*table, error) {
 
 func (t *table) addRows(data *dwarf.Data, unit *dwarf.Entry, b build) error {
 	r, err := data.LineReader(unit)
-	for last := uint64(0); err == nil; {
-		var row dwarf.LineEntry
-		if err = r.Next(&row); err != nil || row.EndSequence {
+	for last := (row{}); err == nil; {
+		var e dwarf.LineEntry
+		if err = r.Next(&e); err != nil || e.EndSequence {
+			last = row{}
 			continue
 		}
-		at := int64(row.Address - t.origin)
-		t.shared[at], last = row.Address == last, row.Address
-		if (row.File == nil || path.Base(row.File.Name) == "t.c") && (row.IsStmt || !b.hasMarkers()) {
-			t.lines[row.Line] = append(t.lines[row.Line], at)
+		if at := int64(e.Address - t.origin); at == last.at {
+			last.view++
+		} else {
+			last = row{at: at}
+		}
+		if e.IsStmt || !b.hasMarkers() {
+			t.lines[e.Line] = append(t.lines[e.Line], last)
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -99,11 +106,18 @@ func (t *table) addEntries(data *dwarf.Data, e *dwarf.Entry, b build) error {
 
 // starts returns the addresses at which DWARF lets a pass through a mark begin, one for each row.
 func (t *table) starts(m mark, b build) []int64 {
-	switch {
-	case !m.isEntry:
-		return t.lines[m.line]
-	case b.hasMarkers():
-		return append(slices.DeleteFunc(slices.Clone(t.entries[m.function]), func(at int64) bool { return slices.Contains(t.lines[m.line], at) }), t.lines[m.line]...)
+	var list []int64
+	if !m.isEntry || b.hasMarkers() {
+		for _, r := range t.lines[m.line] {
+			list = append(list, r.at)
+		}
 	}
-	return t.entries[m.function]
+	if m.isEntry {
+		for _, at := range t.entries[m.function] {
+			if !slices.Contains(list, at) {
+				list = append(list, at)
+			}
+		}
+	}
+	return list
 }

@@ -56,7 +56,7 @@ func script(p *program) string {
 	var text strings.Builder
 	text.WriteString("local marks = {} ")
 	for n, m := range p.marks {
-		fmt.Fprintf(&text, "marks[%d] = {function(...) return (probe(...)) end, %q", n+1, m.spec())
+		fmt.Fprintf(&text, "marks[%d] = {function(f, ...) return (f(...)) end, %q", n+1, m.spec())
 		for _, v := range m.values {
 			fmt.Fprintf(&text, ", %q", v)
 		}
@@ -111,7 +111,7 @@ func (s *subject) readEvents(name string) ([][]event, error) {
 var gdbScript string
 
 // debug returns what gdb reads at its own breakpoint for each mark, and at the instructions listed for each.
-func (s *subject) debug(b build, instructions [][]int64) (own, witnessed [][]event, err error) {
+func (s *subject) debug(name string, instructions [][]int64) (own, witnessed [][]event, err error) {
 	var request []any
 	for n, m := range s.marks {
 		var values [][]any
@@ -120,7 +120,6 @@ func (s *subject) debug(b build, instructions [][]int64) (own, witnessed [][]eve
 		}
 		request = append(request, map[string]any{"spec": m.spec(), "values": values, "instructions": instructions[n]})
 	}
-	name := b.String()
 	text, _ := json.Marshal(request) // of strings and integers
 	if err := os.WriteFile(filepath.Join(s.dir, name+".json"), text, 0o644); err != nil {
 		return nil, nil, err

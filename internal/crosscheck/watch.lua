@@ -1,9 +1,10 @@
--- Probes each mark, which is {probe, spec, value...}, and prints "MARK AT VALUE..." for each event.
+-- A warning names the line that made the call, so each mark has a function on its own line that makes its calls.
+-- Probes each mark, which is {caller, spec, value...}, and prints "MARK AT VALUE..." for each event.
 return function(marks)
   for n, mark in ipairs(marks) do
-    local place, spec = mark[1], mark[2]
+    local call, spec = mark[1], mark[2]
     local exprs = {"at=%ip", "origin=&clock_"}
-    local found, problem = pcall(resolve, spec, exprs)
+    local found, problem = pcall(call, resolve, spec, exprs)
     if found then
       for i = 3, #mark do
         exprs[i] = ("v%d=%s"):format(i, mark[i])
@@ -15,13 +16,13 @@ return function(marks)
         end
         print(table.concat(words, " "))
       end
-      if not pcall(place, spec, exprs, handler) then
+      if not pcall(call, probe, spec, exprs, handler) then
         -- A name that exists at no site is an error, and counts as nil.
         local known = {}
         for _, expr in ipairs(exprs) do
-          known[#known + 1] = pcall(resolve, spec, {expr}) and expr or nil
+          known[#known + 1] = pcall(call, resolve, spec, {expr}) and expr or nil
         end
-        place(spec, known, handler)
+        call(probe, spec, known, handler)
       end
     else
       io.stderr:write(("refused %d %s\n"):format(n - 1, problem))

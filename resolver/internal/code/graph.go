@@ -19,6 +19,8 @@ type Graph struct {
 	// Insts are in the order of their addresses. Everything else here names one by its index.
 	Insts []Inst
 	Entry int
+	// IsTailCall, if it is set, reports whether a jump to the function's own entry is a new call and not a loop.
+	IsTailCall func(jump Inst) bool
 
 	succ, pred [][]int
 	// roots are the instructions that control reaches from outside: the entry, and the landing pads of exceptions.
@@ -86,12 +88,16 @@ func (g *Graph) JumpsTo(at addr.Link) bool {
 	if g.targets == nil {
 		g.targets = map[addr.Link]bool{}
 		for _, in := range g.Insts {
-			if in.Flow == Jump || in.Flow == Branch {
+			if g.jumps(in) {
 				g.targets[in.Target] = true
 			}
 		}
 	}
 	return g.targets[at]
+}
+
+func (g *Graph) jumps(in Inst) bool {
+	return (in.Flow == Jump || in.Flow == Branch) && (in.Target != g.Insts[g.Entry].At || g.IsTailCall == nil || !g.IsTailCall(in))
 }
 
 // IsExceptional reports whether only an exception leads to instruction i.
@@ -151,7 +157,7 @@ func (g *Graph) reach(first Edge, tables map[int][]int, reached []bool) {
 			continue
 		}
 		reached[i] = true
-		if in := g.Insts[i]; in.Flow == Jump || in.Flow == Branch {
+		if in := g.Insts[i]; g.jumps(in) {
 			if to, inside := g.Index(in.Target); inside {
 				work = append(work, Edge{i, to})
 			}

@@ -29,6 +29,10 @@ type Position struct {
 	Row dwarf.Row
 	// Moved says that the position stands for the function's entry, but lies after its prologue.
 	Moved bool
+	// Mixed, where it is not empty, is the straight code around At in which earlier lines end and this one begins.
+	Mixed addr.Range
+	// Restarts are where the running function starts over, if it is a recursion that gcc has made a loop.
+	Restarts []addr.Link
 	// Marker is set at an SDT marker.
 	Marker *sdt.Marker
 }
@@ -192,7 +196,7 @@ const maxLocating = 8
 func (f *Frame) choose(list []dwarf.Location) (dwarf.Location, bool) {
 	for _, view := range f.views() {
 		for _, l := range list {
-			if l.Kind == dwarf.Bounded && covers(l, f.At, view) {
+			if l.Kind == dwarf.Bounded && f.covers(l, view) {
 				return l, true
 			}
 		}
@@ -216,8 +220,25 @@ func (f *Frame) views() []uint64 {
 	return []uint64{f.View}
 }
 
-// covers reports whether an entry of a location list holds at an address and a view.
-func covers(l dwarf.Location, at addr.Link, view uint64) bool {
-	begun := l.Range.Low < at || l.Range.Low == at && l.LowView <= view
-	return begun && (at < l.Range.High || at == l.Range.High && view < l.HighView)
+// covers reports whether an entry of a location list holds at this instruction and a view.
+func (f *Frame) covers(l dwarf.Location, view uint64) bool {
+	low, high := f.pastPadding(l.Range.Low, l.LowView), f.pastPadding(l.Range.High, l.HighView)
+	begun := low < f.At || low == f.At && l.LowView <= view
+	return begun && (f.At < high || f.At == high && view < l.HighView)
+}
+
+// pastPadding corrects the address of a view of this instruction, which gcc gives as that of the padding before it.
+func (f *Frame) pastPadding(at addr.Link, view uint64) addr.Link {
+	const longestPadding = 64
+	if view == 0 || at >= f.At || f.At-at > longestPadding || view < uint64(len(f.Fn.RowsAt(at))) {
+		return at
+	}
+	for next := at; next < f.At; {
+		in, ok := f.img.Text.Decode(next)
+		if !ok || !in.Nop {
+			return at
+		}
+		next = in.End()
+	}
+	return f.At
 }

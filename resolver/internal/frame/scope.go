@@ -112,6 +112,14 @@ func (f *Frame) lookup(name string) (local, reach) {
 func (f *Frame) locals() []local {
 	if f.declared == nil {
 		f.declared = declared(f.Scope, 0)
+		// A copy leaves out a block that has no code, but gcc still marks its statements.
+		if origin := f.Scope.Origin(); origin != f.Scope && f.View != LastView && f.Fn.HasMarkers() {
+			kept := map[dwarf.DIE]bool{}
+			for _, v := range f.declared {
+				kept[v.die.Origin()] = true
+			}
+			f.declared = append(f.declared, slices.DeleteFunc(declared(origin, 0), func(v local) bool { return kept[v.die] })...)
+		}
 	}
 	return f.declared
 }
@@ -256,10 +264,11 @@ func (f *Frame) Vars() []Name {
 }
 
 // IsLive reports whether a location list of any variable of an inlined call holds at an address and a view.
-func IsLive(call dwarf.DIE, at addr.Link, view uint64) bool {
+func IsLive(fn *image.Func, call dwarf.DIE, at addr.Link, view uint64) bool {
+	f := New(Position{Fn: fn, At: at})
 	for _, v := range declared(call, 0) {
 		for _, l := range v.die.Locations(godwarf.AttrLocation) {
-			if l.Kind == dwarf.Bounded && covers(l, at, view) {
+			if l.Kind == dwarf.Bounded && f.covers(l, view) {
 				return true
 			}
 		}

@@ -13,6 +13,8 @@ type entry struct {
 	// bits is 0 for the generic type, which is as wide as an address.
 	bits          int
 	signed, float bool
+	// masked says that the last operation kept only its low 8, 16 or 32 bits.
+	masked bool
 }
 
 func (m *machine) width(x entry) int {
@@ -25,7 +27,7 @@ func (m *machine) width(x entry) int {
 func (m *machine) push(e plan.Expr) { m.pushAs(e, entry{}) }
 
 func (m *machine) pushAs(e plan.Expr, like entry) {
-	like.e = m.bounded(e)
+	like.e, like.masked = m.bounded(e), false
 	m.stack = append(m.stack, like)
 }
 
@@ -164,6 +166,7 @@ func (m *machine) binary(o operation) {
 		a, b = m.integer(x), m.integer(y)
 	case plan.Shl, plan.ShrU, plan.ShrS:
 		a, b = m.extended(x, op == plan.ShrS), m.extended(y, false)
+		m.checkShift(op, x, y)
 	default:
 		a, b = m.extended(x, signed), m.extended(y, signed)
 	}
@@ -174,6 +177,16 @@ func (m *machine) binary(o operation) {
 		x = entry{}
 	}
 	m.pushAs(plan.Combine(op, a, b), x)
+	mask, _ := b.(plan.Const)
+	m.stack[len(m.stack)-1].masked = op == plan.And && (mask == 0xff || mask == 0xffff || mask == 0xffffffff && m.word == 64)
+}
+
+// checkShift refuses the shifts that are compilers' mistakes. gcc 12 extracts some bit-fields with negative counts,
+// and LLVM 14 shifts a narrow signed value after masking its sign away.
+func (m *machine) checkShift(op plan.Op, x, count entry) {
+	if n, constant := count.e.(plan.Const); constant && int64(n) < 0 || op == plan.ShrS && x.masked {
+		m.fail(OptimizedOut("the compiler's formula for it shifts wrongly"))
+	}
 }
 
 // typed runs the operations that refer to the unit: its base types and its table of addresses.

@@ -3,7 +3,6 @@ package place
 import (
 	"slices"
 
-	"probescript/internal/addr"
 	"probescript/resolver/internal/dwarf"
 )
 
@@ -17,7 +16,7 @@ func (m *marked) isAbove(i int, row dwarf.Row) bool {
 		return true
 	}
 	rows := m.fn.RowsAt(row.Address)
-	if len(rows) < 2 || !m.g.JumpsTo(row.Address) || !m.g.IsJoin(i) {
+	if len(rows) < 2 || !m.g.IsJoin(i) {
 		return false
 	}
 	label, known := m.labels[labelKey{m.fn, i}]
@@ -57,7 +56,9 @@ func (m *marked) beforeLoop(head int, rows []dwarf.Row) int {
 				break
 			}
 		}
-		above = n + 1
+		if above = n + 1; m.opensLoop(rows[n:], inside, owner) {
+			break
+		}
 	}
 	return above
 }
@@ -74,52 +75,86 @@ func (m *marked) startsBy(inside, marker dwarf.Row, function dwarf.DIE) bool {
 	return inside.Line == marker.Line
 }
 
-// endOfBranch counts the rows, where a jump from above joins, up to the last statement of the block that it skips.
-// That is the first one after which the source goes back out or back up.
+// opensLoop reports whether the first of rows is a statement such as "do", which has no test at the top: every later
+// statement there and in the loop lies to its right, and none of those in the loop shares a line with the next.
+func (m *marked) opensLoop(rows, inside []dwarf.Row, function dwarf.DIE) bool {
+	opener, body := rows[0], m.markersOf(function, rows[1:])
+	if len(body) == 0 || body[0].Line == opener.Line {
+		return false
+	}
+	return !slices.ContainsFunc(append(body, m.markersOf(function, inside)...), func(row dwarf.Row) bool { return row.Column <= opener.Column })
+}
+
+// markersOf returns those of rows that mark statements in the source of a function.
+func (m *marked) markersOf(function dwarf.DIE, rows []dwarf.Row) []dwarf.Row {
+	return slices.DeleteFunc(slices.Clone(rows), func(row dwarf.Row) bool { return !row.IsStmt || m.ownerOfRow(m.fn, row) != function })
+}
+
+// endOfBranch counts the rows, where a jump joins, up to the last statement of the blocks that it skips. After that
+// one the source goes back out or back up.
 func (m *marked) endOfBranch(i int, rows []dwarf.Row) int {
-	for n, row := range rows {
+	above := 0
+	for n, row := range rows[:len(rows)-1] {
 		if !row.IsStmt {
 			continue
 		}
 		owner := m.ownerOfRow(m.fn, row)
-		next := slices.IndexFunc(rows[n+1:], func(other dwarf.Row) bool { return other.IsStmt && m.ownerOfRow(m.fn, other) == owner })
-		if next < 0 {
-			if n+1 < len(rows) && m.isSkipped(i, row, owner) {
-				return n + 1
-			}
+		skipped, known := m.isSkipped(i, row, owner)
+		if known && !skipped {
+			break
+		}
+		after := rows[len(rows)-1]
+		if later := m.markersOf(owner, rows[n+1:]); len(later) > 0 {
+			after = later[0]
+		} else if after.Line <= row.Line || m.ownerOfRow(m.fn, after) != owner {
 			continue
 		}
-		if after := rows[n+1+next]; (after.Line < row.Line || after.Column < row.Column) && m.isSkipped(i, row, owner) {
-			return n + 1
+		if skipped && (after.Line < row.Line || after.Line > row.Line && after.Column < row.Column) {
+			above = n + 1
 		}
 	}
-	return 0
+	return above
 }
 
 // isSkipped reports whether the jumps to instruction i look as if they came from outside a marker's block: the last
-// statement before each lies further left, or further down.
-func (m *marked) isSkipped(i int, marker dwarf.Row, function dwarf.DIE) bool {
+// statement before each lies further left, or further down. That is not known if one comes from another function.
+func (m *marked) isSkipped(i int, marker dwarf.Row, function dwarf.DIE) (skipped, known bool) {
 	for _, from := range m.g.Predecessors(i) {
 		if m.g.FallsInto(edge(from, i)) {
 			continue
 		}
 		last, ok := m.lastMarker(from, function)
-		if !ok || last.Column >= marker.Column && last.Line < marker.Line {
-			return false
+		if !ok {
+			return false, false
+		}
+		// The step of a for loop lies above its body, but runs after it.
+		outer, inner := m.indent(last), m.indent(marker)
+		if outer >= inner && last.Line < marker.Line || outer > inner && marker.Column > inner {
+			return false, true
 		}
 	}
-	return true
+	return true, true
 }
 
-// lastMarker returns the last marker of a function that control meets on its only way to instruction i.
+// indent returns the column of the first statement on a marker's line.
+func (m *marked) indent(marker dwarf.Row) int {
+	if m.indents == nil {
+		m.indents = map[Line]int{}
+		for _, row := range m.fn.Rows() {
+			if column, ok := m.indents[lineOf(row)]; row.IsStmt && (!ok || row.Column < column) {
+				m.indents[lineOf(row)] = row.Column
+			}
+		}
+	}
+	return m.indents[lineOf(marker)]
+}
+
+// lastMarker returns the last marker of a function that control meets on a way to instruction i.
 func (m *marked) lastMarker(i int, function dwarf.DIE) (dwarf.Row, bool) {
 	const farthest = 200
 	for range farthest {
-		at := m.g.Insts[i].At
-		for _, row := range slices.Backward(m.fn.RowsIn(addr.Range{Low: at, High: at + 1})) {
-			if row.IsStmt && m.ownerOfRow(m.fn, row) == function {
-				return row, true
-			}
+		if markers := m.markersOf(function, m.fn.RowsAt(m.g.Insts[i].At)); len(markers) > 0 {
+			return markers[len(markers)-1], true
 		}
 		preds := m.g.Predecessors(i)
 		if len(preds) == 0 || preds[0] < 0 {

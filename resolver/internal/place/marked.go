@@ -21,6 +21,8 @@ type marked struct {
 
 	marks []code.Mark
 	rows  []dwarf.Row // of each mark
+
+	indents map[Line]int
 }
 
 func (f *Finder) newMarked(fn *image.Func) (*marked, error) {
@@ -76,6 +78,10 @@ func (f *Finder) markedLine(fn *image.Func, line Line) ([]Place, error) {
 		p.Scope, p.Rank, p.Why = f.scopeOfRow(fn, p.Row), rankOf(p.View, ranksInView), "a statement of the line begins here"
 		if p.At == fn.Entry && p.View == 0 {
 			p.Row = dwarf.Row{}
+		} else if i > 0 && p.Scope.Origin() == places[i-1].Scope.Origin() {
+			p.Restarts = places[i-1].Restarts
+		} else {
+			p.Restarts = m.restarts(p.Scope.Origin())
 		}
 	}
 	return places, nil
@@ -140,7 +146,7 @@ func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, erro
 	line := origin.DeclLine()
 	for _, row := range fn.Rows() {
 		if row.Line == line && isEntryMarker(row, origin) && (row.Address != fn.Entry || row.View != 0) {
-			enter(row, f.callAt(calls, row, true))
+			enter(row, f.callAt(fn, calls, row, true))
 		}
 	}
 	for _, call := range calls {

@@ -90,7 +90,7 @@ func (f *Finder) ownerOfRow(fn *image.Func, row dwarf.Row) dwarf.DIE {
 	if len(copies) == 0 {
 		return list[first].origin
 	}
-	return f.callAt(copies, row, false).Origin()
+	return f.callAt(fn, copies, row, false).Origin()
 }
 
 // scopeOfRow returns the subprogram or the inlined call that a row of fn belongs to. For a function of which DWARF
@@ -101,7 +101,7 @@ func (f *Finder) scopeOfRow(fn *image.Func, row dwarf.Row) dwarf.DIE {
 	}
 	owner := f.ownerOfRow(fn, row)
 	if copies := fn.CopiesOf(owner); len(copies) > 0 {
-		return f.callAt(copies, row, isEntryMarker(row, owner))
+		return f.callAt(fn, copies, row, isEntryMarker(row, owner))
 	}
 	if _, hasCode := owner.EntryPC(); hasCode {
 		return fn.ScopeAt(row.Address)
@@ -110,13 +110,13 @@ func (f *Finder) scopeOfRow(fn *image.Func, row dwarf.Row) dwarf.DIE {
 }
 
 // callAt chooses the copy, of those of one function, that a marker belongs to.
-func (f *Finder) callAt(copies []dwarf.DIE, row dwarf.Row, isEntry bool) dwarf.DIE {
+func (f *Finder) callAt(fn *image.Func, copies []dwarf.DIE, row dwarf.Row, isEntry bool) dwarf.DIE {
 	if len(copies) == 1 {
 		return copies[0]
 	}
 	best, most := copies[0], evidence{}
 	for i, call := range copies {
-		if e := f.weigh(call, row, isEntry); i == 0 || slices.Compare(e[:], most[:]) >= 0 {
+		if e := f.weigh(fn, call, row, isEntry); i == 0 || slices.Compare(e[:], most[:]) >= 0 {
 			best, most = call, e
 		}
 	}
@@ -126,7 +126,7 @@ func (f *Finder) callAt(copies []dwarf.DIE, row dwarf.Row, isEntry bool) dwarf.D
 // evidence is compared from its first element on.
 type evidence [4]int64
 
-func (f *Finder) weigh(call dwarf.DIE, row dwarf.Row, isEntry bool) evidence {
+func (f *Finder) weigh(fn *image.Func, call dwarf.DIE, row dwarf.Row, isEntry bool) evidence {
 	var e evidence
 	entry, _ := call.EntryPC()
 	view, hasView := call.EntryView()
@@ -153,7 +153,7 @@ func (f *Finder) weigh(call dwarf.DIE, row dwarf.Row, isEntry bool) evidence {
 	}
 	e[2] = -int64(distance)
 	const near = 4096
-	if call.Tag() == godwarf.TagInlinedSubroutine && distance < near && frame.IsLive(call, row.Address, row.View) {
+	if call.Tag() == godwarf.TagInlinedSubroutine && distance < near && frame.IsLive(fn, call, row.Address, row.View) {
 		e[1] = 1
 	}
 	return e

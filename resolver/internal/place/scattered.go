@@ -1,7 +1,6 @@
 package place
 
 import (
-	godwarf "debug/dwarf"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,6 +21,8 @@ type scattered struct {
 	g  *code.Graph
 	// own holds its instructions, and says of each whether a pass may begin there.
 	own map[int]bool
+	// scope is the copy of a function whose source it is. For an inlined call, that is the caller.
+	scope dwarf.DIE
 	// isLine is false for an inlined call, whose own loops may hold instructions of its caller.
 	isLine bool
 }
@@ -50,7 +51,7 @@ func (f *Finder) scatteredEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, e
 	}
 	var places []Place
 	for _, call := range calls {
-		s := scattered{fn: fn, g: g, own: map[int]bool{}}
+		s := scattered{fn: fn, g: g, own: map[int]bool{}, scope: image.Caller(call)}
 		for _, r := range call.Ranges() {
 			for i, _ := g.Index(r.Low); i < len(g.Insts) && g.Insts[i].At < r.High; i++ {
 				s.own[i] = true
@@ -76,7 +77,7 @@ func (f *Finder) scatteredLine(fn *image.Func, line Line) ([]Place, error) {
 	var order []dwarf.DIE
 	add := func(scope dwarf.DIE, i int, begins bool) {
 		if _, ok := copies[scope]; !ok {
-			copies[scope], order = scattered{fn, g, map[int]bool{}, true}, append(order, scope)
+			copies[scope], order = scattered{fn, g, map[int]bool{}, scope, true}, append(order, scope)
 		}
 		copies[scope].own[i] = copies[scope].own[i] || begins
 	}
@@ -98,7 +99,11 @@ func (f *Finder) scatteredLine(fn *image.Func, line Line) ([]Place, error) {
 	}
 	var places []Place
 	for _, scope := range order {
-		for _, p := range f.starts(copies[scope], line.String()) {
+		s := copies[scope]
+		for _, p := range f.starts(s, line.String()) {
+			if i, _ := g.Index(p.At); s.isMoved() {
+				p.At, p.Mixed = s.settle(i, line.Number)
+			}
 			p.Scope, p.Rank, p.Why = scope, rankOf(0, depthOf(scope)), "the first instruction of the line on its way"
 			p.Rank++
 			if p.Row = (dwarf.Row{File: line.File, Line: line.Number}); p.At == fn.Entry && scope == fn.DIE && !fn.IsOptimized() {
@@ -112,18 +117,33 @@ func (f *Finder) scatteredLine(fn *image.Func, line Line) ([]Place, error) {
 
 // starts returns the places at which a pass through s begins.
 func (f *Finder) starts(s scattered, what string) []Place {
-	var marks []code.Mark
-	for i := range s.g.Insts {
-		if s.own[i] {
-			marks = append(marks, code.Mark{Inst: i})
+	ends := s.ends()
+	if s.isMoved() && s.isLine {
+		s.deferToEffects(ends)
+	}
+	var anchors []int
+	switch {
+	case !s.isMoved():
+	case len(s.effects()) == 0:
+		f.warn("%s has no call or store, and the compiler does not mark where such code runs, so events may be missing or extra", what)
+	default:
+		if anchors = f.unrolled(s, ends); anchors != nil {
+			f.warn("the compiler repeated the code of %s without saying where each copy begins, so events may be missing or extra", what)
 		}
 	}
-	ends := s.ends()
-	if anchors := f.unrolled(s, ends); anchors != nil {
-		f.warn("the compiler repeated the code of %s without saying where each copy begins; each repeat of its first call or store counts as one", what)
-		marks = nil
-		for _, i := range anchors {
-			marks = append(marks, code.Mark{Inst: i, Ends: true}, code.Mark{Inst: i})
+	// What repeats inside an inlined call may be that call's own loop, unless something else happens in between.
+	isCallees := anchors != nil && s.fn.ScopeAt(s.g.Insts[anchors[0]].At) != s.scope
+	var marks []code.Mark
+	for i := range s.g.Insts {
+		switch {
+		case anchors != nil && !isCallees:
+			if slices.Contains(anchors, i) {
+				marks = append(marks, code.Mark{Inst: i, Ends: true}, code.Mark{Inst: i})
+			}
+		case s.own[i]:
+			marks = append(marks, code.Mark{Inst: i})
+		case isCallees && i < anchors[len(anchors)-1] && s.isEffect(i) && s.isForeign(i):
+			marks = append(marks, code.Mark{Inst: i, Ends: true})
 		}
 	}
 	starts := s.g.Passes(marks, ends)
@@ -146,7 +166,7 @@ func (s scattered) has(i int) bool {
 
 func (s scattered) isEffect(i int) bool {
 	in := s.g.Insts[i]
-	return in.Flow == code.Call || s.g.Stores(in)
+	return in.Flow == code.Call || s.g.Stores(in) || s.isTailCall(i)
 }
 
 // ends returns the edges that close a loop around s.
@@ -179,30 +199,27 @@ type effect struct {
 func (s scattered) effectOf(i int) effect {
 	in := s.g.Insts[i]
 	row := s.fn.RowAt(in.At)
-	return effect{row.Line, row.Column, in.Target, in.Flow == code.Call}
+	return effect{row.Line, row.Column, in.Target, in.Flow != code.Next}
 }
 
 // unrolled looks for the mark of an unrolled loop: the first call or store of s, met twice in what would be one
 // pass. If it finds that, it returns an instruction for each copy of it.
 func (f *Finder) unrolled(s scattered, ends []code.Edge) []int {
-	if !s.fn.IsOptimized() || s.fn.IsGo() || s.fn.ByGCC() {
-		return nil
-	}
 	var marks []code.Mark
 	var first effect
 	for i := range s.g.Insts {
-		if !s.has(i) || !s.isEffect(i) && !s.isTailCall(i) {
+		if !s.has(i) || !s.isEffect(i) {
 			continue
 		}
 		e := s.effectOf(i)
-		if e.isCall = e.isCall || s.isTailCall(i); len(marks) == 0 {
+		if len(marks) == 0 {
 			first = e
 		}
 		if e == first && (e.isCall || len(marks) == 0 || s.isAnotherStore(marks[len(marks)-1].Inst, i)) {
 			marks = append(marks, code.Mark{Inst: i})
 		}
 	}
-	if len(marks) < 2 || first.column == 0 || f.isMacro(s.fn.RowAt(s.g.Insts[marks[0].Inst].At)) || s.isCalleesOwn(marks[0].Inst) {
+	if len(marks) < 2 || first.column == 0 || f.isMacro(s.fn.RowAt(s.g.Insts[marks[0].Inst].At)) {
 		return nil
 	}
 	starts := s.g.Passes(marks, ends)
@@ -218,22 +235,7 @@ func (f *Finder) unrolled(s scattered, ends []code.Edge) []int {
 
 func (s scattered) isTailCall(i int) bool {
 	in := s.g.Insts[i]
-	return in.Flow == code.Jump && in.Target != 0 && !s.fn.Contains(in.Target)
-}
-
-// isCalleesOwn reports whether an instruction lies in a call that s makes, so that its repeats may be that call's loop.
-func (s scattered) isCalleesOwn(i int) bool {
-	if !s.isLine {
-		return false
-	}
-	at := s.g.Insts[i].At
-	scope := s.fn.ScopeAt(at)
-	for j := range s.own {
-		if other := s.fn.ScopeAt(s.g.Insts[j].At); other != scope && depthOf(other) < depthOf(scope) {
-			return scope.Tag() == godwarf.TagInlinedSubroutine
-		}
-	}
-	return false
+	return in.Flow == code.Jump && len(s.g.Successors(i)) == 0
 }
 
 // isAnotherStore tells a second run of a store from the second half of a wide one.

@@ -1,0 +1,111 @@
+package frame
+
+import (
+	godwarf "debug/dwarf"
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
+)
+
+// Compilers write some locations that are wrong, in ways that the file itself gives away.
+
+// doubt returns why the location l, which is where a variable's list puts it, is not to be believed; or nil.
+func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, l loc.Location) error {
+	switch {
+	case f.missesRestart(v, list), len(f.Restarts) > 0 && anyIn(l, isSaved):
+		return errFirstCall
+	case f.isStackAddress(v, l):
+		return loc.OptimizedOut("the compiler describes it by the address of its stack slot")
+	case f.isUnsettled(v, list):
+		return loc.OptimizedOut("the compiler mixed this line with its neighbours, and one of them assigns it")
+	}
+	return nil
+}
+
+var errFirstCall = loc.OptimizedOut("the function starts over by a jump, and the compiler describes only what it was first called with")
+
+func isSaved(e plan.Expr) bool {
+	_, ok := e.(plan.Saved)
+	return ok
+}
+
+// missesRestart reports whether v is a parameter that is given no new location where its function starts over.
+func (f *Frame) missesRestart(v dwarf.DIE, list []dwarf.Location) bool {
+	isUnseen := func(at addr.Link) bool {
+		return !slices.ContainsFunc(list, func(l dwarf.Location) bool {
+			return l.Kind == dwarf.Bounded && (l.Range.Low == at || l.Range.High == at)
+		})
+	}
+	return v.Tag() == godwarf.TagFormalParameter && slices.ContainsFunc(f.Restarts, isUnseen)
+}
+
+// isStackAddress reports whether an integer is computed from the stack pointer itself. LLVM 14 leaves out the load
+// when it spills the operand of such an expression.
+func (f *Frame) isStackAddress(v dwarf.DIE, l loc.Location) bool {
+	for _, p := range l.Pieces {
+		if p.Value == nil || f.Fn.ByGCC() {
+			continue
+		}
+		unloaded := plan.Rewrite(p.Value, func(e plan.Expr) plan.Expr {
+			if _, ok := e.(plan.Load); ok || isSaved(e) {
+				return plan.Reg(f.img.CPU.PC)
+			}
+			return e
+		})
+		if plan.Any(unloaded, func(e plan.Expr) bool { return e == plan.Expr(plan.Reg(f.img.CPU.SP)) }) && f.img.Types().Of(v).Kind == types.Int {
+			return true
+		}
+	}
+	return false
+}
+
+// isUnsettled reports whether a variable may take a new value in the stretch Mixed, as opposed to a new place.
+func (f *Frame) isUnsettled(v dwarf.DIE, list []dwarf.Location) bool {
+	for _, next := range list {
+		if next.Kind != dwarf.Bounded || next.Range.Low <= f.Mixed.Low || next.Range.Low > f.Mixed.High {
+			continue
+		}
+		before, after := New(f.Position), New(f.Position)
+		before.At, after.At = f.Mixed.Low, next.Range.Low
+		first, ok := before.choose(list)
+		if !ok {
+			return false
+		}
+		was, is := loc.Evaluate(first.Expr, first.Unit, before), loc.Evaluate(next.Expr, next.Unit, after)
+		// A parameter is described by its value at the entry only if it still has that.
+		if !anyIn(is, isSaved) && !before.isMovedTo(after, was, is, f.img.Types().Of(v).Size) {
+			return true
+		}
+	}
+	return false
+}
+
+// isMovedTo reports whether the instructions up to a later frame only copy a value from one location to another.
+func (f *Frame) isMovedTo(later *Frame, was, is loc.Location, size int64) bool {
+	if size > maxArriving {
+		return false
+	}
+	run := f.img.Text.Start(f.At)
+	for run.At < later.At {
+		if !run.Step() {
+			return false
+		}
+	}
+	const most = 4
+	for done := int64(0); done < size; done += most {
+		bits := 8 * min(size-done, most)
+		old, missing := was.Part(8*done, bits).Word(int(bits), false)
+		now, gone := is.Part(8*done, bits).Word(int(bits), false)
+		if missing != nil || gone != nil {
+			continue
+		}
+		if now, known := run.Back(now, cfaStandIn, nil); !known || now != old {
+			return false
+		}
+	}
+	return true
+}
