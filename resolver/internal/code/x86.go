@@ -52,7 +52,8 @@ func takenX86(c *cpu.CPU, in Inst) plan.Expr {
 }
 
 // Unprobeable says why the kernel cannot put a uprobe on in, or returns "". It refuses some instructions, in silence if
-// the file is mapped later. Others it would take for a jump or a nop, from their opcode byte alone, and so change the program.
+// the file is mapped later. Others it would take for a jump or a nop, from their opcode byte alone, or cannot
+// single-step, and so it would change the program.
 func (t *Text) Unprobeable(in Inst) string {
 	if !t.isX86() {
 		return ""
@@ -69,8 +70,17 @@ func (t *Text) Unprobeable(in Inst) string {
 		return "the kernel refuses an instruction with a segment or notrack prefix"
 	case in.Flow == Stop && h.table == 0, h.table == 0 && op == 0xcd:
 		return "the kernel refuses an instruction that traps"
+	case h.repeats():
+		return "the kernel would fire at every round of an instruction with a rep prefix"
+	case !h.vector && (h.table == 1 && (op == 0x05 || op == 0x34) || h.table == 0 && op == 0x9c):
+		return "to step over a system call or a pushf would crash the program"
 	}
 	return ""
+}
+
+// repeats reports whether h is a string instruction with a rep prefix.
+func (h x86Head) repeats() bool {
+	return h.table == 0 && h.opcode >= 0xa4 && h.opcode <= 0xaf && h.opcode&^1 != 0xa8 && (h.has(0xf3) || h.has(0xf2))
 }
 
 // refusedOpcodes are the one-byte opcodes that are invalid or privileged in 64-bit code. The kernel holds a vector
@@ -104,7 +114,7 @@ func (t *Text) Changes(in Inst) (regs []cpu.Reg, stores, known bool) {
 	}
 	h, _ := headX86(in.Bytes, t.CPU == cpu.AMD64)
 	x, err := x86asm.Decode(in.Bytes, 8*t.CPU.WordSize)
-	if err != nil || x.Len != len(in.Bytes) || !h.vector && !h.has(0xf0) {
+	if err != nil || x.Len != len(in.Bytes) || !h.vector && !h.has(0xf0) && !h.repeats() {
 		return nil, false, false
 	}
 	changed := []x86asm.Arg{x.Args[0]}
@@ -113,6 +123,9 @@ func (t *Text) Changes(in Inst) (regs []cpu.Reg, stores, known bool) {
 		changed = append(changed, x.Args[1])
 	case x86asm.CMPXCHG, x86asm.CMPXCHG8B, x86asm.CMPXCHG16B:
 		changed = append(changed, x86asm.EAX, x86asm.EDX)
+	}
+	if h.repeats() {
+		changed = append(changed, x86asm.ECX, x86asm.ESI, x86asm.EDI)
 	}
 	regs = []cpu.Reg{t.CPU.Flags}
 	for _, arg := range changed {
