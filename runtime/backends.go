@@ -38,8 +38,9 @@ func checkBackend(name string) error {
 	return fmt.Errorf("%w: there is no back end %q; choose one of %s", ErrConfig, name, choices)
 }
 
-// openBackend opens the back end that was asked for, or the first that this kernel and this user allow.
-func (t *Trace) openBackend() error {
+// openBackend opens the back end that was asked for, or the first that this kernel and this user allow, with buffers
+// that suit the first probes.
+func (t *Trace) openBackend(probes []*Probe) error {
 	if t.backend != nil {
 		return nil
 	}
@@ -48,7 +49,7 @@ func (t *Trace) openBackend() error {
 		if t.config.Backend != auto && t.config.Backend != b.name {
 			continue
 		}
-		opened, err := b.open(backend.Config{Everyone: !t.scoped, Deliver: t.queue.Push, Explain: t.explain})
+		opened, err := b.open(backend.Config{Everyone: !t.scoped, Bulky: slices.ContainsFunc(probes, (*Probe).copiesStacks), Deliver: t.queue.Push, Explain: t.explain})
 		if err == nil {
 			t.backend, t.backendName = opened, b.name
 			return nil

@@ -25,7 +25,7 @@ func (t *Trace) place(probes []*Probe) error {
 		return nil
 	}
 	defer t.tell()
-	if err := t.openBackend(); err != nil {
+	if err := t.openBackend(probes); err != nil {
 		return err
 	}
 	followed := map[int]bool{}

@@ -64,6 +64,17 @@ func (p *Probe) check() error {
 	return nil
 }
 
+func (p *Probe) copiesStacks() bool {
+	for _, site := range p.Sites {
+		for _, pt := range site.Points {
+			if slices.ContainsFunc(pt.Plan.Captures, func(c plan.Capture) bool { return c.Kind == plan.Stack }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Live places the waiting probes, all or none. It does nothing to a live trace. If a probe is the cause of the
 // error, that is a [*ProbeError], the probe is detached, and the others wait on.
 // Do not call it before Start: until there is a command, it traces every process. Use Config.OnLive.

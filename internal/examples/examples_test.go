@@ -3,6 +3,7 @@ package examples
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -59,5 +60,27 @@ func TestReads(t *testing.T) {
 	got := trace(t, dir, "reads.lua", "wc -l <words")
 	if want := []string{`fd 0: "plum\nfig\n"`, `fd 0: ""`}; !slices.Equal(got[max(0, len(got)-2):], want) {
 		t.Errorf("got %q, want it to end with %q", got, want)
+	}
+}
+
+// gdb, stopped at the one large call of malloc, is the oracle for its stack.
+func TestMallocStacks(t *testing.T) {
+	got := trace(t, t.TempDir(), "malloc.lua", "/usr/bin/python3.11 -I -S -c 'bytearray(50000000)'")
+	oracle := fixture.Sh(t, t.TempDir(), `gdb -batch -ex 'set breakpoint pending on' -ex 'break malloc if $rdi >= 50000000' `+
+		`-ex run -ex 'bt -past-main on' --args /usr/bin/python3.11 -I -S -c 'bytearray(50000000)'`)
+	var callers []string
+	for _, m := range regexp.MustCompile(`(?m)^#[1-9]\d* +(?:0x\w+ in )?(\w+) `).FindAllStringSubmatch(oracle, -1) {
+		callers = append(callers, m[1])
+	}
+	if !strings.HasPrefix(got[0], "50000001 bytes") || len(got) < 10 || !slices.Contains(callers, "Py_RunMain") {
+		t.Fatalf("the script printed %q, and gdb %s", got, oracle)
+	}
+	// gdb also infers the functions that have left by a tail call.
+	for _, line := range got[2:] {
+		i := slices.Index(callers, strings.Fields(line)[0])
+		if i < 0 {
+			t.Fatalf("gdb does not have the frame %q next: %s", line, oracle)
+		}
+		callers = callers[i+1:]
 	}
 }

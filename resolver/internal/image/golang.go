@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"debug/elf"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"weak"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/dwarf"
@@ -19,22 +17,6 @@ import (
 // UsesGoStackABI reports whether a Go function takes its arguments on the stack, as assembly does.
 func (fn *Func) UsesGoStackABI() bool {
 	return fn.Image.CPU.Go.G == 0 || strings.HasSuffix(fn.Symbol, ".abi0")
-}
-
-// goTables holds what gotab.Open gave for each image, for as long as that lives.
-var goTables sync.Map
-
-// GoTable returns Go's own table of the file's functions, or nil if it has none.
-func (img *Image) GoTable() (*gotab.Table, error) {
-	key := weak.Make(img)
-	open, ok := goTables.Load(key)
-	if !ok {
-		file := img.File
-		open = sync.OnceValues(func() (*gotab.Table, error) { return gotab.Open(file) })
-		goTables.Store(key, open)
-		runtime.AddCleanup(img, goTables.Delete, any(key))
-	}
-	return open.(func() (*gotab.Table, error))()
 }
 
 // goFuncs returns the functions of a Go program that has no DWARF to describe them.

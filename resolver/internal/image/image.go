@@ -17,6 +17,7 @@ import (
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/debugfile"
 	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/gotab"
 	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/suggest"
 	"probescript/resolver/internal/types"
@@ -35,6 +36,8 @@ type Image struct {
 	Types func() *types.Reader
 	// Symbols returns the symbols of the file and of its debug files, by address.
 	Symbols func() []object.Symbol
+	// GoTable returns Go's own table of the file's functions, or nil if it has none.
+	GoTable func() (*gotab.Table, error)
 	// Relocations returns the dynamic relocations, by slot.
 	Relocations func() []object.Relocation
 
@@ -67,6 +70,7 @@ func Open(path string, options debugfile.Options) (*Image, error) {
 		img.DWARF() // it may download a file with more symbols
 		return img.withGoFunctions(noting(img, img.Debug.Symbols))
 	})
+	img.GoTable = sync.OnceValues(func() (*gotab.Table, error) { return gotab.Open(file) })
 	img.Relocations = sync.OnceValue(func() []object.Relocation { return noting(img, file.Relocations) })
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
 	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode}

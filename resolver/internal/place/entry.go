@@ -1,7 +1,9 @@
 package place
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"probescript/resolver/internal/code"
@@ -14,6 +16,14 @@ import (
 
 func (f *Finder) entries(s spec.Spec) ([]Place, error) {
 	copies, err := f.Copies(s)
+	q := names.NewQuery(s.Name)
+	inlined := f.Image.GoInlined(func(name string) bool { return q.Fit(name, name) > names.None })
+	if unseen := slices.Sorted(maps.Keys(inlined)); len(unseen) > 0 {
+		f.warn("%s is inlined, and without debug information those calls are not seen; a line is, such as %v", unseen[0], lineOf(inlined[unseen[0]]))
+		if err != nil {
+			err = errors.New(f.Warnings[len(f.Warnings)-1])
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

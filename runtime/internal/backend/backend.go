@@ -38,6 +38,8 @@ type Hit struct {
 type Config struct {
 	// Everyone traces every process but the tracer's own. Otherwise only those given to Follow are traced.
 	Everyone bool
+	// Bulky says that records may hold copies of the stack, so that the kernel's buffers should be larger.
+	Bulky bool
 	// Deliver takes each hit, one call at a time and in causal order. It does not block, and copies what it keeps.
 	Deliver func(*Hit)
 	// Explain takes a sentence about how points were attached, such as that other processes trap there too.

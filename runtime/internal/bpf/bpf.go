@@ -52,7 +52,7 @@ func open(config backend.Config, k kernel) (backend.Backend, error) {
 		lost:    map[backend.PointID]uint64{},
 	}
 	var err error
-	if t.ring, err = newRing(config.Deliver); err != nil {
+	if t.ring, err = newRing(config); err != nil {
 		return nil, fmt.Errorf("making the BPF ring buffer: %w", err)
 	}
 	if !config.Everyone {

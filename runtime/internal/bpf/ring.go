@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	ringSize = 8 << 20
+	ringSize, bulkyRingSize = 8 << 20, 64 << 20
 	// pollEvery is how long a record may wait. To wake the reader for each would cost more than the rest of the hit.
 	pollEvery = 10 * time.Millisecond
 	// releaseEvery is how much is read before the writers get it back. All of them read that word at each hit.
@@ -30,6 +30,7 @@ const (
 // ring reads a BPF ring buffer in place, as Documentation/bpf/ringbuf.rst lays it out.
 type ring struct {
 	buffer *ebpf.Map
+	size   uint64 // a power of two
 	asleep *shared[atomic.Uint32]
 	// consumer starts with the position read up to. Producer starts with the position reserved up to, and from its
 	// second page has the data, and then the start of the data again, so that no record wraps.
@@ -43,9 +44,12 @@ type ring struct {
 	deliver  func(*backend.Hit)
 }
 
-// newRing starts the goroutine that calls deliver.
-func newRing(deliver func(*backend.Hit)) (*ring, error) {
-	r := &ring{deliver: deliver}
+// newRing starts the goroutine that calls Deliver.
+func newRing(config backend.Config) (*ring, error) {
+	r := &ring{size: ringSize, deliver: config.Deliver}
+	if config.Bulky {
+		r.size = bulkyRingSize
+	}
 	poller, err := r.open()
 	if err != nil {
 		return nil, errors.Join(err, r.close())
@@ -58,14 +62,14 @@ func (r *ring) open() (poller syscall.RawConn, err error) {
 	if r.asleep, err = newShared[atomic.Uint32]("ps_asleep", 1); err != nil {
 		return nil, err
 	}
-	if r.buffer, err = ebpf.NewMap(&ebpf.MapSpec{Name: "ps_ring", Type: ebpf.RingBuf, MaxEntries: ringSize}); err != nil {
+	if r.buffer, err = ebpf.NewMap(&ebpf.MapSpec{Name: "ps_ring", Type: ebpf.RingBuf, MaxEntries: uint32(r.size)}); err != nil {
 		return nil, err
 	}
 	fd, page := r.buffer.FD(), os.Getpagesize()
 	if r.consumer, err = unix.Mmap(fd, 0, page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
 		return nil, err
 	}
-	if r.producer, err = unix.Mmap(fd, int64(page), page+ringSize+maxEntry, unix.PROT_READ, unix.MAP_SHARED); err != nil {
+	if r.producer, err = unix.Mmap(fd, int64(page), page+int(r.size)+maxEntry, unix.PROT_READ, unix.MAP_SHARED); err != nil {
 		return nil, err
 	}
 	if err = unix.SetNonblock(fd, true); err != nil {
@@ -107,7 +111,7 @@ func (r *ring) drain(end uint64) bool {
 	data, consumed := r.producer[os.Getpagesize():], position(r.consumer)
 	at := consumed.Load()
 	for at < end {
-		entry := data[at%ringSize:]
+		entry := data[at&(r.size-1):]
 		size := (*atomic.Uint32)(unsafe.Pointer(&entry[0])).Load()
 		if size&unix.BPF_RINGBUF_BUSY_BIT != 0 {
 			break

@@ -30,8 +30,15 @@ import (
 	"probescript/tracefs"
 )
 
-// ringSize is the room for samples on each CPU.
-const ringSize = 4 << 20
+// ringSize returns the room for samples on each CPU.
+func ringSize(config backend.Config) int {
+	const least, bulky, bulkyTotal = 4 << 20, 64 << 20, 256 << 20
+	size := least
+	for config.Bulky && size < bulky && 2*size*runtime.NumCPU() <= bulkyTotal {
+		size *= 2
+	}
+	return size
+}
 
 // probeable lists the CPUs whose programs the kernel can probe, by the tracer's own.
 var probeable = map[string][]*cpu.CPU{"amd64": {cpu.AMD64, cpu.I386}, "arm64": {cpu.ARM64}, "arm": {cpu.ARM}}
@@ -63,7 +70,7 @@ func Open(config backend.Config) (backend.Backend, error) {
 	if b.group, err = tracefs.Open(); err != nil {
 		return nil, fmt.Errorf("the tracefs back end is %w: %w", backend.ErrUnavailable, err)
 	}
-	if b.stream, err = perf.NewStream(perf.Config{SampleRing: ringSize, Handle: b.handle}); err != nil {
+	if b.stream, err = perf.NewStream(perf.Config{SampleRing: ringSize(config), Handle: b.handle}); err != nil {
 		b.group.Close()
 		return nil, fmt.Errorf("the tracefs back end is %w: %w; run as root, on a kernel with CONFIG_PERF_EVENTS",
 			backend.ErrUnavailable, err)

@@ -129,33 +129,6 @@ func (h *history) close() {
 	}
 }
 
-func (h *history) locate(pid int, at uint64, a addr.Runtime) (*File, addr.Offset) {
-	for _, im := range slices.Backward(h.images[pid]) {
-		if im.began > at {
-			continue
-		}
-		for _, m := range slices.Backward(im.mappings) {
-			if m.since <= at && m.start <= a && a < m.end {
-				return m.file, m.offset + addr.Offset(a-m.start)
-			}
-		}
-		break
-	}
-	return nil, 0
-}
-
-// Locate says where an address of code lay in a process at a time on the clock of perf.Now. The process may have
-// exited. The file is nil if nothing is known of the address, and ok is false also if the file cannot be read.
-func (t *Tracker) Locate(pid int, at uint64, a addr.Runtime) (file *File, link addr.Link, ok bool) {
-	var offset addr.Offset
-	t.current(func() { file, offset = t.history.locate(pid, at, a) })
-	if file == nil {
-		return nil, 0, false
-	}
-	link, ok = file.segments().Link(offset, 1)
-	return file, link, ok
-}
-
 // Files returns the program of a process, or nil, and all the files whose code it has mapped now.
 func (t *Tracker) Files(pid int) (program *File, mapped []*File) {
 	regions, _ := procfs.Maps(pid)

@@ -66,6 +66,7 @@ func TestAddressesAreLocatedAfterTheExit(t *testing.T) {
 	case <-time.After(time.Minute):
 		t.Fatalf("still alive: %v", tracker.Live())
 	}
+	tracker.CatchUp()
 	_, err = out.Seek(0, 0)
 	check(t, err)
 	for _, program := range []string{first, first, second} {
@@ -74,11 +75,14 @@ func TestAddressesAreLocatedAfterTheExit(t *testing.T) {
 		var main addr.Runtime
 		_, err := fmt.Fscanln(out, &pid, &at, &main)
 		check(t, err)
-		file, link, ok := tracker.Locate(pid, at, main)
-		if !ok || file.Path() != program || link != mainOf(t, program) {
+		file, offset := tracker.SpaceAt(pid, at).Find(main)
+		if file == nil {
+			t.Fatalf("main of %s is in no file", program)
+		}
+		if link, ok := file.segments().Link(offset, 1); !ok || file.Path() != program || link != mainOf(t, program) {
 			t.Errorf("main of %s is at %v in %+v", program, link, file)
 		}
-		if file, _, _ := tracker.Locate(pid, perf.Now(), 0x1000); file != nil {
+		if file, _ := tracker.SpaceAt(pid, perf.Now()).Find(0x1000); file != nil {
 			t.Errorf("an unmapped address is in %s", file.Name)
 		}
 	}
@@ -104,11 +108,11 @@ func TestALaterMappingHidesAnEarlierOne(t *testing.T) {
 		h.add(im, uint64(10*(i+1)), region(inode))
 	}
 	for at, inode := range map[uint64]uint64{10: 1, 29: 1, 30: 2, 45: 1} {
-		if f, offset := h.locate(1, at, 0x1010); f == nil || f.inode != inode || offset != 0x5010 {
+		if f, offset := h.spaceAt(1, at).Find(0x1010); f == nil || f.inode != inode || offset != 0x5010 {
 			t.Errorf("at %d: offset %v of %+v, want inode %d", at, offset, f, inode)
 		}
 	}
-	if f, _ := h.locate(1, 9, 0x1010); f != nil || len(im.mappings) != 3 {
+	if f, _ := h.spaceAt(1, 9).Find(0x1010); f != nil || len(im.mappings) != 3 {
 		t.Errorf("%d mappings, and before the first %+v", len(im.mappings), f)
 	}
 }

@@ -33,7 +33,11 @@ func (t *Tracker) CatchUp() { t.current(func() {}) }
 func (t *Tracker) SpaceAt(pid int, at uint64) Space {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, im := range slices.Backward(t.history.images[pid]) {
+	return t.history.spaceAt(pid, at)
+}
+
+func (h *history) spaceAt(pid int, at uint64) Space {
+	for _, im := range slices.Backward(h.images[pid]) {
 		if im.began <= at {
 			return Space{im.number, at, im.mappings}
 		}
