@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"probescript/lua"
@@ -29,6 +30,7 @@ func explore(o *options, operands []string) error {
 	case len(operands) > 1 && question != "define":
 		return usagef("%s takes one spec, so %q is left over; quote a glob to keep it from the shell", question, operands[1])
 	}
+	debug.SetGCPercent(800) // what is read stays in use until the answer is out
 	return o.withOutput(func() error { return lua.Explore(o.config, question, operands[0], operands[1:]) })
 }
 

@@ -27,7 +27,7 @@ type Graph struct {
 	roots []int
 	// exceptional marks the instructions that only a landing pad leads to.
 	exceptional []bool
-	loops       []Loop
+	search      *search
 	targets     map[addr.Link]bool
 }
 
@@ -46,6 +46,8 @@ func (t *Text) Graph(entry addr.Link, ranges []addr.Range) (*Graph, error) {
 		if r.High-r.Low > MaxFunction {
 			return nil, fmt.Errorf("the function at %v claims %d bytes; the limit is %d", entry, r.High-r.Low, MaxFunction)
 		}
+		const usualSize = 4
+		g.Insts = slices.Grow(g.Insts, len(t.Bytes(r.Low, int(r.High-r.Low)))/usualSize)
 		for at = max(at, r.Low); at < r.High; {
 			in, ok := t.Decode(at)
 			if !ok {
@@ -108,6 +110,9 @@ func (g *Graph) IsExceptional(i int) bool {
 
 // IsJoin reports whether control can both fall into i and jump to it.
 func (g *Graph) IsJoin(i int) bool {
+	if !g.JumpsTo(g.Insts[i].At) && !g.JumpsTo(0) { // 0 is the target of an indirect jump
+		return false
+	}
 	preds := g.Predecessors(i)
 	return len(preds) > 1 && slices.ContainsFunc(preds, func(from int) bool { return g.FallsInto(Edge{from, i}) })
 }
@@ -118,6 +123,10 @@ func (g *Graph) link() {
 		return
 	}
 	g.succ, g.pred = make([][]int, len(g.Insts)), make([][]int, len(g.Insts))
+	// Most instructions have one edge each way, and share the memory for it.
+	for i, room := 0, make([]int, 2*len(g.Insts)); i < len(g.Insts); i++ {
+		g.succ[i], g.pred[i] = room[2*i:2*i:2*i+1], room[2*i+1:2*i+1:2*i+2]
+	}
 	tables, unknown := g.jumpTables()
 	reached := make([]bool, len(g.Insts))
 	g.reach(Edge{Outside, g.Entry}, tables, reached)

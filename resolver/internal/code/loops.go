@@ -6,51 +6,79 @@ type Loop struct {
 	Body []int
 }
 
-// Loops returns the function's loops, one for each edge that closes one.
-func (g *Graph) Loops() []Loop {
-	if g.loops != nil {
-		return g.loops
+// search is a depth-first search, which numbers each instruction as it enters and as it leaves it.
+type search struct {
+	entered, left []int32
+	// backs are the edges that close a loop, and bodies those of the loops that have been asked for.
+	backs  []Edge
+	bodies map[Edge][]int
+}
+
+func (g *Graph) searched() *search {
+	if g.search != nil {
+		return g.search
 	}
 	g.link()
-	g.loops = []Loop{}
-	// A depth-first search numbers each instruction as it enters and as it leaves it.
-	entered, left, clock := make([]int, len(g.Insts)), make([]int, len(g.Insts)), 0
-	var backs []Edge
+	s := &search{entered: make([]int32, len(g.Insts)), left: make([]int32, len(g.Insts)), bodies: map[Edge][]int{}}
+	var clock int32
 	var visit func(i int)
 	visit = func(i int) {
 		clock++
-		entered[i] = clock
+		s.entered[i] = clock
 		for _, to := range g.succ[i] {
-			if entered[to] == 0 {
+			if s.entered[to] == 0 {
 				visit(to)
-			} else if left[to] == 0 {
-				backs = append(backs, Edge{i, to})
+			} else if s.left[to] == 0 {
+				s.backs = append(s.backs, Edge{i, to})
 			}
 		}
-		left[i] = clock
+		s.left[i] = clock
 	}
 	for _, root := range g.roots {
-		if entered[root] == 0 {
+		if s.entered[root] == 0 {
 			visit(root)
 		}
 	}
-	seenIn := make([]int, len(g.Insts))
-	for n, back := range backs {
-		head := back.To
-		body := []int{head}
-		seenIn[head] = n + 1
-		add := func(i int) {
-			if i != Outside && seenIn[i] != n+1 && entered[i] > entered[head] && entered[i] <= left[head] {
-				seenIn[i], body = n+1, append(body, i)
-			}
+	g.search = s
+	return s
+}
+
+// Loops returns the function's loops, one for each edge that closes one.
+func (g *Graph) Loops() []Loop { return g.loopsWhere(func(Edge) bool { return true }) }
+
+// LoopsAt returns the loops that have instruction i at their head.
+func (g *Graph) LoopsAt(i int) []Loop {
+	return g.loopsWhere(func(back Edge) bool { return back.To == i })
+}
+
+func (g *Graph) loopsWhere(wanted func(back Edge) bool) []Loop {
+	s := g.searched()
+	var loops []Loop
+	for _, back := range s.backs {
+		if !wanted(back) {
+			continue
 		}
-		add(back.From)
-		for next := 1; next < len(body); next++ {
-			for _, from := range g.pred[body[next]] {
-				add(from)
-			}
+		if s.bodies[back] == nil {
+			s.bodies[back] = g.body(s, back)
 		}
-		g.loops = append(g.loops, Loop{back, body})
+		loops = append(loops, Loop{back, s.bodies[back]})
 	}
-	return g.loops
+	return loops
+}
+
+func (g *Graph) body(s *search, back Edge) []int {
+	head, seen := back.To, make([]bool, len(g.Insts))
+	body := []int{head}
+	add := func(i int) {
+		if i != Outside && !seen[i] && s.entered[i] > s.entered[head] && s.entered[i] <= s.left[head] {
+			seen[i], body = true, append(body, i)
+		}
+	}
+	add(back.From)
+	for next := 1; next < len(body); next++ {
+		for _, from := range g.pred[body[next]] {
+			add(from)
+		}
+	}
+	return body
 }

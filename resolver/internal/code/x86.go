@@ -141,6 +141,10 @@ func (t *Text) Changes(in Inst) (regs []cpu.Reg, stores, known bool) {
 
 // Mentions returns the address in the file that in takes or reads, such as that of a jump table, or 0.
 func (t *Text) Mentions(in Inst) addr.Link {
+	const shortest = 5 // an opcode and an address
+	if len(in.Bytes) < shortest || in.Target != 0 {
+		return 0
+	}
 	x, ok := t.x86(in)
 	if !ok || x.Op == x86asm.NOP {
 		return 0

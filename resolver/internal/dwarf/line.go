@@ -99,7 +99,7 @@ type lineMachine struct {
 }
 
 func (m *lineMachine) run() error {
-	const usualBytesPerRow = 4
+	const usualBytesPerRow = 3
 	c := &m.program
 	m.rows = make([]Row, 0, c.Left()/usualBytesPerRow)
 	m.reset()

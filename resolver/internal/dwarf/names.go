@@ -22,6 +22,8 @@ type named struct {
 	offset uint64
 	// function is the subprogram that holds the code: for an inlined call, the one that it was inlined into.
 	function uint64
+	// again marks an inlined call of a function that the unit has inlined before.
+	again bool
 }
 
 // Functions returns every subprogram that has code, and every inlined call, whose unqualified name match accepts. They
@@ -59,6 +61,11 @@ func (d *Data) Types(match func(name string) bool, tags ...Tag) []DIE {
 	})
 }
 
+// Distinct returns the unit's subprograms that have code or had it, and one inlined call of each function.
+func (u *Unit) Distinct() []DIE {
+	return u.appendMatches(nil, functionNames, nil, func(_ *Unit, n named) bool { return !n.again })
+}
+
 // Functions is Data.Functions for one unit.
 func (u *Unit) Functions(match func(name string) bool) []DIE {
 	return u.appendMatches(nil, functionNames, match, isLive)
@@ -93,7 +100,7 @@ func (u *Unit) index(kind nameKind) []named {
 
 func (u *Unit) entry(offset, function uint64) named {
 	name := DIE{u, offset}.Attr(dwarf.AttrName).text()
-	return named{unsafe.String(unsafe.SliceData(name), len(name)), offset, function}
+	return named{unsafe.String(unsafe.SliceData(name), len(name)), offset, function, false}
 }
 
 func (u *Unit) indexFunctions() (index []named) {
@@ -101,7 +108,7 @@ func (u *Unit) indexFunctions() (index []named) {
 		offset uint64
 		depth  int
 	}
-	open := make([]enclosing, 0, 8)
+	open, inlined := make([]enclosing, 0, 8), map[uint64]string{}
 	u.scan(func(offset uint64, a *abbrev, depth int) {
 		last := len(open) - 1
 		switch {
@@ -116,7 +123,14 @@ func (u *Unit) indexFunctions() (index []named) {
 				open = append(open, enclosing{offset, depth})
 			}
 		case a.tag == dwarf.TagInlinedSubroutine && last >= 0:
-			index = append(index, u.entry(offset, open[last].offset))
+			origin := DIE{u, offset}.Own(dwarf.AttrAbstractOrigin)
+			key := origin.number<<16 | uint64(origin.form)
+			if name, again := inlined[key]; again && origin.Present() {
+				index = append(index, named{name, offset, open[last].offset, true})
+			} else {
+				index = append(index, u.entry(offset, open[last].offset))
+				inlined[key] = index[len(index)-1].name
+			}
 		}
 	})
 	return index

@@ -47,6 +47,7 @@ type Image struct {
 	err   error
 
 	goTypes   func() goTypes
+	exports   func() map[string]addr.Link
 	transfers map[destination][]code.Inst
 }
 
@@ -73,6 +74,7 @@ func Open(path string, options debugfile.Options) (*Image, error) {
 	img.GoTable = sync.OnceValues(func() (*gotab.Table, error) { return gotab.Open(file) })
 	img.Relocations = sync.OnceValue(func() []object.Relocation { return noting(img, file.Relocations) })
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
+	img.exports = sync.OnceValue(img.readExports)
 	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode}
 	if file.CPU == cpu.I386 {
 		img.Text.GOT = img.globalOffsetTable()
@@ -128,16 +130,23 @@ func (img *Image) RelocationAt(slot addr.Link) (object.Relocation, bool) {
 	return object.Relocation{}, false
 }
 
+func (img *Image) readExports() map[string]addr.Link {
+	exports := map[string]addr.Link{}
+	for _, s := range img.Symbols() {
+		if s.Dynamic && s.Default {
+			exports[s.Name] = s.Addr
+		}
+	}
+	return exports
+}
+
 // pointer returns the link address that a word of the file holds once it is loaded, or 0.
 func (img *Image) pointer(slot addr.Link) addr.Link {
 	if r, ok := img.RelocationAt(slot); ok {
 		if r.Kind == object.Relative {
 			return addr.Link(r.Addend)
 		}
-		if i := slices.IndexFunc(img.Symbols(), func(s object.Symbol) bool { return s.Name == r.Symbol && s.Dynamic }); i >= 0 {
-			return img.Symbols()[i].Addr
-		}
-		return 0
+		return img.exports()[r.Symbol]
 	}
 	var word [8]byte
 	copy(word[:], img.Bytes(slot, img.CPU.WordSize))

@@ -31,6 +31,11 @@ func (f *Finder) entries(s spec.Spec) ([]Place, error) {
 }
 
 func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
+	funcs := make([]*image.Func, len(copies))
+	for i, c := range copies {
+		funcs[i] = c.Fn
+	}
+	image.Prepare(slices.Compact(funcs))
 	var places, chosen []Place
 	type group struct {
 		fn     *image.Func
@@ -56,6 +61,7 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 			places = append(places, inlined...)
 		}
 	}
+	f.warnOfRestarts(copies)
 	for _, p := range chosen {
 		same := func(other Place) bool {
 			return other.At == p.At && !other.IsInlined() && (other.ChosenIn == 0 || s.Name.IsGlob() && other.ChosenIn == p.ChosenIn)

@@ -3,6 +3,7 @@ package place
 import (
 	"slices"
 
+	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
 )
 
@@ -21,7 +22,7 @@ func (m *marked) isAbove(i int, row dwarf.Row) bool {
 	}
 	label, known := m.labels[labelKey{m.fn, i}]
 	if !known {
-		label = max(m.beforeLoop(i, rows), m.endOfBranch(i, rows))
+		label = max(m.beforeLoop(i, rows), m.alreadyMet(i, rows), m.endOfBranch(i, rows))
 		if m.labels == nil {
 			m.labels = map[labelKey]int{}
 		}
@@ -33,10 +34,7 @@ func (m *marked) isAbove(i int, row dwarf.Row) bool {
 // beforeLoop counts the first rows at the head of a loop that come, in their function's source, before all of the loop.
 func (m *marked) beforeLoop(head int, rows []dwarf.Row) int {
 	var inside []dwarf.Row
-	for _, loop := range m.g.Loops() {
-		if loop.Back.To != head {
-			continue
-		}
+	for _, loop := range m.g.LoopsAt(head) {
 		inside = append(inside, rows[len(rows)-1])
 		for _, i := range loop.Body[1:] {
 			inside = append(inside, m.fn.RowsAt(m.g.Insts[i].At)...)
@@ -90,50 +88,90 @@ func (m *marked) markersOf(function dwarf.DIE, rows []dwarf.Row) []dwarf.Row {
 	return slices.DeleteFunc(slices.Clone(rows), func(row dwarf.Row) bool { return !row.IsStmt || m.ownerOfRow(m.fn, row) != function })
 }
 
-// endOfBranch counts the rows, where a jump joins, up to the last statement of the blocks that it skips. After that
-// one the source goes back out or back up.
-func (m *marked) endOfBranch(i int, rows []dwarf.Row) int {
-	above := 0
-	for n, row := range rows[:len(rows)-1] {
+// ways returns the last marker of a function before the jumps to instruction i, and that before falling into it. It
+// is false if a jump comes from where there is none.
+func (m *marked) ways(i int, function dwarf.DIE) (jumps []dwarf.Row, fall dwarf.Row, known bool) {
+	for _, from := range m.g.Predecessors(i) {
+		last, ok := m.lastMarker(from, function)
+		if m.g.FallsInto(edge(from, i)) {
+			fall = last
+		} else if jumps = append(jumps, last); !ok {
+			return nil, fall, false
+		}
+	}
+	return jumps, fall, true
+}
+
+// alreadyMet counts the rows up to a marker of which every jump has just passed a copy of its own.
+func (m *marked) alreadyMet(i int, rows []dwarf.Row) int {
+	for n, row := range rows {
 		if !row.IsStmt {
 			continue
 		}
 		owner := m.ownerOfRow(m.fn, row)
-		skipped, known := m.isSkipped(i, row, owner)
-		if known && !skipped {
-			break
+		jumps, _, known := m.ways(i, owner)
+		differs := func(last dwarf.Row) bool {
+			return lineOf(last) != lineOf(row) || last.Column != row.Column || last.Address == row.Address
 		}
-		after := rows[len(rows)-1]
-		if later := m.markersOf(owner, rows[n+1:]); len(later) > 0 {
-			after = later[0]
-		} else if after.Line <= row.Line || m.ownerOfRow(m.fn, after) != owner {
+		if known && !slices.ContainsFunc(jumps, differs) && len(m.markersOf(owner, rows[n+1:])) > 0 {
+			return n + 1
+		}
+	}
+	return 0
+}
+
+// endOfBranch counts the rows, where jumps from above join, up to the last statement of the blocks that they skip.
+func (m *marked) endOfBranch(i int, rows []dwarf.Row) int {
+	if slices.ContainsFunc(m.g.LoopsAt(i), func(loop code.Loop) bool { return !m.g.FallsInto(loop.Back) }) {
+		return 0
+	}
+	above, entered := 0, map[dwarf.DIE]bool{}
+	for n, row := range rows[:len(rows)-1] {
+		owner := m.ownerOfRow(m.fn, row)
+		// A call that begins here is on the side of the statement that makes it.
+		if entered[owner] = entered[owner] || isEntryMarker(row, owner); entered[owner] || !row.IsStmt {
 			continue
 		}
-		if skipped && (after.Line < row.Line || after.Line > row.Line && after.Column < row.Column) {
+		jumps, fall, known := m.ways(i, owner)
+		all := func(holds func(last dwarf.Row) bool) bool {
+			return !slices.ContainsFunc(jumps, func(last dwarf.Row) bool { return !holds(last) })
+		}
+		switch {
+		case !known:
+		case m.follows(row, fall) && all(func(last dwarf.Row) bool { return last.Line < fall.Line && m.indent(last) >= m.indent(fall) }):
+			above = n + 1 // the jumps come from another branch, and have gone past the statement before this one
+		case !all(func(last dwarf.Row) bool { return m.mayBypass(last, row) }):
+			return above
+		case m.endsBlock(rows[n:], owner):
 			above = n + 1
 		}
 	}
 	return above
 }
 
-// isSkipped reports whether the jumps to instruction i look as if they came from outside a marker's block: the last
-// statement before each lies further left, or further down. That is not known if one comes from another function.
-func (m *marked) isSkipped(i int, marker dwarf.Row, function dwarf.DIE) (skipped, known bool) {
-	for _, from := range m.g.Predecessors(i) {
-		if m.g.FallsInto(edge(from, i)) {
-			continue
-		}
-		last, ok := m.lastMarker(from, function)
-		if !ok {
-			return false, false
-		}
-		// The step of a for loop lies above its body, but runs after it.
-		outer, inner := m.indent(last), m.indent(marker)
-		if outer >= inner && last.Line < marker.Line || outer > inner && marker.Column > inner {
-			return false, true
-		}
+// follows reports whether a statement looks like a later one of the block of another.
+func (m *marked) follows(marker, before dwarf.Row) bool {
+	return before.Line != 0 && before.Line < marker.Line && before.Column == marker.Column && m.indent(marker) == marker.Column
+}
+
+// mayBypass reports whether a jump after the statement last looks as if it came from outside a marker's block: it
+// lies further left, or further down. The step of a for loop lies above its body, but runs after it.
+func (m *marked) mayBypass(last, marker dwarf.Row) bool {
+	from, to := m.indent(last), m.indent(marker)
+	return from < to || last.Line >= marker.Line && (from == to || marker.Column == to)
+}
+
+// endsBlock reports whether, after the first of rows, the source goes back out or back up.
+func (m *marked) endsBlock(rows []dwarf.Row, function dwarf.DIE) bool {
+	marker, after := rows[0], rows[len(rows)-1]
+	if later := m.markersOf(function, rows[1:]); len(later) > 0 {
+		after = later[0]
+	} else if next := slices.IndexFunc(rows[1:], func(row dwarf.Row) bool { return row.IsStmt }); next >= 0 {
+		return !isEntryMarker(rows[1+next], m.ownerOfRow(m.fn, rows[1+next])) // the function has returned
+	} else if after.Line <= marker.Line || m.ownerOfRow(m.fn, after) != function {
+		return false
 	}
-	return true, true
+	return after.Line < marker.Line || after.Line > marker.Line && after.Column < marker.Column
 }
 
 // indent returns the column of the first statement on a marker's line.
@@ -152,12 +190,12 @@ func (m *marked) indent(marker dwarf.Row) int {
 // lastMarker returns the last marker of a function that control meets on a way to instruction i.
 func (m *marked) lastMarker(i int, function dwarf.DIE) (dwarf.Row, bool) {
 	const farthest = 200
-	for range farthest {
+	for n := 0; n < farthest && i != code.Outside; n++ {
 		if markers := m.markersOf(function, m.fn.RowsAt(m.g.Insts[i].At)); len(markers) > 0 {
 			return markers[len(markers)-1], true
 		}
 		preds := m.g.Predecessors(i)
-		if len(preds) == 0 || preds[0] < 0 {
+		if len(preds) == 0 {
 			break
 		}
 		i = preds[0]

@@ -65,7 +65,7 @@ func (f *Finder) markedLine(fn *image.Func, line Line) ([]Place, error) {
 				m.add(row, true)
 			}
 		case row.Address == fn.Entry && row.View == 0 && (Copy{Fn: fn, Scope: fn.DIE}).isFragment():
-		case isEntryMarker(row, f.ownerOfRow(fn, row)):
+		case f.entersCall(fn, row):
 			m.add(row, true)
 			m.add(row, false)
 		default:
@@ -125,6 +125,35 @@ func isEntryMarker(row dwarf.Row, function dwarf.DIE) bool {
 	return row.IsStmt && row.Line == function.DeclLine() && row.Column == int(column) && row.File == function.DeclFile()
 }
 
+// entersCall reports whether an inlined call begins at a row.
+func (f *Finder) entersCall(fn *image.Func, row dwarf.Row) bool {
+	owner := f.ownerOfRow(fn, row)
+	if !isEntryMarker(row, owner) {
+		return false
+	}
+	return !f.isFromMacro(fn, owner) || slices.ContainsFunc(fn.CopiesOf(owner), func(call dwarf.DIE) bool {
+		at, _ := call.EntryPC()
+		view, _ := call.EntryView()
+		return at == row.Address && view == row.View
+	})
+}
+
+// isFromMacro reports whether a macro defined an inlined function. Then all its statements point at the macro's
+// name, as its entry does, and it has no others.
+func (f *Finder) isFromMacro(fn *image.Func, function dwarf.DIE) bool {
+	const farthest = 200 // lines from a function's name to its first statement
+	line, file, markers := function.DeclLine(), function.DeclFile(), 0
+	isEntry := func(row dwarf.Row) bool { return row.Line == line && isEntryMarker(row, function) }
+	for _, row := range fn.Rows() {
+		if isEntry(row) {
+			markers++
+		}
+	}
+	return markers > len(fn.CopiesOf(function)) && !slices.ContainsFunc(fn.Rows(), func(row dwarf.Row) bool {
+		return row.IsStmt && row.Line >= line && row.Line < line+farthest && row.File == file && !isEntry(row) && f.ownerOfRow(fn, row) == function
+	})
+}
+
 // markedEntries returns the entries of the inlined calls of one function. DWARF gives each call one entry, but
 // jump threading and unrolling copy its marker with its code.
 func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, error) {
@@ -133,6 +162,13 @@ func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, erro
 		return nil, err
 	}
 	origin := calls[0].Origin()
+	if f.isFromMacro(fn, origin) {
+		places, err := f.markedLine(fn, Line{origin.DeclFile(), origin.DeclLine()})
+		for i := range places {
+			places[i].Row = dwarf.Row{}
+		}
+		return slices.DeleteFunc(places, func(p Place) bool { return !slices.Contains(calls, p.Scope) }), err
+	}
 	var scopes []dwarf.DIE
 	found := map[dwarf.DIE]bool{}
 	enter := func(row dwarf.Row, call dwarf.DIE) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	godwarf "debug/dwarf"
 	"slices"
+	"sync"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/dwarf"
@@ -18,8 +19,8 @@ import (
 type declaration struct {
 	line   int
 	origin dwarf.DIE
-	// last is the last line of a function that lies inside another, such as a lambda, and otherwise 0.
-	last int
+	// last returns the last line of a function that lies inside another, such as a lambda, and otherwise 0.
+	last func() int
 }
 
 func (f *Finder) declarations(unit *dwarf.Unit) map[string][]declaration {
@@ -27,10 +28,11 @@ func (f *Finder) declarations(unit *dwarf.Unit) map[string][]declaration {
 		return known
 	}
 	byFile, seen := map[string][]declaration{}, map[dwarf.DIE]bool{}
-	for _, d := range unit.Functions(nil) {
+	for _, d := range unit.Distinct() {
 		if origin := d.Origin(); !seen[origin] {
 			seen[origin] = true
-			byFile[d.DeclFile()] = append(byFile[d.DeclFile()], declaration{line: d.DeclLine(), origin: origin, last: f.lastLineOfNested(d)})
+			file := d.DeclFile()
+			byFile[file] = append(byFile[file], declaration{d.DeclLine(), origin, sync.OnceValue(func() int { return f.lastLineOfNested(d) })})
 		}
 	}
 	for _, list := range byFile {
@@ -48,8 +50,11 @@ func (f *Finder) lastLineOfNested(d dwarf.DIE) int {
 	for outer.Valid() && outer.Tag() != godwarf.TagSubprogram {
 		outer = outer.Parent()
 	}
+	if !outer.Valid() {
+		return 0
+	}
 	fn := f.Image.FuncOf(d)
-	if !outer.Valid() || fn == nil {
+	if fn == nil {
 		return 0
 	}
 	last := d.DeclLine()
@@ -70,7 +75,8 @@ func (f *Finder) ownerOfRow(fn *image.Func, row dwarf.Row) dwarf.DIE {
 	}
 	list := f.declarations(fn.Unit())[row.File]
 	n, _ := slices.BinarySearchFunc(list, row.Line+1, func(d declaration, line int) int { return cmp.Compare(d.line, line) })
-	for ; n > 0 && list[n-1].last != 0 && list[n-1].last < row.Line; n-- {
+	for n > 0 && list[n-1].last() != 0 && list[n-1].last() < row.Line {
+		n--
 	}
 	if n == 0 {
 		return fn.ScopeAt(row.Address).Origin()
@@ -80,15 +86,15 @@ func (f *Finder) ownerOfRow(fn *image.Func, row dwarf.Row) dwarf.DIE {
 	for first > 0 && list[first-1].line == list[n-1].line {
 		first--
 	}
-	if first == n-1 {
-		return list[first].origin
-	}
 	var copies []dwarf.DIE
+	owner, present := list[first].origin, 0
 	for _, d := range list[first:n] {
-		copies = append(copies, fn.CopiesOf(d.origin)...)
+		if own := fn.CopiesOf(d.origin); len(own) > 0 {
+			copies, owner, present = append(copies, own...), d.origin, present+1
+		}
 	}
-	if len(copies) == 0 {
-		return list[first].origin
+	if present < 2 {
+		return owner
 	}
 	return f.callAt(fn, copies, row, false).Origin()
 }
