@@ -16,6 +16,8 @@ const (
 	functions = 7
 	// budget is roughly the most passes that one call of a function may make.
 	budget = 90
+	// firstDepth is what others pass to a recursive function, which counts it down.
+	firstDepth = "2"
 	// maxDepth is the limit on blocks inside one another, and maxValues that on the locals of a mark.
 	maxDepth, maxValues = 3, 6
 )
@@ -129,7 +131,7 @@ func (g *generator) function(name string, kind int) {
 	g.statements(size)
 	last := g.expression("")
 	if kind == recursive {
-		last = strings.Replace(g.call(g.current, "ring + 1", g.argument), "(2,", "(depth - 1,", 1) + pick(g, []string{"", " + 1", " ^ (uint32_t)a0"})
+		last = strings.Replace(g.call(g.current, "ring + 1", g.argument), "("+firstDepth+",", "(depth - 1,", 1) + pick(g, []string{"", " + 1", " ^ (uint32_t)a0"})
 	}
 	g.line(false, "return %s;", last)
 	g.emit(0, "}")
@@ -183,7 +185,7 @@ func (g *generator) argument() string { return g.expression("") }
 func (g *generator) call(f function, pointer string, argument func() string) string {
 	var args []string
 	if f.isRecursive {
-		args = append(args, "2")
+		args = append(args, firstDepth)
 	}
 	for i, typ := range f.params {
 		switch {

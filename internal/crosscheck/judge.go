@@ -23,10 +23,13 @@ const (
 	staleMemory   kind = "value: memory is written out of order"
 	staleLocation kind = "value: the location holds another"
 	// staleEntry is a location that gdb shows to be DW_OP_entry_value, and the true value at the last entry.
-	staleEntry  kind = "value: the entry value of a parameter since assigned"
-	noRow       kind = "count: no row for a pass"
-	strayRow    kind = "count: a row runs without its line"
-	warnedCount kind = "count: copies cannot be told apart, with a warning"
+	staleEntry kind = "value: the entry value of a parameter since assigned"
+	// staleFormula is one that computes with such a value. gdb cannot evaluate it, so this is the weakest evidence.
+	staleFormula kind = "value: a formula over an entry value"
+	noRow        kind = "count: no row for a pass"
+	loopedCall   kind = "count: a recursion that became a loop"
+	strayRow     kind = "count: a row runs without its line"
+	warnedCount  kind = "count: copies cannot be told apart, with a warning"
 )
 
 func (k kind) isOurs() bool { return strings.HasPrefix(string(k), "WRONG") }
@@ -92,7 +95,7 @@ func (s *subject) check(command string, b build) (tally, error) {
 	cases, instructions := make([]hearing, len(s.marks)), make([][]int64, len(s.marks))
 	for n, m := range s.marks {
 		h := hearing{mark: m, build: b, passes: s.passes[n], events: traced.events[n], warned: traced.warned[n], starts: rows.starts(m, b)}
-		h.origin, h.source = rows.origin, strings.TrimSpace(s.plain[m.line-1])
+		h.origin, h.isCalled, h.source = rows.origin, rows.isCalled, strings.TrimSpace(s.plain[m.line-1])
 		// To refuse a line is an answer only if it has no row.
 		if !traced.refused[n] || len(h.starts) > 0 {
 			h.pairs = align(h.passes, h.events)
@@ -152,6 +155,8 @@ type hearing struct {
 	// starts are where DWARF lets a pass begin, as distances from origin.
 	starts []int64
 	origin uint64
+	// isCalled holds those of them that are the entries of machine functions.
+	isCalled map[int64]bool
 	// witnessed is what gdb read at those and at the instructions of the events.
 	witnessed []event
 	// viewed is what it read at the views of the events, if that was needed.
@@ -210,10 +215,14 @@ func (h hearing) whyWrong(e event, i int) kind {
 		return w.at == e.at && w.time() == e.time() && slices.ContainsFunc(strings.Split(w.values[i], "|"), func(v string) bool { return signed(v) == e.values[i] })
 	}
 	read := slices.Concat(h.witnessed, h.viewed)
-	isEntryValue := func(w event) bool { return w.at == e.at && w.values[i] == "entry" }
+	says := func(word string) bool {
+		return slices.ContainsFunc(read, func(w event) bool { return w.at == e.at && w.values[i] == word })
+	}
 	switch {
-	case slices.ContainsFunc(read, isEntryValue) && h.entered(h.values[i], e.time()) == e.values[i]:
+	case says("entry") && h.entered(h.values[i], e.time()) == e.values[i]:
 		return staleEntry
+	case says("formula"):
+		return staleFormula
 	case h.level == "-O0" || !slices.ContainsFunc(read, agrees):
 		return wrongValue
 	case h.values[i].inMemory:
@@ -224,12 +233,17 @@ func (h hearing) whyWrong(e event, i int) kind {
 
 // whyMissed blames the compiler if fewer rows ran at that time than the program made passes.
 func (h hearing) whyMissed(pass event) kind {
-	ran := 0
+	ran, called := 0, 0
 	for _, at := range h.starts {
-		ran += count(h.witnessed, func(w event) bool { return w.at == at && w.time() == pass.time() })
+		hits := count(h.witnessed, func(w event) bool { return w.at == at && w.time() == pass.time() })
+		if ran += hits; h.isCalled[at] {
+			called += hits
+		}
 	}
 	switch {
 	case h.level == "-O0" && !h.isEntry:
+	case h.isEntry && h.values[1].root == "depth" && pass.values[1] != firstDepth && called < h.passesAt(pass.time()):
+		return loopedCall
 	case ran < h.passesAt(pass.time()):
 		return noRow
 	case h.warned:

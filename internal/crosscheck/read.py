@@ -56,14 +56,18 @@ def by_declaration(root, path, declared):
         return as_a_user(root, path, declared)
     frame = gdb.newest_frame()
     found = "|".join(attempt(read, symbol) for symbol in symbols(frame.pc(), root, declared)) or "nil"
-    return "entry" if found == "nil" and is_entry_value(frame.pc(), root) else found
+    return entry_use(frame.pc(), root) if found == "nil" else found
 
 
-def is_entry_value(pc, name):
-    """Whether the location at pc is the value at the function's entry, which gdb finds only through a call site."""
+def entry_use(pc, name):
+    """Says "entry" if the location at pc is a value at the function's entry, which gdb finds only through a call
+    site, and "formula" if it computes with one."""
     text = "".join(part for part in scopes[pc].split("Symbol ") if part.startswith(name + " "))
     entries = re.findall(r"Range (\w+)-(\w+):(.*?)(?=Range|$)", text, re.S)
-    return any(int(low, 16) <= pc < int(high, 16) and "entry_value" in where for low, high, where in entries)
+    for low, high, where in entries:
+        if int(low, 16) <= pc < int(high, 16) and "entry_value" in where:
+            return "entry" if where.count("DW_OP_") <= 3 else "formula"
+    return "nil"
 
 
 class Stop(gdb.Breakpoint):

@@ -37,7 +37,7 @@ func (r results) String() string {
 	}
 	row("all", &all)
 	text.WriteString("\n| Kind | gcc | with a warning | clang | with a warning |\n|---|--:|--:|--:|--:|\n")
-	for _, k := range []kind{wrongValue, missedPass, doubledPass, staleMemory, staleLocation, staleEntry, noRow, strayRow, warnedCount} {
+	for _, k := range []kind{wrongValue, missedPass, doubledPass, staleMemory, staleLocation, staleEntry, staleFormula, noRow, loopedCall, strayRow, warnedCount} {
 		fmt.Fprintf(&text, "| %s |", k)
 		for _, compiler := range []string{"gcc", "clang"} {
 			match := func(m mismatch) bool { return m.kind == k && strings.HasPrefix(m.detail, compiler) }

@@ -15,7 +15,9 @@ type table struct {
 	lines map[int][]row
 	// entries holds the entries of a function's copies, and the start of each range of an inlined one.
 	entries map[string][]int64
-	origin  uint64
+	// isCalled holds the entries of machine functions.
+	isCalled map[int64]bool
+	origin   uint64
 }
 
 // row is one of a line table. Its view counts the rows before it at its address.
@@ -38,7 +40,7 @@ func readTable(file string, b build) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{lines: map[int][]row{}, entries: map[string][]int64{}}
+	t := &table{lines: map[int][]row{}, entries: map[string][]int64{}, isCalled: map[int64]bool{}}
 	t.origin = symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == clock.root })].Value
 	for r := data.Reader(); ; {
 		e, err := r.Next()
@@ -88,7 +90,7 @@ func (t *table) addEntries(data *dwarf.Data, e *dwarf.Entry, b build) error {
 		return err
 	}
 	if e.Tag == dwarf.TagSubprogram {
-		ranges = ranges[:1]
+		ranges, t.isCalled[int64(ranges[0][0]-t.origin)] = ranges[:1], true
 	}
 	for e.Val(dwarf.AttrAbstractOrigin) != nil {
 		r := data.Reader()

@@ -6,6 +6,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
+	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
@@ -14,12 +15,14 @@ import (
 // Compilers write some locations that are wrong, in ways that the file itself gives away.
 
 // doubt returns why the location l, which is where a variable's list puts it, is not to be believed; or nil.
-func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, l loc.Location) error {
+func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, l loc.Location) error {
 	switch {
 	case f.missesRestart(v, list), len(f.Restarts) > 0 && anyIn(l, isSaved):
 		return errFirstCall
 	case f.isStackAddress(v, l):
 		return loc.OptimizedOut("the compiler describes it by the address of its stack slot")
+	case f.isStoredLater(where, l):
+		return loc.OptimizedOut("the function has yet to put it where the debug information says")
 	case f.isUnsettled(v, list):
 		return loc.OptimizedOut("the compiler mixed this line with its neighbours, and one of them assigns it")
 	}
@@ -46,8 +49,9 @@ func (f *Frame) missesRestart(v dwarf.DIE, list []dwarf.Location) bool {
 // isStackAddress reports whether an integer is computed from the stack pointer itself. LLVM 14 leaves out the load
 // when it spills the operand of such an expression.
 func (f *Frame) isStackAddress(v dwarf.DIE, l loc.Location) bool {
+	bit := int64(0)
 	for _, p := range l.Pieces {
-		if p.Value == nil || f.Fn.ByGCC() {
+		if bit += p.Bits; p.Value == nil || f.Fn.ByGCC() {
 			continue
 		}
 		unloaded := plan.Rewrite(p.Value, func(e plan.Expr) plan.Expr {
@@ -56,11 +60,36 @@ func (f *Frame) isStackAddress(v dwarf.DIE, l loc.Location) bool {
 			}
 			return e
 		})
-		if plan.Any(unloaded, func(e plan.Expr) bool { return e == plan.Expr(plan.Reg(f.img.CPU.SP)) }) && f.img.Types().Of(v).Kind == types.Int {
+		if plan.Any(unloaded, func(e plan.Expr) bool { return e == plan.Expr(plan.Reg(f.img.CPU.SP)) }) && isInteger(f.img.Types().Of(v), bit-p.Bits) {
 			return true
 		}
 	}
 	return false
+}
+
+// isInteger reports whether a type has an integer at a bit.
+func isInteger(t *types.Type, bit int64) bool {
+	return t.Kind == types.Int || slices.ContainsFunc(t.Fields(), func(m types.Member) bool { return m.Bit == bit && m.Type.Kind == types.Int })
+}
+
+// isStoredLater reports whether a statement gives a variable a stack slot that lasts just until straight code
+// stores to it. gcc writes that when it has scheduled the store after the statement's marker.
+func (f *Frame) isStoredLater(where dwarf.Location, l loc.Location) bool {
+	if _, inMemory := l.Address(); !inMemory || where.Kind != dwarf.Bounded || !f.Fn.HasMarkers() || where.Range.High <= f.At ||
+		!slices.ContainsFunc(f.Fn.RowsAt(where.Range.Low), func(row dwarf.Row) bool { return row.IsStmt }) {
+		return false
+	}
+	last := New(Position{Fn: f.Fn, Scope: f.Scope, Row: f.Row})
+	for at := where.Range.Low; at < where.Range.High; {
+		in, ok := f.img.Text.Decode(at)
+		if !ok || in.Flow != code.Next {
+			return false
+		}
+		last.At, at = at, in.End()
+	}
+	slot, ok := loc.Evaluate(where.Expr, where.Unit, last).Address()
+	run := f.img.Text.Start(last.At)
+	return ok && run.Step() && run.Wrote(slot, 1) > 0
 }
 
 // isUnsettled reports whether a variable may take a new value in the stretch Mixed, as opposed to a new place.

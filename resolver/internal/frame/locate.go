@@ -35,7 +35,7 @@ func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
 	}
 	l := loc.Evaluate(where.Expr, where.Unit, f)
-	if why := f.doubt(v, list, l); why != nil {
+	if why := f.doubt(v, list, where, l); why != nil {
 		return loc.Nowhere(why)
 	}
 	return l

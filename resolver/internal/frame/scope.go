@@ -11,7 +11,11 @@ import (
 )
 
 // local is a variable of a function, with the block that declares it. That is not Valid for the function's own.
-type local struct{ die, block dwarf.DIE }
+type local struct {
+	die, block dwarf.DIE
+	// isDropped says that this copy of the function has no DIE for the block.
+	isDropped bool
+}
 
 const maxBlocks = 256
 
@@ -73,9 +77,11 @@ func declared(scope dwarf.DIE, depth int) []local {
 	return vars
 }
 
-// params returns the parameters of the running function, without Go's results.
+// params returns the parameters of the running function, without Go's results and dictionary.
 func (f *Frame) params() []dwarf.DIE {
-	return slices.DeleteFunc(own(f.Scope), func(d dwarf.DIE) bool { return d.Tag() != godwarf.TagFormalParameter || isResult(d) })
+	return slices.DeleteFunc(own(f.Scope), func(d dwarf.DIE) bool {
+		return d.Tag() != godwarf.TagFormalParameter || isResult(d) || d.Name() == ".dict"
+	})
 }
 
 func isResult(d dwarf.DIE) bool { return d.Attr(godwarf.AttrVarParam).Flag() }
@@ -106,19 +112,29 @@ func (f *Frame) lookup(name string) (local, reach) {
 			}
 		}
 	}
+	// Without markers, nothing says how far a dropped block reaches, so its variable may hide the one found.
+	for _, v := range f.locals() {
+		if line := v.die.DeclLine(); v.isDropped && nameOf(v.die) == name && !f.Fn.HasMarkers() && best.die.DeclLine() < line && line < f.Row.Line {
+			best, most = v, nearby
+		}
+	}
 	return best, most
 }
 
 func (f *Frame) locals() []local {
 	if f.declared == nil {
 		f.declared = declared(f.Scope, 0)
-		// A copy leaves out a block that has no code, but gcc still marks its statements.
-		if origin := f.Scope.Origin(); origin != f.Scope && f.View != LastView && f.Fn.HasMarkers() {
+		// A copy leaves out a block that has no code, or no variable with a location.
+		if origin := f.Scope.Origin(); origin != f.Scope {
 			kept := map[dwarf.DIE]bool{}
 			for _, v := range f.declared {
 				kept[v.die.Origin()] = true
 			}
-			f.declared = append(f.declared, slices.DeleteFunc(declared(origin, 0), func(v local) bool { return kept[v.die] })...)
+			for _, v := range declared(origin, 0) {
+				if v.isDropped = true; !kept[v.die] {
+					f.declared = append(f.declared, v)
+				}
+			}
 		}
 	}
 	return f.declared
@@ -162,7 +178,7 @@ func (f *Frame) blockReach(v local) reach {
 	ranges := v.block.Ranges()
 	holds := len(ranges) == 0 || v.block.Contains(f.At)
 	if f.View == LastView || !f.Fn.HasMarkers() {
-		if holds {
+		if holds && !v.isDropped {
 			return inside
 		}
 		return outside

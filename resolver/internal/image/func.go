@@ -4,6 +4,7 @@ import (
 	"cmp"
 	godwarf "debug/dwarf"
 	"slices"
+	"strings"
 	"sync"
 
 	"probescript/internal/addr"
@@ -23,7 +24,7 @@ type Func struct {
 
 	// Graph decodes its instructions.
 	Graph func() (*code.Graph, error)
-	// Rows returns the rows of the line table that lie in it, in the table's order.
+	// Rows returns the rows of the line table that lie in it, by address. The slice is shared.
 	Rows func() []dwarf.Row
 	// Inlined returns the calls that were inlined into it, outer ones first.
 	Inlined func() []dwarf.DIE
@@ -162,7 +163,7 @@ func (fn *Func) rows() []dwarf.Row {
 	}
 	table := unit.Lines()
 	var rows []dwarf.Row
-	for _, r := range fn.Ranges {
+	for _, r := range slices.SortedFunc(slices.Values(fn.Ranges), func(a, b addr.Range) int { return cmp.Compare(a.Low, b.Low) }) {
 		i := table.Index(r.Low)
 		if i < 0 || r.Low == r.High {
 			continue
@@ -170,13 +171,18 @@ func (fn *Func) rows() []dwarf.Row {
 		for i > 0 && table.Rows[i-1].Address == r.Low && !table.Rows[i-1].EndSequence {
 			i--
 		}
-		for ; i < len(table.Rows) && table.Rows[i].Address < r.High && !table.Rows[i].EndSequence; i++ {
-			row := table.Rows[i]
-			row.Address = max(row.Address, r.Low)
-			rows = append(rows, row)
+		end := i
+		for end < len(table.Rows) && table.Rows[end].Address < r.High && !table.Rows[end].EndSequence {
+			end++
+		}
+		if len(fn.Ranges) == 1 && table.Rows[i].Address == r.Low {
+			return table.Rows[i:end:end]
+		}
+		first := len(rows)
+		if rows = append(rows, table.Rows[i:end]...); end > i {
+			rows[first].Address = max(rows[first].Address, r.Low)
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b dwarf.Row) int { return cmp.Compare(a.Address, b.Address) })
 	return rows
 }
 
@@ -254,7 +260,11 @@ func (fn *Func) Name(scope dwarf.DIE) string {
 func SourceName(d dwarf.DIE) string {
 	// Rust's DWARF puts a method in a namespace such as {impl#3}, and gcc leaves a lambda's class without a name.
 	if linkage := d.LinkageName(); names.IsMangled(linkage) && d.Origin().Unit().Language == dwarf.LangRust {
-		return names.Source(linkage)
+		name := names.Source(linkage)
+		if i := strings.IndexByte(d.Name(), '<'); i > 0 && !strings.Contains(name, "<") { // the older mangling has no type arguments
+			name += d.Name()[i:]
+		}
+		return name
 	}
 	return d.QualifiedName()
 }

@@ -53,3 +53,17 @@ func (m *marked) isLoopTop(function dwarf.DIE, first, second dwarf.Row) bool {
 	}
 	return second.Column > first.Column && !slices.ContainsFunc(m.fn.Rows(), hasCode)
 }
+
+// warnOfRestarts says which copies of a function call themselves by a jump. To look is slow, so it passes over a
+// function that has many copies.
+func (f *Finder) warnOfRestarts(copies []Copy) {
+	const most = 8
+	for _, c := range copies {
+		if len(copies) > most || !c.Scope.Valid() || !c.Fn.HasMarkers() {
+			continue
+		}
+		if m, err := f.newMarked(c.Fn); err == nil && len(m.restarts(c.Scope.Origin())) > 0 {
+			f.warn("the compiler made a loop of the recursion in %s, so events may be missing", c.Name)
+		}
+	}
+}

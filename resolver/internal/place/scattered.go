@@ -166,7 +166,25 @@ func (s scattered) has(i int) bool {
 
 func (s scattered) isEffect(i int) bool {
 	in := s.g.Insts[i]
-	return in.Flow == code.Call || s.g.Stores(in) || s.isTailCall(i)
+	return in.Flow == code.Call || s.g.Stores(in) || s.isTailCall(i) || s.mergedCall(i) != i
+}
+
+// mergedCall returns the call that instruction i is the last to prepare, if LLVM has merged it with another line's
+// and so given it none. Otherwise it returns i.
+func (s scattered) mergedCall(i int) int {
+	if !s.has(i) || !s.isMoved() || s.g.Insts[i].Flow == code.Call {
+		return i
+	}
+	const farthest = 16
+	for j, n := i, 0; n < farthest && len(s.g.Successors(j)) == 1; n++ {
+		if j = s.g.Successors(j)[0]; s.fn.RowAt(s.g.Insts[j].At).Line != 0 || s.has(j) {
+			break
+		}
+		if s.g.Insts[j].Flow == code.Call {
+			return j
+		}
+	}
+	return i
 }
 
 // ends returns the edges that close a loop around s.
@@ -197,8 +215,7 @@ type effect struct {
 }
 
 func (s scattered) effectOf(i int) effect {
-	in := s.g.Insts[i]
-	row := s.fn.RowAt(in.At)
+	in, row := s.g.Insts[s.mergedCall(i)], s.fn.RowAt(s.g.Insts[i].At)
 	return effect{row.Line, row.Column, in.Target, in.Flow != code.Next}
 }
 
