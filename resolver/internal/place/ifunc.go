@@ -24,6 +24,8 @@ func (f *Finder) implementations(resolver Copy) []Place {
 	}
 	if len(places) == 0 {
 		f.warn("%s is an IFUNC, and the functions that it chooses from were not found; probe them by their own names", resolver.Name)
+	} else if slot == 0 && len(places) > 1 {
+		f.warn("%s is an IFUNC whose choice %s does not keep, so a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Path, len(places))
 	}
 	return places
 }
