@@ -53,8 +53,15 @@ func define(one resolver.Standalone, uses map[string]int) (d tracefs.Definition,
 	} else if one.Return {
 		name += "__return"
 	}
+	point := one.Points[0]
+	if point.Path, err = filepath.Abs(point.Path); err != nil {
+		return d, "", err
+	}
+	if strings.HasPrefix(point.Path, "/proc/") { // a descriptor of ours, which will be gone
+		return d, "", fmt.Errorf("the file that the process knows as %s has no such path here; give a path to it as the TARGET", one.Target)
+	}
 	spell := func(name string) {
-		d, err = tracefs.Define(group, name, one.Points[0])
+		d, err = tracefs.Define(group, name, point)
 		event, _, _ = strings.Cut(strings.TrimPrefix(d.Line, "p:"), " ")
 	}
 	spell(name)
@@ -66,7 +73,7 @@ func define(one resolver.Standalone, uses map[string]int) (d tracefs.Definition,
 		return d, "", err
 	}
 	if uses[event] = 1; one.Return {
-		d.Line = asReturn(d.Line, one.Points[0])
+		d.Line = asReturn(d.Line, point)
 	}
 	return d, event, nil
 }

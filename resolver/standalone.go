@@ -73,6 +73,6 @@ func (r *Resolver) kernelReturns(s spec.Spec, q Query) (Result, error) {
 	}
 	all.Warnings = append(all.Warnings, warnings...)
 	all.warn("the kernel's return probe replaces the return address, which is unsafe where an exception passes through " +
-		"the function or a fiber switches stacks in it; probe() does not use it there")
+		"the function or a fiber switches stacks in it; probe() does without it")
 	return all.finish()
 }
