@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"probescript"
 
 // TestPlain runs the scripts that place no probe.
 func TestPlain(t *testing.T) {
-	fixture.Need(t, "gcc")
+	fixture.Need(t, "gcc", "clang", "i686-linux-gnu-gcc", "aarch64-linux-gnu-gcc", "arm-linux-gnueabihf-gcc")
 	testscript.Run(t, params("testdata/plain"))
 }
 
@@ -33,6 +33,13 @@ func TestTraced(t *testing.T) {
 	for _, backend := range []string{"bpf", "tracefs"} {
 		t.Run(backend, func(t *testing.T) { testscript.Run(t, params("testdata/traced", "BACKEND="+backend)) })
 	}
+}
+
+// TestSites runs the scripts about where probes go, which does not depend on the back end.
+func TestSites(t *testing.T) {
+	fixture.NeedRoot(t)
+	fixture.Need(t, "gcc", "clang", "ld.lld", "i686-linux-gnu-gcc", "objcopy", "dwz", "llvm-dwp", "xz", "setpriv", "/usr/bin/python3.11")
+	testscript.Run(t, params("testdata/sites"))
 }
 
 // params gives each script the files of testdata/programs, and these commands:

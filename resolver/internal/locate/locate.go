@@ -25,8 +25,8 @@ func Find(target string, executables, loaded []File) []File {
 	}
 	if strings.Contains(target, "/") {
 		full, _ := filepath.Abs(target)
-		if real, err := filepath.EvalSymlinks(full); err == nil {
-			full = real
+		if resolved, err := filepath.EvalSymlinks(full); err == nil {
+			full = resolved
 		}
 		if found := among(loaded, func(name string) bool { return name == full || name == target }); found != nil {
 			return found

@@ -208,6 +208,9 @@ func (p parser) arm(text string) (loc.Location, error) {
 		value, _, err := p.sum(m[1])
 		return loc.Value(value, 64), err
 	}
+	if strings.HasPrefix(text, ".L") {
+		return loc.Location{}, fmt.Errorf("it lies at a label that the assembler did not keep")
+	}
 	m := armMemory.FindStringSubmatch(text)
 	if m == nil {
 		return p.register(text)

@@ -1,0 +1,103 @@
+package resolver
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"probescript/internal/fixture"
+	"probescript/resolver/internal/wire"
+	"probescript/tracefs"
+)
+
+const damagedSource = `#include <sys/sdt.h>
+struct node { int key : 9; char name[8]; struct node *next; double weight; };
+volatile int sink;
+static inline void note(int what) { for (int i = 0; i < what; i++) sink += i; }
+__attribute__((noinline)) int walk(struct node *n, struct node copy, int depth)
+{
+	int sum = copy.key;
+	for (; n; n = n->next)
+		note(sum += n->key * depth);
+	STAP_PROBE2(t, done, sum, sink);
+	return sum;
+}
+int main(int argc, char **argv) { note(argc); return walk((struct node *)argv[1], (struct node){argc}, argc); }
+`
+
+// A panic or a hang fails this test by itself.
+func TestDamagedFilesGiveAResultOrAnError(t *testing.T) {
+	var located, results int
+	for _, compiler := range []string{"gcc -g -O2", "gcc -gdwarf-4 -O0", "clang -g -O2"} {
+		path := fixture.C(t, compiler, damagedSource)
+		whole, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		file, err := elf.NewFile(bytes.NewReader(whole))
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The last 1024 bytes are section headers.
+		parts := [][2]uint64{{0, 512}, {uint64(len(whole) - 1024), 1024}}
+		for _, s := range file.Sections {
+			if strings.HasPrefix(s.Name, ".debug_") || slices.Contains([]string{".symtab", ".eh_frame", ".note.stapsdt", ".text"}, s.Name) {
+				parts = append(parts, [2]uint64{s.Offset, s.Size})
+			}
+		}
+		for seed := range uint64(200) {
+			random, data := rand.New(rand.NewPCG(seed, 0)), slices.Clone(whole)
+			part := parts[random.IntN(len(parts))]
+			for range 1 + random.IntN(6) {
+				data[part[0]+random.Uint64N(part[1])] = []byte{0, 0xff, 0x80, byte(random.Uint32())}[random.IntN(4)]
+			}
+			damaged := fmt.Sprint(path, seed)
+			if err := os.WriteFile(damaged, data, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			for _, err := range askEverything(t, damaged) {
+				if damage := new(wire.Error); errors.As(err, &damage) {
+					if located++; !strings.Contains(err.Error(), damage.Section) || !strings.Contains(err.Error(), fmt.Sprintf("%#x", damage.Offset)) {
+						t.Errorf("%s, seed %d: no section and offset in: %v", compiler, seed, err)
+					}
+				} else if err == nil {
+					results++
+				}
+			}
+		}
+	}
+	if located == 0 || results == 0 {
+		t.Errorf("%d errors with a place, and %d results; want some of each", located, results)
+	}
+}
+
+func askEverything(t *testing.T, path string) (errs []error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.Log(path)
+			panic(cause)
+		}
+	}()
+	r := New(Config{})
+	for _, point := range []string{"walk", "note", "walk:4", "walk%return", "%t:done"} {
+		q := Query{Spec: path + ":" + point, Exprs: []string{"$vars"}}
+		_, resolving := r.Resolve(q)
+		sites, _, defining := r.Standalone(q)
+		for _, site := range sites {
+			if _, err := tracefs.Define("t", site.Func, site.Points[0]); err != nil {
+				t.Error(err)
+			}
+		}
+		errs = append(errs, resolving, defining)
+	}
+	_, _, listing := r.List(Query{Spec: path})
+	_, _, reading := r.Lines(Query{Spec: path + ":walk"})
+	_, typing := r.Type(Query{Spec: path + ":struct node"})
+	return append(errs, listing, reading, typing)
+}

@@ -1,0 +1,43 @@
+package locate
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"probescript/internal/fixture"
+)
+
+func TestMeans(t *testing.T) {
+	for path, want := range map[string]bool{
+		"/lib/libc": true, "/lib/libc.so": true, "/lib/libc.so.6": true, "/lib/libc-2.31.so": true,
+		"/lib/libcap.so.2": false, "/lib/libc.a": false, "/lib/libc-client.so": false, "/libc/other": false,
+	} {
+		if means("libc", path) != want {
+			t.Errorf("%s: want %v", path, want)
+		}
+	}
+}
+
+// The dynamic linker is the oracle: each program prints which copy of the library it got.
+func TestALibraryIsTheOneThatTheProgramWillLoad(t *testing.T) {
+	dir := fixture.Dir(t, map[string]string{
+		"l.c": "const char *where(void) { return WHERE; }",
+		"t.c": "int puts(const char *); const char *where(void); int main(void) { puts(where()); }",
+	})
+	fixture.Sh(t, dir, `mkdir linked env foreign
+		for d in linked env; do gcc -shared -fPIC -DWHERE=\"$d\" -o $d/libl.so l.c; done
+		i686-linux-gnu-gcc -shared -fPIC -DWHERE=0 -o foreign/libl.so l.c
+		gcc -o runpath t.c -Llinked -ll -Wl,--enable-new-dtags,-rpath,'$ORIGIN/linked'
+		gcc -o rpath t.c -Llinked -ll -Wl,--disable-new-dtags,-rpath,'$ORIGIN/linked'`)
+	for _, libraryPath := range []string{"", dir + "/env", dir + "/foreign"} {
+		t.Setenv("LD_LIBRARY_PATH", libraryPath)
+		for _, name := range []string{"runpath", "rpath"} {
+			program := filepath.Join(dir, name)
+			want := filepath.Join(dir, strings.TrimSpace(fixture.Sh(t, dir, program)), "libl.so")
+			if got := Find("libl", []File{{program, program}}, nil); len(got) != 1 || got[0].Path != want {
+				t.Errorf("%s with LD_LIBRARY_PATH=%s: got %v, want %s", name, libraryPath, got, want)
+			}
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package names
+
+import (
+	"testing"
+
+	"probescript/resolver/internal/spec"
+)
+
+func TestFit(t *testing.T) {
+	for _, test := range []struct {
+		query  spec.Name
+		symbol string
+		want   Fit
+	}{
+		{"f", "f", Whole},
+		{"f", "f.isra.0", Whole},
+		{"f", "f.constprop.0.lto_priv.1", Whole},
+		{"f", "f.llvm.123", Whole},
+		{"f", "ff", None},
+		{"f*", "ff", Glob},
+		{`f\*`, "ff", None},
+		{"ns::T::m", "_ZN2ns1T1mEi", Whole},
+		{"T::m", "_ZN2ns1T1mEi", Suffix},
+		{"m(int)", "_ZN2ns1T1mEi", Suffix},
+		{"m(long)", "_ZN2ns1T1mEi", None},
+		{"v::at", "_ZN1vIiE2atEv", Whole},
+		{"v<long>::at", "_ZN1vIiE2atEv", None},
+		{"a::f", "_ZN1a1f17h0123456789abcdefE", Whole},
+		{"main.(*T).M", "main.(*T).M", Whole},
+		{"http.Get", "net/http.Get", Suffix},
+		{"main.F", "main.F[go.shape.int]", Whole},
+	} {
+		q := NewQuery(test.query)
+		if got := q.Fit(Source(test.symbol), test.symbol); got != test.want || got != None && !q.MayFitSymbol(test.symbol) {
+			t.Errorf("%s and %s: fit %d, want %d; quick test %v", test.query, test.symbol, got, test.want, q.MayFitSymbol(test.symbol))
+		}
+	}
+}
+
+func TestIsFragment(t *testing.T) {
+	for symbol, want := range map[string]bool{"f.cold": true, "f.part.0.isra.0": true, "f.isra.0": false, "main.partition": false} {
+		if IsFragment(symbol) != want {
+			t.Errorf("%s: want %v", symbol, want)
+		}
+	}
+}
