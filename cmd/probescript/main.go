@@ -34,6 +34,7 @@ func run(words []string) (status int) {
 			status = 1
 		}
 	}()
+	debug.SetPanicOnFault(true) // a file may be cut short while it is mapped
 	status, err := dispatch(words)
 	if err == nil {
 		return status

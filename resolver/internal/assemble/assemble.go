@@ -55,6 +55,7 @@ const (
 	slotEntered
 	slotJumped
 	slotSkipReturn
+	slotChoice
 )
 
 // The ranks of the silent points: a value is saved before any plan reads it, and an edge is taken last of all.
@@ -120,9 +121,8 @@ func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
 	if err := b.gate(p, b.Place, slotSkip); err != nil {
 		return plan.Point{}, err
 	}
-	if b.ChosenIn != 0 {
-		choice := plan.Load{Addr: f.Address(b.ChosenIn), Size: uint8(b.img.CPU.WordSize)}
-		p.Guard = plan.Both(p.Guard, plan.Combine(plan.Eq, plan.Combine(plan.ShrU, choice, plan.Const(1)), plan.Combine(plan.ShrU, f.Address(b.At), plan.Const(1))))
+	if err := b.onlyIfChosen(p, f); err != nil {
+		return plan.Point{}, err
 	}
 	point := b.point(b.img, b.At, b.Rank, p)
 	point.Fields, b.saves = v.fields, f.Saves

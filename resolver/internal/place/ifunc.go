@@ -20,12 +20,16 @@ func (f *Finder) implementations(resolver Copy) []Place {
 		}
 		p := Entry(fn, resolver.Name)
 		p.ChosenIn, p.Why = slot, "the entry of "+fn.Name(fn.DIE)+", which the IFUNC "+resolver.Name+" may choose"
+		if slot == 0 {
+			p.ChosenBy = resolver.Fn
+		}
 		places = append(places, p)
 	}
 	if len(places) == 0 {
 		f.warn("%s is an IFUNC, and the functions that it chooses from were not found; probe them by their own names", resolver.Name)
 	} else if slot == 0 && len(places) > 1 {
-		f.warn("%s is an IFUNC whose choice %s does not keep, so a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Path, len(places))
+		f.warn("%s is an IFUNC whose choice %s does not keep, so in a process that forked or chose before the probe, "+
+			"a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Path, len(places))
 	}
 	return places
 }

@@ -29,6 +29,8 @@ type Place struct {
 	Start code.Start
 	// ChosenIn, if it is not 0, is a word that holds the function's address if an IFUNC resolver has chosen it.
 	ChosenIn addr.Link
+	// ChosenBy is that resolver, where the file has no such word.
+	ChosenBy *image.Func
 	// Rank orders the places at one instruction.
 	Rank int
 	// Why says, for people, why this instruction is the place.
