@@ -1,5 +1,5 @@
-// Package abi says where calling conventions put results, and where Go's puts arguments too. DWARF says neither
-// of results, and Go's is not always right about arguments.
+// Package abi says where calling conventions put results and arguments. DWARF says nothing of results, and is not
+// always whole or right about arguments.
 package abi
 
 import (
@@ -20,7 +20,7 @@ type leaf struct {
 
 // leaves flattens a small value. It is false for one that holds anything but plain scalars.
 func leaves(t *types.Type, bit int64, depth int) ([]leaf, bool) {
-	const largest = 64
+	const largest = 128
 	if depth > types.MaxNesting || t.Size > largest || t.Vector || t.Layout().Incomplete {
 		return nil, false
 	}
@@ -38,7 +38,7 @@ func leaves(t *types.Type, bit int64, depth int) ([]leaf, bool) {
 		}
 	case types.Struct:
 		for _, m := range t.Layout().Members {
-			inner, ok := []leaf{{bit + m.Bit, m.Bits, m.Type}}, m.Bit != types.Unknown
+			inner, ok := []leaf{{bit + m.Bit, m.Bits, m.Type}}, m.Bit != types.Unknown && m.Via == nil
 			if m.Bits == 0 && ok {
 				inner, ok = leaves(m.Type, bit+m.Bit, depth+1)
 			}
@@ -101,52 +101,16 @@ func Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
 	switch {
 	case t.Kind == types.Int, t.Kind == types.Bool, t.Kind == types.Pointer, t.Kind == types.Reference:
 		return words(c)
-	case c == cpu.I386 && aggregate, aggregate && t.ByReference != nil && t.ByReference():
+	case c == cpu.I386 && aggregate, byReference(t):
 		return inMemory(c, atEntry)
 	case c == cpu.I386 && t.Kind == types.Float, t.Extended:
 		return register(c, "st0")
-	case t.Size < 0 || c == cpu.I386 || t.Vector:
+	case t.Size < 0 || c == cpu.I386 || t.Vector || t.Passing() == types.Undecided && t.Size <= 16:
 		return unknown(t)
 	case c == cpu.ARM64:
 		return resultARM64(t, atEntry)
-	case t.Size > 16 && aggregate:
-		return inMemory(c, atEntry)
 	}
 	return resultAMD64(t, atEntry)
-}
-
-// resultAMD64 classifies each eight bytes (System V x86-64 psABI, section 3.2.3).
-func resultAMD64(t *types.Type, atEntry AtEntry) loc.Location {
-	c := cpu.AMD64
-	all, ok := leaves(t, 0, 0)
-	if !ok || t.Size > 16 {
-		return unknown(t)
-	}
-	var integer, used [2]bool
-	for _, l := range all {
-		if l.t.Kind == types.Float && l.t.Size > 8 || l.bit+l.bits > 128 {
-			return unknown(t)
-		}
-		if l.bits == 8*l.t.Size && l.bit%l.bits != 0 {
-			return inMemory(c, atEntry)
-		}
-		for half := l.bit / 64; half <= (l.bit+l.bits-1)/64; half++ {
-			used[half], integer[half] = true, integer[half] || l.t.Kind != types.Float
-		}
-	}
-	ints, floats := []string{"ax", "dx"}, []string{"xmm0", "xmm1"}
-	var a assembly
-	for half := range int64(2) {
-		next := &floats
-		if integer[half] {
-			next = &ints
-		}
-		if used[half] {
-			a.put(64*half, 64, register(c, (*next)[0]))
-			*next = (*next)[1:]
-		}
-	}
-	return a.Location
 }
 
 // resultARM64 follows the AAPCS64, "Result return".

@@ -1,6 +1,8 @@
 package abi
 
 import (
+	"slices"
+
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
@@ -88,3 +90,37 @@ func (a *assigner) alignment(t *types.Type, depth int) int64 {
 	}
 	return min(max(1, align), int64(a.cpu.WordSize))
 }
+
+// GoParts returns the scalars into which Go's compiler splits a value of up to 128 bytes, as members of it.
+func GoParts(t *types.Type) []types.Member {
+	all, _ := leaves(t, 0, 0)
+	parts := make([]types.Member, len(all))
+	for i, l := range all {
+		parts[i] = types.Member{Type: l.t, Bit: l.bit}
+	}
+	return parts
+}
+
+// GoPieces puts in their places the pieces of a value that Go's DWARF describes. That leaves out, without a gap,
+// both padding and the parts that the compiler dropped; after a dropped part, no piece can be told from another.
+func GoPieces(t *types.Type, l loc.Location) loc.Location {
+	total := int64(0)
+	for _, p := range l.Pieces {
+		total += min(p.Bits, 8*t.Size)
+	}
+	if total >= 8*t.Size {
+		return l
+	}
+	parts := GoParts(t)
+	if !slices.EqualFunc(parts, l.Pieces, func(m types.Member, p loc.Piece) bool { return p.Bits == 8*m.Type.Size }) {
+		return loc.Nowhere(ErrPartial)
+	}
+	var a assembly
+	for i, m := range parts {
+		a.put(m.Bit, 8*m.Type.Size, loc.Location{Pieces: l.Pieces[i : i+1]})
+	}
+	return a.Location
+}
+
+// ErrPartial is why a Go value is absent, of which only some parts are described.
+var ErrPartial = loc.OptimizedOut("the compiler kept only a part of it, and does not say which")

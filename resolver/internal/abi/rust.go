@@ -2,7 +2,9 @@ package abi
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"probescript/internal/cpu"
 	"probescript/resolver/internal/loc"
@@ -11,11 +13,34 @@ import (
 
 // Rust's own convention is not specified. This is the part of it that has held from release to release: one or two
 // scalars in registers, anything else of up to a word packed in one, and anything past two words in memory.
+// Between one word and two, and for integers of mixed sign, releases before recentRust differ.
+const recentRust = 85
 
-// RustResult locates, as a Rust function returns, a result of type t.
-func RustResult(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
+var rustVersion = regexp.MustCompile(`rustc version 1\.(\d+)`)
+
+// Rust is the convention of one release of rustc.
+type Rust struct{ recent bool }
+
+// RustOf returns the convention of the compiler that a unit names as its producer.
+func RustOf(producer string) Rust {
+	minor := 0
+	if m := rustVersion.FindStringSubmatch(producer); m != nil {
+		minor, _ = strconv.Atoi(m[1])
+	}
+	return Rust{minor >= recentRust}
+}
+
+// Indirect reports whether a value is surely passed and returned through a pointer.
+func (r Rust) Indirect(c *cpu.CPU, t *types.Type) bool {
+	_, kind := r.scalarsOf(t, 0, 0)
 	word := int64(c.WordSize)
-	parts, kind := scalarsOf(t, 0, 0)
+	return word == 8 && kind != scalars && (t.Size > 2*word || t.Size > word && kind == memory && r.recent)
+}
+
+// Result locates, as a Rust function returns, a result of type t.
+func (r Rust) Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
+	word := int64(c.WordSize)
+	parts, kind := r.scalarsOf(t, 0, 0)
 	switch {
 	case t.Kind != types.Struct && t.Kind != types.Array && t.Kind != types.Float:
 		return words(c)
@@ -28,16 +53,16 @@ func RustResult(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
 		var a assembly
 		ints, float := c.Results, c.Go.FirstFloat
 		for _, l := range parts {
-			r := float
+			reg := float
 			if l.t.Kind == types.Float {
 				float++
 			} else {
-				r, ints = ints[0], ints[1:]
+				reg, ints = ints[0], ints[1:]
 			}
-			a.put(l.bit, l.bits, loc.Register(c, r))
+			a.put(l.bit, l.bits, loc.Register(c, reg))
 		}
 		return a.Location
-	case t.Size > 2*word:
+	case r.Indirect(c, t):
 		return inMemory(c, atEntry)
 	case t.Size <= word && kind == memory:
 		return words(c)
@@ -54,7 +79,7 @@ const (
 	unsure
 )
 
-func scalarsOf(t *types.Type, bit int64, depth int) ([]leaf, representation) {
+func (r Rust) scalarsOf(t *types.Type, bit int64, depth int) ([]leaf, representation) {
 	switch layout := t.Layout(); {
 	case t.Size == 0:
 		return nil, scalars
@@ -65,12 +90,12 @@ func scalarsOf(t *types.Type, bit int64, depth int) ([]leaf, representation) {
 	case t.Kind != types.Struct:
 		return []leaf{{bit, 8 * t.Size, t}}, scalars
 	case len(layout.Variants) > 0:
-		return enumScalars(layout, bit, depth)
+		return r.enumScalars(layout, bit, depth)
 	}
 	var all []leaf
 	fields := 0
 	for _, m := range t.Layout().Members {
-		inner, kind := scalarsOf(m.Type, bit+m.Bit, depth+1)
+		inner, kind := r.scalarsOf(m.Type, bit+m.Bit, depth+1)
 		if kind != scalars {
 			return nil, kind
 		}
@@ -84,11 +109,11 @@ func scalarsOf(t *types.Type, bit int64, depth int) ([]leaf, representation) {
 	return all, scalars
 }
 
-func enumScalars(layout *types.Layout, bit int64, depth int) ([]leaf, representation) {
+func (r Rust) enumScalars(layout *types.Layout, bit int64, depth int) ([]leaf, representation) {
 	var payloads [][]leaf
 	niche := layout.Tag == nil
 	for _, v := range layout.Variants {
-		inner, kind := scalarsOf(v.Type, bit+v.Bit, depth+1)
+		inner, kind := r.scalarsOf(v.Type, bit+v.Bit, depth+1)
 		if kind != scalars {
 			return nil, kind
 		}
@@ -108,10 +133,8 @@ func enumScalars(layout *types.Layout, bit int64, depth int) ([]leaf, representa
 		if len(p) > 1 || p[0].bit != first.bit || p[0].bits != first.bits || (p[0].t.Kind == types.Float) != (first.t.Kind == types.Float) {
 			return nil, memory
 		}
-		if p[0].t.Kind != first.t.Kind || p[0].t.Signed != first.t.Signed { // releases differ on these
-			if first.bits < 64 {
-				return nil, unsure
-			}
+		if (p[0].t.Kind != first.t.Kind || p[0].t.Signed != first.t.Signed) && !r.recent {
+			return nil, unsure
 		}
 	}
 	if len(payloads) > 0 {

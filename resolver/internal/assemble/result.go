@@ -62,8 +62,44 @@ func (r *returning) keep(x capture.Operand, err error) (capture.Operand, error) 
 		}
 		x.Loc.Pieces = words
 	}
-	x.Loc = x.Loc.Map(r.kept)
+	_, inMemory = x.Loc.Address()
+	switch g, isGo := frame.Goroutine(r.Fn); {
+	case !isGo:
+		x.Loc = x.Loc.Map(r.kept)
+	case inMemory:
+		x.Loc = loc.Memory(r.moved(at, g))
+	default:
+		x.Loc = r.keepMoving(x, g)
+	}
 	return x, nil
+}
+
+// keepMoving carries a Go value that is not in memory, and whose pointers may lead into the goroutine's stack.
+func (r *returning) keepMoving(x capture.Operand, g plan.Expr) loc.Location {
+	l := x.Loc.Map(r.kept)
+	if x.Loc.Home != nil {
+		l.Home = r.moved(x.Loc.Home, g)
+	}
+	parts := abi.GoParts(x.Type)
+	if parts == nil && x.Type.Size > 0 && x.Loc.Gone() == nil {
+		return loc.Nowhere(loc.Unsupported("it is too large to be kept until the return; capture it without $exit"))
+	}
+	for _, part := range parts {
+		if word, why := x.Field(part).Word(); why == nil && part.Type.Kind == types.Pointer {
+			end := part.Bit + 64
+			l.Pieces = slices.Concat(l.Part(0, part.Bit).Pieces, loc.Value(r.moved(word, g), 64).Pieces, l.Part(end, 8*x.Type.Size-end).Pieces)
+		}
+	}
+	return l
+}
+
+// moved returns, at the return, a pointer from the entry. If it led into the stack of the goroutine g, which is
+// copied as it grows, it keeps its distance from the top. A runtime.g begins with the bounds of its stack.
+func (r *returning) moved(pointer, g plan.Expr) plan.Expr {
+	low, high := plan.Load{Addr: g, Size: 8}, plan.Load{Addr: plan.Plus(g, 8), Size: 8}
+	depth := plan.Combine(plan.Sub, high, pointer)
+	depth = r.kept(plan.If(plan.Combine(plan.LeU, depth, plan.Combine(plan.Sub, high, low)), depth, plan.Const(0)))
+	return plan.If(depth, plan.Combine(plan.Sub, high, depth), r.kept(pointer))
 }
 
 func (r *returning) Variable(name string) (capture.Operand, error) {
@@ -115,7 +151,7 @@ func (r *returning) results() []capture.Operand {
 	}
 	locate := abi.Result
 	if t.Lang == types.Rust && names.IsMangled(fn.DIE.LinkageName()) {
-		locate = abi.RustResult
+		locate = abi.RustOf(fn.Unit().Producer).Result
 	}
 	l := locate(c, t, atEntry)
 	return []capture.Operand{{Type: t, Loc: r.unlessDropped(l, t)}}

@@ -42,6 +42,8 @@ type Builder struct {
 	shapes int
 	// frozen says that the plan is in use, so that a shape can only read what it already captures.
 	frozen bool
+	// guessing marks the captures that are taken meanwhile as guesses.
+	guessing bool
 }
 
 // context is what a value inherits from those that it lies in.
@@ -51,7 +53,9 @@ type context struct {
 	// block is a capture that may already hold its bytes.
 	block           block
 	depth, followed int
-	inList          bool
+	// wrapped counts the Go errors around it.
+	wrapped int
+	inList  bool
 }
 
 // block is a Bytes capture of the size bytes at an address.
@@ -103,7 +107,7 @@ func (b *Builder) Add(c plan.Capture) (plan.Source, error) {
 		})
 	}
 	key := c
-	key.Guess = false
+	key.Guess, c.Guess = false, c.Guess || b.guessing
 	i, taken := b.index[key]
 	switch {
 	case taken:
@@ -136,6 +140,9 @@ func (b *Builder) room() int {
 
 // freeze returns a builder that reads the captures taken so far, and takes no more.
 func (b *Builder) freeze() *Builder {
+	if b.frozen {
+		return b
+	}
 	return &Builder{CPU: b.CPU, Limits: b.Limits, Dynamic: b.Dynamic, Captures: slices.Clone(b.Captures), index: maps.Clone(b.index), frozen: true}
 }
 

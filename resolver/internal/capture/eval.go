@@ -21,6 +21,8 @@ type Operand struct {
 	Loc  loc.Location
 	// Bits is the width of a bit-field, and otherwise 0.
 	Bits int64
+	// Length, if it is set, is the number of elements of a variable-length array.
+	Length *Operand
 	// run is set for what is written buf[:n], and for anything read as a string.
 	run *run
 	// tuple is set for the several results of a function.
@@ -183,15 +185,28 @@ func inMemory(t *types.Type, at plan.Expr, why error) Operand {
 // Field returns a member of the struct x.
 func (x Operand) Field(m types.Member) Operand {
 	field := Operand{Type: m.Type, Bits: m.Bits}
+	for _, step := range m.Via {
+		x.Loc = virtualBase(x.Loc, step, x.Type.WordSize)
+	}
 	switch size := 8 * m.Type.Size; {
 	case m.Bit == types.Unknown:
-		field.Loc = loc.Nowhere(loc.Unsupported("it lies in a virtual base class"))
+		field.Loc = loc.Nowhere(loc.Unsupported("its place is computed in a way that is not known"))
 	case m.Bits > 0:
 		field.Loc = x.Loc.Part(m.Bit, m.Bits)
 	default:
 		field.Loc = x.Loc.Part(m.Bit, max(size, 0))
 	}
 	return field
+}
+
+func virtualBase(object loc.Location, step types.Virtual, wordSize int) loc.Location {
+	at, inMemory := object.Address()
+	if !inMemory {
+		return loc.Nowhere(firstOf(object.Gone(), loc.Unsupported("it lies in a virtual base of an object that is not in memory")))
+	}
+	at = plan.Plus(at, step.Object)
+	offset := plan.Load{Addr: plan.Plus(plan.Load{Addr: at, Size: uint8(wordSize)}, step.Slot), Size: uint8(wordSize)}
+	return loc.Memory(plan.Combine(plan.Add, at, plan.Bits(offset, 0, 8*wordSize, true)))
 }
 
 // Pointee returns what the pointer x points to.

@@ -19,37 +19,19 @@ func isInterface(t *types.Type) bool {
 	return t.Lang == types.Go && (t.Tag == "runtime.iface" || t.Tag == "runtime.eface")
 }
 
-// What an interface holds is known only at the hit. So the probe captures a guess that serves the common types:
-// the first bytes that it points to, and the strings that may begin them.
+// What an interface holds is known only at the hit. So the probe captures a guess that serves the common types: the
+// first bytes that it points to, the strings that may begin them, and for an error the one that it may wrap after either.
 const (
 	guessedBytes   = 64
 	guessedStrings = 2
+	guessedErrors  = 2
 )
 
 // goInterface captures a Go interface as its type's name and its value.
 func (b *Builder) goInterface(x Operand, c context) (plan.Shape, error) {
-	members := x.Type.Layout().Members
-	if len(members) != 2 || b.Dynamic == nil {
-		return nil, loc.Unsupported("the layout of %v is not known", x.Type)
-	}
-	table, tableErr := x.Field(members[0]).Word()
-	if tableErr != nil {
-		return nil, tableErr
-	}
-	descriptor := table
-	if x.Type.Tag == "runtime.iface" {
-		size := b.CPU.WordSize
-		descriptor = plan.Load{Addr: plan.Plus(table, int64(size)), Size: uint8(size)}
-	}
-	tag, err := b.Add(plan.Capture{From: c.guard(plan.If(table, b.Dynamic.Link(descriptor), plan.Const(0)))})
+	tag, data, c, err := b.guess(x, c)
 	if err != nil {
 		return nil, err
-	}
-	data := x.Field(members[1])
-	c.when = plan.Both(c.when, table)
-	b.shape(data, c)
-	if word, why := data.Word(); why == nil && c.followed < maxFollowed && !b.frozen {
-		c = b.guess(word, c)
 	}
 	frozen, cases := b.freeze(), map[uint64]plan.Shape{0: plan.Missing{Code: plan.CodeNull, Sentence: "it is a nil interface"}}
 	return plan.Choice{Tag: tag, Case: func(tag uint64) plan.Shape {
@@ -60,21 +42,56 @@ func (b *Builder) goInterface(x Operand, c context) (plan.Shape, error) {
 	}}, nil
 }
 
-func (b *Builder) guess(data plan.Expr, c context) context {
-	at := plan.NonNull{X: data}
-	// A small value may end where memory does.
-	const page = 4096
-	left := plan.Combine(plan.Sub, plan.Const(page), plan.Bits(data, 0, 12, false))
-	length := plan.If(plan.Combine(plan.LtU, left, plan.Const(guessedBytes)), left, plan.Const(guessedBytes))
-	if source, err := b.Add(plan.Capture{Kind: plan.Bytes, From: c.guard(at), Len: length, Max: guessedBytes, Guess: true}); err == nil {
+// guess captures the link address of an interface's type, which is 0 for nil, and what its value may need. It returns
+// the interface's data word too, and the context in which to decode that.
+func (b *Builder) guess(x Operand, c context) (tag plan.Source, data Operand, inside context, err error) {
+	members, size := x.Type.Layout().Members, int64(b.CPU.WordSize)
+	if len(members) != 2 || b.Dynamic == nil {
+		return tag, data, c, loc.Unsupported("the layout of %v is not known", x.Type)
+	}
+	table, err := x.Field(members[0]).Word()
+	if err != nil {
+		return tag, data, c, err
+	}
+	word := func(at plan.Expr, n int64) plan.Expr {
+		return plan.Load{Addr: plan.Plus(at, n*size), Size: uint8(size)}
+	}
+	descriptor := table
+	if x.Type.Tag == "runtime.iface" {
+		descriptor = word(table, 1)
+	}
+	if tag, err = b.Add(plan.Capture{From: c.guard(plan.If(table, b.Dynamic.Link(descriptor), plan.Const(0)))}); err != nil {
+		return tag, data, c, err
+	}
+	data, c.when = x.Field(members[1]), plan.Both(c.when, table)
+	b.shape(data, c)
+	pointer, why := data.Word()
+	if why != nil || c.followed >= maxFollowed {
+		return tag, data, c, nil
+	}
+	defer func(was bool) { b.guessing = was }(b.guessing)
+	b.guessing = true
+	at := plan.NonNull{X: pointer}
+	if source, err := b.Add(plan.Capture{Kind: plan.Bytes, From: c.guard(at), Len: readable(pointer), Max: guessedBytes}); err == nil {
 		c.block = block{source, at, guessedBytes}
 	}
-	size := int64(b.CPU.WordSize)
+	c.wrapped++
 	for i := range int64(guessedStrings) {
-		word := func(n int64) plan.Expr { return plan.Load{Addr: plan.Plus(at, (2*i+n)*size), Size: uint8(size)} }
-		_, _ = b.Add(plan.Capture{Kind: plan.Bytes, From: c.guard(word(0)), Len: word(1), Max: b.Limits.MaxString, Guess: true})
+		length := plan.Bits(word(at, 2*i+1), 0, int(8*size), true)
+		_, _ = b.Add(plan.Capture{Kind: plan.Bytes, From: c.guard(word(at, 2*i)), Len: length, Max: b.Limits.MaxString})
+		if x.Type.String() == "error" && c.wrapped <= guessedErrors && !c.inList && !b.frozen {
+			_, _, _, _ = b.guess(inMemory(x.Type, plan.Plus(at, (2*i+2)*size), nil), c)
+		}
 	}
-	return c
+	return tag, data, c, nil
+}
+
+// readable returns guessedBytes, or less where memory ends before that many bytes from an address.
+func readable(at plan.Expr) plan.Expr {
+	const page = 4096
+	last := plan.Load{Addr: plan.Plus(at, guessedBytes-1), Size: 1}
+	left := plan.Combine(plan.Sub, plan.Const(page), plan.Bits(at, 0, 12, false))
+	return plan.Try{X: plan.If(last, plan.Const(guessedBytes), plan.Const(guessedBytes)), Else: left}
 }
 
 // held returns the shape of an interface that holds a value of the type at an address.

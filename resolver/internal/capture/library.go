@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"slices"
 	"strings"
 
 	"probescript/internal/plan"
@@ -26,9 +27,9 @@ func container(x Operand) (run, bool) {
 	t := x.Type
 	switch {
 	case t.Kind != types.Struct:
-	case t.Lang == types.Go && t.Tag == "string":
+	case t.Lang == types.Go && t.Tag == types.GoString:
 		return counted(x, "str", "len", nil, true)
-	case t.Lang == types.Go && hasTag(t, "[]"):
+	case t.Lang == types.Go && t.Tag == types.GoSlice:
 		return counted(x, "array", "len", nil, false)
 	case t.Lang == types.Rust && t.Tag == "alloc::string::String":
 		return counted(x, "pointer", "len", byteType, true)
@@ -44,13 +45,18 @@ func container(x Operand) (run, bool) {
 		return counted(x, "_M_str", "_M_len", byteType, true)
 	case hasTag(t, "std::vector<") && !hasTag(t, "std::vector<bool,"):
 		return vector(x)
+	case hasTag(t, "std::array<"):
+		if inner, ok := leaf(x, "_M_elems", types.Array); ok {
+			return elements(inner)
+		}
 	}
 	return run{}, false
 }
 
-// stringOf gives a std::string the layout that libstdc++'s ABI fixes, where clang left it to the library to describe.
+// stringOf gives a std::string the layout that libstdc++'s ABI fixes, since clang leaves parts of it for the
+// library to describe.
 func stringOf(x Operand) Operand {
-	if word := x.Type.WordSize; x.Type.Layout().Incomplete {
+	if word := x.Type.WordSize; strings.Contains(x.Type.Tag, "std::allocator<char>") {
 		x.Type = types.StructOf(x.Type.String(), 2*int64(word),
 			types.Member{Name: "_M_p", Type: types.PointerTo(byteType, word)},
 			types.Member{Name: "_M_string_length", Type: types.Integer(word, false), Bit: 8 * int64(word)})
@@ -97,15 +103,49 @@ func vector(x Operand) (run, bool) {
 	return r, true
 }
 
-// smartPointer returns the plain pointer inside a std::unique_ptr or std::shared_ptr.
+// smartPointer returns the plain pointer inside a std::unique_ptr or std::shared_ptr, or Rust's Rc, Arc or NonNull.
 func smartPointer(x Operand) (Operand, bool) {
 	switch {
 	case hasTag(x.Type, "std::shared_ptr<", "std::weak_ptr<"):
 		return leaf(x, "_M_ptr", types.Pointer)
 	case hasTag(x.Type, "std::unique_ptr<"):
 		return leaf(x, "_M_head_impl", types.Pointer)
+	case hasTag(x.Type, "core::ptr::non_null::NonNull<"):
+		return thinPointer(x)
+	case hasTag(x.Type, "alloc::rc::Rc<", "alloc::sync::Arc<"):
+		return sharedValue(x)
 	}
 	return x, false
+}
+
+// thinPointer returns the pointer of a Rust wrapper that holds no length or table beside it.
+func thinPointer(x Operand) (Operand, bool) {
+	p, ok := leaf(x, "pointer", types.Pointer)
+	return p, ok && p.Type.Size == x.Type.Size
+}
+
+// sharedValue returns a pointer to the value of an Rc or an Arc, which lies after its counts.
+func sharedValue(x Operand) (Operand, bool) {
+	p, ok := thinPointer(x)
+	members := p.Type.Elem().Layout().Members
+	i := slices.IndexFunc(members, func(m types.Member) bool { return m.Name == "value" || m.Name == "data" })
+	if !ok || i < 0 {
+		return x, false
+	}
+	word, why := p.Word()
+	if why == nil {
+		word = plan.Plus(word, members[i].Bit/8)
+	}
+	return computed(types.PointerTo(members[i].Type, x.Type.WordSize), word, why), true
+}
+
+// unwrapped returns the one value that a Rust wrapper such as NonZero, Cell or Atomic is.
+func unwrapped(x Operand) (Operand, bool) {
+	members := x.Type.Layout().Members
+	if len(members) != 1 || !hasTag(x.Type, "core::num::nonzero::", "core::num::niche_types::", "core::cell::Cell<", "core::cell::UnsafeCell<", "core::sync::atomic::Atomic") {
+		return x, false
+	}
+	return x.Field(members[0]), true
 }
 
 // leaf finds the shallowest member of a name and a kind, however deep a library has wrapped it.

@@ -107,7 +107,7 @@ func isFlat(t *types.Type, depth int) bool {
 			return false
 		}
 		for _, m := range t.Fields() {
-			if !isFlat(m.Type, depth-1) {
+			if m.Via != nil || !isFlat(m.Type, depth-1) {
 				return false
 			}
 		}

@@ -35,6 +35,8 @@ func elements(x Operand) (run, bool) {
 	case x.Type.Kind == types.Array:
 		if r.first = x.Loc; x.Type.Count > 0 || x.Type.Count == 0 && x.Type.Lang != types.C {
 			r.length = plan.Const(x.Type.Count)
+		} else if x.Length != nil && x.Length.Loc.Gone() == nil {
+			r.length, r.why = x.Length.Word()
 		}
 	case x.Type.Kind == types.Pointer && x.Type.Lang != types.C && r.elem.Kind == types.Array:
 		return elements(Pointee(x))
@@ -103,7 +105,7 @@ func (ev Evaluator) slice(x Operand, n number) (Operand, error) {
 		if n.signed || isRaw(length) {
 			length = plan.If(plan.Combine(plan.LtS, length, plan.Const(0)), plan.Const(0), length)
 		}
-		if r.length != nil && (x.Type.Kind != types.Array || x.Type.Count > 1) {
+		if r.length != nil && (x.Type.Kind != types.Array || x.Type.Count != 1 || x.Type.Lang != types.C) {
 			length = plan.If(plan.Combine(plan.LtU, length, r.length), length, r.length)
 		}
 		r.length = length

@@ -16,6 +16,9 @@ func (b *Builder) aggregate(x Operand, c context) (plan.Shape, error) {
 	if p, ok := smartPointer(x); ok {
 		return b.scalar(p, c)
 	}
+	if inner, ok := unwrapped(x); ok {
+		return b.shape(inner, c), nil
+	}
 	layout := x.Type.Layout()
 	switch {
 	case layout.Incomplete:
@@ -25,7 +28,9 @@ func (b *Builder) aggregate(x Operand, c context) (plan.Shape, error) {
 	}
 	var s plan.Struct
 	if at, ok := x.Loc.Address(); ok && x.Type.Size > 0 {
-		if _, held := c.block.find(x.Loc, 8*x.Type.Size); !held {
+		if source, held := c.block.find(x.Loc, 8*x.Type.Size); held {
+			s.Anchor = &source
+		} else {
 			size := min(x.Type.Size, maxBlock)
 			source, err := b.Add(plan.Capture{Kind: plan.Bytes, From: c.guard(at), Len: plan.Const(size), Max: int(size)})
 			if err == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/abi"
 	"probescript/resolver/internal/dwarf"
@@ -90,6 +91,33 @@ func (f *Frame) goArgument(v dwarf.DIE) (Operand, bool) {
 	l, listed := s.args[v]
 	x.Loc = l
 	return x, ok && listed
+}
+
+// attrClosureOffset places a variable in the closure that has captured it.
+const attrClosureOffset = 0x2907
+
+// isCaptured reports whether v lies in the closure that is being entered.
+func (f *Frame) isCaptured(v dwarf.DIE) bool {
+	return f.At == f.Fn.Entry && f.Scope == f.Fn.DIE && f.Fn.IsGo() && v.Attr(attrClosureOffset).Present()
+}
+
+// goVariable corrects the location l that Go's DWARF gives a variable.
+func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Location {
+	if offset, _ := v.Attr(attrClosureOffset).Int(); f.isCaptured(v) {
+		context := map[*cpu.CPU]cpu.Reg{cpu.AMD64: 1, cpu.I386: 2, cpu.ARM64: 26, cpu.ARM: 7}[f.img.CPU]
+		return loc.Memory(plan.Plus(plan.Reg(context), offset))
+	}
+	if l.Gone() != nil || t.Size <= int64(f.img.CPU.WordSize) && len(abi.GoParts(t)) < 2 {
+		return l
+	}
+	// If one part is all that is left of a value, it is described as the whole, in a register and then in its slot.
+	for _, where := range v.Locations(godwarf.AttrLocation) {
+		const opReg0, opReg31 = 0x50, 0x6f
+		if len(where.Expr) == 1 && where.Expr[0] >= opReg0 && where.Expr[0] <= opReg31 {
+			return loc.Nowhere(abi.ErrPartial)
+		}
+	}
+	return abi.GoPieces(t, l)
 }
 
 // GoResults returns the results of a Go function as it returns.

@@ -41,7 +41,8 @@ func (f *Frame) operand(v dwarf.DIE) Operand {
 	if passed, ok := f.goArgument(v); ok {
 		return passed
 	}
-	x := Operand{Type: f.img.Types().Of(v), Loc: f.Locate(v)}
+	x := Operand{Type: f.img.Types().Of(v)}
+	x.Loc, x.Length = f.mended(v, x.Type), f.lengthOf(x.Type)
 	if strings.HasPrefix(v.Name(), "&") {
 		return capture.Pointee(x)
 	}
@@ -54,8 +55,11 @@ func (f *Frame) Variable(name string) (Operand, error) {
 	switch {
 	case r > later && !v.die.IsDeclaration():
 		return f.operand(v.die), nil
-	case r == later && f.isStatic(v.die):
+	case r == later && (f.isStatic(v.die) || f.isCaptured(v.die)):
 		return f.operand(v.die), nil
+	}
+	if x, ok := f.memberOfThis(name); ok {
+		return x, nil
 	}
 	x, err := f.globalNamed(name)
 	if err == nil || r != later {
@@ -64,6 +68,41 @@ func (f *Frame) Variable(name string) (Operand, error) {
 	x = f.operand(v.die)
 	x.Loc.Pieces = loc.Nowhere(loc.OptimizedOut("it has no value until line %d has run", v.die.DeclLine())).Pieces
 	return x, nil
+}
+
+// memberOfThis returns the member that a name means in a C++ method.
+func (f *Frame) memberOfThis(name string) (Operand, bool) {
+	this, r := f.lookup("this")
+	if r != inside || !this.die.Attr(godwarf.AttrArtificial).Flag() {
+		return Operand{}, false
+	}
+	object := capture.Pointee(f.operand(this.die))
+	m, ok := object.Type.Field(name)
+	if !ok {
+		return Operand{}, false
+	}
+	return object.Field(m), true
+}
+
+// lengthOf returns the length of a variable-length array, which DWARF gives as a variable or as an expression.
+func (f *Frame) lengthOf(t *types.Type) *Operand {
+	if t.Kind != types.Array || t.Count != types.Unknown {
+		return nil
+	}
+	for extra, attr := range []dwarf.Attr{godwarf.AttrCount, godwarf.AttrUpperBound} {
+		var n plan.Expr
+		var why error
+		switch bound := t.Range.Own(attr); {
+		case bound.Class() == dwarf.Block:
+			n, why = loc.Evaluate(bound.Block(), bound.Unit(), f).Computed(f.img.CPU)
+		case bound.Ref().Valid():
+			n, why = f.Locate(bound.Ref()).Word(8*f.img.CPU.WordSize, false)
+		}
+		if n != nil && why == nil {
+			return &Operand{Type: types.Integer(f.img.CPU.WordSize, false), Loc: loc.Value(plan.Plus(n, int64(extra)), 64)}
+		}
+	}
+	return nil
 }
 
 func (f *Frame) isStatic(v dwarf.DIE) bool {

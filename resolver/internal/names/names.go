@@ -60,11 +60,17 @@ var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
 // Signature returns a C++ symbol's name with its parameters, as in "ns::f(int)".
 func Signature(symbol string) string {
 	name, _ := SplitClone(symbol)
-	return abiTag.ReplaceAllString(demangle.Filter(name, demangle.MaxLength(lengthLimit)), "")
+	name = abiTag.ReplaceAllString(demangle.Filter(name, demangle.MaxLength(lengthLimit)), "")
+	return strings.ReplaceAll(name, "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string")
 }
 
-// rustPath turns "<a::T as b::Trait>::m" and "<a::T>::m" into "a::T::m", and "f::<T>" into "f<T>".
+var foreignImpl = regexp.MustCompile(`^[\w:]+::<impl (?:[^<>]*(?:<.*?>)? for )?`)
+
+// rustPath turns "<a::T as b::Trait>::m", "<a::T>::m" and "b::<impl a::T>::m" into "a::T::m", and "f::<T>" into "f<T>".
 func rustPath(name string) string {
+	if strings.Contains(name, "<impl ") {
+		name = foreignImpl.ReplaceAllString(name, "<")
+	}
 	name = strings.ReplaceAll(name, "::<", "<")
 	if !strings.HasPrefix(name, "<") {
 		return name
@@ -127,11 +133,16 @@ type Query struct {
 	glob spec.Name
 	// text is the name without its parameters, and last its last part without template arguments.
 	text, last string
-	// params is "(int,char*)" for "f(int, char *)".
+	// params is what the demangled symbol must hold: "(int,char*)" for "f(int, char *)", "Debug" for "<T as Debug>::fmt".
 	params string
 }
 
 var parameters = regexp.MustCompile(`^(.*[\w>)\]=+])(\([^()]*\))$`)
+
+// leadingConst is a qualifier that the demangler writes after its type.
+var leadingConst = regexp.MustCompile(`([(,] *)const ([\w: ]+(?:<[^()&]*>)?)`)
+
+var traitMethod = regexp.MustCompile(`^<.* as (.*?)>::\w+$`)
 
 // NewQuery prepares a name for matching.
 func NewQuery(name spec.Name) Query {
@@ -140,7 +151,9 @@ func NewQuery(name spec.Name) Query {
 		q.glob = name
 	}
 	if m := parameters.FindStringSubmatch(q.text); m != nil && !strings.HasSuffix(m[1], "operator") {
-		q.text, q.params = m[1], squeeze(m[2])
+		q.text, q.params = m[1], squeeze(leadingConst.ReplaceAllString(m[2], "$1$2 const"))
+	} else if m := traitMethod.FindStringSubmatch(q.text); m != nil {
+		q.text, q.params = rustPath(q.text), squeeze(m[1])
 	}
 	q.last = lastPart(Plain(q.text))
 	return q
@@ -163,7 +176,7 @@ func (q Query) MayFit(name string) bool {
 	if q.glob != "" && (strings.Contains(q.text, "::") || q.glob.Match(name)) {
 		return true
 	}
-	return strings.HasSuffix(Plain(name), q.last)
+	return (strings.Contains(name, q.last) || strings.Contains(name, "[")) && strings.HasSuffix(Plain(name), q.last)
 }
 
 // MayFitSymbol is a quick test on a symbol.

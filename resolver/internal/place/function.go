@@ -4,6 +4,7 @@ import (
 	godwarf "debug/dwarf"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,6 +47,28 @@ func (c Copy) isFragment() bool {
 func (c Copy) isWrapper() bool {
 	return c.Scope.Own(godwarf.AttrTrampoline).Present() || c.isInlined() && c.Scope.Attr(godwarf.AttrArtificial).Flag() && c.Scope.Origin().Unit().Language.IsC() ||
 		!c.isInlined() && strings.HasSuffix(c.Fn.Symbol, "D0Ev") && names.IsMangled(c.Fn.Symbol)
+}
+
+func (c Copy) linkageName() string {
+	if c.isInlined() {
+		return c.Scope.LinkageName()
+	}
+	return c.Fn.Symbol
+}
+
+var structor = regexp.MustCompile(`[CD][12][EIB]`)
+
+// delegates reports whether the copy is a variant of a C++ constructor or destructor that calls another of the
+// linked ones for its body: gcc's unified C4 or D4, or clang's base destructor D2 (Itanium C++ ABI, section 5.1.4.3).
+func (c Copy) delegates(linked map[string]bool) bool {
+	name := c.linkageName()
+	for _, at := range structor.FindAllStringIndex(name, -1) {
+		head, tail := name[:at[0]+1], name[at[0]+2:]
+		if !c.isInlined() && linked[head+"4"+tail] || !c.Fn.ByGCC() && name[at[0]:at[0]+2] == "D1" && linked[head+"2"+tail] {
+			return true
+		}
+	}
+	return false
 }
 
 // matches keeps the copies that fit a query best.
@@ -102,7 +125,11 @@ func (f *Finder) Copies(s spec.Spec) ([]Copy, error) {
 	if len(m.copies) == 0 {
 		return nil, f.noFunction(s)
 	}
-	if real := slices.DeleteFunc(slices.Clone(m.copies), Copy.isWrapper); len(real) > 0 {
+	linked := map[string]bool{}
+	for _, c := range m.copies {
+		linked[c.linkageName()] = true
+	}
+	if real := slices.DeleteFunc(slices.Clone(m.copies), func(c Copy) bool { return c.isWrapper() || c.delegates(linked) }); len(real) > 0 {
 		return real, nil
 	}
 	return m.copies, nil

@@ -3,6 +3,7 @@ package types
 import (
 	godwarf "debug/dwarf"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -172,12 +173,11 @@ func (r *Reader) enum(d dwarf.DIE, t *Type) {
 }
 
 func (r *Reader) array(d dwarf.DIE) *Type {
-	counts := dimensions(d)
 	t := r.Of(d)
-	for i := len(counts) - 1; i >= 0; i-- {
-		elem, count := t, counts[i]
+	for _, sub := range slices.Backward(dimensions(d)) {
+		elem, count := t, countOf(sub)
 		t = &Type{
-			Kind: Array, Lang: LanguageOf(d), Size: Unknown, Count: count, elem: func() *Type { return elem },
+			Kind: Array, Lang: LanguageOf(d), Size: Unknown, Count: count, Range: sub, elem: func() *Type { return elem },
 			name: func() string { return elem.String() + brackets(count) },
 		}
 		if count >= 0 && elem.Size >= 0 && (count == 0 || elem.Size < 1<<48/count) {
@@ -187,23 +187,25 @@ func (r *Reader) array(d dwarf.DIE) *Type {
 	return t
 }
 
-// dimensions returns the lengths of an array, of which there is at least one.
-func dimensions(d dwarf.DIE) []int64 {
-	var counts []int64
+// dimensions returns the subranges of an array, of which there is at least one.
+func dimensions(d dwarf.DIE) []dwarf.DIE {
+	var all []dwarf.DIE
 	for sub := range d.Children() {
-		if sub.Tag() != godwarf.TagSubrangeType || len(counts) == MaxNesting {
-			continue
+		if sub.Tag() == godwarf.TagSubrangeType && len(all) < MaxNesting {
+			all = append(all, sub)
 		}
-		count := number(sub, godwarf.AttrCount)
-		if upper := number(sub, godwarf.AttrUpperBound); upper != Unknown && upper != 1<<32-1 {
-			count = upper + 1
-		}
-		counts = append(counts, count)
 	}
-	if counts == nil {
-		return []int64{Unknown}
+	if all == nil {
+		return []dwarf.DIE{{}}
 	}
-	return counts
+	return all
+}
+
+func countOf(subrange dwarf.DIE) int64 {
+	if upper := number(subrange, godwarf.AttrUpperBound); upper != Unknown && upper != 1<<32-1 {
+		return upper + 1
+	}
+	return number(subrange, godwarf.AttrCount)
 }
 
 func brackets(count int64) string {
@@ -246,8 +248,8 @@ func spell(d dwarf.DIE, depth int) string {
 		return keyword + " " + strings.TrimPrefix(inner(), keyword+" ")
 	case godwarf.TagArrayType:
 		name := inner()
-		for _, count := range dimensions(d) {
-			name += brackets(count)
+		for _, sub := range dimensions(d) {
+			name += brackets(countOf(sub))
 		}
 		return name
 	case godwarf.TagSubroutineType:

@@ -1,6 +1,7 @@
 package types
 
 import (
+	"bytes"
 	godwarf "debug/dwarf"
 	"sync"
 
@@ -10,12 +11,19 @@ import (
 
 func (r *Reader) aggregate(d dwarf.DIE, t *Type) {
 	t.Kind, t.Tag, t.Union = Struct, d.QualifiedName(), d.Tag() == godwarf.TagUnionType
+	const attrGoKind, kindSlice, kindString = 0x2900, 23, 24 // the kinds are reflect's
+	switch number(d, attrGoKind) {
+	case kindSlice:
+		t.Tag = GoSlice
+	case kindString:
+		t.Tag = GoString
+	}
 	if d.IsDeclaration() {
 		d = r.definition(d)
 		t.Size = number(d, godwarf.AttrByteSize)
 	}
 	t.layout = sync.OnceValue(func() *Layout { return r.layout(d) })
-	t.ByReference = func() bool { return r.byReference(d) }
+	t.passing = func() Passing { return r.passing(d) }
 }
 
 // definition finds a declared struct in another unit. If there are several that differ, it cannot tell which is meant.
@@ -54,6 +62,10 @@ func (r *Reader) layout(d dwarf.DIE) *Layout {
 func (r *Reader) member(d dwarf.DIE) Member {
 	m := Member{Name: d.Name(), Type: r.Of(d), Base: d.Tag() == godwarf.TagInheritance}
 	m.Artificial = d.Own(godwarf.AttrArtificial).Flag()
+	if slot, ok := virtualSlot(d.Own(godwarf.AttrDataMemberLoc)); ok {
+		m.Via = []Virtual{{Slot: slot}}
+		return m
+	}
 	if m.Bit = byteOffset(d.Own(godwarf.AttrDataMemberLoc)); m.Bit == Unknown {
 		return m
 	}
@@ -88,6 +100,27 @@ func byteOffset(v dwarf.Value) int64 {
 	return int64(offset)
 }
 
+// virtualSlot reads the expression by which gcc and clang place a virtual base: object + *(*object - n).
+func virtualSlot(v dwarf.Value) (int64, bool) {
+	const dupDeref, minusDerefPlus = "\x12\x06", "\x1c\x06\x22"
+	const opConst1u, opConst2u, opConstu, opLit0, opLit31 = 0x08, 0x0a, 0x10, 0x30, 0x4f
+	operand, begins := bytes.CutPrefix(v.Block(), []byte(dupDeref))
+	operand, ends := bytes.CutSuffix(operand, []byte(minusDerefPlus))
+	in := wire.At("", operand, 0)
+	var n uint64
+	switch op := in.U8(); {
+	case op == opConst1u:
+		n = in.Uint(1)
+	case op == opConst2u:
+		n = in.Uint(2)
+	case op == opConstu:
+		n = in.ULEB()
+	case op >= opLit0 && op <= opLit31:
+		n = uint64(op - opLit0)
+	}
+	return -int64(n), begins && ends && n != 0 && !in.More()
+}
+
 // variants reads the cases of a Rust enum (DWARF 5, section 5.7.10).
 func (r *Reader) variants(part dwarf.DIE, l *Layout) {
 	if tag := part.Own(godwarf.AttrDiscr).Ref(); tag.Valid() {
@@ -105,60 +138,4 @@ func (r *Reader) variants(part dwarf.DIE, l *Layout) {
 			}
 		}
 	}
-}
-
-// byReference reports whether a class is not trivial for the purposes of calls (Itanium C++ ABI, section 3.1.2.3).
-// clang records that; for gcc it follows from the special members and the virtual ones.
-func (r *Reader) byReference(d dwarf.DIE) bool {
-	const passByReference, defaultedInClass = 4, 1
-	if convention := number(d, godwarf.AttrCalling); convention != Unknown {
-		return convention == passByReference
-	}
-	for child := range d.Children() {
-		switch child.Tag() {
-		case godwarf.TagMember, godwarf.TagInheritance:
-			inner := r.Of(child)
-			for inner.Kind == Array {
-				inner = inner.Elem()
-			}
-			if number(child, godwarf.AttrVirtuality) > 0 || !child.IsDeclaration() && inner.ByReference != nil && r.nested(inner) {
-				return true
-			}
-		case godwarf.TagSubprogram:
-			trivial := child.Own(godwarf.AttrArtificial).Flag() || number(child, godwarf.AttrDefaulted) == defaultedInClass ||
-				child.Own(godwarf.AttrDeleted).Flag()
-			if number(child, godwarf.AttrVirtuality) > 0 || !trivial && r.isSpecial(child, d) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// nested asks ByReference of a member, and ends where a damaged file makes a class hold itself.
-func (r *Reader) nested(t *Type) bool {
-	if r.depth >= MaxNesting {
-		return true
-	}
-	r.depth++
-	defer func() { r.depth-- }()
-	return t.ByReference()
-}
-
-// isSpecial reports whether a method is the destructor, or a constructor that copies or moves.
-func (r *Reader) isSpecial(method, class dwarf.DIE) bool {
-	name := method.Name()
-	if name != "" && name[0] == '~' {
-		return true
-	}
-	if class := class.Name(); name != class && !(len(class) > len(name) && class[:len(name)+1] == name+"<") {
-		return false
-	}
-	for param := range method.Children() {
-		if param.Tag() == godwarf.TagFormalParameter && !param.Own(godwarf.AttrArtificial).Flag() {
-			t := r.Of(param)
-			return t.Kind == Reference && t.Elem().Tag == class.QualifiedName()
-		}
-	}
-	return false
 }

@@ -4,6 +4,8 @@ package types
 import (
 	"fmt"
 	"slices"
+
+	"probescript/resolver/internal/dwarf"
 )
 
 // Kind is what a type is, once typedefs and qualifiers are looked through.
@@ -52,19 +54,26 @@ type Type struct {
 	Vector bool
 	// Extended marks the x87's 80-bit float.
 	Extended bool
-	// Tag is the qualified name of a struct, without typedefs.
+	// Tag is the qualified name of a struct, without typedefs. That of any Go string is GoString, and of any slice GoSlice.
 	Tag   string
 	Union bool
-	// ByReference marks a C++ class that is passed and returned through a pointer, whatever its size.
-	ByReference func() bool
 	// Count is the length of an array, or Unknown.
-	Count       int64
+	Count int64
+	// Range is the subrange of an array, which says how to compute a length that is not a constant.
+	Range       dwarf.DIE
 	Enumerators map[uint64]string
 
-	name   func() string
-	elem   func() *Type
-	layout func() *Layout
+	name    func() string
+	elem    func() *Type
+	layout  func() *Layout
+	passing func() Passing
 }
+
+// The tags of Go's strings and slices, whatever their names.
+const (
+	GoString = "string"
+	GoSlice  = "[]"
+)
 
 // Unknown is a size or a count that the debug information does not give as a constant.
 const Unknown = -1
@@ -86,13 +95,22 @@ type Member struct {
 	// Name is empty for an anonymous member and for a base class.
 	Name string
 	Type *Type
-	// Bit is its place, in bits from the start of the struct. It is Unknown for a virtual base.
+	// Via leads to the virtual base that holds it, if one does.
+	Via []Virtual
+	// Bit is its place, in bits from the start of the struct or of that base. It may be Unknown.
 	Bit int64
 	// Bits is the width of a bit-field, and otherwise 0.
 	Bits int64
 	Base bool
 	// Artificial marks what the compiler added, such as the pointer to a table of virtual functions.
 	Artificial bool
+}
+
+// Virtual is the step from an object to a virtual base, whose offset lies in the virtual table (Itanium C++ ABI,
+// section 2.5.2).
+type Virtual struct {
+	// Object is the offset of the part that points to the table, and Slot that of the entry in the table, in bytes.
+	Object, Slot int64
 }
 
 // Variant is one case of a Rust enum.
@@ -144,11 +162,13 @@ func (t *Type) fields(depth int, budget *int) []Member {
 			continue
 		}
 		for _, inner := range m.Type.fields(depth-1, budget) {
-			if inner.Bit != Unknown {
-				inner.Bit += m.Bit
-			}
-			if m.Bit == Unknown {
+			switch inner.Via = slices.Concat(m.Via, inner.Via); {
+			case m.Bit == Unknown || inner.Bit == Unknown:
 				inner.Bit = Unknown
+			case len(inner.Via) > len(m.Via):
+				inner.Via[len(m.Via)].Object += m.Bit / 8
+			default:
+				inner.Bit += m.Bit
 			}
 			named := func(other Member) bool { return other.Name == inner.Name }
 			if !slices.ContainsFunc(own, named) && !slices.ContainsFunc(fields, named) {

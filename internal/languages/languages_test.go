@@ -1,0 +1,145 @@
+package languages
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"probescript/internal/fixture"
+)
+
+const module = "../.."
+
+// binary is where buildCommand puts probescript.
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "languages")
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "probescript")
+	m.Run()
+}
+
+var buildCommand = sync.OnceValue(func() error {
+	// go test keeps a result until a folder that the test read changes, and does not see what go build reads.
+	err := filepath.WalkDir(module, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/probescript")
+	cmd.Dir, cmd.Env = module, append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return nil
+})
+
+// compile builds a file of testdata as t, and returns its folder and its source.
+func compile(t *testing.T, file, compiler string) (dir, source string) {
+	t.Helper()
+	fixture.NeedRoot(t)
+	if err := buildCommand(); err != nil {
+		t.Fatal(err)
+	}
+	text, err := os.ReadFile(filepath.Join("testdata", file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir = fixture.Dir(t, map[string]string{file: string(text)})
+	fixture.Sh(t, dir, compiler+" -o t "+file)
+	return dir, string(text)
+}
+
+// trace runs a script on the program in dir, and returns what both printed.
+func trace(t *testing.T, dir, backend, lua string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute) // so that a hang fails its own test
+	defer cancel()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(ctx, binary, "--backend", backend, "-e", lua, "--", "./t")
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, stderr.String())
+	}
+	return string(out)
+}
+
+// build is a way to compile a program. Its name is its tags, joined by dashes; "opt" says that it is optimized.
+type build struct{ name, compiler string }
+
+// run holds each build of a program to its table, under each back end.
+func run(t *testing.T, file string, builds ...build) {
+	t.Parallel()
+	for _, b := range builds {
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			dir, source := compile(t, file, b.compiler)
+			for _, backend := range []string{"bpf", "tracefs"} {
+				t.Run(backend, func(t *testing.T) {
+					tags := append(strings.Split(b.name, "-"), backend)
+					probes := table(file, source, tags)
+					output := trace(t, dir, backend, script(probes))
+					for _, p := range probes {
+						p.check(t, file, output, judge{optimized: slices.Contains(tags, "opt"), tracefs: backend == "tracefs"})
+					}
+				})
+			}
+		})
+	}
+}
+
+func TestC(t *testing.T) {
+	run(t, "values.c",
+		build{"gcc", "gcc -g -O0"},
+		build{"gcc-opt", "gcc -g -O2"},
+		build{"clang", "clang -g -O0"},
+		build{"clang-opt", "clang -g -O2"},
+		build{"gcc-i386", "i686-linux-gnu-gcc -static -g -O0"},
+		build{"gcc-i386-opt", "i686-linux-gnu-gcc -static -g -O2"},
+	)
+}
+
+func TestCPlusPlus(t *testing.T) {
+	run(t, "values.cc",
+		build{"gcc", "g++ -std=c++17 -g -O0"},
+		build{"gcc-opt", "g++ -std=c++17 -g -O2"},
+		build{"clang", "clang++ -std=c++17 -g -O0"},
+		build{"clang-opt", "clang++ -std=c++17 -g -O2"},
+	)
+}
+
+func TestRust(t *testing.T) {
+	const rustc = "rustc --edition 2021 -g "
+	run(t, "values.rs",
+		build{"legacy", rustc + "-C opt-level=0"},
+		build{"legacy-opt", rustc + "-C opt-level=2"},
+		build{"v0", rustc + "-C opt-level=0 -C symbol-mangling-version=v0"},
+		build{"v0-opt", rustc + "-C opt-level=3 -C symbol-mangling-version=v0"},
+	)
+}
+
+func TestGo(t *testing.T) {
+	run(t, "values.go",
+		build{"plain", "go build -gcflags='-N -l'"},
+		build{"opt", "go build"},
+		build{"opt-pie", "go build -buildmode=pie"},
+	)
+}
