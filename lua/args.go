@@ -17,15 +17,21 @@ import (
 type args struct {
 	*lua.LState
 	name string
+	// script is the one that the session runs, or nil.
+	script *Script
 }
 
-// place returns the line of the script that made the call, as "trace.lua:4:".
+// place returns the line of the script that made the call, as "trace.lua:4:". The lines of a shipped script mean
+// nothing to its user, who gave the spec on the command line.
 func (a args) place() string {
 	for state := a.LState; state != nil; state = state.Parent {
 		for level := 1; ; level++ {
 			where := state.Where(level)
 			if where == "" {
 				break
+			}
+			if a.script != nil && a.script.Shipped && strings.HasPrefix(where, a.script.Name+":") {
+				return "probescript:"
 			}
 			if !strings.HasPrefix(where, "[G]") {
 				return where

@@ -78,7 +78,7 @@ func (s *session) define(table *lua.LTable, builtins ...builtin) *lua.LTable {
 
 func (s *session) function(b builtin) *lua.LFunction {
 	return s.vm.L.NewFunction(func(L *lua.LState) int {
-		a := args{L, b.name}
+		a := args{L, b.name, s.config.Script}
 		a.atMost(b.most)
 		return b.call(a)
 	})
@@ -93,7 +93,7 @@ func (s *session) extendLibrary() {
 		fn := L.GetField(library, name).(*lua.LFunction)
 		original := fn.GFunction
 		fn.GFunction = func(L *lua.LState) int {
-			if results := first(args{L, name}); results != pass {
+			if results := first(args{L, name, s.config.Script}); results != pass {
 				return results
 			}
 			return original(L)

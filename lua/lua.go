@@ -24,6 +24,8 @@ type Script struct {
 	// Path is the file that it came from, if any. require looks beside it.
 	Path   string
 	Source []byte
+	// Shipped says that it is part of the command, so that a probe's errors and warnings name no line of it.
+	Shipped bool
 }
 
 // Config says what to run and what to trace. Its fields are the flags of the command.

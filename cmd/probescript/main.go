@@ -92,7 +92,7 @@ func load(name string) (*lua.Script, error) {
 		return &lua.Script{Name: "stdin", Source: source}, err
 	}
 	if source, err := scripts.Files.ReadFile(name + ".lua"); err == nil {
-		return &lua.Script{Name: name, Source: source}, nil
+		return &lua.Script{Name: name, Source: source, Shipped: true}, nil
 	}
 	source, err := os.ReadFile(name)
 	switch {
