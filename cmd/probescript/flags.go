@@ -129,7 +129,9 @@ func (o *options) flags() *pflag.FlagSet {
 		if err != nil || pid <= 0 {
 			return errors.New("want a process id")
 		}
-		c.PIDs = append(c.PIDs, int(pid))
+		if !slices.Contains(c.PIDs, int(pid)) {
+			c.PIDs = append(c.PIDs, int(pid))
+		}
 		return nil
 	})
 	f.FuncP("d", "d", "", func(value string) (err error) {
