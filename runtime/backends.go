@@ -49,7 +49,10 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		if t.config.Backend != auto && t.config.Backend != b.name {
 			continue
 		}
-		opened, err := b.open(backend.Config{Everyone: !t.scoped, Bulky: slices.ContainsFunc(probes, (*Probe).copiesStacks), Deliver: t.queue.Push, Explain: t.explain})
+		opened, err := b.open(backend.Config{
+			Everyone: !t.scoped, Bulky: slices.ContainsFunc(probes, (*Probe).copiesStacks), Buffer: t.config.Buffer,
+			Deliver: t.queue.Push, Explain: t.explain,
+		})
 		if err == nil {
 			t.backend, t.backendName = opened, b.name
 			return nil

@@ -40,10 +40,23 @@ type Config struct {
 	Everyone bool
 	// Bulky says that records may hold copies of the stack, so that the kernel's buffers should be larger.
 	Bulky bool
+	// Buffer is the memory that the user allows for waiting events, or zero. See RingSize.
+	Buffer int64
 	// Deliver takes each hit, one call at a time and in causal order. It does not block, and copies what it keeps.
 	Deliver func(*Hit)
 	// Explain takes a sentence about how points were attached, such as that other processes trap there too.
 	Explain func(string)
+}
+
+// RingSize returns the size of each of so many buffers in the kernel, given the least that will do, a power of two.
+// They fill while busy threads keep the reader off the CPUs, and no queue behind it helps then. So together they take
+// up to an eighth of Buffer, and no more than 512 MiB.
+func (c Config) RingSize(least, rings int) int {
+	size := least
+	for 2*int64(size)*int64(rings) <= min(c.Buffer/8, 512<<20) {
+		size *= 2
+	}
+	return size
 }
 
 // ErrUnavailable is wrapped by the error of a back end that this kernel or this user cannot open.

@@ -46,10 +46,11 @@ type ring struct {
 
 // newRing starts the goroutine that calls Deliver.
 func newRing(config backend.Config) (*ring, error) {
-	r := &ring{size: ringSize, deliver: config.Deliver}
+	least := ringSize
 	if config.Bulky {
-		r.size = bulkyRingSize
+		least = bulkyRingSize
 	}
+	r := &ring{size: uint64(config.RingSize(least, 1)), deliver: config.Deliver}
 	poller, err := r.open()
 	if err != nil {
 		return nil, errors.Join(err, r.close())

@@ -37,7 +37,7 @@ func ringSize(config backend.Config) int {
 	for config.Bulky && size < bulky && 2*size*runtime.NumCPU() <= bulkyTotal {
 		size *= 2
 	}
-	return size
+	return config.RingSize(size, runtime.NumCPU())
 }
 
 // probeable lists the CPUs whose programs the kernel can probe, by the tracer's own.
