@@ -43,7 +43,17 @@ func (v *VM) openBase() {
 			return results(L, lua.LString(ToString(L, checkAny(L, 1))))
 		},
 	})
-	v.define("debug", map[string]lua.LGFunction{"traceback": debugTraceback})
+	getInfo := v.L.GetField(v.L.GetGlobal("debug"), "getinfo").(*lua.LFunction).GFunction
+	v.define("debug", map[string]lua.LGFunction{
+		"traceback": debugTraceback,
+		"getinfo": func(L *lua.LState) int {
+			n := getInfo(L)
+			if info, ok := L.Get(-1).(*lua.LTable); ok {
+				info.RawSetString("short_src", info.RawGetString("source"))
+			}
+			return n
+		},
+	})
 }
 
 func baseAssert(L *lua.LState) int {

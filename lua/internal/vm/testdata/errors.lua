@@ -39,6 +39,7 @@ print(xpcall(function() return 1, 2 end, print))
 local function deep() return 1 + deep() end
 try(deep)
 print(xpcall(deep, function(m) return "handled " .. m end))
+print(loadstring("local at = debug.getinfo(1, 'Sl') return at.short_src, at.currentline", "=logger")())
 local function count(n) if n == 0 then return 0 end return 1 + count(n - 1) end
 local function spin(n, ...) if n == 0 then return ... end return spin(n - 1, ...) end
 print(count(15000), spin(100000, "tail", "calls"))
