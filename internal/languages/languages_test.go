@@ -97,8 +97,13 @@ func run(t *testing.T, file string, builds ...build) {
 					tags := append(strings.Split(b.name, "-"), backend)
 					probes := table(file, source, tags)
 					output := trace(t, dir, backend, script(probes))
+					whole, all := 0, 0
 					for _, p := range probes {
-						p.check(t, file, output, judge{optimized: slices.Contains(tags, "opt"), tracefs: backend == "tracefs"})
+						whole += p.check(t, file, output, judge{optimized: slices.Contains(tags, "opt"), tracefs: backend == "tracefs"})
+						all += len(p.exprs) * len(p.wants[0].parts)
+					}
+					if t.Logf("%d of %d values read whole", whole, all); 2*whole <= all {
+						t.Error("want more than half")
 					}
 				})
 			}

@@ -75,14 +75,14 @@ func script(probes []*probe) string {
 	return lua.String()
 }
 
-// check judges what script printed of the probe.
-func (p *probe) check(t *testing.T, file, output string, j judge) {
+// check judges what script printed of the probe, and counts the values that were read whole.
+func (p *probe) check(t *testing.T, file, output string, j judge) (whole int) {
 	var hits []value
 	for line := range strings.Lines(output) {
 		if event, ok := strings.CutPrefix(line, fmt.Sprint(p.line, "\t")); ok {
 			if strings.HasPrefix(event, "refused") {
 				t.Errorf("%s:%d: %s: %s", file, p.line, p.spec, event)
-				return
+				return 0
 			}
 			hit, _ := parse(event[strings.Index(event, " v")+1:])
 			hits = append(hits, hit)
@@ -90,7 +90,7 @@ func (p *probe) check(t *testing.T, file, output string, j judge) {
 	}
 	if len(hits) != len(p.wants[0].parts) {
 		t.Errorf("%s:%d: %s: %d events, want %d", file, p.line, p.spec, len(hits), len(p.wants[0].parts))
-		return
+		return 0
 	}
 	for n, hit := range hits {
 		for i, expr := range p.exprs {
@@ -98,7 +98,10 @@ func (p *probe) check(t *testing.T, file, output string, j judge) {
 			if at < 0 {
 				t.Fatalf("%s:%d: %s: the event lacks %s", file, p.line, p.spec, expr)
 			}
-			j.compare(expr, "", hit.parts[at], p.wants[i].parts[n])
+			before := len(j.unread)
+			if j.compare(expr, "", hit.parts[at], p.wants[i].parts[n]); len(j.unread) == before {
+				whole++
+			}
 		}
 	}
 	if j.wrong != nil {
@@ -107,4 +110,5 @@ func (p *probe) check(t *testing.T, file, output string, j judge) {
 	if j.unread != nil {
 		t.Logf("not read: %s: %s", p.spec, strings.Join(j.unread, "; "))
 	}
+	return whole
 }

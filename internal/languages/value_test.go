@@ -73,11 +73,17 @@ func (j *judge) compare(path, marks string, got, want value) {
 	case got.text != want.text && j.excuses(marks, got):
 		j.unread = append(j.unread, path+" "+got.text)
 	case shorter && got.text[0] == '"' && strings.HasPrefix(want.text, got.text[:len(got.text)-1]):
+		if got.text != want.text {
+			j.unread = append(j.unread, path+" cut")
+		}
 	case got.text != want.text:
 		j.wrong = append(j.wrong, fmt.Sprintf("%s is %s, want %s", path, got.text, want.text))
 	case len(got.parts) > len(want.parts), !shorter && (got.cut != want.cut || len(got.parts) < len(want.parts)):
 		j.wrong = append(j.wrong, fmt.Sprintf("%s has %d parts (cut: %t), want %d (%t)", path, len(got.parts), got.cut, len(want.parts), want.cut))
 	default:
+		if len(got.parts) < len(want.parts) {
+			j.unread = append(j.unread, path+" cut")
+		}
 		for i, part := range got.parts {
 			if part.name != want.parts[i].name {
 				j.wrong = append(j.wrong, fmt.Sprintf("%s has %q, want %q", path, part.name, want.parts[i].name))

@@ -1,4 +1,5 @@
 #![allow(dead_code)]
+use std::convert::Infallible;
 use std::hint::black_box as keep;
 use std::num::NonZeroU32;
 use std::rc::Rc;
@@ -265,6 +266,29 @@ fn r_flagged(n: u64) -> Option<(bool, u64)> { (n > 0).then_some((n == 1, n)) }
 #[inline(never)]
 fn r_duration(n: u64) -> std::time::Duration { std::time::Duration::new(n, keep(5)) }
 
+//> r_checked%return
+//  $retval => {254, variant=Some} | None
+#[inline(never)]
+fn r_checked(n: u8) -> Option<u8> { n.checked_mul(254).filter(|_| n & 1 == 1) }
+//> r_odd%return
+//  $retval => {true, 255} | {false, 254}
+#[inline(never)]
+fn r_odd(n: u8) -> (bool, u8) { (n & 1 == 1, n) }
+
+#[repr(i8)]
+pub enum Signed { Low(u8) = -3, High = 4 }
+
+//> corners
+//  wide => {5, variant=Some}
+//  nothing => None
+//  signed => {{1, variant=Low}, High}
+//  sure => {6, variant=Ok}
+//  doomed => {7, variant=Err}
+#[inline(never)]
+fn corners(wide: &Option<u128>, nothing: &Option<u128>, signed: &[Signed], sure: &Result<u8, Infallible>, doomed: &Result<Infallible, u8>) {
+    keep((wide, nothing, signed, sure, doomed));
+}
+
 //> wrappers
 //  path => "/etc"
 //  text => "boxed"
@@ -320,11 +344,12 @@ fn main() {
     for n in [1, 0] {
         let _ = keep((r_result(keep(n)), r_small(keep(n)), r_either(keep(n)), r_sixteen(keep(n)), r_option(keep(n)), r_niche(keep(n)), r_bool(keep(n))));
         let _ = keep((r_unit(keep(n as i32)), r_char(keep(n)), r_parsed(keep(["x", "12"][n as usize])), r_order(keep(n))));
-        keep((r_maybe_point(keep(n as i32)), r_maybe_pair(keep(n as u8)), r_flagged(keep(n as u64))));
+        keep((r_maybe_point(keep(n as i32)), r_maybe_pair(keep(n as u8)), r_flagged(keep(n as u64)), r_checked(keep(n as u8)), r_odd(keep(254 + n as u8))));
     }
     keep((r_str(keep("abc")), r_tuple(keep(1)), r_three(keep(1)), r_point(keep(1)), r_array(keep(1)), r_box(keep(1))));
     keep(keep(foreign as extern "C" fn(Triple) -> u64)(Triple { a: 1, b: 2, c: 3 }));
     keep((r_mixed(keep(1)), r_wide(keep(1)), r_duration(keep(1))));
     wrappers(keep("/etc".as_ref()), keep(&"boxed".into()), keep(&3.into()), keep(&4.into()), keep(&[None, Some("m".into())]), keep(&"cow".into()), keep(&Rc::new("rc".into())));
+    corners(keep(&Some(5)), keep(&None), keep(&[Signed::Low(1), Signed::High]), keep(&Ok(6)), keep(&Err(7)));
     locals(keep(2));
 }

@@ -91,7 +91,6 @@ func inMemory(c *cpu.CPU, atEntry AtEntry) loc.Location {
 	case cpu.ARM64:
 		return loc.Memory(atEntry(plan.Reg(8)))
 	}
-	// It should be in %rax again at the return, but an optimizer that sees all the callers may not bother.
 	return loc.Memory(atEntry(plan.Reg(c.Args[0])))
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"probescript/internal/cpu"
+	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -59,7 +60,11 @@ func (r Rust) Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
 			} else {
 				reg, ints = ints[0], ints[1:]
 			}
-			a.put(l.bit, l.bits, loc.Register(c, reg))
+			from := loc.Register(c, reg)
+			if isFlag(l.t) { // the rest of its byte is undefined
+				from = loc.Value(plan.Bits(plan.Reg(reg), 0, 1, false), 8)
+			}
+			a.put(l.bit, l.bits, from)
 		}
 		return a.Location
 	case r.Indirect(c, t):
@@ -68,6 +73,11 @@ func (r Rust) Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
 		return words(c)
 	}
 	return unknown(t)
+}
+
+// isFlag reports whether rustc passes a scalar as one bit.
+func isFlag(t *types.Type) bool {
+	return t.Kind == types.Bool || t.Size == 1 && len(t.Enumerators) == 2 && t.Enumerators[0] != "" && t.Enumerators[1] != ""
 }
 
 // representation is how rustc treats a type.
@@ -123,11 +133,19 @@ func (r Rust) enumScalars(layout *types.Layout, bit int64, depth int) ([]leaf, r
 	}
 	switch {
 	case niche && len(payloads) == 1:
+		for i, l := range payloads[0] {
+			if layout.Tag != nil && l.bit == bit+layout.Tag.Bit && isFlag(l.t) {
+				payloads[0][i].t = layout.Tag.Type
+			}
+		}
 		return payloads[0], scalars
 	case niche:
 		return nil, unsure
 	}
 	all := []leaf{{bit + layout.Tag.Bit, 8 * layout.Tag.Type.Size, layout.Tag.Type}}
+	if v := layout.Variants; len(v) == 2 && v[0].Value == 0 && v[1].Value == 1 && layout.Tag.Type.Size == 1 {
+		all[0].t = &types.Type{Kind: types.Bool, Size: 1}
+	}
 	for _, p := range payloads {
 		first := payloads[0][0]
 		if len(p) > 1 || p[0].bit != first.bit || p[0].bits != first.bits || (p[0].t.Kind == types.Float) != (first.t.Kind == types.Float) {
@@ -135,6 +153,9 @@ func (r Rust) enumScalars(layout *types.Layout, bit int64, depth int) ([]leaf, r
 		}
 		if (p[0].t.Kind != first.t.Kind || p[0].t.Signed != first.t.Signed) && !r.recent {
 			return nil, unsure
+		}
+		if !isFlag(p[0].t) {
+			payloads[0][0].t = p[0].t
 		}
 	}
 	if len(payloads) > 0 {

@@ -143,6 +143,10 @@ func (r *returning) results() []capture.Operand {
 		return nil
 	}
 	atEntry := func(e plan.Expr) plan.Expr {
+		// The pointer to a result comes back in %rax, unless an optimizer that sees all the callers does not bother.
+		if r.FollowsABI() && e == plan.Expr(plan.Reg(c.Args[0])) {
+			return plan.Reg(c.Results[0])
+		}
 		saved, err := r.AtEntry(e)
 		if err != nil {
 			return plan.Fail(plan.Unset)

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"slices"
 	"strings"
 
 	"probescript/internal/plan"
@@ -64,7 +65,13 @@ func (b *Builder) members(s plan.Struct, x Operand, c context) plan.Struct {
 func (b *Builder) enum(x Operand, c context) (plan.Shape, error) {
 	layout := x.Type.Layout()
 	if layout.Tag == nil {
-		return b.variant(x, layout.Variants[0], c), nil
+		possible := slices.DeleteFunc(slices.Clone(layout.Variants), func(v types.Variant) bool {
+			return slices.ContainsFunc(v.Type.Fields(), func(m types.Member) bool { return m.Type.Layout().Never || m.Type.String() == "!" })
+		})
+		if len(possible) != 1 {
+			return nil, loc.Unsupported("the debug information does not say which variant %v is", x.Type)
+		}
+		return b.variant(x, possible[0], c), nil
 	}
 	tag := x.Field(*layout.Tag)
 	bits := 8 * min(tag.Type.Size, 8)

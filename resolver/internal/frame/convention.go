@@ -62,7 +62,7 @@ func (f *Frame) isIndirect(t *types.Type) bool {
 func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, said loc.Location) loc.Location {
 	params := f.params()
 	i := slices.Index(params, v)
-	if i < 0 || f.At != f.Fn.Entry || f.Scope != f.Fn.DIE || !f.isFirstArrival() || !f.Fn.IsOptimized() || !f.followsABI() {
+	if i < 0 || f.At != f.Fn.Entry || f.Scope != f.Fn.DIE || !f.isFirstArrival() || !f.Fn.IsOptimized() || !f.FollowsABI() {
 		return said
 	}
 	list := v.Locations(godwarf.AttrLocation)
@@ -95,8 +95,8 @@ func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, said loc.Location) loc.L
 	return l
 }
 
-// followsABI reports whether the function takes its arguments as the x86-64 psABI says.
-func (f *Frame) followsABI() bool {
+// FollowsABI reports whether the function is one for x86-64 whose calling convention no optimizer has changed.
+func (f *Frame) FollowsABI() bool {
 	const normal = 1
 	convention, stated := f.Fn.DIE.Attr(godwarf.AttrCalling).Uint()
 	return f.img.CPU == cpu.AMD64 && (!stated || convention == normal) && !names.HasOwnConvention(f.Fn.Symbol) &&

@@ -129,8 +129,8 @@ func (f *Finder) Copies(s spec.Spec) ([]Copy, error) {
 	for _, c := range m.copies {
 		linked[c.linkageName()] = true
 	}
-	if real := slices.DeleteFunc(slices.Clone(m.copies), func(c Copy) bool { return c.isWrapper() || c.delegates(linked) }); len(real) > 0 {
-		return real, nil
+	if bodies := slices.DeleteFunc(slices.Clone(m.copies), func(c Copy) bool { return c.isWrapper() || c.delegates(linked) }); len(bodies) > 0 {
+		return bodies, nil
 	}
 	return m.copies, nil
 }

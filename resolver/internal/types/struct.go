@@ -54,6 +54,7 @@ func (r *Reader) layout(d dwarf.DIE) *Layout {
 			l.Params = append(l.Params, r.Of(child))
 		case godwarf.TagVariantPart:
 			r.variants(child, l)
+			l.Never = len(l.Variants) == 0
 		}
 	}
 	return l
@@ -61,7 +62,7 @@ func (r *Reader) layout(d dwarf.DIE) *Layout {
 
 func (r *Reader) member(d dwarf.DIE) Member {
 	m := Member{Name: d.Name(), Type: r.Of(d), Base: d.Tag() == godwarf.TagInheritance}
-	m.Artificial = d.Own(godwarf.AttrArtificial).Flag()
+	m.Artificial = d.Own(godwarf.AttrArtificial).Flag() || m.Name == "_" && LanguageOf(d) == Go
 	if slot, ok := virtualSlot(d.Own(godwarf.AttrDataMemberLoc)); ok {
 		m.Via = []Virtual{{Slot: slot}}
 		return m
@@ -131,10 +132,15 @@ func (r *Reader) variants(part dwarf.DIE, l *Layout) {
 		if variant.Tag() != godwarf.TagVariant {
 			continue
 		}
-		value, numbered := variant.Own(godwarf.AttrDiscrValue).Uint()
+		discriminant := variant.Own(godwarf.AttrDiscrValue)
+		value, _ := discriminant.Uint()
+		if discriminant.Class() == dwarf.Block { // one of 128 bits
+			in := wire.At("", discriminant.Block(), 0)
+			value = in.Uint(8)
+		}
 		for field := range variant.Children() {
 			if field.Tag() == godwarf.TagMember {
-				l.Variants = append(l.Variants, Variant{r.member(field), value, !numbered})
+				l.Variants = append(l.Variants, Variant{r.member(field), value, !discriminant.Present()})
 			}
 		}
 	}

@@ -83,9 +83,11 @@ type Layout struct {
 	Members []Member
 	// Params are its template's type arguments.
 	Params []*Type
-	// Tag and Variants make it a Rust enum. Tag is nil where there is one variant only.
+	// Tag and Variants make it a Rust enum. Tag is nil where only one variant can exist.
 	Tag      *Member
 	Variants []Variant
+	// Never marks an enum with no variants, of which no value can exist.
+	Never bool
 	// Incomplete says that only its declaration was found.
 	Incomplete bool
 }
@@ -102,7 +104,7 @@ type Member struct {
 	// Bits is the width of a bit-field, and otherwise 0.
 	Bits int64
 	Base bool
-	// Artificial marks what the compiler added, such as the pointer to a table of virtual functions.
+	// Artificial marks what the compiler added, such as the pointer to a table of virtual functions, and Go's blank fields.
 	Artificial bool
 }
 

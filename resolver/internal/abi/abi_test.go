@@ -1,0 +1,105 @@
+package abi
+
+import (
+	"strings"
+	"testing"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
+)
+
+var s8, s32, s64, f32, f64 = types.Integer(1, true), types.Integer(4, true), types.Integer(8, true), types.Floating(4), types.Floating(8)
+
+// structOf lays out scalars as C does.
+func structOf(fields ...*types.Type) *types.Type {
+	var members []types.Member
+	size, align := int64(0), int64(1)
+	for _, t := range fields {
+		size, align = alignUp(size, t.Size), max(align, t.Size)
+		members = append(members, types.Member{Name: "m", Type: t, Bit: 8 * size})
+		size += t.Size
+	}
+	return types.StructOf("s", alignUp(size, align), members...)
+}
+
+// places names the register that holds each scalar of a value, or in brackets the one that points to it.
+func places(c *cpu.CPU, t *types.Type, l loc.Location) string {
+	if l.Gone() != nil {
+		return "none"
+	}
+	if at, ok := l.Address(); ok {
+		base, _ := plan.SplitOffset(at)
+		return "[" + c.RegName(cpu.Reg(base.(plan.Reg))) + "]"
+	}
+	var names []string
+	all, _ := leaves(t, 0, 0)
+	for _, part := range all {
+		names = append(names, c.RegName(cpu.Reg(l.Part(part.bit, part.bits).Pieces[0].Value.(plan.Reg))))
+	}
+	return strings.Join(names, " ")
+}
+
+func TestResult(t *testing.T) {
+	for _, c := range []struct {
+		cpu  *cpu.CPU
+		t    *types.Type
+		want string
+	}{
+		{cpu.AMD64, structOf(f32, s32, f64), "%ax %ax %xmm0"},
+		{cpu.AMD64, structOf(f64, s8), "%xmm0 %ax"},
+		{cpu.AMD64, structOf(f32, f32, f64), "%xmm0 %xmm0 %xmm1"},
+		{cpu.AMD64, structOf(s64, s64, s8), "[%di]"},
+		{cpu.I386, structOf(s8), "[%ax]"},
+		{cpu.ARM64, structOf(f64, s8), "%x0 %x1"},
+		{cpu.ARM64, structOf(f64, f64, f64), "%v0 %v1 %v2"},
+		{cpu.ARM64, structOf(f32, f64), "%x0 %x1"},
+		{cpu.ARM64, structOf(s64, s64, s8), "[%x8]"},
+	} {
+		if got := places(c.cpu, c.t, Result(c.cpu, c.t, func(e plan.Expr) plan.Expr { return e })); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.cpu.Name, got, c.want)
+		}
+	}
+}
+
+// A struct that does not fit in the registers that are left goes on the stack, and leaves them to later arguments.
+func TestRegisterArguments(t *testing.T) {
+	pair := structOf(s64, s64)
+	args := []*types.Type{pair, f64, pair, pair, s32}
+	want := []string{"%si %dx", "%xmm0", "%cx %r8", "none", "%r9"}
+	got := RegisterArguments(structOf(s64, s64, s64), args)
+	for i := range want {
+		if place := places(cpu.AMD64, args[i], got[i]); place != want[i] {
+			t.Errorf("argument %d: got %s, want %s", i+1, place, want[i])
+		}
+	}
+}
+
+func TestGoPieces(t *testing.T) {
+	in := func(bits ...int) (l loc.Location) {
+		for r, n := range bits {
+			l.Pieces = append(l.Pieces, loc.Value(plan.Reg(r), n).Pieces...)
+		}
+		return l
+	}
+	padded, slice := structOf(s8, s64), structOf(s64, s64, s64)
+	if got := places(cpu.AMD64, padded, GoPieces(padded, in(8, 64))); got != "%ax %dx" {
+		t.Errorf("pieces without their padding are in %s", got)
+	}
+	if got := places(cpu.AMD64, slice, GoPieces(slice, in(64, 64))); got != "none" {
+		t.Errorf("two pieces of three are in %s", got)
+	}
+}
+
+func TestRustReleases(t *testing.T) {
+	twelve := structOf(s32, s32, s32)
+	for producer, want := range map[string]string{
+		"clang LLVM (rustc version 1.95.0 (59807616e 2026-04-14))": "[%di]",
+		"clang LLVM (rustc version 1.60.0)":                        "none",
+	} {
+		if got := places(cpu.AMD64, twelve, RustOf(producer).Result(cpu.AMD64, twelve, func(e plan.Expr) plan.Expr { return e })); got != want {
+			t.Errorf("%s: got %s, want %s", producer, got, want)
+		}
+	}
+}
