@@ -5,7 +5,7 @@ stds.probescript = {
   read_globals = {
     "resolve", "attach", "on_event", "probe", "probes",
     "run", "wait", "every", "after", "on_exit", "exit",
-    "printf", "hex", "json", "why", "bit",
+    "printf", "hex", "json", "why", "texts", "escape", "demangle", "bit", "agg",
     "list", "lines", "vars", "ptype",
   },
 }

@@ -39,6 +39,9 @@ func (s *session) install() {
 		builtin{"vars", 1, s.explore("vars")},
 		builtin{"ptype", 1, s.explore("ptype")},
 		builtin{"why", 2, why},
+		builtin{"texts", 1, texts},
+		builtin{"escape", 1, escape},
+		builtin{"demangle", 1, demangleName},
 		builtin{"json", many, s.json},
 	)
 	s.eventMeta = s.define(L.NewTable(),
@@ -53,6 +56,7 @@ func (s *session) install() {
 		builtin{"stats", 1, s.probeStats},
 	))
 	s.tableToString = s.function(builtin{"__tostring", many, s.tracedToString})
+	s.installAggregations()
 	s.extendLibrary()
 
 	arg := L.NewTable()
@@ -102,6 +106,10 @@ func (s *session) extendLibrary() {
 	before(L.G.Global, "print", func(a args) int {
 		if e, ok := held[*event](a.Get(1)); ok && a.GetTop() == 1 {
 			s.printEvent(e.Event)
+			return 0
+		}
+		if g, ok := held[*aggregation](a.Get(1)); ok && a.GetTop() == 1 {
+			s.printAggregation(g.read())
 			return 0
 		}
 		return pass

@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
+	"probescript/lua/internal/chart"
 	"probescript/lua/internal/render"
 	"probescript/lua/internal/vm"
 )
@@ -79,6 +80,9 @@ func (d *describer) describe(value lua.LValue) plan.Value {
 	}
 	if !d.json {
 		return word(vm.ToString(d.LState, value))
+	}
+	if g, ok := held[*aggregation](value); ok {
+		return chart.Object(g.read())
 	}
 	e, ok := held[*event](value)
 	if !ok {

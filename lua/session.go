@@ -28,6 +28,7 @@ type session struct {
 	eventMeta, probeMeta *lua.LTable
 	tableToString        *lua.LFunction
 	stacks               stackTables
+	aggs                 aggregations
 
 	probes    []*probe // in the order of their making, the detached ones too
 	attached  map[*runtime.Probe]*probe
@@ -177,6 +178,7 @@ func (s *session) finish(cause error) int {
 			causes = append(causes, blame(s.exitHooks[i], err))
 		}
 	}
+	s.printUnseen()
 	s.out.EndLine()
 	s.out.Flush()
 

@@ -1,0 +1,247 @@
+// Package chart shows an aggregation: [Text] as an aligned table or as bar histograms, with the units of unit.go, and
+// [Object] as JSON has it. Whatever its name and keys hold, the text has no control character but its own.
+package chart
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+
+	"probescript/internal/agg"
+	"probescript/internal/plan"
+	"probescript/lua/internal/render"
+)
+
+const (
+	barWidth = 40
+	// maxPadding keeps one long key from widening every row.
+	maxPadding = 60
+	// maxEmpty is the longest run of empty buckets that is shown in full.
+	maxEmpty = 4
+)
+
+// The SGR parameters of ECMA-48, section 8.3.117.
+const (
+	bold  = "1"
+	faint = "2"
+	cyan  = "36"
+)
+
+type page struct {
+	*agg.Snapshot
+	colour bool
+	lines  []string
+}
+
+// Text returns the aggregation as lines, without a last newline.
+func Text(s *agg.Snapshot, colour bool) string {
+	p := &page{Snapshot: s, colour: colour}
+	title := p.paint(bold, bare(s.Name))
+	switch {
+	case len(s.Rows) == 0:
+		p.add(title + ": empty")
+	case s.Kind == plan.AggregateHist:
+		for i := range s.Rows {
+			p.histogram(title, &s.Rows[i])
+		}
+	case s.Width() == 0 && s.Kind == plan.AggregateStats:
+		p.add(title + ": " + p.summary(&s.Rows[0].Cells))
+	case s.Width() == 0:
+		p.add(title + ": " + p.figures(&s.Rows[0].Cells)[0])
+	default:
+		p.add(title + ":")
+		p.table()
+	}
+	for _, note := range Notes(&s.Description, s.Missed) {
+		p.add("  (" + note + ")")
+	}
+	return strings.Join(p.lines, "\n")
+}
+
+// Notes returns a sentence for each way in which an aggregation has missed updates.
+func Notes(d *agg.Description, missed agg.Missed) (notes []string) {
+	if missed.Dropped > 0 {
+		notes = append(notes, fmt.Sprintf("left out %d for keys past max_keys = %d", missed.Dropped, d.MaxKeys))
+	}
+	if missed.Skipped > 0 {
+		notes = append(notes, fmt.Sprintf("left out %d whose value was nil, nan or infinite", missed.Skipped))
+	}
+	return notes
+}
+
+func (p *page) add(line string) { p.lines = append(p.lines, strings.TrimRight(line, " ")) }
+
+func (p *page) paint(style, text string) string {
+	if !p.colour || text == "" {
+		return text
+	}
+	return "\x1b[" + style + "m" + text + "\x1b[m"
+}
+
+// Key spells a part of a key that is no stack, on one line.
+func Key(key plan.Value) string {
+	if key.Kind == plan.KindString && key.Text != "" {
+		return bare(key.Text)
+	}
+	return string(render.Text(nil, key))
+}
+
+// stacks adds the stacks among a row's keys, a frame a line.
+func (p *page) stacks(row *agg.Row, margin string) {
+	for _, key := range row.Keys {
+		if key.Stack != nil {
+			for line := range strings.SplitSeq(string(render.Text(nil, key)), "\n") {
+				p.add(margin + line)
+			}
+		}
+	}
+}
+
+var statistics = []string{"count", "sum", "min", "avg", "max"}
+
+// figures returns the one figure of a count or a sum, and otherwise the statistics.
+func (p *page) figures(c *agg.Cells) []string {
+	count, sum := fmt.Sprint(c.Count), Quantity(c.Sum, p.Unit)
+	if p.Kind == plan.AggregateCount {
+		return []string{withUnit(count, p.Unit)}
+	} else if p.Kind == plan.AggregateSum {
+		return []string{sum}
+	}
+	return []string{count, sum, Quantity(c.Min, p.Unit), estimate(c.Average(), p.Unit), Quantity(c.Max, p.Unit)}
+}
+
+func (p *page) summary(c *agg.Cells) string {
+	figures := p.figures(c)
+	for i, name := range statistics {
+		figures[i] = name + " " + figures[i]
+	}
+	return strings.Join(figures, ", ")
+}
+
+// table adds a line for each row: its figures, and then its keys, which may be of any length.
+func (p *page) table() {
+	header := []string{p.Kind.String()}
+	if p.Kind == plan.AggregateStats {
+		header = statistics
+	}
+	figures := len(header)
+	grid := [][]string{slices.Concat(header, p.KeyNames)}
+	textual := make([]bool, figures+max(p.Width(), len(p.KeyNames)))
+	for i := range p.Rows {
+		line := p.figures(&p.Rows[i].Cells)
+		for _, key := range p.Rows[i].Keys {
+			textual[len(line)] = textual[len(line)] || key.Kind == plan.KindString
+			if line = append(line, ""); key.Stack == nil {
+				line[len(line)-1] = Key(key)
+			}
+		}
+		grid = append(grid, line)
+	}
+	first := 0
+	if figures == 1 && len(p.KeyNames) == 0 {
+		first = 1 // the header would say nothing
+	}
+	lines := align(grid[first:], textual)
+	if first == 0 {
+		p.add(p.paint(faint, lines[0]))
+		lines = lines[1:]
+	}
+	for i, line := range lines {
+		p.add(line)
+		p.stacks(&p.Rows[i], "      ")
+	}
+}
+
+// align pads the cells of a grid into indented lines. Textual columns are flush left, and the others flush right.
+func align(grid [][]string, textual []bool) []string {
+	widths := make([]int, len(textual))
+	for _, cells := range grid {
+		for i, cell := range cells {
+			widths[i] = max(widths[i], min(runewidth.StringWidth(cell), maxPadding))
+		}
+	}
+	lines := make([]string, len(grid))
+	for row, cells := range grid {
+		for i, cell := range cells {
+			switch {
+			case widths[i] == 0:
+			case textual[i]:
+				lines[row] += "  " + runewidth.FillRight(cell, widths[i])
+			default:
+				lines[row] += "  " + runewidth.FillLeft(cell, widths[i])
+			}
+		}
+		lines[row] = strings.TrimRight(lines[row], " ")
+	}
+	return lines
+}
+
+func (p *page) histogram(title string, row *agg.Row) {
+	var keys []string
+	for i, key := range row.Keys {
+		if key.Stack == nil && i < len(p.KeyNames) {
+			keys = append(keys, p.KeyNames[i]+"="+Key(key))
+		} else if key.Stack == nil {
+			keys = append(keys, Key(key))
+		}
+	}
+	if keys != nil {
+		title += " [" + strings.Join(keys, ", ") + "]"
+	}
+	if len(p.lines) > 0 {
+		p.add("")
+	}
+	percentile := func(at float64) string { return Quantity(row.Percentile(at), p.Unit) }
+	if row.Fractions {
+		percentile = func(at float64) string { return estimate(row.Percentile(at).Float(), p.Unit) }
+	}
+	p.add(title + ": " + p.summary(&row.Cells))
+	p.stacks(row, "      ")
+
+	buckets := squeeze(row.Buckets(p.Linear))
+	grid := make([][]string, len(buckets))
+	for i, b := range buckets {
+		grid[i] = []string{p.interval(b, row.Fractions), fmt.Sprint(b.Count)}
+	}
+	most := slices.MaxFunc(buckets, func(a, b agg.Bucket) int { return cmp.Compare(a.Count, b.Count) }).Count
+	for i, line := range align(grid, []bool{true, false}) {
+		length := int(math.Ceil(barWidth * (float64(buckets[i].Count) / float64(most))))
+		p.add(line + " |" + p.paint(cyan, strings.Repeat("#", length)))
+	}
+	p.add(fmt.Sprintf("  p50 %s, p90 %s, p99 %s", percentile(50), percentile(90), percentile(99)))
+}
+
+// squeeze joins each long run of empty buckets into one. It does not join across zero, where the closed end changes.
+func squeeze(buckets []agg.Bucket) (kept []agg.Bucket) {
+	for len(buckets) > 0 {
+		first := buckets[0]
+		run := slices.IndexFunc(buckets, func(b agg.Bucket) bool { return b.Count > 0 || b.Mirrored != first.Mirrored })
+		if run <= maxEmpty {
+			run = 1
+		}
+		first.High = buckets[run-1].High
+		kept, buckets = append(kept, first), buckets[run:]
+	}
+	return kept
+}
+
+// interval spells a bucket, as its one value where it can hold only one.
+func (p *page) interval(b agg.Bucket, fractions bool) string {
+	exact := p.Linear.Step != 0
+	low, high, single := bound(b.Low, p.Unit, exact), bound(b.High, p.Unit, exact), b.High-b.Low == 1 && !fractions
+	switch {
+	case single && b.Mirrored:
+		return high
+	case single:
+		return low
+	case math.IsInf(b.Low, -1) || b.Mirrored && b.High == 0:
+		return "(" + low + ", " + high + ")"
+	case b.Mirrored:
+		return "(" + low + ", " + high + "]"
+	}
+	return "[" + low + ", " + high + ")"
+}

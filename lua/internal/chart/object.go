@@ -1,0 +1,77 @@
+package chart
+
+import (
+	"math"
+
+	"probescript/internal/agg"
+	"probescript/internal/plan"
+)
+
+func member(name string, v plan.Value) plan.Member { return plan.Member{Name: name, Value: v} }
+func text(s string) plan.Value                     { return plan.Value{Kind: plan.KindString, Text: s} }
+func count(n uint64) plan.Value                    { return agg.Uint(n).Value() }
+func list(items []plan.Value) plan.Value           { return plan.Value{Kind: plan.KindList, Items: items} }
+
+func record(members ...plan.Member) plan.Value {
+	return plan.Value{Kind: plan.KindStruct, Members: members}
+}
+
+// Value returns a key's value as a script sees it: a number, or the statistics.
+func Value(d *agg.Description, c *agg.Cells) plan.Value {
+	if d.Kind < plan.AggregateStats {
+		return d.Weight(c).Value()
+	}
+	v := record(member("count", count(c.Count)), member("sum", c.Sum.Value()))
+	if c.Count > 0 {
+		average := plan.Value{Kind: plan.KindFloat, Bits: math.Float64bits(c.Average())}
+		v.Members = append(v.Members, member("min", c.Min.Value()), member("max", c.Max.Value()), member("avg", average))
+	}
+	return v
+}
+
+// Row returns a row as a script sees it.
+func Row(d *agg.Description, row *agg.Row) plan.Value {
+	return record(member("keys", list(row.Keys)), member("value", Value(d, &row.Cells)))
+}
+
+// Object returns the whole aggregation, for JSON.
+func Object(s *agg.Snapshot) plan.Value {
+	rows := make([]plan.Value, len(s.Rows))
+	for i := range s.Rows {
+		if rows[i] = Row(&s.Description, &s.Rows[i]); s.Kind == plan.AggregateHist {
+			rows[i].Members = append(rows[i].Members, distribution(&s.Rows[i].Cells, s.Linear)...)
+		}
+	}
+	var unit plan.Value
+	if s.Unit != "" {
+		unit = text(s.Unit)
+	}
+	names := make([]plan.Value, len(s.KeyNames))
+	for i, name := range s.KeyNames {
+		names[i] = text(name)
+	}
+	return record(
+		member("type", text("aggregation")), member("name", text(s.Name)), member("kind", text(s.Kind.String())),
+		member("unit", unit), member("keys", list(names)), member("rows", list(rows)),
+		member("dropped", count(s.Dropped)), member("skipped", count(s.Skipped)),
+	)
+}
+
+func distribution(c *agg.Cells, linear plan.Linear) []plan.Member {
+	end := func(f float64) plan.Value {
+		if math.IsInf(f, 0) {
+			return plan.Value{}
+		}
+		return agg.Real(f).Value()
+	}
+	var buckets []plan.Value
+	for _, b := range c.Buckets(linear) {
+		if b.Count > 0 {
+			buckets = append(buckets, record(member("low", end(b.Low)), member("high", end(b.High)), member("count", count(b.Count))))
+		}
+	}
+	return []plan.Member{
+		member("p50", c.Percentile(50).Value()), member("p90", c.Percentile(90).Value()), member("p99", c.Percentile(99).Value()),
+		member("buckets", list(buckets)),
+	}
+}
