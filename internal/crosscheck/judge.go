@@ -24,12 +24,12 @@ const (
 	staleLocation kind = "value: the location holds another"
 	// staleEntry is a location that gdb shows to be DW_OP_entry_value, and the true value at the last entry.
 	staleEntry kind = "value: the entry value of a parameter since assigned"
-	// staleFormula is one that computes with such a value. gdb cannot evaluate it, so this is the weakest evidence.
-	staleFormula kind = "value: a formula over an entry value"
+	// staleFormula is one that computes with such a value, or mixes types. gdb cannot evaluate it, so this is the weakest evidence.
+	staleFormula kind = "value: a formula that gdb cannot evaluate"
 	noRow        kind = "count: no row for a pass"
 	loopedCall   kind = "count: a recursion that became a loop"
 	strayRow     kind = "count: a row runs without its line"
-	warnedCount  kind = "count: copies cannot be told apart, with a warning"
+	warnedCount  kind = "count: rows are ambiguous, and a warning says so"
 )
 
 func (k kind) isOurs() bool { return strings.HasPrefix(string(k), "WRONG") }
@@ -95,6 +95,7 @@ func (s *subject) check(command string, b build) (tally, error) {
 	cases, instructions := make([]hearing, len(s.marks)), make([][]int64, len(s.marks))
 	for n, m := range s.marks {
 		h := hearing{mark: m, build: b, passes: s.passes[n], events: traced.events[n], warned: traced.warned[n], starts: rows.starts(m, b)}
+		h.rows = rows.lines[m.line]
 		h.origin, h.isCalled, h.source = rows.origin, rows.isCalled, strings.TrimSpace(s.plain[m.line-1])
 		// To refuse a line is an answer only if it has no row.
 		if !traced.refused[n] || len(h.starts) > 0 {
@@ -154,6 +155,7 @@ type hearing struct {
 	warned         bool
 	// starts are where DWARF lets a pass begin, as distances from origin.
 	starts []int64
+	rows   []row
 	origin uint64
 	// isCalled holds those of them that are the entries of machine functions.
 	isCalled map[int64]bool
@@ -238,6 +240,15 @@ func (h hearing) whyMissed(pass event) kind {
 		hits := count(h.witnessed, func(w event) bool { return w.at == at && w.time() == pass.time() })
 		if ran += hits; h.isCalled[at] {
 			called += hits
+		}
+	}
+	if !h.hasMarkers() && !h.isEntry {
+		// A line then has a row for each of its operations, which its columns tell apart.
+		byColumn := map[int]int{}
+		ran = 0
+		for _, r := range h.rows {
+			byColumn[r.column] += count(h.witnessed, func(w event) bool { return w.at == r.at && w.time() == pass.time() })
+			ran = max(ran, byColumn[r.column])
 		}
 	}
 	switch {

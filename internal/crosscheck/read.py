@@ -13,14 +13,15 @@ scopes = {}
 
 
 def attempt(read, *args):
+    """Says "formula" for an expression that mixes types, which DWARF 5, section 2.5.1.4, forbids."""
     try:
         return str(int(read(*args)))
-    except gdb.error:
-        return "nil"
+    except gdb.error as error:
+        return "formula" if "Incompatible types" in str(error) else "nil"
 
 
 def as_a_user(root, path, _declared):
-    return attempt(gdb.parse_and_eval, root + path)
+    return attempt(gdb.parse_and_eval, root + path).replace("formula", "nil")
 
 
 @functools.cache
@@ -70,6 +71,13 @@ def entry_use(pc, name):
     return "nil"
 
 
+def scope(where):
+    try:
+        return gdb.execute("info scope " + where, to_string=True)
+    except gdb.error:
+        return ""
+
+
 class Stop(gdb.Breakpoint):
     def __init__(self, spec, mark, at, read, out):
         super().__init__(spec, internal=True)
@@ -85,8 +93,9 @@ def run(suffix, read, wanted):
         if wanted:
             gdb.execute("start")
             origin = int(gdb.parse_and_eval("(unsigned long)&clock_"))
-            for at in {at for spec, _, at in wanted if not spec}:
-                scopes[origin + at] = gdb.execute(f"info scope *{origin + at}", to_string=True)
+            for spec, mark, at in wanted:
+                if not spec:
+                    scopes[origin + at] = scope(f"*{origin + at}") + scope(marks[mark]["function"])
             stops = [Stop(spec or f"*{origin + at}", mark, at, read, out) for spec, mark, at in wanted]
             gdb.execute("continue")
             for stop in stops:

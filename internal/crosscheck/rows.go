@@ -22,8 +22,9 @@ type table struct {
 
 // row is one of a line table. Its view counts the rows before it at its address.
 type row struct {
-	at   int64
-	view uint64
+	at     int64
+	view   uint64
+	column int
 }
 
 func readTable(file string, b build) (*table, error) {
@@ -74,7 +75,7 @@ func (t *table) addRows(data *dwarf.Data, unit *dwarf.Entry, b build) error {
 		} else {
 			last = row{at: at}
 		}
-		if e.IsStmt || !b.hasMarkers() {
+		if last.column = e.Column; e.IsStmt || !b.hasMarkers() {
 			t.lines[e.Line] = append(t.lines[e.Line], last)
 		}
 	}

@@ -118,7 +118,7 @@ func (s *subject) debug(name string, instructions [][]int64) (own, witnessed [][
 		for _, v := range m.values {
 			values = append(values, []any{v.root, v.path, v.declared})
 		}
-		request = append(request, map[string]any{"spec": m.spec(), "values": values, "instructions": instructions[n]})
+		request = append(request, map[string]any{"spec": m.spec(), "function": m.function, "values": values, "instructions": instructions[n]})
 	}
 	text, _ := json.Marshal(request) // of strings and integers
 	if err := os.WriteFile(filepath.Join(s.dir, name+".json"), text, 0o644); err != nil {

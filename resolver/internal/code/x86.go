@@ -32,6 +32,19 @@ func IsLandingPad(in Inst) bool {
 	return string(in.Bytes) == "\xf3\x0f\x1e\xfa" || string(in.Bytes) == "\xf3\x0f\x1e\xfb"
 }
 
+// IsRetpoline reports whether the ret at i is a jump through a register, which was just stored over the return address.
+func (g *Graph) IsRetpoline(i int) bool {
+	if i == 0 {
+		return false
+	}
+	x, ok := g.x86(g.Insts[i-1])
+	if !ok || x.Op != x86asm.MOV {
+		return false
+	}
+	m, ok := x.Args[0].(x86asm.Mem)
+	return ok && (m.Base == x86asm.RSP || m.Base == x86asm.ESP) && m.Index == 0 && m.Disp == 0
+}
+
 // takenX86 returns the condition of a Jcc (Intel SDM, volume 1, appendix B).
 func takenX86(c *cpu.CPU, in Inst) plan.Expr {
 	h, _ := headX86(in.Bytes, c == cpu.AMD64)
@@ -68,6 +81,8 @@ func (t *Text) Unprobeable(in Inst) string {
 		return "the kernel refuses an instruction with a lock prefix"
 	case h.has(0x26) || h.has(0x2e) || h.has(0x36) || h.has(0x3e):
 		return "the kernel refuses an instruction with a segment or notrack prefix"
+	case h.has(0x66) && in.Target != 0:
+		return "the kernel refuses a call or a jump with an operand-size prefix"
 	case in.Flow == Stop && h.table == 0, h.table == 0 && op == 0xcd:
 		return "the kernel refuses an instruction that traps"
 	case h.repeats():
@@ -104,6 +119,16 @@ func (t *Text) Stores(in Inst) bool {
 		return false
 	}
 	return ok && m.Base != x86asm.RSP && m.Base != x86asm.ESP
+}
+
+// SameTarget reports whether two instructions that store name their memory alike.
+func (t *Text) SameTarget(a, b Inst) bool {
+	if at := t.Mentions(a); at != 0 {
+		return at == t.Mentions(b)
+	}
+	x, _ := t.x86(a)
+	y, _ := t.x86(b)
+	return x.Args[0] == y.Args[0]
 }
 
 // Changes returns the registers that an instruction which the kernel cannot probe may change, and whether it may

@@ -23,7 +23,7 @@ func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, 
 		return loc.OptimizedOut("the compiler describes it by the address of its stack slot")
 	case f.isStoredLater(where, l):
 		return loc.OptimizedOut("the function has yet to put it where the debug information says")
-	case f.isUnsettled(v, list):
+	case f.isUnsettled(v, list), f.isRewritten(where, l):
 		return loc.OptimizedOut("the compiler mixed this line with its neighbours, and one of them assigns it")
 	}
 	return nil
@@ -109,6 +109,28 @@ func (f *Frame) isUnsettled(v dwarf.DIE, list []dwarf.Location) bool {
 		if !anyIn(is, isSaved) && !before.isMovedTo(after, was, is, f.img.Types().Of(v).Size) {
 			return true
 		}
+	}
+	return false
+}
+
+// isRewritten reports whether a variable's register is assigned in what is left of the stretch Mixed, and is still
+// its location then.
+func (f *Frame) isRewritten(where dwarf.Location, l loc.Location) bool {
+	if len(l.Pieces) == 0 {
+		return false
+	}
+	r, inRegister := l.Pieces[0].Value.(plan.Reg)
+	for at := f.At; inRegister && at < f.Mixed.High; {
+		in, ok := f.img.Text.Decode(at)
+		if !ok || in.End() >= where.Range.High {
+			break
+		}
+		if run := f.img.Text.Start(at); run.Step() {
+			if now, _ := run.Back(r, cfaStandIn, nil); now != plan.Expr(r) {
+				return true
+			}
+		}
+		at = in.End()
 	}
 	return false
 }

@@ -42,6 +42,11 @@ var errOnItsWay = loc.OptimizedOut("the function has yet to put it where the deb
 func (f *Frame) arriving(v dwarf.DIE, list []dwarf.Location) loc.Location {
 	size, optimized := f.img.Types().Of(v).Size, f.Fn.IsOptimized()
 	where, here := f.choose(list)
+	if in, _ := f.img.Text.Decode(f.At); !here && code.IsLandingPad(in) { // LLVM begins its lists after an endbr
+		next := *f
+		next.At = in.End()
+		where, here = next.choose(list)
+	}
 	if here && (optimized || where.Kind == dwarf.Bounded) {
 		now := loc.Evaluate(where.Expr, where.Unit, f)
 		if r, ok := wholeRegister(now); ok && where.Kind == dwarf.Single {

@@ -98,6 +98,8 @@ const (
 	later
 	// nearby is in a block that has no code for this line, though its location may still hold.
 	nearby
+	// likely is in such a block, of which no statement since has shown the end.
+	likely
 	inside
 )
 
@@ -107,7 +109,8 @@ func (f *Frame) lookup(name string) (local, reach) {
 	most := outside
 	for _, v := range f.locals() {
 		if nameOf(v.die) == name {
-			if r := f.reachOf(v); r > most || r == most && v.die.DeclLine() >= best.die.DeclLine() {
+			r := f.reachOf(v)
+			if rank, top := min(r, likely), min(most, likely); rank > top || rank == top && v.die.DeclLine() >= best.die.DeclLine() {
 				best, most = v, r
 			}
 		}
@@ -156,7 +159,7 @@ func (f *Frame) reachOf(v local) reach {
 		r = f.blockReach(v)
 	}
 	if r != outside && !isParam && sameFile && line >= f.Row.Line {
-		if r == nearby {
+		if r != inside {
 			return outside
 		}
 		if line > f.Row.Line || !f.hasValue(v.die) {
@@ -209,8 +212,10 @@ func (f *Frame) blockReach(v local) reach {
 		return inside
 	case f.Row.Line < first:
 		return outside
-	case touches && f.staysIndented(max(first, last), indent):
+	case f.staysIndented(first, indent) && touches:
 		return inside
+	case f.staysIndented(first, indent):
+		return likely
 	case f.hasValue(v.die):
 		return nearby
 	}
@@ -218,7 +223,7 @@ func (f *Frame) blockReach(v local) reach {
 }
 
 // staysIndented reports whether every statement after a line, up to this one, begins at a column or to its right.
-// A for loop declares its variable at the column of the statement after it, so that alone does not count.
+// After a for loop's header, which has several statements, it must be to the right.
 func (f *Frame) staysIndented(after, column int) bool {
 	outer := column
 	for _, row := range f.Fn.Rows() {

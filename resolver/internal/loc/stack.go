@@ -3,6 +3,8 @@ package loc
 import (
 	godwarf "debug/dwarf"
 	"encoding/binary"
+	"fmt"
+	"strings"
 
 	"probescript/internal/plan"
 )
@@ -243,6 +245,9 @@ func (m *machine) baseType() entry {
 		bits = exact
 	} else if t.Name() == "DW_ATE_unsigned_1" || t.Name() == "DW_ATE_signed_1" { // LLVM's types for a single bit
 		bits = 1
+	} else if strings.HasPrefix(t.Name(), "DW_ATE_") && !strings.HasSuffix(t.Name(), fmt.Sprint("_", bits)) {
+		// LLVM 14 has such widths in what it works out for the counters of rewritten loops, and that is often wrong.
+		m.fail(OptimizedOut("the compiler's formula for it has the type %s", t.Name()))
 	}
 	if bits < 1 || bits > 64 {
 		m.fail(Unsupported("its location computes with %d-bit numbers", bits))

@@ -39,7 +39,10 @@ func (m *marked) add(row dwarf.Row, ends bool) {
 func (m *marked) places(ends []code.Edge) []Place {
 	var places []Place
 	for _, start := range m.g.Passes(m.marks, ends) {
-		row := m.rows[start.Mark]
+		row, mark := m.rows[start.Mark], m.marks[start.Mark]
+		if mark.Above && mark.Inst != m.g.Entry && len(m.g.LoopsAt(mark.Inst)) == 0 {
+			m.warn("%v left no code where branches join; it is taken to end one of them, so events may be missing", lineOf(row))
+		}
 		places = append(places, Place{Position: frame.Position{Fn: m.fn, At: row.Address, View: row.View, Row: row}, Start: start})
 	}
 	return places

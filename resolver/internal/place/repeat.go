@@ -21,7 +21,7 @@ func (m *marked) restarts(function dwarf.DIE) []addr.Link {
 	statements := slices.DeleteFunc(slices.Clone(markers), isEntry)
 	slices.SortFunc(statements, order)
 	statements = slices.CompactFunc(statements, func(a, b dwarf.Row) bool { return order(a, b) == 0 })
-	if len(statements) < 2 || m.isLoopTop(function, statements[0], statements[1]) {
+	if len(statements) < 2 || m.isLoopTop(function, statements[0], statements[1], markers) {
 		return nil
 	}
 	again := &marked{Finder: m.Finder, fn: m.fn, g: m.g}
@@ -42,10 +42,15 @@ func (m *marked) restarts(function dwarf.DIE) []addr.Link {
 }
 
 // isLoopTop reports whether a function's first statement has a label, or opens a block and has no code, as "do" does.
-func (m *marked) isLoopTop(function dwarf.DIE, first, second dwarf.Row) bool {
+func (m *marked) isLoopTop(function dwarf.DIE, first, second dwarf.Row, markers []dwarf.Row) bool {
 	for child := range function.Children() {
 		if child.Tag() == godwarf.TagLabel && child.DeclLine() <= first.Line {
 			return true
+		}
+	}
+	for i, row := range markers[1:] {
+		if before := markers[i]; lineOf(row) == lineOf(first) && before.Address == row.Address && before.Line > first.Line && before.Column <= first.Column {
+			return false // control comes back from outside that block
 		}
 	}
 	hasCode := func(row dwarf.Row) bool {

@@ -127,7 +127,7 @@ func (f *Finder) starts(s scattered, what string) []Place {
 	case len(s.effects()) == 0:
 		f.warn("%s has no call or store, and the compiler does not mark where such code runs, so events may be missing or extra", what)
 	default:
-		if anchors = f.unrolled(s, ends); anchors != nil {
+		if anchors = f.unrolled(s, ends, what); anchors != nil {
 			f.warn("the compiler repeated the code of %s without saying where each copy begins, so events may be missing or extra", what)
 		}
 	}
@@ -212,28 +212,38 @@ type effect struct {
 	line, column int
 	callee       addr.Link
 	isCall       bool
+	// isMerged says that the column is that of an argument.
+	isMerged bool
+}
+
+func (e effect) repeats(other effect) bool {
+	return e == other || (e.isMerged || other.isMerged) && e.line == other.line && e.callee == other.callee && e.isCall == other.isCall
 }
 
 func (s scattered) effectOf(i int) effect {
 	in, row := s.g.Insts[s.mergedCall(i)], s.fn.RowAt(s.g.Insts[i].At)
-	return effect{row.Line, row.Column, in.Target, in.Flow != code.Next}
+	return effect{row.Line, row.Column, in.Target, in.Flow != code.Next, s.mergedCall(i) != i}
 }
 
 // unrolled looks for the mark of an unrolled loop: the first call or store of s, met twice in what would be one
 // pass. If it finds that, it returns an instruction for each copy of it.
-func (f *Finder) unrolled(s scattered, ends []code.Edge) []int {
+func (f *Finder) unrolled(s scattered, ends []code.Edge, what string) []int {
 	var marks []code.Mark
 	var first effect
 	for i := range s.g.Insts {
-		if !s.has(i) || !s.isEffect(i) {
+		if !s.isOwnEffect(i) {
 			continue
 		}
 		e := s.effectOf(i)
 		if len(marks) == 0 {
 			first = e
 		}
-		if e == first && (e.isCall || len(marks) == 0 || s.isAnotherStore(marks[len(marks)-1].Inst, i)) {
+		switch {
+		case !e.repeats(first):
+		case e.isCall || len(marks) == 0 || s.isAnotherStore(marks[len(marks)-1].Inst, i):
 			marks = append(marks, code.Mark{Inst: i})
+		case s.isLine && s.g.CPU.WordSize == 8:
+			f.warn("%s has a row of stores that may be an unrolled loop or one wide store; it counts once, so events may be missing", what)
 		}
 	}
 	if len(marks) < 2 || first.column == 0 || f.isMacro(s.fn.RowAt(s.g.Insts[marks[0].Inst].At)) {
@@ -257,7 +267,7 @@ func (s scattered) isTailCall(i int) bool {
 
 // isAnotherStore tells a second run of a store from the second half of a wide one.
 func (s scattered) isAnotherStore(before, i int) bool {
-	if at := s.g.Mentions(s.g.Insts[i]); at != 0 && at == s.g.Mentions(s.g.Insts[before]) {
+	if s.g.SameTarget(s.g.Insts[before], s.g.Insts[i]) {
 		return true
 	}
 	for between := before + 1; between < i; between++ {

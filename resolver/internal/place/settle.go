@@ -14,6 +14,8 @@ import (
 // isMoved reports whether s may have been moved so.
 func (s scattered) isMoved() bool { return s.fn.IsOptimized() && !s.fn.IsGo() }
 
+func (s scattered) isOwnEffect(i int) bool { return s.has(i) && s.isEffect(i) }
+
 // effects returns the calls and stores of s.
 func (s scattered) effects() []int {
 	var list []int
@@ -35,9 +37,17 @@ func (s scattered) deferToEffects(ends []code.Edge) {
 		}
 	}
 	seen := map[int]bool{code.Outside: true}
+	// A store may be left until after its loop. Then the arithmetic in the loop is what counts.
+	for _, loop := range s.g.Loops() {
+		if slices.ContainsFunc(loop.Body, s.has) && !slices.ContainsFunc(loop.Body, s.isOwnEffect) {
+			for _, i := range loop.Body {
+				seen[i] = true
+			}
+		}
+	}
 	for work := s.effects(); len(work) > 0; work = work[1:] {
 		for _, from := range s.g.Predecessors(work[0]) {
-			if seen[from] || slices.Contains(ends, edge(from, work[0])) || s.has(from) && s.isEffect(from) {
+			if seen[from] || slices.Contains(ends, edge(from, work[0])) || s.isOwnEffect(from) {
 				continue
 			}
 			if seen[from], work = true, append(work, from); s.has(from) {
@@ -57,7 +67,7 @@ func (s scattered) continues(i int) bool {
 // one begins.
 func (s scattered) settle(i int, line int) (addr.Link, addr.Range) {
 	first := i
-	for j := i; s.continues(j) && (!s.has(j-1) || !s.isEffect(j-1)); j-- {
+	for j := i; s.continues(j) && !s.isOwnEffect(j-1); j-- {
 		if s.has(j - 1) {
 			first = j - 1
 		}
@@ -69,7 +79,7 @@ func (s scattered) settle(i int, line int) (addr.Link, addr.Range) {
 		if s.has(j) && stored {
 			at, stored = j, false
 		}
-		if s.has(j) && s.isEffect(j) {
+		if s.isOwnEffect(j) {
 			last = j
 			break
 		}
