@@ -69,7 +69,9 @@ func (r *Reader) Named(name string, near *dwarf.Unit) (*Type, bool) {
 
 // goNamed finds a Go type by the last part of its package's path, as in "http.Request", unless two packages fit.
 func (r *Reader) goNamed(name string) dwarf.DIE {
-	found := r.data.Types(func(n string) bool { return n == name || strings.HasSuffix(n, "/"+name) && !strings.ContainsAny(n, "*[( ") })
+	found := r.data.Types(func(n string) bool {
+		return n == name || strings.HasSuffix(n, "/"+name) && !strings.ContainsAny(n, "*[( ")
+	})
 	if len(found) == 0 || slices.ContainsFunc(found, func(d dwarf.DIE) bool { return d.Name() != found[0].Name() }) {
 		return dwarf.DIE{}
 	}
