@@ -47,6 +47,8 @@ func (b *tracer) handle(r *perf.Record) {
 		if emitted {
 			b.hit.Point = p.ID
 			b.config.Deliver(&b.hit)
+		} else if p.stateful && p.Plan.Emit && process.missed(p.Site) {
+			p.dropped++
 		}
 	}
 }

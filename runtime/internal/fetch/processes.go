@@ -26,6 +26,8 @@ type processes struct {
 
 type process struct {
 	sites map[backend.PointID]plan.Slots
+	// forgotten counts, by site, the slots that were dropped while the process might still ask for them.
+	forgotten map[backend.PointID]int
 	// goneAt is a time at which it was no more, or 0.
 	goneAt uint64
 }
@@ -46,7 +48,7 @@ func (ps *processes) follow(pid int32) bool {
 	if ps.byPID[pid] != nil {
 		return false
 	}
-	ps.byPID[pid] = &process{sites: map[backend.PointID]plan.Slots{}}
+	ps.byPID[pid] = &process{sites: map[backend.PointID]plan.Slots{}, forgotten: map[backend.PointID]int{}}
 	return true
 }
 
@@ -73,8 +75,20 @@ func (ps *processes) forgetAll() {
 		return
 	}
 	for _, p := range ps.byPID {
+		for site, slots := range p.sites {
+			p.forgotten[site] += len(slots)
+		}
 		ps.forget(p)
 	}
+}
+
+// missed reports whether a hit that gave no event may have lacked a forgotten slot. Each slot answers for one hit.
+func (p *process) missed(site backend.PointID) bool {
+	if p.forgotten[site] == 0 {
+		return false
+	}
+	p.forgotten[site]--
+	return true
 }
 
 func (ps *processes) remove(pid int32) {
