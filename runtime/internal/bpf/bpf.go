@@ -28,6 +28,8 @@ type tracer struct {
 	sparer *sparer
 	// maps are those that programs have asked for.
 	maps map[compile.MapSpec]*ebpf.Map
+	// stopSweeping is set once there are slots.
+	stopSweeping func()
 
 	points map[backend.PointID]attached
 	// lost has the final counts of the points whose probes are gone.
@@ -100,6 +102,9 @@ func (t *tracer) Close() error {
 	if t.scope != nil {
 		err = errors.Join(err, t.sparer.close(), t.scope.close())
 	}
+	if t.stopSweeping != nil {
+		t.stopSweeping()
+	}
 	for _, m := range t.maps {
 		err = errors.Join(err, m.Close())
 	}
@@ -113,9 +118,13 @@ func (t *tracer) sharedMap(spec compile.MapSpec) (*ebpf.Map, error) {
 	}
 	m, err := ebpf.NewMap(&ebpf.MapSpec{
 		Name: spec.Name, Type: spec.Type, KeySize: spec.KeySize, ValueSize: spec.ValueSize, MaxEntries: spec.MaxEntries,
+		Flags: spec.Flags,
 	})
-	if err == nil {
-		t.maps[spec] = m
+	if err != nil {
+		return nil, err
 	}
-	return m, err
+	if t.maps[spec] = m; spec == compile.Slots {
+		t.stopSweeping = sweepEvery(sweepInterval, m)
+	}
+	return m, nil
 }

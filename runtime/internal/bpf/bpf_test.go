@@ -163,17 +163,26 @@ func TestHitsArriveUnaskedAcrossTheRingsEnd(t *testing.T) {
 	<-done
 }
 
-// Stale slots fill the map, and then a deep recursion wants all its frames kept.
-func TestSlotsMakeWayForNewOnes(t *testing.T) {
-	const depth, perHit = 200000, 64
+// One process fills the map of slots, which counts what it cannot hold. Once that process has exited and been swept
+// out, a deep recursion in another keeps all its frames.
+func TestSlotsAreCountedAndSwept(t *testing.T) {
+	const depth, perHit, extra = 200000, 64, 10
 	program, puppet, _ := start(t)
-	tr := backendtest.Open(t, Open, puppet)
+	litterer := program.Start(0)
+	tr := backendtest.Open(t, Open, puppet, litterer)
 	n, litter := program.Arg(0), &plan.Plan{}
 	for slot := range plan.Slot(perHit) {
 		litter.Updates = append(litter.Updates, plan.Update{Slot: slot, Frame: n, Value: n})
 	}
-	tr.Place(program.At("tick", litter))
-	puppet.Do("tick", 0, 2*compile.MaxSlots/perHit)
+	littering := tr.Place(program.At("tick", litter))
+	litterer.Do("tick", 0, compile.MaxSlots/perHit+extra)
+	if lost := tr.Lost(littering[0]); lost < extra*perHit {
+		t.Errorf("%d slots did not fit, and %d were counted", extra*perHit, lost)
+	}
+	must(t, syscall.Kill(litterer.PID, syscall.SIGKILL))
+	_, err := syscall.Wait4(litterer.PID, nil, 0, nil)
+	must(t, err)
+	sweep(tr.Backend.(*tracer).maps[compile.Slots])
 
 	enter := &plan.Plan{Updates: []plan.Update{{Frame: n, Value: n}}}
 	leave := backendtest.Words(n)

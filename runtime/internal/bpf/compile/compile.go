@@ -50,9 +50,9 @@ type Env struct {
 
 // MapSpec describes a map that only programs use.
 type MapSpec struct {
-	Name                           string
-	Type                           ebpf.MapType
-	KeySize, ValueSize, MaxEntries uint32
+	Name                                  string
+	Type                                  ebpf.MapType
+	KeySize, ValueSize, MaxEntries, Flags uint32
 }
 
 // compiler holds what the parts of one program share.
@@ -86,7 +86,7 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 		return nil, false, err
 	}
 	if uses.slots {
-		if c.slots, err = env.Map(slotsSpec); err != nil {
+		if c.slots, err = env.Map(Slots); err != nil {
 			return nil, false, err
 		}
 	}

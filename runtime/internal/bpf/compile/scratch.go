@@ -41,7 +41,7 @@ const (
 // poolSpec describes a pool whose buffers hold size bytes, and the NUL of a string that ends there.
 func poolSpec(size int) MapSpec {
 	class := uint32(1) << bits.Len(uint(size))
-	return MapSpec{"ps_scratch", ebpf.Array, 4, class, max(poolBytes/class, minBuffers)}
+	return MapSpec{"ps_scratch", ebpf.Array, 4, class, max(poolBytes/class, minBuffers), 0}
 }
 
 // claim points scratch at a buffer that is this thread's until release, or goes to starved. It keeps R8 and R9.

@@ -3,15 +3,28 @@ package compile
 import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
+	"golang.org/x/sys/unix"
 
 	"probescript/internal/plan"
 )
 
-// MaxSlots is how many slots can be set at once. Past it, those unused for longest are forgotten: slots that nothing
-// clears, such as those of a process that exits inside a function, make way for new ones.
-const MaxSlots = 1 << 19
+// MaxSlots is how many slots can be set at once. Past it, to set one counts as a lost record.
+const MaxSlots = 1 << 21
 
-var slotsSpec = MapSpec{"ps_slots", ebpf.LRUHash, 16, 16, MaxSlots}
+// Slots is the map of slots, by SlotKey. Programs never forget one, so its owner must sweep out those that nothing
+// will clear, such as those of a process that exited inside a function.
+var Slots = MapSpec{"ps_slots", ebpf.Hash, 16, SlotValueSize, MaxSlots, unix.BPF_F_NO_PREALLOC}
+
+// SlotValueSize is the size of a value in Slots.
+const SlotValueSize = 16
+
+// SlotKey is a key in Slots.
+type SlotKey struct {
+	PID int32
+	// SiteAndSlot has the plan.Slot in its low 8 bits.
+	SiteAndSlot uint32
+	Frame       uint64
+}
 
 // A slot's value holds the birth time of its process, so that a later process of that id does not take it for its own.
 const atBirth = atFault + 4
