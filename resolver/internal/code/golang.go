@@ -11,7 +11,9 @@ func (g *Graph) AfterStackCheck() int {
 	after := g.Entry
 	for i := g.Entry; i < min(g.Entry+maxCheck, len(g.Insts)-1); i++ {
 		in := g.Insts[i]
-		if to, inside := g.Index(in.Target); in.Flow == Branch && inside && g.RestartsAfterGrowing(to) {
+		// The check of a huge frame has two branches, to one place. A panic may lie just above that place.
+		sameWay := after == g.Entry || in.Target == g.Insts[after-1].Target
+		if to, inside := g.Index(in.Target); in.Flow == Branch && inside && sameWay && g.RestartsAfterGrowing(to) {
 			after = i + 1
 		} else if in.Flow != Next {
 			break
