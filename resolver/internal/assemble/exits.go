@@ -1,6 +1,7 @@
 package assemble
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"regexp"
@@ -26,6 +27,7 @@ const (
 	maxTailCallees = 64
 	maxReturnSites = 512
 	maxIndirect    = 128
+	maxWatched     = 8
 )
 
 // exit is an instruction at which a call has returned, or is about to.
@@ -50,6 +52,8 @@ type exits struct {
 	// toLeaves are those jumps, unless onlyLeaves is false because one of them may do more than a leaf of libc does.
 	toLeaves   []place.Place
 	onlyLeaves bool
+	// allAfterCalls says that every call of the function is seen to come back, so its callees need no watching.
+	allAfterCalls bool
 }
 
 // atTop returns the key of the call whose return address is the last thing on the stack.
@@ -74,6 +78,9 @@ func (b *builder) findExits(others []*image.Image) (*exits, error) {
 		if err := x.afterCalls(others); err != nil {
 			return nil, err
 		}
+	}
+	if err := x.watchCallees(); err != nil {
+		return nil, err
 	}
 	switch {
 	case len(x.found) > 0:
@@ -114,6 +121,8 @@ func (x *exits) scan(fn *image.Func) error {
 	}
 	for i, in := range g.Insts {
 		switch goesOut := !fn.Contains(in.Target) || in.Target == fn.Entry && fn != x.Fn; {
+		case in.Flow == code.Return && g.IsRetpoline(i):
+			x.onlyLeaves, x.unknown = false, cmp.Or(x.unknown, "through a pointer")
 		case in.Flow == code.Return:
 			at := place.Place{Position: frame.Position{Fn: fn, At: in.At}, Rank: rankReturn}
 			if fn != x.Fn {
@@ -156,17 +165,11 @@ func (x *exits) follow(fn *image.Func, g *code.Graph, jump code.Inst) error {
 		}
 		return nil
 	}
-	key := x.atTop()
 	if !known {
 		x.callees = append(x.callees, callee)
-		forget := []plan.Update{{When: plan.Not(isSet(slotJumped, key)), Slot: slotEntered, Frame: key}, {Slot: slotJumped, Frame: key}}
-		if x.isFrameless(callee.Entry) {
-			if err := x.add(x.point(x.img, callee.Entry, rankSave, &plan.Plan{Updates: forget})); err != nil {
-				return err
-			}
-		}
 	}
-	if jump.Target != callee.Entry || !x.isFrameless(jump.At) {
+	// The callee says whether there is a frame: after an inline return thunk, gcc's table for the jump is wrong.
+	if jump.Target != callee.Entry || !x.isFrameless(callee.Entry) {
 		return nil
 	}
 	x.reentered = x.reentered || callee == x.Fn
@@ -174,8 +177,62 @@ func (x *exits) follow(fn *image.Func, g *code.Graph, jump code.Inst) error {
 	if !ok {
 		return refuse("there is no way to tell whether the jump at %v is taken", jump.At)
 	}
+	return x.markJump(jump.At, when)
+}
+
+func (x *exits) markJump(at addr.Link, when plan.Expr) error {
+	key := x.atTop()
 	mark := plan.Update{When: plan.Both(when, isSet(slotEntered, key)), Slot: slotJumped, Frame: key, Value: plan.Const(1)}
-	return x.add(x.point(x.img, jump.At, rankEdge, &plan.Plan{Updates: []plan.Update{mark}}))
+	return x.add(x.point(x.img, at, rankEdge, &plan.Plan{Updates: []plan.Update{mark}}))
+}
+
+// watchCallees keeps a call of a callee from passing for the rest of one that was unwound, and a jump through a
+// pointer to it from passing for a call.
+func (x *exits) watchCallees() error {
+	key := x.atTop()
+	for _, callee := range x.callees[1:] {
+		forget := []plan.Update{{When: plan.Not(isSet(slotJumped, key)), Slot: slotEntered, Frame: key}, {Slot: slotJumped, Frame: key}}
+		if x.allAfterCalls {
+			forget = forget[1:]
+		}
+		if x.isFrameless(callee.Entry) {
+			if err := x.add(x.point(x.img, callee.Entry, rankSave, &plan.Plan{Updates: forget})); err != nil {
+				return err
+			}
+		}
+	}
+	if x.Fn.IsGo() || x.onlyLeaves {
+		return nil
+	}
+	watched := x.callees
+	if x.allAfterCalls {
+		watched = watched[:1]
+	}
+	watched = slices.DeleteFunc(slices.Clone(watched), func(fn *image.Func) bool { return !x.img.IsAddressTaken(fn) })
+	for _, at := range x.toLeaves {
+		if err := x.markArrival(at.At, watched[:min(len(watched), maxWatched)]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// markArrival makes a jump through a pointer set slotJumped when it goes to one of some functions.
+func (x *exits) markArrival(at addr.Link, watched []*image.Func) error {
+	jump, _ := x.img.Text.Decode(at) // it came from a graph
+	if _, isImport := x.img.Import(jump); isImport || jump.Target != 0 || len(watched) == 0 || x.img.Text.Unprobeable(jump) != "" {
+		return nil
+	}
+	arrives := plan.Expr(plan.Const(0))
+	for _, fn := range watched {
+		when, ok := x.img.Text.Takes(jump, fn.Entry)
+		if !ok {
+			return nil
+		}
+		arrives = plan.Combine(plan.Or, arrives, when)
+	}
+	x.reentered = x.reentered || watched[0] == x.Fn
+	return x.markJump(at, arrives)
 }
 
 // callers is the calls that may lead to a function, by name, through pointers and by way of tail calls.
@@ -247,6 +304,9 @@ func (x *exits) afterCalls(others []*image.Image) error {
 		}
 		x.Warnings = append(x.Warnings, fmt.Sprintf("%s may end by jumping %s; such a return is seen only for calls made %s. "+
 			"If nothing is thrown through it, the option uretprobe sees them all", x.Func, x.unknown, seen))
+	default:
+		x.allAfterCalls = true
+		x.found = slices.DeleteFunc(x.found, func(e exit) bool { return e.Fn != x.Fn })
 	}
 	for n, call := range c.calls {
 		if err := x.afterCall(call, n < c.direct); err != nil {
