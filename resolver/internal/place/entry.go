@@ -31,6 +31,9 @@ func (f *Finder) entries(s spec.Spec) ([]Place, error) {
 }
 
 func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
+	if calls := slices.DeleteFunc(slices.Clone(copies), Copy.isResumption); len(calls) > 0 {
+		copies = calls
+	}
 	funcs := make([]*image.Func, len(copies))
 	for i, c := range copies {
 		funcs[i] = c.Fn
@@ -62,6 +65,7 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 		}
 	}
 	f.warnOfRestarts(copies)
+	f.warnOfFolding(copies)
 	for _, p := range chosen {
 		same := func(other Place) bool {
 			return other.At == p.At && !other.IsInlined() && (other.ChosenIn == 0 || s.Name.IsGlob() && other.ChosenIn == p.ChosenIn)

@@ -1,0 +1,36 @@
+package resolver
+
+import (
+	"strings"
+	"testing"
+
+	"probescript/internal/fixture"
+)
+
+func TestFoldedFunctionsAreNamedAndAliasesAreNot(t *testing.T) {
+	const source = `
+__attribute__((noinline)) int one(int n) { return n * 77; }
+__attribute__((noinline)) int two(int n) { return n * 77; }
+__attribute__((noinline)) int own(int n) { return n * 78; }
+int alias(int) __attribute__((alias("own")));
+int main(int argc, char **argv) { return one(argc) + two(argc + 1) + alias(argc); }`
+	for _, compiler := range []string{
+		"clang -g -O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all",
+		"gcc -g -Os -flto",
+	} {
+		path := fixture.C(t, compiler, source)
+		for name, want := range map[string]bool{"one": true, "two": true, "own": false} {
+			result, err := New(Config{}).Resolve(Query{Spec: path + ":" + name})
+			if got := strings.Contains(strings.Join(result.Warnings, "\n"), "one, two were folded"); err != nil || got != want || !want && result.Warnings != nil {
+				t.Errorf("%s, %s: warnings %q, error %v", compiler, name, result.Warnings, err)
+			}
+		}
+	}
+}
+
+func TestThePaddedCallOfTLSGetAddrIsRefused(t *testing.T) {
+	path := fixture.C(t, "gcc", `__asm__(".type f, @function; f: nop; .byte 0x66, 0x66, 0x48; call main; ret; .size f, .-f"); int main(void) {}`)
+	if _, err := New(Config{}).Resolve(Query{Spec: path + ":f+1"}); err == nil || !strings.Contains(err.Error(), "operand-size prefix") {
+		t.Errorf("got %v", err)
+	}
+}
