@@ -180,7 +180,7 @@ func holds(v any) {
 func names(n Namer) string {
 	//> main.names%return
 	//  n => {type="main.Dog", value={name="rex"}}
-	//  ((main::Dog *)n.data)->name => "rex"
+	//  ((main.Dog *)n.data)->name => "rex"
 	//  $retval => "rex"
 	return n.Name()
 }
@@ -189,7 +189,7 @@ func names(n Namer) string {
 func fails(how int) (int, error) {
 	//> main.fails%return
 	//  $retval[0] => 0 | 1 | 2 | 3 | 4
-	//  ((fs::PathError *)$retval[1].data)->Op => <null> | _ | _ | "open" | _
+	//  ((fs.PathError *)$retval[1].data)->Op => <null> | _ | _ | "open" | _
 	//  $retval[1] => <null> | {type="*errors.errorString", value={s="plain"}} | {type="*fmt.wrapError", value={msg="in 2: global error", err={type="*errors.errorString", value={s="global error"}}}} | {type="*fs.PathError", value={Op="open", Path="missing", Err={type="syscall.Errno", value=2}}} | {type="*fmt.wrapError", value={msg="load: open missing: no such file or directory", err={type="*fs.PathError", value={Op="open", Path="missing", Err={type="syscall.Errno", value=2}}}}}
 	_, err := os.Open("missing")
 	return how, []error{nil, errors.New("plain"), fmt.Errorf("in %d: %w", how, failed), err, fmt.Errorf("load: %w", err)}[how]

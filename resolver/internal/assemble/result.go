@@ -2,6 +2,7 @@ package assemble
 
 import (
 	godwarf "debug/dwarf"
+	"regexp"
 	"slices"
 
 	"probescript/internal/cpu"
@@ -153,12 +154,32 @@ func (r *returning) results() []capture.Operand {
 		}
 		return r.kept(saved)
 	}
-	locate := abi.Result
+	l := abi.Result(c, t, atEntry)
 	if t.Lang == types.Rust && names.IsMangled(fn.DIE.LinkageName()) {
-		locate = abi.RustOf(fn.Unit().Producer).Result
+		byC := l
+		// Nothing marks an extern "C" function with a mangled name, but C can call it only through a pointer.
+		if l = abi.RustOf(fn.Unit().Producer).Result(c, t, atEntry); mayCrossToC(t) && !sameFields(t, l, byC) && fn.Image.IsAddressTaken(fn) {
+			l = loc.Nowhere(loc.Unsupported(`it is returned in another way if the function is extern "C", and nothing says whether it is`))
+		}
 	}
-	l := locate(c, t, atEntry)
 	return []capture.Operand{{Type: t, Loc: r.unlessDropped(l, t)}}
+}
+
+var rustOnly = regexp.MustCompile(`^([(&]|(core|alloc|std)::)`)
+
+// mayCrossToC reports whether a Rust type may be a repr(C) struct.
+func mayCrossToC(t *types.Type) bool {
+	return t.Kind == types.Struct && len(t.Layout().Variants) == 0 && !rustOnly.MatchString(t.Tag)
+}
+
+// sameFields reports whether two locations agree on every member of a struct.
+func sameFields(t *types.Type, a, b loc.Location) bool {
+	return !slices.ContainsFunc(t.Fields(), func(m types.Member) bool {
+		bits := int(min(64, 8*m.Type.Size))
+		x, _ := a.Part(m.Bit, int64(bits)).Word(bits, false)
+		y, _ := b.Part(m.Bit, int64(bits)).Word(bits, false)
+		return x != y
+	})
 }
 
 // unlessDropped takes out of a result what an optimizer that sees all the callers may have stopped returning.

@@ -29,6 +29,9 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 	if b.img.CPU == cpu.ARM {
 		return Site{}, refuse("returns are not followed in 32-bit ARM code")
 	}
+	if b.Fn.IsGo() && b.img.CPU.Go.G == 0 {
+		return Site{}, refuse("returns are not followed in 32-bit Go code, which keeps its goroutine in no register")
+	}
 	if r.Uretprobe && b.Fn.IsGo() {
 		return Site{}, refuse("the kernel's return probe crashes Go programs; leave out the option uretprobe")
 	}

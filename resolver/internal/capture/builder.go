@@ -112,7 +112,7 @@ func (b *Builder) Add(c plan.Capture) (plan.Source, error) {
 	switch {
 	case taken:
 	case b.frozen:
-		return source, loc.Unsupported(`an interface's type is not known until the hit; name it, as in "((main::T *)v.data)->x"`)
+		return source, loc.Unsupported(`an interface's type is not known until the hit; name it, as in "((main.T *)v.data)->x"`)
 	case len(b.Captures) == plan.MaxCaptures || b.nodes+nodes > plan.MaxNodes*7/8:
 		return source, errFull
 	default:

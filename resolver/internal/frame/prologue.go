@@ -158,11 +158,30 @@ func (f *Frame) back(later loc.Location, size int64, run *code.State, cfa plan.E
 		for done := int64(0); done < size; {
 			n := chunk(size - done)
 			value, ok := run.Stored(plan.Plus(at, done), int(n))
-			l.Pieces, known = append(l.Pieces, loc.Piece{Bits: 8 * n, Value: value}), known && ok
+			l.Pieces, known = append(l.Pieces, f.withoutConstants(run, plan.Plus(at, done), n, value)...), known && ok
 			done += n
 		}
 	}
 	return l, known && !f.readsOwnFrame(l, size)
+}
+
+// withoutConstants returns the pieces of n stored bytes. In optimized code, a constant among them is no part of the
+// argument: it comes from an assignment that has replaced the first store.
+func (f *Frame) withoutConstants(run *code.State, at plan.Expr, n int64, value plan.Expr) []loc.Piece {
+	var bytes []loc.Piece
+	assigned := false
+	for i := range n {
+		b, _ := run.Stored(plan.Plus(at, i), 1)
+		piece := loc.Piece{Bits: 8, Value: b}
+		if _, constant := b.(plan.Const); constant && f.Fn.IsOptimized() {
+			piece, assigned = loc.Piece{Bits: 8, Why: loc.OptimizedOut("the function replaces it before it stores it")}, true
+		}
+		bytes = append(bytes, piece)
+	}
+	if assigned {
+		return bytes
+	}
+	return []loc.Piece{{Bits: 8 * n, Value: value}}
 }
 
 func chunk(left int64) int64 {

@@ -142,6 +142,9 @@ func (p *parser) cast() (Cast, int) {
 		case token == "*":
 			c.Stars++
 		case token != "const" && token != "volatile":
+			for ; p.peek(i+1) == "." && word.MatchString(p.peek(i+2)); i += 2 { // Go's package.Type
+				token += "." + p.peek(i+2)
+			}
 			words = append(words, token)
 		}
 	}

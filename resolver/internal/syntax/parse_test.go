@@ -19,6 +19,8 @@ var goodItems = []struct {
 	{"&x", "x", "", AddressOf{Ident("x")}},
 	{"buf[:$retval]", "buf", "", Slice{Ident("buf"), Special("retval")}},
 	{"((const struct hdr *)p)->len", "len", "", Member{Cast{"struct hdr", 1, Ident("p")}, "len"}},
+	{"((http.Request *)p).Host", "Host", "", Member{Cast{"http.Request", 1, Ident("p")}, "Host"}},
+	{"(a.b).c", "c", "", Member{Member{Ident("a"), "b"}, "c"}},
 	{"(unsigned char)%di", "di", "", Cast{"unsigned char", 0, Register("di")}},
 	{"$arg1:string", "arg1", "string", Special("arg1")},
 	{"$exit(*out)", "out", "", Exit{Deref{Ident("out")}}},

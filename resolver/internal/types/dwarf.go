@@ -62,7 +62,7 @@ func (r *Reader) Named(name string, near *dwarf.Unit) (*Type, bool) {
 		}
 	}
 	if !best.Valid() {
-		best = r.goNamed(strings.ReplaceAll(name, "::", "."))
+		best = r.goNamed(name)
 	}
 	return r.Read(best), best.Valid()
 }

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,7 +21,7 @@ func decisions(p *plan.Plan) []plan.Expr {
 }
 
 // lower chooses what to fetch for the points of one instruction. When room runs out, decisions come first, then
-// words, strings, and the first bytes of each range. The layout is yet to be finished.
+// words with the nearest first, strings, and the first bytes of each range. The layout is yet to be finished.
 func lower(points []*point) *layout {
 	l := newLayout(&points[0].Point.Point)
 	var captures []plan.Capture
@@ -30,10 +31,13 @@ func lower(points []*point) *layout {
 		}
 		captures = append(captures, p.Plan.Captures...)
 	}
+	var wanted []plan.Expr
 	for _, p := range points {
-		for _, e := range p.Plan.Exprs() {
-			l.leaves(e)
-		}
+		wanted = append(wanted, p.Plan.Exprs()...)
+	}
+	slices.SortStableFunc(wanted, func(a, b plan.Expr) int { return cmp.Compare(loadDepth(a), loadDepth(b)) })
+	for _, e := range wanted {
+		l.leaves(e)
 	}
 	for _, c := range captures {
 		switch c.Kind {
@@ -51,6 +55,18 @@ func lower(points []*point) *layout {
 		}
 	}
 	return l
+}
+
+// loadDepth counts the reads of memory on the longest way to a value.
+func loadDepth(e plan.Expr) int {
+	depth := 0
+	for _, operand := range plan.Operands(e) {
+		depth = max(depth, loadDepth(operand))
+	}
+	if _, isLoad := e.(plan.Load); isLoad {
+		depth++
+	}
+	return depth
 }
 
 // leaves fetches the registers and the loads in e, and reports whether they are sure to be all that it needs.
