@@ -34,3 +34,14 @@ func TestThePaddedCallOfTLSGetAddrIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestRecursionThatBecameALoopIsNamedHoweverOftenItIsInlined(t *testing.T) {
+	path := fixture.C(t, "gcc -g -O3", `
+volatile int calls;
+static int fib(int n) { calls++; return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+int main(void) { return fib(calls + 10); }`)
+	result, err := New(Config{}).Resolve(Query{Spec: path + ":fib"})
+	if err != nil || !strings.Contains(strings.Join(result.Warnings, "\n"), "made a loop of the recursion in fib") {
+		t.Errorf("warnings %q, error %v", result.Warnings, err)
+	}
+}

@@ -35,7 +35,8 @@ func (g *Graph) RestartsAfterGrowing(i int) bool {
 // grows tells the jump after morestack from a loop in a function that has no frame, and so makes no call.
 func (g *Graph) grows(jump Inst) bool {
 	i, _ := g.Index(jump.At)
-	for i--; i >= 0 && g.Insts[i].Flow == Next; i-- {
+	for i > 0 && g.Insts[i-1].Flow == Next {
+		i--
 	}
-	return i >= 0 && g.Insts[i].Flow == Call
+	return i > 0 && g.Insts[i-1].Flow == Call
 }

@@ -64,7 +64,8 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 			places = append(places, inlined...)
 		}
 	}
-	f.warnOfRestarts(copies)
+	// gcc inlines a recursive function into itself many times over, and one look at those copies will do.
+	f.warnOfRestarts(slices.CompactFunc(slices.Clone(copies), func(a, b Copy) bool { return a.Fn == b.Fn && a.Scope.Origin() == b.Scope.Origin() }))
 	f.warnOfFolding(copies)
 	for _, p := range chosen {
 		same := func(other Place) bool {
