@@ -117,6 +117,10 @@ func (p *Process) Status() (status int, known bool) {
 	return p.status, true
 }
 
+// Terminate ends the command and its descendants, as Close does those of all commands, and leaves the trace as it is.
+// It blocks until they have exited, or names those that SIGKILL did not end. It must not be called after Close.
+func (p *Process) Terminate() error { return p.trace.tracker.TerminateCommand(p.PID, grace) }
+
 // settle forgets the commands whose status is known.
 func (t *Trace) settle() {
 	t.running = slices.DeleteFunc(t.running, func(p *Process) bool {

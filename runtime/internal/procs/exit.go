@@ -58,12 +58,19 @@ func (t *Tracker) watch() {
 // exited, or names those that outlived a second grace. What they start in order to clean up is left to run
 // until the SIGKILL.
 func (t *Tracker) Terminate(grace time.Duration) error {
-	t.signalOwned(unix.SIGTERM)
-	left := t.signalOwned(unix.SIGCONT)
+	return t.TerminateCommand(everyCommand, grace)
+}
+
+const everyCommand = -1
+
+// TerminateCommand is Terminate for one process of Own, which may have exited, and its descendants.
+func (t *Tracker) TerminateCommand(pid int, grace time.Duration) error {
+	t.signalOwned(pid, unix.SIGTERM)
+	left := t.signalOwned(pid, unix.SIGCONT)
 	for _, signal := range []unix.Signal{0, unix.SIGKILL} {
 		for deadline := time.Now().Add(grace); len(left) > 0 && time.Now().Before(deadline); {
 			time.Sleep(2 * time.Millisecond)
-			left = t.signalOwned(signal)
+			left = t.signalOwned(pid, signal)
 		}
 	}
 	if len(left) > 0 {
@@ -72,11 +79,11 @@ func (t *Tracker) Terminate(grace time.Duration) error {
 	return nil
 }
 
-// signalOwned sends a signal to the processes of Own, and returns their pids.
-func (t *Tracker) signalOwned(signal unix.Signal) (pids []int) {
+// signalOwned sends a signal to the processes of a command, and returns their pids.
+func (t *Tracker) signalOwned(command int, signal unix.Signal) (pids []int) {
 	t.current(func() {
 		for _, p := range t.live {
-			if p.owned {
+			if p.command == command || p.command != 0 && command == everyCommand {
 				_ = unix.PidfdSendSignal(p.pidfd, signal, nil, 0) // If it did not work, the process is still there next time.
 				pids = append(pids, p.pid)
 			}

@@ -44,7 +44,7 @@ type process struct {
 	pid     int
 	key     int32 // in the epoll set
 	pidfd   int
-	owned   bool   // it is a started command, or descends from one
+	command int    // the pid of the started command that it is, or descends from; else 0
 	learned uint64 // records of a fork from before this time are not news
 	image   *image
 }
@@ -120,7 +120,7 @@ func (t *Tracker) current(f func()) {
 func (t *Tracker) Follow(pid int) (err error) {
 	t.current(func() {
 		if t.live[pid] == nil {
-			err = t.discover(pid, false)
+			err = t.discover(pid, 0)
 		}
 		t.discoverDescendants()
 	})
@@ -133,7 +133,7 @@ func (t *Tracker) Own(start func() (pid int, err error)) (err error) {
 	t.current(func() {
 		var pid int
 		if pid, err = start(); err == nil {
-			err = t.discover(pid, true)
+			err = t.discover(pid, pid)
 		}
 	})
 	return err
@@ -224,7 +224,11 @@ func (t *Tracker) forked(pid int, parent *process, at uint64) {
 	if pid == 0 || parent == nil && !t.everyone {
 		return
 	}
-	p, err := t.add(pid, parent != nil && parent.owned, at)
+	command := 0
+	if parent != nil {
+		command = parent.command
+	}
+	p, err := t.add(pid, command, at)
 	if err != nil {
 		t.config.Warn(err.Error())
 		return
@@ -238,8 +242,8 @@ func (t *Tracker) forked(pid int, parent *process, at uint64) {
 }
 
 // discover adds a process whose fork was not heard.
-func (t *Tracker) discover(pid int, owned bool) error {
-	p, err := t.add(pid, owned, perf.Now())
+func (t *Tracker) discover(pid, command int) error {
+	p, err := t.add(pid, command, perf.Now())
 	if err != nil {
 		return err
 	}
@@ -278,7 +282,7 @@ func (t *Tracker) discoverDescendants() {
 	}
 	for i := 0; i < len(parents); i++ {
 		for _, pid := range children[parents[i].pid] {
-			if err := t.discover(pid, parents[i].owned); err != nil {
+			if err := t.discover(pid, parents[i].command); err != nil {
 				t.config.Warn(err.Error())
 				continue
 			}
@@ -299,13 +303,13 @@ func (t *Tracker) rescan() {
 	}
 }
 
-func (t *Tracker) add(pid int, owned bool, learned uint64) (*process, error) {
+func (t *Tracker) add(pid, command int, learned uint64) (*process, error) {
 	t.lastKey = t.lastKey%(1<<30) + 1
 	fd, err := t.awaitExit(pid, t.lastKey)
 	if err != nil {
 		return nil, fmt.Errorf("cannot watch process %d for its exit: %w", pid, err)
 	}
-	p := &process{pid: pid, key: t.lastKey, pidfd: fd, owned: owned, learned: learned}
+	p := &process{pid: pid, key: t.lastKey, pidfd: fd, command: command, learned: learned}
 	t.live[pid], t.byKey[p.key] = p, p
 	return p, nil
 }
