@@ -1,0 +1,179 @@
+package resolver
+
+import (
+	"regexp"
+	"strings"
+
+	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/place"
+	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/syntax"
+	"probescript/resolver/internal/types"
+)
+
+// maxAsked bounds the sites whose names are gathered for one completion.
+const maxAsked = 32
+
+var (
+	lastWord = regexp.MustCompile(`[$%]?\w*$`)
+	readAs   = regexp.MustCompile(`[^:\[]:$`)
+)
+
+// Expr completes a variable, a member, a $ name, a register or the type after a colon, at the sites of q.Spec. Globals
+// come only where no local fits.
+func (c *Completer) Expr(text string, q Query) Completion {
+	word := lastWord.FindString(text)
+	before := strings.TrimSuffix(text, word)
+	owner, isMember := strings.CutSuffix(before, "->")
+	if !isMember {
+		owner, isMember = strings.CutSuffix(before, ".")
+	}
+	return c.complete(word, func(found *Completion) {
+		if readAs.MatchString(before) {
+			found.add(strings.Fields("string s8 s16 s32 s64 u8 u16 u32 u64 x8 x16 x32 x64 f32 f64")...)
+			return
+		}
+		s, places := c.places(q)
+		for _, p := range places {
+			scope := returned{frame.New(p.Position), s.Kind == spec.Return}
+			switch {
+			case isMember:
+				addMembers(found, scope, operandAtEnd(owner))
+			case strings.HasPrefix(word, "%"):
+				for _, register := range scope.CPU().Registers {
+					found.add("%" + register.Name)
+				}
+			default:
+				addVariables(found, scope)
+			}
+		}
+		if len(found.Names) == 0 && !isMember && word != "" && places != nil && places[0].Fn.Image.DWARF() != nil {
+			places[0].Fn.Image.DWARF().Variables(func(name string) bool {
+				if strings.HasPrefix(name, word) {
+					found.add(strings.Clone(name))
+				}
+				return false
+			})
+		}
+	})
+}
+
+// Field completes the name of a value that the events of q would hold.
+func (c *Completer) Field(word string, q Query) Completion {
+	return c.complete(word, func(found *Completion) {
+		s, places := c.places(q)
+		request, err := newRequest(q)
+		if err != nil || places == nil {
+			return
+		}
+		site, _ := (&gathering{spec: s, request: request}).build(places[0])
+		for _, point := range site.Points {
+			for _, field := range point.Fields {
+				found.add(field.Name)
+			}
+		}
+	})
+}
+
+// places returns the first few places of a query.
+func (c *Completer) places(q Query) (s spec.Spec, places []place.Place) {
+	s, err := spec.Parse(q.Spec)
+	if err != nil {
+		return s, nil
+	}
+	c.each(s.Target, q.Programs, func(t target, local bool) {
+		switch {
+		case !local:
+		case s.Kind == spec.Entry || s.Kind == spec.Return:
+			// Names need no instruction, and choosing one for each of many copies takes long.
+			copies, _ := t.Copies(s)
+			for _, c := range copies[:min(len(copies), maxAsked)] {
+				entry := place.Entry(c.Fn, c.Name)
+				entry.Scope = c.Scope
+				places = append(places, entry)
+			}
+		default:
+			found, _ := t.Find(s)
+			places = append(places, found[:min(len(found), maxAsked)]...)
+		}
+	})
+	return s, places
+}
+
+// returned is a frame that, at a return, also knows the type of $retval.
+type returned struct {
+	*frame.Frame
+	atReturn bool
+}
+
+func (r returned) Special(name string) (capture.Operand, error) {
+	if name != "retval" || !r.atReturn || !r.Fn.DIE.Valid() {
+		return r.Frame.Special(name)
+	}
+	if !r.Fn.IsGo() {
+		return capture.Operand{Type: r.Fn.Image.Types().Of(r.Fn.DIE)}, nil
+	}
+	results := r.GoResults()
+	if len(results) == 1 {
+		return results[0], nil
+	}
+	return capture.Tuple(results), nil
+}
+
+func addVariables(found *Completion, scope returned) {
+	for _, v := range scope.Vars() {
+		if _, err := scope.Variable(v.Field); err == nil {
+			found.add(v.Field)
+		} else {
+			found.add("$" + v.Field) // an argument without a name
+		}
+	}
+	if found.Word == "" && len(found.Names) > 0 {
+		return
+	}
+	found.add("$params", "$vars", "$stack")
+	for _, name := range []string{"frame", "goid", "arg1", "arg2", "arg3", "arg4", "arg5", "arg6"} {
+		if _, err := scope.Special(name); err == nil && (name != "goid" || scope.Fn.IsGo()) {
+			found.add("$" + name)
+		}
+	}
+	if scope.atReturn {
+		found.add("$retval", "$exit(")
+	}
+}
+
+// addMembers adds the members of an expression, or of what it points to.
+func addMembers(found *Completion, scope returned, text string) {
+	it, err := syntax.Parse(text)
+	for depth := 0; err == nil && depth < types.MaxNesting; depth++ {
+		var x capture.Operand
+		if x, err = (capture.Evaluator{CPU: scope.CPU(), Scope: scope}).Item(it); err != nil || x.Type.Kind == types.Array {
+			return
+		}
+		for _, m := range x.Type.Fields() {
+			if !m.Artificial {
+				found.add(m.Name)
+			}
+		}
+		it.X = syntax.Deref{X: it.X}
+	}
+}
+
+// operandAtEnd returns the longest end of an expression to which a "." or a "->" would apply.
+func operandAtEnd(text string) string {
+	depth := 0
+	for i := len(text) - 1; i >= 0; i-- {
+		switch c := text[i]; {
+		case c == ')' || c == ']':
+			depth++
+		case depth > 0 && (c == '(' || c == '['):
+			depth--
+		case strings.HasSuffix(text[:i+1], "->"), strings.HasSuffix(text[:i+1], "::"):
+			i--
+		case depth == 0 && strings.IndexByte("([=*&+-: ", c) >= 0:
+			return text[i+1:]
+		}
+	}
+	return text
+}
