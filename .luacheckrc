@@ -6,6 +6,6 @@ stds.probescript = {
     "resolve", "attach", "on_event", "probe", "probes",
     "run", "wait", "every", "after", "on_exit", "exit",
     "printf", "hex", "json", "why", "texts", "escape", "demangle", "bit", "agg",
-    "list", "lines", "vars", "ptype",
+    "list", "lines", "vars", "ptype", "help",
   },
 }

@@ -38,6 +38,7 @@ func (s *session) install() {
 		builtin{"lines", 1, s.explore("lines")},
 		builtin{"vars", 1, s.explore("vars")},
 		builtin{"ptype", 1, s.explore("ptype")},
+		builtin{"help", 1, s.help},
 		builtin{"why", 2, why},
 		builtin{"texts", 1, texts},
 		builtin{"escape", 1, escape},
@@ -48,7 +49,7 @@ func (s *session) install() {
 		builtin{"__index", many, s.eventIndex},
 		builtin{"__newindex", many, eventAssign},
 		builtin{"__pairs", many, s.eventPairs},
-		builtin{"__tostring", many, eventToString},
+		builtin{"__tostring", many, s.eventToString},
 	)
 	s.probeMeta = s.define(L.NewTable(), builtin{"__tostring", many, s.probeToString})
 	s.probeMeta.RawSetString("__index", s.define(L.NewTable(),

@@ -12,8 +12,8 @@ import (
 	"probescript/runtime"
 )
 
-// killAfter is how long a command has to end after Ctrl-C in the REPL.
-const killAfter = 2 * time.Second
+// killedBy plus a signal is the status of a command that the signal killed.
+const killedBy = 128
 
 // run(cmd, ...), run()
 func (s *session) run(a args) int {
@@ -36,13 +36,18 @@ func (s *session) run(a args) int {
 	case err != nil:
 	case s.stop.over.Load():
 		err = errors.Join(s.drain(), s.trace.Close())
-	case !s.exited():
-		err = s.terminate()
+	case s.interrupted():
+		if err = s.process.Terminate(); err == nil {
+			err = s.pump(never, s.exited)
+		}
+	}
+	status, _ := s.process.Status()
+	if s.reader != nil {
+		s.reader.Reclaim(status > killedBy)
 	}
 	if err != nil {
 		vm.Abort(a.LState, err)
 	}
-	status, _ := s.process.Status()
 	return a.give(lua.LNumber(status))
 }
 
@@ -91,6 +96,13 @@ func (s *session) commandWaits() bool { return len(s.command) > 0 && s.process =
 func (s *session) exited() bool {
 	_, known := s.process.Status()
 	return known
+}
+
+// interrupted reports that Ctrl-C has ended a run() in the REPL. The command gets that signal too, and may die of it
+// before this process has heard its own.
+func (s *session) interrupted() bool {
+	status, _ := s.process.Status()
+	return s.stop.asked() || s.reader != nil && s.reader.Typed && status == killedBy+int(syscall.SIGINT)
 }
 
 // goLive places the waiting probes. While their only scope is a command yet to start, they go on waiting for it.
@@ -147,20 +159,4 @@ func (s *session) begin() {
 			t.due = now.Add(t.interval)
 		}
 	}
-}
-
-// terminate ends the running command, but not the trace.
-func (s *session) terminate() error {
-	process, err := os.FindProcess(s.process.PID) // this holds a pidfd, so the id cannot pass to another process
-	if err != nil {
-		return err
-	}
-	defer func() { _ = process.Release() }()
-	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		_ = process.Signal(signal) // it may be gone already
-		if err := s.pump(time.Now().Add(killAfter), s.exited); err != nil || s.exited() {
-			return err
-		}
-	}
-	return errOver
 }

@@ -97,8 +97,8 @@ func (s *session) eventPairs(a args) int {
 	}}))
 }
 
-func eventToString(a args) int {
-	return a.give(lua.LString(eventText(nil, object[*event](a, 1, "event").Event)))
+func (s *session) eventToString(a args) int {
+	return a.give(lua.LString(s.eventText(nil, object[*event](a, 1, "event").Event)))
 }
 
 func (s *session) printEvent(e *runtime.Event) {
@@ -108,17 +108,20 @@ func (s *session) printEvent(e *runtime.Event) {
 	case s.config.JSON:
 		s.scratch = render.JSON(s.scratch[:0], eventValue(e))
 	default:
-		s.scratch = eventText(s.scratch[:0], e)
+		s.scratch = s.eventText(s.scratch[:0], e)
 	}
 	s.out.Line(s.scratch)
 }
 
-// eventText appends the event as `0.002113 tst 4242 f x=4 s="plum"`.
-func eventText(b []byte, e *runtime.Event) []byte {
+// eventText appends the event as `0.002113 tst 4242 f x=4 s="plum"`. The function of a return is f%return.
+func (s *session) eventText(b []byte, e *runtime.Event) []byte {
 	b = append(render.Seconds(b, uint64(e.Time)), ' ')
 	b = append(render.Bare(b, e.Comm()), ' ')
 	b = append(strconv.AppendInt(b, int64(e.PID), 10), ' ')
 	b = render.Bare(b, cmp.Or(e.Site().Func, e.Probe().Name))
+	if s.returns[e.Site()] && e.Site().Func != "" {
+		b = append(b, "%return"...)
+	}
 	var stacks []byte // they take several lines, so they come last
 	for i, name := range e.Names() {
 		to, value := &b, e.Value(i)

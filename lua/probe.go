@@ -79,6 +79,11 @@ func (s *session) place(a args, sites []*site) *probe {
 	if err != nil {
 		a.fail("%w", err)
 	}
+	for i, site := range sites {
+		if strings.HasSuffix(site.spec, "%return") {
+			s.returns[&attached.Sites[i]] = true
+		}
+	}
 	p := &probe{Probe: attached, place: a.place()}
 	p.self = lua.LUserData{Value: p, Env: a.Env, Metatable: s.probeMeta}
 	s.probes, s.attached[attached] = append(s.probes, p), p

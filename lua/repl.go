@@ -9,6 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/term"
 
+	"probescript/lua/internal/history"
 	"probescript/lua/internal/prompt"
 	"probescript/lua/internal/render"
 	"probescript/lua/internal/vm"
@@ -26,6 +27,9 @@ func (s *session) repl(err error) error {
 		return fmt.Errorf("probescript: %w", err)
 	}
 	defer s.reader.Close()
+	if s.reader.Typed {
+		s.greet()
+	}
 	show := s.function(builtin{"print", many, s.show})
 	for !s.stop.over.Load() {
 		chunk, err := s.read()
@@ -47,6 +51,35 @@ func (s *session) repl(err error) error {
 	return nil
 }
 
+// greet prepares the prompt for a person.
+func (s *session) greet() {
+	if !s.config.Quiet {
+		s.out.Say("probescript: help() gives a tour, Tab completes names, and Ctrl-D leaves")
+	}
+	s.completer = s.resolver.Completer()
+	file, lines, err := history.Open()
+	for _, line := range lines {
+		s.reader.Remember(line)
+	}
+	s.history = file
+	s.checkHistory(err)
+}
+
+// remember adds a line that was typed to the history.
+func (s *session) remember(line string) {
+	if s.reader.Remember(line); s.history != "" {
+		s.checkHistory(s.history.Add(line))
+	}
+}
+
+// checkHistory gives up the history's file after an error.
+func (s *session) checkHistory(err error) {
+	if err != nil {
+		s.history = ""
+		s.warn("probescript:", fmt.Sprintf("the history is not saved: %v; XDG_STATE_HOME says where it goes", err))
+	}
+}
+
 // read returns the next chunk that compiles, which may span lines. It gives io.EOF at the end of the input or of the
 // session.
 func (s *session) read() (*lua.LFunction, error) {
@@ -55,11 +88,7 @@ func (s *session) read() (*lua.LFunction, error) {
 		incomplete error
 	)
 	for {
-		cue := "> "
-		if source != "" {
-			cue = ">> "
-		}
-		line, err := s.ask(cue)
+		line, err := s.ask(source)
 		if errors.Is(err, prompt.ErrAborted) {
 			source = ""
 			continue
@@ -70,6 +99,7 @@ func (s *session) read() (*lua.LFunction, error) {
 			}
 			return nil, err
 		}
+		s.remember(line)
 		source += line + "\n"
 		chunk, err := s.vm.LoadLine(source)
 		switch {
@@ -84,14 +114,20 @@ func (s *session) read() (*lua.LFunction, error) {
 	}
 }
 
-// ask waits for a line. Handlers and timers run meanwhile, but nothing is written over a prompt.
-func (s *session) ask(cue string) (string, error) {
+// ask waits for the line after some that are unfinished. Handlers and timers run meanwhile, but nothing is written
+// over a prompt.
+func (s *session) ask(unfinished string) (string, error) {
+	cue := "> "
+	if unfinished != "" {
+		cue = ">> "
+	}
 	s.out.Flush()
 	if s.reader.Typed {
 		s.out.Hold(s.config.Output == nil && term.IsTerminal(int(os.Stdout.Fd())))
 		defer s.out.Release()
 	}
-	s.asked = s.reader.Ask(cue)
+	lines := s.reader.Ask(cue)
+	s.asked = lines
 	defer func() { s.asked = nil }()
 	for s.asked != nil {
 		s.stop.resume()
@@ -100,6 +136,10 @@ func (s *session) ask(cue string) (string, error) {
 		}
 		if s.stop.over.Load() {
 			return "", io.EOF
+		}
+		if s.asked == nil && s.typed.Tab != nil {
+			s.typed.Tab <- s.complete(unfinished, s.typed.Text)
+			s.asked = lines
 		}
 	}
 	s.stop.resume()
@@ -137,6 +177,12 @@ func (s *session) show(a args) int {
 			b = render.Block(b, v)
 		}
 	}
+	s.answer(b)
+	return 0
+}
+
+// answer writes text, and a newline, for the person at the prompt.
+func (s *session) answer(b []byte) {
 	var answers io.Writer = s.out
 	if s.config.Output != nil { // that takes what the script prints, but an answer is for whoever asked
 		answers = os.Stdout
@@ -144,5 +190,4 @@ func (s *session) show(a args) int {
 	if _, err := answers.Write(append(b, '\n')); err != nil {
 		s.stop.end()
 	}
-	return 0
 }

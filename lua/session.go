@@ -9,8 +9,11 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"probescript/lua/internal/history"
+	"probescript/lua/internal/metrics"
 	"probescript/lua/internal/output"
 	"probescript/lua/internal/prompt"
+	"probescript/lua/internal/timeline"
 	"probescript/lua/internal/vm"
 	"probescript/resolver"
 	"probescript/runtime"
@@ -24,6 +27,8 @@ type session struct {
 	resolver *resolver.Resolver
 	trace    *runtime.Trace
 	stop     *stopper
+	timeline *timeline.Writer // nil without --timeline
+	metrics  *metrics.Server  // nil without --metrics
 
 	eventMeta, probeMeta *lua.LTable
 	tableToString        *lua.LFunction
@@ -32,6 +37,7 @@ type session struct {
 
 	probes    []*probe // in the order of their making, the detached ones too
 	attached  map[*runtime.Probe]*probe
+	returns   map[*resolver.Site]bool // the sites of %return specs
 	timers    []*timer
 	exitHooks []*lua.LFunction
 	warned    map[string]bool
@@ -50,6 +56,9 @@ type session struct {
 	reader *prompt.Reader     // the REPL's input, once it has started
 	asked  <-chan prompt.Line // the line that the REPL waits for
 	typed  prompt.Line        // that line, once asked is nil again
+
+	completer *resolver.Completer // for a person at the prompt
+	history   history.File        // likewise, and only while it can be written
 
 	argument [1]lua.LValue // a handler's, kept here so that a call allocates nothing
 	scratch  []byte
@@ -74,6 +83,7 @@ var errOver = errors.New("interrupted")
 func newSession(config Config) (*session, error) {
 	config.Interactive = config.Interactive || config.Script == nil
 	s := &session{config: config, command: config.Command, attached: map[*runtime.Probe]*probe{}, warned: map[string]bool{}}
+	s.returns = map[*resolver.Site]bool{}
 	if len(s.command) > 0 {
 		if _, err := (runtime.Command{Argv: s.command}).Executable(); err != nil {
 			return nil, err
@@ -109,7 +119,11 @@ func newSession(config Config) (*session, error) {
 
 // close releases the session. After a panic it is what removes the probes.
 func (s *session) close() {
-	_ = s.trace.Close() // finish has reported its error
+	_ = s.trace.Close()   // finish has reported its error
+	_ = s.closeTimeline() // likewise
+	if s.metrics != nil {
+		s.metrics.Close()
+	}
 	s.out.Flush()
 	s.stop.close()
 	s.vm.Close()
@@ -117,7 +131,13 @@ func (s *session) close() {
 
 // main runs the script's body, and then the trace or the REPL. It returns what ended them early.
 func (s *session) main() error {
-	var err error
+	err := s.serveMetrics()
+	if err == nil {
+		err = s.openTimeline()
+	}
+	if err != nil {
+		return fmt.Errorf("probescript: %w", err)
+	}
 	if s.config.Script != nil {
 		err = s.body(s.config.Script)
 	}
@@ -165,7 +185,7 @@ func (s *session) body(script *Script) error {
 
 // finish ends the trace, handles what was captured, runs the on_exit functions and reports. It returns the exit status.
 func (s *session) finish(cause error) int {
-	causes := []error{cause, s.drain()}
+	causes := []error{cause, s.drain(), s.closeTimeline()}
 	if err := s.trace.Close(); err != nil {
 		causes = append(causes, fmt.Errorf("probescript: %w", err))
 	}

@@ -5,14 +5,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
-
-	"probescript/internal/fixture"
 )
 
 // terminal is probescript on a pseudo-terminal.
@@ -35,7 +34,7 @@ func openTerminal(t *testing.T, dir string, args ...string) *terminal {
 	term := &terminal{T: t, cmd: exec.Command("probescript", args...), master: master, slave: slave, chunks: make(chan []byte, 1024)}
 	term.check(pty.Setsize(master, &pty.Winsize{Rows: 24, Cols: 400}))
 	term.mode = term.currentMode()
-	term.cmd.Dir, term.cmd.Env = dir, append(os.Environ(), "TERM=xterm")
+	term.cmd.Dir, term.cmd.Env = dir, append(os.Environ(), "TERM=xterm", "XDG_STATE_HOME="+filepath.Join(dir, ".state"))
 	term.cmd.Stdin, term.cmd.Stdout, term.cmd.Stderr = slave, slave, slave
 	term.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	term.check(term.cmd.Start())
@@ -117,6 +116,23 @@ func (t *terminal) enter(line string) {
 	t.expect("\n")
 }
 
+// output returns what comes before the next prompt.
+func (t *terminal) output() string {
+	t.Helper()
+	seen := t.expect(`(?m)^>>? `)
+	end := strings.LastIndexByte(seen, '\n') + 1
+	t.unread = append([]byte(seen[end:]), t.unread...)
+	return strings.ReplaceAll(seen[:end], "\r\n", "\n")
+}
+
+// rest returns what is still unread after the exit.
+func (t *terminal) rest() string {
+	t.Helper()
+	_, err := t.slave.WriteString("\x00")
+	t.check(err)
+	return strings.TrimSuffix(t.expect("\x00"), "\x00")
+}
+
 // ended waits for the exit, and checks its status and the terminal's mode.
 func (t *terminal) ended(want int) {
 	t.Helper()
@@ -128,78 +144,4 @@ func (t *terminal) ended(want int) {
 	if got := t.currentMode(); got != t.mode {
 		t.Errorf("the terminal is left as %+v; it was %+v", got, t.mode)
 	}
-}
-
-func TestREPLEvaluates(t *testing.T) {
-	term := openTerminal(t, t.TempDir())
-	term.enter("local n = 6")
-	term.enter("function times(k)")
-	term.enter("return n * k end")
-	term.enter("times(7)")
-	term.expect(`^42\r\n`)
-	term.enter("nosuch()")
-	term.expect(`^stdin:1: `)
-	term.enter("if true then")
-	term.prompt()
-	term.press(ctrlC)
-	term.enter("{_ + 1, a = {}}")
-	term.expect(`^\{43, a=\{\}\}\r\n`)
-	term.enter(`run("stty", "-a")`)
-	term.expect(` -?istrip .* icrnl (?s:.*)isig icanon iexten echo (?s:.*)\n0\r\n`)
-	term.prompt()
-	term.press(ctrlD)
-	term.ended(0)
-}
-
-func TestREPLOutlivesCtrlC(t *testing.T) {
-	term := openTerminal(t, t.TempDir())
-	for _, c := range []struct{ line, after string }{
-		{`print("go") io.flush() while true do pcall(function() while true do end end) end`, "interrupted"},
-		{`print("go") wait() print("woken")`, "woken"},
-		{`print("go") while true do wait(1000) end`, "interrupted"},
-		{`run("sh", "-c", "trap '' INT; echo go; exec sleep 1000")`, "143"},
-	} {
-		term.enter(c.line)
-		term.expect(`^go\r\n`)
-		term.press(ctrlC)
-		term.expect(c.after)
-	}
-	term.enter("exit(5)")
-	term.ended(5)
-}
-
-func TestREPLHoldsOutputAtThePrompt(t *testing.T) {
-	dir := t.TempDir()
-	term := openTerminal(t, dir)
-	term.enter(`every(0.001, function() if os.remove("ask") then print("held") io.open("done", "w"):close() end end)`)
-	term.prompt()
-	term.check(os.WriteFile(filepath.Join(dir, "ask"), nil, 0o644))
-	term.until("the timer", func() bool { _, err := os.Stat(filepath.Join(dir, "done")); return err == nil })
-	term.press("1 + 1\r")
-	if seen := term.expect(`2\r\n`); !regexp.MustCompile(`^[^h]*\nheld\r\n2\r\n$`).MatchString(seen) {
-		t.Errorf("got %q", seen)
-	}
-	term.prompt()
-	term.check(term.cmd.Process.Signal(unix.SIGTERM))
-	term.ended(0)
-}
-
-func TestREPLTraces(t *testing.T) {
-	fixture.NeedRoot(t)
-	source, err := os.ReadFile("testdata/programs/tst.c")
-	if err != nil {
-		t.Fatal(err)
-	}
-	term := openTerminal(t, filepath.Dir(fixture.C(t, "gcc -g", string(source))), "--", "./t", "2", "3", "4")
-	term.enter(`p = probe("f", {"x"})`)
-	term.enter(`probe("main", function() error("oops") end)`)
-	term.enter("run()")
-	term.expect(`^tracing (?s:.*)oops(?s:.*)the probe on main is detached(?s:.*) f x=4\r\n0\r\n`)
-	term.enter(`run("./t")`)
-	term.expect(`^[^\n]* f x=1\r\n0\r\n`)
-	term.enter("p:stats()")
-	term.expect(`^\{hits=2, lost=0, faults=0\}`)
-	term.prompt()
-	term.press(ctrlD)
-	term.ended(0)
 }

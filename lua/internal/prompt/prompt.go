@@ -2,7 +2,8 @@
 // silently from a pipe.
 //
 // liner keeps the terminal without echo for as long as it is open, and children would inherit that. Here the
-// terminal is in liner's mode only while a line is being read.
+// terminal is in liner's mode only while a line is being read. terminal.go undoes what children do to it, and tab.go
+// shows completions.
 package prompt
 
 import (
@@ -24,6 +25,9 @@ var ErrAborted = liner.ErrPromptAborted
 type Line struct {
 	Text string
 	Err  error
+	// Tab, if it is set, says that the line is still being typed, and that Text is what precedes the cursor. The
+	// editor waits for one answer, and sending that does not block.
+	Tab chan<- Completions
 }
 
 // Reader reads standard input.
@@ -31,33 +35,57 @@ type Reader struct {
 	// Typed says that the input is a terminal.
 	Typed bool
 
-	plain         *bufio.Reader
-	editor        *liner.State
-	sane, editing liner.ModeApplier
+	plain   *bufio.Reader
+	editor  *liner.State
+	found   terminal // as Open found it
+	editing liner.ModeApplier
 }
 
 // Open returns a Reader, which must be closed.
 func Open() (*Reader, error) {
 	r := &Reader{Typed: term.IsTerminal(int(os.Stdin.Fd()))}
-	if !r.Typed || !term.IsTerminal(int(os.Stdout.Fd())) {
+	var err error
+	if r.Typed {
+		if r.found, err = readTerminal(); err != nil {
+			return nil, fmt.Errorf("cannot read the terminal's mode: %w", err)
+		}
+	}
+	if !r.Typed || !term.IsTerminal(int(os.Stdout.Fd())) || !liner.TerminalSupported() {
 		r.plain = bufio.NewReader(os.Stdin)
 		return r, nil
 	}
-	var before, after error
-	r.sane, before = liner.TerminalMode()
 	r.editor = liner.NewLiner()
 	r.editor.SetCtrlCAborts(true)
-	r.editing, after = liner.TerminalMode()
-	if err := errors.Join(before, after); err != nil {
-		return nil, fmt.Errorf("cannot read the terminal's mode: %w", errors.Join(err, r.editor.Close()))
-	}
-	return r, r.sane.ApplyMode()
+	r.editor.SetMultiLineMode(true)
+	r.editing, err = liner.TerminalMode()
+	r.found.restore()
+	return r, err
 }
 
-// Ask starts to read a line, and sends it once on the channel that it returns. A read cannot be cancelled, and the
-// next must not start before it has ended.
+// Remember adds a line to those that the arrow keys and Ctrl-R recall.
+func (r *Reader) Remember(line string) {
+	if r.editor != nil && strings.TrimSpace(line) != "" {
+		r.editor.AppendHistory(line)
+	}
+}
+
+// Reclaim undoes what a child has left of its changes to the terminal. If the child was killed while it had the
+// mode changed, it may have had the screen too, and that is put right as well.
+func (r *Reader) Reclaim(killed bool) {
+	if !r.Typed {
+		return
+	}
+	left, _ := readTerminal() // a terminal that has hung up fails the next read too
+	if r.found.restore(); killed && r.editor != nil && left.mode != r.found.mode {
+		fmt.Print(plainScreen)
+	}
+}
+
+// Ask starts to read a line. The channel gives a Line for each Tab, and then the finished one. A read cannot be
+// cancelled, and the next must not start before it has ended.
 func (r *Reader) Ask(prompt string) <-chan Line {
 	answer := make(chan Line, 1)
+	r.Reclaim(false)
 	if r.editor == nil {
 		if r.Typed {
 			fmt.Fprint(os.Stderr, prompt)
@@ -66,6 +94,7 @@ func (r *Reader) Ask(prompt string) <-chan Line {
 	} else if err := r.editing.ApplyMode(); err != nil {
 		answer <- Line{Err: err}
 	} else {
+		r.editor.SetWordCompleter(completer(prompt, answer))
 		go func() { answer <- r.edit(prompt) }()
 	}
 	return answer
@@ -76,20 +105,23 @@ func (r *Reader) read() Line {
 	if text != "" && errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return Line{strings.TrimRight(text, "\r\n"), err}
+	return Line{Text: strings.TrimRight(text, "\r\n"), Err: err}
 }
 
-func (r *Reader) edit(prompt string) Line {
-	text, err := r.editor.Prompt(prompt)
-	if strings.TrimSpace(text) != "" {
-		r.editor.AppendHistory(text)
-	}
-	return Line{text, errors.Join(err, r.sane.ApplyMode())}
+func (r *Reader) edit(prompt string) (line Line) {
+	defer func() {
+		r.found.restore()
+		if cause := recover(); cause != nil { // nothing above this goroutine would give the terminal back
+			line.Err = fmt.Errorf("probescript: internal error in the line editor: %v; please report it", cause)
+		}
+	}()
+	line.Text, line.Err = r.editor.Prompt(prompt)
+	return line
 }
 
 // Close gives the terminal back as Open found it, even during a read, and starts a fresh line.
 func (r *Reader) Close() {
-	if r.editor != nil {
+	if r.Reclaim(false); r.editor != nil {
 		_ = r.editor.Close() // it always returns nil
 	}
 	if r.Typed {

@@ -31,6 +31,15 @@ func (v *VM) LoadLine(source string) (*lua.LFunction, error) {
 	return fn, err
 }
 
+// Locals visits the top-level locals that LoadLine has kept, in no order.
+func (v *VM) Locals(yield func(name string, value lua.LValue) bool) {
+	for name, cell := range v.locals {
+		if !yield(name, cell.Value()) {
+			return
+		}
+	}
+}
+
 // IsIncomplete reports whether more lines may mend an error from Load or LoadLine.
 func IsIncomplete(err error) bool {
 	var failure *compile.Error

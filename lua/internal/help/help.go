@@ -1,0 +1,148 @@
+// Package help looks topics up in the manual, and lays them out for a terminal.
+//
+// A topic is a heading, the name of a page, or a name in code in the first cell of a row of a reference page. The
+// entry of a name is its rows, what their sections say of it, and any section that begins with it.
+package help
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// reference are the pages whose tables define names, in the order in which an entry shows them.
+var reference = []string{"lua", "aggregations", "specs", "expressions", "stacks", "outputs", "scripts", "command-line"}
+
+var (
+	codeSpan = regexp.MustCompile("`([^`]+)`")
+	// named matches the name in code such as probe(spec), p:detach(), "$stack", f%return or --json.
+	named = regexp.MustCompile(`^(?:\w+(%return)$|"?(\$[a-z]+)\w*(?:$|["(\[])|([A-Za-z_][\w.:]*\w|-+[\w-]+)(?:$|[( ]))`)
+	// opening matches code within the first few words.
+	opening = regexp.MustCompile("^(?:\\w+ )?`[^`]+`")
+)
+
+// names returns the topics that the code in some text is about. A method also goes by its own name.
+func names(text string) (found []string) {
+	for _, span := range codeSpan.FindAllStringSubmatch(text, -1) {
+		if m := named.FindStringSubmatch(span[1]); m != nil {
+			name := m[1] + m[2] + m[3]
+			if found = append(found, name); strings.Contains(span[1], ":") && strings.HasPrefix(span[1], name+"(") {
+				found = append(found, name[strings.LastIndex(name, ":")+1:])
+			}
+		} else if span[1] == "%return" {
+			found = append(found, span[1])
+		}
+	}
+	return found
+}
+
+// Topics returns all the topics, sorted.
+func Topics() []string {
+	all := map[string]bool{}
+	for _, s := range manual() {
+		all[s.page], all[s.heading] = true, true
+		for _, b := range s.blocks {
+			for _, row := range b.rows {
+				for _, name := range names(row[0]) {
+					all[name] = all[name] || slices.Contains(reference, s.page)
+				}
+			}
+		}
+	}
+	maps.DeleteFunc(all, func(_ string, is bool) bool { return !is })
+	return slices.Sorted(maps.Keys(all))
+}
+
+// Entry returns the text on a topic for a terminal of some width, without a last newline. It is empty if there is none.
+func Entry(topic string, width int) string {
+	topic = strings.TrimSuffix(strings.TrimSpace(topic), "()")
+	if strings.HasPrefix(topic, "$arg") {
+		topic = "$arg"
+	}
+	found := about(topic)
+	for _, matches := range []func(section) bool{
+		func(s section) bool { return strings.EqualFold(s.page, topic) },
+		func(s section) bool { return strings.EqualFold(s.heading, topic) },
+	} {
+		if len(found) == 0 {
+			found = slices.DeleteFunc(slices.Clone(manual()), func(s section) bool { return !matches(s) })
+		}
+	}
+	var parts []string
+	for _, s := range found {
+		parts = append(parts, fmt.Sprintf("%s (docs/%s.md)", s.heading, s.page))
+		for _, b := range s.blocks {
+			parts = append(parts, b.layOut(width))
+		}
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+// about returns the sections of the reference pages, cut down to what they say of a name, or of the members of
+// a library.
+func about(name string) (found []section) {
+	isIt := func(other string) bool { return other == name || strings.HasPrefix(other, name+".") }
+	mentions := func(text string) bool { return slices.ContainsFunc(names(text), isIt) }
+	for _, page := range reference {
+		for _, s := range manual() {
+			if s.page != page || len(s.blocks) == 0 {
+				continue
+			}
+			if mentions(opening.FindString(s.blocks[0].text)) {
+				found = append(found, s)
+				continue
+			}
+			var kept []block
+			defined, told := false, false
+			for _, b := range s.blocks {
+				b.rows = slices.DeleteFunc(slices.Clone(b.rows), func(row []string) bool { return !mentions(row[0]) })
+				example := b.code && (told || strings.Contains(b.text, name+"("))
+				if told = !b.code && mentions(b.text); told || example || len(b.rows) > 0 {
+					kept, defined = append(kept, b), defined || len(b.rows) > 0
+				}
+			}
+			if s.blocks = kept; defined {
+				found = append(found, s)
+			}
+		}
+	}
+	return found
+}
+
+// Hint ends a sentence about a topic that does not exist, with the nearest that do.
+func Hint(topic string) string {
+	const most, least = 3, 0.4
+	near := slices.DeleteFunc(Topics(), func(other string) bool { return likeness(topic, other) < least })
+	if len(near) == 0 {
+		return `; help() gives a tour, and Tab after help(" lists the topics`
+	}
+	slices.SortStableFunc(near, func(a, b string) int { return cmp.Compare(likeness(topic, b), likeness(topic, a)) })
+	near = near[:min(most, len(near))]
+	for i := range near {
+		near[i] = strconv.Quote(near[i])
+	}
+	return "; did you mean " + strings.Join(near, " or ") + "?"
+}
+
+// likeness is the share of their pairs of neighbouring letters, in either order, that two words have in common.
+func likeness(a, b string) float64 {
+	pairs := func(word string) map[[2]byte]bool {
+		set := map[[2]byte]bool{}
+		word = "^" + strings.ToLower(word) + "\n"
+		for i := range len(word) - 1 {
+			set[[2]byte{min(word[i], word[i+1]), max(word[i], word[i+1])}] = true
+		}
+		return set
+	}
+	x, y, shared := pairs(a), pairs(b), 0
+	for pair := range x {
+		if y[pair] {
+			shared++
+		}
+	}
+	return 2 * float64(shared) / float64(len(x)+len(y))
+}
