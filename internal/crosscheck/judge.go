@@ -130,19 +130,23 @@ func (s *subject) check(command string, b build) (tally, error) {
 	return t, nil
 }
 
-func (s *subject) entered(v value, time string) string {
+func (s *subject) entered(v value, time string) []string {
 	n := slices.IndexFunc(s.marks, func(m mark) bool { return m.isEntry && slices.Contains(m.values, v) })
 	if n < 0 {
-		return absent
+		return nil
 	}
 	now, _ := strconv.Atoi(time)
-	last := absent
+	var values []string
 	for _, pass := range s.passes[n] {
-		if then, _ := strconv.Atoi(pass.time()); then <= now {
-			last = pass.values[slices.Index(s.marks[n].values, v)]
+		then, _ := strconv.Atoi(pass.time())
+		if then < now {
+			values = nil
+		}
+		if then <= now {
+			values = append(values, pass.values[slices.Index(s.marks[n].values, v)])
 		}
 	}
-	return last
+	return values
 }
 
 // hearing is the evidence about one mark in one build.
@@ -163,8 +167,8 @@ type hearing struct {
 	witnessed []event
 	// viewed is what it read at the views of the events, if that was needed.
 	viewed []event
-	// entered returns a parameter's true value at the last entry of the mark's function by some time.
-	entered func(v value, time string) string
+	// entered returns a parameter's true values at its function's last entry before some time, and at any at that time.
+	entered func(v value, time string) []string
 }
 
 func (h hearing) instructions() []int64 {
@@ -221,7 +225,7 @@ func (h hearing) whyWrong(e event, i int) kind {
 		return slices.ContainsFunc(read, func(w event) bool { return w.at == e.at && w.values[i] == word })
 	}
 	switch {
-	case says("entry") && h.entered(h.values[i], e.time()) == e.values[i]:
+	case says("entry") && slices.Contains(h.entered(h.values[i], e.time()), e.values[i]):
 		return staleEntry
 	case says("formula"):
 		return staleFormula
@@ -252,7 +256,6 @@ func (h hearing) whyMissed(pass event) kind {
 		}
 	}
 	switch {
-	case h.level == "-O0" && !h.isEntry:
 	case h.isEntry && h.values[1].root == "depth" && pass.values[1] != firstDepth && called < h.passesAt(pass.time()):
 		return loopedCall
 	case ran < h.passesAt(pass.time()):

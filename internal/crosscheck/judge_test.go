@@ -42,7 +42,7 @@ func TestOnlyEvidenceExcusesAMismatch(t *testing.T) {
 		h := hearing{
 			mark: mark{hasEffect: true, values: []value{clock, {root: "x"}}}, build: test.build,
 			passes: truth, events: test.events, pairs: align(truth, test.events), witnessed: test.witnessed,
-			starts: []int64{8}, rows: []row{{at: 8}}, entered: func(value, string) string { return "7" },
+			starts: []int64{8}, rows: []row{{at: 8}}, entered: func(value, string) []string { return []string{"7"} },
 		}
 		var got []kind
 		for _, m := range h.judge() {

@@ -206,7 +206,9 @@ func (g *Graph) jumpTables() (targets map[int][]int, unknown []int) {
 	targets = map[int][]int{}
 	for _, jump := range jumps {
 		for i := jump; targets[jump] == nil && i >= 0 && (i == jump || g.Insts[i].Flow == Next); i-- {
-			targets[jump] = tables[mentions[i]]
+			if targets[jump] = tables[mentions[i]]; targets[jump] == nil {
+				targets[jump] = g.hoistedTable(i, mentions, tables)
+			}
 		}
 		if targets[jump] == nil {
 			targets[jump], unknown = all, append(unknown, jump)

@@ -208,6 +208,8 @@ func (f *Frame) blockReach(v local) reach {
 	}
 	touches := holds || slices.ContainsFunc(ranges, func(r addr.Range) bool { return r.High == f.At })
 	switch {
+	case indent > 0 && first < f.Row.Line && f.Row.Line <= last && !f.staysIndented(first, indent):
+		return nearby // gcc gives some instructions of later statements to the block
 	case f.Row.Line < first && holds, first <= f.Row.Line && f.Row.Line <= last:
 		return inside
 	case f.Row.Line < first:
@@ -231,8 +233,14 @@ func (f *Frame) staysIndented(after, column int) bool {
 			outer = column + 1
 		}
 	}
+	labels := map[int]bool{}
+	for child := range f.Scope.Origin().Children() {
+		if child.Tag() == godwarf.TagLabel {
+			labels[child.DeclLine()] = true
+		}
+	}
 	for _, row := range f.Fn.Rows() {
-		if row.IsStmt && row.File == f.Row.File && after < row.Line && row.Line <= f.Row.Line && row.Column < outer {
+		if row.IsStmt && row.File == f.Row.File && after < row.Line && row.Line <= f.Row.Line && row.Column < outer && !labels[row.Line] {
 			return false
 		}
 	}

@@ -60,6 +60,8 @@ func (f *Finder) markedLine(fn *image.Func, line Line) ([]Place, error) {
 			callees[call.Origin()] = true
 		}
 	}
+	// In a recursion that was inlined into itself, the callee's copy of the line is a pass of its own.
+	delete(callees, f.ownerOfRow(fn, dwarf.Row{Address: fn.Entry, File: line.File, Line: line.Number}))
 	for _, row := range fn.Rows() {
 		switch {
 		case !row.IsStmt:
