@@ -10,6 +10,7 @@ import (
 	"probescript/internal/agg"
 	"probescript/internal/plan"
 	"probescript/lua/internal/chart"
+	"probescript/lua/internal/flame"
 	"probescript/lua/internal/render"
 	"probescript/lua/internal/vm"
 )
@@ -48,6 +49,7 @@ func (s *session) installAggregations() {
 		builtin{"delete", many, s.aggDelete},
 		builtin{"clear", 1, aggClear},
 		builtin{"percentile", many, s.aggPercentile},
+		builtin{"write", 2, aggWrite},
 	))
 }
 
@@ -67,6 +69,9 @@ func (s *session) newAggregation(a args, kind plan.AggregationKind) int {
 	g := &aggregation{Map: agg.New(d), place: a.place()}
 	g.self = lua.LUserData{Value: g, Env: a.Env, Metatable: s.aggs.meta}
 	s.aggs.all = append(s.aggs.all, g)
+	if s.metrics != nil {
+		s.metrics.Add(g.Map)
+	}
 	return a.give(&g.self)
 }
 
@@ -200,6 +205,16 @@ func (s *session) aggPercentile(a args) int {
 		return a.give(lua.LNil)
 	}
 	return a.give(scalar(cells.Percentile(p).Value()))
+}
+
+// a:write(file)
+func aggWrite(a args) int {
+	g, path := a.aggregation(), a.word(2)
+	err := flame.Save(path, g.Snapshot())
+	if g.seen = err == nil; err != nil { // what could not be saved is printed at the end
+		a.fail("cannot write %s: %w", path, err)
+	}
+	return 0
 }
 
 // read returns the contents for the script, which is then in charge of showing them.

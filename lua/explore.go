@@ -49,7 +49,9 @@ func Explore(config Config, question, spec string, exprs []string) error {
 	}
 	query := resolver.Query{Spec: spec, Exprs: append([]string(nil), exprs...), Programs: programs(trace, config.Command)}
 	defer trace.Close() // it has no probes to remove
+	done := showProgress(os.Stderr, config.Quiet, spec)
 	found, err := q.ask(resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Progress: say}), query)
+	done()
 	if err != nil {
 		return errors.New(string(render.Lines(nil, err.Error())))
 	}
@@ -78,7 +80,9 @@ func (s *session) explore(question string) func(args) int {
 	return func(a args) int {
 		query := resolver.Query{Spec: a.spec(1), Programs: programs(s.trace, s.command)}
 		s.out.Flush() // reading debug information may take a while
+		done := showProgress(os.Stderr, s.config.Quiet, query.Spec)
 		found, err := q.ask(s.resolver, query)
+		done()
 		if err != nil {
 			a.fail("%w", err)
 		}

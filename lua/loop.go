@@ -33,6 +33,9 @@ func (s *session) pump(deadline time.Time, done func() bool) error {
 		now := time.Now()
 		if len(s.trace.Ready()) == 0 || now.Sub(flushed) > maxStale {
 			s.out.Flush()
+			if s.timeline != nil {
+				s.timeline.Flush()
+			}
 			flushed = now
 		}
 		due, next := deadline, s.nextTimer()
@@ -85,7 +88,11 @@ func (s *session) handle(e *runtime.Event) error {
 	case s.stopped && s.stop.insisted.Load():
 		s.skipped++
 		return nil
-	case p.handler == nil:
+	}
+	if s.timeline != nil {
+		s.addToTimeline(e)
+	}
+	if p.handler == nil {
 		s.printEvent(e)
 		return nil
 	}

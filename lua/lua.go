@@ -7,7 +7,7 @@
 // starts and awaits processes, and loop.go hands events (event.go) to handlers and runs timers (timers.go). value.go
 // turns the program's values into Lua's, and describe.go turns them back for printing. stop.go hears signals,
 // report.go writes to standard error, and repl.go is the prompt. explore.go and define.go answer questions about
-// files, and layout.go prints the answers.
+// files, and layout.go prints the answers. agg.go is the aggregations, and timeline.go and metrics.go feed other tools.
 package lua
 
 import (
@@ -53,6 +53,9 @@ type Config struct {
 	Output io.Writer
 	// JSON makes every line of the output an object.
 	JSON bool
+	// Timeline is a file that gets every event, for Perfetto. Metrics is the PORT or HOST:PORT at which Prometheus can
+	// read the aggregations. Either may be empty.
+	Timeline, Metrics string
 	// Explain reports the sites chosen and why. Quiet leaves out the "tracing" line, and the closing account unless
 	// something was lost.
 	Explain, Quiet bool

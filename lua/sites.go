@@ -2,6 +2,7 @@ package lua
 
 import (
 	"math"
+	"os"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -64,7 +65,9 @@ func (a args) options(i int, query *resolver.Query) {
 func (s *session) find(a args, query resolver.Query) []*site {
 	query.Programs = programs(s.trace, s.command)
 	s.out.Flush() // reading debug information may take a while
+	done := showProgress(os.Stderr, s.config.Quiet, query.Spec)
 	result, err := s.resolver.Resolve(query)
+	done()
 	if err != nil {
 		a.fail("%w", err)
 	}

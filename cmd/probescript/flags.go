@@ -31,6 +31,8 @@ Flags may stand anywhere before --.
   -d DURATION       stop after this long, as in 10s
   -o FILE           write the script's output here, apart from the command's
   --json            JSON Lines in place of text
+  --timeline FILE   write the events for Perfetto; returns are spans
+  --metrics ADDR    serve the aggregations to Prometheus, at PORT on loopback or at HOST:PORT
   --backend NAME    auto, bpf or tracefs; auto takes the first that is permitted
   --buffer SIZE     memory for events that wait for Lua, as in 64M; past it they are counted as lost
   --explain         on stderr: the sites chosen and why, and each value's place
@@ -145,6 +147,11 @@ func (o *options) flags() *pflag.FlagSet {
 			return fmt.Errorf("want one of %s", strings.Join(backends, ", "))
 		}
 		return nil
+	})
+	f.StringVar(&c.Timeline, "timeline", "", "")
+	f.Func("metrics", "", func(value string) error {
+		c.Metrics = value
+		return lua.CheckMetrics(value)
 	})
 	f.Func("buffer", "", func(value string) (err error) {
 		c.Buffer, err = parseSize(value)

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strconv"
 	"sync"
 
 	"probescript/internal/plan"
@@ -171,4 +172,17 @@ func compareKeys(a, b plan.Value) int {
 		return cmp.Compare(math.Float64frombits(a.Bits), math.Float64frombits(b.Bits))
 	}
 	return cmp.Or(cmp.Compare(a.Bits, b.Bits), cmp.Compare(a.Text, b.Text))
+}
+
+// Labels returns a name for each part of the keys: its KeyName, or else key1, key2 and so on. No two are equal.
+func (s *Snapshot) Labels() []string {
+	labels := slices.Clone(s.KeyNames)
+	for width := s.Width(); len(labels) < width; {
+		name := "key" + strconv.Itoa(len(labels)+1)
+		for slices.Contains(labels, name) {
+			name += "_"
+		}
+		labels = append(labels, name)
+	}
+	return labels
 }

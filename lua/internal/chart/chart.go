@@ -106,12 +106,14 @@ var statistics = []string{"count", "sum", "min", "avg", "max"}
 // figures returns the one figure of a count or a sum, and otherwise the statistics.
 func (p *page) figures(c *agg.Cells) []string {
 	count, sum := fmt.Sprint(c.Count), Quantity(c.Sum, p.Unit)
-	if p.Kind == plan.AggregateCount {
+	switch p.Kind {
+	case plan.AggregateCount:
 		return []string{withUnit(count, p.Unit)}
-	} else if p.Kind == plan.AggregateSum {
+	case plan.AggregateSum:
 		return []string{sum}
+	default:
+		return []string{count, sum, Quantity(c.Min, p.Unit), estimate(c.Average(), p.Unit), Quantity(c.Max, p.Unit)}
 	}
-	return []string{count, sum, Quantity(c.Min, p.Unit), estimate(c.Average(), p.Unit), Quantity(c.Max, p.Unit)}
 }
 
 func (p *page) summary(c *agg.Cells) string {

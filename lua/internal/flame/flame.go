@@ -1,0 +1,127 @@
+// Package flame saves an aggregation that is keyed by stacks: as folded stacks, as a flame graph (svg.go), or as a
+// pprof profile (pprof.go). A stack weighs its count in a count, and its sum in any other kind.
+package flame
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"probescript/internal/agg"
+	"probescript/internal/plan"
+	"probescript/lua/internal/chart"
+	"probescript/lua/internal/render"
+)
+
+// formats are the writers, by the end of the file's name. One may leave a failed write to the caller's Flush.
+var formats = map[string]func(io.Writer, *agg.Snapshot) error{".svg": writeSVG, ".pb.gz": writeProfile, ".folded": writeFolded}
+
+// Save writes a file in the format that its name asks for. If it fails, a file of that name is as it was.
+func Save(path string, s *agg.Snapshot) error {
+	for suffix, write := range formats {
+		if strings.HasSuffix(path, suffix) {
+			return replace(path, func(w io.Writer) error { return write(w, s) })
+		}
+	}
+	return errors.New("its name must end in .svg (a flame graph), .pb.gz (pprof) or .folded")
+}
+
+// replace fills a new file beside path, and renames it. Its error does not name that file.
+func replace(path string, fill func(io.Writer) error) error {
+	draft := filepath.Join(filepath.Dir(path), ".probescript-"+rand.Text())
+	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer os.Remove(draft)
+	w := bufio.NewWriter(file)
+	if err = fill(w); err == nil {
+		err = w.Flush()
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		return errors.Unwrap(os.Rename(draft, path))
+	}
+	if failure := new(fs.PathError); errors.As(err, &failure) {
+		return failure.Err
+	}
+	return err
+}
+
+// frame is a call, with names that are safe to show.
+type frame struct {
+	name, file string
+	line       int64
+}
+
+// frames returns a stack's calls, innermost first. One without a name takes that of its program or library.
+func frames(stack plan.Value) (list []frame) {
+	for _, item := range stack.Items {
+		parts := map[string]plan.Value{}
+		for _, m := range item.Members {
+			parts[m.Name] = m.Value
+		}
+		name := parts["func"].Text
+		if target := parts["target"].Text; name == "" && target != "" {
+			name = "[" + filepath.Base(target) + "]"
+		} else if name == "" {
+			name = "[unknown]"
+		}
+		list = append(list, frame{bare(name), bare(parts["file"].Text), int64(parts["line"].Bits)})
+	}
+	if stack.Why.Code != "" {
+		list = append(list, frame{name: "[truncated]"})
+	}
+	return list
+}
+
+func bare(text string) string { return string(render.Bare(nil, text)) }
+
+// levels returns the names from the root up: the keys that are no stacks, and then the calls of those that are.
+func levels(keys []plan.Value) []string {
+	var plain, calls []string
+	for _, key := range keys {
+		if key.Stack == nil {
+			plain = append(plain, chart.Key(key))
+			continue
+		}
+		for _, f := range slices.Backward(frames(key)) {
+			calls = append(calls, f.name)
+		}
+	}
+	if len(plain)+len(calls) == 0 {
+		return []string{"[no stack]"}
+	}
+	return append(plain, calls...)
+}
+
+// Fold spells keys as one line, from the root up, with semicolons between the levels and none within them.
+func Fold(keys ...plan.Value) string {
+	names := levels(keys)
+	for i, name := range names {
+		names[i] = strings.ReplaceAll(name, ";", `\x3b`)
+	}
+	return strings.Join(names, ";")
+}
+
+// writeFolded writes a line for each stack that weighs more than 0. Stacks that differ only in their lines are one.
+func writeFolded(w io.Writer, s *agg.Snapshot) error {
+	weights := map[string]agg.Number{}
+	for i := range s.Rows {
+		line := Fold(s.Rows[i].Keys...)
+		weights[line] = weights[line].Plus(s.Weight(&s.Rows[i].Cells))
+	}
+	for _, line := range slices.Sorted(maps.Keys(weights)) {
+		if weights[line].Float() > 0 {
+			fmt.Fprintln(w, line, weights[line])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+// Package metrics serves aggregations to Prometheus. metrics.go is the server, and family.go turns an aggregation
+// into series. A scrape takes its own snapshots, so it needs nothing of the goroutine that updates them.
+package metrics
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"probescript/internal/agg"
+)
+
+const (
+	// patience bounds each wait for a client.
+	patience   = time.Minute
+	maxScrapes = 4 // at once
+)
+
+// Server answers at /metrics until it is closed.
+type Server struct {
+	// URL is where.
+	URL  string
+	http http.Server
+
+	mu       sync.Mutex
+	families []family
+	taken    map[string]bool // the names of series
+}
+
+// Address completes PORT, :PORT or HOST:PORT. The host that is left out is loopback.
+func Address(given string) (string, error) {
+	if !strings.Contains(given, ":") {
+		given = ":" + given
+	}
+	host, port, err := net.SplitHostPort(given)
+	if _, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil {
+		return "", errors.New("want a port on loopback, such as 9100, or a host and a port, such as 0.0.0.0:9100")
+	}
+	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
+}
+
+// Listen starts a server at what Address takes.
+func Listen(given string) (*Server, error) {
+	address, err := Address(given)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{URL: "http://" + listener.Addr().String() + "/metrics", taken: map[string]bool{leftOutName: true}}
+	registry, routes := prometheus.NewRegistry(), http.NewServeMux()
+	registry.MustRegister(collector{s})
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	s.http = http.Server{Handler: routes, ReadTimeout: patience, WriteTimeout: patience}
+	go func() { _ = s.http.Serve(listener) }() // it retries what can be retried, and ends at Close
+	return s, nil
+}
+
+// Close stops listening, and ends the scrapes that are under way.
+func (s *Server) Close() { _ = s.http.Close() }
+
+// Add serves an aggregation from now on. If the name of one of its series is taken, it gets a number.
+func (s *Server) Add(m *agg.Map) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := newFamily(m, 1)
+	for n := 2; !s.claim(f.names()); n++ {
+		f = newFamily(m, n)
+	}
+	s.families = append(s.families, f)
+}
+
+func (s *Server) claim(names []string) bool {
+	for _, name := range names {
+		if s.taken[name] {
+			return false
+		}
+	}
+	for _, name := range names {
+		s.taken[name] = true
+	}
+	return true
+}
+
+type collector struct{ *Server }
+
+// Describe describes nothing, which tells the registry that the series are not known in advance.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	c.mu.Lock()
+	families := c.families
+	c.mu.Unlock()
+	for _, f := range families {
+		f.collect(out)
+	}
+}

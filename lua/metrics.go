@@ -1,0 +1,27 @@
+package lua
+
+import (
+	"fmt"
+
+	"probescript/lua/internal/metrics"
+)
+
+// CheckMetrics returns an error unless Config.Metrics can take the address.
+func CheckMetrics(address string) error {
+	_, err := metrics.Address(address)
+	return err
+}
+
+// serveMetrics starts the server of --metrics, if that was given.
+func (s *session) serveMetrics() (err error) {
+	if s.config.Metrics == "" {
+		return nil
+	}
+	if s.metrics, err = metrics.Listen(s.config.Metrics); err != nil {
+		return fmt.Errorf("--metrics: %w", err)
+	}
+	if !s.config.Quiet {
+		s.out.Say("metrics at %s", s.metrics.URL)
+	}
+	return nil
+}

@@ -1,0 +1,28 @@
+package lua
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"probescript/lua/internal/render"
+)
+
+// slowReading is how long a spec may take before its user is told.
+const slowReading = time.Second
+
+// showProgress writes one line if done has not been called within slowReading. None is written once done has returned.
+func showProgress(to io.Writer, quiet bool, spec string) (done func()) {
+	written := make(chan struct{})
+	timer := time.AfterFunc(slowReading, func() {
+		defer close(written)
+		if !quiet {
+			fmt.Fprintf(to, "reading debug information for %s ...\n", render.Bare(nil, spec))
+		}
+	})
+	return func() {
+		if !timer.Stop() {
+			<-written
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package lua
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"probescript/internal/plan"
+	"probescript/lua/internal/timeline"
+	"probescript/resolver"
+	"probescript/runtime"
+)
+
+// addToTimeline writes an event to the file of --timeline.
+func (s *session) addToTimeline(e *runtime.Event) {
+	site := e.Site()
+	entry := timeline.Event{Name: cmp.Or(site.Func, e.Probe().Name), Comm: e.Comm(), PID: e.PID, TID: e.TID, Time: uint64(e.Time)}
+	var reasons []plan.Member
+	for i, name := range e.Names() {
+		value := e.Value(i)
+		if name == "duration" && value.Kind != plan.KindAbsent && isTimed(site) {
+			entry.IsSpan, entry.Duration = true, value.Bits
+		} else {
+			entry.Values, reasons = append(entry.Values, member(name, value)), appendReasons(reasons, name, value)
+		}
+	}
+	if reasons != nil {
+		entry.Values = append(entry.Values, member("$why", record(reasons...)))
+	}
+	entry.Values = append(entry.Values, member("$probe", text(e.Probe().Name)))
+	s.timeline.Add(&entry)
+}
+
+// isTimed reports whether a site's duration is that of a call, and not a value of the program that has this name.
+func isTimed(site *resolver.Site) bool {
+	return slices.ContainsFunc(site.Vars, func(v resolver.Var) bool { return v.Name == "duration" && v.Place == "since the entry" })
+}
+
+// openTimeline creates the file of --timeline, if that was given.
+func (s *session) openTimeline() (err error) {
+	if s.config.Timeline != "" {
+		if s.timeline, err = timeline.Create(s.config.Timeline); err != nil {
+			return fmt.Errorf("--timeline: %w", err)
+		}
+	}
+	return nil
+}
+
+// closeTimeline completes that file.
+func (s *session) closeTimeline() error {
+	w := s.timeline
+	if s.timeline = nil; w != nil {
+		if err := w.Close(); err != nil {
+			return fmt.Errorf("probescript: the timeline is incomplete: %w", err)
+		}
+	}
+	return nil
+}
