@@ -22,6 +22,12 @@ equal(take.nosuch, nil)
 fails(function() why(take, "nosuch") end, 'no value "nosuch"')
 fails(function() take.word = 1 end, "cannot be changed")
 
+equal(texts(take).word, '"marm"...')
+equal(texts(take).none, "<null>")
+equal(escape("é\27\255"), "é\\x1b\\xff")
+equal(demangle("_ZN4shop5parseEi"), "shop::parse(int)")
+equal(demangle("main"), "main")
+
 equal(tick.n, 3)
 equal(tick.pid, take.tid)
 equal(tick.comm, "t")

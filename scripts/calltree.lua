@@ -1,0 +1,84 @@
+-- How do these functions call each other?
+--
+--   $ probescript calltree 'parse_*' -- ./shop
+--     17976 -> parse_order
+--     17976   -> parse_item
+--     17976   <- parse_item = 0
+--     17976 <- parse_order = 0
+--     ...
+
+local usage = [[
+usage: probescript calltree SPEC [-p PID | -- COMMAND...]
+
+Prints each call of SPEC and its return, after the id of its thread or goroutine,
+and indented below the calls that it was made from. A call that is inlined, or
+that an exception or a longjmp leaves, has no return.
+]]
+
+if arg[1] == "--help" or arg[#arg] == "--help" then
+  io.write(usage)
+  exit(0)
+elseif #arg ~= 1 then
+  io.stderr:write(usage)
+  exit(2)
+end
+
+local spec = arg[1]
+local goid = pcall(resolve, spec, { "$goid" }) and "$goid" or nil
+local threads = {} -- each thread's calls that have not been seen to end, outermost first
+
+-- Not every call is seen to end, so the stack of a new one says whether an earlier one is still going on.
+local function encloses(outer, call)
+  if outer.cut or call.cut then
+    return outer.sp > call.sp or outer.sp == call.sp and call.inlined and not outer.inlined
+  end
+  local extra = #call.stack - #outer.stack
+  if extra < 0 then
+    return false
+  end
+  local caller, now = outer.stack[2] or {}, call.stack[extra + 2] or {}
+  if outer.inlined then
+    return extra > 0 and call.stack[extra + 1].func == outer.func
+      and now.func == caller.func and now.line == caller.line
+  end
+  -- A tail call takes the place of the outer frame, and keeps its return address.
+  return now.address == caller.address and (extra > 0 or call.func ~= outer.func)
+end
+
+local function show(e, depth, text)
+  printf("%7d %s%s\n", e.goid or e.tid, ("  "):rep(depth), text)
+end
+
+probe(spec, { "$stack", "%sp", goid }, function(e)
+  local thread, stack = e.pid .. " " .. (e.goid or e.tid), e.stack
+  local call = { func = e.func, sp = e.sp, stack = stack, cut = why(e, "stack") }
+  call.inlined = stack[2] and stack[2].address == stack[1].address
+  local calls = threads[thread] or {}
+  while #calls > 0 and not encloses(calls[#calls], call) do
+    calls[#calls] = nil
+  end
+  show(e, #calls, "-> " .. escape(e.func or spec) .. (call.inlined and " (inlined)" or ""))
+  calls[#calls + 1], threads[thread] = call, calls
+end)
+
+local returns, sites = pcall(resolve, spec .. "%return", { "%sp", goid })
+if not returns then
+  io.stderr:write(escape(sites), "\n")
+  return
+end
+
+on_event(attach(sites), function(e)
+  local thread = e.pid .. " " .. (e.goid or e.tid)
+  local calls = threads[thread] or {}
+  for depth = #calls, 1, -1 do
+    if calls[depth].sp == e.sp and calls[depth].func == e.func and not calls[depth].inlined then
+      local result = texts(e).retval
+      show(e, depth - 1, "<- " .. escape(e.func or spec) .. (result and " = " .. result or ""))
+      for i = #calls, depth, -1 do
+        calls[i] = nil
+      end
+      threads[thread] = calls[1] and calls
+      return
+    end
+  end
+end)

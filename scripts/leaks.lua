@@ -1,0 +1,201 @@
+-- Which memory was allocated and never freed, and by whom?
+--
+--   $ probescript leaks -- ./shop
+--   96 bytes in 3 blocks:
+--       malloc at malloc/malloc.c:3280
+--       label at /src/shop.c:38
+--       main at /src/shop.c:47
+--       ...
+--   not freed: 96 bytes in 3 blocks
+
+local usage = [[
+usage: probescript leaks [--all] [-p PID | -- COMMAND...]
+
+Follows the C library's malloc and its relatives. At the end it prints the blocks
+that were not freed, by stack, largest first. --all includes what the C library
+allocates on its own account, such as the buffer of stdout.
+]]
+
+local all = arg[1] == "--all"
+
+if arg[1] == "--help" or arg[#arg] == "--help" then
+  io.write(usage)
+  exit(0)
+elseif #arg > (all and 1 or 0) then
+  io.stderr:write(usage)
+  exit(2)
+end
+
+local heaps = {} -- by process: its live blocks, by address
+local moving = {} -- by thread: the block that it has passed to realloc
+local leaks = {} -- by stack: what ended processes left
+local calls, unread = 0, 0
+
+-- An event holds a copy of the stack, which is large, but slow to unwind. So only blocks that outlive the next few
+-- allocations get theirs unwound.
+local young, YOUNG = {}, 256
+
+local function settle(block)
+  if block and block.event then
+    block.stack, block.event = block.event.stack, nil
+  end
+end
+
+-- Where one of the functions works through another, the outer returns last, and its block replaces the inner's.
+local function allocated(e, address, size)
+  calls = calls + 1
+  if address and address ~= 0 then
+    local heap, block, turn = heaps[e.pid] or {}, { size = size, event = e }, calls % YOUNG
+    settle(young[turn])
+    heaps[e.pid], heap[address], young[turn] = heap, block, block
+  end
+end
+
+local function take(e)
+  local heap = heaps[e.pid]
+  local block = heap and heap[e.address]
+  if block then
+    heap[e.address] = nil
+  end
+  return block
+end
+
+local function ended(pid)
+  for _, block in pairs(heaps[pid] or {}) do
+    settle(block)
+    local leak = leaks[block.stack] or { stack = block.stack, bytes = 0, blocks = 0 }
+    leaks[block.stack], leak.bytes, leak.blocks = leak, leak.bytes + block.size, leak.blocks + 1
+  end
+  heaps[pid] = nil
+end
+
+-- Nothing is thrown through these functions, so the kernel's return probe is safe. It is cheaper, too.
+-- A cast to a pointer reads a word of either width, and needs no debug information.
+local placed = {}
+local function returns(name, exprs, handler)
+  local result = name == "posix_memalign" and "$retval:s32" or "retval=(void *)$retval"
+  local sites = resolve("libc:" .. name .. "%return", { result, "$stack", unpack(exprs) }, { uretprobe = true })
+  if not placed[sites[1].address] then -- aligned_alloc may be an alias of memalign
+    placed[sites[1].address] = on_event(attach(sites), handler)
+  end
+end
+
+local function sized(e) allocated(e, e.retval, e.size) end
+
+returns("malloc", { "size=(void *)$arg1" }, sized)
+returns("valloc", { "size=(void *)$arg1" }, sized)
+returns("pvalloc", { "size=(void *)$arg1" }, sized)
+returns("memalign", { "size=(void *)$arg2" }, sized)
+returns("aligned_alloc", { "size=(void *)$arg2" }, sized)
+returns("calloc", { "items=(void *)$arg1", "size=(void *)$arg2" }, function(e)
+  allocated(e, e.retval, e.items * e.size)
+end)
+returns("posix_memalign", { "address=$exit(*(void **)$arg1)", "size=(void *)$arg3" }, function(e)
+  unread = unread + (e.retval == 0 and not e.address and 1 or 0)
+  allocated(e, e.retval == 0 and e.address, e.size)
+end)
+
+-- Another thread may be given the old address before realloc returns. reallocarray ends in realloc.
+probe("libc:realloc", { "address=(void *)$arg1" }, function(e) moving[e.tid] = take(e) end)
+returns("realloc", { "address=(void *)$arg1", "size=(void *)$arg2" }, function(e)
+  local block = moving[e.tid]
+  moving[e.tid] = nil
+  if block and e.retval == 0 and e.size ~= 0 and heaps[e.pid] then
+    heaps[e.pid][e.address] = block -- it failed, so the old block stays
+  elseif block then
+    block.event = nil
+  end
+  sized(e)
+end)
+
+probe("libc:free", { "address=(void *)$arg1" }, function(e)
+  local block = take(e)
+  if block then
+    block.event = nil
+  end
+end)
+
+probe("libc:_exit", {}, function(e) ended(e.pid) end)
+
+-- An exec discards the heap. From glibc 2.32 a function marks the new program before any constructor runs.
+local function begun(e)
+  if e.first ~= 0 then
+    heaps[e.pid] = nil
+  end
+end
+if not pcall(probe, "libc:__libc_early_init", { "first=$arg1:u8" }, begun) then
+  probe("libc:__libc_start_main", {}, begun)
+end
+
+-- The functions of the C library whose result the caller must free, by a part of their names.
+local givers = {
+  "alloc$", "reallocarray", "memalign", "dup$", "asprintf", "getline", "getdelim", "realpath", "canonicalize", "getcwd",
+  "current_dir_name", "fopen", "fdopen", "popen", "fmemopen", "memstream", "tmpfile", "opendir", "alloc_dir", "scandir",
+  "regcomp", "getifaddrs", "backtrace_symbols", "tsearch", "scanf",
+}
+
+local function within(frame, library)
+  return (frame.target or ""):find("/" .. library .. "[.-][^/]*$")
+end
+
+-- A block is the program's if it called one of the givers for it, and it is no stream's buffer or character converter,
+-- nor the reserve for exceptions that the C++ library makes as it starts.
+local function programs(stack)
+  local caller = 1
+  while stack[caller] and within(stack[caller], "libc") do
+    local name = stack[caller].func or ""
+    if name:find("doalloc") or name:find("gconv") then
+      return false
+    end
+    caller = caller + 1
+  end
+  local frame, outer = stack[caller] or {}, stack[caller + 1] or {}
+  if within(frame, "ld") or within(frame, "libstdc%+%+") and within(outer, "ld")
+    or frame.func == "_GLOBAL__sub_I_eh_alloc.cc" then
+    return false
+  end
+  local name = (stack[caller - 1] or frame).func or ""
+  for _, part in ipairs(givers) do
+    if name:find(part) then
+      return true
+    end
+  end
+  return false
+end
+
+local function plural(n, noun) return n .. " " .. noun .. (n == 1 and "" or "s") end
+local function amount(leak) return plural(leak.bytes, "byte") .. " in " .. plural(leak.blocks, "block") end
+
+on_exit(function()
+  for pid in pairs(heaps) do
+    ended(pid)
+  end
+  local shown, total, own = {}, { bytes = 0, blocks = 0 }, { bytes = 0, blocks = 0 }
+  for stack, leak in pairs(leaks) do
+    local sum = own
+    if all or programs(stack) then
+      shown[#shown + 1], sum = leak, total
+    end
+    sum.bytes, sum.blocks = sum.bytes + leak.bytes, sum.blocks + leak.blocks
+  end
+  table.sort(shown, function(a, b) return a.bytes > b.bytes end)
+  for _, leak in ipairs(shown) do
+    printf("%s:\n    %s\n", amount(leak), (tostring(leak.stack):gsub("\n", "\n    ")))
+  end
+  printf("not freed: %s\n", amount(total))
+  if own.blocks > 0 then
+    printf("left out: %s allocated within the C library; --all shows them\n", amount(own))
+  end
+
+  local lost = 0
+  for _, p in ipairs(probes()) do
+    lost = lost + p:stats().lost
+  end
+  if lost > 0 then
+    printf("unsure: %d events were lost, so blocks may be missing or wrongly listed; raise --buffer\n", lost)
+  elseif unread > 0 then
+    printf("unsure: %d results of posix_memalign could not be read; use --backend bpf\n", unread)
+  elseif calls == 0 then
+    print("unsure: the C library's malloc was never called; a static program or another allocator is not seen")
+  end
+end)

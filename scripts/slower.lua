@@ -1,0 +1,30 @@
+-- Which calls take longer than this, and with what arguments?
+--
+--   $ probescript slower ship 40ms -- ./shop
+--   0.404988 shop 17950 ship%return ms=300 retval=300 duration=300106738
+
+local usage = [[
+usage: probescript slower SPEC DURATION [-p PID | -- COMMAND...]
+
+Prints each call of SPEC that takes longer than DURATION, with its arguments, its
+result and its duration in nanoseconds. DURATION is a number and one of ns, us,
+ms, s, m and h, such as 40ms or 1.5s.
+]]
+
+local units = { ns = 1, us = 1e3, ms = 1e6, s = 1e9, m = 60e9, h = 3600e9 }
+local number, unit = (arg[2] or ""):match("^(%d*%.?%d+)(%l+)$")
+local limit = units[unit] and math.floor(number * units[unit])
+
+if arg[1] == "--help" or arg[#arg] == "--help" then
+  io.write(usage)
+  exit(0)
+elseif #arg ~= 2 or not limit then
+  io.stderr:write(usage)
+  exit(2)
+end
+
+probe(arg[1]:gsub("%%return$", "") .. "%return", function(e)
+  if e.duration > limit then
+    print(e)
+  end
+end)

@@ -1,0 +1,37 @@
+-- Who calls this function?
+--
+--   $ probescript stacks label -- ./shop
+--   hits:
+--     3
+--         label at /src/shop.c:36
+--         main at /src/shop.c:47
+--         ...
+
+local usage = [[
+usage: probescript stacks SPEC [FILE] [-p PID | -- COMMAND...]
+
+Counts the hits of SPEC by stack, and prints the most frequent at the end. With
+FILE it saves them all: NAME.svg is a flame graph, NAME.pb.gz a profile for pprof,
+and NAME.folded has a line for each stack.
+]]
+
+local file = arg[2]
+local known = file and (file:find("%.svg$") or file:find("%.pb%.gz$") or file:find("%.folded$"))
+
+if arg[1] == "--help" or arg[#arg] == "--help" then
+  io.write(usage)
+  exit(0)
+elseif #arg == 0 or #arg > 2 or file and not known then
+  io.stderr:write(usage)
+  exit(2)
+end
+
+local hits = agg.count("hits")
+
+probe(arg[1], { "$stack" }, function(e)
+  hits:add(e.stack)
+end)
+
+if file then
+  on_exit(function() hits:write(file) end)
+end
