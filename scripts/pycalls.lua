@@ -9,8 +9,8 @@
 local usage = [[
 usage: probescript pycalls [--each] [TARGET] [-p PID | -- COMMAND...]
 
-Counts the calls of Python functions by name and file, and prints the most frequent
-at the end. --each prints every call instead, with the line at which it ends. A
+Counts the calls of Python functions by name and file, and prints them at the end,
+largest first. --each prints every call instead, with the line at which it ends. A
 generator counts each time it is resumed. TARGET is the file that has CPython's
 markers, such as libpython3.11, if that is not the traced program itself.
 ]]

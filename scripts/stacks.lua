@@ -10,8 +10,8 @@
 local usage = [[
 usage: probescript stacks SPEC [FILE] [-p PID | -- COMMAND...]
 
-Counts the hits of SPEC by stack, and prints the most frequent at the end. With
-FILE it saves them all: NAME.svg is a flame graph, NAME.pb.gz a profile for pprof,
+Counts the hits of SPEC by stack, and prints them at the end, most frequent first.
+With FILE it saves them: NAME.svg is a flame graph, NAME.pb.gz a profile for pprof,
 and NAME.folded has a line for each stack.
 ]]
 

@@ -11,8 +11,8 @@
 local usage = [[
 usage: probescript throws [-p PID | -- COMMAND...]
 
-Counts the C++ exceptions by type and stack, caught or not, and prints the most
-frequent at the end. To rethrow one does not count again.
+Counts the C++ exceptions by type and stack, caught or not, and prints them at
+the end, most frequent first. To rethrow one does not count again.
 ]]
 
 if arg[1] == "--help" or arg[#arg] == "--help" then

@@ -8,7 +8,7 @@
 local usage = [[
 usage: probescript values SPEC EXPR [-p PID | -- COMMAND...]
 
-Counts the values of EXPR at SPEC, and prints the most frequent at the end.
+Counts the values of EXPR at SPEC, and prints them at the end, most frequent first.
 ]]
 
 if arg[1] == "--help" or arg[#arg] == "--help" then
