@@ -119,7 +119,7 @@ func (s *session) eventText(b []byte, e *runtime.Event) []byte {
 	b = append(render.Bare(b, e.Comm()), ' ')
 	b = append(strconv.AppendInt(b, int64(e.PID), 10), ' ')
 	b = render.Bare(b, cmp.Or(e.Site().Func, e.Probe().Name))
-	if s.returns[e.Site()] && e.Site().Func != "" {
+	if e.Site().Returns && e.Site().Func != "" {
 		b = append(b, "%return"...)
 	}
 	var stacks []byte // they take several lines, so they come last

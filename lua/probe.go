@@ -19,11 +19,12 @@ type probe struct {
 	self    lua.LUserData
 	handler *lua.LFunction // nil prints each event
 	place   string         // the line that made it
+	returns bool           // all its sites are returns, also those that it gains later
 }
 
 // probe(spec [, exprs] [, handler] [, options])
 func (s *session) probe(a args) int {
-	query := resolver.Query{Spec: a.spec(1)}
+	query := query{Query: resolver.Query{Spec: a.spec(1)}}
 	var handler *lua.LFunction
 	next := 2
 	if a.given(next) && a.Get(next).Type() != lua.LTFunction && !isOptions(a.Get(next)) {
@@ -42,7 +43,7 @@ func (s *session) probe(a args) int {
 		a.options(next, &query)
 	}
 	a.atMost(next)
-	p := s.place(a, s.find(a, query))
+	p := s.place(a, s.find(a, &query), &query)
 	p.handler = handler
 	return a.give(&p.self)
 }
@@ -58,10 +59,17 @@ func isOptions(value lua.LValue) bool {
 }
 
 // attach(sites)
-func (s *session) attach(a args) int { return a.give(&s.place(a, a.sites(1)).self) }
+func (s *session) attach(a args) int {
+	sites := a.sites(1)
+	whole := sites[0].from
+	if len(sites) != sites[0].of || slices.ContainsFunc(sites, func(other *site) bool { return other.from != whole }) {
+		whole = nil
+	}
+	return a.give(&s.place(a, sites, whole).self)
+}
 
-// place makes a probe of the sites.
-func (s *session) place(a args, sites []*site) *probe {
+// place makes a probe of the sites. If they are the whole of a query, it gains those of files that are mapped later.
+func (s *session) place(a args, sites []*site, whole *query) *probe {
 	if s.stopped {
 		a.fail("the trace has ended, so no probe can be attached")
 	}
@@ -75,19 +83,22 @@ func (s *session) place(a args, sites []*site) *probe {
 			s.out.Say("%s", site.explanation())
 		}
 	}
-	attached, err := s.trace.Attach(strings.Join(specs, ", "), resolved)
+	var attached *runtime.Probe
+	var err error
+	if whole != nil {
+		attached, err = s.trace.AttachQuery(whole.Query, resolved, whole.pending)
+	} else {
+		attached, err = s.trace.Attach(strings.Join(specs, ", "), resolved)
+	}
 	if err != nil {
 		a.fail("%w", err)
 	}
-	for i, site := range sites {
-		if strings.HasSuffix(site.spec, "%return") {
-			s.returns[&attached.Sites[i]] = true
-		}
-	}
-	p := &probe{Probe: attached, place: a.place()}
+	p := &probe{Probe: attached, place: a.place(), returns: whole != nil && strings.HasSuffix(whole.Spec, "%return")}
 	p.self = lua.LUserData{Value: p, Env: a.Env, Metatable: s.probeMeta}
 	s.probes, s.attached[attached] = append(s.probes, p), p
-	s.announce()
+	if s.process == nil || len(s.config.PIDs) > 0 || !s.exited() { // otherwise it is the next command that is traced
+		s.announce()
+	}
 	return p
 }
 
@@ -135,6 +146,8 @@ func (s *session) probeToString(a args) int {
 	state := plural(uint64(len(p.Sites)), "site")
 	if s.attached[p.Probe] == nil {
 		state = "detached"
+	} else if len(p.Sites) == 0 {
+		state = "pending"
 	}
 	return a.give(lua.LString(fmt.Sprintf("probe %s (%s)", p.Name, state)))
 }

@@ -37,7 +37,6 @@ type session struct {
 
 	probes    []*probe // in the order of their making, the detached ones too
 	attached  map[*runtime.Probe]*probe
-	returns   map[*resolver.Site]bool // the sites of %return specs
 	timers    []*timer
 	exitHooks []*lua.LFunction
 	warned    map[string]bool
@@ -83,7 +82,6 @@ var errOver = errors.New("interrupted")
 func newSession(config Config) (*session, error) {
 	config.Interactive = config.Interactive || config.Script == nil
 	s := &session{config: config, command: config.Command, attached: map[*runtime.Probe]*probe{}, warned: map[string]bool{}}
-	s.returns = map[*resolver.Site]bool{}
 	if len(s.command) > 0 {
 		if _, err := (runtime.Command{Argv: s.command}).Executable(); err != nil {
 			return nil, err

@@ -3,11 +3,9 @@ package lua
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"probescript/internal/plan"
 	"probescript/lua/internal/timeline"
-	"probescript/resolver"
 	"probescript/runtime"
 )
 
@@ -18,7 +16,7 @@ func (s *session) addToTimeline(e *runtime.Event) {
 	var reasons []plan.Member
 	for i, name := range e.Names() {
 		value := e.Value(i)
-		if name == "duration" && value.Kind != plan.KindAbsent && isTimed(site) {
+		if name == "duration" && value.Kind != plan.KindAbsent && site.Timed {
 			entry.IsSpan, entry.Duration = true, value.Bits
 		} else {
 			entry.Values, reasons = append(entry.Values, member(name, value)), appendReasons(reasons, name, value)
@@ -29,11 +27,6 @@ func (s *session) addToTimeline(e *runtime.Event) {
 	}
 	entry.Values = append(entry.Values, member("$probe", text(e.Probe().Name)))
 	s.timeline.Add(&entry)
-}
-
-// isTimed reports whether a site's duration is that of a call, and not a value of the program that has this name.
-func isTimed(site *resolver.Site) bool {
-	return slices.ContainsFunc(site.Vars, func(v resolver.Var) bool { return v.Name == "duration" && v.Place == "since the entry" })
 }
 
 // openTimeline creates the file of --timeline, if that was given.

@@ -173,7 +173,7 @@ func (g *gathering) addSite(t target, built assemble.Site) {
 	first := built.Points[0]
 	site := Site{
 		Target: t.name, Func: built.Func, File: built.File, Line: built.Line, Address: first.Address, Offset: first.Offset,
-		Inlined: built.IsInlined(), Why: built.Why, Points: built.Points,
+		Inlined: built.IsInlined(), Returns: g.spec.Kind == spec.Return, Timed: built.Timed, Why: built.Why, Points: built.Points,
 	}
 	if symbol, ok := t.Image.SymbolAt(first.Address); ok {
 		site.Symbol, site.InSymbol = symbol.Name, first.Address.From(symbol.Addr)

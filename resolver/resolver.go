@@ -27,6 +27,15 @@ type Programs struct {
 	Executables []File
 	// Loaded are the files that the traced processes have mapped.
 	Loaded []File
+	// Settings are those of the processes that run the Executables.
+	Settings []Setting
+}
+
+// Setting is what a running process looks for files with.
+type Setting struct {
+	// Root is as in File. Dir is its working folder, as it knows that, and Env its environment.
+	Root, Dir string
+	Env       []string
 }
 
 // File is a file of a traced process.
@@ -35,6 +44,8 @@ type File struct {
 	Name string
 	// Path opens it from this process.
 	Path string
+	// Root opens the process's root folder, in which debug files are looked for too. It is "" if that is our own.
+	Root string
 }
 
 // Query is what to resolve.
@@ -71,6 +82,8 @@ type Site struct {
 	Symbol   string
 	InSymbol addr.InSymbol
 	Inlined  bool
+	// Returns says that it is a %return, and Timed that its value named duration is the call's, not the program's.
+	Returns, Timed bool
 	// Vars are the values that its events hold.
 	Vars []Var
 	// Why says why this instruction was chosen.

@@ -29,6 +29,8 @@ type Site struct {
 	// Points begin with the one that makes the event.
 	Points []plan.Point
 	Vars   []Var
+	// Timed says that one of them is the call's duration.
+	Timed bool
 	// Unknown holds, by the index of an item, the error of a name in it that means nothing here.
 	Unknown map[int]error
 	// Raw lists the items that were read with no type to go by.

@@ -112,7 +112,7 @@ func (b *builder) returned(end *values, scope *returning) error {
 			end.fields[i].Shape = plan.OfLastEntry{Shape: end.fields[i].Shape}
 		}
 	}
-	if !named("duration") {
+	if b.Timed = !named("duration"); b.Timed {
 		end.fields = append(end.fields, plan.Field{Name: "duration", Shape: end.duration})
 		b.Vars = append(b.Vars, Var{Name: "duration", Type: "nanoseconds", Place: "since the entry", Readable: true})
 	}

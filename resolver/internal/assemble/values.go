@@ -120,6 +120,9 @@ func (b *builder) field(v *values, f *frame.Frame, name string, x capture.Operan
 		return
 	}
 	shape := v.Shape(x)
+	if _, inMemory := x.Loc.Address(); !inMemory && x.Type.Size > 0 { // a result may leave registers over
+		x.Loc = x.Loc.Part(0, 8*x.Type.Size)
+	}
 	described := Var{Name: name, Type: x.Type.String(), Place: x.Loc.Describe(b.img.CPU, f.At), Readable: true}
 	switch shape := shape.(type) {
 	case plan.Missing:
