@@ -2,7 +2,9 @@ package lua
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -29,6 +31,9 @@ func (s *session) run(a args) int {
 	}
 	s.mayBlock(a)
 	if err := s.start(argv); err != nil {
+		if len(argv) == 1 && strings.Contains(argv[0], " ") {
+			err = fmt.Errorf(`%w; no shell is involved, so give each word apart, as in run("ls", "-l")`, err)
+		}
 		a.raise(s.placed(a.place(), err))
 	}
 	err := s.pump(never, func() bool { return s.exited() || s.stop.asked() })
@@ -37,6 +42,9 @@ func (s *session) run(a args) int {
 	case s.stop.over.Load():
 		err = errors.Join(s.drain(), s.trace.Close())
 	case s.interrupted():
+		if s.reader != nil && s.reader.Typed {
+			s.out.Say("") // to end the line of the ^C
+		}
 		if err = s.process.Terminate(); err == nil {
 			err = s.pump(never, s.exited)
 		}
@@ -134,6 +142,9 @@ func (s *session) start(argv []string) error {
 	s.out.Flush()
 	previous := s.command
 	s.command = argv // for the "tracing" line, which Start calls for
+	if _, err := command.Executable(); err == nil {
+		s.announce() // for probes that were placed between two commands
+	}
 	process, err := s.trace.Start(command)
 	if err != nil {
 		s.command = previous

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 
+	lua "github.com/yuin/gopher-lua"
+
 	"probescript/internal/plan"
 	"probescript/lua/internal/output"
 	"probescript/lua/internal/render"
@@ -78,6 +80,9 @@ func Explore(config Config, question, spec string, exprs []string) error {
 func (s *session) explore(question string) func(args) int {
 	q := questions[question]
 	return func(a args) int {
+		if question == "list" && a.GetTop() == 0 {
+			a.Push(lua.LString(":")) // all of the traced program
+		}
 		query := resolver.Query{Spec: a.spec(1), Programs: programs(s.trace, s.command)}
 		s.out.Flush() // reading debug information may take a while
 		done := showProgress(os.Stderr, s.config.Quiet, query.Spec)
@@ -142,7 +147,7 @@ func askVars(r *resolver.Resolver, q resolver.Query) (answer, error) {
 	result, err := r.Resolve(q)
 	a := answer{warnings: result.Warnings}
 	for _, found := range result.Sites {
-		site := &site{found, q.Spec}
+		site := &site{Site: found, spec: q.Spec}
 		a.sites = append(a.sites, site)
 		a.add("site", site.value().Members...)
 	}

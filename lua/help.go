@@ -43,6 +43,9 @@ func (s *session) topicOf(a args) string {
 	if _, ok := held[*probe](value); ok {
 		return "Probes"
 	}
+	if _, ok := held[*aggregation](value); ok {
+		return "aggregations"
+	}
 	if text, ok := value.(lua.LString); ok {
 		return string(text)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/term"
@@ -14,6 +15,12 @@ import (
 	"probescript/lua/internal/render"
 	"probescript/lua/internal/vm"
 )
+
+// maxListing bounds the lines of a listing that the prompt shows a person unasked. A large program has thousands.
+const maxListing = 200
+
+// bareWords are what people type at a prompt that they do not know, and what they mean.
+var bareWords = map[string]string{"help": "help()", "exit": "exit()", "quit": "exit()"}
 
 // repl reads and runs lines until the input ends. Its argument is how the script before it ended.
 func (s *session) repl(err error) error {
@@ -100,6 +107,9 @@ func (s *session) read() (*lua.LFunction, error) {
 			return nil, err
 		}
 		s.remember(line)
+		if call, ok := bareWords[strings.TrimSpace(line)]; ok && source == "" && s.reader.Typed {
+			line = call
+		}
 		source += line + "\n"
 		chunk, err := s.vm.LoadLine(source)
 		switch {
@@ -170,7 +180,7 @@ func (s *session) show(a args) int {
 		if v := d.describe(a.Get(i)); a.Get(i).Type() == lua.LTNumber {
 			b = append(b, vm.ToString(a.LState, a.Get(i))...)
 		} else if from := originOf(a.Get(i)); from != nil && from.layout != nil {
-			b = append(b, from.layout(v)...)
+			b = append(b, s.shorten(from.layout(v))...)
 		} else if v.Text != "" {
 			b = render.Lines(b, v.Text)
 		} else {
@@ -179,6 +189,16 @@ func (s *session) show(a args) int {
 	}
 	s.answer(b)
 	return 0
+}
+
+// shorten cuts a listing to maxListing lines, if a person is to read it.
+func (s *session) shorten(listing string) string {
+	lines := strings.Split(listing, "\n")
+	if !s.reader.Typed || len(lines) <= maxListing {
+		return listing
+	}
+	return fmt.Sprintf("%s\nand %s; print(_) shows all, and a narrower spec fewer",
+		strings.Join(lines[:maxListing], "\n"), plural(uint64(len(lines)-maxListing), "more line"))
 }
 
 // answer writes text, and a newline, for the person at the prompt.

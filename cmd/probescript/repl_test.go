@@ -82,7 +82,7 @@ func TestREPLTraces(t *testing.T) {
 	term.enter(`run("./t")`)
 	term.expect(`^[^\n]* f x=1\r\n0\r\n`)
 	term.enter(`probe("f%return", {}, function(e) print(e) end) p:detach() run()`)
-	term.expect(`^\S+ t \d+ f%return retval=2 duration=\d+\r\n`)
+	term.expect(`^\S+ t \d+ f%return retval=1 duration=\d+\r\n`)
 	term.enter("p:stats()")
 	term.expect(`^\{hits=2, lost=0, faults=0\}`)
 	term.prompt()
@@ -120,7 +120,7 @@ int main(void) { struct request r = {{3, 4}, "/"}; serve_request(&r, 1); }
 func TestREPLCompletes(t *testing.T) {
 	fixture.NeedRoot(t)
 	dir := filepath.Dir(fixture.C(t, "gcc -g", shop))
-	fixture.Sh(t, dir, `objcopy --add-symbol "$(printf 'evil\033[2J"one')=.text:0,function" --add-symbol "$(printf 'evil\033[2Jtwo')=.text:0,function" t shop`)
+	fixture.Sh(t, dir, `objcopy --add-symbol "$(printf 'evil\033c"one')=.text:0,function" --add-symbol "$(printf 'evil\033ctwo')=.text:0,function" t shop`)
 	term := openTerminal(t, dir, "--", "./shop")
 	term.enter(`local basket = setmetatable({plums = {ripe = 1}}, {__index = function() print("ran") end})`)
 	term.enter(`p = probe("serve_request", {"*request"}, function(e) kept = e end) run() spec = "serve_request"`)
@@ -140,7 +140,7 @@ func TestREPLCompletes(t *testing.T) {
 		"ptype('struct heade\t":    "ptype('struct header",
 		"help('$sta\t":             "help('$stack",
 		"probe('nosuch:f', {'\t":   "probe('nosuch:f', {'",
-		"probe('evil\tt\t":         `probe('evil\027[2Jtwo`,
+		"probe('evil\tt\t":         `probe('evil\027ctwo`,
 
 		"probe(spec, {'fl\t', 'n=req\t->h\t.k\t":       "probe(spec, {'flags', 'n=request->header.kind",
 		"probe('t.c:8', {'ans\t":                       "probe('t.c:8', {'answer",
@@ -160,7 +160,7 @@ func TestREPLCompletes(t *testing.T) {
 	term.output()
 	term.prompt()
 	term.press("probe('evil\t\t")
-	if seen := term.expect(`evil\\027\[2J\\"one +evil\\027\[2Jtwo\r\n`); strings.Contains(seen, "\x1b[2J") {
+	if seen := term.expect(`evil\\027c\\"one +evil\\027ctwo\r\n`); strings.Contains(seen, "\x1bc") {
 		t.Errorf("a name reached the terminal as it is: %q", seen)
 	}
 	term.press(ctrlC)
@@ -169,6 +169,32 @@ func TestREPLCompletes(t *testing.T) {
 	term.expect(`^1\r\n`)
 	term.prompt()
 	term.press(ctrlD)
+	term.ended(0)
+}
+
+func TestREPLMeetsANewUser(t *testing.T) {
+	fixture.NeedRoot(t)
+	source := "int main(void) {}\n"
+	for i := range 300 {
+		source += fmt.Sprintf("void f%03d(void) {}\n", i)
+	}
+	term := openTerminal(t, filepath.Dir(fixture.C(t, "gcc -g", source)), "--", "./t")
+	for _, c := range []struct{ line, want string }{
+		{"help", `^A short tour`},
+		{"list()", `(?m)^f000 `},
+		{`list("f???")`, `\nf199 .*\nand 100 more lines; print\(_\) shows all.*\n$`},
+		{"print(_)", `\nf299 .*\n$`},
+		{`run("ls -l")`, `give each word apart`},
+		{`run("true")`, `^0\n$`},
+		{`p = probe("t:main", {})`, `^$`},
+		{`run("./t")`, `^tracing 1 site in ./t,`},
+	} {
+		term.enter(c.line)
+		if got := term.output(); !regexp.MustCompile(c.want).MatchString(got) {
+			t.Errorf("%s gave %q, want %q", c.line, got, c.want)
+		}
+	}
+	term.enter("quit")
 	term.ended(0)
 }
 

@@ -119,7 +119,7 @@ func (t *terminal) enter(line string) {
 // output returns what comes before the next prompt.
 func (t *terminal) output() string {
 	t.Helper()
-	seen := t.expect(`(?m)^>>? `)
+	seen := t.expect(`(?m)^ +\r\x1b\[K>>? `)
 	end := strings.LastIndexByte(seen, '\n') + 1
 	t.unread = append([]byte(seen[end:]), t.unread...)
 	return strings.ReplaceAll(seen[:end], "\r\n", "\n")

@@ -94,10 +94,18 @@ func (r *Reader) Ask(prompt string) <-chan Line {
 	} else if err := r.editing.ApplyMode(); err != nil {
 		answer <- Line{Err: err}
 	} else {
+		freshLine()
 		r.editor.SetWordCompleter(completer(prompt, answer))
 		go func() { answer <- r.edit(prompt) }()
 	}
 	return answer
+}
+
+// freshLine moves past text that lacks its newline, which the editor would erase. A row's worth of spaces wraps only
+// if it starts after the first column.
+func freshLine() {
+	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
+	fmt.Print(strings.Repeat(" ", width), "\r\x1b[K")
 }
 
 func (r *Reader) read() Line {
