@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the seed of the first program")
+	firstSeed = flag.Uint64("seed", 106, "the seed of the first program")
 	programs  = flag.Uint64("programs", 1, "how many programs to generate")
 	only      = flag.String("builds", "", "a regular expression that selects builds, such as gcc-O2-dwarf5-i386")
 	keep      = flag.String("keep", "", "a folder in which to leave the programs, their events and their mismatches")

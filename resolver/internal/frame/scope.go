@@ -186,6 +186,9 @@ func (f *Frame) blockReach(v local) reach {
 		}
 		return outside
 	}
+	if f.hasClosed(v) {
+		return outside
+	}
 	first, last, indent := v.die.DeclLine(), 0, 0
 	for _, r := range ranges {
 		rows := f.Fn.RowsIn(r)
@@ -222,6 +225,15 @@ func (f *Frame) blockReach(v local) reach {
 		return nearby
 	}
 	return outside
+}
+
+// hasClosed reports whether a variable outside the block of v is declared after v, and by this line.
+func (f *Frame) hasClosed(v local) bool {
+	first, block := v.die.DeclLine(), v.die.Origin().Parent()
+	return v.die.DeclFile() == f.Row.File && slices.ContainsFunc(f.locals(), func(other local) bool {
+		line := other.die.DeclLine()
+		return first < line && line <= f.Row.Line && other.die.DeclFile() == f.Row.File && !isWithin(other.die.Origin(), block)
+	})
 }
 
 // staysIndented reports whether every statement after a line, up to this one, begins at a column or to its right.
