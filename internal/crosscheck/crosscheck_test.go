@@ -53,6 +53,14 @@ func TestGeneratedPrograms(t *testing.T) {
 		})
 	}
 	t.Log("\n", all)
+	// In one program, a few lines of a loop can put gdb ahead at one level, so there only the sum is compared.
+	if *programs == 1 {
+		var sum tally
+		for _, outcome := range all {
+			sum.add(*outcome)
+		}
+		all = results{"all builds": &sum}
+	}
 	for name, outcome := range all {
 		if outcome.right < outcome.gdbRight || outcome.gdbRight == 0 {
 			t.Errorf("%s: %d values are right, and %d of gdb's", name, outcome.right, outcome.gdbRight)
