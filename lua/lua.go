@@ -6,8 +6,9 @@
 // functions that scripts call, and args.go checks their arguments. sites.go and probe.go place probes, commands.go
 // starts and awaits processes, and loop.go hands events (event.go) to handlers and runs timers (timers.go). value.go
 // turns the program's values into Lua's, and describe.go turns them back for printing. stop.go hears signals,
-// report.go writes to standard error, and repl.go is the prompt. explore.go and define.go answer questions about
-// files, and layout.go prints the answers. agg.go is the aggregations, and timeline.go and metrics.go feed other tools.
+// report.go writes to standard error, and repl.go is the prompt, with complete.go for Tab and help.go for help().
+// explore.go and define.go answer questions about files, and layout.go prints the answers. agg.go is the aggregations,
+// and timeline.go and metrics.go feed other tools.
 package lua
 
 import (

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"probescript/internal/fixture"
 )
 
-func programAt(path string) Programs { return Programs{Executables: []File{{path, path}}} }
+func programAt(path string) Programs { return Programs{Executables: []File{{Name: path, Path: path}}} }
 
 func wantNames(t *testing.T, text string, got Completion, want string) {
 	t.Helper()
@@ -105,4 +107,22 @@ func TestCompletionDownloadsNothing(t *testing.T) {
 	if _, err := r.Resolve(q); err != nil || during > 0 || len(requests) == 0 {
 		t.Errorf("completion made %d requests, and Resolve the rest of %d: %v", during, len(requests), err)
 	}
+}
+
+func TestAnyTextCompletes(t *testing.T) {
+	programs := programAt(fixture.C(t, "gcc -g -O1", `struct s { struct s *p; char v[2]; int n : 3; }; struct s *f(struct s *p) { return p->p; } int main() {}`))
+	c := New(Config{}).Completer()
+	pieces := strings.Fields(`f p v n t t.c 1 . -> : :: % %return @ ; \ / * & + - = ( ) [ ] $ $retval $exit( $arg1 %di (struct s*)`)
+	rapid.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 6).Draw(t, "text"), "")
+		q := Query{Spec: "f%return", Exprs: []string{text}, Programs: programs}
+		for _, got := range []Completion{
+			c.Spec(text, programs), c.Type(text, programs), c.Expr(text, q), c.Expr(text+"->", q), c.Field("", q),
+			c.Expr("", Query{Spec: text, Programs: programs}),
+		} {
+			if slices.ContainsFunc(got.Names, func(name string) bool { return !strings.HasPrefix(name, got.Word) }) {
+				t.Fatalf("%q gave %q", text, got)
+			}
+		}
+	})
 }
