@@ -30,10 +30,13 @@ type Companions struct {
 	Packages []string
 	// Dirs are searched for a .dwo file that is not where its skeleton says.
 	Dirs []string
+	// Open opens those files. Nil means object.Open.
+	Open func(path string) (*object.File, error)
 }
 
 // Data is the DWARF of one program or library.
 type Data struct {
+	root            lazy[string]
 	main, alternate *file
 	// alternateName is what the main file calls its alternate file.
 	alternateName string

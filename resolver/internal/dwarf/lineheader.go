@@ -3,6 +3,8 @@ package dwarf
 import (
 	"debug/dwarf"
 	"path"
+	"slices"
+	"strings"
 
 	"probescript/resolver/internal/wire"
 )
@@ -129,7 +131,30 @@ func (h *lineHeader) addDir(c *wire.Cursor, name string) {
 	} else if name == base {
 		base = ""
 	}
-	h.dirs = append(h.dirs, joinPath(c, base, name))
+	dir := joinPath(c, base, name)
+	if len(h.dirs) == 0 && !path.IsAbs(dir) {
+		dir = joinPath(c, h.unit.file.data.buildRoot(), dir)
+	}
+	h.dirs = append(h.dirs, dir)
+}
+
+// buildRoot returns the folder that -fdebug-prefix-map made "." of, or "". gcc maps the paths of the units that
+// declare things, but not those of the units that it makes at link time, so one file would have two names.
+func (d *Data) buildRoot() string {
+	return d.root.get(func() string {
+		i := slices.IndexFunc(d.Units(), func(u *Unit) bool { return u.Name == "<artificial>" && path.IsAbs(u.CompDir) })
+		if i < 0 {
+			return ""
+		}
+		linked := d.Units()[i].CompDir
+		root := linked
+		for _, u := range d.Units() {
+			if above, ok := strings.CutSuffix(linked, "/"+path.Clean(u.CompDir)); ok && len(above) < len(root) {
+				root = above
+			}
+		}
+		return root
+	})
 }
 
 func (h *lineHeader) filePath(c *wire.Cursor, name string, dir uint64) string {

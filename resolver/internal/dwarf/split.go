@@ -19,11 +19,15 @@ type splitFinder struct {
 	units map[uint64]*Unit
 	// tried has why each path failed, or nil.
 	tried map[string]error
+	open  func(path string) (*object.File, error)
 }
 
 // joinSplitUnits ties each skeleton to its split unit, or notes where that was looked for.
 func (d *Data) joinSplitUnits(companions Companions) {
-	finder := splitFinder{d, map[uint64]*Unit{}, map[string]error{}}
+	finder := splitFinder{d, map[uint64]*Unit{}, map[string]error{}, companions.Open}
+	if finder.open == nil {
+		finder.open = object.Open
+	}
 	reported := map[string]bool{}
 	for _, u := range d.main.units {
 		root := u.Root()
@@ -84,7 +88,7 @@ func (s *splitFinder) join(skeleton *Unit, paths []string) (missing []string) {
 
 // read takes in the units of a .dwo or .dwp file.
 func (s *splitFinder) read(path string) error {
-	obj, err := object.Open(path)
+	obj, err := s.open(path)
 	if err != nil {
 		return err
 	}
