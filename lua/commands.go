@@ -127,7 +127,7 @@ func (s *session) goLive() error {
 
 // start starts a command under the probes.
 func (s *session) start(argv []string) error {
-	command := runtime.Command{Argv: argv}
+	command := runtime.Command{Argv: argv, User: s.user}
 	if s.config.JSON && s.config.Output == nil {
 		command.Stdout = os.Stderr
 	}

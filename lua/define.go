@@ -30,7 +30,7 @@ func askDefine(r *resolver.Resolver, q resolver.Query) (answer, error) {
 			}
 			events[sentence], lacks.Items = append(events[sentence], event), append(lacks.Items, text(sentence))
 		}
-		a.sites = append(a.sites, &site{one.Site, q.Spec})
+		a.sites = append(a.sites, &site{Site: one.Site, spec: q.Spec})
 		a.add("definition", member("event", text(event)), member("text", text(d.Line)), member("warnings", lacks))
 	}
 	for _, sentence := range sentences {

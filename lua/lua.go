@@ -39,6 +39,8 @@ type Config struct {
 
 	// Command is started by run(), or else when the script's body ends.
 	Command []string
+	// User, a name or a uid, is who runs the commands. Empty means this process's user.
+	User string
 	// PIDs are running processes to trace.
 	PIDs []int
 	// Duration, unless it is zero, ends the trace this long after it goes live.

@@ -19,7 +19,6 @@ type probe struct {
 	self    lua.LUserData
 	handler *lua.LFunction // nil prints each event
 	place   string         // the line that made it
-	returns bool           // all its sites are returns, also those that it gains later
 }
 
 // probe(spec [, exprs] [, handler] [, options])
@@ -93,7 +92,7 @@ func (s *session) place(a args, sites []*site, whole *query) *probe {
 	if err != nil {
 		a.fail("%w", err)
 	}
-	p := &probe{Probe: attached, place: a.place(), returns: whole != nil && strings.HasSuffix(whole.Spec, "%return")}
+	p := &probe{Probe: attached, place: a.place()}
 	p.self = lua.LUserData{Value: p, Env: a.Env, Metatable: s.probeMeta}
 	s.probes, s.attached[attached] = append(s.probes, p), p
 	if s.process == nil || len(s.config.PIDs) > 0 || !s.exited() { // otherwise it is the next command that is traced

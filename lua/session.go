@@ -42,6 +42,7 @@ type session struct {
 	warned    map[string]bool
 	skipped   uint64 // events that a second signal dropped
 
+	user    *runtime.User    // who runs the commands, or nil
 	command []string         // what run() without arguments starts
 	process *runtime.Process // the last command started
 
@@ -84,6 +85,12 @@ func newSession(config Config) (*session, error) {
 	s := &session{config: config, command: config.Command, attached: map[*runtime.Probe]*probe{}, warned: map[string]bool{}}
 	if len(s.command) > 0 {
 		if _, err := (runtime.Command{Argv: s.command}).Executable(); err != nil {
+			return nil, err
+		}
+	}
+	if config.User != "" {
+		var err error
+		if s.user, err = runtime.LookupUser(config.User); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"errors"
 	"math"
 	"os"
 	"slices"
@@ -17,20 +18,32 @@ import (
 type site struct {
 	resolver.Site
 	spec string
+	// from is what made it, and of counts all the sites that that gave.
+	from *query
+	of   int
+}
+
+// query is a spec with its expressions and options.
+type query struct {
+	resolver.Query
+	pending bool
 }
 
 const exprList = `list of expressions such as {"x", "req->len"}`
 
 // resolve(spec [, exprs [, options]])
 func (s *session) resolve(a args) int {
-	query := resolver.Query{Spec: a.spec(1)}
+	query := query{Query: resolver.Query{Spec: a.spec(1)}}
 	if a.given(2) {
 		query.Exprs = a.strings(2, exprList)
 	}
 	if a.given(3) {
 		a.options(3, &query)
 	}
-	sites := s.find(a, query)
+	sites := s.find(a, &query)
+	if len(sites) == 0 {
+		a.fail("the TARGET is not there yet, so there are no sites to list; give pending = true to probe()")
+	}
 	list := s.tracedTable(&origin{Value: plan.Value{Kind: plan.KindList}})
 	for _, site := range sites {
 		list.Append(s.tracedTable(&origin{Value: site.value(), site: site}))
@@ -41,16 +54,20 @@ func (s *session) resolve(a args) int {
 func (a args) spec(i int) string { return string(typed[lua.LString](a, i, `spec such as "tst:f"`)) }
 
 // options reads a table of options into a query.
-func (a args) options(i int, query *resolver.Query) {
+func (a args) options(i int, query *query) {
 	limits := map[lua.LValue]*int{lua.LString("max_string"): &query.MaxString, lua.LString("max_items"): &query.MaxItems}
 	for key, value := range vm.Pairs(typed[*lua.LTable](a, i, "table of options")) {
 		if key == lua.LString("uretprobe") {
 			query.Uretprobe = lua.LVAsBool(value)
 			continue
 		}
+		if key == lua.LString("pending") {
+			query.pending = lua.LVAsBool(value)
+			continue
+		}
 		limit := limits[key]
 		if limit == nil {
-			a.refuse(i, "no option %q; the options are max_string, max_items and uretprobe", key.String())
+			a.refuse(i, "no option %q; the options are max_string, max_items, pending and uretprobe", key.String())
 			return
 		}
 		n, ok := vm.ToBits(value)
@@ -62,12 +79,15 @@ func (a args) options(i int, query *resolver.Query) {
 }
 
 // find resolves a query among the traced programs and the command that run() would start.
-func (s *session) find(a args, query resolver.Query) []*site {
+func (s *session) find(a args, query *query) []*site {
 	query.Programs = programs(s.trace, s.command)
 	s.out.Flush() // reading debug information may take a while
 	done := showProgress(os.Stderr, s.config.Quiet, query.Spec)
-	result, err := s.resolver.Resolve(query)
+	result, err := s.resolver.Resolve(query.Query)
 	done()
+	if query.pending && errors.Is(err, resolver.ErrNoTarget) {
+		return nil
+	}
 	if err != nil {
 		a.fail("%w", err)
 	}
@@ -76,7 +96,7 @@ func (s *session) find(a args, query resolver.Query) []*site {
 	}
 	sites := make([]*site, len(result.Sites))
 	for i, found := range result.Sites {
-		sites[i] = &site{found, query.Spec}
+		sites[i] = &site{Site: found, spec: query.Spec, from: query, of: len(sites)}
 	}
 	return sites
 }

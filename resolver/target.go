@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime/debug"
 	"strings"
 
@@ -12,12 +13,16 @@ import (
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/locate"
 	"probescript/resolver/internal/place"
+	"probescript/resolver/internal/rooted"
 )
 
 // openFile is a file as it was when it was opened.
 type openFile struct {
 	info  os.FileInfo
 	image *image.Image
+	file  locate.File
+	// held keeps image.Path good, for a file that was opened by its name in another root.
+	held *os.File
 }
 
 // target is a file that a spec means.
@@ -29,10 +34,10 @@ type target struct {
 
 // targets opens the files that a TARGET means.
 func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
-	if name == "kernel" || name == "tracepoint" || strings.HasSuffix(name, ".ko") {
+	if inKernel(name) {
 		return nil, fmt.Errorf("%q is in the kernel, and this version traces only programs and libraries", name)
 	}
-	files := locate.Find(name, located(programs.Executables), located(programs.Loaded))
+	files := locate.Find(name, located(programs.Executables), located(programs.Loaded), programs.settings())
 	switch {
 	case len(files) > 0:
 	case name == "":
@@ -41,7 +46,7 @@ func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
 		return nil, fmt.Errorf("%w: %s", ErrNoTarget, name)
 	default:
 		return nil, fmt.Errorf("%w: %q is not among the traced programs and their libraries, nor in this folder, "+
-			"$PATH or the library path; give its path", ErrNoTarget, name)
+			"$PATH or the library path; give its path, or the option pending = true to wait for it", ErrNoTarget, name)
 	}
 	var targets []target
 	for _, file := range files {
@@ -85,7 +90,34 @@ func (r *Resolver) survive(err *error) func() {
 		} else if cause != nil {
 			panic(cause)
 		}
+		*err = r.withNames(*err)
 	}
+}
+
+// reworded is an error with another text.
+type reworded struct {
+	error
+	text string
+}
+
+func (e reworded) Error() string { return e.text }
+func (e reworded) Unwrap() error { return e.error }
+
+var descriptorPath = regexp.MustCompile(`/proc/\d+/fd/\d+`)
+
+// withNames makes an error call the files that are read through descriptors as their processes do.
+func (r *Resolver) withNames(err error) error {
+	if err == nil || !descriptorPath.MatchString(err.Error()) {
+		return err
+	}
+	return reworded{err, descriptorPath.ReplaceAllStringFunc(err.Error(), func(path string) string {
+		for _, f := range r.opened {
+			if f.image.Path == path {
+				return f.file.Name
+			}
+		}
+		return path
+	})}
 }
 
 func located(files []File) []locate.File {
@@ -98,18 +130,28 @@ func located(files []File) []locate.File {
 
 // open returns the image of a file, afresh if the file has been rebuilt.
 func (r *Resolver) open(file locate.File) (*image.Image, error) {
-	info, err := os.Stat(file.Path)
+	path, root := file.Path, rooted.Root(file.Root)
+	var held *os.File
+	if path == "" {
+		var err error
+		if held, err = root.Hold(file.Name); err != nil {
+			return nil, err
+		}
+		defer func() { held.Close() }() // unless it is kept
+		path = rooted.PathOf(held)
+	}
+	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
 	for _, f := range r.opened {
-		if f.image.Path == file.Path && os.SameFile(f.info, info) && f.info.ModTime().Equal(info.ModTime()) && f.info.Size() == info.Size() {
+		if f.file == file && os.SameFile(f.info, info) && f.info.ModTime().Equal(info.ModTime()) && f.info.Size() == info.Size() {
 			return f.image, nil
 		}
 	}
-	img, err := image.Open(file.Path, debugfile.Options{Dirs: r.config.DebugDirs, Progress: r.config.Progress})
+	img, err := image.Open(path, debugfile.Options{Dirs: r.config.DebugDirs, Progress: r.config.Progress, Name: file.Name, Root: root})
 	if err == nil {
-		r.opened = append(r.opened, openFile{info, img})
+		r.opened, held = append(r.opened, openFile{info, img, file, held}), nil
 	}
 	return img, err
 }

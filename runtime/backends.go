@@ -10,9 +10,14 @@ import (
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf"
 	"probescript/runtime/internal/fetch"
+	"probescript/runtime/internal/ptrace"
 )
 
-const auto = "auto"
+const (
+	auto = "auto"
+	// byPtrace is the back end that stops the program: it loses no hits, and raises every semaphore itself.
+	byPtrace = "ptrace"
+)
 
 // backends are in the order that auto tries them.
 var backends = []struct {
@@ -21,6 +26,7 @@ var backends = []struct {
 }{
 	{"bpf", bpf.Open},
 	{"tracefs", fetch.Open},
+	{byPtrace, ptrace.Open},
 }
 
 func checkBackend(name string) error {
@@ -28,14 +34,10 @@ func checkBackend(name string) error {
 	for _, b := range backends {
 		names = append(names, b.name)
 	}
-	choices := strings.Join(names, ", ")
-	switch {
-	case slices.Contains(names, name):
+	if slices.Contains(names, name) {
 		return nil
-	case name == "ptrace":
-		return fmt.Errorf("this build has no ptrace back end; choose one of %s", choices)
 	}
-	return fmt.Errorf("%w: there is no back end %q; choose one of %s", ErrConfig, name, choices)
+	return fmt.Errorf("%w: there is no back end %q; choose one of %s", ErrConfig, name, strings.Join(names, ", "))
 }
 
 // openBackend opens the back end that was asked for, or the first that this kernel and this user allow, with buffers
@@ -49,12 +51,20 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		if t.config.Backend != auto && t.config.Backend != b.name {
 			continue
 		}
+		deliver := t.queue.Push
+		if b.name == byPtrace {
+			deliver = t.queue.Force
+		}
 		opened, err := b.open(backend.Config{
 			Everyone: !t.scoped, Bulky: slices.ContainsFunc(probes, (*Probe).copiesStacks), Buffer: t.config.Buffer,
-			Deliver: t.queue.Push, Explain: t.explain,
+			Deliver: deliver, Explain: t.explain, Full: t.queue.Full, Warn: t.warn,
+			Changed: func(c backend.Change) { t.tracker.Notice(c.PID, c.Parent, c.Exec) },
 		})
 		if err == nil {
 			t.backend, t.backendName = opened, b.name
+			if t.config.Backend == auto && b.name == byPtrace {
+				t.warn("using ptrace, which stops the program at each hit; bpf is far faster, and needs root")
+			}
 			return nil
 		}
 		if t.config.Backend != auto {

@@ -17,6 +17,8 @@ type Command struct {
 	Argv []string
 	// Stdin, Stdout and Stderr are those of this process where they are nil.
 	Stdin, Stdout, Stderr *os.File
+	// User, unless it is nil, is who runs it.
+	User *User
 }
 
 // Executable returns the file that the command would run, for resolving probes before it is started.
@@ -56,9 +58,12 @@ func (t *Trace) Start(c Command) (*Process, error) {
 	if err := t.Live(); err != nil {
 		return nil, err
 	}
+	t.lookAhead(file)
 	p := &Process{trace: t, exited: make(chan struct{})}
+	credential, env := c.User.identity()
 	child, err := t.launch(launch.Command{
-		Path: file.Path, Argv: c.Argv, Hold: t.backend != nil,
+		Credential: credential, Env: env,
+		Path: file.Path, Argv: c.Argv, Hold: t.backend != nil, Traceable: t.backendName == byPtrace || os.Geteuid() != 0,
 		Files: [3]*os.File{cmp.Or(c.Stdin, os.Stdin), cmp.Or(c.Stdout, os.Stdout), cmp.Or(c.Stderr, os.Stderr)},
 		Exited: func(status int) {
 			p.status = status
@@ -88,7 +93,13 @@ func (t *Trace) launch(c launch.Command) (child *launch.Child, err error) {
 		return child.PID, nil
 	})
 	if err == nil && t.backend != nil {
-		if err = t.backend.Follow(child.PID); err != nil {
+		follow := func() error { return t.backend.Follow(child.PID) }
+		if t.backendName == byPtrace {
+			err = child.HandOver(follow)
+		} else {
+			err = follow()
+		}
+		if err != nil {
 			err = fmt.Errorf("cannot trace %q: %w", c.Argv[0], err)
 		}
 	}

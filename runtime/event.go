@@ -63,6 +63,7 @@ func (t *Trace) Ready() <-chan struct{} { return t.ready }
 // get their turn. If events are left, also after a break, Ready receives again.
 func (t *Trace) Events() iter.Seq[*Event] {
 	return func(yield func(*Event) bool) {
+		t.revisit()
 		t.tell()
 		defer func() {
 			if !t.closed && !t.isEmpty() {

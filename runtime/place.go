@@ -28,6 +28,9 @@ func (t *Trace) place(probes []*Probe) error {
 	if err := t.openBackend(probes); err != nil {
 		return err
 	}
+	if err := t.awaitFiles(probes); err != nil {
+		return err
+	}
 	followed := map[int]bool{}
 	if err := t.follow(followed); err != nil {
 		return err
@@ -107,7 +110,7 @@ func (t *Trace) blame(probes []*Probe, err error) error {
 // raise raises the semaphores that the back end leaves alone.
 func (t *Trace) raise(points []*point) error {
 	for _, pt := range points {
-		if !pt.Semaphore.Ambiguous {
+		if !pt.Semaphore.Ambiguous || t.backendName == byPtrace {
 			continue
 		}
 		if err := t.track(); err != nil {

@@ -16,6 +16,7 @@ type Probe struct {
 	trace  *Trace
 	placed []*point // none while it waits, and after it was removed
 	lowers []func() error
+	later  *later // nil if its sites are frozen
 	// lost is of the points that were removed, and of the returns whose entries were lost.
 	taken, lost, faults uint64
 }
@@ -31,10 +32,13 @@ func (e *ProbeError) Unwrap() error { return e.Err }
 
 // Attach makes a probe of the sites. Until the trace is live it only waits; afterwards it is placed at once.
 func (t *Trace) Attach(name string, sites []resolver.Site) (*Probe, error) {
+	return t.add(&Probe{Name: name, Sites: slices.Clone(sites), trace: t})
+}
+
+func (t *Trace) add(p *Probe) (*Probe, error) {
 	if t.stopped {
 		return nil, errStopped
 	}
-	p := &Probe{Name: name, Sites: slices.Clone(sites), trace: t}
 	if err := p.check(); err != nil {
 		return nil, &ProbeError{p, err}
 	}
@@ -48,7 +52,7 @@ func (t *Trace) Attach(name string, sites []resolver.Site) (*Probe, error) {
 }
 
 func (p *Probe) check() error {
-	if len(p.Sites) == 0 {
+	if len(p.Sites) == 0 && (p.later == nil || !p.later.pending) {
 		return errors.New("it has no sites")
 	}
 	for _, site := range p.Sites {
@@ -65,6 +69,9 @@ func (p *Probe) check() error {
 }
 
 func (p *Probe) copiesStacks() bool {
+	if p.later != nil && slices.Contains(p.later.query.Exprs, "$stack") {
+		return true
+	}
 	for _, site := range p.Sites {
 		for _, pt := range site.Points {
 			if slices.ContainsFunc(pt.Plan.Captures, func(c plan.Capture) bool { return c.Kind == plan.Stack }) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 
 	"probescript/resolver"
 	"probescript/runtime/internal/procfs"
@@ -17,8 +18,15 @@ func (t *Trace) track() error {
 	if t.tracker != nil {
 		return nil
 	}
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return errors.New("/proc does not show this PID namespace; mount one that does, as unshare --mount-proc would")
+	}
 	changes := semaphore.NewChanges()
-	tracker, err := procs.New(procs.Config{Changed: changes.Add, Emptied: t.wake, Warn: t.warn})
+	changed := func(pid int) {
+		changes.Add(pid)
+		t.noteChange(pid)
+	}
+	tracker, err := procs.New(procs.Config{Changed: changed, Emptied: t.wake, Warn: t.warn})
 	if err != nil {
 		return fmt.Errorf("cannot watch processes: %w", err)
 	}
@@ -82,22 +90,25 @@ func (t *Trace) Programs() resolver.Programs {
 		return resolver.Programs{}
 	}
 	var roots, others, loaded fileList
+	var rootPIDs, otherPIDs []int
 	for _, p := range t.tracker.Live() {
 		program, mapped := t.tracker.Files(p.PID)
 		started := slices.ContainsFunc(t.running, func(c *Process) bool { return c.PID == p.PID })
 		if started || slices.Contains(t.config.PIDs, p.PID) {
 			roots.add(program)
+			rootPIDs = append(rootPIDs, p.PID)
 		} else {
 			others.add(program)
+			otherPIDs = append(otherPIDs, p.PID)
 		}
 		for _, f := range mapped {
 			loaded.add(f)
 		}
 	}
 	if roots == nil {
-		roots = others
+		roots, rootPIDs = others, otherPIDs
 	}
-	return resolver.Programs{Executables: roots, Loaded: loaded}
+	return resolver.Programs{Executables: roots, Loaded: loaded, Settings: settingsOf(rootPIDs)}
 }
 
 type fileList []resolver.File
@@ -106,7 +117,7 @@ func (l *fileList) add(f *procs.File) {
 	if f == nil {
 		return
 	}
-	if file := (resolver.File{Name: f.Name, Path: f.Path()}); !slices.Contains(*l, file) {
+	if file := fileAt(f, f.Path()); !slices.Contains(*l, file) {
 		*l = append(*l, file)
 	}
 }

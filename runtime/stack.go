@@ -39,11 +39,7 @@ func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) plan.Value {
 func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) plan.Value {
 	s := &t.stacks
 	if s.unwinder == nil {
-		files := t.config.Resolver
-		if files == nil {
-			files = resolver.New(resolver.Config{})
-		}
-		s.unwinder, s.mapped = files.NewUnwinder(), map[mappedFile]*resolver.File{}
+		s.unwinder, s.mapped = t.resolver().NewUnwinder(), map[mappedFile]*resolver.File{}
 	}
 	if at >= s.caughtUp && !t.closed {
 		s.caughtUp = perf.Now()
@@ -59,7 +55,7 @@ func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) pla
 		found, seen := s.mapped[key]
 		if !seen && file != nil {
 			if path := file.PathAsOf(time.Now().Add(-time.Duration(perf.Now() - at))); path != "" {
-				found = &resolver.File{Name: file.Name, Path: path}
+				found = new(fileAt(file, path))
 			}
 			s.mapped[key] = found
 		}

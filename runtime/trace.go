@@ -22,17 +22,19 @@ const (
 
 // Config says what a trace concerns, and how it runs.
 type Config struct {
-	// Backend is "bpf", "tracefs", or "auto" (also "") for the first of them that opens.
+	// Backend is "bpf", "tracefs", "ptrace", or "auto" (also "") for the first of them that opens.
 	Backend string
 	// PIDs are running processes to trace, with their descendants.
 	PIDs []int
-	// Buffer bounds the bytes of events that wait to be taken; past it they are counted as lost. Zero means 64 MiB.
+	// Buffer bounds the bytes of events that wait to be taken; past it they are counted as lost, or under ptrace
+	// the program waits. Zero means 64 MiB.
 	Buffer int64
 	// Explain, if set, is told how the probes were placed. Warn, if set, is told what the user should know.
 	Explain, Warn func(string)
 	// OnLive, if set, is called once, when the first probes are in place. A command that Start starts has yet to run.
 	OnLive func()
-	// Resolver, if it is set, opens the files that stacks lead through. Otherwise the trace makes one.
+	// Resolver, if it is set, opens the files that stacks lead through, and those that are mapped later.
+	// Otherwise the trace makes one.
 	Resolver *resolver.Resolver
 }
 
@@ -64,7 +66,8 @@ type Trace struct {
 	calls    calls
 	returned []*Event // of a return that ended several calls, not taken yet
 
-	stacks stacks
+	stacks  stacks
+	changes changes
 
 	// began and latest are the times of going live and of the last event, in CLOCK_MONOTONIC.
 	began, latest uint64
@@ -107,6 +110,7 @@ func (t *Trace) Ended() bool {
 		if t.settle(); !t.scoped || !t.tracker.Empty() || len(t.running) > 0 {
 			return false
 		}
+		t.revisit()
 		t.sync()
 		t.drained = true
 	}

@@ -24,9 +24,11 @@ const usage = `Trace a program with probes that a Lua script places and handles.
   probescript vars SPEC                                 the variables at each site: type, place, readable?
   probescript define SPEC [EXPR...]                     a tracefs definition for each site
   probescript scripts [NAME]                            list the shipped scripts, or print one
+  probescript doctor                                    what this kernel and this user can do, and how to get the rest
 
 Flags may stand anywhere before --.
   -p PID            trace this running process; may be repeated
+  -u USER           run the command as this user, by name or uid
   -i                enter the REPL after the script
   -d DURATION       stop after this long, as in 10s
   -o FILE           write the script's output here, apart from the command's
@@ -114,6 +116,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f.BoolVarP(&c.Quiet, "q", "q", false, "")
 	f.BoolVarP(&o.help, "h", "h", false, "")
 	f.StringVarP(&o.output, "o", "o", "", "")
+	f.StringVarP(&c.User, "u", "u", "", "")
 	f.BoolVar(&o.version, "version", false, "")
 	f.BoolVar(&c.JSON, "json", false, "")
 	f.BoolVar(&c.Explain, "explain", false, "")

@@ -106,7 +106,9 @@ func load(name string) (*lua.Script, error) {
 	return &lua.Script{Name: name, Path: name, Source: source}, nil
 }
 
-// version names the commit that the program was built from.
+// version names the commit that the program was built from. doctor probes it.
+//
+//go:noinline
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, setting := range info.Settings {

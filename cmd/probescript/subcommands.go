@@ -19,6 +19,7 @@ var subcommands = map[string]func(o *options, operands []string) error{
 	"vars":    explore,
 	"define":  explore,
 	"scripts": showScripts,
+	"doctor":  doctor,
 }
 
 // explore answers a question about a file.

@@ -60,7 +60,7 @@ func (s Source) absent(fault Fault) Value {
 	case Unsupported:
 		why = Reason{CodeUnsupported, "this back end cannot read it; --backend bpf reads more"}
 		if s.Hidden != "" {
-			why.Sentence = fmt.Sprintf("in %s, which the kernel does not show to a probe", s.Hidden)
+			why.Sentence = fmt.Sprintf("in %s, which only --backend ptrace can read", s.Hidden)
 		}
 	}
 	return Value{Why: why}

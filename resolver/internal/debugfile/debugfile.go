@@ -8,6 +8,7 @@
 package debugfile
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"probescript/resolver/internal/cfi"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/rooted"
 )
 
 // systemDir is where distributions install debug files.
@@ -28,11 +30,17 @@ type Options struct {
 	// Progress, if set, is given a line without a newline when a download starts, each second of it, and at its end.
 	// It must not call the Info.
 	Progress func(line string)
+	// Name is the file's path as its process knows it, if that is not the one that opened it.
+	Name string
+	// Root is that process's. Each candidate is tried there, and then here only if it is in a debug directory.
+	Root rooted.Root
 }
 
 // Info is the debug information of one file. It is safe for concurrent use.
 type Info struct {
 	file    *object.File
+	name    string
+	root    rooted.Root
 	dirs    []string
 	servers *debuginfod // nil unless DEBUGINFOD_URLS is set
 	dwarf   func() (*dwarf.Data, error)
@@ -50,6 +58,7 @@ type Info struct {
 // Info is used.
 func Find(f *object.File, opts Options) *Info {
 	in := &Info{file: f, dirs: append(slices.Clone(opts.Dirs), systemDir), servers: debuginfodFromEnv(opts.Progress)}
+	in.name, in.root = cmp.Or(opts.Name, f.Path), opts.Root
 	in.dwarf = sync.OnceValues(in.readDWARF)
 	var separate *object.File
 	if !dwarf.Present(f) {
@@ -146,13 +155,14 @@ func (in *Info) readDWARF() (*dwarf.Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, debug := realPath(in.file.Path), realPath(holder.Path)
-	packages := []string{program + ".dwp", absolute(in.file.Path) + ".dwp", debug + ".dwp"}
+	program, debug := in.realPath(in.file), in.realPath(holder)
+	packages := []string{program + ".dwp", absolute(in.name) + ".dwp", debug + ".dwp"}
 	for _, dir := range in.dirs {
 		packages = append(packages, filepath.Join(dir, filepath.Base(program)+".dwp"))
 	}
 	data, err := dwarf.New(holder, dwarf.Companions{
 		Alternate: alternate,
+		Open:      in.openSplit,
 		Packages:  unique(packages),
 		Dirs:      unique(append([]string{filepath.Dir(program), filepath.Dir(debug)}, in.dirs...)),
 	})
@@ -162,14 +172,6 @@ func (in *Info) readDWARF() (*dwarf.Data, error) {
 	in.own(data.Close)
 	in.setMissing(data.Missing())
 	return data, nil
-}
-
-// realPath makes path absolute and follows its links, as far as that can be done.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	return absolute(path)
 }
 
 func absolute(path string) string {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -26,8 +25,8 @@ var errSymbolsOnly = errors.New("it has no DWARF")
 func (in *Info) first(paths []string, verify check) *object.File {
 	var fallback *object.File
 	var missing []string
-	for _, path := range unique(paths) {
-		f, err := object.Open(path)
+	for root, path := range in.inRoots(unique(paths)) {
+		f, err := root.Object(path)
 		if err == nil {
 			if err = verify(f); err == nil {
 				in.own(f.Close)
@@ -42,7 +41,7 @@ func (in *Info) first(paths []string, verify check) *object.File {
 		}
 		missing = append(missing, withReason(path, err))
 	}
-	in.setMissing(missing)
+	in.setMissing(unique(missing))
 	return fallback
 }
 
@@ -56,7 +55,7 @@ func withReason(path string, err error) string {
 // separateCandidates returns the paths at which the debug file may be, as gdb's manual has them under "Debugging
 // Information in Separate Files", and then the plain names in the user's directories.
 func (in *Info) separateCandidates() ([]string, check) {
-	program := realPath(in.file.Path)
+	program := in.realPath(in.file)
 	folder, base := filepath.Split(program)
 	paths := in.byBuildID(in.file.BuildID)
 	names := []string{base + ".debug", base}
@@ -74,17 +73,11 @@ func (in *Info) separateCandidates() ([]string, check) {
 	}
 	var others []string
 	for _, path := range append(paths, in.servers.cached(in.file.BuildID)...) {
-		if !sameFile(path, program) {
+		if !in.isFile(path) {
 			others = append(others, path)
 		}
 	}
 	return others, in.hasDWARFOfFile
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func (in *Info) byBuildID(id []byte) (paths []string) {
@@ -137,7 +130,7 @@ func (in *Info) findAlternate(holder *object.File) (*object.File, error) {
 	}
 	paths := []string{name}
 	if !filepath.IsAbs(name) {
-		paths = []string{filepath.Join(filepath.Dir(realPath(holder.Path)), name), filepath.Join(filepath.Dir(absolute(holder.Path)), name)}
+		paths = []string{filepath.Join(filepath.Dir(in.realPath(holder)), name), filepath.Join(filepath.Dir(absolute(in.nameOf(holder))), name)}
 	}
 	paths = append(paths, in.byBuildID(id)...)
 	for _, dir := range in.dirs[:len(in.dirs)-1] {
@@ -146,7 +139,7 @@ func (in *Info) findAlternate(holder *object.File) (*object.File, error) {
 		}
 		paths = append(paths, filepath.Join(dir, filepath.Base(name)))
 	}
-	paths = append(paths, filepath.Join(filepath.Dir(realPath(holder.Path)), filepath.Base(name)))
+	paths = append(paths, filepath.Join(filepath.Dir(in.realPath(holder)), filepath.Base(name)))
 	verify := func(candidate *object.File) error {
 		if actual := dwarf.AlternateID(candidate); !bytes.Equal(actual, id) {
 			return fmt.Errorf("its build id is %x, not %x", actual, id)

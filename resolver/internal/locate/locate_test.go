@@ -35,7 +35,7 @@ func TestALibraryIsTheOneThatTheProgramWillLoad(t *testing.T) {
 		for _, name := range []string{"runpath", "rpath"} {
 			program := filepath.Join(dir, name)
 			want := filepath.Join(dir, strings.TrimSpace(fixture.Sh(t, dir, program)), "libl.so")
-			if got := Find("libl", []File{{program, program}}, nil); len(got) != 1 || got[0].Path != want {
+			if got := Find("libl", []File{{Name: program, Path: program}}, nil, nil); len(got) != 1 || got[0].Path != want {
 				t.Errorf("%s with LD_LIBRARY_PATH=%s: got %v, want %s", name, libraryPath, got, want)
 			}
 		}

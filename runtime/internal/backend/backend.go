@@ -46,6 +46,23 @@ type Config struct {
 	Deliver func(*Hit)
 	// Explain takes a sentence about how points were attached, such as that other processes trap there too.
 	Explain func(string)
+
+	// The rest is for a back end that stops the program, and runs on any goroutine.
+
+	// Full reports that the consumer is behind, so that the program should wait.
+	Full func() bool
+	// Changed is told of a process while that is stopped.
+	Changed func(Change)
+	// Warn takes a sentence that the user should see.
+	Warn func(string)
+}
+
+// Change says that a process was forked, began a new program, or else has mapped code.
+type Change struct {
+	PID int
+	// Parent is set for a fork.
+	Parent int
+	Exec   bool
 }
 
 // RingSize returns the size of each of so many buffers in the kernel, given the least that will do, a power of two.
@@ -68,7 +85,7 @@ type Backend interface {
 	// Its existing children need calls of their own. To follow a process twice does no harm.
 	Follow(pid int) error
 	// Attach places all the points or none. Those at one instruction run in the order given. A semaphore is raised
-	// unless it is Ambiguous, which is left to the caller.
+	// unless it is Ambiguous, which the kernel's back ends leave to the caller.
 	Attach(points []Point) error
 	// Detach removes the points, and no others. Their hits may still be delivered until the next Sync returns.
 	Detach(ids []PointID) error

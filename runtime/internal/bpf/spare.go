@@ -55,7 +55,7 @@ type spared struct {
 // ready returns why count more instructions cannot be spared, or nil.
 func (s *sparer) ready(count int) error {
 	if len(s.live)+count > maxSpared {
-		return fmt.Errorf("more than %d instructions in libraries are probed", maxSpared)
+		return fmt.Errorf("more than %d instructions in shared files are probed", maxSpared)
 	}
 	if s.group != nil || s.unable != nil {
 		return s.unable
@@ -192,11 +192,18 @@ func (s *sparer) close() error {
 	return s.group.Close()
 }
 
-// spare places the instructions of libraries that it can, and returns the rest.
+// spare places the instructions of libraries and installed programs that it can, and returns the rest.
 func (t *tracer) spare(all []*instruction, rows *ebpf.Map) (probes []*probe, rest []*instruction, err error) {
 	var libraries []*instruction
+	shared := map[inode]bool{}
 	for _, in := range all {
-		if in.points[0].Library {
+		if _, known := shared[in.file]; !known {
+			shared[in.file] = in.points[0].Shared()
+			if !shared[in.file] {
+				t.sparer.explainTraps(in, errors.New("only libraries and installed programs are spared"))
+			}
+		}
+		if shared[in.file] {
 			libraries = append(libraries, in)
 		} else {
 			rest = append(rest, in)

@@ -154,7 +154,7 @@ func gather(points []backend.Point) ([]*probe, error) {
 		}
 		key := instruction{file.Dev, file.Ino, p.Offset, p.AtReturn}
 		if at[key] == nil {
-			at[key] = &probe{Probe: tracefs.Probe{Path: p.Path, Offset: p.Offset, AtReturn: p.AtReturn}, library: p.Library}
+			at[key] = &probe{Probe: tracefs.Probe{Path: p.Path, Offset: p.Offset, AtReturn: p.AtReturn}, library: p.Shared()}
 			probes = append(probes, at[key])
 		}
 		pr := at[key]

@@ -19,10 +19,15 @@ type Command struct {
 	// Path is the file, as Find returns it.
 	Path string
 	Argv []string
+	// Env is its environment. Credential, unless it is nil, is who runs it.
+	Env        []string
+	Credential *syscall.Credential
 	// Files are its standard input, output and error.
 	Files [3]*os.File
 	// Hold keeps it before its first instruction until Release.
 	Hold bool
+	// Traceable lets this process's other children trace it, where Yama would not.
+	Traceable bool
 	// Exited is called on another goroutine when it has been reaped, with its status: 128 plus the signal, if one
 	// killed it.
 	Exited func(status int)
@@ -32,12 +37,14 @@ type Command struct {
 type Child struct {
 	PID    int
 	resume chan func(*tracee)
-	reaped chan struct{}
+	// prepare takes what must be done before that.
+	prepare chan func(*tracee)
+	reaped  chan struct{}
 }
 
 // Start starts the command, and returns when its exec has succeeded or failed.
 func Start(c Command) (*Child, error) {
-	child := &Child{resume: make(chan func(*tracee), 1), reaped: make(chan struct{})}
+	child := &Child{resume: make(chan func(*tracee), 1), prepare: make(chan func(*tracee)), reaped: make(chan struct{})}
 	started := make(chan error)
 	go func() {
 		// The tracer is a thread, not a process. This one stays locked, so it ends with the goroutine, and no
@@ -50,7 +57,13 @@ func Start(c Command) (*Child, error) {
 		}
 		child.PID = t.pid
 		started <- nil
-		(<-child.resume)(t)
+		select {
+		case prepare := <-child.prepare:
+			prepare(t)
+			(<-child.resume)(t)
+		case resume := <-child.resume:
+			resume(t)
+		}
 		t.detach()
 		c.Exited(t.reap())
 		close(child.reaped)
@@ -83,12 +96,12 @@ func (c *Child) Abort() {
 
 // spawn forks and execs on the calling thread.
 func spawn(c Command) (*tracee, error) {
-	path, argv, relayed := relay(c.Path, c.Argv)
+	path, argv, relayed := relay(c.Path, c.Argv, c.Traceable && tracedOnlyByAncestors())
 	traced := c.Hold || relayed
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
-		Env:   os.Environ(),
+		Env:   c.Env,
 		Files: []uintptr{c.Files[0].Fd(), c.Files[1].Fd(), c.Files[2].Fd()},
-		Sys:   &syscall.SysProcAttr{Ptrace: traced},
+		Sys:   &syscall.SysProcAttr{Ptrace: traced, Credential: c.Credential},
 	})
 	runtime.KeepAlive(c.Files)
 	if err != nil {

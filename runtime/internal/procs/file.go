@@ -23,6 +23,7 @@ type File struct {
 	path string
 	held *os.File // with O_PATH, when Name does not lead to it from here
 	code Segments
+	root *Root // of the first process with another root that mapped it
 }
 
 // Path opens the very file that was mapped, also after the process has exited. It is "" if that was out of reach.
@@ -36,6 +37,9 @@ func (f *File) Path() string {
 func (f *File) find(pid int, r procfs.Region) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.root == nil {
+		f.root = RootOf(pid)
+	}
 	if f.held != nil {
 		return
 	}

@@ -2,7 +2,8 @@
 //
 // A [Tracker] starts from /proc, and then learns of forks, execs and executable mappings from the kernel's perf
 // side-band records, and of exits from a pidfd for each process. When records were lost it reads /proc again.
-// Without the privilege to hear them it polls /proc, and may miss a child that is orphaned at once.
+// Without the privilege to hear them it polls /proc, and may miss a child that is orphaned at once,
+// unless it is given [Tracker.Notice].
 //
 // The mappings outlast their process (history.go), so that [Tracker.Locate] can name an address late.
 package procs
@@ -217,6 +218,26 @@ func (t *Tracker) handle(r *perf.Record) {
 			File: procfs.FileID{Device: m.Device, Inode: m.Inode}, Name: procfs.TrimDeleted(m.Path),
 		})
 		t.config.Changed(pid)
+	}
+}
+
+// Notice takes the place of the side-band records, where there are none, for a process that is stopped: it was just
+// forked by parent, if that is not 0, or has called exec, or else has mapped code.
+func (t *Tracker) Notice(pid, parent int, exec bool) {
+	if t.stream != nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch p, now := t.live[pid], perf.Now(); {
+	case p == nil:
+		t.forked(pid, t.live[parent], now)
+	case parent == 0:
+		if exec {
+			t.history.end(p.image)
+			p.image = t.history.begin(pid, now)
+		}
+		t.readMaps(p, now)
 	}
 }
 

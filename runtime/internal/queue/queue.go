@@ -6,6 +6,7 @@ package queue
 
 import (
 	"encoding/binary"
+	"math"
 	"sync"
 
 	"probescript/runtime/internal/backend"
@@ -41,10 +42,22 @@ func New(limit int64, wake func()) *Queue {
 }
 
 // Push adds a copy of the hit, or counts it as lost if there is no room.
-func (q *Queue) Push(h *backend.Hit) {
+func (q *Queue) Push(h *backend.Hit) { q.push(h, q.limit) }
+
+// Force adds a copy of the hit, room or not. It is for a producer that waits while the queue is Full.
+func (q *Queue) Force(h *backend.Hit) { q.push(h, math.MaxInt64) }
+
+// Full reports whether the queue has reached its limit. Any goroutine may call it.
+func (q *Queue) Full() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.used >= q.limit
+}
+
+func (q *Queue) push(h *backend.Hit, limit int64) {
 	size := headerSize + len(h.Data)
 	q.mu.Lock()
-	if q.used+int64(size) > q.limit {
+	if q.used+int64(size) > limit {
 		q.lost[h.Point]++
 		q.mu.Unlock()
 		return

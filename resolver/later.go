@@ -1,0 +1,43 @@
+package resolver
+
+import (
+	"strings"
+
+	"probescript/resolver/internal/locate"
+	"probescript/resolver/internal/spec"
+)
+
+// Names reports whether the TARGET of q names a file that a process has mapped. A spec without a TARGET names none.
+func (q Query) Names(file File) bool {
+	target, ok := q.fileTarget()
+	return ok && locate.Means(target, locate.File(file), q.Programs.settings())
+}
+
+// Files returns the files that the TARGET of q names now, without resolving anything. One that is in another root and
+// is not mapped has no Path.
+func (q Query) Files() (files []File) {
+	if target, ok := q.fileTarget(); ok {
+		for _, f := range locate.Find(target, located(q.Programs.Executables), located(q.Programs.Loaded), q.Programs.settings()) {
+			files = append(files, File(f))
+		}
+	}
+	return files
+}
+
+// fileTarget returns the TARGET, if there is one and it is a program or a library.
+func (q Query) fileTarget() (string, bool) {
+	s, err := spec.Parse(q.Spec)
+	return s.Target, err == nil && s.Target != "" && !inKernel(s.Target)
+}
+
+func inKernel(target string) bool {
+	return target == "kernel" || target == "tracepoint" || strings.HasSuffix(target, ".ko")
+}
+
+func (p Programs) settings() []locate.Setting {
+	list := make([]locate.Setting, len(p.Settings))
+	for i, s := range p.Settings {
+		list[i] = locate.Setting(s)
+	}
+	return list
+}

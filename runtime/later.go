@@ -1,0 +1,211 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"probescript/resolver"
+	"probescript/runtime/internal/procs"
+)
+
+// later is what a probe keeps in order to gain the sites of files that are mapped after it was made.
+type later struct {
+	query   resolver.Query
+	pending bool
+	// covered are the files that have been resolved, with or without success.
+	covered []os.FileInfo
+	// judged are the mapped files that need no second look.
+	judged map[*procs.File]bool
+}
+
+// changes are the processes that have mapped a file since they were last looked at.
+type changes struct {
+	mu   sync.Mutex
+	pids map[int]bool
+	// wanted says that some probe has kept its query.
+	wanted bool
+}
+
+// AttachQuery is Attach for all the sites of a query, which the probe keeps. It gains the sites of each further file
+// that the query's TARGET names: those that a command would find, before it starts, and those that a traced process
+// maps, when the events are next taken. The latter come too late for the first calls, and Config.Warn is told so.
+// A pending probe may begin with no sites. Without a scope, only a pending probe gains any.
+func (t *Trace) AttachQuery(q resolver.Query, sites []resolver.Site, pending bool) (*Probe, error) {
+	l := &later{query: q, pending: pending, judged: map[*procs.File]bool{}}
+	l.cover(sites)
+	t.changes.mu.Lock()
+	t.changes.wanted = true
+	t.changes.mu.Unlock()
+	return t.add(&Probe{Name: q.Spec, Sites: slices.Clone(sites), trace: t, later: l})
+}
+
+// unmet describes the file at a path, unless it is covered or there is none.
+func (l *later) unmet(path string) os.FileInfo {
+	info, err := os.Stat(path)
+	if err != nil || slices.ContainsFunc(l.covered, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+		return nil
+	}
+	return info
+}
+
+// claim notes a file as covered, and reports whether it is new.
+func (l *later) claim(path string) bool {
+	info := l.unmet(path)
+	if info != nil {
+		l.covered = append(l.covered, info)
+	}
+	return info != nil
+}
+
+// cover claims the files of some sites, and returns the sites in those that are new.
+func (l *later) cover(sites []resolver.Site) (fresh []resolver.Site) {
+	isNew := map[string]bool{}
+	for _, site := range sites {
+		if len(site.Points) == 0 {
+			continue
+		}
+		path := site.Points[0].Path
+		if _, met := isNew[path]; !met {
+			isNew[path] = l.claim(path)
+		}
+		if isNew[path] {
+			fresh = append(fresh, site)
+		}
+	}
+	return fresh
+}
+
+// awaitFiles makes sure that the mappings which pending probes wait for are heard of.
+func (t *Trace) awaitFiles(probes []*Probe) error {
+	if t.scoped || !slices.ContainsFunc(probes, func(p *Probe) bool { return p.later != nil && p.later.pending }) {
+		return nil
+	}
+	if err := t.track(); err != nil {
+		return err
+	}
+	t.tracker.FollowEveryone()
+	return nil
+}
+
+// noteChange is told of a process that is new, or has mapped a file. Any goroutine may call it.
+func (t *Trace) noteChange(pid int) {
+	c := &t.changes
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pids == nil {
+		c.pids = map[int]bool{}
+	}
+	if c.pids[pid] = true; c.wanted {
+		t.wake()
+	}
+}
+
+// revisit gives the probes the sites of the files that have been mapped since it was last called.
+func (t *Trace) revisit() {
+	if t.backend == nil {
+		return
+	}
+	t.changes.mu.Lock()
+	pids := t.changes.pids
+	t.changes.pids = nil
+	t.changes.mu.Unlock()
+	for _, pid := range slices.Sorted(maps.Keys(pids)) {
+		files := t.tracker.EverMapped(pid)
+		for _, p := range slices.Clone(t.probes) {
+			if p.later == nil || !t.scoped && !p.later.pending {
+				continue
+			}
+			for _, f := range files {
+				if !p.later.judged[f] {
+					p.later.judged[f] = true
+					t.consider(p, f, pid)
+				}
+			}
+		}
+	}
+}
+
+// consider gives a probe the sites of a file that a process has mapped, if its TARGET names that.
+func (t *Trace) consider(p *Probe, f *procs.File, pid int) {
+	file, q := fileAt(f, f.Path()), p.later.query
+	if !q.Names(file) {
+		return
+	}
+	err := errors.New("it is out of reach, or has gone")
+	if file.Path != "" {
+		if !p.later.claim(file.Path) {
+			return
+		}
+		q.Programs.Loaded, q.Programs.Executables = []resolver.File{file}, slices.DeleteFunc(t.Programs().Executables, q.Names)
+		var result resolver.Result
+		if result, err = t.resolver().Resolve(q); err == nil {
+			err = t.extend(p, result)
+		}
+	}
+	if err != nil {
+		t.warn(fmt.Sprintf("%s gives no events from %q, which process %d has mapped: %v", p.Name, file.Name, pid, err))
+		return
+	}
+	t.warn(fmt.Sprintf("%s was placed in %q only after a process had mapped it, so its first calls may be missing; "+
+		"to miss none, give that path as the TARGET once the file exists", p.Name, file.Name))
+}
+
+// lookAhead gives the probes the sites of the files that a command will find under their TARGETs. What cannot be
+// resolved yet is reported if it is mapped.
+func (t *Trace) lookAhead(executable resolver.File) {
+	for _, p := range slices.Clone(t.probes) {
+		if p.later == nil {
+			continue
+		}
+		q := p.later.query
+		q.Programs = resolver.Programs{Executables: []resolver.File{executable}}
+		if !slices.ContainsFunc(q.Files(), func(f resolver.File) bool { return p.later.unmet(f.Path) != nil }) {
+			continue
+		}
+		result, err := t.resolver().Resolve(q)
+		if err != nil {
+			continue
+		}
+		result.Sites = p.later.cover(result.Sites)
+		if err := t.extend(p, result); err != nil {
+			t.warn(err.Error())
+		}
+	}
+	t.tell()
+}
+
+// extend places more sites of a probe.
+func (t *Trace) extend(p *Probe, more resolver.Result) error {
+	if len(more.Sites) == 0 {
+		return nil
+	}
+	part := &Probe{Name: p.Name, Sites: more.Sites, trace: t}
+	if err := part.check(); err != nil {
+		return err
+	}
+	if err := t.place([]*Probe{part}); err != nil {
+		return err
+	}
+	for _, pt := range part.placed {
+		pt.probe = p
+	}
+	p.Sites, p.placed, p.lowers = append(p.Sites, part.Sites...), append(p.placed, part.placed...), append(p.lowers, part.lowers...)
+	for _, site := range part.Sites {
+		t.explain(fmt.Sprintf("probe %s: %s:%#x\n  %s", p.Name, site.Target, uint64(site.Address), site.Why))
+	}
+	for _, warning := range more.Warnings {
+		t.warn(warning)
+	}
+	return nil
+}
+
+func (t *Trace) resolver() *resolver.Resolver {
+	if t.config.Resolver == nil {
+		t.config.Resolver = resolver.New(resolver.Config{})
+	}
+	return t.config.Resolver
+}
