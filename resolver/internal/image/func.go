@@ -3,6 +3,7 @@ package image
 import (
 	"cmp"
 	godwarf "debug/dwarf"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -287,13 +288,24 @@ func (fn *Func) hasViews() bool {
 	return slices.ContainsFunc(fn.Rows(), func(row dwarf.Row) bool { return row.View > 1 })
 }
 
+// hasMarkers looks for an instruction's row that follows a marker at its address. Without optimization gcc also
+// clears is_stmt, but only to change the discriminator.
 func (fn *Func) hasMarkers() bool {
-	return fn.ByGCC() && slices.ContainsFunc(fn.Rows(), func(row dwarf.Row) bool { return !row.IsStmt })
+	rows := fn.Rows()
+	for i := 1; i < len(rows) && fn.ByGCC(); i++ {
+		if !rows[i].IsStmt && rows[i-1].Address == rows[i].Address && (rows[i].Discriminator == 0 || optimizing.MatchString(fn.Unit().Producer)) {
+			return true
+		}
+	}
+	return false
 }
+
+// optimizing matches the flags that gcc records, if the last level among them is not 0.
+var optimizing = regexp.MustCompile(` -O([1-9sgz]|fast)?( ([^- ]|-[^O])\S*)*$`)
 
 func (fn *Func) isOptimized() bool {
 	if fn.ByGCC() {
-		return fn.HasMarkers()
+		return fn.HasMarkers() || optimizing.MatchString(fn.Unit().Producer)
 	}
 	if fn.IsGo() || fn.DIE.Attr(godwarf.AttrCallAllCalls).Flag() || fn.DIE.Attr(dwarf.AttrGNUAllCallSites).Flag() {
 		return true
