@@ -204,8 +204,24 @@ func (q Query) Fit(name, symbol string) Fit {
 			}
 		}
 	}
-	if q.glob != "" && (q.glob.Match(name) || q.glob.Match(Plain(name)) || !strings.Contains(q.text, "::") && q.glob.Match(lastPart(Plain(name)))) {
+	if q.glob != "" && q.matchesGlob(name) {
 		return Glob
 	}
 	return None
+}
+
+// enclosing is the function in front of a C++ name that is local to it, as "f(int)::" is in "f(int)::{lambda()#1}::operator()".
+var enclosing = regexp.MustCompile(`^.*[^:]\([^()]*(\(.*\))?\)( const| volatile| &&?)*::`)
+
+// matchesGlob does not let "f*" take the lambdas inside f. A pattern that spells out a scope may.
+func (q Query) matchesGlob(name string) bool {
+	if strings.Contains(q.text, "::") {
+		return q.glob.Match(name) || q.glob.Match(Plain(name))
+	}
+	if plain := Plain(name); strings.Contains(plain, "::") && strings.Contains(plain, ")") {
+		if outer := enclosing.FindString(plain); outer != "" {
+			name = plain[len(outer):]
+		}
+	}
+	return q.glob.Match(name) || q.glob.Match(Plain(name)) || q.glob.Match(lastPart(Plain(name)))
 }
