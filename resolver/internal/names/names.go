@@ -3,6 +3,7 @@ package names
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
@@ -51,8 +52,34 @@ func Source(symbol string) string {
 	if !IsMangled(name) {
 		return name
 	}
-	name = demangle.Filter(name, demangle.NoParams, demangle.MaxLength(lengthLimit))
+	name = demangle.Filter(keepUnderscores(name), demangle.NoParams, demangle.MaxLength(lengthLimit))
 	return rustPath(abiTag.ReplaceAllString(name, ""))
+}
+
+// hashLength is that of the end of a symbol in Rust's older mangling: "17h", 16 hexadecimal digits and "E".
+const hashLength = 20
+
+// keepUnderscores doubles the underscore that begins an identifier in Rust's older mangling, since the demangler
+// drops one, and would call _f by the name of f. One in front of an escape, as in "_$LT$", is not part of the name.
+func keepUnderscores(symbol string) string {
+	end := len(symbol) - hashLength
+	if end < len("_ZN") || !strings.HasPrefix(symbol, "_ZN") || !strings.HasPrefix(symbol[end:], "17h") || !strings.HasSuffix(symbol, "E") {
+		return symbol
+	}
+	kept := []byte("_ZN")
+	for rest := symbol[len(kept):end]; rest != ""; {
+		text := strings.TrimLeft(rest, "0123456789")
+		length, err := strconv.Atoi(rest[:len(rest)-len(text)])
+		if err != nil || length > len(text) {
+			return symbol
+		}
+		part := text[:length]
+		if strings.HasPrefix(part, "_") && !strings.HasPrefix(part, "_$") {
+			part = "_" + part
+		}
+		kept, rest = append(strconv.AppendInt(kept, int64(len(part)), 10), part...), text[length:]
+	}
+	return string(kept) + symbol[end:]
 }
 
 var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
@@ -60,7 +87,7 @@ var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
 // Signature returns a C++ symbol's name with its parameters, as in "ns::f(int)".
 func Signature(symbol string) string {
 	name, _ := SplitClone(symbol)
-	name = abiTag.ReplaceAllString(demangle.Filter(name, demangle.MaxLength(lengthLimit)), "")
+	name = abiTag.ReplaceAllString(demangle.Filter(keepUnderscores(name), demangle.MaxLength(lengthLimit)), "")
 	return strings.ReplaceAll(name, "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string")
 }
 
