@@ -23,8 +23,10 @@ elseif #arg ~= 0 then
 end
 
 local AT_FDCWD = -100
+local any = false
 
 local function opened(e)
+  any = true
   local path = e.path and escape(e.path) .. (why(e, "path") and "..." or "") or texts(e).path
   if e.folder and e.folder ~= AT_FDCWD and path:sub(1, 1) ~= "/" then
     path = "fd " .. e.folder .. "/" .. path
@@ -52,3 +54,9 @@ for _, name in ipairs({
   end
 end
 on_event(attach(sites), opened)
+
+on_exit(function()
+  if not any then
+    io.stderr:write("nothing was opened through the C library; what a static or Go program opens is not seen\n")
+  end
+end)

@@ -63,6 +63,23 @@ func TestShop(t *testing.T) {
 	}
 }
 
+func TestValuesShowsTheMostFrequent(t *testing.T) {
+	t.Parallel()
+	// 0 comes three times, 1 to 19 twice, and 20 to 24 once.
+	b := newBench(t, `echo 'void f(int n) {} int main() { f(0); for (int i = 0; i < 45; i++) f(i % 25); }' | gcc -g -o many -xc -`)
+	twice := strings.Repeat("2 ...\n", 19)
+	b.is(b.run("probescript values f n -- ./many").stdout, "hits:\n3 0\n"+twice+"5 more, of 5 other values; --all shows them")
+	b.is(b.run("probescript values --all f n -- ./many").stdout, "hits:\n3 0\n"+twice+strings.Repeat("1 2...\n", 5))
+}
+
+func TestOpensSaysWhatItCannotSee(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, `echo 'int open(); int main() { return open("/", 0) < 0; }' | gcc -static -o alone -xc -`)
+	out := b.run("probescript opens -- ./alone")
+	b.is(out.stdout, "")
+	b.has(out.stderr, "nothing was opened through the C library; ...")
+}
+
 func TestLatency(t *testing.T) {
 	t.Parallel()
 	newBench(t, buildShop).both("latency ship", "./shop", func(b bench, out output) {

@@ -6,10 +6,13 @@
 --     1  "fig"
 
 local usage = [[
-usage: probescript values SPEC EXPR [-p PID | -- COMMAND...]
+usage: probescript values [--all] SPEC EXPR [-p PID | -- COMMAND...]
 
-Counts the values of EXPR at SPEC, and prints them at the end, most frequent first.
+Counts the values of EXPR at SPEC, and prints the 20 most frequent at the end,
+with a count of the rest. --all prints every one.
 ]]
+
+local most = arg[1] == "--all" and table.remove(arg, 1) and math.huge or 20
 
 if arg[1] == "--help" or arg[#arg] == "--help" then
   io.write(usage)
@@ -23,4 +26,16 @@ local hits = agg.count("hits")
 
 probe(arg[1], { "value=" .. arg[2]:gsub("^%s*[%w_]+%s*=", "") }, function(e)
   hits:add(texts(e).value)
+end)
+
+on_exit(function()
+  local rows, rest = hits:rows(), 0
+  for i = #rows, most + 1, -1 do
+    rest = rest + rows[i].value
+    hits:delete(rows[i].keys[1])
+  end
+  print(hits)
+  if rest > 0 then
+    printf("  %d more, of %d other value%s; --all shows them\n", rest, #rows - most, #rows - most > 1 and "s" or "")
+  end
 end)
