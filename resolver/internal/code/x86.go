@@ -18,14 +18,14 @@ func (t *Text) x86(in Inst) (x86Inst, bool) {
 	if !t.isX86() {
 		return x86Inst{}, false
 	}
-	if h, _ := headX86(in.Bytes, t.CPU == cpu.AMD64); h.vector && !isVectorMove(h) {
+	if h := headX86(in.Bytes, t.CPU == cpu.AMD64); h.Vector && !isVectorMove(h) {
 		return x86Inst{}, false
 	}
 	x, err := x86asm.Decode(in.Bytes, 8*t.CPU.WordSize)
 	return x86Inst{x, in.End()}, err == nil && x.Op != 0 && x.Len == len(in.Bytes)
 }
 
-func isVectorMove(h x86Head) bool { return h.table == 1 && h.opcode&^1 == 0x10 }
+func isVectorMove(h x86Head) bool { return h.Table == 1 && h.Opcode&^1 == 0x10 }
 
 // IsLandingPad reports whether in is the endbr that marks a target of indirect branches.
 func IsLandingPad(in Inst) bool {
@@ -47,8 +47,8 @@ func (g *Graph) IsRetpoline(i int) bool {
 
 // takenX86 returns the condition of a Jcc (Intel SDM, volume 1, appendix B).
 func takenX86(c *cpu.CPU, in Inst) plan.Expr {
-	h, _ := headX86(in.Bytes, c == cpu.AMD64)
-	if h.table == 0 && h.opcode >= 0xe0 {
+	h := headX86(in.Bytes, c == cpu.AMD64)
+	if h.Table == 0 && h.Opcode >= 0xe0 {
 		return nil
 	}
 	flag := func(bit int) plan.Expr { return plan.Bits(plan.Reg(c.Flags), bit, 1, false) }
@@ -57,8 +57,8 @@ func takenX86(c *cpu.CPU, in Inst) plan.Expr {
 	cond := []plan.Expr{
 		overflow, carry, zero, plan.Combine(plan.Or, carry, zero),
 		sign, parity, less, plan.Combine(plan.Or, less, zero),
-	}[h.opcode>>1&7]
-	if h.opcode&1 != 0 {
+	}[h.Opcode>>1&7]
+	if h.Opcode&1 != 0 {
 		return plan.Not(cond)
 	}
 	return cond
@@ -71,23 +71,23 @@ func (t *Text) Unprobeable(in Inst) string {
 	if !t.isX86() {
 		return ""
 	}
-	h, _ := headX86(in.Bytes, t.CPU == cpu.AMD64)
-	switch op := h.opcode; {
-	case h.vector && (op&0xf0 == 0x70 || op == 0x90 || op == 0xe8 || op == 0xe9 || op == 0xeb || op == 0x0f):
+	h := headX86(in.Bytes, t.CPU == cpu.AMD64)
+	switch op := h.Opcode; {
+	case h.Vector && (op&0xf0 == 0x70 || op == 0x90 || op == 0xe8 || op == 0xe9 || op == 0xeb || op == 0x0f):
 		return "the kernel mistakes this vector instruction for another"
-	case h.vector && (op&0xfc == 0x6c || op&0xf4 == 0xe4 || refusedOpcodes[op]):
+	case h.Vector && (op&0xfc == 0x6c || op&0xf4 == 0xe4 || refusedOpcodes[op]):
 		return "the kernel refuses this vector instruction"
-	case h.has(0xf0):
+	case h.Has(0xf0):
 		return "the kernel refuses an instruction with a lock prefix"
-	case h.has(0x26) || h.has(0x2e) || h.has(0x36) || h.has(0x3e):
+	case h.Has(0x26) || h.Has(0x2e) || h.Has(0x36) || h.Has(0x3e):
 		return "the kernel refuses an instruction with a segment or notrack prefix"
-	case h.has(0x66) && in.Target != 0:
+	case h.Has(0x66) && in.Target != 0:
 		return "the kernel refuses a call or a jump with an operand-size prefix"
-	case in.Flow == Stop && h.table == 0, h.table == 0 && op == 0xcd:
+	case in.Flow == Stop && h.Table == 0, h.Table == 0 && op == 0xcd:
 		return "the kernel refuses an instruction that traps"
 	case h.repeats():
 		return "the kernel would fire at every round of an instruction with a rep prefix"
-	case !h.vector && (h.table == 1 && (op == 0x05 || op == 0x34) || h.table == 0 && op == 0x9c):
+	case !h.Vector && (h.Table == 1 && (op == 0x05 || op == 0x34) || h.Table == 0 && op == 0x9c):
 		return "to step over a system call or a pushf would crash the program"
 	}
 	return ""
@@ -95,7 +95,7 @@ func (t *Text) Unprobeable(in Inst) string {
 
 // repeats reports whether h is a string instruction with a rep prefix.
 func (h x86Head) repeats() bool {
-	return h.table == 0 && h.opcode >= 0xa4 && h.opcode <= 0xaf && h.opcode&^1 != 0xa8 && (h.has(0xf3) || h.has(0xf2))
+	return h.Table == 0 && h.Opcode >= 0xa4 && h.Opcode <= 0xaf && h.Opcode&^1 != 0xa8 && (h.Has(0xf3) || h.Has(0xf2))
 }
 
 // refusedOpcodes are the one-byte opcodes that are invalid or privileged in 64-bit code. The kernel holds a vector
@@ -137,9 +137,9 @@ func (t *Text) Changes(in Inst) (regs []cpu.Reg, stores, known bool) {
 	if in.Nop {
 		return nil, false, true
 	}
-	h, _ := headX86(in.Bytes, t.CPU == cpu.AMD64)
+	h := headX86(in.Bytes, t.CPU == cpu.AMD64)
 	x, err := x86asm.Decode(in.Bytes, 8*t.CPU.WordSize)
-	if err != nil || x.Len != len(in.Bytes) || !h.vector && !h.has(0xf0) && !h.repeats() {
+	if err != nil || x.Len != len(in.Bytes) || !h.Vector && !h.Has(0xf0) && !h.repeats() {
 		return nil, false, false
 	}
 	changed := []x86asm.Arg{x.Args[0]}
