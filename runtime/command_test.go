@@ -50,6 +50,9 @@ func traceArguments(name string) (int, error) {
 	}
 	for !trace.Ended() {
 		<-trace.Ready()
+		for range trace.Events() {
+			fmt.Println("an event with", trace.Backend())
+		}
 	}
 	status, _ := p.Status()
 	return status, nil
@@ -74,7 +77,9 @@ func TestACommandBeginsAsItDoesUntraced(t *testing.T) {
 			traced := fixture.Sh(s.T, "/", prefix+"tracer='env --block-signal=USR1 "+self(s.T)+"'"+survey)
 			lines := strings.Split(untraced, "\n")
 			for i, line := range strings.Split(traced, "\n") {
-				if i >= len(lines) || line != lines[i] {
+				if s.backend == byPtrace && strings.Contains(line, "TracerPid") {
+					traced = strings.Replace(traced, line, lines[i], 1)
+				} else if i >= len(lines) || line != lines[i] {
 					s.Fatalf("after %q, line %d of the survey differs when traced: %.60q", setup, i, line)
 				}
 			}
@@ -105,7 +110,7 @@ func TestCommandsThatCannotRun(t *testing.T) {
 	}
 }
 
-func TestOnlyProbesNeedPrivileges(t *testing.T) {
+func TestNothingNeedsPrivileges(t *testing.T) {
 	fixture.NeedRoot(t)
 	actor := build(t, plainActor+"; cp "+self(t)+" tracer; chmod a+rx . .. tracer actor")
 	asNobody := func(tracer string) (string, int) {
@@ -118,10 +123,10 @@ func TestOnlyProbesNeedPrivileges(t *testing.T) {
 	if out, status := asNobody("none"); status != 6 || out != "" {
 		t.Errorf("without probes: status %d, %q", status, out)
 	}
-	out, status := asNobody("auto")
-	for _, part := range []string{"run as root", "bpf", "tracefs"} {
-		if status != 1 || !strings.Contains(out, part) {
-			t.Errorf("with a probe: status %d, %q; want %q", status, out, part)
-		}
+	if out, status := asNobody("auto"); status != 6 || out != "an event with ptrace\n" {
+		t.Errorf("with a probe: status %d, %q", status, out)
+	}
+	if out, status := asNobody("bpf"); status != 1 || !strings.Contains(out, "run as root") {
+		t.Errorf("with bpf: status %d, %q", status, out)
 	}
 }

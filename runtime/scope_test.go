@@ -117,7 +117,6 @@ func TestBadConfigurations(t *testing.T) {
 		"there is no process 0":        {PIDs: []int{0}},
 		"the tracer itself":            {PIDs: []int{os.Getpid()}},
 		"is a thread of process":       {PIDs: []int{thread}},
-		"has no ptrace back end":       {Backend: "ptrace"},
 		`no back end "dtrace"`:         {Backend: "dtrace"},
 		"a buffer of -1 bytes":         {Buffer: -1},
 	} {

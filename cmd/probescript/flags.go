@@ -35,7 +35,7 @@ Flags may stand anywhere before --.
   --json            JSON Lines in place of text
   --timeline FILE   write the events for Perfetto; returns are spans
   --metrics ADDR    serve the aggregations to Prometheus, at PORT on loopback or at HOST:PORT
-  --backend NAME    auto, bpf or tracefs; auto takes the first that is permitted
+  --backend NAME    auto, bpf, tracefs or ptrace; auto takes the first that is permitted
   --buffer SIZE     memory for events that wait for Lua, as in 64M; past it they are counted as lost
   --explain         on stderr: the sites chosen and why, and each value's place
   --debug-dir DIR   look here for debug information; may be repeated
@@ -48,7 +48,7 @@ Examples:
   probescript -e 'probe("libc:open", {"$arg1:string"})' -p 4242
 `
 
-var backends = []string{"auto", "bpf", "tracefs"}
+var backends = []string{"auto", "bpf", "tracefs", "ptrace"}
 
 // options are a parsed command line.
 type options struct {

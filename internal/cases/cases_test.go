@@ -158,7 +158,7 @@ func runCase(t *testing.T, path string) {
 	archive, err := txtar.ParseFile(path)
 	must(t, err)
 	c := build(t, archive)
-	for _, backend := range []string{"bpf", "tracefs"} {
+	for _, backend := range []string{"bpf", "tracefs", "ptrace"} {
 		t.Run(backend, func(t *testing.T) {
 			if result, account := c.trace(t, backend); !accepts(c.files, backend, result) {
 				t.Error(account)

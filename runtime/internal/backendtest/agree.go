@@ -20,6 +20,8 @@ type Bench struct {
 	puppet  *Puppet
 	trace   *Trace
 	machine *machine
+	// Unreadable are registers that the back end cannot read: at first, a vector register and one that does not exist.
+	Unreadable []cpu.Reg
 }
 
 // Arena is the address of the memory that a Bench fills, and Hole that of the one page in it that is not mapped.
@@ -32,7 +34,7 @@ const (
 func NewBench(t testing.TB, open Opener, target *cpu.CPU) *Bench {
 	program := Build(t, target)
 	puppet := program.Start(0)
-	return &Bench{program, puppet, Open(t, open, puppet), program.mapArena(puppet)}
+	return &Bench{program, puppet, Open(t, open, puppet), program.mapArena(puppet), []cpu.Reg{21, 999}}
 }
 
 // Agree wants the interpreter's records from random plans. Its seed is fixed unless -rapid.seed gives another.
@@ -42,7 +44,7 @@ func (b *Bench) Agree(t *testing.T) {
 	}
 	must(t, flag.Set("rapid.nofailfile", "true"))
 	rapid.Check(t, func(t *rapid.T) {
-		d := &drawer{T: t, cpu: b.program.CPU}
+		d := &drawer{T: t, cpu: b.program.CPU, unreadable: b.Unreadable}
 		var plans []*plan.Plan
 		for range 1 + d.below(3) {
 			plans = append(plans, d.plan())

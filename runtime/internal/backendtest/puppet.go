@@ -89,7 +89,7 @@ func (p *Program) Arg(n int) plan.Expr {
 type Puppet struct {
 	t        testing.TB
 	PID      int
-	commands io.Writer
+	commands io.WriteCloser
 	answers  *bufio.Reader
 }
 

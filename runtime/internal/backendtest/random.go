@@ -14,7 +14,8 @@ type drawer struct {
 	*rapid.T
 	cpu *cpu.CPU
 	// drawn are the expressions so far. They are used again, as a resolver's are.
-	drawn []plan.Expr
+	drawn      []plan.Expr
+	unreadable []cpu.Reg
 }
 
 func pick[T any](d *drawer, choices ...T) T { return choices[d.below(len(choices))] }
@@ -56,7 +57,7 @@ func (d *drawer) leaf() plan.Expr {
 	case n == 0:
 		return plan.Fail(pick(d, plan.Null, plan.Unreadable, plan.Unsupported, plan.Unset, plan.Undefined))
 	case n == 1:
-		return plan.Reg(pick[cpu.Reg](d, 21, 999)) // a vector register, and none
+		return plan.Reg(pick(d, d.unreadable...))
 	case n < 12:
 		return plan.Reg(d.below(int(d.cpu.PC) + 1))
 	case n < 20 && len(d.drawn) > 0:

@@ -21,6 +21,8 @@ type Abilities struct {
 	Slots bool
 	// PageFaults says that it reads memory that is not paged in.
 	PageFaults bool
+	// AllSemaphores says that it raises those that are Ambiguous too.
+	AllSemaphores bool
 	// WidePointersOnly says that it cannot follow a 32-bit pointer that it has read from memory.
 	WidePointersOnly bool
 }
@@ -47,6 +49,8 @@ func Run(t *testing.T, open Opener, can Abilities) {
 		{"many instructions", true, suite.many},
 		{"a failed Attach places nothing", true, suite.allOrNone},
 		{"semaphores", true, suite.semaphores},
+		{"ambiguous semaphores", true, func(s suite) { s.ambiguous(can.AllSemaphores) }},
+		{"a point at the return", true, suite.returns},
 		{"i386", true, suite.i386},
 		{"a string behind an i386 pointer", !can.WidePointersOnly, func(s suite) { s.narrow().strings() }},
 		{"outsiders are not reported", true, suite.outsiders},
@@ -194,11 +198,28 @@ func (s suite) semaphores() {
 		s.Error("the semaphore is not raised")
 	}
 	must(s, tr.Detach(ids))
-	point.Semaphore.Ambiguous = true
-	tr.Place(point)
 	if n := s.puppet.Do("semaphore"); n != 0 {
-		s.Errorf("the semaphore is %d after Detach and an ambiguous point; want 0", n)
+		s.Errorf("the semaphore is %d after Detach; want 0", n)
 	}
+}
+
+func (s suite) ambiguous(raised bool) {
+	point := s.first("tick")
+	point.Semaphore = s.program.Semaphore("semaphore")
+	point.Semaphore.Ambiguous = true
+	s.trace().Place(point)
+	if n := s.puppet.Do("semaphore"); (n != 0) != raised {
+		s.Errorf("the semaphore is %d; want it raised: %t", n, raised)
+	}
+}
+
+func (s suite) returns() {
+	tr := s.trace()
+	point := s.program.At("descend", Words(plan.Reg(s.program.CPU.Results[0])))
+	point.AtReturn = true
+	tr.Place(point)
+	s.puppet.Do("descend", 4)
+	tr.Want(1, 2, 3, 4)
 }
 
 // narrow returns the test with an i386 puppet.

@@ -38,6 +38,9 @@ func Open(t testing.TB, open Opener, follow ...*Puppet) *Trace {
 		Everyone: len(follow) == 0,
 		Deliver:  tr.deliver,
 		Explain:  func(sentence string) { tr.explained = append(tr.explained, sentence) },
+		Full:     func() bool { return false },
+		Changed:  func(backend.Change) {},
+		Warn:     func(sentence string) { t.Error("warning:", sentence) },
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, tr.Close()) })

@@ -1,0 +1,151 @@
+// Package ptrace is the back end that needs no privileges: it interprets plans at breakpoints, in x86-64 and i386
+// programs.
+//
+// The work is done by a process of its own, package tracer. This package starts it, checks points against their files
+// (point.go), and passes its reports on. It never loses a hit: while the consumer is behind, the program waits.
+package ptrace
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/ptrace/tracer"
+)
+
+type ptracer struct {
+	config   backend.Config
+	process  *exec.Cmd
+	requests *os.File
+	encoder  *gob.Encoder
+	// answers is closed at the end of the reports.
+	answers chan syscall.Errno
+	// calling says that the consumer waits for the tracer, and so cannot make room for hits.
+	calling atomic.Bool
+	closed  bool
+}
+
+var errEnded = errors.New("the process that traces with ptrace has ended")
+
+// Open starts a tracer. It raises every semaphore, Ambiguous or not.
+func Open(config backend.Config) (backend.Backend, error) {
+	switch {
+	case runtime.GOARCH != "amd64":
+		return nil, fmt.Errorf("ptrace is %w: that back end runs only on x86-64", backend.ErrUnavailable)
+	case config.Everyone:
+		return nil, fmt.Errorf("ptrace is %w: it cannot trace every process; give a command after --, or -p PID", backend.ErrUnavailable)
+	}
+	var ours, theirs [3]*os.File // requests, reports, receipts
+	var err error
+	for i := 0; i < len(ours) && err == nil; i++ {
+		if theirs[i], ours[i], err = os.Pipe(); i == 1 {
+			ours[i], theirs[i] = theirs[i], ours[i]
+		}
+		defer theirs[i].Close()
+	}
+	// In a session of its own, it gets no signal from the terminal, nor one that is sent to this process's group.
+	process := &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{tracer.Name}, Dir: "/", Stderr: os.Stderr, ExtraFiles: theirs[:],
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err == nil {
+		err = process.Start()
+	}
+	if err != nil {
+		for _, f := range ours {
+			f.Close()
+		}
+		return nil, fmt.Errorf("ptrace is %w: cannot start the tracing process: %w", backend.ErrUnavailable, err)
+	}
+	p := &ptracer{config: config, process: process, requests: ours[0], encoder: gob.NewEncoder(ours[0]), answers: make(chan syscall.Errno)}
+	go p.read(ours[1], ours[2])
+	return p, nil
+}
+
+func (p *ptracer) read(reports io.ReadCloser, receipts io.WriteCloser) {
+	defer close(p.answers)
+	defer reports.Close()
+	defer receipts.Close()
+	for decoder := gob.NewDecoder(reports); ; {
+		var r tracer.Report
+		switch err := decoder.Decode(&r); {
+		case err != nil:
+			if !p.calling.Load() {
+				p.config.Warn(errEnded.Error() + ", and no more events will come")
+			}
+			return
+		case r.Hit != nil:
+			p.config.Deliver(r.Hit)
+			for p.config.Full() && !p.calling.Load() {
+				time.Sleep(time.Millisecond)
+			}
+		case r.Change != nil:
+			p.config.Changed(*r.Change)
+			_, _ = receipts.Write([]byte{0}) // If the tracer has gone, the reports end too.
+		case r.Done:
+			p.answers <- r.Errno
+		default:
+			p.config.Warn(r.Warning)
+		}
+	}
+}
+
+func (p *ptracer) call(r tracer.Request) error {
+	p.calling.Store(true)
+	defer p.calling.Store(false)
+	if err := p.encoder.Encode(r); err != nil {
+		return fmt.Errorf("%w: %w", errEnded, err)
+	}
+	switch errno, ok := <-p.answers; {
+	case !ok:
+		return errEnded
+	case errno != 0:
+		return errno
+	}
+	return nil
+}
+
+func (p *ptracer) Follow(pid int) error {
+	err := p.call(tracer.Request{Follow: pid})
+	if errors.Is(err, syscall.EPERM) {
+		return fmt.Errorf("ptrace: %w; it must be your own process, with no debugger attached, and kernel.yama.ptrace_scope "+
+			"must be 0 unless probescript starts it; or run as root", err)
+	}
+	return err
+}
+
+func (p *ptracer) Attach(points []backend.Point) error {
+	checked, err := check(points)
+	if err != nil {
+		return err
+	}
+	return p.call(tracer.Request{Attach: checked})
+}
+
+func (p *ptracer) Detach(ids []backend.PointID) error { return p.call(tracer.Request{Detach: ids}) }
+
+func (p *ptracer) Sync() error { return p.call(tracer.Request{}) }
+
+func (p *ptracer) Lost(backend.PointID) uint64 { return 0 }
+
+func (p *ptracer) Close() error {
+	if p.closed {
+		return nil
+	}
+	p.closed = true
+	p.calling.Store(true)
+	p.requests.Close()
+	<-p.answers
+	if err := p.process.Wait(); err != nil {
+		return fmt.Errorf("%w, and may have left breakpoints: %w", errEnded, err)
+	}
+	return nil
+}

@@ -1,0 +1,193 @@
+package tracer
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/procfs"
+	"probescript/runtime/internal/ptrace/step"
+)
+
+const options = unix.PTRACE_O_TRACESYSGOOD | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE |
+	unix.PTRACE_O_TRACEVFORKDONE | unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT
+
+// follow seizes all the threads of a process. A fork or clone that is under way at that moment makes a child that is
+// not traced, so each thread must have stopped once before the list is complete and the memory may change.
+func (t *tracer) follow(pid int) error {
+	if t.processOf(pid) != nil {
+		return nil
+	}
+	var p *process
+	for found := true; found; {
+		found = false
+		tasks, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+		for _, task := range tasks {
+			tid, _ := strconv.Atoi(task.Name())
+			if t.threads[tid] != nil {
+				continue
+			}
+			if err := request(unix.PTRACE_SEIZE, tid, options); err != nil {
+				// One that this thread traces already is a new one, whose parent has yet to report it.
+				if isDead(tid) || status(tid, "TracerPid") == strconv.Itoa(unix.Gettid()) {
+					continue
+				}
+				return err
+			}
+			if p == nil {
+				p = newProcess(pid, t.spaceOf(tid))
+				p.space.unsafe = true
+			}
+			t.add(tid, p).do(unix.PTRACE_INTERRUPT, 0)
+			found = true
+		}
+		t.await(func(th *thread) bool { return th.pid == pid && !th.seen })
+		if now := t.processOf(pid); p != nil && now != p {
+			break // It has exited, or called exec.
+		}
+	}
+	if p == nil && isDead(pid) {
+		return unix.ESRCH
+	}
+	if p != nil {
+		p.space.unsafe = false
+		for _, th := range t.threads {
+			if th.space == p.space && !th.exiting && t.update(th) {
+				t.checkPrivileges(th)
+				break
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tracer) processOf(pid int) *process {
+	for _, th := range t.threads {
+		if th.pid == pid {
+			return th.process
+		}
+	}
+	return nil
+}
+
+// spaceOf returns the address space of a thread that was just seized. It is known if a vfork is under way.
+func (t *tracer) spaceOf(tid int) *space {
+	const compareVM = 1 // KCMP_VM
+	for _, th := range t.threads {
+		if th.tid != th.pid || th.exiting {
+			continue
+		}
+		if order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(tid), uintptr(th.tid), compareVM, 0, 0, 0); errno == 0 && order == 0 {
+			return th.space
+		}
+	}
+	return t.newSpace(tid)
+}
+
+// cloned takes in the thread or process that a thread has just made.
+func (t *tracer) cloned(parent *thread) {
+	var message uint64
+	var r step.Regs
+	if !transfer(parent, unix.PTRACE_GETEVENTMSG, &message) || !transfer(parent, getRegs, &r) {
+		return
+	}
+	tid, flags := int(message), parent.cloneFlags(&r)
+	if t.threads[tid] != nil || status(tid, "TracerPid") != strconv.Itoa(unix.Gettid()) {
+		return // It was adopted, or killed and reaped, before this stop's turn came.
+	}
+	switch {
+	case flags&unix.CLONE_THREAD != 0:
+		t.add(tid, parent.process)
+	case flags&unix.CLONE_VM != 0:
+		t.add(tid, newProcess(tid, parent.space))
+		t.out.changed(backend.Change{PID: tid, Parent: parent.pid})
+	default:
+		child := t.add(tid, newProcess(tid, t.forkSpace(parent, tid)))
+		t.out.changed(backend.Change{PID: tid, Parent: parent.pid})
+		child.calls = slices.Clone(parent.calls)
+		t.update(child)
+	}
+	t.claim(tid)
+}
+
+// cloneFlags returns the flags of the call that a thread is in, as clone(2) would take them.
+func (th *thread) cloneFlags(r *step.Regs) uint64 {
+	c := callsOf(r)
+	switch r[step.Call] {
+	case c.vfork:
+		return unix.CLONE_VM
+	case c.clone:
+		return r[c.args[0]]
+	case c.clone3:
+		var flags [8]byte
+		th.read(r[c.args[0]], flags[:])
+		return binary.LittleEndian.Uint64(flags[:])
+	}
+	return 0
+}
+
+// arrival is the first stop of a thread that is not known yet.
+type arrival struct {
+	stop
+	at time.Time
+}
+
+func (t *tracer) claim(tid int) {
+	if first, ok := t.unclaimed[tid]; ok {
+		delete(t.unclaimed, tid)
+		t.handle(first.stop)
+	}
+}
+
+// adoptOrphans takes in the children whose parents were killed before they could report the fork. Their breakpoints
+// are recognized in their memory.
+func (t *tracer) adoptOrphans() {
+	for tid, first := range t.unclaimed {
+		if time.Since(first.at) < 10*tick || procfs.ProcessOf(tid) != tid {
+			continue
+		}
+		th := t.add(tid, newProcess(tid, t.spaceOf(tid)))
+		if th.space.users == 1 {
+			t.recognize(th)
+		}
+		t.update(th)
+		t.claim(tid)
+	}
+}
+
+// execed starts a process afresh. Its other threads have gone, and the one that called exec has taken its pid.
+func (t *tracer) execed(pid int) *thread {
+	for tid, th := range t.threads {
+		if th.pid == pid {
+			t.drop(tid)
+		}
+	}
+	th := t.add(pid, newProcess(pid, t.newSpace(pid)))
+	th.seen = true
+	t.out.changed(backend.Change{PID: pid, Exec: true})
+	t.update(th)
+	t.checkPrivileges(th)
+	return th
+}
+
+// checkPrivileges warns of a program to which the kernel has denied its privileges because it is traced (execve(2)).
+func (t *tracer) checkPrivileges(th *thread) {
+	path := fmt.Sprintf("/proc/%d/exe", th.tid)
+	var file unix.Stat_t
+	if os.Geteuid() == 0 || unix.Stat(path, &file) != nil {
+		return
+	}
+	_, err := unix.Getxattr(path, "security.capability", nil)
+	if err == nil || file.Mode&unix.S_ISUID != 0 && int(file.Uid) != os.Geteuid() || file.Mode&unix.S_ISGID != 0 && int(file.Gid) != os.Getegid() {
+		t.warn("%q is setuid, setgid or has capabilities, and under ptrace it runs without them; trace it as root", procfs.Executable(th.pid))
+	}
+}
+
+func isGone(err error) bool { return errors.Is(err, os.ErrNotExist) || errors.Is(err, unix.ESRCH) }

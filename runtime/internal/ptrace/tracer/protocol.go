@@ -1,0 +1,103 @@
+package tracer
+
+import (
+	"bufio"
+	"encoding/gob"
+	"io"
+	"sync"
+	"syscall"
+	"time"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/procfs"
+)
+
+// Name is argv[0] of a tracer. Its descriptors from 3 up are the requests, the reports, and the receipts.
+const Name = "probescript (ptrace)"
+
+// Request is answered by one Report that is Done. The empty one does nothing else, and the end of the requests
+// makes the tracer let go of every process and exit.
+type Request struct {
+	Follow int
+	Attach []Point
+	Detach []backend.PointID
+}
+
+// Point is what a tracer needs of a backend.Point.
+type Point struct {
+	ID, Site backend.PointID
+	// File is as /proc/PID/maps shows it.
+	File      procfs.FileID
+	Address   addr.Link
+	Offset    addr.Offset
+	Semaphore plan.Semaphore
+	AtReturn  bool
+	// First is the byte of the file at Offset.
+	First byte
+	Plan  *plan.Plan
+}
+
+// Report is one message from a tracer.
+type Report struct {
+	Hit *backend.Hit
+	// Change is answered with a receipt of one byte. The process stays stopped until then.
+	Change  *backend.Change
+	Warning string
+	// Done ends a request, which failed if Errno is set.
+	Done  bool
+	Errno syscall.Errno
+}
+
+func init() {
+	for _, e := range []plan.Expr{
+		plan.Const(0), plan.Reg(0), plan.Now{}, plan.Fail(0), plan.Load{}, plan.Binary{}, plan.Extract{}, plan.Select{},
+		plan.NonNull{}, plan.Try{}, plan.Saved{},
+	} {
+		gob.Register(e)
+	}
+}
+
+// linger is how long a hit may wait for others to share its write.
+const linger = 2 * time.Millisecond
+
+// reporter sends reports, and blocks while they are not read. It ignores errors: if the reader has gone, the
+// requests have ended too.
+type reporter struct {
+	receipts io.Reader
+
+	mu      sync.Mutex
+	buffer  *bufio.Writer
+	encoder *gob.Encoder
+	due     bool
+}
+
+func newReporter(reports io.Writer, receipts io.Reader) *reporter {
+	buffer := bufio.NewWriterSize(reports, 32<<10)
+	return &reporter{receipts: receipts, buffer: buffer, encoder: gob.NewEncoder(buffer)}
+}
+
+func (r *reporter) send(report *Report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_ = r.encoder.Encode(report)
+	if report.Hit == nil {
+		_ = r.buffer.Flush()
+	} else if !r.due {
+		r.due = true
+		time.AfterFunc(linger, r.flush)
+	}
+}
+
+func (r *reporter) flush() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.due = false
+	_ = r.buffer.Flush()
+}
+
+func (r *reporter) changed(c backend.Change) {
+	r.send(&Report{Change: &c})
+	_, _ = r.receipts.Read(make([]byte, 1))
+}

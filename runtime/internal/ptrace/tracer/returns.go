@@ -1,0 +1,88 @@
+package tracer
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/runtime/internal/ptrace/step"
+)
+
+// A point that is AtReturn runs at a breakpoint on its call's return address, when the stack pointer has risen past
+// that address. The stack is left as it is, so exceptions and backtraces are not disturbed.
+
+const (
+	// maxPopped bounds what a return takes off the stack.
+	maxPopped = 256
+	// maxAwaited bounds the calls of a thread that have not returned. Past it the older half is forgotten.
+	maxAwaited = 1 << 16
+)
+
+// awaited is a call whose return is to run a point.
+type awaited struct {
+	point *Point
+	// to is the return address, which lies on the stack at sp.
+	to, sp uint64
+}
+
+// awaitReturn notes the call whose return address is the last thing on a thread's stack.
+func (t *tracer) awaitReturn(th *thread, p *Point, r *step.Regs) {
+	var word [8]byte
+	size := 4
+	if r.Long() {
+		size = 8
+	}
+	th.read(r[step.SP], word[:size])
+	call := awaited{p, binary.LittleEndian.Uint64(word[:]), r[step.SP]}
+	if !t.breakAtReturn(th, call.to) {
+		t.warn("some returns in process %d are not seen: they lead to code that is not mapped from a file", th.pid)
+		return
+	}
+	if len(th.calls) == maxAwaited {
+		t.warn("some returns in process %d are not seen: more than %d calls are in progress", th.pid, maxAwaited)
+		th.calls = slices.Delete(th.calls, 0, maxAwaited/2)
+	}
+	if n := len(th.calls); n == 0 || th.calls[n-1] != call { // else that one was abandoned, as by longjmp
+		th.calls = append(th.calls, call)
+	}
+}
+
+func (t *tracer) breakAtReturn(th *thread, at uint64) bool {
+	s := th.space
+	b := s.breakpoints[at]
+	if b == nil {
+		r := s.regionAt(at)
+		offset := r.OffsetOf(addr.Runtime(at))
+		if _, isCode := codeAt(r, offset); !isCode || s.peek(at, 1) == int3 {
+			return false
+		}
+		b = &breakpoint{patch: patch{file: r.File, offset: offset, before: s.peek(at, 1)}}
+		s.breakpoints[at] = b
+		t.noteFirst(b.file, b.offset, byte(b.before))
+	}
+	b.awaited = true
+	t.setBreakpoint(th, at, b, !b.failed)
+	return b.on
+}
+
+// returned removes and returns the points of the calls that have just returned, latest first.
+func (th *thread) returned(r *step.Regs) (points []*Point) {
+	var sp uint64
+	for i := len(th.calls) - 1; i >= 0; i-- {
+		call := th.calls[i]
+		popped := r[step.SP] - call.sp
+		if call.sp >= r[step.SP] && call.to == r[step.PC] && call.sp-r[step.SP] < maxPopped {
+			break // an outer call, which is still in progress
+		}
+		if call.to != r[step.PC] || popped > maxPopped {
+			continue
+		}
+		if th.calls = slices.Delete(th.calls, i, i+1); call.sp > sp {
+			sp, points = call.sp, nil // Those below it were abandoned.
+		}
+		if call.sp == sp && !slices.Contains(points, call.point) {
+			points = append(points, call.point)
+		}
+	}
+	return points
+}

@@ -1,0 +1,180 @@
+package tracer
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/ptrace/step"
+)
+
+// syscallStop is the stop signal of a system call under PTRACE_O_TRACESYSGOOD.
+const syscallStop = unix.SIGTRAP | 0x80
+
+// stop is what a wait said of a thread.
+type stop struct {
+	tid    int
+	status unix.WaitStatus
+}
+
+func (s stop) event() int { return int(s.status >> 16) }
+
+// handleNext handles one stop, unless the wait is interrupted. It reports false if there is no thread to wait for.
+func (t *tracer) handleNext() bool {
+	if len(t.backlog) == 0 {
+		err := t.collect(0)
+		if errors.Is(err, unix.ECHILD) {
+			return false
+		}
+		if err != nil {
+			t.adoptOrphans()
+			return true
+		}
+		// The kernel reports threads in a fixed order, so the first few could starve the others.
+		for len(t.threads) > 1 && t.collect(unix.WNOHANG) == nil {
+			continue
+		}
+	}
+	s := t.backlog[0]
+	t.backlog = t.backlog[1:]
+	t.handle(s)
+	return true
+}
+
+// collect adds a stop to the backlog.
+func (t *tracer) collect(flags int) error {
+	var s stop
+	var err error
+	if s.tid, err = unix.Wait4(-1, &s.status, unix.WALL|flags, nil); err != nil {
+		return err
+	}
+	if s.tid == 0 {
+		return unix.EAGAIN
+	}
+	t.backlog = append(t.backlog, s)
+	return nil
+}
+
+// await handles stops until no thread that can stop is still wanted.
+func (t *tracer) await(wanted func(*thread) bool) {
+	for looked := time.Now(); ; {
+		late := time.Since(looked) > tick
+		if late {
+			looked = time.Now()
+		}
+		waiting := t.leaving && len(t.unclaimed)+len(t.backlog) > 0
+		for _, th := range t.threads {
+			if !th.exiting && !th.vforking && wanted(th) {
+				th.exiting, waiting = late && isDead(th.tid), true
+				if !late {
+					break
+				}
+			}
+		}
+		if !waiting || !t.handleNext() {
+			return
+		}
+	}
+}
+
+func (t *tracer) handle(s stop) {
+	th := t.threads[s.tid]
+	switch {
+	case !s.status.Stopped():
+		t.drop(s.tid)
+		delete(t.unclaimed, s.tid)
+		return
+	case s.event() == unix.PTRACE_EVENT_EXEC:
+		t.resume(t.execed(s.tid), 0)
+		return
+	case th == nil && s.event() == unix.PTRACE_EVENT_EXIT:
+		_ = request(unix.PTRACE_CONT, s.tid, 0)
+		return
+	case th == nil:
+		t.unclaimed[s.tid] = arrival{s, time.Now()}
+		return
+	}
+	th.seen, th.held, th.vforking = true, false, s.event() == unix.PTRACE_EVENT_VFORK
+	switch signal := s.status.StopSignal(); s.event() {
+	case unix.PTRACE_EVENT_STOP:
+		t.paused(th, signal)
+	case unix.PTRACE_EVENT_FORK, unix.PTRACE_EVENT_VFORK, unix.PTRACE_EVENT_CLONE:
+		t.cloned(th)
+		t.resume(th, 0)
+	case unix.PTRACE_EVENT_EXIT:
+		th.exiting = true
+		th.do(unix.PTRACE_CONT, 0)
+	case unix.PTRACE_EVENT_VFORK_DONE:
+		t.resume(th, 0)
+	default:
+		if signal == syscallStop {
+			t.called(th)
+			t.resume(th, 0)
+		} else {
+			t.signaled(th, signal)
+		}
+	}
+}
+
+// resume lets a thread go on, with a signal or 0.
+func (t *tracer) resume(th *thread, signal unix.Signal) {
+	th.resumed = t.clock
+	switch {
+	case t.leaving:
+		th.do(unix.PTRACE_INTERRUPT, 0) // Any other stop has used up the last one.
+		th.do(unix.PTRACE_CONT, signal)
+	case th.loading || th.space.blind:
+		th.do(unix.PTRACE_SYSCALL, signal)
+	default:
+		th.do(unix.PTRACE_CONT, signal)
+	}
+}
+
+// paused handles a thread that is new, was interrupted, or has been stopped or continued by job control.
+func (t *tracer) paused(th *thread, signal unix.Signal) {
+	if signal == unix.SIGTRAP {
+		th.hideInterruption()
+	}
+	switch {
+	case t.leaving && th.owesTrap():
+		th.do(unix.PTRACE_CONT, 0)
+	case t.leaving:
+		th.held = true
+	case signal != unix.SIGTRAP:
+		th.do(unix.PTRACE_LISTEN, 0)
+	default:
+		t.resume(th, 0)
+	}
+}
+
+// signaled handles a thread that is about to take a signal, which may be that of a breakpoint.
+func (t *tracer) signaled(th *thread, signal unix.Signal) {
+	var info siginfo
+	r := &t.machine.regs
+	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !transfer(th, getRegs, r) {
+		return
+	}
+	if b := th.space.breakpoints[r[step.PC]-1]; b != nil && signal == unix.SIGTRAP {
+		if info.code == byInt3 {
+			r[step.PC]--
+			t.hit(th, b)
+			return
+		}
+		// No thread is ever inside an instruction. So the trap has merged with a SIGTRAP that was sent.
+		if in, err := th.space.instruction(r[step.PC]-1, b, r.Long()); err == nil && in.Size > 1 {
+			r[step.PC]--
+			transfer(th, setRegs, r)
+		}
+	}
+	if th.space.areaAt(r[step.PC]) == nil {
+		th.hideInterruption()
+	} else {
+		if !info.isFault() && !t.finishDetour(th) {
+			return
+		}
+		th.undoDetour(&info)
+		transfer(th, unix.PTRACE_SETSIGINFO, &info)
+	}
+	t.resume(th, signal)
+}

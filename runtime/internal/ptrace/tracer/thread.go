@@ -1,0 +1,210 @@
+package tracer
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/ptrace/step"
+)
+
+// The requests that only x86 has.
+const (
+	getRegs   = 12
+	setRegs   = 13
+	getFPRegs = 14
+)
+
+// process is what the threads of one program share. Processes share a space after vfork.
+type process struct {
+	pid   int
+	space *space
+	slots map[backend.PointID]plan.Slots // by site
+}
+
+func newProcess(pid int, s *space) *process {
+	return &process{pid, s, map[backend.PointID]plan.Slots{}}
+}
+
+type thread struct {
+	*process
+	tid   int
+	stat  *os.File // opened at its first event
+	calls []awaited
+	// resumed is the tracer's clock when the thread last went on.
+	resumed uint64
+	// seen says that it has stopped since it was seized, and held that it has stopped for good.
+	seen, held bool
+	// loading says that it is in the loader, and stops at system calls.
+	loading bool
+	// An exiting thread will not stop again, and a vforking one not before its child lets it.
+	exiting, vforking bool
+}
+
+func (t *tracer) add(tid int, p *process) *thread {
+	th := &thread{process: p, tid: tid}
+	p.space.users++
+	t.threads[tid] = th
+	return th
+}
+
+func (t *tracer) drop(tid int) {
+	th := t.threads[tid]
+	if th == nil {
+		return
+	}
+	delete(t.threads, tid)
+	th.stat.Close()
+	if th.space.users--; th.space.users == 0 {
+		th.space.mem.Close()
+	}
+}
+
+func request(op, tid int, data uintptr) error {
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(op), uintptr(tid), 0, data, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func (th *thread) do(op int, signal unix.Signal) { _ = request(op, th.tid, uintptr(signal)) }
+
+// transfer makes a request that reads or writes a value. The size matters only to those for the signal mask.
+func transfer[T any](th *thread, op int, value *T) bool {
+	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(op), uintptr(th.tid), unsafe.Sizeof(*value), uintptr(unsafe.Pointer(value)), 0, 0)
+	return errno == 0
+}
+
+// siginfo is siginfo_t, with the address that a fault has.
+type siginfo struct {
+	signal  int32
+	_       int32
+	code    int32
+	_       int32
+	address uint64
+	_       [104]byte
+}
+
+// byInt3 is the code of the SIGTRAP that int3 raises, SI_KERNEL.
+const byInt3 = 0x80
+
+func bit(s unix.Signal) uint64 { return 1 << (s - 1) }
+
+// faults are the signals that an instruction can raise. The kernel resets the handler of one that is blocked then.
+var faults = bit(unix.SIGSEGV) | bit(unix.SIGBUS) | bit(unix.SIGILL) | bit(unix.SIGFPE) | bit(unix.SIGTRAP) | bit(unix.SIGSYS)
+
+func (info *siginfo) isFault() bool {
+	return faults&bit(unix.Signal(info.signal)) != 0 && info.code > 0
+}
+
+// status returns a field of /proc/TID/status, or "".
+func status(tid int, field string) string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tid))
+	_, rest, _ := strings.Cut(string(text), "\n"+field+":\t")
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
+}
+
+func isDead(tid int) bool {
+	state := status(tid, "State")
+	return state == "" || state[0] == 'Z' || state[0] == 'X'
+}
+
+// describe enters the thread's name and its last CPU in a hit (proc_pid_stat(5), fields 2 and 39).
+func (th *thread) describe(hit *backend.Hit) {
+	if th.stat == nil {
+		th.stat, _ = os.Open(fmt.Sprintf("/proc/%d/task/%d/stat", th.pid, th.tid))
+	}
+	var buffer [1024]byte
+	n, _ := unix.Pread(int(th.stat.Fd()), buffer[:], 0)
+	text := buffer[:max(n, 0)]
+	open, end := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
+	if open < 0 || end < open {
+		return
+	}
+	copy(hit.Comm[:], text[open+1:end])
+	field := 2
+	for word := range bytes.FieldsSeq(text[end+1:]) {
+		if field++; field == 39 {
+			cpu, _ := strconv.Atoi(string(word))
+			hit.CPU = uint32(cpu)
+			return
+		}
+	}
+}
+
+// copy moves bytes with process_vm_readv or process_vm_writev, which obey the protection of pages, and returns how
+// many. Where those calls are forbidden it uses the fallback, which does not obey it.
+func (th *thread) copy(call uintptr, fallback func(int, []byte, int64) (int, error), at uint64, p []byte) int {
+	if len(p) == 0 {
+		return 0
+	}
+	local, remote := unix.Iovec{Base: &p[0]}, unix.RemoteIovec{Base: uintptr(at), Len: len(p)}
+	local.SetLen(len(p))
+	n, _, errno := unix.Syscall6(call, uintptr(th.tid), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+	switch errno {
+	case 0:
+		return int(n)
+	case unix.EPERM, unix.ENOSYS:
+		n, _ := fallback(int(th.space.mem.Fd()), p, int64(at))
+		return max(n, 0)
+	}
+	return 0
+}
+
+func (th *thread) read(at uint64, p []byte) int {
+	return th.copy(unix.SYS_PROCESS_VM_READV, unix.Pread, at, p)
+}
+
+// Load implements step.Memory.
+func (th *thread) Load(at uint64, p []byte) bool { return th.read(at, p) == len(p) }
+
+// Store implements step.Memory.
+func (th *thread) Store(at uint64, p []byte) bool {
+	return th.copy(unix.SYS_PROCESS_VM_WRITEV, unix.Pwrite, at, p) == len(p)
+}
+
+// calls are the numbers of the system calls that matter here, and the registers of their arguments.
+type calls struct {
+	instruction                                        string
+	args                                               [6]int
+	mmap, munmap, mprotect, vfork, clone, clone3, shut uint64
+}
+
+var (
+	calls64 = calls{"\x0f\x05", [6]int{step.DI, step.SI, step.DX, step.R10, step.R8, step.R9}, 9, 11, 10, 58, 56, 435, 3}
+	calls32 = calls{"\xcd\x80", [6]int{step.BX, step.CX, step.DX, step.SI, step.DI, step.BP}, 192, 91, 125, 190, 120, 435, 6}
+)
+
+func callsOf(r *step.Regs) *calls {
+	if r.Long() {
+		return &calls64
+	}
+	return &calls32
+}
+
+// result returns what a system call returned, which is minus the errno if it failed.
+func result(r *step.Regs) int64 {
+	if r.Long() || uint32(r[step.AX]) < 0xfffff000 {
+		return int64(r[step.AX])
+	}
+	return int64(int32(r[step.AX]))
+}
+
+// hideInterruption restarts a call such as epoll_wait, which fails with EINTR when a tracer stops its thread or is
+// shown a signal that the program ignores. It still fails if a handler runs. close is not restarted: it has closed.
+func (th *thread) hideInterruption() {
+	const restartUnlessHandled = 514 // ERESTARTNOHAND
+	var r step.Regs
+	if transfer(th, getRegs, &r) && int32(r[step.Call]) >= 0 && r[step.Call] != callsOf(&r).shut && result(&r) == -int64(unix.EINTR) {
+		r[step.AX] = 1<<64 - restartUnlessHandled
+		transfer(th, setRegs, &r)
+	}
+}

@@ -1,0 +1,212 @@
+// Package tracer is the process that traces for the ptrace back end. Any program that imports it becomes one when it
+// is run under [Name].
+//
+// It is a process of its own because a tracer that is killed leaves breakpoints that kill the program. This one
+// outlives its parent just long enough to take them out (leave.go).
+//
+// One thread makes every ptrace call. It waits for stops (stops.go), and between them obeys requests. Each address
+// space has its breakpoints and semaphores (space.go), which follow the mappings as the loader changes them
+// (loader.go). At a hit the plans are interpreted (hit.go), and the thread is moved past the instruction, if need be
+// through a copy of it (detour.go).
+//
+// A ptrace request on a stopped thread fails only if the thread was killed meanwhile, which the next wait reports
+// (ptrace(2), "Death under ptrace"). So most errors need no handling.
+package tracer
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/procfs"
+)
+
+// tick bounds each wait, so that what sends no report is noticed: a thread that died unseen, or an unclaimed child.
+const tick = 100 * time.Millisecond
+
+type tracer struct {
+	out      *reporter
+	requests chan *Request // nil asks it to leave
+
+	points map[procfs.FileID]map[addr.Offset][]*Point // at each instruction, in order
+	// atReturn counts those of them that are AtReturn.
+	atReturn int
+	// firsts are the bytes that breakpoints have ever replaced.
+	firsts  map[procfs.FileID]map[addr.Offset]byte
+	loaders map[procfs.FileID]loader
+
+	threads map[int]*thread
+	// unclaimed are new threads that have stopped before the thread that made them did.
+	unclaimed map[int]arrival
+	backlog   []stop
+	// clock counts the changes to any memory, so that a fork can be placed among them.
+	clock   uint64
+	leaving bool
+	warned  map[string]bool
+	machine machine
+	record  []byte
+}
+
+func init() {
+	if len(os.Args) == 1 && os.Args[0] == Name {
+		os.Exit(serve())
+	}
+}
+
+func serve() (status int) {
+	runtime.LockOSThread()
+	_ = os.WriteFile("/proc/self/comm", []byte("ptrace-backend"), 0) // so that a kill by name spares it
+	t := &tracer{
+		out:      newReporter(os.NewFile(4, "reports"), os.NewFile(5, "receipts")),
+		requests: make(chan *Request, 1),
+		points:   map[procfs.FileID]map[addr.Offset][]*Point{}, firsts: map[procfs.FileID]map[addr.Offset]byte{},
+		loaders: map[procfs.FileID]loader{},
+		threads: map[int]*thread{}, unclaimed: map[int]arrival{}, warned: map[string]bool{},
+	}
+	t.listen(os.NewFile(3, "requests"))
+	defer func() {
+		if failure := recover(); failure != nil {
+			t.warn("the tracing process failed, which is a bug: %v", failure)
+			status = 1
+		}
+		t.leave()
+		t.out.flush()
+	}()
+	for {
+		if len(t.requests) == 0 && t.handleNext() {
+			continue
+		}
+		request := <-t.requests
+		if request == nil {
+			return 0
+		}
+		done := Report{Done: true}
+		errors.As(t.obey(request), &done.Errno)
+		t.out.send(&done)
+	}
+}
+
+// listen starts the goroutines that interrupt the calling thread's wait: for a request, a signal to end, or a tick.
+func (t *tracer) listen(requests *os.File) {
+	// Go's handler of SIGURG does no harm, but it is installed with SA_RESTART.
+	var action struct{ handler, flags, restorer, mask uint64 }
+	const restart = 0x10000000
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), 0, uintptr(unsafe.Pointer(&action)), 8, 0, 0)
+	action.flags &^= restart
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
+	pid, tid := os.Getpid(), unix.Gettid()
+	interrupt := func() { _ = unix.Tgkill(pid, tid, unix.SIGURG) }
+	post := func(r *Request) {
+		// An interrupt that comes just before the wait begins is lost.
+		for t.requests <- r; len(t.requests) > 0; time.Sleep(200 * time.Microsecond) {
+			interrupt()
+		}
+	}
+	go func() {
+		for decoder := gob.NewDecoder(requests); ; {
+			r := new(Request)
+			if decoder.Decode(r) != nil {
+				post(nil)
+				return
+			}
+			post(r)
+		}
+	}()
+	ended := make(chan os.Signal, 1)
+	signal.Notify(ended, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
+	go func() {
+		<-ended
+		post(nil)
+	}()
+	go func() {
+		for range time.Tick(tick) {
+			interrupt()
+		}
+	}()
+}
+
+func (t *tracer) obey(r *Request) error {
+	if r.Follow != 0 {
+		return t.follow(r.Follow)
+	}
+	for i := range r.Attach {
+		p := &r.Attach[i]
+		if t.points[p.File] == nil {
+			t.points[p.File] = map[addr.Offset][]*Point{}
+		}
+		t.points[p.File][p.Offset] = append(t.points[p.File][p.Offset], p)
+		t.noteFirst(p.File, p.Offset, p.First)
+		if p.AtReturn {
+			t.atReturn++
+		}
+	}
+	if r.Detach != nil {
+		t.detach(r.Detach)
+	}
+	if r.Attach != nil || r.Detach != nil {
+		t.updateAll()
+	}
+	return nil
+}
+
+func (t *tracer) noteFirst(file procfs.FileID, offset addr.Offset, first byte) {
+	if t.firsts[file] == nil {
+		t.firsts[file] = map[addr.Offset]byte{}
+	}
+	t.firsts[file][offset] = first
+}
+
+func (t *tracer) detach(ids []backend.PointID) {
+	gone := map[backend.PointID]bool{}
+	for _, id := range ids {
+		gone[id] = true
+	}
+	goes := func(p *Point) bool {
+		if gone[p.ID] && p.AtReturn {
+			t.atReturn--
+		}
+		return gone[p.ID]
+	}
+	for _, inFile := range t.points {
+		for offset, points := range inFile {
+			if inFile[offset] = slices.DeleteFunc(points, goes); len(inFile[offset]) == 0 {
+				delete(inFile, offset)
+			}
+		}
+	}
+	for _, th := range t.threads {
+		maps.DeleteFunc(th.slots, func(site backend.PointID, _ plan.Slots) bool { return gone[site] })
+		th.calls = slices.DeleteFunc(th.calls, func(c awaited) bool { return gone[c.point.ID] })
+	}
+}
+
+// updateAll updates each address space once.
+func (t *tracer) updateAll() {
+	done := map[*space]bool{}
+	for _, th := range t.threads {
+		if !done[th.space] && !th.exiting {
+			done[th.space] = t.update(th)
+		}
+	}
+}
+
+// warn tells the user, once, and no more than a screenful.
+func (t *tracer) warn(format string, args ...any) {
+	const most = 20
+	if text := fmt.Sprintf(format, args...); !t.warned[text] && len(t.warned) < most {
+		t.warned[text] = true
+		t.out.send(&Report{Warning: text})
+	}
+}
