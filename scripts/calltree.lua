@@ -23,7 +23,7 @@ elseif #arg ~= 1 then
   exit(2)
 end
 
-local spec = arg[1]
+local spec = arg[1]:gsub("%%return$", "")
 local goid = pcall(resolve, spec, { "$goid" }) and "$goid" or nil
 local threads = {} -- each thread's calls that have not been seen to end, outermost first
 
@@ -49,13 +49,20 @@ local function show(e, depth, text)
   printf("%7d %s%s\n", e.goid or e.tid, ("  "):rep(depth), text)
 end
 
+local function leave(e, calls)
+  local call = table.remove(calls)
+  if call.ending then
+    show(e, #calls, call.ending)
+  end
+end
+
 probe(spec, { "$stack", "%sp", goid }, function(e)
   local thread, stack = e.pid .. " " .. (e.goid or e.tid), e.stack
   local call = { func = e.func, sp = e.sp, stack = stack, cut = why(e, "stack") }
   call.inlined = stack[2] and stack[2].address == stack[1].address
   local calls = threads[thread] or {}
   while #calls > 0 and not encloses(calls[#calls], call) do
-    calls[#calls] = nil
+    leave(e, calls)
   end
   show(e, #calls, "-> " .. escape(e.func or spec) .. (call.inlined and " (inlined)" or ""))
   calls[#calls + 1], threads[thread] = call, calls
@@ -67,16 +74,32 @@ if not returns then
   return
 end
 
+-- A chain of tail calls shares a stack pointer, and returns at once but in any order. So a call that has returned
+-- waits for those of its chain that are further in. Its other inner calls were unwound, or have no return.
+local function unwind(e, calls)
+  local outermost = #calls + 1
+  for depth = #calls, 1, -1 do
+    local call = calls[depth]
+    if call.ending then
+      outermost = depth
+    elseif not call.inlined and (call.sp == e.sp or calls[outermost]) then
+      break
+    end
+  end
+  for _ = outermost, #calls do
+    leave(e, calls)
+  end
+end
+
 on_event(attach(sites), function(e)
   local thread = e.pid .. " " .. (e.goid or e.tid)
   local calls = threads[thread] or {}
   for depth = #calls, 1, -1 do
-    if calls[depth].sp == e.sp and calls[depth].func == e.func and not calls[depth].inlined then
+    local call = calls[depth]
+    if call.sp == e.sp and call.func == e.func and not call.inlined and not call.ending then
       local result = texts(e).retval
-      show(e, depth - 1, "<- " .. escape(e.func or spec) .. (result and " = " .. result or ""))
-      for i = #calls, depth, -1 do
-        calls[i] = nil
-      end
+      call.ending = "<- " .. escape(e.func or spec) .. (result and " = " .. result or "")
+      unwind(e, calls)
       threads[thread] = calls[1] and calls
       return
     end

@@ -117,6 +117,26 @@ func trees(text string) (all []string) {
 	return all
 }
 
+func TestCalltreeOfMutualTailCalls(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "gcc -g -O2 -o parity parity.c")
+	const want = `
+-> is_even
+  -> is_odd
+    -> is_even
+      -> is_odd
+      <- is_odd = 0
+    <- is_even = 0
+  <- is_odd = 0
+<- is_even = 0
+`
+	for _, spec := range []string{"'is_*'", "'is_*%return'"} {
+		if got := trees(b.run("probescript calltree " + spec + " -- ./parity").stdout); len(got) != 1 || got[0] != want {
+			t.Errorf("%s: got %s\nwant:%s", spec, got, want)
+		}
+	}
+}
+
 func TestCalltree(t *testing.T) {
 	t.Parallel()
 	const want = `

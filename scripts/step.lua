@@ -27,7 +27,7 @@ elseif #arg ~= 1 then
   exit(2)
 end
 
-local spec = arg[1]
+local spec = arg[1]:gsub("%%return$", "")
 local sites = resolve(spec .. ";*", { "$vars", "step_frame=$frame" })
 
 local source, entries = {}, {}
