@@ -46,7 +46,8 @@ func (f *File) find(pid int, r procfs.Region) {
 	f.path = ""
 	dir := procfs.Dir(pid)
 	// map_files needs privileges, and exe serves only the program. Each may by now lead to another file.
-	for _, way := range []string{fmt.Sprintf("%s/map_files/%x-%x", dir, r.Start, r.End), dir + "/root" + f.Name, dir + "/exe", f.Name} {
+	region := fmt.Sprintf("%s/map_files/%x-%x", dir, uint64(r.Start), uint64(r.End))
+	for _, way := range []string{region, dir + "/root" + f.root.Inside(f.Name), dir + "/exe", f.Name} {
 		if f.try(way) {
 			return
 		}
