@@ -80,6 +80,12 @@ func TestOpensSaysWhatItCannotSee(t *testing.T) {
 	b.has(out.stderr, "nothing was opened through the C library; ...")
 }
 
+func TestTraceTakesTheMemberThatHides(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "g++ -g -o hidden hidden.cc")
+	b.is(b.run("probescript trace sum a b c n=a.id -- ./hidden").stdout, "... sum a={id=2} b={id=2} c={id=2} n=2")
+}
+
 func TestLatency(t *testing.T) {
 	t.Parallel()
 	newBench(t, buildShop).both("latency ship", "./shop", func(b bench, out output) {

@@ -106,6 +106,8 @@ type Member struct {
 	Base bool
 	// Artificial marks what the compiler added, such as the pointer to a table of virtual functions, and Go's blank fields.
 	Artificial bool
+	// class declares it, itself or in an anonymous member. Only Fields sets it.
+	class *Type
 }
 
 // Virtual is the step from an object to a virtual base, whose offset lies in the virtual table (Itanium C++ ABI,
@@ -146,7 +148,8 @@ func (t *Type) Layout() *Layout {
 const MaxNesting = 32
 
 // Fields returns the members by which a struct is used: its own, and those of its bases and anonymous members.
-// A member hides one of the same name in a base.
+// A member hides one of the same name in a base, by whatever way that base is reached (ISO C++, [class.member.lookup]).
+// Where neither hides the other, it is the first.
 func (t *Type) Fields() []Member {
 	budget := 1 << 14 // a damaged file can make a struct hold itself
 	return t.fields(MaxNesting, &budget)
@@ -160,6 +163,7 @@ func (t *Type) fields(depth int, budget *int) []Member {
 			break
 		}
 		if m.Name != "" {
+			m.class = t
 			fields = append(fields, m)
 			continue
 		}
@@ -172,13 +176,30 @@ func (t *Type) fields(depth int, budget *int) []Member {
 			default:
 				inner.Bit += m.Bit
 			}
+			if !m.Base {
+				inner.class = t
+			}
 			named := func(other Member) bool { return other.Name == inner.Name }
-			if !slices.ContainsFunc(own, named) && !slices.ContainsFunc(fields, named) {
+			switch i := slices.IndexFunc(fields, named); {
+			case slices.ContainsFunc(own, named):
+			case i < 0:
 				fields = append(fields, inner)
+			case inner.class.derivesFrom(fields[i].class, depth, budget):
+				fields[i] = inner
 			}
 		}
 	}
 	return fields
+}
+
+func (t *Type) derivesFrom(base *Type, depth int, budget *int) bool {
+	return depth > 0 && slices.ContainsFunc(t.Layout().Members, func(m Member) bool {
+		if !m.Base {
+			return false
+		}
+		*budget--
+		return *budget >= 0 && (m.Type.Tag == base.Tag || m.Type.derivesFrom(base, depth-1, budget))
+	})
 }
 
 // Field returns the member of this name among Fields.
