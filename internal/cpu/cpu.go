@@ -11,6 +11,14 @@ import (
 // Reg is a register, by its DWARF number on its CPU. Registers that DWARF does not number count from 1000.
 type Reg uint16
 
+// ST0Double and ST0Float are the top of the x87's stack, rounded as a caller would store a result.
+const (
+	ST0Double Reg = 1000 + iota
+	ST0Float
+)
+
+var x87Results = []Register{{Reg: ST0Double, Name: "st0", Saved: NotSaved}, {Reg: ST0Float, Name: "st0", Saved: NotSaved}}
+
 // Register is one row of a CPU's table.
 type Register struct {
 	Reg Reg

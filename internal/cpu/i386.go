@@ -22,5 +22,5 @@ var I386 = &CPU{
 		{7, "di", []string{"edi"}, 112},
 		{8, "ip", []string{"eip"}, 128},
 		{9, "flags", []string{"eflags"}, 144},
-	}, bank("st", 11, 8), bank("xmm", 21, 8)),
+	}, bank("st", 11, 8), bank("xmm", 21, 8), x87Results),
 }

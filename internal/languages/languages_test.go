@@ -92,7 +92,7 @@ func run(t *testing.T, file string, builds ...build) {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			dir, source := compile(t, file, b.compiler)
-			for _, backend := range []string{"bpf", "tracefs"} {
+			for _, backend := range []string{"bpf", "tracefs", "ptrace"} {
 				t.Run(backend, func(t *testing.T) {
 					tags := append(strings.Split(b.name, "-"), backend)
 					probes := table(file, source, tags)

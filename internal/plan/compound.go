@@ -153,7 +153,7 @@ func (w Wide) Decode(r Record) Value {
 	case fault != OK:
 		return w.High.absent(fault)
 	case w.Kind == KindFloat:
-		return Value{Kind: KindFloat, Bits: math.Float64bits(extendedFloat(low, uint16(high)))}
+		return Value{Kind: KindFloat, Bits: math.Float64bits(ExtendedFloat(low, uint16(high)))}
 	case high == 0:
 		return Value{Kind: KindUint, Bits: low}
 	case w.Kind == KindInt && high == math.MaxUint64 && int64(low) < 0:
@@ -162,7 +162,8 @@ func (w Wide) Decode(r Record) Value {
 	return Value{Why: Reason{CodeUnsupported, fmt.Sprintf("it does not fit in 64 bits: %#x%016x", high, low)}}
 }
 
-func extendedFloat(mantissa uint64, top uint16) float64 {
+// ExtendedFloat rounds an 80-bit x87 float, given as its two fields, to a double.
+func ExtendedFloat(mantissa uint64, top uint16) float64 {
 	const bias, fractionBits, special = 16383, 63, 0x7fff
 	magnitude := math.Ldexp(float64(mantissa), int(top&special)-bias-fractionBits)
 	if top&special == special && mantissa<<1 != 0 {

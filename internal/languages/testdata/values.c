@@ -272,7 +272,7 @@ FN enum color r_enum(void) { return last.color; }
 //  $retval => 18446744073709551615
 FN uint64_t r_u64(void) { return most; }
 //> r_extended%return
-//  $retval => <unsupported>
+//  $retval => ~-1.5
 FN long double r_extended(void) { return precise; }
 
 struct skewed { double d; int n; };

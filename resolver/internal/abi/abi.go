@@ -102,8 +102,10 @@ func Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
 		return words(c)
 	case c == cpu.I386 && aggregate, byReference(t):
 		return inMemory(c, atEntry)
-	case c == cpu.I386 && t.Kind == types.Float, t.Extended:
-		return register(c, "st0")
+	case c == cpu.I386 && t.Kind == types.Float && t.Size == 4:
+		return loc.Register(c, cpu.ST0Float)
+	case c == cpu.I386 && t.Kind == types.Float && t.Size == 8, t.Extended:
+		return loc.Register(c, cpu.ST0Double)
 	case t.Size < 0 || c == cpu.I386 || t.Vector || t.Passing() == types.Undecided && t.Size <= 16:
 		return unknown(t)
 	case c == cpu.ARM64:

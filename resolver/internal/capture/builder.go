@@ -256,6 +256,9 @@ func (b *Builder) wide(x Operand, kind plan.Kind, c context) (plan.Shape, error)
 		highBits = 16
 	}
 	low, lowErr := b.word(x.Loc.Part(0, 64), 64, false, c)
+	if word, _ := x.Loc.Part(0, 64).Word(64, false); word == plan.Expr(plan.Reg(cpu.ST0Double)) {
+		return plan.Scalar{Source: low, Kind: plan.KindFloat, Size: 8}, lowErr
+	}
 	high, highErr := b.word(x.Loc.Part(64, highBits), highBits, false, c)
 	if low.Hidden != "" {
 		return nil, loc.Unsupported("it is in %s", low.Hidden)

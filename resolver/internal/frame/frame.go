@@ -138,7 +138,7 @@ func (f *Frame) AtEntry(e plan.Expr) (plan.Expr, error) {
 	})
 	var hidden plan.Expr
 	if plan.Any(e, func(e plan.Expr) bool { hidden = e; return f.isHidden(e) }) {
-		return nil, loc.Unsupported("it was passed in %s, which the kernel does not show to a probe", f.img.CPU.RegName(cpu.Reg(hidden.(plan.Reg))))
+		return nil, loc.Unsupported("it was passed in %s, which is not kept from the entry; probe the entry, with --backend ptrace", f.img.CPU.RegName(cpu.Reg(hidden.(plan.Reg))))
 	}
 	i := slices.Index(f.Saves, e)
 	if i < 0 {

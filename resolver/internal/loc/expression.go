@@ -1,6 +1,8 @@
 package loc
 
 import (
+	"strings"
+
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
@@ -105,7 +107,7 @@ func (l Location) Computed(c *cpu.CPU) (plan.Expr, error) {
 
 // Register returns the location that is a whole register.
 func Register(c *cpu.CPU, r cpu.Reg) Location {
-	if _, ok := c.Register(r); !ok {
+	if row, ok := c.Register(r); !ok || strings.HasPrefix(row.Name, "st") && r < cpu.ST0Double { // 80 bits wide
 		return Nowhere(Unsupported("it is in %s", c.RegName(r)))
 	}
 	if c.KernelShows(r) {

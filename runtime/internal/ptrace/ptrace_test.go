@@ -13,12 +13,6 @@ func TestContract(t *testing.T) {
 	backendtest.Run(t, Open, backendtest.Abilities{Slots: true, PageFaults: true, AllSemaphores: true})
 }
 
-func TestRounds(t *testing.T) {
-	fixture.NeedRoot(t)
-	t.Parallel()
-	backendtest.Rounds(t, Open)
-}
-
 func TestAgreesWithTheInterpreter(t *testing.T) {
 	fixture.NeedRoot(t)
 	for _, c := range []*cpu.CPU{cpu.AMD64, cpu.I386} {
@@ -27,5 +21,12 @@ func TestAgreesWithTheInterpreter(t *testing.T) {
 			bench.Unreadable = []cpu.Reg{999}
 			bench.Agree(t)
 		})
+	}
+}
+
+func TestEveryKindOfInstruction(t *testing.T) {
+	fixture.NeedRoot(t)
+	for _, c := range []*cpu.CPU{cpu.AMD64, cpu.I386} {
+		t.Run(c.Name, func(t *testing.T) { backendtest.Zoo(t, Open, c) })
 	}
 }

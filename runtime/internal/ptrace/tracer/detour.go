@@ -134,6 +134,9 @@ func (th *thread) blockSignals() (restore func()) {
 	var mask uint64
 	transfer(th, unix.PTRACE_GETSIGMASK, &mask)
 	all := mask | ^faults
+	if th.trapHandler != 0 {
+		all &^= bit(unix.SIGTRAP)
+	}
 	transfer(th, unix.PTRACE_SETSIGMASK, &all)
 	return func() { transfer(th, unix.PTRACE_SETSIGMASK, &mask) }
 }

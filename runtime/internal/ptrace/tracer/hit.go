@@ -28,6 +28,7 @@ func (t *tracer) hit(th *thread, b *breakpoint) {
 			return
 		}
 	}
+	t.repairTrap(th, r)
 	transfer(th, setRegs, r)
 	t.resume(th, 0)
 }
@@ -95,7 +96,7 @@ type machine struct {
 func (m *machine) Now() uint64 { return m.now }
 
 func (m *machine) Reg(r cpu.Reg) (uint64, plan.Fault) {
-	const xmmAt = 160
+	const st0At, xmmAt = 32, 160
 	c, mask, xmm0, count := cpu.AMD64, uint64(math.MaxUint64), cpu.Reg(17), cpu.Reg(16)
 	if !m.regs.Long() {
 		c, mask, xmm0, count = cpu.I386, math.MaxUint32, 21, 8
@@ -103,13 +104,20 @@ func (m *machine) Reg(r cpu.Reg) (uint64, plan.Fault) {
 	if row, ok := c.Register(r); ok && row.Saved != cpu.NotSaved {
 		return m.regs[row.Saved/8] & mask, plan.OK
 	}
-	if r-xmm0 >= count {
+	if r-xmm0 >= count && r != cpu.ST0Double && r != cpu.ST0Float {
 		return 0, plan.Unsupported
 	}
 	if m.haveFloats = m.haveFloats || transfer(m.thread, getFPRegs, &m.floats); !m.haveFloats {
 		return 0, plan.Unreadable
 	}
-	return binary.LittleEndian.Uint64(m.floats[xmmAt+16*(r-xmm0):]), plan.OK
+	le := binary.LittleEndian
+	switch st0 := plan.ExtendedFloat(le.Uint64(m.floats[st0At:]), le.Uint16(m.floats[st0At+8:])); r {
+	case cpu.ST0Double:
+		return math.Float64bits(st0), plan.OK
+	case cpu.ST0Float:
+		return uint64(math.Float32bits(float32(st0))), plan.OK
+	}
+	return le.Uint64(m.floats[xmmAt+16*(r-xmm0):]), plan.OK
 }
 
 func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {

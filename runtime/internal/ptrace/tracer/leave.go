@@ -1,8 +1,6 @@
 package tracer
 
 import (
-	"strconv"
-
 	"golang.org/x/sys/unix"
 
 	"probescript/runtime/internal/ptrace/step"
@@ -51,7 +49,5 @@ func (th *thread) owesTrap() bool {
 	if !transfer(th, getRegs, &r) || th.space.breakpoints[r[step.PC]-1] == nil {
 		return false
 	}
-	pending, _ := strconv.ParseUint(status(th.tid, "SigPnd"), 16, 64)
-	blocked, _ := strconv.ParseUint(status(th.tid, "SigBlk"), 16, 64)
-	return pending&^blocked&bit(unix.SIGTRAP) != 0
+	return hasTrap(th.tid, "SigPnd") && !hasTrap(th.tid, "SigBlk")
 }

@@ -121,7 +121,10 @@ func (t *tracer) announced(th *thread, at uint64) {
 // called handles a stop at either end of a system call. At its start, the result is ENOSYS.
 func (t *tracer) called(th *thread) {
 	var r step.Regs
-	if !transfer(th, getRegs, &r) || result(&r) < 0 {
+	if !transfer(th, getRegs, &r) {
+		return
+	}
+	if th.watchTrap(&r); result(&r) < 0 || !th.loading && !th.space.blind {
 		return
 	}
 	if c, number := callsOf(&r), r[step.Call]; number == c.mmap || number == c.munmap || number == c.mprotect {

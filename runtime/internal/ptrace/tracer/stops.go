@@ -124,7 +124,7 @@ func (t *tracer) resume(th *thread, signal unix.Signal) {
 	case t.leaving:
 		th.do(unix.PTRACE_INTERRUPT, 0) // Any other stop has used up the last one.
 		th.do(unix.PTRACE_CONT, signal)
-	case th.loading || th.space.blind:
+	case th.loading || th.space.blind || th.trapHandler != 0:
 		th.do(unix.PTRACE_SYSCALL, signal)
 	default:
 		th.do(unix.PTRACE_CONT, signal)
@@ -155,6 +155,15 @@ func (t *tracer) signaled(th *thread, signal unix.Signal) {
 	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !transfer(th, getRegs, r) {
 		return
 	}
+	entering := th.entering
+	if th.entering = false; entering && signal == unix.SIGTRAP {
+		if th.trapHandler = 0; hasTrap(th.tid, "SigCgt") { // unless it has SA_RESETHAND
+			th.trapHandler = r[step.PC]
+		}
+		th.watchTrap(r)
+		t.resume(th, 0)
+		return
+	}
 	if b := th.space.breakpoints[r[step.PC]-1]; b != nil && signal == unix.SIGTRAP {
 		if info.code == byInt3 {
 			r[step.PC]--
@@ -176,5 +185,9 @@ func (t *tracer) signaled(th *thread, signal unix.Signal) {
 		th.undoDetour(&info)
 		transfer(th, unix.PTRACE_SETSIGINFO, &info)
 	}
-	t.resume(th, signal)
+	if signal == unix.SIGTRAP {
+		t.deliverTrap(th)
+	} else {
+		t.resume(th, signal)
+	}
 }

@@ -44,6 +44,10 @@ type thread struct {
 	seen, held bool
 	// loading says that it is in the loader, and stops at system calls.
 	loading bool
+	// entering says that it is being stepped into its handler of SIGTRAP. trapHandler is that handler's address,
+	// while the thread is known to block the signal.
+	entering    bool
+	trapHandler uint64
 	// An exiting thread will not stop again, and a vforking one not before its child lets it.
 	exiting, vforking bool
 }
@@ -173,14 +177,14 @@ func (th *thread) Store(at uint64, p []byte) bool {
 
 // calls are the numbers of the system calls that matter here, and the registers of their arguments.
 type calls struct {
-	instruction                                        string
-	args                                               [6]int
-	mmap, munmap, mprotect, vfork, clone, clone3, shut uint64
+	instruction                                                   string
+	args                                                          [6]int
+	mmap, munmap, mprotect, vfork, clone, clone3, sigaction, shut uint64
 }
 
 var (
-	calls64 = calls{"\x0f\x05", [6]int{step.DI, step.SI, step.DX, step.R10, step.R8, step.R9}, 9, 11, 10, 58, 56, 435, 3}
-	calls32 = calls{"\xcd\x80", [6]int{step.BX, step.CX, step.DX, step.SI, step.DI, step.BP}, 192, 91, 125, 190, 120, 435, 6}
+	calls64 = calls{"\x0f\x05", [6]int{step.DI, step.SI, step.DX, step.R10, step.R8, step.R9}, 9, 11, 10, 58, 56, 435, 13, 3}
+	calls32 = calls{"\xcd\x80", [6]int{step.BX, step.CX, step.DX, step.SI, step.DI, step.BP}, 192, 91, 125, 190, 120, 435, 174, 6}
 )
 
 func callsOf(r *step.Regs) *calls {
