@@ -130,7 +130,11 @@ func (p *Process) Status() (status int, known bool) {
 
 // Terminate ends the command and its descendants, as Close does those of all commands, and leaves the trace as it is.
 // It blocks until they have exited, or names those that SIGKILL did not end. It must not be called after Close.
-func (p *Process) Terminate() error { return p.trace.tracker.TerminateCommand(p.PID, grace) }
+func (p *Process) Terminate() error {
+	p.trace.terminating.Store(true)
+	defer p.trace.terminating.Store(false)
+	return p.trace.tracker.TerminateCommand(p.PID, grace)
+}
 
 // settle forgets the commands whose status is known.
 func (t *Trace) settle() {

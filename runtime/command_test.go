@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,7 +17,13 @@ import (
 
 // TestMain makes this program a small tracer of its arguments when TRACER is set: to a back end, which probes
 // ACTOR, or to "none".
+// With WATCHER set to a back end, it watches the process whose pid is its argument.
 func TestMain(m *testing.M) {
+	if name := os.Getenv("WATCHER"); name != "" {
+		pid, _ := strconv.Atoi(os.Args[1])
+		fmt.Println(watch(name, pid))
+		os.Exit(1)
+	}
 	name := os.Getenv("TRACER")
 	if name == "" {
 		os.Exit(m.Run())

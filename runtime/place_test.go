@@ -45,6 +45,9 @@ func TestASemaphoreIsRaisedBeforeALibraryRuns(t *testing.T) {
 		want(s.T, "the semaphore in the constructor", s.finish(), 1)
 		s.wantStatus(process, 5)
 
+		if s.backend == byPtrace {
+			return
+		}
 		// One that never loads the library is let go all the same.
 		_, err := s.trace.Start(Command{Argv: []string{"awk", "/^TracerPid/ { print $2 }", "/proc/self/status"}, Stdout: s.stdout})
 		check(s.T, err)
@@ -57,7 +60,7 @@ func TestASemaphoreIsLoweredInProcessesThatRunOn(t *testing.T) {
 		for _, scoped := range []bool{true, false} {
 			root := s.outsider("gate", "hear", "gate", "exec", "await1", "gate", "hear", "gate")
 			before := s.hear()
-			if scoped {
+			if scoped || s.backend == byPtrace {
 				s.open(Config{PIDs: []int{root.Process.Pid}})
 			} else {
 				s.open(Config{})

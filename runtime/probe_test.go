@@ -3,6 +3,7 @@ package runtime
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"probescript/internal/plan"
 )
@@ -79,6 +80,10 @@ func TestOverflowIsAccountedFor(t *testing.T) {
 	onBackends(t, plainActor, func(s *stage) {
 		s.open(Config{Buffer: 8 << 10})
 		p := s.probe("tick")
+		if s.backend == byPtrace {
+			s.waitsForRoom(p)
+			return
+		}
 		s.start("count20000", "say")
 		s.hear()
 		taken := uint64(len(s.finish()))
@@ -90,6 +95,18 @@ func TestOverflowIsAccountedFor(t *testing.T) {
 		account := Stats{Hits: 20000, Lost: 20000 - taken}
 		want(s.T, "accounts", []Stats{before, p.Stats()}, account, account)
 	})
+}
+
+// waitsForRoom takes no event until the queue is full, and wants all of them nonetheless.
+func (s *stage) waitsForRoom(p *Probe) {
+	s.start("count5000")
+	for deadline := time.Now().Add(patience); !s.trace.queue.Full(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.Fatal("the queue never filled")
+		}
+	}
+	want(s.T, "events", s.finish(), upTo(5000)...)
+	want(s.T, "account", []Stats{p.Stats()}, Stats{Hits: 5000})
 }
 
 func TestFailedReadsAreCounted(t *testing.T) {

@@ -85,6 +85,12 @@ func TestEveryoneIsTracedUntilACommandStarts(t *testing.T) {
 		s.open(Config{OnLive: func() { lives++ }})
 		p := s.probe("tick")
 		check(s.T, s.outsider("tick9").Wait())
+		if s.backend == byPtrace {
+			if err := s.trace.Live(); err == nil || !strings.Contains(err.Error(), "cannot trace every process") {
+				s.Errorf("a trace of everyone gave %v; want a refusal", err)
+			}
+			return
+		}
 		check(s.T, s.trace.Live())
 		check(s.T, s.outsider("tick1", "tick2").Wait())
 		want(s.T, "unscoped", s.until(func() bool { return len(s.events) >= 2 }), 1, 2)

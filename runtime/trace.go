@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"probescript/resolver"
@@ -53,6 +54,8 @@ type Trace struct {
 	scoped, live, stopped, closed bool
 	// drained says that the back end has delivered all that the processes did, which have all exited.
 	drained bool
+	// terminating says that no events are taken until a command has exited, so that it must not wait for room.
+	terminating atomic.Bool
 
 	backend     backend.Backend // nil until a probe is placed, and after Stop
 	backendName string

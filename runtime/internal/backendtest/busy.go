@@ -74,13 +74,19 @@ func (tr *Trace) AwaitHit() {
 	}
 }
 
-// Rounds traces a busy program 200 times, each with a back end of its own, and wants it unharmed.
-func Rounds(t *testing.T, open Opener) {
+// Rounds attaches to a busy program and detaches 200 times, and wants it unharmed. The back end is closed, with its
+// points in place, and opened again after each so many rounds.
+func Rounds(t *testing.T, open Opener, each int) {
 	busy := StartBusy(t)
-	for range 200 {
+	for range 200 / each {
 		tr := Open(t, open, busy.Puppet)
-		tr.Place(busy.Points...)
-		tr.AwaitHit()
+		for round := 1; round <= each; round++ {
+			tr.Hits()
+			ids := tr.Place(busy.Points...)
+			if tr.AwaitHit(); round < each {
+				must(t, tr.Detach(ids))
+			}
+		}
 		must(t, tr.Close())
 	}
 	busy.Finish()
