@@ -3,7 +3,6 @@ GOLANGCI_VERSION := 2.15.0
 ifneq ($(shell id -u),0)
 SUDO := sudo
 endif
-SAY_SUDO = $(if $(SUDO),@echo "Placing probes needs root: using sudo." >&2)
 
 ifeq ($(shell golangci-lint version --short 2>/dev/null),$(GOLANGCI_VERSION))
 GOLANGCI := golangci-lint
@@ -22,8 +21,7 @@ build:
 demo: build
 	gcc -g -o build/tst examples/tst.c
 	cp examples/trace.lua build/
-	$(SAY_SUDO)
-	cd build && $(SUDO) ./probescript trace.lua -- ./tst 2 3 4
+	cd build && ./probescript trace.lua -- ./tst 2 3 4
 
 # Two packages at a time: they share the kernel's probes and rings, and each runs its own tests in parallel.
 test:
@@ -41,11 +39,11 @@ lint: $(GOLANGCI_BUILT)
 build/golangci-lint-%/golangci-lint:
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$*
 
-# Measures probescript beside bpftrace and perf. For its flags: make bench BENCHFLAGS=-h
+# Measures probescript beside bpftrace, perf and ltrace. For its flags: make bench BENCHFLAGS=-h
 bench: build
 	@sh .ci/install bench
 	go build -o build/bench ./internal/bench
-	$(SAY_SUDO)
+	$(if $(SUDO),@echo "Most of the tracers need root: using sudo." >&2)
 	$(SUDO) build/bench $(BENCHFLAGS) build/probescript
 
 clean:

@@ -17,6 +17,7 @@ func TestEventsAreChecked(t *testing.T) {
 		"one twice":         {anyLine, "1\n2\n2\n3\n", tally{4, 0, 1}},
 		"not passed":        {anyLine, "0\nnil\n4\n", tally{3, 0, 3}},
 		"bpftrace's notice": {oneWordLine, "1\nLost 2 events\n\n\n", tally{1, 2, 0}},
+		"ltrace's exit":     {ltraceCall, "f(1) = 2\nf(2) = 3\n+++ exited (status 0) +++\n", tally{2, 1, 0}},
 		"perf's stale slot": {perfField, "(55d1) x=0\n(55d1) x=1\n(55d1) x=2\n", tally{3, 0, 1}},
 	} {
 		var got tally

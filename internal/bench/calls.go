@@ -41,7 +41,8 @@ type callsRow struct {
 
 func (b *bench) callsTable() error {
 	fmt.Printf("\nMicroseconds added to a call of f(x) by writing x to a file: median (range) of %d runs of %d calls.\n"+
-		"The ratio is to the build's first row. Events, lost and wrong are totals.\n\n", b.runs, b.calls)
+		"The ratio is to the build's first row. Events, lost and wrong are totals.\n"+
+		"ptrace and ltrace get a tenth of the calls.\n\n", b.runs, b.calls)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
 	fmt.Fprintln(table, "build\ttracer\tµs a call\tratio\tevents\tlost\twrong")
@@ -69,28 +70,32 @@ func (b *bench) measureCalls(build string) ([]callsRow, error) {
 	if _, err := b.output("gcc", "-g", build, "-o", "tst", "tst.c"); err != nil {
 		return nil, err
 	}
-	command := []string{b.path("tst"), strconv.Itoa(b.calls)}
+	command := func(calls int) []string { return []string{b.path("tst"), strconv.Itoa(calls)} }
 	rows := make([]callsRow, len(tracers))
 	for range b.runs {
-		said, err := b.output(command...)
+		said, err := b.output(command(b.calls)...)
 		if err != nil {
 			return nil, err
 		}
-		alone, err := b.perCall(said)
+		alone, err := perCall(said, b.calls)
 		if err != nil {
 			return nil, err
 		}
 		for i, tracer := range tracers {
-			said, values, err := tracer.trace(b, command)
+			calls := b.calls
+			if tracer.stops {
+				calls = (calls + 9) / 10
+			}
+			said, values, err := tracer.trace(b, command(calls))
 			if err != nil {
 				return nil, err
 			}
-			traced, err := b.perCall(said)
+			traced, err := perCall(said, calls)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", tracer.name, err)
 			}
 			rows[i].added = append(rows[i].added, traced-alone)
-			rows[i].add(values, b.calls)
+			rows[i].add(values, calls)
 		}
 	}
 	return rows, nil
@@ -99,11 +104,11 @@ func (b *bench) measureCalls(build string) ([]callsRow, error) {
 var loopTime = regexp.MustCompile(`loop took (\d+) ns`)
 
 // perCall returns the microseconds that a call took, by the program's own account.
-func (b *bench) perCall(said string) (float64, error) {
+func perCall(said string, calls int) (float64, error) {
 	match := loopTime.FindStringSubmatch(said)
 	if match == nil {
 		return 0, fmt.Errorf("the traced program did not finish its loop; it printed %q", said)
 	}
 	nanoseconds, err := strconv.ParseFloat(match[1], 64)
-	return nanoseconds / 1000 / float64(b.calls), err
+	return nanoseconds / 1000 / float64(calls), err
 }

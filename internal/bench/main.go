@@ -1,4 +1,4 @@
-// Command bench measures probescript beside bpftrace and perf, and checks each tool's output in the runs that it
+// Command bench measures probescript beside bpftrace, perf and ltrace, and checks each tool's output in the runs that it
 // times. It needs root, and prints two tables:
 //
 //   - what a probe adds to each call in the traced program (calls.go), for each of the tracers (tracers.go);
@@ -89,12 +89,13 @@ func (b *bench) describeMachine() error {
 	}
 	fmt.Printf("Linux %s, %s, %d CPUs, load %s\n", unix.ByteSliceToString(name.Release[:]),
 		unix.ByteSliceToString(name.Machine[:]), runtime.NumCPU(), strings.Fields(string(load))[0])
-	for _, tool := range []string{b.probescript, "bpftrace", "perf"} {
+	for _, tool := range []string{b.probescript, "bpftrace", "perf", "ltrace"} {
 		version, err := b.output(tool, "--version")
 		if err != nil {
 			return err
 		}
-		fmt.Print(version)
+		first, _, _ := strings.Cut(version, "\n")
+		fmt.Println(first)
 	}
 	return nil
 }

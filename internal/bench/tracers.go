@@ -17,12 +17,15 @@ type traceFunc func(b *bench, command []string) (said string, values []string, e
 var tracers = []struct {
 	name  string
 	ours  bool // a wrong value fails the benchmark
+	stops bool // it stops the program at each hit, and so gets fewer calls
 	trace traceFunc
 }{
-	{"probescript --backend bpf", true, probescript(example, "--backend", "bpf")},
-	{"probescript --backend tracefs", true, probescript(example, "--backend", "tracefs")},
-	{"bpftrace", false, bpftrace(`printf("%d\n", (int32)arg0);`)},
-	{"perf probe, perf record", false, perfRecord},
+	{"probescript --backend bpf", true, false, probescript(example, "--backend", "bpf")},
+	{"probescript --backend tracefs", true, false, probescript(example, "--backend", "tracefs")},
+	{"bpftrace", false, false, bpftrace(`printf("%d\n", (int32)arg0);`)},
+	{"perf probe, perf record", false, false, perfRecord},
+	{"probescript --backend ptrace", true, true, probescript(example, "--backend", "ptrace")},
+	{"ltrace", false, true, ltrace},
 }
 
 const example = `probe("tst:f", {"x"}, function(e) print(e.x) end)`
@@ -31,6 +34,7 @@ const example = `probe("tst:f", {"x"}, function(e) print(e.x) end)`
 var (
 	anyLine     = regexp.MustCompile(`(?m)^(.+)$`)
 	oneWordLine = regexp.MustCompile(`(?m)^(\S+)$`)
+	ltraceCall  = regexp.MustCompile(`(?m)^f\((\d+)`)
 	perfField   = regexp.MustCompile(`\bx=(\S+)`)
 )
 
@@ -53,6 +57,14 @@ func bpftrace(action string) traceFunc {
 		script := fmt.Sprintf("uprobe:%s:f { %s }", command[0], action)
 		return b.record(oneWordLine, "bpftrace", "-q", "-o", "events", "-e", script, "-c", strings.Join(command, " "))
 	}
+}
+
+// ltrace always stops at the return too.
+func ltrace(b *bench, command []string) (string, []string, error) {
+	if err := os.WriteFile(b.path("ltrace.conf"), []byte("int f(int);\n"), 0o644); err != nil {
+		return "", nil, err
+	}
+	return b.record(ltraceCall, append([]string{"ltrace", "-F", "ltrace.conf", "-L", "-x", "f", "-o", "events"}, command...)...)
 }
 
 // record runs a tool that writes its text to the file "events".
