@@ -65,11 +65,6 @@ func (a *assembly) put(bit, bits int64, from loc.Location) {
 	a.Pieces, a.bits = append(a.Pieces, from.Part(0, bits).Pieces...), bit+bits
 }
 
-func register(c *cpu.CPU, name string) loc.Location {
-	row, _ := c.Named(name)
-	return loc.Register(c, row.Reg)
-}
-
 // words locates a value that fills the registers of an integer result.
 func words(c *cpu.CPU) loc.Location {
 	var a assembly

@@ -27,7 +27,7 @@ type ptracer struct {
 	requests *os.File
 	encoder  *gob.Encoder
 	// answers is closed at the end of the reports.
-	answers chan syscall.Errno
+	answers chan tracer.Report
 	// calling says that the consumer waits for the tracer, and so cannot make room for hits.
 	calling atomic.Bool
 	closed  bool
@@ -65,7 +65,7 @@ func Open(config backend.Config) (backend.Backend, error) {
 		}
 		return nil, fmt.Errorf("ptrace is %w: cannot start the tracing process: %w", backend.ErrUnavailable, err)
 	}
-	p := &ptracer{config: config, process: process, requests: ours[0], encoder: gob.NewEncoder(ours[0]), answers: make(chan syscall.Errno)}
+	p := &ptracer{config: config, process: process, requests: ours[0], encoder: gob.NewEncoder(ours[0]), answers: make(chan tracer.Report)}
 	go p.read(ours[1], ours[2])
 	return p, nil
 }
@@ -91,7 +91,7 @@ func (p *ptracer) read(reports io.ReadCloser, receipts io.WriteCloser) {
 			p.config.Changed(*r.Change)
 			_, _ = receipts.Write([]byte{0}) // If the tracer has gone, the reports end too.
 		case r.Done:
-			p.answers <- r.Errno
+			p.answers <- r
 		default:
 			p.config.Warn(r.Warning)
 		}
@@ -104,11 +104,11 @@ func (p *ptracer) call(r tracer.Request) error {
 	if err := p.encoder.Encode(r); err != nil {
 		return fmt.Errorf("%w: %w", errEnded, err)
 	}
-	switch errno, ok := <-p.answers; {
+	switch answer, ok := <-p.answers; {
 	case !ok:
 		return errEnded
-	case errno != 0:
-		return errno
+	case answer.Errno != 0:
+		return answer.Errno
 	}
 	return nil
 }
