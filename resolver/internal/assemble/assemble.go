@@ -64,7 +64,7 @@ const (
 const (
 	rankSave   = place.RankEntry - 1
 	rankReturn = place.RankInstruction + 1
-	rankEdge   = rankReturn + 2
+	rankEdge   = rankReturn + maxTailCallees + 1
 )
 
 // builder collects the points of one site.

@@ -45,6 +45,8 @@ type exits struct {
 	found []exit
 	// callees begins with the function itself.
 	callees []*image.Func
+	// jumps counts the tail calls on the way to each, so that a call that is further in returns first.
+	jumps map[*image.Func]int
 	// reentered says that tail calls can lead back to the function.
 	reentered bool
 	// unknown names the first jump whose destination is not followed.
@@ -64,7 +66,7 @@ func (x *exits) cfaAtTop() plan.Expr {
 }
 
 func (b *builder) findExits(others []*image.Image) (*exits, error) {
-	x := &exits{builder: b, callees: []*image.Func{b.Fn}, onlyLeaves: true}
+	x := &exits{builder: b, callees: []*image.Func{b.Fn}, jumps: map[*image.Func]int{}, onlyLeaves: true}
 	if b.Uretprobe {
 		x.byKernel(place.Place{Position: frame.Position{Fn: b.Fn, At: b.Fn.Entry}}, poppedBy(b.Fn))
 		return x, nil
@@ -124,10 +126,7 @@ func (x *exits) scan(fn *image.Func) error {
 		case in.Flow == code.Return && g.IsRetpoline(i):
 			x.onlyLeaves, x.unknown = false, cmp.Or(x.unknown, "through a pointer")
 		case in.Flow == code.Return:
-			at := place.Place{Position: frame.Position{Fn: fn, At: in.At}, Rank: rankReturn}
-			if fn != x.Fn {
-				at.Rank++
-			}
+			at := place.Place{Position: frame.Position{Fn: fn, At: in.At}, Rank: rankReturn + x.jumps[fn]}
 			x.found = append(x.found, exit{Place: at, cfa: x.cfaAtTop()})
 		case in.Flow != code.Jump && in.Flow != code.Branch || !goesOut:
 		case in.Target == 0 && (!x.isFrameless(in.At) || g.HasTable(i)):
@@ -166,7 +165,7 @@ func (x *exits) follow(fn *image.Func, g *code.Graph, jump code.Inst) error {
 		return nil
 	}
 	if !known {
-		x.callees = append(x.callees, callee)
+		x.callees, x.jumps[callee] = append(x.callees, callee), x.jumps[fn]+1
 	}
 	// The callee says whether there is a frame: after an inline return thunk, gcc's table for the jump is wrong.
 	if jump.Target != callee.Entry || !x.isFrameless(callee.Entry) {
