@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -30,7 +31,7 @@ func TestPlain(t *testing.T) {
 func TestTraced(t *testing.T) {
 	fixture.NeedRoot(t)
 	fixture.Need(t, "gcc", "clang", "setpriv")
-	for _, backend := range []string{"bpf", "tracefs"} {
+	for _, backend := range []string{"bpf", "tracefs", "ptrace"} {
 		t.Run(backend, func(t *testing.T) { testscript.Run(t, params("testdata/traced", "BACKEND="+backend)) })
 	}
 }
@@ -42,7 +43,7 @@ func TestSites(t *testing.T) {
 	testscript.Run(t, params("testdata/sites"))
 }
 
-// params gives each script the files of testdata/programs, and these commands:
+// params gives each script the files of testdata/programs, a condition such as [ptrace] for its back end, and these commands:
 //
 //	status N PROGRAM ARG...     exec, wanting exit status N
 //	start NAME PROGRAM ARG...   run in the background, writing to NAME.out and NAME.err; $NAME is its id
@@ -51,7 +52,8 @@ func TestSites(t *testing.T) {
 //	finish NAME N               wait for its end, wanting exit status N
 func params(dir string, vars ...string) testscript.Params {
 	return testscript.Params{
-		Dir: dir,
+		Dir:       dir,
+		Condition: func(backend string) (bool, error) { return slices.Contains(vars, "BACKEND="+backend), nil },
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, vars...)
 			env.Values[jobsKey{}] = map[string]*exec.Cmd{}

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -25,38 +24,7 @@ const (
 	patience = time.Minute
 )
 
-// binary is where buildCommand puts probescript.
-var binary string
-
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "cases")
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "probescript")
-	m.Run()
-}
-
-var buildCommand = sync.OnceValue(func() error {
-	// go test keeps a result until a folder that the test read changes, and does not see what go build reads.
-	err := filepath.WalkDir(module, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == ".git" && entry.IsDir() {
-			return fs.SkipDir
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/probescript")
-	cmd.Dir, cmd.Env = module, append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return nil
-})
+func TestMain(m *testing.M) { fixture.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -67,7 +35,6 @@ func must(t *testing.T, err error) {
 
 func needCommand(t *testing.T) {
 	fixture.NeedRoot(t)
-	must(t, buildCommand())
 }
 
 // built is a case whose program has been built and has run untraced.
@@ -119,7 +86,7 @@ func (c built) run(t *testing.T, prefix ...string) outcome {
 // trace runs the case under a back end. It returns the verdict, and an account of the run.
 func (c built) trace(t *testing.T, backend string) (verdict, string) {
 	file := backend + ".events"
-	traced := c.run(t, binary, "--backend", backend, "-o", file, "trace.lua", "--")
+	traced := c.run(t, fixture.Command(t), "--backend", backend, "-o", file, "trace.lua", "--")
 	events, err := os.ReadFile(filepath.Join(c.dir, file))
 	if !errors.Is(err, fs.ErrNotExist) {
 		must(t, err)

@@ -31,7 +31,7 @@ func TestPtrace(t *testing.T) {
 func TestWithoutPrivileges(t *testing.T) {
 	needCommand(t)
 	dir := fixture.Dir(t, map[string]string{"t.c": "int main(int argc, char **argv) { return 0; }"})
-	fixture.Sh(t, dir, "gcc -g -o t t.c; cp t setuid; cp "+binary+" .; chmod a+rx . .. t probescript; chmod 4755 setuid")
+	fixture.Sh(t, dir, "gcc -g -o t t.c; cp t setuid; cp "+fixture.Command(t)+" .; chmod a+rx . .. t probescript; chmod 4755 setuid")
 	for command, parts := range map[string][]string{
 		"-- ./t a b":        {"using ptrace", "argc 3"},
 		"-- env ./setuid":   {`setuid" is setuid`},

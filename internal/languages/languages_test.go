@@ -2,62 +2,23 @@ package languages
 
 import (
 	"context"
-	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"probescript/internal/fixture"
 )
 
-const module = "../.."
-
-// binary is where buildCommand puts probescript.
-var binary string
-
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "languages")
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "probescript")
-	m.Run()
-}
-
-var buildCommand = sync.OnceValue(func() error {
-	// go test keeps a result until a folder that the test read changes, and does not see what go build reads.
-	err := filepath.WalkDir(module, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == ".git" && entry.IsDir() {
-			return fs.SkipDir
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/probescript")
-	cmd.Dir, cmd.Env = module, append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return nil
-})
+func TestMain(m *testing.M) { fixture.Main(m) }
 
 // compile builds a file of testdata as t, and returns its folder and its source.
 func compile(t *testing.T, file, compiler string) (dir, source string) {
 	t.Helper()
 	fixture.NeedRoot(t)
-	if err := buildCommand(); err != nil {
-		t.Fatal(err)
-	}
 	text, err := os.ReadFile(filepath.Join("testdata", file))
 	if err != nil {
 		t.Fatal(err)
@@ -73,7 +34,7 @@ func trace(t *testing.T, dir, backend, lua string) string {
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute) // so that a hang fails its own test
 	defer cancel()
 	var stderr strings.Builder
-	cmd := exec.CommandContext(ctx, binary, "--backend", backend, "-e", lua, "--", "./t")
+	cmd := exec.CommandContext(ctx, fixture.Command(t), "--backend", backend, "-e", lua, "--", "./t")
 	cmd.Dir, cmd.Stderr = dir, &stderr
 	out, err := cmd.Output()
 	if err != nil {

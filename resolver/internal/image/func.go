@@ -341,7 +341,9 @@ func (fn *Func) Body() addr.Link {
 		// What gcc adds to the prologue, such as a sanitizer's copies of parameters, lies at or before the opening brace.
 		rows = slices.DeleteFunc(slices.Clone(rows), func(row dwarf.Row) bool { return row.Address == fn.Entry || row.Line == 0 })
 		opening := fn.RowAt(fn.Entry)
-		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.Line > opening.Line || row.Line == opening.Line && row.Column > opening.Column }); len(rows) > 0 {
+		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool {
+			return row.Line > opening.Line || row.Line == opening.Line && row.Column > opening.Column
+		}); len(rows) > 0 {
 			if opening.Column == 0 || i < 0 {
 				i = 0
 			}

@@ -107,7 +107,7 @@ func (s *Spec) inFunction(point string) error {
 	if name, line, found := cut(point, ':'); found {
 		n, err := strconv.ParseUint(line, 10, 31)
 		if err != nil {
-			return fmt.Errorf(`%q is not a line number; write a colon that belongs to a name as \:`, line)
+			return fmt.Errorf(`%q is not a line number; write \: for a colon that belongs to a name`, line)
 		}
 		s.Kind, s.Line, point = Line, int(n), name
 	} else if m := offset.FindStringSubmatch(point); m != nil {
