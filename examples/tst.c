@@ -1,5 +1,8 @@
+volatile int sink; /* keeps an optimizer from dropping the call */
+
 int f(int x)
 {
+	sink = x;
 	return x + 1;
 }
 
