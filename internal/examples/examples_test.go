@@ -66,8 +66,8 @@ func TestReads(t *testing.T) {
 // gdb, stopped at the one large call of malloc, is the oracle for its stack.
 func TestMallocStacks(t *testing.T) {
 	got := trace(t, t.TempDir(), "malloc.lua", "/usr/bin/python3.11 -I -S -c 'bytearray(50000000)'")
-	oracle := fixture.Sh(t, t.TempDir(), `gdb -batch -ex 'set breakpoint pending on' -ex 'break malloc if $rdi >= 50000000' `+
-		`-ex run -ex 'bt -past-main on' --args /usr/bin/python3.11 -I -S -c 'bytearray(50000000)'`)
+	oracle := fixture.Sh(t, t.TempDir(), `gdb -batch -ex 'break Py_BytesMain' -ex run -ex 'break *__libc_malloc if $rdi == 50000001' `+
+		`-ex continue -ex 'bt -past-main on' --args /usr/bin/python3.11 -I -S -c 'bytearray(50000000)'`)
 	var callers []string
 	for _, m := range regexp.MustCompile(`(?m)^#[1-9]\d* +(?:0x\w+ in )?(\w+) `).FindAllStringSubmatch(oracle, -1) {
 		callers = append(callers, m[1])
