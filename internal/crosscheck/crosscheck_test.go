@@ -21,11 +21,11 @@ var (
 	keep      = flag.String("keep", "", "a folder in which to leave the programs, their events and their mismatches")
 )
 
+func TestMain(m *testing.M) { fixture.Main(m) }
+
 func buildCommand(t *testing.T) string {
 	fixture.NeedRoot(t)
-	command := filepath.Join(t.TempDir(), "probescript")
-	fixture.Sh(t, ".", "go build -o "+command+" probescript/cmd/probescript")
-	return command
+	return fixture.Command(t)
 }
 
 func TestGeneratedPrograms(t *testing.T) {

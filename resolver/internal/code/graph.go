@@ -249,6 +249,3 @@ func (g *Graph) table(start addr.Link, mentioned map[addr.Link]bool) []int {
 	}
 	return nil
 }
-
-// Dispatches reports whether the indirect jump i may stay in the function, as that of a switch does.
-func (g *Graph) Dispatches(i int) bool { return len(g.Successors(i)) > 0 }

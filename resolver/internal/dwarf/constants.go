@@ -43,8 +43,3 @@ const (
 func (l Language) IsC() bool {
 	return l == 0x01 || l == 0x02 || l == 0x0c || l == 0x1d || l == 0x2c || l == 0x3e
 }
-
-// IsCPlusPlus reports whether l is some version of C++.
-func (l Language) IsCPlusPlus() bool {
-	return l == 0x04 || l == 0x19 || l == 0x1a || l == 0x21 || l == 0x2a || l == 0x2b || l == 0x3a
-}
