@@ -18,6 +18,15 @@ type Machine interface {
 	Now() uint64
 }
 
+// KernelMachine is a Machine at a point in the kernel.
+type KernelMachine interface {
+	Machine
+	// Payload returns what [Payload] describes.
+	Payload() (uint64, Fault)
+	// Callers fills as much of p as it has, as [Callers] describes it.
+	Callers(p []byte) int
+}
+
 // SlotKey names one slot of one site in one process.
 type SlotKey struct {
 	Slot  Slot
@@ -102,7 +111,7 @@ func (in interpreter) record(p *Plan, buf []byte) []byte {
 func (in interpreter) copy(c Capture, heap []byte) (int, Fault) {
 	var at, length uint64
 	var fault Fault
-	if c.Kind != Stack {
+	if c.From != nil {
 		at, fault = in.eval(c.From)
 	}
 	if c.Kind == Bytes && fault == OK {
@@ -117,6 +126,11 @@ func (in interpreter) copy(c Capture, heap []byte) (int, Fault) {
 	switch c.Kind {
 	case Stack:
 		return in.m.Stack(heap[:c.Max]), OK
+	case Callers:
+		if m, ok := in.m.(KernelMachine); ok {
+			return m.Callers(heap[:c.Max]), OK
+		}
+		return 0, Unsupported
 	case CString:
 		return in.cString(at, heap[:c.Max])
 	}
@@ -166,6 +180,10 @@ func (in interpreter) eval(e Expr) (uint64, Fault) {
 		return in.m.Reg(cpu.Reg(e))
 	case Now:
 		return in.m.Now(), OK
+	case Payload:
+		if m, ok := in.m.(KernelMachine); ok {
+			return m.Payload()
+		}
 	case Fail:
 		return 0, Fault(e)
 	case Load:

@@ -47,6 +47,9 @@ const (
 	CString
 	// Stack is the bytes from the stack pointer up: Max of them, or as many as can be read. It has no From.
 	Stack
+	// Callers is the kernel's own stack, as its unwinder gives it: addresses of 8 bytes, innermost first, in at most Max
+	// bytes. It has no From, and is Unsupported outside the kernel.
+	Callers
 )
 
 // Capture is one item of a record. One whose From or Len faults holds that fault and nothing else. One that
@@ -73,8 +76,10 @@ type Update struct {
 	Value Expr
 }
 
-// Point is a plan at an instruction of a file.
+// Point is a plan at an instruction of a file, or in the kernel.
 type Point struct {
+	// Kernel is nil for a point in a program or a library.
+	Kernel *InKernel
 	// Path opens the file.
 	Path string
 	// Library says that the file is a shared library, which processes outside the trace are likely to use.
