@@ -41,7 +41,7 @@ Flags may stand anywhere before --.
   --debug-dir DIR   look here for debug information; may be repeated
   --source-dir DIR  look here for sources; may be repeated
   -q                leave out the "tracing" line, and the closing account unless something was lost
-  -h, --version     this help; the version
+  -h, --version     this help, or with a shipped script's name its own; the version
 
 Examples:
   probescript trace f x -- ./tst 2 3 4

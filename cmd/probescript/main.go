@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"probescript/lua"
@@ -51,6 +52,8 @@ func dispatch(words []string) (int, error) {
 	switch {
 	case err != nil:
 		return 0, usagef("%w; see probescript -h", err)
+	case o.help && len(o.operands) > 0 && slices.Contains(shipped(), o.operands[0]):
+		o = &options{operands: []string{o.operands[0], "--help"}}
 	case o.help:
 		fmt.Print(usage)
 		return 0, nil
