@@ -11,7 +11,7 @@ GOLANGCI_BUILT := build/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 GOLANGCI := $(GOLANGCI_BUILT)
 endif
 
-.PHONY: build demo test lint bench clean
+.PHONY: build demo test test-vm test-vm-full lint bench clean
 
 # The command, as one static binary.
 build:
@@ -29,10 +29,20 @@ test:
 	$(if $(SUDO),@echo 'Not root: the tests that place probes will skip. To run them: sudo -E env "PATH=$$PATH" make test')
 	go test -count=1 -p 2 -timeout 10m ./...
 
+# Other kernels and CPUs, in QEMU. It needs no root. The kernels are fetched once, into the user's cache folder.
+test-vm:
+	@sh .ci/install test-vm
+	go test -count=1 -timeout 15m -tags vm ./internal/vmtest
+
+# The same, with Linux 6.12 and Debian's own vmlinux and nf_nat.ko: a download of 300 MB more.
+test-vm-full:
+	@sh .ci/install test-vm
+	go test -count=1 -timeout 60m -tags vm,vmfull ./internal/vmtest
+
 lint: $(GOLANGCI_BUILT)
 	@sh .ci/install lint
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "gofmt would change:" $$files; exit 1; }
-	go vet ./...
+	go vet -tags vm,vmfull ./...
 	$(GOLANGCI) run --allow-parallel-runners ./...
 	luacheck --quiet --no-color .
 

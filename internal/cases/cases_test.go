@@ -18,11 +18,8 @@ import (
 	"probescript/internal/fixture"
 )
 
-const (
-	module = "../.."
-	// patience bounds one run of a program, so that a hang fails its own case.
-	patience = time.Minute
-)
+// patience bounds one run of a program, so that a hang fails its own case.
+const patience = time.Minute
 
 func TestMain(m *testing.M) { fixture.Main(m) }
 
@@ -39,39 +36,28 @@ func needCommand(t *testing.T) {
 
 // built is a case whose program has been built and has run untraced.
 type built struct {
-	files        map[string]string
-	dir, command string
-	alone        outcome
+	Case
+	alone Outcome
 }
 
 func build(t *testing.T, archive *txtar.Archive) built {
-	c := built{files: map[string]string{"command": "./t"}}
-	for _, file := range archive.Files {
-		c.files[file.Name] = string(file.Data)
-	}
-	for _, name := range []string{"build", "trace.lua", "expected"} {
-		if _, ok := c.files[name]; !ok {
-			t.Fatalf("the case has no file %q", name)
-		}
-	}
-	c.dir, c.command = fixture.Dir(t, c.files), strings.TrimSpace(c.files["command"])
-	fixture.Sh(t, c.dir, "sh -e build")
+	c := built{Case: Build(t, archive, "")}
 	c.alone = c.run(t)
 	return c
 }
 
 // run runs the case's command after the words of prefix.
-func (c built) run(t *testing.T, prefix ...string) outcome {
+func (c built) run(t *testing.T, prefix ...string) Outcome {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", `exec "$@" ` + c.command, "sh"}, prefix...)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = c.dir, &stdout, &stderr
+	cmd := exec.CommandContext(ctx, "sh", append([]string{"-c", `exec "$@" ` + c.Command, "sh"}, prefix...)...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = c.Dir, &stdout, &stderr
 	// SIGTERM lets the tracer take its probes out.
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 10*time.Second
 	err := cmd.Run()
 	if ctx.Err() != nil {
-		t.Fatalf("%s: no end within %v\n%s", wrong, patience, &stderr)
+		t.Fatalf("%s: no end within %v\n%s", Wrong, patience, &stderr)
 	}
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		must(t, err)
@@ -80,57 +66,32 @@ func (c built) run(t *testing.T, prefix ...string) outcome {
 	if wait := cmd.ProcessState.Sys().(syscall.WaitStatus); wait.Signaled() {
 		status = 128 + int(wait.Signal())
 	}
-	return outcome{status: status, stdout: stdout.String(), stderr: stderr.String()}
+	return Outcome{Status: status, Stdout: stdout.String(), Stderr: stderr.String()}
 }
 
 // trace runs the case under a back end. It returns the verdict, and an account of the run.
-func (c built) trace(t *testing.T, backend string) (verdict, string) {
+func (c built) trace(t *testing.T, backend string) (Verdict, string) {
 	file := backend + ".events"
 	traced := c.run(t, fixture.Command(t), "--backend", backend, "-o", file, "trace.lua", "--")
-	events, err := os.ReadFile(filepath.Join(c.dir, file))
+	events, err := os.ReadFile(filepath.Join(c.Dir, file))
 	if !errors.Is(err, fs.ErrNotExist) {
 		must(t, err)
 	}
-	traced.events = string(events)
-	result, cause := judge(c.files["expected"], c.alone, traced)
-	return result, fmt.Sprintf("%s: %s\nwant %q\ngot  %q\nalone:  status %d, printed %q\ntraced: status %d, printed %q\n%s",
-		result, cause, c.files["expected"], events, c.alone.status, c.alone.stdout, traced.status, traced.stdout, traced.stderr)
-}
-
-// accepts says whether a case with these files passes with this verdict.
-func accepts(files map[string]string, backend string, result verdict) bool {
-	excused := backend == "tracefs" && strings.TrimSpace(files["tracefs"]) != ""
-	return result == right || result == incomplete && excused
+	traced.Events = string(events)
+	return c.Judge(c.alone, traced)
 }
 
 func TestCases(t *testing.T) {
 	needCommand(t)
-	root, found := filepath.Join(module, "testdata", "cases"), false
-	must(t, fs.WalkDir(os.DirFS(root), ".", func(path string, _ fs.DirEntry, err error) error {
-		if name, isCase := strings.CutSuffix(path, ".txtar"); isCase {
-			found = true
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				runCase(t, filepath.Join(root, path))
-			})
-		}
-		return err
-	}))
-	if !found {
-		t.Fatalf("no cases under %s", root)
-	}
-}
-
-func runCase(t *testing.T, path string) {
-	archive, err := txtar.ParseFile(path)
-	must(t, err)
-	c := build(t, archive)
-	for _, backend := range []string{"bpf", "tracefs", "ptrace"} {
-		t.Run(backend, func(t *testing.T) {
-			if result, account := c.trace(t, backend); !accepts(c.files, backend, result) {
-				t.Error(account)
-			} else if result != right {
-				t.Logf("%s: %s", result, c.files["tracefs"])
+	for name, archive := range All(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := build(t, archive)
+			for _, backend := range Backends {
+				t.Run(backend, func(t *testing.T) {
+					result, account := c.trace(t, backend)
+					c.Check(t, backend, result, account)
+				})
 			}
 		})
 	}
@@ -139,14 +100,14 @@ func runCase(t *testing.T, path string) {
 func TestOnlyTracefsWithAReasonMayBeIncomplete(t *testing.T) {
 	for _, test := range []struct {
 		backend, reason string
-		result          verdict
+		result          Verdict
 		want            bool
 	}{
-		{"tracefs", "no state\n", incomplete, true},
-		{"tracefs", "no state\n", right, true},
-		{"tracefs", "no state\n", wrong, false},
-		{"tracefs", "\n", incomplete, false},
-		{"bpf", "no state\n", incomplete, false},
+		{"tracefs", "no state\n", Incomplete, true},
+		{"tracefs", "no state\n", Right, true},
+		{"tracefs", "no state\n", Wrong, false},
+		{"tracefs", "\n", Incomplete, false},
+		{"bpf", "no state\n", Incomplete, false},
 	} {
 		if got := accepts(map[string]string{"tracefs": test.reason}, test.backend, test.result); got != test.want {
 			t.Errorf("%+v: accepted is %v", test, got)
@@ -174,13 +135,13 @@ int main(int argc, char **argv)
 `
 	for name, test := range map[string]struct {
 		handler, command string
-		want             verdict
+		want             Verdict
 	}{
-		"no fault":          {"print(e.x)", "./t", right},
-		"a nil":             {"print(nil)", "./t", incomplete},
-		"a wrong value":     {"print(e.x + 1)", "./t", wrong},
-		"an extra event":    {"print(e.x) print(e.x)", "./t", wrong},
-		"a changed program": {"print(e.x)", "./t 'own code'", wrong},
+		"no fault":          {"print(e.x)", "./t", Right},
+		"a nil":             {"print(nil)", "./t", Incomplete},
+		"a wrong value":     {"print(e.x + 1)", "./t", Wrong},
+		"an extra event":    {"print(e.x) print(e.x)", "./t", Wrong},
+		"a changed program": {"print(e.x)", "./t 'own code'", Wrong},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,5 +1,5 @@
 // Package cases runs the acceptance cases under testdata/cases through the probescript command, on the real kernel.
-// It holds only tests.
+// It exports their builder and their judge, with which internal/vmtest runs them in guests.
 //
 // A case is a txtar archive: a sentence on what makes it hard, the program's sources, and these files.
 //
@@ -8,6 +8,7 @@
 //	expected   what the script prints, compared word by word; a word that ends in ? may also be nil
 //	command    optional: how the program is started, in the shell's words, if not as plain ./t
 //	tracefs    optional: why the tracefs back end may refuse the probe or give nil
+//	x86        optional: why the case cannot be run on arm64
 //
 // The program runs once alone and once under each back end, and each traced run gets a verdict.
 //

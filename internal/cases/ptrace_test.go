@@ -21,7 +21,7 @@ func TestPtrace(t *testing.T) {
 			t.Parallel()
 			archive, err := txtar.ParseFile(filepath.Join("testdata", entry.Name()))
 			must(t, err)
-			if result, account := build(t, archive).trace(t, "ptrace"); result != right {
+			if result, account := build(t, archive).trace(t, "ptrace"); result != Right {
 				t.Error(account)
 			}
 		})

@@ -1,0 +1,9 @@
+// Package vmtest tests probescript on other kernels and CPUs, in the guests of internal/guest. It holds only tests,
+// behind the build tag vm. The tag vmfull adds those that take long or need large downloads.
+//
+//	make test-vm
+//	go test -tags vm ./internal/vmtest -run TestCasesARM64/entry/o0_prologue/bpf
+//
+// Each test boots one guest for all the subtests that -run selects, and builds only what those need.
+// testdata/module is a kernel module to probe; its source says what it does.
+package vmtest
