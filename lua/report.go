@@ -138,7 +138,7 @@ func (site *site) explanation() string {
 		fmt.Fprintf(&b, "\n  %s (%s): %s", v.Name, v.Type, v.Place)
 	}
 	for _, point := range site.Points[1:] {
-		fmt.Fprintf(&b, "\n  also at %s:%#x, %s", point.Path, uint64(point.Address), purpose(point))
+		fmt.Fprintf(&b, "\n  also at %s:%#x, %s", site.Target, uint64(point.Address), purpose(point))
 	}
 	return b.String()
 }

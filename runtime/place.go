@@ -64,6 +64,7 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 	var points []*point
 	next := backend.PointID(len(t.points))
 	for _, p := range probes {
+		t.names.add(p.Sites)
 		for i := range p.Sites {
 			site, first := &p.Sites[i], next
 			for _, planned := range site.Points {

@@ -27,7 +27,12 @@ type ProbeError struct {
 	Err   error
 }
 
-func (e *ProbeError) Error() string { return "cannot attach " + e.Probe.Name + ": " + e.Err.Error() }
+func (e *ProbeError) Error() string {
+	names := fileNames{}
+	names.add(e.Probe.Sites)
+	return "cannot attach " + e.Probe.Name + ": " + names.in(e.Err.Error())
+}
+
 func (e *ProbeError) Unwrap() error { return e.Err }
 
 // Attach makes a probe of the sites. Until the trace is live it only waits; afterwards it is placed at once.

@@ -48,6 +48,10 @@ func (t *Trace) join(pid int) error {
 		return err
 	}
 	t.scoped = true
+	if _, err := os.Readlink(procfs.Dir(pid) + "/exe"); errors.Is(err, os.ErrPermission) {
+		t.warn(fmt.Sprintf("this user may not see which files process %d runs; that takes root or CAP_SYS_PTRACE, "+
+			"so use sudo, or give each TARGET as a path", pid))
+	}
 	return t.tracker.Follow(pid)
 }
 

@@ -71,6 +71,7 @@ type Trace struct {
 
 	stacks  stacks
 	changes changes
+	names   fileNames
 
 	// began and latest are the times of going live and of the last event, in CLOCK_MONOTONIC.
 	began, latest uint64
@@ -93,13 +94,14 @@ func New(config Config) (*Trace, error) {
 	if config.Buffer < 0 {
 		return nil, fmt.Errorf("%w: a buffer of %d bytes", ErrConfig, config.Buffer)
 	}
-	t := &Trace{config: config, ready: make(chan struct{}, 1)}
+	t := &Trace{config: config, ready: make(chan struct{}, 1), names: fileNames{}}
 	t.queue = queue.New(cmp.Or(config.Buffer, defaultBuffer), t.wake)
 	for _, pid := range config.PIDs {
 		if err := t.join(pid); err != nil {
 			return nil, errors.Join(err, t.Close())
 		}
 	}
+	t.tell()
 	return t, nil
 }
 
@@ -182,6 +184,6 @@ func (t *Trace) tell() {
 	t.notes = nil
 	t.mu.Unlock()
 	for _, n := range notes {
-		n.to(n.text)
+		n.to(t.names.in(n.text))
 	}
 }
