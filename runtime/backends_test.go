@@ -21,11 +21,7 @@ func TestAttachAndDetachOverAndOver(t *testing.T) {
 	for _, b := range backends {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
-			each := 20 // the kernel's back ends are slow to close
-			if b.name == byPtrace {
-				each = 1
-			}
-			backendtest.Rounds(t, b.open, each)
+			backendtest.Rounds(t, b.open)
 		})
 	}
 }

@@ -52,10 +52,22 @@ func (b *Busy) readCode() (code []byte) {
 	return code
 }
 
+func (b *Busy) restored() bool { return bytes.Equal(b.readCode(), b.code) }
+
+// awaitRestored waits, since a child of another test holds a probe's descriptor from its fork to its exec.
+func (b *Busy) awaitRestored() {
+	b.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !b.restored(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.t.Fatal("the program's code has not been restored")
+		}
+	}
+}
+
 // Finish wants the program's code as it was before any trace, ends the program, and wants all its results right.
 func (b *Busy) Finish() {
 	b.t.Helper()
-	if !bytes.Equal(b.readCode(), b.code) {
+	if !b.restored() {
 		b.t.Error("the program's code has not been restored")
 	}
 	must(b.t, b.commands.Close())
@@ -74,20 +86,21 @@ func (tr *Trace) AwaitHit() {
 	}
 }
 
-// Rounds attaches to a busy program and detaches 200 times, and wants it unharmed. The back end is closed, with its
-// points in place, and opened again after each so many rounds.
-func Rounds(t *testing.T, open Opener, each int) {
+// Rounds opens the back end on a busy program and closes it 200 times. It wants a hit and then the code restored in each
+// round, and the program's results right. In every other round the points are still in place at the close.
+func Rounds(t *testing.T, open Opener) {
 	busy := StartBusy(t)
-	for range 200 / each {
+	for round := range 200 {
 		tr := Open(t, open, busy.Puppet)
-		for round := 1; round <= each; round++ {
-			tr.Hits()
-			ids := tr.Place(busy.Points...)
-			if tr.AwaitHit(); round < each {
-				must(t, tr.Detach(ids))
-			}
+		ids := tr.Place(busy.Points...)
+		if tr.AwaitHit(); busy.restored() {
+			t.Fatalf("round %d: the program's code has no probe in it", round)
+		}
+		if round%2 == 0 {
+			must(t, tr.Detach(ids))
 		}
 		must(t, tr.Close())
+		busy.awaitRestored()
 	}
 	busy.Finish()
 }
