@@ -60,6 +60,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 			Deliver: deliver, Explain: t.explain, Warn: t.warn,
 			Full:    func() bool { return t.queue.Full() && !t.terminating.Load() },
 			Changed: func(c backend.Change) { t.tracker.Notice(c.PID, c.Parent, c.Exec) },
+			Hold:    t.hold,
 		})
 		if err == nil {
 			t.backend, t.backendName = opened, b.name
@@ -88,6 +89,7 @@ func (t *Trace) closeBackend() error {
 	}
 	err := errors.Join(t.remove(t.probes), t.backend.Close())
 	t.backend = nil
+	t.changes.take()
 	return err
 }
 

@@ -28,17 +28,44 @@ type changes struct {
 	pids map[int]bool
 	// wanted says that some probe has kept its query.
 	wanted bool
+	// awaited are the queries of the pending probes, and met the mapped files that revisit has dealt with.
+	awaited []resolver.Query
+	met     map[*procs.File]bool
+	// held are the processes in which a thread waits for its probes, once for each hold.
+	held []int
+}
+
+func (c *changes) meet(files []*procs.File) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.met == nil {
+		c.met = map[*procs.File]bool{}
+	}
+	for _, f := range files {
+		c.met[f] = true
+	}
+}
+
+func (c *changes) take() (pids map[int]bool, held []int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pids, held, c.pids, c.held = c.pids, c.held, nil, nil
+	return pids, held
 }
 
 // AttachQuery is Attach for all the sites of a query, which the probe keeps. It gains the sites of each further file
 // that the query's TARGET names: those that a command would find, before it starts, and those that a traced process
-// maps, when the events are next taken. The latter come too late for the first calls, and Config.Warn is told so.
+// maps, when the events are next taken. The latter come too late for the first calls, and Config.Warn is told so;
+// but under ptrace, a thread that maps the file of a pending probe waits until then.
 // A pending probe may begin with no sites. Without a scope, only a pending probe gains any.
 func (t *Trace) AttachQuery(q resolver.Query, sites []resolver.Site, pending bool) (*Probe, error) {
 	l := &later{query: q, pending: pending, judged: map[*procs.File]bool{}}
 	l.cover(sites)
 	t.changes.mu.Lock()
 	t.changes.wanted = true
+	if pending {
+		t.changes.awaited, t.changes.met = append(t.changes.awaited, q), nil
+	}
 	t.changes.mu.Unlock()
 	return t.add(&Probe{Name: q.Spec, Sites: slices.Clone(sites), trace: t, later: l})
 }
@@ -104,16 +131,37 @@ func (t *Trace) noteChange(pid int) {
 	}
 }
 
+// hold reports whether a stopped process has mapped a file that a pending probe names, and so is to wait for revisit.
+// Any goroutine may call it.
+func (t *Trace) hold(pid int) bool {
+	c := &t.changes
+	c.mu.Lock()
+	awaited := c.awaited
+	c.mu.Unlock()
+	if awaited == nil {
+		return false
+	}
+	t.tracker.CatchUp()
+	named := slices.DeleteFunc(t.tracker.EverMapped(pid), func(f *procs.File) bool {
+		return !slices.ContainsFunc(awaited, func(q resolver.Query) bool { return q.Names(fileAt(f, f.Path())) })
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.ContainsFunc(named, func(f *procs.File) bool { return !c.met[f] }) {
+		return false
+	}
+	c.held = append(c.held, pid)
+	t.wake()
+	return true
+}
+
 // revisit gives the probes the sites of the files that have been mapped since it was last called.
 func (t *Trace) revisit() {
 	if t.backend == nil {
 		return
 	}
-	t.changes.mu.Lock()
-	pids := t.changes.pids
-	t.changes.pids = nil
-	t.changes.mu.Unlock()
-	for _, pid := range slices.Sorted(maps.Keys(pids)) {
+	pids, held := t.changes.take()
+	for _, pid := range slices.Concat(held, slices.Sorted(maps.Keys(pids))) {
 		files := t.tracker.EverMapped(pid)
 		for _, p := range slices.Clone(t.probes) {
 			if p.later == nil || !t.scoped && !p.later.pending {
@@ -125,6 +173,12 @@ func (t *Trace) revisit() {
 					t.consider(p, f, pid)
 				}
 			}
+		}
+		t.changes.meet(files)
+	}
+	if holder, ok := t.backend.(interface{ Release(count int) error }); ok && held != nil {
+		if err := holder.Release(len(held)); err != nil {
+			t.warn(err.Error())
 		}
 	}
 }
@@ -148,6 +202,9 @@ func (t *Trace) consider(p *Probe, f *procs.File, pid int) {
 	}
 	if err != nil {
 		t.warn(fmt.Sprintf("%s gives no events from %q, which process %d has mapped: %v", p.Name, file.Name, pid, err))
+		return
+	}
+	if p.later.pending && t.backendName == byPtrace {
 		return
 	}
 	t.warn(fmt.Sprintf("%s was placed in %q only after a process had mapped it, so its first calls may be missing; "+

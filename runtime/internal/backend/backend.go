@@ -53,6 +53,9 @@ type Config struct {
 	Full func() bool
 	// Changed is told of a process while that is stopped.
 	Changed func(Change)
+	// Hold, if set, is asked after Changed whether the thread that has mapped code is to stay stopped. A back end
+	// that asks has a method Release(count int) error, which ends the oldest holds.
+	Hold func(pid int) bool
 	// Warn takes a sentence that the user should see.
 	Warn func(string)
 }

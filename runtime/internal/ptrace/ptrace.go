@@ -89,7 +89,11 @@ func (p *ptracer) read(reports io.ReadCloser, receipts io.WriteCloser) {
 			}
 		case r.Change != nil:
 			p.config.Changed(*r.Change)
-			_, _ = receipts.Write([]byte{0}) // If the tracer has gone, the reports end too.
+			receipt := []byte{0}
+			if r.Change.Parent == 0 && p.config.Hold != nil && p.config.Hold(r.Change.PID) {
+				receipt[0] = 1
+			}
+			_, _ = receipts.Write(receipt) // If the tracer has gone, the reports end too.
 		case r.Done:
 			p.answers <- r
 		default:
@@ -131,6 +135,9 @@ func (p *ptracer) Attach(points []backend.Point) error {
 }
 
 func (p *ptracer) Detach(ids []backend.PointID) error { return p.call(tracer.Request{Detach: ids}) }
+
+// Release lets the threads go on for which Config.Hold has been true the longest.
+func (p *ptracer) Release(count int) error { return p.call(tracer.Request{Release: count}) }
 
 func (p *ptracer) Sync() error { return p.call(tracer.Request{}) }
 

@@ -93,8 +93,8 @@ func gapBelow(tid int, at uint64) (free uint64) {
 
 // finishDetour steps a thread out of its detour. It is false if the thread was killed.
 func (t *tracer) finishDetour(th *thread) bool {
-	const longest = 5 // instructions; only a repeated one, or one that faults, takes more steps
-	defer th.blockSignals()()
+	const longest = 5                // instructions; only a repeated one, or one that faults, takes more steps
+	defer th.blockSignals(trapBit)() // Each step raises it.
 	var r step.Regs
 	for range longest {
 		if !transfer(th, getRegs, &r) || th.space.areaAt(r[step.PC]) == nil {
@@ -129,22 +129,24 @@ func (th *thread) undoDetour(info *siginfo) {
 	transfer(th, setRegs, &r)
 }
 
-// blockSignals keeps signals pending until the function that it returns is called.
-func (th *thread) blockSignals() (restore func()) {
+// blockSignals keeps signals pending until the function that it returns is called, and unblocks some.
+func (th *thread) blockSignals(except uint64) (restore func()) {
 	var mask uint64
 	transfer(th, unix.PTRACE_GETSIGMASK, &mask)
-	all := mask | ^faults
-	if th.trapHandler != 0 {
-		all &^= bit(unix.SIGTRAP)
-	}
+	all := (mask | ^faults) &^ except
 	transfer(th, unix.PTRACE_SETSIGMASK, &all)
 	return func() { transfer(th, unix.PTRACE_SETSIGMASK, &mask) }
 }
 
 // runUntil resumes one thread until a stop is the wanted one. It is false if the thread was killed.
 func (t *tracer) runUntil(th *thread, op int, wanted func(stop) bool) bool {
-	paused := false
-	for th.do(op, 0); ; {
+	th.do(op, 0)
+	return t.waitUntil(th, op, wanted)
+}
+
+// waitUntil is runUntil for a thread that has been resumed.
+func (t *tracer) waitUntil(th *thread, op int, wanted func(stop) bool) bool {
+	for paused := false; ; {
 		s := stop{tid: th.tid}
 		if _, err := unix.Wait4(th.tid, &s.status, unix.WALL, nil); err != nil {
 			if isDead(th.tid) {
@@ -177,14 +179,14 @@ func (t *tracer) inject(th *thread, number func(*calls) uint64, args ...uint64) 
 		return 0, unix.ESRCH
 	}
 	r, c := saved, callsOf(&saved)
-	if r[step.PC] = th.findCode(c.instruction); r[step.PC] == 0 {
+	if r[step.PC] = th.findGate(); r[step.PC] == 0 {
 		return 0, errors.New("the program has no system call instruction")
 	}
 	r[step.AX], r[step.Call] = number(c), math.MaxUint64
 	for i, arg := range args {
 		r[c.args[i]] = arg
 	}
-	defer th.blockSignals()()
+	defer th.blockSignals(0)()
 	transfer(th, setRegs, &r)
 	for range 2 { // its start and its end
 		if !t.runUntil(th, unix.PTRACE_SYSCALL, func(s stop) bool { return s.status.StopSignal() == syscallStop }) {
@@ -203,6 +205,17 @@ func (t *tracer) inject(th *thread, number func(*calls) uint64, args ...uint64) 
 		return 0, unix.Errno(-n)
 	}
 	return r[step.AX], nil
+}
+
+// findGate returns the address of a system call instruction for a stopped thread, or 0.
+func (th *thread) findGate() uint64 {
+	var r step.Regs
+	transfer(th, getRegs, &r)
+	s, code := th.space, callsOf(&r).instruction
+	if there := make([]byte, len(code)); s.mem != nil && (!th.Load(s.gate, there) || string(there) != code) {
+		s.gate = th.findCode(code)
+	}
+	return s.gate
 }
 
 // findCode returns an address at which these bytes can be run, or 0. It begins with the highest mapping, which is

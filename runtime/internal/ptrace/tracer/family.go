@@ -44,6 +44,7 @@ func (t *tracer) follow(pid int) error {
 			if p == nil {
 				p = newProcess(pid, t.spaceOf(tid))
 				p.space.unsafe = true
+				p.space.regions, _ = procfs.Maps(tid) // for its first stop
 			}
 			t.add(tid, p).do(unix.PTRACE_INTERRUPT, 0)
 			found = true
@@ -57,7 +58,7 @@ func (t *tracer) follow(pid int) error {
 		return unix.ESRCH
 	}
 	if p != nil {
-		p.space.unsafe = false
+		p.space.unsafe, p.space.regions = false, nil // so that the update reports them
 		for _, th := range t.threads {
 			if th.space == p.space && !th.exiting && t.update(th) {
 				t.checkPrivileges(th)
@@ -106,15 +107,21 @@ func (t *tracer) cloned(parent *thread) {
 	case flags&unix.CLONE_THREAD != 0:
 		t.add(tid, parent.process)
 	case flags&unix.CLONE_VM != 0:
-		t.add(tid, newProcess(tid, parent.space))
+		t.add(tid, t.childOf(parent, tid, parent.space))
 		t.out.changed(backend.Change{PID: tid, Parent: parent.pid})
 	default:
-		child := t.add(tid, newProcess(tid, t.forkSpace(parent, tid)))
+		child := t.add(tid, t.childOf(parent, tid, t.forkSpace(parent, tid)))
 		t.out.changed(backend.Change{PID: tid, Parent: parent.pid})
 		child.calls = slices.Clone(parent.calls)
 		t.update(child)
 	}
 	t.claim(tid)
+}
+
+func (t *tracer) childOf(parent *thread, pid int, s *space) *process {
+	p := newProcess(pid, s)
+	p.trapHandler, p.doubtful = parent.trapHandler, parent.reset || t.mayBeReset(parent)
+	return p
 }
 
 // cloneFlags returns the flags of the call that a thread is in, as clone(2) would take them.
@@ -170,8 +177,11 @@ func (t *tracer) execed(pid int) *thread {
 		}
 	}
 	th := t.add(pid, newProcess(pid, t.newSpace(pid)))
-	th.seen = true
-	t.out.changed(backend.Change{PID: pid, Exec: true})
+	th.seen, th.greeted = true, true
+	if th.noteMask(); hasTrap(pid, "SigIgn") {
+		th.trapHandler = ignored
+	}
+	t.announce(th, true)
 	t.update(th)
 	t.checkPrivileges(th)
 	return th

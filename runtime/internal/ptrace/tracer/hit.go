@@ -11,7 +11,8 @@ import (
 	"probescript/runtime/internal/ptrace/step"
 )
 
-// hit handles a thread at a breakpoint. Its registers are in t.machine, as they were before the trap.
+// hit handles a thread at a breakpoint. Its registers are in t.machine, as they were before the trap, and
+// its mask has been repaired.
 func (t *tracer) hit(th *thread, b *breakpoint) {
 	r := &t.machine.regs
 	at := r[step.PC]
@@ -28,9 +29,10 @@ func (t *tracer) hit(th *thread, b *breakpoint) {
 			return
 		}
 	}
-	t.repairTrap(th, r)
 	transfer(th, setRegs, r)
-	t.resume(th, 0)
+	if t.repairAction(th); t.threads[th.tid] == th {
+		t.resume(th, 0)
+	}
 }
 
 // pass changes the registers so that the thread goes on as if it had run the instruction of the breakpoint.

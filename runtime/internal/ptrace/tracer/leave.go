@@ -12,6 +12,7 @@ func (t *tracer) leave() {
 	t.leaving, t.atReturn = true, 0
 	clear(t.points)
 	t.updateAll()
+	t.release(len(t.holding))
 	for _, th := range t.threads {
 		th.do(unix.PTRACE_INTERRUPT, 0)
 	}
@@ -26,6 +27,10 @@ func (t *tracer) leave() {
 	for _, th := range t.threads {
 		if th.held {
 			t.unmapAreas(th)
+		}
+		if th.held && th.trapHandler == ignored && th.unrepaired {
+			th.unrepaired = false
+			t.syncAction(th)
 		}
 	}
 	for _, th := range t.threads {

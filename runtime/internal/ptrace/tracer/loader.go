@@ -118,16 +118,23 @@ func (t *tracer) announced(th *thread, at uint64) {
 	t.update(th)
 }
 
-// called handles a stop at either end of a system call. At its start, the result is ENOSYS.
+// called handles a stop at either end of a system call.
 func (t *tracer) called(th *thread) {
 	var r step.Regs
 	if !transfer(th, getRegs, &r) {
 		return
 	}
-	if th.watchTrap(&r); result(&r) < 0 || !th.loading && !th.space.blind {
+	if !th.loading {
+		th.young, th.handling = max(th.young-1, 0), max(th.handling-1, 0)
+	}
+	switch c, number := callsOf(&r), r[step.Call]; {
+	case !atStart(&r):
+		th.noteMask()
+		if result(&r) >= 0 && (th.loading || th.space.blind) && (number == c.mmap || number == c.munmap || number == c.mprotect) {
+			t.update(th)
+		}
+	case number == c.sigaction && r[c.args[0]] == uint64(unix.SIGTRAP) && !t.watchAction(th, &r):
 		return
 	}
-	if c, number := callsOf(&r), r[step.Call]; number == c.mmap || number == c.munmap || number == c.mprotect {
-		t.update(th)
-	}
+	t.resume(th, 0)
 }

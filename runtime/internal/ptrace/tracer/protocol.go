@@ -23,6 +23,8 @@ type Request struct {
 	Follow int
 	Attach []Point
 	Detach []backend.PointID
+	// Release ends so many holds, oldest first.
+	Release int
 }
 
 // Point is what a tracer needs of a backend.Point.
@@ -42,7 +44,8 @@ type Point struct {
 // Report is one message from a tracer.
 type Report struct {
 	Hit *backend.Hit
-	// Change is answered with a receipt of one byte. The process stays stopped until then.
+	// Change is answered with a receipt of one byte. The process stays stopped until then, and if the byte is 1
+	// the thread is held until a Release.
 	Change  *backend.Change
 	Warning string
 	// Done ends a request, which failed if Errno is set.
@@ -97,7 +100,9 @@ func (r *reporter) flush() {
 	_ = r.buffer.Flush()
 }
 
-func (r *reporter) changed(c backend.Change) {
+func (r *reporter) changed(c backend.Change) (hold bool) {
 	r.send(&Report{Change: &c})
-	_, _ = r.receipts.Read(make([]byte, 1))
+	var receipt [1]byte
+	_, _ = r.receipts.Read(receipt[:])
+	return receipt[0] == 1
 }

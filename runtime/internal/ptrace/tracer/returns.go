@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"probescript/internal/addr"
@@ -27,13 +26,7 @@ type awaited struct {
 
 // awaitReturn notes the call whose return address is the last thing on a thread's stack.
 func (t *tracer) awaitReturn(th *thread, p *Point, r *step.Regs) {
-	var word [8]byte
-	size := 4
-	if r.Long() {
-		size = 8
-	}
-	th.read(r[step.SP], word[:size])
-	call := awaited{p, binary.LittleEndian.Uint64(word[:]), r[step.SP]}
+	call := awaited{p, th.word(r, r[step.SP]), r[step.SP]}
 	if !t.breakAtReturn(th, call.to) {
 		t.warn("some returns in process %d are not seen: they lead to code that is not mapped from a file", th.pid)
 		return

@@ -12,7 +12,6 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/x86"
-	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/step"
 )
@@ -35,6 +34,10 @@ type space struct {
 	breakpoints map[uint64]*breakpoint
 	semaphores  map[uint64]*patch
 	areas       []*area
+	// gate is where a system call instruction was last found.
+	gate uint64
+	// inherited are the pages with breakpoints that must be shed.
+	inherited []uint64
 }
 
 // patch is a change to a mapped file.
@@ -80,7 +83,10 @@ func (t *tracer) newSpace(tid int) *space {
 // not be in the copy.
 func (t *tracer) forkSpace(parent *thread, child int) *space {
 	from, s := parent.space, t.openSpace(child)
-	s.regions, s.blind, s.loader = from.regions, from.blind, from.loader
+	if s.mem == nil {
+		return sealedSpace(parent, s)
+	}
+	s.regions, s.blind, s.loader, s.gate = from.regions, from.blind, from.loader, from.gate
 	for at, b := range from.breakpoints {
 		copied := &breakpoint{patch: b.patch, inst: b.inst, awaited: b.awaited}
 		if b.changed > parent.resumed {
@@ -168,7 +174,7 @@ func (t *tracer) update(th *thread) bool {
 			return r.Executable && (!ok || !old.Executable)
 		}
 		if slices.ContainsFunc(regions, isNew) {
-			defer t.out.changed(backend.Change{PID: th.pid})
+			defer t.announce(th, false)
 		}
 		s.regions = regions
 	}

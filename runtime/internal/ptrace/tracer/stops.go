@@ -95,7 +95,7 @@ func (t *tracer) handle(s stop) {
 		t.unclaimed[s.tid] = arrival{s, time.Now()}
 		return
 	}
-	th.seen, th.held, th.vforking = true, false, s.event() == unix.PTRACE_EVENT_VFORK
+	th.seen, th.held, th.parked, th.vforking = true, false, false, s.event() == unix.PTRACE_EVENT_VFORK
 	switch signal := s.status.StopSignal(); s.event() {
 	case unix.PTRACE_EVENT_STOP:
 		t.paused(th, signal)
@@ -110,7 +110,6 @@ func (t *tracer) handle(s stop) {
 	default:
 		if signal == syscallStop {
 			t.called(th)
-			t.resume(th, 0)
 		} else {
 			t.signaled(th, signal)
 		}
@@ -121,10 +120,12 @@ func (t *tracer) handle(s stop) {
 func (t *tracer) resume(th *thread, signal unix.Signal) {
 	th.resumed = t.clock
 	switch {
-	case t.leaving:
+	case th.holds > 0 && signal == 0 && !t.leaving:
+		th.parked = true
+	case t.leaving || th.halting():
 		th.do(unix.PTRACE_INTERRUPT, 0) // Any other stop has used up the last one.
 		th.do(unix.PTRACE_CONT, signal)
-	case th.loading || th.space.blind || th.trapHandler != 0:
+	case th.loading || th.space.blind || th.watched():
 		th.do(unix.PTRACE_SYSCALL, signal)
 	default:
 		th.do(unix.PTRACE_CONT, signal)
@@ -136,15 +137,33 @@ func (t *tracer) paused(th *thread, signal unix.Signal) {
 	if signal == unix.SIGTRAP {
 		th.hideInterruption()
 	}
+	if th.owesTrap() { // Its mask is as the hit has left it.
+		if t.leaving || th.halting() {
+			th.do(unix.PTRACE_CONT, 0)
+		} else {
+			t.goOn(th, signal)
+		}
+		return
+	}
+	if th.noteMask(); !th.greeted {
+		t.greet(th)
+	}
 	switch {
-	case t.leaving && th.owesTrap():
-		th.do(unix.PTRACE_CONT, 0)
 	case t.leaving:
 		th.held = true
-	case signal != unix.SIGTRAP:
-		th.do(unix.PTRACE_LISTEN, 0)
+	case th.halting():
+		th.parked, th.halted = true, signal
 	default:
+		t.goOn(th, signal)
+	}
+}
+
+// goOn resumes a paused thread, unless the signal says that job control has stopped it.
+func (t *tracer) goOn(th *thread, signal unix.Signal) {
+	if signal == unix.SIGTRAP {
 		t.resume(th, 0)
+	} else {
+		th.do(unix.PTRACE_LISTEN, 0)
 	}
 }
 
@@ -155,19 +174,18 @@ func (t *tracer) signaled(th *thread, signal unix.Signal) {
 	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !transfer(th, getRegs, r) {
 		return
 	}
-	entering := th.entering
-	if th.entering = false; entering && signal == unix.SIGTRAP {
-		if th.trapHandler = 0; hasTrap(th.tid, "SigCgt") { // unless it has SA_RESETHAND
-			th.trapHandler = r[step.PC]
-		}
-		th.watchTrap(r)
-		t.resume(th, 0)
-		return
-	}
 	if b := th.space.breakpoints[r[step.PC]-1]; b != nil && signal == unix.SIGTRAP {
 		if info.code == byInt3 {
 			r[step.PC]--
+			th.repairMask()
 			t.hit(th, b)
+			return
+		}
+		if th.watched() && th.blocksTrap() { // It has merged with one that was pending, and must stay so.
+			r[step.PC]--
+			if th.repairMask(); t.giveAndPause(th, signal) {
+				t.hit(th, b)
+			}
 			return
 		}
 		// No thread is ever inside an instruction. So the trap has merged with a SIGTRAP that was sent.
@@ -186,8 +204,8 @@ func (t *tracer) signaled(th *thread, signal unix.Signal) {
 		transfer(th, unix.PTRACE_SETSIGINFO, &info)
 	}
 	if signal == unix.SIGTRAP {
-		t.deliverTrap(th)
+		t.deliverTrap(th, &info)
 	} else {
-		t.resume(th, signal)
+		t.deliver(th, signal)
 	}
 }

@@ -27,10 +27,19 @@ type process struct {
 	pid   int
 	space *space
 	slots map[backend.PointID]plan.Slots // by site
+	// trapHandler is the handler that the program has given SIGTRAP.
+	trapHandler uint64
+	// greeted says that it has had its first stop, and doubtful that it may have been forked without its trapHandler.
+	greeted, doubtful bool
+	// reset says that a hit has ever removed its trapHandler, and unrepaired that SIGTRAP has yet to be ignored again.
+	reset, unrepaired bool
+	// halter, if set, is the thread for which the others are being parked. The deferred stops wait for the end of that.
+	halter   *thread
+	deferred []stop
 }
 
 func newProcess(pid int, s *space) *process {
-	return &process{pid, s, map[backend.PointID]plan.Slots{}}
+	return &process{pid: pid, space: s, slots: map[backend.PointID]plan.Slots{}}
 }
 
 type thread struct {
@@ -44,16 +53,18 @@ type thread struct {
 	seen, held bool
 	// loading says that it is in the loader, and stops at system calls.
 	loading bool
-	// entering says that it is being stepped into its handler of SIGTRAP. trapHandler is that handler's address,
-	// while the thread is known to block the signal.
-	entering    bool
-	trapHandler uint64
+	masking
+	// parked says that it has been left stopped: for its holds, or because it is halting for another thread. halted
+	// is then the signal of that stop.
+	parked bool
+	holds  int
+	halted unix.Signal
 	// An exiting thread will not stop again, and a vforking one not before its child lets it.
 	exiting, vforking bool
 }
 
 func (t *tracer) add(tid int, p *process) *thread {
-	th := &thread{process: p, tid: tid}
+	th := &thread{process: p, tid: tid, masking: masking{young: watchedStops}}
 	p.space.users++
 	t.threads[tid] = th
 	return th
@@ -177,14 +188,14 @@ func (th *thread) Store(at uint64, p []byte) bool {
 
 // calls are the numbers of the system calls that matter here, and the registers of their arguments.
 type calls struct {
-	instruction                                                   string
-	args                                                          [6]int
-	mmap, munmap, mprotect, vfork, clone, clone3, sigaction, shut uint64
+	instruction                                                            string
+	args                                                                   [6]int
+	mmap, munmap, mprotect, vfork, clone, clone3, sigaction, shut, madvise uint64
 }
 
 var (
-	calls64 = calls{"\x0f\x05", [6]int{step.DI, step.SI, step.DX, step.R10, step.R8, step.R9}, 9, 11, 10, 58, 56, 435, 13, 3}
-	calls32 = calls{"\xcd\x80", [6]int{step.BX, step.CX, step.DX, step.SI, step.DI, step.BP}, 192, 91, 125, 190, 120, 435, 174, 6}
+	calls64 = calls{"\x0f\x05", [6]int{step.DI, step.SI, step.DX, step.R10, step.R8, step.R9}, 9, 11, 10, 58, 56, 435, 13, 3, 28}
+	calls32 = calls{"\xcd\x80", [6]int{step.BX, step.CX, step.DX, step.SI, step.DI, step.BP}, 192, 91, 125, 190, 120, 435, 174, 6, 219}
 )
 
 func callsOf(r *step.Regs) *calls {
@@ -193,6 +204,16 @@ func callsOf(r *step.Regs) *calls {
 	}
 	return &calls32
 }
+
+func wordSize(r *step.Regs) int {
+	if r.Long() {
+		return 8
+	}
+	return 4
+}
+
+// atStart reports whether a stop at a system call is the one at its start.
+func atStart(r *step.Regs) bool { return result(r) == -int64(unix.ENOSYS) }
 
 // result returns what a system call returned, which is minus the errno if it failed.
 func result(r *step.Regs) int64 {

@@ -7,7 +7,7 @@
 // One thread makes every ptrace call. It waits for stops (stops.go), and between them obeys requests. Each address
 // space has its breakpoints and semaphores (space.go), which follow the mappings as the loader changes them
 // (loader.go). At a hit the plans are interpreted (hit.go), and the thread is moved past the instruction, if need be
-// through a copy of it (detour.go).
+// through a copy of it (detour.go). What a hit does to the program's SIGTRAP is undone (trap.go).
 //
 // A ptrace request on a stopped thread fails only if the thread was killed meanwhile, which the next wait reports
 // (ptrace(2), "Death under ptrace"). So most errors need no handling.
@@ -51,6 +51,8 @@ type tracer struct {
 	// unclaimed are new threads that have stopped before the thread that made them did.
 	unclaimed map[int]arrival
 	backlog   []stop
+	// holding are the threads that wait for the consumer, oldest first, once for each hold.
+	holding []*thread
 	// clock counts the changes to any memory, so that a fork can be placed among them.
 	clock   uint64
 	leaving bool
@@ -141,6 +143,7 @@ func (t *tracer) obey(r *Request) error {
 	if r.Follow != 0 {
 		return t.follow(r.Follow)
 	}
+	t.release(r.Release)
 	for i := range r.Attach {
 		p := &r.Attach[i]
 		if t.points[p.File] == nil {
