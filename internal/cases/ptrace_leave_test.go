@@ -152,6 +152,67 @@ func TestSIGKILLOfTheCommandRestoresEveryByte(t *testing.T) {
 	program.ask("q", "0 wrong, handler kept 1")
 }
 
+// TestSIGTRAPStaysIgnored leaves while threads are in the copy of an instruction, out of which they are stepped.
+func TestSIGTRAPStaysIgnored(t *testing.T) {
+	needCommand(t)
+	const source = `#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+static volatile int step;
+__attribute__((noipa)) int tick(void) { return step; }
+static void *work(void *unused) { for (;; usleep(100)) tick(); }
+int main(void)
+{
+	pthread_t thread;
+	signal(SIGTRAP, SIG_IGN);
+	for (int i = 0; i < 3; i++)
+		pthread_create(&thread, 0, work, 0);
+	setbuf(stdout, 0);
+	for (char c; printf("ready\n"), read(0, &c, 1) == 1;)
+		raise(SIGTRAP);
+}`
+	dir := fixture.Dir(t, map[string]string{"t.c": source})
+	fixture.Sh(t, dir, "gcc -g -O2 -pthread -o t t.c; chmod a+rx . .. t")
+	program := startUnprivileged(t, dir, "./t")
+	program.ask("", "ready")
+	attachOften(t, program)
+	program.ask("x", "ready")
+}
+
+func attachOften(t *testing.T, program unprivileged) {
+	for range 25 {
+		fixture.Sh(t, program.Dir, fmt.Sprintf(`%s --backend ptrace -p %d -e 'probe("tick", {}, function() exit() end)' 2>&1`,
+			fixture.Command(t), program.Process.Pid))
+	}
+}
+
+// TestNoSIGTRAPIsLost attaches and leaves while the program's own SIGTRAP is pending.
+func TestNoSIGTRAPIsLost(t *testing.T) {
+	needCommand(t)
+	const source = `#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+static volatile int traps;
+__attribute__((noipa)) int tick(void) { return traps; }
+static void on_trap(int signal) { traps++; }
+int main(void)
+{
+	int raised = 0;
+	signal(SIGTRAP, on_trap);
+	setbuf(stdout, 0);
+	for (printf("ready\n"); !poll(&(struct pollfd){0, POLLIN}, 1, 0); raised++)
+		tick(), raise(SIGTRAP);
+	printf("%d lost\n", raised - traps);
+}`
+	dir := fixture.Dir(t, map[string]string{"t.c": source})
+	fixture.Sh(t, dir, "gcc -g -O2 -o t t.c; chmod a+rx . .. t")
+	program := startUnprivileged(t, dir, "./t")
+	program.ask("", "ready")
+	attachOften(t, program)
+	program.ask("q", "0 lost")
+}
+
 func TestAChildThatIsNotDumpableSurvives(t *testing.T) {
 	program, command, _ := attachToServer(t)
 	program.ask("s", "ready")

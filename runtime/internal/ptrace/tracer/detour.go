@@ -94,7 +94,8 @@ func gapBelow(tid int, at uint64) (free uint64) {
 // finishDetour steps a thread out of its detour. It is false if the thread was killed.
 func (t *tracer) finishDetour(th *thread) bool {
 	const longest = 5                // instructions; only a repeated one, or one that faults, takes more steps
-	defer th.blockSignals(trapBit)() // Each step raises it.
+	defer th.blockSignals(faults)() // Each step raises SIGTRAP.
+	th.unrepaired = th.trapHandler == ignored
 	var r step.Regs
 	for range longest {
 		if !transfer(th, getRegs, &r) || th.space.areaAt(r[step.PC]) == nil {
@@ -129,11 +130,12 @@ func (th *thread) undoDetour(info *siginfo) {
 	transfer(th, setRegs, &r)
 }
 
-// blockSignals keeps signals pending until the function that it returns is called, and unblocks some.
+// blockSignals keeps signals pending until the function that it returns is called. The exceptions stay as they are,
+// but SIGTRAP is unblocked if it is one.
 func (th *thread) blockSignals(except uint64) (restore func()) {
 	var mask uint64
 	transfer(th, unix.PTRACE_GETSIGMASK, &mask)
-	all := (mask | ^faults) &^ except
+	all := ^except | mask&^trapBit
 	transfer(th, unix.PTRACE_SETSIGMASK, &all)
 	return func() { transfer(th, unix.PTRACE_SETSIGMASK, &mask) }
 }
@@ -186,7 +188,7 @@ func (t *tracer) inject(th *thread, number func(*calls) uint64, args ...uint64) 
 	for i, arg := range args {
 		r[c.args[i]] = arg
 	}
-	defer th.blockSignals(0)()
+	defer th.blockSignals(bit(unix.SIGSYS))() // A seccomp filter may raise it.
 	transfer(th, setRegs, &r)
 	for range 2 { // its start and its end
 		if !t.runUntil(th, unix.PTRACE_SYSCALL, func(s stop) bool { return s.status.StopSignal() == syscallStop }) {

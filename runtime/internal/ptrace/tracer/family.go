@@ -49,7 +49,7 @@ func (t *tracer) follow(pid int) error {
 			t.add(tid, p).do(unix.PTRACE_INTERRUPT, 0)
 			found = true
 		}
-		t.await(func(th *thread) bool { return th.pid == pid && !th.seen })
+		t.await(func(th *thread) bool { return th.pid == pid && (!th.seen || !th.greeted) })
 		if now := t.processOf(pid); p != nil && now != p {
 			break // It has exited, or called exec.
 		}

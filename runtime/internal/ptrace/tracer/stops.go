@@ -95,6 +95,9 @@ func (t *tracer) handle(s stop) {
 		t.unclaimed[s.tid] = arrival{s, time.Now()}
 		return
 	}
+	if !th.seen {
+		th.noteMask()
+	}
 	th.seen, th.held, th.parked, th.vforking = true, false, false, s.event() == unix.PTRACE_EVENT_VFORK
 	switch signal := s.status.StopSignal(); s.event() {
 	case unix.PTRACE_EVENT_STOP:
@@ -122,7 +125,7 @@ func (t *tracer) resume(th *thread, signal unix.Signal) {
 	switch {
 	case th.holds > 0 && signal == 0 && !t.leaving:
 		th.parked = true
-	case t.leaving || th.halting():
+	case t.leaving || th.halting() || !th.greeted:
 		th.do(unix.PTRACE_INTERRUPT, 0) // Any other stop has used up the last one.
 		th.do(unix.PTRACE_CONT, signal)
 	case th.loading || th.space.blind || th.watched():

@@ -153,7 +153,7 @@ func (t *tracer) mayBeReset(th *thread) bool {
 			return true
 		}
 	}
-	return false
+	return th.unrepaired
 }
 
 // deliver passes a signal on, and has the thread stop once more, with the mask of its handler.
