@@ -98,6 +98,12 @@ func (c *Child) Abort() {
 func spawn(c Command) (*tracee, error) {
 	path, argv, relayed := relay(c.Path, c.Argv, c.Traceable && tracedOnlyByAncestors())
 	traced := c.Hold || relayed
+	if c.Credential != nil {
+		// Ambient capabilities outlast a change between users other than root (capabilities(7)). They are this thread's own.
+		if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
+			return nil, os.NewSyscallError("prctl", err)
+		}
+	}
 	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
 		Env:   c.Env,
 		Files: []uintptr{c.Files[0].Fd(), c.Files[1].Fd(), c.Files[2].Fd()},
