@@ -93,7 +93,7 @@ func gapBelow(tid int, at uint64) (free uint64) {
 
 // finishDetour steps a thread out of its detour. It is false if the thread was killed.
 func (t *tracer) finishDetour(th *thread) bool {
-	const longest = 5                // instructions; only a repeated one, or one that faults, takes more steps
+	const longest = 5               // instructions; only a repeated one, or one that faults, takes more steps
 	defer th.blockSignals(faults)() // Each step raises SIGTRAP.
 	th.unrepaired = th.trapHandler == ignored
 	var r step.Regs
