@@ -11,7 +11,8 @@ type machine struct {
 type abi struct{ host, guest, loader string }
 
 var machines = map[string]machine{
-	"amd64": {[]string{"qemu-system-x86_64", "-M", "pc", "-cpu", "qemu64"}, "ttyS0", []abi{
+	// Some cases need AVX. With xsave and without xsaveopt, the kernel hangs before its first message.
+	"amd64": {[]string{"qemu-system-x86_64", "-M", "pc", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+xsave,+xsaveopt,+avx,+smap,+smep"}, "ttyS0", []abi{
 		{"/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu", "/lib64/ld-linux-x86-64.so.2"},
 		{"/usr/lib32", "/lib32", "/lib/ld-linux.so.2"},
 	}},

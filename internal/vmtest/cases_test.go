@@ -51,8 +51,11 @@ func crossEnvironment(t *testing.T) string {
 		for tool in clang clang++; do
 			printf '#!/bin/sh\nexec %s --target=aarch64-linux-gnu "$@"\n' "$(command -v $tool || echo /no/$tool)" >$tool
 		done
-		chmod +x *`)
-	return fmt.Sprintf(`GOARCH=arm64 PATH='%s':"$PATH"`, dir)
+		chmod +x *
+		# These headers serve every CPU, but Debian installs them for the host's alone.
+		mkdir sys
+		ln -s /usr/include/x86_64-linux-gnu/sys/sdt.h /usr/include/x86_64-linux-gnu/sys/sdt-config.h sys`)
+	return fmt.Sprintf(`GOARCH=arm64 CPATH='%s' PATH='%[1]s':"$PATH"`, dir)
 }
 
 // addCase adds a subtest for each back end. The first that is selected builds the program.
