@@ -116,11 +116,11 @@ func install(t *testing.T, g *Group, event string, p plan.Point) (string, Defini
 	t.Helper()
 	d, err := Define(fmt.Sprintf("1 test/%x", rand.Uint64()), event, p)
 	must(t, err)
-	if err := g.command(d.Line); err != nil {
+	if err := g.uprobes.command(d.Line); err != nil {
 		t.Fatalf("%s: %v", d.Line, err)
 	}
 	name := strings.Fields(d.Line)[0][len("p:"):]
-	t.Cleanup(func() { must(t, g.remove(name)) })
+	t.Cleanup(func() { must(t, g.uprobes.remove(name)) })
 	return name, d
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -13,9 +14,10 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/perf"
+	"probescript/internal/plan"
 )
 
-// Probe is an instruction in a file, and what to fetch there.
+// Probe is an instruction in a file or in the kernel, and what to fetch there.
 type Probe struct {
 	// Path may hold any bytes: the kernel is given a descriptor.
 	Path   string
@@ -26,30 +28,50 @@ type Probe struct {
 	AtReturn bool
 	// Args are fetch arguments, such as "x=%di:s32".
 	Args []string
+	// Kernel makes it a kprobe, which has no Path, Offset or Semaphore. The probes of one event agree in having it.
+	Kernel *plan.InKernel
 }
 
-// Event is a uprobe event. It places no breakpoint until a perf event is opened on it.
+// Event is a uprobe event, a kprobe event or a tracepoint. It places no breakpoint until a perf event is opened on it.
 type Event struct {
 	// ID is the config of a perf event of type PERF_TYPE_TRACEPOINT.
 	ID uint64
 	// Fields gives the offset in an entry of each argument, by name.
 	Fields map[string]int
+	// Refused has an entry for each probe of a kprobe event: nil, or why the event does not have it.
+	Refused []error
 
-	group *Group
-	name  string
-	holds []perf.Event
+	group   *Group
+	control *control // nil for a tracepoint
+	name    string
+	holds   []perf.Event
 }
 
 // Add defines one event that fires at each of the probes, whose Args must agree in names and types. Taking down a
 // live event costs tens of milliseconds however many probes it has. At one instruction, later probes fire first.
+//
+// A kprobe that the kernel refuses is left out, and noted in Refused. If it refuses all, the error joins those notes.
 func (g *Group) Add(probes ...Probe) (*Event, error) {
-	e := &Event{group: g, name: fmt.Sprintf("%s/e%d", g.name, g.added)}
+	e := &Event{group: g, control: g.uprobes, name: fmt.Sprintf("%s/e%d", g.name, g.added)}
+	inKernel := len(probes) > 0 && probes[0].Kernel != nil
+	if inKernel {
+		if err := g.openKprobes(); err != nil {
+			return nil, err
+		}
+		e.control, e.name = g.kprobes, fmt.Sprintf("%s/k%015x_%d", g.name, g.token, g.added) // unique without its group
+	}
 	g.added++
 	g.events[e] = true
 	for _, p := range probes {
-		if err := e.define(p); err != nil {
+		if err := e.define(p); inKernel {
+			e.Refused = append(e.Refused, err)
+		} else if err != nil {
 			return nil, errors.Join(err, e.Remove())
 		}
+	}
+	if inKernel && !slices.Contains(e.Refused, nil) {
+		delete(g.events, e)
+		return nil, errors.Join(e.Refused...)
 	}
 	if err := e.readFormat(); err != nil {
 		return nil, errors.Join(err, e.Remove())
@@ -63,6 +85,9 @@ func (e *Event) define(p Probe) error {
 			return fmt.Errorf("%q is not one fetch argument", arg)
 		}
 	}
+	if p.Kernel != nil {
+		return e.defineKprobe(p)
+	}
 	file, err := os.OpenFile(p.Path, unix.O_PATH, 0)
 	if err != nil {
 		return err
@@ -70,7 +95,7 @@ func (e *Event) define(p Probe) error {
 	defer file.Close()
 	named := p
 	named.Path = fmt.Sprintf("/proc/self/fd/%d", file.Fd())
-	if err := e.group.command(named.line(e.name)); err != nil {
+	if err := e.control.command(named.line(e.name)); err != nil {
 		return fmt.Errorf("the kernel refuses a uprobe at offset %v of %q: %w; tracefs's error_log or dmesg may say why, "+
 			"such as another tracer's probe there with a different semaphore", p.Offset, p.Path, err)
 	}
@@ -90,15 +115,19 @@ func isWord(text string) bool {
 
 // line spells the command that defines p. Its path and arguments are words.
 func (p Probe) line(event string) string {
-	kind := 'p'
+	kind, place := "p", fmt.Sprintf("%s:%v", p.Path, p.Offset)
 	if p.AtReturn {
-		kind = 'r'
+		kind = "r"
 	}
-	place := fmt.Sprintf("%c:%s %s:%v", kind, event, p.Path, p.Offset)
 	if p.Semaphore != 0 {
 		place += fmt.Sprintf("(%v)", p.Semaphore)
 	}
-	return strings.Join(append([]string{place}, p.Args...), " ")
+	if p.Kernel != nil {
+		if place = p.Kernel.String(); p.AtReturn {
+			kind += strconv.Itoa(maxActive)
+		}
+	}
+	return strings.Join(append([]string{kind + ":" + event, place}, p.Args...), " ")
 }
 
 var (
@@ -113,7 +142,7 @@ func (e *Event) readFormat() error {
 	}
 	id := formatID.FindStringSubmatch(format)
 	if id == nil {
-		return fmt.Errorf("the format of the uprobe event %s has no ID", e.name)
+		return fmt.Errorf("the format of the event %s has no ID", e.name)
 	}
 	e.ID, _ = strconv.ParseUint(id[1], 10, 64)
 	e.Fields = map[string]int{}
@@ -152,5 +181,8 @@ func (e *Event) Remove() error {
 	}
 	e.holds = nil
 	delete(e.group.events, e)
-	return e.group.remove(e.name)
+	if e.control == nil {
+		return nil
+	}
+	return e.control.remove(e.name)
 }

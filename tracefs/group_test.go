@@ -70,12 +70,12 @@ func TestOpenRemovesOnlyTheEventsOfDeadGroups(t *testing.T) {
 		_, err := live.Add(Probe{Path: file})
 		must(t, err)
 		stranger := "not_" + live.name + "/e0"
-		must(t, live.command("p:"+stranger+" "+file+":0x0"))
+		must(t, live.uprobes.command("p:"+stranger+" "+file+":0x0"))
 		defer func() {
 			if n := len(listed(t, live, live.name)); n != 2 {
 				t.Errorf("%d of the 2 events of the living are left", n)
 			}
-			must(t, live.remove(stranger))
+			must(t, live.uprobes.remove(stranger))
 		}()
 	}
 	out, inside := isolated(t)
