@@ -61,16 +61,16 @@ func TestYama(t *testing.T) {
 			{0, guest.Nobody, "attach", attach, five, nil},
 			{1, guest.Nobody, "command", command, all, nil},
 			{1, guest.Nobody, "shell", strings.Replace(command, "-- ./t", "-- sh -c './t; :'", 1), all, nil},
-			{1, guest.Nobody, "attach", attach, "", []string{"ptrace_scope", "root"}},
+			{1, guest.Nobody, "attach", attach, "", []string{"Yama", "ptrace_scope", "root"}},
 			{1, 0, "attach_as_root", attach, five, nil},
-			{2, guest.Nobody, "command", command, "", []string{"ptrace_scope", "root"}},
-			{2, guest.Nobody, "attach", attach, "", []string{"ptrace_scope", "root"}},
+			{2, guest.Nobody, "command", command, "", []string{"Yama", "ptrace_scope", "root"}},
+			{2, guest.Nobody, "attach", attach, "", []string{"Yama", "ptrace_scope", "root"}},
 			{2, 0, "command_as_root", strings.Replace(command, "-e", "--backend ptrace -e", 1), all, nil},
 			{2, 0, "attach_as_root", attach, five, nil},
-			{3, guest.Nobody, "command", command, "", []string{"ptrace_scope", "reboot"}},
-			{3, guest.Nobody, "attach", attach, "", []string{"ptrace_scope", "reboot"}},
-			{3, 0, "command_as_root", command, "", []string{"ptrace_scope", "reboot"}},
-			{3, 0, "attach_as_root", attach, "", []string{"ptrace_scope", "reboot"}},
+			{3, guest.Nobody, "command", command, "", []string{"Yama", "ptrace_scope", "reboot"}},
+			{3, guest.Nobody, "attach", attach, "", []string{"Yama", "ptrace_scope", "reboot"}},
+			{3, 0, "command_as_root", command, "", []string{"Yama", "ptrace_scope", "reboot"}},
+			{3, 0, "attach_as_root", attach, "", []string{"Yama", "ptrace_scope", "reboot"}},
 			{3, 0, "attach_with_bpf", strings.Replace(attach, "ptrace", "bpf", 1), five, nil},
 		} {
 			t.Run(fmt.Sprint(test.scope, "/", test.name), func(t *testing.T) {
@@ -109,13 +109,12 @@ func underYama(t *testing.T, b *batch, scope int, job guest.Job) guest.Result {
 
 func says(t *testing.T, got guest.Result, status int, text string, parts ...string) {
 	t.Helper()
-	t.Log(text)
 	if got.Status != status {
-		t.Errorf("status %d; want %d", got.Status, status)
+		t.Errorf("status %d; want %d\n%s", got.Status, status, text)
 	}
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
-			t.Errorf("it does not say %q", part)
+			t.Errorf("no %q in:\n%s", part, text)
 		}
 	}
 }

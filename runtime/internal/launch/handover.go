@@ -2,10 +2,10 @@ package launch
 
 import (
 	"errors"
-	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/procfs"
 )
 
 // HandOver lets another process trace a held child. It calls seize while the child is stopped by SIGSTOP and not
@@ -30,7 +30,4 @@ func (c *Child) HandOver(seize func() error) error {
 
 // tracedOnlyByAncestors reports whether Yama keeps this process's other children from tracing a command, unless that
 // has allowed it with PR_SET_PTRACER (the kernel's Documentation/admin-guide/LSM/Yama.rst).
-func tracedOnlyByAncestors() bool {
-	scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope")
-	return strings.TrimSpace(string(scope)) == "1"
-}
+func tracedOnlyByAncestors() bool { return procfs.YamaScope() == "1" }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/procfs"
 )
 
 // defaultPath is searched when PATH is not set.
@@ -74,6 +76,9 @@ func explainExec(err error, traced bool) error {
 	case errors.Is(err, unix.ENOEXEC):
 		return fmt.Errorf("it is neither a program for this CPU nor a script with a #! line: %w", err)
 	case errors.Is(err, unix.EPERM) && traced:
+		if ban := procfs.YamaBan(); ban != "" {
+			return fmt.Errorf("ptrace may not hold it until the probes are in place: %w; %s", err, ban)
+		}
 		return fmt.Errorf("ptrace may not hold it until the probes are in place; start it yourself and use -p: %w", err)
 	}
 	return err

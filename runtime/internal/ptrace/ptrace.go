@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/tracer"
 )
 
@@ -120,7 +121,10 @@ func (p *ptracer) call(r tracer.Request) error {
 func (p *ptracer) Follow(pid int) error {
 	err := p.call(tracer.Request{Follow: pid})
 	if errors.Is(err, syscall.EPERM) {
-		return fmt.Errorf("ptrace: %w; it must be your own process, with no debugger attached, and kernel.yama.ptrace_scope "+
+		if ban := procfs.YamaBan(); ban != "" {
+			return fmt.Errorf("ptrace: %w; %s", err, ban)
+		}
+		return fmt.Errorf("ptrace: %w; it must be your own process, with no debugger attached, and Yama's kernel.yama.ptrace_scope "+
 			"must be 0 unless probescript starts it; or run as root", err)
 	}
 	return err
