@@ -19,6 +19,8 @@ type Config struct {
 	SourceDirs []string
 	// Progress, if set, is told of slow work, such as a download.
 	Progress func(string)
+	// Kernel is the running one, as runtime.RunningKernel gives it. Without it no spec can reach the running kernel.
+	Kernel *Kernel
 }
 
 // Programs are the files that a trace concerns. A TARGET is looked up among them first.
@@ -111,6 +113,7 @@ type Resolver struct {
 	config  Config
 	sources place.Sources
 	opened  []openFile
+	live    *running
 }
 
 // New returns a Resolver.

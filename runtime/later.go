@@ -262,7 +262,7 @@ func (t *Trace) extend(p *Probe, more resolver.Result) error {
 
 func (t *Trace) resolver() *resolver.Resolver {
 	if t.config.Resolver == nil {
-		t.config.Resolver = resolver.New(resolver.Config{})
+		t.config.Resolver = resolver.New(resolver.Config{Kernel: RunningKernel()})
 	}
 	return t.config.Resolver
 }

@@ -1,0 +1,130 @@
+package resolver
+
+import (
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/resolver/internal/kallsyms"
+)
+
+// Kernel is the files in which a running kernel describes itself. None is read until a spec needs it.
+type Kernel struct {
+	Machine elf.Machine
+	// Root holds its proc and sys.
+	Root fs.FS
+	// Events opens the folder events of its tracefs. The Resolver closes it.
+	Events func() (*os.Root, error)
+}
+
+// running reads a Kernel, and keeps what is slow to read.
+type running struct {
+	*Kernel
+	// modules are the names and addresses of those that were loaded when the rest was read.
+	modules string
+	table   *kallsyms.Table
+}
+
+// running returns the running kernel, if the Config has one.
+func (r *Resolver) running() (*running, error) {
+	if r.config.Kernel == nil {
+		return nil, errors.New("this Resolver knows no running kernel; set Config.Kernel")
+	}
+	listing, _ := fs.ReadFile(r.config.Kernel.Root, "proc/modules") // a kernel without modules has none
+	var modules strings.Builder
+	for line := range strings.Lines(string(listing)) {
+		if f := strings.Fields(line); len(f) > 5 {
+			modules.WriteString(f[0] + f[5])
+		}
+	}
+	if r.live == nil || r.live.modules != modules.String() {
+		r.live = &running{Kernel: r.config.Kernel, modules: modules.String()}
+	}
+	return r.live, nil
+}
+
+// cpu returns the table of its CPU.
+func (k *running) cpu() (*cpu.CPU, error) {
+	if k.Machine != elf.EM_X86_64 && k.Machine != elf.EM_AARCH64 {
+		return nil, errors.New("only x86-64 and arm64 kernels can be probed")
+	}
+	return cpu.ByELF(k.Machine, elf.ELFCLASS64, elf.ELFDATA2LSB)
+}
+
+// release returns what uname -r prints, or "".
+func (k *running) release() string {
+	text, _ := fs.ReadFile(k.Root, "proc/sys/kernel/osrelease")
+	return strings.TrimSpace(string(text))
+}
+
+// moduleName returns the kernel's name for the module that a TARGET means, or "" for "kernel".
+func moduleName(target string) string {
+	name, _, isModule := strings.Cut(path.Base(target), ".ko")
+	if !isModule {
+		return ""
+	}
+	return strings.ReplaceAll(name, "-", "_")
+}
+
+// isLoaded reports whether a module is. One that is built in is not.
+func (k *running) isLoaded(module string) bool {
+	_, err := fs.Stat(k.Root, "sys/module/"+module+"/initstate")
+	return err == nil
+}
+
+// buildID returns that of a loaded module, or of vmlinux for "". It is nil if the kernel does not say.
+func (k *running) buildID(module string) []byte {
+	name := "sys/kernel/notes"
+	if module != "" {
+		name = "sys/module/" + module + "/notes/.note.gnu.build-id"
+	}
+	const header, gnuBuildID = 12, 3
+	notes, _ := fs.ReadFile(k.Root, name)
+	for len(notes) >= header {
+		word := func(i int) int64 { return int64(binary.LittleEndian.Uint32(notes[4*i:])) }
+		start := header + (word(0)+3)&^3
+		end := start + word(1)
+		if end > int64(len(notes)) {
+			break
+		}
+		if word(2) == gnuBuildID && string(notes[header:start]) == "GNU\x00" {
+			return notes[start:end]
+		}
+		notes = notes[min((end+3)&^3, int64(len(notes))):]
+	}
+	return nil
+}
+
+// section returns where a section of a loaded module lies, such as ".text".
+func (k *running) section(module, name string) (addr.Runtime, error) {
+	text, err := fs.ReadFile(k.Root, "sys/module/"+module+"/sections/"+name)
+	if err != nil {
+		return 0, err
+	}
+	at, err := strconv.ParseUint(strings.TrimSpace(string(text)), 0, 64)
+	if at == 0 {
+		return 0, cmp.Or(err, kallsyms.ErrHidden)
+	}
+	return addr.Runtime(at), nil
+}
+
+// symbols returns its symbols, with those of its modules.
+func (k *running) symbols() (*kallsyms.Table, error) {
+	if k.table == nil {
+		text, err := fs.ReadFile(k.Root, "proc/kallsyms")
+		if err != nil {
+			return nil, fmt.Errorf("the kernel's symbols cannot be read (it needs CONFIG_KALLSYMS): %w", err)
+		}
+		k.table = kallsyms.Parse(string(text))
+	}
+	return k.table, nil
+}
