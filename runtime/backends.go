@@ -40,6 +40,17 @@ func checkBackend(name string) error {
 	return fmt.Errorf("%w: there is no back end %q; choose one of %s", ErrConfig, name, strings.Join(names, ", "))
 }
 
+var errNeedsRoot = errors.New("a probe in the kernel needs root, and the bpf or tracefs back end")
+
+// checkPtrace refuses a probe in the kernel if the back end is ptrace, or is to be.
+func (t *Trace) checkPtrace(probes []*Probe) error {
+	i := slices.IndexFunc(probes, (*Probe).inKernel)
+	if i < 0 || t.config.Backend != byPtrace && (t.backend == nil || t.backendName != byPtrace) {
+		return nil
+	}
+	return &ProbeError{probes[i], fmt.Errorf("%w; this trace uses ptrace, which sees only programs", errNeedsRoot)}
+}
+
 // openBackend opens the back end that was asked for, or the first that this kernel and this user allow, with buffers
 // that suit the first probes.
 func (t *Trace) openBackend(probes []*Probe) error {
@@ -51,13 +62,16 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		if t.config.Backend != auto && t.config.Backend != b.name {
 			continue
 		}
+		if i := slices.IndexFunc(probes, (*Probe).inKernel); i >= 0 && b.name == byPtrace {
+			return &ProbeError{probes[i], fmt.Errorf("%w\n  %s", errNeedsRoot, strings.Join(causes, "\n  "))}
+		}
 		deliver := t.queue.Push
 		if b.name == byPtrace {
 			deliver = t.queue.Force
 		}
 		opened, err := b.open(backend.Config{
 			Everyone: !t.scoped, Bulky: slices.ContainsFunc(probes, (*Probe).copiesStacks), Buffer: t.config.Buffer,
-			Deliver: deliver, Explain: t.explain, Warn: t.warn,
+			Deliver: deliver, Explain: t.explain, Warn: t.warn, Refused: t.refuse,
 			Full:    func() bool { return t.queue.Full() && !t.terminating.Load() },
 			Changed: func(c backend.Change) { t.tracker.Notice(c.PID, c.Parent, c.Exec) },
 			Hold:    t.hold,

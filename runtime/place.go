@@ -25,6 +25,9 @@ func (t *Trace) place(probes []*Probe) error {
 		return nil
 	}
 	defer t.tell()
+	if err := t.checkPtrace(probes); err != nil {
+		return err
+	}
 	if err := t.openBackend(probes); err != nil {
 		return err
 	}
@@ -85,11 +88,18 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 		batch[i] = pt.Point
 	}
 	slices.SortStableFunc(batch, func(a, b backend.Point) int { return cmp.Compare(a.Rank, b.Rank) })
-	return points, t.backend.Attach(batch)
+	t.refused = nil
+	if err := t.backend.Attach(batch); err != nil || t.refused == nil {
+		return points, err
+	}
+	return t.dropRefused(probes, points, t.refused)
 }
 
 // blame finds the probe that made a batch fail with err, by attaching them one after another for a moment.
 func (t *Trace) blame(probes []*Probe, err error) error {
+	if _, known := errors.AsType[*ProbeError](err); known {
+		return err
+	}
 	if len(probes) == 1 {
 		return &ProbeError{probes[0], err}
 	}
@@ -97,7 +107,7 @@ func (t *Trace) blame(probes []*Probe, err error) error {
 	for _, p := range probes {
 		points, failure := t.attach([]*Probe{p})
 		if failure != nil {
-			err = &ProbeError{p, failure}
+			err = t.blame([]*Probe{p}, failure)
 			break
 		}
 		tried = append(tried, points...)

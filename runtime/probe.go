@@ -47,6 +47,9 @@ func (t *Trace) add(p *Probe) (*Probe, error) {
 	if err := p.check(); err != nil {
 		return nil, &ProbeError{p, err}
 	}
+	if p.inKernel() {
+		p.later = nil // no file that a process maps is the kernel
+	}
 	if t.live {
 		if err := t.place([]*Probe{p}); err != nil {
 			return nil, err
@@ -71,6 +74,10 @@ func (p *Probe) check() error {
 		}
 	}
 	return nil
+}
+
+func (p *Probe) inKernel() bool {
+	return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool { return len(s.Points) > 0 && s.Points[0].Kernel != nil })
 }
 
 func (p *Probe) copiesStacks() bool {

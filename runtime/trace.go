@@ -66,6 +66,9 @@ type Trace struct {
 	points  []*point   // by PointID; nil where hits are to be dropped
 	running []*Process // those whose status is not known yet
 
+	// refused has the points that the back end left out of the last batch.
+	refused map[backend.PointID]error
+
 	calls    calls
 	returned []*Event // of a return that ended several calls, not taken yet
 

@@ -46,6 +46,9 @@ type Config struct {
 	Deliver func(*Hit)
 	// Explain takes a sentence about how points were attached, such as that other processes trap there too.
 	Explain func(string)
+	// Refused, if set, is told during Attach of each point in the kernel that cannot be placed. Attach then leaves that
+	// out and goes on.
+	Refused func(PointID, error)
 
 	// The rest is for a back end that stops the program, and runs on any goroutine.
 

@@ -52,9 +52,12 @@ func (t *tracer) Attach(points []backend.Point) error {
 	if err != nil {
 		return fmt.Errorf("making a table of %d points: %w", len(points), err)
 	}
-	probes, err := t.place(all, rows.array)
+	probes, err := t.place(all, rows)
 	if err != nil {
 		return errors.Join(err, closeAll(probes), rows.close())
+	}
+	if len(probes) == 0 {
+		return rows.close()
 	}
 	// No plan runs before this, so an Attach that fails makes no record.
 	b := &batch{rows: rows, live: len(probes)}
@@ -74,7 +77,24 @@ func (t *tracer) Attach(points []backend.Point) error {
 }
 
 // place puts a probe on each instruction. With an error, it returns those that it placed before.
-func (t *tracer) place(all []*instruction, rows *ebpf.Map) (probes []*probe, err error) {
+func (t *tracer) place(all []*instruction, rows *shared[compile.Row]) ([]*probe, error) {
+	var inKernel, inFiles []*instruction
+	for _, in := range all {
+		if in.kernel() != nil {
+			inKernel = append(inKernel, in)
+		} else {
+			inFiles = append(inFiles, in)
+		}
+	}
+	probes, err := t.placeInFiles(inFiles, rows.array)
+	if err != nil {
+		return probes, err
+	}
+	hooked, err := t.hook(inKernel, rows)
+	return append(probes, hooked...), err
+}
+
+func (t *tracer) placeInFiles(all []*instruction, rows *ebpf.Map) (probes []*probe, err error) {
 	if t.sparer != nil {
 		if probes, all, err = t.spare(all, rows); err != nil {
 			return probes, err
@@ -97,7 +117,7 @@ func (t *tracer) place(all []*instruction, rows *ebpf.Map) (probes []*probe, err
 // program loads the code of an instruction, for a uprobe_multi link or else for a perf event.
 func (t *tracer) program(in *instruction, rows *ebpf.Map, multi bool) (*ebpf.Program, error) {
 	env := compile.Env{
-		Tasks: t.kernel.tasks, Self: int32(os.Getpid()), MaySleep: t.kernel.sleepable,
+		Hook: in.hook(), Tasks: t.kernel.tasks, Self: int32(os.Getpid()), MaySleep: t.kernel.sleepable,
 		Ring: t.ring.buffer, Asleep: t.ring.asleep.array, Rows: rows, Map: t.sharedMap,
 	}
 	if t.scope != nil {
@@ -108,6 +128,9 @@ func (t *tracer) program(in *instruction, rows *ebpf.Map, multi bool) (*ebpf.Pro
 		return nil, fmt.Errorf("cannot probe %v: %w", in, err)
 	}
 	spec := ebpf.ProgramSpec{Name: "probescript", Type: ebpf.Kprobe, Instructions: insns}
+	if env.Hook == compile.Tracepoint {
+		spec.Type = ebpf.TracePoint
+	}
 	if sleeps {
 		spec.Flags = unix.BPF_F_SLEEPABLE
 	}
@@ -127,6 +150,7 @@ func (t *tracer) program(in *instruction, rows *ebpf.Map, multi bool) (*ebpf.Pro
 }
 
 func (t *tracer) Detach(ids []backend.PointID) error {
+	t.hooks.countSkipped(0)
 	var idle []*probe
 	for _, id := range ids {
 		if p, ok := t.points[id]; ok && atomic.SwapUint32(&p.row.Enabled, 0) == 1 {

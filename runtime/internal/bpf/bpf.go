@@ -2,16 +2,18 @@
 //
 // Package compile makes the programs. This one finds what the kernel can do (kernel.go), keeps the set of traced
 // processes (scope.go), groups points by instruction and instructions by their code (group.go), links the programs to
-// uprobes (attach.go, link.go; spare.go for libraries that others use) and reads the ring that they write (ring.go).
+// uprobes (attach.go, link.go; spare.go for libraries that others use) or to kprobes and tracepoints (inkernel.go), and
+// reads the ring that they write (ring.go).
 //
 // Every breakpoint and program is held by a descriptor, so none outlives the process. If that is killed, the idle
-// tracefs definitions of spared probes stay until the next tracefs.Open.
+// tracefs definitions of spared probes and kprobes stay until the next tracefs.Open.
 package bpf
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/cilium/ebpf"
 
@@ -21,15 +23,17 @@ import (
 
 type tracer struct {
 	explain func(string)
+	refused func(backend.PointID, error)
 	kernel  kernel
 	ring    *ring
 	// scope and sparer are nil when everyone is traced.
 	scope  *scope
 	sparer *sparer
+	hooks  hooks
 	// maps are those that programs have asked for.
 	maps map[compile.MapSpec]*ebpf.Map
-	// stopSweeping is set once there are slots.
-	stopSweeping func()
+	// stopSweeping has an entry for each map of slots.
+	stopSweeping []func()
 
 	points map[backend.PointID]attached
 	// lost has the final counts of the points whose probes are gone.
@@ -48,6 +52,7 @@ func Open(config backend.Config) (backend.Backend, error) {
 func open(config backend.Config, k kernel) (backend.Backend, error) {
 	t := &tracer{
 		explain: config.Explain,
+		refused: config.Refused,
 		kernel:  k,
 		maps:    map[compile.MapSpec]*ebpf.Map{},
 		points:  map[backend.PointID]attached{},
@@ -79,11 +84,13 @@ func (t *tracer) Follow(pid int) error {
 
 func (t *tracer) Sync() error {
 	t.ring.sync()
+	t.hooks.countSkipped(0)
 	return nil
 }
 
 func (t *tracer) Lost(id backend.PointID) uint64 {
 	if p, ok := t.points[id]; ok {
+		t.hooks.countSkipped(100 * time.Millisecond)
 		return p.lost()
 	}
 	return t.lost[id]
@@ -97,13 +104,13 @@ func (t *tracer) Close() error {
 	for id := range t.points {
 		ids = append(ids, id)
 	}
-	err := errors.Join(t.Detach(ids), t.ring.close())
+	err := errors.Join(t.Detach(ids), t.hooks.close(), t.ring.close())
 	t.ring = nil
 	if t.scope != nil {
 		err = errors.Join(err, t.sparer.close(), t.scope.close())
 	}
-	if t.stopSweeping != nil {
-		t.stopSweeping()
+	for _, stop := range t.stopSweeping {
+		stop()
 	}
 	for _, m := range t.maps {
 		err = errors.Join(err, m.Close())
@@ -123,8 +130,8 @@ func (t *tracer) sharedMap(spec compile.MapSpec) (*ebpf.Map, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.maps[spec] = m; spec == compile.Slots {
-		t.stopSweeping = sweepEvery(sweepInterval, m)
+	if t.maps[spec] = m; spec == compile.Slots || spec == compile.KernelSlots {
+		t.stopSweeping = append(t.stopSweeping, sweepEvery(sweepInterval, m))
 	}
 	return m, nil
 }

@@ -10,6 +10,7 @@ import (
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/bpf/compile"
 )
 
 // inode is a file as uprobes know it, whatever its path.
@@ -29,7 +30,30 @@ func (in *instruction) path() string        { return in.points[0].Path }
 func (in *instruction) offset() addr.Offset { return in.points[0].Offset }
 func (in *instruction) atReturn() bool      { return in.points[0].AtReturn }
 func (in *instruction) cpu() *cpu.CPU       { return in.points[0].CPU }
-func (in *instruction) String() string      { return fmt.Sprintf("%s at offset %v", in.path(), in.offset()) }
+
+// kernel is nil for an instruction of a file.
+func (in *instruction) kernel() *plan.InKernel { return in.points[0].Kernel }
+
+func (in *instruction) String() string {
+	if k := in.kernel(); k != nil {
+		return k.String()
+	}
+	return fmt.Sprintf("%s at offset %v", in.path(), in.offset())
+}
+
+func (in *instruction) hook() compile.Hook {
+	switch k := in.kernel(); {
+	case k == nil:
+		return compile.Uprobe
+	case k.Tracepoint != "":
+		return compile.Tracepoint
+	case in.atReturn():
+		return compile.Kretprobe
+	case k.InSymbol == 0 || in.points[0].Address%8 == 0: // a kernel that has endbr64 aligns its functions
+		return compile.EntryKprobe
+	}
+	return compile.Kprobe
+}
 
 func (in *instruction) plans() []*plan.Plan {
 	plans := make([]*plan.Plan, len(in.points))
@@ -44,13 +68,14 @@ func byInstruction(points []backend.Point) ([]*instruction, error) {
 	type place struct {
 		file     inode
 		offset   addr.Offset
+		kernel   plan.InKernel
 		atReturn bool
 	}
 	var all []*instruction
 	files, places := map[string]inode{}, map[place]*instruction{}
 	for _, p := range points {
 		file, ok := files[p.Path]
-		if !ok {
+		if !ok && p.Kernel == nil {
 			info, err := os.Stat(p.Path)
 			if err != nil {
 				return nil, fmt.Errorf("cannot probe a file: %w", err)
@@ -59,10 +84,14 @@ func byInstruction(points []backend.Point) ([]*instruction, error) {
 			file = inode{stat.Dev, stat.Ino}
 			files[p.Path] = file
 		}
-		in := places[place{file, p.Offset, p.AtReturn}]
+		at := place{file: file, offset: p.Offset, atReturn: p.AtReturn}
+		if p.Kernel != nil {
+			at = place{kernel: *p.Kernel, atReturn: p.AtReturn}
+		}
+		in := places[at]
 		if in == nil {
 			in = &instruction{file: file}
-			places[place{file, p.Offset, p.AtReturn}] = in
+			places[at] = in
 			all = append(all, in)
 		}
 		in.points = append(in.points, p)
@@ -111,6 +140,7 @@ func byCode(all []*instruction) [][]*instruction {
 		}
 		add(in.cpu())
 		add(in.atReturn())
+		add(in.hook())
 		for _, p := range in.plans() {
 			add(p.Emit)
 			add(p.Guard)

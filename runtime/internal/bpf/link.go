@@ -3,11 +3,15 @@ package bpf
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"unsafe"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
+
+	"probescript/internal/perf"
 )
 
 // fewInstructions is the size of an Attach up to which each instruction has a link of its own. Instructions that share
@@ -62,6 +66,19 @@ func (t *tracer) linkFile(program *ebpf.Program, together []*instruction) (link.
 		options.Cookies = append(options.Cookies, uint64(in.row))
 	}
 	return multi(nil, program, &options)
+}
+
+// linkEvent hangs a program on a perf event. cilium/ebpf can give a cookie only to those that it opened itself.
+func linkEvent(program *ebpf.Program, event perf.Event, row int) (io.Closer, error) {
+	attr := struct {
+		program, target, attachType, flags uint32
+		cookie                             uint64
+	}{uint32(program.FD()), uint32(event), unix.BPF_PERF_EVENT, 0, uint64(row)}
+	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
+	if errno != 0 {
+		return nil, os.NewSyscallError("BPF_LINK_CREATE", errno)
+	}
+	return os.NewFile(fd, "BPF link"), nil
 }
 
 // expose maps the instruction's file until unmap is called. The kernel decodes an instruction only once some process

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strconv"
 	"sync"
-	"unsafe"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
@@ -102,22 +101,17 @@ func (p *spared) open(tid, cpu int) (perf.Event, error) {
 	return event, err
 }
 
-// carry hangs the program on the event. cilium/ebpf can give a cookie only to perf events that it opened itself.
+// carry hangs the program on the event.
 func (p *spared) carry(program *ebpf.Program) error {
 	event, err := p.open(os.Getpid(), perf.AllCPUs)
 	if err != nil {
 		return err
 	}
-	attr := struct {
-		program, target, attachType, flags uint32
-		cookie                             uint64
-	}{uint32(program.FD()), uint32(event), unix.BPF_PERF_EVENT, 0, uint64(p.in.row)}
-	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
-	if errno != 0 {
-		return os.NewSyscallError("BPF_LINK_CREATE", errno)
+	link, err := linkEvent(program, event, p.in.row)
+	if err == nil {
+		p.carriers = append([]io.Closer{link}, p.carriers...)
 	}
-	p.carriers = append([]io.Closer{os.NewFile(fd, "BPF link")}, p.carriers...)
-	return nil
+	return err
 }
 
 // holdScope holds every process of the scope. It looks again for those that were forked before their parent's turn.

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -127,6 +128,8 @@ static long obey(const char *name, long a, long b, char **argv)
 	ON("semaphore") return semaphore;
 	ON("library") { hit = shelved; return 0; }
 	ON("traps") return *(volatile unsigned char *)hit == 0xcc;
+	ON("seek") return lseek(a, b, SEEK_SET);
+	ON("rename") { char text[16]; sprintf(text, "name %d", (int)a); return prctl(PR_SET_NAME, text); }
 	ON("arena") return arena(a);
 	ON("replay") { if (a) madvise((void *)ARENA, ARENA_PAGES * PAGE, MADV_DONTNEED); replay(); return 0; }
 	abort();

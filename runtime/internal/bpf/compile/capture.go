@@ -32,8 +32,11 @@ func (c *compiler) capture(what plan.Capture, cell, fault int16, size int) {
 func (c *compiler) copy(what plan.Capture, cell int16, size int, failed label) {
 	c.cut()
 	c.emit(get(asm.R1, atUsed), put(cell, asm.R1))
-	if what.Kind == plan.Stack {
+	switch what.Kind {
+	case plan.Stack:
 		what.From = plan.Reg(c.cpu.SP)
+	case plan.Callers:
+		what.From = c.callersOrigin()
 	}
 	c.eval(what.From, 0, failed)
 	c.emit(put(temp(0), acc))
@@ -49,6 +52,8 @@ func (c *compiler) copy(what plan.Capture, cell int16, size int, failed label) {
 		c.bytes(limit, failed)
 	case plan.CString:
 		c.cString(limit, failed)
+	case plan.Callers:
+		c.copyCallers(int32(callersLimit(what)), failed)
 	default:
 		c.stack(limit)
 	}
@@ -62,8 +67,8 @@ func (c *compiler) copy(what plan.Capture, cell int16, size int, failed label) {
 
 // read copies R2 bytes from the address R3 to R1, and leaves 0 in R0 if it could.
 func (c *compiler) read() {
-	if !c.env.MaySleep {
-		c.emit(asm.FnProbeReadUser.Call())
+	if !c.env.MaySleep || c.env.Hook != Uprobe {
+		c.readEither(asm.FnProbeReadUser, asm.FnProbeReadKernel)
 		return
 	}
 	c.sleeps = true
@@ -110,8 +115,8 @@ func (c *compiler) cString(limit int32, failed label) {
 		asm.Mov.Reg(asm.R1, asm.R8),
 		asm.Mov.Imm(asm.R2, limit+1),
 		asm.Mov.Reg(asm.R3, asm.R7),
-		asm.FnProbeReadUserStr.Call(),
 	)
+	c.readEither(asm.FnProbeReadUserStr, asm.FnProbeReadKernelStr)
 	c.ifImm(asm.JSGE, asm.R0, 0, copied)
 	unreadable := c.label()
 	c.ifImm(asm.JEq, left, 0, unreadable)

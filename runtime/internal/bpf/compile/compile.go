@@ -2,6 +2,7 @@
 //
 // [Program] makes the program of one instruction: it checks that the process is traced (process.go), claims a scratch
 // buffer (scratch.go), runs each plan (expr.go, capture.go, slots.go) and sends the records to a ring (record.go).
+// What differs at a kprobe or a tracepoint is in kernel.go.
 // [Fork] makes the program that keeps the set of traced processes.
 //
 // The code is that of an accumulator machine. All else that it knows lies in the scratch buffer, whose contents the
@@ -31,6 +32,7 @@ const (
 
 // Env is what a program is linked to.
 type Env struct {
+	Hook  Hook
 	Tasks Tasks
 	// Scope is an array of one value of ScopeSize bytes. If it is nil, every process but Self is traced.
 	Scope *ebpf.Map
@@ -63,6 +65,8 @@ type compiler struct {
 	pool, slots *ebpf.Map
 	// header is where the Header lies in the scratch buffer. The record follows it.
 	header int16
+	// callers is where the kernel's stack lies there, up to the header.
+	callers int16
 	// timed says that the time is taken before the first plan runs.
 	timed bool
 	// sleeps says that the code may fault pages in.
@@ -81,12 +85,13 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 	c := &compiler{env: env, cpu: target}
 	uses := survey(plans)
 	c.timed = uses.now
-	c.header = atMemo + uses.memoSize
+	c.callers = atMemo + uses.memoSize
+	c.header = c.callers + callersSize(plans)
 	if c.pool, err = env.Map(poolSpec(int(c.header) + HeaderSize + uses.recordSize)); err != nil {
 		return nil, false, err
 	}
 	if uses.slots {
-		if c.slots, err = env.Map(Slots); err != nil {
+		if c.slots, err = env.Map(env.Hook.slots()); err != nil {
 			return nil, false, err
 		}
 	}
@@ -105,10 +110,10 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 	c.runBody(body)
 	c.release()
 	c.mark(exit)
-	c.ret(0)
+	c.ret(env.Hook.verdict())
 	c.mark(starved)
 	c.loseAll(len(plans))
-	c.ret(0)
+	c.ret(env.Hook.verdict())
 	return c.link(), c.sleeps, nil
 }
 
@@ -163,7 +168,7 @@ func (c *compiler) prepare(registers []cpu.Reg) {
 		size = asm.Word
 	}
 	for _, r := range append(registers, c.cpu.SP) {
-		if row, _ := c.cpu.Register(r); c.cpu.KernelShows(r) {
+		if row, _ := c.cpu.Register(r); c.shows(r) {
 			c.emit(asm.LoadMem(asm.R1, asm.R9, int16(row.Saved), size), put(atRegisters+int16(row.Saved), asm.R1))
 		}
 	}
@@ -177,6 +182,9 @@ func (c *compiler) prepare(registers []cpu.Reg) {
 	)
 	if c.timed {
 		c.emit(asm.FnKtimeGetNs.Call(), put(c.header+headerTime, asm.R0))
+	}
+	if c.env.Hook != Uprobe {
+		c.prepareKernel(slices.Contains(registers, c.cpu.PC))
 	}
 	if c.slots != nil {
 		c.prepareSlots()

@@ -113,7 +113,9 @@ func (c *compiler) leaf(e plan.Expr, r asm.Register) (asm.Instruction, bool) {
 		return asm.LoadImm(r, int64(e), asm.DWord), true
 	case plan.Reg:
 		row, _ := c.cpu.Register(cpu.Reg(e))
-		return get(r, atRegisters+int16(row.Saved)), c.cpu.KernelShows(cpu.Reg(e))
+		return get(r, atRegisters+int16(row.Saved)), c.shows(cpu.Reg(e))
+	case plan.Payload:
+		return get(r, atPayload), c.env.Hook == Tracepoint
 	case plan.Now:
 		return get(r, c.header+headerTime), true
 	}
