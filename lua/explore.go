@@ -52,7 +52,7 @@ func Explore(config Config, question, spec string, exprs []string) error {
 	query := resolver.Query{Spec: spec, Exprs: append([]string(nil), exprs...), Programs: programs(trace, config.Command)}
 	defer trace.Close() // it has no probes to remove
 	done := showProgress(os.Stderr, config.Quiet, spec)
-	found, err := q.ask(resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Progress: say, Kernel: runtime.RunningKernel()}), query)
+	found, err := q.ask(resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Vmlinux: config.Vmlinux, Progress: say, Kernel: runtime.RunningKernel()}), query)
 	done()
 	if err != nil {
 		return errors.New(string(render.Lines(nil, err.Error())))
@@ -143,7 +143,7 @@ func askLines(r *resolver.Resolver, q resolver.Query) (answer, error) {
 }
 
 func askVars(r *resolver.Resolver, q resolver.Query) (answer, error) {
-	q.Exprs = []string{"$vars"}
+	q.Exprs, q.Offline = []string{"$vars"}, true
 	result, err := r.Resolve(q)
 	a := answer{warnings: result.Warnings}
 	for _, found := range result.Sites {

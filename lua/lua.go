@@ -49,8 +49,9 @@ type Config struct {
 	// Backend and Buffer are those of runtime.Config.
 	Backend string
 	Buffer  int64
-	// DebugDirs and SourceDirs are those of resolver.Config.
+	// DebugDirs, SourceDirs and Vmlinux are those of resolver.Config.
 	DebugDirs, SourceDirs []string
+	Vmlinux               string
 
 	// Output takes what the script prints. Nil means standard output.
 	Output io.Writer

@@ -100,7 +100,7 @@ func newSession(config Config) (*session, error) {
 	}
 	s.out = output.New(out, os.Stderr, config.JSON, func() { s.stop.end() })
 	say := func(sentence string) { s.out.Say("%s", sentence) }
-	s.resolver = resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Progress: say, Kernel: runtime.RunningKernel()})
+	s.resolver = resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Vmlinux: config.Vmlinux, Progress: say, Kernel: runtime.RunningKernel()})
 	tracing := runtime.Config{
 		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer, Resolver: s.resolver,
 		Warn:   func(sentence string) { s.warn("probescript:", sentence) },

@@ -1,8 +1,7 @@
 package resolver
 
 import (
-	"strings"
-
+	"probescript/resolver/internal/kernel"
 	"probescript/resolver/internal/locate"
 	"probescript/resolver/internal/spec"
 )
@@ -31,7 +30,8 @@ func (q Query) fileTarget() (string, bool) {
 }
 
 func inKernel(target string) bool {
-	return target == "kernel" || target == "tracepoint" || strings.HasSuffix(target, ".ko")
+	_, isModule := kernel.NameOf(target)
+	return target == "kernel" || target == "tracepoint" || isModule
 }
 
 func (p Programs) settings() []locate.Setting {

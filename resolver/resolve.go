@@ -36,11 +36,11 @@ func (r *Resolver) Resolve(q Query) (_ Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	targets, err := r.targets(s.Target, q.Programs)
+	targets, err := r.targetsOf(s.Target, q)
 	if err != nil {
 		return Result{}, err
 	}
-	all := gathering{spec: s, request: request, unknown: make([][]error, len(request.Items))}
+	all := gathering{spec: s, request: request, tracing: !q.Offline, unknown: make([][]error, len(request.Items))}
 	if s.Kind == spec.Return {
 		for _, exe := range q.Programs.Executables {
 			if img, err := r.open(locate.File(exe)); err == nil && img.CPU == targets[0].Image.CPU {
@@ -100,6 +100,7 @@ type gathering struct {
 	Result
 	spec    spec.Spec
 	request assemble.Request
+	tracing bool
 	// programs are the traced executables.
 	programs []*image.Image
 	// unknown holds, for each item, the errors of the sites at which it means nothing.
@@ -144,6 +145,9 @@ func (g *gathering) addTarget(t target) error {
 }
 
 func (g *gathering) build(p place.Place) (assemble.Site, error) {
+	if k := p.Fn.Image.Kernel; k != nil && g.tracing && k.IsFreed(p.At) {
+		return assemble.Site{}, assemble.Refuse("it is __init code, which the kernel has freed")
+	}
 	if g.spec.Kind == spec.Return {
 		return assemble.BuildReturn(p, g.request, g.programs)
 	}

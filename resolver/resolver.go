@@ -21,6 +21,8 @@ type Config struct {
 	Progress func(string)
 	// Kernel is the running one, as runtime.RunningKernel gives it. Without it no spec can reach the running kernel.
 	Kernel *Kernel
+	// Vmlinux, if set, is the file that "kernel" means.
+	Vmlinux string
 }
 
 // Programs are the files that a trace concerns. A TARGET is looked up among them first.
@@ -60,7 +62,9 @@ type Query struct {
 	// Uretprobe makes a %return use the kernel's return probe. It costs less, but breaks a program that unwinds or
 	// switches the stack during the call, and drops returns past a depth of 64. It is refused for Go.
 	Uretprobe bool
-	Programs  Programs
+	// Offline says that the sites will only be described, so they need not be those of the running kernel.
+	Offline  bool
+	Programs Programs
 }
 
 // Result is the sites of a query, and what its user should be told about them.
@@ -113,10 +117,11 @@ type Resolver struct {
 	config  Config
 	sources place.Sources
 	opened  []openFile
+	kernels map[kernelKey]openKernel
 	live    *running
 }
 
 // New returns a Resolver.
 func New(config Config) *Resolver {
-	return &Resolver{config: config, sources: place.Sources{Dirs: config.SourceDirs}}
+	return &Resolver{config: config, kernels: map[kernelKey]openKernel{}, sources: place.Sources{Dirs: config.SourceDirs}}
 }

@@ -26,6 +26,7 @@ func (r *Resolver) Standalone(q Query) (sites []Standalone, warnings []string, e
 		return nil, nil, err
 	}
 	var result Result
+	q.Offline = true
 	if s.Kind == spec.Return {
 		result, err = r.kernelReturns(s, q)
 	} else {

@@ -35,7 +35,11 @@ type target struct {
 // targets opens the files that a TARGET means.
 func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
 	if inKernel(name) {
-		return nil, fmt.Errorf("%q is in the kernel, and this version traces only programs and libraries", name)
+		t, err := r.kernelTarget(name, false)
+		if err != nil {
+			return nil, err
+		}
+		return []target{t}, nil
 	}
 	files := locate.Find(name, located(programs.Executables), located(programs.Loaded), programs.settings())
 	switch {
@@ -86,6 +90,7 @@ func (r *Resolver) survive(err *error) func() {
 		debug.SetPanicOnFault(before)
 		cause := recover()
 		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {
+			clear(r.kernels)
 			r.opened, *err = nil, errors.New("the target or its debug file was cut short while it was being read; try again once it is whole")
 		} else if cause != nil {
 			panic(cause)
@@ -128,6 +133,26 @@ func located(files []File) []locate.File {
 	return list
 }
 
+func isUnchanged(before, now os.FileInfo) bool {
+	return os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
+}
+
+// targetsOf is targets for a query that may be traced.
+func (r *Resolver) targetsOf(name string, q Query) (targets []target, err error) {
+	if inKernel(name) {
+		targets = make([]target, 1)
+		targets[0], err = r.kernelTarget(name, !q.Offline)
+	} else {
+		targets, err = r.targets(name, q.Programs)
+	}
+	for _, t := range targets {
+		if err == nil && !q.Offline && t.Image.Kernel != nil {
+			err = r.checkRunning(t.Image.Kernel)
+		}
+	}
+	return targets, err
+}
+
 // open returns the image of a file, afresh if the file has been rebuilt.
 func (r *Resolver) open(file locate.File) (*image.Image, error) {
 	path, root := file.Path, rooted.Root(file.Root)
@@ -145,7 +170,7 @@ func (r *Resolver) open(file locate.File) (*image.Image, error) {
 		return nil, err
 	}
 	for _, f := range r.opened {
-		if f.file == file && os.SameFile(f.info, info) && f.info.ModTime().Equal(info.ModTime()) && f.info.Size() == info.Size() {
+		if f.file == file && isUnchanged(f.info, info) {
 			return f.image, nil
 		}
 	}

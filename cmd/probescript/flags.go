@@ -38,6 +38,7 @@ Flags may stand anywhere before --.
   --backend NAME    auto, bpf, tracefs or ptrace; auto takes the first that is permitted
   --buffer SIZE     memory for events that wait for Lua, as in 64M; past it they are counted as lost
   --explain         on stderr: the sites chosen and why, and each value's place
+  --vmlinux FILE    the kernel with its debug information
   --debug-dir DIR   look here for debug information; may be repeated
   --source-dir DIR  look here for sources; may be repeated
   -q                leave out the "tracing" line, and the closing account unless something was lost
@@ -120,6 +121,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f.BoolVar(&o.version, "version", false, "")
 	f.BoolVar(&c.JSON, "json", false, "")
 	f.BoolVar(&c.Explain, "explain", false, "")
+	f.StringVar(&c.Vmlinux, "vmlinux", "", "")
 	f.StringArrayVar(&c.DebugDirs, "debug-dir", nil, "")
 	f.StringArrayVar(&c.SourceDirs, "source-dir", nil, "")
 	f.FuncP("e", "e", "", func(source string) error {

@@ -48,6 +48,9 @@ type Var struct {
 // Refusal is the error of a place at which no probe can be put, as opposed to a mistake in the request.
 type Refusal struct{ error }
 
+// Refuse returns a Refusal that gives this reason.
+func Refuse(why string) error { return refuse("%s", why) }
+
 func refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
 
 // The slots of a site. Those from frame.FirstSave up hold values from the function's entry.
@@ -151,7 +154,7 @@ func (b *builder) point(img *image.Image, at addr.Link, rank int, p *plan.Plan) 
 // add completes a point. One that makes events goes before the others.
 func (b *builder) add(point plan.Point) error {
 	img := b.images[point.Path]
-	if err := avoidUnprobeable(img, &point, b.Exact && point.Address == b.At); err != nil {
+	if err := settle(img, &point, b.Exact && point.Address == b.At); err != nil {
 		return err
 	}
 	var inFile bool

@@ -67,7 +67,7 @@ func (x *exits) cfaAtTop() plan.Expr {
 
 func (b *builder) findExits(others []*image.Image) (*exits, error) {
 	x := &exits{builder: b, callees: []*image.Func{b.Fn}, jumps: map[*image.Func]int{}, onlyLeaves: true}
-	if b.Uretprobe {
+	if b.Uretprobe || b.img.Kernel != nil {
 		x.byKernel(place.Place{Position: frame.Position{Fn: b.Fn, At: b.Fn.Entry}}, poppedBy(b.Fn))
 		return x, nil
 	}

@@ -30,6 +30,8 @@ type Inst struct {
 	Flow   Flow
 	// Nop says that it does nothing, like the padding between blocks.
 	Nop bool
+	// Patched says that the kernel may run something else here, so that Bytes do not say what it does.
+	Patched bool
 }
 
 // End is the address after the instruction.
@@ -52,6 +54,16 @@ type Text struct {
 	Mode func(at addr.Link) Mode
 	// GOT is the address to which i386 code is relative when it is position-independent.
 	GOT addr.Link
+	// Patcher is nil outside the kernel.
+	Patcher Patcher
+}
+
+// Patcher knows how the kernel's code differs from its file.
+type Patcher interface {
+	// Patch gives an instruction the flow that it may have as it runs.
+	Patch(Inst) Inst
+	// Refusal says why the kernel takes no kprobe on an instruction, or returns "".
+	Refusal(Inst) string
 }
 
 // Mode is what an ARM mapping symbol says of the bytes after it.
@@ -68,6 +80,14 @@ const longestInst = 15
 
 // Decode returns the instruction at an address. It is false where the bytes are not one.
 func (t *Text) Decode(at addr.Link) (Inst, bool) {
+	in, ok := t.decode(at)
+	if ok && t.Patcher != nil {
+		in = t.Patcher.Patch(in)
+	}
+	return in, ok
+}
+
+func (t *Text) decode(at addr.Link) (Inst, bool) {
 	b := t.Bytes(at, longestInst)
 	if t.isX86() {
 		return decodeX86(at, b, t.CPU == cpu.AMD64)
@@ -96,6 +116,8 @@ func Here(c *cpu.CPU, at, target addr.Link) plan.Expr {
 // always does. Takes is false if there is no way to say.
 func (t *Text) Takes(in Inst, to addr.Link) (plan.Expr, bool) {
 	switch {
+	case in.Patched && in.Flow == Branch:
+		return nil, false
 	case in.Flow == Branch && in.Target != in.End():
 		taken := t.taken(in)
 		if taken != nil && to != in.Target {

@@ -40,7 +40,7 @@ func (t *Text) Start(at addr.Link) *State {
 // Step adds the next instruction to the run. If it cannot, it returns false and leaves the state as it was.
 func (s *State) Step() bool {
 	in, ok := s.text.Decode(s.At)
-	if ok = ok && (in.Nop || IsLandingPad(in) || s.stepX86(in)); ok {
+	if ok = ok && !in.Patched && (in.Nop || IsLandingPad(in) || s.stepX86(in)); ok {
 		s.At = in.End()
 	}
 	return ok

@@ -14,7 +14,7 @@ var x86Arithmetic = map[x86asm.Op]plan.Op{
 
 func (s *State) stepX86(in Inst) bool {
 	x, ok := s.text.x86(in)
-	if !ok {
+	if !ok || s.text.Patcher != nil && x.mayBeRelocated() {
 		return false
 	}
 	c := s.text.CPU
@@ -175,6 +175,25 @@ func (s *State) write(x x86Inst, to x86asm.Arg, size int, value plan.Expr) bool 
 		}
 		s.setReg(part.reg, value)
 		return true
+	}
+	return false
+}
+
+// mayBeRelocated reports whether an instruction of the kernel may hold an address, which changes as that is loaded.
+// Addresses lie in the top 2 GiB, or are per-CPU.
+func (x x86Inst) mayBeRelocated() bool {
+	const farthestOffset = -1 << 20
+	for _, arg := range x.Args {
+		switch arg := arg.(type) {
+		case x86asm.Mem:
+			if arg.Base == x86asm.RIP || arg.Base == 0 || arg.Segment != 0 || int32(arg.Disp) < farthestOffset {
+				return true
+			}
+		case x86asm.Imm:
+			if int32(arg) < farthestOffset {
+				return true
+			}
+		}
 	}
 	return false
 }

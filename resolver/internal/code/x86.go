@@ -68,6 +68,11 @@ func takenX86(c *cpu.CPU, in Inst) plan.Expr {
 // the file is mapped later. Others it would take for a jump or a nop, from their opcode byte alone, or cannot
 // single-step, and so it would change the program.
 func (t *Text) Unprobeable(in Inst) string {
+	if t.Patcher != nil {
+		if why := t.Patcher.Refusal(in); why != "" || t.isX86() { // kprobes step over what uprobes cannot
+			return why
+		}
+	}
 	if !t.isX86() {
 		return ""
 	}
@@ -134,7 +139,7 @@ func (t *Text) SameTarget(a, b Inst) bool {
 // Changes returns the registers that an instruction which the kernel cannot probe may change, and whether it may
 // write memory. It is false for any other kind.
 func (t *Text) Changes(in Inst) (regs []cpu.Reg, stores, known bool) {
-	if in.Nop {
+	if in.Nop || IsLandingPad(in) {
 		return nil, false, true
 	}
 	h := headX86(in.Bytes, t.CPU == cpu.AMD64)

@@ -34,6 +34,8 @@ type Options struct {
 	Name string
 	// Root is that process's. Each candidate is tried there, and then here only if it is in a debug directory.
 	Root rooted.Root
+	// Candidates are further paths at which the debug file may be.
+	Candidates []string
 }
 
 // Info is the debug information of one file. It is safe for concurrent use.
@@ -44,6 +46,8 @@ type Info struct {
 	dirs    []string
 	servers *debuginfod // nil unless DEBUGINFOD_URLS is set
 	dwarf   func() (*dwarf.Data, error)
+	// damage is why a module's debug file could not be linked.
+	damage error
 
 	mu sync.Mutex
 	// separate is the separate debug file, or nil.
@@ -62,9 +66,9 @@ func Find(f *object.File, opts Options) *Info {
 	in.dwarf = sync.OnceValues(in.readDWARF)
 	var separate *object.File
 	if !dwarf.Present(f) {
-		separate = in.first(in.separateCandidates())
+		separate = in.first(append(opts.Candidates, in.separateCandidates()...), in.hasDWARFOfFile)
 	}
-	in.use(separate)
+	in.use(in.linked(separate))
 	return in
 }
 
@@ -146,8 +150,8 @@ func (in *Info) readDWARF() (*dwarf.Data, error) {
 	files := in.Files()
 	holder := files[len(files)-1]
 	if !dwarf.Present(holder) {
-		if holder = in.download(in.file.BuildID, in.hasDWARFOfFile); holder == nil {
-			return nil, nil
+		if holder = in.linked(in.download(in.file.BuildID, in.hasDWARFOfFile)); holder == nil {
+			return nil, in.damage
 		}
 		in.use(holder)
 	}

@@ -54,7 +54,7 @@ func withReason(path string, err error) string {
 
 // separateCandidates returns the paths at which the debug file may be, as gdb's manual has them under "Debugging
 // Information in Separate Files", and then the plain names in the user's directories.
-func (in *Info) separateCandidates() ([]string, check) {
+func (in *Info) separateCandidates() []string {
 	program := in.realPath(in.file)
 	folder, base := filepath.Split(program)
 	paths := in.byBuildID(in.file.BuildID)
@@ -77,7 +77,7 @@ func (in *Info) separateCandidates() ([]string, check) {
 			others = append(others, path)
 		}
 	}
-	return others, in.hasDWARFOfFile
+	return others
 }
 
 func (in *Info) byBuildID(id []byte) (paths []string) {

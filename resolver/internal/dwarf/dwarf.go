@@ -59,7 +59,7 @@ func Present(f *object.File) bool { return f.Has(".debug_info") }
 
 // New reads the units of f, which must stay open while the Data is used.
 func New(f *object.File, companions Companions) (*Data, error) {
-	if f.Type == elf.ET_REL && (f.Has(".rela.debug_info") || f.Has(".rel.debug_info")) {
+	if f.Type == elf.ET_REL && !f.IsLinked() && (f.Has(".rela.debug_info") || f.Has(".rel.debug_info")) {
 		return nil, fmt.Errorf("%s is not linked, so its DWARF has no addresses yet; use the program that it is part of", f.Path)
 	}
 	d := &Data{lowestCode: lowestCode(f), signatures: map[uint64]*Unit{}}

@@ -56,6 +56,8 @@ type Frame struct {
 	img      *image.Image
 	declared []local
 	locating int
+	// unreachable is why Address last gave a fault.
+	unreachable error
 }
 
 // FirstSave is the first slot that holds a value from the entry. Those below it are free for other uses.
@@ -68,7 +70,15 @@ func New(p Position) *Frame { return &Frame{Position: p, img: p.Fn.Image} }
 func (f *Frame) CPU() *cpu.CPU { return f.img.CPU }
 
 // Address implements loc.Frame.
-func (f *Frame) Address(at addr.Link) plan.Expr { return code.Here(f.img.CPU, f.At, at) }
+func (f *Frame) Address(at addr.Link) plan.Expr {
+	if k := f.img.Kernel; k != nil {
+		if why := k.Unreachable(f.At, at); why != "" {
+			f.unreachable = loc.Unsupported("%s", why)
+			return plan.Fail(plan.Unsupported)
+		}
+	}
+	return code.Here(f.img.CPU, f.At, at)
+}
 
 // CFA implements loc.Frame.
 func (f *Frame) CFA() (plan.Expr, error) {

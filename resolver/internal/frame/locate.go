@@ -34,7 +34,11 @@ func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 	case !ok:
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
 	}
+	f.unreachable = nil
 	l := loc.Evaluate(where.Expr, where.Unit, f)
+	if f.unreachable != nil {
+		return loc.Nowhere(f.unreachable)
+	}
 	if why := f.doubt(v, list, where, l); why != nil {
 		return loc.Nowhere(why)
 	}
@@ -95,8 +99,14 @@ func (f *Frame) global(v dwarf.DIE) loc.Location {
 		_, distance := plan.SplitOffset(at)
 		own = f.At + addr.Link(distance)
 	}
+	if _, here := f.img.Data(symbol, f.At); !here && f.img.IsLinked() && v.IsDeclaration() {
+		return loc.Nowhere(loc.Unsupported("it is defined outside the module"))
+	}
+	f.unreachable = nil
 	if at, ok := f.symbol(symbol, own); ok {
-		return loc.Memory(at)
+		if l = loc.Memory(at); f.unreachable != nil {
+			return loc.Nowhere(f.unreachable)
+		}
 	}
 	return l
 }

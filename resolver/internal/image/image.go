@@ -18,6 +18,7 @@ import (
 	"probescript/resolver/internal/debugfile"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/gotab"
+	"probescript/resolver/internal/kernel"
 	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/suggest"
 	"probescript/resolver/internal/types"
@@ -29,6 +30,9 @@ type Image struct {
 	*object.File
 	Debug *debugfile.Info
 	Text  *code.Text
+	// Kernel is nil for a program or a library. Otherwise Namer names its instructions.
+	Kernel *kernel.File
+	Namer  func() *kernel.Namer
 
 	// DWARF returns the debug information, or nil.
 	DWARF func() *dwarf.Data
@@ -51,7 +55,7 @@ type Image struct {
 	transfers map[destination][]code.Inst
 }
 
-// Open opens the program or library at path.
+// Open opens the program, library or vmlinux at path.
 func Open(path string, options debugfile.Options) (*Image, error) {
 	file, err := object.Open(path)
 	if err != nil {
@@ -61,6 +65,24 @@ func Open(path string, options debugfile.Options) (*Image, error) {
 		file.Close()
 		return nil, fmt.Errorf("%s is an ELF file of the kind %v; only programs and shared libraries can be probed", path, file.Type)
 	}
+	if kernel.Is(file) {
+		return OfKernel(file, nil, options)
+	}
+	return newImage(file, options), nil
+}
+
+// OfKernel returns the image of vmlinux or of a module, as kernel.New takes them.
+func OfKernel(file *object.File, loaded object.Layout, options debugfile.Options) (*Image, error) {
+	k, err := kernel.New(file, loaded)
+	if err != nil {
+		return nil, err
+	}
+	img := newImage(k.File, options)
+	img.Kernel, img.Text.Patcher, img.Namer = k, k, sync.OnceValue(func() *kernel.Namer { return k.NewNamer() })
+	return img, nil
+}
+
+func newImage(file *object.File, options debugfile.Options) *Image {
 	img := &Image{File: file, Debug: debugfile.Find(file, options), funcs: map[funcKey]*Func{}}
 	img.DWARF = sync.OnceValue(func() *dwarf.Data {
 		img.data = noting(img, img.Debug.DWARF)
@@ -79,7 +101,7 @@ func Open(path string, options debugfile.Options) (*Image, error) {
 	if file.CPU == cpu.I386 {
 		img.Text.GOT = img.globalOffsetTable()
 	}
-	return img, nil
+	return img
 }
 
 // noting returns what read gives, and keeps its error for Err.

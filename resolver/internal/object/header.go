@@ -98,8 +98,7 @@ func (f *File) readSections(table headerTable, namesIndex uint64) error {
 		nameOffsets = append(nameOffsets, entry.U32())
 		s := &Section{file: f, Type: elf.SectionType(entry.U32()), Flags: elf.SectionFlag(f.word(&entry))}
 		s.Addr, s.Offset, s.Size = addr.Link(f.word(&entry)), addr.Offset(f.word(&entry)), f.word(&entry)
-		s.link = entry.U32()
-		entry.Skip(4) // sh_info
+		s.link, s.info = entry.U32(), entry.U32()
 		s.align = f.word(&entry)
 		if entry.Err() != nil {
 			return entry.Err()

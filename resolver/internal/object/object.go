@@ -2,7 +2,9 @@
 //
 // Open decodes the headers and the dynamic section. The rest is decoded when it is asked for: Section (inflated if
 // need be), Symbols, Relocations and Notes. FileOffset, LinkAddress and Bytes go through the program headers, so they
-// work without section headers. A File is safe for concurrent use. The byte slices that it returns are read-only and
+// work without section headers. Link gives a kernel module addresses.
+//
+// A File is safe for concurrent use. The byte slices that it returns are read-only and
 // valid until Close; strings are copies.
 package object
 
@@ -45,6 +47,8 @@ type File struct {
 	closing sync.RWMutex // read-locked while a section is inflated
 	dynamic map[elf.DynTag]uint64
 	symbols func() (symbolTables, error)
+	// undefined is nil unless the file came from Link.
+	undefined map[string]addr.Link
 }
 
 // Open maps the regular file at path. Its errors name the path, and wrap fs.ErrNotExist or fs.ErrPermission where

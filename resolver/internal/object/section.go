@@ -41,6 +41,7 @@ type Section struct {
 
 	file  *File
 	link  uint32
+	info  uint32
 	align uint64
 	once  sync.Once
 	data  []byte

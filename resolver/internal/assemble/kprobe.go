@@ -1,0 +1,29 @@
+package assemble
+
+import (
+	"probescript/internal/plan"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/image"
+)
+
+// settle finds a point an instruction that takes a probe. In the kernel it also names that.
+func settle(img *image.Image, point *plan.Point, fixed bool) (err error) {
+	if img.Kernel == nil {
+		return avoidUnprobeable(img, point, fixed)
+	}
+	if fn := img.FuncAt(point.Address); fn != nil {
+		if why := img.Kernel.Forbidden(point.Address, fn.Ranges); why != "" {
+			return refuse("no probe can be put in %s: %s; probe its caller", fn.Name(fn.DIE), why)
+		}
+	}
+	// The kernel takes the instruction after an endbr for the function's entry.
+	first, _ := img.Text.Decode(point.Address)
+	if err := avoidUnprobeable(img, point, fixed && !code.IsLandingPad(first)); err != nil {
+		return err
+	}
+	if point.Kernel, err = img.Namer().Name(point.Address); err != nil {
+		return Refusal{err}
+	}
+	point.Library = false
+	return nil
+}

@@ -1,0 +1,105 @@
+package kernel
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+
+	"probescript/resolver/internal/object"
+)
+
+// maxModule is the most that a compressed module may hold, in bytes.
+const maxModule = 1 << 30
+
+// inflaters are the kernel's ways of compressing modules, by suffix.
+var inflaters = map[string]func(io.Reader) (io.Reader, error){
+	".gz":  func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
+	".xz":  func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) },
+	".zst": func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) },
+}
+
+var moduleSuffix = regexp.MustCompile(`\.ko(\.(gz|xz|zst|debug))?$`)
+
+// NameOf returns the kernel's name for the module at a path, in which - and _ are alike. It is false if the path does
+// not end as a module's does.
+func NameOf(path string) (string, bool) {
+	return strings.ReplaceAll(moduleSuffix.ReplaceAllString(filepath.Base(path), ""), "-", "_"), moduleSuffix.MatchString(path)
+}
+
+// Open is object.Open for a file that may be compressed.
+func Open(path string) (*object.File, error) {
+	inflate, compressed := inflaters[filepath.Ext(path)]
+	if info, err := os.Stat(path); !compressed || err != nil || !info.Mode().IsRegular() {
+		return object.Open(path)
+	}
+	packed, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	var image []byte
+	r, err := inflate(bytes.NewReader(packed))
+	if err == nil {
+		image, err = io.ReadAll(io.LimitReader(r, maxModule+1))
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s cannot be inflated: %w", path, err)
+	case len(image) > maxModule:
+		return nil, fmt.Errorf("%s inflates past the limit of 1 GiB", path)
+	}
+	return object.Parse(path, image)
+}
+
+// Is reports whether f is vmlinux or a module.
+func Is(f *object.File) bool {
+	if f.Type == elf.ET_REL {
+		return f.SectionHeader(".modinfo") != nil
+	}
+	return f.Interp == "" && f.SectionHeader(".init.text") != nil && f.SectionHeader(".init.data") != nil
+}
+
+// ModuleName returns the name under which a module loads, whatever its file is called.
+func ModuleName(f *object.File) string {
+	if name := modinfo(f, "name"); name != "" {
+		return name
+	}
+	name, _ := NameOf(f.Path)
+	return name
+}
+
+func modinfo(f *object.File, key string) string {
+	data, _ := f.Section(".modinfo")
+	for entry := range strings.SplitSeq(string(data), "\x00") {
+		if value, ok := strings.CutPrefix(entry, key+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Release returns what uname -r prints under the kernel that f is, or was built for. It is "" if f does not say.
+func Release(f *object.File) string {
+	text := modinfo(f, "vermagic")
+	if f.Type != elf.ET_REL {
+		symbols, _ := f.Symbols()
+		for _, s := range symbols {
+			if s.Name == "linux_banner" {
+				text = strings.TrimPrefix(string(f.Bytes(s.Addr, int(min(s.Size, 128)))), "Linux version ")
+			}
+		}
+	}
+	release, _, _ := strings.Cut(text, " ")
+	if !filepath.IsLocal(release) {
+		return ""
+	}
+	return release
+}
