@@ -18,7 +18,7 @@ const (
 
 // Definition is a point as tracefs can have it.
 type Definition struct {
-	// Line is for uprobe_events. It has no newline.
+	// Line is for uprobe_events, or for kprobe_events if the point is in the kernel. It has no newline.
 	Line string
 	// Omitted are the fields that are not in it.
 	Omitted []Omission
@@ -27,13 +27,14 @@ type Definition struct {
 // Omission is a field that no fetch argument expresses exactly.
 type Omission struct{ Name, Reason string }
 
-// Define spells a point as a uprobe event, such as "p:probe_tst/f /path/tst:0x1139 x=%di:s32". It changes names that
-// the kernel would refuse, and fails if the path cannot be written in a command. It looks at no file.
+// Define spells a point as a uprobe event, such as "p:probe_tst/f /path/tst:0x1139 x=%di:s32", or as a kprobe event, such
+// as "p:probe/in_range nf_nat:nf_in_range+83". It changes names that the kernel would refuse. It fails if the path or
+// the symbol cannot be written in a command, and for a tracepoint. It looks at no file.
 //
-// Such an event fires at every hit, whatever the plan's guard says, and shows 0 for a read that fails. An
-// Ambiguous semaphore is left out, since the kernel would raise another word.
+// Such an event fires at every hit, whatever the plan's guard says. For a read that fails a uprobe shows 0, and a kprobe
+// any value. An Ambiguous semaphore is left out, since the kernel would raise another word.
 func Define(group, event string, point plan.Point) (Definition, error) {
-	probe := Probe{Path: point.Path, Offset: point.Offset, AtReturn: point.AtReturn}
+	probe := Probe{Path: point.Path, Offset: point.Offset, AtReturn: point.AtReturn, Kernel: point.Kernel}
 	if !point.Semaphore.Ambiguous {
 		probe.Semaphore = point.Semaphore.Offset
 	}
@@ -42,7 +43,13 @@ func Define(group, event string, point plan.Point) (Definition, error) {
 	}
 	name := legal(group, maxEventName) + "/" + legal(event, maxEventName)
 	d := Definition{Line: probe.line(name)}
-	if !isWord(point.Path) || len(d.Line) > maxLine {
+	if k := point.Kernel; k != nil && k.Tracepoint != "" {
+		return Definition{}, fmt.Errorf("there is nothing to define: the kernel has the tracepoint %s already, under events/ in tracefs", k)
+	} else if k != nil {
+		if err := checkNames(k); err != nil {
+			return Definition{}, err
+		}
+	} else if !isWord(point.Path) || len(d.Line) > maxLine {
 		return Definition{}, fmt.Errorf("tracefs cannot take the path %q: it has a space, a # or a control character, "+
 			"or is too long; name the file through a symbolic link with a plain path", point.Path)
 	}

@@ -148,8 +148,15 @@ func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
 	case nil:
 		text = fmt.Sprintf("@%#x", uint64(p.Offsets[0]))
 	case plan.Reg(at.CPU.PC):
-		// The kernel adds this to the probe's address less the probe's offset: it need not lie in the file.
-		text = fmt.Sprintf("@+%#x", int64(at.Offset)+p.Offsets[0])
+		switch k := at.Kernel; {
+		case k == nil:
+			// The kernel adds this to the probe's address less the probe's offset: it need not lie in the file.
+			text = fmt.Sprintf("@+%#x", int64(at.Offset)+p.Offsets[0])
+		case k.Module == "" && checkNames(k) == nil:
+			text = fmt.Sprintf("@%s%+d", k.Symbol, int64(k.InSymbol)+p.Offsets[0])
+		default: // an argument cannot name a module, and another may have the same symbol
+			return "", false
+		}
 	default:
 		text, rest = at.CPU.RegName(cpu.Reg(p.Base.(plan.Reg))), p.Offsets
 	}

@@ -14,8 +14,8 @@ type Kind uint8
 
 // The kinds, with the fields of [Record] that each sets.
 const (
-	Sample Kind = iota + 1 // a tracepoint was hit: Sampler, Raw, Stack
-	Fork                   // thread TID began: Parent, which equals PID unless it began a process too
+	Sample Kind = iota + 1 // a tracepoint was hit: Sampler, Raw, Stack, Callers
+	Fork                   // thread TID began: Parent, which equals PID unless it began a process too; ParentTID
 	Exit                   // thread TID ended, or is about to Exec a program that raises its privileges
 	Exec                   // the process began a new program, whose Mmap records follow: Comm
 	Rename                 // thread TID took a new name: Comm
@@ -34,14 +34,16 @@ type Record struct {
 	// The kernel's own report of a loss comes too late for that: only with the next record on the same CPU.
 	AfterGap bool
 
-	Parent  int32
-	Comm    string
-	Mapping Mapping
-	Count   uint64
+	Parent, ParentTID int32
+	Comm              string
+	Mapping           Mapping
+	Count             uint64
 
 	Sampler *Sampler
 	// Raw is the tracepoint's entry, and Stack the bytes from the user stack pointer up. Both lie in the ring.
 	Raw, Stack []byte
+	// Callers is the kernel's stack: addresses of 8 bytes, innermost first. It lies in the ring.
+	Callers []byte
 }
 
 // Mapping is a range of executable memory.
@@ -88,10 +90,11 @@ func (f frame) decode(r *Record, samplers map[uint64]*Sampler) {
 	case unix.PERF_RECORD_SAMPLE:
 		if s := samplers[host.Uint64(body)]; s != nil {
 			r.Kind, r.Sampler = Sample, s
-			r.Raw, r.Stack = s.split(body[identitySize:])
+			s.split(body[identitySize:], r)
 		}
 	case unix.PERF_RECORD_FORK:
 		r.Kind, r.PID, r.Parent, r.TID = Fork, int32At(body, 0), int32At(body, 4), int32At(body, 8)
+		r.ParentTID = int32At(body, 12)
 	case unix.PERF_RECORD_EXIT:
 		r.Kind, r.PID, r.TID = Exit, int32At(body, 0), int32At(body, 8)
 	case unix.PERF_RECORD_COMM:

@@ -15,6 +15,10 @@ type Tracepoint struct {
 	Filter string
 	// Stack is how many bytes of the user stack to copy. The kernel stops at a page that is not in memory.
 	Stack int
+	// InKernel says that it is no uprobe, so that any kernel can pass it on to new threads.
+	InKernel bool
+	// Callers asks for the kernel's stack.
+	Callers bool
 	// Tag is the caller's.
 	Tag any
 }
@@ -46,13 +50,24 @@ func (s *Stream) Sample(tp Tracepoint, tid, cpu int) (*Sampler, error) {
 		attr.Sample_type |= unix.PERF_SAMPLE_STACK_USER
 		attr.Sample_stack_user = uint32(tp.Stack+7) &^ 7
 	}
-	if tid != AllTasks {
+	if tp.Callers {
+		attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
+		attr.Bits |= unix.PerfBitExcludeCallchainUser
+	}
+	if tp.InKernel {
+		// Some tracepoints count more than 1 for a hit. Without a period in the sample, each unit would make one.
+		attr.Sample_type |= unix.PERF_SAMPLE_PERIOD
+		sampler.counts = 8
+	}
+	if tid != AllTasks && tp.InKernel {
+		attr.Bits |= unix.PerfBitInherit
+	} else if tid != AllTasks {
 		Inherit(&attr)
 		sampler.counts = 16 // the count, and that of lost records
 	}
 	var err error
 	sampler.event, err = Open(attr, tid, cpu)
-	if errors.Is(err, unix.EINVAL) && tid == AllTasks {
+	if errors.Is(err, unix.EINVAL) && (tid == AllTasks || tp.InKernel) {
 		attr.Read_format, sampler.countsLost = 0, false
 		sampler.event, err = Open(attr, tid, cpu)
 	}
@@ -84,18 +99,23 @@ func (s *Sampler) start(to *ring) (err error) {
 }
 
 // split takes apart what follows the identity in a sample.
-func (s *Sampler) split(b []byte) (raw, stack []byte) {
+func (s *Sampler) split(b []byte, r *Record) {
 	b = b[s.counts:]
+	if s.Callers {
+		end := 8 + 8*host.Uint64(b)
+		r.Callers, b = b[8:end], b[end:]
+		if len(r.Callers) > 0 && int64(host.Uint64(r.Callers)) == unix.PERF_CONTEXT_KERNEL {
+			r.Callers = r.Callers[8:]
+		}
+	}
 	end := 4 + host.Uint32(b)
-	raw, b = b[4:end], b[end:]
+	r.Raw, b = b[4:end], b[end:]
 	if s.Stack == 0 {
-		return raw, nil
+		return
 	}
-	room := host.Uint64(b)
-	if room == 0 {
-		return raw, nil
+	if room := host.Uint64(b); room > 0 {
+		r.Stack = b[8:][:host.Uint64(b[8+room:])]
 	}
-	return raw, b[8:][:host.Uint64(b[8+room:])]
 }
 
 // Lost counts the hits that found the ring full. It outlasts [Close].

@@ -1,7 +1,7 @@
 // Package fetch is the tracefs back end. It runs no code in the kernel.
 //
 // The plans of an instruction are lowered to a layout: the fetch arguments that gather their registers and memory
-// (lower.go, layout.go). Probes with like layouts share a uprobe event, a batch, whose samples come through perf
+// (lower.go, layout.go). Probes with like layouts share an event, a batch, whose samples come through perf
 // rings (batch.go, format.go). For each sample from a traced process (processes.go, hit.go), the interpreter runs
 // the plans on a machine that is made of the fetched values (point.go, machine.go).
 //
@@ -9,8 +9,12 @@
 // All else is Unsupported. One thing it cannot see: each argument follows its pointers anew, so if another thread
 // clears a pointer and sets it again within one hit, a value behind it may be read as 0.
 //
+// A kprobe needs other proofs of its reads (kprobe.go), and a tracepoint has no arguments: its plans run on its record
+// (tracepoint.go).
+//
 // The strings of one hit share a page in the kernel, and no fetch argument bounds their length. If they add up to
 // more, the kernel cuts them and logs a warning, once; one without the fix for CVE-2024-50067 overruns the page.
+// Those of a kprobe share 8 KiB, and each takes at most half. Past that the kernel drops the hit, and counts nothing.
 package fetch
 
 import (
@@ -20,12 +24,14 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/perf"
+	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/tracefs"
 )
@@ -51,9 +57,13 @@ type tracer struct {
 	batches []*batch
 	live    map[backend.PointID]*probe
 	lost    map[backend.PointID]uint64 // of detached points
+	// missedAt is when the kernel's counts of missed hits were last read.
+	missedAt       time.Time
+	firstNamespace bool
 
 	// These belong to the stream's handler, as do the points of each probe. Others use them inside stream.Between.
 	processes processes
+	names     names
 	heard     map[int32]map[sourceCPU]*perf.Sampler // by thread
 	machine   machine
 	hit       backend.Hit
@@ -64,7 +74,7 @@ func Open(config backend.Config) (backend.Backend, error) {
 	b := &tracer{
 		config: config, live: map[backend.PointID]*probe{}, lost: map[backend.PointID]uint64{},
 		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}},
-		heard:     map[int32]map[sourceCPU]*perf.Sampler{},
+		heard:     map[int32]map[sourceCPU]*perf.Sampler{}, firstNamespace: inFirstNamespace(),
 	}
 	var err error
 	if b.group, err = tracefs.Open(); err != nil {
@@ -92,6 +102,9 @@ func (b *tracer) Follow(pid int) error {
 		if isNew = b.processes.follow(int32(pid)); isNew {
 			before = slices.DeleteFunc(b.processes.pids(), func(other int) bool { return other == pid })
 		}
+		if isNew && b.names.byTID != nil {
+			b.names.learn([]int{pid})
+		}
 	})
 	for _, ba := range b.batches {
 		if isNew && !ba.everywhere {
@@ -115,13 +128,20 @@ func (b *tracer) Attach(points []backend.Point) error {
 		held[i], p.points = p.points, nil
 	}
 	added := batches(probes)
-	for i, ba := range added {
-		if err := b.start(ba); err != nil {
-			for _, started := range added[:i+1] {
-				err = errors.Join(err, started.stop())
-			}
-			return err
+	for i := 0; i < len(added) && err == nil; i++ {
+		ba := added[i]
+		if err = b.start(ba); err != nil && isTracepoint(ba.probes[0].Kernel) { // some may not be sampled
+			ba.probes[0].refused, err = err, ba.stop()
 		}
+	}
+	if err == nil {
+		err = b.leaveOut(probes, held)
+	}
+	if err != nil {
+		for _, ba := range added {
+			err = errors.Join(err, ba.stop())
+		}
+		return err
 	}
 	b.batches = append(b.batches, added...)
 	b.stream.Between(func() {
@@ -140,21 +160,27 @@ func gather(points []backend.Point) ([]*probe, error) {
 	type instruction struct {
 		device, inode uint64
 		offset        addr.Offset
+		kernel        plan.InKernel
 		atReturn      bool
 	}
 	var probes []*probe
 	at := map[instruction]*probe{}
 	for _, p := range points {
+		key, confined := instruction{atReturn: p.AtReturn}, false
 		if !slices.Contains(probeable[runtime.GOARCH], p.CPU) {
-			return nil, fmt.Errorf("this kernel cannot probe %q, which is built for %s", p.Path, p.CPU.Name)
+			return nil, fmt.Errorf("this kernel cannot probe %s, which is built for %s", where(&p.Point), p.CPU.Name)
 		}
-		var file unix.Stat_t
-		if err := unix.Stat(p.Path, &file); err != nil {
-			return nil, &os.PathError{Op: "stat", Path: p.Path, Err: err}
+		if p.Kernel != nil {
+			key.kernel, confined = *p.Kernel, isSystemCall(p.Kernel)
+		} else {
+			var file unix.Stat_t
+			if err := unix.Stat(p.Path, &file); err != nil {
+				return nil, &os.PathError{Op: "stat", Path: p.Path, Err: err}
+			}
+			key.device, key.inode, key.offset, confined = file.Dev, file.Ino, p.Offset, p.Shared()
 		}
-		key := instruction{file.Dev, file.Ino, p.Offset, p.AtReturn}
 		if at[key] == nil {
-			at[key] = &probe{Probe: tracefs.Probe{Path: p.Path, Offset: p.Offset, AtReturn: p.AtReturn}, library: p.Shared()}
+			at[key] = &probe{Probe: tracefs.Probe{Path: p.Path, Offset: p.Offset, AtReturn: p.AtReturn, Kernel: p.Kernel}, confined: confined}
 			probes = append(probes, at[key])
 		}
 		pr := at[key]
@@ -177,6 +203,7 @@ func gather(points []backend.Point) ([]*probe, error) {
 
 // Detach implements backend.Backend.
 func (b *tracer) Detach(ids []backend.PointID) error {
+	b.countMissed(true)
 	going := map[backend.PointID]*probe{}
 	for _, id := range ids {
 		if b.live[id] != nil {
@@ -202,11 +229,12 @@ func (b *tracer) Detach(ids []backend.PointID) error {
 // Sync implements backend.Backend.
 func (b *tracer) Sync() error {
 	b.stream.Sync()
+	b.missedAt = time.Time{}
 	return nil
 }
 
-// Lost implements backend.Backend. A hit that found the ring full counts whatever its guard would have said, and
-// whether or not its process is traced.
+// Lost implements backend.Backend. A hit that found the ring full, or that the kernel passed over, counts whatever its
+// guard would have said, and whether or not its process is traced.
 func (b *tracer) Lost(id backend.PointID) uint64 {
 	pr := b.live[id]
 	if pr == nil {
@@ -216,6 +244,7 @@ func (b *tracer) Lost(id backend.PointID) uint64 {
 	if !p.Plan.Emit {
 		return 0
 	}
+	b.countMissed(false)
 	var dropped uint64
 	b.stream.Between(func() { dropped = p.dropped })
 	return dropped + pr.lost()

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,26 +18,30 @@ const (
 	maxInherited = 1024
 )
 
-// probe is an instruction, with its points in order.
+// probe is an instruction or a tracepoint, with its points in order.
 type probe struct {
 	tracefs.Probe
-	library bool
-	layout  *layout
-	points  []*point
+	// confined says that it is best recorded on the traced threads alone: others pass it often, and need not.
+	confined bool
+	layout   *layout
+	points   []*point
 	// samplers record it now, and lostBefore is what those of earlier batches lost.
 	samplers   []*perf.Sampler
 	lostBefore uint64
+	// missed counts the hits that the kernel passed over, and refused is why it will not have the probe, or nil.
+	missed  uint64
+	refused error
 }
 
 func (p *probe) lost() uint64 {
-	lost := p.lostBefore
+	lost := p.lostBefore + p.missed
 	for _, s := range p.samplers {
 		lost += s.Lost()
 	}
 	return lost
 }
 
-// batch is probes that share a uprobe event, because the kernel waits tens of milliseconds for each event that it
+// batch is probes that share an event, because the kernel waits tens of milliseconds for each event that it
 // takes down, and for one at a time.
 type batch struct {
 	probes []*probe
@@ -65,7 +70,7 @@ next:
 	for _, p := range probes {
 		own := formatOf(p.layout)
 		for _, b := range all {
-			if len(b.probes) == maxBatch || b.probes[0].library != p.library || b.probes[0].AtReturn != p.AtReturn {
+			if len(b.probes) == maxBatch || !p.goesWith(b.probes[0]) {
 				continue
 			}
 			if both, ok := b.format.join(own); ok {
@@ -78,8 +83,34 @@ next:
 	return all
 }
 
-// start defines the batch's event and records it. After an error the caller still stops the batch.
+// goesWith reports whether two probes are of a kind that one event can have.
+func (p *probe) goesWith(q *probe) bool {
+	return p.confined == q.confined && p.AtReturn == q.AtReturn && (p.Kernel == nil) == (q.Kernel == nil) &&
+		!isTracepoint(p.Kernel) && !isTracepoint(q.Kernel)
+}
+
+// start makes the batch's event and records it, without the kprobes that the kernel refuses. After an error the caller
+// still stops the batch.
 func (b *tracer) start(ba *batch) (err error) {
+	first := ba.probes[0]
+	if isTracepoint(first.Kernel) {
+		b.learnNames()
+		ba.sources = []*source{{probe: first, batch: ba}}
+		ba.event, err = b.group.Tracepoint(first.Kernel.Tracepoint)
+	} else {
+		err = b.define(ba)
+	}
+	if err != nil {
+		return err
+	}
+	if ba.inherited = first.confined && !b.config.Everyone; ba.inherited {
+		return b.extend(ba, nil)
+	}
+	return b.sampleEverywhere(ba, "")
+}
+
+// define makes the event of a batch of uprobes or kprobes, and its sources.
+func (b *tracer) define(ba *batch) (err error) {
 	definitions, fields := make([]tracefs.Probe, len(ba.probes)), make([][]field, len(ba.probes))
 	for i, p := range ba.probes {
 		definitions[i], fields[i] = p.Probe, ba.format.fields(i, p.layout)
@@ -87,10 +118,16 @@ func (b *tracer) start(ba *batch) (err error) {
 			definitions[i].Args = append(definitions[i].Args, f.name+"="+f.text)
 		}
 	}
-	if ba.event, err = b.group.Add(definitions...); err != nil {
+	ba.event, err = b.group.Add(definitions...)
+	if ba.probes[0].Kernel != nil {
+		ba.noteRefusals(err)
+	} else if err != nil {
 		return err
 	}
 	for i, p := range ba.probes {
+		if p.refused != nil {
+			continue
+		}
 		src := &source{probe: p, batch: ba, number: uint32(i)}
 		for _, f := range fields[i] {
 			if f.offset = ba.event.Fields[f.name]; f.isString {
@@ -101,10 +138,7 @@ func (b *tracer) start(ba *batch) (err error) {
 		}
 		ba.sources = append(ba.sources, src)
 	}
-	if ba.inherited = ba.probes[0].library && !b.config.Everyone; ba.inherited {
-		return b.extend(ba, nil)
-	}
-	return b.sampleEverywhere(ba, "")
+	return nil
 }
 
 // extend opens an inherited batch on the traced processes, except those that have it. If it cannot, it opens it on all tasks.
@@ -137,6 +171,12 @@ func (b *tracer) sampleEverywhere(ba *batch, why string) error {
 	if b.config.Everyone || ba.replaces != nil && ba.replaces.everywhere {
 		return nil
 	}
+	if ba.probes[0].Kernel != nil {
+		if len(ba.sources) > 0 {
+			b.explain(fmt.Sprintf("the hits of other processes at %v are recorded too%s, and then dropped", ba.sources[0].Kernel, why))
+		}
+		return nil
+	}
 	told := map[string]bool{}
 	for _, p := range ba.probes {
 		if !told[p.Path] {
@@ -150,14 +190,16 @@ func (b *tracer) sampleEverywhere(ba *batch, why string) error {
 // sample gives each probe a sampler of its own on each CPU, so that its lost records are counted apart.
 func (b *tracer) sample(ba *batch, tid int) error {
 	for _, src := range ba.sources {
-		tp := perf.Tracepoint{ID: ba.event.ID, Stack: src.layout.stack, Tag: src}
+		tp := perf.Tracepoint{
+			ID: ba.event.ID, Stack: src.layout.stack, InKernel: src.Kernel != nil, Callers: src.layout.callers, Tag: src,
+		}
 		if len(ba.sources) > 1 {
 			tp.Filter = fmt.Sprintf("%s == %d", src.fixed[0].name, src.number)
 		}
 		for _, cpu := range b.stream.CPUs() {
 			s, err := b.stream.Sample(tp, tid, cpu)
 			if err != nil {
-				return fmt.Errorf("the probe at offset %v of %q cannot be switched on: %w", src.Offset, src.Path, err)
+				return fmt.Errorf("the probe at %s cannot be switched on: %w", where(src.layout.at), err)
 			}
 			ba.samplers, src.samplers = append(ba.samplers, s), append(src.samplers, s)
 		}
@@ -165,7 +207,7 @@ func (b *tracer) sample(ba *batch, tid int) error {
 	return nil
 }
 
-// stop delivers the last hits of a batch, and removes it from the kernel.
+// stop delivers the last hits of a batch, and removes it from the kernel. It may be called again.
 func (ba *batch) stop() error {
 	perf.Close(ba.samplers)
 	for _, p := range ba.probes {
@@ -177,31 +219,36 @@ func (ba *batch) stop() error {
 			return ours
 		})
 	}
-	if ba.event == nil {
+	event := ba.event
+	if ba.samplers, ba.sources, ba.event = nil, nil, nil; event == nil {
 		return nil
 	}
-	return ba.event.Remove()
+	return event.Remove()
 }
 
 // shrink returns a batch without the probes that have no points left, or nil if that is all of them. A probe cannot
 // be taken out of a live event, so the others move to a new one, and for a moment are recorded twice. If that fails
-// the old batch stays.
+// the old batch stays. So does one of the kernel's returns, since a new one would not see the calls under way.
 func (b *tracer) shrink(old *batch) (*batch, error) {
 	kept := slices.DeleteFunc(slices.Clone(old.probes), func(p *probe) bool { return len(p.points) == 0 })
-	switch len(kept) {
-	case len(old.probes):
-		return old, nil
-	case 0:
+	switch {
+	case len(kept) == 0:
 		return nil, old.stop()
+	case len(kept) == len(old.sources), kept[0].Kernel != nil && kept[0].AtReturn:
+		return old, nil
 	}
 	next := &batch{probes: kept, format: old.format, replaces: old}
 	b.stream.Between(func() { old.taken = map[threadProbe]bool{} })
-	if err := b.start(next); err != nil {
+	err := b.start(next)
+	for _, p := range kept {
+		err, p.refused = cmp.Or(err, p.refused), nil
+	}
+	if err != nil {
 		err = errors.Join(err, next.stop())
 		b.stream.Between(func() { old.taken = nil })
 		return old, err
 	}
-	err := old.stop()
+	err = old.stop()
 	b.stream.Between(func() { next.replaces = nil })
 	return next, err
 }

@@ -89,14 +89,16 @@ type source struct {
 	*probe
 	batch  *batch
 	number uint32
+	// counted is how many hits the kernel had passed over at the last look.
+	counted uint64
 	// fixed and strings are its fields, in order. The first is its number, and the first and the last string are
-	// the thread's name.
+	// the thread's name. A tracepoint has none.
 	fixed, strings []field
 }
 
 // made reports whether an entry is of this probe. A hit that is under way while a sampler opens can slip past its filter.
 func (s *source) made(raw []byte) bool {
-	return binary.LittleEndian.Uint32(raw[s.fixed[0].offset:]) == s.number
+	return len(s.fixed) == 0 || binary.LittleEndian.Uint32(raw[s.fixed[0].offset:]) == s.number
 }
 
 // span reads a string's __data_loc.
@@ -125,10 +127,14 @@ func (s *source) unpack(raw []byte, values []value) []value {
 		}
 	}
 	last := len(s.strings) - 1
+	if last < 0 {
+		return values
+	}
 	_, left := s.strings[last].span(raw)
 	cut := left == 0
 	for i := last - 1; s.strings[i].arg >= 0; i-- {
-		v := value{s.text(raw, i), cut}
+		v := value{data: s.text(raw, i), cut: cut}
+		_, v.length = s.strings[i].span(raw)
 		if cut && len(v.data) > 0 {
 			v.data, cut = v.data[:len(v.data)-1], false
 		}

@@ -1,6 +1,8 @@
 package fetch
 
 import (
+	"encoding/binary"
+
 	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
@@ -22,15 +24,21 @@ func (b *tracer) handle(r *perf.Record) {
 			delete(b.heard, r.TID)
 		}
 		b.processes.note(r)
+		b.names.note(r)
 		return
 	}
-	src, process := r.Sampler.Tag.(*source), b.processes.traced(r.PID)
+	src := r.Sampler.Tag.(*source)
+	process := b.processOf(src, r)
 	if process == nil || !src.made(r.Raw) || b.repeats(src, r) {
 		return
 	}
 	b.machine.load(src, r)
 	b.hit = backend.Hit{PID: r.PID, TID: r.TID, CPU: r.CPU, Time: r.Time, Data: b.hit.Data}
-	copy(b.hit.Comm[:], src.text(r.Raw, 0))
+	if isTracepoint(src.Kernel) {
+		copy(b.hit.Comm[:], b.names.of(r.TID, r.CPU))
+	} else {
+		copy(b.hit.Comm[:], src.text(r.Raw, 0))
+	}
 	for _, p := range src.points {
 		var slots plan.Slots
 		if p.stateful {
@@ -38,7 +46,7 @@ func (b *tracer) handle(r *perf.Record) {
 				p.dropped++
 				continue
 			}
-			slots = process.slotsOf(p.Site)
+			slots = process.slotsOf(p.Site, src.Kernel != nil)
 		}
 		before := len(slots)
 		var emitted bool
@@ -51,6 +59,27 @@ func (b *tracer) handle(r *perf.Record) {
 			p.dropped++
 		}
 	}
+}
+
+// processOf returns the process of a sample, or nil if it is not traced. The kernel also runs as the idle task, and as
+// threads that have been reaped, whose ids perf gives as -1: it puts those right.
+func (b *tracer) processOf(src *source, r *perf.Record) *process {
+	if src.Kernel == nil {
+		return b.processes.traced(r.PID)
+	}
+	const commonPID = 4
+	tid := int32(binary.LittleEndian.Uint32(r.Raw[commonPID:]))
+	if tid == 0 && b.config.Everyone {
+		b.processes.follow(0)
+		return b.processes.byPID[0]
+	}
+	if r.TID < 0 && b.firstNamespace {
+		r.TID = tid
+	}
+	if r.PID < 0 { // the main thread is the last to be reaped
+		r.PID = max(r.TID, 0)
+	}
+	return b.processes.traced(r.PID)
 }
 
 // repeats reports whether a sample is of a hit that was recorded already.

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -54,6 +55,7 @@ type cluster struct {
 }
 
 // witness is a string at the last byte that is wanted of a piece, where integers and pointers tend to have a NUL.
+// That of a kprobe is of its first or its last word: see kernelWitness.
 type witness struct {
 	place tracefs.Place
 	piece int
@@ -69,13 +71,20 @@ type layout struct {
 	pieces    []piece
 	clusters  []*cluster
 	stack     int
+	callers   bool
+	// control is the argument of that name, which a kprobe has if it reads memory.
+	control int
 
 	byText             map[string]int // pieces, by their argument
 	count, text, fixed int            // what is spent of the limits
 }
 
 func newLayout(at *plan.Point) *layout {
-	return &layout{at: at, registers: map[cpu.Reg]int{}, byText: map[string]int{}}
+	l := &layout{at: at, registers: map[cpu.Reg]int{}, byText: map[string]int{}}
+	if at.Kernel != nil {
+		l.spend(arg{text: control, size: 4}, 1)
+	}
+	return l
 }
 
 // spend takes room for count arguments like a, if there is so much.
@@ -100,7 +109,7 @@ func (l *layout) register(r cpu.Reg) (int, bool) {
 		return i, true
 	}
 	a := arg{text: l.at.CPU.RegName(r) + ":u64", typ: "u64", size: 8}
-	if !l.at.CPU.KernelShows(r) || !l.spend(a, 1) {
+	if isTracepoint(l.at.Kernel) || !l.at.CPU.KernelShows(r) || !l.spend(a, 1) {
 		return 0, false
 	}
 	l.registers[r] = l.add(a)
@@ -130,7 +139,11 @@ func (l *layout) memory(place tracefs.Place, size int, witnessed bool) (int, boo
 		i, p.arg = len(l.pieces), l.add(a)
 		l.pieces, l.byText[a.text] = append(l.pieces, p), i
 	}
-	if witnessed && l.pieces[i].cluster == nil {
+	switch {
+	case l.pieces[i].cluster != nil:
+	case l.at.Kernel != nil && size > 0:
+		return i, l.witness(i, place, place.Plus(int64(size-witnessSize)))
+	case witnessed:
 		return i, l.witness(i, place.Plus(int64(size-1)))
 	}
 	return i, true
@@ -151,41 +164,56 @@ func (l *layout) base(place tracefs.Place, p *piece) (ok bool) {
 	return true
 }
 
-// witness puts piece i, whose last byte is given, into a cluster.
-func (l *layout) witness(i int, last tracefs.Place) bool {
-	text, ok := last.Arg(l.at, stringType)
-	if !ok {
-		return false
+// witnessText spells the witness of a place.
+func (l *layout) witnessText(place tracefs.Place) (string, bool) {
+	if l.at.Kernel != nil {
+		return kernelWitness(place, l.at)
 	}
-	p, w := &l.pieces[i], witness{place: last, piece: i}
+	return place.Arg(l.at, stringType)
+}
+
+// witness puts piece i, which wants witnesses at these places, into a cluster.
+func (l *layout) witness(i int, places ...tracefs.Place) bool {
+	var text string
+	var own []witness
+	for _, place := range places {
+		var ok bool
+		if text, ok = l.witnessText(place); !ok {
+			return false
+		}
+		own = append(own, witness{place: place, piece: i})
+	}
+	p := &l.pieces[i]
 	for _, c := range l.clusters {
-		below, above := c.ends[1].place.Offset()-last.Offset(), last.Offset()-c.ends[0].place.Offset()
-		if c.pointer != p.pointer || c.register != p.register || max(below, above) > page || min(below, above) < -page {
-			continue
+		ends := outermost(append(c.ends[:], own...))
+		if c.pointer == p.pointer && c.register == p.register && uint64(ends[1].place.Offset()-ends[0].place.Offset()) <= page {
+			c.ends, p.cluster = ends, c
+			return true
 		}
-		if above < 0 {
-			c.ends[0] = w
-		} else if below < 0 {
-			c.ends[1] = w
-		}
-		p.cluster = c
-		return true
 	}
 	const moreDigits = "0000" // that an end may come to have
 	if !l.spend(arg{text: text + moreDigits, size: 4}, 2) {
 		return false
 	}
-	p.cluster = &cluster{p.pointer, p.register, [2]witness{w, w}}
+	p.cluster = &cluster{p.pointer, p.register, outermost(own)}
 	l.clusters = append(l.clusters, p.cluster)
 	return true
 }
 
+func outermost(all []witness) [2]witness {
+	byOffset := func(a, b witness) int { return cmp.Compare(a.place.Offset(), b.place.Offset()) }
+	return [2]witness{slices.MinFunc(all, byOffset), slices.MaxFunc(all, byOffset)}
+}
+
 // finish adds the witnesses, now that the ends of the clusters are known.
 func (l *layout) finish() {
+	if l.at.Kernel != nil && len(l.pieces) > 0 {
+		l.control = l.add(arg{text: control, typ: stringType, size: 4, witness: true})
+	}
 	for _, c := range l.clusters {
 		for i := range c.ends {
 			w := &c.ends[i]
-			text, _ := w.place.Arg(l.at, stringType)
+			text, _ := l.witnessText(w.place)
 			if w.arg = slices.IndexFunc(l.args, func(a arg) bool { return a.text == text }); w.arg < 0 {
 				w.arg = l.add(arg{text: text, typ: stringType, size: 4, witness: true})
 			}

@@ -40,11 +40,15 @@ func lower(points []*point) *layout {
 		l.leaves(e)
 	}
 	for _, c := range captures {
-		switch c.Kind {
-		case plan.Stack:
+		switch inKernel := l.at.Kernel != nil; {
+		case c.Kind == plan.Stack && !inKernel:
 			l.stack = max(l.stack, c.Max)
-		case plan.CString:
-			l.address(c.From, 0, 0, false)
+		case c.Kind == plan.Callers:
+			l.callers = inKernel
+		case c.Kind == plan.CString:
+			if l.address(c.From, 0, 0, false); inKernel {
+				l.address(c.From, 0, 1, true) // tells an empty string from a failure
+			}
 		}
 	}
 	for from := 0; from < maxFixed; from += maxArray {
@@ -87,16 +91,19 @@ func (l *layout) leaves(e plan.Expr) bool {
 
 // address fetches memory wherever e may point, skip bytes further on.
 func (l *layout) address(e plan.Expr, skip, size int, witnessed bool) bool {
+	if isTracepoint(l.at.Kernel) {
+		return inPayload(e)
+	}
 	places, complete := tracefs.Locate(e, l.at.CPU)
 	for _, place := range places {
-		_, ok := l.memory(place.Plus(int64(skip)), size, witnessed)
+		_, ok := l.memory(absolute(place, l.at).Plus(int64(skip)), size, witnessed)
 		complete = complete && ok
 	}
 	return complete
 }
 
 // bytes fetches one array's worth of a range. Of a range whose length is known only at the hit, it takes as much as
-// might be wanted. That needs no witness, which could be a very long string: its bytes that are not 0 must do.
+// might be wanted. In a program that needs no witness, which could be a very long string: its bytes that are not 0 must do.
 func (l *layout) bytes(c plan.Capture, from int) {
 	length := uint64(c.Max)
 	n, known := c.Len.(plan.Const)
@@ -106,6 +113,14 @@ func (l *layout) bytes(c plan.Capture, from int) {
 	if size := min(int(length)-from, maxArray); size > 0 {
 		l.address(c.From, from, size, known)
 	}
+}
+
+// where names the place of a point, for a message.
+func where(p *plan.Point) string {
+	if p.Kernel != nil {
+		return p.Kernel.String()
+	}
+	return fmt.Sprintf("%v in %q", p.Address, p.Path)
 }
 
 // checkDecisions refuses points that would give too many events or too few.
@@ -132,8 +147,8 @@ func checkDecisions(probes []*probe) error {
 				}
 				for _, e := range decisions(p.Plan) {
 					if !computable(pr.layout, p, e) {
-						return fmt.Errorf("at %v in %q, tracefs cannot fetch what decides whether a hit is an event; "+
-							"use --backend bpf", p.Address, p.Path)
+						return fmt.Errorf("at %s, tracefs cannot fetch what decides whether a hit is an event; "+
+							"use --backend bpf", where(&p.Point.Point))
 					}
 				}
 			}

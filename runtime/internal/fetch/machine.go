@@ -13,12 +13,13 @@ import (
 // No process has the last page, and for one address in it, FETCH_TOKEN_COMM, the kernel makes up a string.
 const lastPage = math.MaxUint64 - page + 1
 
-// machine is a thread at a hit, as far as the fetched values show it. It implements plan.Machine.
+// machine is a thread at a hit, as far as the fetched values show it. It implements plan.KernelMachine.
 type machine struct {
 	layout *layout
 	sample *perf.Record
 	values []value   // by argument
 	places []address // by piece
+	pc     [8]byte   // of a kprobe
 
 	// These are of the point that is running.
 	tries []plan.Try
@@ -31,6 +32,8 @@ type value struct {
 	data []byte
 	// cut says that the kernel's room for strings ran out, in this one or before it.
 	cut bool
+	// length is what the kernel gives as that of a string.
+	length int
 }
 
 // address is where the kernel looked for a piece. It is not known if a pointer on the way could not be read, and
@@ -44,6 +47,13 @@ type address struct {
 func (m *machine) load(src *source, sample *perf.Record) {
 	m.layout, m.sample = src.layout, sample
 	m.values, m.places = src.unpack(sample.Raw, m.values), m.places[:0]
+	at, sound := m.layout.at, true
+	if at.Kernel != nil {
+		if arg, ok := m.layout.registers[at.CPU.PC]; ok {
+			m.values[arg].data = binary.LittleEndian.AppendUint64(m.pc[:0], ownAddress(at, sample.Raw))
+		}
+		sound = len(m.layout.pieces) == 0 || m.values[m.layout.control].length == 0
+	}
 	for _, p := range m.layout.pieces {
 		place := address{uint64(p.offset), true}
 		if p.register >= 0 {
@@ -53,7 +63,7 @@ func (m *machine) load(src *source, sample *perf.Record) {
 			data, _ := m.copied(p.pointer, m.places[p.pointer].at, pointer.size)
 			place = address{place.at + word(data), len(data) == pointer.size}
 		}
-		place.known = place.known && place.at < lastPage
+		place.known = place.known && sound && place.at < lastPage
 		m.places = append(m.places, place)
 	}
 }
@@ -67,6 +77,8 @@ func word(data []byte) uint64 {
 func (m *machine) Now() uint64 { return m.sample.Time }
 
 func (m *machine) Stack(p []byte) int { return copy(p, m.sample.Stack) }
+
+func (m *machine) Callers(p []byte) int { return copy(p[:len(p)&^7], m.sample.Callers) }
 
 func (m *machine) Reg(r cpu.Reg) (uint64, plan.Fault) {
 	if i := int(r) - int(firstTry); i >= 0 && i < len(m.tries) {
@@ -92,6 +104,9 @@ func (m *machine) unknown(e plan.Expr) bool {
 }
 
 func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {
+	if isTracepoint(m.layout.at.Kernel) {
+		return m.readPayload(at, p)
+	}
 	if at >= lastPage {
 		return 0, plan.Unreadable
 	}
@@ -121,7 +136,7 @@ func (m *machine) copied(i int, at uint64, want int) (data []byte, unreadable bo
 	p, place := &m.layout.pieces[i], m.places[i]
 	v, from := m.values[p.arg], at-place.at
 	if !place.known || from >= uint64(len(v.data)) {
-		return nil, place.known && from == 0 && !v.cut
+		return nil, place.known && from == 0 && !v.cut && m.layout.at.Kernel == nil
 	}
 	end := min(from+uint64(want), uint64(len(v.data)))
 	if p.size == 0 {
@@ -142,6 +157,9 @@ func (m *machine) copied(i int, at uint64, want int) (data []byte, unreadable bo
 
 // readable reports whether piece i could read the page of an address within it.
 func (m *machine) readable(i int, at uint64) bool {
+	if m.layout.at.Kernel != nil {
+		return m.attested(i, at, true)
+	}
 	p, start := &m.layout.pieces[i], m.places[i].at
 	// Another thread may clear a pointer between two arguments. Past a second one, that leaves stale bytes.
 	trusted := !p.deep || p.cluster == nil
@@ -162,6 +180,9 @@ func (m *machine) readable(i int, at uint64) bool {
 // unreadable reports whether a witness of piece i shows that the page of an address could not be read. A string
 // also fails by running off the end of its memory, but not one that begins with a NUL.
 func (m *machine) unreadable(i int, at uint64) bool {
+	if m.layout.at.Kernel != nil {
+		return m.attested(i, at, false)
+	}
 	c := m.layout.pieces[i].cluster
 	if c == nil {
 		return false

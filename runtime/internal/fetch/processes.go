@@ -26,6 +26,8 @@ type processes struct {
 
 type process struct {
 	sites map[backend.PointID]plan.Slots
+	// inKernel has the sites whose slots outlast an exec, as the kernel's calls do.
+	inKernel map[backend.PointID]bool
 	// forgotten counts, by site, the slots that were dropped while the process might still ask for them.
 	forgotten map[backend.PointID]int
 	// goneAt is a time at which it was no more, or 0.
@@ -48,26 +50,30 @@ func (ps *processes) follow(pid int32) bool {
 	if ps.byPID[pid] != nil {
 		return false
 	}
-	ps.byPID[pid] = &process{sites: map[backend.PointID]plan.Slots{}, forgotten: map[backend.PointID]int{}}
+	ps.byPID[pid] = &process{
+		sites: map[backend.PointID]plan.Slots{}, inKernel: map[backend.PointID]bool{}, forgotten: map[backend.PointID]int{},
+	}
 	return true
 }
 
-func (p *process) slotsOf(site backend.PointID) plan.Slots {
+func (p *process) slotsOf(site backend.PointID, inKernel bool) plan.Slots {
 	if p.sites[site] == nil {
-		p.sites[site] = plan.Slots{}
+		p.sites[site], p.inKernel[site] = plan.Slots{}, inKernel
 	}
 	return p.sites[site]
 }
 
-// forget drops the slots of a process, which may be nil.
-func (ps *processes) forget(p *process) {
+// forget drops the slots of a process, which may be nil. An exec spares those of the kernel's sites.
+func (ps *processes) forget(p *process, exec bool) {
 	if p == nil {
 		return
 	}
-	for _, slots := range p.sites {
-		ps.slots -= len(slots)
+	for site, slots := range p.sites {
+		if !exec || !p.inKernel[site] {
+			ps.slots -= len(slots)
+			delete(p.sites, site)
+		}
 	}
-	clear(p.sites)
 }
 
 func (ps *processes) forgetAll() {
@@ -78,7 +84,7 @@ func (ps *processes) forgetAll() {
 		for site, slots := range p.sites {
 			p.forgotten[site] += len(slots)
 		}
-		ps.forget(p)
+		ps.forget(p, false)
 	}
 }
 
@@ -92,7 +98,7 @@ func (p *process) missed(site backend.PointID) bool {
 }
 
 func (ps *processes) remove(pid int32) {
-	ps.forget(ps.byPID[pid])
+	ps.forget(ps.byPID[pid], false)
 	delete(ps.byPID, pid)
 }
 
@@ -105,7 +111,7 @@ func (ps *processes) note(r *perf.Record) {
 			ps.follow(r.PID)
 		}
 	case r.Kind == perf.Exec:
-		ps.forget(ps.byPID[r.PID])
+		ps.forget(ps.byPID[r.PID], true)
 	case r.Kind == perf.Lost:
 		ps.adoptChildren()
 	}
@@ -121,7 +127,7 @@ func (ps *processes) sweep(reached uint64) {
 	for pid, p := range ps.byPID {
 		if p.goneAt != 0 && p.goneAt < reached {
 			ps.remove(pid)
-		} else if p.goneAt == 0 && errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) {
+		} else if p.goneAt == 0 && pid != 0 && errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) {
 			p.goneAt = perf.Now()
 		}
 	}

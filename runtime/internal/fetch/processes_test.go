@@ -31,7 +31,7 @@ func TestChildrenAreFoundAfterALossAndDroppedAfterTheirLastRecord(t *testing.T) 
 	ps, pid := processes{byPID: map[int32]*process{}}, int32(cat.Process.Pid)
 	ps.follow(int32(os.Getpid()))
 	ps.note(&perf.Record{Kind: perf.Lost})
-	ps.traced(pid).slotsOf(0)[plan.SlotKey{}], ps.slots = plan.SlotValue{}, 1
+	ps.traced(pid).slotsOf(0, false)[plan.SlotKey{}], ps.slots = plan.SlotValue{}, 1
 
 	alive := perf.Now()
 	in.Close()
