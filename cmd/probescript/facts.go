@@ -79,7 +79,7 @@ func (m machine) before(major, minor int) bool {
 }
 
 func (m machine) facts() []fact {
-	return []fact{m.kernel(), m.options(), m.btf(), m.capabilities(), m.namespace(), m.tracefs(), m.paranoia(), m.lockdown(), m.yama(), m.seccomp()}
+	return []fact{m.kernel(), m.options(), m.kprobes(), m.tracepoints(), m.btf(), m.capabilities(), m.namespace(), m.tracefs(), m.paranoia(), m.lockdown(), m.yama(), m.seccomp()}
 }
 
 func (m machine) kernel() fact {
@@ -95,13 +95,19 @@ func (m machine) kernel() fact {
 	return f
 }
 
-func (m machine) options() fact {
+// config returns the options that the kernel was built with, or "".
+func (m machine) config() string {
 	config := m.read("boot/config-" + m.release)
 	raw, _ := os.ReadFile(filepath.Join(m.root, "proc/config.gz"))
 	if packed, err := gzip.NewReader(bytes.NewReader(raw)); err == nil {
 		text, _ := io.ReadAll(packed)
 		config = string(text)
 	}
+	return config
+}
+
+func (m machine) options() fact {
+	config := m.config()
 	if config == "" {
 		return newFact("options", "unknown: there is no /proc/config.gz or /boot/config-"+m.release)
 	}
@@ -115,6 +121,23 @@ func (m machine) options() fact {
 		f.Hinders = append(f.Hinders, "tracefs")
 	}
 	return f
+}
+
+func (m machine) kprobes() fact {
+	if m.read("sys/bus/event_source/devices/kprobe/type") == "" {
+		return newFact("kprobes", "absent: kernel: and module targets need a kernel with CONFIG_KPROBES and CONFIG_KPROBE_EVENTS")
+	}
+	return newFact("kprobes", "present")
+}
+
+func (m machine) tracepoints() fact {
+	if m.read("sys/bus/event_source/devices/tracepoint/type") == "" {
+		return newFact("tracepoints", "absent: they need a kernel with CONFIG_EVENT_TRACING")
+	}
+	if config := m.config(); config != "" && !strings.Contains(config, "CONFIG_FTRACE_SYSCALLS=y") {
+		return newFact("tracepoints", "present, but syscalls:* needs a kernel with CONFIG_FTRACE_SYSCALLS")
+	}
+	return newFact("tracepoints", "present")
 }
 
 func (m machine) btf() fact {

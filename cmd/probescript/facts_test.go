@@ -40,3 +40,20 @@ func TestObstacles(t *testing.T) {
 		}
 	}
 }
+
+func TestKernelProbesAreShown(t *testing.T) {
+	const sources = "sys/bus/event_source/devices/"
+	for _, c := range []struct {
+		files                map[string]string
+		kprobes, tracepoints string
+	}{
+		{map[string]string{sources + "kprobe/type": "8\n"}, "present", "CONFIG_EVENT_TRACING"},
+		{map[string]string{sources + "tracepoint/type": "2\n"}, "CONFIG_KPROBES", "present"},
+		{map[string]string{sources + "tracepoint/type": "2\n", "boot/config-": "CONFIG_FTRACE=y\n"}, "CONFIG_KPROBES", "CONFIG_FTRACE_SYSCALLS"},
+	} {
+		m := readMachine(fixture.Dir(t, c.files))
+		if k, tp := m.kprobes().Value, m.tracepoints().Value; !strings.Contains(k, c.kprobes) || !strings.Contains(tp, c.tracepoints) {
+			t.Errorf("with %v, kprobes are %q and tracepoints %q; want %s and %s", c.files, k, tp, c.kprobes, c.tracepoints)
+		}
+	}
+}
