@@ -33,14 +33,27 @@ type abbrev struct {
 	leavesUnit  bool
 }
 
+// abbrevTable is decoded when a DIE other than a unit's root needs it: most look-ups enter few units.
 type abbrevTable struct {
+	source          wire.Cursor
+	encoding        Encoding
+	abbrevs, fields int
+	// leavesUnit says that some DIE may refer to another unit.
+	leavesUnit bool
+	rootCode   uint64
+	root       abbrev
+
+	once sync.Once
 	// dense has the codes that count up from 1, as most producers' do.
 	dense  []abbrev
 	sparse map[uint64]*abbrev
 }
 
 func (t *abbrevTable) find(code uint64) *abbrev {
-	if code-1 < uint64(len(t.dense)) {
+	if code == t.rootCode {
+		return &t.root
+	}
+	if t.once.Do(t.decode); code-1 < uint64(len(t.dense)) {
 		return &t.dense[code-1]
 	}
 	return t.sparse[code]
@@ -76,7 +89,7 @@ func (f *file) abbrevTable(offset uint64, e Encoding) *abbrevTable {
 		if cache.decoded.Load() > maxOverlap*(c.Pos()+c.Left()) {
 			c.Failf("its tables overlap")
 		}
-		table := readAbbrevs(&c, e)
+		table := skimAbbrevs(&c, e)
 		cache.decoded.Add(c.Pos() - offset)
 		if !f.check(c.Err()) {
 			return &abbrevTable{}
@@ -85,17 +98,29 @@ func (f *file) abbrevTable(offset uint64, e Encoding) *abbrevTable {
 	})
 }
 
-// countAbbrevs measures a table, so that it can be allocated at once.
-func countAbbrevs(c wire.Cursor) (abbrevs, fields int) {
-	for c.More() && c.ULEB() != 0 {
-		abbrevs++
-		c.ULEB()
+// skimAbbrevs checks and measures a table, and decodes the layout of a compilation unit's root.
+func skimAbbrevs(c *wire.Cursor, e Encoding) *abbrevTable {
+	t := &abbrevTable{source: *c, encoding: e}
+	for c.More() {
+		code := c.ULEB()
+		if code == 0 {
+			break
+		}
+		start, first := *c, t.fields
+		tag := Tag(c.ULEB())
 		c.Skip(1)
-		for readField(&c).form != 0 {
-			fields++
+		for f := readField(c); f.form != 0; f = readField(c) {
+			t.fields++
+			t.leavesUnit = t.leavesUnit || f.form.leavesUnit()
+		}
+		if t.abbrevs++; t.fields-first > maxAttributes {
+			c.Failf("a DIE has more than %d attributes", maxAttributes)
+		} else if tag == dwarf.TagCompileUnit && t.rootCode == 0 {
+			t.rootCode = code
+			t.root.read(&start, e, nil)
 		}
 	}
-	return abbrevs, fields
+	return t
 }
 
 func readField(c *wire.Cursor) field {
@@ -106,31 +131,35 @@ func readField(c *wire.Cursor) field {
 	return f
 }
 
-func readAbbrevs(c *wire.Cursor, e Encoding) *abbrevTable {
-	abbrevCount, fieldCount := countAbbrevs(*c)
-	all, fields := make([]abbrev, abbrevCount), make([]field, 0, fieldCount)
-	table := &abbrevTable{}
+// decode meets no damage, since the skim did not.
+func (t *abbrevTable) decode() {
+	c := t.source
+	all, fields := make([]abbrev, t.abbrevs), make([]field, 0, t.fields)
 	for i := range all {
-		code, a, first := c.ULEB(), &all[i], len(fields)
-		a.tag, a.children = Tag(c.ULEB()), c.U8() != 0
-		for f := readField(c); f.form != 0; f = readField(c) {
-			f.size = int8(f.form.size(e))
-			fields = append(fields, f)
-		}
-		if a.fields = slices.Clip(fields[first:]); len(a.fields) > maxAttributes {
-			c.Failf("a DIE has more than %d attributes", maxAttributes)
-		}
-		a.summarize()
-		if len(table.dense) == i && code == uint64(i+1) {
-			table.dense = all[:i+1]
+		code := c.ULEB()
+		fields = all[i].read(&c, t.encoding, fields)
+		if len(t.dense) == i && code == uint64(i+1) {
+			t.dense = all[:i+1]
 			continue
 		}
-		if table.sparse == nil {
-			table.sparse = map[uint64]*abbrev{}
+		if t.sparse == nil {
+			t.sparse = map[uint64]*abbrev{}
 		}
-		table.sparse[code] = a
+		t.sparse[code] = &all[i]
 	}
-	return table
+}
+
+// read decodes what follows the code. It appends the fields to those of the table so far.
+func (a *abbrev) read(c *wire.Cursor, e Encoding, fields []field) []field {
+	first := len(fields)
+	a.tag, a.children = Tag(c.ULEB()), c.U8() != 0
+	for f := readField(c); f.form != 0; f = readField(c) {
+		f.size = int8(f.form.size(e))
+		fields = append(fields, f)
+	}
+	a.fields = slices.Clip(fields[first:])
+	a.summarize()
+	return fields
 }
 
 func (a *abbrev) summarize() {

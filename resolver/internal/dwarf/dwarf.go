@@ -50,6 +50,7 @@ type Data struct {
 	missing    []string
 
 	indexed   [nameKinds]sync.Once
+	sifts     atomic.Int32
 	byAddress func() spans[*Unit]
 	err       atomic.Pointer[error]
 }

@@ -18,6 +18,7 @@ type scope struct {
 // scan passes over the unit's DIEs without decoding them. It visits the end of a list of children too, with a nil
 // abbrev, the offset that follows, and the depth of their parent. The root has depth 0.
 func (u *Unit) scan(visit func(offset uint64, a *abbrev, depth int)) {
+	u.abbrevs.once.Do(u.abbrevs.decode)
 	for offset, depth := u.root, 0; offset < uint64(len(u.bytes)); {
 		a, next := u.passQuickly(offset)
 		if next == 0 {

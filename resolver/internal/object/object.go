@@ -16,6 +16,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -125,6 +126,15 @@ func Parse(path string, image []byte) (*File, error) {
 
 // Image returns the whole file.
 func (f *File) Image() []byte { return f.image }
+
+// Release takes a part of the mapping out of this process's memory, until it is next read. It ignores other bytes.
+func (f *File) Release(part []byte) {
+	const page = 64 << 10 // the largest
+	start := uintptr(unsafe.Pointer(unsafe.SliceData(part))) - uintptr(unsafe.Pointer(unsafe.SliceData(f.image)))
+	if f.mapped && start < uintptr(len(f.image)) {
+		_ = unix.Madvise(f.image[start&^(page-1):int(start)+len(part)], unix.MADV_DONTNEED) // it is only advice
+	}
+}
 
 // Close unmaps the file. It waits for sections that are being inflated.
 func (f *File) Close() error {

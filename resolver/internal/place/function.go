@@ -3,6 +3,7 @@ package place
 import (
 	godwarf "debug/dwarf"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -111,7 +112,15 @@ func (f *Finder) Copies(s spec.Spec) ([]Copy, error) {
 			}
 		}
 		aliasFit := m.best
-		for _, d := range data.Functions(func(name string) bool { return others[name] || q.MayFit(name) }) {
+		match := func(name string) bool { return others[name] || q.MayFit(name) }
+		var found []dwarf.DIE
+		if f.Image.Kernel != nil && !s.Name.IsGlob() { // it is large, and its units seldom refer to each other
+			others[s.Name.Text()] = true
+			found = data.FunctionsNamed(slices.Collect(maps.Keys(others)), match)
+		} else {
+			found = data.Functions(match)
+		}
+		for _, d := range found {
 			name := image.SourceName(d)
 			fit := q.Fit(name, d.LinkageName())
 			if alias, ok := aliased[d.Origin()]; ok && aliasFit > fit {
