@@ -115,6 +115,10 @@ func askList(r *resolver.Resolver, q resolver.Query) (answer, error) {
 			member("name", text(one.Name)), member("target", text(one.Target)),
 			member("file", textOrNil(one.File)), member("line", lineOrNil(one.Line)), member("address", address),
 		}
+		if one.Tracepoint {
+			a.add("tracepoint", members[:2]...)
+			continue
+		}
 		if !one.Marker {
 			a.add("function", append(members, member("inlined", boolean(one.Inlined)), member("ifunc", boolean(one.IFunc)))...)
 			continue

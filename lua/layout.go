@@ -95,6 +95,9 @@ func layOutVars(list plan.Value) string {
 	var lines []string
 	for _, site := range list.Items {
 		heading := fmt.Sprintf("%s at %s:%s", cell(site, "func"), cell(site, "target"), cell(site, "address"))
+		if cell(site, "target") == "tracepoint" {
+			heading = "tracepoint " + cell(site, "func")
+		}
 		if holds(site, "inlined") {
 			heading += ", inlined"
 		}

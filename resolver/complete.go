@@ -89,6 +89,9 @@ func (c *Completer) Spec(text string, programs Programs) Completion {
 		})
 	}
 	return c.complete(point, func(found *Completion) {
+		if c.addBarePoints(found, name) {
+			return
+		}
 		c.each(name, programs, func(t target, local bool) {
 			markers, _ := sdt.Read(t.Image.File)
 			for _, m := range markers {
@@ -109,6 +112,9 @@ func (c *Completer) Type(text string, programs Programs) Completion {
 	name, point, named := cutTarget(text)
 	word := point[strings.LastIndexByte(point, ' ')+1:]
 	return c.complete(word, func(found *Completion) {
+		if c.addBareTypes(found, name) {
+			return
+		}
 		c.each(name, programs, func(t target, local bool) {
 			if local && t.Image.DWARF() != nil {
 				t.Image.DWARF().Types(func(name string) bool { found.add(strings.Clone(escape(name))); return false })

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"probescript/resolver/internal/assemble"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/place"
@@ -34,12 +35,18 @@ func (c *Completer) Expr(text string, q Query) Completion {
 			found.add(strings.Fields("string s8 s16 s32 s64 u8 u16 u32 u64 x8 x16 x32 x64 f32 f64")...)
 			return
 		}
+		if s, places, isBare := c.barePlaces(q); isBare {
+			for _, p := range places {
+				addBareNames(found, p, s.Kind == spec.Return, isMember, operandAtEnd(owner))
+			}
+			return
+		}
 		s, places := c.places(q)
 		for _, p := range places {
 			scope := returned{frame.New(p.Position), s.Kind == spec.Return}
 			switch {
 			case isMember:
-				addMembers(found, scope, operandAtEnd(owner))
+				addMembers(found, capture.Evaluator{CPU: scope.CPU(), Scope: scope}, operandAtEnd(owner))
 			case strings.HasPrefix(word, "%"):
 				for _, register := range scope.CPU().Registers {
 					found.add("%" + register.Name)
@@ -62,12 +69,17 @@ func (c *Completer) Expr(text string, q Query) Completion {
 // Field completes the name of a value that the events of q would hold.
 func (c *Completer) Field(word string, q Query) Completion {
 	return c.complete(word, func(found *Completion) {
-		s, places := c.places(q)
 		request, err := newRequest(q)
-		if err != nil || places == nil {
+		if err != nil {
 			return
 		}
-		site, _ := (&gathering{spec: s, request: request}).build(places[0])
+		var site assemble.Site
+		if s, bare, isBare := c.barePlaces(q); len(bare) > 0 {
+			request.KernelStacks = c.r.kernelStacks(s.Target)
+			site, _ = (&gathering{spec: s, request: request}).buildBare(bare[0], false)
+		} else if s, places := c.places(q); !isBare && places != nil {
+			site, _ = (&gathering{spec: s, request: request}).build(places[0])
+		}
 		for _, point := range site.Points {
 			for _, field := range point.Fields {
 				found.add(field.Name)
@@ -144,11 +156,11 @@ func addVariables(found *Completion, scope returned) {
 }
 
 // addMembers adds the members of an expression, or of what it points to.
-func addMembers(found *Completion, scope returned, text string) {
+func addMembers(found *Completion, ev capture.Evaluator, text string) {
 	it, err := syntax.Parse(text)
 	for depth := 0; err == nil && depth < types.MaxNesting; depth++ {
 		var x capture.Operand
-		if x, err = (capture.Evaluator{CPU: scope.CPU(), Scope: scope}).Item(it); err != nil || x.Type.Kind == types.Array {
+		if x, err = ev.Item(it); err != nil || x.Type.Kind == types.Array {
 			return
 		}
 		for _, m := range x.Type.Fields() {

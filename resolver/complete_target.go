@@ -23,6 +23,9 @@ func (c *Completer) addTargets(found *Completion, programs Programs) {
 			found.add(shortName(library))
 		}
 	})
+	if found.Word != "" {
+		found.add("kernel:", "tracepoint:")
+	}
 	dir, start := filepath.Split(spec.Name(found.Word).Text())
 	for name, info := range entries(dir+".", start) {
 		switch {

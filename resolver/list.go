@@ -15,7 +15,7 @@ import (
 	"probescript/resolver/internal/spec"
 )
 
-// Listed is a function, or one site of a marker.
+// Listed is a function, a tracepoint, or one site of a marker.
 type Listed struct {
 	Target string
 	// Name is the POINT that means it: "f", or "%provider:name".
@@ -26,6 +26,8 @@ type Listed struct {
 	// Address is 0 for a function that is only inlined. For an IFUNC it is that of the resolver.
 	Address                addr.Link
 	Inlined, IFunc, Marker bool
+	// Tracepoint says that it is one, whose Name is as in "sched:sched_switch".
+	Tracepoint bool
 	// Operands are a marker's arguments as its note has them, such as "-4@%edi".
 	Operands []string
 }
@@ -33,6 +35,9 @@ type Listed struct {
 // List returns, by name, the functions or the markers that q.Spec matches. A TARGET alone gives all of both.
 func (r *Resolver) List(q Query) (list []Listed, warnings []string, err error) {
 	defer r.survive(&err)()
+	if list, isBare, err := r.listBare(q.Spec); isBare {
+		return list, nil, err
+	}
 	s, whole, err := r.parseListing(q)
 	if err != nil {
 		return nil, nil, err

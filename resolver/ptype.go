@@ -32,6 +32,11 @@ func (r *Resolver) Type(q Query) (found Type, err error) {
 	if err != nil || s.Kind != spec.Entry || s.File != "" {
 		return found, fmt.Errorf(`%q names no type; write TARGET:TYPE, as in "tst:struct req"`, q.Spec)
 	}
+	if named, err := r.bareType(s.Target, s.Name.Text()); err != nil {
+		return found, err
+	} else if named != nil {
+		return layout(named), nil
+	}
 	_, err = r.eachTarget(s.Target, q.Programs, func(t target) error {
 		named, err := t.Image.TypeNamed(s.Name.Text(), nil)
 		if err == nil && found.Type == "" {

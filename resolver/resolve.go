@@ -36,11 +36,15 @@ func (r *Resolver) Resolve(q Query) (_ Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
+	request.KernelStacks = r.kernelStacks(s.Target)
+	all := gathering{spec: s, request: request, tracing: !q.Offline, unknown: make([][]error, len(request.Items))}
+	if t := r.bare(s.Target, all.tracing); t != nil {
+		return all.addBare(t, false)
+	}
 	targets, err := r.targetsOf(s.Target, q)
 	if err != nil {
 		return Result{}, err
 	}
-	all := gathering{spec: s, request: request, tracing: !q.Offline, unknown: make([][]error, len(request.Items))}
 	if s.Kind == spec.Return {
 		for _, exe := range q.Programs.Executables {
 			if img, err := r.open(locate.File(exe)); err == nil && img.CPU == targets[0].Image.CPU {
@@ -185,6 +189,14 @@ func (g *gathering) addSite(t target, built assemble.Site) {
 	if skipped := len(built.Start.Skip); skipped > 0 {
 		site.Why += fmt.Sprintf("; silent probes on the %d other ways here keep them from counting", skipped)
 	}
+	g.add(site, built)
+	if !built.Scope.Valid() && built.Marker == nil && slices.ContainsFunc(g.request.Items, assemble.IsList) {
+		g.warn(fmt.Sprintf(`%s, so its variables are not known; capture "$arg1" and the like%s`, t.Image.Lacks(nil), t.Image.LookedFor(built.Fn)))
+	}
+}
+
+// add completes a site with its values, and notes what there is to say of them.
+func (g *gathering) add(site Site, built assemble.Site) {
 	for _, v := range built.Vars {
 		site.Vars = append(site.Vars, Var(v))
 	}
@@ -193,9 +205,6 @@ func (g *gathering) addSite(t target, built assemble.Site) {
 	}
 	for _, warning := range built.Warnings {
 		g.warn(warning)
-	}
-	if !built.Scope.Valid() && built.Marker == nil && slices.ContainsFunc(g.request.Items, assemble.IsList) {
-		g.warn(fmt.Sprintf(`%s, so its variables are not known; capture "$arg1" and the like%s`, t.Image.Lacks(nil), t.Image.LookedFor(built.Fn)))
 	}
 	g.raw, g.Sites = append(g.raw, built.Raw...), append(g.Sites, site)
 }

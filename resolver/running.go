@@ -14,6 +14,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
+	"probescript/resolver/internal/btf"
 	"probescript/resolver/internal/kallsyms"
 )
 
@@ -32,6 +33,9 @@ type running struct {
 	// modules are the names and addresses of those that were loaded when the rest was read.
 	modules string
 	table   *kallsyms.Table
+	types   map[string]*btf.Types
+	// sources holds nil for a module, or for vmlinux, whose DWARF is not at hand.
+	sources map[string]*source
 }
 
 // running returns the running kernel, if the Config has one.
@@ -47,7 +51,7 @@ func (r *Resolver) running() (*running, error) {
 		}
 	}
 	if r.live == nil || r.live.modules != modules.String() {
-		r.live = &running{Kernel: r.config.Kernel, modules: modules.String()}
+		r.live = &running{Kernel: r.config.Kernel, modules: modules.String(), types: map[string]*btf.Types{}, sources: map[string]*source{}}
 	}
 	return r.live, nil
 }

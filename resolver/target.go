@@ -34,6 +34,9 @@ type target struct {
 
 // targets opens the files that a TARGET means.
 func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
+	if name == "tracepoint" {
+		return nil, errors.New(`a tracepoint has fields, which "vars" shows, but no code and no lines`)
+	}
 	if inKernel(name) {
 		t, err := r.kernelTarget(name, false)
 		if err != nil {

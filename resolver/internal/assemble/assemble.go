@@ -13,6 +13,7 @@ import (
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/place"
 	"probescript/resolver/internal/syntax"
+	"probescript/resolver/internal/unwind"
 )
 
 // Request is what to capture.
@@ -21,6 +22,8 @@ type Request struct {
 	Limits capture.Limits
 	// Uretprobe sees returns through the kernel's return probe, safe or not.
 	Uretprobe bool
+	// KernelStacks is set for places in the kernel, and names the frames of their $stack.
+	KernelStacks *unwind.Kernel
 }
 
 // Site is a place with its plans.
@@ -74,7 +77,9 @@ const (
 type builder struct {
 	Request
 	Site
-	img *image.Image
+	// img is nil at a bare place, and bare anywhere else.
+	img  *image.Image
+	bare *Bare
 	// images are the files of its points, by path.
 	images map[string]*image.Image
 	// reserved are the names that $params and $vars may not take.

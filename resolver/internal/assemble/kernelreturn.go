@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"probescript/internal/plan"
+	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/place"
 	"probescript/resolver/internal/syntax"
@@ -21,14 +22,8 @@ func BuildKernelReturn(entry place.Place, r Request) (Site, error) {
 	if err := b.collect(v, scope.Frame, scope.Frame, func(it syntax.Item) bool { return !isAtReturn(it) }); err != nil {
 		return Site{}, err
 	}
-	for i := range v.fields {
-		v.fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: "it belongs to the entry, and the kernel's return probe keeps nothing from there"}
-	}
-	if err := b.collect(v, scope.Frame, scope, isAtReturn); err != nil {
+	if err := b.withoutEntry(v, scope.Frame, scope); err != nil {
 		return Site{}, err
-	}
-	if x, err := scope.Special("retval"); err == nil && !slices.ContainsFunc(v.fields, func(f plan.Field) bool { return f.Name == "retval" }) {
-		b.field(v, scope.Frame, "retval", x, nil)
 	}
 	if len(entry.Start.Skip) > 0 || entry.ChosenIn != 0 {
 		b.Warnings = append(b.Warnings, entry.Func+" is also entered by a loop or under another name, and the kernel's return probe counts those too")
@@ -38,4 +33,18 @@ func BuildKernelReturn(entry place.Place, r Request) (Site, error) {
 	b.Exact, b.Start.Skip, b.Why = true, nil, "the entry, at which the kernel replaces the return address"
 	err := b.add(point)
 	return b.Site, err
+}
+
+// withoutEntry makes the values so far, which are the entry's, absent, and adds those of the return.
+func (b *builder) withoutEntry(v *values, f variables, scope capture.Scope) error {
+	for i := range v.fields {
+		v.fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: "it belongs to the entry, and the kernel's return probe keeps nothing from there"}
+	}
+	if err := b.collect(v, f, scope, isAtReturn); err != nil {
+		return err
+	}
+	if x, err := scope.Special("retval"); err == nil && !slices.ContainsFunc(v.fields, func(f plan.Field) bool { return f.Name == "retval" }) {
+		b.field(v, "retval", x, nil)
+	}
+	return nil
 }

@@ -21,6 +21,11 @@ import (
 // returning is what names mean as a call returns: the parameters as they were at its entry, and memory as it is now.
 type returning struct {
 	*frame.Frame
+	keeper
+}
+
+// keeper carries words from an entry to its return.
+type keeper struct {
 	// saves are taken at the entry, into the slots from firstKept up.
 	saves []plan.Expr
 }
@@ -32,7 +37,7 @@ const keyStandIn = plan.Reg(2001)
 const firstKept = frame.FirstSave + 32
 
 // kept returns, at the return, what an expression gave at the entry.
-func (r *returning) kept(e plan.Expr) plan.Expr {
+func (r *keeper) kept(e plan.Expr) plan.Expr {
 	if _, constant := e.(plan.Const); constant {
 		return e
 	}
@@ -49,21 +54,11 @@ func (r *returning) kept(e plan.Expr) plan.Expr {
 // keep carries a value from the entry to the return. The function may change or reuse what lies on the stack, so
 // that is copied; anything else in memory is read at the return.
 func (r *returning) keep(x capture.Operand, err error) (capture.Operand, error) {
-	const largest = 128
 	if err != nil {
 		return x, err
 	}
+	x.Loc = offStack(x, r.CPU())
 	at, inMemory := x.Loc.Address()
-	if base, _ := plan.SplitOffset(at); inMemory && x.Type.Size > 0 && (base == plan.Expr(plan.Reg(r.CPU().SP)) || base == plan.Expr(plan.Reg(r.CPU().FP))) {
-		var words []loc.Piece
-		for bit := int64(0); bit < 8*min(x.Type.Size, largest); bit += 64 {
-			bits := min(64, 8*x.Type.Size-bit)
-			word, _ := x.Loc.Part(bit, bits).Word(int(bits), false)
-			words = append(words, loc.Piece{Bits: bits, Value: word})
-		}
-		x.Loc.Pieces = words
-	}
-	_, inMemory = x.Loc.Address()
 	switch g, isGo := frame.Goroutine(r.Fn); {
 	case !isGo:
 		x.Loc = x.Loc.Map(r.kept)
@@ -73,6 +68,22 @@ func (r *returning) keep(x capture.Operand, err error) (capture.Operand, error) 
 		x.Loc = r.keepMoving(x, g)
 	}
 	return x, nil
+}
+
+// offStack returns the location of a value, as words that can be kept if it lies on the stack.
+func offStack(x capture.Operand, c *cpu.CPU) loc.Location {
+	const largest = 128
+	at, inMemory := x.Loc.Address()
+	if base, _ := plan.SplitOffset(at); inMemory && x.Type.Size > 0 && (base == plan.Expr(plan.Reg(c.SP)) || base == plan.Expr(plan.Reg(c.FP))) {
+		var words []loc.Piece
+		for bit := int64(0); bit < 8*min(x.Type.Size, largest); bit += 64 {
+			bits := min(64, 8*x.Type.Size-bit)
+			word, _ := x.Loc.Part(bit, bits).Word(int(bits), false)
+			words = append(words, loc.Piece{Bits: bits, Value: word})
+		}
+		x.Loc.Pieces = words
+	}
+	return x.Loc
 }
 
 // keepMoving carries a Go value that is not in memory, and whose pointers may lead into the goroutine's stack.
@@ -192,7 +203,7 @@ func (r *returning) unlessDropped(l loc.Location, t *types.Type) loc.Location {
 	if t.Kind == types.Struct && (stated && convention != normal || isClone && inMemory) {
 		return loc.Nowhere(loc.Unsupported("%s has a calling convention of its own", fn.Name(fn.DIE)))
 	}
-	if !isClone && (fn.ByGCC() || !fn.IsOptimized() || !fn.Image.IsLocal(fn) || fn.Image.CPU == cpu.AMD64 && fn.Image.IsAddressTaken(fn)) {
+	if !isClone && (fn.ByGCC() || !fn.IsOptimized() || !fn.Image.IsLocal(fn) || isCalledByPointer(fn)) {
 		return l
 	}
 	pieces := slices.Clone(l.Pieces)
@@ -206,6 +217,14 @@ func (r *returning) unlessDropped(l loc.Location, t *types.Type) loc.Location {
 		return loc.Nowhere(dropped)
 	}
 	return loc.Location{Pieces: pieces, Home: l.Home}
+}
+
+// isCalledByPointer reports whether a function is known to have callers that an optimizer could not see.
+func isCalledByPointer(fn *image.Func) bool {
+	if fn.Image.CPU == cpu.AMD64 {
+		return fn.Image.IsAddressTaken(fn)
+	}
+	return len(fn.Image.Callers(fn.Entry, nil)) == 0
 }
 
 // isUsed reports whether any caller reads what a function leaves in a register.

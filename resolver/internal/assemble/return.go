@@ -5,6 +5,7 @@ import (
 
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
+	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/place"
@@ -50,8 +51,10 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 	if err != nil {
 		return Site{}, Refusal{err}
 	}
-	end := b.carry(&begin, scope, key, x.reentered)
-	if err := b.returned(end, scope); err != nil {
+	end := b.newValues(scope.Frame)
+	end.Dynamic = goTypes{b.img, scope.kept, scope.Frame}
+	scope.carry(end, &begin, key, x.reentered)
+	if err := b.returned(end, scope.Frame, scope, &scope.keeper); err != nil {
 		return Site{}, err
 	}
 	for _, at := range x.found {
@@ -60,25 +63,25 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 		}
 	}
 	b.Why = "the returns of the calls that begin at " + b.At.String()
-	err = b.addBegin(begin, scope, key)
+	scope.note(begin, key)
+	b.saves = scope.Saves
+	err = b.addAtPlace(begin)
 	return b.Site, err
 }
 
 // carry starts the values of the return with those of the entry. A few words travel in slots, and then the entry
 // makes no record. Otherwise it makes one, which the trace holds until the return.
-func (b *builder) carry(begin *plan.Point, scope *returning, key plan.Expr, reentered bool) *values {
-	end := b.newValues(scope.Frame)
-	end.Dynamic = goTypes{b.img, scope.kept, scope.Frame}
+func (r *keeper) carry(end *values, begin *plan.Point, key plan.Expr, reentered bool) {
 	p := begin.Plan
 	entered := plan.Saved{Slot: slotEntered, Frame: keyStandIn}
 	if !reentered && len(p.Captures) <= maxCarried && !slices.ContainsFunc(p.Captures, func(c plan.Capture) bool { return c.Kind != plan.Word }) {
 		for _, c := range p.Captures {
-			end.Append(plan.Capture{From: scope.kept(c.From)})
+			end.Append(plan.Capture{From: r.kept(c.From)})
 		}
 		elapsed := end.Append(plan.Capture{From: plan.Combine(plan.Sub, plan.Now{}, entered)})
 		end.fields, end.duration = begin.Fields, plan.Scalar{Source: elapsed, Kind: plan.KindInt, Size: 8}
 		p.Emit, p.Captures, begin.Fields = false, nil, nil
-		return end
+		return
 	}
 	begin.Role = plan.Begins
 	p.Captures = append(p.Captures, plan.Capture{From: key}, plan.Capture{From: plan.Now{}}, plan.Capture{From: isSet(slotJumped, key)})
@@ -89,25 +92,24 @@ func (b *builder) carry(begin *plan.Point, scope *returning, key plan.Expr, reen
 		end.fields = append(end.fields, plan.Field{Name: f.Name, Shape: plan.FromEntry{Shape: f.Shape}})
 	}
 	end.duration = plan.Duration{}
-	return end
 }
 
 // returned adds the values that are captured at the return.
-func (b *builder) returned(end *values, scope *returning) error {
+func (b *builder) returned(end *values, f variables, scope capture.Scope, k *keeper) error {
 	first := len(end.fields)
-	if err := b.collect(end, scope.Frame, scope, isAtReturn); err != nil {
+	if err := b.collect(end, f, scope, isAtReturn); err != nil {
 		return err
 	}
 	named := func(name string) bool {
 		return slices.ContainsFunc(end.fields, func(f plan.Field) bool { return f.Name == name })
 	}
-	scope.UsedRaw = false
+	f.TookRaw()
 	if x, err := scope.Special("retval"); err == nil && !named("retval") {
-		if b.field(end, scope.Frame, "retval", x, nil); scope.UsedRaw {
+		if b.field(end, "retval", x, nil); f.TookRaw() {
 			b.Raw = append(b.Raw, "$retval")
 		}
 	}
-	for i := first; i < len(end.fields) && len(scope.saves) > 0; i++ {
+	for i := first; i < len(end.fields) && len(k.saves) > 0; i++ {
 		if end.fields[i].Name != "retval" {
 			end.fields[i].Shape = plan.OfLastEntry{Shape: end.fields[i].Shape}
 		}
@@ -119,15 +121,15 @@ func (b *builder) returned(end *values, scope *returning) error {
 	return nil
 }
 
-func (b *builder) addExit(at exit, end *values, kept int, joins bool) error {
-	key := frame.KeyOf(b.Fn, at.cfa)
+// exitPlan returns the plan at one way out, where key and cfa give those of the call.
+func exitPlan(end *values, key, cfa plan.Expr, kept int) *plan.Plan {
 	p := (&plan.Plan{Emit: true, Guard: isSet(slotEntered, keyStandIn), Captures: end.Captures}).Map(func(e plan.Expr) plan.Expr {
 		return plan.Rewrite(e, func(e plan.Expr) plan.Expr {
 			switch {
 			case e == plan.Expr(keyStandIn):
 				return key
-			case e == plan.Expr(plan.Reg(b.img.CPU.SP)): // as it was at the ret
-				return plan.Plus(at.cfa, -int64(b.img.CPU.ReturnAddressSize))
+			case e == plan.Expr(plan.Reg(end.CPU.SP)): // as it was at the ret
+				return plan.Plus(cfa, -int64(end.CPU.ReturnAddressSize))
 			}
 			return e
 		})
@@ -136,6 +138,11 @@ func (b *builder) addExit(at exit, end *values, kept int, joins bool) error {
 		p.Updates = append(p.Updates, plan.Update{When: isSet(slotEntered, key), Slot: firstKept + plan.Slot(i), Frame: key})
 	}
 	p.Updates = append(p.Updates, plan.Update{Slot: slotEntered, Frame: key})
+	return p
+}
+
+func (b *builder) addExit(at exit, end *values, kept int, joins bool) error {
+	p := exitPlan(end, frame.KeyOf(b.Fn, at.cfa), at.cfa, kept)
 	if err := b.gate(p, at.Place, slotSkipReturn); err != nil {
 		return err
 	}
@@ -146,11 +153,11 @@ func (b *builder) addExit(at exit, end *values, kept int, joins bool) error {
 	return b.add(point)
 }
 
-// addBegin makes the entry note its time, and keep what the return will need.
-func (b *builder) addBegin(begin plan.Point, scope *returning, key plan.Expr) error {
+// note makes the entry note its time, and keep what the return will need.
+func (r *keeper) note(begin plan.Point, key plan.Expr) {
 	p := begin.Plan
 	var updates []plan.Update
-	for i, value := range scope.saves {
+	for i, value := range r.saves {
 		updates = append(updates, plan.Update{When: p.Guard, Slot: firstKept + plan.Slot(i), Frame: key, Value: value})
 	}
 	updates = append(updates, plan.Update{When: p.Guard, Slot: slotEntered, Frame: key, Value: plan.Now{}})
@@ -160,6 +167,4 @@ func (b *builder) addBegin(begin plan.Point, scope *returning, key plan.Expr) er
 	if p.Updates = append(updates, p.Updates...); !p.Emit {
 		p.Guard = nil
 	}
-	b.saves = scope.Saves
-	return b.addAtPlace(begin)
 }

@@ -1,6 +1,7 @@
 package assemble
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 
@@ -16,8 +17,49 @@ import (
 // The bounds on the copy of a stack, in bytes. Between them it takes the room that the other values leave.
 const maxCopy, minCopy = 32 << 10, 8 << 10
 
-// stack captures $stack: the general registers, and the top of the stack.
-func (b *builder) stack(captures *capture.Builder, f *frame.Frame) plan.Shape {
+// stack captures $stack, and says how.
+func (b *builder) stack(captures *capture.Builder) (shape plan.Shape, how string) {
+	if b.KernelStacks != nil {
+		return b.kernelStack(captures), "from the kernel's unwinder"
+	}
+	return b.userStack(captures), "unwound from a copy of the stack"
+}
+
+// kernelStack captures the kernel's callers, and what it takes to mend the first of them.
+func (b *builder) kernelStack(captures *capture.Builder) plan.Shape {
+	c := captures.CPU
+	shape, frameless := &unwind.KernelStack{Kernel: b.KernelStacks, CPU: c}, false
+	sp := plan.Reg(c.SP)
+	switch {
+	case b.bare == nil:
+		cfa, _ := frame.New(b.Position).CFA()
+		shape.Site, frameless = b.siteFrames(), cfa == plan.Plus(sp, int64(c.ReturnAddressSize))
+	case b.bare.At.Tracepoint == "":
+		shape.Site, frameless = []plan.Frame{{Func: b.Func}}, b.bare.IsEntry
+	}
+	var failure error
+	add := func(one plan.Capture) plan.Source {
+		source, err := captures.Add(one)
+		failure = cmp.Or(failure, err)
+		return source
+	}
+	shape.Callers = add(plan.Capture{Kind: plan.Callers, Max: 8 * unwind.MaxCallers})
+	if shape.Site != nil {
+		shape.PC = add(plan.Capture{From: plan.Reg(c.PC)})
+	}
+	if link, has := c.Named("lr"); frameless && has {
+		shape.Return = new(add(plan.Capture{From: plan.Reg(link.Reg)}))
+	} else if frameless {
+		shape.Return = new(add(plan.Capture{From: plan.Load{Addr: sp, Size: 8}}))
+	}
+	if failure != nil {
+		return capture.Missing(failure)
+	}
+	return shape
+}
+
+// userStack captures the general registers, and the top of the stack.
+func (b *builder) userStack(captures *capture.Builder) plan.Shape {
 	c := b.img.CPU
 	shape := &plan.Backtrace{CPU: c, Site: b.siteFrames(), Registers: map[cpu.Reg]plan.Source{}}
 	var err error
@@ -28,7 +70,7 @@ func (b *builder) stack(captures *capture.Builder, f *frame.Frame) plan.Shape {
 			}
 		}
 	}
-	if shape.Copy, err = captures.Add(plan.Capture{Kind: plan.Stack, Max: b.copySize(f)}); err != nil {
+	if shape.Copy, err = captures.Add(plan.Capture{Kind: plan.Stack, Max: b.copySize()}); err != nil {
 		return capture.Missing(err)
 	}
 	shape.CopyStart = sync.OnceValues(func() (int64, bool) { return b.copyStart(shape) })
@@ -52,9 +94,9 @@ func (b *builder) siteFrames() []plan.Frame {
 }
 
 // copySize returns how much of the stack fits in a record beside the other values at their largest.
-func (b *builder) copySize(f *frame.Frame) int {
+func (b *builder) copySize() int {
 	const registerRoom = 512
-	trial, at := newBuilder(b.Place, b.Request), frame.New(f.Position)
+	trial, at := newBuilder(b.Place, b.Request), frame.New(b.Position)
 	others := trial.newValues(at)
 	err := trial.collect(others, at, at, func(it syntax.Item) bool {
 		return it.X != syntax.Node(syntax.Special("stack")) && !isAtReturn(it)

@@ -58,8 +58,15 @@ func IsList(it syntax.Item) bool {
 	return it.X == syntax.Node(syntax.Special("params")) || it.X == syntax.Node(syntax.Special("vars"))
 }
 
+// variables are those at a place: a *frame.Frame or a *Bare.
+type variables interface {
+	Params() []frame.Name
+	Vars() []frame.Name
+	TookRaw() bool
+}
+
 // collect captures, in a frame, the items that keep accepts. The names in them mean what scope says.
-func (b *builder) collect(v *values, f *frame.Frame, scope capture.Scope, keep func(syntax.Item) bool) error {
+func (b *builder) collect(v *values, f variables, scope capture.Scope, keep func(syntax.Item) bool) error {
 	taken := map[string]bool{}
 	for _, it := range b.Items {
 		taken[it.Name()] = !IsList(it)
@@ -76,25 +83,26 @@ func (b *builder) collect(v *values, f *frame.Frame, scope capture.Scope, keep f
 			continue
 		}
 		if it.X == syntax.Node(syntax.Special("stack")) {
-			v.fields = append(v.fields, plan.Field{Name: it.Name(), Shape: b.stack(&v.Builder, f)})
-			b.Vars = append(b.Vars, Var{Name: it.Name(), Type: "stack", Place: "unwound from a copy of the stack", Readable: true})
+			shape, how := b.stack(&v.Builder)
+			v.fields = append(v.fields, plan.Field{Name: it.Name(), Shape: shape})
+			b.Vars = append(b.Vars, Var{Name: it.Name(), Type: "stack", Place: how, Readable: true})
 			continue
 		}
-		f.UsedRaw = false
-		x, err := capture.Evaluator{CPU: b.img.CPU, Scope: scope}.Item(it)
+		f.TookRaw()
+		x, err := capture.Evaluator{CPU: v.CPU, Scope: scope}.Item(it)
 		if unknown := (*capture.Unknown)(nil); errors.As(err, &unknown) {
 			b.Unknown[i] = err
 		} else if err != nil {
 			return fmt.Errorf("in %q: %w", it.Text, err)
-		} else if f.UsedRaw && x.Type.Untyped && it.As == "" && !x.IsSlice() {
+		} else if f.TookRaw() && x.Type.Untyped && it.As == "" && !x.IsSlice() {
 			b.Raw = append(b.Raw, it.Text)
 		}
-		b.field(v, f, it.Name(), x, err)
+		b.field(v, it.Name(), x, err)
 	}
 	return nil
 }
 
-func (b *builder) list(v *values, f *frame.Frame, it syntax.Item, taken map[string]bool) {
+func (b *builder) list(v *values, f variables, it syntax.Item, taken map[string]bool) {
 	all := f.Params
 	if it.Name() == "vars" {
 		all = f.Vars
@@ -107,13 +115,13 @@ func (b *builder) list(v *values, f *frame.Frame, it syntax.Item, taken map[stri
 		if !taken[name] {
 			taken[name] = true
 			x, err := n.Value()
-			b.field(v, f, name, x, err)
+			b.field(v, name, x, err)
 		}
 	}
 }
 
 // field adds one value, or the reason that there is none.
-func (b *builder) field(v *values, f *frame.Frame, name string, x capture.Operand, err error) {
+func (b *builder) field(v *values, name string, x capture.Operand, err error) {
 	if err != nil {
 		v.fields = append(v.fields, plan.Field{Name: name, Shape: capture.Missing(loc.OptimizedOut("%v", err))})
 		b.Vars = append(b.Vars, Var{Name: name, Place: err.Error()})
@@ -123,7 +131,7 @@ func (b *builder) field(v *values, f *frame.Frame, name string, x capture.Operan
 	if _, inMemory := x.Loc.Address(); !inMemory && x.Type.Size > 0 { // a result may leave registers over
 		x.Loc = x.Loc.Part(0, 8*x.Type.Size)
 	}
-	described := Var{Name: name, Type: x.Type.String(), Place: x.Loc.Describe(b.img.CPU, f.At), Readable: true}
+	described := Var{Name: name, Type: x.Type.String(), Place: x.Loc.Describe(v.CPU, b.At), Readable: true}
 	switch shape := shape.(type) {
 	case plan.Missing:
 		described.Place, described.Readable = shape.Sentence, false

@@ -66,6 +66,12 @@ const FirstSave plan.Slot = 16
 // New returns the frame at a position.
 func New(p Position) *Frame { return &Frame{Position: p, img: p.Fn.Image} }
 
+// TookRaw returns UsedRaw, and clears it.
+func (f *Frame) TookRaw() (took bool) {
+	took, f.UsedRaw = f.UsedRaw, false
+	return took
+}
+
 // CPU implements loc.Frame.
 func (f *Frame) CPU() *cpu.CPU { return f.img.CPU }
 

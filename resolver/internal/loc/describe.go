@@ -65,6 +65,8 @@ func spell(e plan.Expr, c *cpu.CPU, at addr.Link) string {
 		return fmt.Sprintf("(%s ? %s : %s)", again(e.If), again(e.Then), again(e.Else))
 	case plan.NonNull:
 		return again(e.X)
+	case plan.Payload:
+		return "record"
 	case plan.Saved:
 		return "(saved at entry)"
 	}

@@ -2,6 +2,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -19,13 +20,14 @@ type Kind uint8
 
 // The forms of a POINT.
 const (
-	Entry   Kind = iota // f
-	Return              // f%return
-	Line                // f:3 or file.c:42; only the target can say which
-	Pattern             // f;text
-	Offset              // f+0x1c
-	Address             // 0x1139
-	Marker              // %provider:name
+	Entry      Kind = iota // f
+	Return                 // f%return
+	Line                   // f:3 or file.c:42; only the target can say which
+	Pattern                // f;text
+	Offset                 // f+0x1c
+	Address                // 0x1139
+	Marker                 // %provider:name
+	Tracepoint             // group:name, after the TARGET "tracepoint"
 )
 
 // Spec is a parsed spec.
@@ -33,9 +35,9 @@ type Spec struct {
 	// Target is empty for the traced executable.
 	Target string
 	Kind   Kind
-	// Name is the function, the source file or the marker.
+	// Name is the function, the source file, the marker or the tracepoint.
 	Name Name
-	// Provider is that of a marker.
+	// Provider is that of a marker, or the group of a tracepoint.
 	Provider Name
 	// File is what follows the @ in f@file.c.
 	File    string
@@ -64,6 +66,9 @@ var (
 
 func parse(text string) (Spec, error) {
 	var s Spec
+	if point, found := strings.CutPrefix(text, "tracepoint:"); found && !strings.HasPrefix(point, ":") {
+		return tracepoint(point)
+	}
 	point, pattern, hasPattern := cut(text, ';')
 	if target, rest, found := cut(point, ':'); found && !strings.HasPrefix(point, "%") && !isLine(rest) {
 		s.Target, point = Name(target).Text(), rest
@@ -88,6 +93,16 @@ func parse(text string) (Spec, error) {
 		return s, nil
 	}
 	return s, s.inFunction(point)
+}
+
+var tracepointForm = regexp.MustCompile(`^(?:([^:%;@+/]+)[:/])?([^:%;@+/]+)$`)
+
+func tracepoint(point string) (Spec, error) {
+	m := tracepointForm.FindStringSubmatch(point)
+	if m == nil {
+		return Spec{}, errors.New(`a tracepoint is written as in "tracepoint:sched:sched_switch", and has no lines and no return`)
+	}
+	return Spec{Target: "tracepoint", Kind: Tracepoint, Provider: Name(cmp.Or(m[1], "*")), Name: Name(m[2])}, nil
 }
 
 func isLine(text string) bool { return decimal.MatchString(strings.TrimSuffix(text, "%return")) }

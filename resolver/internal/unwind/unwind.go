@@ -8,7 +8,6 @@ package unwind
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
@@ -120,10 +119,7 @@ func (u *Unwinder) step(key stepKey) *step {
 		u.made++
 		s = newStep(key)
 		s.id, u.steps[key] = u.made, s
-		for _, f := range s.frames {
-			s.values = append(s.values, frameValue(f))
-			s.identity = fmt.Appendf(s.identity, "%q%q%d %v%q", f.Func, f.File, f.Line, f.Address, f.Target)
-		}
+		s.describe()
 	}
 	return s
 }

@@ -1,0 +1,233 @@
+package resolver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/abi"
+	"probescript/resolver/internal/assemble"
+	"probescript/resolver/internal/btf"
+	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/kallsyms"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/names"
+	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/suggest"
+	"probescript/resolver/internal/types"
+)
+
+// btf returns the types of a module, or of vmlinux for "".
+func (k *running) btf(module string) (*btf.Types, error) {
+	if known := k.types[module]; known != nil {
+		return known, nil
+	}
+	data, err := fs.ReadFile(k.Root, "sys/kernel/btf/"+cmp.Or(module, "vmlinux"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s has no BTF (CONFIG_DEBUG_INFO_BTF)", targetOf(module))
+	}
+	var base, read *btf.Types
+	if module != "" && err == nil {
+		base, err = k.btf("")
+	}
+	if err == nil {
+		read, err = btf.Parse(data, base)
+	}
+	k.types[module] = read
+	return read, err
+}
+
+// typesOf finds types by name in a module, if there is one with BTF, and in vmlinux.
+func (k *running) typesOf(module string) func(string) (*types.Type, error) {
+	return func(name string) (*types.Type, error) {
+		known, err := k.btf(module)
+		if err != nil {
+			if known, err = k.btf(""); err != nil {
+				return nil, fmt.Errorf("the type %q cannot be found: %w", name, err)
+			}
+		}
+		return known.Named(name)
+	}
+}
+
+// targetOf returns the TARGET that means a module, or vmlinux for "".
+func targetOf(module string) string {
+	if module == "" {
+		return "kernel"
+	}
+	return module + ".ko"
+}
+
+// functions is a TARGET in the running kernel whose DWARF is not at hand. Its functions are those of kallsyms.
+type functions struct {
+	*running
+	module string
+	// noDWARF says where that was looked for, and how to get it.
+	noDWARF error
+}
+
+// entry is a symbol at which calls of a function begin.
+type entry struct {
+	kallsyms.Symbol
+	// function is its name in the source.
+	function string
+	// namesakes counts the other symbols that may be other functions of that name.
+	namesakes int
+}
+
+// notEntries begin the names of padding, of trampolines and of the assembler's labels.
+var notEntries = []string{"__pfx_", "__cfi_", "__SCT__", "$", ".L"}
+
+// entries returns those of the functions that a name matches, one for each address.
+func (f functions) entries(name spec.Name) ([]entry, error) {
+	table, err := f.symbols()
+	if err != nil {
+		return nil, err
+	}
+	var found []entry
+	wholes, text, glob, freed, sawFreed := map[string]int{}, name.Text(), name.IsGlob(), false, false
+	for _, s := range table.Symbols {
+		if s.Name == "_sinittext" || s.Name == "_einittext" {
+			freed = s.Name == "_sinittext"
+		}
+		if s.Module != f.module || !s.IsText() || !glob && !strings.HasPrefix(s.Name, text) {
+			continue
+		}
+		function, suffix := names.SplitClone(s.Name)
+		switch {
+		case function != text && s.Name != text && (!glob || !name.Match(function)), strings.Contains(suffix, ".cold"):
+		case slices.ContainsFunc(notEntries, func(prefix string) bool { return strings.HasPrefix(s.Name, prefix) }):
+		case freed:
+			sawFreed = true
+		default:
+			if found = append(found, entry{Symbol: s, function: function}); !names.IsFragment(s.Name) {
+				wholes[function]++
+			}
+		}
+	}
+	// A function calls its own .part, which would make one call two events.
+	found = slices.DeleteFunc(found, func(e entry) bool { return names.IsFragment(e.Name) && wholes[e.function] > 0 })
+	for i, e := range found {
+		found[i].namesakes = max(0, wholes[e.function]-1)
+	}
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case sawFreed:
+		return nil, fmt.Errorf("%s is __init code, which the kernel has freed", text)
+	}
+	var all []string
+	for _, s := range table.Symbols {
+		if function, _ := names.SplitClone(s.Name); s.IsText() && function == text && s.Module != f.module {
+			return nil, fmt.Errorf("%s has no function %q; did you mean %q?", targetOf(f.module), text, targetOf(s.Module)+":"+text)
+		} else if s.IsText() && s.Module == f.module && !strings.HasPrefix(s.Name, "__pfx_") {
+			all = append(all, function)
+		}
+	}
+	return nil, fmt.Errorf("%s has no function %q among its symbols (one that is only inlined needs the kernel's debug package)%s",
+		targetOf(f.module), text, suggest.Nearest(text, all))
+}
+
+func (f functions) list(s spec.Spec) (list []Listed, err error) {
+	if s.Kind != spec.Entry && s.Kind != spec.Return || s.File != "" {
+		return nil, fmt.Errorf("list takes only a function or a glob here, since %w", f.noDWARF)
+	}
+	entries, err := f.entries(s.Name)
+	for _, e := range entries {
+		list = append(list, Listed{Target: targetOf(f.module), Name: e.function, Address: addr.Link(e.Addr)})
+	}
+	return byName(list), err
+}
+
+func (f functions) find(s spec.Spec, g *gathering) (places []*assemble.Bare, err error) {
+	c, err := f.cpu()
+	if err != nil {
+		return nil, err
+	}
+	if s.Kind != spec.Entry && s.Kind != spec.Return && s.Kind != spec.Offset || s.File != "" {
+		return nil, fmt.Errorf("lines, files and addresses need DWARF, and %w", f.noDWARF)
+	}
+	entries, err := f.entries(s.Name)
+	if err != nil {
+		return nil, err
+	}
+	if s.Kind != spec.Offset {
+		g.warn(fmt.Sprintf("%s has no DWARF here, so calls that the compiler inlined are not seen; "+
+			"for those install the kernel's debug package, or give --vmlinux", targetOf(f.module)))
+	}
+	for i, e := range entries {
+		if i > 0 && e.Addr != 0 && e.Addr == entries[i-1].Addr { // an alias
+			continue
+		}
+		p := &assemble.Bare{CPU: c, Func: e.function, IsEntry: s.Offset == 0, Types: f.typesOf(f.module)}
+		p.Address, p.Why = addr.Link(e.Addr).Plus(s.Offset), fmt.Sprintf("%s+%d, by kallsyms", e.Name, uint64(s.Offset))
+		if p.At, err = f.place(e.Symbol, s.Offset); err != nil {
+			g.refusals = append(g.refusals, fmt.Errorf("%s: %w", e.Name, err))
+			continue
+		}
+		if names.IsFragment(e.Name) {
+			g.warn(e.Name + " is only a part of its function, and calls that end before that part give no event")
+		}
+		f.describe(p, e)
+		places = append(places, p)
+	}
+	return places, nil
+}
+
+// place names an instruction so that the kernel can take it for no other.
+func (f functions) place(s kallsyms.Symbol, offset addr.InSymbol) (plan.InKernel, error) {
+	if holder, _ := f.table.At(s.Addr + addr.Runtime(offset)); offset > 0 && !f.table.Hidden && holder.Addr != s.Addr {
+		return plan.InKernel{}, fmt.Errorf("the offset %v is past its end", offset)
+	}
+	if !f.table.IsUnique(s) {
+		anchor, distance, err := f.table.Anchor(s.Module, s.Addr)
+		if err != nil {
+			return plan.InKernel{}, fmt.Errorf("several symbols have its name, and %w", err)
+		}
+		s, offset = anchor, offset+distance
+	}
+	return plan.InKernel{Module: s.Module, Symbol: s.Name, InSymbol: offset}, nil
+}
+
+// describe gives a place the parameters and the result that BTF has for its function.
+func (f functions) describe(p *assemble.Bare, e entry) {
+	if names.HasOwnConvention(e.Name) {
+		p.Moved = loc.OptimizedOut("the compiler may have moved or dropped the arguments and the result of the clone %s, and only DWARF says where they are", e.Name)
+	}
+	if !p.IsEntry {
+		p.Lacks = "past the first instruction of " + e.function + " only DWARF knows where its values are"
+		return
+	}
+	known, err := f.btf(f.module)
+	if err != nil {
+		p.Lacks = err.Error() + " and no DWARF"
+		return
+	}
+	protos := known.Prototypes(e.function)
+	if len(protos) == 0 {
+		p.Lacks = fmt.Sprintf("%s has no DWARF, and its BTF has no prototype of %s", targetOf(f.module), e.Name)
+		return
+	}
+	proto, why := protos[0], p.Moved
+	p.Result, p.Variadic = proto.Result, proto.Variadic
+	// BTF may keep one prototype for several static functions of a name, and does not say whose it is.
+	if why == nil && (e.namesakes > 0 || len(protos) > 1) {
+		why = loc.Unsupported(`several functions are named %s, and BTF does not say which has which prototype; capture "$arg1" and the like`, e.function)
+		p.Result, p.Variadic, p.Doubted = nil, false, true
+	}
+	passed := abi.KernelArguments(p.CPU, proto.Result, proto.Params)
+	for i, t := range proto.Params {
+		x := capture.Operand{Type: t, Loc: passed[i]}
+		if why != nil {
+			x.Loc = loc.Nowhere(why)
+		}
+		name := cmp.Or(proto.Names[i], fmt.Sprint("arg", i+1))
+		p.Parameters = append(p.Parameters, frame.Name{Field: name, Value: func() (capture.Operand, error) { return x, nil }})
+	}
+}

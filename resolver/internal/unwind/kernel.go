@@ -1,0 +1,154 @@
+package unwind
+
+import (
+	"encoding/binary"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+)
+
+// MaxCallers is the most addresses that the kernel's unwinder gives, unless kernel.perf_event_max_stack is raised.
+const MaxCallers = 127
+
+const cutReplaced = "the caller is left out, since a return probe had replaced its address"
+
+// Kernel names the stacks that the kernel's own unwinder gives, and keeps those that it has met. One goroutine at a
+// time may use it.
+type Kernel struct {
+	// Name returns the calls that are running just before a return address, innermost first. There is at least one,
+	// and an error if no address at all can be named.
+	Name func(addr.Runtime) ([]plan.Frame, error)
+	// Target is that of the probed frames.
+	Target string
+
+	steps  map[addr.Runtime]*step
+	stacks map[kernelKey]plan.Value
+	kept   int
+}
+
+type kernelKey struct {
+	shape   *KernelStack
+	callers string
+	ret     uint64
+}
+
+// KernelStack is the shape of a stack at a point in the kernel.
+type KernelStack struct {
+	*Kernel
+	CPU *cpu.CPU
+	// Site is the frames of the probed instruction. A tracepoint has none, and no PC.
+	Site        []plan.Frame
+	Callers, PC plan.Source
+	// Return, if it is set, is the return address of a function that has no frame of its own yet. An unwinder that
+	// follows frame pointers passes over it.
+	Return *plan.Source
+}
+
+// Decode implements plan.Shape.
+func (s *KernelStack) Decode(r plan.Record) plan.Value {
+	data, fault := r.Bytes(s.Callers.Capture)
+	switch {
+	case fault == plan.Truncated:
+		return plan.Value{Why: plan.Reason{Code: plan.CodeTruncated, Sentence: "the event's record was full"}}
+	case fault != plan.OK || len(data) == 0:
+		return plan.Value{Why: plan.Reason{Code: plan.CodeUnreadable, Sentence: "the kernel's unwinder gave no stack"}}
+	}
+	key := kernelKey{shape: s, callers: string(data)}
+	if s.Return != nil {
+		if word, fault := r.Word(s.Return.Capture); fault == plan.OK {
+			key.ret = word | 0xffff<<48 // without arm64's authentication code
+		}
+	}
+	stack, ok := s.stacks[key]
+	if !ok {
+		pc, _ := r.Word(s.PC.Capture)
+		stack = s.value(data, addr.Runtime(pc), addr.Runtime(key.ret))
+		if s.kept += len(stack.Items); s.stacks == nil || s.kept > maxKept {
+			s.stacks, s.kept = map[kernelKey]plan.Value{}, len(stack.Items)
+		}
+		s.stacks[key] = stack
+	}
+	return stack
+}
+
+var (
+	// emitter matches the functions between a tracepoint and its record, and trampoline those that stand in for a
+	// return address.
+	emitter    = regexp.MustCompile(`^(perf_trace_|do_perf_trace_|__traceiter_|perf_syscall_(enter|exit)$|perf_call_bpf_)`)
+	trampoline = regexp.MustCompile(`^(arch_rethook_trampoline|_*kretprobe_trampoline|return_to_handler)$`)
+)
+
+func (s *KernelStack) value(data []byte, pc, ret addr.Runtime) plan.Value {
+	var callers []addr.Runtime
+	for ; len(data) >= 8; data = data[8:] {
+		callers = append(callers, addr.Runtime(binary.LittleEndian.Uint64(data)))
+	}
+	var path []*step
+	cut := ""
+	if len(callers) >= MaxCallers {
+		cut = cutDepth
+	}
+	if s.Site != nil {
+		// The kernel may give the address after its breakpoint, or after an endbr64 and the call of ftrace.
+		const near = 16
+		site := slices.Clone(s.Site)
+		for i := range site {
+			site[i].Address, site[i].Target = addr.Link(pc), s.Target
+		}
+		path = append(path, namedStep(site))
+		callers = callers[slices.IndexFunc(callers, func(at addr.Runtime) bool { return at-pc < near })+1:]
+	}
+	if ret != 0 && (s.CPU == cpu.ARM64 || len(callers) == 0 || callers[0] != ret) {
+		if first, err := s.step(ret); err == nil && !first.isIn(trampoline) {
+			callers = slices.Insert(callers, 0, ret)
+		} else if s.CPU == cpu.ARM64 {
+			cut = cutReplaced
+		}
+	}
+	for _, at := range callers {
+		next, err := s.step(at)
+		if err != nil {
+			return plan.Value{Why: plan.Reason{Code: plan.CodeUnsupported, Sentence: err.Error()}}
+		}
+		if !next.isIn(trampoline) && (path != nil || !next.isIn(emitter)) {
+			path = append(path, next)
+		}
+	}
+	return stackValue(path, cut)
+}
+
+func (s *step) isIn(functions *regexp.Regexp) bool {
+	return functions.MatchString(s.frames[len(s.frames)-1].Func)
+}
+
+func (k *Kernel) step(at addr.Runtime) (*step, error) {
+	if k.steps[at] == nil {
+		frames, err := k.Name(at)
+		if err != nil {
+			return nil, err
+		}
+		if k.steps == nil || len(k.steps) == maxSteps {
+			k.steps = map[addr.Runtime]*step{}
+		}
+		k.steps[at] = namedStep(frames)
+	}
+	return k.steps[at], nil
+}
+
+func namedStep(frames []plan.Frame) *step {
+	s := &step{frames: frames}
+	s.describe()
+	return s
+}
+
+// describe fills in the values of the frames, and what tells them from others.
+func (s *step) describe() {
+	for _, f := range s.frames {
+		s.values = append(s.values, frameValue(f))
+		s.identity = fmt.Appendf(s.identity, "%q%q%d %v%q", f.Func, f.File, f.Line, f.Address, f.Target)
+	}
+}
