@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"probescript/internal/addr"
+	"probescript/internal/cpu"
 )
 
 // MaxFunction is the limit on the size of one function, in bytes.
@@ -52,6 +53,9 @@ func (t *Text) Graph(entry addr.Link, ranges []addr.Range) (*Graph, error) {
 			in, ok := t.Decode(at)
 			if !ok {
 				return nil, fmt.Errorf("the bytes at %v, in the function at %v, are not an instruction", at, entry)
+			}
+			if in.Flow == Branch && t.CPU == cpu.ARM64 && t.isRetry(at) {
+				in.Flow, in.Target = Next, 0
 			}
 			g.Insts, at = append(g.Insts, in), in.End()
 		}
@@ -190,6 +194,9 @@ func (g *Graph) jumpTables() (targets map[int][]int, unknown []int) {
 	}
 	if len(jumps) == 0 {
 		return nil, nil
+	}
+	if g.CPU == cpu.ARM64 {
+		return g.origins().jumpTables(jumps)
 	}
 	mentions, mentioned := make([]addr.Link, len(g.Insts)), map[addr.Link]bool{}
 	for i, in := range g.Insts {

@@ -22,7 +22,7 @@ const (
 // known here, it says Read.
 func (g *Graph) UseOf(i int, r cpu.Reg) Use {
 	const farthest = 200
-	if !g.isX86() {
+	if g.CPU == cpu.ARM {
 		return Read
 	}
 	use, seen := Ignored, map[int]bool{}
@@ -45,6 +45,10 @@ func (g *Graph) UseOf(i int, r cpu.Reg) Use {
 
 // touches reports whether an instruction reads a register, and whether it replaces it.
 func (t *Text) touches(in Inst, r cpu.Reg) (reads, writes bool) {
+	if t.CPU == cpu.ARM64 {
+		read, written := wordOf(in).operands()
+		return slices.Contains(read, r), slices.Contains(written, r)
+	}
 	x, err := x86asm.Decode(in.Bytes, 8*t.CPU.WordSize)
 	if err != nil || in.Nop {
 		return false, false

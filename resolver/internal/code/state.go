@@ -10,7 +10,7 @@ import (
 
 // State is what a straight run of instructions has done, in terms of the registers and the memory at its start. It
 // lets a value that is described after the run, such as a parameter's stack slot, be read before it. It knows the
-// instructions of x86 prologues, and follows no store outside the stack.
+// instructions of x86 and arm64 prologues, and follows no store outside the stack.
 type State struct {
 	text *Text
 	// Start is the first instruction of the run, and At the one after its last.
@@ -40,7 +40,7 @@ func (t *Text) Start(at addr.Link) *State {
 // Step adds the next instruction to the run. If it cannot, it returns false and leaves the state as it was.
 func (s *State) Step() bool {
 	in, ok := s.text.Decode(s.At)
-	if ok = ok && !in.Patched && (in.Nop || IsLandingPad(in) || s.stepX86(in)); ok {
+	if ok = ok && !in.Patched && (in.Nop || IsLandingPad(in) || s.stepX86(in) || s.text.CPU == cpu.ARM64 && s.stepARM64(in)); ok {
 		s.At = in.End()
 	}
 	return ok

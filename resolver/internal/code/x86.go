@@ -73,6 +73,9 @@ func (t *Text) Unprobeable(in Inst) string {
 			return why
 		}
 	}
+	if t.CPU == cpu.ARM64 {
+		return t.unprobeableARM64(in)
+	}
 	if !t.isX86() {
 		return ""
 	}
@@ -113,6 +116,9 @@ var refusedOpcodes = map[byte]bool{
 
 // Stores reports whether in is known to write memory other than the stack frame.
 func (t *Text) Stores(in Inst) bool {
+	if t.CPU == cpu.ARM64 {
+		return storesARM64(wordOf(in))
+	}
 	x, ok := t.x86(in)
 	if !ok {
 		return false
@@ -128,6 +134,9 @@ func (t *Text) Stores(in Inst) bool {
 
 // SameTarget reports whether two instructions that store name their memory alike.
 func (t *Text) SameTarget(a, b Inst) bool {
+	if t.CPU == cpu.ARM64 {
+		return sameTargetARM64(wordOf(a), wordOf(b))
+	}
 	if at := t.Mentions(a); at != 0 {
 		return at == t.Mentions(b)
 	}
@@ -141,6 +150,9 @@ func (t *Text) SameTarget(a, b Inst) bool {
 func (t *Text) Changes(in Inst) (regs []cpu.Reg, stores, known bool) {
 	if in.Nop || IsLandingPad(in) {
 		return nil, false, true
+	}
+	if t.CPU == cpu.ARM64 {
+		return changesARM64(in)
 	}
 	h := headX86(in.Bytes, t.CPU == cpu.AMD64)
 	x, err := x86asm.Decode(in.Bytes, 8*t.CPU.WordSize)

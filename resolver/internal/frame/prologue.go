@@ -42,7 +42,8 @@ var errOnItsWay = loc.OptimizedOut("the function has yet to put it where the deb
 func (f *Frame) arriving(v dwarf.DIE, list []dwarf.Location) loc.Location {
 	size, optimized := f.img.Types().Of(v).Size, f.Fn.IsOptimized()
 	where, here := f.choose(list)
-	if in, _ := f.img.Text.Decode(f.At); !here && code.IsLandingPad(in) { // LLVM begins its lists after an endbr
+	// LLVM begins its lists after an endbr or a bti.
+	if in, _ := f.img.Text.Decode(f.At); !here && (code.IsLandingPad(in) || f.img.Text.IsProtection(in)) {
 		next := *f
 		next.At = in.End()
 		where, here = next.choose(list)

@@ -137,7 +137,17 @@ func (v view) needed(target string, exe File) string {
 	return v.pathFor(program.CPU, paths)
 }
 
-var defaultDirs = []string{"/lib64", "/usr/lib64", "/lib", "/usr/lib"}
+// defaultDirs are those that a dynamic linker searches with no cache. Debian's has a folder for each CPU, and a library
+// for another CPU is passed over.
+var defaultDirs = func() (dirs []string) {
+	for _, lib := range []string{
+		"lib/x86_64-linux-gnu", "lib/i386-linux-gnu", "lib/aarch64-linux-gnu", "lib/arm-linux-gnueabihf", "lib/arm-linux-gnueabi",
+		"lib64", "lib32", "lib",
+	} {
+		dirs = append(dirs, "/"+lib, "/usr/"+lib)
+	}
+	return dirs
+}()
 
 // searchPath returns the folders that come before the loader's cache.
 func (v view) searchPath(from, program *object.File) []string {

@@ -222,6 +222,9 @@ func (p parser) arm(text string) (loc.Location, error) {
 	var offset plan.Expr
 	switch low12, index, extension := m[2], m[5], m[6]; {
 	case low12 != "": // the base holds the symbol's page
+		if strings.HasPrefix(low12, ".LANCHOR") {
+			return loc.Location{}, fmt.Errorf("it lies at a label that the assembler did not keep; build with -fno-section-anchors")
+		}
 		offset, _, err = p.sum(low12)
 		return loc.Memory(offset), err
 	case index == "":
