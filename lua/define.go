@@ -1,8 +1,10 @@
 package lua
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"probescript/internal/plan"
@@ -11,6 +13,9 @@ import (
 )
 
 func askDefine(r *resolver.Resolver, q resolver.Query) (answer, error) {
+	if strings.HasPrefix(q.Spec, "tracepoint:") {
+		return answer{}, errors.New("there is nothing to define: the kernel has its tracepoints already, under events/ in tracefs")
+	}
 	sites, warnings, err := r.Standalone(q)
 	if err != nil {
 		return answer{}, err
@@ -19,7 +24,7 @@ func askDefine(r *resolver.Resolver, q resolver.Query) (answer, error) {
 	var sentences []string
 	events := map[string][]string{} // by the sentence that concerns them
 	for _, one := range sites {
-		d, event, err := define(one, uses)
+		d, event, err := define(one, q.Spec, uses)
 		if err != nil {
 			return answer{}, err
 		}
@@ -43,8 +48,10 @@ func askDefine(r *resolver.Resolver, q resolver.Query) (answer, error) {
 	return a, nil
 }
 
-// define spells a site under an event name, such as "probe_tst/f_1", that is not yet in uses.
-func define(one resolver.Standalone, uses map[string]int) (d tracefs.Definition, event string, err error) {
+var lineOfSpec = regexp.MustCompile(`:(\d+)$`)
+
+// define spells a site under an event name, such as "probe_tst/f_1" or "probe/vfs_read_L11", that is not yet in uses.
+func define(one resolver.Standalone, spec string, uses map[string]int) (d tracefs.Definition, event string, err error) {
 	const stem = 55 // leaves room for a number within the kernel's 63 bytes
 	program, _, _ := strings.Cut(filepath.Base(one.Target), ".")
 	group, name := "probe_"+program, one.Func
@@ -54,15 +61,20 @@ func define(one resolver.Standalone, uses map[string]int) (d tracefs.Definition,
 		name += "__return"
 	}
 	point := one.Points[0]
-	if point.Path, err = filepath.Abs(point.Path); err != nil {
+	if point.Kernel != nil {
+		group, point.AtReturn = "probe", one.Return
+		if line := lineOfSpec.FindStringSubmatch(spec); line != nil {
+			name += "_L" + line[1]
+		}
+	} else if point.Path, err = filepath.Abs(point.Path); err != nil {
 		return d, "", err
-	}
-	if strings.HasPrefix(point.Path, "/proc/") { // a descriptor of ours, which will be gone
+	} else if strings.HasPrefix(point.Path, "/proc/") { // a descriptor of ours, which will be gone
 		return d, "", fmt.Errorf("the file that the process knows as %s has no such path here; give a path to it as the TARGET", one.Target)
 	}
 	spell := func(name string) {
 		d, err = tracefs.Define(group, name, point)
-		event, _, _ = strings.Cut(strings.TrimPrefix(d.Line, "p:"), " ")
+		_, event, _ = strings.Cut(d.Line, ":")
+		event, _, _ = strings.Cut(event, " ")
 	}
 	spell(name)
 	for first := event; err == nil && uses[event] > 0; uses[first]++ {
@@ -105,7 +117,11 @@ func shortcomings(points []plan.Point, d tracefs.Definition) (sentences []string
 	if silent := points[1:]; len(silent) > 0 {
 		var offsets []string
 		for _, point := range silent {
-			offsets = append(offsets, fmt.Sprintf("%#x", uint64(point.Offset)))
+			if point.Kernel != nil {
+				offsets = append(offsets, point.Kernel.String())
+			} else {
+				offsets = append(offsets, fmt.Sprintf("%#x", uint64(point.Offset)))
+			}
 		}
 		sentences = append(sentences, "the silent probes that work with it are left out: "+strings.Join(offsets, ", "))
 	}

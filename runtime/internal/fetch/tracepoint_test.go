@@ -1,17 +1,19 @@
 package fetch
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
-	"probescript/internal/cpu"
 	"probescript/internal/plan"
 )
 
+var own = probeable[runtime.GOARCH][0]
+
 func tracepoint(name string, captures ...plan.Capture) plan.Point {
-	return with(plan.Point{CPU: cpu.AMD64, Kernel: &plan.InKernel{Tracepoint: name}}, captures...)
+	return with(plan.Point{CPU: own, Kernel: &plan.InKernel{Tracepoint: name}}, captures...)
 }
 
 func syscallArg(n int64) plan.Expr { return load(plan.Payload{}, 16+8*n, 8) }
