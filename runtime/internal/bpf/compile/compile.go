@@ -63,6 +63,7 @@ type compiler struct {
 	env         Env
 	cpu         *cpu.CPU
 	pool, slots *ebpf.Map
+	senders     *ebpf.Map
 	// header is where the Header lies in the scratch buffer. The record follows it.
 	header int16
 	// callers is where the kernel's stack lies there, up to the header.
@@ -90,6 +91,9 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 	if c.pool, err = env.Map(poolSpec(int(c.header) + HeaderSize + uses.recordSize)); err != nil {
 		return nil, false, err
 	}
+	if c.senders, err = env.Map(senders); err != nil {
+		return nil, false, err
+	}
 	if uses.slots {
 		if c.slots, err = env.Map(env.Hook.slots()); err != nil {
 			return nil, false, err
@@ -105,6 +109,7 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 	exit, starved := c.label(), c.label()
 	c.emit(asm.Mov.Reg(asm.R9, asm.R1))
 	c.identify(exit)
+	c.ifSending(starved)
 	c.claim(starved)
 	c.prepare(uses.registers)
 	c.runBody(body)

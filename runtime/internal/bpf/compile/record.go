@@ -85,11 +85,13 @@ func (c *compiler) send(size int) {
 	c.emit(asm.StoreImm(asm.R1, 0, 0, asm.Word), asm.Mov.Imm(asm.R4, unix.BPF_RB_FORCE_WAKEUP))
 
 	c.mark(output)
-	c.emit(get(asm.R3, atUsed))
-	c.ifImm(asm.JGT, asm.R3, int32(size), lost)
-	c.emit(asm.Add.Imm(asm.R3, int32(HeaderSize)), asm.LoadMapPtr(asm.R1, c.env.Ring.FD()))
-	c.point(asm.R2, c.header)
-	c.emit(asm.FnRingbufOutput.Call())
+	c.emit(get(asm.R8, atUsed))
+	c.ifImm(asm.JGT, asm.R8, int32(size), lost)
+	c.sending(func() {
+		c.emit(asm.Mov.Reg(asm.R3, asm.R8), asm.Add.Imm(asm.R3, int32(HeaderSize)), asm.LoadMapPtr(asm.R1, c.env.Ring.FD()))
+		c.point(asm.R2, c.header)
+		c.emit(asm.FnRingbufOutput.Call())
+	})
 	c.ifImm(asm.JEq, asm.R0, 0, sent)
 	c.mark(lost)
 	c.emit(asm.Mov.Imm(asm.R2, c.row))
