@@ -117,7 +117,7 @@ func (t *tracer) placeInFiles(all []*instruction, rows *ebpf.Map) (probes []*pro
 // program loads the code of an instruction, for a uprobe_multi link or else for a perf event.
 func (t *tracer) program(in *instruction, rows *ebpf.Map, multi bool) (*ebpf.Program, error) {
 	env := compile.Env{
-		Hook: in.hook(), Tasks: t.kernel.tasks, Self: int32(os.Getpid()), MaySleep: t.kernel.sleepable,
+		Hook: in.hook(), Syscalls: in.syscalls, Tasks: t.kernel.tasks, Self: int32(os.Getpid()), MaySleep: t.kernel.sleepable,
 		Ring: t.ring.buffer, Asleep: t.ring.asleep.array, Rows: rows, Map: t.sharedMap,
 	}
 	if t.scope != nil {

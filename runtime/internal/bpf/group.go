@@ -1,6 +1,7 @@
 package bpf
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -24,6 +25,9 @@ type instruction struct {
 	semaphore addr.Offset
 	// row is that of its first point. The others follow.
 	row int
+	// raw is set where points of many system calls share a tracepoint, and syscalls has the number for each point.
+	raw      *plan.InKernel
+	syscalls []int32
 }
 
 func (in *instruction) path() string        { return in.points[0].Path }
@@ -32,7 +36,7 @@ func (in *instruction) atReturn() bool      { return in.points[0].AtReturn }
 func (in *instruction) cpu() *cpu.CPU       { return in.points[0].CPU }
 
 // kernel is nil for an instruction of a file.
-func (in *instruction) kernel() *plan.InKernel { return in.points[0].Kernel }
+func (in *instruction) kernel() *plan.InKernel { return cmp.Or(in.raw, in.points[0].Kernel) }
 
 func (in *instruction) String() string {
 	if k := in.kernel(); k != nil {
@@ -103,6 +107,7 @@ func byInstruction(points []backend.Point) ([]*instruction, error) {
 			in.semaphore = s.Offset
 		}
 	}
+	all = mergeSyscalls(all)
 	row := 0
 	for _, in := range all {
 		in.row = row
@@ -141,6 +146,7 @@ func byCode(all []*instruction) [][]*instruction {
 		add(in.cpu())
 		add(in.atReturn())
 		add(in.hook())
+		add(in.raw)
 		for _, p := range in.plans() {
 			add(p.Emit)
 			add(p.Guard)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -38,7 +39,7 @@ func taskLayout() (compile.Tasks, error) {
 }
 
 func findTasks(data []byte) (compile.Tasks, error) {
-	b, err := skim(data, "task_struct", "pid", "upid")
+	b, err := skim(data, "task_struct", "pid", "upid", "thread_info")
 	if err != nil {
 		return compile.Tasks{}, err
 	}
@@ -55,6 +56,12 @@ func findTasks(data []byte) (compile.Tasks, error) {
 		Level: offset("pid", "level"), Numbers: offset("pid", "numbers"),
 		Nr: offset("upid", "nr"), NS: offset("upid", "ns"), UPIDSize: int32(b.structs["upid"].word(2)),
 	}
+	// TS_COMPAT, or else arm64's TIF_32BIT; see the CPU's asm/thread_info.h.
+	flags, mask := "status", int32(1<<1)
+	if runtime.GOARCH == "arm64" {
+		flags, mask = "flags", 1<<22
+	}
+	t.Compat, t.CompatMask = offset("task_struct", "thread_info")+offset("thread_info", flags), mask
 	return t, err
 }
 

@@ -18,8 +18,9 @@ func TestLayoutInAnUnnamedStruct(t *testing.T) {
 		}
 		return s
 	}
-	task := structure("task_struct", "tgid_of_another", "")
-	task.Members[1].Type, task.Size = structure("", "start_time", "thread_pid", "tgid", "group_leader"), 40
+	task := structure("task_struct", "tgid_of_another", "", "thread_info")
+	task.Members[1].Type, task.Size = structure("", "start_time", "thread_pid", "tgid", "group_leader"), 56
+	task.Members[2].Type, task.Members[2].Offset = structure("thread_info", "flags", "status"), 8*40
 	others := []btf.Type{
 		&btf.Enum{Name: "pid", Size: 8, Values: []btf.EnumValue{{Name: "wide", Value: 1 << 40}}},
 		&btf.Array{Index: word, Type: word, Nelems: 2},
@@ -34,13 +35,14 @@ func TestLayoutInAnUnnamedStruct(t *testing.T) {
 		return findTasks(data)
 	}
 	want := compile.Tasks{StartTime: 8, ThreadPID: 16, TGID: 24, GroupLeader: 32, Level: 8, Numbers: 16, NS: 8, UPIDSize: 16}
+	want.Compat, want.CompatMask = 48, 2
 	if got, err := find(append(others, task)...); got != want || err != nil {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 	if _, err := find(others...); err == nil {
 		t.Error("no error without a task_struct")
 	}
-	if _, err := find(append(others, structure("task_struct", "tgid"))...); err == nil {
+	if _, err := find(append(others, structure("task_struct", "tgid"), structure("thread_info"))...); err == nil {
 		t.Error("no error for missing members")
 	}
 }

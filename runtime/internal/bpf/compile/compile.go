@@ -32,8 +32,10 @@ const (
 
 // Env is what a program is linked to.
 type Env struct {
-	Hook  Hook
-	Tasks Tasks
+	Hook Hook
+	// Syscalls is set at a tracepoint of raw_syscalls whose plans each run only for the call of that number.
+	Syscalls []int32
+	Tasks    Tasks
 	// Scope is an array of one value of ScopeSize bytes. If it is nil, every process but Self is traced.
 	Scope *ebpf.Map
 	Self  int32
@@ -109,6 +111,7 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 	exit, starved := c.label(), c.label()
 	c.emit(asm.Mov.Reg(asm.R9, asm.R1))
 	c.identify(exit)
+	c.ifCompat(exit)
 	c.ifSending(starved)
 	c.claim(starved)
 	c.prepare(uses.registers)
@@ -201,6 +204,10 @@ func (c *compiler) prepare(registers []cpu.Reg) {
 func (c *compiler) plan(p *plan.Plan) {
 	done := c.label()
 	c.cut()
+	if c.env.Syscalls != nil {
+		c.emit(get(asm.R1, atSyscall))
+		c.ifImm(asm.JNE, asm.R1, c.env.Syscalls[c.row], done)
+	}
 	c.emit(asm.Mov.Imm(asm.R2, c.row))
 	c.findRow(asm.R2)
 	c.emit(asm.LoadMem(asm.R2, asm.R1, rowEnabled, asm.Word))

@@ -44,8 +44,20 @@ func (h Hook) verdict() int32 {
 // shows reports whether the hook has a register.
 func (c *compiler) shows(r cpu.Reg) bool { return c.env.Hook != Tracepoint && c.cpu.KernelShows(r) }
 
-// atPayload holds the address of a tracepoint's record, which has no registers.
-const atPayload = atRegisters
+// A tracepoint has no registers. In their place are the address of its record and, for Env.Syscalls, the call's number.
+const atPayload, atSyscall = atRegisters, atRegisters + 8
+
+// loadSyscall reads the number from the record of a raw_syscalls tracepoint in R9.
+func loadSyscall(r asm.Register) asm.Instruction { return asm.LoadMem(r, asm.R9, 8, asm.DWord) }
+
+// ifCompat goes to a label for a 32-bit system call, whose number means another, if the plans go by numbers.
+func (c *compiler) ifCompat(to label) {
+	if c.env.Syscalls != nil {
+		c.emit(asm.FnGetCurrentTask.Call())
+		c.peek(c.env.Tasks.Compat, asm.Word)
+		c.ifImm(asm.JSet, asm.R0, c.env.Tasks.CompatMask, to)
+	}
+}
 
 // maxCallers bounds the bytes of a kernel stack. By default the kernel gives no more than 127 frames.
 const maxCallers = 4096
@@ -70,6 +82,9 @@ func (c *compiler) prepareKernel(needsPC bool) {
 		c.emit(put(atPayload, asm.R9))
 	} else if needsPC {
 		c.correctPC()
+	}
+	if c.env.Syscalls != nil {
+		c.emit(loadSyscall(asm.R1), put(atSyscall, asm.R1))
 	}
 	if size := c.header - c.callers; size > 0 {
 		c.emit(asm.Mov.Reg(asm.R1, asm.R9))

@@ -17,6 +17,8 @@ type Tasks struct {
 	Level, Numbers int32
 	// and these the offsets in struct upid, and its size.
 	Nr, NS, UPIDSize int32
+	// Compat is the offset in a task of the word that has a bit of CompatMask during a 32-bit system call.
+	Compat, CompatMask int32
 
 	Namespace Namespace
 }

@@ -124,9 +124,15 @@ func (c *compiler) lose(n asm.Register) {
 // loseAll counts one lost record on each of the instruction's points that is enabled. R9 is the context.
 func (c *compiler) loseAll(points int) {
 	c.emit(asm.Mov.Reg(asm.R1, asm.R9), asm.FnGetAttachCookie.Call())
-	for range points {
+	for i := range points {
+		other := c.label()
 		c.emit(asm.Mov.Reg(asm.R2, asm.R0), asm.Add.Imm(asm.R0, 1))
+		if c.env.Syscalls != nil {
+			c.emit(loadSyscall(asm.R1))
+			c.ifImm(asm.JNE, asm.R1, c.env.Syscalls[i], other)
+		}
 		c.rowAt(asm.R1, asm.R2)
 		c.emit(asm.LoadMem(asm.R2, asm.R1, rowEnabled, asm.Word), Atomic(asm.AddAtomic, asm.R1, asm.R2, asm.DWord, rowLost))
+		c.mark(other)
 	}
 }
