@@ -100,9 +100,9 @@ func refusal(err error, complaint string) string {
 		return lockdown
 	case errors.Is(err, unix.EILSEQ):
 		return "no instruction begins there; check that the debug information is that of the running kernel"
-	case errors.Is(err, unix.ENOENT):
+	case errors.Is(err, unix.ENOENT), complaint == "Invalid probed address or symbol":
 		return "it has no such symbol, as happens to __init code once that has run; see /proc/kallsyms"
-	case errors.Is(err, unix.EADDRNOTAVAIL):
+	case errors.Is(err, unix.EADDRNOTAVAIL), complaint == "The symbol is not unique":
 		return "several symbols have that name; give the kernel's debug information, by which they can be told apart"
 	case errors.Is(err, unix.EINVAL) && complaint == "Failed to register probe event":
 		return "the function is blacklisted, notrace or __init, or the instruction is one that the kernel patches or " +
@@ -128,7 +128,13 @@ func (g *Group) complaint(line string) (text string) {
 
 // Missed counts, for each probe of each kprobe event, the hits that the kernel passed over: those within the handler
 // of another kprobe, and returns of calls that found too many under way. They may be those of any process.
-func (g *Group) Missed() map[*Event][]uint64 {
+func (g *Group) Missed() map[*Event][]uint64 { return g.profile(2) }
+
+// Fired counts, for each probe of each kprobe event, the other hits: those that ran its handler.
+func (g *Group) Fired() map[*Event][]uint64 { return g.profile(1) }
+
+// profile returns a column of kprobe_profile.
+func (g *Group) profile(column int) map[*Event][]uint64 {
 	if g.kprobes == nil {
 		return nil
 	}
@@ -136,22 +142,22 @@ func (g *Group) Missed() map[*Event][]uint64 {
 	byName := map[string][]uint64{} // a row has no group, and the rows of an event are in the order of its probes
 	for line := range strings.Lines(profile) {
 		if row := strings.Fields(line); len(row) == 3 {
-			n, _ := strconv.ParseUint(row[2], 10, 64)
+			n, _ := strconv.ParseUint(row[column], 10, 64)
 			byName[row[0]] = append(byName[row[0]], n)
 		}
 	}
-	missed := map[*Event][]uint64{}
+	counts := map[*Event][]uint64{}
 	for e := range g.events {
 		if e.control != g.kprobes {
 			continue
 		}
 		rows := byName[strings.TrimPrefix(e.name, g.name+"/")]
-		missed[e] = make([]uint64, len(e.Refused))
+		counts[e] = make([]uint64, len(e.Refused))
 		for i, refused := range e.Refused {
 			if refused == nil && len(rows) > 0 {
-				missed[e][i], rows = rows[0], rows[1:]
+				counts[e][i], rows = rows[0], rows[1:]
 			}
 		}
 	}
-	return missed
+	return counts
 }

@@ -131,6 +131,13 @@ func (s *Sampler) Lost() uint64 {
 	return s.lost
 }
 
+// Count returns how many hits have reached the sampler, whether or not they found room. It is 0 after [Close].
+func (s *Sampler) Count() uint64 {
+	var counts [16]byte
+	_, _ = unix.Read(int(s.event), counts[:]) // fails only when it is closed
+	return host.Uint64(counts[:])
+}
+
 // Close stops samplers of one stream, waits for their records to be handled, and closes them.
 func Close(samplers []*Sampler) {
 	if len(samplers) == 0 {

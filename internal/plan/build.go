@@ -95,7 +95,7 @@ func Both(a, b Expr) Expr {
 	return If(a, b, Const(0))
 }
 
-// Rewrite rebuilds e from its leaves up, passing each leaf, Load and Saved to change once its operands have been.
+// Rewrite rebuilds e from its leaves up, passing each leaf, Load, Try and Saved to change once its operands have been.
 func Rewrite(e Expr, change func(Expr) Expr) Expr {
 	again := func(operand Expr) Expr { return Rewrite(operand, change) }
 	switch n := e.(type) {
@@ -110,7 +110,7 @@ func Rewrite(e Expr, change func(Expr) Expr) Expr {
 	case NonNull:
 		return NonNull{again(n.X)}
 	case Try:
-		return Try{again(n.X), again(n.Else)}
+		e = Try{again(n.X), again(n.Else)}
 	case Saved:
 		e = Saved{n.Slot, again(n.Frame)}
 	}

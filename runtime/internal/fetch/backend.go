@@ -14,7 +14,6 @@
 //
 // The strings of one hit share a page in the kernel, and no fetch argument bounds their length. If they add up to
 // more, the kernel cuts them and logs a warning, once; one without the fix for CVE-2024-50067 overruns the page.
-// Those of a kprobe share 8 KiB, and each takes at most half. Past that the kernel drops the hit, and counts nothing.
 package fetch
 
 import (

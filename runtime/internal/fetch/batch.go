@@ -106,6 +106,7 @@ func (b *tracer) start(ba *batch) (err error) {
 	if ba.inherited = first.confined && !b.config.Everyone; ba.inherited {
 		return b.extend(ba, nil)
 	}
+	defer b.noteEarly(ba)
 	return b.sampleEverywhere(ba, "")
 }
 

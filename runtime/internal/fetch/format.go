@@ -89,8 +89,8 @@ type source struct {
 	*probe
 	batch  *batch
 	number uint32
-	// counted is how many hits the kernel had passed over at the last look.
-	counted uint64
+	// counted is how many hits the kernel had passed over at the last look. For early, see noteEarly.
+	counted, early uint64
 	// fixed and strings are its fields, in order. The first is its number, and the first and the last string are
 	// the thread's name. A tracepoint has none.
 	fixed, strings []field

@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	}
 	fmt.Println()
 	_, _ = os.Stdin.Read(make([]byte, 1))
-	map[string]func(){"write": writeFromEverywhere, "sleep": sleepInReads}[flag.Arg(0)]()
+	map[string]func(){"write": writeFromEverywhere, "sleep": sleepInReads, "long": writeLongText}[flag.Arg(0)]()
 }
 
 func writeFromEverywhere() {
@@ -47,6 +47,13 @@ func writeFromEverywhere() {
 	const wild = 0xffff8000dead0000
 	for _, at := range []uintptr{start, start + page, start + 8, wild, start + page - 4, 0} { // the second page is cold
 		_, _, _ = unix.Syscall(unix.SYS_WRITE, uintptr(null), at, marked)
+	}
+}
+
+func writeLongText() {
+	null, _ := unix.Open("/dev/null", unix.O_WRONLY, 0)
+	for _, length := range []int{3, 3 * page, 4} {
+		_, _ = unix.Write(null, append([]byte(strings.Repeat("x", length)), make([]byte, marked)...)[:marked])
 	}
 }
 
@@ -107,13 +114,17 @@ func TestGuestReadsAreRightOrFail(t *testing.T) {
 func TestGuestGlobalsAndCallers(t *testing.T) {
 	c, pc, entry := start(t, os.Args[0], "write"), plan.Reg(own.PC), addressOf(t, "vfs_write")
 	tr := open(t, false, c)
-	p := atWrite(plan.Capture{From: pc}, cString(plus(pc, addressOf(t, "linux_banner")-entry), 13), plan.Capture{Kind: plan.Callers, Max: 256})
+	other := addressOf(t, "vfs_read") + 8 // some kernels list only their code
+	p := atWrite(plan.Capture{From: pc}, plan.Capture{From: load(pc, other-entry, 8)},
+		plan.Capture{Kind: plan.Callers, Max: 256}, plan.Capture{From: load(plan.Const(other), 0, 8)})
 	p.Address = addr.Link(entry)
 	tr.attach(p)
 	c.finish()
 	hit := tr.take()[0]
-	equal(t, spell(p.Plan, hit.Data)[:2], fmt.Sprint(entry), `truncated"Linux version"`)
-	callers, _ := plan.Record{Captures: 3, Data: hit.Data}.Bytes(2)
+	record := plan.Record{Captures: 4, Data: hit.Data}
+	byAddress, _ := record.Word(3)
+	equal(t, spell(p.Plan, hit.Data)[:2], fmt.Sprint(entry), fmt.Sprint(int64(byAddress)))
+	callers, _ := record.Bytes(2)
 	if len(callers) < 3*8 || word(callers)-uint64(entry) > 8 || !plan.IsKernelAddress(word(callers[len(callers)-8:])) {
 		t.Errorf("the callers of %#x are %x", uint64(entry), callers)
 	}
@@ -138,6 +149,14 @@ func TestGuestHitsWithinAHandlerAreLost(t *testing.T) {
 	if hits := len(tr.take()); hits != 6 || tr.Lost(0) != 0 || tr.Lost(1) < 6 {
 		t.Errorf("%d hits, with %d and %d lost; want 6, with none and at least 6", hits, tr.Lost(0), tr.Lost(1))
 	}
+}
+
+func TestGuestAHitWhoseStringsOverflowIsLost(t *testing.T) {
+	c, buf := start(t, os.Args[0], "long"), plan.Reg(own.Args[1])
+	tr := open(t, false, c)
+	tr.attach(atWrite(cString(buf, 8), cString(plus(buf, 1), 8)))
+	c.finish()
+	equal(t, append(tr.lines(), fmt.Sprint(tr.Lost(0))), `"xxx" "xx"`, `"xxxx" "xxx"`, "1")
 }
 
 func TestGuestRefusalsSpareTheOtherProbes(t *testing.T) {
@@ -176,13 +195,15 @@ func TestGuestTracepointsOfAnExitingProcessAndOfNoProcess(t *testing.T) {
 	scoped.attach(tracepoint("sched:sched_process_exit"))
 	everyone.attach(tracepoint("sched:sched_switch"))
 	c.finish()
-	time.Sleep(time.Millisecond) // leaves the CPU idle
 	seen := map[string]bool{}
-	for _, hit := range everyone.take() {
-		name, _, _ := strings.Cut(unix.ByteSliceToString(hit.Comm[:]), "/")
-		seen[name] = seen[name] || hit.TID == 0
-		seen["self"] = seen["self"] || int(hit.PID) == os.Getpid()
-		seen["nameless"] = seen["nameless"] || name == ""
+	for tries := 0; !seen["swapper"] && tries < 100; tries++ {
+		time.Sleep(50 * time.Millisecond) // leaves the CPU idle
+		for _, hit := range everyone.take() {
+			name, _, _ := strings.Cut(unix.ByteSliceToString(hit.Comm[:]), "/")
+			seen[name] = seen[name] || hit.TID == 0
+			seen["self"] = seen["self"] || int(hit.PID) == os.Getpid()
+			seen["nameless"] = seen["nameless"] || name == ""
+		}
 	}
 	equal(t, []bool{seen["swapper"], seen["self"], seen["nameless"]}, true, false, false)
 	if !slices.ContainsFunc(scoped.take(), func(hit backend.Hit) bool { return int(hit.TID) == c.Process.Pid }) {

@@ -20,7 +20,7 @@ import (
 // length. If it can, the length is that of the string, which is nearly always 0.
 const (
 	witnessSize = 8
-	// control is a string that cannot be read. Kernels before 6.5, less the stable ones that were mended, do not give
+	// control is a string that cannot be read. Kernels without set_data_loc in trace_probe_kernel.h do not give
 	// it the length 0. Their witnesses say nothing, and their strings may be made up.
 	control = "@0:" + stringType
 )
@@ -107,14 +107,56 @@ func (b *tracer) countMissed(fresh bool) {
 	if !fresh && time.Since(b.missedAt) < time.Second {
 		return
 	}
-	missed := b.group.Missed()
+	fired, missed := b.group.Fired(), b.group.Missed()
 	for _, ba := range b.batches {
 		for _, src := range ba.sources {
-			if counts := missed[ba.event]; counts != nil {
-				src.probe.missed += counts[src.number] - src.counted
-				src.counted = counts[src.number]
+			if missed[ba.event] == nil {
+				continue
+			}
+			count := missed[ba.event][src.number]
+			if src.mayOverflow() {
+				count += uint64(max(0, int64(fired[ba.event][src.number]-src.reached()-src.early)))
+			}
+			if count > src.counted {
+				src.missed, src.counted = src.missed+count-src.counted, count
 			}
 		}
 	}
 	b.missedAt = time.Now()
+}
+
+// mayOverflow reports whether a kprobe's strings may be too much for an entry. That has 8 KiB, and each takes up to half.
+// The kernel drops such a hit without counting it, but it has fired the probe and reached no sampler.
+func (s *source) mayOverflow() bool {
+	texts := 0
+	for _, p := range s.layout.pieces {
+		if p.size == 0 {
+			texts++
+		}
+	}
+	return s.Kernel != nil && texts > 1
+}
+
+func (s *source) reached() (hits uint64) {
+	for _, sampler := range s.samplers {
+		if sampler.Tag == s {
+			hits += sampler.Count()
+		}
+	}
+	return hits
+}
+
+// noteEarly notes the hits that fired before the batch had a sampler on their CPU. Here the samplers are read first, and
+// in countMissed last, so that hits in between never count as lost.
+func (b *tracer) noteEarly(ba *batch) {
+	if !slices.ContainsFunc(ba.sources, (*source).mayOverflow) {
+		return
+	}
+	for _, src := range ba.sources {
+		src.early = src.reached()
+	}
+	fired := b.group.Fired()[ba.event]
+	for _, src := range ba.sources {
+		src.early = fired[src.number] - src.early
+	}
 }

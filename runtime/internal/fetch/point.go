@@ -31,6 +31,9 @@ func newPoint(from backend.Point) *point {
 	p.guard = p.rewrite(from.Plan.Guard)
 	for _, c := range from.Plan.Captures {
 		c.From, c.Len = p.rewrite(c.From), p.rewrite(c.Len)
+		if c.Kind == plan.Callers && hidesCallers(from.Kernel) {
+			c.From = plan.Fail(plan.Unsupported)
+		}
 		p.record.Captures = append(p.record.Captures, c)
 	}
 	for _, u := range from.Plan.Updates {
@@ -41,29 +44,16 @@ func newPoint(from backend.Point) *point {
 }
 
 func (p *point) rewrite(e plan.Expr) plan.Expr {
-	switch e := e.(type) {
-	case plan.Load:
-		e.Addr = p.rewrite(e.Addr)
+	return plan.Rewrite(e, func(e plan.Expr) plan.Expr {
+		switch e := e.(type) {
+		case plan.Saved:
+			p.stateful = true
+		case plan.Try:
+			p.tries = append(p.tries, e)
+			return plan.Reg(firstTry) + plan.Reg(len(p.tries)-1)
+		}
 		return e
-	case plan.Binary:
-		e.X, e.Y = p.rewrite(e.X), p.rewrite(e.Y)
-		return e
-	case plan.Extract:
-		e.X = p.rewrite(e.X)
-		return e
-	case plan.Select:
-		return plan.Select{If: p.rewrite(e.If), Then: p.rewrite(e.Then), Else: p.rewrite(e.Else)}
-	case plan.NonNull:
-		return plan.NonNull{X: p.rewrite(e.X)}
-	case plan.Saved:
-		e.Frame, p.stateful = p.rewrite(e.Frame), true
-		return e
-	case plan.Try:
-		e.X, e.Else = p.rewrite(e.X), p.rewrite(e.Else)
-		p.tries = append(p.tries, e)
-		return plan.Reg(firstTry) + plan.Reg(len(p.tries)-1)
-	}
-	return e
+	})
 }
 
 // run runs the plan at the machine's hit. If that makes a record, it appends it to buf and returns true.

@@ -25,6 +25,11 @@ func isSystemCall(k *plan.InKernel) bool {
 	return strings.HasPrefix(k.Tracepoint, "syscalls:") || strings.HasPrefix(k.Tracepoint, "raw_syscalls:")
 }
 
+// hidesCallers reports whether perf is given the program's registers at k, which may be nil, and so sees no kernel stack.
+func hidesCallers(k *plan.InKernel) bool {
+	return k != nil && strings.HasPrefix(k.Tracepoint, "syscalls:")
+}
+
 // inPayload reports whether an address, whenever it has a value, is counted from a tracepoint's record.
 func inPayload(address plan.Expr) bool {
 	switch e := address.(type) {

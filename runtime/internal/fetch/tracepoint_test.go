@@ -48,6 +48,21 @@ func TestATracepointHasItsRecordAndTheThreadsName(t *testing.T) {
 	equal(t, got, "first -1 unsupported unsupported", "second -2 unsupported unsupported", "second -3 unsupported unsupported")
 }
 
+func TestATracepointHasTheKernelsStackOrSaysThatItHasNot(t *testing.T) {
+	traced := start(t, compile(t, "gcc", renamer))
+	tr, callers := open(t, false, traced), plan.Capture{Kind: plan.Callers, Max: 256}
+	tr.attach(tracepoint("raw_syscalls:sys_enter", callers), tracepoint("syscalls:sys_enter_pwrite64", callers))
+	traced.finish()
+	var counts [2]int
+	for _, h := range tr.take() {
+		stack, fault := plan.Record{Captures: 1, Data: h.Data}.Bytes(0)
+		if counts[h.Point]++; h.Point == 0 && !plan.IsKernelAddress(word(stack)) || h.Point == 1 && fault != plan.Unsupported {
+			t.Fatalf("point %d has the stack %x and the fault %d", h.Point, stack, fault)
+		}
+	}
+	equal(t, []int{min(counts[0], 3), counts[1]}, 3, 3)
+}
+
 func TestAGuardBehindATracepointsPointerIsRefused(t *testing.T) {
 	tr := open(t, false, start(t, compile(t, "gcc", renamer)))
 	p := tracepoint("syscalls:sys_enter_pwrite64")

@@ -1,0 +1,65 @@
+package tracefs
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+)
+
+func TestDefineSpellsKprobes(t *testing.T) {
+	global := value{"g", load(plan.Reg(cpu.AMD64.PC), -100, 4), plan.KindUint, 4}
+	for want, c := range map[string]struct {
+		place    plan.InKernel
+		atReturn bool
+	}{
+		"p:probe/e vfs_read+92 n=%si:u64 g=@vfs_read-8:u32":      {place: plan.InKernel{Symbol: "vfs_read", InSymbol: 92}},
+		"r2048:probe/e f.isra.0+0 n=%si:u64 g=@f.isra.0-100:u32": {plan.InKernel{Symbol: "f.isra.0"}, true},
+		"p:probe/e nf_nat:nf_in_range+83 n=%si:u64":              {place: plan.InKernel{Module: "nf_nat", Symbol: "nf_in_range", InSymbol: 83}},
+	} {
+		p := pointWith(cpu.AMD64, value{"n", si, plan.KindUint, 8}, global)
+		p.Kernel, p.AtReturn = &c.place, c.atReturn
+		if d, err := Define("probe", "e", p); err != nil || d.Line != want || len(d.Omitted) != strings.Count(want, "nf_nat") {
+			t.Errorf("got %+v, %v; want %s", d, err, want)
+		}
+	}
+}
+
+func TestDefineRefusesTracepointsAndNamesThatAreCommands(t *testing.T) {
+	for _, place := range []plan.InKernel{
+		{Tracepoint: "sched:sched_switch"}, {Symbol: "f\n-:a/b"}, {Symbol: "f%return"}, {Symbol: "0x10"}, {Module: "/m", Symbol: "f"},
+	} {
+		p := pointWith(cpu.AMD64)
+		p.Kernel = &place
+		if d, err := Define("probe", "e", p); err == nil {
+			t.Errorf("%q gives %q", place, d.Line)
+		}
+	}
+}
+
+func TestTracepointsAreFoundWithoutAMount(t *testing.T) {
+	if _, inside := isolated(t); !inside {
+		return
+	}
+	must(t, unix.Mount("none", "/sys/kernel/tracing", "tmpfs", 0, ""))
+	events, err := Events()
+	must(t, err)
+	defer events.Close()
+	id, err := events.ReadFile("sched/sched_switch/id")
+	must(t, err)
+	g := open(t)
+	e, err := g.Tracepoint("sched:sched_switch")
+	must(t, err)
+	if fmt.Sprintln(e.ID) != string(id) || e.Fields["prev_comm"] != 8 {
+		t.Errorf("got %+v; want the id %s", e, id)
+	}
+	for _, name := range []string{"sched:nowhere", "sched:../sched/sched_switch"} {
+		if _, err := g.Tracepoint(name); err == nil || !strings.Contains(err.Error(), name) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
