@@ -14,6 +14,7 @@ import (
 	"probescript/resolver/internal/debugfile"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/kallsyms"
 	"probescript/resolver/internal/kernel"
 	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/place"
@@ -172,11 +173,10 @@ func (r *Resolver) findModule(module string, live *running, tracing bool) (*obje
 		}
 	}
 	switch {
-	case best != nil || failure != nil:
-		if best != nil {
-			failure = nil
-		}
-		return best, failure
+	case best != nil:
+		return best, nil
+	case failure != nil:
+		return nil, failure
 	case search.IsBuiltIn(module):
 		return nil, fmt.Errorf(`%s is built into this kernel; write "kernel:" in place of "%[1]s.ko:"`, module)
 	case live != nil && live.isLoaded(module):
@@ -203,6 +203,12 @@ func (r *Resolver) checkRunning(k *kernel.File) error {
 		return fmt.Errorf("no build id shows that %s is %s, so its probes might land inside instructions; link it with --build-id", k.Path, what)
 	case !bytes.Equal(id, k.BuildID):
 		return fmt.Errorf("%s has the build id %x, but %s has %x; use the file of that very build", k.Path, k.BuildID, what, id)
+	}
+	if k.Module == "" && live.modules != "" { // the kernel looks a bare name up in its modules too
+		k.Shared = func(name string) bool {
+			table, err := live.symbols()
+			return err == nil && slices.ContainsFunc(table.Named("", name), func(s kallsyms.Symbol) bool { return !table.IsUnique(s) })
+		}
 	}
 	return nil
 }

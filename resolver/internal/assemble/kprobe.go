@@ -21,7 +21,7 @@ func settle(img *image.Image, point *plan.Point, fixed bool) (err error) {
 	if err := avoidUnprobeable(img, point, fixed && !code.IsLandingPad(first)); err != nil {
 		return err
 	}
-	if point.Kernel, err = img.Namer().Name(point.Address); err != nil {
+	if point.Kernel, err = img.Kernel.Name(point.Address); err != nil {
 		return Refusal{err}
 	}
 	point.Library = false

@@ -30,9 +30,8 @@ type Image struct {
 	*object.File
 	Debug *debugfile.Info
 	Text  *code.Text
-	// Kernel is nil for a program or a library. Otherwise Namer names its instructions.
+	// Kernel is nil for a program or a library.
 	Kernel *kernel.File
-	Namer  func() *kernel.Namer
 
 	// DWARF returns the debug information, or nil.
 	DWARF func() *dwarf.Data
@@ -78,7 +77,7 @@ func OfKernel(file *object.File, loaded object.Layout, options debugfile.Options
 		return nil, err
 	}
 	img := newImage(k.File, options)
-	img.Kernel, img.Text.Patcher, img.Namer = k, k, sync.OnceValue(func() *kernel.Namer { return k.NewNamer() })
+	img.Kernel, img.Text.Patcher = k, k
 	return img, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
@@ -23,6 +24,8 @@ type File struct {
 	*object.File
 	// Module is the kernel's name for it, and empty for vmlinux.
 	Module string
+	// Shared, if it is set, reports whether the running kernel has a name elsewhere too.
+	Shared func(name string) bool
 	// loaded is where the running kernel has put a module's sections, if that is known.
 	loaded object.Layout
 
@@ -30,6 +33,8 @@ type File struct {
 	byName    func() map[string]addr.Link
 	patches   func() *patches
 	forbidden func() []region
+	counts    func() map[string]int
+	scans     atomic.Int32
 }
 
 // New takes a file for which Is holds. A module is linked at the addresses in loaded, which may be nil.
@@ -47,6 +52,7 @@ func New(f *object.File, loaded object.Layout) (*File, error) {
 	}
 	k.plain = &code.Text{CPU: k.CPU, Bytes: k.Bytes, Mode: func(addr.Link) code.Mode { return code.ModeNative }}
 	k.byName, k.patches, k.forbidden = sync.OnceValue(k.readMarks), sync.OnceValue(k.readPatches), sync.OnceValue(k.readForbidden)
+	k.counts = sync.OnceValue(k.countNames)
 	return k, nil
 }
 
@@ -75,27 +81,35 @@ func (k *File) mark(name string) addr.Link {
 	return k.byName()[name]
 }
 
-// Namer names instructions for kprobes.
-type Namer struct {
-	file  *File
-	count map[string]int
+// isUnique reports whether nothing else has a symbol's name.
+func (k *File) isUnique(name string) bool {
+	const maxScans = 32 // about what counting all the names costs
+	if k.Shared != nil && k.Shared(name) {
+		return false
+	}
+	if k.scans.Add(1) > maxScans {
+		return k.counts()[name] == 1
+	}
+	n, symbols := 0, k.symbols()
+	for i := range symbols {
+		if symbols[i].Name == name {
+			n++
+		}
+	}
+	return n == 1
 }
 
-// NewNamer returns a Namer that also avoids the names in taken, which other files have.
-func (k *File) NewNamer(taken ...string) *Namer {
-	n := &Namer{k, make(map[string]int, len(k.symbols()))}
+func (k *File) countNames() map[string]int {
+	counts := make(map[string]int, len(k.symbols()))
 	for _, s := range k.symbols() {
-		n.count[s.Name]++
+		counts[s.Name]++
 	}
-	for _, name := range taken {
-		n.count[name]++
-	}
-	return n
+	return counts
 }
 
 // Name places an instruction after the nearest function of its section whose name nothing else has.
-func (n *Namer) Name(at addr.Link) (*plan.InKernel, error) {
-	symbols, section := n.file.symbols(), n.file.SectionAt(at)
+func (k *File) Name(at addr.Link) (*plan.InKernel, error) {
+	symbols, section := k.symbols(), k.SectionAt(at)
 	end, _ := slices.BinarySearchFunc(symbols, at, func(s object.Symbol, at addr.Link) int {
 		if s.Addr <= at {
 			return -1
@@ -107,14 +121,14 @@ func (n *Namer) Name(at addr.Link) (*plan.InKernel, error) {
 		if section == nil || s.Addr < section.Addr || best.Name != "" && s.Addr != best.Addr {
 			break
 		}
-		if s.Kind == object.Func && n.count[s.Name] == 1 && (best.Name == "" || !isModuleAlias(s.Name)) {
+		if s.Kind == object.Func && (best.Name == "" || !isModuleAlias(s.Name)) && k.isUnique(s.Name) {
 			best = s
 		}
 	}
 	if best.Name == "" {
 		return nil, fmt.Errorf("neither the function at %v nor any before it has a name of its own, and a kprobe is placed by name", at)
 	}
-	return &plan.InKernel{Module: n.file.Module, Symbol: best.Name, InSymbol: at.From(best.Addr)}, nil
+	return &plan.InKernel{Module: k.Module, Symbol: best.Name, InSymbol: at.From(best.Addr)}, nil
 }
 
 func isModuleAlias(name string) bool { return name == "init_module" || name == "cleanup_module" }

@@ -52,6 +52,9 @@ func (f *Finder) offset(s spec.Spec) ([]Place, error) {
 }
 
 func (f *Finder) address(at addr.Link) ([]Place, error) {
+	if f.Image.IsLinked() {
+		return nil, fmt.Errorf(`%s is a module, which has no addresses until it is loaded; give a function and an offset, as in "f+0x1c"`, f.Image.Path)
+	}
 	if at = f.Image.Untagged(at); !f.Image.Executable(at) {
 		return nil, fmt.Errorf("%v is not in the code of %s; give a link-time address, as objdump -d shows it", at, f.Image.Path)
 	}
