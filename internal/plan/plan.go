@@ -87,6 +87,8 @@ type Point struct {
 	CPU     *cpu.CPU
 	Address addr.Link
 	Offset  addr.Offset
+	// Thumb says that the code there, in a file for cpu.ARM, is of that instruction set.
+	Thumb bool
 	// AtReturn runs the plan later: when the call whose return address is then the last thing on the stack has
 	// returned. The kernel swaps that address meanwhile, which breaks whatever unwinds or switches the stack.
 	AtReturn bool

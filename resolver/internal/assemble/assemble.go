@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"probescript/internal/addr"
+	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/code"
@@ -166,6 +167,7 @@ func (b *builder) add(point plan.Point) error {
 	if point.Offset, inFile = img.FileOffset(point.Address); !inFile {
 		return refuse("%v is not in the code of %s", point.Address, img.Path)
 	}
+	point.Thumb = img.CPU == cpu.ARM && img.Text.Mode(point.Address) == code.ModeThumb
 	if err := point.Plan.Check(); err != nil {
 		return err
 	}

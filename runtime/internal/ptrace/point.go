@@ -8,8 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
-	"probescript/internal/x86"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/step"
@@ -40,28 +38,27 @@ func check(points []backend.Point) ([]tracer.Point, error) {
 			}
 			files[p.Path] = f
 		}
-		first, err := f.firstByte(p)
+		original, err := f.original(p)
 		if err != nil {
 			return nil, fmt.Errorf("at %v in %s: %w", p.Address, p.Path, err)
 		}
 		checked[i] = tracer.Point{
 			ID: p.ID, Site: p.Site, File: f.id, Address: p.Address, Offset: p.Offset, Semaphore: p.Semaphore,
-			AtReturn: p.AtReturn, First: first, Plan: p.Plan,
+			AtReturn: p.AtReturn, Original: original, Plan: p.Plan,
 		}
 	}
 	return checked, nil
 }
 
-func (f file) firstByte(p backend.Point) (byte, error) {
-	if p.CPU != cpu.AMD64 && p.CPU != cpu.I386 {
-		return 0, fmt.Errorf("ptrace runs only x86-64 and i386 code, and this is %s", p.CPU.Name)
+func (f file) original(p backend.Point) (o tracer.Original, err error) {
+	if !tracer.Runs(p.CPU) {
+		return o, fmt.Errorf("it is built for %s, which this machine does not run", p.CPU.Name)
 	}
-	var code [x86.Longest]byte
-	n, err := f.ReadAt(code[:], int64(p.Offset))
-	if n > 0 {
-		_, err = step.Decode(code[:n], p.CPU == cpu.AMD64)
+	if o.Set, _ = step.At(p.CPU, 0); p.Thumb {
+		o.Set = step.Thumb
 	}
-	return code[0], err
+	o.Code, err = o.Set.Check(f, int64(p.Offset))
+	return o, err
 }
 
 // open learns how a file shows in /proc/PID/maps by mapping it, since on overlayfs and btrfs stat says otherwise.

@@ -1,5 +1,5 @@
-// Package ptrace is the back end that needs no privileges: it interprets plans at breakpoints, in x86-64 and i386
-// programs.
+// Package ptrace is the back end that needs no privileges: it interprets plans at breakpoints, in x86-64, i386,
+// arm64, ARM and Thumb code.
 //
 // The work is done by a process of its own, package tracer. This package starts it, checks points against their files
 // (point.go), and passes its reports on. It never loses a hit: while the consumer is behind, the program waits.
@@ -12,11 +12,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"probescript/internal/cpu"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/tracer"
@@ -39,8 +39,8 @@ var errEnded = errors.New("the process that traces with ptrace has ended")
 // Open starts a tracer. It raises every semaphore, Ambiguous or not.
 func Open(config backend.Config) (backend.Backend, error) {
 	switch {
-	case runtime.GOARCH != "amd64":
-		return nil, fmt.Errorf("ptrace is %w: that back end runs only on x86-64", backend.ErrUnavailable)
+	case !tracer.Runs(cpu.AMD64) && !tracer.Runs(cpu.ARM64):
+		return nil, fmt.Errorf("ptrace is %w: that back end runs only on x86-64 and arm64", backend.ErrUnavailable)
 	case config.Everyone:
 		return nil, fmt.Errorf("ptrace is %w: it cannot trace every process; give a command after --, or -p PID", backend.ErrUnavailable)
 	}

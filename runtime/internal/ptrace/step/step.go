@@ -1,141 +1,141 @@
-// Package step gets a thread past an x86 instruction whose first byte a breakpoint has replaced, and leaves the
-// breakpoint in place for the other threads.
+// Package step gets a thread past an instruction that a breakpoint has replaced, and leaves the breakpoint in place
+// for the other threads.
 //
-// [Inst.Emulate] does the work of the common instructions on the registers. For any other, [Inst.Relocate] writes
-// code that has the same effect at another address and then jumps back. Neither needs a second stop.
+// [Inst.Emulate] does the work of some instructions on the registers: on x86 the common ones, and on ARM those that
+// depend on their address. For any other, [Inst.Relocate] writes code that has the same effect at another address and
+// then goes back. Nothing here depends on the host.
 package step
 
 import (
 	"encoding/binary"
 	"errors"
-	"math"
-	"slices"
+	"fmt"
 
+	"probescript/internal/cpu"
 	"probescript/internal/x86"
 )
 
-// Inst is an instruction that can be stepped.
-type Inst struct {
-	x86.Layout
-	code []byte
-	long bool
-	kind kind
-}
+// Set is an instruction set.
+type Set uint8
 
-type kind uint8
-
+// The instruction sets. A program for cpu.ARM may mix the last two.
 const (
-	other kind = iota
-	nop
-	push
-	move
-	ret
-	jump
-	branch
-	loop
-	call
-	callIndirect
+	AMD64 Set = iota
+	I386
+	ARM64
+	ARM
+	Thumb
 )
 
-// Decode reads the instruction at the start of code, which is of x86-64 if long is set. Its error says why the
-// instruction cannot be stepped.
-func Decode(code []byte, long bool) (*Inst, error) {
-	l, ok := x86.Decode(code, long)
-	if !ok {
-		return nil, errors.New("there is no valid instruction there")
-	}
-	in := &Inst{Layout: l, code: slices.Clone(code[:l.Size]), long: long}
-	if l.Vector {
-		return in, nil
-	}
-	plain := !l.Has(0x66) || l.REX&8 != 0
-	switch op := int(l.Table)<<8 | int(l.Opcode); {
-	case op == 0xcc, op == 0xcd, op == 0xce, op == 0xf1, op == 0x105, op == 0x134:
-		return nil, errors.New("ptrace cannot probe a trap or a system call instruction; probe the one before or after it")
-	case op == 0x9a, op == 0xff && l.Reg == 3, op == 0xc7 && code[l.Length] == 0xf8, l.FromPC && l.Has(0x67):
-		return nil, errors.New("ptrace cannot move this instruction; probe the one before or after it")
-	case op == 0x90 && l.REX&1 == 0, op == 0x11f, op == 0x11e && l.Has(0xf3) && code[l.Length]&0xfe == 0xfa:
-		in.kind = nop
-	case op&^7 == 0x50 && plain:
-		in.kind = push
-	case op&^2 == 0x89 && plain && code[l.Length] >= 0xc0:
-		in.kind = move
-	case op == 0xc3 && plain:
-		in.kind = ret
-	case op == 0xe9, op == 0xeb:
-		in.kind = jump
-	case op&^0xf == 0x70, op&^0xf == 0x180:
-		in.kind = branch
-	case op&^3 == 0xe0:
-		in.kind = loop
-	case op == 0xe8:
-		in.kind = call
-	case op == 0xff && l.Reg == 2:
-		in.kind = callIndirect
-	}
-	if in.kind >= jump && !plain {
-		return nil, errors.New("ptrace cannot move a 16-bit jump; probe the instruction before it")
-	}
-	return in, nil
+// The breakpoints of ARM and Thumb are bkpt, which unlike udf also traps where an IT block skips it. That of ARM begins
+// with one of Thumb, so that it traps in code whose set was mistaken.
+var sets = [...]struct {
+	name   string
+	cpu    *cpu.CPU
+	pc, sp int
+	trap   string
+}{
+	AMD64: {"x86-64", cpu.AMD64, IP, SP, "\xcc"},
+	I386:  {"i386", cpu.I386, IP, SP, "\xcc"},
+	ARM64: {"arm64", cpu.ARM64, ARMPC, 31, brk},
+	ARM:   {"ARM", cpu.ARM, ARMPC, 13, "\x70\xbe\x20\xe1"},
+	Thumb: {"Thumb", cpu.ARM, ARMPC, 13, thumbBkpt},
 }
 
-// Memory is a thread's memory, with the rights that the thread has to it. Each method does all of p, or reports false.
-type Memory interface {
+const (
+	brk       = "\x00\x00\x20\xd4"
+	thumbBkpt = "\x00\xbe"
+
+	// Longest bounds the size of an instruction.
+	Longest = x86.Longest
+	// MaxCode bounds the size of a Copy.
+	MaxCode = 64
+)
+
+// At returns the set of the code that a pointer leads to, and its address. On ARM an odd pointer is one to Thumb code.
+func At(c *cpu.CPU, pointer uint64) (Set, uint64) {
+	if c == cpu.ARM && pointer&1 != 0 {
+		return Thumb, pointer - 1
+	}
+	s := AMD64
+	for sets[s].cpu != c {
+		s++
+	}
+	return s, pointer
+}
+
+func (s Set) String() string { return sets[s].name }
+
+// CPU returns the table of the programs that use the set.
+func (s Set) CPU() *cpu.CPU { return sets[s].cpu }
+
+// Trap returns the bytes of a breakpoint. No instruction is shorter, and each lies at a multiple of that size.
+func (s Set) Trap() string { return sets[s].trap }
+
+// Decode reads the instruction at the start of code. Its error says why the instruction cannot be stepped.
+func (s Set) Decode(code []byte) (Inst, error) {
+	switch {
+	case len(code) < len(s.Trap()):
+		return nil, errInvalid
+	case s == ARM64:
+		return decodeARM64(code)
+	case s == ARM:
+		return decodeARM(code)
+	case s == Thumb:
+		return decodeThumb(code)
+	}
+	return decodeX86(code, s == AMD64)
+}
+
+var (
+	errInvalid = errors.New("there is no valid instruction there")
+	errTrap    = errors.New("ptrace cannot probe a trap or a system call instruction; probe the one before or after it")
+)
+
+func unmovable(what string) error {
+	return fmt.Errorf("ptrace cannot move %s; probe the one before or after it", what)
+}
+
+// Regs are a thread's registers.
+type Regs struct {
+	Set Set
+	// Word begins as the pt_regs of a 64-bit kernel does, which cpu.Register.Saved counts in.
+	Word [34]uint64
+}
+
+// PC returns the program counter.
+func (r *Regs) PC() uint64 { return r.Word[sets[r.Set].pc] }
+
+// SetPC changes the program counter, and nothing else.
+func (r *Regs) SetPC(at uint64) { r.Word[sets[r.Set].pc] = at }
+
+// SP returns the stack pointer.
+func (r *Regs) SP() uint64 { return r.Word[sets[r.Set].sp] }
+
+// Machine is the rest of a thread, with the rights that the thread has to its memory. Each method does all of p, or
+// reports false.
+type Machine interface {
 	Load(at uint64, p []byte) bool
 	Store(at uint64, p []byte) bool
+	// SetVectors writes to the vector registers of ARM or arm64, at an offset in their concatenation.
+	SetVectors(offset int, p []byte) bool
+}
+
+// Inst is an instruction that can be stepped. Its methods take the registers of a thread that is about to run it.
+type Inst interface {
+	// Emulate runs it. It reports false, and changes nothing, if the CPU must do that.
+	Emulate(r *Regs, m Machine) bool
+	// Relocate returns code for the address to, for an instruction that Emulate declined. It is false if no code there
+	// could reach the operands.
+	Relocate(r *Regs, to uint64) (Copy, bool)
+}
+
+// Copy is code that does what an instruction does, and goes on where that would.
+type Copy struct {
+	Code []byte
+	// Exit, unless it is 0, says that no jump can lead back. It is then the size of the instruction, and a breakpoint
+	// follows that, from which the tracer must move the thread.
+	Exit uint64
 }
 
 var le = binary.LittleEndian
-
-// Emulate runs the instruction, which lies at r[PC]. It reports false, and changes nothing, if the CPU must do it.
-func (in *Inst) Emulate(r *Regs, m Memory) bool {
-	next, size := r[PC]+uint64(in.Size), uint64(4)
-	if in.long {
-		size = 8
-	}
-	var word [8]byte
-	switch in.kind {
-	case nop:
-	case push, call:
-		value := next
-		if in.kind == push {
-			value = r[numbered[in.Opcode&7|in.REX&1<<3]]
-		} else {
-			next = in.target(r[PC])
-		}
-		if le.PutUint64(word[:], value); !m.Store(r[SP]-size, word[:size]) {
-			return false
-		}
-		r[SP] -= size
-	case ret:
-		if !m.Load(r[SP], word[:size]) {
-			return false
-		}
-		next, r[SP] = le.Uint64(word[:]), r[SP]+size
-	case move:
-		from, to := numbered[in.Reg|in.REX&4<<1], numbered[in.code[in.Length]&7|in.REX&1<<3]
-		if in.Opcode&2 != 0 {
-			from, to = to, from
-		}
-		if r[to] = r[from]; in.REX&8 == 0 {
-			r[to] &= math.MaxUint32
-		}
-	case jump, branch:
-		if in.kind == jump || r.holds(in.Opcode) {
-			next = in.target(r[PC])
-		}
-	default:
-		return false
-	}
-	r[PC] = next
-	return true
-}
-
-// target returns where a relative jump or call at an address leads.
-func (in *Inst) target(at uint64) uint64 {
-	to := at + uint64(in.Size) + uint64(in.Distance(in.code))
-	if !in.long {
-		to &= math.MaxUint32
-	}
-	return to
-}

@@ -46,7 +46,7 @@ func (t *tracer) follow(pid int) error {
 				p.space.unsafe = true
 				p.space.regions, _ = procfs.Maps(tid) // for its first stop
 			}
-			t.add(tid, p).do(unix.PTRACE_INTERRUPT, 0)
+			t.add(tid, p).interrupt()
 			found = true
 		}
 		t.await(func(th *thread) bool { return th.pid == pid && (!th.seen || !th.greeted) })
@@ -96,7 +96,7 @@ func (t *tracer) spaceOf(tid int) *space {
 func (t *tracer) cloned(parent *thread) {
 	var message uint64
 	var r step.Regs
-	if !transfer(parent, unix.PTRACE_GETEVENTMSG, &message) || !transfer(parent, getRegs, &r) {
+	if !transfer(parent, unix.PTRACE_GETEVENTMSG, &message) || !parent.getRegs(&r) {
 		return
 	}
 	tid, flags := int(message), parent.cloneFlags(&r)
@@ -126,15 +126,15 @@ func (t *tracer) childOf(parent *thread, pid int, s *space) *process {
 
 // cloneFlags returns the flags of the call that a thread is in, as clone(2) would take them.
 func (th *thread) cloneFlags(r *step.Regs) uint64 {
-	c := callsOf(r)
-	switch r[step.Call] {
+	c := abiOf(r)
+	switch callOf(r) {
 	case c.vfork:
 		return unix.CLONE_VM
 	case c.clone:
-		return r[c.args[0]]
+		return argument(r, 0)
 	case c.clone3:
 		var flags [8]byte
-		th.read(r[c.args[0]], flags[:])
+		th.read(argument(r, 0), flags[:])
 		return binary.LittleEndian.Uint64(flags[:])
 	}
 	return 0

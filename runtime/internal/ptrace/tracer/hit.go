@@ -1,7 +1,7 @@
 package tracer
 
 import (
-	"encoding/binary"
+	"fmt"
 	"math"
 
 	"probescript/internal/cpu"
@@ -15,7 +15,7 @@ import (
 // its mask has been repaired.
 func (t *tracer) hit(th *thread, b *breakpoint) {
 	r := &t.machine.regs
-	at := r[step.PC]
+	at := r.PC()
 	if b.on {
 		t.runPlans(th, b)
 		if t.isHook(th.space, b) {
@@ -29,7 +29,7 @@ func (t *tracer) hit(th *thread, b *breakpoint) {
 			return
 		}
 	}
-	transfer(th, setRegs, r)
+	th.setRegs(r)
 	if t.repairAction(th); t.threads[th.tid] == th {
 		t.resume(th, 0)
 	}
@@ -37,16 +37,19 @@ func (t *tracer) hit(th *thread, b *breakpoint) {
 
 // pass changes the registers so that the thread goes on as if it had run the instruction of the breakpoint.
 func (t *tracer) pass(th *thread, b *breakpoint, r *step.Regs) error {
-	in, err := th.space.instruction(r[step.PC], b, r.Long())
-	if err != nil || in.Emulate(r, th) {
+	if r.Set != b.Set {
+		return fmt.Errorf("the code there is %v, and its file does not say so", r.Set)
+	}
+	in, err := th.space.instruction(r.PC(), b)
+	if err != nil || in.Emulate(r, &t.machine) {
 		return err
 	}
 	if b.detour == 0 {
-		if b.detour, err = t.makeDetour(th, in, r[step.PC]); err != nil {
+		if b.detour, err = t.makeDetour(th, in, r); err != nil {
 			return err
 		}
 	}
-	r[step.PC] = b.detour
+	r.SetPC(b.detour)
 	return nil
 }
 
@@ -85,48 +88,31 @@ func (t *tracer) runPlans(th *thread, b *breakpoint) {
 	}
 }
 
-// machine is a stopped thread as a plan.Machine.
+// machine is a stopped thread as a plan.Machine and a step.Machine.
 type machine struct {
-	thread *thread
-	regs   step.Regs
-	now    uint64
-	// floats is the area that FXSAVE writes (Intel SDM, volume 1, 10.5.1).
-	floats     [512]byte
+	*thread
+	regs step.Regs
+	now  uint64
+	// floats are the vector registers, as the kernel lays them out.
+	floats     [528]byte
 	haveFloats bool
 }
 
 func (m *machine) Now() uint64 { return m.now }
 
 func (m *machine) Reg(r cpu.Reg) (uint64, plan.Fault) {
-	const st0At, xmmAt = 32, 160
-	c, mask, xmm0, count := cpu.AMD64, uint64(math.MaxUint64), cpu.Reg(17), cpu.Reg(16)
-	if !m.regs.Long() {
-		c, mask, xmm0, count = cpu.I386, math.MaxUint32, 21, 8
-	}
+	c := m.regs.Set.CPU()
 	if row, ok := c.Register(r); ok && row.Saved != cpu.NotSaved {
-		return m.regs[row.Saved/8] & mask, plan.OK
+		return m.regs.Word[row.Saved/8] & (math.MaxUint64 >> (64 - 8*c.WordSize)), plan.OK
 	}
-	if r-xmm0 >= count && r != cpu.ST0Double && r != cpu.ST0Float {
-		return 0, plan.Unsupported
-	}
-	if m.haveFloats = m.haveFloats || transfer(m.thread, getFPRegs, &m.floats); !m.haveFloats {
-		return 0, plan.Unreadable
-	}
-	le := binary.LittleEndian
-	switch st0 := plan.ExtendedFloat(le.Uint64(m.floats[st0At:]), le.Uint16(m.floats[st0At+8:])); r {
-	case cpu.ST0Double:
-		return math.Float64bits(st0), plan.OK
-	case cpu.ST0Float:
-		return uint64(math.Float32bits(float32(st0))), plan.OK
-	}
-	return le.Uint64(m.floats[xmmAt+16*(r-xmm0):]), plan.OK
+	return host.float(m, r)
 }
 
 func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {
-	if n := m.thread.read(at, p); n < len(p) {
+	if n := m.read(at, p); n < len(p) {
 		return n, plan.Unreadable
 	}
 	return len(p), plan.OK
 }
 
-func (m *machine) Stack(p []byte) int { return m.thread.read(m.regs[step.SP], p) }
+func (m *machine) Stack(p []byte) int { return m.read(m.regs.SP(), p) }

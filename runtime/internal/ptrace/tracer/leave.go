@@ -14,7 +14,7 @@ func (t *tracer) leave() {
 	t.updateAll()
 	t.release(len(t.holding))
 	for _, th := range t.threads {
-		th.do(unix.PTRACE_INTERRUPT, 0)
+		th.interrupt()
 	}
 	for more := true; more; more = t.collect(unix.WNOHANG) == nil {
 		t.await(func(th *thread) bool { return !th.held })
@@ -42,7 +42,7 @@ func (t *tracer) unmapAreas(th *thread) {
 	for _, a := range th.space.areas {
 		if !a.pinned {
 			// If it fails, some memory stays mapped that nothing uses.
-			_, _ = t.inject(th, func(c *calls) uint64 { return c.munmap }, a.start, areaSize)
+			_, _ = t.inject(th, func(c *abi) uint64 { return c.munmap }, a.start, areaSize)
 		}
 	}
 	th.space.areas = nil
@@ -51,7 +51,10 @@ func (t *tracer) unmapAreas(th *thread) {
 // owesTrap reports whether a thread has hit a breakpoint and has yet to take its SIGTRAP, which would kill it later.
 func (th *thread) owesTrap() bool {
 	var r step.Regs
-	if !transfer(th, getRegs, &r) || th.space.breakpoints[r[step.PC]-1] == nil {
+	if !th.getRegs(&r) {
+		return false
+	}
+	if b, _ := th.space.trapAt(&r); b == nil {
 		return false
 	}
 	return hasTrap(th.tid, "SigPnd") && !hasTrap(th.tid, "SigBlk")

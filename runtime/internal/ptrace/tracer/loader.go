@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
+	"probescript/internal/cpu"
 	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/step"
 )
@@ -88,20 +89,23 @@ func (t *tracer) readLoader(path string, id procfs.FileID) (l loader) {
 			values[s.Name] = s.Value
 		}
 	}
-	hook := values["_dl_debug_state"]
+	c, err := cpu.ByELF(file.Machine, file.Class, file.Data)
+	if err != nil {
+		return l
+	}
+	set, hook := step.At(c, values["_dl_debug_state"])
 	for _, p := range file.Progs {
-		var first [1]byte
 		if hook == 0 || p.Type != elf.PT_LOAD || hook-p.Vaddr >= p.Filesz {
 			continue
 		}
-		if _, err := p.ReadAt(first[:], int64(hook-p.Vaddr)); err == nil {
-			l.hook = addr.Offset(hook - p.Vaddr + p.Off)
-			t.noteFirst(id, l.hook, first[0])
+		offset := hook - p.Vaddr + p.Off
+		if code, err := set.Check(opened, int64(offset)); err == nil {
+			l.hook = addr.Offset(offset)
+			t.noteOriginal(id, l.hook, Original{set, code})
 		}
 	}
 	if debug := values["_r_debug"]; debug != 0 {
-		wordSize := map[elf.Class]uint64{elf.ELFCLASS32: 4, elf.ELFCLASS64: 8}[file.Class]
-		l.toState = debug + 3*wordSize - hook
+		l.toState = debug + 3*uint64(c.WordSize) - hook
 	}
 	return l
 }
@@ -121,19 +125,25 @@ func (t *tracer) announced(th *thread, at uint64) {
 // called handles a stop at either end of a system call.
 func (t *tracer) called(th *thread) {
 	var r step.Regs
-	if !transfer(th, getRegs, &r) {
+	if !th.getRegs(&r) {
 		return
 	}
 	if !th.loading {
 		th.young, th.handling = max(th.young-1, 0), max(th.handling-1, 0)
 	}
-	switch c, number := callsOf(&r), r[step.Call]; {
-	case !atStart(&r):
+	starts := host.atStart(&r)
+	if starts && th.stopsAtCalls() {
+		th.waiting = waitingIn(&r)
+	} else if starts || result(&r) != -int64(unix.EINTR) {
+		th.waiting = waiting{}
+	}
+	switch c, number := abiOf(&r), callOf(&r); {
+	case !starts:
 		th.noteMask()
 		if result(&r) >= 0 && (th.loading || th.space.blind) && (number == c.mmap || number == c.munmap || number == c.mprotect) {
 			t.update(th)
 		}
-	case number == c.sigaction && r[c.args[0]] == uint64(unix.SIGTRAP) && !t.watchAction(th, &r):
+	case number == c.sigaction && argument(&r, 0) == uint64(unix.SIGTRAP) && !t.watchAction(th, &r):
 		return
 	}
 	t.resume(th, 0)

@@ -1,8 +1,6 @@
 package tracer
 
 import (
-	"golang.org/x/sys/unix"
-
 	"probescript/runtime/internal/backend"
 )
 
@@ -19,7 +17,7 @@ func (t *tracer) alone(th *thread, do func()) {
 	isOther := func(other *thread) bool { return other.process == th.process && other != th }
 	for _, other := range t.threads {
 		if isOther(other) {
-			other.do(unix.PTRACE_INTERRUPT, 0)
+			other.interrupt()
 		}
 	}
 	t.await(func(other *thread) bool { return isOther(other) && !other.parked })

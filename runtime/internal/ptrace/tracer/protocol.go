@@ -12,6 +12,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/procfs"
+	"probescript/runtime/internal/ptrace/step"
 )
 
 // Name is argv[0] of a tracer. Its descriptors from 3 up are the requests, the reports, and the receipts.
@@ -36,9 +37,14 @@ type Point struct {
 	Offset    addr.Offset
 	Semaphore plan.Semaphore
 	AtReturn  bool
-	// First is the byte of the file at Offset.
-	First byte
-	Plan  *plan.Plan
+	Original  Original
+	Plan      *plan.Plan
+}
+
+// Original is the code of a file that a breakpoint replaces.
+type Original struct {
+	Set  step.Set
+	Code string
 }
 
 // Report is one message from a tracer.

@@ -20,15 +20,21 @@ const (
 // awaited is a call whose return is to run a point.
 type awaited struct {
 	point *Point
-	// to is the return address, which lies on the stack at sp.
+	// to is the return address, which lies on the stack at sp. Where it is in a register, sp is just below the stack.
 	to, sp uint64
 }
 
-// awaitReturn notes the call whose return address is the last thing on a thread's stack.
+// awaitReturn notes the call whose return address is in a thread's link register, or else the last thing on its stack.
 func (t *tracer) awaitReturn(th *thread, p *Point, r *step.Regs) {
-	call := awaited{p, th.word(r, r[step.SP]), r[step.SP]}
-	if !t.breakAtReturn(th, call.to) {
-		t.warn("some returns in process %d are not seen: they lead to code that is not mapped from a file", th.pid)
+	link := abiOf(r).link
+	pointer, sp := r.Word[link], r.SP()-1
+	if link == 0 {
+		pointer, sp = th.word(r, r.SP()), r.SP()
+	}
+	set, to := step.At(r.Set.CPU(), pointer)
+	call := awaited{p, to, sp}
+	if !t.breakAtReturn(th, set, to) {
+		t.warn("some returns in process %d are not seen: they lead to code that is not mapped from a file, or cannot be probed", th.pid)
 		return
 	}
 	if len(th.calls) == maxAwaited {
@@ -40,18 +46,20 @@ func (t *tracer) awaitReturn(th *thread, p *Point, r *step.Regs) {
 	}
 }
 
-func (t *tracer) breakAtReturn(th *thread, at uint64) bool {
+func (t *tracer) breakAtReturn(th *thread, set step.Set, at uint64) bool {
 	s := th.space
 	b := s.breakpoints[at]
 	if b == nil {
 		r := s.regionAt(at)
 		offset := r.OffsetOf(addr.Runtime(at))
-		if _, isCode := codeAt(r, offset); !isCode || s.peek(at, 1) == int3 {
+		code := s.unpatched(at)
+		_, err := set.Decode(code)
+		if _, isCode := codeAt(r, offset); !isCode || err != nil {
 			return false
 		}
-		b = &breakpoint{patch: patch{file: r.File, offset: offset, before: s.peek(at, 1)}}
+		b = &breakpoint{patch: patch{file: r.File, offset: offset}, Original: Original{set, string(code[:len(set.Trap())])}}
 		s.breakpoints[at] = b
-		t.noteFirst(b.file, b.offset, byte(b.before))
+		t.noteOriginal(b.file, b.offset, b.Original)
 	}
 	b.awaited = true
 	t.setBreakpoint(th, at, b, !b.failed)
@@ -63,11 +71,11 @@ func (th *thread) returned(r *step.Regs) (points []*Point) {
 	var sp uint64
 	for i := len(th.calls) - 1; i >= 0; i-- {
 		call := th.calls[i]
-		popped := r[step.SP] - call.sp
-		if call.sp >= r[step.SP] && call.to == r[step.PC] && call.sp-r[step.SP] < maxPopped {
+		popped := r.SP() - call.sp
+		if call.sp >= r.SP() && call.to == r.PC() && call.sp-r.SP() < maxPopped {
 			break // an outer call, which is still in progress
 		}
-		if call.to != r[step.PC] || popped > maxPopped {
+		if call.to != r.PC() || popped > maxPopped {
 			continue
 		}
 		if th.calls = slices.Delete(th.calls, i, i+1); call.sp > sp {

@@ -16,7 +16,7 @@ func sealedSpace(parent *thread, s *space) *space {
 	from := parent.space
 	for at, b := range from.breakpoints {
 		// The mappings may be out of date, and nothing but a page with a breakpoint may be discarded.
-		if b.on && from.peek(at, 1) == int3 || !b.on && b.changed > parent.resumed {
+		if b.on && from.has(at, b.Set.Trap()) || !b.on && b.changed > parent.resumed {
 			s.inherited = append(s.inherited, at&^uint64(os.Getpagesize()-1))
 		}
 	}
@@ -30,7 +30,7 @@ func sealedSpace(parent *thread, s *space) *space {
 // shed takes the inherited breakpoints out of a child that has yet to run.
 func (t *tracer) shed(th *thread) {
 	for _, page := range th.space.inherited {
-		_, err := t.inject(th, func(c *calls) uint64 { return c.madvise }, page, uint64(os.Getpagesize()), unix.MADV_DONTNEED)
+		_, err := t.inject(th, func(c *abi) uint64 { return c.madvise }, page, uint64(os.Getpagesize()), unix.MADV_DONTNEED)
 		if err != nil && !isGone(err) {
 			t.warn("process %d keeps a breakpoint of its parent, and dies if it reaches that: %v", th.pid, err)
 		}

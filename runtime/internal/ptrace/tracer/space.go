@@ -11,12 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
-	"probescript/internal/x86"
 	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/step"
 )
-
-const int3 = 0xcc
 
 // space is an address space, and what the tracer has changed in it.
 type space struct {
@@ -32,7 +29,7 @@ type space struct {
 
 	// Both are by address. They stay while their file is mapped: a thread may have hit one just before its removal.
 	breakpoints map[uint64]*breakpoint
-	semaphores  map[uint64]*patch
+	semaphores  map[uint64]*semaphore
 	areas       []*area
 	// gate is where a system call instruction was last found.
 	gate uint64
@@ -44,17 +41,22 @@ type space struct {
 type patch struct {
 	file   procfs.FileID
 	offset addr.Offset
-	// before is the byte or the word that was there.
-	before uint16
 	on     bool
 	// changed is the tracer's clock when on last changed.
 	changed uint64
 }
 
+type semaphore struct {
+	patch
+	// before is the count that was there.
+	before uint16
+}
+
 type breakpoint struct {
 	patch
+	Original
 	// inst is decoded at the first hit, when the loader has relocated it.
-	inst *step.Inst
+	inst step.Inst
 	// detour is the address of its copy, or 0.
 	detour uint64
 	// awaited says that a call has been due to return here.
@@ -68,7 +70,7 @@ func (t *tracer) openSpace(tid int) *space {
 	if err != nil && !isGone(err) && !isDead(tid) {
 		t.warn("process %d cannot be probed, since it is not dumpable or its program is not readable: %v", tid, err)
 	}
-	return &space{mem: mem, breakpoints: map[uint64]*breakpoint{}, semaphores: map[uint64]*patch{}}
+	return &space{mem: mem, breakpoints: map[uint64]*breakpoint{}, semaphores: map[uint64]*semaphore{}}
 }
 
 func (t *tracer) newSpace(tid int) *space {
@@ -88,9 +90,9 @@ func (t *tracer) forkSpace(parent *thread, child int) *space {
 	}
 	s.regions, s.blind, s.loader, s.gate = from.regions, from.blind, from.loader, from.gate
 	for at, b := range from.breakpoints {
-		copied := &breakpoint{patch: b.patch, inst: b.inst, awaited: b.awaited}
+		copied := &breakpoint{patch: b.patch, Original: b.Original, inst: b.inst, awaited: b.awaited}
 		if b.changed > parent.resumed {
-			copied.on = s.peek(at, 1) == int3
+			copied.on = s.has(at, b.Set.Trap())
 		}
 		s.breakpoints[at] = copied
 	}
@@ -104,7 +106,7 @@ func (t *tracer) forkSpace(parent *thread, child int) *space {
 	for _, a := range from.areas {
 		if a.made <= parent.resumed {
 			copied := *a
-			copied.origins = slices.Clone(a.origins)
+			copied.detours = slices.Clone(a.detours)
 			s.areas = append(s.areas, &copied)
 		}
 	}
@@ -116,9 +118,9 @@ func (t *tracer) recognize(th *thread) {
 	s := th.space
 	s.regions, _ = procfs.Maps(th.tid)
 	for _, r := range s.regions {
-		for offset, first := range t.firsts[r.File] {
-			if at, ok := codeAt(r, offset); ok && s.peek(at, 1) == int3 {
-				s.breakpoints[at] = &breakpoint{patch: patch{file: r.File, offset: offset, before: uint16(first), on: true}}
+		for offset, original := range t.originals[r.File] {
+			if at, ok := codeAt(r, offset); ok && s.has(at, original.Set.Trap()) {
+				s.breakpoints[at] = &breakpoint{patch: patch{file: r.File, offset: offset, on: true}, Original: original}
 			}
 		}
 	}
@@ -183,7 +185,7 @@ func (t *tracer) update(th *thread) bool {
 		return !ok
 	}
 	maps.DeleteFunc(s.breakpoints, func(at uint64, b *breakpoint) bool { return unmapped(at, &b.patch) })
-	maps.DeleteFunc(s.semaphores, unmapped)
+	maps.DeleteFunc(s.semaphores, func(at uint64, p *semaphore) bool { return unmapped(at, &p.patch) })
 	raised := t.enterPoints(s)
 	for at, b := range s.breakpoints {
 		b.awaited = b.awaited && t.atReturn > 0
@@ -201,7 +203,7 @@ func (t *tracer) enterPoints(s *space) (raised map[uint64]bool) {
 	enter := func(r procfs.Region, offset addr.Offset) (uint64, bool) {
 		at, ok := codeAt(r, offset)
 		if ok && s.breakpoints[at] == nil {
-			s.breakpoints[at] = &breakpoint{patch: patch{file: r.File, offset: offset, before: uint16(t.firsts[r.File][offset])}}
+			s.breakpoints[at] = &breakpoint{patch: patch{file: r.File, offset: offset}, Original: t.originals[r.File][offset]}
 		}
 		return at, ok
 	}
@@ -221,7 +223,7 @@ func (t *tracer) enterPoints(s *space) (raised map[uint64]bool) {
 				word := at + uint64(p.Semaphore.Address-p.Address)
 				if data, ok := s.holds(word, r.File, p.Semaphore.Offset); ok && data.Writable {
 					raised[word] = true
-					s.semaphores[word] = cmp.Or(s.semaphores[word], &patch{file: r.File, offset: p.Semaphore.Offset})
+					s.semaphores[word] = cmp.Or(s.semaphores[word], &semaphore{patch: patch{file: r.File, offset: p.Semaphore.Offset}})
 				}
 			}
 		}
@@ -233,11 +235,11 @@ func (t *tracer) setBreakpoint(th *thread, at uint64, b *breakpoint, on bool) {
 	if b.on == on {
 		return
 	}
-	s, from, to := th.space, byte(b.before), byte(int3)
+	s, from, to := th.space, b.Code, b.Set.Trap()
 	if !on {
 		from, to = to, from
 	}
-	if (s.peek(at, 1) != uint16(from) || !s.poke(at, []byte{to})) && on {
+	if !s.replace(at, from, to) && on {
 		if regions, _ := procfs.Maps(th.tid); slices.Equal(regions, s.regions) {
 			t.warn("process %d is not probed at offset %v of %q: its code there is not the file's, as under another tracer, or cannot be written",
 				th.pid, b.offset, s.regionAt(at).Name)
@@ -250,7 +252,7 @@ func (t *tracer) setBreakpoint(th *thread, at uint64, b *breakpoint, on bool) {
 }
 
 // setSemaphore raises or lowers a counter by one. That is not atomic, but the program only reads it.
-func (t *tracer) setSemaphore(s *space, at uint64, p *patch, on bool) {
+func (t *tracer) setSemaphore(s *space, at uint64, p *semaphore, on bool) {
 	if p.on == on {
 		return
 	}
@@ -263,19 +265,4 @@ func (t *tracer) setSemaphore(s *space, at uint64, p *patch, on bool) {
 	s.poke(at, binary.LittleEndian.AppendUint16(nil, word))
 	t.clock++
 	p.on, p.changed = on, t.clock
-}
-
-// instruction returns what a breakpoint stands in for.
-func (s *space) instruction(at uint64, b *breakpoint, long bool) (_ *step.Inst, err error) {
-	if b.inst == nil {
-		var code [x86.Longest]byte
-		n, _ := unix.Pread(int(s.mem.Fd()), code[:], int64(at))
-		for i := range code {
-			if other := s.breakpoints[at+uint64(i)]; other != nil && other.on {
-				code[i] = byte(other.before)
-			}
-		}
-		b.inst, err = step.Decode(code[:max(n, 1)], long)
-	}
-	return b.inst, err
 }

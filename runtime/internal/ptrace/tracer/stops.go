@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"probescript/runtime/internal/ptrace/step"
 )
 
 // syscallStop is the stop signal of a system call under PTRACE_O_TRACESYSGOOD.
@@ -128,17 +126,19 @@ func (t *tracer) resume(th *thread, signal unix.Signal) {
 	case t.leaving || th.halting() || !th.greeted:
 		th.do(unix.PTRACE_INTERRUPT, 0) // Any other stop has used up the last one.
 		th.do(unix.PTRACE_CONT, signal)
-	case th.loading || th.space.blind || th.watched():
+	case th.stopsAtCalls():
 		th.do(unix.PTRACE_SYSCALL, signal)
 	default:
 		th.do(unix.PTRACE_CONT, signal)
 	}
 }
 
+func (th *thread) stopsAtCalls() bool { return th.loading || th.space.blind || th.watched() }
+
 // paused handles a thread that is new, was interrupted, or has been stopped or continued by job control.
 func (t *tracer) paused(th *thread, signal unix.Signal) {
 	if signal == unix.SIGTRAP {
-		th.hideInterruption()
+		host.hideInterruption(th, 0)
 	}
 	if th.owesTrap() { // Its mask is as the hit has left it.
 		if t.leaving || th.halting() {
@@ -174,31 +174,31 @@ func (t *tracer) goOn(th *thread, signal unix.Signal) {
 func (t *tracer) signaled(th *thread, signal unix.Signal) {
 	var info siginfo
 	r := &t.machine.regs
-	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !transfer(th, getRegs, r) {
+	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !th.getRegs(r) {
 		return
 	}
-	if b := th.space.breakpoints[r[step.PC]-1]; b != nil && signal == unix.SIGTRAP {
-		if info.code == byInt3 {
-			r[step.PC]--
+	if b, at := th.space.trapAt(r); b != nil && signal == unix.SIGTRAP {
+		if info.code == host.trapCode {
+			r.SetPC(at)
 			th.repairMask()
 			t.hit(th, b)
 			return
 		}
 		if th.watched() && th.blocksTrap() { // It has merged with one that was pending, and must stay so.
-			r[step.PC]--
+			r.SetPC(at)
 			if th.repairMask(); t.giveAndPause(th, signal) {
 				t.hit(th, b)
 			}
 			return
 		}
 		// No thread is ever inside an instruction. So the trap has merged with a SIGTRAP that was sent.
-		if in, err := th.space.instruction(r[step.PC]-1, b, r.Long()); err == nil && in.Size > 1 {
-			r[step.PC]--
-			transfer(th, setRegs, r)
+		if host.pastTrap > 0 && th.space.isLong(at, b) {
+			r.SetPC(at)
+			th.setRegs(r)
 		}
 	}
-	if th.space.areaAt(r[step.PC]) == nil {
-		th.hideInterruption()
+	if th.space.areaAt(r.PC()) == nil {
+		host.hideInterruption(th, signal)
 	} else {
 		if !info.isFault() && !t.finishDetour(th) {
 			return

@@ -12,14 +12,6 @@ import (
 
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
-	"probescript/runtime/internal/ptrace/step"
-)
-
-// The requests that only x86 has.
-const (
-	getRegs   = 12
-	setRegs   = 13
-	getFPRegs = 14
 )
 
 // process is what the threads of one program share. Processes share a space after vfork.
@@ -54,6 +46,7 @@ type thread struct {
 	// loading says that it is in the loader, and stops at system calls.
 	loading bool
 	masking
+	waiting waiting
 	// parked says that it has been left stopped: for its holds, or because it is halting for another thread. halted
 	// is then the signal of that stop.
 	parked bool
@@ -106,9 +99,6 @@ type siginfo struct {
 	address uint64
 	_       [104]byte
 }
-
-// byInt3 is the code of the SIGTRAP that int3 raises, SI_KERNEL.
-const byInt3 = 0x80
 
 func bit(s unix.Signal) uint64 { return 1 << (s - 1) }
 
@@ -178,58 +168,10 @@ func (th *thread) read(at uint64, p []byte) int {
 	return th.copy(unix.SYS_PROCESS_VM_READV, unix.Pread, at, p)
 }
 
-// Load implements step.Memory.
+// Load implements step.Machine.
 func (th *thread) Load(at uint64, p []byte) bool { return th.read(at, p) == len(p) }
 
-// Store implements step.Memory.
+// Store implements step.Machine.
 func (th *thread) Store(at uint64, p []byte) bool {
 	return th.copy(unix.SYS_PROCESS_VM_WRITEV, unix.Pwrite, at, p) == len(p)
-}
-
-// calls are the numbers of the system calls that matter here, and the registers of their arguments.
-type calls struct {
-	instruction                                                            string
-	args                                                                   [6]int
-	mmap, munmap, mprotect, vfork, clone, clone3, sigaction, shut, madvise uint64
-}
-
-var (
-	calls64 = calls{"\x0f\x05", [6]int{step.DI, step.SI, step.DX, step.R10, step.R8, step.R9}, 9, 11, 10, 58, 56, 435, 13, 3, 28}
-	calls32 = calls{"\xcd\x80", [6]int{step.BX, step.CX, step.DX, step.SI, step.DI, step.BP}, 192, 91, 125, 190, 120, 435, 174, 6, 219}
-)
-
-func callsOf(r *step.Regs) *calls {
-	if r.Long() {
-		return &calls64
-	}
-	return &calls32
-}
-
-func wordSize(r *step.Regs) int {
-	if r.Long() {
-		return 8
-	}
-	return 4
-}
-
-// atStart reports whether a stop at a system call is the one at its start.
-func atStart(r *step.Regs) bool { return result(r) == -int64(unix.ENOSYS) }
-
-// result returns what a system call returned, which is minus the errno if it failed.
-func result(r *step.Regs) int64 {
-	if r.Long() || uint32(r[step.AX]) < 0xfffff000 {
-		return int64(r[step.AX])
-	}
-	return int64(int32(r[step.AX]))
-}
-
-// hideInterruption restarts a call such as epoll_wait, which fails with EINTR when a tracer stops its thread or is
-// shown a signal that the program ignores. It still fails if a handler runs. close is not restarted: it has closed.
-func (th *thread) hideInterruption() {
-	const restartUnlessHandled = 514 // ERESTARTNOHAND
-	var r step.Regs
-	if transfer(th, getRegs, &r) && int32(r[step.Call]) >= 0 && r[step.Call] != callsOf(&r).shut && result(&r) == -int64(unix.EINTR) {
-		r[step.AX] = 1<<64 - restartUnlessHandled
-		transfer(th, setRegs, &r)
-	}
 }

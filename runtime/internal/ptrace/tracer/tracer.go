@@ -7,7 +7,8 @@
 // One thread makes every ptrace call. It waits for stops (stops.go), and between them obeys requests. Each address
 // space has its breakpoints and semaphores (space.go), which follow the mappings as the loader changes them
 // (loader.go). At a hit the plans are interpreted (hit.go), and the thread is moved past the instruction, if need be
-// through a copy of it (detour.go). What a hit does to the program's SIGTRAP is undone (trap.go).
+// through a copy of it (detour.go). What a hit does to the program's SIGTRAP is undone (trap.go). What
+// depends on the CPU is in the tables of kernel.go, and in package step.
 //
 // A ptrace request on a stopped thread fails only if the thread was killed meanwhile, which the next wait reports
 // (ptrace(2), "Death under ptrace"). So most errors need no handling.
@@ -43,9 +44,9 @@ type tracer struct {
 	points map[procfs.FileID]map[addr.Offset][]*Point // at each instruction, in order
 	// atReturn counts those of them that are AtReturn.
 	atReturn int
-	// firsts are the bytes that breakpoints have ever replaced.
-	firsts  map[procfs.FileID]map[addr.Offset]byte
-	loaders map[procfs.FileID]loader
+	// originals are what breakpoints have ever replaced.
+	originals map[procfs.FileID]map[addr.Offset]Original
+	loaders   map[procfs.FileID]loader
 
 	threads map[int]*thread
 	// unclaimed are new threads that have stopped before the thread that made them did.
@@ -62,6 +63,7 @@ type tracer struct {
 }
 
 func init() {
+	host = findHost()
 	if len(os.Args) == 1 && os.Args[0] == Name {
 		os.Exit(serve())
 	}
@@ -73,7 +75,7 @@ func serve() (status int) {
 	t := &tracer{
 		out:      newReporter(os.NewFile(4, "reports"), os.NewFile(5, "receipts")),
 		requests: make(chan *Request, 1),
-		points:   map[procfs.FileID]map[addr.Offset][]*Point{}, firsts: map[procfs.FileID]map[addr.Offset]byte{},
+		points:   map[procfs.FileID]map[addr.Offset][]*Point{}, originals: map[procfs.FileID]map[addr.Offset]Original{},
 		loaders: map[procfs.FileID]loader{},
 		threads: map[int]*thread{}, unclaimed: map[int]arrival{}, warned: map[string]bool{},
 	}
@@ -150,7 +152,7 @@ func (t *tracer) obey(r *Request) error {
 			t.points[p.File] = map[addr.Offset][]*Point{}
 		}
 		t.points[p.File][p.Offset] = append(t.points[p.File][p.Offset], p)
-		t.noteFirst(p.File, p.Offset, p.First)
+		t.noteOriginal(p.File, p.Offset, p.Original)
 		if p.AtReturn {
 			t.atReturn++
 		}
@@ -164,11 +166,11 @@ func (t *tracer) obey(r *Request) error {
 	return nil
 }
 
-func (t *tracer) noteFirst(file procfs.FileID, offset addr.Offset, first byte) {
-	if t.firsts[file] == nil {
-		t.firsts[file] = map[addr.Offset]byte{}
+func (t *tracer) noteOriginal(file procfs.FileID, offset addr.Offset, o Original) {
+	if t.originals[file] == nil {
+		t.originals[file] = map[addr.Offset]Original{}
 	}
-	t.firsts[file][offset] = first
+	t.originals[file][offset] = o
 }
 
 func (t *tracer) detach(ids []backend.PointID) {

@@ -39,10 +39,12 @@ func (m *masking) watched() bool { return m.young > 0 || m.handling > 0 || m.mas
 
 func (m *masking) blocksTrap() bool { return m.mask&trapBit != 0 }
 
-func hasTrap(tid int, field string) bool {
+func hasSignal(tid int, field string, signal unix.Signal) bool {
 	set, _ := strconv.ParseUint(status(tid, field), 16, 64)
-	return set&trapBit != 0
+	return set&bit(signal) != 0
 }
+
+func hasTrap(tid int, field string) bool { return hasSignal(tid, field, unix.SIGTRAP) }
 
 // noteMask reads the mask of a thread that has hit no breakpoint since it was last repaired.
 func (th *thread) noteMask() {
@@ -91,16 +93,16 @@ func (t *tracer) repairAction(th *thread) {
 // syncAction learns the handler of SIGTRAP, or puts it back if the kernel has none. The rest of the action survives
 // a hit. The thread must be stopped as inject needs it.
 func (t *tracer) syncAction(th *thread) {
-	const redZone, actionSize = 128, 32
+	const redZone, actionSize = 128, 32 // No CPU has a larger one of either.
 	var r step.Regs
-	transfer(th, getRegs, &r)
-	scratch, kept := r[step.SP]-redZone-actionSize, make([]byte, actionSize)
+	th.getRegs(&r)
+	scratch, kept := r.SP()-redZone-actionSize, make([]byte, actionSize)
 	if !th.Load(scratch, kept) {
 		return
 	}
 	defer th.Store(scratch, kept)
 	sigaction := func(set, get uint64) bool {
-		_, err := t.inject(th, func(c *calls) uint64 { return c.sigaction }, uint64(unix.SIGTRAP), set, get, maskSize)
+		_, err := t.inject(th, func(c *abi) uint64 { return c.sigaction }, uint64(unix.SIGTRAP), set, get, maskSize)
 		return err == nil
 	}
 	if !sigaction(0, scratch) {
@@ -125,13 +127,12 @@ func (t *tracer) greet(th *thread) {
 
 // watchAction sees a thread through a sigaction for SIGTRAP, at whose start it is. It reports false if it was killed.
 func (t *tracer) watchAction(th *thread, r *step.Regs) bool {
-	c := callsOf(r)
-	set, get, before := r[c.args[1]], r[c.args[2]], th.trapHandler
+	set, get, before := argument(r, 1), argument(r, 2), th.trapHandler
 	after := th.word(r, set)
-	if !t.runUntil(th, unix.PTRACE_SYSCALL, func(s stop) bool { return s.status.StopSignal() == syscallStop }) {
+	if !t.runToCall(th) {
 		return false
 	}
-	if !transfer(th, getRegs, r) || result(r) != 0 {
+	if !th.getRegs(r) || result(r) != 0 {
 		return true
 	}
 	if get != 0 && th.word(r, get) == byDefault && t.mayBeReset(th) {

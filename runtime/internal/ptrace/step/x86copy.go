@@ -2,19 +2,15 @@ package step
 
 import "slices"
 
-// MaxCode bounds what Relocate returns.
-const MaxCode = 64
-
-// Relocate returns code for the address to, which does what the instruction does at the address from and goes on
-// where that would. It is for one that Emulate declined. It is false if an operand is out of reach from there.
-func (in *Inst) Relocate(from, to uint64) ([]byte, bool) {
+func (in *x86Inst) Relocate(r *Regs, to uint64) (Copy, bool) {
+	from := r.PC()
 	next := from + uint64(in.Size)
 	a := assembler{at: to, long: in.long, code: slices.Clone(in.code)}
 	if in.FromPC {
 		field := a.code[in.Length+1:]
 		distance := int64(int32(le.Uint32(field))) + int64(from-to)
 		if distance != int64(int32(distance)) {
-			return nil, false
+			return Copy{}, false
 		}
 		le.PutUint32(field, uint32(distance))
 	}
@@ -35,7 +31,7 @@ func (in *Inst) Relocate(from, to uint64) ([]byte, bool) {
 	default:
 		a.jump(next)
 	}
-	return a.code, true
+	return Copy{Code: a.code}, true
 }
 
 // assembler appends instructions that change no flags to code that will lie at an address.
