@@ -58,8 +58,12 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		return nil
 	}
 	var causes []string
+	wanted, why := t.config.Backend, "bpf is far faster, and needs root"
+	if wanted == auto && slices.ContainsFunc(probes, t.inARM) && !slices.ContainsFunc(probes, (*Probe).inKernel) {
+		wanted, why = byPtrace, noUprobes
+	}
 	for _, b := range backends {
-		if t.config.Backend != auto && t.config.Backend != b.name {
+		if wanted != auto && wanted != b.name {
 			continue
 		}
 		if i := slices.IndexFunc(probes, (*Probe).inKernel); i >= 0 && b.name == byPtrace {
@@ -79,11 +83,11 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		if err == nil {
 			t.backend, t.backendName = opened, b.name
 			if t.config.Backend == auto && b.name == byPtrace {
-				t.warn("using ptrace, which stops the program at each hit; bpf is far faster, and needs root")
+				t.warn("using ptrace, which stops the program at each hit; " + why)
 			}
 			return nil
 		}
-		if t.config.Backend != auto {
+		if wanted != auto {
 			return err
 		}
 		causes = append(causes, err.Error())

@@ -25,6 +25,9 @@ func (t *Trace) place(probes []*Probe) error {
 		return nil
 	}
 	defer t.tell()
+	if err := t.checkCPUs(probes); err != nil {
+		return err
+	}
 	if err := t.checkPtrace(probes); err != nil {
 		return err
 	}

@@ -1,0 +1,57 @@
+package runtime
+
+import (
+	"debug/elf"
+	"fmt"
+	goruntime "runtime"
+	"slices"
+
+	"probescript/internal/cpu"
+	"probescript/resolver"
+)
+
+// hostCPUs are those whose programs the kernel runs, by the tracer's own.
+var hostCPUs = map[string][]*cpu.CPU{"amd64": {cpu.AMD64, cpu.I386}, "arm64": {cpu.ARM64, cpu.ARM}}[goruntime.GOARCH]
+
+// noUprobes is why cpu.ARM takes ptrace.
+const noUprobes = "this kernel accepts a uprobe in 32-bit ARM code and never fires it"
+
+// checkCPUs refuses a probe in a file that cannot run here, or that the back end would never see run.
+func (t *Trace) checkCPUs(probes []*Probe) error {
+	for _, p := range probes {
+		for _, site := range p.Sites {
+			var err error
+			switch pt := site.Points[0]; {
+			case pt.Kernel != nil:
+			case !slices.Contains(hostCPUs, pt.CPU):
+				err = fmt.Errorf("%s is built for %s, which this machine does not run; trace it on one that does", pt.Path, pt.CPU.Name)
+			case pt.CPU != cpu.ARM:
+			case t.config.Backend != auto && t.config.Backend != byPtrace:
+				err = fmt.Errorf("%s; use --backend ptrace", noUprobes)
+			case t.backend != nil && t.backendName != byPtrace:
+				err = fmt.Errorf("%s, and this trace already uses %s for other probes; start it with --backend ptrace", noUprobes, t.backendName)
+			case slices.ContainsFunc(probes, (*Probe).inKernel):
+				err = fmt.Errorf("%s, and ptrace cannot place the probes in the kernel; trace the two separately", noUprobes)
+			}
+			if err != nil {
+				return &ProbeError{p, err}
+			}
+		}
+	}
+	return nil
+}
+
+// inARM reports whether a probe is in 32-bit ARM code, or waits for a file that such a program is to map.
+func (t *Trace) inARM(p *Probe) bool {
+	if len(p.Sites) > 0 || !slices.Contains(hostCPUs, cpu.ARM) {
+		return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool { return s.Points[0].CPU == cpu.ARM })
+	}
+	return slices.ContainsFunc(slices.Concat(p.later.query.Programs.Executables, t.Programs().Executables), func(program resolver.File) bool {
+		file, err := elf.Open(program.Path)
+		if err != nil {
+			return false
+		}
+		defer file.Close()
+		return file.Machine == elf.EM_ARM
+	})
+}
