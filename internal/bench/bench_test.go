@@ -34,8 +34,8 @@ func TestMedian(t *testing.T) {
 }
 
 func TestOffsets(t *testing.T) {
-	got := offsets("p:a/f /lib/a.so:0x1139 x=%di:s32\n# p:a/g /lib/a.so:0x1\np:a/f_1 /lib/a.so:0x002a0(0x4000)\n")
-	if want := map[uint64]bool{0x1139: true, 0x2a0: true}; !maps.Equal(got, want) {
+	got := offsets("p:a/f /lib/a.so:0x1139 x=%di:s32\n# p:a/g /lib/a.so:0x1\np:a/f_1 /lib/a.so:0x2a0(0x4000)\np:a/h vfs_read+92\n")
+	if want := map[string]bool{"0x1139": true, "0x2a0": true, "vfs_read+92": true}; !maps.Equal(got, want) {
 		t.Errorf("got %v; want %v", got, want)
 	}
 }

@@ -2,7 +2,7 @@
 // times. It needs root, and prints two tables:
 //
 //   - what a probe adds to each call in the traced program (calls.go), for each of the tracers (tracers.go);
-//   - how long a probe takes to resolve in a large library (define.go).
+//   - how long a probe takes to resolve in a large library or in vmlinux (define.go).
 //
 // The rows of a table take turns, so that a drift of the machine touches all alike, and each figure is a median. To
 // add a row, add to builds, tracers or lookups.
@@ -102,6 +102,12 @@ func (b *bench) describeMachine() error {
 
 // output runs a command and returns its standard output. Its error holds the standard error.
 func (b *bench) output(argv ...string) (string, error) {
+	out, _, err := b.outputAndPeak(argv...)
+	return out, err
+}
+
+// outputAndPeak also returns the most bytes that the command had resident.
+func (b *bench) outputAndPeak(argv ...string) (_ string, peak int64, _ error) {
 	var stderr strings.Builder
 	cmd := exec.CommandContext(b.ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stderr = b.dir, &stderr
@@ -109,10 +115,13 @@ func (b *bench) output(argv ...string) (string, error) {
 	cmd.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "HOME="+b.dir)
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 10*time.Second
 	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, &stderr)
+	if cmd.ProcessState != nil {
+		peak = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
 	}
-	return string(out), nil
+	if err != nil {
+		return "", peak, fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, &stderr)
+	}
+	return string(out), peak, nil
 }
 
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
