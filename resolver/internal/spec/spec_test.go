@@ -23,6 +23,8 @@ var goodSpecs = map[string]Spec{
 	"t:f+010":              {Target: "t", Kind: Offset, Name: "f", Offset: 10},
 	"t:V::operator+":       {Target: "t", Name: "V::operator+"},
 	"t:0x1139":             {Target: "t", Kind: Address, Address: 0x1139},
+	"tracepoint:9p:*":      {Target: "tracepoint", Kind: Tracepoint, Provider: "9p", Name: "*"},
+	"tracepoint:kfree":     {Target: "tracepoint", Kind: Tracepoint, Provider: "*", Name: "kfree"},
 	"%shop:sold":           {Kind: Marker, Provider: "shop", Name: "sold"},
 	"python3:%python:gc_*": {Target: "python3", Kind: Marker, Provider: "python", Name: "gc_*"},
 }
