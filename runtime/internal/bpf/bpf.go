@@ -54,6 +54,7 @@ func open(config backend.Config, k kernel) (backend.Backend, error) {
 		explain: config.Explain,
 		refused: config.Refused,
 		kernel:  k,
+		hooks:   hooks{warn: config.Warn},
 		maps:    map[compile.MapSpec]*ebpf.Map{},
 		points:  map[backend.PointID]attached{},
 		lost:    map[backend.PointID]uint64{},

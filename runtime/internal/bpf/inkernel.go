@@ -22,6 +22,9 @@ import (
 // A kprobe is a tracefs event, since only there does the kernel count the hits that it skips, say why it refuses a
 // place, and let a return probe follow many calls at once.
 type hooks struct {
+	// warn is told of the first skipped hit, and is nil after that.
+	warn func(string)
+
 	// mu guards the rest, since probes are closed concurrently.
 	mu    sync.Mutex
 	group *tracefs.Group
@@ -33,6 +36,7 @@ type hooks struct {
 // hooked is the probe of one instruction of the kernel, or of one tracepoint.
 type hooked struct {
 	owner *hooks
+	in    *instruction
 	event *tracefs.Event
 	// carriers are the descriptors that the program hangs on, in the order to close them.
 	carriers []io.Closer
@@ -97,7 +101,7 @@ func (t *tracer) leaveOut(in *instruction, cause error) error {
 }
 
 func (s *hooks) place(program *ebpf.Program, in *instruction) (*hooked, error) {
-	h := &hooked{owner: s}
+	h := &hooked{owner: s, in: in}
 	var err error
 	if name := in.kernel().Tracepoint; name != "" {
 		h.event, err = s.group.Tracepoint(name)
@@ -107,7 +111,7 @@ func (s *hooks) place(program *ebpf.Program, in *instruction) (*hooked, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := h.carry(program, in.row); err != nil {
+	if err := h.carry(program); err != nil {
 		return nil, errors.Join(hookRefusal(in, err), h.Close())
 	}
 	s.live[h] = true
@@ -115,14 +119,14 @@ func (s *hooks) place(program *ebpf.Program, in *instruction) (*hooked, error) {
 }
 
 // carry hangs the program on a perf event that counts nothing. The kernel runs it at every hit, on any CPU.
-func (h *hooked) carry(program *ebpf.Program, row int) error {
+func (h *hooked) carry(program *ebpf.Program) error {
 	attr := unix.PerfEventAttr{Type: unix.PERF_TYPE_TRACEPOINT, Config: h.event.ID, Bits: unix.PerfBitDisabled}
 	event, err := perf.Open(attr, os.Getpid(), perf.AllCPUs)
 	if err != nil {
 		return err
 	}
 	h.carriers = []io.Closer{event}
-	link, err := linkEvent(program, event, row)
+	link, err := linkEvent(program, event, h.in.row)
 	if err == nil {
 		h.carriers = []io.Closer{link, event}
 	}
@@ -189,7 +193,11 @@ func (s *hooks) countSkipped(maxAge time.Duration) {
 				atomic.AddUint64(&row.Lost, total-h.skipped)
 			}
 		}
-		h.skipped = total
+		if h.skipped = total; s.warn != nil {
+			s.warn(fmt.Sprintf("the kernel skipped hits of %v, which are counted as lost though they may be of any process: "+
+				"it does so within another probe's handler, and for a return when too many calls are under way", h.in))
+			s.warn = nil
+		}
 	}
 	s.counted = time.Now()
 }
