@@ -108,26 +108,3 @@ func Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
 	}
 	return resultAMD64(t, atEntry)
 }
-
-// resultARM64 follows the AAPCS64, "Result return".
-func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
-	c := cpu.ARM64
-	all, ok := leaves(t, 0, 0)
-	homogeneous := ok && len(all) > 0 && len(all) <= 4
-	for _, l := range all {
-		homogeneous = homogeneous && l.t.Kind == types.Float && l.bits == all[0].bits
-	}
-	switch {
-	case homogeneous && !t.Union:
-		var a assembly
-		for i, l := range all {
-			a.put(l.bit, l.bits, loc.Register(c, c.Go.FirstFloat+cpu.Reg(i)))
-		}
-		return a.Location
-	case homogeneous, !ok && t.Size <= 64:
-		return unknown(t)
-	case t.Size > 16:
-		return inMemory(c, atEntry)
-	}
-	return words(c)
-}

@@ -129,7 +129,7 @@ func (x *exits) scan(fn *image.Func) error {
 			at := place.Place{Position: frame.Position{Fn: fn, At: in.At}, Rank: rankReturn + x.jumps[fn]}
 			x.found = append(x.found, exit{Place: at, cfa: x.cfaAtTop()})
 		case in.Flow != code.Jump && in.Flow != code.Branch || !goesOut:
-		case in.Target == 0 && (!x.isFrameless(in.At) || g.HasTable(i)):
+		case in.Target == 0 && (!x.isFrameless(fn, in.At) || g.HasTable(i)):
 		default:
 			if err := x.follow(fn, g, in); err != nil {
 				return err
@@ -140,8 +140,8 @@ func (x *exits) scan(fn *image.Func) error {
 }
 
 // isFrameless reports whether a function has no frame at an instruction, as at a tail call.
-func (x *exits) isFrameless(at addr.Link) bool {
-	rule, known := x.img.CFARule(at)
+func (x *exits) isFrameless(fn *image.Func, at addr.Link) bool {
+	rule, known := frame.CFARule(fn, at)
 	return !known || rule.Expr == nil && rule.Reg == x.img.CPU.SP && rule.Offset == int64(x.img.CPU.ReturnAddressSize)
 }
 
@@ -168,7 +168,7 @@ func (x *exits) follow(fn *image.Func, g *code.Graph, jump code.Inst) error {
 		x.callees, x.jumps[callee] = append(x.callees, callee), x.jumps[fn]+1
 	}
 	// The callee says whether there is a frame: after an inline return thunk, gcc's table for the jump is wrong.
-	if jump.Target != callee.Entry || !x.isFrameless(callee.Entry) {
+	if jump.Target != callee.Entry || !x.isFrameless(callee, callee.Entry) {
 		return nil
 	}
 	x.reentered = x.reentered || callee == x.Fn
@@ -194,7 +194,7 @@ func (x *exits) watchCallees() error {
 		if x.allAfterCalls {
 			forget = forget[1:]
 		}
-		if x.isFrameless(callee.Entry) {
+		if x.isFrameless(callee, callee.Entry) {
 			if err := x.add(x.point(x.img, callee.Entry, rankSave, &plan.Plan{Updates: forget})); err != nil {
 				return err
 			}

@@ -167,7 +167,7 @@ func (w a64) operands() (reads, writes []cpu.Reg) {
 		return regs(n, m, w.ra()), regs(d)
 	case w.isRegisterOp():
 		return regs(n, m), regs(d)
-	case w&0x7c000000 == 0x34000000, w&0xfff00000 == 0xd5100000: // cbz, tbz, msr
+	case w&0x7c000000 == 0x34000000, w&0xffe00000 == 0xd5000000: // cbz, tbz; msr, dc and hints
 		return regs(d), nil
 	case w&0xfe000000 == 0xd6000000: // br, blr, ret
 		return regs(n), nil

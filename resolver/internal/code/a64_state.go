@@ -33,12 +33,10 @@ func (s *State) stepARM64(in Inst) bool {
 	if !w.bit(31) && !w.isADR() {
 		value = plan.Bits(value, 0, 32, false)
 	}
-	isSum := w.isAddImmediate() || w&0x1fe00000 == 0x0b200000
-	maySetSP := isSum && !w.bit(29) || w.isLogicalImmediate() && w.field(29, 2) != 3
-	if w.writes(w.rd()) && (w.rd() != zeroARM64 || maySetSP) {
+	if w.writes(w.rd()) && (w.rd() != zeroARM64 || w.setsSP()) {
 		s.setReg(w.rd(), value)
 	}
-	if !w.isMove() && !maySetSP && !w.isWideMove() && !w.isADR() {
+	if !w.isMove() && !w.isWideMove() && !w.isADR() && (!w.isAddImmediate() || w.bit(29)) {
 		s.setReg(c.Flags, unknown)
 	}
 	return true

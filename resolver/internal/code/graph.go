@@ -30,6 +30,8 @@ type Graph struct {
 	exceptional []bool
 	search      *search
 	targets     map[addr.Link]bool
+	frames      map[int]Frame
+	frameSize   int64
 }
 
 // Outside stands for the instruction before a root.

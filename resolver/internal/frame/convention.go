@@ -74,7 +74,10 @@ func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, said loc.Location) loc.L
 	for i, d := range params {
 		args[i] = f.img.Types().Of(d)
 	}
-	passed := abi.RegisterArguments(f.img.Types().Of(f.Fn.DIE), args)
+	passed := abi.GeneralArgumentsARM64(args)
+	if f.img.CPU == cpu.AMD64 {
+		passed = abi.RegisterArguments(f.img.Types().Of(f.Fn.DIE), args)
+	}
 	for i, l := range passed {
 		if args[i].Kind != types.Struct && !f.mayBeAt(params[i], l) {
 			return said
@@ -95,10 +98,10 @@ func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, said loc.Location) loc.L
 	return l
 }
 
-// FollowsABI reports whether the function is one for x86-64 whose calling convention no optimizer has changed.
+// FollowsABI reports whether the function is one for x86-64 or arm64 whose calling convention no optimizer has changed.
 func (f *Frame) FollowsABI() bool {
 	const normal = 1
 	convention, stated := f.Fn.DIE.Attr(godwarf.AttrCalling).Uint()
-	return f.img.CPU == cpu.AMD64 && (!stated || convention == normal) && !names.HasOwnConvention(f.Fn.Symbol) &&
+	return (f.img.CPU == cpu.AMD64 || f.img.CPU == cpu.ARM64) && (!stated || convention == normal) && !names.HasOwnConvention(f.Fn.Symbol) &&
 		(f.Fn.ByGCC() || !f.img.IsLocal(f.Fn))
 }

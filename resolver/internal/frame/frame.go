@@ -92,7 +92,7 @@ func (f *Frame) CFA() (plan.Expr, error) {
 	if f.At == f.Fn.Entry {
 		return plan.Plus(plan.Reg(c.SP), int64(c.ReturnAddressSize)), nil
 	}
-	rule, ok := f.img.CFARule(f.At)
+	rule, ok := CFARule(f.Fn, f.At)
 	switch {
 	case !ok:
 		return nil, loc.Unsupported("the file has no call frame information for this instruction")

@@ -35,7 +35,7 @@ func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
 	}
 	f.unreachable = nil
-	l := loc.Evaluate(where.Expr, where.Unit, f)
+	l := f.inWholeFrame(where, loc.Evaluate(where.Expr, where.Unit, f))
 	if f.unreachable != nil {
 		return loc.Nowhere(f.unreachable)
 	}

@@ -8,6 +8,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/resolver/internal/cfi"
 	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/gotab"
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/names"
@@ -122,6 +123,8 @@ func (s *step) inNative(img *image.Image, at, within addr.Link) []plan.Frame {
 		}
 		s.end(cutAddress)
 		return nil
+	case err == nil && within == img.Untagged(at) && img.CPU == cpu.ARM64:
+		s.follow(img.CPU, caughtUp(img.FuncAt(at), at, row))
 	case err == nil:
 		s.follow(img.CPU, row)
 	case isStartUp(img, within):
@@ -132,6 +135,27 @@ func (s *step) inNative(img *image.Image, at, within addr.Link) []plan.Frame {
 		s.end(cutRules)
 	}
 	return nativeFrames(img, within)
+}
+
+// caughtUp corrects the row of an arm64 instruction that lies in a prologue or an epilogue which it does not describe.
+func caughtUp(fn *image.Func, at addr.Link, row cfi.Row) cfi.Row {
+	f, ok := frame.Followed(fn, at)
+	if !ok || row.Rule(row.FDE.ReturnAddress).Kind == cfi.Undefined {
+		return row
+	}
+	row.CFA, _ = frame.CFARule(fn, at)
+	// It may have been signed, and not yet be said to be. To strip an address that has no signature does no harm.
+	row.SignedReturn = true
+	for reg, home := range map[cpu.Reg]int64{linkRegister(cpu.ARM64): f.Link, cpu.ARM64.FP: f.CallerFP} {
+		if home == code.Lost {
+			continue
+		}
+		row.Rules = slices.DeleteFunc(slices.Clone(row.Rules), func(r cfi.Rule) bool { return r.Reg == reg })
+		if home != code.InRegister {
+			row.Rules = append(row.Rules, cfi.Rule{Reg: reg, Kind: cfi.AtOffset, Offset: -home})
+		}
+	}
+	return row
 }
 
 func (s *step) follow(c *cpu.CPU, row cfi.Row) {

@@ -1,0 +1,67 @@
+package abi
+
+import (
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
+)
+
+// homogeneous reports whether the parts of a value go in vector registers, one in each (AAPCS64, "Homogeneous Aggregates").
+func homogeneous(all []leaf) bool {
+	for _, l := range all {
+		if l.t.Kind != types.Float || l.bits != all[0].bits {
+			return false
+		}
+	}
+	return len(all) > 0 && len(all) <= 4
+}
+
+// resultARM64 follows the AAPCS64, "Result return".
+func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
+	c := cpu.ARM64
+	all, ok := leaves(t, 0, 0)
+	switch floats := ok && homogeneous(all); {
+	case floats && !t.Union:
+		var a assembly
+		for i, l := range all {
+			a.put(l.bit, l.bits, loc.Register(c, c.Go.FirstFloat+cpu.Reg(i)))
+		}
+		return a.Location
+	case floats, !ok && t.Size <= 64:
+		return unknown(t)
+	case t.Size > 16:
+		return inMemory(c, atEntry)
+	}
+	return words(c)
+}
+
+// GeneralArgumentsARM64 locates the arguments that a C or C++ function takes in general registers, or through one
+// (AAPCS64, "Parameter passing"). Any other has no pieces, and the list ends before the first that is in doubt.
+func GeneralArgumentsARM64(args []*types.Type) []loc.Location {
+	var passed []loc.Location
+	c, next := cpu.ARM64, 0
+	for _, t := range args {
+		all, ok := leaves(t, 0, 0)
+		size := int(t.Size+7) / 8
+		var l loc.Location
+		switch indirect := byReference(t) || size > 2 && !homogeneous(all); {
+		case !byReference(t) && (!ok && t.Size <= 64 || t.Size <= 0 || t.Union && homogeneous(all[:min(1, len(all))]) || t.Passing() == types.Undecided):
+			return passed
+		case indirect && next < len(c.Args):
+			l, next = loc.Memory(plan.Reg(c.Args[next])), next+1
+		case indirect, homogeneous(all):
+		case size == 2 && next%2 == 1 && (len(all) < 2 || all[len(all)-1].bit < 64): // it may be aligned to 16 bytes
+			return passed
+		case next+size > len(c.Args):
+			next = len(c.Args)
+		default:
+			for _, r := range c.Args[next : next+size] {
+				l.Pieces = append(l.Pieces, loc.Register(c, r).Pieces...)
+			}
+			next += size
+		}
+		passed = append(passed, l)
+	}
+	return passed
+}
