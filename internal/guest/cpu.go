@@ -3,6 +3,7 @@ package guest
 // machine is what differs between the guests' CPUs.
 type machine struct {
 	qemu    []string
+	cpu     string
 	console string
 	abis    []abi
 }
@@ -10,14 +11,18 @@ type machine struct {
 // abi says where the host has the shared libraries for one kind of program, and where the guest's loader looks.
 type abi struct{ host, guest, loader string }
 
+// Some cases need AVX. With xsave and without xsaveopt, the kernel hangs before its first message.
+const x86CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+xsave,+xsaveopt,+avx,+smap,+smep"
+
+// signingCPU signs with QEMU's own cipher: the architecture's would make a guest five times slower.
+const signingCPU = "max,pauth-impdef=on,sve=off,sme=off"
+
 var machines = map[string]machine{
-	// Some cases need AVX. With xsave and without xsaveopt, the kernel hangs before its first message.
-	"amd64": {[]string{"qemu-system-x86_64", "-M", "pc", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+xsave,+xsaveopt,+avx,+smap,+smep"}, "ttyS0", []abi{
+	"amd64": {[]string{"qemu-system-x86_64", "-M", "pc"}, x86CPU, "ttyS0", []abi{
 		{"/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu", "/lib64/ld-linux-x86-64.so.2"},
 		{"/usr/lib32", "/lib32", "/lib/ld-linux.so.2"},
 	}},
-	// "max" would be five times slower, for its pointer authentication.
-	"arm64": {[]string{"qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57"}, "ttyAMA0", []abi{
+	"arm64": {[]string{"qemu-system-aarch64", "-M", "virt"}, "cortex-a57", "ttyAMA0", []abi{
 		{"/usr/aarch64-linux-gnu/lib", "/lib/aarch64-linux-gnu", "/lib/ld-linux-aarch64.so.1"},
 		{"/usr/arm-linux-gnueabihf/lib", "/lib/arm-linux-gnueabihf", "/lib/ld-linux-armhf.so.3"},
 	}},

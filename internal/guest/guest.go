@@ -56,6 +56,8 @@ type Guest struct {
 	Modules []string
 	// CPUs is 1 if it is 0.
 	CPUs int
+	// SignsPointers gives an arm64 guest a slower CPU, which has pointer authentication and checks branch targets.
+	SignsPointers bool
 	// Stdout and Stderr, if set, also get the jobs' output as it comes.
 	Stdout, Stderr io.Writer
 }
@@ -112,8 +114,11 @@ func (g Guest) qemu(ctx context.Context, image Image, size int64) *exec.Cmd {
 	m := machines[g.Kernel.Arch()]
 	// The root file system may fill half of the memory, and the archive is there too while it is unpacked.
 	megabytes := 1024 + 3*size>>20
+	if g.SignsPointers {
+		m.cpu = signingCPU
+	}
 	cmd := exec.CommandContext(ctx, m.qemu[0], slices.Concat(m.qemu[1:], []string{
-		"-accel", "tcg", "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot",
+		"-cpu", m.cpu, "-accel", "tcg", "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot",
 		"-smp", strconv.Itoa(cmp.Or(g.CPUs, 1)), "-m", strconv.FormatInt(megabytes, 10),
 		"-serial", "file:console", "-chardev", "file,id=port,path=/dev/stdout",
 		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=port,name=" + wire.Port,

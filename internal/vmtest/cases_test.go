@@ -4,6 +4,7 @@ package vmtest
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,16 +16,51 @@ import (
 	"probescript/internal/guest"
 )
 
-// TestCasesARM64 is first because it is the longest.
+// everyBackend runs each case on every back end. Without it, most run on bpf alone.
+var everyBackend bool
+
+// TestCasesARM64 and TestCasesARM64Sites are first because they are the longest. They take about as long as each other.
 func TestCasesARM64(t *testing.T) {
+	portableCases(t, func(name string) bool { return !strings.HasPrefix(name, "sites/") })
+}
+
+func TestCasesARM64Sites(t *testing.T) {
+	portableCases(t, func(name string) bool { return strings.HasPrefix(name, "sites/") })
+}
+
+func portableCases(t *testing.T, wanted func(name string) bool) {
 	inGuest(t, guest.ARM64, func(b *batch) {
 		environment := crossEnvironment(t)
 		for name, archive := range cases.All(t) {
-			if i := slices.IndexFunc(archive.Files, func(f txtar.File) bool { return f.Name == "x86" }); i >= 0 {
+			switch i := slices.IndexFunc(archive.Files, func(f txtar.File) bool { return f.Name == "x86" }); {
+			case !wanted(name):
+			case i >= 0:
 				t.Logf("%s is left out: %s", name, strings.TrimSpace(string(archive.Files[i].Data)))
-			} else {
-				addCase(t, b, name, archive, environment)
+			default:
+				addCase(t, b, name, archive, environment, strings.HasPrefix(name, "entry/"))
 			}
+		}
+	})
+}
+
+// TestCasesARM64Only runs the cases that no other CPU can.
+func TestCasesARM64Only(t *testing.T) {
+	inGuest(t, guest.ARM64, func(b *batch) {
+		b.SignsPointers = true
+		t.Run("cpu", func(t *testing.T) {
+			prints(t, b.run(t, guest.Job{Script: "grep -ow 'paca\\|bti' /proc/cpuinfo"})[0], "paca\nbti\n")
+		})
+		paths, err := filepath.Glob("testdata/arm64/*.txtar")
+		if len(paths) == 0 {
+			t.Fatalf("no cases: %v", err)
+		}
+		environment := crossEnvironment(t)
+		for _, path := range paths {
+			archive, err := txtar.ParseFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			addCase(t, b, "arm64/"+strings.TrimSuffix(filepath.Base(path), ".txtar"), archive, environment, false)
 		}
 	})
 }
@@ -35,7 +71,7 @@ func entryCases(t *testing.T, kernel guest.Kernel) {
 	inGuest(t, kernel, func(b *batch) {
 		for name, archive := range cases.All(t) {
 			if strings.HasPrefix(name, "entry/") {
-				addCase(t, b, name, archive, "")
+				addCase(t, b, name, archive, "", name != "entry/prologues" && name != "entry/every_instruction") // these have hundreds of probes
 			}
 		}
 	})
@@ -58,24 +94,29 @@ func crossEnvironment(t *testing.T) string {
 	return fmt.Sprintf(`GOARCH=arm64 CPATH='%s' PATH='%[1]s':"$PATH"`, dir)
 }
 
-// addCase adds a subtest for each back end. The first that is selected builds the program.
-func addCase(t *testing.T, b *batch, name string, archive *txtar.Archive, environment string) {
+// addCase adds a subtest for bpf, or for all the back ends. The first that is selected builds the program, and has
+// it run untraced.
+func addCase(t *testing.T, b *batch, name string, archive *txtar.Archive, environment string, all bool) {
 	var c cases.Case
+	var untraced int // the index of that job
 	for _, backend := range cases.Backends {
+		if backend != "bpf" && !all && !everyBackend {
+			continue
+		}
 		t.Run(name+"/"+backend, func(t *testing.T) {
 			if c.Dir == "" {
-				c = cases.Build(t, archive, environment)
+				c, untraced = cases.Build(t, archive, environment), len(b.jobs)
+				b.jobs = append(b.jobs, guest.Job{Script: b.ship(c.Dir) + "exec " + c.Command})
 			}
 			cd := b.ship(c.Dir)
 			results := b.run(t,
-				guest.Job{Script: cd + "exec " + c.Command},
-				guest.Job{Script: fmt.Sprintf("%sexec probescript --backend %s -o events trace.lua -- %s", cd, backend, c.Command)},
-				guest.Job{Script: cd + "cat events; rm events"})
-			alone, traced := outcome(results[0]), outcome(results[1])
+				guest.Job{Script: fmt.Sprintf("%sexec probescript --backend %s -o %[2]s.events trace.lua -- %s", cd, backend, c.Command)},
+				guest.Job{Script: cd + "exec cat " + backend + ".events"})
+			alone, traced := outcome(b.results[untraced]), outcome(results[0])
 			if alone.Status > 125 {
 				t.Fatalf("the program cannot run in the guest: %+v", alone)
 			}
-			traced.Events = results[2].Stdout
+			traced.Events = results[1].Stdout
 			verdict, account := c.Judge(alone, traced)
 			c.Check(t, backend, verdict, account)
 		})

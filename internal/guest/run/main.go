@@ -52,6 +52,7 @@ func run() (int, error) {
 		return nil
 	})
 	flag.IntVar(&g.CPUs, "cpus", 1, "the number of CPUs")
+	flag.BoolVar(&g.SignsPointers, "pac", false, "give an arm64 guest pointer authentication and branch target checks")
 	debug := flag.Bool("debug", false, "add vmlinux and nf_nat.ko with DWARF, under /usr/lib/debug")
 	test := flag.String("test", "", "a Go `package` whose tests to add as ./test")
 	kbuild := flag.String("kbuild", "", "a `folder` of module sources to build for "+string(guest.AMD64)+" and add as ./module")
