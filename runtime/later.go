@@ -106,9 +106,9 @@ func (l *later) cover(sites []resolver.Site) (fresh []resolver.Site) {
 	return fresh
 }
 
-// awaitFiles makes sure that the mappings which pending probes wait for are heard of.
+// awaitFiles makes sure that the mappings which pending probes wait for, and stacks lead through, are heard of.
 func (t *Trace) awaitFiles(probes []*Probe) error {
-	if t.scoped || !slices.ContainsFunc(probes, func(p *Probe) bool { return p.later != nil && p.later.pending }) {
+	if t.scoped || !slices.ContainsFunc(probes, func(p *Probe) bool { return p.later != nil && p.later.pending || p.copiesStacks() }) {
 		return nil
 	}
 	if err := t.track(); err != nil {

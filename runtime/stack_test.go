@@ -248,3 +248,20 @@ func TestStacksOfGo(t *testing.T) {
 		})
 	}
 }
+
+func TestStackWithoutAScope(t *testing.T) {
+	fixture.NeedRoot(t)
+	dir := fixture.Dir(t, map[string]string{"t.c": "int leaf(void) { return 0; }\nint main(void) { return leaf(); }\n"})
+	fixture.Sh(t, dir, "gcc -g -o t t.c")
+	trace, err := New(Config{})
+	check(t, err)
+	t.Cleanup(func() { check(t, trace.Close()) })
+	found, err := trace.resolver().Resolve(resolver.Query{Spec: dir + "/t:leaf", Exprs: []string{"$stack"}})
+	check(t, err)
+	_, err = trace.Attach("stack", found.Sites)
+	check(t, err)
+	check(t, trace.Live())
+	fixture.Sh(t, dir, "./t")
+	check(t, trace.Stop())
+	stackProgram{T: t, dir: dir}.wantStacks(slices.Collect(trace.Events()), "leaf main .*")
+}
