@@ -63,3 +63,13 @@ func TestTracepointsAreFoundWithoutAMount(t *testing.T) {
 		}
 	}
 }
+
+func TestAKernelWithoutKprobesIsNamed(t *testing.T) {
+	root, err := unix.Open(t.TempDir(), unix.O_PATH, 0)
+	must(t, err)
+	defer unix.Close(root)
+	_, err = (&Group{root: root}).Add(Probe{Kernel: &plan.InKernel{Symbol: "f"}})
+	if err == nil || !strings.Contains(err.Error(), "CONFIG_KPROBE_EVENTS") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -39,11 +39,11 @@ func TestTracefsAMD64(t *testing.T) {
 			prints(t, b.run(t, guest.Job{Script: loaded + `{
 					probescript define $M:specimen_handle n 'order->name' 'order->size.height'
 					probescript define $M:specimen_twice value
-					probescript define $M:specimen_handle%return 'sum=$retval'
+					probescript define $M:specimen_handle%return
 				} >>$T/kprobe_events
 				echo 1 >$T/events/probe/enable; echo 5 >$trigger; echo 0 >$T/events/probe/enable
 				sed -n 's/.*: \(specimen.*\): (.*)/\1/p' $T/trace; echo >$T/kprobe_events`})[0],
-				"specimen_handle n=5 name=\"widget\" height=4\nspecimen_twice value=105\nspecimen_twice_1 value=205\nspecimen_handle__return sum=667\n")
+				"specimen_handle n=5 name=\"widget\" height=4\nspecimen_twice value=105\nspecimen_twice_1 value=205\nspecimen_handle__return retval=667\n")
 		})
 		t.Run("a_killed_trace_is_swept", func(t *testing.T) {
 			prints(t, b.run(t, guest.Job{Script: loaded + `echo 'p:stranger/e0 vfs_read' >>$T/kprobe_events
