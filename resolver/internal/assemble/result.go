@@ -166,6 +166,9 @@ func (r *returning) results() []capture.Operand {
 		return r.kept(saved)
 	}
 	l := abi.Result(c, t, atEntry)
+	if c == cpu.ARM {
+		l = abi.ResultARM(t, fn.Image.HardFloat && !r.IsVariadic(), atEntry)
+	}
 	if t.Lang == types.Rust && names.IsMangled(fn.DIE.LinkageName()) {
 		byC := l
 		// Nothing marks an extern "C" function with a mangled name, but C can call it only through a pointer.

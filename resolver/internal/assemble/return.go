@@ -27,15 +27,15 @@ const maxCarried = 6
 // programs, in which calls of a library's function may lie.
 func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, error) {
 	b := newBuilder(entry, r)
-	if b.img.CPU == cpu.ARM {
-		return Site{}, refuse("returns are not followed in 32-bit ARM code")
-	}
 	if b.Fn.IsGo() && b.img.CPU.Go.G == 0 {
 		return Site{}, refuse("returns are not followed in 32-bit Go code, which keeps its goroutine in no register")
 	}
 	if r.Uretprobe && b.Fn.IsGo() {
 		return Site{}, refuse("the kernel's return probe crashes Go programs; leave out the option uretprobe")
 	}
+	// Any instruction of 32-bit ARM may return, under any condition. That code is traced by ptrace, whose return probe
+	// leaves the stack alone.
+	b.Uretprobe = b.Uretprobe || b.img.CPU == cpu.ARM
 	b.reserved = append(slices.Clone(reserved), "retval", "duration")
 	x, err := b.findExits(others)
 	if err != nil {

@@ -273,11 +273,8 @@ func (f *Frame) nthArgument(i int) (Operand, error) {
 	if i < len(params) {
 		return f.operand(params[i]), nil
 	}
-	variadic := slices.ContainsFunc(slices.Collect(f.Scope.Origin().Children()), func(d dwarf.DIE) bool {
-		return d.Tag() == godwarf.TagUnspecifiedParameters
-	})
 	described := len(params) > 0 || f.Scope.Attr(godwarf.AttrPrototyped).Flag()
-	if described && !variadic || f.Scope != f.Fn.DIE {
+	if described && !f.IsVariadic() || f.Scope != f.Fn.DIE {
 		return Operand{}, unknown("%s has %d parameters, so no $arg%d", f.Fn.Name(f.Scope), len(params), i+1)
 	}
 	f.UsedRaw = true
@@ -323,4 +320,11 @@ func (f *Frame) operandSymbol(name string) (plan.Expr, error) {
 		return nil, fmt.Errorf("the file has no symbol %s, or has several", name)
 	}
 	return f.Address(at), nil
+}
+
+// IsVariadic reports whether the function of the scope takes further arguments after its parameters.
+func (f *Frame) IsVariadic() bool {
+	return slices.ContainsFunc(slices.Collect(f.Scope.Origin().Children()), func(d dwarf.DIE) bool {
+		return d.Tag() == godwarf.TagUnspecifiedParameters
+	})
 }

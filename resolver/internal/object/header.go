@@ -33,7 +33,9 @@ func (f *File) readHeaders() error {
 	c.Skip(4) // e_version
 	f.Entry, _ = f.splitThumb(f.word(&c))
 	segments.offset, sections.offset = f.word(&c), f.word(&c)
-	c.Skip(6) // e_flags, e_ehsize
+	const hardFloat = 0x400 // EF_ARM_ABI_FLOAT_HARD
+	f.HardFloat = c.Uint(4)&hardFloat != 0 && f.CPU == cpu.ARM
+	c.Skip(2) // e_ehsize
 	segments.entrySize, segments.count = c.Uint(2), c.Uint(2)
 	sections.entrySize, sections.count = c.Uint(2), c.Uint(2)
 	namesIndex := c.Uint(2)

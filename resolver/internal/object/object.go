@@ -31,6 +31,8 @@ type File struct {
 	Type elf.Type
 	// Entry is the entry point, without the Thumb bit.
 	Entry addr.Link
+	// HardFloat says that a file for 32-bit ARM passes floats in VFP registers.
+	HardFloat bool
 	// BuildID is the GNU build id, or nil.
 	BuildID []byte
 

@@ -114,12 +114,11 @@ func (m *machine) vectors(op int) bool {
 func armFloat(m *machine, r cpu.Reg) (uint64, plan.Fault) {
 	const v0, s0, d0, count = 64, 64, 256, 32
 	var at cpu.Reg
-	mask := uint64(math.MaxUint64)
 	switch long := m.regs.Set == step.ARM64; {
 	case long && r-v0 < count:
 		at = 16 * (r - v0)
 	case !long && r-s0 < count:
-		at, mask = 4*(r-s0), math.MaxUint32
+		at = 4 * (r - s0)
 	case !long && r-d0 < count:
 		at = 8 * (r - d0)
 	default:
@@ -128,7 +127,7 @@ func armFloat(m *machine, r cpu.Reg) (uint64, plan.Fault) {
 	if m.haveFloats = m.haveFloats || m.vectors(unix.PTRACE_GETREGSET); !m.haveFloats {
 		return 0, plan.Unreadable
 	}
-	return binary.LittleEndian.Uint64(m.floats[at:]) & mask, plan.OK
+	return binary.LittleEndian.Uint64(m.floats[at:]), plan.OK
 }
 
 // SetVectors implements step.Machine. It declines while SVE is in use, since the kernel would clear the upper parts of
