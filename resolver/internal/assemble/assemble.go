@@ -128,7 +128,7 @@ func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
 			return b.capture(keep)
 		}
 	}
-	p := &plan.Plan{Emit: true, Captures: v.Captures}
+	p := &plan.Plan{Emit: true, Guard: b.When, Captures: v.Captures}
 	if err := b.gate(p, b.Place, slotSkip); err != nil {
 		return plan.Point{}, err
 	}

@@ -153,6 +153,9 @@ func decodeWideThumb(at addr.Link, b []byte) Inst {
 }
 
 func takenARM(in Inst, thumb bool) plan.Expr {
+	if in.Predicate != 0 {
+		return in.Predicate.Holds()
+	}
 	if !thumb {
 		return armCondition(cpu.ARM, word32(in.Bytes)>>28)
 	}

@@ -62,6 +62,9 @@ func (t *Text) Graph(entry addr.Link, ranges []addr.Range) (*Graph, error) {
 			g.Insts, at = append(g.Insts, in), in.End()
 		}
 	}
+	if t.CPU == cpu.ARM {
+		g.predicate()
+	}
 	var found bool
 	if g.Entry, found = g.Index(entry); !found {
 		return nil, fmt.Errorf("no instruction begins at %v, the function's entry", entry)

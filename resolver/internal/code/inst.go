@@ -32,6 +32,8 @@ type Inst struct {
 	Nop bool
 	// Patched says that the kernel may run something else here, so that Bytes do not say what it does.
 	Patched bool
+	// Predicate is set only in a Graph.
+	Predicate Predicate
 }
 
 // End is the address after the instruction.

@@ -138,6 +138,7 @@ func (f *Finder) linePlaces(span *Span, number int, s spec.Spec) ([]Place, error
 		for _, p := range found {
 			if span.Func == "" || span.origins[p.Scope.Origin()] {
 				p.Func, p.File, p.Line = fn.Name(p.Scope), line.File, line.Number
+				p.When = predicateOf(fn, p.At, line)
 				places = append(places, p)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"probescript/internal/addr"
+	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/frame"
@@ -27,6 +28,8 @@ type Place struct {
 	Exact bool
 	// Start has the edges after which a hit is not an event.
 	Start code.Start
+	// When, unless it is nil, is the condition under which a hit is an event.
+	When plan.Expr
 	// ChosenIn, if it is not 0, is a word that holds the function's address if an IFUNC resolver has chosen it.
 	ChosenIn addr.Link
 	// ChosenBy is that resolver, where the file has no such word.
