@@ -67,7 +67,7 @@ func (o origins) addresses(i int, r cpu.Reg, steps int) (found []addr.Link) {
 		case w.isMove() && w.bit(31):
 			found = append(found, o.addresses(from, w.rm(), steps-1)...)
 		case w.isAddImmediate() && w.bit(31) && w.addend() >= 0:
-			for _, page := range o.addresses(from, w.rn(), min(steps-1, 1)) {
+			for _, page := range o.addresses(from, w.rn(), steps-1) {
 				found = append(found, page+addr.Link(w.addend()))
 			}
 		}
@@ -80,7 +80,7 @@ func (o origins) addresses(i int, r cpu.Reg, steps int) (found []addr.Link) {
 func (o origins) mentioned() (found []addr.Link) {
 	var paged [32]bool
 	for i := range o.Insts {
-		if w := o.word(i); w.isADR() {
+		if w := o.word(i); w.isADR() || w.isAddImmediate() && paged[w.rn()] && w.rd() != zeroARM64 {
 			paged[w.rd()] = true
 		}
 	}
@@ -97,7 +97,7 @@ func (o origins) mentioned() (found []addr.Link) {
 			continue
 		}
 		if paged[w.rn()] {
-			for _, page := range o.addresses(i, w.rn(), 1) {
+			for _, page := range o.addresses(i, w.rn(), 2) {
 				found = append(found, page+addr.Link(a.offset))
 			}
 		}
@@ -124,8 +124,12 @@ func (o origins) tableOf(jump int) (switchTable, bool) {
 		if w&0xffc00000 != 0x8b000000 { // add, of a register that is shifted left or extended
 			continue
 		}
-		bases := o.addresses(i, w.rn(), maxSteps)
-		for _, load := range o.writers(i, w.rm()) {
+		base, entry := w.rn(), w.rm()
+		if w&0x0020fc00 == 0 && o.addresses(i, base, maxSteps) == nil { // a plain sum may have either first
+			base, entry = entry, base
+		}
+		bases := o.addresses(i, base, maxSteps)
+		for _, load := range o.writers(i, entry) {
 			if t, ok := o.tableReadBy(load); ok && len(bases) == 1 && t.size < 8 {
 				if t.base, t.shift = bases[0], w.field(10, 6); w.bit(21) {
 					t.signed, t.shift = w.bit(15), w.field(10, 3)
