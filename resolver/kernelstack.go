@@ -32,6 +32,9 @@ func (r *Resolver) kernelFrames(ret addr.Runtime) ([]plan.Frame, error) {
 	} else if table.Hidden {
 		return nil, kallsyms.ErrHidden
 	}
+	if s, _ := table.At(ret); unwind.IsTrampoline(s.Name) { // no call comes before it
+		return []plan.Frame{{Func: s.Name}}, nil
+	}
 	s, ok := table.At(ret - 1)
 	if !ok {
 		return []plan.Frame{{Address: addr.Link(ret)}}, nil

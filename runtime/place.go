@@ -90,12 +90,21 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 	for i, pt := range points {
 		batch[i] = pt.Point
 	}
-	slices.SortStableFunc(batch, func(a, b backend.Point) int { return cmp.Compare(a.Rank, b.Rank) })
+	slices.SortStableFunc(batch, func(a, b backend.Point) int { return cmp.Or(cmp.Compare(turn(a), turn(b)), cmp.Compare(a.Rank, b.Rank)) })
 	t.refused = nil
 	if err := t.backend.Attach(batch); err != nil || t.refused == nil {
 		return points, err
 	}
 	return t.dropRefused(probes, points, t.refused)
+}
+
+// turn puts the return probes of kernel functions first. Later kprobes fire first, so a probe at the same entry then
+// sees the return address before it is replaced.
+func turn(p backend.Point) int {
+	if p.Kernel != nil && p.AtReturn {
+		return 0
+	}
+	return 1
 }
 
 // blame finds the probe that made a batch fail with err, by attaching them one after another for a moment.

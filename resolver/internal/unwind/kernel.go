@@ -82,6 +82,9 @@ var (
 	trampoline = regexp.MustCompile(`^(arch_rethook_trampoline|_*kretprobe_trampoline|return_to_handler)$`)
 )
 
+// IsTrampoline reports whether the address of a kernel function may stand in for a return address.
+func IsTrampoline(function string) bool { return trampoline.MatchString(function) }
+
 func (s *KernelStack) value(data []byte, pc, ret addr.Runtime) plan.Value {
 	var callers []addr.Runtime
 	for ; len(data) >= 8; data = data[8:] {
