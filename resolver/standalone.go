@@ -55,6 +55,10 @@ func (r *Resolver) kernelReturns(s spec.Spec, q Query) (Result, error) {
 		return Result{}, err
 	}
 	all := gathering{spec: s, request: request, unknown: make([][]error, len(request.Items))}
+	all.request.KernelStacks = r.kernelStacks(s.Target)
+	if t := r.bare(s.Target, false); t != nil {
+		return all.addBare(t, true)
+	}
 	warnings, err := r.eachTarget(s.Target, q.Programs, func(t target) error {
 		places, err := t.Find(s)
 		if err == nil {
