@@ -45,7 +45,6 @@ func (g *Graph) followFrame() map[int]Frame {
 		inst int
 		Frame
 	}
-	_, unknown := g.jumpTables()
 	frames := map[int]Frame{}
 	work, later := []arrival{{g.Entry, Frame{FP: Lost, Link: InRegister, CallerFP: InRegister}}}, []arrival(nil)
 	for ; len(work) > 0; work, later = later, nil {
@@ -63,7 +62,7 @@ func (g *Graph) followFrame() map[int]Frame {
 			for _, to := range g.Successors(i) {
 				if g.Insts[i].Flow == Call {
 					later = append(later, arrival{to, after})
-				} else if !slices.Contains(unknown, i) {
+				} else if g.HasTable(i) {
 					work = append(work, arrival{to, after})
 				}
 			}

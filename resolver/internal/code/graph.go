@@ -28,10 +28,12 @@ type Graph struct {
 	roots []int
 	// exceptional marks the instructions that only a landing pad leads to.
 	exceptional []bool
-	search      *search
-	targets     map[addr.Link]bool
-	frames      map[int]Frame
-	frameSize   int64
+	// untabled are the indirect jumps whose own table was not found.
+	untabled  []int
+	search    *search
+	targets   map[addr.Link]bool
+	frames    map[int]Frame
+	frameSize int64
 }
 
 // Outside stands for the instruction before a root.
@@ -137,6 +139,7 @@ func (g *Graph) link() {
 		g.succ[i], g.pred[i] = room[2*i:2*i:2*i+1], room[2*i+1:2*i+1:2*i+2]
 	}
 	tables, unknown := g.jumpTables()
+	g.untabled = unknown
 	reached := make([]bool, len(g.Insts))
 	g.reach(Edge{Outside, g.Entry}, tables, reached)
 	g.exceptional = make([]bool, len(g.Insts))

@@ -89,6 +89,6 @@ func (t *Text) touches(in Inst, r cpu.Reg) (reads, writes bool) {
 
 // HasTable reports whether the indirect jump i is known to go through a table of the function's own labels.
 func (g *Graph) HasTable(i int) bool {
-	_, unknown := g.jumpTables()
-	return !slices.Contains(unknown, i)
+	g.link()
+	return !slices.Contains(g.untabled, i)
 }
