@@ -53,7 +53,7 @@ func (s suite) formatNumber(name, pattern string) int {
 	events, err := tracefs.Events()
 	must(s, err)
 	defer events.Close()
-	format, err := events.ReadFile(strings.Replace(name, ":", "/", 1)+"/format")
+	format, err := events.ReadFile(strings.Replace(name, ":", "/", 1) + "/format")
 	must(s, err)
 	n, err := strconv.Atoi(string(regexp.MustCompile(pattern).FindSubmatch(format)[1]))
 	must(s, err)
