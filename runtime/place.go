@@ -90,7 +90,9 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 	for i, pt := range points {
 		batch[i] = pt.Point
 	}
-	slices.SortStableFunc(batch, func(a, b backend.Point) int { return cmp.Or(cmp.Compare(turn(a), turn(b)), cmp.Compare(a.Rank, b.Rank)) })
+	slices.SortStableFunc(batch, func(a, b backend.Point) int {
+		return cmp.Or(cmp.Compare(turn(a), turn(b)), cmp.Compare(a.Rank, b.Rank))
+	})
 	t.refused = nil
 	if err := t.backend.Attach(batch); err != nil || t.refused == nil {
 		return points, err
