@@ -77,7 +77,9 @@ func (r *Resolver) kernelReturns(s spec.Spec, q Query) (Result, error) {
 		return Result{}, err
 	}
 	all.Warnings = append(all.Warnings, warnings...)
-	all.warn("the kernel's return probe replaces the return address, which is unsafe where an exception passes through " +
-		"the function or a fiber switches stacks in it; probe() does without it")
+	if len(all.Sites) > 0 && all.Sites[0].Points[0].Kernel == nil {
+		all.warn("the kernel's return probe replaces the return address, which is unsafe where an exception passes through " +
+			"the function or a fiber switches stacks in it; probe() does without it")
+	}
 	return all.finish()
 }
