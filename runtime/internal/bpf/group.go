@@ -51,6 +51,8 @@ func (in *instruction) hook() compile.Hook {
 		return compile.Uprobe
 	case k.Tracepoint != "":
 		return compile.Tracepoint
+	case in.atReturn() && in.cpu() == cpu.AMD64 && k.InSymbol != 0 && in.points[0].Address%8 == 4:
+		return compile.LateKretprobe
 	case in.atReturn():
 		return compile.Kretprobe
 	case k.InSymbol == 0 || in.points[0].Address%8 == 0: // a kernel that has endbr64 aligns its functions

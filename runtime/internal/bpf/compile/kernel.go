@@ -20,6 +20,8 @@ const (
 	// EntryKprobe is at one that may. The kernel moves such a probe past an endbr64.
 	EntryKprobe
 	Kretprobe
+	// LateKretprobe is placed on the instruction after an endbr64, though the kernel names the function's start.
+	LateKretprobe
 	Tracepoint
 )
 
@@ -107,6 +109,9 @@ func (c *compiler) correctPC() {
 	inside := c.label()
 	c.emit(asm.Mov.Reg(asm.R1, asm.R9), asm.FnGetFuncIp.Call())
 	c.ifImm(asm.JEq, asm.R0, 0, inside)
+	if c.env.Hook == LateKretprobe {
+		c.emit(asm.Or.Imm(asm.R0, 4))
+	}
 	c.emit(put(pc, asm.R0))
 	c.mark(inside)
 }
