@@ -81,8 +81,8 @@ type entry struct {
 	namesakes int
 }
 
-// notEntries begin the names of padding, of trampolines and of the assembler's labels.
-var notEntries = []string{"__pfx_", "__cfi_", "__SCT__", "$", ".L"}
+// notEntries begin the names of padding, of trampolines and of the assembler's and the linker's labels.
+var notEntries = []string{"__pfx_", "__cfi_", "__SCT__", "$", ".L", "_einittext"}
 
 // entries returns those of the functions that a name matches, one for each address.
 func (f functions) entries(name spec.Name) ([]entry, error) {
