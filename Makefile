@@ -54,7 +54,7 @@ bench: build
 	@sh .ci/install bench
 	go build -o build/bench ./internal/bench
 	$(if $(SUDO),@echo "Most of the tracers need root: using sudo." >&2)
-	$(SUDO) build/bench $(BENCHFLAGS) build/probescript
+	$(SUDO) env "PATH=$$PATH" build/bench $(BENCHFLAGS) build/probescript
 
 clean:
 	rm -rf build

@@ -1,11 +1,12 @@
 // Command bench measures probescript beside bpftrace, perf and ltrace, and checks each tool's output in the runs that it
-// times. It needs root, and prints two tables:
+// times. It needs root and x86-64, runs from the top of the repository, and prints two tables:
 //
-//   - what a probe adds to each call in the traced program (calls.go), for each of the tracers (tracers.go);
-//   - how long a probe takes to resolve in a large library or in vmlinux (define.go).
+//   - targets: probescript's cost, time and memory over a peer's, against the most that each ratio should be;
+//   - define: how long a probe takes to resolve in a large library or in vmlinux (define.go).
 //
-// The rows of a table take turns, so that a drift of the machine touches all alike, and each figure is a median. To
-// add a row, add to builds, tracers or lookups.
+// A trial (trial.go) is a tracer (tracers.go) on a program (programs.go), with a checker of its results (check.go). A
+// row (rows.go) compares trials. They take turns, so that a drift of the machine touches all alike, and each figure is
+// a median (targets.go).
 package main
 
 import (
@@ -17,6 +18,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -30,21 +32,32 @@ import (
 type bench struct {
 	ctx         context.Context
 	probescript string
-	dir         string // the working folder of every command, removed at the end
-	runs, calls int
+	dir         string         // the working folder of every command, removed at the end
+	examples    string         // the repository's folder of that name
+	chosen      *regexp.Regexp // the rows to measure
+
+	runs, calls, events, functions, units int
 }
 
 func main() {
-	var b bench
-	flag.IntVar(&b.runs, "runs", 7, "runs of each row")
-	flag.IntVar(&b.calls, "calls", 200_000, "traced calls in each run")
-	table := flag.String("table", "", "print only this table: calls or define")
+	b := bench{chosen: regexp.MustCompile("")}
+	flag.IntVar(&b.runs, "runs", 5, "runs of each row")
+	flag.IntVar(&b.calls, "calls", 200_000, "calls in a run of a sum or a histogram")
+	flag.IntVar(&b.events, "events", 1_000_000, "calls in a run that prints each")
+	flag.IntVar(&b.functions, "functions", 1000, "functions to count")
+	flag.IntVar(&b.units, "units", 200, "compilation units in the program with less DWARF")
+	table := flag.String("table", "", "print only this table: targets or define")
+	flag.Func("rows", "print only the rows of targets whose names match this `regexp`", func(pattern string) (err error) {
+		*table = "targets"
+		b.chosen, err = regexp.Compile(pattern)
+		return err
+	})
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: bench [flags] PROBESCRIPT")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
-	if flag.NArg() != 1 || b.runs < 1 || b.calls < 1 || !slices.Contains([]string{"", "calls", "define"}, *table) {
+	if flag.NArg() != 1 || min(b.runs, b.calls, b.events, b.functions, b.units) < 1 || !slices.Contains([]string{"", "targets", "define"}, *table) {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -62,18 +75,25 @@ func (b *bench) run(probescript, table string) (err error) {
 	if b.probescript, err = filepath.Abs(probescript); err != nil {
 		return err
 	}
+	if b.examples, err = filepath.Abs("examples"); err != nil {
+		return err
+	}
 	if b.dir, err = os.MkdirTemp("", "bench"); err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
+	if err := os.CopyFS(b.dir, sources); err != nil {
+		return err
+	}
 	if err := b.describeMachine(); err != nil {
 		return err
 	}
 	if table != "define" {
-		err = b.callsTable()
+		b.describeNewerBpftrace()
+		err = b.targetsTable()
 	}
-	if table != "calls" {
-		err = errors.Join(err, b.defineTable())
+	if table != "targets" {
+		err = errors.Join(err, forgetPeak(), b.defineTable())
 	}
 	return err
 }
@@ -100,6 +120,18 @@ func (b *bench) describeMachine() error {
 	return nil
 }
 
+func (b *bench) describeNewerBpftrace() {
+	var version string
+	argv, err := newerBpftrace()
+	if err == nil {
+		version, err = b.output(append(slices.Clone(argv), "--version")...)
+	}
+	if err != nil {
+		version = fmt.Sprint("not to be had: ", err)
+	}
+	fmt.Println("newer bpftrace, from Debian 13:", strings.TrimSpace(version))
+}
+
 // output runs a command and returns its standard output. Its error holds the standard error.
 func (b *bench) output(argv ...string) (string, error) {
 	out, _, err := b.outputAndPeak(argv...)
@@ -108,20 +140,37 @@ func (b *bench) output(argv ...string) (string, error) {
 
 // outputAndPeak also returns the most bytes that the command had resident.
 func (b *bench) outputAndPeak(argv ...string) (_ string, peak int64, _ error) {
+	out, err := b.execute(argv...)
+	return out.stdout, out.peak, err
+}
+
+// outcome is what a command printed and took.
+type outcome struct {
+	stdout, stderr string
+	wall           time.Duration
+	peak           int64 // bytes resident
+}
+
+// execute runs a command in the working folder. Its error holds the standard error.
+func (b *bench) execute(argv ...string) (outcome, error) {
 	var stderr strings.Builder
 	cmd := exec.CommandContext(b.ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stderr = b.dir, &stderr
-	// Nothing is fetched, and perf keeps its cache out of the home folder.
-	cmd.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "HOME="+b.dir)
+	// Nothing is fetched, perf keeps its cache out of the home folder, and bpftrace may probe every function.
+	cmd.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "HOME="+b.dir,
+		fmt.Sprint("BPFTRACE_MAX_PROBES=", 10+b.functions), fmt.Sprint("BPFTRACE_MAX_BPF_PROGS=", 10+b.functions))
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 10*time.Second
-	out, err := cmd.Output()
+	start := time.Now()
+	stdout, err := cmd.Output()
+	out := outcome{stderr: stderr.String(), wall: time.Since(start)}
 	if cmd.ProcessState != nil {
-		peak = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
+		out.peak = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
 	}
 	if err != nil {
-		return "", peak, fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, &stderr)
+		return out, fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, &stderr)
 	}
-	return string(out), peak, nil
+	out.stdout = string(stdout)
+	return out, nil
 }
 
 func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }

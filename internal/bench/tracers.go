@@ -5,95 +5,167 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
+	"slices"
 	"strings"
+	"sync"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
+
+	"probescript/internal/guest"
 )
 
-// traceFunc runs the command with a probe on its f, and leaves no probe behind. It returns what the command printed
-// and the value of x in each event.
-type traceFunc func(b *bench, command []string) (said string, values []string, err error)
+// results is the file in the working folder that every tracer writes its text to.
+const results = "results"
 
-// tracers each run with their default buffers.
-var tracers = []struct {
-	name  string
-	ours  bool // a wrong value fails the benchmark
-	stops bool // it stops the program at each hit, and so gets fewer calls
-	trace traceFunc
-}{
-	{"probescript --backend bpf", true, false, probescript(example, "--backend", "bpf")},
-	{"probescript --backend tracefs", true, false, probescript(example, "--backend", "tracefs")},
-	{"bpftrace", false, false, bpftrace(`printf("%d\n", (int32)arg0);`)},
-	{"perf probe, perf record", false, false, perfRecord},
-	{"probescript --backend ptrace", true, true, probescript(example, "--backend", "ptrace")},
-	{"ltrace", false, true, ltrace},
+// tracer is a tool with its script. It has its default flags and buffers.
+type tracer struct {
+	name string
+	ours bool // a wrong value fails the benchmark
+	// trace runs the command under the tool, and leaves no probe behind. An error that is errors.ErrUnsupported says
+	// that this machine cannot have the tool.
+	trace func(command []string) (outcome, error)
 }
 
-const example = `probe("tst:f", {"x"}, function(e) print(e.x) end)`
+func (b *bench) ours(args ...string) tracer {
+	return tracer{"probescript", true, func(command []string) (outcome, error) {
+		return b.execute(slices.Concat([]string{b.probescript, "-o", results}, args, []string{"--"}, command)...)
+	}}
+}
 
-// Each of these finds the value of an event in a line of a tool's output. bpftrace mixes in notices of lost events.
-var (
-	anyLine     = regexp.MustCompile(`(?m)^(.+)$`)
-	oneWordLine = regexp.MustCompile(`(?m)^(\S+)$`)
-	ltraceCall  = regexp.MustCompile(`(?m)^f\((\d+)`)
-	perfField   = regexp.MustCompile(`\bx=(\S+)`)
-)
-
-func find(event *regexp.Regexp, text string) (values []string) {
-	for _, match := range event.FindAllStringSubmatch(text, -1) {
-		values = append(values, match[1])
+// explained is probescript with a script, and fails unless --explain has the phrase or, if so wanted, lacks it.
+func (b *bench) explained(script, phrase string, wanted bool) tracer {
+	t := b.ours("--explain", "-e", script)
+	trace := t.trace
+	t.trace = func(command []string) (outcome, error) {
+		out, err := trace(command)
+		if err == nil && strings.Contains(out.stderr, phrase) != wanted {
+			err = fmt.Errorf("the probe is not the row's: %q in --explain should be %t\n%s", phrase, wanted, out.stderr)
+		}
+		return out, err
 	}
-	return values
+	return t
 }
 
-func probescript(script string, flags ...string) traceFunc {
-	return func(b *bench, command []string) (string, []string, error) {
-		argv := append([]string{b.probescript, "-o", "events", "-e", script}, flags...)
-		return b.record(anyLine, append(append(argv, "--"), command...)...)
+// newerBpftrace returns the command for Debian 13's bpftrace. The first call downloads it.
+var newerBpftrace = sync.OnceValues(func() ([]string, error) {
+	argv, err := guest.Program("trixie", "bpftrace")
+	if err != nil {
+		return nil, errors.Join(errors.ErrUnsupported, err)
 	}
-}
+	return argv, nil
+})
 
-func bpftrace(action string) traceFunc {
-	return func(b *bench, command []string) (string, []string, error) {
-		script := fmt.Sprintf("uprobe:%s:f { %s }", command[0], action)
-		return b.record(oneWordLine, "bpftrace", "-q", "-o", "events", "-e", script, "-c", strings.Join(command, " "))
+// bpftraces are the machine's bpftrace and Debian 13's.
+func (b *bench) bpftraces(script string) []tracer {
+	with := func(name string, tool func() ([]string, error)) tracer {
+		return tracer{name, false, func(command []string) (outcome, error) {
+			argv, err := tool()
+			if err != nil {
+				return outcome{}, err
+			}
+			return b.execute(slices.Concat(argv, []string{"-q", "-o", results, "-e", script, "-c", strings.Join(command, " ")})...)
+		}}
+	}
+	return []tracer{
+		with("bpftrace", func() ([]string, error) { return []string{"bpftrace"}, nil }),
+		with("newer bpftrace", newerBpftrace),
 	}
 }
 
 // ltrace always stops at the return too.
-func ltrace(b *bench, command []string) (string, []string, error) {
-	if err := os.WriteFile(b.path("ltrace.conf"), []byte("int f(int);\n"), 0o644); err != nil {
-		return "", nil, err
-	}
-	return b.record(ltraceCall, append([]string{"ltrace", "-F", "ltrace.conf", "-L", "-x", "f", "-o", "events"}, command...)...)
+func (b *bench) ltrace() tracer {
+	return tracer{"ltrace", false, func(command []string) (outcome, error) {
+		return b.execute(append([]string{"ltrace", "-F", "testdata/ltrace.conf", "-L", "-x", "f", "-o", results}, command...)...)
+	}}
 }
 
-// record runs a tool that writes its text to the file "events".
-func (b *bench) record(event *regexp.Regexp, argv ...string) (said string, values []string, err error) {
-	defer os.Remove(b.path("events"))
-	if said, err = b.output(argv...); err != nil {
-		return "", nil, err
-	}
-	text, err := os.ReadFile(b.path("events"))
-	return said, find(event, string(text)), err
+// perf records a point, with these flags for its event. The records become text only afterwards, which the traced
+// program does not pay for. The wall time is that of perf record and perf script, without perf probe.
+func (b *bench) perf(point string, flags ...string) tracer {
+	return tracer{"perf", false, func(command []string) (_ outcome, err error) {
+		event := fmt.Sprintf("bench_%d:f", os.Getpid())
+		unstoppable := *b
+		unstoppable.ctx = context.WithoutCancel(b.ctx)
+		if _, err := unstoppable.output("perf", "probe", "-x", command[0], "--add", event+"="+point); err != nil {
+			return outcome{}, err
+		}
+		defer func() {
+			_, removal := unstoppable.output("perf", "probe", "--del", event)
+			err = errors.Join(err, removal)
+		}()
+		defer os.Remove(b.path("perf.data"))
+		record, err := b.execute(slices.Concat([]string{"perf", "record", "-o", "perf.data", "-e", event}, flags, []string{"--"}, command)...)
+		if err != nil {
+			return record, err
+		}
+		script, err := b.execute("sh", "-c", "exec perf script -i perf.data >"+results)
+		record.wall, record.peak = record.wall+script.wall, max(record.peak, script.peak)
+		return record, err
+	}}
 }
 
-// perfRecord writes binary records. They become text only afterwards, which the traced program does not pay for.
-func perfRecord(b *bench, command []string) (said string, values []string, err error) {
-	event := fmt.Sprintf("bench_%d:f", os.Getpid())
-	unstoppable := *b
-	unstoppable.ctx = context.WithoutCancel(b.ctx)
-	if _, err := unstoppable.output("perf", "probe", "-x", command[0], "--add", event+"=f x"); err != nil {
-		return "", nil, err
+// emptyPrograms put a BPF program that only returns at the first instruction of f, in each of the kernel's two ways.
+func (b *bench) emptyPrograms() []tracer {
+	return []tracer{
+		b.emptyProgram("empty BPF, perf event", ebpf.AttachNone, func(file *link.Executable, p *ebpf.Program) (link.Link, error) {
+			return file.Uprobe("f", p, nil)
+		}),
+		b.emptyProgram("empty BPF, multi link", ebpf.AttachTraceUprobeMulti, func(file *link.Executable, p *ebpf.Program) (link.Link, error) {
+			return file.UprobeMulti([]string{"f"}, p, nil)
+		}),
 	}
-	defer func() {
-		_, removal := unstoppable.output("perf", "probe", "--del", event)
-		err = errors.Join(err, removal)
-	}()
-	defer os.Remove(b.path("perf.data"))
-	argv := []string{"perf", "record", "--no-buildid", "--no-bpf-event", "-o", "perf.data", "-e", event, "--"}
-	if said, err = b.output(append(argv, command...)...); err != nil {
-		return "", nil, err
+}
+
+// emptyProgram has no output of its own. Its result is the kernel's count of its runs in one more, untimed, call.
+func (b *bench) emptyProgram(name string, kind ebpf.AttachType, attach func(*link.Executable, *ebpf.Program) (link.Link, error)) tracer {
+	return tracer{name, false, func(command []string) (outcome, error) {
+		empty, err := ebpf.NewProgram(&ebpf.ProgramSpec{
+			Type: ebpf.Kprobe, AttachType: kind, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+		})
+		if err != nil {
+			return outcome{}, err
+		}
+		defer empty.Close()
+		file, err := link.OpenExecutable(command[0])
+		if err != nil {
+			return outcome{}, err
+		}
+		probe, err := attach(file, empty)
+		if errors.Is(err, ebpf.ErrNotSupported) {
+			err = errors.Join(errors.ErrUnsupported, err)
+		}
+		if err != nil {
+			return outcome{}, err
+		}
+		defer probe.Close()
+		out, err := b.execute(command...)
+		if err != nil {
+			return out, err
+		}
+		return out, b.countOneCall(empty, command[0])
+	}}
+}
+
+// countOneCall writes how often a BPF program runs for one call of f. Counting slows it, and so is off in timed runs.
+func (b *bench) countOneCall(p *ebpf.Program, path string) error {
+	const runTime = 0 // BPF_STATS_RUN_TIME
+	counting, err := ebpf.EnableStats(runTime)
+	if err != nil {
+		return err
 	}
-	text, err := b.output("perf", "script", "-i", "perf.data", "-F", "trace")
-	return said, find(perfField, text), err
+	defer counting.Close()
+	before, err := p.Stats()
+	if err != nil {
+		return err
+	}
+	if _, err := b.output(path, "1"); err != nil {
+		return err
+	}
+	after, err := p.Stats()
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(b.path(results), fmt.Appendf(nil, "total: %d\n", after.RunCount-before.RunCount), 0o644)
 }

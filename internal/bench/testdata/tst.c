@@ -1,11 +1,20 @@
 /* Calls f with 1, 2, ... up to its argument, and prints the nanoseconds that the loop took. */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-__attribute__((noipa)) int f(int x)
+static const char *const words[] = {"alpha", "bravo", "charlie", "delta"};
+
+__attribute__((noipa)) int g(int x)
 {
 	return x + 1;
+}
+
+/* It keeps x across a call, so even at -O2 it starts by saving a register. */
+__attribute__((noipa)) int f(int x, const char *s)
+{
+	return g(x) + x;
 }
 
 static long long now(void)
@@ -17,10 +26,17 @@ static long long now(void)
 
 int main(int argc, char **argv)
 {
+#ifdef ALTSTACK /* In a program that may change stacks, the kernel's return probe is not provably safe. */
+	stack_t old;
+	sigaltstack(NULL, &old);
+#endif
+	/* bpftrace and perf cannot read a page that the program has not touched. */
+	for (int i = 0; i < 4; i++)
+		g(*(const volatile char *)words[i]);
 	int calls = atoi(argv[1]);
 	long long start = now();
 	for (int x = 1; x <= calls; x++)
-		f(x);
+		f(x, words[x % 4]);
 	printf("loop took %lld ns\n", now() - start);
 	return 0;
 }
