@@ -2,6 +2,7 @@ package debugfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,7 +20,7 @@ func Whole(name string, id []byte, paths []string, opts Options) (*object.File, 
 		case id != nil && !bytes.Equal(id, candidate.BuildID):
 			return fmt.Errorf("its build id is %x, not %x", candidate.BuildID, id)
 		case !dwarf.Present(candidate):
-			return fmt.Errorf("%v", errSymbolsOnly) // no fallback
+			return errors.New("it has no DWARF") // errSymbolsOnly would keep it as a fallback
 		}
 		return nil
 	}

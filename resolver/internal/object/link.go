@@ -38,7 +38,7 @@ func (f *File) Link(layout Layout) (*File, error) {
 	}
 	values, err := linked.symbolValues(linked.layOut(layout))
 	for _, s := range linked.Sections {
-		if err == nil && s.Type == elf.SHT_RELA && int(s.info) < len(linked.Sections) {
+		if err == nil && s.Type == elf.SHT_RELA && int(s.info) < len(linked.Sections) { //nolint:misspell // the name of a format
 			err = linked.relocate(linked.Sections[s.info], s, values)
 		}
 	}
