@@ -153,7 +153,11 @@ func (g *gathering) build(p place.Place) (assemble.Site, error) {
 		return assemble.Site{}, assemble.Refuse("it is __init code, which the kernel has freed")
 	}
 	if g.spec.Kind == spec.Return {
-		return assemble.BuildReturn(p, g.request, g.programs)
+		site, err := assemble.BuildReturn(p, g.request, g.programs)
+		if err == nil {
+			site.ByKernel = assemble.ByKernelIfSafe(p, g.request, g.programs)
+		}
+		return site, err
 	}
 	return assemble.Build(p, g.request)
 }
@@ -182,6 +186,7 @@ func (g *gathering) addSite(t target, built assemble.Site) {
 	site := Site{
 		Target: t.name, Func: built.Func, File: built.File, Line: built.Line, Address: first.Address, Offset: first.Offset,
 		Inlined: built.IsInlined(), Returns: g.spec.Kind == spec.Return, Timed: built.Timed, Why: built.Why, Points: built.Points,
+		ByKernel: built.ByKernel,
 	}
 	if symbol, ok := t.Image.SymbolAt(first.Address); ok {
 		site.Symbol, site.InSymbol = symbol.Name, first.Address.From(symbol.Addr)

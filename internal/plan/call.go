@@ -48,6 +48,9 @@ func (Duration) Decode(r Record) Value {
 	return Value{Kind: KindInt, Bits: now - call.Entered}
 }
 
+// Elapsed returns the Duration as an expression, for the plan of a point that Ends one call.
+func (p *Plan) Elapsed() Expr { return Combine(Sub, p.Captures[2].From, p.Captures[1].From) }
+
 // OfLastEntry is a value of a return that was read through slots, which only the last call with a key still has.
 type OfLastEntry struct{ Shape }
 

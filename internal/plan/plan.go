@@ -31,6 +31,8 @@ type Plan struct {
 	Guard    Expr
 	Captures []Capture
 	Updates  []Update
+	// Handler, unless it is nil, decides whether the record is made. Only a back end that keeps tallies is given one.
+	Handler Step
 }
 
 // CaptureKind says what a capture copies.
@@ -97,8 +99,21 @@ type Point struct {
 	Semaphore Semaphore
 	Plan      *Plan
 	Role      Role
+	// EndsSeveral says that one record may end several calls, since tail calls can lead back into the function.
+	EndsSeveral bool
 	// Fields are the values in the plan's records.
 	Fields []Field
+	// Cheaper, unless it is nil, is another place for the point, at which a uprobe costs less.
+	Cheaper *Move
+}
+
+// Move is a later instruction that runs exactly when a point's own does, with the plan that gives the same there.
+type Move struct {
+	Address addr.Link
+	Offset  addr.Offset
+	Plan    *Plan
+	// AtCall says that the instruction is a call.
+	AtCall bool
 }
 
 // Semaphore is the 16-bit counter that switches a marker on. The zero value means that there is none.
@@ -127,6 +142,7 @@ func (p *Plan) Exprs() []Expr {
 	for _, u := range p.Updates {
 		add(u.When, u.Frame, u.Value)
 	}
+	Steps(p.Handler, func(s Step) { add(StepExprs(s)...) })
 	return roots
 }
 

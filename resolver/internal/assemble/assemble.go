@@ -32,7 +32,9 @@ type Site struct {
 	place.Place
 	// Points begin with the one that makes the event.
 	Points []plan.Point
-	Vars   []Var
+	// ByKernel is for the caller to set, from ByKernelIfSafe.
+	ByKernel []plan.Point
+	Vars     []Var
 	// Timed says that one of them is the call's duration.
 	Timed bool
 	// Unknown holds, by the index of an item, the error of a name in it that means nothing here.
@@ -170,6 +172,9 @@ func (b *builder) add(point plan.Point) error {
 	point.Thumb = img.CPU == cpu.ARM && img.Text.Mode(point.Address) == code.ModeThumb
 	if err := point.Plan.Check(); err != nil {
 		return err
+	}
+	if point.Kernel == nil && !b.Exact && b.Marker == nil {
+		point.Cheaper = cheaper(img, &point)
 	}
 	if b.Points = append(b.Points, point); point.Plan.Emit && !b.Points[0].Plan.Emit {
 		last := len(b.Points) - 1

@@ -58,7 +58,7 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 		return Site{}, err
 	}
 	for _, at := range x.found {
-		if err := b.addExit(at, end, len(scope.saves), begin.Role == plan.Begins); err != nil {
+		if err := b.addExit(at, end, len(scope.saves), begin.Role == plan.Begins, x.reentered); err != nil {
 			return Site{}, err
 		}
 	}
@@ -141,14 +141,14 @@ func exitPlan(end *values, key, cfa plan.Expr, kept int) *plan.Plan {
 	return p
 }
 
-func (b *builder) addExit(at exit, end *values, kept int, joins bool) error {
+func (b *builder) addExit(at exit, end *values, kept int, joins, several bool) error {
 	p := exitPlan(end, frame.KeyOf(b.Fn, at.cfa), at.cfa, kept)
 	if err := b.gate(p, at.Place, slotSkipReturn); err != nil {
 		return err
 	}
 	point := b.pointOf(at.Place, p)
 	if point.Fields, point.AtReturn = end.fields, at.byKernel; joins {
-		point.Role = plan.Ends
+		point.Role, point.EndsSeveral = plan.Ends, several
 	}
 	return b.add(point)
 }

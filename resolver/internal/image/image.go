@@ -50,6 +50,7 @@ type Image struct {
 	err   error
 
 	goTypes   func() goTypes
+	disturbs  func() bool
 	exports   func() map[string]addr.Link
 	transfers map[destination][]code.Inst
 }
@@ -95,7 +96,7 @@ func newImage(file *object.File, options debugfile.Options) *Image {
 	img.GoTable = sync.OnceValues(func() (*gotab.Table, error) { return gotab.Open(file) })
 	img.Relocations = sync.OnceValue(func() []object.Relocation { return noting(img, file.Relocations) })
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
-	img.exports = sync.OnceValue(img.readExports)
+	img.exports, img.disturbs = sync.OnceValue(img.readExports), sync.OnceValue(img.findDisturbance)
 	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode}
 	if file.CPU == cpu.I386 {
 		img.Text.GOT = img.globalOffsetTable()

@@ -1,0 +1,123 @@
+package resolver
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"probescript/internal/fixture"
+)
+
+// mnemonicAt asks objdump for the instruction at an address.
+func mnemonicAt(t *testing.T, tools, path string, at uint64) string {
+	listing := fixture.Sh(t, filepath.Dir(path), fmt.Sprintf("%sobjdump -d --no-show-raw-insn --start-address=%d --stop-address=%d t", tools, at, at+15))
+	return regexp.MustCompile(fmt.Sprintf(`(?m)^\s*%x:\s+(\S+)`, at)).FindStringSubmatch(listing)[1]
+}
+
+func TestAPointMovesOnlyWhereThatIsProved(t *testing.T) {
+	const source = `__attribute__((noipa)) int use(int n) { return n; }
+__attribute__((noipa)) int calls(int x) { return use(x) + x; }
+__attribute__((noipa)) int tests(int x) { return x > 3 ? use(x) : use(x + 9) + 1; }
+__attribute__((noipa)) int crashes(int *p) { return use(*p); }
+__attribute__((noipa)) int forgets(int x) { return use(7); }
+__attribute__((noipa)) int lines(int x, int y) {
+  use(x);
+  x = 5;
+  if (y > 2)
+    y = use(y);
+  do
+    y = y - 1;
+  while (use(y) > 0);
+  return x;
+}
+__asm__(".globl by_hand; .type by_hand, %function; by_hand: " BY_HAND "; .size by_hand, .-by_hand");
+int main(void) {}`
+	const (
+		x86, arm64 = "", "aarch64-linux-gnu-"
+		stays      = ""
+	)
+	byHand := map[string]string{x86: `mov %rdi,%rax; jmp use`, arm64: `mov x9, x0; b use`}
+	built := map[string]string{}
+	for _, c := range []struct{ tools, flags, point, expr, want string }{
+		{x86, "-O2 -fcf-protection", "calls", "x", "push"},
+		{x86, "-O2 -fcf-protection", "calls", "$stack", "push"},
+		{x86, "-O2 -fcf-protection", "calls+0", "x", stays},
+		{x86, "-O2", "tests", "x", "jle|jg"},
+		{x86, "-O2", "tests", "%flags", stays},
+		{x86, "-O2", "crashes", "p", stays},
+		{x86, "-O2", "forgets", "x", stays},
+		{x86, "-O2", "forgets", "%si", "jmp"},
+		{x86, "-O2", "by_hand", "%si", stays},
+		{x86, "-O0", "lines:1", "x", "call"},
+		{x86, "-O0", "lines:2", "x", stays},
+		{x86, "-O0", "lines:2", "y", "jle"},
+		{x86, "-O0", "lines:6", "y", stays},
+		{x86, "-O0", "lines:6", "x", "call"},
+		{arm64, "-O2 -mbranch-protection=standard", "calls", "x", "bl"},
+		{arm64, "-O2 -mbranch-protection=standard", "calls", "$stack", stays},
+		{arm64, "-O2", "crashes", "p", stays},
+		{arm64, "-O2", "forgets", "x", stays},
+		{arm64, "-O2", "by_hand", "%x1", stays},
+		{arm64, "-O0", "lines:1", "x", "bl"},
+		{arm64, "-O0", "lines:2", "x", stays},
+		{arm64, "-O0", "lines:2", "y", `b\.le`},
+	} {
+		compiler := fmt.Sprintf(`%sgcc -g %s -DBY_HAND='"%s"'`, c.tools, c.flags, byHand[c.tools])
+		if built[compiler] == "" {
+			built[compiler] = fixture.C(t, compiler, source)
+		}
+		result, err := New(Config{}).Resolve(Query{Spec: built[compiler] + ":" + c.point, Exprs: []string{c.expr}})
+		if err != nil {
+			t.Fatalf("%+v: %v", c, err)
+		}
+		got := stays
+		if move := result.Sites[0].Points[0].Cheaper; move != nil {
+			got = mnemonicAt(t, c.tools, built[compiler], uint64(move.Address))
+		}
+		if !regexp.MustCompile("^(" + c.want + ")$").MatchString(got) {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestTheKernelsReturnProbeIsOfferedOnlyWhereItIsSafe(t *testing.T) {
+	const source = `#include <execinfo.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#define F __attribute__((noipa)) long
+jmp_buf back;
+F safe_leaf(long x) { return x + 1; }
+F safe_caller(long x) { return safe_leaf(x) * safe_leaf(x + 1); }
+F safe_tail(long x) { return safe_leaf(x * 3); }
+F safe_length(char *s) { char copy[40]; strcpy(copy, s); return strlen(copy) + safe_leaf(1); }
+F recursive(long x) { return x < 2 ? x : recursive(x - 1) ^ safe_leaf(recursive(x - 2)); }
+F by_pointer(long (*f)(long)) { return f(1) + 1; }
+F library(long x) { return printf("%ld", x) + 1; }
+F jumps(long x) { if (x) longjmp(back, 1); return 1; }
+F looks(void) { return (long)__builtin_return_address(0); }
+F calls_one_that_looks(void) { return looks() + 1; }
+F walks(void) { return (long)__builtin_frame_address(0); }
+F enters_kernel(void) { long r = 39; __asm__ volatile("syscall" : "+a"(r) : : "rcx", "r11"); return r; }
+F switches(long to) { __asm__ volatile("mov %0, %%rsp" : : "r"(to)); return 1; }
+int main(void) { MAIN; }`
+	for flags, everSafe := range map[string]bool{
+		"-O0 -DMAIN=": true,
+		"-O2 -fstack-protector-all -fcf-protection -DMAIN=": true,
+		"-O2 '-DMAIN=sigaltstack(0, 0)'":                    false,
+		"-O2 '-DMAIN=backtrace(0, 0)'":                      false,
+	} {
+		result, err := New(Config{}).Resolve(Query{Spec: fixture.C(t, "gcc -g "+flags, source) + ":*@t.c%return", Exprs: []string{}})
+		if err != nil || len(result.Sites) < 13 {
+			t.Fatalf("%s: %d sites, %v", flags, len(result.Sites), err)
+		}
+		for _, site := range result.Sites {
+			if got, want := site.ByKernel != nil, everSafe && strings.HasPrefix(site.Func, "safe_"); got != want && site.Func != "main" {
+				t.Errorf("%s: %s is taken for safe: %v", flags, site.Func, got)
+			}
+		}
+	}
+}
