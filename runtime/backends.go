@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"probescript/internal/perf"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf"
 	"probescript/runtime/internal/fetch"
@@ -116,7 +117,12 @@ func (t *Trace) sync() {
 	if t.backend == nil {
 		return
 	}
-	if err := t.backend.Sync(); err != nil {
+	if err := t.gather(); err != nil {
 		t.warn("some events may be missing: " + err.Error())
 	}
+}
+
+func (t *Trace) gather() error {
+	now := perf.Now()
+	return errors.Join(t.backend.Sync(), t.collect(now))
 }

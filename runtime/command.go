@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"probescript/internal/perf"
 	"probescript/resolver"
 	"probescript/runtime/internal/launch"
 )
@@ -37,9 +38,8 @@ type Process struct {
 	trace  *Trace
 	exited chan struct{}
 	status int // set before exited is closed
-	// Once synced, last counts the hits that had been queued when it had exited.
-	synced bool
-	last   uint64
+	// synced is when it was first seen to have exited, and last counts the hits that had been queued then.
+	synced, last uint64
 }
 
 // Start makes the trace live, and starts a command with the probes in place before its first instruction.
@@ -118,13 +118,15 @@ func (p *Process) Status() (status int, known bool) {
 		return 0, false
 	}
 	t := p.trace
-	if !p.synced {
+	if p.synced == 0 {
+		p.synced = perf.Now()
 		t.sync()
-		p.synced, p.last = true, t.queue.Pushed()
+		p.last = t.queue.Pushed()
 	}
 	if t.queue.Popped() < p.last && !t.closed {
 		return 0, false
 	}
+	t.merge(p.synced)
 	return p.status, true
 }
 

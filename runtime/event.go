@@ -17,7 +17,8 @@ const batchSize = 512
 // Value is a value of the traced program, or the reason why there is none.
 type Value = plan.Value
 
-// Event is one hit of a probe. It never changes, and stays valid for as long as it is kept.
+// Event is one hit of a probe. It never changes, and stays valid for as long as it is kept, unless its
+// probe Borrows.
 type Event struct {
 	PID, TID, CPU int32
 	// Time is counted from when the first probe was placed, and never decreases from one event to the next.
@@ -64,8 +65,10 @@ func (t *Trace) Ready() <-chan struct{} { return t.ready }
 func (t *Trace) Events() iter.Seq[*Event] {
 	return func(yield func(*Event) bool) {
 		t.revisit()
+		t.collectIfDue()
 		t.tell()
 		defer func() {
+			t.mergeIfIdle()
 			if !t.closed && !t.isEmpty() {
 				t.wake()
 			}
@@ -109,8 +112,14 @@ func (t *Trace) take(hit *backend.Hit) *Event {
 	if pt == nil {
 		return nil
 	}
+	t.mergeBefore(hit.Time)
 	t.latest = max(t.latest, hit.Time)
-	e := newEvent(hit.Data)
+	e := &t.lent
+	if pt.probe.Borrows && pt.Role == plan.Alone {
+		e.data = append(e.data[:0], hit.Data...)
+	} else {
+		e = newEvent(hit.Data)
+	}
 	e.PID, e.TID, e.CPU, e.Time = hit.PID, hit.TID, int32(hit.CPU), time.Duration(t.latest-t.began)
 	e.point, e.comm, e.hit = pt, hit.Comm, hit.Time
 	switch pt.Role {

@@ -240,7 +240,7 @@ func (t *Trace) extend(p *Probe, more resolver.Result) error {
 	if len(more.Sites) == 0 {
 		return nil
 	}
-	part := &Probe{Name: p.Name, Sites: more.Sites, trace: t}
+	part := &Probe{Name: p.Name, Sites: more.Sites, trace: t, owner: p}
 	if err := part.check(); err != nil {
 		return err
 	}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"probescript/internal/addr"
 	"probescript/internal/perf"
+	"probescript/internal/plan"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
 )
@@ -17,6 +19,10 @@ type point struct {
 	probe *Probe
 	site  *resolver.Site
 	names []string
+	// own is its Address before it was moved.
+	own addr.Link
+	// tallies are those of its plan's handler.
+	tallies []*plan.Tally
 }
 
 // place puts probes into the kernel in one batch, all or none.
@@ -42,7 +48,7 @@ func (t *Trace) place(probes []*Probe) error {
 		return err
 	}
 	began := perf.Now()
-	points, err := t.attach(probes)
+	points, err := t.attachOrRecall(probes)
 	if err != nil {
 		return t.blame(probes, err)
 	}
@@ -69,12 +75,13 @@ func (t *Trace) place(probes []*Probe) error {
 func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 	var points []*point
 	next := backend.PointID(len(t.points))
+	pointsOf := t.routes(probes)
 	for _, p := range probes {
 		t.names.add(p.Sites)
 		for i := range p.Sites {
 			site, first := &p.Sites[i], next
-			for _, planned := range site.Points {
-				pt := &point{Point: backend.Point{Point: planned, ID: next, Site: first}, probe: p, site: site}
+			for _, planned := range pointsOf(p, site) {
+				pt := &point{Point: backend.Point{Point: planned, ID: next, Site: first}, probe: p, site: site, own: planned.Address}
 				for _, field := range planned.Fields {
 					pt.names = append(pt.names, field.Name)
 				}
@@ -85,14 +92,14 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 	if next > backend.MaxPoints {
 		return nil, fmt.Errorf("one trace can place %d points in all, and this makes %d; probe fewer sites", backend.MaxPoints, next)
 	}
+	t.economize(points)
 	t.points = append(t.points, make([]*point, len(points))...)
 	batch := make([]backend.Point, len(points))
 	for i, pt := range points {
+		t.offload(pt)
 		batch[i] = pt.Point
 	}
-	slices.SortStableFunc(batch, func(a, b backend.Point) int {
-		return cmp.Or(cmp.Compare(turn(a), turn(b)), cmp.Compare(a.Rank, b.Rank))
-	})
+	slices.SortStableFunc(batch, func(a, b backend.Point) int { return cmp.Compare(turn(a), turn(b)) })
 	t.refused = nil
 	if err := t.backend.Attach(batch); err != nil || t.refused == nil {
 		return points, err
@@ -165,7 +172,7 @@ func (t *Trace) remove(probes []*Probe) (err error) {
 	if len(points) == 0 {
 		return err
 	}
-	err = errors.Join(err, t.backend.Detach(ids(points)), t.backend.Sync())
+	err = errors.Join(err, t.backend.Detach(ids(points)), t.gather())
 	for _, p := range probes {
 		p.lost += p.lostInPlace()
 		p.placed = nil

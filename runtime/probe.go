@@ -6,19 +6,29 @@ import (
 
 	"probescript/internal/plan"
 	"probescript/resolver"
+	"probescript/runtime/internal/backend"
 )
 
 // Probe is a set of sites whose events belong together.
 type Probe struct {
 	Name  string
 	Sites []resolver.Site
+	// Borrows may be set by a caller that keeps none of the probe's events. Each is then valid only until the next
+	// event is taken, and needs no memory of its own.
+	Borrows bool
 
 	trace  *Trace
 	placed []*point // none while it waits, and after it was removed
 	lowers []func() error
 	later  *later // nil if its sites are frozen
 	// lost is of the points that were removed, and of the returns whose entries were lost.
-	taken, lost, faults uint64
+	taken, filtered, lost, faults uint64
+
+	// owner is set for the further sites of a probe, while they are being placed.
+	owner *Probe
+	// offloaded is the backend.Point.Probe of its points that have handlers, if any have.
+	offloaded *backend.PointID
+	recalled  bool
 }
 
 // ProbeError says which probe could not be placed.
@@ -126,17 +136,19 @@ func (t *Trace) forget(p *Probe) {
 	}
 }
 
-// Stats is a probe's account. Hits is always the events taken plus Lost.
+// Stats is a probe's account. Hits is always the events taken, or handled in the kernel, plus Filtered and Lost.
 type Stats struct {
 	Hits, Lost uint64
 	// Faults counts the reads of memory that failed, in the events taken.
 	Faults uint64
+	// Filtered counts the hits that the kernel dropped, since the handler would have done nothing.
+	Filtered uint64
 }
 
 // Stats returns the account so far.
 func (p *Probe) Stats() Stats {
 	lost := p.lost + p.lostInPlace()
-	return Stats{Hits: p.taken + lost, Lost: lost, Faults: p.faults}
+	return Stats{Hits: p.taken + p.filtered + lost, Filtered: p.filtered, Lost: lost, Faults: p.faults}
 }
 
 // lostInPlace counts what the points that are placed have lost, in the kernel and in the queue.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"probescript/internal/plan"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/procs"
@@ -37,6 +38,9 @@ type Config struct {
 	// Resolver, if it is set, opens the files that stacks lead through, and those that are mapped later.
 	// Otherwise the trace makes one.
 	Resolver *resolver.Resolver
+	// Offload, if it is set, is asked for the part of a probe's handler that can run at a point, as that is placed by
+	// the bpf back end. The hits that end there make no events. It may return nil.
+	Offload func(*Probe, *resolver.Site, *plan.Point) plan.Step
 }
 
 // ErrConfig is wrapped by the error for a Config that names no back end or has a negative Buffer.
@@ -69,9 +73,11 @@ type Trace struct {
 	// refused has the points that the back end left out of the last batch.
 	refused map[backend.PointID]error
 
+	lent     Event // for the probes that borrow
 	calls    calls
 	returned []*Event // of a return that ended several calls, not taken yet
 
+	tallies tallies
 	stacks  stacks
 	changes changes
 	names   fileNames
@@ -122,6 +128,7 @@ func (t *Trace) Ended() bool {
 		t.sync()
 		t.drained = true
 	}
+	t.mergeIfIdle()
 	t.tell()
 	return t.closed || t.isEmpty()
 }

@@ -19,6 +19,8 @@ type Point struct {
 	ID PointID
 	// Site is the ID of the first point of its site. Points with the same Site share their slots.
 	Site PointID
+	// Probe is the same for the points whose handlers are recalled together.
+	Probe PointID
 }
 
 // Hit is one record, with where and when it was made. Ids are those of the tracer's PID namespace.
@@ -101,4 +103,20 @@ type Backend interface {
 	Lost(id PointID) uint64
 	// Close removes all that the back end added to the kernel. Deliver is not called after it returns.
 	Close() error
+}
+
+// Tallier is a Backend that runs the handlers of plans.
+type Tallier interface {
+	// Collect takes out the tallies of all the hits that were complete before the call. They outlast Detach.
+	Collect(each func(Tallied)) error
+	// Recall makes records of all later hits of the points with this Point.Probe, as a final plan.Send does.
+	Recall(probe PointID)
+}
+
+// Tallied is some hits of a point. There may be several for one key.
+type Tallied struct {
+	Point PointID
+	// Tally is an index into plan.Tallies of its handler.
+	Tally int
+	plan.Tallied
 }

@@ -67,7 +67,7 @@ func (t *tracer) Attach(points []backend.Point) error {
 			pr.live += len(in.points)
 			for i, p := range in.points {
 				row := &rows.items[in.row+i]
-				row.Point, row.Site = uint32(p.ID), uint32(p.Site)
+				row.Point, row.Site, row.Probe = uint32(p.ID), uint32(p.Site), uint32(p.Probe)
 				atomic.StoreUint32(&row.Enabled, 1)
 				t.points[p.ID] = attached{pr, row}
 			}
@@ -122,6 +122,10 @@ func (t *tracer) program(in *instruction, rows *ebpf.Map, multi bool) (*ebpf.Pro
 	}
 	if t.scope != nil {
 		env.Scope = t.scope.bits.array
+	}
+	var err error
+	if env.Control, err = t.controlFor(in.plans()); err != nil {
+		return nil, err
 	}
 	insns, sleeps, err := compile.Program(env, in.cpu(), in.plans())
 	if err != nil {

@@ -34,6 +34,8 @@ type tracer struct {
 	maps map[compile.MapSpec]*ebpf.Map
 	// stopSweeping has an entry for each map of slots.
 	stopSweeping []func()
+	// control is set once a plan has a handler.
+	control *shared[compile.Control]
 
 	points map[backend.PointID]attached
 	// lost has the final counts of the points whose probes are gone.
@@ -112,6 +114,9 @@ func (t *tracer) Close() error {
 	}
 	for _, stop := range t.stopSweeping {
 		stop()
+	}
+	if t.control != nil {
+		err = errors.Join(err, t.control.close())
 	}
 	for _, m := range t.maps {
 		err = errors.Join(err, m.Close())

@@ -158,7 +158,30 @@ func byCode(all []*instruction) [][]*instruction {
 			for _, u := range p.Updates {
 				add(u)
 			}
+			plan.Steps(p.Handler, func(step plan.Step) { describe(step, add) })
 		}
 		return string(key)
 	})
+}
+
+// describe passes on all that the code of a step depends on, apart from the steps after it.
+func describe(step plan.Step, add func(any)) {
+	switch s := step.(type) {
+	case *plan.Take:
+		add(plan.Take{Capture: s.Capture, Into: s.Into})
+	case *plan.Let:
+		add(plan.Let{Var: s.Var, Value: s.Value})
+	case *plan.Test:
+		add(plan.Test{If: s.If})
+	case *plan.Send:
+		add(*s)
+	case *plan.Tally:
+		add([2]int{len(s.Key), len(s.Sums)})
+		for _, e := range s.Key {
+			add(e)
+		}
+		for _, sum := range s.Sums {
+			add(sum)
+		}
+	}
 }

@@ -47,6 +47,16 @@ func (c *compiler) copy(what plan.Capture, cell int16, size int, failed label) {
 	c.failIf(asm.JGT, asm.R1, int32(size-what.Max), plan.Truncated, failed)
 	c.point(asm.R8, c.data())
 	c.emit(asm.Add.Reg(asm.R8, asm.R1))
+	c.copyBytes(what, failed)
+	c.emit(
+		asm.StoreMem(scratch, cell+4, acc, asm.Word),
+		get(asm.R1, atUsed),
+		asm.Add.Reg(asm.R1, acc),
+		put(atUsed, asm.R1),
+	)
+}
+
+func (c *compiler) copyBytes(what plan.Capture, failed label) {
 	switch limit := int32(what.Max); what.Kind {
 	case plan.Bytes:
 		c.bytes(limit, failed)
@@ -57,12 +67,6 @@ func (c *compiler) copy(what plan.Capture, cell int16, size int, failed label) {
 	default:
 		c.stack(limit)
 	}
-	c.emit(
-		asm.StoreMem(scratch, cell+4, acc, asm.Word),
-		get(asm.R1, atUsed),
-		asm.Add.Reg(asm.R1, acc),
-		put(atUsed, asm.R1),
-	)
 }
 
 // read copies R2 bytes from the address R3 to R1, and leaves 0 in R0 if it could.

@@ -3,6 +3,7 @@
 // [Program] makes the program of one instruction: it checks that the process is traced (process.go), claims a scratch
 // buffer (scratch.go), runs each plan (expr.go, capture.go, slots.go) and sends the records to a ring (record.go).
 // What differs at a kprobe or a tracepoint is in kernel.go.
+// A plan's handler (handler.go) may count a hit in a map instead (tally.go).
 // [Fork] makes the program that keeps the set of traced processes.
 //
 // The code is that of an accumulator machine. All else that it knows lies in the scratch buffer, whose contents the
@@ -46,6 +47,8 @@ type Env struct {
 	Asleep *ebpf.Map
 	// Rows is an array of one value: a power of two of Row. The cookie of a hit is the index of its first plan's row.
 	Rows *ebpf.Map
+	// Control is an array of one Control. Only plans that have a Handler need it.
+	Control *ebpf.Map
 	// Map returns the map that fits the spec, the same one for equal specs.
 	Map func(MapSpec) (*ebpf.Map, error)
 	// MaySleep says that the kernel has sleepable uprobe programs. Without them, memory that is paged out is unreadable.
@@ -70,16 +73,24 @@ type compiler struct {
 	header int16
 	// callers is where the kernel's stack lies there, up to the header.
 	callers int16
+	// variables is where a handler's lie.
+	variables int16
 	// timed says that the time is taken before the first plan runs.
 	timed bool
+	// named says the same of the thread's name.
+	named bool
 	// sleeps says that the code may fault pages in.
 	sleeps bool
 	// routines are the functions that the code calls.
 	routines []routine
 
-	// row and memo belong to the plan being compiled.
-	row  int32
-	memo memo
+	// err is the first of env.Map.
+	err error
+
+	// These belong to the plan being compiled.
+	row     int32
+	memo    memo
+	tallies int64
 }
 
 // Program compiles the plans of one instruction, to run in order. It reports whether the result must be loaded as
@@ -88,8 +99,9 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 	c := &compiler{env: env, cpu: target}
 	uses := survey(plans)
 	c.timed = uses.now
-	c.callers = atMemo + uses.memoSize
+	c.variables, c.callers = atMemo+uses.memoSize+tallyRoom, atMemo+uses.memoSize+uses.handlerSize
 	c.header = c.callers + callersSize(plans)
+	c.named = uses.comm
 	if c.pool, err = env.Map(poolSpec(int(c.header) + HeaderSize + uses.recordSize)); err != nil {
 		return nil, false, err
 	}
@@ -105,6 +117,9 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 	for i, p := range plans {
 		c.row, c.memo = int32(i), uses.memos[i]
 		c.plan(p)
+	}
+	if c.err != nil {
+		return nil, false, c.err
 	}
 	body := c.take()
 
@@ -127,11 +142,11 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 
 // usage is what some plans need, as far as it must be known before they are compiled.
 type usage struct {
-	registers  []cpu.Reg
-	now, slots bool
-	memos      []memo
-	memoSize   int16
-	recordSize int
+	registers             []cpu.Reg
+	now, comm, slots      bool
+	memos                 []memo
+	memoSize, handlerSize int16
+	recordSize            int
 }
 
 func survey(plans []*plan.Plan) usage {
@@ -144,6 +159,7 @@ func survey(plans []*plan.Plan) usage {
 	for _, p := range plans {
 		m := newMemo(p)
 		u.memos, u.memoSize = append(u.memos, m), max(u.memoSize, m.size())
+		u.handlerSize = max(u.handlerSize, handlerSize(p))
 		u.recordSize = max(u.recordSize, p.RecordSize())
 		u.slots = u.slots || len(p.Updates) > 0
 		for _, root := range p.Exprs() {
@@ -153,6 +169,8 @@ func survey(plans []*plan.Plan) usage {
 					use(cpu.Reg(e))
 				case plan.Now:
 					u.now = true
+				case plan.Fact:
+					u.comm = u.comm || e >= plan.FactCommLow
 				case plan.Saved:
 					u.slots = true
 				}
@@ -194,6 +212,9 @@ func (c *compiler) prepare(registers []cpu.Reg) {
 	if c.env.Hook != Uprobe {
 		c.prepareKernel(slices.Contains(registers, c.cpu.PC))
 	}
+	if c.named {
+		c.readComm()
+	}
 	if c.slots != nil {
 		c.prepareSlots()
 	}
@@ -222,6 +243,9 @@ func (c *compiler) plan(p *plan.Plan) {
 	if p.Emit {
 		filtered := c.label()
 		c.require(p.Guard, filtered)
+		if p.Handler != nil {
+			c.handler(p, filtered)
+		}
 		c.record(p)
 		c.mark(filtered)
 	}

@@ -54,6 +54,8 @@ func (c *compiler) compute(e plan.Expr, busy int, failed label) {
 	switch e := e.(type) {
 	case plan.Fail:
 		c.fail(plan.Fault(e), failed)
+	case plan.Fact:
+		c.fact(e)
 	case plan.Load:
 		c.eval(e.Addr, busy, failed)
 		c.failIf(asm.JLT, acc, plan.NullPage, plan.Null, failed)
@@ -116,6 +118,8 @@ func (c *compiler) leaf(e plan.Expr, r asm.Register) (asm.Instruction, bool) {
 		return get(r, atRegisters+int16(row.Saved)), c.shows(cpu.Reg(e))
 	case plan.Payload:
 		return get(r, atPayload), c.env.Hook == Tracepoint
+	case plan.Var:
+		return get(r, c.variable(e)), true
 	case plan.Now:
 		return get(r, c.header+headerTime), true
 	}

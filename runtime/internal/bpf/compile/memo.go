@@ -39,6 +39,7 @@ func newMemo(p *plan.Plan) memo {
 		}
 	}
 	visit(p.Guard)
+	plan.Steps(p.Handler, func(s plan.Step) { visit(plan.StepExprs(s)...) })
 	for _, c := range p.Captures {
 		visit(c.From, c.Len)
 	}

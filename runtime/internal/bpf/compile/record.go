@@ -19,8 +19,8 @@ type Header struct {
 
 // Row is what a program knows of one point. Its owner writes all but Lost, which programs add to.
 type Row struct {
-	Lost        uint64
-	Point, Site uint32
+	Lost               uint64
+	Point, Site, Probe uint32
 	// Enabled is 1 while the point's plan is to run, and otherwise 0.
 	Enabled uint32
 }
@@ -42,6 +42,7 @@ const (
 	rowLost    = int16(unsafe.Offsetof(Row{}.Lost))
 	rowPoint   = int16(unsafe.Offsetof(Row{}.Point))
 	rowSite    = int16(unsafe.Offsetof(Row{}.Site))
+	rowProbe   = int16(unsafe.Offsetof(Row{}.Probe))
 	rowEnabled = int16(unsafe.Offsetof(Row{}.Enabled))
 )
 
@@ -54,19 +55,21 @@ func (c *compiler) record(p *plan.Plan) {
 		c.emit(asm.FnKtimeGetNs.Call(), put(c.header+headerTime, asm.R0))
 	}
 	c.emit(asm.FnGetSmpProcessorId.Call(), asm.StoreMem(scratch, c.header+headerCPU, asm.R0, asm.Word))
-	c.point(asm.R1, c.header+headerComm)
-	c.emit(
-		asm.Mov.Imm(asm.R2, int32(len(Header{}.Comm))),
-		asm.FnGetCurrentComm.Call(),
-		asm.Mov.Imm(asm.R1, int32(p.HeapStart())),
-		put(atUsed, asm.R1),
-	)
+	if !c.named {
+		c.readComm()
+	}
+	c.emit(asm.Mov.Imm(asm.R1, int32(p.HeapStart())), put(atUsed, asm.R1))
 	c.zero(c.data()+int16(p.FaultsStart()), int16(p.HeapStart()-p.FaultsStart()))
 	size := p.RecordSize()
 	for i, capture := range p.Captures {
 		c.capture(capture, c.data()+int16(8*i), c.data()+int16(p.FaultsStart()+i), size)
 	}
 	c.send(size)
+}
+
+func (c *compiler) readComm() {
+	c.point(asm.R1, c.header+headerComm)
+	c.emit(asm.Mov.Imm(asm.R2, int32(len(Header{}.Comm))), asm.FnGetCurrentComm.Call())
 }
 
 // send copies the record, of at most size bytes, to the ring. Nothing is reserved while a page may be faulted in,

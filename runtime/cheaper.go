@@ -1,0 +1,130 @@
+package runtime
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver"
+)
+
+// place is an instruction of a file.
+type place struct {
+	path string
+	at   addr.Link
+}
+
+// routes returns the function that chooses between the Points of a site of some new probes, and its ByKernel.
+func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point {
+	all := slices.Concat(t.probes, fresh)
+	// A copy of a stack would have the address of the kernel's trampoline in place of a caller's.
+	allowed := sync.OnceValue(func() bool {
+		return t.backendName != byPtrace && !slices.ContainsFunc(all, (*Probe).copiesStacks) && !hasShadowStacks() && !filtersReturns()
+	})
+	// A function that ends by a tail call must not be seen to return before its callee.
+	watched := sync.OnceValue(func() map[place]bool {
+		exits := map[place]bool{}
+		for _, p := range all {
+			for _, site := range p.Sites {
+				for _, pt := range site.Points {
+					if site.Returns && site.ByKernel == nil && pt.Plan.Emit {
+						exits[place{pt.Path, pt.Address}] = true
+					}
+				}
+			}
+		}
+		return exits
+	})
+	return func(p *Probe, site *resolver.Site) []plan.Point {
+		if site.ByKernel == nil || !allowed() || slices.ContainsFunc(site.Points, func(pt plan.Point) bool { return watched()[place{pt.Path, pt.Address}] }) {
+			return site.Points
+		}
+		t.explain(fmt.Sprintf("probe %s: the kernel's return probe is safe for %s, and is used in place of its ret instructions", p.Name, site.Func))
+		return site.ByKernel
+	}
+}
+
+// economize moves points to their cheaper instructions. One stays where it is if it would pass another, whose events
+// must come after its own. It sorts the points so that those of one instruction are in the order of the source.
+func (t *Trace) economize(points []*point) {
+	slices.SortStableFunc(points, inSourceOrder)
+	if t.backendName == byPtrace {
+		return
+	}
+	all := slices.Clone(points)
+	for _, p := range t.probes {
+		all = append(all, p.placed...)
+	}
+	type file struct{ device, inode uint64 }
+	files, byFile := map[string]file{}, map[file][]*point{}
+	for _, pt := range all {
+		if _, known := files[pt.Path]; !known {
+			var info unix.Stat_t
+			_ = unix.Stat(pt.Path, &info) // the back end reports a file that has gone
+			files[pt.Path] = file{info.Dev, info.Ino}
+		}
+		if pt.Kernel == nil {
+			byFile[files[pt.Path]] = append(byFile[files[pt.Path]], pt)
+		}
+	}
+	for _, inFile := range byFile {
+		t.economizeFile(inFile)
+	}
+}
+
+func inSourceOrder(a, b *point) int {
+	return cmp.Or(cmp.Compare(a.own, b.own), cmp.Compare(a.Rank, b.Rank))
+}
+
+func (t *Trace) economizeFile(points []*point) {
+	slices.SortStableFunc(points, inSourceOrder)
+	var next *point // the first to run of those that are to come after the one in hand
+	for _, pt := range slices.Backward(points) {
+		isNew := int(pt.ID) >= len(t.points)
+		if move := pt.Cheaper; isNew && move != nil && (pt.AtReturn || next == nil || move.Address <= next.Address) && (!move.AtCall || !hasShadowStacks()) {
+			pt.Address, pt.Offset, pt.Plan = move.Address, move.Offset, move.Plan
+			t.explain(fmt.Sprintf("probe %s: the point at %v is placed at %v, which the kernel emulates", pt.probe.Name, pt.own, pt.Address))
+		}
+		if pt.AtReturn {
+			continue
+		}
+		if next != nil && pt.Address > next.Address && int(next.ID) >= len(t.points) && pt.Plan.Emit && next.Plan.Emit {
+			t.warn(fmt.Sprintf("an event of %s may come just before the one of %s that it follows; to keep their order, make both before the trace is live",
+				next.probe.Name, pt.probe.Name))
+		}
+		if next == nil || pt.Address <= next.Address {
+			next = pt
+		}
+	}
+}
+
+// hasShadowStacks reports whether a program could have a shadow stack, which many kernels forget when they emulate a
+// call or swap a return address.
+var hasShadowStacks = sync.OnceValue(func() bool {
+	file, err := os.Open("/proc/cpuinfo")
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	const firstCPU = 4096
+	text, _ := io.ReadAll(io.LimitReader(file, firstCPU))
+	return slices.ContainsFunc(strings.Fields(string(text)), func(flag string) bool { return flag == "user_shstk" || flag == "gcs" })
+})
+
+// filtersReturns reports whether the kernel's return probe makes a system call that a seccomp filter can refuse, which
+// kills the program. It does from Linux 6.11, and 6.14 lets that call pass.
+func filtersReturns() bool {
+	var name unix.Utsname
+	var major, minor int
+	_ = unix.Uname(&name) // it fails only for a bad pointer
+	_, err := fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
+	return err != nil || major == 6 && minor >= 11 && minor < 14
+}

@@ -1,0 +1,206 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"math/bits"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+)
+
+// Control is what the programs that run handlers share with their owner.
+//
+// Tallies lie in pairs of maps. Programs use the one that Side names, and count themselves Busy meanwhile. So the owner
+// has the other to itself once it has changed Side and then seen each count at 0.
+type Control struct {
+	Busy [256]struct {
+		Count atomic.Uint64
+		_     [56]byte // a cache line for each CPU
+	}
+	Side atomic.Uint32
+	// Recalled is not 0 for a probe whose hits must all be sent.
+	Recalled [backend.MaxPoints]byte
+}
+
+// TallyKey begins a key in a map of tallies. The words of the plan.Tally follow, and then zeros.
+type TallyKey struct {
+	Point uint32
+	// Tally is its index in plan.Tallies. Each CPU has its own entries, so that none waits for another's cache.
+	Tally, CPU uint16
+}
+
+// TallyValue begins a value. A plan.Summed follows for each sum, with the complement of its Least.
+type TallyValue struct{ Count, First uint64 }
+
+// TallyMap is the name of the maps of tallies, followed by their side. MaxTallies is the room in each.
+const (
+	TallyMap   = "ps_tallies"
+	MaxTallies = 1 << 14
+)
+
+const (
+	controlSide     = int16(unsafe.Offsetof(Control{}.Side))
+	controlRecalled = int16(unsafe.Offsetof(Control{}.Recalled))
+
+	keyPoint = int16(unsafe.Offsetof(TallyKey{}.Point))
+	keyTally = int16(unsafe.Offsetof(TallyKey{}.Tally))
+	keyCPU   = int16(unsafe.Offsetof(TallyKey{}.CPU))
+	keyWords = int16(unsafe.Sizeof(TallyKey{}))
+
+	valueCount = int16(unsafe.Offsetof(TallyValue{}.Count))
+	valueFirst = int16(unsafe.Offsetof(TallyValue{}.First))
+	valueSums  = int16(unsafe.Sizeof(TallyValue{}))
+
+	sumLow      = int16(unsafe.Offsetof(plan.Summed{}.Low))
+	sumHigh     = int16(unsafe.Offsetof(plan.Summed{}.High))
+	sumLeast    = int16(unsafe.Offsetof(plan.Summed{}.Least))
+	sumGreatest = int16(unsafe.Offsetof(plan.Summed{}.Greatest))
+	sumSize     = int16(unsafe.Sizeof(plan.Summed{}))
+)
+
+// These lie just before the variables in the scratch buffer: a key, the words to add up, and a new entry's value.
+const (
+	tallyRoom  = keyRoom + 8*plan.MaxSums + valueSums + plan.MaxSums*sumSize
+	keyRoom    = 8 * 64
+	atTallyKey = -tallyRoom
+	atAmounts  = atTallyKey + keyRoom
+	atNewValue = atAmounts + 8*plan.MaxSums
+)
+
+// tallyShape is all that the routine for a tally depends on.
+type tallyShape struct {
+	keySize  int16
+	sums     int16
+	extremes uint8 // a bit for each sum
+}
+
+func (s tallyShape) valueSize() int16 { return valueSums + s.sums*sumSize }
+
+// tally counts the hit, or goes to send.
+func (c *compiler) tally(t *plan.Tally, send label) {
+	key := c.variables + atTallyKey
+	shape := tallyShape{keySize: 8 << bits.Len(uint(len(t.Key))), sums: int16(len(t.Sums))}
+	for i, e := range t.Key {
+		c.eval(e, 0, send)
+		c.emit(put(key+keyWords+8*int16(i), acc))
+	}
+	for i, sum := range t.Sums {
+		c.eval(sum.Value, 0, send)
+		if c.emit(put(c.variables+atAmounts+8*int16(i), acc)); sum.Extremes {
+			shape.extremes |= 1 << i
+		}
+	}
+	used := keyWords + 8*int16(len(t.Key))
+	c.zero(key+used, shape.keySize-used)
+	c.emit(asm.StoreImm(scratch, key+keyTally, c.tallies, asm.Half), get(asm.R1, atIndex), asm.Mov.Imm(asm.R2, 0))
+	c.tallies++
+	var sides [2]*ebpf.Map
+	for side := range sides {
+		var err error
+		sides[side], err = c.env.Map(MapSpec{
+			fmt.Sprint(TallyMap, side), ebpf.Hash, uint32(shape.keySize), uint32(shape.valueSize()), MaxTallies, c.env.Hook.slots().Flags,
+		})
+		c.err = cmp.Or(c.err, err)
+	}
+	c.call(routine{fmt.Sprintf("tally%d_%d_%d", shape.keySize, shape.sums, shape.extremes), func() { c.count(shape, sides) }})
+	c.ifImm(asm.JNE, asm.R0, 0, send)
+}
+
+// count is a routine that takes the index of the scratch buffer, and returns 0 if it has counted the hit.
+func (c *compiler) count(shape tallyShape, sides [2]*ebpf.Map) {
+	const busy, entry, result = asm.R7, asm.R8, asm.R9
+	key := c.variables + atTallyKey
+	lost, second, found, done := c.label(), c.label(), c.label(), c.label()
+	c.findScratch(asm.R1, lost)
+	c.emit(
+		asm.LoadMem(asm.R1, scratch, c.header+headerPoint, asm.Word),
+		asm.StoreMem(scratch, key+keyPoint, asm.R1, asm.Word),
+		asm.FnGetSmpProcessorId.Call(),
+		asm.StoreMem(scratch, key+keyCPU, asm.R0, asm.Half),
+		asm.And.Imm(asm.R0, int32(len(Control{}.Busy)-1)),
+		asm.Mul.Imm(asm.R0, int32(unsafe.Sizeof(Control{}.Busy[0]))),
+		asm.LoadMapValue(asm.R2, c.env.Control.FD(), 0),
+		asm.Mov.Reg(busy, asm.R2),
+		asm.Add.Reg(busy, asm.R0),
+		asm.Mov.Imm(result, 1),
+		asm.Mov.Imm(asm.R1, 1),
+		Atomic(asm.FetchAdd, busy, asm.R1, asm.DWord, 0), // one that fetches is a full barrier
+		asm.LoadMem(asm.R1, asm.R2, controlSide, asm.Word),
+	)
+	c.ifImm(asm.JNE, asm.R1, 0, second)
+	c.findEntry(sides[0], shape, found, done)
+	c.mark(second)
+	c.findEntry(sides[1], shape, found, done)
+
+	c.mark(found)
+	c.emit(asm.Mov.Reg(entry, asm.R0), asm.Mov.Imm(result, 0))
+	c.increment(entry, valueCount)
+	for i := range shape.sums {
+		c.emit(get(asm.R2, c.variables+atAmounts+8*i))
+		c.addUp(entry, valueSums+i*sumSize, shape.extremes>>i&1 != 0)
+	}
+	c.mark(done)
+	c.emit(asm.Mov.Imm(asm.R1, -1), Atomic(asm.FetchAdd, busy, asm.R1, asm.DWord, 0), asm.Mov.Reg(asm.R0, result))
+	c.exit()
+	c.mark(lost)
+	c.ret(1)
+}
+
+// findEntry goes to found with the key's entry in R0, after making that if it must, or else to full.
+func (c *compiler) findEntry(m *ebpf.Map, shape tallyShape, found, full label) {
+	key, value := c.variables+atTallyKey, c.variables+atNewValue
+	arguments := func() {
+		c.emit(asm.LoadMapPtr(asm.R1, m.FD()))
+		c.point(asm.R2, key)
+	}
+	lookUp := func() {
+		arguments()
+		c.emit(asm.FnMapLookupElem.Call())
+		c.ifImm(asm.JNE, asm.R0, 0, found)
+	}
+	lookUp()
+	c.zero(value, shape.valueSize())
+	c.emit(asm.FnKtimeGetNs.Call(), put(value+valueFirst, asm.R0))
+	arguments()
+	c.point(asm.R3, value)
+	c.emit(asm.Mov.Imm(asm.R4, int32(ebpf.UpdateNoExist)), asm.FnMapUpdateElem.Call())
+	lookUp()
+	c.jump(full)
+}
+
+func (c *compiler) increment(entry asm.Register, at int16) {
+	c.emit(asm.Mov.Imm(asm.R1, 1), Atomic(asm.AddAtomic, entry, asm.R1, asm.DWord, at))
+}
+
+// addUp enters R2 in a plan.Summed.
+func (c *compiler) addUp(entry asm.Register, at int16, extremes bool) {
+	noCarry := c.label()
+	c.emit(asm.Mov.Reg(asm.R1, asm.R2), Atomic(asm.FetchAdd, entry, asm.R1, asm.DWord, at+sumLow), asm.Add.Reg(asm.R1, asm.R2))
+	c.ifReg(asm.JGE, asm.R1, asm.R2, noCarry)
+	c.increment(entry, at+sumHigh)
+	c.mark(noCarry)
+	if extremes {
+		c.raise(entry, at+sumGreatest)
+		c.emit(asm.Xor.Imm(asm.R2, -1))
+		c.raise(entry, at+sumLeast)
+	}
+}
+
+// raise makes a word at least R2. Only its own CPU writes it, so a try fails only if this thread is preempted or
+// interrupted within it, by a hit that raises the same word.
+func (c *compiler) raise(entry asm.Register, at int16) {
+	const tries = 4
+	done := c.label()
+	for range tries {
+		c.emit(asm.LoadMem(asm.R0, entry, at, asm.DWord))
+		c.ifReg(asm.JGE, asm.R0, asm.R2, done)
+		c.emit(Atomic(asm.CmpXchg, entry, asm.R2, asm.DWord, at))
+	}
+	c.mark(done)
+}

@@ -1,0 +1,136 @@
+package runtime
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"probescript/internal/perf"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+)
+
+const (
+	// collectEvery is how long tallies stay in the kernel at most, unless events are left untaken.
+	collectEvery = 100 * time.Millisecond
+	// maxWaiting bounds the tallies that wait for earlier events. Past it they stay in the kernel, whose maps then fill.
+	maxWaiting = 1 << 16
+)
+
+// tallies are the hits that were handled in the kernel. They take their turn among the events, by the time of the
+// first of each key, so that an aggregation meets its keys in the order that it would from Lua alone.
+type tallies struct {
+	// alarm is set once a point has a handler, and updates once a handler does more than drop hits.
+	alarm   *time.Timer
+	updates bool
+	// waiting have been collected, and are sorted by their first hits.
+	waiting []backend.Tallied
+	// Every hit before synced is in the queue or in waiting, and every tally from before collected is in waiting.
+	synced, collected uint64
+}
+
+// offload gives a point the steps of its probe's handler, if it has any and the back end can run them.
+func (t *Trace) offload(pt *point) {
+	owner := cmp.Or(pt.probe.owner, pt.probe)
+	if _, able := t.backend.(backend.Tallier); !able || t.config.Offload == nil || owner.recalled || !pt.Plan.Emit || pt.Role == plan.Begins {
+		return
+	}
+	with := *pt.Plan
+	if with.Handler = t.config.Offload(owner, pt.site, &pt.Point.Point); with.Handler == nil {
+		return
+	}
+	if owner.offloaded == nil {
+		owner.offloaded = &pt.ID
+	}
+	pt.Plan, pt.Probe, pt.tallies = &with, *owner.offloaded, plan.Tallies(with.Handler)
+	t.tallies.updates = t.tallies.updates || slices.ContainsFunc(pt.tallies, func(t *plan.Tally) bool { return t.Merge != nil })
+	if t.tallies.alarm == nil {
+		t.tallies.alarm = time.AfterFunc(collectEvery, t.wake)
+	}
+}
+
+// attachOrRecall is attach, without the handlers if the kernel takes the points only then.
+func (t *Trace) attachOrRecall(probes []*Probe) ([]*point, error) {
+	points, refusal := t.attach(probes)
+	if refusal == nil || !slices.ContainsFunc(points, func(pt *point) bool { return pt.tallies != nil }) {
+		return points, refusal
+	}
+	offload := t.config.Offload
+	t.config.Offload = nil
+	points, err := t.attach(probes)
+	if t.config.Offload = offload; err == nil {
+		for _, p := range probes {
+			cmp.Or(p.owner, p).Recall()
+		}
+		t.explain("the handlers run in Lua after all: " + refusal.Error())
+	}
+	return points, err
+}
+
+// Recall ends what Config.Offload gave the probe: from now on each of its hits is an event.
+func (p *Probe) Recall() {
+	p.recalled = true
+	if tallier, ok := p.trace.backend.(backend.Tallier); ok && p.offloaded != nil {
+		tallier.Recall(*p.offloaded)
+	}
+}
+
+// Collect merges the hits that have been handled in the kernel, as far as they came before the events that wait.
+// Events does so too, a tenth of a second late at most.
+func (t *Trace) Collect() {
+	if t.tallies.alarm != nil {
+		t.sync()
+		t.mergeIfIdle()
+	}
+}
+
+// collect takes the kernel's tallies, given a time before which every record is in the queue.
+func (t *Trace) collect(synced uint64) error {
+	tallier, ok := t.backend.(backend.Tallier)
+	all := &t.tallies
+	if !ok || all.alarm == nil {
+		return nil
+	}
+	all.alarm.Reset(collectEvery)
+	all.synced, all.collected = synced, perf.Now()
+	err := tallier.Collect(func(hits backend.Tallied) { all.waiting = append(all.waiting, hits) })
+	slices.SortStableFunc(all.waiting, func(a, b backend.Tallied) int { return cmp.Compare(a.First, b.First) })
+	return err
+}
+
+// collectIfDue collects at the alarm.
+func (t *Trace) collectIfDue() {
+	if all := &t.tallies; all.alarm != nil && perf.Now()-all.collected >= uint64(collectEvery) && len(all.waiting) < maxWaiting {
+		t.sync()
+	}
+}
+
+// mergeBefore merges the tallies that began before an event's time.
+func (t *Trace) mergeBefore(event uint64) {
+	if t.tallies.updates && event > t.tallies.collected {
+		t.sync()
+	}
+	t.merge(event)
+}
+
+func (t *Trace) mergeIfIdle() {
+	if len(t.tallies.waiting) > 0 && t.isEmpty() {
+		t.merge(t.tallies.synced)
+	}
+}
+
+func (t *Trace) merge(until uint64) {
+	for all := &t.tallies; len(all.waiting) > 0 && all.waiting[0].First <= until; all.waiting = all.waiting[1:] {
+		hits := &all.waiting[0]
+		pt := t.points[hits.Point]
+		if pt == nil {
+			continue
+		}
+		if merge := pt.tallies[hits.Tally].Merge; merge != nil {
+			merge(&hits.Tallied)
+			pt.probe.taken += hits.Count
+		} else {
+			pt.probe.filtered += hits.Count
+		}
+	}
+}
