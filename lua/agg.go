@@ -11,12 +11,10 @@ import (
 	"probescript/internal/plan"
 	"probescript/lua/internal/chart"
 	"probescript/lua/internal/flame"
+	"probescript/lua/internal/offload"
 	"probescript/lua/internal/render"
 	"probescript/lua/internal/vm"
 )
-
-// maxKeyParts bounds the keys of one update.
-const maxKeyParts = 16
 
 // aggregation is an aggregation as a script holds it.
 type aggregation struct {
@@ -30,7 +28,7 @@ type aggregation struct {
 type aggregations struct {
 	all  []*aggregation // in the order of their making
 	meta *lua.LTable
-	keys [maxKeyParts]plan.Value // a call's, kept here so that it allocates nothing
+	keys [offload.MaxKeyParts]plan.Value // a call's, kept here so that it allocates nothing
 }
 
 // installAggregations adds the global agg.
@@ -87,34 +85,42 @@ func (a args) aggregation() *aggregation {
 // aggKeys returns the arguments from the first on as a key. It is valid until the next call.
 func (s *session) aggKeys(a args, first int) []plan.Value {
 	n := max(0, a.GetTop()-first+1)
-	if n > maxKeyParts {
-		a.fail("%s takes at most %d keys, got %d", a.name, maxKeyParts, n)
+	if n > offload.MaxKeyParts {
+		a.fail("%s takes at most %d keys, got %d", a.name, offload.MaxKeyParts, n)
 	}
 	keys := s.aggs.keys[:n]
 	for i := range keys {
-		switch value := a.Get(first + i).(type) {
-		case *lua.LNilType:
-			keys[i] = plan.Value{}
-		case lua.LBool:
-			keys[i] = boolean(bool(value))
-		case lua.LString:
-			keys[i] = text(string(value))
-		default:
-			if number, finite := toNumber(value); finite {
-				keys[i] = number.Value()
-			} else if f, ok := vm.ToFloat(value); ok {
-				if math.IsNaN(f) {
-					f = math.NaN() // all are one key
-				}
-				keys[i] = plan.Value{Kind: plan.KindFloat, Bits: math.Float64bits(f)}
-			} else if from := originOf(value); from != nil && from.Stack != nil {
-				keys[i] = from.Value
-			} else {
-				a.fail("key %d of %s is a %s; a key is a string, a number, a boolean, nil or e.stack", i+1, a.name, value.Type())
-			}
+		var ok bool
+		if keys[i], ok = keyOf(a.Get(first + i)); !ok {
+			a.fail("key %d of %s is a %s; a key is a string, a number, a boolean, nil or e.stack", i+1, a.name, a.Get(first+i).Type())
 		}
 	}
 	return keys
+}
+
+// keyOf returns a value as a part of a key.
+func keyOf(value lua.LValue) (plan.Value, bool) {
+	switch value := value.(type) {
+	case *lua.LNilType:
+		return plan.Value{}, true
+	case lua.LBool:
+		return boolean(bool(value)), true
+	case lua.LString:
+		return text(string(value)), true
+	}
+	if number, finite := toNumber(value); finite {
+		return number.Value(), true
+	}
+	if f, ok := vm.ToFloat(value); ok {
+		if math.IsNaN(f) {
+			f = math.NaN() // all are one key
+		}
+		return plan.Value{Kind: plan.KindFloat, Bits: math.Float64bits(f)}, true
+	}
+	if from := originOf(value); from != nil && from.Stack != nil {
+		return from.Value, true
+	}
+	return plan.Value{}, false
 }
 
 // toNumber converts a finite number.
@@ -147,7 +153,7 @@ func (s *session) aggAdd(a args) int {
 	case a.GetTop() < 2:
 		a.fail("add of an agg.%s needs a number, and then the keys", g.Kind)
 	case kind == lua.LTNil || kind == lua.LTNumber:
-		g.Skip()
+		g.Skip(1)
 	default:
 		a.fail("add of an agg.%s takes a number first, and then the keys; got a %s", g.Kind, kind)
 	}

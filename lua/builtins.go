@@ -46,7 +46,7 @@ func (s *session) install() {
 		builtin{"json", many, s.json},
 	)
 	s.eventMeta = s.define(L.NewTable(),
-		builtin{"__index", many, s.eventIndex},
+		builtin{"__index", many, eventIndex},
 		builtin{"__newindex", many, eventAssign},
 		builtin{"__pairs", many, s.eventPairs},
 		builtin{"__tostring", many, s.eventToString},

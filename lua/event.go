@@ -9,13 +9,15 @@ import (
 
 	"probescript/internal/plan"
 	"probescript/lua/internal/render"
+	"probescript/resolver"
 	"probescript/runtime"
 )
 
 // event is an event as a script holds it. It is one allocation, and decodes a value when that is read.
 type event struct {
 	*runtime.Event
-	self lua.LUserData
+	session *session
+	self    lua.LUserData
 	// tables keeps the structs and lists that were read, by their index in Names, so that e.req == e.req.
 	tables []lua.LValue
 }
@@ -36,22 +38,43 @@ func field(e *runtime.Event, name string) plan.Value {
 		return text(e.Comm())
 	case "cpu":
 		return signed(int64(e.CPU))
+	}
+	return siteField(e.Probe(), e.Site(), name)
+}
+
+// siteField is field for those that are the same in all the events of a site.
+func siteField(p *runtime.Probe, site *resolver.Site, name string) plan.Value {
+	switch name {
 	case "probe":
-		return text(e.Probe().Name)
+		return text(p.Name)
 	case "func":
-		return textOrNil(e.Site().Func)
+		return textOrNil(site.Func)
 	case "file":
-		return textOrNil(e.Site().File)
+		return textOrNil(site.File)
 	case "line":
-		return lineOrNil(e.Site().Line)
+		return lineOrNil(site.Line)
 	}
 	return plan.Value{}
 }
 
+// newEvent wraps an event for its handler. One that is borrowed takes the place of the last.
 func (s *session) newEvent(from *runtime.Event) lua.LValue {
-	e := &event{Event: from}
-	e.self = lua.LUserData{Value: e, Env: s.vm.L.Env, Metatable: s.eventMeta}
+	e := &s.borrowed
+	if !from.Probe().Borrows {
+		e = new(event)
+	}
+	if e.Event, e.tables = from, nil; e.session == nil {
+		e.session, e.self = s, lua.LUserData{Value: e, Env: s.vm.L.Env, Metatable: s.eventMeta}
+	}
 	return &e.self
+}
+
+// Field implements vm.Record.
+func (e *event) Field(name string) lua.LValue {
+	if i := slices.Index(e.Names(), name); i >= 0 {
+		return e.session.captured(e, i)
+	}
+	return scalar(field(e.Event, name))
 }
 
 // captured returns the value that is named Names()[i].
@@ -69,13 +92,9 @@ func (s *session) captured(e *event, i int) lua.LValue {
 	return value
 }
 
-func (s *session) eventIndex(a args) int {
-	e := object[*event](a, 1, "event")
+func eventIndex(a args) int {
 	name, _ := a.Get(2).(lua.LString)
-	if i := slices.Index(e.Names(), string(name)); i >= 0 {
-		return a.give(s.captured(e, i))
-	}
-	return a.give(s.toLua(field(e.Event, string(name))))
+	return a.give(object[*event](a, 1, "event").Field(string(name)))
 }
 
 func eventAssign(a args) int {

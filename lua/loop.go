@@ -26,6 +26,8 @@ func (s *session) pump(deadline time.Time, done func() bool) error {
 			}
 		}()
 	}
+	s.review()
+	defer s.trace.Collect()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	flushed := time.Now()

@@ -8,7 +8,7 @@
 // turns the program's values into Lua's, and describe.go turns them back for printing. stop.go hears signals,
 // report.go writes to standard error, and repl.go is the prompt, with complete.go for Tab and help.go for help().
 // explore.go and define.go answer questions about files, and layout.go prints the answers. agg.go is the aggregations,
-// and timeline.go and metrics.go feed other tools.
+// offload.go decides which handlers run in the kernel, and timeline.go and metrics.go feed other tools.
 package lua
 
 import (
@@ -63,6 +63,8 @@ type Config struct {
 	// Explain reports the sites chosen and why. Quiet leaves out the "tracing" line, and the closing account unless
 	// something was lost.
 	Explain, Quiet bool
+	// NoOffload runs every handler in Lua.
+	NoOffload bool
 }
 
 // Run runs a script to the end of its trace, and returns the exit status: the one given to exit(), 1 after an error,

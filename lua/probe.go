@@ -19,6 +19,8 @@ type probe struct {
 	self    lua.LUserData
 	handler *lua.LFunction // nil prints each event
 	place   string         // the line that made it
+	// offloaded is nil until the handler has been compiled for a point, and once it has been recalled.
+	offloaded *offloaded
 }
 
 // probe(spec [, exprs] [, handler] [, options])
@@ -42,9 +44,7 @@ func (s *session) probe(a args) int {
 		a.options(next, &query)
 	}
 	a.atMost(next)
-	p := s.place(a, s.find(a, &query), &query)
-	p.handler = handler
-	return a.give(&p.self)
+	return a.give(&s.place(a, s.find(a, &query), &query, handler).self)
 }
 
 // isOptions tells a table of options, whose keys are names, from a list of expressions.
@@ -64,11 +64,11 @@ func (s *session) attach(a args) int {
 	if len(sites) != sites[0].of || slices.ContainsFunc(sites, func(other *site) bool { return other.from != whole }) {
 		whole = nil
 	}
-	return a.give(&s.place(a, sites, whole).self)
+	return a.give(&s.place(a, sites, whole, nil).self)
 }
 
 // place makes a probe of the sites. If they are the whole of a query, it gains those of files that are mapped later.
-func (s *session) place(a args, sites []*site, whole *query) *probe {
+func (s *session) place(a args, sites []*site, whole *query, handler *lua.LFunction) *probe {
 	if s.stopped {
 		a.fail("the trace has ended, so no probe can be attached")
 	}
@@ -82,19 +82,21 @@ func (s *session) place(a args, sites []*site, whole *query) *probe {
 			s.out.Say("%s", site.explanation())
 		}
 	}
-	var attached *runtime.Probe
+	p := &probe{handler: handler, place: a.place()}
+	s.placing = p
+	s.review()
 	var err error
 	if whole != nil {
-		attached, err = s.trace.AttachQuery(whole.Query, resolved, whole.pending)
+		p.Probe, err = s.trace.AttachQuery(whole.Query, resolved, whole.pending)
 	} else {
-		attached, err = s.trace.Attach(strings.Join(specs, ", "), resolved)
+		p.Probe, err = s.trace.Attach(strings.Join(specs, ", "), resolved)
 	}
-	if err != nil {
+	if s.placing = nil; err != nil {
 		a.fail("%w", err)
 	}
-	p := &probe{Probe: attached, place: a.place()}
+	s.setHandler(p, handler)
 	p.self = lua.LUserData{Value: p, Env: a.Env, Metatable: s.probeMeta}
-	s.probes, s.attached[attached] = append(s.probes, p), p
+	s.probes, s.attached[p.Probe] = append(s.probes, p), p
 	if s.process == nil || len(s.config.PIDs) > 0 || !s.exited() { // otherwise it is the next command that is traced
 		s.announce()
 	}
@@ -104,8 +106,14 @@ func (s *session) place(a args, sites []*site, whole *query) *probe {
 // on_event(p, handler)
 func (s *session) onEvent(a args) int {
 	p := object[*probe](a, 1, "probe")
-	p.handler = a.function(2)
+	s.setHandler(p, a.function(2))
+	s.recall(p, "on_event has replaced it")
+	s.review()
 	return a.give(&p.self)
+}
+
+func (s *session) setHandler(p *probe, handler *lua.LFunction) {
+	p.handler, p.Borrows = handler, handler == nil || s.vm.Ledger.OnlyIndexes(handler)
 }
 
 // probes()
@@ -137,6 +145,7 @@ func (s *session) probeStats(a args) int {
 	stats := object[*probe](a, 1, "probe").Stats()
 	return a.give(s.toLua(record(
 		member("hits", unsigned(stats.Hits)), member("lost", unsigned(stats.Lost)), member("faults", unsigned(stats.Faults)),
+		member("handled", unsigned(stats.Hits-stats.Filtered-stats.Lost)), member("filtered", unsigned(stats.Filtered)),
 	)))
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"probescript/lua/internal/history"
 	"probescript/lua/internal/metrics"
+	"probescript/lua/internal/offload"
 	"probescript/lua/internal/output"
 	"probescript/lua/internal/prompt"
 	"probescript/lua/internal/timeline"
@@ -37,6 +38,8 @@ type session struct {
 
 	probes    []*probe // in the order of their making, the detached ones too
 	attached  map[*runtime.Probe]*probe
+	placing   *probe // the one that is being made
+	compiler  *offload.Compiler
 	timers    []*timer
 	exitHooks []*lua.LFunction
 	warned    map[string]bool
@@ -61,6 +64,7 @@ type session struct {
 	history   history.File        // likewise, and only while it can be written
 
 	argument [1]lua.LValue // a handler's, kept here so that a call allocates nothing
+	borrowed event         // likewise
 	scratch  []byte
 }
 
@@ -109,6 +113,9 @@ func newSession(config Config) (*session, error) {
 	if config.Explain {
 		tracing.Explain = say
 	}
+	if !config.NoOffload && config.Timeline == "" { // a timeline shows every event
+		tracing.Offload = s.offload
+	}
 	var err error
 	if s.trace, err = runtime.New(tracing); err != nil {
 		return nil, err
@@ -116,8 +123,10 @@ func newSession(config Config) (*session, error) {
 	s.vm = vm.New(vm.Options{
 		Stdout: stdout{s.out},
 		Exit:   func(L *lua.LState, status int) { vm.Abort(L, exitRequest(status)) },
+		Loaded: s.review,
 	})
 	s.install()
+	s.compiler = s.newCompiler()
 	s.stop = newStopper(s.vm, config.Interactive)
 	return s, nil
 }

@@ -37,7 +37,8 @@ Flags may stand anywhere before --.
   --metrics ADDR    serve the aggregations to Prometheus, at PORT on loopback or at HOST:PORT
   --backend NAME    auto, bpf, tracefs or ptrace; auto takes the first that is permitted
   --buffer SIZE     memory for events that wait for Lua, as in 64M; past it they are counted as lost
-  --explain         on stderr: the sites chosen and why, and each value's place
+  --explain         on stderr: the sites chosen and why, each value's place, and what runs in the kernel
+  --no-offload      run every handler in Lua
   --vmlinux FILE    the kernel with its debug information
   --debug-dir DIR   look here for debug information; may be repeated
   --source-dir DIR  look here for sources; may be repeated
@@ -122,6 +123,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f.BoolVar(&c.JSON, "json", false, "")
 	f.BoolVar(&c.Explain, "explain", false, "")
 	f.StringVar(&c.Vmlinux, "vmlinux", "", "")
+	f.BoolVar(&c.NoOffload, "no-offload", false, "")
 	f.StringArrayVar(&c.DebugDirs, "debug-dir", nil, "")
 	f.StringArrayVar(&c.SourceDirs, "source-dir", nil, "")
 	f.FuncP("e", "e", "", func(source string) error {

@@ -60,28 +60,38 @@ func (m *Map) find(keys []plan.Value) *Row {
 }
 
 // Add adds a value, which a count ignores. It allocates only for a new key, or a histogram's new bucket.
-func (m *Map) Add(value Number, keys []plan.Value) {
+func (m *Map) Add(value Number, keys []plan.Value) { m.AddAll(Run{1, value, value, value}, keys) }
+
+// Run is some values, of which only the parts that the aggregation's kind keeps need be set. For a histogram they all
+// lie in one plan.LogBucket, and in one bucket of its Linear.
+type Run struct {
+	Count         uint64
+	Sum, Min, Max Number
+}
+
+// AddAll is Add for each value of a run.
+func (m *Map) AddAll(values Run, keys []plan.Value) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	row := m.find(keys)
 	if row == nil {
 		if len(m.rows) >= m.MaxKeys {
-			m.missed.Dropped++
-			m.ever.Dropped++
+			m.missed.Dropped += values.Count
+			m.ever.Dropped += values.Count
 			return
 		}
 		row = &Row{Keys: slices.Clone(keys)}
 		m.rows[string(m.key)] = row
 	}
-	row.add(&m.Aggregation, value)
+	row.add(&m.Aggregation, &values)
 }
 
-// Skip counts an update that had no number.
-func (m *Map) Skip() {
+// Skip counts updates that had no number.
+func (m *Map) Skip(updates uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.missed.Skipped++
-	m.ever.Skipped++
+	m.missed.Skipped += updates
+	m.ever.Skipped += updates
 }
 
 // Get returns a copy of a key's cells. They are empty for a key that is not there.

@@ -32,20 +32,20 @@ func (t *tally) add(bucket int32, count uint64) {
 	(*t)[at].count += count
 }
 
-func (c *Cells) add(a *plan.Aggregation, value Number) {
+func (c *Cells) add(a *plan.Aggregation, values *Run) {
 	if a.Kind >= plan.AggregateSum {
-		c.Sum, c.Fractions = c.Sum.Plus(value), c.Fractions || value.real != 0
+		c.Sum, c.Fractions = c.Sum.Plus(values.Sum), c.Fractions || values.Sum.real != 0
 	}
 	if a.Kind >= plan.AggregateStats {
-		c.widen(value, value)
+		c.widen(values.Min, values.Max)
 	}
 	if a.Kind == plan.AggregateHist {
-		c.log.add(value.logBucket(), 1)
+		c.log.add(values.Min.logBucket(), values.Count)
 		if a.Linear.Step != 0 {
-			c.linear.add(a.Linear.Bucket(value.floor()), 1)
+			c.linear.add(a.Linear.Bucket(values.Min.floor()), values.Count)
 		}
 	}
-	c.Count++
+	c.Count += values.Count
 }
 
 func (c *Cells) widen(least, greatest Number) {

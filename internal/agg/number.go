@@ -24,6 +24,9 @@ func Int(n int64) Number { return Number{high: n >> 63, low: uint64(n)} }
 // Uint returns n as a Number.
 func Uint(n uint64) Number { return Number{low: n} }
 
+// Int128 returns the integer with these halves, in two's complement.
+func Int128(high, low uint64) Number { return Number{high: int64(high), low: low} }
+
 // Real returns the finite f as a Number.
 func Real(f float64) Number {
 	switch {
@@ -45,7 +48,11 @@ func (n Number) Plus(m Number) Number {
 func (n Number) Compare(m Number) int {
 	switch {
 	case n.real != m.real:
-		return cmp.Compare(n.Float(), m.Float())
+		// Rounding must not make ties, or rows would sort differently from one run to the next.
+		if x, y := n.Float(), m.Float(); math.Abs(x-y) > 1e-14*math.Abs(x) || math.IsInf(x+y, 0) || math.IsNaN(x+y) {
+			return cmp.Compare(x, y)
+		}
+		return n.exact().Cmp(m.exact())
 	case n.high != m.high:
 		return cmp.Compare(n.high, m.high)
 	}
@@ -78,8 +85,17 @@ func (n Number) String() string {
 	if n.real != 0 {
 		return strconv.FormatFloat(n.Float(), 'g', 14, 64)
 	}
+	return n.whole().String()
+}
+
+func (n Number) whole() *big.Int {
 	whole := big.NewInt(n.high)
-	return whole.Lsh(whole, 64).Add(whole, new(big.Int).SetUint64(n.low)).String()
+	return whole.Lsh(whole, 64).Add(whole, new(big.Int).SetUint64(n.low))
+}
+
+func (n Number) exact() *big.Rat {
+	sum := new(big.Rat).SetFloat64(n.real)
+	return sum.Add(sum, new(big.Rat).SetInt(n.whole()))
 }
 
 // floor returns the greatest int64 that is not above n, or the least there is. n is one value, not a sum.

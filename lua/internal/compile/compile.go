@@ -3,7 +3,8 @@
 // source.go cleans the text and hands it to gopher-lua's parser. statement.go
 // and expression.go then generate code in one walk over the tree, with the
 // registers, scopes and constants that function.go keeps. describe.go reads the
-// code back, to name a value in an error message.
+// code back, to name a value in an error message, and ledger.go notes which
+// variables never change.
 //
 // It stands in for lua.Compile, which miscompiles ordinary programs: multiple
 // assignment, generic for, break past a closure, "and" and "or" assigned to a
@@ -40,6 +41,9 @@ type Chunk struct {
 	Number func(numeral string) (lua.LValue, bool)
 	// Locals, unless nil, is in scope, and gains the chunk's top-level locals.
 	Locals Locals
+	// Ledger is told of the chunk's assignments. Once says that the chunk will run no more than once.
+	Ledger *Ledger
+	Once   bool
 }
 
 // Compile returns the chunk as a function with no Env yet, or an *Error.

@@ -31,13 +31,15 @@ type function struct {
 type local struct {
 	info     *lua.DbgLocalInfo
 	captured bool
+	history  *History
 }
 
 // upvalue is a variable of the parent function, or else a cell of Chunk.Locals.
 type upvalue struct {
-	name   string
-	source variable
-	cell   *lua.Upvalue
+	name    string
+	source  variable
+	cell    *lua.Upvalue
+	history *History
 }
 
 // variable is a register, an upvalue or a global, told by the opcode that reads it.
@@ -75,6 +77,7 @@ func (f *function) body(e *ast.FunctionExpr) {
 	f.emit(lua.OP_RETURN, 0, 1, 0)
 	f.forget(0)
 	f.proto.NumUpvalues = uint8(len(f.upvalues))
+	f.chunk.Ledger.enter(f)
 }
 
 func (f *function) here() int { return len(f.proto.Code) }
@@ -126,7 +129,7 @@ func (f *function) declare(names ...string) {
 	for _, name := range names {
 		info := &lua.DbgLocalInfo{Name: name, StartPc: f.here()}
 		f.proto.DbgLocals = append(f.proto.DbgLocals, info)
-		f.locals = append(f.locals, local{info: info})
+		f.locals = append(f.locals, local{info: info, history: new(History)})
 	}
 }
 
@@ -159,7 +162,7 @@ func (f *function) find(name string) (variable, bool) {
 	}
 	if f.parent == nil {
 		if cell := f.chunk.Locals[name]; cell != nil {
-			return f.addUpvalue(upvalue{name: name, cell: cell}), true
+			return f.addUpvalue(upvalue{name: name, cell: cell, history: f.chunk.Ledger.ofCell(cell)}), true
 		}
 		return variable{}, false
 	}
@@ -170,7 +173,7 @@ func (f *function) find(name string) (variable, bool) {
 	if source.read == lua.OP_MOVE {
 		f.parent.locals[source.index].captured = true
 	}
-	return f.addUpvalue(upvalue{name: name, source: source}), true
+	return f.addUpvalue(upvalue{name: name, source: source, history: f.parent.historyOf(source)}), true
 }
 
 func (f *function) resolve(name string) variable {
@@ -191,6 +194,7 @@ func (f *function) addUpvalue(u upvalue) variable {
 
 // store copies a register to a variable.
 func (f *function) store(to variable, register int) {
+	f.noteAssignment(to)
 	switch to.read {
 	case lua.OP_MOVE:
 		f.emit(lua.OP_MOVE, to.index, register, 0)

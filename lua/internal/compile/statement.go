@@ -94,6 +94,7 @@ func (f *function) assignOne(target, value ast.Expr) {
 		f.emit(lua.OP_SETTABLE, table, key, source)
 	case *ast.IdentExpr:
 		if to := f.resolve(t.Value); to.read == lua.OP_MOVE {
+			f.noteAssignment(to)
 			f.into(to.index, value)
 		} else {
 			f.store(to, f.register(value))
@@ -128,7 +129,7 @@ func (f *function) local(s *ast.LocalAssignStmt) {
 func (f *function) persist(name string) variable {
 	cell := &lua.Upvalue{}
 	cell.SetValue(lua.LNil)
-	return f.addUpvalue(upvalue{name: name, cell: cell})
+	return f.addUpvalue(upvalue{name: name, cell: cell, history: f.chunk.Ledger.ofCell(cell)})
 }
 
 func (f *function) define(s *ast.FuncDefStmt) {

@@ -61,6 +61,9 @@ func arithmetic(op int, x, y lua.LValue) lua.LValue {
 	return Float(floatArithmetic(op, f, g))
 }
 
+// Arithmetic is what an opcode gives for two numbers; OP_UNM ignores the second.
+func Arithmetic(op int, x, y lua.LValue) lua.LValue { return arithmetic(op, x, y) }
+
 func integerArithmetic(op int, a, b wide) (wide, bool) {
 	switch op {
 	case lua.OP_ADD:
@@ -129,6 +132,9 @@ func quotient(a, b wide) lua.LValue {
 	}
 	return lua.LNumber(min(f, math.Nextafter(high, low)))
 }
+
+// Less reports whether the number x is less than y, or with orEqual no greater.
+func Less(orEqual bool, x, y lua.LValue) bool { return numberLess(orEqual, x, y) }
 
 // numberLess reports whether x < y, or with orEqual x <= y.
 func numberLess(orEqual bool, x, y lua.LValue) bool {

@@ -71,6 +71,14 @@ reload:
 		case lua.OP_NEWTABLE:
 			r[a] = &lua.LTable{Metatable: lua.LNil}
 			continue
+		case lua.OP_GETTABLE:
+			if holder, ok := r[i.B()].(*lua.LUserData); ok {
+				record, isRecord := holder.Value.(Record)
+				if name, isName := o.get(i.C()).(lua.LString); isRecord && isName {
+					r[a] = record.Field(string(name))
+					continue
+				}
+			}
 		case lua.OP_JMP:
 			if f.Pc += i.Jump(); i.Jump() < 0 {
 				v.poll(L)

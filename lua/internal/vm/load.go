@@ -12,19 +12,22 @@ import (
 	"probescript/lua/internal/compile"
 )
 
-// Load compiles a chunk. Errors read "name:line: message".
+// Load compiles a chunk that the host will run once. Errors read "name:line: message".
 func (v *VM) Load(name string, source []byte) (*lua.LFunction, error) {
-	return v.load(name, source, nil)
+	return v.load(compile.Chunk{Name: name, Source: source, Once: true})
 }
 
 // LoadLine compiles what was typed at a prompt, under the name "stdin". An
 // expression returns its values, and later lines see the top-level locals.
 func (v *VM) LoadLine(source string) (*lua.LFunction, error) {
-	fn, asExpression := v.load("stdin", []byte("return "+source), v.locals)
+	load := func(line string) (*lua.LFunction, error) {
+		return v.load(compile.Chunk{Name: "stdin", Source: []byte(line), Locals: v.locals, Once: true})
+	}
+	fn, asExpression := load("return " + source)
 	if asExpression == nil {
 		return fn, nil
 	}
-	fn, err := v.load("stdin", []byte(source), v.locals)
+	fn, err := load(source)
 	if err != nil && IsIncomplete(asExpression) {
 		return nil, asExpression
 	}
@@ -46,12 +49,15 @@ func IsIncomplete(err error) bool {
 	return errors.As(err, &failure) && failure.Incomplete
 }
 
-func (v *VM) load(name string, source []byte, locals compile.Locals) (*lua.LFunction, error) {
-	fn, err := compile.Chunk{Name: name, Source: source, Number: parseNumber, Locals: locals}.Compile()
+func (v *VM) load(chunk compile.Chunk) (*lua.LFunction, error) {
+	chunk.Number, chunk.Ledger = parseNumber, v.Ledger
+	fn, err := chunk.Compile()
 	if err != nil {
 		return nil, err
 	}
-	fn.Env = v.L.Env
+	if fn.Env = v.L.Env; v.options.Loaded != nil {
+		v.options.Loaded()
+	}
 	return fn, nil
 }
 
@@ -103,7 +109,7 @@ func chunkName(name string) string {
 
 func (v *VM) loadString(L *lua.LState) int {
 	source := checkString(L, 1)
-	fn, err := v.Load(chunkName(optString(L, 2, source)), []byte(source))
+	fn, err := v.load(compile.Chunk{Name: chunkName(optString(L, 2, source)), Source: []byte(source)})
 	return loaded(L, fn, err)
 }
 
@@ -114,7 +120,7 @@ func (v *VM) loadPieces(L *lua.LState) int {
 		v.poll(L)
 		piece := apply(L, L.Get(1))
 		if isNil(piece) || piece == lua.LString("") {
-			fn, err := v.Load(chunkName(optString(L, 2, "=(load)")), source)
+			fn, err := v.load(compile.Chunk{Name: chunkName(optString(L, 2, "=(load)")), Source: source})
 			return loaded(L, fn, err)
 		}
 		var ok bool
@@ -137,7 +143,7 @@ func (v *VM) loadFile(path string) (*lua.LFunction, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot %w", err)
 	}
-	return v.Load(path, source)
+	return v.load(compile.Chunk{Name: path, Source: source})
 }
 
 // findModule returns a module's chunk, or else the list of the files tried.

@@ -38,11 +38,21 @@ type Options struct {
 	Stdout io.Writer
 	// Exit is called by os.exit, and should call Abort.
 	Exit func(L *lua.LState, status int)
+	// Loaded, if it is set, is called when the Ledger has learnt of a chunk, before that runs.
+	Loaded func()
+}
+
+// Record is the Value of a userdata whose fields are read without a call of its __index.
+type Record interface {
+	// Field raises no error, and runs no Lua.
+	Field(name string) lua.LValue
 }
 
 // VM is one Lua state. Only Interrupt may be called from another goroutine.
 type VM struct {
 	L *lua.LState
+	// Ledger knows which variables never change.
+	Ledger *compile.Ledger
 
 	options   Options
 	interrupt atomic.Pointer[error]
@@ -63,6 +73,7 @@ func New(options Options) *VM {
 	})
 	L.Options.CallStackSize, L.Options.RegistrySize = maxCoroutineCalls, 128 // for NewThread
 	v := &VM{L: L, options: options, locals: compile.Locals{}, bloated: map[*table]struct{}{}}
+	v.Ledger = compile.NewLedger(L.Env)
 	v.adopt(L)
 	v.openBase()
 	v.openLoad()

@@ -1,0 +1,261 @@
+package offload
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/lua/internal/compile"
+)
+
+// value is what a register holds: a known, an event, a field, a number, a quotient, a text, an enum or an adder.
+type value any
+
+type (
+	// known is the same for every hit on the path.
+	known struct{ lua.LValue }
+	// event is the handler's argument.
+	event struct{}
+)
+
+var none = known{lua.LNil}
+
+// frame is a call of a Lua function.
+type frame struct {
+	fn        *lua.LFunction
+	pc, depth int
+	registers []value
+	// top follows the last result of a call that gave all that it had.
+	top int
+}
+
+// maxDepth bounds the nesting of the functions that a handler calls, which are compiled in line.
+const maxDepth = 8
+
+// call runs a function to its return.
+func (p *path) call(fn *lua.LFunction, args []value) []value {
+	caller := p.frame
+	f := &frame{fn: fn, registers: slices.Repeat([]value{none}, int(fn.Proto.NumUsedRegisters)+1)}
+	if caller != nil {
+		if f.depth = caller.depth + 1; f.depth > maxDepth {
+			p.refuse("its calls nest too deep")
+		}
+	}
+	copy(f.registers[:fn.Proto.NumParameters], args)
+	p.frame = f
+	for {
+		i := compile.Instruction(fn.Proto.Code[f.pc])
+		if f.pc++; i.Op() == lua.OP_RETURN {
+			p.frame = caller
+			return f.list(i.A(), i.B()-1)
+		}
+		p.execute(f, i)
+	}
+}
+
+// list returns count registers, or with lua.MultRet those up to the top.
+func (f *frame) list(first, count int) []value {
+	if count == lua.MultRet {
+		count = f.top - first
+	}
+	return slices.Clone(f.registers[first : first+count])
+}
+
+func (f *frame) operand(n int) value {
+	if n >= compile.ConstantBit {
+		return known{f.fn.Proto.Constants[n-compile.ConstantBit]}
+	}
+	return f.registers[n]
+}
+
+func (f *frame) skipUnless(got bool, want int) {
+	if got != (want != 0) {
+		f.pc++
+	}
+}
+
+// refused says why the other instructions cannot run at a hit.
+var refused = map[int]string{
+	lua.OP_SETUPVAL: "it assigns a variable outside the handler", lua.OP_SETGLOBAL: "it assigns a global",
+	lua.OP_SETTABLE: "it assigns in a table", lua.OP_NEWTABLE: "it makes a table", lua.OP_CONCAT: "it joins strings",
+	lua.OP_CLOSURE: "it makes a function", lua.OP_VARARG: "it uses ...",
+}
+
+func (p *path) execute(f *frame, i compile.Instruction) {
+	r, a := f.registers, i.A()
+	switch op := i.Op(); op {
+	case lua.OP_MOVE:
+		r[a] = r[i.B()]
+	case lua.OP_LOADK:
+		r[a] = known{f.fn.Proto.Constants[i.Bx()]}
+	case lua.OP_LOADBOOL:
+		r[a] = known{lua.LBool(i.B() != 0)}
+		f.pc += i.C()
+	case lua.OP_LOADNIL:
+		for n := a; n <= i.B(); n++ {
+			r[n] = none
+		}
+	case lua.OP_GETUPVAL:
+		p.assume(variable{f.fn, f.fn.Proto.DbgUpvalues[i.B()]}, func() bool { return p.Ledger.FixedUpvalue(f.fn, i.B()) })
+		r[a] = known{f.fn.Upvalues[i.B()].Value()}
+	case lua.OP_GETGLOBAL:
+		name := f.fn.Proto.Constants[i.Bx()].String()
+		p.assume(variable{f.fn, "the global " + name}, func() bool { return p.Ledger.FixedGlobal(f.fn, name) })
+		r[a] = known{f.fn.Env.RawGetString(name)}
+	case lua.OP_GETTABLE:
+		r[a] = p.index(r[i.B()], f.operand(i.C()))
+	case lua.OP_SELF:
+		r[a], r[a+1] = p.index(r[i.B()], f.operand(i.C())), r[i.B()]
+	case lua.OP_ADD, lua.OP_SUB, lua.OP_MUL, lua.OP_DIV, lua.OP_MOD, lua.OP_POW:
+		r[a] = p.arithmetic(op, f.operand(i.B()), f.operand(i.C()))
+	case lua.OP_UNM:
+		r[a] = p.arithmetic(op, f.operand(i.B()), f.operand(i.B()))
+	case lua.OP_NOT:
+		r[a] = known{lua.LBool(!p.isTrue(r[i.B()]))}
+	case lua.OP_LEN:
+		r[a] = p.length(r[i.B()])
+	case lua.OP_TEST:
+		f.skipUnless(p.isTrue(r[a]), i.C())
+	case lua.OP_EQ:
+		f.skipUnless(p.equal(f.operand(i.B()), f.operand(i.C())), a)
+	case lua.OP_LT, lua.OP_LE:
+		f.skipUnless(p.less(op == lua.OP_LE, f.operand(i.B()), f.operand(i.C())), a)
+	case lua.OP_CALL, lua.OP_TAILCALL:
+		results := p.apply(r[a], f.list(a+1, i.B()-1))
+		if wanted := i.C() - 1; wanted != lua.MultRet {
+			results = append(results, slices.Repeat([]value{none}, wanted)...)[:wanted]
+		}
+		f.top = a + len(results)
+		f.registers = append(r, make([]value, max(0, f.top-len(r)))...)
+		copy(f.registers[a:], results)
+	case lua.OP_JMP:
+		if i.Jump() < 0 {
+			p.refuse("it has a loop")
+		}
+		f.pc += i.Jump()
+	case lua.OP_CLOSE:
+	default:
+		if why, ok := refused[op]; ok {
+			p.refuse("%s", why)
+		}
+		p.refuse("it has a loop")
+	}
+}
+
+func (p *path) index(object, key value) value {
+	k, _ := key.(known)
+	name, named := k.LValue.(lua.LString)
+	switch o := object.(type) {
+	case event:
+		if named {
+			return p.field(string(name))
+		}
+	case field:
+		p.refuse("it looks inside e.%s; capture the part as a value of its own", o.name)
+	case known:
+		table, _ := o.LValue.(*lua.LTable)
+		if library, ok := p.libraries[table]; ok && named {
+			p.assume(variable{name: library + "." + string(name)}, func() bool { return p.Ledger.FixedLibrary(library) })
+			return known{table.RawGetString(string(name))}
+		}
+		if p.Aggregation(o.LValue) != nil && named {
+			if name != "add" {
+				p.refuse("it calls %s on an aggregation", name)
+			}
+			return adder{}
+		}
+	}
+	p.refuse("it looks in a table")
+	return nil
+}
+
+func (p *path) apply(callee value, args []value) []value {
+	if callee == (adder{}) {
+		p.add(args)
+		return nil
+	}
+	k, _ := callee.(known)
+	fn, _ := k.LValue.(*lua.LFunction)
+	if pure, ok := p.functions[fn]; ok {
+		return []value{pure(p, args)}
+	}
+	if fn == nil || fn.IsG {
+		at := slices.IndexFunc(p.frame.fn.Proto.DbgCalls, func(c lua.DbgCall) bool { return c.Pc == p.frame.pc-1 })
+		p.refuse("it calls %s", p.frame.fn.Proto.DbgCalls[at].Name)
+	}
+	return p.call(fn, args)
+}
+
+func (p *path) isTrue(v value) bool {
+	switch v := p.read(v).(type) {
+	case known:
+		return lua.LVAsBool(v.LValue)
+	case text:
+		p.complete(v) // a long one may turn out to be unreadable
+	}
+	return true
+}
+
+// kind returns the Lua type of a value that has been read.
+func kind(v value) lua.LValueType {
+	switch v := v.(type) {
+	case known:
+		return v.Type()
+	case number, quotient:
+		return lua.LTNumber
+	case text:
+		return lua.LTString
+	case adder:
+		return lua.LTFunction
+	}
+	return lua.LTUserData
+}
+
+func (p *path) equal(x, y value) bool {
+	x, y = p.read(x), p.read(y)
+	if _, isEnum := y.(enum); isEnum {
+		x, y = y, x
+	}
+	if e, isEnum := x.(enum); isEnum {
+		return p.isEnumerator(e, y)
+	}
+	a, aKnown := x.(known)
+	b, bKnown := y.(known)
+	switch {
+	case kind(x) != kind(y):
+		p.isTrue(x) // which makes sure that a long string is not nil
+		p.isTrue(y)
+		return false
+	case kind(x) == lua.LTTable || kind(x) == lua.LTUserData || kind(x) == lua.LTFunction:
+		p.refuse("it compares two values of the type %s", kind(x))
+	case aKnown && bKnown:
+		return a == b
+	case kind(x) == lua.LTNumber:
+		return p.equalNumbers(x, y)
+	}
+	return p.equalTexts(x, y)
+}
+
+func (p *path) less(orEqual bool, x, y value) bool {
+	x, y = p.plain(x), p.plain(y)
+	switch {
+	case kind(x) == lua.LTNumber && kind(y) == lua.LTNumber:
+		return p.lessNumbers(orEqual, x, y)
+	case kind(x) == lua.LTString && kind(y) == lua.LTString:
+		return p.lessTexts(orEqual, x, y)
+	}
+	p.fail()
+	return false
+}
+
+// plain reads an operand, which must be one that has no metamethods.
+func (p *path) plain(v value) value {
+	v = p.read(v)
+	if e, isEnum := v.(enum); isEnum {
+		p.refuse("e.%s is an enum, which can only be a key, or be compared with a constant by == or ~=", e.name)
+	}
+	if k := kind(v); k == lua.LTTable || k == lua.LTUserData {
+		p.refuse("it computes with a %s", k)
+	}
+	return v
+}

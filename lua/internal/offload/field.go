@@ -1,0 +1,153 @@
+package offload
+
+import (
+	"encoding/binary"
+	"maps"
+	"math"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/cpu"
+	"probescript/internal/plan"
+	"probescript/lua/internal/vm"
+)
+
+// field is a captured value that has not been looked at. It costs nothing until it is.
+type field struct {
+	name  string
+	shape plan.Shape
+}
+
+// enum is a string where its word has a name, and otherwise a number.
+type enum struct {
+	field
+	number
+	names map[uint64]string
+}
+
+func (p *path) field(name string) value {
+	for _, f := range p.Point.Fields {
+		if f.Name != name {
+			continue
+		}
+		switch shape := f.Shape.(type) {
+		case plan.OfLastEntry: // the point ends only one call
+			f.Shape = shape.Shape
+		case plan.FromEntry:
+			p.refuse("e.%s comes with more than a few numbers from the call's entry, and they meet its return outside the kernel", name)
+		case plan.Duration:
+			return number{p.let(p.Point.Plan.Elapsed()), spanOf(0, math.MaxInt64)}
+		}
+		return field{name, f.Shape}
+	}
+	id := func(fact plan.Fact) value { return number{fact, spanOf(0, math.MaxInt32)} }
+	switch name {
+	case "pid":
+		return id(plan.FactPID)
+	case "tid":
+		return id(plan.FactTID)
+	case "cpu":
+		return id(plan.FactCPU)
+	case "comm":
+		return text{words: []plan.Expr{plan.FactCommLow, plan.FactCommHigh}, noNUL: true}
+	case "time":
+		p.refuse("e.time is put in order outside the kernel")
+	}
+	return known{p.Constant(name)}
+}
+
+// read looks at a value. The result is no field: the path forks where that may be nil, or is a boolean.
+func (p *path) read(v value) value {
+	f, ok := v.(field)
+	if !ok {
+		return v
+	}
+	switch shape := f.shape.(type) {
+	case plan.Missing:
+		return none
+	case plan.Known:
+		if shape.Kind != plan.KindStruct && shape.Kind != plan.KindList {
+			return known{p.Value(plan.Value(shape))}
+		}
+	case plan.Text:
+		if t, fault := p.takeText(f, shape); p.test(isPresent(fault)) {
+			p.checkArray(shape)
+			return t
+		}
+		return none
+	case plan.Scalar:
+		return p.readScalar(f, shape)
+	}
+	p.refuse("e.%s is neither an integer nor a string", f.name)
+	return nil
+}
+
+func (p *path) readScalar(f field, shape plan.Scalar) value {
+	if shape.Kind == plan.KindFloat {
+		p.refuse("e.%s is a float", f.name)
+	}
+	word, fault := p.takeWord(f, shape)
+	switch n := (number{word, spanOfType(shape.Kind == plan.KindInt, shape.Size)}); {
+	case p.test(fault):
+		return none
+	case shape.Kind == plan.KindBool:
+		return known{lua.LBool(p.test(word))}
+	case len(shape.Names) > 0:
+		return enum{f, n, shape.Names}
+	default:
+		return n
+	}
+}
+
+// captureOf returns the capture that holds all of a field, and nothing else.
+func (p *path) captureOf(f field, source plan.Source) plan.Capture {
+	if source.Bits != 0 {
+		p.refuse("e.%s is cut from a larger capture", f.name)
+	}
+	return p.Point.Plan.Captures[source.Capture]
+}
+
+func (p *path) takeWord(f field, shape plan.Scalar) (word, fault plan.Expr) {
+	c := p.captureOf(f, shape.Source)
+	if !plan.Any(c.From, p.mayFault) {
+		return c.From, plan.Const(plan.OK)
+	}
+	first := p.take(c)
+	return first + 1, first
+}
+
+func (p *path) mayFault(e plan.Expr) bool {
+	switch e := e.(type) {
+	case plan.Const, plan.Extract, plan.Select, plan.Now:
+		return false
+	case plan.Reg:
+		return !p.Point.CPU.KernelShows(cpu.Reg(e))
+	case plan.Binary:
+		return e.Op >= plan.DivU && e.Op <= plan.ModS
+	}
+	return true
+}
+
+// isEnumerator is == for an enum.
+func (p *path) isEnumerator(e enum, other value) bool {
+	k, ok := other.(known)
+	if !ok {
+		p.plain(e)
+	}
+	if name, isName := k.LValue.(lua.LString); isName {
+		return slices.ContainsFunc(slices.Sorted(maps.Keys(e.names)), func(word uint64) bool {
+			return e.names[word] == string(name) && p.test(plan.Combine(plan.Eq, e.expr, plan.Const(word)))
+		})
+	}
+	word, isWord := vm.ToBits(k.LValue)
+	_, hasName := e.names[word]
+	return isWord && !hasName && p.equalNumbers(e.number, k)
+}
+
+// decodeWord gives what a script would see of a scalar.
+func (c *Compiler) decodeWord(shape plan.Scalar, word, fault uint64) lua.LValue {
+	shape.Source = plan.Source{}
+	data := append(binary.LittleEndian.AppendUint64(make([]byte, 0, 9), word), byte(fault))
+	return c.Value(shape.Decode(plan.Record{Captures: 1, Data: data}))
+}

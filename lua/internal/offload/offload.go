@@ -1,0 +1,164 @@
+// Package offload compiles a handler into steps that run at the hit (plan.Step).
+//
+// It runs the handler's bytecode on values that stand for the event's (execute.go), once for each way through it
+// (path.go). field.go reads the event, number.go and text.go compute, library.go knows a few pure functions, and
+// tally.go turns the calls of add on one way into one plan.Tally.
+//
+// The kernel computes only what is sure to equal Lua's result. Where a product could pass 64 bits, a string is long,
+// or Lua would raise an error, the steps test for that and send the hit to Lua. reach.go says what the handlers that
+// stay in Lua could do to those that do not.
+package offload
+
+import (
+	"fmt"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/agg"
+	"probescript/internal/plan"
+	"probescript/lua/internal/compile"
+)
+
+// Host is what the compiler needs of the session.
+type Host struct {
+	Ledger *compile.Ledger
+	// Aggregation returns the aggregation that a value is, or nil.
+	Aggregation func(lua.LValue) *agg.Map
+	// Builtin returns the name of a function that ends a trace or changes its probes, and "" for any other value.
+	Builtin func(lua.LValue) string
+	// Key returns a value as a part of a key, and Value what a script sees of a value that has no parts.
+	Key   func(lua.LValue) (plan.Value, bool)
+	Value func(plan.Value) lua.LValue
+}
+
+// Compiler compiles the handlers of one Lua state.
+type Compiler struct {
+	Host
+	// libraries are the names of the standard tables that hold the functions.
+	libraries map[*lua.LTable]string
+	functions map[*lua.LFunction]function
+}
+
+// New returns a Compiler. No script may have run in L yet.
+func New(L *lua.LState, host Host) *Compiler {
+	c := &Compiler{Host: host, libraries: map[*lua.LTable]string{}, functions: map[*lua.LFunction]function{}}
+	for name, members := range library() {
+		table := L.GetGlobal(name).(*lua.LTable)
+		c.libraries[table] = name
+		for member, f := range members {
+			c.functions[table.RawGetString(member).(*lua.LFunction)] = f
+		}
+	}
+	return c
+}
+
+// Job is a handler at one point.
+type Job struct {
+	Handler *lua.LFunction
+	Point   *plan.Point
+	// Constant returns a field of the events that is the same at each hit of the point, such as func.
+	Constant func(name string) lua.LValue
+	// Shared returns why an aggregation must be updated in Lua, or "".
+	Shared func(*agg.Map) string
+}
+
+// Result is what of a handler runs at the hit.
+type Result struct {
+	// Steps is nil if nothing does.
+	Steps plan.Step
+	// Obstacle is empty if all of it does. Otherwise it names the first line that cannot, and says why; and the steps
+	// only drop the hits for which the handler would do nothing.
+	Obstacle string
+	// Adds are the aggregations that the steps update.
+	Adds []*agg.Map
+
+	assumptions map[variable]func() bool
+}
+
+// Holds reports whether the variables that the steps took for constants still are.
+func (r *Result) Holds() bool {
+	for _, holds := range r.assumptions {
+		if !holds() {
+			return false
+		}
+	}
+	return true
+}
+
+// Compile compiles as much of a handler as it can.
+func (c *Compiler) Compile(job Job) Result {
+	if job.Handler.IsG {
+		return Result{Obstacle: "the handler is not written in Lua"}
+	}
+	if job.Point.EndsSeveral {
+		return Result{Obstacle: place(job.Handler.Proto, -1) + " one return may end several calls, by tail calls that lead back into the function"}
+	}
+	whole := c.explore(job, true)
+	if whole.Obstacle == "" {
+		return whole
+	}
+	filter := c.explore(job, false)
+	filter.Obstacle = whole.Obstacle
+	return filter
+}
+
+// maxPaths bounds the ways through a handler.
+const maxPaths = 512
+
+// explore follows each way through the handler. With whole it gives up at an obstacle, and otherwise sends the hit there.
+func (c *Compiler) explore(job Job, whole bool) Result {
+	t := &tree{Compiler: c, Job: job, whole: whole, Result: Result{assumptions: map[variable]func() bool{}}}
+	tooLarge := Result{Obstacle: place(job.Handler.Proto, -1) + " the handler has too many branches"}
+	for choices, n := []bool{}, 0; choices != nil; n++ {
+		if n == maxPaths {
+			return tooLarge
+		}
+		if choices = t.follow(choices); whole && t.Obstacle != "" {
+			return Result{Obstacle: t.Obstacle}
+		}
+	}
+	for _, send := range t.early {
+		send.Final = whole && t.fails
+	}
+	if prune(&t.Steps) {
+		return Result{Obstacle: place(job.Handler.Proto, -1) + " the handler fails for every event"}
+	}
+	with := *job.Point.Plan
+	if with.Handler = t.Steps; with.Check() != nil {
+		return tooLarge
+	}
+	return t.Result
+}
+
+// prune drops the steps after which every hit is sent anyway, and reports whether that is all of them.
+func prune(at *plan.Step) (sent bool) {
+	var then plan.Step
+	switch s := (*at).(type) {
+	case *plan.Send:
+		return true
+	case *plan.Take:
+		sent = prune(&s.Then)
+		then = s.Then
+	case *plan.Let:
+		sent = prune(&s.Then)
+		then = s.Then
+	case *plan.Test:
+		if both := []bool{prune(&s.Then), prune(&s.Else)}; !slices.Contains(both, false) {
+			sent, then = true, &plan.Send{Final: s.Then.(*plan.Send).Final || s.Else.(*plan.Send).Final}
+		}
+	}
+	if sent {
+		*at = then
+	}
+	return sent
+}
+
+// place spells where an instruction is, or with a pc below 0 where the function begins.
+func place(proto *lua.FunctionProto, pc int) string {
+	line := proto.LineDefined
+	if pc >= 0 {
+		line = proto.DbgSourcePositions[pc]
+	}
+	return fmt.Sprintf("%s:%d:", proto.SourceName, line)
+}

@@ -1,0 +1,194 @@
+package offload
+
+import (
+	"cmp"
+	"fmt"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/plan"
+)
+
+// tree is the steps of a handler, as far as its ways have been followed.
+type tree struct {
+	*Compiler
+	Job
+	Result
+	whole bool
+	// early are the sends before the handler's end, and fails says that one of them is for an error.
+	early []*plan.Send
+	fails bool
+}
+
+// variable names an upvalue of a function, a global or a library.
+type variable struct {
+	fn   *lua.LFunction
+	name string
+}
+
+// path is one run of the handler. It passes through the steps that earlier runs have made, and adds its own.
+type path struct {
+	*tree
+	// at is where the next step is, or goes.
+	at *plan.Step
+	// choices are the outcomes of the tests, of which made have been met.
+	choices []bool
+	made    int
+	known   map[plan.Expr]bool
+
+	vars   plan.Var
+	taken  map[plan.Capture]plan.Var
+	adds   []add
+	frame  *frame
+	ending bool // the handler has returned
+	// narrowed says that some numbers have been sent on, with which Lua could take a way that no path here takes.
+	narrowed bool
+}
+
+// ended unwinds a path that has reached its leaf.
+type ended struct{}
+
+// follow runs the handler with these outcomes of its first tests. It returns those of the next way, or nil.
+func (t *tree) follow(choices []bool) (next []bool) {
+	p := &path{tree: t, at: &t.Steps, choices: choices, known: map[plan.Expr]bool{}, taken: map[plan.Capture]plan.Var{}}
+	defer func() {
+		if cause := recover(); cause != (ended{}) {
+			panic(cause)
+		}
+		for next = p.choices; len(next) > 0; next = next[:len(next)-1] {
+			if next[len(next)-1] {
+				next[len(next)-1] = false
+				return
+			}
+		}
+		next = nil
+	}()
+	p.call(t.Handler, []value{event{}})
+	p.ending = true
+	p.end(p.tally())
+	return nil
+}
+
+func (p *path) end(leaf plan.Step) {
+	*p.at = leaf
+	panic(ended{})
+}
+
+// send leaves the hit to Lua.
+func (p *path) send() {
+	leaf := new(plan.Send)
+	if !p.ending {
+		p.early = append(p.early, leaf)
+	}
+	p.end(leaf)
+}
+
+// fail leaves the hit to Lua, which will raise an error.
+func (p *path) fail() {
+	p.fails, p.ending = true, false
+	p.send()
+}
+
+// refuse ends at something that the kernel cannot do.
+func (p *path) refuse(format string, args ...any) {
+	where := place(p.Handler.Proto, -1)
+	if p.frame != nil {
+		where = place(p.frame.fn.Proto, p.frame.pc-1)
+	}
+	p.Obstacle = cmp.Or(p.Obstacle, where+" "+fmt.Sprintf(format, args...))
+	p.send()
+}
+
+// step returns the step of this kind that comes next, which is fresh unless an earlier path has made it.
+func step[S plan.Step](p *path, fresh S) S {
+	if *p.at == nil {
+		*p.at = fresh
+	}
+	return (*p.at).(S)
+}
+
+// test reports whether a condition is not 0 on this path.
+func (p *path) test(cond plan.Expr) bool {
+	if c, ok := cond.(plan.Const); ok {
+		return c != 0
+	}
+	if holds, ok := p.known[cond]; ok {
+		return holds
+	}
+	if p.made == len(p.choices) {
+		p.choices = append(p.choices, true)
+	}
+	holds, s := p.choices[p.made], step(p, &plan.Test{If: cond})
+	if p.made, p.known[cond], p.at = p.made+1, holds, &s.Else; holds {
+		p.at = &s.Then
+	}
+	return holds
+}
+
+// require sends the hits for which a condition is 0.
+func (p *path) require(cond plan.Expr) {
+	if !p.test(cond) {
+		p.send()
+	}
+}
+
+// requireNumber is require for a condition on a number.
+func (p *path) requireNumber(cond plan.Expr) {
+	_, sure := cond.(plan.Const)
+	p.narrowed = p.narrowed || !sure
+	p.require(cond)
+}
+
+// dependOnNumbers comes before each step whose success, or whose way on, depends on a number's size.
+func (p *path) dependOnNumbers() { p.fails = p.fails || p.narrowed }
+
+func (p *path) reserve(n int) plan.Var {
+	if p.vars += plan.Var(n); p.vars > plan.MaxVars {
+		p.refuse("the handler computes too many values")
+	}
+	return p.vars - plan.Var(n)
+}
+
+// let returns a leaf with the value of e.
+func (p *path) let(e plan.Expr) plan.Expr {
+	switch e.(type) {
+	case plan.Const, plan.Var:
+		return e
+	}
+	s := step(p, &plan.Let{Var: p.reserve(1), Value: e})
+	p.at = &s.Then
+	return s.Var
+}
+
+// take makes a capture, once, and returns its first variable. A failed read goes to Lua, where it is counted.
+func (p *path) take(c plan.Capture) plan.Var {
+	if first, ok := p.taken[c]; ok {
+		return first
+	}
+	size := 2
+	if c.Kind != plan.Word {
+		size += plan.TextVars(c.Max)
+	}
+	s := step(p, &plan.Take{Capture: c, Into: p.reserve(size)})
+	p.at, p.taken[c] = &s.Then, s.Into
+	if c.Kind != plan.Word || plan.Any(c.From, mayBeUnreadable) {
+		p.require(plan.Combine(plan.Ne, s.Into, plan.Const(plan.Unreadable)))
+	}
+	return s.Into
+}
+
+func mayBeUnreadable(e plan.Expr) bool {
+	switch e.(type) {
+	case plan.Load, plan.Saved, plan.Fail:
+		return true
+	}
+	return false
+}
+
+// assume refuses a variable that may change, and otherwise notes that the steps rely on it.
+func (p *path) assume(v variable, fixed func() bool) {
+	if !fixed() {
+		p.refuse("%s may change", v.name)
+	}
+	p.assumptions[v] = fixed
+}

@@ -1,0 +1,118 @@
+package offload
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/agg"
+	"probescript/lua/internal/compile"
+	"probescript/lua/internal/vm"
+)
+
+// Reach is what a handler could do that depends on how many of the other probes' events came before its own.
+type Reach struct {
+	// Looks are the aggregations with which it could do more than add. LooksAtAll stands for every one.
+	Looks      []*agg.Map
+	LooksAtAll bool
+	// Stops says that it could end the trace or detach a probe, and Replaces that it could give one another handler.
+	Stops, Replaces bool
+}
+
+// maxReached bounds the functions and the items of tables that are looked at.
+const maxReached = 20000
+
+type search struct {
+	*Compiler
+	Reach
+	seen map[lua.LValue]bool
+	left int
+}
+
+// ReachOf follows all the values that a handler can get at now.
+func (c *Compiler) ReachOf(handler *lua.LFunction) Reach {
+	s := &search{Compiler: c, seen: map[lua.LValue]bool{}, left: maxReached}
+	s.value(handler)
+	return s.Reach
+}
+
+func (s *search) value(v lua.LValue) {
+	if s.left--; s.left < 0 {
+		s.LooksAtAll = true
+		return
+	}
+	if v.Type() < lua.LTFunction || s.seen[v] {
+		return
+	}
+	s.seen[v] = true
+	switch v := v.(type) {
+	case *lua.LFunction:
+		if v.IsG {
+			return
+		}
+		s.code(v, v.Proto)
+		for i, cell := range v.Upvalues {
+			s.name(lua.LString(s.Builtin(cell.Value())))
+			if s.Aggregation(cell.Value()) == nil || !onlyAdds(v.Proto, lua.OP_GETUPVAL, i) {
+				s.value(cell.Value())
+			}
+		}
+	case *lua.LTable:
+		s.value(v.Metatable)
+		for key, item := range vm.Pairs(v) {
+			if s.value(key); s.left < 0 {
+				return
+			}
+			s.value(item)
+		}
+	case *lua.LState:
+		s.LooksAtAll = true
+	default:
+		if m := s.Aggregation(v); m != nil {
+			s.Looks = append(s.Looks, m)
+		}
+	}
+}
+
+// code follows the names and the globals in a function, and in those that it makes.
+func (s *search) code(fn *lua.LFunction, proto *lua.FunctionProto) {
+	for _, constant := range proto.Constants {
+		s.name(constant)
+	}
+	for _, word := range proto.Code {
+		if i := compile.Instruction(word); i.Op() == lua.OP_GETGLOBAL {
+			v := fn.Env.RawGet(proto.Constants[i.Bx()])
+			if s.name(lua.LString(s.Builtin(v))); s.Aggregation(v) == nil || !onlyAdds(proto, lua.OP_GETGLOBAL, i.Bx()) {
+				s.value(v)
+			}
+		}
+	}
+	for _, inner := range proto.FunctionPrototypes {
+		s.code(fn, inner)
+	}
+}
+
+func (s *search) name(name lua.LValue) {
+	is := func(names ...lua.LString) bool {
+		return slices.ContainsFunc(names, func(n lua.LString) bool { return name == n })
+	}
+	s.Stops = s.Stops || is("exit", "detach")
+	s.Replaces = s.Replaces || is("on_event")
+	s.LooksAtAll = s.LooksAtAll || is("load", "loadstring", "loadfile", "dofile", "require", "getfenv", "getupvalue")
+}
+
+// onlyAdds reports whether each instruction that reads a variable goes on to call add on it.
+func onlyAdds(proto *lua.FunctionProto, read, index int) bool {
+	for pc, word := range proto.Code {
+		i := compile.Instruction(word)
+		if i.Op() != read || i.Bx() != index {
+			continue
+		}
+		next := compile.Instruction(proto.Code[pc+1])
+		if next.Op() != lua.OP_SELF || next.B() != i.A() || next.C() < compile.ConstantBit ||
+			proto.Constants[next.C()-compile.ConstantBit] != lua.LString("add") {
+			return false
+		}
+	}
+	return true
+}

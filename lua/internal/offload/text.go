@@ -1,0 +1,159 @@
+package offload
+
+import (
+	"encoding/binary"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/plan"
+)
+
+// maxText is how much of a string the kernel looks at.
+const maxText = 127
+
+// text is a string.
+type text struct {
+	// words hold its bytes, and then at least one 0.
+	words []plan.Expr
+	// length is nil for a thread's name.
+	length plan.Expr
+	// noNUL says that no byte of it is 0.
+	noNUL bool
+	// long, unless it is nil, is not 0 where these are only its first maxText bytes.
+	long plan.Expr
+}
+
+func (p *path) takeText(f field, shape plan.Text) (t text, fault plan.Var) {
+	c := p.captureOf(f, shape.Source)
+	if p.Point.Plan.RecordSize() == plan.MaxRecord {
+		p.refuse("e.%s may be cut for lack of room in its event", f.name)
+	}
+	if shape.UntilNUL {
+		if size, ok := c.Len.(plan.Const); !ok || size < plan.Const(c.Max) {
+			p.refuse("e.%s is an array whose size varies", f.name)
+		}
+		c.Kind, c.Len = plan.CString, nil
+	}
+	cut := c.Max > maxText
+	c.Max = min(c.Max, maxText)
+	fault = p.take(c)
+	t = text{length: fault + 1, noNUL: c.Kind == plan.CString}
+	for i := range plan.Var(plan.TextVars(c.Max)) {
+		t.words = append(t.words, fault+2+i)
+	}
+	if cut {
+		t.long = plan.Combine(plan.Eq, fault, plan.Const(plan.Truncated))
+	}
+	return t, fault
+}
+
+// checkArray sends the hit unless all of an array can be read, as its record would need.
+func (p *path) checkArray(shape plan.Text) {
+	if c := p.Point.Plan.Captures[shape.Capture]; shape.UntilNUL {
+		p.take(plan.Capture{From: plan.Load{Addr: plan.Plus(c.From, int64(c.Max-1)), Size: 1}})
+	}
+}
+
+func isPresent(fault plan.Expr) plan.Expr {
+	return plan.Combine(plan.Or, plan.Not(fault), plan.Combine(plan.Eq, fault, plan.Const(plan.Truncated)))
+}
+
+// complete sends the hits for which a text is not all there.
+func (p *path) complete(t text) {
+	if t.long != nil {
+		p.require(plan.Not(t.long))
+	}
+}
+
+// asText returns a string that has been read.
+func asText(v value) text {
+	k, ok := v.(known)
+	if !ok {
+		return v.(text)
+	}
+	s := k.String()
+	t := text{length: plan.Const(len(s)), noNUL: !strings.Contains(s, "\x00")}
+	padded := make([]byte, 8*plan.TextVars(len(s)))
+	for copy(padded, s); len(padded) > 0; padded = padded[8:] {
+		t.words = append(t.words, plan.Const(binary.LittleEndian.Uint64(padded)))
+	}
+	return t
+}
+
+// pair returns two strings cut to the words that can tell them apart, and with lengths only if those can too.
+func (p *path) pair(x, y value) (a, b text) {
+	a, b = asText(x), asText(y)
+	words := min(len(a.words), len(b.words))
+	a.words, b.words = a.words[:words], b.words[:words]
+	if a.noNUL && b.noNUL {
+		a.length, b.length = plan.Const(0), plan.Const(0)
+	} else if a.length == nil || b.length == nil {
+		p.refuse("it compares e.comm with bytes that may hold a 0")
+	}
+	return a, b
+}
+
+func (p *path) equalTexts(x, y value) bool {
+	isShort := func(v value) bool { k, ok := v.(known); return ok && len(k.String()) < maxText }
+	a, b := p.pair(x, y)
+	if !isShort(x) && !isShort(y) {
+		p.complete(a)
+		p.complete(b)
+	}
+	differs := plan.Combine(plan.Xor, a.length, b.length)
+	for i := range a.words {
+		differs = plan.Combine(plan.Or, plan.Combine(plan.Xor, a.words[i], b.words[i]), differs)
+	}
+	return !p.test(differs)
+}
+
+func (p *path) lessTexts(orEqual bool, x, y value) bool {
+	if a, ok := x.(known); ok {
+		if b, ok := y.(known); ok {
+			return a.String() < b.String() || orEqual && a == b
+		}
+	}
+	a, b := p.pair(x, y)
+	p.complete(a)
+	p.complete(b)
+	// These become the first words that differ.
+	var first, second plan.Expr = plan.Const(0), plan.Const(0)
+	for i := len(a.words) - 1; i >= 0; i-- {
+		same := plan.Combine(plan.Eq, a.words[i], b.words[i])
+		first, second = plan.If(same, first, a.words[i]), plan.If(same, second, b.words[i])
+	}
+	first, second = p.let(first), p.let(second)
+	tie := plan.LtU
+	if orEqual {
+		tie = plan.LeU
+	}
+	return p.test(plan.If(plan.Combine(plan.Eq, first, second), plan.Combine(tie, a.length, b.length),
+		plan.Combine(plan.LtU, reversed(first), reversed(second))))
+}
+
+// reversed puts the first byte of a word on top.
+func reversed(word plan.Expr) plan.Expr {
+	result := plan.Bits(word, 56, 8, false)
+	for i := range 7 {
+		result = plan.Combine(plan.Or, result, plan.Combine(plan.Shl, plan.Bits(word, 8*i, 8, false), plan.Const(56-8*i)))
+	}
+	return result
+}
+
+func (p *path) length(v value) value {
+	if v = p.plain(v); kind(v) != lua.LTString {
+		p.fail()
+	}
+	t := asText(v)
+	if t.length == nil {
+		p.refuse("it takes the length of e.comm")
+	}
+	if n, fixed := t.length.(plan.Const); fixed {
+		return known{lua.LNumber(n)}
+	}
+	if t.long != nil {
+		p.requireNumber(plan.Not(t.long))
+	}
+	return number{t.length, spanOf(0, maxText)}
+}
