@@ -107,6 +107,10 @@ func asReturn(line string, point plan.Point) string {
 
 // shortcomings says how a definition falls short of the site whose points these are.
 func shortcomings(points []plan.Point, d tracefs.Definition) (sentences []string) {
+	if points[0].Thumb {
+		sentences = append(sentences, "do not add it: the code is Thumb, where a uprobe crashes the program or never fires; "+
+			"trace it with --backend ptrace, or build it with -marm")
+	}
 	for _, omitted := range d.Omitted {
 		sentences = append(sentences, fmt.Sprintf("%s is left out: %s", omitted.Name, omitted.Reason))
 	}

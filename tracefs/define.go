@@ -29,15 +29,12 @@ type Omission struct{ Name, Reason string }
 
 // Define spells a point as a uprobe event, such as "p:probe_tst/f /path/tst:0x1139 x=%di:s32", or as a kprobe event, such
 // as "p:probe/in_range nf_nat:nf_in_range+83". It changes names that the kernel would refuse. It fails if the path or
-// the symbol cannot be written in a command, for a tracepoint, and in Thumb code. It looks at no file.
+// the symbol cannot be written in a command, and for a tracepoint. It looks at no file.
 //
 // Such an event fires at every hit, whatever the plan's guard says. For a read that fails a uprobe shows 0, and a kprobe
-// any value. An Ambiguous semaphore is left out, since the kernel would raise another word.
+// any value. An Ambiguous semaphore is left out, since the kernel would raise another word. No kernel can take a
+// uprobe on Thumb code.
 func Define(group, event string, point plan.Point) (Definition, error) {
-	if point.Thumb {
-		return Definition{}, fmt.Errorf("the code at %v is Thumb, where a uprobe crashes the program or never fires; "+
-			"trace it with --backend ptrace, or build it with -marm", point.Address)
-	}
 	probe := Probe{Path: point.Path, Offset: point.Offset, AtReturn: point.AtReturn, Kernel: point.Kernel}
 	if !point.Semaphore.Ambiguous {
 		probe.Semaphore = point.Semaphore.Offset

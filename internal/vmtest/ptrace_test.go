@@ -95,7 +95,6 @@ func refusals(t *testing.T, b *batch) {
 		{"-e " + probe, "cannot trace every process"},
 		{`-e 'probe("./arm64:main", {}, function() probe("./arm:main", {}, print) end)' -- ./arm64 2 3 4`, "already uses bpf"},
 		{`-e 'probe("./x86:main", {}, print)' -- ./arm64`, "built for x86-64, which this machine does not run"},
-		{"define ./thumb:main", "is Thumb"},
 	}
 	var jobs []guest.Job
 	for _, r := range refused {
