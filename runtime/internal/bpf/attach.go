@@ -101,7 +101,7 @@ func (t *tracer) placeInFiles(all []*instruction, rows *ebpf.Map) (probes []*pro
 		}
 	}
 	for _, group := range byCode(all) {
-		program, err := t.program(group[0], rows, t.kernel.multi)
+		program, err := t.program(group, rows, t.kernel.multi)
 		if err != nil {
 			return probes, err
 		}
@@ -114,14 +114,20 @@ func (t *tracer) placeInFiles(all []*instruction, rows *ebpf.Map) (probes []*pro
 	return probes, nil
 }
 
-// program loads the code of an instruction, for a uprobe_multi link or else for a perf event.
-func (t *tracer) program(in *instruction, rows *ebpf.Map, multi bool) (*ebpf.Program, error) {
+// program loads the code of some instructions, for a uprobe_multi link or else for a perf event.
+func (t *tracer) program(group []*instruction, rows *ebpf.Map, multi bool) (*ebpf.Program, error) {
+	in := group[0]
 	env := compile.Env{
 		Hook: in.hook(), Syscalls: in.syscalls, Tasks: t.kernel.tasks, Self: int32(os.Getpid()), MaySleep: t.kernel.sleepable,
 		Ring: t.ring.buffer, Asleep: t.ring.asleep.array, Rows: rows, Map: t.sharedMap,
 	}
 	if t.scope != nil {
 		env.Scope = t.scope.bits.array
+	}
+	if len(group) == 1 {
+		env.Alone = &compile.Alone{Row: in.row, Cells: func(nth, tally, size int) (compile.Cells, bool) {
+			return t.newCells(in.points[nth].ID, tally, size)
+		}}
 	}
 	var err error
 	if env.Control, err = t.controlFor(in.plans()); err != nil {
@@ -145,7 +151,7 @@ func (t *tracer) program(in *instruction, rows *ebpf.Map, multi bool) (*ebpf.Pro
 	if err != nil && sleeps && tryProgram(spec.Flags) != nil {
 		t.kernel.sleepable = false
 		t.explain("memory that is not paged in is unreadable: to fault it in needs Linux 6.0")
-		return t.program(in, rows, multi)
+		return t.program(group, rows, multi)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot probe %v: the kernel refused its program; capture less there, or try another --backend (%w)", in, err)

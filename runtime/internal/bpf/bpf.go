@@ -36,6 +36,7 @@ type tracer struct {
 	stopSweeping []func()
 	// control is set once a plan has a handler.
 	control *shared[compile.Control]
+	cells   []cells
 
 	points map[backend.PointID]attached
 	// lost has the final counts of the points whose probes are gone.

@@ -175,7 +175,7 @@ func TestSlotsAreCountedAndSwept(t *testing.T) {
 		litter.Updates = append(litter.Updates, plan.Update{Slot: slot, Frame: n, Value: n})
 	}
 	littering := tr.Place(program.At("tick", litter))
-	litterer.Do("tick", 0, compile.MaxSlots/perHit+extra)
+	litterer.Do("tick", 0, (compile.MaxSlots+compile.SlotLines)/perHit+extra)
 	if lost := tr.Lost(littering[0]); lost < extra*perHit {
 		t.Errorf("%d slots did not fit, and %d were counted", extra*perHit, lost)
 	}

@@ -213,7 +213,7 @@ func (t *tracer) spare(all []*instruction, rows *ebpf.Map) (probes []*probe, res
 			trapping = append(trapping, group...)
 			continue
 		}
-		program, err := t.program(group[0], rows, false)
+		program, err := t.program(group, rows, false)
 		if err != nil {
 			return probes, nil, err
 		}

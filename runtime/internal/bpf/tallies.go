@@ -3,6 +3,7 @@ package bpf
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"reflect"
 	"time"
 	"unsafe"
@@ -30,6 +31,30 @@ func (t *tracer) controlFor(plans []*plan.Plan) (*ebpf.Map, error) {
 	return t.control.array, nil
 }
 
+// cells are those of a tally that has no key.
+type cells struct {
+	compile.Cells
+	point backend.PointID
+	tally int
+	// words is the size of each one's value.
+	words int
+}
+
+// newCells implements compile.Alone.Cells. The room is never used again.
+func (t *tracer) newCells(point backend.PointID, tally, size int) (compile.Cells, bool) {
+	const cacheLine = 64
+	cpus, err := ebpf.PossibleCPU()
+	c := compile.Cells{Stride: (size + cacheLine - 1) &^ (cacheLine - 1), CPUs: 1 << bits.Len(uint(cpus-1))}
+	if len(t.cells) > 0 {
+		c.Start = t.cells[len(t.cells)-1].End()
+	}
+	if err != nil || c.End() > compile.CellsSize {
+		return c, false
+	}
+	t.cells = append(t.cells, cells{c, point, tally, size / 8})
+	return c, true
+}
+
 // Recall implements backend.Tallier.
 func (t *tracer) Recall(probe backend.PointID) {
 	if t.control != nil {
@@ -50,6 +75,14 @@ func (t *tracer) Collect(each func(backend.Tallied)) error {
 			time.Sleep(20 * time.Microsecond) // a thread that was preempted there may need this CPU
 		}
 	}
+	for _, c := range t.cells {
+		for cpu := range c.CPUs {
+			if value := control.Cells[c.At(int(side), cpu)/8:][:c.words]; value[0] != 0 {
+				each(tallied(c.point, c.tally, nil, value))
+				clear(value)
+			}
+		}
+	}
 	for spec, m := range t.maps {
 		if spec.Name == fmt.Sprint(compile.TallyMap, side) {
 			if err := empty(m, each); err != nil {
@@ -68,7 +101,8 @@ func empty(m *ebpf.Map, each func(backend.Tallied)) error {
 		keys, values := words{make([]uint64, room*keyWords), keyWords}, words{make([]uint64, room*valueWords), valueWords}
 		n, err := m.BatchLookupAndDelete(&cursor, keys.rows(), values.rows(), nil)
 		for i := range n {
-			each(tallied(keys.row(i), values.row(i)))
+			head := (*compile.TallyKey)(unsafe.Pointer(&keys.row(i)[0]))
+			each(tallied(backend.PointID(head.Point), int(head.Tally), keys.row(i)[1:], values.row(i)))
 		}
 		if errors.Is(err, ebpf.ErrKeyNotExist) {
 			return nil
@@ -92,13 +126,13 @@ func (w words) rows() any {
 	return reflect.SliceAt(row, unsafe.Pointer(&w.all[0]), len(w.all)/w.width).Interface()
 }
 
-func tallied(key, value []uint64) backend.Tallied {
-	head, counts := (*compile.TallyKey)(unsafe.Pointer(&key[0])), (*compile.TallyValue)(unsafe.Pointer(&value[0]))
-	hits := plan.Tallied{Key: key[1:], Count: counts.Count, First: counts.First}
+func tallied(point backend.PointID, tally int, key, value []uint64) backend.Tallied {
+	counts := (*compile.TallyValue)(unsafe.Pointer(&value[0]))
+	hits := plan.Tallied{Key: key, Count: counts.Count, First: counts.First}
 	for sums := value[2:]; len(sums) > 0; sums = sums[4:] {
 		sum := *(*plan.Summed)(unsafe.Pointer(&sums[0]))
 		sum.Least = ^sum.Least
 		hits.Sums = append(hits.Sums, sum)
 	}
-	return backend.Tallied{Point: backend.PointID(head.Point), Tally: int(head.Tally), Tallied: hits}
+	return backend.Tallied{Point: point, Tally: tally, Tallied: hits}
 }

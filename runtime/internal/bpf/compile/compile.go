@@ -47,12 +47,22 @@ type Env struct {
 	Asleep *ebpf.Map
 	// Rows is an array of one value: a power of two of Row. The cookie of a hit is the index of its first plan's row.
 	Rows *ebpf.Map
+	// Alone is set for a program that runs at only one instruction, which then needs no cookie.
+	Alone *Alone
 	// Control is an array of one Control. Only plans that have a Handler need it.
 	Control *ebpf.Map
 	// Map returns the map that fits the spec, the same one for equal specs.
 	Map func(MapSpec) (*ebpf.Map, error)
 	// MaySleep says that the kernel has sleepable uprobe programs. Without them, memory that is paged out is unreadable.
 	MaySleep bool
+}
+
+// Alone is what a program for one instruction can have built in.
+type Alone struct {
+	// Row is that of its first plan.
+	Row int
+	// Cells makes room for a tally of the nth plan, whose values have this size. It is false if there is none left.
+	Cells func(nth, tally, size int) (Cells, bool)
 }
 
 // MapSpec describes a map that only programs use.
@@ -65,10 +75,10 @@ type MapSpec struct {
 // compiler holds what the parts of one program share.
 type compiler struct {
 	code
-	env         Env
-	cpu         *cpu.CPU
-	pool, slots *ebpf.Map
-	senders     *ebpf.Map
+	env            Env
+	cpu            *cpu.CPU
+	pool, slots    *ebpf.Map
+	senders, lines *ebpf.Map
 	// header is where the Header lies in the scratch buffer. The record follows it.
 	header int16
 	// callers is where the kernel's stack lies there, up to the header.
@@ -110,6 +120,9 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 	}
 	if uses.slots {
 		if c.slots, err = env.Map(env.Hook.slots()); err != nil {
+			return nil, false, err
+		}
+		if c.lines, err = env.Map(slotLines); err != nil {
 			return nil, false, err
 		}
 	}
@@ -202,10 +215,13 @@ func (c *compiler) prepare(registers []cpu.Reg) {
 		asm.StoreMem(scratch, c.header+headerTID, asm.R8, asm.Word),
 		asm.RSh.Imm(asm.R8, 32),
 		asm.StoreMem(scratch, c.header+headerPID, asm.R8, asm.Word),
-		asm.Mov.Reg(asm.R1, asm.R9),
-		asm.FnGetAttachCookie.Call(),
-		put(atCookie, asm.R0),
 	)
+	if c.env.Alone != nil {
+		c.emit(asm.Mov.Imm(asm.R0, int32(c.env.Alone.Row)))
+	} else {
+		c.emit(asm.Mov.Reg(asm.R1, asm.R9), asm.FnGetAttachCookie.Call())
+	}
+	c.emit(put(atCookie, asm.R0))
 	if c.timed {
 		c.emit(asm.FnKtimeGetNs.Call(), put(c.header+headerTime, asm.R0))
 	}

@@ -25,7 +25,7 @@ func (c *compiler) findSwitch() {
 	c.emit(
 		asm.LoadMem(asm.R2, asm.R1, rowProbe, asm.Word),
 		asm.And.Imm(asm.R2, int32(len(Control{}.Recalled)-1)),
-		asm.LoadMapValue(asm.R1, c.env.Control.FD(), uint32(controlRecalled)),
+		asm.LoadMapValue(asm.R1, c.env.Control.FD(), controlRecalled),
 		asm.Add.Reg(asm.R1, asm.R2),
 	)
 }

@@ -76,6 +76,11 @@ func (c *compiler) readComm() {
 // since the reader cannot pass a reserved record.
 func (c *compiler) send(size int) {
 	output, lost, sent := c.label(), c.label(), c.label()
+	// To ask how full the ring is costs a call, so each scratch buffer does that once for every few pages that it sends.
+	c.emit(get(asm.R1, atUnasked), get(asm.R2, atUsed), asm.Add.Reg(asm.R1, asm.R2), asm.Add.Imm(asm.R1, int32(HeaderSize)))
+	c.emit(put(atUnasked, asm.R1), asm.Mov.Imm(asm.R4, unix.BPF_RB_NO_WAKEUP))
+	c.ifImm(asm.JLT, asm.R1, 2*pageSize, output)
+	c.zero(atUnasked, 8)
 	c.emit(
 		asm.LoadMapPtr(asm.R1, c.env.Ring.FD()),
 		asm.Mov.Imm(asm.R2, unix.BPF_RB_AVAIL_DATA),

@@ -28,6 +28,7 @@ const (
 	atWhy             // why, between parts
 	atWord            // what was just read
 	atUsed            // the length of the record so far
+	atUnasked         // the bytes sent since the ring's level was last asked for
 	atKey             // a slot's key: the process, then the site and the slot, 32 bits each
 	atFrame           // the rest of the key
 	atValue           // a slot's value: the word

@@ -29,6 +29,56 @@ type SlotKey struct {
 // A slot's value holds the birth time of its process, so that a later process of that id does not take it for its own.
 const atBirth = atFault + 4
 
+// Most slots are set and soon cleared, for which a map is slow. So each has a line that it takes if that is free: a hash of
+// 64 bits of its key and its process's birth, and then its value. A line stays taken if nothing clears its slot.
+const (
+	lineTag    int16 = 8 * iota
+	lineValue        // the word
+	lineState        // 0 until there is a value, and then its fault plus 1
+	lineShared       // not 0 once a slot has found the line taken, and gone to the map
+
+	lineBits, lineSize = 13, 64
+)
+
+// SlotLines is how many slots may be set besides those in a map.
+const SlotLines = 1 << lineBits
+
+var slotLines = MapSpec{"ps_slot_lines", ebpf.Array, 4, SlotLines * lineSize, 1, 0}
+
+// line holds the slot's line in the routines here.
+const line = asm.R9
+
+// findLine completes the key from a register that holds the slot. It sets line, and leaves the slot's tag in R2.
+func (c *compiler) findLine(slot asm.Register) {
+	const odd = -0x61c8864680b583eb // 2^64 over the golden ratio
+	mix := func() {
+		c.emit(asm.Mul.Reg(asm.R2, asm.R3), asm.Mov.Reg(asm.R1, asm.R2), asm.RSh.Imm(asm.R1, 32), asm.Xor.Reg(asm.R2, asm.R1))
+	}
+	c.emit(
+		get(asm.R2, atSite),
+		asm.LSh.Imm(asm.R2, 8),
+		asm.Or.Reg(asm.R2, slot),
+		asm.StoreMem(scratch, atKey+4, asm.R2, asm.Word),
+		asm.LSh.Imm(asm.R2, 32),
+		asm.LoadMem(asm.R1, scratch, atKey, asm.Word),
+		asm.Or.Reg(asm.R2, asm.R1),
+		asm.LoadImm(asm.R3, odd, asm.DWord),
+	)
+	mix()
+	c.emit(asm.LoadMem(asm.R1, scratch, atBirth, asm.Word), asm.Add.Reg(asm.R2, asm.R1))
+	mix()
+	mix()
+	c.emit(
+		get(asm.R1, atFrame),
+		asm.Add.Reg(asm.R2, asm.R1),
+		asm.Mul.Reg(asm.R3, asm.R2),
+		asm.RSh.Imm(asm.R3, 64-lineBits),
+		asm.Mul.Imm(asm.R3, lineSize),
+		asm.LoadMapValue(line, c.lines.FD(), 0),
+		asm.Add.Reg(line, asm.R3),
+	)
+}
+
 // prepareSlots fills in the parts of keys and values that name the process. R8 is its id.
 func (c *compiler) prepareSlots() {
 	c.emit(
@@ -40,16 +90,11 @@ func (c *compiler) prepareSlots() {
 	)
 }
 
-// key completes the key from a register that holds the slot, and leaves the map in R1 and the key in R2.
-func (c *compiler) key(slot asm.Register) {
-	c.emit(
-		get(asm.R1, atSite),
-		asm.LSh.Imm(asm.R1, 8),
-		asm.Or.Reg(asm.R1, slot),
-		asm.StoreMem(scratch, atKey+4, asm.R1, asm.Word),
-		asm.LoadMapPtr(asm.R1, c.slots.FD()),
-	)
+// inMap calls a helper with the map and the key.
+func (c *compiler) inMap(helper asm.BuiltinFunc) {
+	c.emit(asm.LoadMapPtr(asm.R1, c.slots.FD()))
 	c.point(asm.R2, atKey)
+	c.emit(helper.Call())
 }
 
 // saved reads the slot of the frame in acc.
@@ -64,11 +109,20 @@ func (c *compiler) saved(slot plan.Slot, failed label) {
 
 // lookUp takes the index of the scratch buffer and a slot. It returns the slot's fault, and leaves its word in atWord.
 func (c *compiler) lookUp() {
-	unset := c.label()
+	unset, elsewhere := c.label(), c.label()
 	c.emit(asm.Mov.Reg(asm.R7, asm.R2))
 	c.findScratch(asm.R1, unset)
-	c.key(asm.R7)
-	c.emit(asm.FnMapLookupElem.Call())
+	c.findLine(asm.R7)
+	c.emit(asm.LoadMem(asm.R1, line, lineTag, asm.DWord))
+	c.ifReg(asm.JNE, asm.R1, asm.R2, elsewhere)
+	c.emit(asm.LoadMem(asm.R0, line, lineState, asm.DWord))
+	c.ifImm(asm.JEq, asm.R0, 0, unset)
+	c.emit(asm.LoadMem(asm.R1, line, lineValue, asm.DWord), put(atWord, asm.R1), asm.Sub.Imm(asm.R0, 1))
+	c.exit()
+	c.mark(elsewhere)
+	c.emit(asm.LoadMem(asm.R1, line, lineShared, asm.DWord))
+	c.ifImm(asm.JEq, asm.R1, 0, unset)
+	c.inMap(asm.FnMapLookupElem)
 	c.ifImm(asm.JEq, asm.R0, 0, unset)
 	c.emit(asm.LoadMem(asm.R1, asm.R0, atBirth-atValue, asm.Word), asm.LoadMem(asm.R2, scratch, atBirth, asm.Word))
 	c.ifReg(asm.JNE, asm.R1, asm.R2, unset)
@@ -102,7 +156,7 @@ func (c *compiler) update(u plan.Update) {
 }
 
 // change begins a routine that takes the index of the scratch buffer, and the plan's row above 8 bits of slot. The
-// frame is in the first temp. It leaves the row in R7, and the rest as key does.
+// frame is in the first temp. It leaves the row in R7, and the rest as findLine does.
 func (c *compiler) change(done label) {
 	c.emit(asm.Mov.Reg(asm.R7, asm.R2))
 	c.findScratch(asm.R1, done)
@@ -113,26 +167,45 @@ func (c *compiler) change(done label) {
 		asm.And.Imm(asm.R8, 0xff),
 		asm.RSh.Imm(asm.R7, 8),
 	)
-	c.key(asm.R8)
+	c.findLine(asm.R8)
 }
 
 func (c *compiler) clear() {
-	done := c.label()
+	elsewhere, done := c.label(), c.label()
 	c.change(done)
-	c.emit(asm.FnMapDeleteElem.Call())
+	c.emit(asm.LoadMem(asm.R1, line, lineTag, asm.DWord))
+	c.ifReg(asm.JNE, asm.R1, asm.R2, elsewhere)
+	c.emit(asm.Mov.Imm(asm.R1, 0), asm.StoreMem(line, lineState, asm.R1, asm.DWord), Atomic(asm.Xchg, line, asm.R1, asm.DWord, lineTag))
+	c.mark(elsewhere) // the line may have hidden an older value there
+	c.emit(asm.LoadMem(asm.R1, line, lineShared, asm.DWord))
+	c.ifImm(asm.JEq, asm.R1, 0, done)
+	c.inMap(asm.FnMapDeleteElem)
 	c.mark(done)
 	c.ret(0)
 }
 
 // store sets the slot to atValue. If it cannot, that is a lost record, and the value before must not be read instead.
 func (c *compiler) store() {
-	done := c.label()
+	own, taken, done := c.label(), c.label(), c.label()
 	c.change(done)
+	c.emit(asm.Mov.Imm(asm.R0, 0), Atomic(asm.CmpXchg, line, asm.R2, asm.DWord, lineTag))
+	c.ifImm(asm.JEq, asm.R0, 0, own)
+	c.ifReg(asm.JNE, asm.R0, asm.R2, taken)
+	c.mark(own)
+	c.emit(
+		get(asm.R1, atValue),
+		asm.StoreMem(line, lineValue, asm.R1, asm.DWord),
+		asm.LoadMem(asm.R1, scratch, atFault, asm.Word),
+		asm.Add.Imm(asm.R1, 1),
+		Atomic(asm.Xchg, line, asm.R1, asm.DWord, lineState),
+	)
+	c.jump(done)
+	c.mark(taken)
+	c.emit(asm.StoreImm(line, lineShared, 1, asm.Word), asm.Mov.Imm(asm.R4, int32(ebpf.UpdateAny)))
 	c.point(asm.R3, atValue)
-	c.emit(asm.Mov.Imm(asm.R4, int32(ebpf.UpdateAny)), asm.FnMapUpdateElem.Call())
+	c.inMap(asm.FnMapUpdateElem)
 	c.ifImm(asm.JEq, asm.R0, 0, done)
-	c.key(asm.R8)
-	c.emit(asm.FnMapDeleteElem.Call())
+	c.inMap(asm.FnMapDeleteElem)
 	c.lose(asm.R7)
 	c.mark(done)
 	c.ret(0)

@@ -23,10 +23,24 @@ type Control struct {
 		Count atomic.Uint64
 		_     [56]byte // a cache line for each CPU
 	}
-	Side atomic.Uint32
+	Cells [CellsSize / 8]uint64
+	Side  atomic.Uint32
 	// Recalled is not 0 for a probe whose hits must all be sent.
 	Recalled [backend.MaxPoints]byte
 }
+
+// CellsSize is the room for all Cells.
+const CellsSize = 256 << 10
+
+// Cells are where a tally that has no key lies in Control.Cells, which is quicker to reach than a map: a value for each
+// side and each CPU. CPUs is a power of two.
+type Cells struct{ Start, Stride, CPUs int }
+
+// At returns the offset of one value.
+func (c Cells) At(side, cpu int) int { return c.Start + (side*c.CPUs+cpu)*c.Stride }
+
+// End returns the offset after them all.
+func (c Cells) End() int { return c.At(2, 0) }
 
 // TallyKey begins a key in a map of tallies. The words of the plan.Tally follow, and then zeros.
 type TallyKey struct {
@@ -45,8 +59,9 @@ const (
 )
 
 const (
-	controlSide     = int16(unsafe.Offsetof(Control{}.Side))
-	controlRecalled = int16(unsafe.Offsetof(Control{}.Recalled))
+	controlCells    = uint32(unsafe.Offsetof(Control{}.Cells))
+	controlSide     = uint32(unsafe.Offsetof(Control{}.Side))
+	controlRecalled = uint32(unsafe.Offsetof(Control{}.Recalled))
 
 	keyPoint = int16(unsafe.Offsetof(TallyKey{}.Point))
 	keyTally = int16(unsafe.Offsetof(TallyKey{}.Tally))
@@ -96,10 +111,16 @@ func (c *compiler) tally(t *plan.Tally, send label) {
 			shape.extremes |= 1 << i
 		}
 	}
+	index := c.tallies
+	if c.tallies++; len(t.Key) == 0 && c.env.Alone != nil {
+		if cells, ok := c.env.Alone.Cells(int(c.row), int(index), int(shape.valueSize())); ok {
+			c.count(shape, func(found, _ label) { c.findCell(cells, found) })
+			return
+		}
+	}
 	used := keyWords + 8*int16(len(t.Key))
 	c.zero(key+used, shape.keySize-used)
-	c.emit(asm.StoreImm(scratch, key+keyTally, c.tallies, asm.Half), get(asm.R1, atIndex), asm.Mov.Imm(asm.R2, 0))
-	c.tallies++
+	c.emit(asm.StoreImm(scratch, key+keyTally, index, asm.Half), get(asm.R1, atIndex), asm.Mov.Imm(asm.R2, 0))
 	var sides [2]*ebpf.Map
 	for side := range sides {
 		var err error
@@ -108,36 +129,47 @@ func (c *compiler) tally(t *plan.Tally, send label) {
 		})
 		c.err = cmp.Or(c.err, err)
 	}
-	c.call(routine{fmt.Sprintf("tally%d_%d_%d", shape.keySize, shape.sums, shape.extremes), func() { c.count(shape, sides) }})
+	c.call(routine{fmt.Sprintf("tally%d_%d_%d", shape.keySize, shape.sums, shape.extremes), func() { c.countInMap(shape, sides) }})
 	c.ifImm(asm.JNE, asm.R0, 0, send)
 }
 
-// count is a routine that takes the index of the scratch buffer, and returns 0 if it has counted the hit.
-func (c *compiler) count(shape tallyShape, sides [2]*ebpf.Map) {
-	const busy, entry, result = asm.R7, asm.R8, asm.R9
-	key := c.variables + atTallyKey
-	lost, second, found, done := c.label(), c.label(), c.label(), c.label()
+// countInMap is a routine that takes the index of the scratch buffer, and returns 0 if it has counted the hit.
+func (c *compiler) countInMap(shape tallyShape, sides [2]*ebpf.Map) {
+	key, lost := c.variables+atTallyKey, c.label()
 	c.findScratch(asm.R1, lost)
+	c.emit(asm.LoadMem(asm.R1, scratch, c.header+headerPoint, asm.Word), asm.StoreMem(scratch, key+keyPoint, asm.R1, asm.Word))
+	c.count(shape, func(found, full label) {
+		second := c.label()
+		c.emit(asm.StoreMem(scratch, key+keyCPU, asm.R0, asm.Half))
+		c.ifImm(asm.JNE, asm.R1, 0, second)
+		c.findEntry(sides[0], shape, found, full)
+		c.mark(second)
+		c.findEntry(sides[1], shape, found, full)
+	})
+	c.exit()
+	c.mark(lost)
+	c.ret(1)
+}
+
+// count adds the hit to a value, and leaves 0 in R0 if it could. The code of find starts with the CPU in R0 and the side
+// in R1, and goes to found with the value in R0.
+func (c *compiler) count(shape tallyShape, find func(found, full label)) {
+	const busy, entry, result = asm.R7, asm.R8, asm.R9
+	found, done := c.label(), c.label()
 	c.emit(
-		asm.LoadMem(asm.R1, scratch, c.header+headerPoint, asm.Word),
-		asm.StoreMem(scratch, key+keyPoint, asm.R1, asm.Word),
 		asm.FnGetSmpProcessorId.Call(),
-		asm.StoreMem(scratch, key+keyCPU, asm.R0, asm.Half),
-		asm.And.Imm(asm.R0, int32(len(Control{}.Busy)-1)),
-		asm.Mul.Imm(asm.R0, int32(unsafe.Sizeof(Control{}.Busy[0]))),
-		asm.LoadMapValue(asm.R2, c.env.Control.FD(), 0),
-		asm.Mov.Reg(busy, asm.R2),
-		asm.Add.Reg(busy, asm.R0),
+		asm.Mov.Reg(asm.R1, asm.R0),
+		asm.And.Imm(asm.R1, int32(len(Control{}.Busy)-1)),
+		asm.Mul.Imm(asm.R1, int32(unsafe.Sizeof(Control{}.Busy[0]))),
+		asm.LoadMapValue(busy, c.env.Control.FD(), 0),
+		asm.Add.Reg(busy, asm.R1),
 		asm.Mov.Imm(result, 1),
 		asm.Mov.Imm(asm.R1, 1),
 		Atomic(asm.FetchAdd, busy, asm.R1, asm.DWord, 0), // one that fetches is a full barrier
-		asm.LoadMem(asm.R1, asm.R2, controlSide, asm.Word),
+		asm.LoadMapValue(asm.R1, c.env.Control.FD(), controlSide),
+		asm.LoadMem(asm.R1, asm.R1, 0, asm.Word),
 	)
-	c.ifImm(asm.JNE, asm.R1, 0, second)
-	c.findEntry(sides[0], shape, found, done)
-	c.mark(second)
-	c.findEntry(sides[1], shape, found, done)
-
+	find(found, done)
 	c.mark(found)
 	c.emit(asm.Mov.Reg(entry, asm.R0), asm.Mov.Imm(result, 0))
 	c.increment(entry, valueCount)
@@ -147,9 +179,23 @@ func (c *compiler) count(shape tallyShape, sides [2]*ebpf.Map) {
 	}
 	c.mark(done)
 	c.emit(asm.Mov.Imm(asm.R1, -1), Atomic(asm.FetchAdd, busy, asm.R1, asm.DWord, 0), asm.Mov.Reg(asm.R0, result))
-	c.exit()
-	c.mark(lost)
-	c.ret(1)
+}
+
+// findCell is a find for count.
+func (c *compiler) findCell(cells Cells, found label) {
+	c.emit(
+		asm.And.Imm(asm.R0, int32(cells.CPUs-1)),
+		asm.And.Imm(asm.R1, 1),
+		asm.Mul.Imm(asm.R1, int32(cells.CPUs)),
+		asm.Add.Reg(asm.R1, asm.R0),
+		asm.Mul.Imm(asm.R1, int32(cells.Stride)),
+		asm.LoadMapValue(asm.R8, c.env.Control.FD(), controlCells+uint32(cells.Start)),
+		asm.Add.Reg(asm.R8, asm.R1),
+		asm.Mov.Reg(asm.R0, asm.R8),
+		asm.LoadMem(asm.R1, asm.R0, valueCount, asm.DWord),
+	)
+	c.ifImm(asm.JNE, asm.R1, 0, found)
+	c.emit(asm.FnKtimeGetNs.Call(), asm.StoreMem(asm.R8, valueFirst, asm.R0, asm.DWord), asm.Mov.Reg(asm.R0, asm.R8))
 }
 
 // findEntry goes to found with the key's entry in R0, after making that if it must, or else to full.
