@@ -51,6 +51,7 @@ type Data struct {
 
 	indexed   [nameKinds]sync.Once
 	sifts     atomic.Int32
+	byFile    sync.Map // the results of UnitsWithFile
 	byAddress func() spans[*Unit]
 	err       atomic.Pointer[error]
 }

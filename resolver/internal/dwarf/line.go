@@ -167,7 +167,8 @@ func (m *lineMachine) extended(c *wire.Cursor) {
 			m.discarded = m.unit.discarded(m.row.Address)
 		}
 	case lneDefineFile:
-		m.files = append(m.files, m.readOldFile(c, c.CString()))
+		name := string(c.CString())
+		m.files = append(m.files, m.filePath(c, name, readOldFile(c)))
 	case lneSetDiscriminator:
 		m.row.Discriminator = int(c.ULEB())
 	}

@@ -1,10 +1,12 @@
 package dwarf
 
 import (
+	"bytes"
 	"debug/dwarf"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"probescript/resolver/internal/wire"
 )
@@ -39,22 +41,52 @@ func (u *Unit) lineHeader() *lineHeader {
 	if u.skeleton != nil {
 		return u.skeleton.lineHeader()
 	}
-	return u.header.get(func() *lineHeader {
-		v := u.Root().Own(dwarf.AttrStmtList)
-		if !v.Present() {
-			return nil
-		}
-		section := u.file.cursor(secLine, v.number)
-		h := &lineHeader{unit: u, Encoding: u.Encoding}
-		h.program, h.OffsetSize = section.Record()
-		if !u.file.check(h.read()) {
-			return nil
-		}
-		return h
-	})
+	return u.header.get(func() *lineHeader { return u.readLineHeader((*lineHeader).addDir, (*lineHeader).addFile) })
 }
 
-func (h *lineHeader) read() error {
+// UnitsWithFile returns the units that may have a source file of this base name. It makes no path of any file, which in
+// a large program is most of the cost of Unit.Files. The slice is shared.
+func (d *Data) UnitsWithFile(base string) []*Unit {
+	if units, ok := d.byFile.Load(base); ok {
+		return units.([]*Unit)
+	}
+	var wanted sync.Map
+	suffix := []byte(base)
+	parallel(d.units, func(u *Unit) {
+		u.linked().readLineHeader(func(*lineHeader, *wire.Cursor, []byte, uint64) {}, func(_ *lineHeader, _ *wire.Cursor, name []byte, _ uint64) {
+			if bytes.HasSuffix(name, suffix) {
+				wanted.Store(u, true)
+			}
+		})
+	})
+	var units []*Unit
+	for _, u := range d.units {
+		if _, ok := wanted.Load(u); ok {
+			units = append(units, u)
+		}
+	}
+	d.byFile.Store(base, units)
+	return units
+}
+
+// tableVisitor takes an entry of a table of directories or files. Only a file has the index of a directory.
+type tableVisitor func(h *lineHeader, c *wire.Cursor, name []byte, dir uint64)
+
+func (u *Unit) readLineHeader(onDir, onFile tableVisitor) *lineHeader {
+	v := u.Root().Own(dwarf.AttrStmtList)
+	if !v.Present() {
+		return nil
+	}
+	section := u.file.cursor(secLine, v.number)
+	h := &lineHeader{unit: u, Encoding: u.Encoding}
+	h.program, h.OffsetSize = section.Record()
+	if !u.file.check(h.read(onDir, onFile)) {
+		return nil
+	}
+	return h
+}
+
+func (h *lineHeader) read(onDir, onFile tableVisitor) error {
 	if h.Version = int(h.program.U16()); h.Version < 2 || h.Version > 5 {
 		h.program.Failf("a line table has version %d; probescript reads 2 to 5", h.Version)
 	}
@@ -72,29 +104,29 @@ func (h *lineHeader) read() error {
 	}
 	h.operandCounts = c.Bytes(uint64(h.opcodeBase - 1))
 	if h.Version >= 5 {
-		h.readEntries(&c, func(name string, _ uint64) { h.addDir(&c, name) })
-		h.readEntries(&c, func(name string, dir uint64) { h.files = append(h.files, h.filePath(&c, name, dir)) })
+		h.readEntries(&c, onDir)
+		h.readEntries(&c, onFile)
 		return c.Err()
 	}
-	h.addDir(&c, h.unit.CompDir)
+	onDir(h, &c, []byte(h.unit.CompDir), 0)
 	for name := c.CString(); len(name) > 0; name = c.CString() {
-		h.addDir(&c, string(name))
+		onDir(h, &c, name, 0)
 	}
 	h.files = []string{""}
 	for name := c.CString(); len(name) > 0; name = c.CString() {
-		h.files = append(h.files, h.readOldFile(&c, name))
+		onFile(h, &c, name, readOldFile(&c))
 	}
 	return c.Err()
 }
 
-// readOldFile reads what follows a file's name before DWARF 5.
-func (h *lineHeader) readOldFile(c *wire.Cursor, name []byte) string {
+// readOldFile reads what follows a file's name before DWARF 5, and returns the index of its directory.
+func readOldFile(c *wire.Cursor) uint64 {
 	dir, _, _ := c.ULEB(), c.ULEB(), c.ULEB()
-	return h.filePath(c, string(name), dir)
+	return dir
 }
 
 // readEntries reads a table of directories or files of DWARF 5.
-func (h *lineHeader) readEntries(c *wire.Cursor, add func(name string, dir uint64)) {
+func (h *lineHeader) readEntries(c *wire.Cursor, add tableVisitor) {
 	const contentPath, contentDirectory = 1, 2
 	type column struct {
 		content uint64
@@ -105,13 +137,13 @@ func (h *lineHeader) readEntries(c *wire.Cursor, add func(name string, dir uint6
 		columns[i] = column{c.ULEB(), form(c.ULEB())}
 	}
 	for count := c.ULEB(); count > 0 && c.Err() == nil; count-- {
-		start, name, dir := c.Pos(), "", uint64(0)
+		start, name, dir := c.Pos(), []byte(nil), uint64(0)
 		for _, col := range columns {
 			v := Value{unit: h.unit}
 			v.form, v.number, v.data = col.form.read(c, h.Encoding)
 			switch col.content {
 			case contentPath:
-				name = v.Text()
+				name = v.text()
 			case contentDirectory:
 				dir = v.number
 			}
@@ -119,13 +151,13 @@ func (h *lineHeader) readEntries(c *wire.Cursor, add func(name string, dir uint6
 		if c.Pos() == start {
 			c.Failf("a file table has empty entries")
 		}
-		add(name, dir)
+		add(h, c, name, dir)
 	}
 }
 
 // addDir takes the first directory as that of the compilation, and the others as relative to it.
-func (h *lineHeader) addDir(c *wire.Cursor, name string) {
-	base := h.unit.CompDir
+func (h *lineHeader) addDir(c *wire.Cursor, text []byte, _ uint64) {
+	base, name := h.unit.CompDir, string(text)
 	if len(h.dirs) > 0 {
 		base = h.dirs[0]
 	} else if name == base {
@@ -155,6 +187,10 @@ func (d *Data) buildRoot() string {
 		}
 		return root
 	})
+}
+
+func (h *lineHeader) addFile(c *wire.Cursor, name []byte, dir uint64) {
+	h.files = append(h.files, h.filePath(c, string(name), dir))
 }
 
 func (h *lineHeader) filePath(c *wire.Cursor, name string, dir uint64) string {

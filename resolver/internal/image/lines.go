@@ -1,6 +1,7 @@
 package image
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -16,8 +17,20 @@ func (img *Image) SourceFiles() []string {
 	if img.DWARF() == nil {
 		return img.goFiles()
 	}
+	return filesOf(img.DWARF().Units())
+}
+
+// SourceFilesLike is a quicker SourceFiles, which may leave out the files whose base name is not that of this one.
+func (img *Image) SourceFilesLike(file string) []string {
+	if img.DWARF() == nil {
+		return img.goFiles()
+	}
+	return filesOf(img.DWARF().UnitsWithFile(path.Base(file)))
+}
+
+func filesOf(units []*dwarf.Unit) []string {
 	var files []string
-	for _, unit := range img.DWARF().Units() {
+	for _, unit := range units {
 		files = append(files, unit.Files()...)
 	}
 	slices.Sort(files)
@@ -39,7 +52,7 @@ func (img *Image) FuncsWith(file string, line int) []*Func {
 			seen[fn], funcs = true, append(funcs, fn)
 		}
 	}
-	for _, unit := range img.DWARF().Units() {
+	for _, unit := range img.DWARF().UnitsWithFile(path.Base(file)) {
 		if !slices.Contains(unit.Files(), file) {
 			continue
 		}

@@ -85,7 +85,7 @@ func (f *Finder) Spans(s spec.Spec) ([]*Span, error) {
 
 func (f *Finder) fileSpans(name string) []*Span {
 	var spans []*Span
-	for _, file := range f.Image.SourceFiles() {
+	for _, file := range f.Image.SourceFilesLike(name) {
 		if spec.SameFile(name, file) {
 			spans = append(spans, &Span{First: Line{file, 0}})
 		}
