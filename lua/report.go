@@ -3,12 +3,14 @@ package lua
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
 	"probescript/lua/internal/vm"
+	"probescript/resolver"
 	"probescript/runtime"
 )
 
@@ -86,26 +88,46 @@ func (s *session) announce() {
 	s.out.Say("tracing %s in %s, with %s", plural(sites, "site"), strings.Join(scope, ", "), s.trace.Backend())
 }
 
-// account prints the sum of the probes' statistics, after those of each probe that missed something.
+// account prints the sum of the probes' statistics, after those of each probe that failed a read. If something was
+// lost, it then shows what became of the hits of each.
 func (s *session) account() {
 	if !s.announced {
 		return
 	}
 	var sum runtime.Stats
+	var skipped uint64
 	for _, p := range s.probes {
 		stats := p.Stats()
 		sum.Hits, sum.Lost, sum.Faults = sum.Hits+stats.Hits, sum.Lost+stats.Lost, sum.Faults+stats.Faults
-		if len(s.probes) > 1 && stats.Lost+stats.Faults > 0 {
+		skipped += s.skipped[p]
+	}
+	for _, p := range s.probes {
+		if stats := p.Stats(); len(s.probes) > 1 && stats.Faults > 0 {
 			s.out.Say("%s %s: %s", p.place, p.Name, tally(stats))
 		}
 	}
-	if s.skipped > 0 {
-		s.out.Say("a second signal left %s unhandled", plural(s.skipped, "hit"))
+	if skipped > 0 {
+		s.out.Say("a second signal left %s unhandled", plural(skipped, "hit"))
 	}
 	if sum.Lost > 0 {
 		s.out.Say("%s; a larger --buffer or a quicker handler loses fewer", tally(sum))
+		for _, p := range s.probes {
+			s.itemize(p)
+		}
 	} else if sum.Faults > 0 || !s.config.Quiet {
 		s.out.Say("%s", tally(sum))
+	}
+}
+
+// itemize prints what became of a probe's hits, if it had any.
+func (s *session) itemize(p *probe) {
+	stats, skipped, rest := p.Stats(), s.skipped[p], ""
+	if skipped > 0 {
+		rest = fmt.Sprintf(" + %d unhandled", skipped)
+	}
+	if stats.Hits > 0 {
+		s.out.Say("  %s %s: %s = %d handled + %d filtered + %d lost%s", p.place, p.Name, plural(stats.Hits, "hit"),
+			stats.Hits-stats.Filtered-stats.Lost-skipped, stats.Filtered, stats.Lost, rest)
 	}
 }
 

@@ -54,6 +54,9 @@ func (s *KernelStack) Decode(r plan.Record) plan.Value {
 	switch {
 	case fault == plan.Truncated:
 		return plan.Value{Why: plan.Reason{Code: plan.CodeTruncated, Sentence: "the event's record was full"}}
+	case (fault != plan.OK || len(data) == 0) && s.Site == nil:
+		return plan.Value{Why: plan.Reason{Code: plan.CodeUnreadable,
+			Sentence: "the kernel's unwinder gave no stack; older kernels give none at syscalls:*, but do at raw_syscalls:*"}}
 	case fault != plan.OK || len(data) == 0:
 		return plan.Value{Why: plan.Reason{Code: plan.CodeUnreadable, Sentence: "the kernel's unwinder gave no stack"}}
 	}
