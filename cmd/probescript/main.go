@@ -1,4 +1,4 @@
-// Probescript traces Linux programs with probes that a Lua script places and handles.
+// Probescript traces Linux programs and the kernel with probes that a Lua script places and handles.
 //
 // This package only reads the command line: flags.go parses it, subcommands.go holds what needs no script, and package
 // lua does the rest. docs/command-line.md is the reference.
@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"probescript/internal/usage"
 	"probescript/lua"
 	"probescript/scripts"
 )
@@ -55,7 +56,7 @@ func dispatch(words []string) (int, error) {
 	case o.help && len(o.operands) > 0 && slices.Contains(shipped(), o.operands[0]):
 		o = &options{operands: []string{o.operands[0], "--help"}}
 	case o.help:
-		fmt.Print(usage)
+		fmt.Print(usage.Text())
 		return 0, nil
 	case o.version:
 		fmt.Println("probescript", version())
@@ -109,16 +110,22 @@ func load(name string) (*lua.Script, error) {
 	return &lua.Script{Name: name, Path: name, Source: source}, nil
 }
 
-// version names the commit that the program was built from. doctor probes it.
+// version names the commit that the program was built from, as the go command recorded it. doctor probes it.
 //
 //go:noinline
 func version() string {
+	vcs := map[string]string{}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, setting := range info.Settings {
-			if setting.Key == "vcs.revision" {
-				return setting.Value
-			}
+			vcs[setting.Key] = setting.Value
 		}
 	}
-	return "(built without a commit)"
+	if vcs["vcs.revision"] == "" {
+		return "(no commit was recorded: built outside git, or with -buildvcs=false)"
+	}
+	text := vcs["vcs.revision"] + " " + vcs["vcs.time"]
+	if vcs["vcs.modified"] == "true" {
+		text += " (modified)"
+	}
+	return text
 }
