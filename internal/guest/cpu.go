@@ -5,6 +5,7 @@ type machine struct {
 	qemu    []string
 	cpu     string
 	console string
+	tools   string // the prefix of gcc and binutils
 	abis    []abi
 }
 
@@ -18,11 +19,11 @@ const x86CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+xsave,+xsaveopt,+avx,+smap,+smep"
 const signingCPU = "max,pauth-impdef=on,sve=off,sme=off"
 
 var machines = map[string]machine{
-	"amd64": {[]string{"qemu-system-x86_64", "-M", "pc"}, x86CPU, "ttyS0", []abi{
+	"amd64": {[]string{"qemu-system-x86_64", "-M", "pc"}, x86CPU, "ttyS0", "x86_64-linux-gnu-", []abi{
 		{"/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu", "/lib64/ld-linux-x86-64.so.2"},
 		{"/usr/lib32", "/lib32", "/lib/ld-linux.so.2"},
 	}},
-	"arm64": {[]string{"qemu-system-aarch64", "-M", "virt"}, "cortex-a57", "ttyAMA0", []abi{
+	"arm64": {[]string{"qemu-system-aarch64", "-M", "virt"}, "cortex-a57", "ttyAMA0", "aarch64-linux-gnu-", []abi{
 		{"/usr/aarch64-linux-gnu/lib", "/lib/aarch64-linux-gnu", "/lib/ld-linux-aarch64.so.1"},
 		{"/usr/arm-linux-gnueabihf/lib", "/lib/arm-linux-gnueabihf", "/lib/ld-linux-armhf.so.3"},
 	}},

@@ -25,6 +25,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"probescript/internal/guest/wire"
 )
 
@@ -45,6 +47,8 @@ type Result struct {
 	Stdout, Stderr string
 	Status         int // as a shell gives it: 128 and the number, for a signal
 	TimedOut       bool
+	// CPU is what QEMU used of the host's processors since the job before. That of the first job includes the boot.
+	CPU time.Duration
 }
 
 // Guest describes a machine to boot.
@@ -91,11 +95,13 @@ func (g Guest) Run(ctx context.Context, jobs ...Job) ([]Result, error) {
 		return nil, fmt.Errorf("%w; install qemu-system-x86 and qemu-system-arm", err)
 	}
 	var results []Result
+	var used time.Duration
 	for messages := gob.NewDecoder(bufio.NewReader(port)); err == nil && len(results) < len(jobs); {
 		var result Result
 		watchdog := time.AfterFunc(jobs[len(results)].Limit+slack, func() { cancel(context.DeadlineExceeded) })
 		if result, err = g.receive(messages); err == nil {
-			results = append(results, result)
+			result.CPU = cpuTime(qemu.Process.Pid) - used
+			results, used = append(results, result), used+result.CPU
 		}
 		watchdog.Stop()
 	}
@@ -107,6 +113,13 @@ func (g Guest) Run(ctx context.Context, jobs ...Job) ([]Result, error) {
 			g.Kernel, context.Cause(ctx), jobs[len(results)].Script, &complaints, console)
 	}
 	return results, nil
+}
+
+// cpuTime reads a process's clock, whose id is that which clock_getcpuclockid(3) gives.
+func cpuTime(pid int) time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|2), &now) // It cannot fail for a child that has not been reaped.
+	return time.Duration(now.Nano())
 }
 
 // qemu returns the command that boots the file initrd, of this size. It writes the file console, and prints the messages.

@@ -88,28 +88,32 @@ func (k Kernel) Debug() (string, error) {
 	return filepath.Join(dir, "usr/lib/debug"), err
 }
 
-// BuildModules copies a folder of sources with a Kbuild file to dir, and builds them there for the kernel AMD64.
+// BuildModules copies a folder of sources with a Kbuild file to dir, and builds them there for a kernel of Debian 12.
 // The modules have DWARF, and no BTF.
-func BuildModules(sources, dir string) error {
+func (k Kernel) BuildModules(sources, dir string) error {
 	if err := os.CopyFS(dir, os.DirFS(sources)); err != nil {
 		return err
 	}
-	image, err := AMD64.Image()
+	image, err := k.Image()
 	if err != nil {
 		return err
 	}
-	a, name := archives[AMD64], "linux-headers-"+image.Release
-	root, err := cached(string(AMD64)+"-headers", func(dir string) error {
+	a, name := archives[k], "linux-headers-"+image.Release
+	root, err := cached(string(k)+"-headers", func(dir string) error {
 		names, err := a.dependencies(name)
 		if err != nil {
 			return err
 		}
 		for _, name := range append(names, name) {
-			// The compiler's package holds only a dependency on gcc.
-			if !strings.HasPrefix(name, "linux-compiler") {
-				if err := a.unpack(dir, name); err != nil {
-					return err
-				}
+			switch {
+			case strings.HasPrefix(name, "linux-compiler"): // It holds only a dependency on gcc.
+			case strings.HasPrefix(name, "linux-kbuild"): // Its tools run on the host.
+				err = archives[AMD64].unpack(dir, name)
+			default:
+				err = a.unpack(dir, name)
+			}
+			if err != nil {
+				return err
 			}
 		}
 		// The Makefile includes the common headers' by the path that they have when installed.
@@ -127,7 +131,7 @@ func BuildModules(sources, dir string) error {
 		return err
 	}
 	_, err = output(dir, []string{"MAKEFLAGS="}, "make", "-C", filepath.Join(root, "usr/src", name), "M="+dir,
-		"CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
+		"CROSS_COMPILE="+machines[a.arch].tools, "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules")
 	return err
 }
 

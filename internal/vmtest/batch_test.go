@@ -4,6 +4,7 @@ package vmtest
 
 import (
 	"testing"
+	"time"
 
 	"probescript/internal/fixture"
 	"probescript/internal/guest"
@@ -12,6 +13,7 @@ import (
 // batch gathers the jobs of a test's subtests, so that one boot serves them all.
 type batch struct {
 	guest.Guest
+	dir     string // for files that several subtests share
 	jobs    []guest.Job
 	results []guest.Result
 }
@@ -21,7 +23,7 @@ func inGuest(t *testing.T, kernel guest.Kernel, subtests func(*batch)) {
 	t.Helper()
 	t.Parallel()
 	fixture.Need(t, "apt-get", "qemu-system-x86_64", "qemu-system-aarch64")
-	b := &batch{Guest: guest.Guest{Kernel: kernel, Files: map[string]string{}}}
+	b := &batch{Guest: guest.Guest{Kernel: kernel, Files: map[string]string{}}, dir: t.TempDir()}
 	if subtests(b); len(b.jobs) == 0 {
 		return
 	}
@@ -42,12 +44,20 @@ func (b *batch) run(t *testing.T, jobs ...guest.Job) []guest.Result {
 		t.Fatal("the guest stopped before these jobs ended")
 	}
 	results := b.results[first : first+len(jobs)]
+	var used time.Duration
 	for i, result := range results {
+		used += result.CPU
 		if result.TimedOut {
 			t.Fatalf("%q did not end in time: %+v", jobs[i].Script, result)
 		}
 	}
+	t.Logf("the guest used %.1f s of CPU", used.Seconds())
 	return results
+}
+
+// compiler is the gcc for the guest's own CPU.
+func (b *batch) compiler() string {
+	return map[string]string{"amd64": "x86_64-linux-gnu-gcc", "arm64": "aarch64-linux-gnu-gcc"}[b.Kernel.Arch()]
 }
 
 // ship gives the guest a folder under the path that it has here, which is the one in its DWARF. It returns the start of

@@ -21,23 +21,18 @@ sys_enter_unshare 0x40000000
 nf_conntrack_init_net	1	0
 `
 
-func TestBTFAMD64(t *testing.T) { withoutDWARF(t, guest.AMD64, "gcc") }
-func TestBTFARM64(t *testing.T) { withoutDWARF(t, guest.ARM64, "aarch64-linux-gnu-gcc") }
-
-func withoutDWARF(t *testing.T, kernel guest.Kernel, compiler string) {
-	inGuest(t, kernel, func(b *batch) {
-		dir := t.TempDir()
-		fixture.Sh(t, "testdata/btf", "cp trace.lua '"+dir+"'; "+compiler+" -static -o '"+dir+"/t' t.c")
-		cd := b.ship(dir)
-		b.Modules = []string{"nf_nat"}
-		// The tracefs back end cannot follow an entry's pointer at the return.
-		lesser := strings.NewReplacer("lohello\t3\t10", "nil\t3\tnil", "12288", "nil").Replace(byBTF)
-		for backend, want := range map[string]string{"bpf": byBTF, "tracefs": lesser} {
-			t.Run(backend, func(t *testing.T) {
-				got := b.run(t, guest.Job{Script: cd + "probescript --backend " + backend + " trace.lua -- ./t"})[0]
-				prints(t, got, want)
-				says(t, got, 0, got.Stderr, "calls that the compiler inlined are not seen")
-			})
-		}
-	})
+func withoutDWARF(t *testing.T, b *batch) {
+	dir := t.TempDir()
+	fixture.Sh(t, "testdata/btf", "cp trace.lua '"+dir+"'; "+b.compiler()+" -static -o '"+dir+"/t' t.c")
+	cd := b.ship(dir)
+	b.Modules = append(b.Modules, "nf_nat")
+	// The tracefs back end cannot follow an entry's pointer at the return.
+	lesser := strings.NewReplacer("lohello\t3\t10", "nil\t3\tnil", "12288", "nil").Replace(byBTF)
+	for backend, want := range map[string]string{"bpf": byBTF, "tracefs": lesser} {
+		t.Run("btf/"+backend, func(t *testing.T) {
+			got := b.run(t, guest.Job{Script: cd + "probescript --backend " + backend + " trace.lua -- ./t"})[0]
+			prints(t, got, want)
+			says(t, got, 0, got.Stderr, "calls that the compiler inlined are not seen")
+		})
+	}
 }

@@ -65,16 +65,12 @@ func TestCasesARM64Only(t *testing.T) {
 	})
 }
 
-func TestCasesAMD64(t *testing.T) { entryCases(t, guest.AMD64) }
-
-func entryCases(t *testing.T, kernel guest.Kernel) {
-	inGuest(t, kernel, func(b *batch) {
-		for name, archive := range cases.All(t) {
-			if strings.HasPrefix(name, "entry/") {
-				addCase(t, b, name, archive, "", name != "entry/prologues" && name != "entry/every_instruction") // these have hundreds of probes
-			}
+func entryCases(t *testing.T, b *batch) {
+	for name, archive := range cases.All(t) {
+		if strings.HasPrefix(name, "entry/") {
+			addCase(t, b, name, archive, "", name != "entry/prologues" && name != "entry/every_instruction") // these have hundreds of probes
 		}
-	})
+	}
 }
 
 // crossEnvironment returns the assignments with which a case's tools build for arm64.

@@ -10,5 +10,12 @@ import (
 
 func init() { everyBackend = true }
 
-// TestCasesAMD64New runs on a kernel that has uprobe_multi.
-func TestCasesAMD64New(t *testing.T) { entryCases(t, guest.AMD64New) }
+// TestAMD64New runs on a kernel that has uprobe_multi, and compressed modules.
+func TestAMD64New(t *testing.T) {
+	inGuest(t, guest.AMD64New, func(b *batch) {
+		entryCases(t, b)
+		kprobesOnAnyCPU(t, b)
+		withoutDWARF(t, b)
+		handlersInKernel(t, b)
+	})
+}

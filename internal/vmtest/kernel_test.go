@@ -39,36 +39,33 @@ total	679
 6	679	2
 `
 
-func TestModuleByDWARF(t *testing.T) {
-	const reload = "rmmod specimen 2>/dev/null; insmod module/specimen.ko\n"
-	inGuest(t, guest.AMD64, func(b *batch) {
-		module := addModule(t, b)
-		for _, backend := range kprobeBackends {
-			t.Run(backend, func(t *testing.T) {
-				want := specimenOutput
-				if backend == "tracefs" { // a fetch argument cannot follow an address that was kept from the entry
-					want = strings.NewReplacer("667\t1", "667\tnil", "679\t2", "679\tnil").Replace(want)
-				}
-				prints(t, b.run(t, guest.Job{Script: reload + "probescript --backend " + backend + " -e '" + specimenScript +
-					"' -- sh -c 'cd /sys/module/specimen/parameters; echo 5 >trigger; echo 6 >trigger'"})[0], want)
-			})
-		}
-		dir := t.TempDir()
-		fixture.Sh(t, dir, `printf '\4\0\0\0\4\0\0\0\3\0\0\0GNU\0\1\2\3\4' >note
-			objcopy --update-section .note.gnu.build-id=note '`+module+`' specimen.ko`)
-		b.Files["other"] = dir
-		for name, c := range map[string]struct{ before, spec, want string }{
-			"freed":      {reload, "module/specimen.ko:specimen_setup", "__init code, which the kernel has freed"},
-			"other_id":   {reload, "other/specimen.ko:specimen_handle", "has the build id 01020304, but the loaded module specimen has "},
-			"not_loaded": {reload + "rmmod specimen\n", "module/specimen.ko:specimen_handle", "the module specimen is not loaded"},
-			"no_dwarf":   {"", "kernel:vfs_read:11", "linux-image-"},
-		} {
-			t.Run(name, func(t *testing.T) {
-				got := b.run(t, guest.Job{Script: c.before + `probescript -e 'probe("` + c.spec + `", print)' -- true`})[0]
-				if got.Status == 0 || !strings.Contains(got.Stderr, c.want) {
-					t.Errorf("got %+v; want a failure that says %q", got, c.want)
-				}
-			})
-		}
-	})
+func moduleByDWARF(t *testing.T, b *batch) {
+	module := addModule(t, b)
+	for _, backend := range kprobeBackends {
+		t.Run("module/"+backend, func(t *testing.T) {
+			want := specimenOutput
+			if backend == "tracefs" { // a fetch argument cannot follow an address that was kept from the entry
+				want = strings.NewReplacer("667\t1", "667\tnil", "679\t2", "679\tnil").Replace(want)
+			}
+			prints(t, b.run(t, guest.Job{Script: reload + "probescript --backend " + backend + " -e '" + specimenScript +
+				"' -- sh -c 'cd /sys/module/specimen/parameters; echo 5 >trigger; echo 6 >trigger'"})[0], want)
+		})
+	}
+	dir := t.TempDir()
+	fixture.Sh(t, dir, `printf '\4\0\0\0\4\0\0\0\3\0\0\0GNU\0\1\2\3\4' >note
+			`+strings.TrimSuffix(b.compiler(), "gcc")+`objcopy --update-section .note.gnu.build-id=note '`+module+`' specimen.ko`)
+	b.Files["other"] = dir
+	for name, c := range map[string]struct{ before, spec, want string }{
+		"freed":      {reload, "module/specimen.ko:specimen_setup", "__init code, which the kernel has freed"},
+		"other_id":   {reload, "other/specimen.ko:specimen_handle", "has the build id 01020304, but the loaded module specimen has "},
+		"not_loaded": {reload + "rmmod specimen\n", "module/specimen.ko:specimen_handle", "the module specimen is not loaded"},
+		"no_dwarf":   {"", "kernel:vfs_read:11", "linux-image-"},
+	} {
+		t.Run("module/"+name, func(t *testing.T) {
+			got := b.run(t, guest.Job{Script: c.before + `probescript -e 'probe("` + c.spec + `", print)' -- true`})[0]
+			if got.Status == 0 || !strings.Contains(got.Stderr, c.want) {
+				t.Errorf("got %+v; want a failure that says %q", got, c.want)
+			}
+		})
+	}
 }

@@ -16,54 +16,48 @@ func onBPF(script, command string) guest.Job {
 	return guest.Job{Script: "probescript --backend bpf -q -e '" + script + "' -- sh -c '" + command + "'"}
 }
 
-func TestKprobesAMD64(t *testing.T) {
-	inGuest(t, guest.AMD64, func(b *batch) {
-		kprobesOnAnyCPU(t, b)
-		t.Run("globals", func(t *testing.T) {
-			addModule(t, b)
-			job := onBPF(`local function show(e) for _, value in pairs(e) do print(e.func, value) break end end
+func kprobesOnAMD64(t *testing.T, b *batch) {
+	t.Run("kprobes/globals", func(t *testing.T) {
+		addModule(t, b)
+		job := onBPF(`local function show(e) for _, value in pairs(e) do print(e.func, value) break end end
 				for _, place in ipairs{"specimen_handle", "specimen_twice"} do
 					probe("module/specimen.ko:" .. place, {"specimen_calls"}, show)
 				end
 				probe("module/specimen.ko:specimen_handle%return", {"$exit(specimen_calls)"}, show)`,
-				"echo 5 >/sys/module/specimen/parameters/trigger")
-			got := b.run(t, job,
-				guest.Job{Script: "insmod module/specimen.ko; for n in 1 2 3; do echo $n >/sys/module/specimen/parameters/trigger; done"},
-				job, onBPF(`probe("module/specimen.ko:specimen_setup")`, "true"))
-			refuses(t, got[0], "not loaded")
-			prints(t, got[2], "specimen_handle\t3\nspecimen_twice\t3\nspecimen_twice\t3\nspecimen_handle\t4\n")
-			refuses(t, got[3], "__init")
-		})
-		t.Run("inside a uprobe", func(t *testing.T) {
-			// The uprobe's program calls the function with the ring locked.
-			dir := fixture.Dir(t, map[string]string{"t.c": "int main(void) { return 0; }"})
-			fixture.Sh(t, dir, "x86_64-linux-gnu-gcc -static -o t t.c")
-			job := onBPF(`probe("./t:main", {}, function() print("main") end)
+			"echo 5 >/sys/module/specimen/parameters/trigger")
+		absent := guest.Job{Script: unload + job.Script}
+		got := b.run(t, absent,
+			guest.Job{Script: "insmod module/specimen.ko; for n in 1 2 3; do echo $n >/sys/module/specimen/parameters/trigger; done"},
+			job, onBPF(`probe("module/specimen.ko:specimen_setup")`, "true"))
+		refuses(t, got[0], "not loaded")
+		prints(t, got[2], "specimen_handle\t3\nspecimen_twice\t3\nspecimen_twice\t3\nspecimen_handle\t4\n")
+		refuses(t, got[3], "__init")
+	})
+	t.Run("kprobes/inside a uprobe", func(t *testing.T) {
+		// The uprobe's program calls the function with the ring locked.
+		dir := fixture.Dir(t, map[string]string{"t.c": "int main(void) { return 0; }"})
+		fixture.Sh(t, dir, "x86_64-linux-gnu-gcc -static -o t t.c")
+		job := onBPF(`probe("./t:main", {}, function() print("main") end)
 				local p = probe("kernel:_raw_spin_unlock_irqrestore", {}, function() end)
 				on_exit(function() print(p:stats().lost > 0) end)`, "exec ./t")
-			job.Script = b.ship(dir) + job.Script
-			prints(t, b.run(t, job)[0], "main\ntrue\n")
-		})
-		t.Run("refused", func(t *testing.T) {
-			got := b.run(t,
-				onBPF(`probe("kernel:vfs_set_acl_prepare_kuid", {})`, "true"),
-				onBPF(`probe("kernel:vfs_set_acl_prepare*", {})`, "echo ran"),
-				guest.Job{Script: `probescript --backend ptrace -e 'probe("kernel:vfs_write", {})' -- true`})
-			refuses(t, got[0], "notrace")
-			if prints(t, got[1], "ran\n"); !strings.Contains(got[1].Stderr, "leaves out vfs_set_acl_prepare_kuid") {
-				t.Errorf("no warning names the notrace function: %s", got[1].Stderr)
-			}
-			refuses(t, got[2], "needs root")
-		})
+		job.Script = b.ship(dir) + job.Script
+		prints(t, b.run(t, job)[0], "main\ntrue\n")
+	})
+	t.Run("kprobes/refused", func(t *testing.T) {
+		got := b.run(t,
+			onBPF(`probe("kernel:vfs_set_acl_prepare_kuid", {})`, "true"),
+			onBPF(`probe("kernel:vfs_set_acl_prepare*", {})`, "echo ran"),
+			guest.Job{Script: `probescript --backend ptrace -e 'probe("kernel:vfs_write", {})' -- true`})
+		refuses(t, got[0], "notrace")
+		if prints(t, got[1], "ran\n"); !strings.Contains(got[1].Stderr, "leaves out vfs_set_acl_prepare_kuid") {
+			t.Errorf("no warning names the notrace function: %s", got[1].Stderr)
+		}
+		refuses(t, got[2], "needs root")
 	})
 }
 
-func TestKprobesARM64(t *testing.T) {
-	inGuest(t, guest.ARM64, func(b *batch) { kprobesOnAnyCPU(t, b) })
-}
-
 func kprobesOnAnyCPU(t *testing.T, b *batch) {
-	t.Run("one write", func(t *testing.T) {
+	t.Run("kprobes/one write", func(t *testing.T) {
 		got := b.run(t, onBPF(`probe("tracepoint:syscalls:sys_enter_*", function(e)
 				if e.func:match("enter_write$") then print("call", e.count) end
 			end)
@@ -75,7 +69,7 @@ func kprobesOnAnyCPU(t *testing.T, b *batch) {
 		prints(t, got[0], "call\t3\nabc\n119\n3\t3\n")
 		prints(t, got[1], "")
 	})
-	t.Run("sleepers", func(t *testing.T) {
+	t.Run("kprobes/sleepers", func(t *testing.T) {
 		// Each opens the pipe and sleeps. The writer comes when all are in the function.
 		prints(t, b.run(t, onBPF(`local p = probe("kernel:fifo_open%return", {}, function() end)
 			on_exit(function() print(p:stats().hits, p:stats().lost) end)`,

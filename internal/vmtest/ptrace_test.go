@@ -21,23 +21,21 @@ var compilers = map[string]string{
 	"thumb": "arm-linux-gnueabihf-gcc -mthumb",
 }
 
-// TestPtraceOnARM builds each case under testdata/ptrace with each $CC. It is auto that chooses ptrace for the 32-bit ones.
-func TestPtraceOnARM(t *testing.T) {
-	inGuest(t, guest.ARM64, func(b *batch) {
-		paths, err := filepath.Glob("testdata/ptrace/*.txtar")
-		if len(paths) == 0 {
-			t.Fatalf("no cases: %v", err)
-		}
-		for _, path := range paths {
-			for set := range compilers {
-				t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar")+"/"+set, func(t *testing.T) { ptraceCase(t, b, path, set) })
-			}
-		}
+// ptraceOnARM builds each case under testdata/ptrace with each $CC. It is auto that chooses ptrace for the 32-bit ones.
+func ptraceOnARM(t *testing.T, b *batch) {
+	paths, err := filepath.Glob("testdata/ptrace/*.txtar")
+	if len(paths) == 0 {
+		t.Fatalf("no cases: %v", err)
+	}
+	for _, path := range paths {
 		for set := range compilers {
-			t.Run("detach/"+set, func(t *testing.T) { detach(t, b, set) })
+			t.Run("ptrace/"+strings.TrimSuffix(filepath.Base(path), ".txtar")+"/"+set, func(t *testing.T) { ptraceCase(t, b, path, set) })
 		}
-		t.Run("refusals", func(t *testing.T) { refusals(t, b) })
-	})
+	}
+	for set := range compilers {
+		t.Run("ptrace/detach/"+set, func(t *testing.T) { detach(t, b, set) })
+	}
+	t.Run("ptrace/refusals", func(t *testing.T) { refusals(t, b) })
 }
 
 func ptraceCase(t *testing.T, b *batch, path, set string) {

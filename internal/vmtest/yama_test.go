@@ -39,8 +39,8 @@ int main(int argc, char **argv)
 	return 0;
 }`
 
-// TestYama checks the table in docs/ptrace.md. The scopes are in rising order, since 3 cannot be undone.
-func TestYama(t *testing.T) {
+// yama checks the table in docs/ptrace.md. The scopes are in rising order, since 3 cannot be undone.
+func yama(t *testing.T, b *batch) {
 	const (
 		command = `probescript -e 'probe("./t:f", {"x"}, function(e) print(e.x) end)' -- ./t`
 		// The substitution ends when the program closes its output.
@@ -48,51 +48,49 @@ func TestYama(t *testing.T) {
 			probescript --backend ptrace -p $pid -e 'probe("./t:f", {"x"}, function(e) if not seen then seen = true print(e.x) exit() end end)'`
 		all, five = "1\n2\n3\n4\n", "5\n"
 	)
-	inGuest(t, guest.AMD64, func(b *batch) {
-		var cd string
-		for _, test := range []struct {
-			scope        int
-			user         uint32
-			name, script string
-			want         string   // the output, if it works
-			refusal      []string // or else what the message holds
-		}{
-			{0, guest.Nobody, "command", command, all, nil},
-			{0, guest.Nobody, "attach", attach, five, nil},
-			{1, guest.Nobody, "command", command, all, nil},
-			{1, guest.Nobody, "shell", strings.Replace(command, "-- ./t", "-- sh -c './t; :'", 1), all, nil},
-			{1, guest.Nobody, "attach", attach, "", []string{"Yama", "ptrace_scope", "root"}},
-			{1, 0, "attach_as_root", attach, five, nil},
-			{2, guest.Nobody, "command", command, "", []string{"Yama", "ptrace_scope", "root"}},
-			{2, guest.Nobody, "attach", attach, "", []string{"Yama", "ptrace_scope", "root"}},
-			{2, 0, "command_as_root", strings.Replace(command, "-e", "--backend ptrace -e", 1), all, nil},
-			{2, 0, "attach_as_root", attach, five, nil},
-			{3, guest.Nobody, "command", command, "", []string{"Yama", "ptrace_scope", "reboot"}},
-			{3, guest.Nobody, "attach", attach, "", []string{"Yama", "ptrace_scope", "reboot"}},
-			{3, 0, "command_as_root", command, "", []string{"Yama", "ptrace_scope", "reboot"}},
-			{3, 0, "attach_as_root", attach, "", []string{"Yama", "ptrace_scope", "reboot"}},
-			{3, 0, "attach_with_bpf", strings.Replace(attach, "ptrace", "bpf", 1), five, nil},
-		} {
-			t.Run(fmt.Sprint(test.scope, "/", test.name), func(t *testing.T) {
-				if cd == "" {
-					cd = b.ship(filepath.Dir(fixture.C(t, "gcc -g -O2 -pthread", yamaProgram)))
-				}
-				got := underYama(t, b, test.scope, guest.Job{Script: cd + test.script, User: test.user})
-				if test.refusal == nil {
-					prints(t, got, test.want)
-				} else {
-					says(t, got, 1, got.Stderr, test.refusal...)
-				}
-			})
-			if test.name == "attach" {
-				addDoctor(t, b, test.scope)
+	var cd string
+	for _, test := range []struct {
+		scope        int
+		user         uint32
+		name, script string
+		want         string   // the output, if it works
+		refusal      []string // or else what the message holds
+	}{
+		{0, guest.Nobody, "command", command, all, nil},
+		{0, guest.Nobody, "attach", attach, five, nil},
+		{1, guest.Nobody, "command", command, all, nil},
+		{1, guest.Nobody, "shell", strings.Replace(command, "-- ./t", "-- sh -c './t; :'", 1), all, nil},
+		{1, guest.Nobody, "attach", attach, "", []string{"Yama", "ptrace_scope", "root"}},
+		{1, 0, "attach_as_root", attach, five, nil},
+		{2, guest.Nobody, "command", command, "", []string{"Yama", "ptrace_scope", "root"}},
+		{2, guest.Nobody, "attach", attach, "", []string{"Yama", "ptrace_scope", "root"}},
+		{2, 0, "command_as_root", strings.Replace(command, "-e", "--backend ptrace -e", 1), all, nil},
+		{2, 0, "attach_as_root", attach, five, nil},
+		{3, guest.Nobody, "command", command, "", []string{"Yama", "ptrace_scope", "reboot"}},
+		{3, guest.Nobody, "attach", attach, "", []string{"Yama", "ptrace_scope", "reboot"}},
+		{3, 0, "command_as_root", command, "", []string{"Yama", "ptrace_scope", "reboot"}},
+		{3, 0, "attach_as_root", attach, "", []string{"Yama", "ptrace_scope", "reboot"}},
+		{3, 0, "attach_with_bpf", strings.Replace(attach, "ptrace", "bpf", 1), five, nil},
+	} {
+		t.Run("yama/"+fmt.Sprint(test.scope, "/", test.name), func(t *testing.T) {
+			if cd == "" {
+				cd = b.ship(filepath.Dir(fixture.C(t, "gcc -g -O2 -pthread", yamaProgram)))
 			}
+			got := underYama(t, b, test.scope, guest.Job{Script: cd + test.script, User: test.user})
+			if test.refusal == nil {
+				prints(t, got, test.want)
+			} else {
+				says(t, got, 1, got.Stderr, test.refusal...)
+			}
+		})
+		if test.name == "attach" {
+			addDoctor(t, b, test.scope)
 		}
-	})
+	}
 }
 
 func addDoctor(t *testing.T, b *batch, scope int) {
-	t.Run(fmt.Sprint(scope, "/doctor"), func(t *testing.T) {
+	t.Run("yama/"+fmt.Sprint(scope, "/doctor"), func(t *testing.T) {
 		got := underYama(t, b, scope, guest.Job{Script: "probescript doctor", User: guest.Nobody})
 		status := []int{0, 0, 1, 1}[scope]
 		advice := []string{"takes ptrace", "-p with ptrace needs CAP_SYS_PTRACE", "sysctl kernel.yama.ptrace_scope=0", "until a reboot"}[scope]

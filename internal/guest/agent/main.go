@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	defaultLimit = 2 * time.Minute
+	defaultLimit = 5 * time.Minute
 	// grace is how long a job has after SIGTERM, and how long its children may keep its output open.
 	grace = 5 * time.Second
 )

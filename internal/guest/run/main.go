@@ -55,7 +55,7 @@ func run() (int, error) {
 	flag.BoolVar(&g.SignsPointers, "pac", false, "give an arm64 guest pointer authentication and branch target checks")
 	debug := flag.Bool("debug", false, "add vmlinux and nf_nat.ko with DWARF, under /usr/lib/debug")
 	test := flag.String("test", "", "a Go `package` whose tests to add as ./test")
-	kbuild := flag.String("kbuild", "", "a `folder` of module sources to build for "+string(guest.AMD64)+" and add as ./module")
+	kbuild := flag.String("kbuild", "", "a `folder` of module sources to build for the kernel and add as ./module")
 	user := flag.Uint("user", 0, "the user `id` that runs the script; nobody is 65534")
 	limit := flag.Duration("limit", 2*time.Minute, "the script's time limit")
 	flag.Parse()
@@ -82,7 +82,7 @@ func run() (int, error) {
 	}
 	if *kbuild != "" {
 		g.Files["module"] = filepath.Join(scratch, "module")
-		if err := guest.BuildModules(*kbuild, g.Files["module"]); err != nil {
+		if err := g.Kernel.BuildModules(*kbuild, g.Files["module"]); err != nil {
 			return 0, err
 		}
 	}

@@ -17,7 +17,7 @@ const (
 type Job struct {
 	Script string
 	User   uint32        // the user and group id: 0, or 65534 for nobody
-	Limit  time.Duration // after which it gets SIGTERM, and then SIGKILL; 0 is two minutes
+	Limit  time.Duration // after which it gets SIGTERM, and then SIGKILL; 0 is five minutes
 }
 
 // Message is some output of the running job, or its end.
