@@ -11,11 +11,25 @@ GOLANGCI_BUILT := build/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 GOLANGCI := $(GOLANGCI_BUILT)
 endif
 
-.PHONY: build demo test test-vm test-vm-full lint bench clean
+PREFIX ?= /usr/local
+
+# GOFLAGS may switch off the record of the commit, and go fails where git refuses a checkout.
+IN_GIT = $(shell test -e .git && git rev-parse HEAD >/dev/null 2>&1 && echo true || echo false)
+
+.PHONY: build dist install demo test test-race fuzz test-vm test-vm-full lint bench clean
 
 # The command, as one static binary.
 build:
-	CGO_ENABLED=0 go build -o build/probescript ./cmd/probescript
+	CGO_ENABLED=0 go build -buildvcs=$(IN_GIT) -o build/probescript ./cmd/probescript
+
+# A tarball and a Debian package for amd64 and for arm64, in place of any earlier ones. It needs no root.
+dist:
+	rm -rf dist
+	go run ./internal/dist -o dist
+
+# The same files, for this machine.
+install:
+	go run ./internal/dist -install "$(DESTDIR)$(PREFIX)"
 
 # Traces the argument of f in examples/tst.c, which is 4.
 demo: build
@@ -28,6 +42,22 @@ test:
 	@sh .ci/install test
 	$(if $(SUDO),@echo 'Not root: the tests that place probes will skip. To run them: sudo -E env "PATH=$$PATH" make test')
 	go test -count=1 -p 2 -timeout 10m ./...
+
+# The packages that have a fuzz target.
+FUZZED = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Fuzz' .)))
+FUZZTIME := 1m
+
+# Under the race detector: the fuzz targets' seeds, and the packages that start goroutines.
+test-race:
+	@sh .ci/install test
+	go test -race -count=1 -timeout 10m -run '^Fuzz' $(FUZZED)
+
+# Each fuzz target in turn. Go saves an input that fails under the package's testdata/fuzz, where it is a test from then on.
+fuzz:
+	@sh .ci/install test
+	for package in $(FUZZED); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $$package || exit; \
+	done; done
 
 # Other kernels and CPUs, in QEMU. It needs no root. The kernels are fetched once, into the user's cache folder.
 test-vm:
@@ -57,4 +87,4 @@ bench: build
 	$(SUDO) env "PATH=$$PATH" build/bench $(BENCHFLAGS) build/probescript
 
 clean:
-	rm -rf build
+	rm -rf build dist
