@@ -88,7 +88,7 @@ func (s *session) handle(e *runtime.Event) error {
 	case p == nil || s.dropping:
 		return nil
 	case s.stopped && s.stop.insisted.Load():
-		s.skipped++
+		s.skipped[p]++
 		return nil
 	}
 	if s.timeline != nil {
@@ -145,6 +145,11 @@ func (s *session) drain() error {
 	}
 	var first error
 	for {
+		if s.dropping { // what is left is no part of the account
+			for p := range s.attached {
+				_ = p.Detach() // it is out of the kernel already
+			}
+		}
 		err := s.pump(never, s.trace.Ended)
 		if err == nil {
 			return first

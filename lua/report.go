@@ -3,14 +3,12 @@ package lua
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
 	"probescript/lua/internal/vm"
-	"probescript/resolver"
 	"probescript/runtime"
 )
 

@@ -43,7 +43,7 @@ type session struct {
 	timers    []*timer
 	exitHooks []*lua.LFunction
 	warned    map[string]bool
-	skipped   uint64 // events that a second signal dropped
+	skipped   map[*probe]uint64 // events that a second signal dropped
 
 	user    *runtime.User    // who runs the commands, or nil
 	command []string         // what run() without arguments starts
@@ -86,7 +86,10 @@ var errOver = errors.New("interrupted")
 
 func newSession(config Config) (*session, error) {
 	config.Interactive = config.Interactive || config.Script == nil
-	s := &session{config: config, command: config.Command, attached: map[*runtime.Probe]*probe{}, warned: map[string]bool{}}
+	s := &session{
+		config: config, command: config.Command,
+		attached: map[*runtime.Probe]*probe{}, warned: map[string]bool{}, skipped: map[*probe]uint64{},
+	}
 	if len(s.command) > 0 {
 		if _, err := (runtime.Command{Argv: s.command}).Executable(); err != nil {
 			return nil, err
@@ -212,16 +215,16 @@ func (s *session) finish(cause error) int {
 			causes = append(causes, blame(s.exitHooks[i], err))
 		}
 	}
-	s.printUnseen()
-	s.out.EndLine()
-	s.out.Flush()
+	s.printLast()
 
 	closedPipe := errors.Is(s.out.Err(), syscall.EPIPE)
+	if err := s.out.Err(); err != nil && !closedPipe {
+		causes = append(causes, fmt.Errorf("probescript: the output is incomplete: %w", err))
+		s.out = output.New(os.Stderr, os.Stderr, s.config.JSON, func() {}) // the aggregations need not go with the disk
+		s.printLast()
+	}
 	if !closedPipe {
 		s.account()
-		if err := s.out.Err(); err != nil {
-			causes = append(causes, fmt.Errorf("probescript: the output is incomplete: %w", err))
-		}
 	}
 	status, failed := 0, false
 	if s.process != nil {
@@ -239,6 +242,12 @@ func (s *session) finish(cause error) int {
 		return 1
 	}
 	return status
+}
+
+func (s *session) printLast() {
+	s.printUnseen()
+	s.out.EndLine()
+	s.out.Flush()
 }
 
 func isFailure(err error) bool {

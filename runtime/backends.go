@@ -12,6 +12,7 @@ import (
 	"probescript/runtime/internal/bpf"
 	"probescript/runtime/internal/fetch"
 	"probescript/runtime/internal/ptrace"
+	"probescript/tracefs"
 )
 
 const (
@@ -83,6 +84,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		})
 		if err == nil {
 			t.backend, t.backendName = opened, b.name
+			t.sweeper.Go(sweep)
 			if t.config.Backend == auto && b.name == byPtrace {
 				t.warn("using ptrace, which stops the program at each hit; " + why)
 			}
@@ -99,6 +101,13 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		remedy = "it takes a kernel with uprobes and, in a container, CAP_SYS_ADMIN"
 	}
 	return fmt.Errorf("no back end can place probes here; %s\n  %s", remedy, strings.Join(causes, "\n  "))
+}
+
+// sweep removes what killed traces left in tracefs, as opening a group does. Any user but root just fails to.
+func sweep() {
+	if group, err := tracefs.Open(); err == nil {
+		group.Close()
+	}
 }
 
 // closeBackend takes all the probes out of the kernel, and keeps what they captured.

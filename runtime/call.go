@@ -14,20 +14,33 @@ type frame struct {
 }
 
 // calls holds the records of entries until their returns. A call that is unwound never returns: its record is
-// replaced by that of the next call at its place, or forgotten when newer ones have filled the memory twice over.
+// replaced by that of the next call at its place, or forgotten when newer ones need the memory.
 type calls struct {
-	recent, old map[frame]chain
-	size        int
+	// share is the part of Config.Buffer that they may take, beyond heldBase.
+	share int64
+	// Each generation has half of the memory.
+	recent, old generation
+}
+
+type generation struct {
+	chains map[frame]chain
+	size   int64
 }
 
 // chain is the entries at one frame, outermost first, and the memory that they take.
 type chain struct {
 	entries []*Event
-	size    int
+	size    int64
 }
 
-// heldBytes is the memory for each of the two generations, and heldOverhead what a record takes besides its data.
-const heldBytes, heldOverhead = 64 << 20, 200
+// heldBase is the memory that calls have with any buffer, and heldOverhead what a record takes besides its data.
+const heldBase, heldOverhead = 16 << 20, 200
+
+// newCalls leaves a quarter of the buffer to the queue, through which the returns must come.
+func newCalls(buffer int64) calls { return calls{share: buffer - (buffer+3)/4} }
+
+// borrowed is how much of the share is in use.
+func (c *calls) borrowed() int64 { return min(max(c.recent.size+c.old.size-heldBase, 0), c.share) }
 
 func frameOf(e *Event, call plan.Call) frame { return frame{e.point.site, e.PID, call.Key} }
 
@@ -35,30 +48,30 @@ func frameOf(e *Event, call plan.Call) frame { return frame{e.point.site, e.PID,
 func (c *calls) begin(entry *Event) {
 	call, continues := entry.record().Begun()
 	at := frameOf(entry, call)
-	around := c.remove(at)
-	if !continues || around.size > heldBytes {
+	around, half := c.remove(at), (heldBase+c.share)/2
+	if !continues || around.size > half {
 		if continues {
 			entry.point.probe.lost += uint64(len(around.entries))
 		}
 		around = chain{}
 	}
-	if c.recent == nil || c.size > heldBytes {
-		c.recent, c.old, c.size = map[frame]chain{}, c.recent, 0
+	if c.recent.chains == nil || c.recent.size > half {
+		c.recent, c.old = generation{chains: map[frame]chain{}}, c.recent
 	}
-	held := chain{append(around.entries, entry), around.size + len(entry.data) + heldOverhead}
-	c.recent[at], c.size = held, c.size+held.size
+	held := chain{append(around.entries, entry), around.size + int64(cap(entry.data)) + heldOverhead}
+	c.recent.chains[at] = held
+	c.recent.size += held.size
 }
 
 func (c *calls) remove(at frame) chain {
-	held, recent := c.recent[at]
-	if recent {
-		c.size -= held.size
-	} else {
-		held = c.old[at]
+	for _, g := range [...]*generation{&c.recent, &c.old} {
+		if held, ok := g.chains[at]; ok {
+			delete(g.chains, at)
+			g.size -= held.size
+			return held
+		}
 	}
-	delete(c.recent, at)
-	delete(c.old, at)
-	return held
+	return chain{}
 }
 
 // end returns the events of the calls that a return ends, innermost first. There are none if the entry's record was lost.

@@ -66,8 +66,10 @@ func (t *Trace) Events() iter.Seq[*Event] {
 	return func(yield func(*Event) bool) {
 		t.revisit()
 		t.collectIfDue()
+		t.judgeCosts()
 		t.tell()
 		defer func() {
+			t.queue.SetAside(t.calls.borrowed())
 			t.mergeIfIdle()
 			if !t.closed && !t.isEmpty() {
 				t.wake()
@@ -99,6 +101,7 @@ func (t *Trace) next(hit *backend.Hit) *Event {
 		return nil
 	}
 	e.point.probe.taken++
+	e.point.probe.events++
 	e.point.probe.faults += uint64(e.point.Plan.FailedReads(e.record()))
 	if e.entry != nil {
 		e.point.probe.faults += uint64(e.entry.point.Plan.FailedReads(e.entry.record()))

@@ -23,6 +23,11 @@ type Probe struct {
 	later  *later // nil if its sites are frozen
 	// lost is of the points that were removed, and of the returns whose entries were lost.
 	taken, filtered, lost, faults uint64
+	// events is the part of taken that was not handled in the kernel.
+	events uint64
+	// metered is its hits in the kernel when its cost was last judged, and costly says that it has had its warning.
+	metered uint64
+	costly  bool
 
 	// owner is set for the further sites of a probe, while they are being placed.
 	owner *Probe

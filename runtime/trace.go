@@ -28,8 +28,8 @@ type Config struct {
 	Backend string
 	// PIDs are running processes to trace, with their descendants.
 	PIDs []int
-	// Buffer bounds the bytes of events that wait to be taken; past it they are counted as lost, or under ptrace
-	// the program waits. Zero means 64 MiB.
+	// Buffer bounds the bytes of events that wait to be taken, or for their calls to return; past it they are
+	// counted as lost, or under ptrace the program waits. Zero means 64 MiB.
 	Buffer int64
 	// Explain, if set, is told how the probes were placed. Warn, if set, is told what the user should know.
 	Explain, Warn func(string)
@@ -81,6 +81,8 @@ type Trace struct {
 	stacks  stacks
 	changes changes
 	names   fileNames
+	meter   meter
+	sweeper sync.WaitGroup
 
 	// began and latest are the times of going live and of the last event, in CLOCK_MONOTONIC.
 	began, latest uint64
@@ -104,7 +106,8 @@ func New(config Config) (*Trace, error) {
 		return nil, fmt.Errorf("%w: a buffer of %d bytes", ErrConfig, config.Buffer)
 	}
 	t := &Trace{config: config, ready: make(chan struct{}, 1), names: fileNames{}}
-	t.queue = queue.New(cmp.Or(config.Buffer, defaultBuffer), t.wake)
+	buffer := cmp.Or(config.Buffer, defaultBuffer)
+	t.queue, t.calls = queue.New(buffer, t.wake), newCalls(buffer)
 	for _, pid := range config.PIDs {
 		if err := t.join(pid); err != nil {
 			return nil, errors.Join(err, t.Close())
@@ -150,8 +153,9 @@ func (t *Trace) Close() error {
 	if t.closed {
 		return nil
 	}
-	err := t.Stop()
+	err := errors.Join(t.Stop(), t.queue.Close())
 	t.closed = true
+	defer t.sweeper.Wait()
 	if t.tracker == nil {
 		return err
 	}

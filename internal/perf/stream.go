@@ -3,6 +3,7 @@ package perf
 import (
 	"container/heap"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"sync"
@@ -26,12 +27,15 @@ type Config struct {
 	// Handle takes each record, one call at a time. If one thing led to another, their records come in that order.
 	// It must not keep the record, nor call the stream or its samplers.
 	Handle func(*Record)
+	// Warn, if it is set, is told of a panic over a record, which is then passed over. It has the same limits.
+	Warn func(string)
 }
 
 // Stream reports the forks, exits and execs of all tasks, and the samples of its samplers. It needs CAP_PERFMON.
 // CPUs that come online later are not heard. Its methods may be called from any goroutine.
 type Stream struct {
 	handle      func(*Record)
+	warn        func(string)
 	cpus        []int
 	sampleRings map[int]*ring // by CPU
 	stop        int           // an eventfd
@@ -56,7 +60,9 @@ func NewStream(cfg Config) (*Stream, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("eventfd", err)
 	}
-	s := &Stream{handle: cfg.Handle, cpus: cpus, stop: stop, sampleRings: map[int]*ring{}, samplers: map[uint64]*Sampler{}}
+	s := &Stream{
+		handle: cfg.Handle, warn: cfg.Warn, cpus: cpus, stop: stop, sampleRings: map[int]*ring{}, samplers: map[uint64]*Sampler{},
+	}
 	if err := s.openRings(cfg); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -143,6 +149,9 @@ func (s *Stream) drain() {
 
 // pass hands on the next record of a ring.
 func (s *Stream) pass(from *ring) {
+	if s.warn != nil {
+		defer s.survive()
+	}
 	r := &s.record
 	from.next.decode(r, s.samplers)
 	switch {
@@ -153,6 +162,13 @@ func (s *Stream) pass(from *ring) {
 	case r.Kind != 0:
 		r.AfterGap, s.gapOwed = s.gapOwed || r.Time <= s.gapUntil, false
 		s.handle(r)
+	}
+}
+
+// survive keeps a panic from ending the process, which has probes to remove.
+func (s *Stream) survive() {
+	if cause := recover(); cause != nil {
+		s.warn(fmt.Sprintf("internal error: %v; events may be missing; please report it", cause))
 	}
 }
 

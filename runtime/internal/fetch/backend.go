@@ -66,6 +66,7 @@ type tracer struct {
 	heard     map[int32]map[sourceCPU]*perf.Sampler // by thread
 	machine   machine
 	hit       backend.Hit
+	forgetful bool // slots have been dropped, or records that might have set them
 }
 
 // Open starts the back end. If the user or the kernel cannot, the error wraps backend.ErrUnavailable.
@@ -79,7 +80,7 @@ func Open(config backend.Config) (backend.Backend, error) {
 	if b.group, err = tracefs.Open(); err != nil {
 		return nil, fmt.Errorf("the tracefs back end is %w: %w", backend.ErrUnavailable, err)
 	}
-	if b.stream, err = perf.NewStream(perf.Config{SampleRing: ringSize(config), Handle: b.handle}); err != nil {
+	if b.stream, err = perf.NewStream(perf.Config{SampleRing: ringSize(config), Handle: b.handle, Warn: config.Warn}); err != nil {
 		b.group.Close()
 		return nil, fmt.Errorf("the tracefs back end is %w: %w; run as root, on a kernel with CONFIG_PERF_EVENTS",
 			backend.ErrUnavailable, err)
@@ -121,6 +122,7 @@ func (b *tracer) Attach(points []backend.Point) error {
 	if err != nil {
 		return err
 	}
+	pairCalls(probes)
 	// Probes go live one by one. Until all have, they have no points, so that a site works whole or not at all.
 	held := make([][]*point, len(probes))
 	for i, p := range probes {
@@ -233,7 +235,7 @@ func (b *tracer) Sync() error {
 }
 
 // Lost implements backend.Backend. A hit that found the ring full, or that the kernel passed over, counts whatever its
-// guard would have said, and whether or not its process is traced.
+// guard would have said, and whether or not its process is traced. A site of returns has one count, at its first exit.
 func (b *tracer) Lost(id backend.PointID) uint64 {
 	pr := b.live[id]
 	if pr == nil {
@@ -244,6 +246,9 @@ func (b *tracer) Lost(id backend.PointID) uint64 {
 		return 0
 	}
 	b.countMissed(false)
+	if p.calls != nil && p != p.calls.entry.point {
+		return p.calls.lost(p, b.stream)
+	}
 	var dropped uint64
 	b.stream.Between(func() { dropped = p.dropped })
 	return dropped + pr.lost()

@@ -18,6 +18,7 @@ type sourceCPU struct {
 func (b *tracer) handle(r *perf.Record) {
 	if r.AfterGap || b.processes.slots > maxSlots {
 		b.processes.forgetAll()
+		b.forgetful = true
 	}
 	if r.Kind != perf.Sample {
 		if r.Kind != perf.Rename {
@@ -48,6 +49,9 @@ func (b *tracer) handle(r *perf.Record) {
 			}
 			slots = process.slotsOf(p.Site, src.Kernel != nil)
 		}
+		if p.calls != nil {
+			p.calls.see(p, &b.machine, slots)
+		}
 		before := len(slots)
 		var emitted bool
 		b.hit.Data, emitted = p.run(&b.machine, slots, b.hit.Data[:0])
@@ -55,7 +59,10 @@ func (b *tracer) handle(r *perf.Record) {
 		if emitted {
 			b.hit.Point = p.ID
 			b.config.Deliver(&b.hit)
-		} else if p.stateful && p.Plan.Emit && process.missed(p.Site) {
+		}
+		if p.calls != nil {
+			p.calls.ran(p, emitted, b.forgetful)
+		} else if !emitted && p.stateful && p.Plan.Emit && process.missed(p.Site) {
 			p.dropped++
 		}
 	}

@@ -24,6 +24,8 @@ type point struct {
 	stateful bool
 	// dropped counts the hits for which it is not known whether a record was due.
 	dropped uint64
+	// calls is set for the entry and the exits of a site of returns.
+	calls *calls
 }
 
 func newPoint(from backend.Point) *point {

@@ -81,7 +81,7 @@ func New(config Config) (*Tracker, error) {
 		return nil, errors.Join(err, unix.Close(t.epoll))
 	}
 	// Whatever keeps the stream from opening, polling is what is left.
-	t.stream, _ = perf.NewStream(perf.Config{Mappings: true, Handle: t.handle})
+	t.stream, _ = perf.NewStream(perf.Config{Mappings: true, Handle: t.handle, Warn: config.Warn})
 	t.stopped.Go(t.watch)
 	return t, nil
 }

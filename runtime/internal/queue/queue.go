@@ -1,13 +1,16 @@
 // Package queue holds hits between a back end's goroutine and their consumer, in a bounded number of bytes.
 //
-// Hits are packed into large chunks without pointers, so a backlog costs the garbage collector nothing, and the
-// consumer takes the lock once for many hits.
+// Hits are packed into large chunks, so the consumer takes the lock once for many. The chunks lie outside Go's heap:
+// the collector lets that grow to twice what is live, so a backlog in it would cost its size again in garbage.
 package queue
 
 import (
 	"encoding/binary"
-	"math"
+	"errors"
 	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"probescript/runtime/internal/backend"
 )
@@ -15,20 +18,22 @@ import (
 const (
 	// headerSize covers the data's length, Point, PID, TID, CPU, Time and Comm.
 	headerSize = 5*4 + 8 + 16
-	chunkSize  = 256 << 10
+	// chunkSize is several times the largest record.
+	chunkSize = 256 << 10
 )
 
 // Queue is a queue of hits. Any goroutine may call Push, and one at a time the other methods.
 type Queue struct {
 	limit int64
 	wake  func()
+	aside atomic.Int64
 
 	mu     sync.Mutex
 	chunks [][]byte // oldest first; only the last grows
-	spare  []byte
+	spare  [][]byte
 	used   int64 // the bytes of hits in chunks, less those that the consumer is known to be done with
 	pushed uint64
-	lost   map[backend.PointID]uint64
+	points []counts // by PointID
 
 	// The consumer has read chunks[0] up to next, and may read up to end without the lock.
 	head            []byte
@@ -36,33 +41,52 @@ type Queue struct {
 	popped          uint64
 }
 
+type counts struct{ offered, lost uint64 }
+
 // New returns a queue that holds up to limit bytes, and calls wake, which must not block, after each hit it adds.
-func New(limit int64, wake func()) *Queue {
-	return &Queue{limit: limit, wake: wake, lost: map[backend.PointID]uint64{}}
+// The caller closes it.
+func New(limit int64, wake func()) *Queue { return &Queue{limit: limit, wake: wake} }
+
+// Close drops the hits that wait, and frees the memory. Nothing may be pushed after it; the counts stay.
+func (q *Queue) Close() (err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, chunk := range append(q.chunks, q.spare...) {
+		err = errors.Join(err, unix.Munmap(chunk[:chunkSize]))
+	}
+	q.chunks, q.spare, q.head, q.next, q.end = nil, nil, nil, 0, 0
+	return err
 }
 
+// SetAside says how much of the limit the consumer uses for hits that it has taken and still keeps. It must leave some.
+func (q *Queue) SetAside(bytes int64) { q.aside.Store(bytes) }
+
 // Push adds a copy of the hit, or counts it as lost if there is no room.
-func (q *Queue) Push(h *backend.Hit) { q.push(h, q.limit) }
+func (q *Queue) Push(h *backend.Hit) { q.push(h, false) }
 
 // Force adds a copy of the hit, room or not. It is for a producer that waits while the queue is Full.
-func (q *Queue) Force(h *backend.Hit) { q.push(h, math.MaxInt64) }
+func (q *Queue) Force(h *backend.Hit) { q.push(h, true) }
 
 // Full reports whether the queue has reached its limit. Any goroutine may call it.
 func (q *Queue) Full() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.used >= q.limit
+	return q.used+q.aside.Load() >= q.limit && q.used > 0
 }
 
-func (q *Queue) push(h *backend.Hit, limit int64) {
+func (q *Queue) push(h *backend.Hit, force bool) {
 	size := headerSize + len(h.Data)
 	q.mu.Lock()
-	if q.used+int64(size) > limit {
-		q.lost[h.Point]++
+	if missing := int(h.Point) + 1 - len(q.points); missing > 0 {
+		q.points = append(q.points, make([]counts, missing)...)
+	}
+	q.points[h.Point].offered++
+	chunk := q.room(size, force)
+	if chunk == nil {
+		q.points[h.Point].lost++
 		q.mu.Unlock()
 		return
 	}
-	chunk := q.room(size)
 	*chunk = encode(*chunk, h)
 	q.used += int64(size)
 	q.pushed++
@@ -70,16 +94,26 @@ func (q *Queue) push(h *backend.Hit, limit int64) {
 	q.wake()
 }
 
-// room returns the last chunk, which has space for size more bytes.
-func (q *Queue) room(size int) *[]byte {
-	if n := len(q.chunks); n == 0 || cap(q.chunks[n-1])-len(q.chunks[n-1]) < size {
-		chunk := q.spare
-		if q.spare = nil; cap(chunk) < size {
-			chunk = make([]byte, 0, max(size, chunkSize))
+// room returns the last chunk, which has space for size more bytes, or nil.
+func (q *Queue) room(size int, force bool) *[]byte {
+	limit, n := q.limit-q.aside.Load(), len(q.chunks)
+	switch {
+	case !force && q.used+int64(size) > limit:
+		return nil
+	case n > 0 && len(q.chunks[n-1])+size <= chunkSize:
+		return &q.chunks[n-1]
+	case !force && int64(n-1)*chunkSize > limit: // large hits leave the end of each chunk unused
+		return nil
+	case len(q.spare) == 0:
+		chunk, err := unix.Mmap(-1, 0, chunkSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+		if err != nil {
+			return nil
 		}
-		q.chunks = append(q.chunks, chunk)
+		q.spare = append(q.spare, chunk)
 	}
-	return &q.chunks[len(q.chunks)-1]
+	last := len(q.spare) - 1
+	q.chunks, q.spare = append(q.chunks, q.spare[last][:0]), q.spare[:last]
+	return &q.chunks[n]
 }
 
 // Pop moves the oldest hit into h, if there is one. Its Data is valid until the next Pop or Empty.
@@ -104,7 +138,7 @@ func (q *Queue) refill() bool {
 	}
 	q.used -= int64(q.next - q.done)
 	if q.next == len(q.chunks[0]) {
-		q.spare, q.chunks[0], q.chunks = q.chunks[0][:0], nil, q.chunks[1:]
+		q.spare, q.chunks = append(q.spare, q.chunks[0]), q.chunks[1:]
 		q.next = 0
 	}
 	q.head = nil
@@ -126,10 +160,18 @@ func (q *Queue) Pushed() uint64 {
 func (q *Queue) Popped() uint64 { return q.popped }
 
 // Lost counts the hits of a point for which there was no room.
-func (q *Queue) Lost(id backend.PointID) uint64 {
+func (q *Queue) Lost(id backend.PointID) uint64 { return q.countsOf(id).lost }
+
+// Offered counts the hits of a point, whether or not there was room.
+func (q *Queue) Offered(id backend.PointID) uint64 { return q.countsOf(id).offered }
+
+func (q *Queue) countsOf(id backend.PointID) counts {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.lost[id]
+	if int(id) >= len(q.points) {
+		return counts{}
+	}
+	return q.points[id]
 }
 
 func encode(b []byte, h *backend.Hit) []byte {
