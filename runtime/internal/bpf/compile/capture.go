@@ -152,34 +152,38 @@ func (c *compiler) cString(limit int32, failed label) {
 	c.mark(done)
 }
 
-// stack copies limit bytes, or if it cannot, gives up a page at a time from the far end.
+// stack copies limit bytes, or those before the first page that cannot be read. It looks for that from the near end,
+// since a read that fails is a page fault, and costs more than all the others.
 func (c *compiler) stack(limit int32) {
-	try, shorter, none, done := c.label(), c.label(), c.label(), c.label()
+	try, whole, measured, none, done := c.label(), c.label(), c.label(), c.label(), c.label()
 	const left = asm.R9
 	length := temp(1)
-	c.emit(asm.Mov.Imm(asm.R2, limit), put(length, asm.R2), asm.Mov.Imm(left, pagesOf(limit)))
+	c.zero(length, 8)
+	c.emit(asm.Mov.Imm(left, pagesOf(limit)))
 	c.mark(try)
-	// The last byte shows most failures, at far less cost than a copy that fails.
 	c.point(asm.R1, atWord)
-	c.emit(asm.Mov.Imm(asm.R2, 1), get(asm.R3, length), asm.Add.Reg(asm.R3, asm.R7), asm.Sub.Imm(asm.R3, 1))
+	c.emit(asm.Mov.Imm(asm.R2, 1), get(asm.R3, length), asm.Add.Reg(asm.R3, asm.R7))
 	c.read()
-	c.ifImm(asm.JNE, asm.R0, 0, shorter)
+	c.ifImm(asm.JNE, asm.R0, 0, measured)
+	c.emit(
+		get(asm.R2, length),
+		asm.Add.Reg(asm.R2, asm.R7),
+		asm.Or.Imm(asm.R2, pageSize-1),
+		asm.Add.Imm(asm.R2, 1),
+		asm.Sub.Reg(asm.R2, asm.R7),
+		put(length, asm.R2),
+		asm.Sub.Imm(left, 1),
+	)
+	c.ifImm(asm.JGE, asm.R2, limit, whole)
+	c.ifImm(asm.JSGT, left, 0, try)
+	c.mark(whole)
+	c.emit(asm.Mov.Imm(asm.R2, limit), put(length, asm.R2))
+	c.mark(measured)
 	c.emit(get(asm.R2, length))
 	c.ifImm(asm.JGT, asm.R2, limit, none)
 	c.emit(asm.Mov.Reg(asm.R1, asm.R8), asm.Mov.Reg(asm.R3, asm.R7))
 	c.read()
 	c.ifImm(asm.JEq, asm.R0, 0, done)
-	c.mark(shorter)
-	c.emit(
-		get(asm.R2, length),
-		asm.Add.Reg(asm.R2, asm.R7),
-		asm.Sub.Imm(asm.R2, 1),
-		asm.And.Imm(asm.R2, -pageSize),
-		asm.Sub.Reg(asm.R2, asm.R7),
-		put(length, asm.R2),
-		asm.Sub.Imm(left, 1),
-	)
-	c.ifImm(asm.JSGT, left, 0, try)
 	c.mark(none)
 	c.zero(length, 8)
 	c.mark(done)
