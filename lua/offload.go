@@ -11,14 +11,15 @@ import (
 	"probescript/internal/agg"
 	"probescript/internal/plan"
 	"probescript/lua/internal/offload"
+	"probescript/lua/internal/render"
 	"probescript/resolver"
 	"probescript/runtime"
 )
 
 // offloaded is what of a probe's handler runs in the kernel.
 type offloaded struct {
-	// others is what the handlers could do when the first point was compiled.
-	others  []rival
+	// others returns what the handlers can do, as of the last review.
+	others  func() []rival
 	results []offload.Result
 	said    []string
 }
@@ -36,9 +37,11 @@ func (s *session) newCompiler() *offload.Compiler {
 	add := L.GetField(methods, "add")
 	builtins := map[lua.LValue]string{
 		L.GetGlobal("exit"): "exit", L.GetField(L.GetGlobal("os"), "exit"): "exit", L.GetGlobal("on_event"): "on_event",
+		L.GetGlobal("hex"): "hex", L.GetGlobal("texts"): "texts",
 	}
 	return offload.New(L, offload.Host{
 		Ledger: s.vm.Ledger, Key: keyOf, Value: scalar,
+		Spell:   func(v plan.Value) lua.LValue { return lua.LString(render.Text(nil, v)) },
 		Builtin: func(v lua.LValue) string { return builtins[v] },
 		Aggregation: func(v lua.LValue) *agg.Map {
 			if g, ok := held[*aggregation](v); ok && g.self.Metatable == s.aggs.meta &&
@@ -60,14 +63,14 @@ func (s *session) offload(placed *runtime.Probe, site *resolver.Site, point *pla
 		return nil
 	}
 	if p.offloaded == nil {
-		p.offloaded = &offloaded{others: s.rivals()}
+		p.offloaded = &offloaded{others: sync.OnceValue(s.rivals)}
 	}
-	result := offload.Result{Obstacle: replaced(p.offloaded.others)}
+	result := offload.Result{Obstacle: replaced(p.offloaded.others())}
 	if result.Obstacle == "" {
 		result = s.compiler.Compile(offload.Job{
 			Handler: p.handler, Point: point,
 			Constant: func(name string) lua.LValue { return scalar(siteField(placed, site, name)) },
-			Shared:   func(m *agg.Map) string { return shared(p.offloaded.others, m) },
+			Shared:   func(m *agg.Map) string { return shared(p.offloaded.others(), m) },
 		})
 	}
 	switch {
@@ -130,6 +133,7 @@ func (s *session) review() {
 		if p.offloaded == nil || s.attached[p.Probe] == nil {
 			continue
 		}
+		p.offloaded.others = others // for the points of files that are mapped later
 		for _, result := range p.offloaded.results {
 			why := replaced(others())
 			for _, m := range result.Adds {

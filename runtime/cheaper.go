@@ -25,6 +25,9 @@ type place struct {
 // routes returns the function that chooses between the Points of a site of some new probes, and its ByKernel.
 func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point {
 	all := slices.Concat(t.probes, fresh)
+	if slices.ContainsFunc(fresh, (*Probe).copiesStacks) {
+		t.warnOfTrampolines()
+	}
 	// A copy of a stack would have the address of the kernel's trampoline in place of a caller's.
 	allowed := sync.OnceValue(func() bool {
 		return t.backendName != byPtrace && !slices.ContainsFunc(all, (*Probe).copiesStacks) && !hasShadowStacks() && !filtersReturns()
@@ -49,6 +52,15 @@ func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point
 		}
 		t.explain(fmt.Sprintf("probe %s: the kernel's return probe is safe for %s, and is used in place of its ret instructions", p.Name, site.Func))
 		return site.ByKernel
+	}
+}
+
+// warnOfTrampolines names the live probes that took the kernel's return probe while no stack was wanted.
+func (t *Trace) warnOfTrampolines() {
+	for _, p := range t.probes {
+		if slices.ContainsFunc(p.placed, func(pt *point) bool { return pt.AtReturn && pt.site.ByKernel != nil }) {
+			t.warn(fmt.Sprintf("%s uses the kernel's return probe, so a stack ends at its function; for whole stacks, detach that probe and make it again", p.Name))
+		}
 	}
 }
 

@@ -8,7 +8,8 @@ import (
 	"probescript/lua/internal/compile"
 )
 
-// value is what a register holds: a known, an event, a field, a number, a quotient, a text, an enum or an adder.
+// value is what a register holds: a known, an event, a field, a number, a quotient, a text, an enum, an adder,
+// a spelled or an allSpelled.
 type value any
 
 type (
@@ -150,6 +151,10 @@ func (p *path) index(object, key value) value {
 		if named {
 			return p.field(string(name))
 		}
+	case allSpelled:
+		if named {
+			return p.spelledField(string(name))
+		}
 	case field:
 		p.refuse("it looks inside e.%s; capture the part as a value of its own", o.name)
 	case known:
@@ -179,6 +184,9 @@ func (p *path) apply(callee value, args []value) []value {
 	if pure, ok := p.functions[fn]; ok {
 		return []value{pure(p, args)}
 	}
+	if text, ok := p.spell(p.Builtin(k.LValue), args); ok {
+		return []value{text}
+	}
 	if fn == nil || fn.IsG {
 		at := slices.IndexFunc(p.frame.fn.Proto.DbgCalls, func(c lua.DbgCall) bool { return c.Pc == p.frame.pc-1 })
 		p.refuse("it calls %s", p.frame.fn.Proto.DbgCalls[at].Name)
@@ -191,7 +199,7 @@ func (p *path) isTrue(v value) bool {
 	case known:
 		return lua.LVAsBool(v.LValue)
 	case text:
-		p.complete(v) // a long one may turn out to be unreadable
+		p.checkRest(v)
 	}
 	return true
 }

@@ -62,6 +62,10 @@ func TestWhatRunsInTheKernel(t *testing.T) {
 			later + "the handler at -e:3 may look at c", "150\n200"},
 		{"another handler exits", "probe('t:f', function() c:add() end)\nprobe('t:g', function() exit() end)",
 			none + "-e:2: the handler at -e:3 may call exit", "50"},
+		{"another handler exits by another name", "local t = {quit = exit}; probe('t:f', function() c:add() end)\nprobe('t:g', function() t.quit() end)",
+			none + "-e:2: the handler at -e:3 may call exit", "50"},
+		{"spelled keys", "probe('t:f', function(e) c:add(hex(e.x % 2), texts(e).s) end); run(); print(c:get('0x1', '\"odd\"'))", all, "50\n0"},
+		{"spelled value", "probe('t:f', function(e) if hex(e.x) == '0xa' then c:add() end end)", filter + "-e:2: what hex or texts gives", "1"},
 		{"another handler replaces", "local p = probe('t:f', function() end)\nprobe('t:g', function() on_event(p, function() c:add() end) end)",
 			none + "-e:3: this handler may call on_event", "50"},
 		{"replaced", "local p = probe('t:f', function() c:add() end); run(); on_event(p, function() end); run()", later + "on_event", "100"},
@@ -82,5 +86,71 @@ func TestWhatRunsInTheKernel(t *testing.T) {
 				t.Errorf("got %q, want %q and %q in\n%s", got, c.prints, c.said, said)
 			}
 		})
+	}
+}
+
+// A hit that Lua gets and ignores is handled, and one that the kernel drops is filtered.
+func TestALongStringLeavesTheHandlerInTheKernel(t *testing.T) {
+	fixture.NeedRoot(t)
+	dir := filepath.Dir(fixture.C(t, "gcc -g", `#include <string.h>
+#include <sys/mman.h>
+void f(const char *s, int *p) {}
+int main(int argc, char **argv) {
+  char *page = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  munmap(page + 4096, 4096);
+  memset(page, 'z', 4096), page[300] = 0;
+  f(argc > 1 ? page + 3800 : page, &argc);
+  for (int i = 0; i < 100; i++) f("a", &argc);
+}`))
+	for _, c := range []struct{ condition, arg, want string }{
+		{"e.s and e.n > 5", "", "0\t101"},
+		{"e.s > 'm' and e.n > 0", "", "1\t100"},
+		{"#e.s > 200", "", "1\t100"},
+		{"e.n > 0 and e.s == long", "", "1\t100"},
+		{"not e.s", "runs into a hole", "1\t100"},
+		{"e.s < 'm'", "runs into a hole", "0\t0"}, // which is an error
+	} {
+		script := "local c, long = agg.count(), ('z'):rep(300)\n" +
+			"local p = probe('t:f', {'s', 'n=*p'}, function(e) if " + c.condition + " then c:add() end end)\n" +
+			"on_exit(function() print(c:get(), p:stats().filtered) end)"
+		if got, said := trace(t, dir, "", append([]string{"-e", script, "--", "./t"}, strings.Fields(c.arg)...)...); got != c.want+"\n" {
+			t.Errorf("%+v: got %q\n%s", c, got, said)
+		}
+	}
+}
+
+func TestALibraryThatComesLaterHeedsALaterHandler(t *testing.T) {
+	fixture.NeedRoot(t)
+	dir := filepath.Dir(fixture.C(t, "gcc -g", `#include <dlfcn.h>
+#include <string.h>
+#include <unistd.h>
+void g(void) {}
+int main(int argc, char **argv) {
+  void (*f)(void) = dlsym(dlopen(argv[1], RTLD_NOW), "f");
+  while (!memchr(f, 0xcc, 7)) usleep(1000); // until it has a breakpoint
+  f(), g(), f();
+}`))
+	fixture.Sh(t, dir, `mkdir a b; echo 'void f(void) {}' >a.c; printf '\nvoid f(void) {}' >b.c
+gcc -g -shared -o a/libplug.so a.c; gcc -g -shared -o b/libplug.so b.c`)
+	got, said := trace(t, dir, "", "-e", `local c = agg.count()
+probe("libplug.so:f", function(e) if e.line == 2 then c:add() end end, {pending = true})
+run("./t", "./a/libplug.so")
+probe("./t:g", function() print(c:get()) end)
+run("./t", "./b/libplug.so")`)
+	if got != "1\n" {
+		t.Errorf("got %q\n%s", got, said)
+	}
+}
+
+func TestALaterStackIsWarnedOfTheKernelsReturnProbe(t *testing.T) {
+	fixture.NeedRoot(t)
+	dir := filepath.Dir(fixture.C(t, "gcc -g", "void leaf(void) {} void f(void) { leaf(); } int main(void) { f(); }"))
+	const first, second = "probe('t:f%return', {}); ", "probe('t:leaf', {'$stack'}); run()"
+	if got, said := trace(t, dir, "", "-e", first+second, "--", "./t"); !strings.Contains(got, "main at") || strings.Contains(said, "warning") {
+		t.Errorf("made together, they give\n%s%s", got, said)
+	}
+	got, said := trace(t, dir, "", "-e", first+"run(); "+second, "--", "./t")
+	if strings.Contains(got, "main at") == strings.Contains(said, "t:f%return uses the kernel's return probe") {
+		t.Errorf("want either the whole stack or a warning, got\n%s%s", got, said)
 	}
 }

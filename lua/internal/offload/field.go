@@ -59,6 +59,10 @@ func (p *path) field(name string) value {
 
 // read looks at a value. The result is no field: the path forks where that may be nil, or is a boolean.
 func (p *path) read(v value) value {
+	switch v.(type) {
+	case spelled, allSpelled:
+		p.refuse("what hex or texts gives can only be a key")
+	}
 	f, ok := v.(field)
 	if !ok {
 		return v
@@ -145,9 +149,9 @@ func (p *path) isEnumerator(e enum, other value) bool {
 	return isWord && !hasName && p.equalNumbers(e.number, k)
 }
 
-// decodeWord gives what a script would see of a scalar.
-func (c *Compiler) decodeWord(shape plan.Scalar, word, fault uint64) lua.LValue {
+// decodeWord gives the value that an event would have for a scalar.
+func decodeWord(shape plan.Scalar, word, fault uint64) plan.Value {
 	shape.Source = plan.Source{}
 	data := append(binary.LittleEndian.AppendUint64(make([]byte, 0, 9), word), byte(fault))
-	return c.Value(shape.Decode(plan.Record{Captures: 1, Data: data}))
+	return shape.Decode(plan.Record{Captures: 1, Data: data})
 }

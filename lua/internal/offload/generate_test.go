@@ -69,7 +69,8 @@ func (g *generator) condition(depth int) string {
 func (g *generator) keys() []string {
 	keys := make([]string, g.IntN(3))
 	for i := range keys {
-		keys[i] = g.pick(g.number(1), g.text(), g.condition(0), "e.colour", "e.flag", "e.n", "e.comm", "nil", "1.5")
+		keys[i] = g.pick(g.number(1), g.text(), g.condition(0), "e.colour", "e.flag", "e.n", "e.comm", "nil", "1.5",
+			"hex("+g.number(0)+")", "texts(e)."+g.pick("i", "w", "s", "n", "flag", "colour", "name", "b", "pid"))
 	}
 	return keys
 }

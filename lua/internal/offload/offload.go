@@ -1,8 +1,8 @@
 // Package offload compiles a handler into steps that run at the hit (plan.Step).
 //
 // It runs the handler's bytecode on values that stand for the event's (execute.go), once for each way through it
-// (path.go). field.go reads the event, number.go and text.go compute, library.go knows a few pure functions, and
-// tally.go turns the calls of add on one way into one plan.Tally.
+// (path.go). field.go reads the event, number.go and text.go compute, library.go knows a few pure functions, spelled.go
+// those whose text can be a key, and tally.go turns the calls of add on one way into one plan.Tally.
 //
 // The kernel computes only what is sure to equal Lua's result. Where a product could pass 64 bits, a string is long,
 // or Lua would raise an error, the steps test for that and send the hit to Lua. reach.go says what the handlers that
@@ -25,11 +25,13 @@ type Host struct {
 	Ledger *compile.Ledger
 	// Aggregation returns the aggregation that a value is, or nil.
 	Aggregation func(lua.LValue) *agg.Map
-	// Builtin returns the name of a function that ends a trace or changes its probes, and "" for any other value.
+	// Builtin returns the name of a function that ends a trace, changes its probes or spells a value, and otherwise "".
 	Builtin func(lua.LValue) string
 	// Key returns a value as a part of a key, and Value what a script sees of a value that has no parts.
 	Key   func(lua.LValue) (plan.Value, bool)
 	Value func(plan.Value) lua.LValue
+	// Spell returns a value as texts gives it.
+	Spell func(plan.Value) lua.LValue
 }
 
 // Compiler compiles the handlers of one Lua state.
@@ -108,7 +110,7 @@ const maxPaths = 512
 
 // explore follows each way through the handler. With whole it gives up at an obstacle, and otherwise sends the hit there.
 func (c *Compiler) explore(job Job, whole bool) Result {
-	t := &tree{Compiler: c, Job: job, whole: whole, Result: Result{assumptions: map[variable]func() bool{}}}
+	t := &tree{Compiler: c, Job: job, whole: whole, risky: map[*plan.Test]bool{}, Result: Result{assumptions: map[variable]func() bool{}}}
 	tooLarge := Result{Obstacle: place(job.Handler.Proto, -1) + " the handler has too many branches"}
 	for choices, n := []bool{}, 0; choices != nil; n++ {
 		if n == maxPaths {
@@ -118,7 +120,7 @@ func (c *Compiler) explore(job Job, whole bool) Result {
 			return Result{Obstacle: t.Obstacle}
 		}
 	}
-	for _, send := range t.early {
+	for _, send := range t.astray {
 		send.Final = whole && t.fails
 	}
 	if prune(&t.Steps) {

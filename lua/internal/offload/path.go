@@ -15,9 +15,11 @@ type tree struct {
 	Job
 	Result
 	whole bool
-	// early are the sends before the handler's end, and fails says that one of them is for an error.
-	early []*plan.Send
-	fails bool
+	// risky are the tests, of those that send a hit, after whose other outcome Lua may raise an error.
+	risky map[*plan.Test]bool
+	// astray are the sends after which Lua may take any way, and fails says that one way may end in an error.
+	astray []*plan.Send
+	fails  bool
 }
 
 // variable names an upvalue of a function, a global or a library.
@@ -41,6 +43,8 @@ type path struct {
 	adds   []add
 	frame  *frame
 	ending bool // the handler has returned
+	// passed are the tests at which this path's hits were not sent.
+	passed []*plan.Test
 	// narrowed says that some numbers have been sent on, with which Lua could take a way that no path here takes.
 	narrowed bool
 }
@@ -74,19 +78,21 @@ func (p *path) end(leaf plan.Step) {
 	panic(ended{})
 }
 
-// send leaves the hit to Lua.
-func (p *path) send() {
-	leaf := new(plan.Send)
-	if !p.ending {
-		p.early = append(p.early, leaf)
-	}
-	p.end(leaf)
-}
+// send leaves the hit to Lua. If that may raise an error, no later hit may be counted here.
+func (p *path) send(mayFail bool) { p.end(&plan.Send{Final: mayFail && p.whole && !p.ending}) }
 
 // fail leaves the hit to Lua, which will raise an error.
 func (p *path) fail() {
-	p.fails, p.ending = true, false
-	p.send()
+	p.mayFail()
+	p.send(true)
+}
+
+// mayFail notes that the hits which have been sent on the way here may end in an error.
+func (p *path) mayFail() {
+	p.fails = true
+	for _, test := range p.passed {
+		p.risky[test] = true
+	}
 }
 
 // refuse ends at something that the kernel cannot do.
@@ -96,7 +102,7 @@ func (p *path) refuse(format string, args ...any) {
 		where = place(p.frame.fn.Proto, p.frame.pc-1)
 	}
 	p.Obstacle = cmp.Or(p.Obstacle, where+" "+fmt.Sprintf(format, args...))
-	p.send()
+	p.send(false)
 }
 
 // step returns the step of this kind that comes next, which is fresh unless an earlier path has made it.
@@ -125,11 +131,34 @@ func (p *path) test(cond plan.Expr) bool {
 	return holds
 }
 
-// require sends the hits for which a condition is 0.
+// require sends the hits for which a condition is 0. Lua must take one of the ways that go on from here, which have
+// all been followed by the time that the send is made.
 func (p *path) require(cond plan.Expr) {
-	if !p.test(cond) {
-		p.send()
+	at := p.at
+	holds := p.test(cond)
+	if p.at == at { // it needed no test
+		if !holds {
+			p.send(true)
+		}
+		return
 	}
+	test := (*at).(*plan.Test)
+	if !holds {
+		p.send(p.risky[test])
+	}
+	p.passed = append(p.passed, test)
+}
+
+// requireReadable sends the hit if a word cannot be read. Lua then has nil for a value that this path has found.
+func (p *path) requireReadable(word plan.Expr) {
+	if p.test(plan.Combine(plan.Ne, p.attempt(plan.Capture{From: word}), plan.Const(plan.Unreadable))) {
+		return
+	}
+	leaf := new(plan.Send)
+	if !p.ending {
+		p.astray = append(p.astray, leaf)
+	}
+	p.end(leaf)
 }
 
 // requireNumber is require for a condition on a number.
@@ -140,7 +169,11 @@ func (p *path) requireNumber(cond plan.Expr) {
 }
 
 // dependOnNumbers comes before each step whose success, or whose way on, depends on a number's size.
-func (p *path) dependOnNumbers() { p.fails = p.fails || p.narrowed }
+func (p *path) dependOnNumbers() {
+	if p.narrowed {
+		p.mayFail()
+	}
+}
 
 func (p *path) reserve(n int) plan.Var {
 	if p.vars += plan.Var(n); p.vars > plan.MaxVars {
@@ -162,6 +195,15 @@ func (p *path) let(e plan.Expr) plan.Expr {
 
 // take makes a capture, once, and returns its first variable. A failed read goes to Lua, where it is counted.
 func (p *path) take(c plan.Capture) plan.Var {
+	fault := p.attempt(c)
+	if c.Kind != plan.Word || plan.Any(c.From, mayBeUnreadable) {
+		p.require(plan.Combine(plan.Ne, fault, plan.Const(plan.Unreadable)))
+	}
+	return fault
+}
+
+// attempt is take, whatever the fault.
+func (p *path) attempt(c plan.Capture) plan.Var {
 	if first, ok := p.taken[c]; ok {
 		return first
 	}
@@ -171,9 +213,6 @@ func (p *path) take(c plan.Capture) plan.Var {
 	}
 	s := step(p, &plan.Take{Capture: c, Into: p.reserve(size)})
 	p.at, p.taken[c] = &s.Then, s.Into
-	if c.Kind != plan.Word || plan.Any(c.From, mayBeUnreadable) {
-		p.require(plan.Combine(plan.Ne, s.Into, plan.Const(plan.Unreadable)))
-	}
 	return s.Into
 }
 

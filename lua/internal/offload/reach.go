@@ -63,6 +63,9 @@ func (s *search) value(v lua.LValue) {
 			if s.value(key); s.left < 0 {
 				return
 			}
+			if name := lua.LString(s.Builtin(item)); key != name { // code that uses its own name is seen to
+				s.name(name)
+			}
 			s.value(item)
 		}
 	case *lua.LState:

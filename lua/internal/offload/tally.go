@@ -41,7 +41,7 @@ func (p *path) add(args []value) {
 		p.fail()
 	}
 	if !p.whole {
-		p.send()
+		p.send(false)
 	}
 	if why := p.Shared(a.to); why != "" {
 		p.refuse("%s", why)
@@ -131,12 +131,15 @@ func (t *tallying) word(e plan.Expr) func(key []uint64) uint64 {
 // keyPart makes a value part of the key. A field that is nil needs no path of its own for that.
 func (t *tallying) keyPart(v value) func(key []uint64) lua.LValue {
 	host := t.Compiler
+	if s, ok := v.(spelled); ok {
+		return t.spelledPart(s)
+	}
 	if f, ok := v.(field); ok {
 		switch shape := f.shape.(type) {
 		case plan.Scalar:
 			w, why := t.takeWord(f, shape)
 			word, fault := t.word(w), t.word(why)
-			return func(key []uint64) lua.LValue { return host.decodeWord(shape, word(key), fault(key)) }
+			return func(key []uint64) lua.LValue { return host.Value(decodeWord(shape, word(key), fault(key))) }
 		case plan.Text:
 			text, fault := t.takeText(f, shape)
 			t.checkArray(shape)

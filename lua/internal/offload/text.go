@@ -22,6 +22,10 @@ type text struct {
 	noNUL bool
 	// long, unless it is nil, is not 0 where these are only its first maxText bytes.
 	long plan.Expr
+	// whole is the capture that would take all of it, where the rest of a long one could be unreadable.
+	whole plan.Capture
+	// most bounds the length that Lua would see.
+	most int
 }
 
 func (p *path) takeText(f field, shape plan.Text) (t text, fault plan.Var) {
@@ -29,7 +33,10 @@ func (p *path) takeText(f field, shape plan.Text) (t text, fault plan.Var) {
 	if p.Point.Plan.RecordSize() == plan.MaxRecord {
 		p.refuse("e.%s may be cut for lack of room in its event", f.name)
 	}
-	if shape.UntilNUL {
+	t.most = c.Max
+	if !shape.UntilNUL {
+		t.whole = c
+	} else {
 		if size, ok := c.Len.(plan.Const); !ok || size < plan.Const(c.Max) {
 			p.refuse("e.%s is an array whose size varies", f.name)
 		}
@@ -38,7 +45,7 @@ func (p *path) takeText(f field, shape plan.Text) (t text, fault plan.Var) {
 	cut := c.Max > maxText
 	c.Max = min(c.Max, maxText)
 	fault = p.take(c)
-	t = text{length: fault + 1, noNUL: c.Kind == plan.CString}
+	t.length, t.noNUL = fault+1, c.Kind == plan.CString
 	for i := range plan.Var(plan.TextVars(c.Max)) {
 		t.words = append(t.words, fault+2+i)
 	}
@@ -51,8 +58,25 @@ func (p *path) takeText(f field, shape plan.Text) (t text, fault plan.Var) {
 // checkArray sends the hit unless all of an array can be read, as its record would need.
 func (p *path) checkArray(shape plan.Text) {
 	if c := p.Point.Plan.Captures[shape.Capture]; shape.UntilNUL {
-		p.take(plan.Capture{From: plan.Load{Addr: plan.Plus(c.From, int64(c.Max-1)), Size: 1}})
+		p.requireReadable(plan.Load{Addr: plan.Plus(c.From, int64(c.Max-1)), Size: 1})
 	}
+}
+
+// checkRest sends the hit unless a long string is sure not to be nil: it reads a byte of each page that it may reach.
+func (p *path) checkRest(t text) {
+	const smallestPage = 4096
+	if t.long == nil || t.whole.From == nil {
+		return
+	}
+	var bytes plan.Expr = plan.Const(0)
+	for end := t.whole.Max; end > 0; end -= smallestPage {
+		var reach plan.Expr = plan.Const(end + 1) // where a NUL would be
+		if size := t.whole.Len; size != nil {
+			reach = plan.If(plan.Combine(plan.LtU, size, plan.Const(end)), size, plan.Const(end))
+		}
+		bytes = plan.Combine(plan.Or, bytes, plan.Load{Addr: plan.Plus(plan.Combine(plan.Add, t.whole.From, reach), -1), Size: 1})
+	}
+	p.requireReadable(plan.If(t.long, bytes, plan.Const(0)))
 }
 
 func isPresent(fault plan.Expr) plan.Expr {
@@ -61,6 +85,9 @@ func isPresent(fault plan.Expr) plan.Expr {
 
 // complete sends the hits for which a text is not all there.
 func (p *path) complete(t text) {
+	if !p.ending {
+		p.checkRest(t)
+	}
 	if t.long != nil {
 		p.require(plan.Not(t.long))
 	}
@@ -94,8 +121,13 @@ func (p *path) pair(x, y value) (a, b text) {
 	return a, b
 }
 
+// isShort reports whether a string is a constant with which the first bytes of any other are enough to compare.
+func isShort(v value) bool {
+	k, ok := v.(known)
+	return ok && len(k.String()) < maxText
+}
+
 func (p *path) equalTexts(x, y value) bool {
-	isShort := func(v value) bool { k, ok := v.(known); return ok && len(k.String()) < maxText }
 	a, b := p.pair(x, y)
 	if !isShort(x) && !isShort(y) {
 		p.complete(a)
@@ -115,8 +147,12 @@ func (p *path) lessTexts(orEqual bool, x, y value) bool {
 		}
 	}
 	a, b := p.pair(x, y)
-	p.complete(a)
-	p.complete(b)
+	p.checkRest(a)
+	p.checkRest(b)
+	if !isShort(x) && !isShort(y) {
+		p.complete(a)
+		p.complete(b)
+	}
 	// These become the first words that differ.
 	var first, second plan.Expr = plan.Const(0), plan.Const(0)
 	for i := len(a.words) - 1; i >= 0; i-- {
@@ -152,8 +188,6 @@ func (p *path) length(v value) value {
 	if n, fixed := t.length.(plan.Const); fixed {
 		return known{lua.LNumber(n)}
 	}
-	if t.long != nil {
-		p.requireNumber(plan.Not(t.long))
-	}
-	return number{t.length, spanOf(0, maxText)}
+	p.complete(t)
+	return number{t.length, spanOf(0, int64(t.most))}
 }

@@ -1,0 +1,86 @@
+package offload
+
+import (
+	"encoding/binary"
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/plan"
+)
+
+// spelled is the text of a field, or of a number of some kind. It can only be a key: the kernel counts by the value,
+// and that is spelled when the counts are merged.
+type spelled struct {
+	of   value
+	kind plan.Kind
+}
+
+// allSpelled is texts(e).
+type allSpelled struct{}
+
+// spell calls the builtin of this name, if it is hex or texts.
+func (p *path) spell(builtin string, args []value) (text value, ok bool) {
+	if len(args) != 1 {
+		return nil, false
+	}
+	if _, isEvent := args[0].(event); builtin == "texts" && isEvent {
+		return allSpelled{}, true
+	}
+	if builtin != "hex" {
+		return nil, false
+	}
+	v := p.plain(args[0])
+	if kind(v) == lua.LTNil {
+		return none, true
+	}
+	return spelled{p.integer(p.argument([]value{v}, 0)), plan.KindPointer}, true
+}
+
+// spelledField is a member of texts(e).
+func (p *path) spelledField(name string) value {
+	if !slices.ContainsFunc(p.Point.Fields, func(f plan.Field) bool { return f.Name == name }) {
+		return none
+	}
+	return spelled{p.field(name), plan.KindInt} // the only number is a duration
+}
+
+func (t *tallying) spelledPart(s spelled) func(key []uint64) lua.LValue {
+	spell := t.Spell
+	if n, ok := s.of.(number); ok {
+		word := t.word(n.expr)
+		return func(key []uint64) lua.LValue { return spell(plan.Value{Kind: s.kind, Bits: word(key)}) }
+	}
+	f := s.of.(field)
+	switch shape := f.shape.(type) {
+	case plan.Missing, plan.Known:
+		text := spell(shape.Decode(plan.Record{}))
+		return func([]uint64) lua.LValue { return text }
+	case plan.Scalar:
+		w, why := t.takeWord(f, shape)
+		word, fault := t.word(w), t.word(why)
+		return func(key []uint64) lua.LValue { return spell(decodeWord(shape, word(key), fault(key))) }
+	case plan.Text:
+		text, why := t.takeText(f, shape)
+		if c := t.Point.Plan.Captures[shape.Capture]; shape.UntilNUL && text.long == nil && c.Len != plan.Const(c.Max) {
+			t.refuse("e.%s is an array that max_string cuts", f.name)
+		}
+		t.checkArray(shape)
+		bytes, fault := t.textPart(text, plan.Const(1)), t.word(why)
+		return func(key []uint64) lua.LValue {
+			return spell(decodeText(shape, bytes(key).String(), plan.Fault(fault(key))))
+		}
+	}
+	t.refuse("e.%s is neither an integer nor a string", f.name)
+	return nil
+}
+
+// decodeText gives the value that an event would have for a string.
+func decodeText(shape plan.Text, text string, fault plan.Fault) plan.Value {
+	if shape.UntilNUL && fault == plan.Truncated { // it fills its array
+		fault = plan.OK
+	}
+	const start = 9
+	data := append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))<<32|start), byte(fault))
+	return plan.Text{}.Decode(plan.Record{Captures: 1, Data: append(data, text...)})
+}
