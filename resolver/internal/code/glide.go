@@ -3,6 +3,7 @@ package code
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/arch/x86/x86asm"
 
@@ -59,10 +60,59 @@ func (s *State) Glide(framed bool) bool {
 	for _, arg := range x.Args {
 		if m, isMemory := arg.(x86asm.Mem); isMemory && x.Op != x86asm.LEA {
 			part, hasBase := s.text.part(m.Base)
-			ok = ok && m.Index == 0 && (m.Base == x86asm.RIP || hasBase && onStack(part.reg))
+			ok = ok && m.Index == 0 && (m.Base == x86asm.RIP || hasBase && onStack(part.reg) || isCanary(x, m))
 		}
 	}
-	return ok && s.Step()
+	return ok && (s.Step() || !in.Patched && s.clobber(x))
+}
+
+// isCanary recognizes the word of the thread's control block with which -fstack-protector guards a frame.
+func isCanary(x x86Inst, m x86asm.Mem) bool {
+	return m.Base == 0 && (x.Mode == 64 && m.Segment == x86asm.FS && m.Disp == 0x28 || x.Mode == 32 && m.Segment == x86asm.GS && m.Disp == 0x14)
+}
+
+// clobber steps over an x86 instruction that never traps, and changes only the flags and registers that it then forgets.
+func (s *State) clobber(x x86Inst) bool {
+	changed := []x86asm.Arg{x.Args[0]}
+	switch name := x.Op.String(); x.Op {
+	case x86asm.IMUL, x86asm.MUL:
+		if x.Args[1] == nil {
+			changed = []x86asm.Arg{x86asm.EAX, x86asm.EDX}
+		}
+	case x86asm.CWDE, x86asm.CDQE:
+		changed[0] = x86asm.EAX
+	case x86asm.CDQ, x86asm.CQO:
+		changed[0] = x86asm.EDX
+	case x86asm.BT:
+		if _, inMemory := changed[0].(x86asm.Mem); inMemory { // the bit may lie anywhere
+			return false
+		}
+		changed = nil
+	case x86asm.PXOR, x86asm.XORPS, x86asm.XORPD, x86asm.MOVAPS, x86asm.MOVAPD, x86asm.MOVDQA:
+		if _, inMemory := x.Args[1].(x86asm.Mem); inMemory { // it must be aligned
+			return false
+		}
+	case x86asm.INC, x86asm.DEC, x86asm.NEG, x86asm.NOT, x86asm.SAR, x86asm.ROL, x86asm.ROR, x86asm.ADC, x86asm.SBB,
+		x86asm.BSWAP, x86asm.BSF, x86asm.BSR:
+	default:
+		if !strings.HasPrefix(name, "CMOV") && !strings.HasPrefix(name, "SET") {
+			return false
+		}
+	}
+	regs := []cpu.Reg{s.text.CPU.Flags}
+	for _, arg := range changed {
+		r, _ := arg.(x86asm.Reg)
+		part, ok := s.text.part(r)
+		if !ok {
+			return false
+		}
+		regs = append(regs, part.reg)
+	}
+	for _, r := range regs {
+		s.setReg(r, unknown)
+	}
+	s.At = x.end
+	return true
 }
 
 // Forward rewrites an expression for the start of the run into one for its end. It is false if the run has overwritten
