@@ -32,6 +32,10 @@ __attribute__((noipa)) int lines(int x, int y) {
   while (use(y) > 0);
   return x;
 }
+__attribute__((noipa)) int scales(int x, int y) { return use(x * 1000 + (y >> 3)); }
+__attribute__((noipa)) int chooses(int x, int y, int z) { return use(y > z ? -x : z); }
+__attribute__((noipa)) int divides(int x, int y, int z) { return use(y / z); }
+__attribute__((noipa)) int guarded(int x) { volatile char room[64]; room[0] = x; return use(x) + room[0]; }
 __asm__(".globl by_hand; .type by_hand, %function; by_hand: " BY_HAND "; .size by_hand, .-by_hand");
 int main(void) {}`
 	const (
@@ -49,6 +53,12 @@ int main(void) {}`
 		{x86, "-O2", "crashes", "p", stays},
 		{x86, "-O2", "forgets", "x", stays},
 		{x86, "-O2", "forgets", "%si", "jmp"},
+		{x86, "-O2", "scales", "%dx", "jmp"},
+		{x86, "-O2", "scales", "y", stays},
+		{x86, "-O2", "chooses", "y", "jmp"},
+		{x86, "-O2", "chooses", "x", stays},
+		{x86, "-O2", "divides", "%cx", stays},
+		{x86, "-O2 -fstack-protector-strong", "guarded", "x", "call"},
 		{x86, "-O2", "by_hand", "%si", stays},
 		{x86, "-O0", "lines:1", "x", "call"},
 		{x86, "-O0", "lines:2", "x", stays},
@@ -118,6 +128,36 @@ int main(void) { MAIN; }`
 			if got, want := site.ByKernel != nil, everSafe && strings.HasPrefix(site.Func, "safe_"); got != want && site.Func != "main" {
 				t.Errorf("%s: %s is taken for safe: %v", flags, site.Func, got)
 			}
+		}
+	}
+}
+
+func TestAProfilersLibraryRulesOutTheKernelsReturnProbe(t *testing.T) {
+	dir := t.TempDir()
+	fixture.Sh(t, dir, `echo 'int backtrace(); void on_tick(void) { void *pcs[9]; backtrace(pcs, 9); }' | gcc -shared -fPIC -o libticks.so -xc -
+echo 'void on_tick(); void start(void) { on_tick(); }' | gcc -shared -fPIC -o libbetween.so -xc - -L. -lticks -Wl,-rpath,$PWD
+echo 'int f(int x) { return x; } int main(void) {}' > t.c
+gcc -g -o plain t.c
+g++ -g -o cxx -xc t.c -Wl,--no-as-needed
+gcc -g -o linked t.c -Wl,--no-as-needed -L. -lbetween -Wl,-rpath,$PWD`)
+	library := dir + "/libticks.so"
+	for _, c := range []struct {
+		name, program string
+		programs      Programs
+		safe          bool
+	}{
+		{"none", "plain", Programs{}, true},
+		{"the C++ library", "cxx", Programs{}, true},
+		{"linked", "linked", Programs{}, false},
+		{"preloaded", "plain", Programs{Settings: []Setting{{Env: []string{"LD_PRELOAD=" + library}}}}, false},
+		{"loaded", "plain", Programs{Loaded: []File{{Name: library, Path: library}}}, false},
+	} {
+		result, err := New(Config{}).Resolve(Query{Spec: dir + "/" + c.program + ":f%return", Programs: c.programs})
+		if err != nil {
+			t.Fatalf("%s: %v", c.name, err)
+		}
+		if got := result.Sites[0].ByKernel != nil; got != c.safe {
+			t.Errorf("%s: f is taken for safe: %v", c.name, got)
 		}
 	}
 }

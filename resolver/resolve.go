@@ -46,6 +46,7 @@ func (r *Resolver) Resolve(q Query) (_ Result, err error) {
 		return Result{}, err
 	}
 	if s.Kind == spec.Return {
+		all.traced, all.disturbed = q.Programs, map[*image.Image]bool{}
 		for _, exe := range q.Programs.Executables {
 			if img, err := r.open(locate.File(exe)); err == nil && img.CPU == targets[0].Image.CPU {
 				all.programs = append(all.programs, img)
@@ -107,6 +108,9 @@ type gathering struct {
 	tracing bool
 	// programs are the traced executables.
 	programs []*image.Image
+	// traced names those and their libraries, and disturbed holds the answers of librariesDisturb.
+	traced    Programs
+	disturbed map[*image.Image]bool
 	// unknown holds, for each item, the errors of the sites at which it means nothing.
 	unknown  [][]error
 	refusals []error
@@ -156,6 +160,9 @@ func (g *gathering) build(p place.Place) (assemble.Site, error) {
 		site, err := assemble.BuildReturn(p, g.request, g.programs)
 		if err == nil {
 			site.ByKernel = assemble.ByKernelIfSafe(p, g.request, g.programs)
+		}
+		if site.ByKernel != nil && g.librariesDisturb(p.Fn.Image) {
+			site.ByKernel = nil
 		}
 		return site, err
 	}

@@ -12,11 +12,25 @@ func (img *Image) MayDisturbCalls() bool { return img.disturbs() }
 
 func (img *Image) findDisturbance() bool {
 	isStatic := img.Interp == "" && !img.IsLibrary()
-	uses := func(names ...string) bool {
+	return isStatic && len(img.Symbols()) == 0 || disturbs(func(names ...string) bool {
 		return slices.ContainsFunc(names, img.Imports) ||
 			!img.IsLibrary() && slices.ContainsFunc(img.Symbols(), func(s object.Symbol) bool { return slices.Contains(names, s.Name) })
+	})
+}
+
+// LibraryMayDisturbCalls is MayDisturbCalls for a library that need not be read any further.
+func LibraryMayDisturbCalls(library *object.File) bool {
+	relocations, err := library.Relocations()
+	return err != nil || disturbs(func(names ...string) bool {
+		return slices.ContainsFunc(relocations, func(r object.Relocation) bool { return slices.Contains(names, r.Symbol) })
+	})
+}
+
+func disturbs(uses func(names ...string) bool) bool {
+	handlesSignals := func() bool {
+		return uses("sigaction", "signal", "__sysv_signal", "sysv_signal", "bsd_signal", "sigset")
 	}
-	return isStatic && len(img.Symbols()) == 0 ||
-		uses("sigaltstack", "swapcontext", "setcontext", "backtrace", "_Unwind_Backtrace", "unw_backtrace", "pthread_setcanceltype", "runtime.sigaltstack") ||
-		uses("sigaction", "signal") && uses("__cxa_throw", "_Unwind_RaiseException", "pthread_exit")
+	return uses("sigaltstack", "swapcontext", "setcontext", "makecontext", "backtrace", "_Unwind_Backtrace", "unw_backtrace",
+		"_ULx86_64_step", "_Ux86_64_step", "unw_step", "pthread_setcanceltype", "runtime.sigaltstack") ||
+		handlesSignals() && uses("__cxa_throw", "_Unwind_RaiseException", "pthread_exit", "thrd_exit")
 }
