@@ -23,18 +23,22 @@ type calls struct {
 }
 
 type generation struct {
-	chains map[frame]chain
+	chains map[frame]*entry
 	size   int64
 }
 
-// chain is the entries at one frame, outermost first, and the memory that they take.
-type chain struct {
-	entries []*Event
-	size    int64
+// entry is the record with which a call began. It heads a chain of the calls at its frame.
+type entry struct {
+	Event
+	made plan.Record
+	// outer is the call that led to this one by tail calls, or nil. The chain has so many calls, and takes size bytes.
+	outer *entry
+	calls uint64
+	size  int64
 }
 
 // heldBase is the memory that calls have with any buffer, and heldOverhead what a record takes besides its data.
-const heldBase, heldOverhead = 16 << 20, 200
+const heldBase, heldOverhead = 16 << 20, 250
 
 // newCalls leaves a quarter of the buffer to the queue, through which the returns must come.
 func newCalls(buffer int64) calls { return calls{share: buffer - (buffer+3)/4} }
@@ -45,50 +49,45 @@ func (c *calls) borrowed() int64 { return min(max(c.recent.size+c.old.size-heldB
 func frameOf(e *Event, call plan.Call) frame { return frame{e.point.site, e.PID, call.Key} }
 
 // begin holds the record of an entry.
-func (c *calls) begin(entry *Event) {
-	call, continues := entry.record().Begun()
-	at := frameOf(entry, call)
-	around, half := c.remove(at), (heldBase+c.share)/2
-	if !continues || around.size > half {
-		if continues {
-			entry.point.probe.lost += uint64(len(around.entries))
-		}
-		around = chain{}
+func (c *calls) begin(e *entry) {
+	call, continues := e.made.Begun()
+	at := frameOf(&e.Event, call)
+	outer, half := c.remove(at), (heldBase+c.share)/2
+	e.outer, e.calls, e.size = nil, 1, int64(cap(e.data))+heldOverhead
+	switch {
+	case outer == nil || !continues:
+	case outer.size > half:
+		e.point.probe.lost += outer.calls
+	default:
+		e.outer, e.calls, e.size = outer, e.calls+outer.calls, e.size+outer.size
 	}
 	if c.recent.chains == nil || c.recent.size > half {
-		c.recent, c.old = generation{chains: map[frame]chain{}}, c.recent
+		c.recent, c.old = generation{chains: map[frame]*entry{}}, c.recent
 	}
-	held := chain{append(around.entries, entry), around.size + int64(cap(entry.data)) + heldOverhead}
-	c.recent.chains[at] = held
-	c.recent.size += held.size
+	c.recent.chains[at] = e
+	c.recent.size += e.size
 }
 
-func (c *calls) remove(at frame) chain {
+func (c *calls) remove(at frame) *entry {
 	for _, g := range [...]*generation{&c.recent, &c.old} {
-		if held, ok := g.chains[at]; ok {
+		if e := g.chains[at]; e != nil {
 			delete(g.chains, at)
-			g.size -= held.size
-			return held
+			g.size -= e.size
+			return e
 		}
 	}
-	return chain{}
+	return nil
 }
 
-// end returns the events of the calls that a return ends, innermost first. There are none if the entry's record was lost.
-func (c *calls) end(exit *Event) []*Event {
+// end returns the innermost of the calls that a return ends, or nil if the record of its entry was lost.
+func (c *calls) end(exit *Event) *entry {
 	call := exit.record().Ended()
-	entries := c.remove(frameOf(exit, call)).entries
-	if len(entries) == 0 {
+	e := c.remove(frameOf(exit, call))
+	if e == nil {
 		return nil
 	}
-	if last, _ := entries[len(entries)-1].record().Begun(); last != call {
+	if last, _ := e.made.Begun(); last != call {
 		return nil
 	}
-	var events []*Event
-	for i := len(entries) - 1; i >= 0; i-- {
-		e := *exit
-		e.entry = entries[i]
-		events = append(events, &e)
-	}
-	return events
+	return e
 }

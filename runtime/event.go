@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,7 +31,7 @@ type Event struct {
 	comm  [16]byte
 	data  []byte
 	// entry holds the record with which a returning call began, if that made one.
-	entry *Event
+	entry *entry
 }
 
 // Probe returns the probe that fired.
@@ -51,8 +52,7 @@ func (e *Event) Value(i int) Value { return e.point.Fields[i].Shape.Decode(e.rec
 func (e *Event) record() plan.Record {
 	r := plan.Record{Captures: len(e.point.Plan.Captures), Data: e.data, Unwinder: (*unwinding)(e)}
 	if e.entry != nil {
-		entry := e.entry.record()
-		r.Entry = &entry
+		r.Entry = &e.entry.made
 	}
 	return r
 }
@@ -93,8 +93,7 @@ func (t *Trace) next(hit *backend.Hit) *Event {
 	var e *Event
 	if len(t.returned) == 0 {
 		e = t.take(hit)
-	}
-	if e == nil && len(t.returned) > 0 {
+	} else {
 		e, t.returned = t.returned[0], t.returned[1:]
 	}
 	if e == nil || t.points[e.point.ID] == nil {
@@ -104,12 +103,12 @@ func (t *Trace) next(hit *backend.Hit) *Event {
 	e.point.probe.events++
 	e.point.probe.faults += uint64(e.point.Plan.FailedReads(e.record()))
 	if e.entry != nil {
-		e.point.probe.faults += uint64(e.entry.point.Plan.FailedReads(e.entry.record()))
+		e.point.probe.faults += uint64(e.entry.point.Plan.FailedReads(e.entry.made))
 	}
 	return e
 }
 
-// take turns a hit into an event. It returns nil for one that makes none, or leaves its events in t.returned.
+// take turns a hit into an event. It returns nil for one that makes none. If it makes more, it leaves those in t.returned.
 func (t *Trace) take(hit *backend.Hit) *Event {
 	pt := t.points[hit.Point]
 	if pt == nil {
@@ -118,9 +117,19 @@ func (t *Trace) take(hit *backend.Hit) *Event {
 	t.mergeBefore(hit.Time)
 	t.latest = max(t.latest, hit.Time)
 	e := &t.lent
-	if pt.probe.Borrows && pt.Role == plan.Alone {
+	if e.entry != nil { // it is lent no longer
+		e.point.probe.spare, e.entry = e.entry, nil
+	}
+	var begun *entry
+	switch {
+	case pt.Role == plan.Begins:
+		if begun, pt.probe.spare = pt.probe.spare, nil; begun == nil {
+			begun = new(entry)
+		}
+		e, begun.data = &begun.Event, append(begun.data[:0], hit.Data...)
+	case pt.probe.Borrows:
 		e.data = append(e.data[:0], hit.Data...)
-	} else {
+	default:
 		e = newEvent(hit.Data)
 	}
 	e.PID, e.TID, e.CPU, e.Time = hit.PID, hit.TID, int32(hit.CPU), time.Duration(t.latest-t.began)
@@ -129,11 +138,21 @@ func (t *Trace) take(hit *backend.Hit) *Event {
 	case plan.Alone:
 		return e
 	case plan.Begins:
-		t.calls.begin(e)
+		begun.made = e.record()
+		t.calls.begin(begun)
 	case plan.Ends:
-		if t.returned = t.calls.end(e); t.returned == nil {
+		last := t.calls.end(e)
+		if last == nil {
 			pt.probe.lost++
+			return nil
 		}
+		for outer := last.outer; outer != nil; outer = outer.outer {
+			same := *e
+			same.entry, same.data = outer, slices.Clone(e.data)
+			t.returned = append(t.returned, &same)
+		}
+		e.entry = last
+		return e
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ type Probe struct {
 	trace  *Trace
 	placed []*point // none while it waits, and after it was removed
 	lowers []func() error
+	spare  *entry // one that was lent, and whose memory can serve again
 	later  *later // nil if its sites are frozen
 	// lost is of the points that were removed, and of the returns whose entries were lost.
 	taken, filtered, lost, faults uint64

@@ -26,45 +26,40 @@ elseif #arg > (all and 1 or 0) then
   exit(2)
 end
 
-local heaps = {} -- by process: its live blocks, by address
+local heaps = {} -- by process: the sizes and the stacks of its live blocks, each by address
 local moving = {} -- by thread: the block that it has passed to realloc
 local leaks = {} -- by stack: what ended processes left
 local calls, unread = 0, 0
 
--- An event holds a copy of the stack, which is large, but slow to unwind. So only blocks that outlive the next few
--- allocations get theirs unwound.
-local young, YOUNG = {}, 256
-
-local function settle(block)
-  if block and block.event then
-    block.stack, block.event = block.event.stack, nil
-  end
-end
-
+-- The handlers pass on an event's fields and never the event, so its copy of the stack needs no memory of its own.
 -- Where one of the functions works through another, the outer returns last, and its block replaces the inner's.
-local function allocated(e, address, size)
+local function allocated(pid, address, size, stack)
   calls = calls + 1
   if address and address ~= 0 then
-    local heap, block, turn = heaps[e.pid] or {}, { size = size, event = e }, calls % YOUNG
-    settle(young[turn])
-    heaps[e.pid], heap[address], young[turn] = heap, block, block
+    local heap = heaps[pid]
+    if not heap then
+      heap = { sizes = {}, stacks = {} }
+      heaps[pid] = heap
+    end
+    heap.sizes[address], heap.stacks[address] = size, stack
   end
 end
 
-local function take(e)
-  local heap = heaps[e.pid]
-  local block = heap and heap[e.address]
-  if block then
-    heap[e.address] = nil
+local function take(pid, address)
+  local heap = heaps[pid]
+  local size = heap and heap.sizes[address]
+  if size then
+    local stack = heap.stacks[address]
+    heap.sizes[address], heap.stacks[address] = nil, nil
+    return size, stack
   end
-  return block
 end
 
 local function ended(pid)
-  for _, block in pairs(heaps[pid] or {}) do
-    settle(block)
-    local leak = leaks[block.stack] or { stack = block.stack, bytes = 0, blocks = 0 }
-    leaks[block.stack], leak.bytes, leak.blocks = leak, leak.bytes + block.size, leak.blocks + 1
+  local heap = heaps[pid]
+  for address, stack in pairs(heap and heap.stacks or {}) do
+    local leak = leaks[stack] or { stack = stack, bytes = 0, blocks = 0 }
+    leaks[stack], leak.bytes, leak.blocks = leak, leak.bytes + heap.sizes[address], leak.blocks + 1
   end
   heaps[pid] = nil
 end
@@ -80,7 +75,7 @@ local function returns(name, exprs, handler)
   end
 end
 
-local function sized(e) allocated(e, e.retval, e.size) end
+local function sized(e) allocated(e.pid, e.retval, e.size, e.stack) end
 
 returns("malloc", { "size=(void *)$arg1" }, sized)
 returns("valloc", { "size=(void *)$arg1" }, sized)
@@ -88,32 +83,25 @@ returns("pvalloc", { "size=(void *)$arg1" }, sized)
 returns("memalign", { "size=(void *)$arg2" }, sized)
 returns("aligned_alloc", { "size=(void *)$arg2" }, sized)
 returns("calloc", { "items=(void *)$arg1", "size=(void *)$arg2" }, function(e)
-  allocated(e, e.retval, e.items * e.size)
+  allocated(e.pid, e.retval, e.items * e.size, e.stack)
 end)
 returns("posix_memalign", { "address=$exit(*(void **)$arg1)", "size=(void *)$arg3" }, function(e)
   unread = unread + (e.retval == 0 and not e.address and 1 or 0)
-  allocated(e, e.retval == 0 and e.address, e.size)
+  allocated(e.pid, e.retval == 0 and e.address, e.size, e.stack)
 end)
 
 -- Another thread may be given the old address before realloc returns. reallocarray ends in realloc.
-probe("libc:realloc", { "address=(void *)$arg1" }, function(e) moving[e.tid] = take(e) end)
+probe("libc:realloc", { "address=(void *)$arg1" }, function(e) moving[e.tid] = { take(e.pid, e.address) } end)
 returns("realloc", { "address=(void *)$arg1", "size=(void *)$arg2" }, function(e)
   local block = moving[e.tid]
   moving[e.tid] = nil
-  if block and e.retval == 0 and e.size ~= 0 and heaps[e.pid] then
-    heaps[e.pid][e.address] = block -- it failed, so the old block stays
-  elseif block then
-    block.event = nil
+  if block and block[1] and e.retval == 0 and e.size ~= 0 then
+    allocated(e.pid, e.address, block[1], block[2]) -- it failed, so the old block stays
   end
-  sized(e)
+  allocated(e.pid, e.retval, e.size, e.stack)
 end)
 
-probe("libc:free", { "address=(void *)$arg1" }, function(e)
-  local block = take(e)
-  if block then
-    block.event = nil
-  end
-end)
+probe("libc:free", { "address=(void *)$arg1" }, function(e) take(e.pid, e.address) end)
 
 probe("libc:_exit", {}, function(e) ended(e.pid) end)
 
@@ -179,17 +167,19 @@ on_exit(function()
     sum.bytes, sum.blocks = sum.bytes + leak.bytes, sum.blocks + leak.blocks
   end
   table.sort(shown, function(a, b) return a.bytes > b.bytes end)
-  for _, leak in ipairs(shown) do
-    printf("%s:\n    %s\n", amount(leak), (tostring(leak.stack):gsub("\n", "\n    ")))
-  end
-  printf("not freed: %s\n", amount(total))
-  if own.blocks > 0 then
-    printf("left out: %s allocated within the C library; --all shows them\n", amount(own))
-  end
 
+  -- A block whose free was lost looks like a leak.
   local lost = 0
   for _, p in ipairs(probes()) do
     lost = lost + p:stats().lost
+  end
+  local doubt = lost > 0 and "perhaps " or ""
+  for _, leak in ipairs(shown) do
+    printf("%s%s:\n    %s\n", doubt, amount(leak), (tostring(leak.stack):gsub("\n", "\n    ")))
+  end
+  printf("%snot freed: %s\n", doubt, amount(total))
+  if own.blocks > 0 then
+    printf("left out: %s allocated within the C library; --all shows them\n", amount(own))
   end
   if lost > 0 then
     printf("unsure: %d events were lost, so blocks may be missing or wrongly listed; raise --buffer\n", lost)
