@@ -11,46 +11,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"probescript/internal/usage"
 	"probescript/lua"
 )
-
-const usage = `Trace a program with probes that a Lua script places and handles.
-
-  probescript [flags] SCRIPT [ARG...] [-- COMMAND...]   a file, "-" for stdin, or a shipped script's name
-  probescript [flags] -e LUA [-- COMMAND...]            a one-liner
-  probescript [flags] [-- COMMAND...]                   the REPL; the command waits for run()
-  probescript list SPEC                                 the functions or markers that match; all for a TARGET alone
-  probescript lines SPEC                                the source, with the lines that can be probed
-  probescript vars SPEC                                 the variables at each site: type, place, readable?
-  probescript define SPEC [EXPR...]                     a tracefs definition for each site
-  probescript scripts [NAME]                            list the shipped scripts, or print one
-  probescript doctor                                    what this kernel and this user can do, and how to get the rest
-
-Flags may stand anywhere before --.
-  -p PID            trace this running process; may be repeated
-  -u USER           run the command as this user, by name or uid
-  -i                enter the REPL after the script
-  -d DURATION       stop after this long, as in 10s
-  -o FILE           write the script's output here, apart from the command's
-  --json            JSON Lines in place of text
-  --timeline FILE   write the events for Perfetto; returns are spans
-  --metrics ADDR    serve the aggregations to Prometheus, at PORT on loopback or at HOST:PORT
-  --backend NAME    auto, bpf, tracefs or ptrace; auto takes the first that is permitted
-  --buffer SIZE     memory for events that wait for Lua, as in 64M; past it they are counted as lost
-  --explain         on stderr: the sites chosen and why, each value's place, and what runs in the kernel
-  --no-offload      run every handler in Lua
-  --vmlinux FILE    the kernel with its debug information
-  --debug-dir DIR   look here for debug information; may be repeated
-  --source-dir DIR  look here for sources; may be repeated
-  -q                leave out the "tracing" line, and the closing account unless something was lost
-  -h, --version     this help, or with a shipped script's name its own; the version
-
-Examples:
-  probescript trace f x -- ./tst 2 3 4
-  probescript -e 'probe("libc:open", {"$arg1:string"})' -p 4242
-`
-
-var backends = []string{"auto", "bpf", "tracefs", "ptrace"}
 
 // options are a parsed command line.
 type options struct {
@@ -109,62 +72,76 @@ func (o *options) forScript(flags *pflag.FlagSet, word string) bool {
 	return '0' <= word[1] && word[1] <= '9'
 }
 
-// flags defines the flags. pflag wants a long name for each, so the short ones use their letter.
+// flags defines those of package usage. pflag wants a long name for each, so the short ones use their letter.
 func (o *options) flags() *pflag.FlagSet {
-	c := &o.config
 	f := pflag.NewFlagSet("probescript", pflag.ContinueOnError)
 	f.SetOutput(io.Discard)
-	f.BoolVarP(&c.Interactive, "i", "i", false, "")
-	f.BoolVarP(&c.Quiet, "q", "q", false, "")
-	f.BoolVarP(&o.help, "h", "h", false, "")
-	f.StringVarP(&o.output, "o", "o", "", "")
-	f.StringVarP(&c.User, "u", "u", "", "")
-	f.BoolVar(&o.version, "version", false, "")
-	f.BoolVar(&c.JSON, "json", false, "")
-	f.BoolVar(&c.Explain, "explain", false, "")
-	f.StringVar(&c.Vmlinux, "vmlinux", "", "")
-	f.BoolVar(&c.NoOffload, "no-offload", false, "")
-	f.StringArrayVar(&c.DebugDirs, "debug-dir", nil, "")
-	f.StringArrayVar(&c.SourceDirs, "source-dir", nil, "")
-	f.FuncP("e", "e", "", func(source string) error {
-		if c.Script == nil {
-			c.Script = &lua.Script{Name: "-e"}
+	targets := o.targets()
+	for _, flag := range usage.Flags {
+		letter := ""
+		if flag.Short() {
+			letter = flag.Name
 		}
-		c.Script.Source = append(c.Script.Source, source+"\n"...)
-		return nil
-	})
-	f.FuncP("p", "p", "", func(value string) error {
-		pid, err := strconv.ParseInt(value, 10, 32)
-		if err != nil || pid <= 0 {
-			return errors.New("want a process id")
+		switch target := targets[flag.Name].(type) {
+		case *bool:
+			f.BoolVarP(target, flag.Name, letter, false, "")
+		case *string:
+			f.StringVarP(target, flag.Name, letter, "", "")
+		case *[]string:
+			f.StringArrayVarP(target, flag.Name, letter, nil, "")
+		case func(string) error:
+			f.FuncP(flag.Name, letter, "", target)
 		}
-		if !slices.Contains(c.PIDs, int(pid)) {
-			c.PIDs = append(c.PIDs, int(pid))
-		}
-		return nil
-	})
-	f.FuncP("d", "d", "", func(value string) (err error) {
-		if c.Duration, err = time.ParseDuration(value); err != nil || c.Duration <= 0 {
-			return errors.New("want a duration with its unit, such as 10s or 500ms")
-		}
-		return nil
-	})
-	f.Func("backend", "", func(value string) error {
-		if c.Backend = value; !slices.Contains(backends, value) {
-			return fmt.Errorf("want one of %s", strings.Join(backends, ", "))
-		}
-		return nil
-	})
-	f.StringVar(&c.Timeline, "timeline", "", "")
-	f.Func("metrics", "", func(value string) error {
-		c.Metrics = value
-		return lua.CheckMetrics(value)
-	})
-	f.Func("buffer", "", func(value string) (err error) {
-		c.Buffer, err = parseSize(value)
-		return err
-	})
+	}
 	return f
+}
+
+// targets gives each flag the variable that it sets, or the function that takes its value.
+func (o *options) targets() map[string]any {
+	c := &o.config
+	return map[string]any{
+		"i": &c.Interactive, "q": &c.Quiet, "h": &o.help, "version": &o.version,
+		"json": &c.JSON, "explain": &c.Explain, "no-offload": &c.NoOffload,
+		"o": &o.output, "u": &c.User, "vmlinux": &c.Vmlinux, "timeline": &c.Timeline,
+		"debug-dir": &c.DebugDirs, "source-dir": &c.SourceDirs,
+		"e": func(source string) error {
+			if c.Script == nil {
+				c.Script = &lua.Script{Name: "-e"}
+			}
+			c.Script.Source = append(c.Script.Source, source+"\n"...)
+			return nil
+		},
+		"p": func(value string) error {
+			pid, err := strconv.ParseInt(value, 10, 32)
+			if err != nil || pid <= 0 {
+				return errors.New("want a process id")
+			}
+			if !slices.Contains(c.PIDs, int(pid)) {
+				c.PIDs = append(c.PIDs, int(pid))
+			}
+			return nil
+		},
+		"d": func(value string) (err error) {
+			if c.Duration, err = time.ParseDuration(value); err != nil || c.Duration <= 0 {
+				return errors.New("want a duration with its unit, such as 10s or 500ms")
+			}
+			return nil
+		},
+		"backend": func(value string) error {
+			if c.Backend = value; !slices.Contains(usage.Backends, value) {
+				return fmt.Errorf("want one of %s", strings.Join(usage.Backends, ", "))
+			}
+			return nil
+		},
+		"metrics": func(value string) error {
+			c.Metrics = value
+			return lua.CheckMetrics(value)
+		},
+		"buffer": func(value string) (err error) {
+			c.Buffer, err = parseSize(value)
+			return err
+		},
+	}
 }
 
 // parseSize reads a count of bytes, with K, M or G for a power of 1024.

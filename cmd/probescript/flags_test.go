@@ -1,6 +1,41 @@
 package main
 
-import "testing"
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"probescript/internal/usage"
+	"probescript/runtime"
+)
+
+func TestUsageAgreesWithTheCommand(t *testing.T) {
+	o := new(options)
+	flags, targets := o.flags(), o.targets()
+	for _, flag := range usage.Flags {
+		if defined := flags.Lookup(flag.Name); defined == nil {
+			t.Errorf("%s has no target", flag)
+		} else if (defined.Value.Type() == "bool") != (flag.Value == "") {
+			t.Errorf("%s sets a %s, and its value is named %q", flag, defined.Value.Type(), flag.Value)
+		}
+		delete(targets, flag.Name)
+	}
+	for name := range targets {
+		t.Errorf("usage.Flags lacks %s", name)
+	}
+	var listed []string
+	for _, form := range usage.Forms {
+		if form.Subcommand != "" {
+			listed = append(listed, form.Subcommand)
+		}
+	}
+	if slices.Sort(listed); !slices.Equal(listed, slices.Sorted(maps.Keys(subcommands))) {
+		t.Errorf("usage.Forms has the subcommands %q, and the command %q", listed, slices.Sorted(maps.Keys(subcommands)))
+	}
+	if want := append([]string{"auto"}, runtime.Backends()...); !slices.Equal(usage.Backends, want) {
+		t.Errorf("usage.Backends is %q, want %q", usage.Backends, want)
+	}
+}
 
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int64{

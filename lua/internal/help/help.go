@@ -12,13 +12,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"probescript/internal/manual"
 )
 
-// reference are the pages whose tables define names, in the order in which an entry shows them.
-var reference = []string{"lua", "aggregations", "specs", "expressions", "stacks", "outputs", "scripts", "command-line"}
-
 var (
-	codeSpan = regexp.MustCompile("`([^`]+)`")
 	// named matches the name in code such as probe(spec), p:detach(), "$stack", f%return or --json.
 	named = regexp.MustCompile(`^(?:\w+(%return)$|"?(\$[a-z]+)\w*(?:$|["(\[])|([A-Za-z_][\w.:]*\w|-+[\w-]+)(?:$|[( ]))`)
 	// opening matches code within the first few words.
@@ -27,14 +25,14 @@ var (
 
 // names returns the topics that the code in some text is about. A method also goes by its own name.
 func names(text string) (found []string) {
-	for _, span := range codeSpan.FindAllStringSubmatch(text, -1) {
-		if m := named.FindStringSubmatch(span[1]); m != nil {
+	for _, span := range manual.Spans(text) {
+		if m := named.FindStringSubmatch(span); m != nil {
 			name := m[1] + m[2] + m[3]
-			if found = append(found, name); strings.Contains(span[1], ":") && strings.HasPrefix(span[1], name+"(") {
+			if found = append(found, name); strings.Contains(span, ":") && strings.HasPrefix(span, name+"(") {
 				found = append(found, name[strings.LastIndex(name, ":")+1:])
 			}
-		} else if span[1] == "%return" {
-			found = append(found, span[1])
+		} else if span == "%return" {
+			found = append(found, span)
 		}
 	}
 	return found
@@ -43,12 +41,12 @@ func names(text string) (found []string) {
 // Topics returns all the topics, sorted.
 func Topics() []string {
 	all := map[string]bool{}
-	for _, s := range manual() {
-		all[s.page], all[s.heading] = true, true
-		for _, b := range s.blocks {
-			for _, row := range b.rows {
+	for _, s := range manual.Sections() {
+		all[s.Page], all[s.Heading] = true, true
+		for _, b := range s.Blocks {
+			for _, row := range b.Rows {
 				for _, name := range names(row[0]) {
-					all[name] = all[name] || slices.Contains(reference, s.page)
+					all[name] = all[name] || slices.Contains(manual.Reference, s.Page)
 				}
 			}
 		}
@@ -64,19 +62,19 @@ func Entry(topic string, width int) string {
 		topic = "$arg"
 	}
 	found := about(topic)
-	for _, matches := range []func(section) bool{
-		func(s section) bool { return strings.EqualFold(s.page, topic) },
-		func(s section) bool { return strings.EqualFold(s.heading, topic) },
+	for _, matches := range []func(manual.Section) bool{
+		func(s manual.Section) bool { return strings.EqualFold(s.Page, topic) },
+		func(s manual.Section) bool { return strings.EqualFold(s.Heading, topic) },
 	} {
 		if len(found) == 0 {
-			found = slices.DeleteFunc(slices.Clone(manual()), func(s section) bool { return !matches(s) })
+			found = slices.DeleteFunc(slices.Clone(manual.Sections()), func(s manual.Section) bool { return !matches(s) })
 		}
 	}
 	var parts []string
 	for _, s := range found {
-		parts = append(parts, fmt.Sprintf("%s (docs/%s.md)", s.heading, s.page))
-		for _, b := range s.blocks {
-			parts = append(parts, b.layOut(width))
+		parts = append(parts, fmt.Sprintf("%s (docs/%s.md)", s.Heading, s.Page))
+		for _, b := range s.Blocks {
+			parts = append(parts, layOut(b, width))
 		}
 	}
 	return strings.Join(parts, "\n\n")
@@ -84,28 +82,28 @@ func Entry(topic string, width int) string {
 
 // about returns the sections of the reference pages, cut down to what they say of a name, or of the members of
 // a library.
-func about(name string) (found []section) {
+func about(name string) (found []manual.Section) {
 	isIt := func(other string) bool { return other == name || strings.HasPrefix(other, name+".") }
 	mentions := func(text string) bool { return slices.ContainsFunc(names(text), isIt) }
-	for _, page := range reference {
-		for _, s := range manual() {
-			if s.page != page || len(s.blocks) == 0 {
+	for _, page := range manual.Reference {
+		for _, s := range manual.Sections() {
+			if s.Page != page || len(s.Blocks) == 0 {
 				continue
 			}
-			if mentions(opening.FindString(s.blocks[0].text)) {
+			if mentions(opening.FindString(s.Blocks[0].Text)) {
 				found = append(found, s)
 				continue
 			}
-			var kept []block
+			var kept []manual.Block
 			defined, told := false, false
-			for _, b := range s.blocks {
-				b.rows = slices.DeleteFunc(slices.Clone(b.rows), func(row []string) bool { return !mentions(row[0]) })
-				example := b.code && (told || strings.Contains(b.text, name+"("))
-				if told = !b.code && mentions(b.text); told || example || len(b.rows) > 0 {
-					kept, defined = append(kept, b), defined || len(b.rows) > 0
+			for _, b := range s.Blocks {
+				b.Rows = slices.DeleteFunc(slices.Clone(b.Rows), func(row []string) bool { return !mentions(row[0]) })
+				example := b.Code && (told || strings.Contains(b.Text, name+"("))
+				if told = !b.Code && mentions(b.Text); told || example || len(b.Rows) > 0 {
+					kept, defined = append(kept, b), defined || len(b.Rows) > 0
 				}
 			}
-			if s.blocks = kept; defined {
+			if s.Blocks = kept; defined {
 				found = append(found, s)
 			}
 		}
