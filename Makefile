@@ -62,12 +62,13 @@ fuzz:
 # Other kernels and CPUs, in QEMU. It needs no root. The kernels are fetched once, into the user's cache folder.
 test-vm:
 	@sh .ci/install test-vm
-	go test -count=1 -timeout 15m -tags vm ./internal/vmtest
+	go test -count=1 -parallel 2 -timeout 30m -tags vm ./internal/vmtest
 
 # The same, with Linux 6.12 and Debian's own vmlinux and nf_nat.ko: a download of 300 MB more.
 test-vm-full:
 	@sh .ci/install test-vm
-	go test -count=1 -timeout 60m -tags vm,vmfull ./internal/vmtest
+	@sh .ci/install test-vm-full
+	go test -count=1 -parallel 2 -timeout 90m -tags vm,vmfull ./internal/vmtest
 
 lint: $(GOLANGCI_BUILT)
 	@sh .ci/install lint
