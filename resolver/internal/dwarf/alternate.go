@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/parallel"
 	"probescript/resolver/internal/wire"
 )
 
@@ -59,7 +60,7 @@ func (d *Data) followImports() {
 	}
 	users := slices.DeleteFunc(slices.Clone(d.main.units), func(u *Unit) bool { return u.partial })
 	for len(users) > 0 {
-		parallel(users, (*Unit).findPartialUnits)
+		parallel.Each(users, (*Unit).findPartialUnits)
 		var reached []*Unit
 		for _, u := range users {
 			for _, target := range u.uses {

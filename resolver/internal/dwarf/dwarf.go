@@ -13,13 +13,12 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/parallel"
 )
 
 // Companions says where the files are that a program's DWARF refers to.
@@ -83,7 +82,7 @@ func New(f *object.File, companions Companions) (*Data, error) {
 		file.readUnits()
 	}
 	for _, file := range files {
-		parallel(file.units, (*Unit).readRoot)
+		parallel.Each(file.units, (*Unit).readRoot)
 	}
 	d.joinSplitUnits(companions)
 	d.followImports()
@@ -147,29 +146,4 @@ func (d *Data) Close() error {
 		errs = append(errs, f.Close())
 	}
 	return errors.Join(errs...)
-}
-
-// parallel does work for each unit, on all processors, and waits. A panic of the work, such as the fault of reading a
-// mapped file that has been cut short, comes out on the caller's goroutine.
-func parallel(units []*Unit, work func(*Unit)) {
-	var next atomic.Int64
-	var failure atomic.Pointer[any]
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(units)) {
-		workers.Go(func() {
-			debug.SetPanicOnFault(true)
-			defer func() {
-				if cause := recover(); cause != nil {
-					failure.Store(&cause)
-				}
-			}()
-			for i := next.Add(1); i <= int64(len(units)); i = next.Add(1) {
-				work(units[i-1])
-			}
-		})
-	}
-	workers.Wait()
-	if cause := failure.Load(); cause != nil {
-		panic(*cause)
-	}
 }

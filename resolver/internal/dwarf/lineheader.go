@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"probescript/resolver/internal/parallel"
 	"probescript/resolver/internal/wire"
 )
 
@@ -52,7 +53,7 @@ func (d *Data) UnitsWithFile(base string) []*Unit {
 	}
 	var wanted sync.Map
 	suffix := []byte(base)
-	parallel(d.units, func(u *Unit) {
+	parallel.Each(d.units, func(u *Unit) {
 		u.linked().readLineHeader(func(*lineHeader, *wire.Cursor, []byte, uint64) {}, func(_ *lineHeader, _ *wire.Cursor, name []byte, _ uint64) {
 			if bytes.HasSuffix(name, suffix) {
 				wanted.Store(u, true)

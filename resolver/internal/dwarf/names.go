@@ -4,6 +4,8 @@ import (
 	"debug/dwarf"
 	"slices"
 	"unsafe"
+
+	"probescript/resolver/internal/parallel"
 )
 
 type nameKind int
@@ -72,7 +74,7 @@ func (u *Unit) Functions(match func(name string) bool) []DIE {
 }
 
 func (d *Data) lookUp(kind nameKind, match func(string) bool, keep func(*Unit, named) bool) []DIE {
-	d.indexed[kind].Do(func() { parallel(d.searched, func(u *Unit) { u.index(kind); u.release() }) })
+	d.indexed[kind].Do(func() { parallel.Each(d.searched, func(u *Unit) { u.index(kind); u.release() }) })
 	var found []DIE
 	for _, u := range d.searched {
 		found = u.appendMatches(found, kind, match, keep)

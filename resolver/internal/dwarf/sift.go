@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync"
+
+	"probescript/resolver/internal/parallel"
 )
 
 const (
@@ -39,7 +41,7 @@ func (d *Data) FunctionsNamed(names []string, match func(name string) bool) []DI
 		return d.Functions(match)
 	}
 	var wanted sync.Map
-	parallel(d.searched, func(u *Unit) {
+	parallel.Each(d.searched, func(u *Unit) {
 		own := u.bytes[u.start:]
 		if !u.holdsItsNames() || slices.ContainsFunc(needles, func(needle []byte) bool { return bytes.Contains(own, needle) }) {
 			wanted.Store(u, u.index(functionNames))

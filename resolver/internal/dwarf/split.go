@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/parallel"
 )
 
 // splitFinder finds the split units of skeletons (DWARF 5, section 3.1.3, and GNU's extension of DWARF 4).
@@ -104,7 +105,7 @@ func (s *splitFinder) read(path string) error {
 		f.readUnits()
 		units = append(units, f.units...)
 	}
-	parallel(units, (*Unit).readRoot)
+	parallel.Each(units, (*Unit).readRoot)
 	compDir := ""
 	for _, u := range units {
 		if !u.isType() {
