@@ -3,6 +3,7 @@ package lua
 import (
 	"math"
 	"path/filepath"
+	"slices"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -68,10 +69,22 @@ func (s *session) install() {
 	if script := s.config.Script; script != nil {
 		arg.RawSetH(lua.LNumber(0), lua.LString(script.Name))
 		if script.Path != "" {
-			library, dir := L.GetGlobal("package"), filepath.Dir(script.Path)
-			L.SetField(library, "path", lua.LString(dir+"/?.lua;"+dir+"/?/init.lua;"+L.GetField(library, "path").String()))
+			library := L.GetGlobal("package")
+			L.SetField(library, "path", lua.LString(beside(script.Path)+L.GetField(library, "path").String()))
 		}
 	}
+}
+
+// beside returns the entries of package.path for a script's folder and, if the script is a link, for that of its file.
+func beside(script string) (entries string) {
+	file, err := filepath.EvalSymlinks(script)
+	if err != nil {
+		file = script
+	}
+	for _, dir := range slices.Compact([]string{filepath.Dir(script), filepath.Dir(file)}) {
+		entries += dir + "/?.lua;" + dir + "/?/init.lua;"
+	}
+	return entries
 }
 
 func (s *session) define(table *lua.LTable, builtins ...builtin) *lua.LTable {

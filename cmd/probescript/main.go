@@ -37,6 +37,9 @@ func run(words []string) (status int) {
 		}
 	}()
 	debug.SetPanicOnFault(true) // a file may be cut short while it is mapped
+	if len(words) > 1 && strings.HasPrefix(words[0], "-") {
+		words[0] = strings.TrimSuffix(words[0], "\r") // the kernel leaves it in the flag of a #! line that ends in CRLF
+	}
 	status, err := dispatch(words)
 	if err == nil {
 		return status
