@@ -61,7 +61,7 @@ func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
 		if err != nil {
 			return nil, err
 		}
-		targets = append(targets, target{&place.Finder{Image: img, Sources: &r.sources}, file.Name})
+		targets = append(targets, target{&place.Finder{Image: img, Sources: r.sources.In(rooted.Root(file.Root))}, file.Name})
 	}
 	return targets, nil
 }

@@ -121,7 +121,7 @@ func TestMiniDebugInfo(t *testing.T) {
 
 func TestMiniDebugInfoWithHugeDictionary(t *testing.T) {
 	dir := build(t, compile+separate+"xz --lzma2=preset=0,dict=96MiB t.dbg; objcopy --add-section .gnu_debugdata=t.dbg.xz t")
-	if _, err := find(t, dir+"/t", Options{}).Symbols(); err == nil || !strings.Contains(err.Error(), "offset 0xc: it asks for a dictionary") {
+	if _, err := find(t, dir+"/t", Options{}).Symbols(); err == nil || !strings.Contains(err.Error(), "offset 0xc asks for a dictionary") {
 		t.Errorf("got %v", err)
 	}
 }

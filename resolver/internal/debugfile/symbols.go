@@ -1,13 +1,9 @@
 package debugfile
 
 import (
-	"bytes"
 	"fmt"
-	"hash/crc32"
-	"io"
 
-	"github.com/ulikunitz/xz"
-
+	"probescript/resolver/internal/inflate"
 	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/wire"
 )
@@ -41,43 +37,9 @@ func miniDebugInfo(f *object.File) (*object.File, error) {
 	if len(packed) == 0 {
 		return nil, err
 	}
-	if offset, found := findHugeDictionary(packed); found {
-		return nil, fmt.Errorf("%s: %w", f.Path, wire.Errorf(section, offset, "it asks for a dictionary past the limit of 64 MiB"))
-	}
-	var image []byte
-	r, err := xz.NewReader(bytes.NewReader(packed))
-	if err == nil {
-		image, err = io.ReadAll(io.LimitReader(r, maxMiniDebugInfo+1))
-	}
+	image, err := inflate.Method(inflate.XZ).Read(packed, min(maxMiniDebugInfo, inflate.Limit(len(packed))))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, wire.Errorf(section, 0, "it cannot be inflated: %v", err))
 	}
-	if len(image) > maxMiniDebugInfo {
-		return nil, fmt.Errorf("%s: %s inflates past the limit of %d MiB", f.Path, section, maxMiniDebugInfo>>20)
-	}
 	return object.Parse(fmt.Sprintf("%s (%s)", f.Path, section), image)
-}
-
-// findHugeDictionary looks for a block header that asks for more than xz -9 does, since the decoder would allocate it
-// at once. A header starts at a multiple of four bytes and ends in its CRC (The .xz File Format, sections 3.1 and 5.3.1).
-func findHugeDictionary(packed []byte) (offset uint64, found bool) {
-	const (
-		sizeFlags    = 0xc0 // each says that a size comes before the filter
-		lzma2        = 0x21
-		dictionary64 = 28
-	)
-	for ; offset+12 <= uint64(len(packed)); offset += 4 {
-		end := offset + 4*uint64(packed[offset])
-		if end+4 > uint64(len(packed)) {
-			continue
-		}
-		c, crc := wire.At("", packed[offset:end], 1), wire.At("", packed, end)
-		for flags := c.U8() & sizeFlags; flags != 0; flags &= flags - 1 {
-			c.ULEB()
-		}
-		if c.ULEB() == lzma2 && c.ULEB() == 1 && c.U8() > dictionary64 && crc.U32() == crc32.ChecksumIEEE(packed[offset:end]) {
-			return offset, true
-		}
-	}
-	return 0, false
 }

@@ -1,19 +1,13 @@
 package kernel
 
 import (
-	"bytes"
 	"debug/elf"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
-
+	"probescript/resolver/internal/inflate"
 	"probescript/resolver/internal/object"
 )
 
@@ -21,11 +15,7 @@ import (
 const maxModule = 1 << 30
 
 // inflaters are the kernel's ways of compressing modules, by suffix.
-var inflaters = map[string]func(io.Reader) (io.Reader, error){
-	".gz":  func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
-	".xz":  func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) },
-	".zst": func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) },
-}
+var inflaters = map[string]inflate.Method{".gz": inflate.Gzip, ".xz": inflate.XZ, ".zst": inflate.Zstd}
 
 var moduleSuffix = regexp.MustCompile(`\.ko(\.(gz|xz|zst|debug))?$`)
 
@@ -37,24 +27,17 @@ func NameOf(path string) (string, bool) {
 
 // Open is object.Open for a file that may be compressed.
 func Open(path string) (*object.File, error) {
-	inflate, compressed := inflaters[filepath.Ext(path)]
-	if info, err := os.Stat(path); !compressed || err != nil || !info.Mode().IsRegular() {
+	method, compressed := inflaters[filepath.Ext(path)]
+	if !compressed {
 		return object.Open(path)
 	}
-	packed, err := os.ReadFile(path)
+	packed, err := object.ReadFile(path, maxModule)
 	if err != nil {
 		return nil, err
 	}
-	var image []byte
-	r, err := inflate(bytes.NewReader(packed))
-	if err == nil {
-		image, err = io.ReadAll(io.LimitReader(r, maxModule+1))
-	}
-	switch {
-	case err != nil:
+	image, err := method.Read(packed, min(maxModule, inflate.Limit(len(packed))))
+	if err != nil {
 		return nil, fmt.Errorf("%s cannot be inflated: %w", path, err)
-	case len(image) > maxModule:
-		return nil, fmt.Errorf("%s inflates past the limit of 1 GiB", path)
 	}
 	return object.Parse(path, image)
 }

@@ -190,12 +190,7 @@ func (v view) expand(dirs []string, of *object.File) []string {
 // cache returns the paths in the dynamic linker's cache, which holds them as C strings.
 func (v view) cache() []string {
 	const maxCache = 16 << 20
-	data, _ := rooted.Use(v.root, "/etc/ld.so.cache", func(path string) ([]byte, error) {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxCache {
-			return nil, err
-		}
-		return os.ReadFile(path)
-	})
+	data, _ := v.root.ReadFile("/etc/ld.so.cache", maxCache)
 	var paths []string
 	for text := range bytes.SplitSeq(data, []byte{0}) {
 		if len(text) > 1 && text[0] == '/' {

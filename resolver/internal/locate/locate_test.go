@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"probescript/internal/fixture"
+	"probescript/resolver/internal/rooted"
 )
 
 func TestMeans(t *testing.T) {
@@ -38,6 +39,16 @@ func TestALibraryIsTheOneThatTheProgramWillLoad(t *testing.T) {
 			if got := Find("libl", []File{{Name: program, Path: program}}, nil, nil); len(got) != 1 || got[0].Path != want {
 				t.Errorf("%s with LD_LIBRARY_PATH=%s: got %v, want %s", name, libraryPath, got, want)
 			}
+		}
+	}
+}
+
+func TestALoadersCacheThatIsNoPlainFileIsEmpty(t *testing.T) {
+	for script, want := range map[string]int{`printf '/lib/a.so\0' >`: 1, "mkfifo": 0, "mkdir": 0, "truncate -s 1T": 0, "ln -s /dev/zero": 0} {
+		dir := t.TempDir()
+		fixture.Sh(t, dir, "mkdir etc; "+script+" etc/ld.so.cache")
+		if got := (view{root: rooted.Root(dir)}).cache(); len(got) != want {
+			t.Errorf("after %s: got %q", script, got)
 		}
 	}
 }

@@ -13,9 +13,8 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -50,6 +49,8 @@ type File struct {
 	closing sync.RWMutex // read-locked while a section is inflated
 	dynamic map[elf.DynTag]uint64
 	symbols func() (symbolTables, error)
+	// inflated is the size of the sections that have been inflated.
+	inflated atomic.Uint64
 	// undefined is nil unless the file came from Link.
 	undefined map[string]addr.Link
 }
@@ -59,10 +60,7 @@ type File struct {
 func Open(path string) (*File, error) {
 	image, err := mapFile(path)
 	if err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, naming(path, err)
 	}
 	f, err := Parse(path, image)
 	if err != nil {
@@ -73,37 +71,6 @@ func Open(path string) (*File, error) {
 }
 
 var errNotELF = errors.New("not an ELF file")
-
-func mapFile(path string) ([]byte, error) {
-	// Opening a device can have effects, so look first. O_NONBLOCK covers a FIFO that takes the file's place.
-	if _, err := regularSize(os.Stat(path)); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	size, err := regularSize(file.Stat())
-	if err != nil {
-		return nil, err
-	}
-	return unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED) // the kernel would put breakpoints in a private one
-}
-
-func regularSize(info fs.FileInfo, err error) (int64, error) {
-	switch {
-	case err != nil:
-		return 0, err
-	case info.IsDir():
-		return 0, fmt.Errorf("a directory, %w", errNotELF)
-	case !info.Mode().IsRegular():
-		return 0, errors.New("not a regular file")
-	case info.Size() == 0:
-		return 0, fmt.Errorf("empty, %w", errNotELF)
-	}
-	return info.Size(), nil
-}
 
 // Parse reads an ELF image that is in memory, and keeps it. The path serves in messages.
 func Parse(path string, image []byte) (*File, error) {

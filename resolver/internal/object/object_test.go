@@ -149,7 +149,7 @@ func TestCompressedSections(t *testing.T) {
 		if method == "zlib-gnu" {
 			continue
 		}
-		for claim, want := range map[uint64]string{1 << 40: "the limit is 2 GiB", 1 << 30: "does not hold", 5: "does not hold"} {
+		for claim, want := range map[uint64]string{1 << 40: "the limit is 2 GiB", 1 << 30: "the limit is 64 MiB", 1 << 25: "does not hold", 5: "does not hold"} {
 			image := slices.Clone(f.Image())
 			binary.LittleEndian.PutUint64(image[header.Offset+8:], claim)
 			liar, _ := Parse("liar", image)

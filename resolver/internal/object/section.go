@@ -1,33 +1,25 @@
 package object
 
 import (
-	"bytes"
 	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
-
 	"probescript/internal/addr"
+	"probescript/resolver/internal/inflate"
 	"probescript/resolver/internal/wire"
 )
 
-const (
-	// MaxInflated is the most that a compressed section may hold, in bytes.
-	MaxInflated = 1<<31 - 1
-	// maxZstdWindow is the window of zstd's highest level. The decoder allocates what a frame asks for.
-	maxZstdWindow = 128 << 20
-	// usualRatio bounds the first allocation for an inflated section, as a multiple of the bytes in the file.
-	usualRatio = 8
-)
+// MaxInflated is the most that a compressed section may hold, in bytes.
+const MaxInflated = 1<<31 - 1
+
+var inflaters = map[elf.CompressionType]inflate.Method{elf.COMPRESS_ZLIB: inflate.Zlib, elf.COMPRESS_ZSTD: inflate.Zstd}
 
 // Section is a section header.
 type Section struct {
@@ -140,48 +132,21 @@ func (s *Section) read() ([]byte, error) {
 	if size > MaxInflated {
 		return nil, fmt.Errorf("%s says it inflates to %d bytes; the limit is 2 GiB", s.label(), size)
 	}
-	if data, err = inflate(method, data[c.Pos():], int(size)); err != nil {
+	// Many sections can share one stream, so the limit is on their sum.
+	if limit := inflate.Limit(len(s.file.image)); s.file.inflated.Add(size) > uint64(limit) {
+		s.file.inflated.Add(-size)
+		return nil, fmt.Errorf("%s says it inflates to %d bytes; for a file of this size the limit is %d MiB in all; "+
+			"objcopy --decompress-debug-sections makes a sound file readable", s.label(), size, limit>>20)
+	}
+	if inflaters[method] == nil {
+		return nil, wire.Errorf(s.label(), 0, "compression method %d is unknown", method)
+	}
+	data, err = inflaters[method].Read(data[c.Pos():], int(size))
+	if errors.Is(err, inflate.ErrTooLarge) || err == nil && uint64(len(data)) != size {
+		err = fmt.Errorf("it does not hold the %d bytes that its header says", size)
+	}
+	if err != nil {
 		return nil, wire.Errorf(s.label(), c.Pos(), "it cannot be inflated: %v", err)
 	}
 	return data, nil
-}
-
-func inflate(method elf.CompressionType, packed []byte, size int) ([]byte, error) {
-	switch method {
-	case elf.COMPRESS_ZLIB:
-		r, err := zlib.NewReader(bytes.NewReader(packed))
-		if err != nil {
-			return nil, err
-		}
-		return readExactly(r, size, usualRatio*len(packed))
-	case elf.COMPRESS_ZSTD:
-		r, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-		if err != nil {
-			return nil, err
-		}
-		defer r.Close()
-		return readExactly(r, size, usualRatio*len(packed))
-	}
-	return nil, fmt.Errorf("compression method %d is unknown", method)
-}
-
-// readExactly reads all of r, which must hold size bytes. Its buffer grows past guess only as bytes arrive.
-func readExactly(r io.Reader, size, guess int) ([]byte, error) {
-	out := make([]byte, 0, min(size, guess)+1)
-	for len(out) <= size {
-		if len(out) == cap(out) {
-			out = slices.Grow(out, min(len(out), size-len(out)+1))
-		}
-		n, err := r.Read(out[len(out):cap(out)])
-		out = out[:len(out)+n]
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	if len(out) != size {
-		return nil, fmt.Errorf("it does not hold the %d bytes that its header says", size)
-	}
-	return out, nil
 }

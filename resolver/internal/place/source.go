@@ -1,48 +1,72 @@
 package place
 
 import (
+	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"strings"
+
+	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/rooted"
 )
 
 // Sources reads source files, and keeps them.
 type Sources struct {
-	// Dirs are searched before the path that the compiler recorded.
+	// Dirs are folders of our own root. They are searched before the path that the compiler recorded.
 	Dirs []string
 
-	files map[string][]string
+	root  rooted.Root
+	files map[sourceKey][]string
+}
+
+type sourceKey struct {
+	root rooted.Root
+	file string
 }
 
 // maxSource is the limit on a source file, in bytes.
 const maxSource = 64 << 20
 
+// In returns the sources of the programs of a root. What such a program records leads to no file of ours outside Dirs.
+func (s *Sources) In(root rooted.Root) *Sources {
+	return &Sources{Dirs: s.Dirs, root: root, files: s.kept()}
+}
+
+func (s *Sources) kept() map[sourceKey][]string {
+	if s.files == nil {
+		s.files = map[sourceKey][]string{}
+	}
+	return s.files
+}
+
 // Lines returns the lines of the source file that the compiler knew by this path.
 func (s *Sources) Lines(file string) ([]string, error) {
-	if lines, ok := s.files[file]; ok {
+	key := sourceKey{s.root, file}
+	if lines, ok := s.files[key]; ok {
 		return lines, nil
 	}
-	var tried []string
+	text, err := s.read(file)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("the source file %s may not be read; name a copy's folder with --source-dir", file)
+	} else if err != nil {
+		return nil, fmt.Errorf("the source file %s was not found; say where it is with --source-dir", file)
+	}
+	plain := strings.TrimPrefix(strings.ReplaceAll(string(text), "\r\n", "\n"), "\ufeff")
+	s.kept()[key] = strings.Split(strings.TrimSuffix(plain, "\n"), "\n")
+	return s.files[key], nil
+}
+
+func (s *Sources) read(file string) ([]byte, error) {
 	for _, dir := range s.Dirs {
 		for rest, more := strings.TrimPrefix(file, "/"), true; more; _, rest, more = strings.Cut(rest, "/") {
-			tried = append(tried, filepath.Join(dir, rest))
+			if s.root != "" && !filepath.IsLocal(rest) {
+				continue
+			}
+			if text, err := object.ReadFile(filepath.Join(dir, rest), maxSource); err == nil {
+				return text, nil
+			}
 		}
 	}
-	for _, path := range append(tried, file) {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSource {
-			continue
-		}
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		if s.files == nil {
-			s.files = map[string][]string{}
-		}
-		plain := strings.TrimPrefix(strings.ReplaceAll(string(text), "\r\n", "\n"), "\ufeff")
-		s.files[file] = strings.Split(strings.TrimSuffix(plain, "\n"), "\n")
-		return s.files[file], nil
-	}
-	return nil, fmt.Errorf("the source file %s was not found; say where it is with --source-dir", file)
+	return s.root.ReadFile(file, maxSource)
 }

@@ -65,6 +65,11 @@ func (r Root) Object(path string) (*object.File, error) {
 	return f, err
 }
 
+// ReadFile is object.ReadFile for a file of a root.
+func (r Root) ReadFile(path string, limit int64) ([]byte, error) {
+	return Use(r, path, func(path string) ([]byte, error) { return object.ReadFile(path, limit) })
+}
+
 // Real makes a path absolute and follows its links, as far as that can be done.
 func (r Root) Real(path string) string {
 	if r == "" {

@@ -1,0 +1,75 @@
+package object
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// ReadFile reads a regular file of 1 to limit bytes, whose path may be a stranger's choice. It never waits, and reads
+// no further than the size that the file states: /proc/kmsg is regular too. Its errors are like those of Open.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return nil, naming(path, err)
+	}
+	defer file.Close()
+	if size > limit {
+		return nil, fmt.Errorf("%s has %d bytes; the limit is %d MiB", path, size, limit>>20)
+	}
+	data := make([]byte, size)
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil, naming(path, err)
+	}
+	return data, nil
+}
+
+func mapFile(path string) ([]byte, error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED) // the kernel would put breakpoints in a private one
+}
+
+func openRegular(path string) (file *os.File, size int64, err error) {
+	// Opening a device can have effects, so look first. O_NONBLOCK covers a FIFO that takes the file's place.
+	if _, err := regularSize(os.Stat(path)); err != nil {
+		return nil, 0, err
+	}
+	if file, err = os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
+		return nil, 0, err
+	}
+	if size, err = regularSize(file.Stat()); err != nil {
+		file.Close()
+		return nil, 0, err
+	}
+	return file, size, nil
+}
+
+func regularSize(info fs.FileInfo, err error) (int64, error) {
+	switch {
+	case err != nil:
+		return 0, err
+	case info.IsDir():
+		return 0, fmt.Errorf("a directory, %w", errNotELF)
+	case !info.Mode().IsRegular():
+		return 0, errors.New("not a regular file")
+	case info.Size() == 0:
+		return 0, fmt.Errorf("empty, %w", errNotELF)
+	}
+	return info.Size(), nil
+}
+
+// naming puts the path before an error, in place of the system call's name.
+func naming(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
