@@ -72,6 +72,17 @@ func TestValuesShowsTheMostFrequent(t *testing.T) {
 	b.is(b.run("probescript values --all f n -- ./many").stdout, "hits:\n3 0\n"+twice+strings.Repeat("1 2...\n", 5))
 }
 
+func TestTheScriptsThatSumUpRunInTheKernel(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, `echo 'void f(int n, char *s) {} int main() { f(0, "a"); }' | gcc -g -o one -xc -`)
+	const all, tests = "all of the handler runs in the kernel", "the kernel drops the hits"
+	for line, want := range map[string]string{"count f": all, "latency f": all, "values f n": all, "values f s": all, "slower f 1s": tests} {
+		if said := b.run("probescript --backend bpf --explain " + line + " -- ./one").stderr; !strings.Contains(said, want) {
+			t.Errorf("%s says\n%s", line, said)
+		}
+	}
+}
+
 func TestOpensSaysWhatItCannotSee(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, `echo 'int open(); int main() { return open("/", 0) < 0; }' | gcc -static -o alone -xc -`)
