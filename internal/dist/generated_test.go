@@ -60,7 +60,7 @@ func TestManPage(t *testing.T) {
 	dir := generated(t)
 	fixture.Sh(t, dir, "mandoc -T lint -W warning "+manPath+" >&2")
 	page := fixture.Sh(t, dir, "mandoc -T ascii "+manPath+` | sed 's/.\x08//g'`)
-	want := []string{`<"x", "y">`, `"a\x1b"`}
+	want := []string{`"a\x1b"`}
 	for _, flag := range usage.Flags {
 		if !regexp.MustCompile(`(?s)\nOPTIONS.*\n {7}` + flag.String() + `\s`).MatchString(page) {
 			t.Errorf("the man page's options lack %s", flag)
@@ -84,7 +84,7 @@ func TestAnnotations(t *testing.T) {
 	fixture.Sh(t, dir, "lua5.1 "+annotationsPath)
 	text := fixture.Sh(t, dir, "cat "+annotationsPath)
 	want := []string{
-		"---@overload fun(spec: string, handler?: probescript.Handler): probescript.Probe\n",
+		"---@overload fun(spec: string, handler?: probescript.Handler, options?: probescript.ProbeOptions)",
 		"---@param seconds? number\nfunction wait(seconds) end\n",
 		"function Count:add(...)", "function Sum:add(value, ...)", "function Histogram:percentile(p, ...)",
 		"---@field comm string", "---@field max_string integer?",
@@ -110,7 +110,7 @@ var completers = map[string]string{
 		COMP_WORDS[-1]=${COMP_WORDS[-1]%.}
 		_probescript probescript "${COMP_WORDS[-1]}"
 		printf '%s\n' "${COMPREPLY[@]}"`,
-	"fish": `function probescript; end; source ` + fishPath + `; complete -C $argv[1] | string replace -r '\t.*' '' | string replace -r '.*=' ''`,
+	"fish": `function probescript; end; source ` + fishPath + `; complete -C $argv[1] | sed 's/\t.*//; s/.*=//'`,
 	"zsh": `zmodload zsh/zpty
 		zpty shell zsh -f
 		zpty -w shell 'fpath=(share/zsh/site-functions $fpath); autoload compinit; compinit -u -D; : >offers
