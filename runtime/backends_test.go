@@ -32,7 +32,7 @@ func watch(backend string, pid int) error {
 	if err != nil {
 		return err
 	}
-	site, err := entry(fmt.Sprintf("/proc/%d/exe", pid), "triple")
+	site, err := entrySite(fmt.Sprintf("/proc/%d/exe", pid), "triple")
 	if err == nil {
 		_, err = trace.Attach("triple", []resolver.Site{site})
 	}

@@ -43,7 +43,7 @@ func traceArguments(name string) (int, error) {
 	}
 	defer trace.Close()
 	if name != "none" {
-		tick, err := entry(os.Getenv("ACTOR"), "tick")
+		tick, err := entrySite(os.Getenv("ACTOR"), "tick")
 		if err == nil {
 			_, err = trace.Attach("tick", []resolver.Site{tick})
 		}

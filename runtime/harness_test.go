@@ -112,8 +112,8 @@ func symbol(path, name string) (addr.Link, addr.Offset, error) {
 	return addr.Link(symbols[i].Value), addr.Offset(symbols[i].Value - section.Addr + section.Offset), nil
 }
 
-// entry is the entry of a function, with its first argument as "n".
-func entry(path, function string) (resolver.Site, error) {
+// entrySite is the entry of a function, with its first argument as "n".
+func entrySite(path, function string) (resolver.Site, error) {
 	address, offset, err := symbol(path, function)
 	host := map[string]*cpu.CPU{"amd64": cpu.AMD64, "arm64": cpu.ARM64}[goruntime.GOARCH]
 	return resolver.Site{Target: path, Func: function, Address: address, Offset: offset, Points: []plan.Point{{
@@ -125,7 +125,7 @@ func entry(path, function string) (resolver.Site, error) {
 
 func site(t *testing.T, path, function string) resolver.Site {
 	t.Helper()
-	found, err := entry(path, function)
+	found, err := entrySite(path, function)
 	check(t, err)
 	return found
 }
