@@ -3,6 +3,7 @@ package code
 import (
 	"slices"
 
+	"probescript/internal/a64"
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
 )
@@ -88,44 +89,38 @@ func (f Frame) below(r cpu.Reg, offset int64) int64 {
 
 func (f Frame) after(in Inst) Frame {
 	w, c, next := wordOf(in), cpu.ARM64, f
-	a, accesses := w.access()
+	a, accesses := w.Access()
 	homes := []struct {
 		reg cpu.Reg
 		at  *int64
-	}{{linkARM64, &next.Link}, {c.FP, &next.CallerFP}}
+	}{{a64.Link, &next.Link}, {c.FP, &next.CallerFP}}
 	for _, home := range homes {
-		n, slot := slices.Index(a.values, home.reg), Lost
-		if accesses && n >= 0 && !a.indexed && a.size == 8 {
-			slot = f.below(w.rn(), a.offset+8*int64(n))
+		n, slot := slices.Index(a.Values, home.reg), Lost
+		if accesses && n >= 0 && !a.Indexed && a.Size == 8 {
+			slot = f.below(w.Rn(), a.Offset+8*int64(n))
 		}
 		switch {
-		case slot != Lost && a.load && *home.at == slot:
+		case slot != Lost && a.Load && *home.at == slot:
 			*home.at = InRegister
 		case *home.at != InRegister:
-		case slot != Lost && !a.load:
+		case slot != Lost && !a.Load:
 			*home.at = slot
-		case w.writes(home.reg), in.Flow == Call && home.reg == linkARM64:
+		case w.Writes(home.reg), in.Flow == Call && home.reg == a64.Link:
 			*home.at = Lost
 		}
 	}
-	if w.writes(c.FP) {
+	if w.Writes(c.FP) {
 		next.FP = Lost
 	}
 	switch {
-	case accesses && a.step != 0 && w.rn() == c.SP:
-		next.SP = f.below(c.SP, a.step)
-	case w.isAddImmediate() && w.rd() == c.FP:
-		next.FP = f.below(w.rn(), w.addend())
-	case w.isAddImmediate() && w.setsSP():
-		next.SP = f.below(w.rn(), w.addend())
-	case w.setsSP(), w&0xffa0f800 == 0x04205000 && w.rd() == c.SP: // addvl
+	case accesses && a.Step != 0 && w.Rn() == c.SP:
+		next.SP = f.below(c.SP, a.Step)
+	case w.IsAddImmediate() && w.Rd() == c.FP:
+		next.FP = f.below(w.Rn(), w.Addend())
+	case w.IsAddImmediate() && w.SetsSP():
+		next.SP = f.below(w.Rn(), w.Addend())
+	case w.SetsSP(), w&0xffa0f800 == 0x04205000 && w.Rd() == c.SP: // addvl
 		next.SP = Lost
 	}
 	return next
-}
-
-// setsSP reports whether w is a sum or a mask whose result is the stack pointer.
-func (w a64) setsSP() bool {
-	isSum := w.isAddImmediate() || w&0x1fe00000 == 0x0b200000
-	return w.rd() == cpu.ARM64.SP && (isSum && !w.bit(29) || w.isLogicalImmediate() && w.field(29, 2) != 3)
 }

@@ -3,6 +3,7 @@ package code
 import (
 	"slices"
 
+	"probescript/internal/a64"
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
 )
@@ -14,27 +15,27 @@ import (
 // longestExclusive is how far a store may lie from its load: the architecture promises progress within 128 bytes.
 const longestExclusive = 128
 
-func (t *Text) wordAt(at addr.Link) a64 { return wordOf(Inst{Bytes: t.Bytes(at, 4)}) }
+func (t *Text) wordAt(at addr.Link) a64.Word { return wordOf(Inst{Bytes: t.Bytes(at, 4)}) }
 
 // isRetry reports whether the instruction at an address jumps back to an exclusive load if the store before it failed.
 func (t *Text) isRetry(at addr.Link) bool {
 	w := t.wordAt(at)
-	if w&0x7f000000 != 0x35000000 { // cbnz
+	if !w.IsZeroBranch() || !w.Bit(24) { // cbnz
 		return false
 	}
 	store := t.wordAt(at - 4)
-	return store.isStoreExclusive() && store.rm() == w.rd() && t.wordAt(at+scaled(uint32(w>>5), 19, 4)).isLoadExclusive()
+	return store.IsStoreExclusive() && store.Rm() == w.Rd() && t.wordAt(at+addr.Link(w.Distance())).IsLoadExclusive()
 }
 
 // exclusiveNear returns the first exclusive access that straight code leads to from an address, in steps of 4 or -4.
-func (t *Text) exclusiveNear(at addr.Link, step int64) a64 {
+func (t *Text) exclusiveNear(at addr.Link, step int64) a64.Word {
 	for range longestExclusive / 4 {
 		at += addr.Link(step)
 		in, ok := t.Decode(at)
 		if !ok || !in.Falls() || in.Flow == Call {
 			break
 		}
-		if w := wordOf(in); w.isExclusive() {
+		if w := wordOf(in); w.IsExclusive() {
 			return w
 		}
 	}
@@ -47,17 +48,17 @@ const steppableHints uint64 = 1<<0 | 1<<7 | 1<<8 | 1<<10 | 15<<24 | 0x55<<32
 // unprobeableARM64 follows arch/arm64/kernel/probes/decode-insn.c in Linux.
 func (t *Text) unprobeableARM64(in Inst) string {
 	switch w := wordOf(in); {
-	case w.isExclusive():
+	case w.IsExclusive():
 		return "the kernel refuses an exclusive load or store"
-	case t.isRetry(in.At), t.exclusiveNear(in.At, -4).isLoadExclusive() && t.exclusiveNear(in.At, 4).isStoreExclusive():
+	case t.isRetry(in.At), t.exclusiveNear(in.At, -4).IsLoadExclusive() && t.exclusiveNear(in.At, 4).IsStoreExclusive():
 		return "it lies in an atomic sequence, which a probe would keep from ever succeeding"
-	case w.isLiteralLoad():
+	case w.IsLiteralLoad():
 		return "the kernel refuses the load of a literal"
-	case in.Flow == Stop, w>>24 == 0xd4:
+	case in.Flow == Stop, w.IsException():
 		return "the kernel refuses an instruction that traps"
-	case w&0xfe000800 == 0xd6000800:
+	case w.IsRegisterBranch() && w.Bit(11):
 		return "the kernel refuses a jump that authenticates its address"
-	case w.isHint() && steppableHints>>w.field(5, 7)&1 == 0:
+	case w.IsHint() && steppableHints>>w.Field(5, 7)&1 == 0:
 		return "the kernel refuses this hint"
 	case w&0xfff8f01f == 0xd500401f, w&0xfff00000 == 0xd5100000:
 		return "the kernel refuses a write to a system register"
@@ -70,29 +71,29 @@ func (t *Text) unprobeableARM64(in Inst) string {
 // changesARM64 is Changes, for any instruction that goes on to the next without entering the kernel.
 func changesARM64(in Inst) (regs []cpu.Reg, stores, known bool) {
 	w := wordOf(in)
-	_, regs = w.operands()
-	if w.isHint() { // it may authenticate
-		regs = append(regs, 17, linkARM64)
+	_, regs = w.Operands()
+	if w.IsHint() { // it may authenticate
+		regs = append(regs, 17, a64.Link)
 	}
-	if w.isVectorOp() || w.isMemoryOp() && w.bit(26) {
-		regs = append(regs, cpu.ARM64.Go.FirstFloat+w.rd(), cpu.ARM64.Go.FirstFloat+w.ra())
+	if w.IsVectorOp() || w.IsMemoryOp() && w.Bit(26) {
+		regs = append(regs, cpu.ARM64.Go.FirstFloat+w.Rd(), cpu.ARM64.Go.FirstFloat+w.Ra())
 	}
-	if w.isExclusive() || w.isLiteralLoad() {
-		regs = slices.DeleteFunc(regs, func(r cpu.Reg) bool { return r == zeroARM64 })
+	if w.IsExclusive() || w.IsLiteralLoad() {
+		regs = slices.DeleteFunc(regs, func(r cpu.Reg) bool { return r == a64.Zero })
 	}
-	stores = w.isMemoryOp() && !w.isLiteralLoad() && !w.isLoadExclusive()
-	return append(regs, cpu.ARM64.Flags), stores, in.Flow == Next && w>>24 != 0xd4
+	stores = w.IsMemoryOp() && !w.IsLiteralLoad() && !w.IsLoadExclusive()
+	return append(regs, cpu.ARM64.Flags), stores, in.Flow == Next && !w.IsException()
 }
 
 // storesARM64 is Stores.
-func storesARM64(w a64) bool {
-	a, ok := w.access()
-	return ok && !a.load && w.rn() != cpu.ARM64.SP
+func storesARM64(w a64.Word) bool {
+	a, ok := w.Access()
+	return ok && !a.Load && w.Rn() != cpu.ARM64.SP
 }
 
 // sameTargetARM64 is SameTarget.
-func sameTargetARM64(v, w a64) bool {
-	a, _ := v.access()
-	b, _ := w.access()
-	return v.rn() == w.rn() && a.offset == b.offset && a.size == b.size && a.indexed == b.indexed && (!a.indexed || v.rm() == w.rm())
+func sameTargetARM64(v, w a64.Word) bool {
+	a, _ := v.Access()
+	b, _ := w.Access()
+	return v.Rn() == w.Rn() && a.Offset == b.Offset && a.Size == b.Size && a.Indexed == b.Indexed && (!a.Indexed || v.Rm() == w.Rm())
 }

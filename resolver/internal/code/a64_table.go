@@ -3,6 +3,7 @@ package code
 import (
 	"slices"
 
+	"probescript/internal/a64"
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
@@ -26,7 +27,7 @@ func (g *Graph) origins() origins {
 	return o
 }
 
-func (o origins) word(i int) a64 { return wordOf(o.Insts[i]) }
+func (o origins) word(i int) a64.Word { return wordOf(o.Insts[i]) }
 
 func (o origins) before(i int) []int {
 	if i > 0 && o.FallsInto(Edge{i - 1, i}) {
@@ -39,11 +40,11 @@ func (o origins) before(i int) []int {
 func (o origins) writers(i int, r cpu.Reg) (found []int) {
 	const lastScratch = 18
 	seen := map[int]bool{}
-	for work := slices.Clone(o.before(i)); len(work) > 0 && r != zeroARM64; work = work[1:] {
+	for work := slices.Clone(o.before(i)); len(work) > 0 && r != a64.Zero; work = work[1:] {
 		if i = work[0]; seen[i] {
 			continue
 		}
-		if seen[i] = true; o.word(i).writes(r) {
+		if seen[i] = true; o.word(i).Writes(r) {
 			found = append(found, i)
 		} else if o.Insts[i].Flow != Call || r > lastScratch || len(found) == 0 { // gcc knows what its own callees leave alone
 			work = append(work, o.before(i)...)
@@ -62,13 +63,13 @@ func (o origins) addresses(i int, r cpu.Reg, steps int) (found []addr.Link) {
 	}
 	for _, from := range o.writers(i, r) {
 		switch w := o.word(from); {
-		case w.isADR():
-			found = append(found, w.relative(o.Insts[from].At))
-		case w.isMove() && w.bit(31):
-			found = append(found, o.addresses(from, w.rm(), steps-1)...)
-		case w.isAddImmediate() && w.bit(31) && w.addend() >= 0:
-			for _, page := range o.addresses(from, w.rn(), steps-1) {
-				found = append(found, page+addr.Link(w.addend()))
+		case w.IsADR():
+			found = append(found, addressTaken(o.Insts[from]))
+		case w.IsMove() && w.Bit(31):
+			found = append(found, o.addresses(from, w.Rm(), steps-1)...)
+		case w.IsAddImmediate() && w.Bit(31) && w.Addend() >= 0:
+			for _, page := range o.addresses(from, w.Rn(), steps-1) {
+				found = append(found, page+addr.Link(w.Addend()))
 			}
 		}
 	}
@@ -80,25 +81,25 @@ func (o origins) addresses(i int, r cpu.Reg, steps int) (found []addr.Link) {
 func (o origins) mentioned() (found []addr.Link) {
 	var paged [32]bool
 	for i := range o.Insts {
-		if w := o.word(i); w.isADR() || w.isAddImmediate() && paged[w.rn()] && w.rd() != zeroARM64 {
-			paged[w.rd()] = true
+		if w := o.word(i); w.IsADR() || w.IsAddImmediate() && paged[w.Rn()] && w.Rd() != a64.Zero {
+			paged[w.Rd()] = true
 		}
 	}
 	for i, in := range o.Insts {
 		w := o.word(i)
-		a, accesses := w.access()
+		a, accesses := w.Access()
 		switch {
-		case w.isADR() && !w.bit(31):
-			found = append(found, w.relative(in.At))
+		case w.IsADR() && !w.Bit(31):
+			found = append(found, addressTaken(in))
 			continue
-		case w.isAddImmediate() && w.bit(31):
-			a.offset = w.addend()
-		case !accesses || !a.load || a.size != 8:
+		case w.IsAddImmediate() && w.Bit(31):
+			a.Offset = w.Addend()
+		case !accesses || !a.Load || a.Size != 8:
 			continue
 		}
-		if paged[w.rn()] {
-			for _, page := range o.addresses(i, w.rn(), 2) {
-				found = append(found, page+addr.Link(a.offset))
+		if paged[w.Rn()] {
+			for _, page := range o.addresses(i, w.Rn(), 2) {
+				found = append(found, page+addr.Link(a.Offset))
 			}
 		}
 	}
@@ -116,7 +117,7 @@ type switchTable struct {
 
 // tableOf returns the table from which an indirect jump takes its destination.
 func (o origins) tableOf(jump int) (switchTable, bool) {
-	for _, i := range o.writers(jump, o.word(jump).rn()) {
+	for _, i := range o.writers(jump, o.word(jump).Rn()) {
 		w := o.word(i)
 		if t, ok := o.tableReadBy(i); ok && t.size == 8 {
 			return t, true
@@ -124,15 +125,15 @@ func (o origins) tableOf(jump int) (switchTable, bool) {
 		if w&0xffc00000 != 0x8b000000 { // add, of a register that is shifted left or extended
 			continue
 		}
-		base, entry := w.rn(), w.rm()
+		base, entry := w.Rn(), w.Rm()
 		if w&0x0020fc00 == 0 && o.addresses(i, base, maxSteps) == nil { // a plain sum may have either first
 			base, entry = entry, base
 		}
 		bases := o.addresses(i, base, maxSteps)
 		for _, load := range o.writers(i, entry) {
 			if t, ok := o.tableReadBy(load); ok && len(bases) == 1 && t.size < 8 {
-				if t.base, t.shift = bases[0], w.field(10, 6); w.bit(21) {
-					t.signed, t.shift = w.bit(15), w.field(10, 3)
+				if t.base, t.shift = bases[0], w.Field(10, 6); w.Bit(21) {
+					t.signed, t.shift = w.Bit(15), w.Field(10, 3)
 				}
 				return t, true
 			}
@@ -143,9 +144,9 @@ func (o origins) tableOf(jump int) (switchTable, bool) {
 
 func (o origins) tableReadBy(load int) (switchTable, bool) {
 	w := o.word(load)
-	if a, ok := w.access(); ok && a.load && a.indexed {
-		if starts := o.addresses(load, w.rn(), maxSteps); len(starts) == 1 {
-			return switchTable{start: starts[0], size: a.size, signed: a.signed, count: o.bound(load, w.rm())}, true
+	if a, ok := w.Access(); ok && a.Load && a.Indexed {
+		if starts := o.addresses(load, w.Rn(), maxSteps); len(starts) == 1 {
+			return switchTable{start: starts[0], size: a.Size, signed: a.Signed, count: o.bound(load, w.Rm())}, true
 		}
 	}
 	return switchTable{}, false
@@ -162,12 +163,12 @@ func (o origins) bound(i int, r cpu.Reg) int {
 		w, falls := o.word(from[0]), from[0] == i-1
 		switch i = from[0]; {
 		case w&0xff00001f == higher && falls, w&0xff00001f == lowerOrSame && !falls:
-			if cmp := o.word(i - 1); cmp&0x7fc0001f == 0x7100001f && cmp.rn() == r && len(o.before(i)) == 1 {
-				return cmp.field(10, 12) + 1
+			if cmp := o.word(i - 1); cmp&0x7fc0001f == 0x7100001f && cmp.Rn() == r && len(o.before(i)) == 1 {
+				return cmp.Field(10, 12) + 1
 			}
-		case w.isMove() && w.rd() == r:
-			r = w.rm()
-		case w.writes(r):
+		case w.IsMove() && w.Rd() == r:
+			r = w.Rm()
+		case w.Writes(r):
 			return 0
 		}
 	}

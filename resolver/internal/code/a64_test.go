@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"probescript/internal/a64"
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/fixture"
@@ -32,14 +33,14 @@ func TestARM64OperandsAgreeWithObjdump(t *testing.T) {
 			continue
 		}
 		n, _ := strconv.ParseUint(strings.TrimSpace(row[2]), 16, 32)
-		w := a64(n)
-		reads, writes := w.operands()
+		w := a64.Word(n)
+		reads, writes := w.Operands()
 		for i, m := range generalRegister.FindAllStringSubmatchIndex(args, -1) {
 			r, _ := strconv.Atoi(args[m[2]:m[3]])
 			inAddress := strings.Contains(args[:m[0]], "[")
 			list := reads
 			switch {
-			case strings.HasPrefix(name, "swp"), w.isAtomic():
+			case strings.HasPrefix(name, "swp"), w.IsAtomic():
 				if i == 1 && !inAddress {
 					list = writes
 				}
@@ -50,9 +51,9 @@ func TestARM64OperandsAgreeWithObjdump(t *testing.T) {
 				t.Fatalf("%s: reads %v and writes %v", row[0], reads, writes)
 			}
 		}
-		if _, text, ok := strings.Cut(args, "#0x"); ok && w.isLogicalImmediate() {
+		if _, text, ok := strings.Cut(args, "#0x"); ok && w.IsLogicalImmediate() {
 			want, _ := strconv.ParseUint(strings.Fields(text)[0], 16, 64)
-			if got := w.mask(); got != want && (w.bit(31) || got&0xffffffff != want) {
+			if got := w.Mask(); got != want && (w.Bit(31) || got&0xffffffff != want) {
 				t.Fatalf("%s: the mask is %#x", row[0], got)
 			}
 		}

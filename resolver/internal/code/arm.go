@@ -8,55 +8,14 @@ import (
 	"probescript/internal/plan"
 )
 
-// Only the instructions that move the program counter are told apart here. Their encodings are those of the Arm
-// Architecture Reference Manuals.
+// Only the ARM and Thumb instructions that move the program counter are told apart here. Their encodings are those of
+// the Arm Architecture Reference Manual.
 
 func word32(b []byte) uint32 { return binary.LittleEndian.Uint32(b) }
 
 // scaled sign-extends the low bits of v, and multiplies it by scale.
 func scaled(v uint32, bits int, scale int64) addr.Link {
 	return addr.Link(int64(int32(v<<(32-bits))>>(32-bits)) * scale)
-}
-
-func decodeARM64(at addr.Link, b []byte) Inst {
-	in := Inst{At: at, Bytes: b}
-	switch w := word32(b); {
-	case w&0xfc000000 == 0x14000000: // b
-		in.Flow, in.Target = Jump, at+scaled(w, 26, 4)
-	case w&0xfc000000 == 0x94000000: // bl
-		in.Flow, in.Target = Call, at+scaled(w, 26, 4)
-	case w&0xff000000 == 0x54000000, w&0x7e000000 == 0x34000000: // b.cond, cbz, cbnz
-		in.Flow, in.Target = Branch, at+scaled(w>>5, 19, 4)
-	case w&0x7e000000 == 0x36000000: // tbz, tbnz
-		in.Flow, in.Target = Branch, at+scaled(w>>5, 14, 4)
-	case w&0xfeff0000 == 0xd61f0000: // br
-		in.Flow = Jump
-	case w&0xfeff0000 == 0xd63f0000: // blr
-		in.Flow = Call
-	case w&0xffff0000 == 0xd65f0000: // ret
-		in.Flow = Return
-	case w&0xffe0001f == 0xd4200000, w>>16 == 0: // brk, udf
-		in.Flow = Stop
-	default:
-		in.Nop = w == 0xd503201f
-	}
-	return in
-}
-
-func takenARM64(in Inst) plan.Expr {
-	w := word32(in.Bytes)
-	if w>>24 == 0x54 {
-		return armCondition(cpu.ARM64, w&15)
-	}
-	shift, bits := 0, 32<<(w>>31)
-	if w&0x02000000 != 0 {
-		shift, bits = int(w>>31<<5|w>>19&31), 1
-	}
-	zero := plan.Not(plan.Bits(plan.Reg(w&31), shift, bits, false))
-	if w&0x01000000 != 0 {
-		return plan.Not(zero)
-	}
-	return zero
 }
 
 const always = 14

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
+	"probescript/internal/a64"
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 )
@@ -45,16 +46,16 @@ func (s *State) Glide(framed bool) bool {
 	switch w := wordOf(in); {
 	case in.Nop || IsLandingPad(in):
 		return s.Step()
-	case s.text.CPU == cpu.ARM64 && w.isHint():
+	case s.text.CPU == cpu.ARM64 && w.IsHint():
 		const bti, paciasp, pacibsp = 0xd503241f, 0xd503233f, 0xd503237f
 		if w == paciasp || w == pacibsp {
-			s.setReg(linkARM64, unknown)
+			s.setReg(a64.Link, unknown)
 		} else if w&^0xc0 != bti {
 			return false
 		}
 		return s.Step()
 	case s.text.CPU == cpu.ARM64:
-		return (!w.isMemoryOp() || onStack(w.rn())) && s.Step()
+		return (!w.IsMemoryOp() || onStack(w.Rn())) && s.Step()
 	}
 	x, ok := s.text.x86(in)
 	for _, arg := range x.Args {

@@ -1,5 +1,9 @@
 // Package code reads machine code: where instructions begin, how control flows between them ([Graph]), when a
 // stretch of source is entered afresh ([Graph.Passes]), and what a straight run of them does to values ([State]).
+//
+// What all CPUs share is in the files named for those. x86_decode.go, arm.go and a64.go decode. Jump tables, the steps
+// of a State and what the kernel will probe are in the other files named x86 and a64. glide.go runs a State on to a
+// cheaper place for a probe, and result.go and mentions.go say which registers and addresses a function uses.
 package code
 
 import (

@@ -46,7 +46,7 @@ func (g *Graph) UseOf(i int, r cpu.Reg) Use {
 // touches reports whether an instruction reads a register, and whether it replaces it.
 func (t *Text) touches(in Inst, r cpu.Reg) (reads, writes bool) {
 	if t.CPU == cpu.ARM64 {
-		read, written := wordOf(in).operands()
+		read, written := wordOf(in).Operands()
 		return slices.Contains(read, r), slices.Contains(written, r)
 	}
 	x, err := x86asm.Decode(in.Bytes, 8*t.CPU.WordSize)
