@@ -1,0 +1,92 @@
+package endings
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// sweepWith runs a trace of another program, which should remove what dead traces have left.
+func (s *stage) sweepWith(backend string) {
+	s.Helper()
+	other := newStage(s.T, s.dir+"/server")
+	other.trace("--backend "+backend+" "+other.serve(), `probe("late")`).end()
+}
+
+func (s *stage) tellKernel(line string) {
+	file, err := os.OpenFile(uprobeEvents, os.O_WRONLY|os.O_APPEND, 0)
+	s.must(err)
+	defer file.Close()
+	_, err = file.WriteString(line + "\n")
+	s.must(err)
+}
+
+func TestTheNextRunRemovesOnlyTheEventsOfTheDead(t *testing.T) {
+	t.Parallel()
+	program := build(t, "")
+	for _, backend := range backends {
+		t.Run(backend, func(t *testing.T) {
+			dead, alive, hidden, stranger := newStage(t, program), newStage(t, program), newStage(t, program), newStage(t, program)
+			name := fmt.Sprintf("probescript_%d/%s", os.Getpid(), backend) // like ours, but not one of them
+			stranger.tellKernel(fmt.Sprintf("p:%s %s/server:0x1000", name, stranger.dir))
+			defer stranger.tellKernel("-:" + name)
+			living := []*tracer{
+				alive.trace("--backend tracefs "+alive.serve(), watcher),
+				hidden.start(`unshare --pid --fork --mount-proc "$0" "$1" --backend tracefs -- ./server`, watcher, nil),
+			}
+			hidden.greet()
+			killed := dead.trace("--backend tracefs "+dead.serve(), watcher)
+			left := killed.footprint("tracefs")
+			killed.signal(unix.SIGKILL)
+			killed.finish()
+			dead.await("the probes to go", func() bool { return dead.ask("state", 0) == untraced(0) })
+			dead.equal(killed.events() != "", true)
+			left.release()
+
+			dead.sweepWith(backend)
+			dead.equal(killed.events(), "")
+			stranger.equal(stranger.eventsNamed(name) != "", true)
+			alive.equal(living[0].events() != "", true)
+			hidden.equal(hidden.eventsNamed("probescript_1_") != "", true)
+			for _, tr := range living {
+				tr.ask("call", 100)
+				tr.order("quit", 0)
+				tr.equal(tr.finish(), 0)
+				tr.has(tr.printed(), summary(1))
+			}
+		})
+	}
+}
+
+func TestTwoTracesOfOneSite(t *testing.T) {
+	t.Parallel()
+	// The kernel raises the semaphore of the first, and probescript that of the second.
+	for _, linker := range []string{"bfd", "lld"} {
+		program := build(t, "-fuse-ld="+linker)
+		for _, one := range kernelBackends {
+			for _, other := range kernelBackends {
+				t.Run(linker+"/"+one+"/"+other, func(t *testing.T) {
+					t.Parallel()
+					s := newStage(t, program)
+					scope := " " + s.serve()
+					first := s.trace("--backend "+one+scope, watcher)
+					s.ask("call", 100)
+					second := s.trace("--backend "+other+scope, watcher)
+					s.ask("call", 100)
+					first.end()
+					s.ask("call", 100)
+					s.ask("call", 100)
+					second.end()
+					s.has(first.printed(), summary(2))
+					s.has(first.said(), "^on_exit saw 200 returns\n600 hits, 0 lost")
+					s.has(second.printed(), summary(3))
+					s.has(second.said(), "^on_exit saw 300 returns\n900 hits, 0 lost")
+					s.equal(s.ask("state", 0), untraced(40400))
+					s.equal(first.events()+second.events(), "")
+				})
+			}
+		}
+	}
+}

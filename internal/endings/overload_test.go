@@ -1,0 +1,142 @@
+package endings
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// account returns a probe's line of the closing account, having checked that it adds up.
+func (tr *tracer) account(probe string) (hits, handled, filtered, lost int) {
+	tr.Helper()
+	n := tr.has(tr.said(), `^  \S+ `+regexp.QuoteMeta(probe)+`: (\d+) hits = (\d+) handled \+ (\d+) filtered \+ (\d+) lost$`)
+	hits, handled, filtered, lost = tr.number(n[0]), tr.number(n[1]), tr.number(n[2]), tr.number(n[3])
+	tr.equal(handled+filtered+lost, hits)
+	return hits, handled, filtered, lost
+}
+
+// Each handler checks its values, and counts its calls. Those of inner run partly and wholly in the kernel.
+const mixer = `
+	local seen = {}
+	local function count(name, right)
+		assert(right, name)
+		seen[name] = (seen[name] or 0) + 1
+		for _ = 1, 300 do end
+	end
+	probe("twice", {"x"}, function(e) count("twice", e.x > 0) end)
+	probe("twice%return", {"x"}, function(e) count("twice%return", e.retval == 2 * e.x) end)
+	probe("measure%return", {"name", "x"}, function(e) count("measure%return", e.name == "a" and e.retval == e.x) end)
+	probe("outer%return", {"x"}, function(e) count("outer%return", e.retval == e.x) end)
+	probe("measure", {"x"}, function(e) if e.x % 2 == 0 then count("measure", true) end end)
+	local calls = agg.count("calls")
+	probe("inner", {}, function() calls:add() end)
+	on_exit(function() for name, n in pairs(seen) do print(name, n) end print("inner", calls:get()) end)
+`
+
+func TestTheAccountIsExactUnderOverload(t *testing.T) {
+	t.Parallel()
+	program := build(t, "")
+	for _, backend := range kernelBackends {
+		t.Run(backend, func(t *testing.T) {
+			const stalled, running, calls = 30000, 10000, 40000
+			s := newStage(t, program)
+			tr := s.trace("--buffer 16K --backend "+backend+" "+s.serve(), mixer)
+			tr.stopped(func() { s.ask("mix", stalled) }) // the kernel's buffers overflow, and then the queue
+			s.ask("mix", running)
+			tr.end()
+			s.equal(s.ask("state", 0), untraced(5*(stalled*(stalled+1)+running*(running+1))/2))
+			counted := func(probe string) int { return s.number(s.has(tr.printed(), "^"+probe+`\t(\d+)$`)[0]) }
+			for _, probe := range []string{"twice", "twice%return", "measure%return", "outer%return"} {
+				if hits, handled, _, lost := tr.account(probe); hits != calls || handled != counted(probe) || lost == 0 {
+					t.Errorf("%s was called %d times, and its handler %d:\n%s", probe, calls, counted(probe), tr.said())
+				}
+			}
+			hits, handled, filtered, _ := tr.account("measure")
+			if s.equal(hits, calls); backend == "bpf" {
+				s.equal([2]int{handled, filtered}, [2]int{counted("measure"), calls / 2})
+			}
+			hits, handled, _, lost := tr.account("inner")
+			s.equal([2]int{hits, handled}, [2]int{2 * calls, counted("inner")})
+			s.equal(lost == 0, backend == "bpf")
+		})
+	}
+}
+
+func TestTenMillionEventsIntoASlowHandler(t *testing.T) {
+	t.Parallel()
+	const calls, buffer, ring, slack = 10_000_000, 16, 8, 24
+	s := newStage(t, build(t, ""))
+	tr := s.trace(fmt.Sprintf("--backend bpf --buffer %dM %s", buffer, s.serve()), `
+		local n, last = 0, 0
+		probe("twice", {"x"}, function(e)
+			n, last = n + 1, { e.x, tostring(e.x) }
+			for _ = 1, 1500 do end
+		end)
+		on_exit(function() print(n) end)`)
+	before := tr.megabytes("VmRSS")
+	for range 10 {
+		s.ask("call", calls/10)
+	}
+	if grown := tr.megabytes("VmHWM") - before; grown > buffer+ring+slack {
+		t.Errorf("memory grew by %d MB, with a buffer of %d", grown, buffer)
+	}
+	t.Logf("%d MB at the start, %d MB at the peak", before, tr.megabytes("VmHWM"))
+	tr.end()
+	hits, handled, _, lost := tr.account("twice")
+	s.equal([2]int{hits, handled}, [2]int{calls, s.number(strings.TrimSpace(tr.printed()))})
+	s.equal(lost > 0, true)
+	s.equal(s.ask("state", 0), untraced(calls*(calls/10+1)))
+}
+
+// Each child leaves the record of a call that never returns, with 32 KiB of stack, and has a stack unwound.
+func TestMemoryInAForkStorm(t *testing.T) {
+	t.Parallel()
+	const children, buffer, ring, held, slack = 3000, 4, 64, 2 * (16 + 3), 24
+	s := newStage(t, build(t, ""))
+	tr := s.trace(fmt.Sprintf("--backend bpf --buffer %dM %s", buffer, s.serve()), `
+		probe("leave%return", {"$stack"}, function(e) assert(e.stack[2].func == "spawn") end)
+		probe("leave", {"$stack"}, function(e) assert(e.stack[1].func == "leave") end)
+		on_exit(function() for _, p in ipairs(probes()) do print(p:stats().hits) end end)`)
+	before := tr.megabytes("VmRSS")
+	s.ask("fork", children)
+	if grown := tr.megabytes("VmHWM") - before; grown > buffer+ring+held+slack {
+		t.Errorf("memory grew by %d MB, with a buffer of %d", grown, buffer)
+	}
+	t.Logf("%d MB at the start, %d MB at the peak", before, tr.megabytes("VmHWM"))
+	tr.end()
+	s.equal(tr.printed(), fmt.Sprintf("%d\n%d\n", children, 2*children))
+}
+
+func TestACostlyProbeGetsOneWarning(t *testing.T) {
+	t.Parallel()
+	program := build(t, "")
+	const inLua, inKernel, filtered = `function(e) return {} end`, `function(e) n:add() end`, `function(e) if e.x < 0 then print(e) end end`
+	for _, c := range []struct{ backend, spec, handler, each, remedy string }{
+		{"bpf", "twice", inKernel, "1.5", "probe a place that is reached less often"},
+		{"bpf", "twice%return", filtered, `(3|7)\.5`, "the entry alone costs less"},
+		{"tracefs", "twice", inLua, "1.5", "probe a place that is reached less often"},
+		{"ptrace", "twice", inLua, "50", "the bpf back end"},
+	} {
+		t.Run(c.backend+"/"+c.spec, func(t *testing.T) {
+			s := newStage(t, program)
+			// On a busy machine the server must still get a tenth of a CPU to lose.
+			tr := s.start(`nice -n -15 "$0" "$1" --backend `+c.backend+" -- ./server",
+				fmt.Sprintf(`local n = agg.count("n") probe("%s", {"x"}, %s) probe("trouble", function() end)
+					after(2.5, function() io.stderr:write("judged again\n") end)`, c.spec, c.handler), nil)
+			s.greet()
+			s.ask("trouble", 0)
+			s.order("call", 1<<40)
+			if tr.awaitSaying("warning"); c.handler == inKernel {
+				tr.awaitSaying("judged again")
+			}
+			tr.signal(unix.SIGINT)
+			s.equal(tr.finish(), 0)
+			s.has(tr.said(), "^probescript: warning: the probe on "+c.spec+` costs the program about \d+% of a CPU, at \d+ hits a second of about `+
+				c.each+" µs each; "+c.remedy)
+			s.equal(strings.Count(tr.said(), "warning"), 1)
+		})
+	}
+}
