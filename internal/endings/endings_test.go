@@ -55,7 +55,7 @@ var endings = []ending{
 	{name: "SIGKILL", signal: unix.SIGKILL, status: -1},
 	{name: "error", trouble: `error("oops")`, status: 1, says: `lua:\d+: oops\nstack traceback:`},
 	{
-		name: "endless handler", trouble: `io.stderr:write("stuck\n") while true do end`, status: 1, says: "this function was still running",
+		name: "endless handler", trouble: `io.stderr:write("stuck\n") while true do end`, status: 1, says: `lua:\d+: this function was still`,
 		then: func(tr *tracer) { tr.awaitSaying("stuck\n"); tr.signal(unix.SIGINT) },
 	},
 	{name: "closed pipe", trouble: `print("anyone?")`, prints: "nowhere"},

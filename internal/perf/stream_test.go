@@ -79,3 +79,28 @@ func TestStreamTellsAProcessesLifeInOrder(t *testing.T) {
 		t.Errorf("got %q and %d children, want %q and 300", story, ended, want)
 	}
 }
+
+func TestAPanicOverARecordIsAWarning(t *testing.T) {
+	fixture.NeedRoot(t)
+	var said []string
+	handled := 0
+	s, err := NewStream(Config{
+		Handle: func(*Record) {
+			if handled++; handled == 1 {
+				panic("oops")
+			}
+		},
+		Warn: func(text string) { said = append(said, text) },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	fixture.Sh(t, t.TempDir(), "true") // a fork, an exec and an exit
+	s.Sync()
+	if err := s.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if handled < 3 || !slices.Equal(said, []string{"internal error: oops; events may be missing; please report it"}) {
+		t.Errorf("%d records were handled, with the warnings %q", handled, said)
+	}
+}

@@ -74,3 +74,14 @@ func TestRoomIsBoundedAndGivenBack(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsSetAsideLeavesLessRoom(t *testing.T) {
+	q := New(10*(headerSize+8), func() {})
+	q.SetAside(7 * (headerSize + 8))
+	for range 5 {
+		q.Push(hit(8))
+	}
+	if err := q.Close(); err != nil || !q.Empty() || q.Offered(0) != 5 || q.Lost(0) != 2 {
+		t.Errorf("after Close (%v), %d of %d are lost; want 2 of 5", err, q.Lost(0), q.Offered(0))
+	}
+}
