@@ -56,8 +56,8 @@ func (c *calls) begin(e *entry) {
 	e.outer, e.calls, e.size = nil, 1, int64(cap(e.data))+heldOverhead
 	switch {
 	case outer == nil || !continues:
-	case outer.size > half:
-		e.point.probe.lost += outer.calls
+	case outer.size > half || e.point.probe.mayHaveLost(outer.hit, e.hit): // outer might be a call whose return was lost
+		e.point.probe.unjoined += outer.calls
 	default:
 		e.outer, e.calls, e.size = outer, e.calls+outer.calls, e.size+outer.size
 	}

@@ -143,7 +143,7 @@ func (t *Trace) take(hit *backend.Hit) *Event {
 	case plan.Ends:
 		last := t.calls.end(e)
 		if last == nil {
-			pt.probe.lost++
+			pt.probe.unjoined++
 			return nil
 		}
 		for outer := last.outer; outer != nil; outer = outer.outer {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
@@ -22,8 +23,10 @@ type Probe struct {
 	lowers []func() error
 	spare  *entry // one that was lent, and whose memory can serve again
 	later  *later // nil if its sites are frozen
-	// lost is of the points that were removed, and of the returns whose entries were lost.
-	taken, filtered, lost, faults uint64
+	// lost is of the points that were removed, and unjoined counts the returns whose entries were lost.
+	taken, filtered, lost, unjoined, faults uint64
+	// losses is the count of lost records when it was last read, and a time after which it has not grown.
+	losses struct{ count, read, grown uint64 }
 	// events is the part of taken that was not handled in the kernel.
 	events uint64
 	// metered is its hits in the kernel when its cost was last judged, and costly says that it has had its warning.
@@ -153,8 +156,19 @@ type Stats struct {
 
 // Stats returns the account so far.
 func (p *Probe) Stats() Stats {
-	lost := p.lost + p.lostInPlace()
+	lost := p.lost + p.unjoined + p.lostInPlace()
 	return Stats{Hits: p.taken + p.filtered + lost, Filtered: p.filtered, Lost: lost, Faults: p.faults}
+}
+
+// mayHaveLost reports whether a record may have been lost between two hits, given by their times.
+func (p *Probe) mayHaveLost(from, to uint64) bool {
+	if l := &p.losses; to >= l.read {
+		l.read = perf.Now()
+		if count := p.lost + p.lostInPlace(); count != l.count {
+			l.count, l.grown = count, perf.Now()
+		}
+	}
+	return p.losses.grown > from
 }
 
 // lostInPlace counts what the points that are placed have lost, in the kernel and in the queue.

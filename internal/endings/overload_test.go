@@ -65,6 +65,20 @@ func TestTheAccountIsExactUnderOverload(t *testing.T) {
 	}
 }
 
+// A loss may take the end of one chain of tail calls and the start of another. What is left is not one chain.
+func TestChainsOfTailCallsAreNotJoinedAcrossALoss(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, build(t, ""))
+	tr := s.trace("--backend bpf --buffer 4K "+s.serve(), `
+		probe("ping%return", {"x=$arg1"}, function(e) assert(e.x == e.retval, "another call's value") end)`)
+	for n := range 20 {
+		s.ask("ping", 500+n)
+	}
+	tr.end()
+	_, _, _, lost := tr.account("ping%return")
+	s.equal(lost > 0, true)
+}
+
 func TestTenMillionEventsIntoASlowHandler(t *testing.T) {
 	t.Parallel()
 	const calls, buffer, ring, slack = 10_000_000, 16, 8, 24

@@ -25,6 +25,11 @@ void late(void) {}
 __attribute__((noipa, optimize("O2"))) long inner(long x) { return x + 1; }
 __attribute__((noipa, optimize("O2"))) long outer(long x) { return inner(x - 1); }
 
+// ping comes back to itself by jumps, so one ret ends several of its calls.
+long ping(long x, long left);
+__attribute__((noipa, optimize("O2"))) long pong(long x, long left) { return ping(x, left - 1); }
+__attribute__((noipa, optimize("O2"))) long ping(long x, long left) { return left ? pong(x, left) : x; }
+
 void call(long x) {
 	total += twice(x);
 	if (app_tick_semaphore) STAP_PROBE1(app, tick, x);
@@ -109,6 +114,7 @@ int main(int argc, char **argv) {
 #define EACH for (long x = 1; x <= n; x++)
 		ON("call") EACH call(x);
 		ON("mix") EACH total += twice(x) + measure("a", x) + outer(x) + inner(x) - 1;
+		ON("ping") EACH ping(x, 4);
 		ON("fork") EACH spawn(x);
 		ON("trouble") trouble();
 		ON("keep") keep();
