@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"bufio"
-	"debug/elf"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/fixture"
 	"probescript/internal/plan"
@@ -22,12 +20,7 @@ import (
 // patience bounds each wait, so that a fault fails a test instead of hanging it.
 const patience = time.Minute
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = fixture.Must
 
 func want[T comparable](t *testing.T, what string, got []T, wanted ...T) {
 	t.Helper()
@@ -96,25 +89,9 @@ func (s *stage) open(config Config) {
 	s.Cleanup(func() { check(s.T, trace.Close()) })
 }
 
-// symbol finds a symbol in a file and in its memory image.
-func symbol(path, name string) (addr.Link, addr.Offset, error) {
-	file, err := elf.Open(path)
-	if err != nil {
-		return 0, 0, err
-	}
-	defer file.Close()
-	symbols, _ := file.Symbols()
-	i := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name })
-	if i < 0 {
-		return 0, 0, fmt.Errorf("%s has no symbol %s", path, name)
-	}
-	section := file.Sections[symbols[i].Section]
-	return addr.Link(symbols[i].Value), addr.Offset(symbols[i].Value - section.Addr + section.Offset), nil
-}
-
 // entrySite is the entry of a function, with its first argument as "n".
 func entrySite(path, function string) (resolver.Site, error) {
-	address, offset, err := symbol(path, function)
+	address, offset, err := fixture.Symbol(path, function)
 	host := map[string]*cpu.CPU{"amd64": cpu.AMD64, "arm64": cpu.ARM64}[goruntime.GOARCH]
 	return resolver.Site{Target: path, Func: function, Address: address, Offset: offset, Points: []plan.Point{{
 		Path: path, CPU: host, Address: address, Offset: offset,

@@ -3,6 +3,7 @@ package runtime
 import (
 	"testing"
 
+	"probescript/internal/fixture"
 	"probescript/internal/plan"
 	"probescript/resolver"
 )
@@ -13,7 +14,7 @@ const lldActor = "clang -O1 -pthread -fPIE -pie -fuse-ld=lld -o actor actor.c"
 // gated is tick in a file, as a marker whose semaphore the tracer must raise.
 func gated(t *testing.T, path string) resolver.Site {
 	marker := site(t, path, "tick")
-	address, offset, err := symbol(path, "actor_gated_semaphore")
+	address, offset, err := fixture.Symbol(path, "actor_gated_semaphore")
 	check(t, err)
 	marker.Points[0].Semaphore = plan.Semaphore{Address: address, Offset: offset, Ambiguous: true}
 	return marker

@@ -1,13 +1,11 @@
 package tracefs
 
 import (
-	"debug/elf"
 	"errors"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"probescript/internal/addr"
@@ -37,13 +35,9 @@ func TestNoPathOrArgumentBecomesACommand(t *testing.T) {
 // locate returns the address and the file offset of a symbol.
 func locate(t *testing.T, path, name string) (addr.Link, addr.Offset) {
 	t.Helper()
-	f, err := elf.Open(path)
+	address, offset, err := fixture.Symbol(path, name)
 	must(t, err)
-	defer f.Close()
-	symbols, err := f.Symbols()
-	must(t, err)
-	s := symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name })]
-	return addr.Link(s.Value), addr.Offset(s.Value - f.Sections[s.Section].Addr + f.Sections[s.Section].Offset)
+	return address, offset
 }
 
 func TestHoldReachesAProcessAndItsChildrenOnly(t *testing.T) {

@@ -14,12 +14,7 @@ import (
 	"probescript/internal/fixture"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = fixture.Must
 
 func open(t *testing.T) *Group {
 	t.Helper()

@@ -23,12 +23,7 @@ const patience = time.Minute
 
 func TestMain(m *testing.M) { fixture.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = fixture.Must
 
 func needCommand(t *testing.T) {
 	fixture.NeedRoot(t)

@@ -2,7 +2,6 @@ package backendtest
 
 import (
 	"bufio"
-	"debug/elf"
 	"embed"
 	"fmt"
 	"io"
@@ -11,7 +10,6 @@ import (
 	"syscall"
 	"testing"
 
-	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/fixture"
 	"probescript/internal/plan"
@@ -55,19 +53,9 @@ func (p *Program) At(symbol string, what *plan.Plan) plan.Point {
 	if symbol == "shelved" {
 		point.Path, point.Library = filepath.Join(p.dir, "libshelf.so"), true
 	}
-	file, err := elf.Open(point.Path)
+	var err error
+	point.Address, point.Offset, err = fixture.Symbol(point.Path, symbol)
 	must(p.t, err)
-	defer file.Close()
-	symbols, err := file.Symbols()
-	must(p.t, err)
-	for _, s := range symbols {
-		if s.Name == symbol {
-			section := file.Sections[s.Section]
-			point.Address, point.Offset = addr.Link(s.Value), addr.Offset(s.Value-section.Addr+section.Offset)
-			return point
-		}
-	}
-	p.t.Fatalf("%s has no symbol %s", point.Path, symbol)
 	return point
 }
 
@@ -130,9 +118,4 @@ func (p *Puppet) answer(to string) int {
 	return n
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = fixture.Must

@@ -32,10 +32,20 @@ type Trace struct {
 // Open opens a back end that follows the puppets, or that traces everyone if there are none.
 func Open(t testing.TB, open Opener, follow ...*Puppet) *Trace {
 	t.Helper()
+	tr := OpenEmpty(t, open, len(follow) == 0)
+	for _, p := range follow {
+		must(t, tr.Follow(p.PID))
+	}
+	return tr
+}
+
+// OpenEmpty opens a back end that follows no process yet.
+func OpenEmpty(t testing.TB, open Opener, everyone bool) *Trace {
+	t.Helper()
 	tr := &Trace{t: t}
 	var err error
 	tr.Backend, err = open(backend.Config{
-		Everyone: len(follow) == 0,
+		Everyone: everyone,
 		Deliver:  tr.deliver,
 		Explain:  func(sentence string) { tr.explained = append(tr.explained, sentence) },
 		Full:     func() bool { return false },
@@ -44,9 +54,6 @@ func Open(t testing.TB, open Opener, follow ...*Puppet) *Trace {
 	})
 	must(t, err)
 	t.Cleanup(func() { must(t, tr.Close()) })
-	for _, p := range follow {
-		must(t, tr.Follow(p.PID))
-	}
 	return tr
 }
 

@@ -19,12 +19,7 @@ import (
 	"probescript/runtime/internal/bpf/compile"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = fixture.Must
 
 // start runs a puppet, and returns a point for each of its functions that captures the first argument.
 func start(t *testing.T) (*backendtest.Program, *backendtest.Puppet, func(string) plan.Point) {

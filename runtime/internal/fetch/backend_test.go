@@ -59,7 +59,7 @@ func TestForkStormAfterTheMainThreadHasLeft(t *testing.T) {
 		outsider.release()
 		said := c.finish()
 		outsider.finish()
-		hits, sum := tr.take(), uint64(0)
+		hits, sum := tr.Hits(), uint64(0)
 		for _, h := range hits {
 			sum += word(h.Data)
 		}
@@ -110,12 +110,12 @@ func TestOutsidersAreSparedOrTold(t *testing.T) {
 		tr := open(t, false, c)
 		tr.attach(tick)
 		equal(t, []string{c.step()}, "1 0 0")
-		trapped, told := outsider.step() == "1 0 0", len(tr.explained) > 0
+		trapped, told := outsider.step() == "1 0 0", len(tr.Explained()) > 0
 		if trapped != told || !tick.Library && !told {
-			t.Errorf("the outsider traps: %v; explained: %q", trapped, tr.explained)
+			t.Errorf("the outsider traps: %v; explained: %q", trapped, tr.Explained())
 		}
 		if tick.Library && trapped {
-			fixture.Lacks(t, "needs Linux 6.12: %s", tr.explained)
+			fixture.Lacks(t, "needs Linux 6.12: %s", tr.Explained())
 		}
 		equal(t, tr.lines(), "1")
 	})
@@ -130,7 +130,7 @@ func TestAThreadThatHasTwoSamplersIsHeardOnce(t *testing.T) {
 	tr.attach(tick)
 	b := tr.Backend.(*tracer)
 	if b.batches[0].everywhere {
-		fixture.Lacks(t, "needs Linux 6.12: %s", tr.explained)
+		fixture.Lacks(t, "needs Linux 6.12: %s", tr.Explained())
 	}
 	must(t, b.extend(b.batches[0], nil)) // as for a thread that began while its parent's were being opened
 	c.step()

@@ -120,7 +120,7 @@ func TestGuestGlobalsAndCallers(t *testing.T) {
 	p.Address = addr.Link(entry)
 	tr.attach(p)
 	c.finish()
-	hit := tr.take()[0]
+	hit := tr.Hits()[0]
 	record := plan.Record{Captures: 4, Data: hit.Data}
 	byAddress, _ := record.Word(3)
 	equal(t, spell(p.Plan, hit.Data)[:2], fmt.Sprint(entry), fmt.Sprint(int64(byAddress)))
@@ -137,7 +137,7 @@ func TestGuestReturnsOfSleepingThreads(t *testing.T) {
 	p.AtReturn, p.Plan.Guard = true, plan.Binary{Op: plan.Eq, X: plan.Reg(own.Results[0]), Y: plan.Const(1)}
 	tr.attach(p)
 	c.finish()
-	equal(t, []int{len(tr.take()), int(tr.Lost(0))}, sleepers, 0)
+	equal(t, []int{len(tr.Hits()), int(tr.Lost(0))}, sleepers, 0)
 }
 
 func TestGuestHitsWithinAHandlerAreLost(t *testing.T) {
@@ -146,7 +146,7 @@ func TestGuestHitsWithinAHandlerAreLost(t *testing.T) {
 	tr.attach(atWrite(), kprobe("perf_tp_event"))
 	c.finish()
 	must(t, tr.Detach([]backend.PointID{0}))
-	if hits := len(tr.take()); hits != 6 || tr.Lost(0) != 0 || tr.Lost(1) < 6 {
+	if hits := len(tr.Hits()); hits != 6 || tr.Lost(0) != 0 || tr.Lost(1) < 6 {
 		t.Errorf("%d hits, with %d and %d lost; want 6, with none and at least 6", hits, tr.Lost(0), tr.Lost(1))
 	}
 }
@@ -198,7 +198,7 @@ func TestGuestTracepointsOfAnExitingProcessAndOfNoProcess(t *testing.T) {
 	seen := map[string]bool{}
 	for tries := 0; !seen["swapper"] && tries < 100; tries++ {
 		time.Sleep(50 * time.Millisecond) // leaves the CPU idle
-		for _, hit := range everyone.take() {
+		for _, hit := range everyone.Hits() {
 			name, _, _ := strings.Cut(unix.ByteSliceToString(hit.Comm[:]), "/")
 			seen[name] = seen[name] || hit.TID == 0
 			seen["self"] = seen["self"] || int(hit.PID) == os.Getpid()
@@ -206,7 +206,7 @@ func TestGuestTracepointsOfAnExitingProcessAndOfNoProcess(t *testing.T) {
 		}
 	}
 	equal(t, []bool{seen["swapper"], seen["self"], seen["nameless"]}, true, false, false)
-	if !slices.ContainsFunc(scoped.take(), func(hit backend.Hit) bool { return int(hit.TID) == c.Process.Pid }) {
+	if !slices.ContainsFunc(scoped.Hits(), func(hit backend.Hit) bool { return int(hit.TID) == c.Process.Pid }) {
 		t.Error("the exit of the main thread is missing")
 	}
 }

@@ -8,14 +8,13 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
-	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/fixture"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/backendtest"
 )
 
 // prelude gives a fixture step(), which says that it has arrived and waits for leave to go on.
@@ -91,12 +90,7 @@ func (c *child) finish() string {
 	return strings.TrimSpace(string(rest))
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = fixture.Must
 
 func equal[T comparable](t *testing.T, got []T, want ...T) {
 	t.Helper()
@@ -114,11 +108,8 @@ func symbol(t *testing.T, path, name string) plan.Point {
 	p := plan.Point{Path: path}
 	p.CPU, err = cpu.ByELF(f.Machine, f.Class, f.Data)
 	must(t, err)
-	symbols, err := f.Symbols()
+	p.Address, p.Offset, err = fixture.Symbol(path, name)
 	must(t, err)
-	s := symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == name })]
-	section := f.Sections[s.Section]
-	p.Address, p.Offset = addr.Link(s.Value), addr.Offset(s.Value-section.Addr+section.Offset)
 	return p
 }
 
@@ -138,44 +129,22 @@ func load(e plan.Expr, offset int64, size uint8) plan.Expr {
 	return plan.Load{Addr: plus(e, offset), Size: size}
 }
 
-func words(exprs ...plan.Expr) (captures []plan.Capture) {
-	for _, e := range exprs {
-		captures = append(captures, plan.Capture{From: e})
-	}
-	return captures
-}
+func words(exprs ...plan.Expr) []plan.Capture { return backendtest.Words(exprs...).Captures }
 
 func cString(e plan.Expr, limit int) plan.Capture {
 	return plan.Capture{Kind: plan.CString, From: e, Max: limit}
 }
 
-// trace is a back end that keeps its hits.
+// trace remembers its points, so that it can spell their hits.
 type trace struct {
-	backend.Backend
+	*backendtest.Trace
 	t      *testing.T
 	points []backend.Point
-	// gate stalls the delivery of hits while it is locked.
-	gate      sync.Mutex
-	hits      []backend.Hit
-	explained []string
 }
 
 func open(t *testing.T, everyone bool, followed ...*child) *trace {
 	t.Helper()
-	tr := &trace{t: t}
-	var err error
-	tr.Backend, err = Open(backend.Config{
-		Everyone: everyone,
-		Explain:  func(s string) { tr.explained = append(tr.explained, s) },
-		Deliver: func(h *backend.Hit) {
-			tr.gate.Lock()
-			defer tr.gate.Unlock()
-			tr.hits = append(tr.hits, *h)
-			tr.hits[len(tr.hits)-1].Data = slices.Clone(h.Data)
-		},
-	})
-	must(t, err)
-	t.Cleanup(func() { must(t, tr.Close()) })
+	tr := &trace{Trace: backendtest.OpenEmpty(t, Open, everyone), t: t}
 	for _, c := range followed {
 		must(t, tr.Follow(c.Process.Pid))
 	}
@@ -184,11 +153,9 @@ func open(t *testing.T, everyone bool, followed ...*child) *trace {
 
 // try attaches points as one site.
 func (tr *trace) try(points ...plan.Point) error {
-	first := len(tr.points)
-	for _, p := range points {
-		tr.points = append(tr.points, backend.Point{Point: p, ID: backend.PointID(len(tr.points)), Site: backend.PointID(first)})
-	}
-	return tr.Attach(tr.points[first:])
+	site := tr.Site(points...)
+	tr.points = append(tr.points, site...)
+	return tr.Attach(site)
 }
 
 func (tr *trace) attach(points ...plan.Point) {
@@ -196,20 +163,9 @@ func (tr *trace) attach(points ...plan.Point) {
 	must(tr.t, tr.try(points...))
 }
 
-// take returns the hits since the last call.
-func (tr *trace) take() []backend.Hit {
-	tr.t.Helper()
-	must(tr.t, tr.Sync())
-	tr.gate.Lock()
-	defer tr.gate.Unlock()
-	hits := tr.hits
-	tr.hits = nil
-	return hits
-}
-
-// lines does as take, and spells the captures of each hit.
+// lines does as Hits, and spells the captures of each hit.
 func (tr *trace) lines() (lines []string) {
-	for _, h := range tr.take() {
+	for _, h := range tr.Hits() {
 		lines = append(lines, strings.Join(spell(tr.points[h.Point].Plan, h.Data), " "))
 	}
 	return lines

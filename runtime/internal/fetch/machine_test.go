@@ -116,7 +116,7 @@ func TestStackAndCapturesPastTheLimits(t *testing.T) {
 	tr := open(t, false, c)
 	tr.attach(with(symbol(t, program, "f"), captures...))
 	c.finish()
-	hit := tr.take()[0]
+	hit := tr.Hits()[0]
 	if name := string(hit.Comm[:2]); name != "t\x00" || int(hit.PID) != c.Process.Pid || hit.TID != hit.PID {
 		t.Errorf("the hit is of %q, %d/%d", name, hit.PID, hit.TID)
 	}

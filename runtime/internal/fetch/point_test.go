@@ -64,13 +64,13 @@ func TestLostRecordsAreCountedAndLeaveNoStaleSlot(t *testing.T) {
 	tr := open(t, false, c)
 	tr.attach(pair(t, program))
 	tr.attach(with(symbol(t, program, "flood"), plan.Capture{Kind: plan.Stack, Max: 16 << 10}))
-	tr.gate.Lock()
+	tr.Delivery.Lock()
 	c.step()
-	tr.gate.Unlock()
+	tr.Delivery.Unlock()
 	var flooded uint64
 	var exits []string
 	collect := func() {
-		for _, h := range tr.take() {
+		for _, h := range tr.Hits() {
 			if h.Point == 2 {
 				flooded++
 			} else {
@@ -79,7 +79,7 @@ func TestLostRecordsAreCountedAndLeaveNoStaleSlot(t *testing.T) {
 		}
 	}
 	collect()
-	tr.take() // a second round, after which the ring is known to have room
+	tr.Hits() // a second round, after which the ring is known to have room
 	c.finish()
 	collect()
 	if lost := tr.Lost(2); lost == 0 || lost+flooded != 2001 {

@@ -194,7 +194,7 @@ func agree(t *testing.T, g generator, program string) {
 	tr.attach(points...)
 	c.finish()
 
-	hits, compared, unsupported := tr.take(), 0, 0
+	hits, compared, unsupported := tr.Hits(), 0, 0
 	if len(hits) != functions*triples {
 		t.Fatalf("%d hits, want %d", len(hits), functions*triples)
 	}

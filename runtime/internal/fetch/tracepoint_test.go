@@ -42,7 +42,7 @@ func TestATracepointHasItsRecordAndTheThreadsName(t *testing.T) {
 	outsider.finish()
 	traced.finish()
 	var got []string
-	for _, h := range tr.take() {
+	for _, h := range tr.Hits() {
 		got = append(got, unix.ByteSliceToString(h.Comm[:])+" "+strings.Join(spell(tr.points[0].Plan, h.Data), " "))
 	}
 	equal(t, got, "first -1 unsupported unsupported", "second -2 unsupported unsupported", "second -3 unsupported unsupported")
@@ -54,7 +54,7 @@ func TestATracepointHasTheKernelsStackOrSaysThatItHasNot(t *testing.T) {
 	tr.attach(tracepoint("raw_syscalls:sys_enter", callers), tracepoint("syscalls:sys_enter_pwrite64", callers))
 	traced.finish()
 	var counts [2]int
-	for _, h := range tr.take() {
+	for _, h := range tr.Hits() {
 		stack, fault := plan.Record{Captures: 1, Data: h.Data}.Bytes(0)
 		if counts[h.Point]++; h.Point == 0 && !plan.IsKernelAddress(word(stack)) || h.Point == 1 && fault != plan.Unsupported {
 			t.Fatalf("point %d has the stack %x and the fault %d", h.Point, stack, fault)

@@ -1,7 +1,6 @@
 package procs
 
 import (
-	"debug/elf"
 	"fmt"
 	"os"
 	"sync"
@@ -9,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"probescript/internal/addr"
 	"probescript/runtime/internal/procfs"
 )
 
@@ -22,8 +20,7 @@ type File struct {
 	mu   sync.Mutex
 	path string
 	held *os.File // with O_PATH, when Name does not lead to it from here
-	code Segments
-	root *Root // of the first process with another root that mapped it
+	root *Root    // of the first process with another root that mapped it
 }
 
 // Path opens the very file that was mapped, also after the process has exited. It is "" if that was out of reach.
@@ -80,46 +77,4 @@ func (f *File) close() {
 		f.held.Close()
 		f.path, f.held = "", nil
 	}
-}
-
-// segments returns the file's code segments, or none if it cannot be read.
-func (f *File) segments() Segments {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.code == nil {
-		if info, err := os.Stat(f.path); err == nil && info.Sys().(*syscall.Stat_t).Ino == f.inode {
-			f.code, _ = ReadSegments(f.path)
-		}
-	}
-	return f.code
-}
-
-// Segments are the executable PT_LOAD segments of a file.
-type Segments []elf.ProgHeader
-
-// ReadSegments reads them from an ELF file.
-func ReadSegments(path string) (Segments, error) {
-	file, err := elf.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var code Segments
-	for _, p := range file.Progs {
-		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 {
-			code = append(code, p.ProgHeader)
-		}
-	}
-	return code, nil
-}
-
-// Link returns the link address of the first of size bytes that are mapped executable from offset on. A mapping
-// begins at a page, and so may begin before its segment.
-func (s Segments) Link(offset addr.Offset, size uint64) (addr.Link, bool) {
-	for _, p := range s {
-		if at := uint64(offset); at < p.Off+p.Filesz && p.Off < at+size {
-			return addr.Link(p.Vaddr + at - p.Off), true
-		}
-	}
-	return 0, false
 }

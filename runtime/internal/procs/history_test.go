@@ -16,12 +16,7 @@ import (
 	"probescript/runtime/internal/procfs"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = fixture.Must
 
 // Each stage prints its pid, the time and the address of main. The first forks the second, which execs the third.
 const stages = `
@@ -79,7 +74,9 @@ func TestAddressesAreLocatedAfterTheExit(t *testing.T) {
 		if file == nil {
 			t.Fatalf("main of %s is in no file", program)
 		}
-		if link, ok := file.segments().Link(offset, 1); !ok || file.Path() != program || link != mainOf(t, program) {
+		code, err := ReadSegments(file.Path())
+		check(t, err)
+		if link, ok := code.Link(offset, 1); !ok || file.Path() != program || link != mainOf(t, program) {
 			t.Errorf("main of %s is at %v in %+v", program, link, file)
 		}
 		if file, _ := tracker.SpaceAt(pid, perf.Now()).Find(0x1000); file != nil {
