@@ -42,6 +42,14 @@ func (t *Text) exclusiveNear(at addr.Link, step int64) a64.Word {
 	return 0
 }
 
+// mayRestart reports whether an instruction makes an operand in the temporary register of Go's assembler. Preemption
+// does not keep that register, so it resumes a goroutine at the start of the sequence (cmd/internal/obj/arm64, isRestartable).
+func (t *Text) mayRestart(in Inst) bool {
+	const temporary = 27
+	w := wordOf(in)
+	return w.IsImmediateOp() && w.Rd() == temporary && t.IsGo != nil && t.IsGo(in.At)
+}
+
 // The hints that the kernel steps, by number: nop, xpaclri, those that sign a pointer, and bti.
 const steppableHints uint64 = 1<<0 | 1<<7 | 1<<8 | 1<<10 | 15<<24 | 0x55<<32
 
@@ -52,6 +60,8 @@ func (t *Text) unprobeableARM64(in Inst) string {
 		return "the kernel refuses an exclusive load or store"
 	case t.isRetry(in.At), t.exclusiveNear(in.At, -4).IsLoadExclusive() && t.exclusiveNear(in.At, 4).IsStoreExclusive():
 		return "it lies in an atomic sequence, which a probe would keep from ever succeeding"
+	case t.mayRestart(in):
+		return "Go runs it again if it preempts the goroutine there, so one pass could be two events"
 	case w.IsLiteralLoad():
 		return "the kernel refuses the load of a literal"
 	case in.Flow == Stop, w.IsException():

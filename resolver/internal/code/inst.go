@@ -58,6 +58,8 @@ type Text struct {
 	Pointer func(at addr.Link) addr.Link
 	// Mode says, on ARM and arm64, what lies at an address.
 	Mode func(at addr.Link) Mode
+	// IsGo, which may be nil, reports whether the Go toolchain made the code at an address.
+	IsGo func(at addr.Link) bool
 	// GOT is the address to which i386 code is relative when it is position-independent.
 	GOT addr.Link
 	// Patcher is nil outside the kernel.

@@ -97,7 +97,7 @@ func newImage(file *object.File, options debugfile.Options) *Image {
 	img.Relocations = sync.OnceValue(func() []object.Relocation { return noting(img, file.Relocations) })
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
 	img.exports, img.disturbs = sync.OnceValue(img.readExports), sync.OnceValue(img.findDisturbance)
-	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode}
+	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
 	if file.CPU == cpu.I386 {
 		img.Text.GOT = img.globalOffsetTable()
 	}
