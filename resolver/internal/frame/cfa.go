@@ -29,7 +29,7 @@ func Followed(fn *image.Func, at addr.Link) (code.Frame, bool) {
 
 // CFARule returns the rule for the CFA at an instruction of a function. It is false if the file has none.
 func CFARule(fn *image.Func, at addr.Link) (cfi.CFA, bool) {
-	rule, ok := fn.Image.CFARule(at)
+	rule, ok := fn.Image.CFARule(fn.Described(at))
 	switch f, followed := Followed(fn, at); {
 	case !followed, rule.Expr != nil, rule.Reg == cpu.ARM64.FP && rule.Offset == f.FP:
 	case f.SP != code.Lost:

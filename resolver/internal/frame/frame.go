@@ -210,6 +210,11 @@ const maxLocating = 8
 
 // choose returns the entry of a location list that holds here.
 func (f *Frame) choose(list []dwarf.Location) (dwarf.Location, bool) {
+	if at := f.Fn.Described(f.At); at != f.At {
+		later := *f
+		later.At = at
+		return later.choose(list)
+	}
 	for _, view := range f.views() {
 		for _, l := range list {
 			if l.Kind == dwarf.Bounded && f.covers(l, view) {

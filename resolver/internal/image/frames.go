@@ -21,7 +21,7 @@ func (img *Image) CFARule(at addr.Link) (cfi.CFA, bool) {
 // FrameSize returns how far a register lies below the CFA once a function has made its frame. It is false if the
 // call frame information does not say, as for the stack pointer of a function that also has a frame pointer.
 func (img *Image) FrameSize(fn *Func, r cpu.Reg) (int64, bool) {
-	fde, err := img.Debug.Frames().FDEAt(fn.Entry)
+	fde, err := img.Debug.Frames().FDEAt(fn.Described(fn.Entry))
 	if err != nil {
 		return 0, false
 	}

@@ -35,14 +35,19 @@ type Func struct {
 	// IsOptimized reports whether the compiler may have moved the function's code and values about.
 	IsOptimized func() bool
 
-	copies map[dwarf.DIE][]dwarf.DIE
-	scopes []dwarf.DIE
+	// described is where the debug information begins, if that is past Entry.
+	described addr.Link
+	copies    map[dwarf.DIE][]dwarf.DIE
+	scopes    []dwarf.DIE
 }
 
 // FuncAt returns the function that has code at an address, or nil if nothing in the file says.
 func (img *Image) FuncAt(at addr.Link) *Func {
 	if data := img.DWARF(); data != nil {
 		if fn := img.FuncOf(data.FunctionAt(at)); fn != nil {
+			return fn
+		}
+		if fn := img.FuncOf(data.FunctionAt(img.pastPatchArea(at))); fn != nil && fn.Contains(at) {
 			return fn
 		}
 	}
@@ -69,7 +74,17 @@ func (img *Image) FuncOf(d dwarf.DIE) *Func {
 	for i, r := range ranges {
 		ranges[i] = addr.Range{Low: img.Untagged(r.Low), High: img.Untagged(r.High)}
 	}
-	return img.function(entry, ranges, d)
+	start := img.beforePatchArea(entry)
+	for i := range ranges {
+		if ranges[i].Low == entry {
+			ranges[i].Low = start
+		}
+	}
+	fn := img.function(start, ranges, d)
+	if start != entry {
+		fn.described = entry
+	}
+	return fn
 }
 
 func (img *Image) function(entry addr.Link, ranges []addr.Range, d dwarf.DIE) *Func {
@@ -165,6 +180,7 @@ func (fn *Func) rows() []dwarf.Row {
 	table := unit.Lines()
 	var rows []dwarf.Row
 	for _, r := range slices.SortedFunc(slices.Values(fn.Ranges), func(a, b addr.Range) int { return cmp.Compare(a.Low, b.Low) }) {
+		r.Low = fn.Described(r.Low)
 		i := table.Index(r.Low)
 		if i < 0 || r.Low == r.High {
 			continue
@@ -202,7 +218,7 @@ func (fn *Func) firstRow(at addr.Link) int {
 
 // RowAt returns the row that covers the instruction at an address, or the zero row.
 func (fn *Func) RowAt(at addr.Link) dwarf.Row {
-	if i := fn.firstRow(at + 1); i > 0 {
+	if i := fn.firstRow(fn.Described(at) + 1); i > 0 {
 		return fn.Rows()[i-1]
 	}
 	return dwarf.Row{}
@@ -339,7 +355,7 @@ func (fn *Func) Body() addr.Link {
 			return rows[i].Address
 		}
 		// What gcc adds to the prologue, such as a sanitizer's copies of parameters, lies at or before the opening brace.
-		rows = slices.DeleteFunc(slices.Clone(rows), func(row dwarf.Row) bool { return row.Address == fn.Entry || row.Line == 0 })
+		rows = slices.DeleteFunc(slices.Clone(rows), func(row dwarf.Row) bool { return row.Address == fn.Described(fn.Entry) || row.Line == 0 })
 		opening := fn.RowAt(fn.Entry)
 		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool {
 			return row.Line > opening.Line || row.Line == opening.Line && row.Column > opening.Column

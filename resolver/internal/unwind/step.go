@@ -103,6 +103,11 @@ func (s *step) inGo(c *cpu.CPU, f gotab.Func, at addr.Link, exact bool) []plan.F
 // inNative makes the step out of any other code, and returns its frames. The thread goes on at the address at.
 func (s *step) inNative(img *image.Image, at, within addr.Link) []plan.Frame {
 	row, err := img.Debug.Frames().RowAt(within)
+	if err != nil && img.CPU == cpu.ARM64 {
+		if fn := img.FuncAt(within); fn != nil {
+			row, err = img.Debug.Frames().RowAt(fn.Described(within))
+		}
+	}
 	called := within == img.Untagged(at) || followsCall(img, at)
 	if !called {
 		// A handler returns to the first instruction of a trampoline. Only some have the byte before it in their FDE.
