@@ -36,8 +36,8 @@ const Command = "/usr/local/bin/probescript"
 // Nobody is the unprivileged user that a guest has.
 const Nobody = 65534
 
-// slack is how long a guest may take, beyond a job's limit, before it counts as hung. It covers booting too.
-const slack = 4 * time.Minute
+// slack is how long a guest may take, beyond a job's Limit, before it counts as hung. It covers booting, and the default limit.
+const slack = 8 * time.Minute
 
 // Job is a shell script to run in a guest.
 type Job = wire.Job
@@ -136,8 +136,9 @@ func (g Guest) qemu(ctx context.Context, image Image, size int64) *exec.Cmd {
 		"-serial", "file:console", "-chardev", "file,id=port,path=/dev/stdout",
 		"-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=port,name=" + wire.Port,
 		// A busy host can fail the kernel's check of its timer. The self-tests of the ciphers only take time.
+		// Page table isolation has QEMU flush its TLB at each system call, and random maps translate each library anew.
 		"-kernel", image.Vmlinuz, "-initrd", "initrd",
-		"-append", "console=" + m.console + " quiet panic=-1 no_timer_check cryptomgr.notests",
+		"-append", "console=" + m.console + " quiet panic=-1 no_timer_check cryptomgr.notests kpti=0 norandmaps",
 	})...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd

@@ -15,7 +15,7 @@ func TestAMD64(t *testing.T) {
 		kprobesOnAMD64(t, b)
 		tracefsOnAMD64(t, b)
 		entryCases(t, b)
-		yama(t, b) // It forbids ptrace for good.
+		yama(t, b) // It may forbid ptrace for good.
 	})
 }
 

@@ -16,28 +16,19 @@ import (
 	"probescript/internal/guest"
 )
 
-// everyBackend runs each case on every back end. Without it, most run on bpf alone.
-var everyBackend bool
+// full is set by the build tag vmfull. Without it, most cases run on bpf alone, most of ptrace's on Thumb alone, and Yama
+// has only its usual scope.
+var full bool
 
-// TestCasesARM64 and TestCasesARM64Sites are first because they are the longest. They take about as long as each other.
+// TestCasesARM64 runs the cases that are not for x86 alone.
 func TestCasesARM64(t *testing.T) {
-	portableCases(t, func(name string) bool { return !strings.HasPrefix(name, "sites/") })
-}
-
-func TestCasesARM64Sites(t *testing.T) {
-	portableCases(t, func(name string) bool { return strings.HasPrefix(name, "sites/") })
-}
-
-func portableCases(t *testing.T, wanted func(name string) bool) {
 	inGuest(t, guest.ARM64, func(b *batch) {
 		environment := crossEnvironment(t)
 		for name, archive := range cases.All(t) {
-			switch i := slices.IndexFunc(archive.Files, func(f txtar.File) bool { return f.Name == "x86" }); {
-			case !wanted(name):
-			case i >= 0:
+			if i := slices.IndexFunc(archive.Files, func(f txtar.File) bool { return f.Name == "x86" }); i >= 0 {
 				t.Logf("%s is left out: %s", name, strings.TrimSpace(string(archive.Files[i].Data)))
-			default:
-				addCase(t, b, name, archive, environment, strings.HasPrefix(name, "entry/"))
+			} else {
+				addCase(t, b, name, archive, environment)
 			}
 		}
 	})
@@ -60,7 +51,7 @@ func TestCasesARM64Only(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			addCase(t, b, "arm64/"+strings.TrimSuffix(filepath.Base(path), ".txtar"), archive, environment, false)
+			addCase(t, b, "arm64/"+strings.TrimSuffix(filepath.Base(path), ".txtar"), archive, environment)
 		}
 	})
 }
@@ -68,7 +59,7 @@ func TestCasesARM64Only(t *testing.T) {
 func entryCases(t *testing.T, b *batch) {
 	for name, archive := range cases.All(t) {
 		if strings.HasPrefix(name, "entry/") {
-			addCase(t, b, name, archive, "", name != "entry/prologues" && name != "entry/every_instruction") // these have hundreds of probes
+			addCase(t, b, name, archive, "")
 		}
 	}
 }
@@ -92,11 +83,11 @@ func crossEnvironment(t *testing.T) string {
 
 // addCase adds a subtest for bpf, or for all the back ends. The first that is selected builds the program, and has
 // it run untraced.
-func addCase(t *testing.T, b *batch, name string, archive *txtar.Archive, environment string, all bool) {
+func addCase(t *testing.T, b *batch, name string, archive *txtar.Archive, environment string) {
 	var c cases.Case
 	var untraced int // the index of that job
 	for _, backend := range cases.Backends {
-		if backend != "bpf" && !all && !everyBackend {
+		if backend != "bpf" && name != "entry/o0_prologue" && !full {
 			continue
 		}
 		t.Run(name+"/"+backend, func(t *testing.T) {

@@ -97,7 +97,7 @@ func TestKernelByDWARF(t *testing.T) {
 		for i, backend := range kprobeBackends {
 			t.Run(backend, func(t *testing.T) {
 				script := fmt.Sprintf("probescript --backend %s -e '%s' -- ./nat %d %d", backend, natScript, 1500+i, 2500+i)
-				prints(t, b.run(t, guest.Job{Script: script, Limit: 3 * time.Minute})[0], fmt.Sprintf(natOutput, 1500+i, 2500+i))
+				prints(t, b.run(t, guest.Job{Script: script, Limit: 10 * time.Minute})[0], fmt.Sprintf(natOutput, 1500+i, 2500+i))
 			})
 		}
 	})

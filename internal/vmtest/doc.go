@@ -5,7 +5,7 @@
 //	go test -tags vm ./internal/vmtest -run TestCasesARM64/entry/o0_prologue/bpf
 //
 // Each test boots one guest for all the subtests that -run selects, and builds only what those need.
-// The acceptance cases run on bpf, and those of entries on every back end; with vmfull, all do. testdata/arm64 has the
-// cases that only that CPU can run.
+// The acceptance cases run on bpf, and with vmfull on every back end. With -v, each subtest says what CPU time it took.
+// testdata/arm64 has the cases that only that CPU can run.
 // testdata/module is a kernel module to probe; its source says what it does.
 package vmtest

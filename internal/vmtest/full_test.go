@@ -8,7 +8,7 @@ import (
 	"probescript/internal/guest"
 )
 
-func init() { everyBackend = true }
+func init() { full = true }
 
 // TestAMD64New runs on a kernel that has uprobe_multi, and compressed modules.
 func TestAMD64New(t *testing.T) {

@@ -29,11 +29,16 @@ func ptraceOnARM(t *testing.T, b *batch) {
 	}
 	for _, path := range paths {
 		for set := range compilers {
+			if set != "thumb" && filepath.Base(path) != "values.txtar" && !full {
+				continue
+			}
 			t.Run("ptrace/"+strings.TrimSuffix(filepath.Base(path), ".txtar")+"/"+set, func(t *testing.T) { ptraceCase(t, b, path, set) })
 		}
 	}
 	for set := range compilers {
-		t.Run("ptrace/detach/"+set, func(t *testing.T) { detach(t, b, set) })
+		if set == "thumb" || full {
+			t.Run("ptrace/detach/"+set, func(t *testing.T) { detach(t, b, set) })
+		}
 	}
 	t.Run("ptrace/refusals", func(t *testing.T) { refusals(t, b) })
 }

@@ -72,6 +72,9 @@ func yama(t *testing.T, b *batch) {
 		{3, 0, "attach_as_root", attach, "", []string{"Yama", "ptrace_scope", "reboot"}},
 		{3, 0, "attach_with_bpf", strings.Replace(attach, "ptrace", "bpf", 1), five, nil},
 	} {
+		if test.scope != 1 && !full {
+			continue
+		}
 		t.Run("yama/"+fmt.Sprint(test.scope, "/", test.name), func(t *testing.T) {
 			if cd == "" {
 				cd = b.ship(filepath.Dir(fixture.C(t, "gcc -g -O2 -pthread", yamaProgram)))
@@ -83,7 +86,7 @@ func yama(t *testing.T, b *batch) {
 				says(t, got, 1, got.Stderr, test.refusal...)
 			}
 		})
-		if test.name == "attach" {
+		if test.name == "attach" && full {
 			addDoctor(t, b, test.scope)
 		}
 	}
