@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 
 	"probescript/resolver"
 	"probescript/runtime/internal/procfs"
@@ -18,7 +17,7 @@ func (t *Trace) track() error {
 	if t.tracker != nil {
 		return nil
 	}
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+	if !procfs.IsOurs() {
 		return errors.New("/proc does not show this PID namespace; mount one that does, as unshare --mount-proc would")
 	}
 	changes := semaphore.NewChanges()

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"sync"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/perf"
+	"probescript/runtime/internal/procfs"
 	"probescript/tracefs"
 )
 
@@ -59,7 +59,7 @@ func (s *sparer) ready(count int) error {
 	if s.group != nil || s.unable != nil {
 		return s.unable
 	}
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+	if !procfs.IsOurs() {
 		s.unable = errors.New("/proc is not that of this PID namespace")
 	} else {
 		s.group, s.unable = tracefs.Open()

@@ -10,7 +10,7 @@
 // clears a pointer and sets it again within one hit, a value behind it may be read as 0.
 //
 // A kprobe needs other proofs of its reads (kprobe.go), and a tracepoint has no arguments: its plans run on its record
-// (tracepoint.go).
+// (tracepoint.go), which lacks the thread's name (names.go). missed.go counts the hits that the kernel passes over.
 //
 // The strings of one hit share a page in the kernel, and no fetch argument bounds their length. If they add up to
 // more, the kernel cuts them and logs a warning, once; one without the fix for CVE-2024-50067 overruns the page.

@@ -14,6 +14,12 @@ import (
 	"probescript/internal/addr"
 )
 
+// IsOurs reports whether /proc is that of this process's PID namespace.
+func IsOurs() bool {
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(os.Getpid())
+}
+
 // Parents returns the parent of every process, by pid.
 func Parents() map[int]int {
 	parents := map[int]int{}
@@ -38,12 +44,20 @@ func numbered(dir string) []int {
 	return ids
 }
 
+// Threads returns those of a process.
+func Threads(pid int) []int { return numbered(fmt.Sprintf("/proc/%d/task", pid)) }
+
+// Status returns a field of /proc/TID/status, or "".
+func Status(tid int, field string) string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tid))
+	_, rest, _ := strings.Cut(string(text), "\n"+field+":\t")
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
+}
+
 // ProcessOf returns the process that a thread belongs to, or 0 if there is no such thread.
 func ProcessOf(tid int) int {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tid))
-	_, rest, _ := strings.Cut(string(status), "\nTgid:\t")
-	text, _, _ := strings.Cut(rest, "\n")
-	pid, _ := strconv.Atoi(text)
+	pid, _ := strconv.Atoi(Status(tid, "Tgid"))
 	return pid
 }
 
@@ -52,7 +66,7 @@ func ProcessOf(tid int) int {
 func Dir(pid int) string {
 	dir := fmt.Sprintf("/proc/%d", pid)
 	if _, err := os.Readlink(dir + "/exe"); os.IsNotExist(err) {
-		for _, tid := range numbered(dir + "/task") {
+		for _, tid := range Threads(pid) {
 			thread := fmt.Sprintf("/proc/%d", tid)
 			if _, err := os.Readlink(thread + "/exe"); err == nil {
 				return thread

@@ -28,15 +28,13 @@ func (t *tracer) follow(pid int) error {
 	var p *process
 	for found := true; found; {
 		found = false
-		tasks, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
-		for _, task := range tasks {
-			tid, _ := strconv.Atoi(task.Name())
+		for _, tid := range procfs.Threads(pid) {
 			if t.threads[tid] != nil {
 				continue
 			}
 			if err := request(unix.PTRACE_SEIZE, tid, options); err != nil {
 				// One that this thread traces already is a new one, whose parent has yet to report it.
-				if isDead(tid) || status(tid, "TracerPid") == strconv.Itoa(unix.Gettid()) {
+				if isDead(tid) || procfs.Status(tid, "TracerPid") == strconv.Itoa(unix.Gettid()) {
 					continue
 				}
 				return err
@@ -100,7 +98,7 @@ func (t *tracer) cloned(parent *thread) {
 		return
 	}
 	tid, flags := int(message), parent.cloneFlags(&r)
-	if t.threads[tid] != nil || status(tid, "TracerPid") != strconv.Itoa(unix.Gettid()) {
+	if t.threads[tid] != nil || procfs.Status(tid, "TracerPid") != strconv.Itoa(unix.Gettid()) {
 		return // It was adopted, or killed and reaped, before this stop's turn came.
 	}
 	switch {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/procfs"
 )
 
 // process is what the threads of one program share. Processes share a space after vfork.
@@ -109,16 +109,8 @@ func (info *siginfo) isFault() bool {
 	return faults&bit(unix.Signal(info.signal)) != 0 && info.code > 0
 }
 
-// status returns a field of /proc/TID/status, or "".
-func status(tid int, field string) string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tid))
-	_, rest, _ := strings.Cut(string(text), "\n"+field+":\t")
-	value, _, _ := strings.Cut(rest, "\n")
-	return value
-}
-
 func isDead(tid int) bool {
-	state := status(tid, "State")
+	state := procfs.Status(tid, "State")
 	return state == "" || state[0] == 'Z' || state[0] == 'X'
 }
 

@@ -8,7 +8,7 @@
 // space has its breakpoints and semaphores (space.go), which follow the mappings as the loader changes them
 // (loader.go). At a hit the plans are interpreted (hit.go), and the thread is moved past the instruction, if need be
 // through a copy of it (detour.go). What a hit does to the program's SIGTRAP is undone (trap.go). What
-// depends on the CPU is in the tables of kernel.go, and in package step.
+// depends on the CPU is in the tables of kernel.go, x86.go and arm.go, and in package step.
 //
 // A ptrace request on a stopped thread fails only if the thread was killed meanwhile, which the next wait reports
 // (ptrace(2), "Death under ptrace"). So most errors need no handling.

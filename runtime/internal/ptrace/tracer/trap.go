@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/step"
 )
 
@@ -40,7 +41,7 @@ func (m *masking) watched() bool { return m.young > 0 || m.handling > 0 || m.mas
 func (m *masking) blocksTrap() bool { return m.mask&trapBit != 0 }
 
 func hasSignal(tid int, field string, signal unix.Signal) bool {
-	set, _ := strconv.ParseUint(status(tid, field), 16, 64)
+	set, _ := strconv.ParseUint(procfs.Status(tid, field), 16, 64)
 	return set&bit(signal) != 0
 }
 
