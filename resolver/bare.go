@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"probescript/resolver/internal/assemble"
-	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/spec"
 	"probescript/resolver/internal/types"
 )
@@ -99,75 +98,4 @@ func (r *Resolver) bareType(target, name string) (*types.Type, error) {
 		return f.typesOf(f.module)(name)
 	}
 	return nil, nil
-}
-
-// addBarePoints completes a POINT of a bare target, and reports whether it is one.
-func (c *Completer) addBarePoints(found *Completion, target string) bool {
-	t := c.r.bare(target, false)
-	if t == nil {
-		return false
-	}
-	list, _ := t.list(spec.Spec{Provider: "*", Name: "*"})
-	var alone []string
-	for _, one := range list {
-		group, name, grouped := strings.Cut(one.Name, ":")
-		if alone = append(alone, name); grouped && !strings.Contains(found.Word, ":") {
-			one.Name = group + ":"
-		}
-		found.add(one.Name)
-	}
-	if len(found.Names) == 0 {
-		found.add(alone...)
-	}
-	return true
-}
-
-// addBareTypes completes the name of a type in a bare target, and reports whether it is one.
-func (c *Completer) addBareTypes(found *Completion, target string) bool {
-	t := c.r.bare(target, false)
-	if f, ok := t.(functions); ok {
-		if known, err := f.btf(f.module); err == nil {
-			found.add(known.Names()...)
-		}
-	}
-	return t != nil
-}
-
-// barePlaces returns the first few places of a query in a bare target, and whether it lies in one.
-func (c *Completer) barePlaces(q Query) (s spec.Spec, places []*assemble.Bare, isBare bool) {
-	s, _ = spec.Parse(q.Spec)
-	t := c.r.bare(s.Target, false)
-	if t != nil {
-		places, _ = t.find(s, &gathering{})
-	}
-	return s, places[:min(len(places), maxAsked)], t != nil
-}
-
-// addBareNames completes a variable or a register at a bare place, or else a member of the expression owner.
-func addBareNames(found *Completion, p *assemble.Bare, atReturn, isMember bool, owner string) {
-	var scope capture.Scope = p
-	if atReturn {
-		scope = &assemble.BareReturn{Bare: p}
-	}
-	if isMember {
-		addMembers(found, capture.Evaluator{CPU: p.CPU, Scope: scope}, owner)
-		return
-	}
-	for _, v := range p.Vars() {
-		found.add(v.Field)
-	}
-	if found.Word == "" && len(found.Names) > 0 {
-		return
-	}
-	found.add("$params", "$vars", "$stack")
-	for _, name := range []string{"retval", "arg1", "arg2", "arg3", "arg4", "arg5", "arg6"} {
-		if _, err := scope.Special(name); err == nil {
-			found.add("$" + name)
-		}
-	}
-	for _, register := range p.CPU.Registers {
-		if found.Word != "" && p.At.Tracepoint == "" && p.CPU.KernelShows(register.Reg) {
-			found.add("%" + register.Name)
-		}
-	}
 }

@@ -3,7 +3,6 @@ package resolver
 import (
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +15,8 @@ import (
 	"probescript/internal/cpu"
 	"probescript/resolver/internal/btf"
 	"probescript/resolver/internal/kallsyms"
+	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/types"
 )
 
 // Kernel is the files in which a running kernel describes itself. None is read until a spec needs it.
@@ -79,6 +80,14 @@ func moduleName(target string) string {
 	return strings.ReplaceAll(name, "-", "_")
 }
 
+// targetOf returns the TARGET that means a module, or vmlinux for "".
+func targetOf(module string) string {
+	if module == "" {
+		return "kernel"
+	}
+	return module + ".ko"
+}
+
 // isLoaded reports whether a module is. One that is built in is not.
 func (k *running) isLoaded(module string) bool {
 	_, err := fs.Stat(k.Root, "sys/module/"+module+"/initstate")
@@ -91,21 +100,8 @@ func (k *running) buildID(module string) []byte {
 	if module != "" {
 		name = "sys/module/" + module + "/notes/.note.gnu.build-id"
 	}
-	const header, gnuBuildID = 12, 3
 	notes, _ := fs.ReadFile(k.Root, name)
-	for len(notes) >= header {
-		word := func(i int) int64 { return int64(binary.LittleEndian.Uint32(notes[4*i:])) }
-		start := header + (word(0)+3)&^3
-		end := start + word(1)
-		if end > int64(len(notes)) {
-			break
-		}
-		if word(2) == gnuBuildID && string(notes[header:start]) == "GNU\x00" {
-			return notes[start:end]
-		}
-		notes = notes[min((end+3)&^3, int64(len(notes))):]
-	}
-	return nil
+	return object.BuildIDIn(notes, 4)
 }
 
 // section returns where a section of a loaded module lies, such as ".text".
@@ -131,4 +127,37 @@ func (k *running) symbols() (*kallsyms.Table, error) {
 		k.table = kallsyms.Parse(string(text))
 	}
 	return k.table, nil
+}
+
+// btf returns the types of a module, or of vmlinux for "".
+func (k *running) btf(module string) (*btf.Types, error) {
+	if known := k.types[module]; known != nil {
+		return known, nil
+	}
+	data, err := fs.ReadFile(k.Root, "sys/kernel/btf/"+cmp.Or(module, "vmlinux"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s has no BTF (CONFIG_DEBUG_INFO_BTF)", targetOf(module))
+	}
+	var base, read *btf.Types
+	if module != "" && err == nil {
+		base, err = k.btf("")
+	}
+	if err == nil {
+		read, err = btf.Parse(data, base)
+	}
+	k.types[module] = read
+	return read, err
+}
+
+// typesOf finds types by name in a module, if there is one with BTF, and in vmlinux.
+func (k *running) typesOf(module string) func(string) (*types.Type, error) {
+	return func(name string) (*types.Type, error) {
+		known, err := k.btf(module)
+		if err != nil {
+			if known, err = k.btf(""); err != nil {
+				return nil, fmt.Errorf("the type %q cannot be found: %w", name, err)
+			}
+		}
+		return known.Named(name)
+	}
 }

@@ -16,7 +16,6 @@ import (
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/place"
 	"probescript/resolver/internal/suggest"
-	"probescript/resolver/internal/syntax"
 	"probescript/resolver/internal/types"
 )
 
@@ -164,8 +163,8 @@ func BuildBare(p *Bare, r Request) (Site, error) {
 // entry return. Standalone makes it one point, as BuildKernelReturn does.
 func BuildBareReturn(p *Bare, r Request, standalone bool) (Site, error) {
 	b, v := newBareBuilder(p, r)
-	b.reserved, b.Why = append(slices.Clone(reserved), "retval", "duration"), "the kernel's return probe, set at "+p.Why
-	if err := b.collect(v, p, p, func(it syntax.Item) bool { return !isAtReturn(it) }); err != nil {
+	b.reserved, b.Why = reservedAtReturn, "the kernel's return probe, set at "+p.Why
+	if err := b.collect(v, p, p, isAtEntry); err != nil {
 		return Site{}, err
 	}
 	scope := &BareReturn{Bare: p}

@@ -1,13 +1,10 @@
 package assemble
 
 import (
-	"slices"
-
 	"probescript/internal/plan"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/place"
-	"probescript/resolver/internal/syntax"
 )
 
 // BuildKernelReturn returns a site for the kernel's return probe: one point, at the entry, whose plan is to run as
@@ -19,7 +16,7 @@ func BuildKernelReturn(entry place.Place, r Request) (Site, error) {
 	b := newBuilder(entry, r)
 	scope := &returning{Frame: frame.New(b.Position)}
 	v := b.newValues(scope.Frame)
-	if err := b.collect(v, scope.Frame, scope.Frame, func(it syntax.Item) bool { return !isAtReturn(it) }); err != nil {
+	if err := b.collect(v, scope.Frame, scope.Frame, isAtEntry); err != nil {
 		return Site{}, err
 	}
 	if err := b.withoutEntry(v, scope.Frame, scope); err != nil {
@@ -43,7 +40,7 @@ func (b *builder) withoutEntry(v *values, f variables, scope capture.Scope) erro
 	if err := b.collect(v, f, scope, isAtReturn); err != nil {
 		return err
 	}
-	if x, err := scope.Special("retval"); err == nil && !slices.ContainsFunc(v.fields, func(f plan.Field) bool { return f.Name == "retval" }) {
+	if x, err := scope.Special("retval"); err == nil && !v.has("retval") {
 		b.field(v, "retval", x, nil)
 	}
 	return nil

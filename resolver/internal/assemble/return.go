@@ -20,6 +20,11 @@ func isAtReturn(it syntax.Item) bool {
 	})
 }
 
+func isAtEntry(it syntax.Item) bool { return !isAtReturn(it) }
+
+// reservedAtReturn are the names that the event of a return has of its own.
+var reservedAtReturn = append(slices.Clone(reserved), "retval", "duration")
+
 // maxCarried is the most words that go from an entry to its return in slots. More go in a record of their own.
 const maxCarried = 6
 
@@ -36,12 +41,12 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 	// Any instruction of 32-bit ARM may return, under any condition. That code is traced by ptrace, whose return probe
 	// leaves the stack alone.
 	b.Uretprobe = b.Uretprobe || b.img.CPU == cpu.ARM
-	b.reserved = append(slices.Clone(reserved), "retval", "duration")
+	b.reserved = reservedAtReturn
 	x, err := b.findExits(others)
 	if err != nil {
 		return Site{}, err
 	}
-	begin, err := b.capture(func(it syntax.Item) bool { return !isAtReturn(it) })
+	begin, err := b.capture(isAtEntry)
 	if err != nil {
 		return Site{}, err
 	}
@@ -100,11 +105,8 @@ func (b *builder) returned(end *values, f variables, scope capture.Scope, k *kee
 	if err := b.collect(end, f, scope, isAtReturn); err != nil {
 		return err
 	}
-	named := func(name string) bool {
-		return slices.ContainsFunc(end.fields, func(f plan.Field) bool { return f.Name == name })
-	}
 	f.TookRaw()
-	if x, err := scope.Special("retval"); err == nil && !named("retval") {
+	if x, err := scope.Special("retval"); err == nil && !end.has("retval") {
 		if b.field(end, "retval", x, nil); f.TookRaw() {
 			b.Raw = append(b.Raw, "$retval")
 		}
@@ -114,7 +116,7 @@ func (b *builder) returned(end *values, f variables, scope capture.Scope, k *kee
 			end.fields[i].Shape = plan.OfLastEntry{Shape: end.fields[i].Shape}
 		}
 	}
-	if b.Timed = !named("duration"); b.Timed {
+	if b.Timed = !end.has("duration"); b.Timed {
 		end.fields = append(end.fields, plan.Field{Name: "duration", Shape: end.duration})
 		b.Vars = append(b.Vars, Var{Name: "duration", Type: "nanoseconds", Place: "since the entry", Readable: true})
 	}

@@ -140,3 +140,8 @@ func (b *builder) field(v *values, name string, x capture.Operand, err error) {
 	}
 	v.fields, b.Vars = append(v.fields, plan.Field{Name: name, Shape: shape}), append(b.Vars, described)
 }
+
+// has reports whether one of the values has a name.
+func (v *values) has(name string) bool {
+	return slices.ContainsFunc(v.fields, func(f plan.Field) bool { return f.Name == name })
+}

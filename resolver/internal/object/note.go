@@ -49,30 +49,31 @@ func readNotes(c wire.Cursor, align uint64) ([]Note, error) {
 	return notes, c.Err()
 }
 
-// findBuildID looks in the sections first: a separate debug file's program headers may describe another layout.
-// A damaged note counts as none.
-func (f *File) findBuildID() []byte {
+// BuildIDIn returns the build id among some notes, or nil. A damaged note counts as none.
+func BuildIDIn(data []byte, align uint64) []byte {
 	const ntGNUBuildID = 3
-	find := func(data []byte, align uint64) []byte {
-		notes, _ := readNotes(wire.At("", data, 0), align)
-		for _, n := range notes {
-			if n.Name == "GNU" && n.Type == ntGNUBuildID && len(n.Desc) > 0 {
-				return bytes.Clone(n.Desc)
-			}
+	notes, _ := readNotes(wire.At("", data, 0), align)
+	for _, n := range notes {
+		if n.Name == "GNU" && n.Type == ntGNUBuildID && len(n.Desc) > 0 {
+			return bytes.Clone(n.Desc)
 		}
-		return nil
 	}
+	return nil
+}
+
+// findBuildID looks in the sections first: a separate debug file's program headers may describe another layout.
+func (f *File) findBuildID() []byte {
 	for _, s := range f.Sections {
 		if s.Type == elf.SHT_NOTE {
 			data, _ := s.stored()
-			if id := find(data, s.align); id != nil {
+			if id := BuildIDIn(data, s.align); id != nil {
 				return id
 			}
 		}
 	}
 	for _, s := range f.Segments {
 		if s.Type == elf.PT_NOTE {
-			if id := find(f.contents(s), s.Align); id != nil {
+			if id := BuildIDIn(f.contents(s), s.Align); id != nil {
 				return id
 			}
 		}

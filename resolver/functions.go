@@ -2,9 +2,7 @@ package resolver
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -12,7 +10,6 @@ import (
 	"probescript/internal/plan"
 	"probescript/resolver/internal/abi"
 	"probescript/resolver/internal/assemble"
-	"probescript/resolver/internal/btf"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/kallsyms"
@@ -20,49 +17,7 @@ import (
 	"probescript/resolver/internal/names"
 	"probescript/resolver/internal/spec"
 	"probescript/resolver/internal/suggest"
-	"probescript/resolver/internal/types"
 )
-
-// btf returns the types of a module, or of vmlinux for "".
-func (k *running) btf(module string) (*btf.Types, error) {
-	if known := k.types[module]; known != nil {
-		return known, nil
-	}
-	data, err := fs.ReadFile(k.Root, "sys/kernel/btf/"+cmp.Or(module, "vmlinux"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s has no BTF (CONFIG_DEBUG_INFO_BTF)", targetOf(module))
-	}
-	var base, read *btf.Types
-	if module != "" && err == nil {
-		base, err = k.btf("")
-	}
-	if err == nil {
-		read, err = btf.Parse(data, base)
-	}
-	k.types[module] = read
-	return read, err
-}
-
-// typesOf finds types by name in a module, if there is one with BTF, and in vmlinux.
-func (k *running) typesOf(module string) func(string) (*types.Type, error) {
-	return func(name string) (*types.Type, error) {
-		known, err := k.btf(module)
-		if err != nil {
-			if known, err = k.btf(""); err != nil {
-				return nil, fmt.Errorf("the type %q cannot be found: %w", name, err)
-			}
-		}
-		return known.Named(name)
-	}
-}
-
-// targetOf returns the TARGET that means a module, or vmlinux for "".
-func targetOf(module string) string {
-	if module == "" {
-		return "kernel"
-	}
-	return module + ".ko"
-}
 
 // functions is a TARGET in the running kernel whose DWARF is not at hand. Its functions are those of kallsyms.
 type functions struct {
