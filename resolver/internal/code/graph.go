@@ -10,8 +10,8 @@ import (
 	"probescript/internal/cpu"
 )
 
-// MaxFunction is the limit on the size of one function, in bytes.
-const MaxFunction = 16 << 20
+// maxFunction is the limit on the size of one function, in bytes.
+const maxFunction = 16 << 20
 
 // Graph is the instructions of one function and the ways between them. An indirect jump has an edge to every place
 // that it might reach, so an edge may never be taken, but none is missing.
@@ -48,8 +48,8 @@ func (t *Text) Graph(entry addr.Link, ranges []addr.Range) (*Graph, error) {
 	ranges = slices.SortedFunc(slices.Values(ranges), func(a, b addr.Range) int { return cmp.Compare(a.Low, b.Low) })
 	at := addr.Link(0)
 	for _, r := range ranges {
-		if r.High-r.Low > MaxFunction {
-			return nil, fmt.Errorf("the function at %v claims %d bytes; the limit is %d", entry, r.High-r.Low, MaxFunction)
+		if r.High-r.Low > maxFunction {
+			return nil, fmt.Errorf("the function at %v claims %d bytes; the limit is %d", entry, r.High-r.Low, maxFunction)
 		}
 		const usualSize = 4
 		g.Insts = slices.Grow(g.Insts, len(t.Bytes(r.Low, int(r.High-r.Low)))/usualSize)

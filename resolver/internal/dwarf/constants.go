@@ -10,13 +10,8 @@ type Attr = dwarf.Attr
 
 // The call sites of GCC before DWARF 5.
 const (
-	TagGNUCallSite          Tag  = 0x4109
-	TagGNUCallSiteParameter Tag  = 0x410a
-	AttrGNUCallSiteValue    Attr = 0x2111
-	AttrGNUCallSiteTarget   Attr = 0x2113
-	AttrGNUTailCall         Attr = 0x2115
-	AttrGNUAllTailCallSites Attr = 0x2116
-	AttrGNUAllCallSites     Attr = 0x2117
+	TagGNUCallSite      Tag  = 0x4109
+	AttrGNUAllCallSites Attr = 0x2117
 )
 
 const (

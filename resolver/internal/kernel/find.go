@@ -31,8 +31,8 @@ func (s Search) Vmlinux() (paths []string) {
 	return append(paths, "/boot/"+versioned, filepath.Join("/lib/modules", s.Release, "build/vmlinux"))
 }
 
-// Trees returns the folders under which Module looks.
-func (s Search) Trees() (trees []string) {
+// trees returns the folders under which Module looks.
+func (s Search) trees() (trees []string) {
 	for _, dir := range append(s.debugDirs(), "/") {
 		trees = append(trees, filepath.Join(dir, "lib/modules", s.Release), filepath.Join(dir, "usr/lib/modules", s.Release))
 	}
@@ -56,7 +56,7 @@ func (s Search) Module(name string) (paths []string) {
 	if s.Release == "" {
 		return paths
 	}
-	for _, tree := range s.Trees() {
+	for _, tree := range s.trees() {
 		before := len(paths)
 		// depmod lists the file that modprobe loads. Debug packages come without its list.
 		listing, _ := os.ReadFile(filepath.Join(tree, "modules.dep"))

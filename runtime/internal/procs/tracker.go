@@ -5,7 +5,7 @@
 // Without the privilege to hear them it polls /proc, and may miss a child that is orphaned at once,
 // unless it is given [Tracker.Notice].
 //
-// The mappings outlast their process (history.go), so that [Tracker.Locate] can name an address late.
+// The mappings outlast their process (history.go), so that [Tracker.SpaceAt] can place an address late.
 package procs
 
 import (

@@ -2,7 +2,7 @@
 //
 // [Program] makes the program of one instruction: it checks that the process is traced (process.go), claims a scratch
 // buffer (scratch.go), runs each plan (expr.go, capture.go, slots.go) and sends the records to a ring (record.go).
-// What differs at a kprobe or a tracepoint is in kernel.go.
+// What differs at a kprobe or a tracepoint is in kernel.go, and senders.go keeps those out of a uprobe's turn at the ring.
 // A plan's handler (handler.go) may count a hit in a map instead (tally.go).
 // [Fork] makes the program that keeps the set of traced processes.
 //
