@@ -1,9 +1,9 @@
 // Package code reads machine code: where instructions begin, how control flows between them ([Graph]), when a
 // stretch of source is entered afresh ([Graph.Passes]), and what a straight run of them does to values ([State]).
 //
-// What all CPUs share is in the files named for those. x86_decode.go, arm.go and a64.go decode. Jump tables, the steps
-// of a State and what the kernel will probe are in the other files named x86 and a64. glide.go runs a State on to a
-// cheaper place for a probe, and result.go and mentions.go say which registers and addresses a function uses.
+// graph.go, loops.go, passes.go and state.go serve every CPU. x86_decode.go, arm.go and a64.go decode; the other files
+// named for x86 and a64 have their jump tables, the steps of a State, and what the kernel will probe. glide.go runs a
+// State on to a cheaper place for a probe. result.go and mentions.go say which registers and addresses are used.
 package code
 
 import (
@@ -133,7 +133,7 @@ func (t *Text) Takes(in Inst, to addr.Link) (plan.Expr, bool) {
 		}
 		return taken, taken != nil
 	case in.Flow == Jump && in.Target == 0:
-		target := t.Destination(in)
+		target := t.destination(in)
 		if target == nil {
 			return nil, false
 		}
@@ -152,8 +152,8 @@ func (t *Text) taken(in Inst) plan.Expr {
 	return takenARM(in, t.Mode(in.At) == ModeThumb)
 }
 
-// Destination returns the runtime address to which an indirect jump or call will go, or nil if there is no way to say.
-func (t *Text) Destination(in Inst) plan.Expr {
+// destination returns the runtime address to which an indirect jump or call will go, or nil if there is no way to say.
+func (t *Text) destination(in Inst) plan.Expr {
 	switch {
 	case t.isX86():
 		if x, ok := t.x86(in); ok {

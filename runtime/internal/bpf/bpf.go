@@ -4,8 +4,8 @@
 // processes (scope.go), groups points by instruction and instructions by their code (group.go), links the programs to
 // uprobes (attach.go, link.go; spare.go for libraries that others use) or to kprobes and tracepoints (inkernel.go,
 // syscalls.go), and reads the ring that they write (ring.go). layout.go and skim.go find the offsets in the
-// kernel's structs that programs need, tallies.go empties the maps in which handlers count, and sweep.go drops the slots
-// of processes that have ended.
+// kernel's structs that programs need, tallies.go empties the maps in which handlers count, and sweep.go drops the
+// slots of processes that have ended.
 //
 // Every breakpoint and program is held by a descriptor, so none outlives the process. If that is killed, the idle
 // tracefs definitions of spared probes and kprobes stay until the next tracefs.Open.
