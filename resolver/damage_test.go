@@ -77,6 +77,53 @@ func TestDamagedFilesGiveAResultOrAnError(t *testing.T) {
 	}
 }
 
+// A DIE that is wrongly said to have children adopts its siblings, so an inlined call can turn up inside a parameter.
+func TestDIEsThatAdoptTheirSiblingsGiveAResultOrAnError(t *testing.T) {
+	path := fixture.C(t, "gcc -g -O2", damagedSource)
+	whole, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := elf.NewFile(bytes.NewReader(whole))
+	if err != nil {
+		t.Fatal(err)
+	}
+	section, tried := file.Section(".debug_abbrev"), 0
+	for at := section.Offset + 2; at+3 < section.Offset+section.Size; at++ {
+		// Two zeros end an abbreviation. The next has a code, a tag and the flag.
+		if whole[at-2] == 0 && whole[at-1] == 0 && whole[at] != 0 && whole[at+2] == 0 {
+			data := slices.Clone(whole)
+			data[at+2] = 1
+			if err := os.WriteFile(path, data, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			askEverything(t, path)
+			tried++
+		}
+	}
+	if tried < 10 {
+		t.Errorf("only %d abbreviations were found", tried)
+	}
+}
+
+// FuzzQueries takes a file through the whole resolver, where parts that are each well formed may still disagree.
+func FuzzQueries(f *testing.F) {
+	for _, compiler := range []string{"gcc -g -O2", "gcc -gdwarf-4 -O0", "clang -g -O2"} {
+		image, err := os.ReadFile(fixture.C(f, compiler+` -nostdlib -static -Wl,-n,-e,main -ffile-prefix-map="$PWD"=.`, damagedSource))
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(image)
+	}
+	path := f.TempDir() + "/t"
+	f.Fuzz(func(t *testing.T, image []byte) {
+		if err := os.WriteFile(path, image, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		askEverything(t, path)
+	})
+}
+
 func askEverything(t *testing.T, path string) (errs []error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -85,6 +132,11 @@ func askEverything(t *testing.T, path string) (errs []error) {
 		}
 	}()
 	r := New(Config{})
+	defer func() {
+		for _, f := range r.opened {
+			f.image.Close()
+		}
+	}()
 	for _, point := range []string{"walk", "note", "walk:4", "walk%return", "%t:done"} {
 		q := Query{Spec: path + ":" + point, Exprs: []string{"$vars"}}
 		_, resolving := r.Resolve(q)

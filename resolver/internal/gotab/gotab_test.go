@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -46,7 +47,7 @@ var entry uintptr
 func main() { entry = reflect.ValueOf(outer).Pointer(); outer() }
 `
 
-func build(t *testing.T, script string) (dir string) {
+func build(t testing.TB, script string) (dir string) {
 	t.Helper()
 	dir = fixture.Dir(t, map[string]string{"main.go": program, "c.go": "package main\nimport \"C\"\n"})
 	fixture.Sh(t, dir, script)
@@ -184,4 +185,31 @@ func readAll(file *object.File) error {
 		err = cmp.Or(err, copiesErr, linesErr, filesErr, callsErr, sizeErr)
 	}
 	return err
+}
+
+// FuzzTable writes its input over the table at some offset: the whole is too large to be an input.
+func FuzzTable(f *testing.F) {
+	image, err := os.ReadFile(filepath.Join(build(f, "go build -o t -ldflags='-s -w' main.go"), "t"))
+	if err != nil {
+		f.Fatal(err)
+	}
+	sound, err := object.Parse("sound", image)
+	if err != nil {
+		f.Fatal(err)
+	}
+	header := sound.SectionHeader(section)
+	table := image[header.Offset:][:header.Size]
+	for at := 0; at+72 < len(table); at += len(table) / 8 {
+		f.Add(uint32(at), slices.Clone(table[at:at+72]))
+	}
+	f.Fuzz(func(t *testing.T, at uint32, patch []byte) {
+		place := table[int(at)%len(table):]
+		defer copy(place, slices.Clone(place[:min(len(place), len(patch))]))
+		copy(place, patch)
+		file, err := object.Parse("fuzzed", image)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = readAll(file) // it must end, and not panic
+	})
 }

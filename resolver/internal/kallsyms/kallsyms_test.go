@@ -52,3 +52,18 @@ func TestHidden(t *testing.T) {
 		t.Errorf("got %v, and %v", err, table.Named("", "show"))
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add(listing)
+	f.Fuzz(func(t *testing.T, text string) {
+		table := Parse(text)
+		for _, s := range table.Symbols {
+			if at, ok := table.At(s.Addr); ok && at.Addr > s.Addr {
+				t.Errorf("%+v is taken to lie in %+v", s, at)
+			}
+			if anchor, in, err := table.Anchor(s.Module, s.Addr); err == nil && anchor.Addr+addr.Runtime(in) != s.Addr {
+				t.Errorf("%+v is anchored at %+v+%v", s, anchor, in)
+			}
+		}
+	})
+}

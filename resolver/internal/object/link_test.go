@@ -10,15 +10,16 @@ import (
 	"probescript/internal/fixture"
 )
 
-// The linker, given the same addresses, must make the same bytes.
-func TestLinkAgreesWithTheLinker(t *testing.T) {
-	const source = `
+const module = `
 int elsewhere(int);
 int count = 3, *pointer = &count;
 __attribute__((noinline, section(".init.text"))) int first(int n) { return elsewhere(n) + 1; }
 int second(int n) { return n > 4 ? elsewhere(first(n) + n) : n; }`
+
+// The linker, given the same addresses, must make the same bytes.
+func TestLinkAgreesWithTheLinker(t *testing.T) {
 	for _, c := range []struct{ prefix, flags string }{{"", "-mcmodel=kernel"}, {"", "-mcmodel=kernel -gz"}, {"aarch64-linux-gnu-", ""}} {
-		dir := fixture.Dir(t, map[string]string{"m.c": source})
+		dir := fixture.Dir(t, map[string]string{"m.c": module})
 		fixture.Sh(t, dir, c.prefix+"gcc -c -O2 -gdwarf-4 -fno-pic -fno-merge-debug-strings -fno-asynchronous-unwind-tables -fno-unwind-tables m.c "+c.flags)
 		plain, err := Open(filepath.Join(dir, "m.o"))
 		if err != nil {
@@ -43,4 +44,26 @@ int second(int n) { return n > 4 ? elsewhere(first(n) + n) : n; }`
 		}
 		oracle.Close()
 	}
+}
+
+func FuzzLink(f *testing.F) {
+	for _, compiler := range []string{"gcc -mcmodel=kernel -gz", "aarch64-linux-gnu-gcc"} {
+		f.Add([]byte(fixture.Sh(f, fixture.Dir(f, map[string]string{"m.c": module}), compiler+" -c -O2 -g -fno-pic m.c; cat m.o")))
+	}
+	f.Fuzz(func(t *testing.T, image []byte) {
+		before := bytes.Clone(image)
+		file, err := Parse("image", image)
+		if err != nil {
+			return
+		}
+		if linked, err := file.Link(Layout{".text": 0xffffffffc0200000}); err == nil {
+			_, _ = linked.Symbols()
+			for _, load := range linked.Loads {
+				linked.BytesFrom(load.Addr)
+			}
+		}
+		if !bytes.Equal(image, before) {
+			t.Error("Link wrote to the original")
+		}
+	})
 }

@@ -32,7 +32,7 @@ func edge(from, to int) code.Edge { return code.Edge{From: from, To: to} }
 func (f *Finder) inlinedEntries(c Copy) ([]Place, error) {
 	calls := slices.DeleteFunc(slices.Clone(c.Fn.CopiesOf(c.Scope.Origin())), func(d dwarf.DIE) bool { return d == c.Fn.DIE })
 	find := f.scatteredEntries
-	if c.Fn.HasMarkers() {
+	if c.Fn.HasMarkers() && len(calls) > 0 { // damage can hide a call from its function
 		find = f.markedEntries
 	}
 	places, err := find(c.Fn, calls)

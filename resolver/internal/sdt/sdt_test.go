@@ -2,7 +2,9 @@ package sdt
 
 import (
 	"fmt"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,4 +61,33 @@ func TestNotesOfRealCompilers(t *testing.T) {
 			})
 		}
 	}
+}
+
+// FuzzRead puts its input in the place of the notes.
+func FuzzRead(f *testing.F) {
+	image, err := os.ReadFile(fixture.C(f, "gcc -O2", source))
+	if err != nil {
+		f.Fatal(err)
+	}
+	sound, err := object.Parse("sound", image)
+	if err != nil {
+		f.Fatal(err)
+	}
+	header := sound.SectionHeader(".note.stapsdt")
+	section := image[header.Offset:][:header.Size]
+	f.Add(slices.Clone(section))
+	f.Fuzz(func(t *testing.T, notes []byte) {
+		clear(section[copy(section, notes):])
+		file, err := object.Parse("fuzzed", image)
+		if err != nil {
+			return
+		}
+		markers, err := Read(file)
+		for _, m := range markers {
+			_, _ = m.Counter(file)
+		}
+		if err != nil && !strings.HasPrefix(err.Error(), "fuzzed: ") {
+			t.Errorf("%q does not name the file", err)
+		}
+	})
 }

@@ -51,9 +51,10 @@ func show(v plan.Value) string {
 	return fmt.Sprint(v.Bits)
 }
 
+func noBTF(string) (*types.Type, error) { return nil, errors.New("no BTF") }
+
 func TestFields(t *testing.T) {
 	const ones = "\xff\xff\xff\xff"
-	noBTF := func(string) (*types.Type, error) { return nil, errors.New("no BTF") }
 	for _, c := range []struct {
 		group, declared string
 		size, signed    int
@@ -98,4 +99,24 @@ func TestParseRefuses(t *testing.T) {
 	if _, err := Parse("g", "\tfield:int x;\toffset:-8;\n"); err == nil || !strings.Contains(err.Error(), "offset:-8") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("sched", "name: sched_process_exec\nID: 311\nformat:\n\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"+
+		"\tfield:__data_loc char[] filename;\toffset:8;\tsize:4;\tsigned:0;\n\tfield:pid_t pid;\toffset:12;\tsize:4;\tsigned:1;\n")
+	f.Add("sock", "\tfield:__u8 saddr[4];\toffset:8;\tsize:4;\tsigned:0;\n\tfield:__rel_loc u16[] ports;\toffset:12;\tsize:4;\tsigned:0;\n")
+	f.Add("syscalls", "\tfield:const char __user * buf;\toffset:24;\tsize:8;\tsigned:0;\n\tfield:size_t count;\toffset:32;\tsize:8;\tsigned:0;\n")
+	f.Fuzz(func(t *testing.T, group, format string) {
+		fields, _ := Parse(group, format)
+		for _, field := range fields {
+			b := capture.Builder{CPU: cpu.AMD64, Limits: capture.Limits{MaxString: 16, MaxItems: 16}}
+			shape := b.Shape(field.Operand(noBTF))
+			p := plan.Plan{Emit: true, Captures: b.Captures}
+			if err := p.Check(); err != nil {
+				t.Fatalf("%+v: %v", field, err)
+			}
+			data, _ := p.Run(record{data: format}, nil, nil)
+			shape.Decode(plan.Record{Captures: len(b.Captures), Data: data})
+		}
+	})
 }

@@ -1,0 +1,76 @@
+package loc
+
+import (
+	godwarf "debug/dwarf"
+	"testing"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/internal/fixture"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/object"
+)
+
+// optimized has variables in pieces, at their entry values, computed, converted, and behind implicit pointers.
+const optimized = `struct pair { int a; long b; };
+void (*volatile use)(long);
+static inline void both(const struct pair *p) { use(p->a); use(p->b); }
+long f(int n, double x, unsigned char c)
+{
+	struct pair p = {n * 3, n / 7};
+	int sign = n < 0 ? -n : c, whole = x;
+	both(&p);
+	return 0;
+}
+int main(void) {}
+`
+
+// anywhere is a Frame that knows everything.
+type anywhere struct{ cpu *cpu.CPU }
+
+func (a anywhere) CPU() *cpu.CPU                        { return a.cpu }
+func (anywhere) Address(at addr.Link) plan.Expr         { return plan.Const(at) }
+func (a anywhere) CFA() (plan.Expr, error)              { return plan.Reg(a.cpu.SP), nil }
+func (a anywhere) Base() (plan.Expr, error)             { return a.CFA() }
+func (anywhere) AtEntry(e plan.Expr) (plan.Expr, error) { return e, nil }
+func (a anywhere) Locate(dwarf.DIE) Location            { return Register(a.cpu, 0) }
+
+func FuzzEvaluate(f *testing.F) {
+	file, err := object.Open(fixture.C(f, "gcc -g -O2", optimized))
+	if err != nil {
+		f.Fatal(err)
+	}
+	defer file.Close()
+	data, err := dwarf.New(file, dwarf.Companions{})
+	if err != nil {
+		f.Fatal(err)
+	}
+	defer data.Close()
+	var seed func(dwarf.DIE)
+	seed = func(d dwarf.DIE) {
+		for _, l := range d.Locations(godwarf.AttrLocation) {
+			f.Add(append([]byte{}, l.Expr...))
+		}
+		for child := range d.Children() {
+			seed(child)
+		}
+	}
+	unit := data.Units()[0]
+	seed(unit.Root())
+	f.Add([]byte{opSkip, 0xfd, 0xff})                          // a jump to itself
+	f.Add([]byte{opBreg0, 0, opDup, 0x1e, opSkip, 0xfb, 0xff}) // a product that doubles its size for ever
+	f.Fuzz(func(t *testing.T, expr []byte) {
+		for _, c := range []*cpu.CPU{cpu.AMD64, cpu.ARM} {
+			whole := Evaluate(expr, unit, anywhere{c})
+			for _, l := range []Location{whole, whole.Part(8, 64)} {
+				if l.Describe(c, 0) == "" {
+					t.Errorf("%x has neither a place nor a reason", expr)
+				}
+				if word, err := l.Word(32, true); (word == nil) == (err == nil) {
+					t.Errorf("%x gives %v and %v", expr, word, err)
+				}
+			}
+		}
+	})
+}
