@@ -24,7 +24,7 @@ func (b *Builder) list(r run, c context) (plan.Shape, error) {
 		return nil, loc.Unsupported("its length is not known; give one, as in \"v[:8]\"")
 	case r.elem.Size < 0:
 		return nil, loc.Unsupported("the size of %v is not known", r.elem)
-	case inMemory && r.elem.Size > 0 && r.elem.Size <= maxBlock && isFlat(r.elem, types.MaxNesting):
+	case inMemory && r.elem.Size > 0 && r.elem.Size <= maxBlock && isFlat(r.elem, types.MaxNesting, new(maxShapes)):
 		return b.packed(r, at, c)
 	}
 	return b.unrolled(r, b.Limits.MaxItems, c)
@@ -93,21 +93,25 @@ func (b *Builder) packed(r run, at plan.Expr, c context) (plan.Shape, error) {
 	return plan.Packed{Source: source, Stride: int(r.elem.Size), Item: b.shape(r.at(plan.Const(0)), c)}, nil
 }
 
-// isFlat reports whether a value can be decoded from its own bytes alone.
-func isFlat(t *types.Type, depth int) bool {
+// isFlat reports whether a value can be decoded from its own bytes alone. It looks at no more than budget parts, since
+// unions let a small type have billions.
+func isFlat(t *types.Type, depth int, budget *int) bool {
+	if *budget--; *budget < 0 {
+		return false
+	}
 	switch t.Kind {
 	case types.Pointer:
 		return !t.Elem().Char
 	case types.Reference:
 		return false
 	case types.Array:
-		return depth > 0 && t.Count >= 0 && t.Count <= maxInnerItems && isFlat(t.Elem(), depth-1)
+		return depth > 0 && t.Count >= 0 && t.Count <= maxInnerItems && isFlat(t.Elem(), depth-1, budget)
 	case types.Struct:
 		if depth == 0 || isLibrary(t) || len(t.Layout().Variants) > 0 {
 			return false
 		}
 		for _, m := range t.Fields() {
-			if m.Via != nil || !isFlat(m.Type, depth-1) {
+			if m.Via != nil || !isFlat(m.Type, depth-1, budget) {
 				return false
 			}
 		}

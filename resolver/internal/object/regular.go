@@ -34,6 +34,12 @@ func mapFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	// Holes cost a file's maker nothing, and its reader as much as data. Some file systems count no blocks at all.
+	const alwaysRead, maxRatio, blockSize = 1 << 30, 100, 512
+	var stat unix.Stat_t
+	if unix.Fstat(int(file.Fd()), &stat) == nil && stat.Blocks > 0 && size > max(alwaysRead, maxRatio*blockSize*stat.Blocks) {
+		return nil, fmt.Errorf("its %d bytes are nearly all holes; the limit for such a file is 1 GiB", size)
+	}
 	return unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED) // the kernel would put breakpoints in a private one
 }
 
