@@ -3,12 +3,14 @@ package lua
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
 	"probescript/lua/internal/vm"
+	"probescript/resolver"
 	"probescript/runtime"
 )
 
@@ -108,13 +110,24 @@ func (s *session) account() {
 		s.out.Say("a second signal left %s unhandled", plural(skipped, "hit"))
 	}
 	if sum.Lost > 0 {
-		s.out.Say("%s; a larger --buffer or a quicker handler loses fewer", tally(sum))
+		s.out.Say("%s; %s", tally(sum), s.adviceOnLoss())
 		for _, p := range s.probes {
 			s.itemize(p)
 		}
 	} else if sum.Faults > 0 || !s.config.Quiet {
 		s.out.Say("%s", tally(sum))
 	}
+}
+
+func (s *session) adviceOnLoss() string {
+	const advice = "a larger --buffer or a quicker handler loses fewer"
+	inKernel := func(site resolver.Site) bool { return len(site.Points) > 0 && site.Points[0].Kernel != nil }
+	for _, p := range s.probes {
+		if p.Stats().Lost > 0 && slices.ContainsFunc(p.Sites, inKernel) {
+			return "the kernel skips some hits in its own code; of the others, " + advice
+		}
+	}
+	return advice
 }
 
 // itemize prints what became of a probe's hits, if it had any.

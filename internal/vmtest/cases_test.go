@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/txtar"
 
@@ -96,8 +97,9 @@ func addCase(t *testing.T, b *batch, name string, archive *txtar.Archive, enviro
 				b.jobs = append(b.jobs, guest.Job{Script: b.ship(c.Dir) + "exec " + c.Command})
 			}
 			cd := b.ship(c.Dir)
+			const limit = 20 * time.Minute // An emulated ptrace hit takes milliseconds, and a case may have 40,000.
 			results := b.run(t,
-				guest.Job{Script: fmt.Sprintf("%sexec probescript --backend %s -o %[2]s.events trace.lua -- %s", cd, backend, c.Command)},
+				guest.Job{Limit: limit, Script: fmt.Sprintf("%sexec probescript --backend %s -o %[2]s.events trace.lua -- %s", cd, backend, c.Command)},
 				guest.Job{Script: cd + "exec cat " + backend + ".events"})
 			alone, traced := outcome(b.results[untraced]), outcome(results[0])
 			if alone.Status > 125 {

@@ -41,7 +41,9 @@ func kprobesOnAMD64(t *testing.T, b *batch) {
 				local p = probe("kernel:_raw_spin_unlock_irqrestore", {}, function() end)
 				on_exit(function() print(p:stats().lost > 0) end)`, "exec ./t")
 		job.Script = b.ship(dir) + job.Script
-		prints(t, b.run(t, job)[0], "main\ntrue\n")
+		got := b.run(t, job)[0]
+		prints(t, got, "main\ntrue\n")
+		says(t, got, 0, got.Stderr, "the kernel skips some hits")
 	})
 	t.Run("kprobes/refused", func(t *testing.T) {
 		got := b.run(t,
