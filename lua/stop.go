@@ -2,8 +2,10 @@ package lua
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -103,6 +105,7 @@ func (s *stopper) listen() {
 	var (
 		check   <-chan time.Time
 		suspect uint64
+		since   moment // when it was first suspected
 		last    time.Time
 	)
 	for {
@@ -123,15 +126,39 @@ func (s *stopper) listen() {
 				s.over.Store(true)
 			}
 		case <-check:
-			if check = nil; s.asked() && suspect != 0 && suspect == s.watched.Load() {
+			if check = nil; s.asked() && suspect != 0 && suspect == s.watched.Load() && !since.starved(grace) {
 				s.vm.Interrupt(errStuck)
 			}
 		}
 		if check == nil && s.asked() {
-			suspect, check = s.watched.Load(), time.After(grace)
+			if running := s.watched.Load(); running != suspect {
+				suspect, since = running, thisMoment()
+			}
+			check = time.After(grace)
 		}
 		nudge(s.wake)
 	}
+}
+
+// moment is a time, and the CPU time that the process had used by then.
+type moment struct {
+	at   time.Time
+	used time.Duration
+}
+
+func thisMoment() moment {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a bad argument
+	return moment{time.Now(), time.Duration(usage.Utime.Nano() + usage.Stime.Nano())}
+}
+
+// starved reports that a busy machine has hardly let the process run since then. Its Lua is then not to blame, for a while.
+func (m moment) starved(grace time.Duration) bool {
+	var mean float64
+	var runnable int
+	load, _ := os.ReadFile("/proc/loadavg")
+	_, _ = fmt.Sscanf(string(load), "%f %f %f %d/", &mean, &mean, &mean, &runnable)
+	return runnable > runtime.NumCPU() && thisMoment().used-m.used < grace/10 && time.Since(m.at) < 30*grace
 }
 
 func (s *stopper) insist() {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"probescript/internal/cpu"
@@ -102,7 +103,7 @@ func (t *Trace) hitCost(pt *point) time.Duration {
 	return cost
 }
 
-// entryOf returns the point at which the calls begin that a point sees return, or nil.
+// entryOf returns the point that saves the time of the calls which a point sees return, or nil.
 func (t *Trace) entryOf(exit *point) *point {
 	if !exit.site.Returns {
 		return nil
@@ -111,7 +112,7 @@ func (t *Trace) entryOf(exit *point) *point {
 		if pt == nil || pt.Site != exit.Site {
 			break
 		}
-		if pt != exit && pt.Plan.Emit == (pt.Role == plan.Begins) && pt.own == exit.site.Address {
+		if slices.ContainsFunc(pt.Plan.Updates, func(u plan.Update) bool { return u.Value == plan.Expr(plan.Now{}) }) {
 			return pt
 		}
 	}

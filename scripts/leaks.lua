@@ -154,6 +154,8 @@ end
 local function plural(n, noun) return n .. " " .. noun .. (n == 1 and "" or "s") end
 local function amount(leak) return plural(leak.bytes, "byte") .. " in " .. plural(leak.blocks, "block") end
 
+local watching = probes()
+
 on_exit(function()
   for pid in pairs(heaps) do
     ended(pid)
@@ -170,10 +172,11 @@ on_exit(function()
 
   -- A block whose free was lost looks like a leak.
   local lost = 0
-  for _, p in ipairs(probes()) do
+  for _, p in ipairs(watching) do
     lost = lost + p:stats().lost
   end
-  local doubt = lost > 0 and "perhaps " or ""
+  local failed = #probes() < #watching
+  local doubt = (lost > 0 or failed) and "perhaps " or ""
   for _, leak in ipairs(shown) do
     printf("%s%s:\n    %s\n", doubt, amount(leak), (tostring(leak.stack):gsub("\n", "\n    ")))
   end
@@ -183,6 +186,8 @@ on_exit(function()
   end
   if lost > 0 then
     printf("unsure: %d events were lost, so blocks may be missing or wrongly listed; raise --buffer\n", lost)
+  elseif failed then
+    print("unsure: a handler was stopped, so blocks may be missing or wrongly listed")
   elseif unread > 0 then
     printf("unsure: %d results of posix_memalign could not be read; use --backend bpf\n", unread)
   elseif calls == 0 then

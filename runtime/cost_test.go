@@ -1,0 +1,73 @@
+package runtime
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/internal/perf"
+	"probescript/internal/plan"
+	"probescript/resolver"
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/queue"
+)
+
+// losing is a back end each of whose points has lost so many hits.
+type losing struct {
+	backend.Backend
+	hits uint64
+}
+
+func (l losing) Lost(backend.PointID) uint64 { return l.hits }
+
+func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
+	const push, move = 0, 1
+	path := filepath.Join(t.TempDir(), "code")
+	if err := os.WriteFile(path, []byte{0x55, 0x48, 0x89, 0xe5, 0xc3}, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	emit, note := &plan.Plan{Emit: true}, &plan.Plan{Updates: []plan.Update{{Value: plan.Now{}}}}
+	at := func(offset addr.Offset, p *plan.Plan, atReturn bool) plan.Point {
+		return plan.Point{Path: path, CPU: cpu.AMD64, Offset: offset, Plan: p, AtReturn: atReturn}
+	}
+	// Each is over an hour, so that the test's own time does not count.
+	for _, c := range []struct {
+		points               []plan.Point
+		lostRate, filterRate uint64
+		want                 string
+	}{
+		{[]plan.Point{at(push, emit, false)}, 60_000, 0, ""},
+		{[]plan.Point{at(push, emit, false)}, 0, 100_000, "1.5 µs each; probe a place"},
+		{[]plan.Point{at(move, emit, false)}, 20_000, 0, "about 12% of a CPU"},
+		{[]plan.Point{at(push, emit, true), at(push, note, false)}, 40_000, 0, "3.5 µs each; the entry alone"},
+		{[]plan.Point{{Kernel: new(plan.InKernel), Plan: emit}}, 300_000, 0, ""},
+		{[]plan.Point{{Kernel: new(plan.InKernel), Plan: emit}}, 200_000, 200_000, "0.3 µs each"},
+	} {
+		var said []string
+		tr := &Trace{
+			config: Config{Warn: func(text string) { said = append(said, text) }},
+			queue:  queue.New(0, func() {}),
+		}
+		p := &Probe{Name: "f", Sites: []resolver.Site{{Returns: len(c.points) > 1}}, trace: tr}
+		for id, planned := range c.points {
+			p.placed = append(p.placed, &point{
+				Point: backend.Point{Point: planned, ID: backend.PointID(id)}, probe: p, site: &p.Sites[0], tallies: []*plan.Tally{},
+			})
+		}
+		tr.probes, tr.points = []*Probe{p}, p.placed
+		for hours := uint64(1); hours <= 2; hours++ {
+			tr.backend, p.filtered = losing{hits: 3600 * hours * c.lostRate}, 3600*hours*c.filterRate
+			tr.queue.Push(new(backend.Hit))
+			tr.meter.at = perf.Now() - uint64(time.Hour) // it may wrap, and so does the difference
+			tr.judgeCosts()
+			tr.tell()
+		}
+		if len(said) != min(len(c.want), 1) || !strings.Contains(strings.Join(said, ""), c.want) {
+			t.Errorf("at %d lost and %d filtered a second, got %q; want %q", c.lostRate, c.filterRate, said, c.want)
+		}
+	}
+}
