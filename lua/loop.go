@@ -27,7 +27,7 @@ func (s *session) pump(deadline time.Time, done func() bool) error {
 		}()
 	}
 	s.review()
-	defer s.trace.Collect()
+	defer s.offloader.Collect()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	flushed := time.Now()

@@ -53,7 +53,7 @@ func (s *session) newCompiler() *offload.Compiler {
 	})
 }
 
-// offload implements runtime.Config.Offload.
+// offload implements plan.Offloader.Compile.
 func (s *session) offload(placed *runtime.Probe, site *resolver.Site, point *plan.Point) plan.Step {
 	p := s.attached[placed]
 	if p == nil {
@@ -152,7 +152,7 @@ func (s *session) review() {
 
 func (s *session) recall(p *probe, why string) {
 	if p.offloaded != nil {
-		p.Recall()
+		s.offloader.Recall(p.Probe)
 		s.explainOffload(p, p.Probe, "from now on the handler runs in Lua: "+why)
 		p.offloaded = nil
 	}

@@ -9,6 +9,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"probescript/internal/plan"
 	"probescript/lua/internal/history"
 	"probescript/lua/internal/metrics"
 	"probescript/lua/internal/offload"
@@ -39,6 +40,7 @@ type session struct {
 	probes    []*probe // in the order of their making, the detached ones too
 	attached  map[*runtime.Probe]*probe
 	placing   *probe // the one that is being made
+	offloader plan.Offloader[runtime.Probe, resolver.Site]
 	compiler  *offload.Compiler
 	timers    []*timer
 	exitHooks []*lua.LFunction
@@ -109,7 +111,7 @@ func newSession(config Config) (*session, error) {
 	say := func(sentence string) { s.out.Say("%s", sentence) }
 	s.resolver = resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Vmlinux: config.Vmlinux, Progress: say, Kernel: runtime.RunningKernel()})
 	tracing := runtime.Config{
-		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer, Resolver: s.resolver,
+		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer, Resolver: s.resolver, Offload: &s.offloader,
 		Warn:   func(sentence string) { s.warn("probescript:", sentence) },
 		OnLive: func() { s.live = true; s.announce() },
 	}
@@ -117,7 +119,7 @@ func newSession(config Config) (*session, error) {
 		tracing.Explain = say
 	}
 	if !config.NoOffload && config.Timeline == "" { // a timeline shows every event
-		tracing.Offload = s.offload
+		s.offloader.Compile = s.offload
 	}
 	var err error
 	if s.trace, err = runtime.New(tracing); err != nil {

@@ -46,7 +46,7 @@ func (s *session) nextTimer() *timer {
 
 // fire runs a timer that is due. One that repeats keeps its rhythm, and skips the beats that it has missed.
 func (s *session) fire(t *timer) error {
-	s.trace.Collect()
+	s.offloader.Collect()
 	err := s.callback(t.fn, nil)
 	s.review()
 	if t.repeats && err == nil {

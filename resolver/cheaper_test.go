@@ -125,7 +125,7 @@ int main(void) { MAIN; }`
 			t.Fatalf("%s: %d sites, %v", flags, len(result.Sites), err)
 		}
 		for _, site := range result.Sites {
-			if got, want := site.ByKernel != nil, everSafe && strings.HasPrefix(site.Func, "safe_"); got != want && site.Func != "main" {
+			if got, want := site.Points[0].ByKernel != nil, everSafe && strings.HasPrefix(site.Func, "safe_"); got != want && site.Func != "main" {
 				t.Errorf("%s: %s is taken for safe: %v", flags, site.Func, got)
 			}
 		}
@@ -156,7 +156,7 @@ gcc -g -o linked t.c -Wl,--no-as-needed -L. -lbetween -Wl,-rpath,$PWD`)
 		if err != nil {
 			t.Fatalf("%s: %v", c.name, err)
 		}
-		if got := result.Sites[0].ByKernel != nil; got != c.safe {
+		if got := result.Sites[0].Points[0].ByKernel != nil; got != c.safe {
 			t.Errorf("%s: f is taken for safe: %v", c.name, got)
 		}
 	}

@@ -159,10 +159,9 @@ func (g *gathering) build(p place.Place) (assemble.Site, error) {
 	if g.spec.Kind == spec.Return {
 		site, err := assemble.BuildReturn(p, g.request, g.programs)
 		if err == nil {
-			site.ByKernel = assemble.ByKernelIfSafe(p, g.request, g.programs)
-		}
-		if site.ByKernel != nil && g.librariesDisturb(p.Fn.Image) {
-			site.ByKernel = nil
+			if points := assemble.ByKernelIfSafe(p, g.request, g.programs); points != nil && !g.librariesDisturb(p.Fn.Image) {
+				site.Points[0].ByKernel = points
+			}
 		}
 		return site, err
 	}
@@ -193,7 +192,6 @@ func (g *gathering) addSite(t target, built assemble.Site) {
 	site := Site{
 		Target: t.name, Func: built.Func, File: built.File, Line: built.Line, Address: first.Address, Offset: first.Offset,
 		Inlined: built.IsInlined(), Returns: g.spec.Kind == spec.Return, Timed: built.Timed, Why: built.Why, Points: built.Points,
-		ByKernel: built.ByKernel,
 	}
 	if symbol, ok := t.Image.SymbolAt(first.Address); ok {
 		site.Symbol, site.InSymbol = symbol.Name, first.Address.From(symbol.Addr)

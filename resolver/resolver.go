@@ -96,8 +96,6 @@ type Site struct {
 	Why string
 	// Points are the plans that make up the site: the one at Address, and any that work with it.
 	Points []plan.Point
-	// ByKernel, unless it is nil, may stand in for Points: they use the kernel's return probe, which is safe here.
-	ByKernel []plan.Point
 }
 
 // Var describes a value at a site.

@@ -38,7 +38,7 @@ func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point
 		for _, p := range all {
 			for _, site := range p.Sites {
 				for _, pt := range site.Points {
-					if site.Returns && site.ByKernel == nil && pt.Plan.Emit {
+					if site.Returns && site.Points[0].ByKernel == nil && pt.Plan.Emit {
 						exits[place{pt.Path, pt.Address}] = true
 					}
 				}
@@ -47,18 +47,18 @@ func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point
 		return exits
 	})
 	return func(p *Probe, site *resolver.Site) []plan.Point {
-		if site.ByKernel == nil || !allowed() || slices.ContainsFunc(site.Points, func(pt plan.Point) bool { return watched()[place{pt.Path, pt.Address}] }) {
+		if site.Points[0].ByKernel == nil || !allowed() || slices.ContainsFunc(site.Points, func(pt plan.Point) bool { return watched()[place{pt.Path, pt.Address}] }) {
 			return site.Points
 		}
 		t.explain(fmt.Sprintf("probe %s: the kernel's return probe is safe for %s, and is used in place of its ret instructions", p.Name, site.Func))
-		return site.ByKernel
+		return site.Points[0].ByKernel
 	}
 }
 
 // warnOfTrampolines names the live probes that took the kernel's return probe while no stack was wanted.
 func (t *Trace) warnOfTrampolines() {
 	for _, p := range t.probes {
-		if slices.ContainsFunc(p.placed, func(pt *point) bool { return pt.AtReturn && pt.site.ByKernel != nil }) {
+		if slices.ContainsFunc(p.placed, func(pt *point) bool { return pt.AtReturn && pt.site.Points[0].ByKernel != nil }) {
 			t.warn(fmt.Sprintf("%s uses the kernel's return probe, so a stack ends at its function; for whole stacks, detach that probe and make it again", p.Name))
 		}
 	}

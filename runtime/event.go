@@ -15,9 +15,6 @@ import (
 // batchSize is the most hits that one call of Events takes.
 const batchSize = 512
 
-// Value is a value of the traced program, or the reason why there is none.
-type Value = plan.Value
-
 // Event is one hit of a probe. It never changes, and stays valid for as long as it is kept, unless its
 // probe Borrows.
 type Event struct {

@@ -32,11 +32,11 @@ type tallies struct {
 // offload gives a point the steps of its probe's handler, if it has any and the back end can run them.
 func (t *Trace) offload(pt *point) {
 	owner := cmp.Or(pt.probe.owner, pt.probe)
-	if _, able := t.backend.(backend.Tallier); !able || t.config.Offload == nil || owner.recalled || !pt.Plan.Emit || pt.Role == plan.Begins {
+	if _, able := t.backend.(backend.Tallier); !able || t.compile == nil || owner.recalled || !pt.Plan.Emit || pt.Role == plan.Begins {
 		return
 	}
 	with := *pt.Plan
-	if with.Handler = t.config.Offload(owner, pt.site, &pt.Point.Point); with.Handler == nil {
+	if with.Handler = t.compile(owner, pt.site, &pt.Point.Point); with.Handler == nil {
 		return
 	}
 	if owner.offloaded == nil {
@@ -55,29 +55,28 @@ func (t *Trace) attachOrRecall(probes []*Probe) ([]*point, error) {
 	if refusal == nil || !slices.ContainsFunc(points, func(pt *point) bool { return pt.tallies != nil }) {
 		return points, refusal
 	}
-	offload := t.config.Offload
-	t.config.Offload = nil
+	compile := t.compile
+	t.compile = nil
 	points, err := t.attach(probes)
-	if t.config.Offload = offload; err == nil {
+	if t.compile = compile; err == nil {
 		for _, p := range probes {
-			cmp.Or(p.owner, p).Recall()
+			cmp.Or(p.owner, p).recall()
 		}
 		t.explain("the handlers run in Lua after all: " + refusal.Error())
 	}
 	return points, err
 }
 
-// Recall ends what Config.Offload gave the probe: from now on each of its hits is an event.
-func (p *Probe) Recall() {
+// recall is plan.Offloader.Recall.
+func (p *Probe) recall() {
 	p.recalled = true
 	if tallier, ok := p.trace.backend.(backend.Tallier); ok && p.offloaded != nil {
 		tallier.Recall(*p.offloaded)
 	}
 }
 
-// Collect merges the hits that have been handled in the kernel, as far as they came before the events that wait.
-// Events does so too, a tenth of a second late at most.
-func (t *Trace) Collect() {
+// catchUp is plan.Offloader.Collect.
+func (t *Trace) catchUp() {
 	if t.tallies.alarm != nil {
 		t.sync()
 		t.mergeIfIdle()

@@ -38,9 +38,8 @@ type Config struct {
 	// Resolver, if it is set, opens the files that stacks lead through, and those that are mapped later.
 	// Otherwise the trace makes one.
 	Resolver *resolver.Resolver
-	// Offload, if it is set, is asked for the part of a probe's handler that can run at a point, as that is placed by
-	// the bpf back end. The hits that end there make no events. It may return nil.
-	Offload func(*Probe, *resolver.Site, *plan.Point) plan.Step
+	// Offload is for package lua, whose handlers can run in the kernel. Leave it nil.
+	Offload *plan.Offloader[Probe, resolver.Site]
 }
 
 // ErrConfig is wrapped by the error for a Config that names no back end or has a negative Buffer.
@@ -77,6 +76,7 @@ type Trace struct {
 	calls    calls
 	returned []*Event // of a return that ended several calls, not taken yet
 
+	compile func(*Probe, *resolver.Site, *plan.Point) plan.Step // or nil
 	tallies tallies
 	stacks  stacks
 	changes changes
@@ -108,6 +108,9 @@ func New(config Config) (*Trace, error) {
 	t := &Trace{config: config, ready: make(chan struct{}, 1), names: fileNames{}}
 	buffer := cmp.Or(config.Buffer, defaultBuffer)
 	t.queue, t.calls = queue.New(buffer, t.wake), newCalls(buffer)
+	if config.Offload != nil {
+		t.compile, config.Offload.Recall, config.Offload.Collect = config.Offload.Compile, (*Probe).recall, t.catchUp
+	}
 	for _, pid := range config.PIDs {
 		if err := t.join(pid); err != nil {
 			return nil, errors.Join(err, t.Close())

@@ -105,6 +105,9 @@ type Point struct {
 	Fields []Field
 	// Cheaper, unless it is nil, is another place for the point, at which a uprobe costs less.
 	Cheaper *Move
+	// ByKernel, in the first point of a %return, may stand in for all of them. It uses the kernel's return probe, which is
+	// safe there.
+	ByKernel []Point
 }
 
 // Move is a later instruction that runs exactly when a point's own does, with the plan that gives the same there.

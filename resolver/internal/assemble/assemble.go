@@ -32,9 +32,7 @@ type Site struct {
 	place.Place
 	// Points begin with the one that makes the event.
 	Points []plan.Point
-	// ByKernel is for the caller to set, from ByKernelIfSafe.
-	ByKernel []plan.Point
-	Vars     []Var
+	Vars   []Var
 	// Timed says that one of them is the call's duration.
 	Timed bool
 	// Unknown holds, by the index of an item, the error of a name in it that means nothing here.
