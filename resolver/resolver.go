@@ -3,6 +3,14 @@
 //
 // It only reads files. It makes no call into the kernel's tracing, and takes the registers and the word size from
 // the target's ELF header, so it serves any supported CPU on any host.
+//
+// resolve.go gathers the sites of a query in the files that target.go opens, and later.go serves a query whose file
+// is yet to be loaded. standalone.go makes sites for other tracers, and stack.go and kernelstack.go name the frames of
+// a stack. list.go, lines.go, ptype.go and the complete files answer questions about a target.
+//
+// kernel.go opens vmlinux and modules, and running.go reads what a running kernel says of itself. Where that is all
+// there is, the target is bare (bare.go): the functions of kallsyms and BTF (functions.go), or tracepoints
+// (tracepoint.go).
 package resolver
 
 import (
