@@ -2,6 +2,7 @@ package endings
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -86,7 +87,8 @@ func (s *stage) launch(cmd *exec.Cmd) <-chan struct{} {
 	s.must(cmd.Start())
 	exited := make(chan struct{})
 	go func() { // it stays a zombie, so that the number of its group is no one else's
-		for unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR {
+		for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+			err = unix.Waitid(unix.P_PID, cmd.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil)
 		}
 		close(exited)
 	}()
