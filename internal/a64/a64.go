@@ -35,7 +35,10 @@ func (w Word) Rm() cpu.Reg { return cpu.Reg(w >> 16 & 31) }
 func (w Word) Ra() cpu.Reg { return cpu.Reg(w >> 10 & 31) }
 
 // Link holds the return address. Zero is the stack pointer in some fields, and zero in the others.
-const Link, Zero cpu.Reg = 30, 31
+const (
+	Link cpu.Reg = 30
+	Zero cpu.Reg = 31
+)
 
 // IsImmediateOp reports whether w computes from a register and an immediate.
 func (w Word) IsImmediateOp() bool { return w&0x1c000000 == 0x10000000 }
