@@ -51,6 +51,7 @@ FUZZTIME := 1m
 test-race:
 	@sh .ci/install test
 	go test -race -count=1 -timeout 10m -run '^Fuzz' $(FUZZED)
+	go test -race -count=1 -p 2 -timeout 10m ./lua ./lua/internal/metrics ./runtime/internal/procs ./runtime/internal/queue
 
 # Each fuzz target in turn. Go saves an input that fails under the package's testdata/fuzz, where it is a test from then on.
 fuzz:
