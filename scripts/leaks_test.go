@@ -76,7 +76,7 @@ func TestLeaksForgetsFreedBlocks(t *testing.T) {
 	b.must(os.WriteFile(filepath.Join(b.dir, "weighed.lua"), append([]byte(weigh), source...), 0o600))
 	kilobytes := func(rounds string) int {
 		first, rest, _ := strings.Cut(b.run("probescript weighed.lua -- ./heap "+rounds).stdout, "\n")
-		b.has(rest, "not freed: ...")
+		b.has(rest, "...not freed: ...")
 		n, err := strconv.Atoi(first)
 		b.must(err)
 		return n
