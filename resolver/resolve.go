@@ -46,7 +46,7 @@ func (r *Resolver) Resolve(q Query) (_ Result, err error) {
 		return Result{}, err
 	}
 	if s.Kind == spec.Return {
-		all.traced, all.disturbed = q.Programs, map[*image.Image]bool{}
+		all.traced = q.Programs
 		for _, exe := range q.Programs.Executables {
 			if img, err := r.open(locate.File(exe)); err == nil && img.CPU == targets[0].Image.CPU {
 				all.programs = append(all.programs, img)

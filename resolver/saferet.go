@@ -24,6 +24,9 @@ func (g *gathering) librariesDisturb(probed *image.Image) bool {
 		for i, img := range append([]*image.Image{probed}, g.programs...) {
 			disturb = disturb || (i == 0 || img != probed) && locate.AnyLibrary(img.File, g.traced.settings(), image.LibraryMayDisturbCalls)
 		}
+		if g.disturbed == nil {
+			g.disturbed = map[*image.Image]bool{}
+		}
 		g.disturbed[probed] = disturb
 	}
 	return disturb

@@ -162,6 +162,9 @@ func TestHitsArriveUnaskedAcrossTheRingsEnd(t *testing.T) {
 // out, a deep recursion in another keeps all its frames.
 func TestSlotsAreCountedAndSwept(t *testing.T) {
 	const depth, perHit, extra = 200000, 64, 10
+	const room = 1 << 18 // to fill the real map takes most of a minute
+	defer func(before compile.MapSpec) { compile.Slots = before }(compile.Slots)
+	compile.Slots.MaxEntries = room
 	program, puppet, _ := start(t)
 	litterer := program.Start(0)
 	tr := backendtest.Open(t, Open, puppet, litterer)
@@ -170,7 +173,7 @@ func TestSlotsAreCountedAndSwept(t *testing.T) {
 		litter.Updates = append(litter.Updates, plan.Update{Slot: slot, Frame: n, Value: n})
 	}
 	littering := tr.Place(program.At("tick", litter))
-	litterer.Do("tick", 0, (compile.MaxSlots+compile.SlotLines)/perHit+extra)
+	litterer.Do("tick", 0, (room+compile.SlotLines)/perHit+extra)
 	if lost := tr.Lost(littering[0]); lost < extra*perHit {
 		t.Errorf("%d slots did not fit, and %d were counted", extra*perHit, lost)
 	}
