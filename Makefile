@@ -13,6 +13,9 @@ endif
 
 PREFIX ?= /usr/local
 
+# The command is built without cgo, and so are the tests, which then share its compiled packages. make lint runs go vet.
+TEST := CGO_ENABLED=0 go test -count=1 -vet=off
+
 # GOFLAGS may switch off the record of the commit, and go fails where git refuses a checkout.
 IN_GIT = $(shell test -e .git && git rev-parse HEAD >/dev/null 2>&1 && echo true || echo false)
 
@@ -41,7 +44,7 @@ demo: build
 test:
 	@sh .ci/install test
 	$(if $(SUDO),@echo 'Not root: the tests that place probes will skip. To run them: sudo -E env "PATH=$$PATH" make test')
-	go test -count=1 -p 2 -timeout 10m ./...
+	$(TEST) -p 2 -timeout 10m ./...
 
 # The packages that have a fuzz target.
 FUZZED = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Fuzz' .)))
@@ -50,8 +53,8 @@ FUZZTIME := 1m
 # Under the race detector: the fuzz targets' seeds, and the packages that start goroutines.
 test-race:
 	@sh .ci/install test
-	go test -race -count=1 -timeout 10m -run '^Fuzz' $(FUZZED)
-	go test -race -count=1 -p 2 -timeout 10m ./lua ./lua/internal/metrics ./runtime/internal/procs ./runtime/internal/queue
+	go test -race -count=1 -vet=off -timeout 10m -run '^Fuzz' $(FUZZED)
+	go test -race -count=1 -vet=off -p 2 -timeout 10m ./lua ./lua/internal/metrics ./runtime/internal/procs ./runtime/internal/queue
 
 # Each fuzz target in turn. Go saves an input that fails under the package's testdata/fuzz, where it is a test from then on.
 fuzz:
@@ -63,19 +66,19 @@ fuzz:
 # Other kernels and CPUs, in QEMU. It needs no root. The kernels are fetched once, into the user's cache folder.
 test-vm:
 	@sh .ci/install test-vm
-	go test -count=1 -parallel 2 -timeout 30m -tags vm ./internal/vmtest
+	$(TEST) -parallel 2 -timeout 30m -tags vm ./internal/vmtest
 
 # The same, with Linux 6.12 and Debian's own vmlinux and nf_nat.ko: a download of 300 MB more.
 test-vm-full:
 	@sh .ci/install test-vm
 	@sh .ci/install test-vm-full
-	go test -count=1 -parallel 2 -timeout 90m -tags vm,vmfull ./internal/vmtest
+	$(TEST) -parallel 2 -timeout 90m -tags vm,vmfull ./internal/vmtest
 
 lint: $(GOLANGCI_BUILT)
 	@sh .ci/install lint
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "gofmt would change:" $$files; exit 1; }
-	go vet -tags vm,vmfull ./...
-	$(GOLANGCI) run --allow-parallel-runners ./...
+	CGO_ENABLED=0 go vet -tags vm,vmfull ./...
+	CGO_ENABLED=0 $(GOLANGCI) run --allow-parallel-runners ./...
 	luacheck --quiet --no-color .
 
 build/golangci-lint-%/golangci-lint:
