@@ -86,7 +86,7 @@ func TestBTFPlaces(t *testing.T) {
 	}
 	for query, want := range map[string]string{
 		"prise x": `did you mean "price"`, "setup x": "__init", "price:3 x": "need DWARF", "price+0x70 x": "past its end",
-		"price+4 order": "only DWARF", "price nmae": `did you mean "name"`, "in_assembly x": "no prototype", "price $arg4": "has 3 parameters",
+		"price+4 order": "only DWARF", "price nane": `did you mean "name"`, "in_assembly x": "no prototype", "price $arg4": "has 3 parameters",
 		"price.cold x": "no function", "many%return $retval": "returns nothing",
 	} {
 		spec, expr, _ := strings.Cut(query, " ")

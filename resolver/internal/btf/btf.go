@@ -83,7 +83,10 @@ func outline(t *types.Type) string {
 
 // Names returns the names of the structs, unions, enums and typedefs. It reads every type.
 func (t *Types) Names() (names []string) {
-	for d := range t.spec.All() {
+	for d, err := range t.spec.All() {
+		if err != nil { // the types after a damaged one look absent
+			break
+		}
 		switch d.(type) {
 		case *btf.Struct, *btf.Union, *btf.Enum, *btf.Typedef:
 			names = append(names, d.TypeName())
