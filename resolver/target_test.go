@@ -11,7 +11,7 @@ import (
 
 func TestAFileThatShrinksWhileMappedIsAnError(t *testing.T) {
 	for _, indexed := range []bool{false, true} {
-		path := fixture.C(t, "gcc -g", "int main(int argc, char **argv) { return argc; }")
+		path := fixture.C(t, "gcc -g", "char too_large_to_copy[2 << 20] = {1}; int main(int argc, char **argv) { return argc; }")
 		r := New(Config{})
 		img, err := r.open(locate.File{Name: path, Path: path})
 		if err != nil {

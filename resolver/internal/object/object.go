@@ -55,19 +55,20 @@ type File struct {
 	undefined map[string]addr.Link
 }
 
-// Open maps the regular file at path. Its errors name the path, and wrap fs.ErrNotExist or fs.ErrPermission where
+// Open maps or reads the regular file at path. Its errors name the path, and wrap fs.ErrNotExist or fs.ErrPermission where
 // they apply.
 func Open(path string) (*File, error) {
-	image, err := mapFile(path)
+	image, mapped, err := load(path)
 	if err != nil {
 		return nil, naming(path, err)
 	}
 	f, err := Parse(path, image)
-	if err != nil {
-		return nil, errors.Join(err, unix.Munmap(image))
+	if err == nil {
+		f.mapped = mapped
+	} else if mapped {
+		err = errors.Join(err, unix.Munmap(image))
 	}
-	f.mapped = true
-	return f, nil
+	return f, err
 }
 
 var errNotELF = errors.New("not an ELF file")

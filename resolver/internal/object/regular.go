@@ -21,19 +21,38 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 	if size > limit {
 		return nil, fmt.Errorf("%s has %d bytes; the limit is %d MiB", path, size, limit>>20)
 	}
-	data := make([]byte, size)
-	if _, err := io.ReadFull(file, data); err != nil {
+	data, err := readWhole(file, size)
+	if err != nil {
 		return nil, naming(path, err)
 	}
 	return data, nil
 }
 
-func mapFile(path string) ([]byte, error) {
+func readWhole(file *os.File, size int64) ([]byte, error) {
+	data := make([]byte, size)
+	_, err := io.ReadFull(file, data)
+	return data, err
+}
+
+// maxCopied is the size up to which a file is read instead of mapped. The kernel can take 100 ms longer to remove the
+// uprobes of a file that some process still maps.
+const maxCopied = 1 << 20
+
+func load(path string) (image []byte, mapped bool, err error) {
 	file, size, err := openRegular(path)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	defer file.Close()
+	if size <= maxCopied {
+		image, err = readWhole(file, size)
+	} else {
+		image, err = mapFile(file, size)
+	}
+	return image, size > maxCopied, err
+}
+
+func mapFile(file *os.File, size int64) ([]byte, error) {
 	// Holes cost a file's maker nothing, and its reader as much as data. Some file systems count no blocks at all.
 	const alwaysRead, maxRatio, blockSize = 1 << 30, 100, 512
 	var stat unix.Stat_t

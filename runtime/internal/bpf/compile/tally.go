@@ -123,10 +123,9 @@ func (c *compiler) tally(t *plan.Tally, send label) {
 	c.emit(asm.StoreImm(scratch, key+keyTally, index, asm.Half), get(asm.R1, atIndex), asm.Mov.Imm(asm.R2, 0))
 	var sides [2]*ebpf.Map
 	for side := range sides {
+		// The entries are made beforehand. To free many starts a slow grace period, which removing a probe then waits for.
 		var err error
-		sides[side], err = c.env.Map(MapSpec{
-			fmt.Sprint(TallyMap, side), ebpf.Hash, uint32(shape.keySize), uint32(shape.valueSize()), MaxTallies, c.env.Hook.slots().Flags,
-		})
+		sides[side], err = c.env.Map(MapSpec{fmt.Sprint(TallyMap, side), ebpf.Hash, uint32(shape.keySize), uint32(shape.valueSize()), MaxTallies, 0})
 		c.err = cmp.Or(c.err, err)
 	}
 	c.call(routine{fmt.Sprintf("tally%d_%d_%d", shape.keySize, shape.sums, shape.extremes), func() { c.countInMap(shape, sides) }})
