@@ -48,6 +48,7 @@ int main(void) {}`
 		{x86, "-O2 -fcf-protection", "calls", "x", "push"},
 		{x86, "-O2 -fcf-protection", "calls", "$stack", "push"},
 		{x86, "-O2 -fcf-protection", "calls+0", "x", stays},
+		{x86, "-O2 -fcf-protection", "calls+4", "x", "already push"},
 		{x86, "-O2", "tests", "x", "jle|jg"},
 		{x86, "-O2", "tests", "%flags", stays},
 		{x86, "-O2", "crashes", "p", stays},
@@ -82,8 +83,11 @@ int main(void) {}`
 		if err != nil {
 			t.Fatalf("%+v: %v", c, err)
 		}
-		got := stays
-		if move := result.Sites[0].Points[0].Cheaper; move != nil {
+		got, point := stays, result.Sites[0].Points[0]
+		if point.Emulated {
+			got = "already " + mnemonicAt(t, c.tools, built[compiler], uint64(point.Address))
+		}
+		if move := point.Cheaper; move != nil {
 			got = mnemonicAt(t, c.tools, built[compiler], uint64(move.Address))
 		}
 		if !regexp.MustCompile("^(" + c.want + ")$").MatchString(got) {

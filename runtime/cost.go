@@ -1,13 +1,10 @@
 package runtime
 
 import (
-	"encoding/binary"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
-	"probescript/internal/cpu"
 	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
@@ -127,29 +124,10 @@ func (t *Trace) passCost(pt *point) time.Duration {
 		return kernelCost
 	case pt.AtReturn:
 		return returnCost
-	case pt.Address != pt.own || isEmulated(pt):
+	case pt.Address != pt.own || pt.Emulated:
 		return emulatedCost
 	}
 	return steppedCost
-}
-
-// isEmulated reports whether a point lies on a push, a nop or a direct jump or call of x86, or a branch of arm64.
-// Those are the usual ones of the instructions that the kernel does not single-step.
-func isEmulated(pt *point) bool {
-	file, err := os.Open(pt.Path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	var b [4]byte
-	_, _ = file.ReadAt(b[:], int64(pt.Offset)) // zeros are none of them
-	if pt.CPU == cpu.ARM64 {
-		return binary.LittleEndian.Uint32(b[:])>>26&7 == 5
-	}
-	if pt.CPU == cpu.AMD64 && b[0] == 0x41 {
-		return b[1]&0xf8 == 0x50
-	}
-	return b[0]&0xf8 == 0x50 || b[0] == 0x90 || b[0] == 0xe8 || b[0] == 0xe9 || b[0] == 0xeb || b[0]&0xf0 == 0x70
 }
 
 // remedy says what would make a probe cheaper. A test in the handler would not: the trap is what costs.

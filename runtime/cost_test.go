@@ -1,14 +1,10 @@
 package runtime
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"probescript/internal/addr"
-	"probescript/internal/cpu"
 	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/resolver"
@@ -25,14 +21,10 @@ type losing struct {
 func (l losing) Lost(backend.PointID) uint64 { return l.hits }
 
 func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
-	const push, move = 0, 1
-	path := filepath.Join(t.TempDir(), "code")
-	if err := os.WriteFile(path, []byte{0x55, 0x48, 0x89, 0xe5, 0xc3}, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	const push, move = true, false
 	emit, note := &plan.Plan{Emit: true}, &plan.Plan{Updates: []plan.Update{{Value: plan.Now{}}}}
-	at := func(offset addr.Offset, p *plan.Plan, atReturn bool) plan.Point {
-		return plan.Point{Path: path, CPU: cpu.AMD64, Offset: offset, Plan: p, AtReturn: atReturn}
+	at := func(emulated bool, p *plan.Plan, atReturn bool) plan.Point {
+		return plan.Point{Emulated: emulated, Plan: p, AtReturn: atReturn}
 	}
 	// Each is over an hour, so that the test's own time does not count.
 	for _, c := range []struct {

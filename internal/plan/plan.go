@@ -103,6 +103,8 @@ type Point struct {
 	EndsSeveral bool
 	// Fields are the values in the plan's records.
 	Fields []Field
+	// Emulated says that the kernel emulates the instruction under a uprobe, and so need not single-step it.
+	Emulated bool
 	// Cheaper, unless it is nil, is another place for the point, at which a uprobe costs less.
 	Cheaper *Move
 	// ByKernel, in the first point of a %return, may stand in for all of them. It uses the kernel's return probe, which is

@@ -177,8 +177,10 @@ func (b *builder) add(point plan.Point) error {
 	if err := point.Plan.Check(); err != nil {
 		return err
 	}
-	if point.Kernel == nil && !b.Exact && b.Marker == nil {
-		point.Cheaper = cheaper(img, &point)
+	if in, ok := img.Text.Decode(point.Address); ok && point.Kernel == nil {
+		if point.Emulated = img.Text.IsEmulated(in); !point.Emulated && !b.Exact && b.Marker == nil {
+			point.Cheaper = cheaper(img, &point, in)
+		}
 	}
 	if b.Points = append(b.Points, point); point.Plan.Emit && !b.Points[0].Plan.Emit {
 		last := len(b.Points) - 1

@@ -13,10 +13,9 @@ import (
 const maxGlide = 12
 
 // cheaper returns the point at a later instruction that the kernel emulates, or nil. That must run exactly when the
-// point's own does, and the plan must give the same there.
-func cheaper(img *image.Image, point *plan.Point) *plan.Move {
-	first, _ := img.Text.Decode(point.Address)
-	if img.Text.IsEmulated(first) || point.Semaphore.Offset != 0 {
+// point's own, first, does, and the plan must give the same there.
+func cheaper(img *image.Image, point *plan.Point, first code.Inst) *plan.Move {
+	if point.Semaphore.Offset != 0 {
 		return nil
 	}
 	fn := img.FuncAt(first.At)
