@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"probescript/internal/fetcharg"
 	"probescript/internal/plan"
 )
 
@@ -47,7 +48,7 @@ func Define(group, event string, point plan.Point) (Definition, error) {
 	if k := point.Kernel; k != nil && k.Tracepoint != "" {
 		return Definition{}, fmt.Errorf("there is nothing to define: the kernel has the tracepoint %s already, under events/ in tracefs", k)
 	} else if k != nil {
-		if err := checkNames(k); err != nil {
+		if err := fetcharg.CheckNames(k); err != nil {
 			return Definition{}, err
 		}
 	} else if !isWord(point.Path) || len(d.Line) > maxLine {
@@ -56,7 +57,7 @@ func Define(group, event string, point plan.Point) (Definition, error) {
 	}
 	names, count := takenNames(), 0
 	for _, field := range point.Fields {
-		arg, reason := spell(&point, field.Shape)
+		arg, reason := fetcharg.Spell(&point, field.Shape)
 		if reason == "" {
 			arg = " " + names.claim(field.Name) + "=" + arg
 			if count == maxArgs || len(d.Line)+len(arg) > maxLine {

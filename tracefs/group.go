@@ -1,8 +1,7 @@
 // Package tracefs speaks the kernel's text interface to uprobes, kprobes and tracepoints, which uprobetracer.rst,
 // kprobetrace.rst and events.rst in its Documentation/trace describe.
 //
-// [Define] spells a point as a line for uprobe_events or kprobe_events, and [Locate] finds the fetch argument that
-// reaches an address. Both are pure, and right for any CPU.
+// [Define] spells a point as a line for uprobe_events or kprobe_events. It is pure, and right for any CPU.
 //
 // [Open] needs root. It returns a [Group], to which each [Event] of one trace belongs, so that traces never clash
 // and what a killed one left behind can be found. [Events] opens the formats of the kernel's tracepoints.

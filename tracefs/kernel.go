@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"probescript/internal/plan"
+	"probescript/internal/fetcharg"
 )
 
 // maxActive is how many calls of a function may be under way, on the whole machine, for its return probe to see them
@@ -66,18 +66,8 @@ func (g *Group) openKprobes() error {
 	return nil
 }
 
-var kernelName = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)
-
-// checkNames refuses a place whose names the kernel would take for more than names.
-func checkNames(k *plan.InKernel) error {
-	if !kernelName.MatchString(k.Symbol) || k.Module != "" && !kernelName.MatchString("_"+k.Module) {
-		return fmt.Errorf("tracefs cannot take the place %q: its names may have only letters, digits, dots and underscores", k)
-	}
-	return nil
-}
-
 func (e *Event) defineKprobe(p Probe) error {
-	if err := checkNames(p.Kernel); err != nil {
+	if err := fetcharg.CheckNames(p.Kernel); err != nil {
 		return err
 	}
 	// The kernel would accept the probe, and place it in whatever is loaded under that name later.

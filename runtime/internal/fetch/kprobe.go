@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"probescript/internal/cpu"
+	"probescript/internal/fetcharg"
 	"probescript/internal/plan"
-	"probescript/tracefs"
 )
 
 // A read that fails leaves a kprobe's argument as an earlier hit had it, so no byte proves anything by itself. Nor
@@ -25,11 +25,11 @@ const (
 )
 
 // kernelWitness spells the witness of the word at a place.
-func kernelWitness(place tracefs.Place, at *plan.Point) (string, bool) {
-	const around, maxArgText = "-u999999999(%s):" + stringType, 63
+func kernelWitness(place fetcharg.Place, at *plan.Point) (string, bool) {
+	const around = "-u999999999(%s):" + stringType
 	word, ok := place.Arg(at, "")
 	text := fmt.Sprintf(around, strings.TrimSuffix(word, ":"))
-	return text, ok && len(text) <= maxArgText
+	return text, ok && len(text) <= fetcharg.MaxText
 }
 
 // testifies reports whether a kprobe's witness shows that its word was read, or else that it was not.
@@ -59,13 +59,13 @@ func ownAddress(at *plan.Point, raw []byte) uint64 {
 
 // absolute returns a place without the program counter, if it is in a module. No argument can name a symbol of one, and
 // none need: a module that is traced is linked where it is loaded.
-func absolute(place tracefs.Place, at *plan.Point) tracefs.Place {
+func absolute(place fetcharg.Place, at *plan.Point) fetcharg.Place {
 	if at.Kernel == nil || at.Kernel.Module == "" || place.Base != plan.Reg(at.CPU.PC) {
 		return place
 	}
 	offsets := slices.Clone(place.Offsets)
 	offsets[0] += int64(at.Address)
-	return tracefs.Place{Offsets: offsets}
+	return fetcharg.Place{Offsets: offsets}
 }
 
 // noteRefusals marks the kprobes that Add left out, given what it returned.

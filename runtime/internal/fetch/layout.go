@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"probescript/internal/cpu"
+	"probescript/internal/fetcharg"
 	"probescript/internal/plan"
-	"probescript/tracefs"
 )
 
 // What one probe may fetch. Each leaves room for the arguments that its batch adds.
@@ -57,7 +57,7 @@ type cluster struct {
 // witness is a string at the last byte that is wanted of a piece, where integers and pointers tend to have a NUL.
 // That of a kprobe is of its first or its last word: see kernelWitness.
 type witness struct {
-	place tracefs.Place
+	place fetcharg.Place
 	piece int
 	arg   int
 }
@@ -117,7 +117,7 @@ func (l *layout) register(r cpu.Reg) (int, bool) {
 }
 
 // memory fetches size bytes at a place, or a string if size is 0, with every pointer on the way. It returns the piece.
-func (l *layout) memory(place tracefs.Place, size int, witnessed bool) (int, bool) {
+func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bool) {
 	a, p := arg{typ: fmt.Sprint("u", 8*size), size: size}, piece{size: size, unit: size, offset: place.Offset()}
 	switch size {
 	case 0:
@@ -150,11 +150,11 @@ func (l *layout) memory(place tracefs.Place, size int, witnessed bool) (int, boo
 }
 
 // base fetches what the last offset of a place is added to.
-func (l *layout) base(place tracefs.Place, p *piece) (ok bool) {
+func (l *layout) base(place fetcharg.Place, p *piece) (ok bool) {
 	p.pointer, p.register = -1, -1
 	if depth := len(place.Offsets) - 1; depth > 0 {
 		place.Offsets, p.deep = place.Offsets[:depth], depth > 1
-		p.pointer, ok = l.memory(place, tracefs.PointerSize(l.at.CPU), true)
+		p.pointer, ok = l.memory(place, fetcharg.PointerSize(l.at.CPU), true)
 		return ok
 	}
 	if r, isReg := place.Base.(plan.Reg); isReg {
@@ -165,7 +165,7 @@ func (l *layout) base(place tracefs.Place, p *piece) (ok bool) {
 }
 
 // witnessText spells the witness of a place.
-func (l *layout) witnessText(place tracefs.Place) (string, bool) {
+func (l *layout) witnessText(place fetcharg.Place) (string, bool) {
 	if l.at.Kernel != nil {
 		return kernelWitness(place, l.at)
 	}
@@ -173,7 +173,7 @@ func (l *layout) witnessText(place tracefs.Place) (string, bool) {
 }
 
 // witness puts piece i, which wants witnesses at these places, into a cluster.
-func (l *layout) witness(i int, places ...tracefs.Place) bool {
+func (l *layout) witness(i int, places ...fetcharg.Place) bool {
 	var text string
 	var own []witness
 	for _, place := range places {

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"probescript/internal/cpu"
+	"probescript/internal/fetcharg"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
-	"probescript/tracefs"
 )
 
 // decisions returns the expressions that say whether a plan makes a record and which slots it changes.
@@ -94,7 +94,7 @@ func (l *layout) address(e plan.Expr, skip, size int, witnessed bool) bool {
 	if isTracepoint(l.at.Kernel) {
 		return inPayload(e)
 	}
-	places, complete := tracefs.Locate(e, l.at.CPU)
+	places, complete := fetcharg.Locate(e, l.at.CPU)
 	for _, place := range places {
 		_, ok := l.memory(absolute(place, l.at).Plus(int64(skip)), size, witnessed)
 		complete = complete && ok

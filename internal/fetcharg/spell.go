@@ -1,4 +1,4 @@
-package tracefs
+package fetcharg
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 
 const computed = "it takes a computation that a fetch argument cannot do"
 
-// spell returns the fetch argument of a shape, without its name, or else the reason why there is none.
-func spell(at *plan.Point, shape plan.Shape) (arg, reason string) {
+// Spell returns the fetch argument of a shape, without its name, or else the reason why there is none.
+func Spell(at *plan.Point, shape plan.Shape) (arg, reason string) {
 	switch s := shape.(type) {
 	case plan.Missing:
 		return "", s.Sentence

@@ -1,8 +1,14 @@
-package tracefs
+// Package fetcharg says what a fetch argument of a uprobe or kprobe event can read, and spells it. The grammar is that
+// of uprobetracer.rst and kprobetrace.rst in the kernel's Documentation/trace.
+//
+// [Locate] finds the places that an address may be, and [Place.Arg] spells a read of one. [Spell] gives the argument
+// that shows a whole value. All are pure, and right for any CPU.
+package fetcharg
 
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 
 	"probescript/internal/cpu"
@@ -11,7 +17,8 @@ import (
 
 // The kernel's limits, from kernel/trace/trace_probe.h.
 const (
-	maxArgText = 63 // MAX_ARGSTR_LEN: an argument without its name
+	// MaxText is MAX_ARGSTR_LEN, the length of an argument without its name.
+	MaxText    = 63
 	maxOffsets = 12 // leaves room in FETCH_INSN_MAX for the base, a bit-field or an array, and the end
 )
 
@@ -152,7 +159,7 @@ func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
 		case k == nil:
 			// The kernel adds this to the probe's address less the probe's offset: it need not lie in the file.
 			text = fmt.Sprintf("@+%#x", int64(at.Offset)+p.Offsets[0])
-		case k.Module == "" && checkNames(k) == nil:
+		case k.Module == "" && CheckNames(k) == nil:
 			text = fmt.Sprintf("@%s%+d", k.Symbol, int64(k.InSymbol)+p.Offsets[0])
 		default: // an argument cannot name a module, and another may have the same symbol
 			return "", false
@@ -167,5 +174,15 @@ func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
 		text = fmt.Sprintf("%+d(%s)", n, text)
 	}
 	text += ":" + typ
-	return text, len(text) <= maxArgText && len(p.Offsets) <= maxOffsets
+	return text, len(text) <= MaxText && len(p.Offsets) <= maxOffsets
+}
+
+var kernelName = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)
+
+// CheckNames refuses a place whose names the kernel would take for more than names.
+func CheckNames(k *plan.InKernel) error {
+	if !kernelName.MatchString(k.Symbol) || k.Module != "" && !kernelName.MatchString("_"+k.Module) {
+		return fmt.Errorf("tracefs cannot take the place %q: its names may have only letters, digits, dots and underscores", k)
+	}
+	return nil
 }
