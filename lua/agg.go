@@ -9,10 +9,10 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
+	"probescript/internal/render"
 	"probescript/lua/internal/chart"
 	"probescript/lua/internal/flame"
 	"probescript/lua/internal/offload"
-	"probescript/lua/internal/render"
 	"probescript/lua/internal/vm"
 )
 

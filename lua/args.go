@@ -9,6 +9,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"probescript/internal/render"
 	"probescript/lua/internal/vm"
 )
 
@@ -41,8 +42,8 @@ func (a args) place() string {
 	return "probescript:"
 }
 
-// raise raises an error that already has its place.
-func (a args) raise(err error) { a.Error(lua.LString(err.Error()), 0) }
+// raise raises an error that already has its place. The names in it are escaped, since a script may print it.
+func (a args) raise(err error) { a.Error(lua.LString(render.Error(err)), 0) }
 
 func (a args) fail(format string, values ...any) {
 	a.raise(fmt.Errorf("%s %w", a.place(), fmt.Errorf(format, values...)))

@@ -8,8 +8,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
+	"probescript/internal/render"
 	"probescript/lua/internal/chart"
-	"probescript/lua/internal/render"
 	"probescript/lua/internal/vm"
 )
 

@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
-	"probescript/lua/internal/render"
+	"probescript/internal/render"
 	"probescript/resolver"
 	"probescript/runtime"
 )

@@ -10,8 +10,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
+	"probescript/internal/render"
 	"probescript/lua/internal/output"
-	"probescript/lua/internal/render"
 	"probescript/resolver"
 	"probescript/runtime"
 )
@@ -55,11 +55,11 @@ func Explore(config Config, question, spec string, exprs []string) error {
 	found, err := q.ask(resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Vmlinux: config.Vmlinux, Progress: say, Kernel: runtime.RunningKernel()}), query)
 	done()
 	if err != nil {
-		return errors.New(string(render.Lines(nil, err.Error())))
+		return errors.New(render.Error(err))
 	}
 	for _, site := range found.sites {
 		if config.Explain {
-			say(site.explanation())
+			site.explain(out)
 		}
 	}
 	if config.JSON {

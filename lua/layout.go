@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
-	"probescript/lua/internal/render"
+	"probescript/internal/render"
 )
 
 // The layouts print answers, without a last newline. A script may have changed an answer, so they assume nothing of it.
@@ -24,7 +24,7 @@ func cell(v plan.Value, name string) string {
 	case plan.KindAbsent:
 		return ""
 	case plan.KindString:
-		return string(render.Bare(nil, m.Text))
+		return render.Escape(m.Text)
 	default:
 		return string(render.Text(nil, m))
 	}
@@ -68,7 +68,7 @@ func layOutList(list plan.Value) string {
 			notes = append(notes, "only inlined")
 		}
 		for _, operand := range get(one, "operands").Items {
-			notes = append(notes, string(render.Bare(nil, operand.Text)))
+			notes = append(notes, render.Escape(operand.Text))
 		}
 		rows = append(rows, []string{cell(one, "name"), cell(one, "address"), fileAndLine(one), strings.Join(notes, " ")})
 	}
@@ -128,7 +128,7 @@ func layOutType(t plan.Value) string {
 		rows = append(rows, []string{offset, cell(m, "name"), kind})
 	}
 	for _, e := range get(t, "enumerators").Members {
-		rows = append(rows, []string{string(render.Text(nil, e.Value)), string(render.Bare(nil, e.Name))})
+		rows = append(rows, []string{string(render.Text(nil, e.Value)), render.Escape(e.Name)})
 	}
 	return strings.Join(append([]string{heading}, columns("  ", rows)...), "\n")
 }

@@ -16,6 +16,8 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"probescript/internal/render"
 )
 
 // Script is a chunk of Lua.
@@ -80,7 +82,7 @@ func Run(config Config) (status int) {
 	}()
 	s, err := newSession(config)
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "probescript:", err)
+		fmt.Fprintln(os.Stderr, "probescript:", render.Error(err))
 		return 1
 	}
 	defer s.close()

@@ -10,8 +10,8 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
+	"probescript/internal/render"
 	"probescript/lua/internal/offload"
-	"probescript/lua/internal/render"
 	"probescript/resolver"
 	"probescript/runtime"
 )

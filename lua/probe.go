@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
+	"probescript/internal/render"
 	"probescript/lua/internal/vm"
 	"probescript/resolver"
 	"probescript/runtime"
@@ -79,7 +80,7 @@ func (s *session) place(a args, sites []*site, whole *query, handler *lua.LFunct
 			specs = append(specs, site.spec)
 		}
 		if s.config.Explain {
-			s.out.Say("%s", site.explanation())
+			site.explain(s.out)
 		}
 	}
 	p := &probe{handler: handler, place: a.place()}
@@ -157,5 +158,5 @@ func (s *session) probeToString(a args) int {
 	} else if len(p.Sites) == 0 {
 		state = "pending"
 	}
-	return a.give(lua.LString(fmt.Sprintf("probe %s (%s)", p.Name, state)))
+	return a.give(lua.LString(fmt.Sprintf("probe %s (%s)", render.Escape(p.Name), state)))
 }

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"probescript/lua/internal/render"
+	"probescript/internal/render"
 )
 
 // slowReading is how long a spec may take before its user is told.

@@ -10,9 +10,9 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/term"
 
+	"probescript/internal/render"
 	"probescript/lua/internal/history"
 	"probescript/lua/internal/prompt"
-	"probescript/lua/internal/render"
 	"probescript/lua/internal/vm"
 )
 

@@ -9,6 +9,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
+	"probescript/internal/render"
+	"probescript/lua/internal/output"
 	"probescript/lua/internal/vm"
 	"probescript/resolver"
 	"probescript/runtime"
@@ -43,14 +45,15 @@ func (s *session) placed(place string, err error) error {
 
 // report prints an error. It leaves out a traceback that would only repeat a line of the script's body.
 func (s *session) report(err error) {
-	s.out.Say("%v", err)
 	var failure *vm.Error
-	if !errors.As(err, &failure) || failure.Traceback == "" {
+	if !errors.As(err, &failure) {
+		s.out.SayLines(render.Error(err))
 		return
 	}
+	s.out.SayLines(err.Error()) // a script may lay out its own, and the builtins have escaped theirs
 	luaFrames := strings.Count(failure.Traceback, "\n\t") - strings.Count(failure.Traceback, "\n\t[")
-	if luaFrames > 1 || errors.As(err, new(callbackError)) {
-		s.out.Say("%s", failure.Traceback)
+	if failure.Traceback != "" && (luaFrames > 1 || errors.As(err, new(callbackError))) {
+		s.out.SayLines(failure.Traceback)
 	}
 }
 
@@ -153,27 +156,26 @@ func plural(n uint64, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-// explanation describes a site for --explain.
-func (site *site) explanation() string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "probe %s: %s:%#x", site.spec, site.Target, uint64(site.Address))
+// explain describes a site for --explain.
+func (site *site) explain(out *output.Streams) {
+	where := fmt.Sprintf("%s:%#x", site.Target, uint64(site.Address))
 	if site.Symbol != "" {
-		fmt.Fprintf(&b, ", %s+%d", site.Symbol, site.InSymbol)
+		where += fmt.Sprintf(", %s+%d", site.Symbol, site.InSymbol)
 	}
 	if site.Inlined {
-		fmt.Fprintf(&b, ", an inlined copy of %s", site.Func)
+		where += ", an inlined copy of " + site.Func
 	}
 	if site.File != "" {
-		fmt.Fprintf(&b, ", %s:%d", site.File, site.Line)
+		where += fmt.Sprintf(", %s:%d", site.File, site.Line)
 	}
-	fmt.Fprintf(&b, "\n  %s", site.Why)
+	out.Say("probe %s: %s", site.spec, where)
+	out.Say("  %s", site.Why)
 	for _, v := range site.Vars {
-		fmt.Fprintf(&b, "\n  %s (%s): %s", v.Name, v.Type, v.Place)
+		out.Say("  %s (%s): %s", v.Name, v.Type, v.Place)
 	}
 	for _, point := range site.Points[1:] {
-		fmt.Fprintf(&b, "\n  also at %s:%#x, %s", site.Target, uint64(point.Address), purpose(point))
+		out.Say("  also at %s:%#x, %s", site.Target, uint64(point.Address), purpose(point))
 	}
-	return b.String()
 }
 
 // purpose says what one of a site's further points is for.

@@ -4,7 +4,7 @@ import (
 	"github.com/ianlancetaylor/demangle"
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/lua/internal/render"
+	"probescript/internal/render"
 )
 
 // escape(s)

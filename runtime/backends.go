@@ -59,7 +59,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 	if t.backend != nil {
 		return nil
 	}
-	var causes []string
+	var causes error
 	wanted, why := t.config.Backend, "bpf is far faster, and needs root"
 	if wanted == auto && slices.ContainsFunc(probes, t.inARM) && !slices.ContainsFunc(probes, (*Probe).inKernel) {
 		wanted, why = byPtrace, noUprobes
@@ -69,7 +69,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 			continue
 		}
 		if i := slices.IndexFunc(probes, (*Probe).inKernel); i >= 0 && b.name == byPtrace {
-			return &ProbeError{probes[i], fmt.Errorf("%w\n  %s", errNeedsRoot, strings.Join(causes, "\n  "))}
+			return &ProbeError{probes[i], errors.Join(errNeedsRoot, causes)}
 		}
 		deliver := t.queue.Push
 		if b.name == byPtrace {
@@ -93,14 +93,14 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		if wanted != auto {
 			return err
 		}
-		causes = append(causes, err.Error())
+		causes = errors.Join(causes, fmt.Errorf("  %w", err))
 		t.explain(fmt.Sprintf("not using %s: %v", b.name, err))
 	}
 	remedy := "run as root, for instance with sudo"
 	if os.Geteuid() == 0 {
 		remedy = "it takes a kernel with uprobes and, in a container, CAP_SYS_ADMIN"
 	}
-	return fmt.Errorf("no back end can place probes here; %s\n  %s", remedy, strings.Join(causes, "\n  "))
+	return errors.Join(errors.New("no back end can place probes here; "+remedy), causes)
 }
 
 // sweep removes what killed traces left in tracefs, as opening a group does. Any user but root just fails to.

@@ -252,7 +252,8 @@ func (t *Trace) extend(p *Probe, more resolver.Result) error {
 	}
 	p.Sites, p.placed, p.lowers = append(p.Sites, part.Sites...), append(p.placed, part.placed...), append(p.lowers, part.lowers...)
 	for _, site := range part.Sites {
-		t.explain(fmt.Sprintf("probe %s: %s:%#x\n  %s", p.Name, site.Target, uint64(site.Address), site.Why))
+		t.explain(fmt.Sprintf("probe %s: %s:%#x", p.Name, site.Target, uint64(site.Address)))
+		t.explain("  " + site.Why)
 	}
 	for _, warning := range more.Warnings {
 		t.warn(warning)

@@ -10,6 +10,7 @@ import (
 	goruntime "runtime"
 	"strings"
 
+	"probescript/internal/render"
 	"probescript/runtime"
 )
 
@@ -77,7 +78,7 @@ func diagnosis(verdicts []verdict, auto string, facts []fact) string {
 			fmt.Fprintf(&b, "%-8s works\n", v.Name)
 			continue
 		}
-		fmt.Fprintf(&b, "%-8s fails: %s\n", v.Name, v.Error)
+		fmt.Fprintf(&b, "%-8s fails: %s\n", v.Name, render.Escape(v.Error))
 		if len(v.Obstacles) > 0 {
 			fmt.Fprintf(&b, "%-8s see below: %s\n", "", strings.Join(v.Obstacles, ", "))
 		}
@@ -87,7 +88,7 @@ func diagnosis(verdicts []verdict, auto string, facts []fact) string {
 	}
 	fmt.Fprintf(&b, "%-8s takes %s\n\n", "auto", auto)
 	for _, f := range facts {
-		fmt.Fprintf(&b, "%-20s %s\n", f.Name, f.Value)
+		fmt.Fprintf(&b, "%-20s %s\n", f.Name, render.Escape(f.Value))
 		if f.Remedy != "" {
 			fmt.Fprintf(&b, "%-20s   %s\n", "", f.Remedy)
 		}

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"probescript/internal/render"
 	"probescript/internal/usage"
 	"probescript/lua"
 	"probescript/scripts"
@@ -44,7 +45,7 @@ func run(words []string) (status int) {
 	if err == nil {
 		return status
 	}
-	fmt.Fprintln(os.Stderr, "probescript:", err)
+	fmt.Fprintln(os.Stderr, "probescript:", render.Error(err))
 	if errors.As(err, new(usageError)) {
 		return 2
 	}

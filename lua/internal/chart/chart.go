@@ -13,7 +13,7 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
-	"probescript/lua/internal/render"
+	"probescript/internal/render"
 )
 
 const (
@@ -40,7 +40,7 @@ type page struct {
 // Text returns the aggregation as lines, without a last newline.
 func Text(s *agg.Snapshot, colour bool) string {
 	p := &page{Snapshot: s, colour: colour}
-	title := p.paint(bold, bare(s.Name))
+	title := p.paint(bold, render.Escape(s.Name))
 	switch {
 	case len(s.Rows) == 0:
 		p.add(title + ": empty")
@@ -85,7 +85,7 @@ func (p *page) paint(style, text string) string {
 // Key spells a part of a key that is no stack, on one line.
 func Key(key plan.Value) string {
 	if key.Kind == plan.KindString && key.Text != "" {
-		return bare(key.Text)
+		return render.Escape(key.Text)
 	}
 	return string(render.Text(nil, key))
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"probescript/internal/agg"
-	"probescript/lua/internal/render"
+	"probescript/internal/render"
 )
 
 var (
@@ -78,7 +78,5 @@ func withUnit(number, unit string) string {
 	if unit == "" {
 		return number
 	}
-	return number + " " + bare(unit)
+	return number + " " + render.Escape(unit)
 }
-
-func bare(text string) string { return string(render.Bare(nil, text)) }

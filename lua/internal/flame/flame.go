@@ -17,8 +17,8 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
+	"probescript/internal/render"
 	"probescript/lua/internal/chart"
-	"probescript/lua/internal/render"
 )
 
 // formats are the writers, by the end of the file's name. One may leave a failed write to the caller's Flush.
@@ -74,15 +74,13 @@ func frames(stack plan.Value) (list []frame) {
 		} else if name == "" {
 			name = "[unknown]"
 		}
-		list = append(list, frame{bare(name), bare(parts["file"].Text), int64(parts["line"].Bits)})
+		list = append(list, frame{render.Escape(name), render.Escape(parts["file"].Text), int64(parts["line"].Bits)})
 	}
 	if stack.Why.Code != "" {
 		list = append(list, frame{name: "[truncated]"})
 	}
 	return list
 }
-
-func bare(text string) string { return string(render.Bare(nil, text)) }
 
 // levels returns the names from the root up: the keys that are no stacks, and then the calls of those that are.
 func levels(keys []plan.Value) []string {

@@ -11,6 +11,7 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
+	"probescript/internal/render"
 	"probescript/lua/internal/chart"
 )
 
@@ -32,7 +33,7 @@ func writeProfile(w io.Writer, s *agg.Snapshot) error {
 	if s.Kind != plan.AggregateCount {
 		p.SampleType = []*profile.ValueType{{Type: "updates", Unit: "count"}}
 	}
-	p.SampleType = append(p.SampleType, &profile.ValueType{Type: bare(s.Name), Unit: cmp.Or(pprofUnits[s.Unit], bare(s.Unit), "count")})
+	p.SampleType = append(p.SampleType, &profile.ValueType{Type: render.Escape(s.Name), Unit: cmp.Or(pprofUnits[s.Unit], render.Escape(s.Unit), "count")})
 	labels := s.Labels()
 	for i := range s.Rows {
 		row := &s.Rows[i]

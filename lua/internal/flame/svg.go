@@ -12,6 +12,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"probescript/internal/agg"
+	"probescript/internal/render"
 	"probescript/lua/internal/chart"
 )
 
@@ -94,7 +95,7 @@ func writeSVG(w io.Writer, s *agg.Snapshot) error {
 		about += " (" + note + ")"
 	}
 	height := heading + rowHeight*root.depth(g.total*leastWidth/graphWidth) + margin
-	fmt.Fprintf(w, opening, pageWidth, height, margin, html.EscapeString(bare(s.Name)), html.EscapeString(about))
+	fmt.Fprintf(w, opening, pageWidth, height, margin, html.EscapeString(render.Escape(s.Name)), html.EscapeString(about))
 	if g.total > 0 {
 		g.draw("all", root, margin, heading)
 	}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"probescript/lua/internal/render"
+	"probescript/internal/render"
 )
 
 const (
@@ -121,11 +121,13 @@ func (s *Streams) Message(text []byte) {
 	}
 }
 
-// Say writes a formatted message and a newline. The message may quote a traced program, so its control characters,
-// other than newlines and tabs, are escaped.
+// Say writes a formatted message as one line. It may quote a traced program, so its control characters are escaped.
 func (s *Streams) Say(format string, args ...any) {
-	s.Message(render.Lines(nil, fmt.Sprintf(format+"\n", args...)))
+	s.SayLines(render.Escape(fmt.Sprintf(format, args...)))
 }
+
+// SayLines is Say for text whose newlines and tabs are its own layout.
+func (s *Streams) SayLines(text string) { s.Message(render.Lines(nil, text+"\n")) }
 
 // Hold keeps the messages back until Release, and the output too if out is set.
 func (s *Streams) Hold(out bool) {

@@ -14,7 +14,8 @@ func TestMessagesFollowOutputAndStayText(t *testing.T) {
 		t.Errorf("%q was not buffered", both.String())
 	}
 	s.Say("no %s\n\there", "\x1b[2J")
-	if want := "first\nno \\x1b[2J\n\there\n"; both.String() != want {
+	s.SayLines("a\r\n\tb")
+	if want := "first\n" + `no \x1b[2J\n\there` + "\na\\r\n\tb\n"; both.String() != want {
 		t.Errorf("got %q, want %q", both.String(), want)
 	}
 }

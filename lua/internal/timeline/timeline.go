@@ -10,7 +10,7 @@ import (
 	"strconv"
 
 	"probescript/internal/plan"
-	"probescript/lua/internal/render"
+	"probescript/internal/render"
 )
 
 const (
@@ -102,7 +102,7 @@ func (w *Writer) thread(e *Event) *thread {
 		w.threads[id] = t
 	}
 	t.comm = e.Comm
-	name := []plan.Member{{Name: "name", Value: plan.Value{Kind: plan.KindString, Text: string(render.Bare(nil, e.Comm))}}}
+	name := []plan.Member{{Name: "name", Value: plan.Value{Kind: plan.KindString, Text: render.Escape(e.Comm)}}}
 	if e.PID == e.TID {
 		w.entry("M", "process_name", e, 0, name)
 		w.buffer = append(w.buffer, '}')
@@ -134,7 +134,7 @@ func (w *Writer) entry(phase, name string, e *Event, time uint64, args []plan.Me
 		b = append(b, ',')
 	}
 	b = append(append(b, "\n"+`{"ph":"`...), phase...)
-	b = render.JSONString(append(b, `","name":`...), string(render.Bare(nil, name)))
+	b = render.JSONString(append(b, `","name":`...), render.Escape(name))
 	b = strconv.AppendInt(append(b, `,"pid":`...), int64(e.PID), 10)
 	b = strconv.AppendInt(append(b, `,"tid":`...), int64(e.TID), 10)
 	b = microseconds(append(b, `,"ts":`...), time)

@@ -2,13 +2,13 @@ package vm
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
+	"probescript/internal/render"
 	"probescript/lua/internal/compile"
 )
 
@@ -50,7 +50,7 @@ func IsIncomplete(err error) bool {
 }
 
 func (v *VM) load(chunk compile.Chunk) (*lua.LFunction, error) {
-	chunk.Number, chunk.Ledger = parseNumber, v.Ledger
+	chunk.Name, chunk.Number, chunk.Ledger = render.Escape(chunk.Name), parseNumber, v.Ledger
 	fn, err := chunk.Compile()
 	if err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func (v *VM) loadFile(path string) (*lua.LFunction, error) {
 		source, err = os.ReadFile(path)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot %w", err)
+		return nil, errors.New("cannot " + render.Error(err))
 	}
 	return v.load(compile.Chunk{Name: path, Source: source})
 }
@@ -152,7 +152,7 @@ func (v *VM) findModule(L *lua.LState, name, templates string) lua.LValue {
 	for template := range strings.SplitSeq(templates, ";") {
 		path := strings.ReplaceAll(template, "?", strings.ReplaceAll(name, ".", "/"))
 		if _, err := os.Stat(path); err != nil {
-			tried = append(tried, "no file '"+path+"'")
+			tried = append(tried, "no file '"+render.Escape(path)+"'")
 			continue
 		}
 		fn, err := v.loadFile(path)

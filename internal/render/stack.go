@@ -12,7 +12,7 @@ func stack(b []byte, v plan.Value) []byte {
 		b, before = frame(append(b, before...), item), margin
 	}
 	if v.Why.Code != "" {
-		b = append(append(append(append(b, before...), "... (truncated: "...), v.Why.Sentence...), ')')
+		b = append(Bare(append(append(b, before...), "... (truncated: "...), v.Why.Sentence), ')')
 	}
 	return b
 }

@@ -80,7 +80,8 @@ func TestAnyBytesStayText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := rapid.String().Draw(t, "text") + string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes"))
 		encoded := JSON(nil, text(s))
-		for _, got := range []string{string(Text(nil, text(s))), string(Bare(nil, s)), string(encoded)} {
+		cutStack := plan.Value{Kind: plan.KindList, Stack: new(plan.StackID), Why: plan.Reason{Code: plan.CodeTruncated, Sentence: s}}
+		for _, got := range []string{string(Text(nil, text(s))), string(Bare(nil, s)), string(encoded), string(Text(nil, cutStack))} {
 			if !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) {
 				t.Fatalf("%q became %q", s, got)
 			}

@@ -1,7 +1,7 @@
 // Package render spells the values of a traced program, as text for a terminal and as JSON.
 //
-// Every function appends to a buffer. Whatever bytes a value holds, the result is valid UTF-8, and has
-// no control character but the newlines and tabs of its layout.
+// Whatever bytes a value, a name or an error holds, the result is valid UTF-8, and has no control character but
+// the newlines and tabs of its layout.
 package render
 
 import (
@@ -98,6 +98,9 @@ func Bare(b []byte, name string) []byte {
 		b, name = append(b[:start], b[start+1:len(b)-1]...), name[end:]
 	}
 }
+
+// Escape returns a name as Bare spells it.
+func Escape(name string) string { return string(Bare(nil, name)) }
 
 // Lines appends text as Bare does, but keeps its newlines and tabs.
 func Lines(b []byte, text string) []byte {
