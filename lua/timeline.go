@@ -29,10 +29,10 @@ func (s *session) addToTimeline(e *runtime.Event) {
 	s.timeline.Add(&entry)
 }
 
-// openTimeline creates the file of --timeline, if that was given.
+// openTimeline creates the file of --timeline, if that was given. A write that fails ends the trace.
 func (s *session) openTimeline() (err error) {
 	if s.config.Timeline != "" {
-		if s.timeline, err = timeline.Create(s.config.Timeline); err != nil {
+		if s.timeline, err = timeline.Create(s.config.Timeline, s.stop.end); err != nil {
 			return fmt.Errorf("--timeline: %w", err)
 		}
 	}

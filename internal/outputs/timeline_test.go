@@ -28,7 +28,17 @@ func TestTimeline(t *testing.T) {
 	interrupted.end(os.Interrupt)
 	f.prints(events, want...)
 
-	f.prints("ulimit -f 1; ./ps -q --timeline t.json s.lua -- ./t 2>&1 || jq '.traceEvents | length < 11' t.json",
-		"seen", "probescript: the timeline is incomplete: write t.json: file too large", "true")
 	f.prints("./ps --timeline none/t.json s.lua -- ./t 2>&1 || echo $?", "probescript: --timeline: open none/t.json: no such file or directory", "1")
+}
+
+func TestATimelineThatCannotBeWrittenEndsTheTrace(t *testing.T) {
+	f := withProgram(t, `local calls = agg.count("calls") probe("leaf", {"name"}, function() calls:add() end) probe("left%return", {}, function() end)`)
+	// The program waits for the end of its input, which does not come.
+	full := f.start("sh", "-c", "ulimit -f 1; ./ps --timeline t.json s.lua -- ./t wait; echo status $?")
+	full.await("calls: ")
+	full.await("probescript: the timeline is incomplete: write t.json: file too large")
+	if status := full.await("status "); status != "1" {
+		t.Errorf("status %s", status)
+	}
+	f.prints(`jq '.traceEvents | type' t.json`, `"array"`)
 }

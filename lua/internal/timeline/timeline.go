@@ -46,19 +46,23 @@ type Writer struct {
 	size    int64 // of the file, without its closing
 	buffer  []byte
 	err     error
+	failed  func()
 	entries uint64
 	threads map[[2]int32]*thread
 }
 
-// Create makes the file, or empties it.
-func Create(path string) (*Writer, error) {
+// Create makes the file, or empties it. failed is called once, if a later write fails.
+func Create(path string, failed func()) (*Writer, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 	if err != nil {
 		return nil, err
 	}
 	info, err := file.Stat()
-	w := &Writer{file: file, regular: err == nil && info.Mode().IsRegular(), buffer: []byte(opening), threads: map[[2]int32]*thread{}}
-	if w.Flush(); w.err != nil {
+	w := &Writer{
+		file: file, regular: err == nil && info.Mode().IsRegular(), failed: failed,
+		buffer: []byte(opening), threads: map[[2]int32]*thread{},
+	}
+	if w.write(); w.err != nil {
 		return nil, w.Close()
 	}
 	return w, nil
@@ -147,6 +151,13 @@ func microseconds(b []byte, ns uint64) []byte {
 
 // Flush writes the buffered events.
 func (w *Writer) Flush() {
+	sound := w.err == nil
+	if w.write(); sound && w.err != nil {
+		w.failed()
+	}
+}
+
+func (w *Writer) write() {
 	events := w.buffer
 	switch w.buffer = w.buffer[:0]; {
 	case len(events) == 0 || w.err != nil:
@@ -167,6 +178,6 @@ func (w *Writer) Close() error {
 	if !w.regular {
 		w.buffer = append(w.buffer, closing...)
 	}
-	w.Flush()
+	w.write()
 	return cmp.Or(w.err, w.file.Close())
 }

@@ -10,7 +10,7 @@ import (
 
 func TestSpansThatDoNotNestAreAsynchronousAndTheFileIsAlwaysWhole(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "t.json")
-	w, err := Create(path)
+	w, err := Create(path, t.Fail)
 	if err != nil {
 		t.Fatal(err)
 	}
