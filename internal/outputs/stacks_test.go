@@ -61,16 +61,30 @@ func TestStacks(t *testing.T) {
 
 func TestAFailedWriteLosesNothing(t *testing.T) {
 	f := withScript(t, `local s = agg.sum("s") s:add(2^63, "k") s:get() s:write(arg[1])`)
-	f.sh("echo old >old.pb.gz; echo old >old.svg; mkdir dir.svg")
+	f.sh("echo old >old.pb.gz; echo old >old.svg; mkdir dir.svg; ln -s old.svg link.svg; ln -s new.svg dangling.svg; ln -s loop.svg loop.svg")
 	for file, why := range map[string]string{
-		"a.png":      "its name must end in .svg (a flame graph), .pb.gz (pprof) or .folded",
-		"none/a.svg": "no such file or directory",
-		"dir.svg":    "file exists",
-		"old.pb.gz":  "pprof holds signed 64-bit integers, and 9223372036854775808 is none; .folded and .svg take it",
-		"old.svg":    "file too large",
+		"a.png":        "its name must end in .svg (a flame graph), .pb.gz (pprof) or .folded",
+		"none/a.svg":   "no such file or directory",
+		"dir.svg":      "is a directory",
+		"old.pb.gz":    "pprof holds signed 64-bit integers, and 9223372036854775808 is none; .folded and .svg take it",
+		"old.svg":      "file too large",
+		"new.svg":      "file too large",
+		"link.svg":     "file too large",
+		"dangling.svg": "file too large",
+		"loop.svg":     "too many levels of symbolic links",
 	} {
-		limit := map[string]string{"old.svg": "ulimit -f 1;"}[file]
+		limit := map[string]string{"file too large": "ulimit -f 1;"}[why]
 		f.prints(limit+"./ps s.lua "+file+" 2>&1 || echo $?", "s:", "  9223372036854775808  k", "s.lua:1: cannot write "+file+": "+why, "1")
 	}
-	f.prints("cat old.*; LC_ALL=C ls -A", "old", "old", "dir.svg", "old.pb.gz", "old.svg", "ps", "s.lua")
+	f.prints("cat old.*; LC_ALL=C ls -A", "old", "old", "dangling.svg", "dir.svg", "link.svg", "loop.svg", "old.pb.gz", "old.svg", "ps", "s.lua")
+}
+
+func TestWriteGoesWhereANameLeads(t *testing.T) {
+	f := withScript(t, `local c = agg.count() c:add("k") c:write(arg[1])`)
+	f.sh(`mkdir -p far/away; echo a longer text >far/old; chmod 640 far/old; mkfifo fifo.folded
+		ln -s far/away away; ln -s ../old away/hop; ln -s away/hop link.folded; ln -s far/new dangling.folded`)
+	f.prints("./ps s.lua link.folded; readlink link.folded; cat far/old; stat -c %a far/old", "away/hop", "k 1", "640")
+	f.prints("./ps s.lua dangling.folded; readlink dangling.folded; cat far/new", "far/new", "k 1")
+	f.prints("./ps s.lua fifo.folded & timeout 60 cat fifo.folded; wait; stat -c %F fifo.folded", "k 1", "fifo")
+	f.prints("ls -A far", "away", "new", "old")
 }

@@ -1,16 +1,12 @@
 // Package flame saves an aggregation that is keyed by stacks: as folded stacks, as a flame graph (svg.go), or as a
-// pprof profile (pprof.go). A stack weighs its count in a count, and its sum in any other kind.
+// pprof profile (pprof.go). A stack weighs its count in a count, and its sum in any other kind. save.go writes the
+// file.
 package flame
 
 import (
-	"bufio"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,40 +16,6 @@ import (
 	"probescript/internal/render"
 	"probescript/lua/internal/chart"
 )
-
-// formats are the writers, by the end of the file's name. One may leave a failed write to the caller's Flush.
-var formats = map[string]func(io.Writer, *agg.Snapshot) error{".svg": writeSVG, ".pb.gz": writeProfile, ".folded": writeFolded}
-
-// Save writes a file in the format that its name asks for. If it fails, a file of that name is as it was.
-func Save(path string, s *agg.Snapshot) error {
-	for suffix, write := range formats {
-		if strings.HasSuffix(path, suffix) {
-			return replace(path, func(w io.Writer) error { return write(w, s) })
-		}
-	}
-	return errors.New("its name must end in .svg (a flame graph), .pb.gz (pprof) or .folded")
-}
-
-// replace fills a new file beside path, and renames it. Its error does not name that file.
-func replace(path string, fill func(io.Writer) error) error {
-	draft := filepath.Join(filepath.Dir(path), ".probescript-"+rand.Text())
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return errors.Unwrap(err)
-	}
-	defer os.Remove(draft)
-	w := bufio.NewWriter(file)
-	if err = fill(w); err == nil {
-		err = w.Flush()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		return errors.Unwrap(os.Rename(draft, path))
-	}
-	if failure := new(fs.PathError); errors.As(err, &failure) {
-		return failure.Err
-	}
-	return err
-}
 
 // frame is a call, with names that are safe to show.
 type frame struct {
