@@ -119,24 +119,59 @@ int main(int argc, char **argv) {
 	}
 }
 
+// The second hit goes to Lua for a reason that could not make it fail, and then fails for another.
+func TestNothingIsCountedPastAnErrorOnALongString(t *testing.T) {
+	fixture.NeedRoot(t)
+	dir := filepath.Dir(fixture.C(t, "gcc -g", `#include <string.h>
+#include <sys/mman.h>
+void f(const char *sound, const char *torn, const char *bad, long n) {}
+int main(void) {
+  char *page = mmap(0, 12288, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  munmap(page + 4096, 8192);
+  memset(page, 'z', 4096), page[300] = 0;
+  f("a", "a", "a", 1);
+  f(page, page + 3800, page + 4096, 1L << 62);
+  for (int i = 0; i < 100; i++) f("a", "a", "a", 1);
+}`))
+	for _, body := range []string{
+		"if e.sound == e.torn or not e.torn then local _ = #e.torn end",
+		"if e.sound ~= e.torn then local _ = #e.torn end",
+		"if e.torn ~= 'b' and e.sound and #e.sound > 0 then local _ = #e.torn end",
+		"if e.torn ~= 'b' and e.bad ~= 'b' then local _ = #e.torn end",
+		"if e.torn ~= 'b' then local _ = e.n + e.n, #e.torn end",
+		"if e.sound ~= longer and e.sound == long then local _ = #e.nothing end",
+		"local _ = e.sound < e.torn",
+		"local _ = e.sound .. e.torn",
+	} {
+		script := "local c, long, longer = agg.count('c'), ('z'):rep(300), ('z'):rep(301)\n" +
+			"probe('t:f', function(e) " + body + " c:add() end)"
+		got, said := trace(t, dir, "", "--explain", "-e", script, "--", "./t")
+		if got != "c: 1\n" || !strings.Contains(said, "-e:2: attempt to") || strings.Contains(said, "all of the handler") == strings.Contains(body, "..") {
+			t.Errorf("%s: got %q\n%s", body, got, said)
+		}
+	}
+}
+
 func TestALibraryThatComesLaterHeedsALaterHandler(t *testing.T) {
 	fixture.NeedRoot(t)
 	dir := filepath.Dir(fixture.C(t, "gcc -g", `#include <dlfcn.h>
-#include <string.h>
 #include <unistd.h>
 void g(void) {}
 int main(int argc, char **argv) {
-  void (*f)(void) = dlsym(dlopen(argv[1], RTLD_NOW), "f");
-  while (!memchr(f, 0xcc, 7)) usleep(1000); // until it has a breakpoint
-  f(), g(), f();
+  void (*f)(int) = dlsym(dlopen(argv[1], RTLD_NOW), "f");
+  while (access(argv[2], F_OK)) f(0), usleep(1000); // until the script has seen a hit
+  f(1), g(), f(1);
 }`))
-	fixture.Sh(t, dir, `mkdir a b; echo 'void f(void) {}' >a.c; printf '\nvoid f(void) {}' >b.c
+	fixture.Sh(t, dir, `mkdir a b; echo 'void f(int x) {}' >a.c; printf '\nvoid f(int x) {}' >b.c
 gcc -g -shared -o a/libplug.so a.c; gcc -g -shared -o b/libplug.so b.c`)
 	got, said := trace(t, dir, "", "-e", `local c = agg.count()
-probe("libplug.so:f", function(e) if e.line == 2 then c:add() end end, {pending = true})
-run("./t", "./a/libplug.so")
+local p = probe("libplug.so:f", function(e) if e.line == 2 and e.x == 1 then c:add() end end, {pending = true})
+local before, gate = 0, "a/open"
+every(0.01, function() if p:stats().hits > before then io.open(gate, "w"):close() end end)
+run("./t", "./a/libplug.so", gate)
+before, gate = p:stats().hits, "b/open"
 probe("./t:g", function() print(c:get()) end)
-run("./t", "./b/libplug.so")`)
+run("./t", "./b/libplug.so", gate)`)
 	if got != "1\n" {
 		t.Errorf("got %q\n%s", got, said)
 	}

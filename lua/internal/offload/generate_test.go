@@ -7,7 +7,7 @@ import (
 )
 
 // captures are the values of testdata/edges.c.
-const captures = `{"i", "u", "l", "w", "s", "p->n", "p->small", "p->flag", "p->colour", "p->name", "b=p->bytes[:p->size]"}`
+const captures = `{"i", "u", "l", "w", "s", "p->n", "p->small", "p->flag", "p->colour", "p->name", "p->other", "b=p->bytes[:p->size]"}`
 
 // generator writes random handlers.
 type generator struct {
@@ -43,11 +43,11 @@ func (g *generator) number(depth int) string {
 
 func (g *generator) text() string {
 	if g.sure && g.IntN(2) == 0 {
-		return fmt.Sprintf("(%s or 'ab')", g.pick("e.s", "e.name", "e.b"))
+		return fmt.Sprintf("(%s or 'ab')", g.pick("e.s", "e.other", "e.name", "e.b"))
 	} else if g.sure {
 		return g.pick(`""`, `"ab"`, `"b"`, `"abcdefgh"`, `"ab\0"`, `"\255"`, "fits", "over")
 	}
-	return g.pick("e.s", "e.s", "e.name", "e.b", "e.func", `""`, `"ab"`, `"b"`, `"abcdefgh"`, `"ab\0"`, `"\255"`, "fits", "over")
+	return g.pick("e.s", "e.s", "e.other", "e.name", "e.b", "e.func", `""`, `"ab"`, `"b"`, `"abcdefgh"`, `"ab\0"`, `"\255"`, "fits", "over")
 }
 
 func (g *generator) condition(depth int) string {

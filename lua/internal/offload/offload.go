@@ -110,7 +110,10 @@ const maxPaths = 512
 
 // explore follows each way through the handler. With whole it gives up at an obstacle, and otherwise sends the hit there.
 func (c *Compiler) explore(job Job, whole bool) Result {
-	t := &tree{Compiler: c, Job: job, whole: whole, risky: map[*plan.Test]bool{}, Result: Result{assumptions: map[variable]func() bool{}}}
+	t := &tree{
+		Compiler: c, Job: job, whole: whole, Result: Result{assumptions: map[variable]func() bool{}},
+		risky: map[*plan.Test]bool{}, early: map[*plan.Test]bool{},
+	}
 	tooLarge := Result{Obstacle: place(job.Handler.Proto, -1) + " the handler has too many branches"}
 	for choices, n := []bool{}, 0; choices != nil; n++ {
 		if n == maxPaths {

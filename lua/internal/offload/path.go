@@ -20,6 +20,8 @@ type tree struct {
 	// astray are the sends after which Lua may take any way, and fails says that one way may end in an error.
 	astray []*plan.Send
 	fails  bool
+	// early are the tests that send a hit before a value, which the path has taken as present, is known to be so.
+	early map[*plan.Test]bool
 }
 
 // variable names an upvalue of a function, a global or a library.
@@ -143,17 +145,31 @@ func (p *path) require(cond plan.Expr) {
 		return
 	}
 	test := (*at).(*plan.Test)
-	if !holds {
+	switch {
+	case holds:
+		p.passed = append(p.passed, test)
+	case p.early[test]:
+		p.sendAstray()
+	default:
 		p.send(p.risky[test])
 	}
-	p.passed = append(p.passed, test)
 }
 
-// requireReadable sends the hit if a word cannot be read. Lua then has nil for a value that this path has found.
+// requireReadable sends the hit if a word cannot be read. Lua then has nil for a value that this path has found, and
+// so it may for the hits that were sent on the way here.
 func (p *path) requireReadable(word plan.Expr) {
-	if p.test(plan.Combine(plan.Ne, p.attempt(plan.Capture{From: word}), plan.Const(plan.Unreadable))) {
-		return
+	if !p.ending {
+		for _, test := range p.passed {
+			p.early[test] = true
+		}
 	}
+	if !p.test(plan.Combine(plan.Ne, p.attempt(plan.Capture{From: word}), plan.Const(plan.Unreadable))) {
+		p.sendAstray()
+	}
+}
+
+// sendAstray leaves the hit to Lua, which may take any way through the handler.
+func (p *path) sendAstray() {
 	leaf := new(plan.Send)
 	if !p.ending {
 		p.astray = append(p.astray, leaf)

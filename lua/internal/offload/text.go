@@ -129,13 +129,15 @@ func isShort(v value) bool {
 
 func (p *path) equalTexts(x, y value) bool {
 	a, b := p.pair(x, y)
-	if !isShort(x) && !isShort(y) {
-		p.complete(a)
-		p.complete(b)
-	}
 	differs := plan.Combine(plan.Xor, a.length, b.length)
 	for i := range a.words {
 		differs = plan.Combine(plan.Or, plan.Combine(plan.Xor, a.words[i], b.words[i]), differs)
+	}
+	if !isShort(x) && !isShort(y) && (a.long != nil || b.long != nil) {
+		p.complete(a)
+		p.complete(b)
+		// Two constants that begin alike give one expression. Lua can tell them apart, so each needs its own test.
+		differs = p.let(differs)
 	}
 	return !p.test(differs)
 }

@@ -2,6 +2,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum colour { RED, GREEN = 5, BLUE = -2 };
 struct item {
@@ -12,6 +13,7 @@ struct item {
   char name[6];
   const char *bytes;
   int size;
+  const char *other;
 };
 
 void f(int32_t i, uint32_t u, int64_t l, uint64_t w, const char *s, struct item *p) {}
@@ -28,7 +30,10 @@ static uint64_t word(void) {
 int main(int argc, char **argv) {
   static char fits[128], over[129], longer[301];
   memset(fits, 'a', 127), memset(over, 'a', 128), memset(longer, 'a', 300);
-  const char *texts[] = {"", "a", "ab", "abc", "b", "abcdefgh", "abcdefghi", "\xff", "12", fits, over, longer, 0, (char *)0x10000};
+  // torn is long, and runs into memory that cannot be read.
+  char *page = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *torn = page + 3800;
+  memset(page, 'a', 4096), mprotect(page + 4096, 4096, PROT_NONE);
+  const char *texts[] = {"", "a", "ab", "abc", "b", "abcdefgh", "abcdefghi", "\xff", "12", fits, over, longer, torn, 0, (char *)0x10000};
   const char *names[] = {"\0xxxxx", "ab\0cde", "abcdef", "b\0\0\0\0\0"};
   const enum colour colours[] = {RED, GREEN, BLUE, 3};
   srandom(atoi(argv[1]));
@@ -37,6 +42,7 @@ int main(int argc, char **argv) {
     memcpy(it.name, PICK(names), sizeof it.name);
     // The first calls have all their values, so that a handler which fails on nil does some work before.
     int whole = n < 200;
-    f(word(), word(), word(), word(), texts[random() % (whole ? 12 : 14)], whole || random() % 8 ? &it : random() % 2 ? 0 : (void *)0x10000);
+    it.other = texts[random() % (whole ? 12 : 15)];
+    f(word(), word(), word(), word(), texts[random() % (whole ? 12 : 15)], whole || random() % 8 ? &it : random() % 2 ? 0 : (void *)0x10000);
   }
 }
