@@ -17,6 +17,7 @@ import (
 	"os"
 	"time"
 
+	"probescript/internal/guard"
 	"probescript/internal/render"
 )
 
@@ -74,21 +75,23 @@ type Config struct {
 //
 // Until it returns it handles the process's SIGINT, SIGQUIT, SIGTERM, SIGHUP and SIGPIPE.
 func Run(config Config) (status int) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			fmt.Fprintln(os.Stderr, internalError(cause))
-			status = 1
-		}
-	}()
-	s, err := newSession(config)
+	var err error
+	if crash := guard.Call(func() { status, err = run(config) }); crash != nil {
+		err = crash
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "probescript:", render.Error(err))
 		return 1
 	}
-	defer s.close()
-	return s.finish(s.main())
+	return status
 }
 
-func internalError(cause any) error {
-	return fmt.Errorf("probescript: internal error: %v; please report it", cause)
+// run is Run, but returns the error of a session that cannot begin.
+func run(config Config) (int, error) {
+	s, err := newSession(config)
+	if err != nil {
+		return 0, err
+	}
+	defer s.close()
+	return s.finish(s.main()), nil
 }

@@ -17,7 +17,7 @@ func (s *session) serveMetrics() (err error) {
 	if s.config.Metrics == "" {
 		return nil
 	}
-	if s.metrics, err = metrics.Listen(s.config.Metrics); err != nil {
+	if s.metrics, err = metrics.Listen(s.config.Metrics, s.stop.fail); err != nil {
 		return fmt.Errorf("--metrics: %w", err)
 	}
 	if !s.config.Quiet {

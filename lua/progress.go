@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"probescript/internal/guard"
 	"probescript/internal/render"
 )
 
@@ -17,7 +18,8 @@ func showProgress(to io.Writer, quiet bool, spec string) (done func()) {
 	timer := time.AfterFunc(slowReading, func() {
 		defer close(written)
 		if !quiet {
-			fmt.Fprintf(to, "reading debug information for %s ...\n", render.Bare(nil, spec))
+			// The line is a courtesy, so nothing that goes wrong with it matters.
+			_ = guard.Call(func() { fmt.Fprintf(to, "reading debug information for %s ...\n", render.Escape(spec)) })
 		}
 	})
 	return func() {

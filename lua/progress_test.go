@@ -7,6 +7,14 @@ import (
 	"time"
 )
 
+func TestProgressThatPanicsIsDropped(t *testing.T) {
+	synctest.Test(t, func(*testing.T) { // it fails by ending the process
+		done := showProgress((*strings.Builder)(nil), false, "f")
+		time.Sleep(time.Minute)
+		done()
+	})
+}
+
 func TestProgressIsShownAfterASecond(t *testing.T) {
 	for _, c := range []struct {
 		takes time.Duration

@@ -218,6 +218,7 @@ func (s *session) finish(cause error) int {
 		}
 	}
 	s.printLast()
+	causes = append(causes, s.stop.failure())
 
 	closedPipe := errors.Is(s.out.Err(), syscall.EPIPE)
 	if err := s.out.Err(); err != nil && !closedPipe {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"probescript/internal/guard"
 	"probescript/lua/internal/vm"
 )
 
@@ -24,7 +25,8 @@ const (
 // errStuck unwinds Lua that kept running after a stop was asked for.
 var errStuck = errors.New("was still running, and has been stopped")
 
-// stopper hears the requests to stop, on a goroutine of its own: signals, the end of -d, and a failed output.
+// stopper hears the requests to stop, on a goroutine of its own: signals, the end of -d, a failed output, and a
+// panic on another goroutine.
 //
 // The session polls asked, and so winds down by itself. Lua that keeps it from doing so is interrupted: after a grace
 // period if it is watched, and at a further signal in any case. Outside the REPL, the signal after that has its
@@ -43,6 +45,7 @@ type stopper struct {
 	interrupted atomic.Bool // by Ctrl-C in the REPL, which ends only the current line
 	over        atomic.Bool
 	insisted    atomic.Bool
+	crash       atomic.Pointer[error]
 	watched     atomic.Uint64 // the number of the piece of Lua that is running, or 0
 	pieces      uint64
 }
@@ -58,7 +61,12 @@ func newStopper(machine *vm.VM, interactive bool) *stopper {
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signal.Notify(s.signals, syscall.SIGHUP)
 	}
-	go s.listen()
+	go func() {
+		if crash := guard.Call(s.listen); crash != nil {
+			signal.Stop(s.signals) // nothing would hear them
+			s.fail(crash)
+		}
+	}()
 	return s
 }
 
@@ -85,6 +93,20 @@ func (s *stopper) resume() {
 func (s *stopper) end() {
 	s.over.Store(true)
 	nudge(s.ended)
+}
+
+// fail is end for a goroutine that has panicked. The first such error is what failure returns.
+func (s *stopper) fail(crash error) {
+	s.crash.CompareAndSwap(nil, new(fmt.Errorf("probescript: %w", crash)))
+	s.end()
+	nudge(s.wake) // in case that goroutine was the listener
+}
+
+func (s *stopper) failure() error {
+	if crash := s.crash.Load(); crash != nil {
+		return *crash
+	}
+	return nil
 }
 
 func (s *stopper) endAfter(d time.Duration) { s.deadline = time.AfterFunc(d, s.end) }

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"probescript/internal/guard"
 	"probescript/internal/render"
 	"probescript/internal/usage"
 	"probescript/lua"
@@ -31,17 +32,14 @@ func main() { os.Exit(run(os.Args[1:])) }
 
 // run returns the exit status.
 func run(words []string) (status int) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			fmt.Fprintf(os.Stderr, "probescript: internal error: %v; please report it\n", cause)
-			status = 1
-		}
-	}()
 	debug.SetPanicOnFault(true) // a file may be cut short while it is mapped
 	if len(words) > 1 && strings.HasPrefix(words[0], "-") {
 		words[0] = strings.TrimSuffix(words[0], "\r") // the kernel leaves it in the flag of a #! line that ends in CRLF
 	}
-	status, err := dispatch(words)
+	var err error
+	if crash := guard.Call(func() { status, err = dispatch(words) }); crash != nil {
+		err = crash
+	}
 	if err == nil {
 		return status
 	}

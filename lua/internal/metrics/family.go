@@ -99,10 +99,15 @@ func label(key plan.Value) string {
 	return chart.Key(key)
 }
 
+// failed makes a scrape fail, and say why.
+func failed(err error) prometheus.Metric {
+	return prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
+}
+
 func (f family) collect(out chan<- prometheus.Metric) {
 	send := func(m prometheus.Metric, err error) {
 		if err != nil {
-			m = prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err) // the scrape fails, and says why
+			m = failed(err)
 		}
 		out <- m
 	}

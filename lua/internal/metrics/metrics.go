@@ -5,6 +5,8 @@ package metrics
 import (
 	"cmp"
 	"errors"
+	"io"
+	"log"
 	"net"
 	"net/http"
 	"strconv"
@@ -16,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"probescript/internal/agg"
+	"probescript/internal/guard"
 )
 
 const (
@@ -27,8 +30,9 @@ const (
 // Server answers at /metrics until it is closed.
 type Server struct {
 	// URL is where.
-	URL  string
-	http http.Server
+	URL     string
+	http    http.Server
+	crashed func(error)
 
 	mu       sync.Mutex
 	families []family
@@ -47,8 +51,8 @@ func Address(given string) (string, error) {
 	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
 }
 
-// Listen starts a server at what Address takes.
-func Listen(given string) (*Server, error) {
+// Listen starts a server at what Address takes. If one of its goroutines panics, that calls crashed.
+func Listen(given string, crashed func(error)) (*Server, error) {
 	address, err := Address(given)
 	if err != nil {
 		return nil, err
@@ -57,13 +61,26 @@ func Listen(given string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{URL: "http://" + listener.Addr().String() + "/metrics", taken: map[string]bool{leftOutName: true}}
+	s := &Server{URL: "http://" + listener.Addr().String() + "/metrics", crashed: crashed, taken: map[string]bool{leftOutName: true}}
 	registry, routes := prometheus.NewRegistry(), http.NewServeMux()
 	registry.MustRegister(collector{s})
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
-	s.http = http.Server{Handler: routes, ReadTimeout: patience, WriteTimeout: patience}
-	go func() { _ = s.http.Serve(listener) }() // it retries what can be retried, and ends at Close
+	serve := func(w http.ResponseWriter, r *http.Request) { _ = s.guard(func() { routes.ServeHTTP(w, r) }) }
+	// The log would only tell of clients and of retries, in the middle of the trace's messages.
+	s.http = http.Server{Handler: http.HandlerFunc(serve), ReadTimeout: patience, WriteTimeout: patience, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() {
+		_ = s.guard(func() { _ = s.http.Serve(listener) }) // it retries what can be retried, and ends at Close
+	}()
 	return s, nil
+}
+
+// guard calls body. If that panics, it tells crashed, and returns the same error.
+func (s *Server) guard(body func()) error {
+	crash := guard.Call(body)
+	if crash != nil {
+		s.crashed(crash)
+	}
+	return crash
 }
 
 // Close stops listening, and ends the scrapes that are under way.
@@ -102,6 +119,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	families := c.families
 	c.mu.Unlock()
 	for _, f := range families {
-		f.collect(out)
+		if crash := c.guard(func() { f.collect(out) }); crash != nil {
+			out <- failed(crash)
+		}
 	}
 }

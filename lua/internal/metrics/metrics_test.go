@@ -1,6 +1,11 @@
 package metrics
 
-import "testing"
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+)
 
 func TestOnlyAGivenHostLeavesLoopback(t *testing.T) {
 	for given, want := range map[string]string{
@@ -11,5 +16,26 @@ func TestOnlyAGivenHostLeavesLoopback(t *testing.T) {
 		if got, err := Address(given); got != want || (err != nil) != (want == "") {
 			t.Errorf("%q gives %q, %v; want %q", given, got, err, want)
 		}
+	}
+}
+
+func TestAPanicFailsTheScrapeAndIsReported(t *testing.T) {
+	crashes := make(chan error, 1)
+	s, err := Listen("0", func(crash error) { crashes <- crash })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	s.mu.Lock()
+	s.families = []family{{Map: nil}}
+	s.mu.Unlock()
+	response, err := http.Get(s.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusInternalServerError || strings.Contains(string(body), ".go:") || len(crashes) != 1 {
+		t.Errorf("%d crashes, and %s: %s", len(crashes), response.Status, body)
 	}
 }

@@ -16,6 +16,8 @@ import (
 
 	"github.com/peterh/liner"
 	"golang.org/x/term"
+
+	"probescript/internal/guard"
 )
 
 // ErrAborted is the error of a line that the user gave up with Ctrl-C.
@@ -90,15 +92,22 @@ func (r *Reader) Ask(prompt string) <-chan Line {
 		if r.Typed {
 			fmt.Fprint(os.Stderr, prompt)
 		}
-		go func() { answer <- r.read() }()
+		go deliver(answer, r.read)
 	} else if err := r.editing.ApplyMode(); err != nil {
 		answer <- Line{Err: err}
 	} else {
 		freshLine()
 		r.editor.SetWordCompleter(completer(prompt, answer))
-		go func() { answer <- r.edit(prompt) }()
+		go deliver(answer, func() Line { return r.edit(prompt) })
 	}
 	return answer
+}
+
+// deliver sends the line that read gives. A panic is a failed read.
+func deliver(answer chan<- Line, read func() Line) {
+	if crash := guard.Call(func() { answer <- read() }); crash != nil {
+		answer <- Line{Err: fmt.Errorf("probescript: %w", crash)}
+	}
 }
 
 // freshLine moves past text that lacks its newline, which the editor would erase. A row's worth of spaces wraps only
@@ -117,12 +126,7 @@ func (r *Reader) read() Line {
 }
 
 func (r *Reader) edit(prompt string) (line Line) {
-	defer func() {
-		r.found.restore()
-		if cause := recover(); cause != nil { // nothing above this goroutine would give the terminal back
-			line.Err = fmt.Errorf("probescript: internal error in the line editor: %v; please report it", cause)
-		}
-	}()
+	defer r.found.restore()
 	line.Text, line.Err = r.editor.Prompt(prompt)
 	return line
 }

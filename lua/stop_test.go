@@ -1,0 +1,31 @@
+package lua
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"probescript/lua/internal/output"
+)
+
+func TestAPanicOnAnotherGoroutineEndsTheTraceInOrder(t *testing.T) {
+	const source = `agg.count("c"):add() on_exit(function() io.stderr:write("bye\n") end) provoke() after(60, error)`
+	s, err := newSession(Config{Script: &Script{Name: "t", Source: []byte(source)}, Quiet: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.close()
+	var both strings.Builder
+	s.out, s.config.Output = output.New(&both, &both, false, t.Fail), &both
+	s.define(s.vm.L.G.Global, builtin{"provoke", 0, func(args) int {
+		s.stop.vm = nil
+		s.stop.over.Store(true)
+		s.stop.signals <- syscall.SIGINT // a second request interrupts the VM
+		<-s.stop.wake
+		return 0
+	}})
+	status := s.finish(s.main())
+	if got := both.String(); status != 1 || !strings.HasPrefix(got, "bye\nc: 1\nprobescript: internal error: ") || strings.Count(got, "\n") != 3 {
+		t.Errorf("status %d after\n%s", status, got)
+	}
+}
