@@ -2,9 +2,13 @@ package runtime
 
 import (
 	"debug/elf"
+	"encoding/binary"
 	"fmt"
+	"os"
 	goruntime "runtime"
 	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"probescript/internal/cpu"
 	"probescript/resolver"
@@ -47,11 +51,12 @@ func (t *Trace) inARM(p *Probe) bool {
 		return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool { return s.Points[0].CPU == cpu.ARM })
 	}
 	return slices.ContainsFunc(slices.Concat(p.later.query.Programs.Executables, t.Programs().Executables), func(program resolver.File) bool {
-		file, err := elf.Open(program.Path)
+		file, err := os.OpenFile(program.Path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 		if err != nil {
 			return false
 		}
 		defer file.Close()
-		return file.Machine == elf.EM_ARM
+		var header elf.Header32 // elf.NewFile would read on, as far as the file's maker likes
+		return binary.Read(file, binary.LittleEndian, &header) == nil && elf.Machine(header.Machine) == elf.EM_ARM
 	})
 }

@@ -74,10 +74,8 @@ func TestAddressesAreLocatedAfterTheExit(t *testing.T) {
 		if file == nil {
 			t.Fatalf("main of %s is in no file", program)
 		}
-		code, err := ReadSegments(file.Path())
-		check(t, err)
-		if link, ok := code.Link(offset, 1); !ok || file.Path() != program || link != mainOf(t, program) {
-			t.Errorf("main of %s is at %v in %+v", program, link, file)
+		if file.Path() != program || offset != mainOf(t, program) {
+			t.Errorf("main of %s is at %v in %+v", program, offset, file)
 		}
 		if file, _ := tracker.SpaceAt(pid, perf.Now()).Find(0x1000); file != nil {
 			t.Errorf("an unmapped address is in %s", file.Name)
@@ -85,13 +83,15 @@ func TestAddressesAreLocatedAfterTheExit(t *testing.T) {
 	}
 }
 
-func mainOf(t *testing.T, path string) addr.Link {
+func mainOf(t *testing.T, path string) addr.Offset {
 	file, err := elf.Open(path)
 	check(t, err)
 	defer file.Close()
 	symbols, err := file.Symbols()
 	check(t, err)
-	return addr.Link(symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "main" })].Value)
+	main := symbols[slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == "main" })]
+	text := file.Sections[main.Section]
+	return addr.Offset(main.Value - text.Addr + text.Offset)
 }
 
 func region(inode uint64) procfs.Region {

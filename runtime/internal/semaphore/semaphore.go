@@ -32,7 +32,7 @@ const (
 // wanted is a semaphore that some points need raised.
 type wanted struct {
 	target
-	code    procs.Segments
+	marker  anchor
 	library bool
 	users   int
 	since   uint64
@@ -88,10 +88,7 @@ func (s *Set) Raise(p plan.Point) (lower func() error, err error) {
 	defer s.mu.Unlock()
 	w := s.wanted[t]
 	if w == nil {
-		w = &wanted{target: t, library: p.Library, since: perf.Now(), raised: map[word]bool{}}
-		if w.code, err = procs.ReadSegments(p.Path); err != nil {
-			return nil, err
-		}
+		w = &wanted{target: t, marker: anchor{p.Address, p.Offset}, library: p.Library, since: perf.Now(), raised: map[word]bool{}}
 		s.wanted[t] = w
 		s.changes.listen(true)
 		for _, process := range s.tracker.Live() {
@@ -222,7 +219,7 @@ func (s *Set) drop(w *wanted) (err error) {
 func (s *Set) change(process procs.Process, w *wanted, f func(word, uint16) uint16) (loading bool, err error) {
 	sp := &space{dir: procfs.Dir(process.PID)}
 	sp.regions, _ = procfs.Maps(process.PID)
-	words, loading := sp.find(w.target, w.code)
+	words, loading := sp.find(w.target, w.marker)
 	if len(words) == 0 {
 		return loading, nil
 	}

@@ -13,7 +13,6 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/procfs"
-	"probescript/runtime/internal/procs"
 )
 
 // target is a semaphore in a file.
@@ -28,6 +27,12 @@ func targetOf(p plan.Point) (target, error) {
 		return target{}, &os.PathError{Op: "stat", Path: p.Path, Err: err}
 	}
 	return target{procfs.FileID{Device: st.Dev, Inode: st.Ino}, p.Semaphore}, nil
+}
+
+// anchor is an instruction of a file, whose place in a process tells where the file is loaded.
+type anchor struct {
+	address addr.Link
+	offset  addr.Offset
 }
 
 // space is the memory of one image.
@@ -47,16 +52,13 @@ func (s *space) maps(file procfs.FileID, r procfs.Region) bool {
 
 // find returns the addresses of a semaphore, one for each time that its file is loaded. The file is loading if its
 // code is mapped and the semaphore's page is not, yet.
-func (s *space) find(t target, code procs.Segments) (words []addr.Runtime, loading bool) {
+func (s *space) find(t target, code anchor) (words []addr.Runtime, loading bool) {
 	for _, text := range s.regions {
-		if !text.Executable || !s.maps(t.file, text) {
+		inText := text.Start + addr.Runtime(code.offset-text.Offset)
+		if !text.Executable || !text.Contains(inText) || !s.maps(t.file, text) {
 			continue
 		}
-		link, ok := code.Link(text.Offset, uint64(text.End-text.Start))
-		if !ok {
-			continue
-		}
-		at := text.Start + addr.Runtime(t.place.Address-link)
+		at := inText + addr.Runtime(t.place.Address-code.address)
 		mapped := slices.ContainsFunc(s.regions, func(r procfs.Region) bool {
 			return r.Contains(at) && r.Writable && r.File == text.File && r.OffsetOf(at) == t.place.Offset
 		})
