@@ -174,8 +174,9 @@ func (p *Probe) mayHaveLost(from, to uint64) bool {
 // lostInPlace counts what the points that are placed have lost, in the kernel and in the queue.
 func (p *Probe) lostInPlace() (lost uint64) {
 	for _, pt := range p.placed {
+		lost += p.trace.backend.Lost(pt.ID)
 		if pt.Role != plan.Begins { // that is counted when its return comes
-			lost += p.trace.backend.Lost(pt.ID) + p.trace.queue.Lost(pt.ID)
+			lost += p.trace.queue.Lost(pt.ID)
 		}
 	}
 	return lost

@@ -100,6 +100,7 @@ type Backend interface {
 	// Sync returns once every hit that was complete before the call has been delivered.
 	Sync() error
 	// Lost counts the records of a point that were made, or due, and never delivered. It outlasts Detach.
+	// At a point that Begins calls, it counts only the calls whose loss their returns will not show.
 	Lost(id PointID) uint64
 	// Close removes all that the back end added to the kernel. Deliver is not called after it returns.
 	Close() error

@@ -12,6 +12,7 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf/compile"
 )
@@ -36,9 +37,16 @@ type probe struct {
 type attached struct {
 	probe *probe
 	row   *compile.Row
+	role  plan.Role
 }
 
-func (a attached) lost() uint64 { return atomic.LoadUint64(&a.row.Lost) }
+func (a attached) lost() uint64 {
+	failed := atomic.LoadUint64(&a.row.Failed)
+	if a.role == plan.Begins {
+		return failed
+	}
+	return failed + atomic.LoadUint64(&a.row.Unsent)
+}
 
 func (t *tracer) Attach(points []backend.Point) error {
 	if len(points) == 0 {
@@ -69,7 +77,7 @@ func (t *tracer) Attach(points []backend.Point) error {
 				row := &rows.items[in.row+i]
 				row.Point, row.Site, row.Probe = uint32(p.ID), uint32(p.Site), uint32(p.Probe)
 				atomic.StoreUint32(&row.Enabled, 1)
-				t.points[p.ID] = attached{pr, row}
+				t.points[p.ID] = attached{pr, row, p.Role}
 			}
 		}
 	}

@@ -87,7 +87,9 @@ func TestLostIsExact(t *testing.T) {
 	large := &plan.Plan{Emit: true, Captures: []plan.Capture{
 		{Kind: plan.Bytes, From: plan.Const(program.At("_init", nil).Address - 4096), Len: plan.Const(8000), Max: 8000},
 	}}
-	ids := tr.Place(program.At("tick", large), first("tick"), first("tock"))
+	begins := program.At("tick", large)
+	begins.Role = plan.Begins
+	ids := tr.Place(program.At("tick", large), first("tick"), first("tock"), begins)
 	tr.Delivery.Lock()
 	puppet.Do("tick", 1, calls)
 	tr.Delivery.Unlock()
@@ -103,6 +105,9 @@ func TestLostIsExact(t *testing.T) {
 		}
 	}
 	check()
+	if lost := tr.Lost(ids[3]); lost != 0 || delivered[ids[3]] == calls {
+		t.Errorf("%d entries were delivered and %d lost; their returns should count those", delivered[ids[3]], lost)
+	}
 	must(t, tr.Detach(ids))
 	check()
 }
@@ -110,7 +115,9 @@ func TestLostIsExact(t *testing.T) {
 func TestAHitWithoutScratchIsLost(t *testing.T) {
 	_, puppet, first := start(t)
 	tr := backendtest.Open(t, Open, puppet)
-	ids := tr.Place(first("tick"), first("tick"))
+	begins := first("tick") // its return will not know of a call that it has missed
+	begins.Role = plan.Begins
+	ids := tr.Place(first("tick"), begins)
 	must(t, tr.Detach(ids[:1]))
 	takeAll := func(taken byte) {
 		for spec, pool := range tr.Backend.(*tracer).maps {

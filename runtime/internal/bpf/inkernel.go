@@ -190,7 +190,7 @@ func (s *hooks) countSkipped(maxAge time.Duration) {
 		}
 		for i := range h.rows {
 			if row := &h.rows[i]; atomic.LoadUint32(&row.Enabled) == 1 {
-				atomic.AddUint64(&row.Lost, total-h.skipped)
+				atomic.AddUint64(&row.Failed, total-h.skipped)
 			}
 		}
 		if h.skipped = total; s.warn != nil {

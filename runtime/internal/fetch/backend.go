@@ -242,7 +242,7 @@ func (b *tracer) Lost(id backend.PointID) uint64 {
 		return b.lost[id]
 	}
 	p := pr.points[slices.IndexFunc(pr.points, func(p *point) bool { return p.ID == id })]
-	if !p.Plan.Emit {
+	if !p.Plan.Emit || p.Role == plan.Begins { // its exits answer for it
 		return 0
 	}
 	b.countMissed(false)

@@ -17,9 +17,11 @@ type Header struct {
 	Comm       [16]byte
 }
 
-// Row is what a program knows of one point. Its owner writes all but Lost, which programs add to.
+// Row is what a program knows of one point. Programs add to its counts, and its owner writes the rest.
 type Row struct {
-	Lost               uint64
+	// Unsent counts the records that the ring had no room for. Failed counts the hits whose plan did not run, and the
+	// slots that could not be set.
+	Unsent, Failed     uint64
 	Point, Site, Probe uint32
 	// Enabled is 1 while the point's plan is to run, and otherwise 0.
 	Enabled uint32
@@ -39,7 +41,8 @@ const (
 	headerTime  = int16(unsafe.Offsetof(Header{}.Time))
 	headerComm  = int16(unsafe.Offsetof(Header{}.Comm))
 
-	rowLost    = int16(unsafe.Offsetof(Row{}.Lost))
+	rowUnsent  = int16(unsafe.Offsetof(Row{}.Unsent))
+	rowFailed  = int16(unsafe.Offsetof(Row{}.Failed))
 	rowPoint   = int16(unsafe.Offsetof(Row{}.Point))
 	rowSite    = int16(unsafe.Offsetof(Row{}.Site))
 	rowProbe   = int16(unsafe.Offsetof(Row{}.Probe))
@@ -103,7 +106,7 @@ func (c *compiler) send(size int) {
 	c.ifImm(asm.JEq, asm.R0, 0, sent)
 	c.mark(lost)
 	c.emit(asm.Mov.Imm(asm.R2, c.row))
-	c.lose(asm.R2)
+	c.lose(asm.R2, rowUnsent)
 	c.mark(sent)
 }
 
@@ -123,13 +126,13 @@ func (c *compiler) rowAt(r, index asm.Register) {
 	)
 }
 
-// lose counts one lost record on the instruction's nth plan.
-func (c *compiler) lose(n asm.Register) {
+// lose adds one to a count in the row of the instruction's nth plan.
+func (c *compiler) lose(n asm.Register, count int16) {
 	c.findRow(n)
-	c.emit(asm.Mov.Imm(asm.R2, 1), Atomic(asm.AddAtomic, asm.R1, asm.R2, asm.DWord, rowLost))
+	c.emit(asm.Mov.Imm(asm.R2, 1), Atomic(asm.AddAtomic, asm.R1, asm.R2, asm.DWord, count))
 }
 
-// loseAll counts one lost record on each of the instruction's points that is enabled. R9 is the context.
+// loseAll counts a failure on each of the instruction's points that is enabled. R9 is the context.
 func (c *compiler) loseAll(points int) {
 	c.emit(asm.Mov.Reg(asm.R1, asm.R9), asm.FnGetAttachCookie.Call())
 	for i := range points {
@@ -140,7 +143,7 @@ func (c *compiler) loseAll(points int) {
 			c.ifImm(asm.JNE, asm.R1, c.env.Syscalls[i], other)
 		}
 		c.rowAt(asm.R1, asm.R2)
-		c.emit(asm.LoadMem(asm.R2, asm.R1, rowEnabled, asm.Word), Atomic(asm.AddAtomic, asm.R1, asm.R2, asm.DWord, rowLost))
+		c.emit(asm.LoadMem(asm.R2, asm.R1, rowEnabled, asm.Word), Atomic(asm.AddAtomic, asm.R1, asm.R2, asm.DWord, rowFailed))
 		c.mark(other)
 	}
 }

@@ -206,7 +206,7 @@ func (c *compiler) store() {
 	c.inMap(asm.FnMapUpdateElem)
 	c.ifImm(asm.JEq, asm.R0, 0, done)
 	c.inMap(asm.FnMapDeleteElem)
-	c.lose(asm.R7)
+	c.lose(asm.R7, rowFailed)
 	c.mark(done)
 	c.ret(0)
 }
