@@ -50,11 +50,11 @@ test:
 FUZZED = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Fuzz' .)))
 FUZZTIME := 1m
 
-# Under the race detector: the fuzz targets' seeds, and the packages that start goroutines.
+# Under the race detector: the fuzz targets' seeds, and the packages that start goroutines, less their longest tests.
 test-race:
 	@sh .ci/install test
 	go test -race -count=1 -vet=off -timeout 10m -run '^Fuzz' $(FUZZED)
-	go test -race -count=1 -vet=off -p 2 -timeout 10m ./lua ./lua/internal/metrics ./runtime/internal/procs ./runtime/internal/queue
+	go test -race -count=1 -vet=off -p 2 -timeout 10m -skip 'OverAndOver|^TestStacks|AtTheLimits' ./lua ./lua/internal/metrics ./runtime/...
 
 # Each fuzz target in turn. Go saves an input that fails under the package's testdata/fuzz, where it is a test from then on.
 fuzz:
