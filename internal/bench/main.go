@@ -41,7 +41,7 @@ type bench struct {
 
 func main() {
 	b := bench{chosen: regexp.MustCompile("")}
-	flag.IntVar(&b.runs, "runs", 5, "runs of each row")
+	flag.IntVar(&b.runs, "runs", 9, "runs of each row")
 	flag.IntVar(&b.calls, "calls", 200_000, "calls in a run of a sum or a histogram")
 	flag.IntVar(&b.events, "events", 1_000_000, "calls in a run that prints each")
 	flag.IntVar(&b.functions, "functions", 1000, "functions to count")
