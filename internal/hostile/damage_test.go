@@ -1,13 +1,15 @@
 package hostile
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"probescript/internal/fixture"
@@ -40,6 +42,26 @@ var builds = []struct {
 // unclean matches what a crash prints, and the control characters with which a file could drive a terminal.
 var unclean = regexp.MustCompile(`internal error|goroutine \d+|fatal error|panic: |%!\w\(|[\x00-\x08\x0b-\x1f\x7f]`)
 
+// points has what each question may be asked of. Lua can ask all but define.
+var points = map[string][]string{
+	"list":   {"*", "*", "%*:*"},
+	"vars":   {"*walk", "*note", "*walk:4", "*walk%return"},
+	"lines":  {"*walk", "*walk", "*note"},
+	"define": {"*walk", "*walk:3", "*walk%return", "%t:done"},
+}
+
+var inLua = []string{"list", "vars", "lines"}
+
+func TestThereAreAThousandBinaries(t *testing.T) {
+	total := 0
+	for _, build := range builds {
+		total += build.count
+	}
+	if total != 1000 {
+		t.Errorf("there are %d", total)
+	}
+}
+
 func TestDamagedBinariesGiveAResultOrAClearError(t *testing.T) {
 	fixture.Need(t, "prlimit")
 	for index, build := range builds {
@@ -50,48 +72,90 @@ func TestDamagedBinariesGiveAResultOrAClearError(t *testing.T) {
 				t.Fatal(err)
 			}
 			fixture.Sh(t, dir, `SDT="-idirafter /usr/include/$(gcc -print-multiarch)"; `+build.script)
-			path, target := filepath.Join(dir, build.file), "./"+build.file
+			path, target := filepath.Join(dir, build.file), "./"+build.file+":"
 			if build.file == "t.dwo" {
-				target = "./t"
+				target = "./t:"
 			}
-			capped(t, dir, "ask.lua", "list", target+":*walk").gives(t, 0, "list: true")
-			sound, refused := examine(t, path), 0
+			sound, answers, noticed := examine(t, path), soundAnswers(t, dir, target), 0
 			for round := range build.count {
 				random := rand.New(rand.NewPCG(*seed, uint64(index<<16|round)))
 				image, what := sound.damage(random)
+				for bytes.Equal(image, sound.image) {
+					image, what = sound.damage(random)
+				}
 				if err := os.WriteFile(path, image, 0o600); err != nil {
 					t.Fatal(err)
 				}
-				asked := questions(target, random)
-				// Starting takes longer than answering, so one run asks all, and the subcommands take turns.
-				for _, args := range [][]string{slices.Concat([]string{"-q", "ask.lua"}, slices.Concat(asked...)), asked[round%len(asked)]} {
+				for _, args := range runs(target, round, random) {
 					o := capped(t, dir, args...)
-					found := unclean.FindString(o.stdout + o.stderr)
-					if o.status == 1 && o.stderr != "" && args[0] != "-q" {
-						refused++
-					} else if o.status != 0 {
-						found = fmt.Sprint("status ", o.status)
+					if found := fault(args, o); found != "" {
+						t.Errorf("%s: %q gave %s on %s\n%.2000s", what, args, found, keep(t, image, round, build.file), o.stderr)
 					}
-					if found != "" {
-						t.Errorf("%s: %q gave %q on %s\n%.2000s", what, args, found, keep(t, image, round, build.file), o.stderr)
+					for line := range strings.Lines(o.stdout) {
+						if question, ok := strings.CutSuffix(line, " is refused\n"); ok && strings.Contains(answers, question+" is answered\n") {
+							noticed++
+						}
 					}
 				}
 			}
-			if refused == 0 {
-				t.Error("no damage was noticed")
+			if noticed == 0 {
+				t.Error("no question was refused that the sound file answers")
 			}
 		})
 	}
 }
 
-func questions(target string, random *rand.Rand) [][]string {
-	one := func(points ...string) string { return target + ":" + points[random.IntN(len(points))] }
-	return [][]string{
-		{"list", one("*", "*", "%*:*")},
-		{"vars", one("*walk", "*note", "*walk:4", "*walk%return")},
-		{"define", one("*walk", "*walk:3", "*walk%return", "%t:done"), "$vars"},
-		{"lines", one("*walk", "*walk", "*note")},
+// soundAnswers asks the file before it is damaged, and returns what ask.lua prints for every question that it can ask.
+func soundAnswers(t *testing.T, dir, target string) string {
+	t.Helper()
+	capped(t, dir, "define", target+"*walk", "$vars").gives(t, 0, "p:probe")
+	args := []string{"ask.lua"}
+	for _, word := range inLua {
+		for _, point := range points[word] {
+			args = append(args, word, target+point)
+		}
 	}
+	o := capped(t, dir, args...)
+	o.gives(t, 0, "list "+target+"* is answered")
+	o.gives(t, 0, "vars "+target+"*walk is answered")
+	return o.stdout
+}
+
+// runs returns the command lines that put all four questions to one file. Starting takes longer than answering, so a
+// script asks those that it can, and their own subcommands only take a turn at every fourth file.
+func runs(target string, round int, random *rand.Rand) [][]string {
+	question := func(word string) []string {
+		return []string{word, target + points[word][random.IntN(len(points[word]))]}
+	}
+	script := []string{"-q", "ask.lua"}
+	for _, word := range inLua {
+		script = append(script, question(word)...)
+	}
+	all := [][]string{script, append(question("define"), "$vars")}
+	if round%4 == 0 {
+		all = append(all, question(inLua[round/4%len(inLua)]))
+	}
+	return all
+}
+
+// verdict matches a question of ask.lua that has an answer, or an error with words in it.
+var verdict = regexp.MustCompile(`(?m) is answered$| is refused\n.*ask\.lua:\d+: .*\w \w`)
+
+// fault says why a run gave neither a result nor a clear error, or is "".
+func fault(args []string, o outcome) string {
+	isScript := args[0] == "-q"
+	switch found := unclean.FindString(o.stdout + o.stderr); {
+	case found != "":
+		return strconv.Quote(found)
+	case o.status == 1 && !isScript && strings.HasPrefix(o.stderr, "probescript: "):
+	case o.status != 0:
+		return fmt.Sprint("status ", o.status)
+	case isScript && len(verdict.FindAllString(o.stdout, -1)) != len(inLua):
+		return "no word on some question"
+	case !isScript && o.stdout+o.stderr == "":
+		return "nothing"
+	}
+	return ""
 }
 
 // keep saves a file that failed, where go test -artifacts leaves it, and returns its path.

@@ -1,9 +1,8 @@
--- Asks each question of the command line that Lua has a function for, such as "vars SPEC", and prints the answer or
--- the error. That leaves out define, which only the subcommand can ask.
+-- Asks each question of the command line, such as "vars SPEC". A line says how it went, and the answer or the error follows.
 local questions = {list = list, vars = vars, lines = lines}
-for i, word in ipairs(arg) do
-  if questions[word] then
-    local ok, answer = pcall(function() return tostring(questions[word](arg[i + 1])) end)
-    print(word .. ": " .. tostring(ok), (answer:gsub("%c", " ")))
-  end
+for i = 1, #arg, 2 do
+  local ok, answer = pcall(function() return tostring(questions[arg[i]](arg[i + 1])) end)
+  print(arg[i] .. " " .. arg[i + 1] .. (ok and " is answered" or " is refused"))
+  -- An error is escaped only when it ends a script.
+  print(ok and answer or (answer:gsub("%c", " ")))
 end
