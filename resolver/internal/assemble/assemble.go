@@ -2,10 +2,10 @@
 // elsewhere that it works with.
 //
 // [Build] does that for an entry, a line or a marker, with the fields of values.go and stack.go. [BuildReturn] finds
-// the ways out of a call (exits.go) and what names mean there (result.go); saferet.go says when the kernel's return
-// probe may stand in for those, and kernelreturn.go makes a site of that probe alone. bare.go serves places in a kernel
-// whose code is not at hand. A point is kept off instructions that take no probe (move.go, kprobe.go), and is offered
-// one that costs less (cheaper.go).
+// the ways out of a call (exits.go, callers.go) and what names mean there (result.go); saferet.go says when the
+// kernel's return probe may stand in for those, and kernelreturn.go makes a site of that probe alone. bare.go serves
+// places in a kernel whose code is not at hand. A point is kept off instructions that take no probe (move.go,
+// kprobe.go), and is offered one that costs less (cheaper.go).
 package assemble
 
 import (

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -266,5 +267,5 @@ func (b *Builder) wide(x Operand, kind plan.Kind, c context) (plan.Shape, error)
 	if low.Hidden != "" {
 		return nil, loc.Unsupported("it is in %s", low.Hidden)
 	}
-	return plan.Wide{Low: low, High: high, Kind: kind}, firstOf(lowErr, highErr)
+	return plan.Wide{Low: low, High: high, Kind: kind}, cmp.Or(lowErr, highErr)
 }

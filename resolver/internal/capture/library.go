@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -97,7 +98,7 @@ func vector(x Operand) (run, bool) {
 	r := run{first: start(first), elem: first.Type.Elem()}
 	low, lowWhy := first.Word()
 	high, highWhy := end.Word()
-	if r.why = firstOf(lowWhy, highWhy); r.why == nil {
+	if r.why = cmp.Or(lowWhy, highWhy); r.why == nil {
 		r.length = plan.Combine(plan.DivU, plan.Combine(plan.Sub, high, low), plan.Const(r.elem.Size))
 	}
 	return r, true

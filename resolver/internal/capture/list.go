@@ -1,6 +1,8 @@
 package capture
 
 import (
+	"cmp"
+
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
@@ -11,7 +13,7 @@ func (b *Builder) list(r run, c context) (plan.Shape, error) {
 	if r.length == plan.Expr(plan.Const(0)) && r.text {
 		return plan.Known{Kind: plan.KindString}, nil
 	}
-	if why := firstOf(r.why, r.first.Gone()); why != nil && r.length != plan.Expr(plan.Const(0)) {
+	if why := cmp.Or(r.why, r.first.Gone()); why != nil && r.length != plan.Expr(plan.Const(0)) {
 		return nil, why
 	}
 	at, inMemory := r.first.Address()

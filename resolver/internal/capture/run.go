@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"fmt"
 
 	"probescript/internal/plan"
@@ -61,7 +62,7 @@ func (r run) at(i plan.Expr) Operand {
 	}
 	base, ok := r.first.Address()
 	if !ok {
-		return computed(r.elem, nil, firstOf(r.first.Gone(), loc.Unsupported("the array is not in memory here, so its index must be a number")))
+		return computed(r.elem, nil, cmp.Or[error](r.first.Gone(), loc.Unsupported("the array is not in memory here, so its index must be a number")))
 	}
 	return inMemory(r.elem, plan.Combine(plan.Add, base, plan.Combine(plan.Mul, i, plan.Const(size))), nil)
 }
@@ -79,7 +80,7 @@ func (ev Evaluator) index(x Operand, i number) (Operand, error) {
 	case r.elem.Kind == types.Void:
 		return x, fmt.Errorf("%v cannot be indexed; cast it, as in \"((char *)p)[0]\"", x.Type)
 	}
-	if why := firstOf(i.why, r.why); why != nil {
+	if why := cmp.Or(i.why, r.why); why != nil {
 		return computed(r.elem, nil, why), nil
 	}
 	elem := r.at(i.word)
@@ -100,7 +101,7 @@ func (ev Evaluator) slice(x Operand, n number) (Operand, error) {
 	if !ok {
 		return x, fmt.Errorf("%v cannot be sliced", x.Type)
 	}
-	if r.why = firstOf(n.why, r.why); r.why == nil {
+	if r.why = cmp.Or(n.why, r.why); r.why == nil {
 		length := n.word
 		if n.signed || isRaw(length) {
 			length = plan.If(plan.Combine(plan.LtS, length, plan.Const(0)), plan.Const(0), length)

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -77,7 +78,7 @@ func (b *Builder) enum(x Operand, c context) (plan.Shape, error) {
 	bits := 8 * min(tag.Type.Size, 8)
 	source, err := b.word(tag.Loc.Part(0, bits), bits, false, c)
 	word, wordErr := tag.Loc.Word(int(bits), false)
-	if err = firstOf(err, wordErr); err != nil {
+	if err = cmp.Or(err, wordErr); err != nil {
 		return nil, err
 	}
 	cases := map[uint64]plan.Shape{}

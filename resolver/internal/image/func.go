@@ -1,9 +1,7 @@
 package image
 
 import (
-	"cmp"
 	godwarf "debug/dwarf"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -172,58 +170,6 @@ func (fn *Func) Unit() *dwarf.Unit {
 	return nil
 }
 
-func (fn *Func) rows() []dwarf.Row {
-	unit := fn.Unit()
-	if unit == nil {
-		return fn.Image.goRows(fn)
-	}
-	table := unit.Lines()
-	var rows []dwarf.Row
-	for _, r := range slices.SortedFunc(slices.Values(fn.Ranges), func(a, b addr.Range) int { return cmp.Compare(a.Low, b.Low) }) {
-		r.Low = fn.Described(r.Low)
-		i := table.Index(r.Low)
-		if i < 0 || r.Low == r.High {
-			continue
-		}
-		for i > 0 && table.Rows[i-1].Address == r.Low && !table.Rows[i-1].EndSequence {
-			i--
-		}
-		end := i
-		for end < len(table.Rows) && table.Rows[end].Address < r.High && !table.Rows[end].EndSequence {
-			end++
-		}
-		if len(fn.Ranges) == 1 && table.Rows[i].Address == r.Low {
-			return table.Rows[i:end:end]
-		}
-		first := len(rows)
-		if rows = append(rows, table.Rows[i:end]...); end > i {
-			rows[first].Address = max(rows[first].Address, r.Low)
-		}
-	}
-	return rows
-}
-
-// RowsAt returns the rows that begin at an address.
-func (fn *Func) RowsAt(at addr.Link) []dwarf.Row { return fn.RowsIn(addr.Range{Low: at, High: at + 1}) }
-
-// RowsIn returns the rows that begin in a range.
-func (fn *Func) RowsIn(r addr.Range) []dwarf.Row {
-	return fn.Rows()[fn.firstRow(r.Low):fn.firstRow(max(r.Low, r.High))]
-}
-
-func (fn *Func) firstRow(at addr.Link) int {
-	i, _ := slices.BinarySearchFunc(fn.Rows(), at, func(row dwarf.Row, at addr.Link) int { return cmp.Compare(row.Address, at) })
-	return i
-}
-
-// RowAt returns the row that covers the instruction at an address, or the zero row.
-func (fn *Func) RowAt(at addr.Link) dwarf.Row {
-	if i := fn.firstRow(fn.Described(at) + 1); i > 0 {
-		return fn.Rows()[i-1]
-	}
-	return dwarf.Row{}
-}
-
 // Contains reports whether the function has code at an address.
 func (fn *Func) Contains(at addr.Link) bool {
 	return slices.ContainsFunc(fn.Ranges, func(r addr.Range) bool { return r.Contains(at) })
@@ -284,87 +230,4 @@ func SourceName(d dwarf.DIE) string {
 		return name
 	}
 	return d.QualifiedName()
-}
-
-// IsGo reports whether the Go compiler made the function.
-func (fn *Func) IsGo() bool {
-	if unit := fn.Unit(); unit != nil {
-		return unit.Language == dwarf.LangGo
-	}
-	return fn.Image.isGoCode(fn.Entry)
-}
-
-// ByGCC reports whether gcc made the function.
-func (fn *Func) ByGCC() bool {
-	unit := fn.Unit()
-	return unit != nil && (isGCC(unit) || unit.Missing != nil && fn.hasViews())
-}
-
-func (fn *Func) hasViews() bool {
-	return slices.ContainsFunc(fn.Rows(), func(row dwarf.Row) bool { return row.View > 1 })
-}
-
-// hasMarkers looks for an instruction's row that follows a marker at its address. Without optimization gcc also
-// clears is_stmt, but only to change the discriminator.
-func (fn *Func) hasMarkers() bool {
-	rows := fn.Rows()
-	for i := 1; i < len(rows) && fn.ByGCC(); i++ {
-		if !rows[i].IsStmt && rows[i-1].Address == rows[i].Address && (rows[i].Discriminator == 0 || optimizing.MatchString(fn.Unit().Producer)) {
-			return true
-		}
-	}
-	return false
-}
-
-// optimizing matches the flags that gcc records, if the last level among them is not 0.
-var optimizing = regexp.MustCompile(` -O([1-9sgz]|fast)?( ([^- ]|-[^O])\S*)*$`)
-
-func (fn *Func) isOptimized() bool {
-	if fn.ByGCC() {
-		return fn.HasMarkers() || optimizing.MatchString(fn.Unit().Producer)
-	}
-	if fn.IsGo() || fn.DIE.Attr(godwarf.AttrCallAllCalls).Flag() || fn.DIE.Attr(dwarf.AttrGNUAllCallSites).Flag() {
-		return true
-	}
-	// rustc and DWARF 3 have no such flag. Without optimization every parameter has one place, in memory.
-	inMemory := func(l dwarf.Location) bool {
-		const opBreg0, opFbreg, opStackValue = 0x70, 0x91, 0x9f
-		return l.Kind == dwarf.Single && len(l.Expr) > 1 && l.Expr[0] >= opBreg0 && l.Expr[0] <= opFbreg && l.Expr[len(l.Expr)-1] != opStackValue
-	}
-	params := 0
-	for child := range fn.DIE.Children() {
-		if child.Tag() == godwarf.TagFormalParameter {
-			if where := child.Locations(godwarf.AttrLocation); len(where) > 0 && inMemory(where[0]) {
-				params++
-			} else if len(where) > 0 {
-				return true
-			}
-		}
-	}
-	return params == 0 && fn.DIE.Valid() && fn.DIE.Unit().Language == dwarf.LangRust
-}
-
-// Body returns the first instruction after the prologue, as the line table has it.
-func (fn *Func) Body() addr.Link {
-	for _, r := range fn.Ranges {
-		if !r.Contains(fn.Entry) {
-			continue
-		}
-		rows := fn.RowsIn(addr.Range{Low: fn.Entry, High: r.High})
-		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool { return row.PrologueEnd }); i >= 0 {
-			return rows[i].Address
-		}
-		// What gcc adds to the prologue, such as a sanitizer's copies of parameters, lies at or before the opening brace.
-		rows = slices.DeleteFunc(slices.Clone(rows), func(row dwarf.Row) bool { return row.Address == fn.Described(fn.Entry) || row.Line == 0 })
-		opening := fn.RowAt(fn.Entry)
-		if i := slices.IndexFunc(rows, func(row dwarf.Row) bool {
-			return row.Line > opening.Line || row.Line == opening.Line && row.Column > opening.Column
-		}); len(rows) > 0 {
-			if opening.Column == 0 || i < 0 {
-				i = 0
-			}
-			return rows[i].Address
-		}
-	}
-	return fn.Entry
 }

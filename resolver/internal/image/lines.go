@@ -3,7 +3,6 @@ package image
 import (
 	"path"
 	"slices"
-	"strings"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/dwarf"
@@ -71,8 +70,4 @@ func (img *Image) FuncsWith(file string, line int) []*Func {
 		}
 	}
 	return funcs
-}
-
-func isGCC(unit *dwarf.Unit) bool {
-	return unit.Language != dwarf.LangAssembly && strings.HasPrefix(unit.Producer, "GNU ")
 }

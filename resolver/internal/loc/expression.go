@@ -1,7 +1,7 @@
 package loc
 
 import (
-	"strings"
+	"cmp"
 
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
@@ -71,7 +71,7 @@ func Evaluate(expr []byte, unit *dwarf.Unit, frame Frame, initial ...plan.Expr) 
 		case opBitPiece:
 			bits, shift = m.in.ULEB(), m.in.ULEB()
 		default:
-			return Nowhere(firstError(part.Gone(), Unsupported("its location is malformed")))
+			return Nowhere(cmp.Or[error](part.Gone(), Unsupported("its location is malformed")))
 		}
 		if bits > endless/maxSteps || shift > endless/maxSteps {
 			return Nowhere(Unsupported("its location is malformed"))
@@ -87,37 +87,6 @@ func Evaluate(expr []byte, unit *dwarf.Unit, frame Frame, initial ...plan.Expr) 
 	}
 }
 
-func firstError(a, b error) error {
-	if a != nil {
-		return a
-	}
-	return b
-}
-
-// Computed returns the word that an expression leaves: an address, or the contents of a register.
-func (l Location) Computed(c *cpu.CPU) (plan.Expr, error) {
-	if at, ok := l.Address(); ok {
-		return at, nil
-	}
-	if len(l.Pieces) == 1 && l.Pieces[0].Value != nil {
-		return l.Pieces[0].Value, nil
-	}
-	return l.Word(8*c.WordSize, false)
-}
-
-// Register returns the location that is a whole register.
-func Register(c *cpu.CPU, r cpu.Reg) Location {
-	if row, ok := c.Register(r); !ok || strings.HasPrefix(row.Name, "st") && r < cpu.ST0Double { // 80 bits wide
-		return Nowhere(Unsupported("it is in %s", c.RegName(r)))
-	}
-	if c.KernelShows(r) {
-		return Value(plan.Reg(r), 8*c.WordSize)
-	}
-	l := Value(plan.Reg(r), 64)
-	l.Pieces = append(l.Pieces, Piece{Bits: endless, Why: Unsupported("it is in the upper part of %s", c.RegName(r))})
-	return l
-}
-
 // machine runs an expression on a stack of plan expressions. After an error it goes on decoding, so that the
 // pieces after a bad one are still found.
 type machine struct {
@@ -130,7 +99,7 @@ type machine struct {
 	err   error
 }
 
-func (m *machine) fail(err error) { m.err = firstError(m.err, err) }
+func (m *machine) fail(err error) { m.err = cmp.Or(m.err, err) }
 
 // simple runs up to the next piece or the end, and returns the location so described.
 func (m *machine) simple() Location {
@@ -219,7 +188,7 @@ func (m *machine) branch() (Location, bool) {
 			return Value(m.bounded(plan.If(cond, x.Value, y.Value)), int(min(x.Bits, y.Bits))), true
 		}
 	}
-	return Nowhere(firstError(firstError(a.Gone(), b.Gone()), Unsupported("its location has branches of two kinds"))), true
+	return Nowhere(cmp.Or[error](a.Gone(), b.Gone(), Unsupported("its location has branches of two kinds"))), true
 }
 
 func (m *machine) register() cpu.Reg { return cpu.Reg(min(m.in.ULEB(), 999)) }

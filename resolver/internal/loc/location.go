@@ -4,7 +4,9 @@ package loc
 import (
 	"fmt"
 	"math"
+	"strings"
 
+	"probescript/internal/cpu"
 	"probescript/internal/plan"
 )
 
@@ -182,4 +184,28 @@ func (l Location) Map(change func(plan.Expr) plan.Expr) Location {
 		mapped.Pieces = append(mapped.Pieces, p)
 	}
 	return mapped
+}
+
+// Computed returns the word that an expression leaves: an address, or the contents of a register.
+func (l Location) Computed(c *cpu.CPU) (plan.Expr, error) {
+	if at, ok := l.Address(); ok {
+		return at, nil
+	}
+	if len(l.Pieces) == 1 && l.Pieces[0].Value != nil {
+		return l.Pieces[0].Value, nil
+	}
+	return l.Word(8*c.WordSize, false)
+}
+
+// Register returns the location that is a whole register.
+func Register(c *cpu.CPU, r cpu.Reg) Location {
+	if row, ok := c.Register(r); !ok || strings.HasPrefix(row.Name, "st") && r < cpu.ST0Double { // 80 bits wide
+		return Nowhere(Unsupported("it is in %s", c.RegName(r)))
+	}
+	if c.KernelShows(r) {
+		return Value(plan.Reg(r), 8*c.WordSize)
+	}
+	l := Value(plan.Reg(r), 64)
+	l.Pieces = append(l.Pieces, Piece{Bits: endless, Why: Unsupported("it is in the upper part of %s", c.RegName(r))})
+	return l
 }

@@ -1,0 +1,112 @@
+package assemble
+
+import (
+	"fmt"
+	"slices"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/place"
+)
+
+// callers is the calls that may lead to a function, by name, through pointers and by way of tail calls.
+type callers struct {
+	// calls begins with those that go straight to it, of which there are direct.
+	calls  []image.Transfer
+	direct int
+	// byPointer and exported say that code in other files may call it too.
+	byPointer, exported bool
+	// indirect says that the calls through pointers in its own file are all there.
+	indirect bool
+}
+
+func findCallers(fn *image.Func, others []*image.Image) callers {
+	var c callers
+	reached := []*image.Func{fn}
+	take := func(transfers []image.Transfer) {
+		for _, t := range transfers {
+			if t.Flow == code.Call {
+				c.calls = append(c.calls, t)
+			} else if !slices.Contains(reached, t.Fn) {
+				reached = append(reached, t.Fn)
+			}
+		}
+	}
+	for n := 0; n < len(reached) && len(c.calls) <= maxReturnSites; n++ {
+		next := reached[n]
+		names := next.Image.ExportsOf(next)
+		take(next.Image.Callers(next.Entry, names))
+		for _, other := range others {
+			if other != next.Image {
+				take(other.Callers(0, names))
+			}
+		}
+		if c.exported = c.exported || len(names) > 0 && next.Image.IsLibrary(); n == 0 {
+			c.direct = len(c.calls)
+		}
+		if !c.byPointer && next.Image.IsAddressTaken(next) {
+			var transfers []image.Transfer
+			c.byPointer = true
+			transfers, c.indirect = fn.Image.Indirect(maxIndirect)
+			take(transfers)
+		}
+	}
+	return c
+}
+
+// afterCalls adds the instructions to which calls of the function come back, in its own file and in the others.
+// Where some may be missing, the kernel's return probe serves instead, if it is safe.
+func (x *exits) afterCalls(others []*image.Image) error {
+	c := findCallers(x.Fn, others)
+	tooMany := len(c.calls) > maxReturnSites
+	switch {
+	case x.onlyLeaves && (c.byPointer || c.exported || tooMany):
+		for _, jump := range x.toLeaves {
+			x.byKernel(jump, 0)
+		}
+		return nil
+	case tooMany:
+		return refuse("it ends by jumping %s, and has more than %d callers at which to see it come back; "+
+			"if nothing is thrown through it, the option uretprobe will do", x.unknown, maxReturnSites)
+	case c.byPointer || c.exported:
+		seen := "in " + x.img.Path
+		if c.exported && len(others) > 0 {
+			seen += " and in the traced program"
+		}
+		if c.byPointer && !c.indirect {
+			seen = "by name " + seen
+		}
+		x.Warnings = append(x.Warnings, fmt.Sprintf("%s may end by jumping %s; such a return is seen only for calls made %s. "+
+			"If nothing is thrown through it, the option uretprobe sees them all", x.Func, x.unknown, seen))
+	default:
+		x.allAfterCalls = true
+		x.found = slices.DeleteFunc(x.found, func(e exit) bool { return e.Fn != x.Fn })
+	}
+	for n, call := range c.calls {
+		if err := x.afterCall(call, n < c.direct); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *exits) afterCall(call image.Transfer, direct bool) error {
+	g, _ := call.Fn.Graph() // the call came from it
+	next := call.Inst + 1
+	if !slices.Contains(g.Successors(call.Inst), next) {
+		return nil
+	}
+	sp := plan.Reg(x.img.CPU.SP)
+	at := place.Place{Position: frame.Position{Fn: call.Fn, At: g.Insts[next].At}, Rank: rankSave - 2}
+	if starts := g.Passes([]code.Mark{{Inst: next, Ends: true}, {Inst: next, Above: true}}, nil); len(starts) > 0 {
+		at.Start = starts[0]
+	}
+	x.found = append(x.found, exit{Place: at, cfa: sp})
+	if direct {
+		return nil
+	}
+	forget := plan.Update{Slot: slotEntered, Frame: frame.KeyOf(x.Fn, sp)}
+	return x.add(x.point(call.Fn.Image, g.Insts[call.Inst].At, rankEdge, &plan.Plan{Updates: []plan.Update{forget}}))
+}
