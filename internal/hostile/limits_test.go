@@ -146,3 +146,18 @@ func TestASmallTypeWithABillionPartsIsCut(t *testing.T) {
 	fixture.Sh(t, dir, "gcc -w -g -o t t.c")
 	capped(t, dir, "define", "./t:main", "n", "list=p[:2]").gives(t, 0, " n=")
 }
+
+// To place a result or an argument, a calling convention looks at every part of it.
+func TestAResultWithABillionPartsIsPlacedOrLeftOut(t *testing.T) {
+	source := `struct none {};
+		struct hollow { int n; struct none all[100][100][100][100][100]; };
+		struct hollow hollow(int n) { struct hollow h; h.n = n; return h; }
+		union u0 { char bytes[100]; };`
+	for i := range 30 {
+		source += fmt.Sprintf("union u%d { union u%d a, b; };\n", i+1, i)
+	}
+	dir := fixture.Dir(t, map[string]string{"t.c": source + "union u30 doubled(union u30 *p) { return *p; } int main(void) {}"})
+	fixture.Sh(t, dir, "gcc -w -g -o t t.c")
+	capped(t, dir, "define", "./t:hollow%return", "$retval.n").gives(t, 0, "where a struct hollow is returned is not known")
+	capped(t, dir, "define", "./t:doubled%return", "$retval").gives(t, 0, "r:probe_t/doubled")
+}

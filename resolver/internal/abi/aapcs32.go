@@ -11,7 +11,7 @@ import (
 func ResultARM(t *types.Type, vfp bool, atEntry AtEntry) loc.Location {
 	const s0, d0 cpu.Reg = 64, 256
 	c := cpu.ARM
-	all, ok := leaves(t, 0, 0)
+	all, ok := leaves(t, 0, newWalk())
 	switch floats := ok && homogeneous(all); {
 	case t.Kind == types.Int, t.Kind == types.Bool, t.Kind == types.Pointer, t.Kind == types.Reference:
 		return words(c)

@@ -20,7 +20,7 @@ func homogeneous(all []leaf) bool {
 // resultARM64 follows the AAPCS64, "Result return".
 func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
 	c := cpu.ARM64
-	all, ok := leaves(t, 0, 0)
+	all, ok := leaves(t, 0, newWalk())
 	switch floats := ok && homogeneous(all); {
 	case floats && !t.Union:
 		var a assembly
@@ -42,7 +42,7 @@ func GeneralArgumentsARM64(args []*types.Type) []loc.Location {
 	var passed []loc.Location
 	c, next := cpu.ARM64, 0
 	for _, t := range args {
-		all, ok := leaves(t, 0, 0)
+		all, ok := leaves(t, 0, newWalk())
 		size := int(t.Size+7) / 8
 		var l loc.Location
 		switch indirect := byReference(t) || size > 2 && !homogeneous(all); {

@@ -18,10 +18,27 @@ type leaf struct {
 	t         *types.Type
 }
 
+// walk bounds a descent into a type, in depth and in all: empty structs and unions let a small one have billions of parts.
+type walk struct {
+	depth int
+	left  *int
+}
+
+const maxParts = 1 << 16
+
+func newWalk() walk { return walk{left: new(maxParts)} }
+
+func (w walk) inner() walk {
+	*w.left--
+	return walk{w.depth + 1, w.left}
+}
+
+func (w walk) isOver() bool { return w.depth > types.MaxNesting || *w.left < 0 }
+
 // leaves flattens a small value. It is false for one that holds anything but plain scalars.
-func leaves(t *types.Type, bit int64, depth int) ([]leaf, bool) {
+func leaves(t *types.Type, bit int64, w walk) ([]leaf, bool) {
 	const largest = 128
-	if depth > types.MaxNesting || t.Size > largest || t.Vector || t.Layout().Incomplete {
+	if w.isOver() || t.Size > largest || t.Vector || t.Layout().Incomplete {
 		return nil, false
 	}
 	var all []leaf
@@ -31,8 +48,8 @@ func leaves(t *types.Type, bit int64, depth int) ([]leaf, bool) {
 		return []leaf{{bit, 4 * t.Size, half}, {bit + 4*t.Size, 4 * t.Size, half}}, true
 	case types.Array:
 		for i := range min(t.Count, largest) {
-			inner, ok := leaves(t.Elem(), bit+8*i*t.Elem().Size, depth+1)
-			if all = append(all, inner...); !ok {
+			inner, ok := leaves(t.Elem(), bit+8*i*t.Elem().Size, w.inner())
+			if all = append(all, inner...); !ok || t.Elem().Size < 0 {
 				return nil, false
 			}
 		}
@@ -40,7 +57,7 @@ func leaves(t *types.Type, bit int64, depth int) ([]leaf, bool) {
 		for _, m := range t.Layout().Members {
 			inner, ok := []leaf{{bit + m.Bit, m.Bits, m.Type}}, m.Bit != types.Unknown && m.Via == nil
 			if m.Bits == 0 && ok {
-				inner, ok = leaves(m.Type, bit+m.Bit, depth+1)
+				inner, ok = leaves(m.Type, bit+m.Bit, w.inner())
 			}
 			if all = append(all, inner...); !ok || len(all) > 8*largest {
 				return nil, false

@@ -34,7 +34,7 @@ func places(c *cpu.CPU, t *types.Type, l loc.Location) string {
 		return "[" + c.RegName(cpu.Reg(base.(plan.Reg))) + "]"
 	}
 	var names []string
-	all, _ := leaves(t, 0, 0)
+	all, _ := leaves(t, 0, newWalk())
 	for _, part := range all {
 		names = append(names, c.RegName(cpu.Reg(l.Part(part.bit, part.bits).Pieces[0].Value.(plan.Reg))))
 	}
@@ -100,6 +100,25 @@ func TestRustReleases(t *testing.T) {
 	} {
 		if got := places(cpu.AMD64, twelve, RustOf(producer).Result(cpu.AMD64, twelve, func(e plan.Expr) plan.Expr { return e })); got != want {
 			t.Errorf("%s: got %s, want %s", producer, got, want)
+		}
+	}
+}
+
+// Only a damaged file has these types. A panic or a hang fails this test by itself.
+func TestImpossibleTypesHaveNoPlaceInRegisters(t *testing.T) {
+	one := types.Member{Name: "n", Type: types.Integer(1, false)}
+	sizeless := types.StructOf("sizeless", 16, types.Member{Name: "all", Type: types.ArrayOf(types.StructOf("elem", types.Unknown, one), 16)})
+	var itself *types.Type
+	itself = types.Described("itself", types.Type{Kind: types.Struct, Size: 8}, nil, func() *types.Layout {
+		return &types.Layout{Members: []types.Member{{Name: "a", Type: itself}, {Name: "b", Type: itself}, {Name: "c", Type: itself}}}
+	})
+	for _, typ := range []*types.Type{sizeless, itself} {
+		if l := Result(cpu.AMD64, typ, nil); l.Gone() == nil {
+			t.Errorf("C returns %v in %v", typ, l)
+		}
+		in, _ := Go(cpu.AMD64, []*types.Type{typ}, nil, false)
+		if _, onStack := in[0].Address(); !onStack {
+			t.Errorf("Go passes %v in %v", typ, in[0])
 		}
 	}
 }

@@ -18,7 +18,7 @@ const (
 // classify returns the classes of a value's halves, or else that it goes in memory. It is not known for vectors and
 // for floats of more than eight bytes.
 func classify(t *types.Type) (halves [2]class, memory, known bool) {
-	all, ok := leaves(t, 0, 0)
+	all, ok := leaves(t, 0, newWalk())
 	if t.Size > 16 || !ok {
 		return halves, true, t.Size > 16 && t.Kind == types.Struct
 	}

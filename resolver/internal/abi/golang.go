@@ -33,9 +33,9 @@ func (a *assigner) all(list []*types.Type) []loc.Location {
 	for _, t := range list {
 		before := *a
 		var value assembly
-		if t.Size <= 0 || !a.registers(t, 0, &value, 0) {
+		if t.Size <= 0 || !a.registers(t, 0, &value, newWalk()) {
 			*a = before
-			a.stack = alignUp(a.stack, a.alignment(t, 0))
+			a.stack = alignUp(a.stack, a.alignment(t, newWalk()))
 			value.Location = loc.Memory(plan.Plus(plan.Reg(a.cpu.SP), a.stack))
 			a.stack += max(0, t.Size)
 		}
@@ -46,21 +46,21 @@ func (a *assigner) all(list []*types.Type) []loc.Location {
 
 func alignUp(n, to int64) int64 { return (n + to - 1) / to * to }
 
-func (a *assigner) registers(t *types.Type, bit int64, value *assembly, depth int) bool {
+func (a *assigner) registers(t *types.Type, bit int64, value *assembly, w walk) bool {
 	switch {
-	case depth > types.MaxNesting:
+	case w.isOver():
 		return false
 	case t.Kind == types.Struct:
 		for _, m := range t.Layout().Members {
-			if !a.registers(m.Type, bit+m.Bit, value, depth+1) {
+			if !a.registers(m.Type, bit+m.Bit, value, w.inner()) {
 				return false
 			}
 		}
 	case t.Kind == types.Array:
-		return t.Count == 0 || t.Count == 1 && a.registers(t.Elem(), bit, value, depth+1)
+		return t.Count == 0 || t.Count == 1 && a.registers(t.Elem(), bit, value, w.inner())
 	case t.Kind == types.Complex:
 		half := types.Floating(int(t.Size / 2))
-		return a.registers(half, bit, value, depth+1) && a.registers(half, bit+4*t.Size, value, depth+1)
+		return a.registers(half, bit, value, w.inner()) && a.registers(half, bit+4*t.Size, value, w.inner())
 	case t.Kind == types.Float && a.floats < a.abi.Floats:
 		value.put(bit, 8*t.Size, loc.Register(a.cpu, a.abi.FirstFloat+cpu.Reg(a.floats)))
 		a.floats++
@@ -73,16 +73,16 @@ func (a *assigner) registers(t *types.Type, bit int64, value *assembly, depth in
 	return true
 }
 
-func (a *assigner) alignment(t *types.Type, depth int) int64 {
+func (a *assigner) alignment(t *types.Type, w walk) int64 {
 	align := int64(1)
 	switch {
-	case depth > types.MaxNesting:
+	case w.isOver():
 	case t.Kind == types.Struct:
 		for _, m := range t.Layout().Members {
-			align = max(align, a.alignment(m.Type, depth+1))
+			align = max(align, a.alignment(m.Type, w.inner()))
 		}
 	case t.Kind == types.Array:
-		align = a.alignment(t.Elem(), depth+1)
+		align = a.alignment(t.Elem(), w.inner())
 	case t.Kind == types.Complex:
 		align = t.Size / 2
 	default:
@@ -93,7 +93,7 @@ func (a *assigner) alignment(t *types.Type, depth int) int64 {
 
 // GoParts returns the scalars into which Go's compiler splits a value of up to 128 bytes, as members of it.
 func GoParts(t *types.Type) []types.Member {
-	all, _ := leaves(t, 0, 0)
+	all, _ := leaves(t, 0, newWalk())
 	parts := make([]types.Member, len(all))
 	for i, l := range all {
 		parts[i] = types.Member{Type: l.t, Bit: l.bit}

@@ -48,6 +48,6 @@ func KernelArguments(c *cpu.CPU, result *types.Type, args []*types.Type) []loc.L
 }
 
 func isPlain(t *types.Type) bool {
-	parts, ok := leaves(t, 0, 0)
+	parts, ok := leaves(t, 0, newWalk())
 	return ok && t.Size >= 0 && !slices.ContainsFunc(parts, func(l leaf) bool { return l.t.Kind == types.Float || l.bits > 64 })
 }

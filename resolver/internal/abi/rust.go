@@ -33,7 +33,7 @@ func RustOf(producer string) Rust {
 
 // Indirect reports whether a value is surely passed and returned through a pointer.
 func (r Rust) Indirect(c *cpu.CPU, t *types.Type) bool {
-	_, kind := r.scalarsOf(t, 0, 0)
+	_, kind := r.scalarsOf(t, 0, newWalk())
 	word := int64(c.WordSize)
 	return word == 8 && kind != scalars && (t.Size > 2*word || t.Size > word && kind == memory && r.recent)
 }
@@ -41,7 +41,7 @@ func (r Rust) Indirect(c *cpu.CPU, t *types.Type) bool {
 // Result locates, as a Rust function returns, a result of type t.
 func (r Rust) Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
 	word := int64(c.WordSize)
-	parts, kind := r.scalarsOf(t, 0, 0)
+	parts, kind := r.scalarsOf(t, 0, newWalk())
 	switch {
 	case t.Kind != types.Struct && t.Kind != types.Array && t.Kind != types.Float:
 		return words(c)
@@ -89,23 +89,23 @@ const (
 	unsure
 )
 
-func (r Rust) scalarsOf(t *types.Type, bit int64, depth int) ([]leaf, representation) {
+func (r Rust) scalarsOf(t *types.Type, bit int64, w walk) ([]leaf, representation) {
 	switch layout := t.Layout(); {
 	case t.Size == 0:
 		return nil, scalars
-	case depth > types.MaxNesting || t.Union:
+	case w.isOver() || t.Union:
 		return nil, unsure
 	case t.Kind == types.Array:
 		return nil, memory
 	case t.Kind != types.Struct:
 		return []leaf{{bit, 8 * t.Size, t}}, scalars
 	case len(layout.Variants) > 0:
-		return r.enumScalars(layout, bit, depth)
+		return r.enumScalars(layout, bit, w)
 	}
 	var all []leaf
 	fields := 0
 	for _, m := range t.Layout().Members {
-		inner, kind := r.scalarsOf(m.Type, bit+m.Bit, depth+1)
+		inner, kind := r.scalarsOf(m.Type, bit+m.Bit, w.inner())
 		if kind != scalars {
 			return nil, kind
 		}
@@ -119,11 +119,11 @@ func (r Rust) scalarsOf(t *types.Type, bit int64, depth int) ([]leaf, representa
 	return all, scalars
 }
 
-func (r Rust) enumScalars(layout *types.Layout, bit int64, depth int) ([]leaf, representation) {
+func (r Rust) enumScalars(layout *types.Layout, bit int64, w walk) ([]leaf, representation) {
 	var payloads [][]leaf
 	niche := layout.Tag == nil
 	for _, v := range layout.Variants {
-		inner, kind := r.scalarsOf(v.Type, bit+v.Bit, depth+1)
+		inner, kind := r.scalarsOf(v.Type, bit+v.Bit, w.inner())
 		if kind != scalars {
 			return nil, kind
 		}

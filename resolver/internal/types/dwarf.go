@@ -17,11 +17,13 @@ type Reader struct {
 	data  *dwarf.Data
 	known map[dwarf.DIE]*Type
 	depth int
+	// passed has the classes that are known not to go ByReference, since a class may hold another many times over.
+	passed map[dwarf.DIE]Passing
 }
 
 // NewReader returns a Reader.
 func NewReader(c *cpu.CPU, data *dwarf.Data) *Reader {
-	return &Reader{cpu: c, data: data, known: map[dwarf.DIE]*Type{}}
+	return &Reader{cpu: c, data: data, known: map[dwarf.DIE]*Type{}, passed: map[dwarf.DIE]Passing{}}
 }
 
 // Of returns the type of a variable or a member, or that of a function's result.

@@ -36,6 +36,9 @@ func (r *Reader) passing(class dwarf.DIE) Passing {
 	case convention != Unknown:
 		return ByValue
 	}
+	if known, ok := r.passed[class]; ok {
+		return known
+	}
 	r.depth++
 	defer func() { r.depth-- }()
 	passing, deleted, usable := ByValue, false, false
@@ -61,12 +64,13 @@ func (r *Reader) passing(class dwarf.DIE) Passing {
 			usable = usable || copies
 		}
 		if passing == ByReference {
-			break
+			return ByReference
 		}
 	}
 	if deleted && !usable {
 		return ByReference
 	}
+	r.passed[class] = passing
 	return passing
 }
 
