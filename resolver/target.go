@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
-	"runtime/debug"
 	"strings"
 
+	"probescript/internal/fdpath"
 	"probescript/resolver/internal/debugfile"
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/locate"
@@ -85,49 +84,6 @@ func (r *Resolver) eachTarget(name string, programs Programs, visit func(target)
 	return warnings, nil
 }
 
-// survive turns the fault of reading a mapped file that has been cut short into an error, and forgets the open files.
-// An entry point defers what it returns.
-func (r *Resolver) survive(err *error) func() {
-	before := debug.SetPanicOnFault(true)
-	return func() {
-		debug.SetPanicOnFault(before)
-		cause := recover()
-		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {
-			clear(r.kernels)
-			r.opened, *err = nil, errors.New("the target or its debug file was cut short while it was being read; try again once it is whole")
-		} else if cause != nil {
-			panic(cause)
-		}
-		*err = r.withNames(*err)
-	}
-}
-
-// reworded is an error with another text.
-type reworded struct {
-	error
-	text string
-}
-
-func (e reworded) Error() string { return e.text }
-func (e reworded) Unwrap() error { return e.error }
-
-var descriptorPath = regexp.MustCompile(`/proc/\d+/fd/\d+`)
-
-// withNames makes an error call the files that are read through descriptors as their processes do.
-func (r *Resolver) withNames(err error) error {
-	if err == nil || !descriptorPath.MatchString(err.Error()) {
-		return err
-	}
-	return reworded{err, descriptorPath.ReplaceAllStringFunc(err.Error(), func(path string) string {
-		for _, f := range r.opened {
-			if f.image.Path == path {
-				return f.file.Name
-			}
-		}
-		return path
-	})}
-}
-
 func located(files []File) []locate.File {
 	list := make([]locate.File, len(files))
 	for i, f := range files {
@@ -166,7 +122,7 @@ func (r *Resolver) open(file locate.File) (*image.Image, error) {
 			return nil, err
 		}
 		defer func() { held.Close() }() // unless it is kept
-		path = rooted.PathOf(held)
+		path = fdpath.Of(held)
 	}
 	info, err := os.Stat(path)
 	if err != nil {

@@ -2,13 +2,10 @@ package runtime
 
 import (
 	"cmp"
-	"regexp"
 
+	"probescript/internal/fdpath"
 	"probescript/resolver"
 )
-
-// descriptorPath matches the path that opens a file which has been deleted, or is under another root.
-var descriptorPath = regexp.MustCompile(`/proc/\d+/fd/\d+`)
 
 // fileNames has the name by which the traced processes know a file, for each path that a back end is given.
 type fileNames map[string]string
@@ -23,5 +20,5 @@ func (n fileNames) add(sites []resolver.Site) {
 
 // in returns a back end's text with the files called by their names.
 func (n fileNames) in(text string) string {
-	return descriptorPath.ReplaceAllStringFunc(text, func(path string) string { return cmp.Or(n[path], path) })
+	return fdpath.Rename(text, func(path string) string { return cmp.Or(n[path], path) })
 }

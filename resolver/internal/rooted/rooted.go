@@ -5,7 +5,6 @@ package rooted
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"probescript/internal/fdpath"
 	"probescript/resolver/internal/object"
 )
 
@@ -40,9 +40,6 @@ func (r Root) Hold(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// PathOf returns a path that opens a file for as long as it is held.
-func PathOf(held *os.File) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), held.Fd()) }
-
 // Use calls a function such as os.Stat on a file of a root.
 func Use[T any](r Root, path string, use func(string) (T, error)) (result T, err error) {
 	if r == "" {
@@ -53,7 +50,7 @@ func Use[T any](r Root, path string, use func(string) (T, error)) (result T, err
 		return result, err
 	}
 	defer held.Close()
-	return use(PathOf(held))
+	return use(fdpath.Of(held))
 }
 
 // Object opens an ELF file. Its Path is the one given.

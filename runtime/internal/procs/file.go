@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"probescript/internal/fdpath"
 	"probescript/runtime/internal/procfs"
 )
 
@@ -65,7 +66,7 @@ func (f *File) try(way string) bool {
 		f.path = f.Name
 		file.Close()
 	} else {
-		f.path, f.held = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd()), file
+		f.path, f.held = fdpath.Of(file), file
 	}
 	return true
 }

@@ -1,7 +1,6 @@
 package procs
 
 import (
-	"fmt"
 	"os"
 	"runtime"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"probescript/internal/fdpath"
 	"probescript/runtime/internal/procfs"
 )
 
@@ -70,7 +70,7 @@ func (r *Root) Path() string {
 	if r == nil {
 		return ""
 	}
-	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), r.held.Fd())
+	return fdpath.Of(r.held)
 }
 
 // Inside returns a name that /proc gave as the processes in the root spell it.

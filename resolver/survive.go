@@ -1,0 +1,54 @@
+package resolver
+
+import (
+	"errors"
+	"runtime/debug"
+
+	"probescript/internal/fdpath"
+)
+
+// survive turns the fault of reading a mapped file that has been cut short into an error, and forgets the open files.
+// An entry point defers what it returns.
+func (r *Resolver) survive(err *error) func() {
+	before := debug.SetPanicOnFault(true)
+	return func() {
+		debug.SetPanicOnFault(before)
+		cause := recover()
+		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {
+			clear(r.kernels)
+			r.opened, *err = nil, errors.New("the target or its debug file was cut short while it was being read; try again once it is whole")
+		} else if cause != nil {
+			panic(cause)
+		}
+		*err = r.withNames(*err)
+	}
+}
+
+// reworded is an error with another text.
+type reworded struct {
+	error
+	text string
+}
+
+func (e reworded) Error() string { return e.text }
+
+func (e reworded) Unwrap() error { return e.error }
+
+// withNames makes an error call the files that are read through descriptors as their processes do.
+func (r *Resolver) withNames(err error) error {
+	if err == nil {
+		return nil
+	}
+	text := fdpath.Rename(err.Error(), func(path string) string {
+		for _, f := range r.opened {
+			if f.image.Path == path {
+				return f.file.Name
+			}
+		}
+		return path
+	})
+	if text == err.Error() {
+		return err
+	}
+	return reworded{err, text}
+}
