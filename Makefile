@@ -43,7 +43,7 @@ demo: build
 # Two packages at a time: they share the kernel's probes and rings, and each runs its own tests in parallel.
 test:
 	@sh .ci/install test
-	$(if $(SUDO),@echo 'Not root: the tests that place probes will skip. To run them: sudo -E env "PATH=$$PATH" make test')
+	$(if $(SUDO),@echo 'Not root: most tests that place probes will skip. To run them: sudo -E env "PATH=$$PATH" make test')
 	$(TEST) -p 2 -timeout 10m ./...
 
 # The packages that have a fuzz target.

@@ -244,6 +244,7 @@ func (t *terminal) background() (runs func() bool) {
 }
 
 func TestCtrlCEndsOneCommandsDescendants(t *testing.T) {
+	fixture.NeedRoot(t) // without root or a probe, a child that is orphaned at once may be missed
 	term := openTerminal(t, t.TempDir())
 	const daemon = `setsid sh -c 'echo $$; exec sleep 1000' & `
 	term.enter(fmt.Sprintf(`run("sh", "-c", %q)`, daemon+"read x"))

@@ -25,10 +25,6 @@ func TestMain(m *testing.M) { fixture.Main(m) }
 
 var must = fixture.Must
 
-func needCommand(t *testing.T) {
-	fixture.NeedRoot(t)
-}
-
 // built is a case whose program has been built and has run untraced.
 type built struct {
 	Case
@@ -77,13 +73,15 @@ func (c built) trace(t *testing.T, backend string) (Verdict, string) {
 }
 
 func TestCases(t *testing.T) {
-	needCommand(t)
 	for name, archive := range All(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := build(t, archive)
 			for _, backend := range Backends {
 				t.Run(backend, func(t *testing.T) {
+					if backend != "ptrace" {
+						fixture.NeedRoot(t)
+					}
 					result, account := c.trace(t, backend)
 					c.Check(t, backend, result, account)
 				})
@@ -113,7 +111,7 @@ func TestOnlyTracefsWithAReasonMayBeIncomplete(t *testing.T) {
 // TestFaultsAreCaught plants each kind of fault in a real trace. Given an argument, the program prints its own code,
 // which a breakpoint changes.
 func TestFaultsAreCaught(t *testing.T) {
-	needCommand(t)
+	fixture.NeedRoot(t)
 	const program = `-- build --
 gcc -g -O2 -o t t.c
 -- t.c --

@@ -126,7 +126,7 @@ func awaitUntraced(t *testing.T, pid int) {
 }
 
 func attachToServer(t *testing.T) (program, command unprivileged, before string) {
-	needCommand(t)
+	fixture.NeedRoot(t)
 	dir := fixture.Dir(t, map[string]string{"t.c": server})
 	fixture.Sh(t, dir, "gcc -g -O2 -pthread -o t t.c; cp "+fixture.Command(t)+" .; chmod a+rx . .. t probescript")
 	program = startUnprivileged(t, dir, "./t")
@@ -154,7 +154,7 @@ func TestSIGKILLOfTheCommandRestoresEveryByte(t *testing.T) {
 
 // TestSIGTRAPStaysIgnored leaves while threads are in the copy of an instruction, out of which they are stepped.
 func TestSIGTRAPStaysIgnored(t *testing.T) {
-	needCommand(t)
+	fixture.NeedRoot(t)
 	const source = `#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -189,7 +189,7 @@ func attachOften(t *testing.T, program unprivileged) {
 
 // TestNoSIGTRAPIsLost attaches and leaves while the program's own SIGTRAP is pending.
 func TestNoSIGTRAPIsLost(t *testing.T) {
-	needCommand(t)
+	fixture.NeedRoot(t)
 	const source = `#include <poll.h>
 #include <signal.h>
 #include <stdio.h>

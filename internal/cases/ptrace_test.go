@@ -13,7 +13,7 @@ import (
 
 // TestPtrace runs the cases about what only that back end reads, or could disturb.
 func TestPtrace(t *testing.T) {
-	needCommand(t)
+	fixture.NeedRoot(t)
 	entries, err := os.ReadDir("testdata")
 	must(t, err)
 	for _, entry := range entries {
@@ -29,7 +29,7 @@ func TestPtrace(t *testing.T) {
 }
 
 func TestWithoutPrivileges(t *testing.T) {
-	needCommand(t)
+	fixture.NeedRoot(t)
 	dir := fixture.Dir(t, map[string]string{"t.c": "int main(int argc, char **argv) { return 0; }"})
 	fixture.Sh(t, dir, "gcc -g -o t t.c; cp t setuid; cp "+fixture.Command(t)+" .; chmod a+rx . .. t probescript; chmod 4755 setuid")
 	for command, parts := range map[string][]string{
