@@ -3,7 +3,6 @@ package resolver
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -45,7 +44,7 @@ func (g *gathering) addBare(t bareTarget, standalone bool) (Result, error) {
 	case err != nil || len(places) == 0:
 		return Result{}, cmp.Or(append([]error{err}, g.refusals...)...)
 	case len(places) > maxSites:
-		return Result{}, fmt.Errorf("the spec has %d sites; the limit is %d", len(places), maxSites)
+		return Result{}, tooManySites(len(places))
 	}
 	lacks := ""
 	for _, p := range places {

@@ -25,6 +25,10 @@ const (
 	maxSites                    = 50000
 )
 
+func tooManySites(n int) error {
+	return fmt.Errorf("the spec has %d sites; the limit is %d", n, maxSites)
+}
+
 // Resolve returns the sites of q. There is at least one, or an error that names the cause and the next step.
 func (r *Resolver) Resolve(q Query) (_ Result, err error) {
 	defer r.survive(&err)()
@@ -32,12 +36,10 @@ func (r *Resolver) Resolve(q Query) (_ Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	request, err := newRequest(q)
+	all, err := r.gather(s, q)
 	if err != nil {
 		return Result{}, err
 	}
-	request.KernelStacks = r.kernelStacks(s.Target)
-	all := gathering{spec: s, request: request, tracing: !q.Offline, unknown: make([][]error, len(request.Items))}
 	if t := r.bare(s.Target, all.tracing); t != nil {
 		return all.addBare(t, false)
 	}
@@ -117,6 +119,16 @@ type gathering struct {
 	raw      []string
 }
 
+// gather begins the gathering of a query with this spec.
+func (r *Resolver) gather(s spec.Spec, q Query) (*gathering, error) {
+	request, err := newRequest(q)
+	if err != nil {
+		return nil, err
+	}
+	request.KernelStacks = r.kernelStacks(s.Target)
+	return &gathering{spec: s, request: request, tracing: !q.Offline, unknown: make([][]error, len(request.Items))}, nil
+}
+
 func (g *gathering) warn(warning string) {
 	if !slices.Contains(g.Warnings, warning) {
 		g.Warnings = append(g.Warnings, warning)
@@ -129,7 +141,7 @@ func (g *gathering) addTarget(t target) error {
 		return err
 	}
 	if len(places) > maxSites {
-		return fmt.Errorf("the spec has %d sites; the limit is %d", len(places), maxSites)
+		return tooManySites(len(places))
 	}
 	for _, warning := range t.Warnings {
 		g.warn(warning)

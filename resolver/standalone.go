@@ -50,12 +50,10 @@ func (r *Resolver) kernelReturns(s spec.Spec, q Query) (Result, error) {
 	if q.Exprs == nil {
 		q.Exprs = []string{}
 	}
-	request, err := newRequest(q)
+	all, err := r.gather(s, q)
 	if err != nil {
 		return Result{}, err
 	}
-	all := gathering{spec: s, request: request, unknown: make([][]error, len(request.Items))}
-	all.request.KernelStacks = r.kernelStacks(s.Target)
 	if t := r.bare(s.Target, false); t != nil {
 		return all.addBare(t, true)
 	}
@@ -65,7 +63,7 @@ func (r *Resolver) kernelReturns(s spec.Spec, q Query) (Result, error) {
 			places, err = all.withoutInlined(places)
 		}
 		for _, p := range places {
-			site, err := assemble.BuildKernelReturn(p, request)
+			site, err := assemble.BuildKernelReturn(p, all.request)
 			if err != nil {
 				return fmt.Errorf("%s: %w", p.Func, err)
 			}

@@ -86,8 +86,8 @@ func (c context) guard(e plan.Expr) plan.Expr {
 	return plan.If(c.when, e, plan.Fail(plan.Unset))
 }
 
-// firstStandIn begins the registers that no CPU has, and that are replaced before a plan runs.
-const firstStandIn = 2000
+// FirstStandIn begins the registers that no CPU has, and that are replaced before a plan runs.
+const FirstStandIn = 2000
 
 var errFull = loc.Absent{Code: plan.CodeTruncated, Sentence: "one event cannot hold this much; capture fewer values, or lower max_items"}
 
@@ -103,7 +103,7 @@ func (b *Builder) Add(c plan.Capture) (plan.Source, error) {
 			return source, errFull
 		}
 		plan.Any(e, func(e plan.Expr) bool {
-			if r, ok := e.(plan.Reg); ok && r < firstStandIn && !b.CPU.KernelShows(cpu.Reg(r)) {
+			if r, ok := e.(plan.Reg); ok && r < FirstStandIn && !b.CPU.KernelShows(cpu.Reg(r)) {
 				source.Hidden = b.CPU.RegName(cpu.Reg(r))
 			}
 			nodes++

@@ -1,5 +1,8 @@
 // Package capture evaluates a probe's expressions against the variables of a site, and turns the typed values that
 // result into the captures of a plan and the shapes that decode them.
+//
+// An [Evaluator] gives an [Operand], and [Builder.Shape] captures one: a struct in struct.go, a string or a list in
+// run.go and list.go, a library's container in library.go, and a Go interface in interface.go.
 package capture
 
 import (

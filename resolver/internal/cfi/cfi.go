@@ -24,8 +24,6 @@ var ErrNoFrame = errors.New("no call frame information")
 // FDE describes the frames of one function, or of one part of it.
 type FDE struct {
 	Range addr.Range
-	// LSDA is the address of the function's exception table, or 0.
-	LSDA addr.Link
 	// Signal marks a signal trampoline: the address that it returns to is not one after a call.
 	Signal bool
 	// ReturnAddress is the column whose rule gives the return address.
@@ -79,24 +77,6 @@ func (t *Table) RowAt(a addr.Link) (Row, error) {
 		return !row.Range.Contains(a)
 	})
 	return found, err
-}
-
-// FDEs returns all FDEs by address, one for each start.
-func (t *Table) FDEs() ([]FDE, error) {
-	var all []FDE
-	for _, open := range t.sections {
-		s, err := open()
-		if err != nil {
-			return nil, err
-		}
-		fdes, err := s.all()
-		if err != nil {
-			return nil, s.wrap(err)
-		}
-		all = append(all, fdes...)
-	}
-	slices.SortStableFunc(all, byStart)
-	return slices.CompactFunc(all, func(a, b FDE) bool { return byStart(a, b) == 0 }), nil
 }
 
 func byStart(a, b FDE) int { return cmp.Compare(a.Range.Low, b.Range.Low) }

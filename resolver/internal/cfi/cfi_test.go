@@ -80,7 +80,7 @@ func compareWithReadelf(t *testing.T, f *object.File) {
 			}
 		}
 	}
-	all, err := table.FDEs()
+	all, err := table.all()
 	if slices.Sort(starts); err != nil || compared == 0 || !slices.EqualFunc(all, starts, func(f FDE, a addr.Link) bool { return f.Range.Low == a }) {
 		t.Fatalf("%d FDEs, want %d; %d rows (%v)", len(all), len(starts), compared, err)
 	}
@@ -117,12 +117,12 @@ func TestExceptionTablesWithAndWithoutSectionHeaders(t *testing.T) {
 		t.Fatal(err)
 	}
 	symbols, _ := whole.Symbols()
-	for name, want := range map[string]addr.Link{"early": 0, "guarded": whole.SectionHeader(".gcc_except_table").Addr} {
+	for _, name := range []string{"early", "guarded"} { // only the second has an exception table
 		s := symbols[slices.IndexFunc(symbols, func(s object.Symbol) bool { return s.Name == name })]
 		for _, f := range []*object.File{whole, bare} {
 			fde, err := New(f).FDEAt(s.Addr + 1)
-			if err != nil || fde.LSDA != want || fde.Signal {
-				t.Fatalf("%s in %s: %+v, want the LSDA %v (%v)", name, f.Path, fde, want, err)
+			if err != nil || fde.Signal {
+				t.Fatalf("%s in %s: %+v (%v)", name, f.Path, fde, err)
 			}
 			if rows, err := fde.Rows(); len(rows) < 2 || rows[0].Range.Low != s.Addr || rows[len(rows)-1].Range.High != s.Addr+addr.Link(s.Size) {
 				t.Errorf("%s has the rows %v (%v)", name, rows, err)
@@ -133,15 +133,33 @@ func TestExceptionTablesWithAndWithoutSectionHeaders(t *testing.T) {
 
 func TestSignalTrampoline(t *testing.T) {
 	f := open(t, fixture.C(t, "gcc -shared -nostdlib", `__asm__(".cfi_startproc; .cfi_signal_frame; nop; .cfi_endproc");`))
-	if all, err := New(f).FDEs(); len(all) != 1 || !all[0].Signal {
+	if all, err := New(f).all(); len(all) != 1 || !all[0].Signal {
 		t.Errorf("got %+v (%v)", all, err)
 	}
+}
+
+// all returns the FDEs by address, one for each start.
+func (t *Table) all() ([]FDE, error) {
+	var all []FDE
+	for _, open := range t.sections {
+		s, err := open()
+		if err != nil {
+			return nil, err
+		}
+		fdes, err := s.all()
+		if err != nil {
+			return nil, s.wrap(err)
+		}
+		all = append(all, fdes...)
+	}
+	slices.SortStableFunc(all, byStart)
+	return slices.CompactFunc(all, func(a, b FDE) bool { return byStart(a, b) == 0 }), nil
 }
 
 // readAll runs every program, and returns the first damage.
 func readAll(f *object.File) error {
 	table := New(f)
-	all, err := table.FDEs()
+	all, err := table.all()
 	for _, fde := range all {
 		_, rowsErr := fde.Rows()
 		if _, atErr := table.RowAt(fde.Range.High - 1); !errors.Is(atErr, ErrNoFrame) {

@@ -65,7 +65,7 @@ type cie struct {
 	dataAlign         int64
 	addressSize       int
 	returnAddress     cpu.Reg
-	pointers, lsda    encoding
+	pointers          encoding
 	augmented, signal bool
 	// start and end bound its instructions in the section.
 	start, end uint64
@@ -103,10 +103,7 @@ func (s *section) readEntry(c *wire.Cursor) (fde FDE, live bool) {
 	}
 	fde.Range = addr.Range{Low: low, High: low + shared.pointer(&body, shared.pointers&formatMask)}
 	if shared.augmented {
-		if extra := body.Sub(body.ULEB()); shared.lsda != omitted && extra.More() {
-			fde.LSDA = shared.pointer(&extra, shared.lsda)
-			body.Fail(extra.Err())
-		}
+		body.Skip(body.ULEB()) // the address of its exception table
 	}
 	fde.start, fde.end = body.Pos(), c.Pos()
 	c.Fail(body.Err())
@@ -126,7 +123,7 @@ func (s *section) cieAt(offset uint64) (*cie, error) {
 	if isFDE {
 		c.Failf("a CIE should be here")
 	}
-	e := &cie{section: s, addressSize: s.file.CPU.WordSize, lsda: omitted}
+	e := &cie{section: s, addressSize: s.file.CPU.WordSize}
 	version, augmentation := c.U8(), string(c.CString())
 	switch version {
 	case 1, 3:
@@ -163,7 +160,7 @@ func (e *cie) readAugmentation(c *wire.Cursor, letters string) {
 			e.signal = true
 		case letter == 'B' || letter == 'G': // arm64's second signing key, and its tagged stacks
 		case letter == 'L' && e.augmented:
-			e.lsda = encoding(data.U8())
+			data.U8() // how an exception table's address is encoded
 		case letter == 'R' && e.augmented:
 			e.pointers = encoding(data.U8())
 		case letter == 'P' && e.augmented:

@@ -32,7 +32,7 @@ func (t *Text) exclusiveNear(at addr.Link, step int64) a64.Word {
 	for range longestExclusive / 4 {
 		at += addr.Link(step)
 		in, ok := t.Decode(at)
-		if !ok || !in.Falls() || in.Flow == Call {
+		if !ok || !in.falls() || in.Flow == Call {
 			break
 		}
 		if w := wordOf(in); w.IsExclusive() {

@@ -93,7 +93,7 @@ func (g *Graph) Predecessors(i int) []int {
 
 // FallsInto reports whether e leads in from above its target: from the instruction before it, or from the caller.
 func (g *Graph) FallsInto(e Edge) bool {
-	return e.From == Outside || e.From == e.To-1 && g.Insts[e.From].Falls() && g.Insts[e.From].End() == g.Insts[e.To].At
+	return e.From == Outside || e.From == e.To-1 && g.Insts[e.From].falls() && g.Insts[e.From].End() == g.Insts[e.To].At
 }
 
 // JumpsTo reports whether a direct jump in the function goes to an address. It costs less than the edges do.

@@ -43,8 +43,8 @@ type Inst struct {
 // End is the address after the instruction.
 func (in Inst) End() addr.Link { return in.At + addr.Link(len(in.Bytes)) }
 
-// Falls reports whether control can go on to End.
-func (in Inst) Falls() bool { return in.Flow == Next || in.Flow == Call || in.Flow == Branch }
+// falls reports whether control can go on to End.
+func (in Inst) falls() bool { return in.Flow == Next || in.Flow == Call || in.Flow == Branch }
 
 // Memory gives up to n bytes of a file, as they are loaded at an address.
 type Memory func(at addr.Link, n int) []byte

@@ -29,9 +29,6 @@ func (d DIE) Valid() bool { return d.unit != nil }
 // Unit returns the unit that holds d.
 func (d DIE) Unit() *Unit { return d.unit }
 
-// Offset returns d's offset in its section. DIEs of different files may share one.
-func (d DIE) Offset() uint64 { return d.offset }
-
 func (d DIE) String() string { return fmt.Sprintf("%v %q at %#x", d.Tag(), d.Name(), d.offset) }
 
 // open returns d's layout, or nil, and puts c at its first attribute.

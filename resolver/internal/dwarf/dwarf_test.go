@@ -137,7 +137,7 @@ func compareWithOracle(t *testing.T, program string) {
 	var compare func(die, parent DIE)
 	compare = func(die, parent DIE) {
 		want, err := reader.Next()
-		if err != nil || want == nil || uint64(want.Offset) != die.Offset() || want.Tag != die.Tag() || die.Parent() != parent {
+		if err != nil || want == nil || uint64(want.Offset) != die.offset || want.Tag != die.Tag() || die.Parent() != parent {
 			t.Fatalf("%v in %v: want %v in %v (%v)", die, die.Parent(), want, parent, err)
 		}
 		compareAttributes(t, die, want)
@@ -176,7 +176,7 @@ func compareAttributes(t *testing.T, die DIE, want *dwarf.Entry) {
 		case Flag:
 			got = v.Flag()
 		case Reference:
-			got = dwarf.Offset(v.Ref().Offset())
+			got = dwarf.Offset(v.Ref().offset)
 		case String:
 			got = v.Text()
 		case Pointer:
@@ -229,8 +229,8 @@ func describe(d *Data) (lines []string) {
 	visit = func(die DIE) {
 		entry, _ := die.EntryPC()
 		row, scopes := Row{}, d.ScopesAt(entry)
-		if u := d.UnitAt(entry); u != nil {
-			row, _ = u.Lines().At(entry)
+		if u := d.UnitAt(entry); u != nil && u.Lines().Index(entry) >= 0 {
+			row = u.Lines().Rows[u.Lines().Index(entry)]
 		}
 		line := fmt.Sprintln(die.Tag(), die.QualifiedName(), path.Base(die.DeclFile()), die.DeclLine(), path.Base(die.CallFile()), die.CallLine(),
 			die.Ranges(), entry, row.Line, len(scopes), die.Unit().Language)

@@ -42,14 +42,6 @@ func (t *LineTable) Index(a addr.Link) int {
 	return s.first + sort.Search(len(rows), func(i int) bool { return rows[i].Address > a }) - 1
 }
 
-// At returns the row that covers a.
-func (t *LineTable) At(a addr.Link) (Row, bool) {
-	if i := t.Index(a); i >= 0 {
-		return t.Rows[i], true
-	}
-	return Row{}, false
-}
-
 // Lines returns the unit's line table, which is empty if it has none or a damaged one.
 func (u *Unit) Lines() *LineTable {
 	return u.lines.get(func() *LineTable {

@@ -80,14 +80,6 @@ func (v Value) Int() (int64, bool) {
 // Signed reports whether a Constant's form says that it is signed.
 func (v Value) Signed() bool { return v.form == formSdata || v.form == formImplicitConst }
 
-// Width returns the size in bytes of a Constant whose form leaves its sign to the context, and otherwise 0.
-func (v Value) Width() int {
-	if v.Class() != Constant {
-		return 0
-	}
-	return max(v.form.size(v.unit.Encoding), 0)
-}
-
 // Flag reports whether v is a Flag that is set.
 func (v Value) Flag() bool { return v.Class() == Flag && v.number != 0 }
 

@@ -22,7 +22,7 @@ func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, 
 	case f.isStackAddress(v, l):
 		return loc.OptimizedOut("the compiler describes it by the address of its stack slot")
 	case f.isStoredLater(where, l):
-		return loc.OptimizedOut("the function has yet to put it where the debug information says")
+		return errOnItsWay
 	case f.isUnsettled(v, list), f.isRewritten(where, l):
 		return loc.OptimizedOut("the compiler mixed this line with its neighbours, and one of them assigns it")
 	}

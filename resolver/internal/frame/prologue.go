@@ -6,6 +6,7 @@ import (
 
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
+	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/loc"
@@ -24,7 +25,7 @@ func (f *Frame) isArriving(v dwarf.DIE) bool {
 }
 
 // cfaStandIn stands for the CFA, which is the same at every instruction.
-const cfaStandIn = plan.Reg(2000)
+const cfaStandIn = plan.Reg(capture.FirstStandIn)
 
 // inBody evaluates locations at the end of the prologue, but leaves the CFA open.
 type inBody struct{ *Frame }

@@ -64,7 +64,7 @@ func (img *Image) inPLT(at addr.Link) bool {
 // Import returns the relocation through which a call or a jump leaves, directly or by way of the PLT.
 func (img *Image) Import(in code.Inst) (object.Relocation, bool) {
 	if in.Target == 0 {
-		return img.RelocationAt(img.Text.Mentions(in))
+		return img.relocationAt(img.Text.Mentions(in))
 	}
 	if !img.inPLT(in.Target) {
 		return object.Relocation{}, false
@@ -79,7 +79,7 @@ func (img *Image) Import(in code.Inst) (object.Relocation, bool) {
 	}
 	if g, err := img.Text.Graph(in.Target, []addr.Range{stub}); err == nil {
 		for _, slot := range g.Mentioned() {
-			if r, ok := img.RelocationAt(slot); ok {
+			if r, ok := img.relocationAt(slot); ok {
 				return r, true
 			}
 		}

@@ -136,15 +136,15 @@ func inlinedIn(scope dwarf.DIE, found []dwarf.DIE, depth int) []dwarf.DIE {
 		if child.Tag() == godwarf.TagInlinedSubroutine {
 			found = append(found, child)
 		}
-		if IsScope(child) && depth < maxScopes {
+		if isScope(child) && depth < maxScopes {
 			found = inlinedIn(child, found, depth+1)
 		}
 	}
 	return found
 }
 
-// IsScope reports whether d is a part of a function's code: an inlined call or a block.
-func IsScope(d dwarf.DIE) bool { return d.Tag() == godwarf.TagInlinedSubroutine || IsBlock(d) }
+// isScope reports whether d is a part of a function's code: an inlined call or a block.
+func isScope(d dwarf.DIE) bool { return d.Tag() == godwarf.TagInlinedSubroutine || IsBlock(d) }
 
 // IsBlock reports whether d is a lexical block.
 func IsBlock(d dwarf.DIE) bool {

@@ -1,5 +1,8 @@
 // Package image is one program or library with all that is known of it: its symbols, debug information, call frame
 // information and code, joined into functions.
+//
+// A [Func] has its lines in rows.go, and what its compiler did in compiler.go. callers.go finds the calls of one, and
+// golang.go and gotypes.go read what Go's own tables say.
 package image
 
 import (
@@ -143,8 +146,8 @@ func (img *Image) globalOffsetTable() addr.Link {
 	return 0
 }
 
-// RelocationAt returns the dynamic relocation of a word.
-func (img *Image) RelocationAt(slot addr.Link) (object.Relocation, bool) {
+// relocationAt returns the dynamic relocation of a word.
+func (img *Image) relocationAt(slot addr.Link) (object.Relocation, bool) {
 	all := img.Relocations()
 	if i, ok := slices.BinarySearchFunc(all, slot, func(r object.Relocation, slot addr.Link) int { return cmp.Compare(r.Slot, slot) }); ok {
 		return all[i], true
@@ -164,7 +167,7 @@ func (img *Image) readExports() map[string]addr.Link {
 
 // pointer returns the link address that a word of the file holds once it is loaded, or 0.
 func (img *Image) pointer(slot addr.Link) addr.Link {
-	if r, ok := img.RelocationAt(slot); ok {
+	if r, ok := img.relocationAt(slot); ok {
 		if r.Kind == object.Relative {
 			return addr.Link(r.Addend)
 		}

@@ -84,8 +84,8 @@ func keepUnderscores(symbol string) string {
 
 var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
 
-// Signature returns a C++ symbol's name with its parameters, as in "ns::f(int)".
-func Signature(symbol string) string {
+// signature returns a C++ symbol's name with its parameters, as in "ns::f(int)".
+func signature(symbol string) string {
 	name, _ := SplitClone(symbol)
 	name = abiTag.ReplaceAllString(demangle.Filter(keepUnderscores(name), demangle.MaxLength(lengthLimit)), "")
 	return strings.ReplaceAll(name, "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string")
@@ -219,7 +219,7 @@ func (q Query) Fit(name, symbol string) Fit {
 	if symbol == q.text {
 		return Whole
 	}
-	if q.params == "" || strings.Contains(squeeze(Signature(symbol)), q.params) {
+	if q.params == "" || strings.Contains(squeeze(signature(symbol)), q.params) {
 		for _, form := range []string{Plain(name), squeeze(name)} {
 			text := squeeze(q.text)
 			form = squeeze(strings.ReplaceAll(form, "(anonymous namespace)::", ""))

@@ -128,3 +128,18 @@ func AfterPrologue(entry Place) (Place, bool) {
 	p.Why = "after the prologue, where a wanted parameter is in memory"
 	return p, true
 }
+
+func (f *Finder) inlinedEntries(c Copy) ([]Place, error) {
+	calls := slices.DeleteFunc(slices.Clone(c.Fn.CopiesOf(c.Scope.Origin())), func(d dwarf.DIE) bool { return d == c.Fn.DIE })
+	find := f.scatteredEntries
+	if c.Fn.HasMarkers() && len(calls) > 0 { // damage can hide a call from its function
+		find = f.markedEntries
+	}
+	places, err := find(c.Fn, calls)
+	for i := range places {
+		p := &places[i]
+		p.Func, p.File, p.Line = c.Name, p.Scope.DeclFile(), p.Scope.DeclLine()
+		p.Why = fmt.Sprintf("the entry of a call inlined into %s at %v", c.Fn.Name(image.Caller(p.Scope)), Line{p.Scope.CallFile(), p.Scope.CallLine()})
+	}
+	return places, err
+}

@@ -1,5 +1,12 @@
 // Package place finds the instructions that a spec's POINT means, such that each call, or each pass through a
 // line, meets exactly one of them.
+//
+// [Finder.Find] goes by the kind of spec. function.go finds the copies of a function, and entry.go and ifunc.go where
+// they are entered; line.go serves lines and patterns, exact.go offsets and addresses, and sdt.go markers.
+//
+// Within a function there are two ways to find a pass. Where gcc has marked its statements, marked.go follows those,
+// with label.go, owner.go and repeat.go. Elsewhere scattered.go goes by the line of each instruction, with settle.go
+// and unrolled.go.
 package place
 
 import (

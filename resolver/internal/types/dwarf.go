@@ -87,8 +87,8 @@ var keywordTags = map[string][]dwarf.Tag{
 	"enum":   {godwarf.TagEnumerationType},
 }
 
-// LanguageOf returns the family of the unit that holds d.
-func LanguageOf(d dwarf.DIE) Language {
+// languageOf returns the family of the unit that holds d.
+func languageOf(d dwarf.DIE) Language {
 	switch d.Origin().Unit().Language {
 	case dwarf.LangGo:
 		return Go
@@ -106,7 +106,7 @@ func number(d dwarf.DIE, attr dwarf.Attr) int64 {
 }
 
 func (r *Reader) read(d dwarf.DIE) *Type {
-	t := &Type{Kind: Opaque, Lang: LanguageOf(d), Size: number(d, godwarf.AttrByteSize), WordSize: r.cpu.WordSize}
+	t := &Type{Kind: Opaque, Lang: languageOf(d), Size: number(d, godwarf.AttrByteSize), WordSize: r.cpu.WordSize}
 	switch d.Tag() {
 	case godwarf.TagTypedef, godwarf.TagConstType, godwarf.TagVolatileType, godwarf.TagRestrictType, godwarf.TagAtomicType:
 		*t = *r.Of(d)
@@ -193,11 +193,8 @@ func (r *Reader) array(d dwarf.DIE) *Type {
 	for _, sub := range slices.Backward(dimensions(d)) {
 		elem, count := t, countOf(sub)
 		t = &Type{
-			Kind: Array, Lang: LanguageOf(d), Size: Unknown, Count: count, Range: sub, elem: func() *Type { return elem },
+			Kind: Array, Lang: languageOf(d), Size: arraySize(elem, count), Count: count, Range: sub, elem: func() *Type { return elem },
 			name: func() string { return elem.String() + brackets(count) },
-		}
-		if count >= 0 && elem.Size >= 0 && (count == 0 || elem.Size < 1<<48/count) {
-			t.Size = count * elem.Size
 		}
 	}
 	return t

@@ -62,7 +62,7 @@ func (r *Reader) layout(d dwarf.DIE) *Layout {
 
 func (r *Reader) member(d dwarf.DIE) Member {
 	m := Member{Name: d.Name(), Type: r.Of(d), Base: d.Tag() == godwarf.TagInheritance}
-	m.Artificial = d.Own(godwarf.AttrArtificial).Flag() || m.Name == "_" && LanguageOf(d) == Go
+	m.Artificial = d.Own(godwarf.AttrArtificial).Flag() || m.Name == "_" && languageOf(d) == Go
 	if slot, ok := virtualSlot(d.Own(godwarf.AttrDataMemberLoc)); ok {
 		m.Via = []Virtual{{Slot: slot}}
 		return m
