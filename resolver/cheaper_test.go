@@ -96,6 +96,19 @@ int main(void) {}`
 	}
 }
 
+func TestAnOfflineQueryIsOfferedNothingCheaper(t *testing.T) {
+	path := fixture.C(t, "gcc -g -O0", "void g(void) {}\nint f(int x) {\ng(); return x; }\nvoid h(int x) { x = 1;\nx = 2; g(); }\nint main(void) {}")
+	for _, point := range []string{"h:1", "f%return"} {
+		for _, offline := range []bool{false, true} {
+			result, err := New(Config{}).Resolve(Query{Spec: path + ":" + point, Exprs: []string{}, Offline: offline})
+			fixture.Must(t, err)
+			if first := result.Sites[0].Points[0]; (first.Cheaper == nil && first.ByKernel == nil) != offline {
+				t.Errorf("%s, offline %v: got %v and %v", point, offline, first.Cheaper, first.ByKernel)
+			}
+		}
+	}
+}
+
 func TestTheKernelsReturnProbeIsOfferedOnlyWhereItIsSafe(t *testing.T) {
 	const source = `#include <execinfo.h>
 #include <setjmp.h>

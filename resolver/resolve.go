@@ -68,7 +68,7 @@ func (r *Resolver) Resolve(q Query) (_ Result, err error) {
 
 func newRequest(q Query) (assemble.Request, error) {
 	request := assemble.Request{Limits: capture.Limits{MaxString: cmp.Or(q.MaxString, defaultString), MaxItems: cmp.Or(q.MaxItems, defaultItems)}}
-	request.Uretprobe = q.Uretprobe
+	request.Uretprobe, request.Offline = q.Uretprobe, q.Offline
 	exprs := q.Exprs
 	switch {
 	case q.MaxString < 0 || q.MaxString > capture.MaxBytes:

@@ -70,7 +70,8 @@ type Query struct {
 	// Uretprobe makes a %return use the kernel's return probe. It costs less, but breaks a program that unwinds or
 	// switches the stack during the call, and drops returns past a depth of 64. It is refused for Go.
 	Uretprobe bool
-	// Offline says that the sites will only be described, so they need not be those of the running kernel.
+	// Offline says that the sites will only be described, so they need not be those of the running kernel, nor the
+	// cheapest to probe.
 	Offline  bool
 	Programs Programs
 }

@@ -29,6 +29,8 @@ type Request struct {
 	Limits capture.Limits
 	// Uretprobe sees returns through the kernel's return probe, safe or not.
 	Uretprobe bool
+	// Offline says that no probe will be placed, so that no cheaper way to have a point is looked for.
+	Offline bool
 	// KernelStacks is set for places in the kernel, and names the frames of their $stack.
 	KernelStacks *unwind.Kernel
 }
@@ -178,7 +180,7 @@ func (b *builder) add(point plan.Point) error {
 		return err
 	}
 	if in, ok := img.Text.Decode(point.Address); ok && point.Kernel == nil {
-		if point.Emulated = img.Text.IsEmulated(in); !point.Emulated && !b.Exact && b.Marker == nil {
+		if point.Emulated = img.Text.IsEmulated(in); !point.Emulated && !b.Offline && !b.Exact && b.Marker == nil {
 			point.Cheaper = cheaper(img, &point, in)
 		}
 	}

@@ -21,7 +21,7 @@ const maxGraph, maxChain = 64, 16
 // that is safe in these programs.
 func ByKernelIfSafe(entry place.Place, r Request, programs []*image.Image) []plan.Point {
 	img := entry.Fn.Image
-	if r.Uretprobe || img.CPU != cpu.AMD64 || img.Kernel != nil || entry.Fn.IsGo() || img.IsLibrary() && programs == nil {
+	if r.Offline || r.Uretprobe || img.CPU != cpu.AMD64 || img.Kernel != nil || entry.Fn.IsGo() || img.IsLibrary() && programs == nil {
 		return nil
 	}
 	if g, err := entry.Fn.Graph(); err != nil || g.JumpsTo(entry.Fn.Entry) || !(callGraph{}).isQuiet(entry.Fn, 0) ||
