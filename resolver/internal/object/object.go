@@ -1,4 +1,4 @@
-// Package object reads an ELF file of any supported CPU through a memory mapping.
+// Package object reads an ELF file of any supported CPU: through a memory mapping, or from a copy if it is small.
 //
 // Open decodes the headers and the dynamic section. The rest is decoded when it is asked for: Section (inflated if
 // need be), Symbols, Relocations and Notes. FileOffset, LinkAddress and Bytes go through the program headers, so they

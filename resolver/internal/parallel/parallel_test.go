@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheFaultOfAFileCutShortReachesTheCaller(t *testing.T) {
-	path := fixture.C(t, "gcc", "int main(void) {}")
+	path := fixture.C(t, "gcc", "char too_large_to_copy[2 << 20] = {1}; int main(void) {}")
 	f, err := object.Open(path)
 	if err != nil {
 		t.Fatal(err)
