@@ -7,6 +7,7 @@ end)
 
 on_exit(function()
   local top = next(bytes)
+  if not top then return print("malloc was not called") end
   for stack, n in pairs(bytes) do
     if n > bytes[top] then top = stack end
   end

@@ -70,7 +70,7 @@ end)
 
 local returns, sites = pcall(resolve, spec .. "%return", { "%sp", goid })
 if not returns then
-  io.stderr:write(escape(sites), "\n")
+  io.stderr:write(escape(tostring(sites)), "\n")
   return
 end
 

@@ -46,8 +46,8 @@ end
 
 on_event(attach(sites), function(e)
   local at, frame = e.file .. ":" .. e.line, e.pid .. " " .. tostring(e.step_frame)
-  local call = not entries[at] and calls[frame]
-  if not call then
+  local call = calls[frame]
+  if entries[at] or not call then
     count = count + 1
     call = { number = count, values = {} }
     calls[frame] = call
