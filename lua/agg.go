@@ -2,18 +2,14 @@ package lua
 
 import (
 	"math"
-	"os"
 
 	lua "github.com/yuin/gopher-lua"
-	"golang.org/x/term"
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
-	"probescript/internal/render"
 	"probescript/lua/internal/chart"
 	"probescript/lua/internal/flame"
 	"probescript/lua/internal/offload"
-	"probescript/lua/internal/vm"
 )
 
 // aggregation is an aggregation as a script holds it.
@@ -80,63 +76,6 @@ func (a args) aggregation() *aggregation {
 		a.fail("%s is a method of an aggregation: call it with a colon, as in calls:%[1]s(...)", a.name)
 	}
 	return g
-}
-
-// aggKeys returns the arguments from the first on as a key. It is valid until the next call.
-func (s *session) aggKeys(a args, first int) []plan.Value {
-	n := max(0, a.GetTop()-first+1)
-	if n > offload.MaxKeyParts {
-		a.fail("%s takes at most %d keys, got %d", a.name, offload.MaxKeyParts, n)
-	}
-	keys := s.aggs.keys[:n]
-	for i := range keys {
-		var ok bool
-		if keys[i], ok = keyOf(a.Get(first + i)); !ok {
-			a.fail("key %d of %s is a %s; a key is a string, a number, a boolean, nil or e.stack", i+1, a.name, a.Get(first+i).Type())
-		}
-	}
-	return keys
-}
-
-// keyOf returns a value as a part of a key.
-func keyOf(value lua.LValue) (plan.Value, bool) {
-	switch value := value.(type) {
-	case *lua.LNilType:
-		return plan.Value{}, true
-	case lua.LBool:
-		return boolean(bool(value)), true
-	case lua.LString:
-		return text(string(value)), true
-	}
-	if number, finite := toNumber(value); finite {
-		return number.Value(), true
-	}
-	if f, ok := vm.ToFloat(value); ok {
-		if math.IsNaN(f) {
-			f = math.NaN() // all are one key
-		}
-		return plan.Value{Kind: plan.KindFloat, Bits: math.Float64bits(f)}, true
-	}
-	if from := originOf(value); from != nil && from.Stack != nil {
-		return from.Value, true
-	}
-	return plan.Value{}, false
-}
-
-// toNumber converts a finite number.
-func toNumber(value lua.LValue) (agg.Number, bool) {
-	f, ok := vm.ToFloat(value)
-	if !ok || math.IsNaN(f) || math.IsInf(f, 0) {
-		return agg.Number{}, false
-	}
-	bits, whole := vm.ToBits(value)
-	switch {
-	case !whole:
-		return agg.Real(f), true
-	case f < 0:
-		return agg.Int(int64(bits)), true
-	}
-	return agg.Uint(bits), true
 }
 
 // calls:add(key...), bytes:add(value, key...)
@@ -227,39 +166,4 @@ func aggWrite(a args) int {
 func (g *aggregation) read() *agg.Snapshot {
 	g.seen = true
 	return g.Snapshot()
-}
-
-func aggToString(a args) int { return a.give(lua.LString(chart.Text(a.aggregation().read(), false))) }
-
-func (s *session) printAggregation(contents *agg.Snapshot) {
-	if s.config.JSON {
-		s.out.Line(render.JSON(nil, chart.Object(contents)))
-		return
-	}
-	colour := s.config.Output == nil && term.IsTerminal(int(os.Stdout.Fd())) &&
-		os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	s.out.Line([]byte(chart.Text(contents, colour)))
-}
-
-// printUnseen prints the aggregations that the script has not looked at, and warns of updates that any has missed.
-// Where no trace began, an empty one says nothing.
-func (s *session) printUnseen() {
-	printed := false
-	for _, g := range s.aggs.all {
-		if g.seen {
-			continue
-		}
-		if contents := g.Snapshot(); s.announced || len(contents.Rows) > 0 {
-			if printed && !s.config.JSON {
-				s.out.Line(nil)
-			}
-			s.printAggregation(contents)
-			printed = true
-		}
-	}
-	for _, g := range s.aggs.all {
-		for _, note := range chart.Notes(&g.Description, g.EverMissed()) {
-			s.out.Say("%s warning: %s %s", g.place, g.Name, note)
-		}
-	}
 }

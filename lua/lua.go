@@ -2,20 +2,28 @@
 //
 // [Run] and [Explore] are the whole API. They behave as the probescript command does; docs/lua.md is the reference for scripts.
 //
-// A session (session.go) owns the Lua state, the resolver and the trace, all on one goroutine. builtins.go lists the
-// functions that scripts call, and args.go checks their arguments. sites.go and probe.go place probes, commands.go
-// starts and awaits processes, and loop.go hands events (event.go) to handlers and runs timers (timers.go). value.go
-// turns the program's values into Lua's, and describe.go turns them back for printing. stop.go hears signals,
-// report.go writes to standard error, and repl.go is the prompt, with complete.go for Tab and help.go for help().
-// explore.go and define.go answer questions about files, and layout.go prints the answers. agg.go is the aggregations,
-// offload.go decides which handlers run in the kernel, and timeline.go and metrics.go feed other tools.
+// A session (session.go) owns the Lua state, the resolver and the trace, all on one goroutine.
+//
+//   - builtins.go lists the functions that scripts call, and args.go checks their arguments.
+//   - sites.go and probe.go place probes, and offload.go decides which handlers run in the kernel. commands.go starts
+//     and awaits processes.
+//   - loop.go hands events (event.go) to handlers, and runs timers (timers.go). stop.go hears signals, and finish.go
+//     ends the trace.
+//   - value.go and stack.go turn the program's values into Lua's, and describe.go turns them back for printing.
+//   - The agg files are the aggregations. timeline.go and metrics.go feed other tools.
+//   - report.go, account.go, explain.go and progress.go write to standard error.
+//   - explore.go asks the questions about files, questions.go and define.go answer them, and layout.go prints that.
+//   - repl.go is the prompt, with complete.go for Tab and help.go for help().
 package lua
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"time"
+
+	"golang.org/x/term"
 
 	"probescript/internal/guard"
 	"probescript/internal/render"
@@ -68,6 +76,12 @@ type Config struct {
 	Explain, Quiet bool
 	// NoOffload runs every handler in Lua.
 	NoOffload bool
+}
+
+func (c Config) output() io.Writer { return cmp.Or[io.Writer](c.Output, os.Stdout) }
+
+func (c Config) printsToTerminal() bool {
+	return c.Output == nil && term.IsTerminal(int(os.Stdout.Fd()))
 }
 
 // Run runs a script to the end of its trace, and returns the exit status: the one given to exit(), 1 after an error,

@@ -6,12 +6,6 @@ import (
 	"probescript/lua/internal/metrics"
 )
 
-// CheckMetrics returns an error unless Config.Metrics can take the address.
-func CheckMetrics(address string) error {
-	_, err := metrics.Address(address)
-	return err
-}
-
 // serveMetrics starts the server of --metrics, if that was given.
 func (s *session) serveMetrics() (err error) {
 	if s.config.Metrics == "" {

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
-	"golang.org/x/term"
 
 	"probescript/internal/render"
 	"probescript/lua/internal/history"
@@ -133,7 +132,7 @@ func (s *session) ask(unfinished string) (string, error) {
 	}
 	s.out.Flush()
 	if s.reader.Typed {
-		s.out.Hold(s.config.Output == nil && term.IsTerminal(int(os.Stdout.Fd())))
+		s.out.Hold(s.config.printsToTerminal())
 		defer s.out.Release()
 	}
 	lines := s.reader.Ask(cue)

@@ -3,9 +3,7 @@ package lua
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"syscall"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -78,14 +76,6 @@ func (o stdout) Flush() error {
 	return o.Err()
 }
 
-// exitRequest unwinds the script to end it with a status.
-type exitRequest int
-
-func (e exitRequest) Error() string { return fmt.Sprintf("exit(%d)", int(e)) }
-
-// errOver unwinds a script that asks for more events after its trace has ended. It is no failure.
-var errOver = errors.New("interrupted")
-
 func newSession(config Config) (*session, error) {
 	config.Interactive = config.Interactive || config.Script == nil
 	s := &session{
@@ -103,13 +93,9 @@ func newSession(config Config) (*session, error) {
 			return nil, err
 		}
 	}
-	var out io.Writer = os.Stdout
-	if config.Output != nil {
-		out = config.Output
-	}
-	s.out = output.New(out, os.Stderr, config.JSON, func() { s.stop.end() })
+	s.out = output.New(config.output(), os.Stderr, config.JSON, func() { s.stop.end() })
 	say := func(sentence string) { s.out.Say("%s", sentence) }
-	s.resolver = resolver.New(resolver.Config{DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Vmlinux: config.Vmlinux, Progress: say, Kernel: runtime.RunningKernel()})
+	s.resolver = newResolver(config, say)
 	tracing := runtime.Config{
 		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer, Resolver: s.resolver, Offload: &s.offloader,
 		Warn:   func(sentence string) { s.warn("probescript:", sentence) },
@@ -200,59 +186,4 @@ func (s *session) body(script *Script) error {
 		return fmt.Errorf("%s: the script %w", script.Name, err)
 	}
 	return err
-}
-
-// finish ends the trace, handles what was captured, runs the on_exit functions and reports. It returns the exit status.
-func (s *session) finish(cause error) int {
-	causes := []error{cause, s.drain(), s.closeTimeline()}
-	if err := s.trace.Close(); err != nil {
-		causes = append(causes, fmt.Errorf("probescript: %w", err))
-	}
-	// A script that failed before its trace began has nothing to sum up.
-	if s.live || !isFailure(cause) || errors.Is(cause, errStuck) {
-		s.busy = true
-		s.vm.Interrupt(nil)                     // one that found no Lua running is not meant for these
-		for i := 0; i < len(s.exitHooks); i++ { // one may add another
-			_, err := s.vm.Call(s.exitHooks[i])
-			causes = append(causes, blame(s.exitHooks[i], err))
-		}
-	}
-	s.printLast()
-	causes = append(causes, s.stop.failure())
-
-	closedPipe := errors.Is(s.out.Err(), syscall.EPIPE)
-	if err := s.out.Err(); err != nil && !closedPipe {
-		causes = append(causes, fmt.Errorf("probescript: the output is incomplete: %w", err))
-		s.out = output.New(os.Stderr, os.Stderr, s.config.JSON, func() {}) // the aggregations need not go with the disk
-		s.printLast()
-	}
-	if !closedPipe {
-		s.account()
-	}
-	status, failed := 0, false
-	if s.process != nil {
-		status, _ = s.process.Status()
-	}
-	for _, err := range causes {
-		if request := exitRequest(0); errors.As(err, &request) {
-			status = int(request)
-		} else if isFailure(err) && (!closedPipe || !errors.Is(err, errStuck)) {
-			s.report(err)
-			failed = true
-		}
-	}
-	if failed {
-		return 1
-	}
-	return status
-}
-
-func (s *session) printLast() {
-	s.printUnseen()
-	s.out.EndLine()
-	s.out.Flush()
-}
-
-func isFailure(err error) bool {
-	return err != nil && !errors.Is(err, errOver) && !errors.As(err, new(exitRequest))
 }

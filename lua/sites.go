@@ -3,7 +3,6 @@ package lua
 import (
 	"errors"
 	"math"
-	"os"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -78,11 +77,17 @@ func (a args) options(i int, query *query) {
 	}
 }
 
+func newResolver(config Config, progress func(sentence string)) *resolver.Resolver {
+	return resolver.New(resolver.Config{
+		DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Vmlinux: config.Vmlinux,
+		Progress: progress, Kernel: runtime.RunningKernel(),
+	})
+}
+
 // find resolves a query among the traced programs and the command that run() would start.
 func (s *session) find(a args, query *query) []*site {
 	query.Programs = programs(s.trace, s.command)
-	s.out.Flush() // reading debug information may take a while
-	done := showProgress(os.Stderr, s.config.Quiet, query.Spec)
+	done := s.reading(query.Spec)
 	result, err := s.resolver.Resolve(query.Query)
 	done()
 	if query.pending && errors.Is(err, resolver.ErrNoTarget) {

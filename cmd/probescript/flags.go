@@ -135,7 +135,8 @@ func (o *options) targets() map[string]any {
 		},
 		"metrics": func(value string) error {
 			c.Metrics = value
-			return lua.CheckMetrics(value)
+			_, err := usage.MetricsAddress(value)
+			return err
 		},
 		"buffer": func(value string) (err error) {
 			c.Buffer, err = parseSize(value)

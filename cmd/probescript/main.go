@@ -1,16 +1,13 @@
 // Probescript traces Linux programs and the kernel with probes that a Lua script places and handles.
 //
-// This package only reads the command line: flags.go parses it, subcommands.go holds what needs no script, and package
-// lua does the rest. docs/command-line.md is the reference.
+// This package only reads the command line: flags.go parses it, scripts.go finds the script, subcommands.go lists what
+// needs none, and package lua does the rest. doctor.go tries the back ends, and facts.go says what stands in their way.
+// docs/command-line.md is the reference.
 package main
 
 import (
-	"bytes"
-	"debug/elf"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -20,7 +17,6 @@ import (
 	"probescript/internal/render"
 	"probescript/internal/usage"
 	"probescript/lua"
-	"probescript/scripts"
 )
 
 // usageError is a mistake on the command line. It gives exit status 2.
@@ -89,45 +85,4 @@ func (o *options) withOutput(do func() error) error {
 	}
 	o.config.Output = file
 	return errors.Join(do(), file.Close())
-}
-
-// load reads a script. The name of a shipped one always means that one, whatever the current folder holds.
-func load(name string) (*lua.Script, error) {
-	if name == "-" {
-		source, err := io.ReadAll(os.Stdin)
-		return &lua.Script{Name: "stdin", Source: source}, err
-	}
-	if source, err := scripts.Files.ReadFile(name + ".lua"); err == nil {
-		return &lua.Script{Name: name, Source: source, Shipped: true}, nil
-	}
-	source, err := os.ReadFile(name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, usagef("%s: no such file or shipped script; the shipped ones are %s", name, strings.Join(shipped(), ", "))
-	case err != nil:
-		return nil, usageError{err}
-	case bytes.HasPrefix(source, []byte(elf.ELFMAG)):
-		return nil, usagef("%s is a program, not a script; the command to trace goes after --", name)
-	}
-	return &lua.Script{Name: name, Path: name, Source: source}, nil
-}
-
-// version names the commit that the program was built from, as the go command recorded it. doctor probes it.
-//
-//go:noinline
-func version() string {
-	vcs := map[string]string{}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range info.Settings {
-			vcs[setting.Key] = setting.Value
-		}
-	}
-	if vcs["vcs.revision"] == "" {
-		return "(no commit was recorded: built outside git, or with -buildvcs=false)"
-	}
-	text := vcs["vcs.revision"] + " " + vcs["vcs.time"]
-	if vcs["vcs.modified"] == "true" {
-		text += " (modified)"
-	}
-	return text
 }

@@ -1,14 +1,9 @@
 package main
 
 import (
-	"fmt"
-	"io/fs"
-	"os"
 	"runtime/debug"
-	"strings"
 
 	"probescript/lua"
-	"probescript/scripts"
 )
 
 // subcommands are the first operands that name no script. Each gets the operands after its name, and has a line in
@@ -33,37 +28,4 @@ func explore(o *options, operands []string) error {
 	}
 	debug.SetGCPercent(800) // what is read stays in use until the answer is out
 	return o.withOutput(func() error { return lua.Explore(o.config, question, operands[0], operands[1:]) })
-}
-
-// showScripts lists the shipped scripts with their questions, or prints one.
-func showScripts(_ *options, operands []string) error {
-	if len(operands) > 1 {
-		return usagef("scripts takes at most one name")
-	}
-	if len(operands) == 1 {
-		source, err := scripts.Files.ReadFile(operands[0] + ".lua")
-		if err != nil {
-			return usagef("no shipped script %q; there are %s", operands[0], strings.Join(shipped(), ", "))
-		}
-		_, err = os.Stdout.Write(source)
-		return err
-	}
-	for _, name := range shipped() {
-		source, err := scripts.Files.ReadFile(name + ".lua")
-		if err != nil {
-			return err
-		}
-		question, _, _ := strings.Cut(string(source), "\n")
-		fmt.Printf("%-10s %s\n", name, strings.TrimPrefix(question, "-- "))
-	}
-	return nil
-}
-
-// shipped returns the names of the shipped scripts, in order.
-func shipped() []string {
-	names, _ := fs.Glob(scripts.Files, "*.lua") // only a malformed pattern fails
-	for i, name := range names {
-		names[i] = strings.TrimSuffix(name, ".lua")
-	}
-	return names
 }

@@ -3,14 +3,10 @@
 package metrics
 
 import (
-	"cmp"
-	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +15,7 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/guard"
+	"probescript/internal/usage"
 )
 
 const (
@@ -39,21 +36,9 @@ type Server struct {
 	taken    map[string]bool // the names of series
 }
 
-// Address completes PORT, :PORT or HOST:PORT. The host that is left out is loopback.
-func Address(given string) (string, error) {
-	if !strings.Contains(given, ":") {
-		given = ":" + given
-	}
-	host, port, err := net.SplitHostPort(given)
-	if _, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil {
-		return "", errors.New("want a port on loopback, such as 9100, or a host and a port, such as 0.0.0.0:9100")
-	}
-	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), nil
-}
-
-// Listen starts a server at what Address takes. If one of its goroutines panics, that calls crashed.
+// Listen starts a server at what usage.MetricsAddress takes. If one of its goroutines panics, that calls crashed.
 func Listen(given string, crashed func(error)) (*Server, error) {
-	address, err := Address(given)
+	address, err := usage.MetricsAddress(given)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,41 @@
+package lua
+
+import (
+	"fmt"
+
+	"probescript/internal/plan"
+	"probescript/lua/internal/output"
+)
+
+// explain describes a site for --explain.
+func (site *site) explain(out *output.Streams) {
+	where := fmt.Sprintf("%s:%#x", site.Target, uint64(site.Address))
+	if site.Symbol != "" {
+		where += fmt.Sprintf(", %s+%d", site.Symbol, site.InSymbol)
+	}
+	if site.Inlined {
+		where += ", an inlined copy of " + site.Func
+	}
+	if site.File != "" {
+		where += fmt.Sprintf(", %s:%d", site.File, site.Line)
+	}
+	out.Say("probe %s: %s", site.spec, where)
+	out.Say("  %s", site.Why)
+	for _, v := range site.Vars {
+		out.Say("  %s (%s): %s", v.Name, v.Type, v.Place)
+	}
+	for _, point := range site.Points[1:] {
+		out.Say("  also at %s:%#x, %s", site.Target, uint64(point.Address), purpose(point))
+	}
+}
+
+// purpose says what one of a site's further points is for.
+func purpose(point plan.Point) string {
+	switch {
+	case point.Role == plan.Begins:
+		return "silent: it captures the entry's values for the return"
+	case point.Plan.Emit:
+		return "another way to the same event"
+	}
+	return "silent: it keeps a value, or notes how the site is reached"
+}
