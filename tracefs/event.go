@@ -110,7 +110,7 @@ func isWord(text string) bool {
 			return false
 		}
 	}
-	return text != ""
+	return text != "" && !strings.ContainsFunc(text, unicode.IsControl) // a terminal acts on the C1 controls
 }
 
 // line spells the command that defines p. Its path and arguments are words.
