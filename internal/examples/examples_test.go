@@ -84,3 +84,10 @@ func TestMallocStacks(t *testing.T) {
 		callers = callers[i+1:]
 	}
 }
+
+func TestMallocThatIsNeverCalled(t *testing.T) {
+	program := fixture.C(t, "gcc", "int main(void) {}")
+	if got := trace(t, t.TempDir(), "malloc.lua", program); !slices.Equal(got, []string{"malloc was not called"}) {
+		t.Errorf("got %q", got)
+	}
+}
