@@ -21,7 +21,7 @@ var Forms = []Form{
 	{"", "[flags] SCRIPT [ARG...] [-- COMMAND...]", `a file, "-" for stdin, or a shipped script's name`},
 	{"", "[flags] -e LUA [-- COMMAND...]", "a one-liner"},
 	{"", "[flags] [-- COMMAND...]", "the REPL; the command waits for run()"},
-	{"list", "SPEC", "the functions or markers that match; all for a TARGET alone"},
+	{"list", "SPEC", "the functions, markers or tracepoints that match"},
 	{"lines", "SPEC", "the source, with the lines that can be probed"},
 	{"vars", "SPEC", "the variables at each site: type, place, readable?"},
 	{"define", "SPEC [EXPR...]", "a tracefs definition for each site"},
