@@ -48,7 +48,7 @@ func findTasks(data []byte) (compile.Tasks, error) {
 		return int32(at)
 	}
 	t := compile.Tasks{
-		TGID: offset("task_struct", "tgid"), GroupLeader: offset("task_struct", "group_leader"),
+		PID: offset("task_struct", "pid"), TGID: offset("task_struct", "tgid"), GroupLeader: offset("task_struct", "group_leader"),
 		ThreadPID: offset("task_struct", "thread_pid"), StartTime: offset("task_struct", "start_time"),
 		Level: offset("pid", "level"), Numbers: offset("pid", "numbers"),
 		Nr: offset("upid", "nr"), NS: offset("upid", "ns"), UPIDSize: int32(b.structs["upid"].word(2)),

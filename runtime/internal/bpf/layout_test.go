@@ -18,9 +18,10 @@ func TestLayoutInAnUnnamedStruct(t *testing.T) {
 		}
 		return s
 	}
-	task := structure("task_struct", "tgid_of_another", "", "thread_info")
-	task.Members[1].Type, task.Size = structure("", "start_time", "thread_pid", "tgid", "group_leader"), 56
+	task := structure("task_struct", "tgid_of_another", "", "thread_info", "pid")
+	task.Members[1].Type = structure("", "start_time", "thread_pid", "tgid", "group_leader")
 	task.Members[2].Type, task.Members[2].Offset = structure("thread_info", "flags", "status"), 8*40
+	task.Members[3].Offset, task.Size = 8*56, 64
 	others := []btf.Type{
 		&btf.Enum{Name: "pid", Size: 8, Values: []btf.EnumValue{{Name: "wide", Value: 1 << 40}}},
 		&btf.Array{Index: word, Type: word, Nelems: 2},
@@ -34,7 +35,7 @@ func TestLayoutInAnUnnamedStruct(t *testing.T) {
 		must(t, err)
 		return findTasks(data)
 	}
-	want := compile.Tasks{StartTime: 8, ThreadPID: 16, TGID: 24, GroupLeader: 32, Level: 8, Numbers: 16, NS: 8, UPIDSize: 16}
+	want := compile.Tasks{PID: 56, StartTime: 8, ThreadPID: 16, TGID: 24, GroupLeader: 32, Level: 8, Numbers: 16, NS: 8, UPIDSize: 16}
 	want.Compat, want.CompatMask = 48, 2
 	if got, err := find(append(others, task)...); got != want || err != nil {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)

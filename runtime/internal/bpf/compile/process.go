@@ -12,7 +12,7 @@ const ScopeSize = 1 << 22 / 8
 // Tasks says how the running kernel lays out its tasks, and which ids are wanted.
 type Tasks struct {
 	// These are offsets in struct task_struct,
-	TGID, GroupLeader, ThreadPID, StartTime int32
+	PID, TGID, GroupLeader, ThreadPID, StartTime int32
 	// these in struct pid,
 	Level, Numbers int32
 	// and these the offsets in struct upid, and its size.
@@ -94,14 +94,18 @@ func (c *code) inScope(scope *ebpf.Map, id asm.Register, outside label) {
 // identify leaves the process's id above the thread's in R8, or goes to untraced. It keeps R9.
 func (c *compiler) identify(untraced label) {
 	if t := c.env.Tasks; t.Namespace.Level == 0 {
-		c.emit(asm.FnGetCurrentPidTgid.Call(), asm.Mov.Reg(asm.R8, asm.R0), asm.RSh.Imm(asm.R0, 32))
+		c.emit(
+			asm.FnGetCurrentTaskBtf.Call(), // new kernels inline it, as they do not bpf_get_current_pid_tgid
+			asm.LoadMem(asm.R8, asm.R0, int16(t.PID), asm.Word),
+			asm.LoadMem(asm.R0, asm.R0, int16(t.TGID), asm.Word),
+		)
 	} else {
 		c.emit(asm.FnGetCurrentTask.Call(), asm.Mov.Reg(asm.R7, asm.R0))
 		c.threadID(t, untraced)
 		c.emit(asm.Mov.Reg(asm.R8, asm.R0), asm.Mov.Reg(asm.R0, asm.R7))
 		c.processID(t, untraced)
-		c.emit(asm.Mov.Reg(asm.R1, asm.R0), asm.LSh.Imm(asm.R1, 32), asm.Or.Reg(asm.R8, asm.R1))
 	}
+	c.emit(asm.Mov.Reg(asm.R1, asm.R0), asm.LSh.Imm(asm.R1, 32), asm.Or.Reg(asm.R8, asm.R1))
 	if c.env.Scope == nil {
 		c.ifImm(asm.JEq, asm.R0, c.env.Self, untraced)
 	} else {
