@@ -52,9 +52,34 @@ var gnuSpellings = map[byte]byte{
 // Evaluate turns a DWARF location description (DWARF 5, section 2.6) into a location. The unit may be nil for the
 // expressions of call frame information, and the stack starts with initial.
 func Evaluate(expr []byte, unit *dwarf.Unit, frame Frame, initial ...plan.Expr) Location {
-	steps := maxSteps
-	m := machine{frame: frame, unit: unit, word: 8 * frame.CPU().WordSize, steps: &steps}
-	m.in = wire.At("a location expression", expr, 0)
+	return (&evaluation{frame: frame, unit: unit, word: 8 * frame.CPU().WordSize, steps: maxSteps}).run(expr, initial...)
+}
+
+// evaluation is what an expression shares with its branches, and with the expressions inside it.
+type evaluation struct {
+	frame Frame
+	unit  *dwarf.Unit
+	word  int // bits in an address
+	steps int // that are left
+	// base and cfa are expressions of their own, which a loop must not evaluate at every round.
+	base, cfa answer
+}
+
+// answer keeps what a Frame has said.
+type answer struct {
+	e   plan.Expr
+	err error
+}
+
+func (a *answer) get(ask func() (plan.Expr, error)) (plan.Expr, error) {
+	if a.e == nil && a.err == nil {
+		a.e, a.err = ask()
+	}
+	return a.e, a.err
+}
+
+func (ev *evaluation) run(expr []byte, initial ...plan.Expr) Location {
+	m := machine{evaluation: ev, in: wire.At("a location expression", expr, 0)}
 	for _, e := range initial {
 		m.push(e)
 	}
@@ -90,12 +115,9 @@ func Evaluate(expr []byte, unit *dwarf.Unit, frame Frame, initial ...plan.Expr) 
 // machine runs an expression on a stack of plan expressions. After an error it goes on decoding, so that the
 // pieces after a bad one are still found.
 type machine struct {
-	frame Frame
-	unit  *dwarf.Unit
-	word  int // bits in an address
+	*evaluation
 	in    wire.Cursor
 	stack []entry
-	steps *int
 	err   error
 }
 
@@ -114,7 +136,7 @@ func (m *machine) simple() Location {
 			break
 		}
 		m.in = ahead
-		if *m.steps--; *m.steps < 0 {
+		if m.steps--; m.steps < 0 {
 			m.in.Failf("it takes more than %d steps", maxSteps)
 		}
 		if l, ends := m.final(op); ends {
@@ -235,17 +257,17 @@ func (m *machine) leaf(op byte) bool {
 	case opBregx:
 		m.based(m.register())
 	case opFbreg:
-		base, err := m.frame.Base()
+		base, err := m.base.get(m.frame.Base)
 		m.pushPlus(base, err, m.in.SLEB())
 	case opCallFrameCFA:
-		cfa, err := m.frame.CFA()
+		cfa, err := m.cfa.get(m.frame.CFA)
 		m.pushPlus(cfa, err, 0)
 	case opDeref:
 		m.push(load(m.address(m.pop()), m.word/8))
 	case opDerefSize:
 		m.push(m.load(int(m.in.U8())))
 	case opEntryValue:
-		inner := Evaluate(m.in.Bytes(m.in.ULEB()), m.unit, m.frame)
+		inner := m.run(m.in.Bytes(m.in.ULEB()))
 		value, err := inner.Computed(m.frame.CPU())
 		if err == nil {
 			value, err = m.frame.AtEntry(value)

@@ -2,6 +2,8 @@ package loc
 
 import (
 	godwarf "debug/dwarf"
+	"encoding/binary"
+	"strings"
 	"testing"
 
 	"probescript/internal/addr"
@@ -73,4 +75,40 @@ func FuzzEvaluate(f *testing.F) {
 			}
 		}
 	})
+}
+
+// counting is a Frame that counts the questions about its base and its CFA.
+type counting struct {
+	anywhere
+	asked *int
+}
+
+func (c counting) CFA() (plan.Expr, error) {
+	*c.asked++
+	return c.anywhere.CFA()
+}
+
+func (c counting) Base() (plan.Expr, error) { return c.CFA() }
+
+// The base and the CFA are expressions too, which may loop and ask for each other. So the costs must not multiply.
+func TestLoopsInsideLoopsEndSoon(t *testing.T) {
+	const opLit1, opMinus = opLit0 + 1, 0x1c
+	repeated := func(body ...byte) []byte {
+		body = append(body, opDrop, opLit1, opMinus, opDup, opBra)
+		return binary.LittleEndian.AppendUint16(append([]byte{opConst1u, 200}, body...), uint16(-len(body)-2))
+	}
+	frame := counting{anywhere{cpu.AMD64}, new(0)}
+	for _, expr := range [][]byte{repeated(opFbreg, 0), repeated(opCallFrameCFA)} {
+		*frame.asked = 0
+		if l := Evaluate(expr, nil, frame); l.Gone() != nil || *frame.asked != 1 {
+			t.Errorf("%x asks its frame %d times, and gives %v", expr, *frame.asked, l.Gone())
+		}
+	}
+	nested := []byte{opLit1}
+	for range 8 {
+		nested = repeated(append([]byte{opEntryValue, byte(len(nested))}, nested...)...)
+	}
+	if why := Evaluate(nested, nil, frame).Gone(); why == nil || !strings.Contains(why.Error(), "steps") {
+		t.Errorf("loops around entry values give %v", why)
+	}
 }
