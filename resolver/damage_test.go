@@ -106,6 +106,18 @@ func TestDIEsThatAdoptTheirSiblingsGiveAResultOrAnError(t *testing.T) {
 	}
 }
 
+func TestAFunctionDeclaredAtANegativeLineHasNoDeclaredLine(t *testing.T) {
+	dir := fixture.Dir(t, map[string]string{"t.c": "int f(int x) { return x; } int main(void) {}"})
+	// Every DW_AT_decl_line becomes a DW_FORM_sdata of -5.
+	fixture.Sh(t, dir, `gcc -gdwarf-4 -S -dA t.c
+		sed -i '/(DW_AT_decl_line)/{n;s/0x[0-9a-f]*/0xd/}; s/\.byte.*DW_AT_decl_line$/.sleb128 -5/' t.s; gcc -o t t.s
+		readelf --debug-dump=info t | grep -q 'decl_line *: -5'`)
+	result, err := New(Config{}).Resolve(Query{Spec: dir + "/t:f;return"})
+	if err != nil || result.Sites[0].Line != 1 {
+		t.Errorf("got %+v, %v", result.Sites, err)
+	}
+}
+
 // FuzzQueries takes a file through the whole resolver, where parts that are each well formed may still disagree.
 func FuzzQueries(f *testing.F) {
 	for _, compiler := range []string{"gcc -g -O2", "gcc -gdwarf-4 -O0", "clang -g -O2"} {
@@ -137,7 +149,7 @@ func askEverything(t *testing.T, path string) (errs []error) {
 			f.image.Close()
 		}
 	}()
-	for _, point := range []string{"walk", "note", "walk:4", "walk%return", "%t:done"} {
+	for _, point := range []string{"walk", "note", "walk:4", "walk;sum", "walk%return", "%t:done"} {
 		q := Query{Spec: path + ":" + point, Exprs: []string{"$vars"}}
 		_, resolving := r.Resolve(q)
 		sites, _, defining := r.Standalone(q)

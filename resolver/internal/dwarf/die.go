@@ -180,13 +180,13 @@ func isAggregate(tag Tag) bool {
 func (d DIE) DeclFile() string { return d.Attr(dwarf.AttrDeclFile).fileName() }
 
 // DeclLine returns the line that declares d, or 0.
-func (d DIE) DeclLine() int { return int(d.Attr(dwarf.AttrDeclLine).number) }
+func (d DIE) DeclLine() int { return position(d.Attr(dwarf.AttrDeclLine).number) }
 
 // CallFile returns the path of the file that holds an inlined call, or "".
 func (d DIE) CallFile() string { return d.Attr(dwarf.AttrCallFile).fileName() }
 
 // CallLine returns the line of an inlined call, or 0.
-func (d DIE) CallLine() int { return int(d.Attr(dwarf.AttrCallLine).number) }
+func (d DIE) CallLine() int { return position(d.Attr(dwarf.AttrCallLine).number) }
 
 func (v Value) fileName() string {
 	index, ok := v.Uint()

@@ -1,6 +1,7 @@
 package dwarf
 
 import (
+	"math"
 	"slices"
 	"sort"
 
@@ -123,7 +124,7 @@ func (m *lineMachine) standard(c *wire.Cursor, op uint8) {
 	case lnsSetFile:
 		m.file = c.ULEB()
 	case lnsSetColumn:
-		m.row.Column = int(c.ULEB())
+		m.row.Column = position(c.ULEB())
 	case lnsNegateStmt:
 		m.row.IsStmt = !m.row.IsStmt
 	case lnsConstAddPC:
@@ -184,7 +185,16 @@ func (m *lineMachine) emit() {
 			m.row.File = m.files[m.file]
 		}
 		m.rows = append(m.rows, m.row)
+		m.rows[len(m.rows)-1].Line = position(uint64(m.row.Line))
 	}
 	m.row.View++
 	m.row.Discriminator, m.row.PrologueEnd, m.row.EpilogueBegin = 0, false, false
+}
+
+// position returns the number of a line or a column, or 0 for one that no source has, such as a negative one.
+func position(n uint64) int {
+	if n > math.MaxInt32 {
+		return 0
+	}
+	return int(n)
 }
