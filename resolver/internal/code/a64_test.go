@@ -118,3 +118,12 @@ func TestARM64State(t *testing.T) {
 		}
 	}
 }
+
+// Only a damaged file has a mapping symbol for Thumb among arm64 code.
+func TestARM64IsNeverReadAsThumb(t *testing.T) {
+	const thumbBX = "\x00\x47\x00\x00"
+	text := &Text{CPU: cpu.ARM64, Bytes: func(addr.Link, int) []byte { return []byte(thumbBX) }, Mode: func(addr.Link) Mode { return ModeThumb }}
+	if in, ok := text.Decode(0x1000); !ok || len(in.Bytes) != 4 {
+		t.Errorf("got %+v, %v", in, ok)
+	}
+}

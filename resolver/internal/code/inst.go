@@ -103,7 +103,7 @@ func (t *Text) decode(at addr.Link) (Inst, bool) {
 	switch mode := t.Mode(at); {
 	case mode == ModeData && len(b) > 0:
 		return Inst{At: at, Bytes: b[:1], Flow: Stop}, true
-	case mode == ModeThumb:
+	case mode == ModeThumb && t.CPU == cpu.ARM:
 		return decodeThumb(at, b)
 	case len(b) < 4 || at%4 != 0:
 		return Inst{}, false
