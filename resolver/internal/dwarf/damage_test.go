@@ -8,8 +8,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
+	"probescript/internal/fixture"
 	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/wire"
 )
@@ -105,4 +107,18 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+// No caller can recover from a fault on the goroutine that inflates ahead.
+func TestAFileCutShortWhileItIsInflatedLeavesDamage(t *testing.T) {
+	path := fixture.C(t, "gcc -g -gz", "char too_large_to_copy[2 << 20] = {1}; int main(void) {} int "+strings.Repeat("compressible", 99)+";")
+	d := &Data{}
+	f := d.newFile(openObject(t, path), "")
+	fixture.Must(t, os.Truncate(path, 0))
+	var ahead sync.WaitGroup
+	ahead.Go(f.inflateAhead)
+	ahead.Wait()
+	if f.stringAt(secStr, 1); d.Err() == nil {
+		t.Error("the lost section is not reported")
+	}
 }

@@ -2,6 +2,7 @@ package dwarf
 
 import (
 	"fmt"
+	"runtime/debug"
 	"sort"
 	"sync"
 
@@ -86,8 +87,15 @@ func (f *file) load(name string) []byte {
 }
 
 // inflateAhead inflates the other sections while the caller is busy with .debug_info. A section keeps its error
-// for whoever needs it.
+// for whoever needs it. If the file is cut short meanwhile, the section is left empty, which its reader takes for damage.
 func (f *file) inflateAhead() {
+	debug.SetPanicOnFault(true)
+	defer func() {
+		cause := recover()
+		if _, isFault := cause.(interface{ Addr() uintptr }); cause != nil && !isFault {
+			panic(cause)
+		}
+	}()
 	for _, s := range f.sections[secInfo+1:] {
 		_, _ = f.object.Section(s.name)
 	}
