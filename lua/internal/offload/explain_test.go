@@ -57,6 +57,12 @@ func TestWhatRunsInTheKernel(t *testing.T) {
 			none + "-e:2: the handler at -e:3 may look at c", "50\n100"},
 		{"another handler reads through a table", "local all = {{c}}; probe('t:f', function() c:add() end)\nprobe('t:g', function() all[1][1]:clear() end)",
 			none + "-e:2: the handler at -e:3 may look at c", "50"},
+		{"another handler reads through a coroutine", "local get = coroutine.wrap(function() return c:get() end); probe('t:f', function() c:add() end)\n" +
+			"probe('t:g', function() print(get()) end)", none + "-e:3: this handler may call on_event", "50\n100"},
+		{"another handler reads through a string", "function string.get() return c:get() end; probe('t:f', function() c:add() end)\n" +
+			"probe('t:g', function(e) print(e.comm:get()) end)", "may look at c", "50\n100"},
+		{"another handler reads through a global", "setmetatable(_G, {__index = function() return c:get() end}); probe('t:f', function() c:add() end)\n" +
+			"probe('t:g', function() print(count) end)", "may look at c", "50\n100"},
 		{"another handler adds", "probe('t:f', function() c:add() end)\nprobe('t:g', function() c:add(); print('g') end)", all, "g\n101"},
 		{"a later handler reads", "probe('t:f', function() c:add() end); run()\nprobe('t:g', function() print(c:get()) end); run()",
 			later + "the handler at -e:3 may look at c", "150\n200"},

@@ -40,11 +40,14 @@ type Compiler struct {
 	// libraries are the names of the standard tables that hold the functions.
 	libraries map[*lua.LTable]string
 	functions map[*lua.LFunction]function
+	// strings is the metatable of all strings, whose methods any code may call.
+	strings lua.LValue
 }
 
 // New returns a Compiler. No script may have run in L yet.
 func New(L *lua.LState, host Host) *Compiler {
 	c := &Compiler{Host: host, libraries: map[*lua.LTable]string{}, functions: map[*lua.LFunction]function{}}
+	c.strings = L.GetMetatable(lua.LString(""))
 	for name, members := range library() {
 		table := L.GetGlobal(name).(*lua.LTable)
 		c.libraries[table] = name

@@ -33,6 +33,7 @@ type search struct {
 func (c *Compiler) ReachOf(handler *lua.LFunction) Reach {
 	s := &search{Compiler: c, seen: map[lua.LValue]bool{}, left: maxReached}
 	s.value(handler)
+	s.value(c.strings)
 	return s.Reach
 }
 
@@ -48,8 +49,12 @@ func (s *search) value(v lua.LValue) {
 	switch v := v.(type) {
 	case *lua.LFunction:
 		if v.IsG {
+			for _, cell := range v.Upvalues {
+				s.value(cell.Value())
+			}
 			return
 		}
+		s.value(v.Env.Metatable)
 		s.code(v, v.Proto)
 		for i, cell := range v.Upvalues {
 			s.name(lua.LString(s.Builtin(cell.Value())))
@@ -69,11 +74,12 @@ func (s *search) value(v lua.LValue) {
 			s.value(item)
 		}
 	case *lua.LState:
-		s.LooksAtAll = true
-	default:
+		s.LooksAtAll, s.Replaces = true, true
+	case *lua.LUserData:
 		if m := s.Aggregation(v); m != nil {
 			s.Looks = append(s.Looks, m)
 		}
+		s.value(v.Metatable)
 	}
 }
 

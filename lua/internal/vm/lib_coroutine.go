@@ -42,7 +42,7 @@ func (v *VM) newCoroutine(L *lua.LState) *lua.LState {
 
 func (v *VM) wrap(L *lua.LState) int {
 	co := v.newCoroutine(L)
-	return results(L, L.NewFunction(func(L *lua.LState) int {
+	return results(L, L.NewClosure(func(L *lua.LState) int {
 		if failure := v.resume(L, co); failure != nil {
 			if text, ok := toText(failure); ok {
 				failure = lua.LString(threadOf(L).currentFrame.up(1).position() + text)
@@ -50,7 +50,7 @@ func (v *VM) wrap(L *lua.LState) int {
 			throw(failure)
 		}
 		return L.GetTop()
-	}))
+	}, co)) // the upvalue shows what it can reach
 }
 
 func status(L, co *lua.LState) string {
