@@ -11,8 +11,8 @@ import (
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf"
 	"probescript/runtime/internal/fetch"
+	"probescript/runtime/internal/janitor"
 	"probescript/runtime/internal/ptrace"
-	"probescript/tracefs"
 )
 
 const (
@@ -84,7 +84,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		})
 		if err == nil {
 			t.backend, t.backendName = opened, b.name
-			t.sweeper.Go(sweep)
+			t.sweeper.Go(janitor.Sweep)
 			if t.config.Backend == auto && b.name == byPtrace {
 				t.warn("using ptrace, which stops the program at each hit; " + why)
 			}
@@ -101,13 +101,6 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		remedy = "it takes a kernel with uprobes and, in a container, CAP_SYS_ADMIN"
 	}
 	return errors.Join(errors.New("no back end can place probes here; "+remedy), causes)
-}
-
-// sweep removes what killed traces left in tracefs, as opening a group does. Any user but root just fails to.
-func sweep() {
-	if group, err := tracefs.Open(); err == nil {
-		group.Close()
-	}
 }
 
 // closeBackend takes all the probes out of the kernel, and keeps what they captured.

@@ -7,8 +7,8 @@
 // kernel's structs that programs need, tallies.go empties the maps in which handlers count, and sweep.go drops the
 // slots of processes that have ended.
 //
-// Every breakpoint and program is held by a descriptor, so none outlives the process. If that is killed, the idle
-// tracefs definitions of spared probes and kprobes stay until the next tracefs.Open.
+// Every breakpoint and program is held by a descriptor, so none outlives the process. If that is killed, package janitor
+// removes the idle tracefs definitions of spared probes and kprobes.
 package bpf
 
 import (
@@ -21,6 +21,8 @@ import (
 
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf/compile"
+	"probescript/runtime/internal/janitor"
+	"probescript/tracefs"
 )
 
 type tracer struct {
@@ -32,6 +34,8 @@ type tracer struct {
 	scope  *scope
 	sparer *sparer
 	hooks  hooks
+	// dismiss ends the janitor, and is nil while there is none.
+	dismiss func()
 	// maps are those that programs have asked for.
 	maps map[compile.MapSpec]*ebpf.Map
 	// stopSweeping has an entry for each map of slots.
@@ -72,7 +76,7 @@ func open(config backend.Config, k kernel) (backend.Backend, error) {
 		if t.scope, err = newScope(k.tasks); err != nil {
 			return nil, errors.Join(fmt.Errorf("watching for new processes: %w", err), t.Close())
 		}
-		t.sparer = &sparer{scope: t.scope, explain: config.Explain, live: map[*spared]bool{}}
+		t.sparer = &sparer{scope: t.scope, openGroup: t.openGroup, explain: config.Explain, live: map[*spared]bool{}}
 	}
 	return t, nil
 }
@@ -115,6 +119,9 @@ func (t *tracer) Close() error {
 	if t.scope != nil {
 		err = errors.Join(err, t.sparer.close(), t.scope.close())
 	}
+	if t.dismiss != nil {
+		t.dismiss()
+	}
 	for _, stop := range t.stopSweeping {
 		stop()
 	}
@@ -125,6 +132,18 @@ func (t *tracer) Close() error {
 		err = errors.Join(err, m.Close())
 	}
 	return err
+}
+
+// openGroup opens a group of tracefs events that will be removed even if this process is killed.
+func (t *tracer) openGroup() (*tracefs.Group, error) {
+	group, err := tracefs.Open()
+	if err != nil || t.dismiss != nil {
+		return group, err
+	}
+	if t.dismiss, err = janitor.Hire(); err != nil {
+		t.explain("a SIGKILL would leave definitions in tracefs until the next trace: " + err.Error())
+	}
+	return group, nil
 }
 
 // sharedMap implements compile.Env.Map.

@@ -53,7 +53,7 @@ func (t *tracer) hook(all []*instruction, rows *shared[compile.Row]) (probes []*
 		return nil, nil
 	}
 	if t.hooks.group == nil {
-		if t.hooks.group, err = tracefs.Open(); err != nil {
+		if t.hooks.group, err = t.openGroup(); err != nil {
 			return nil, fmt.Errorf("cannot probe %v: %w", all[0], err)
 		}
 		t.hooks.live = map[*hooked]bool{}

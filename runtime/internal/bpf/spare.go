@@ -28,8 +28,9 @@ const (
 // on the traced threads hold its breakpoint in their processes, and do nothing else. The program hangs on one more
 // perf event, which is not inherited; the kernel runs it wherever the tracefs event fires.
 type sparer struct {
-	scope   *scope
-	explain func(string)
+	scope     *scope
+	openGroup func() (*tracefs.Group, error)
+	explain   func(string)
 	// unable is why this kernel or this user cannot do it, once that is known.
 	unable error
 
@@ -62,7 +63,7 @@ func (s *sparer) ready(count int) error {
 	if !procfs.IsOurs() {
 		s.unable = errors.New("/proc is not that of this PID namespace")
 	} else {
-		s.group, s.unable = tracefs.Open()
+		s.group, s.unable = s.openGroup()
 	}
 	return s.unable
 }
