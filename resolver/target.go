@@ -47,7 +47,7 @@ func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
 	switch {
 	case len(files) > 0:
 	case name == "":
-		return nil, errors.New(`the spec names no TARGET, and no command or -p has a program to take it from; write it as in "./tst:f"`)
+		return nil, errors.New(`the spec names no TARGET, and no command or running -p process has a program to take it from; write it as in "./tst:f"`)
 	case strings.Contains(name, "/"):
 		return nil, fmt.Errorf("%w: %s", ErrNoTarget, name)
 	default:

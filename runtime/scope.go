@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"probescript/resolver"
 	"probescript/runtime/internal/procfs"
@@ -40,6 +41,8 @@ func (t *Trace) join(pid int) error {
 		return fmt.Errorf("there is no process %d; ps or pgrep shows those that run", pid)
 	case process == os.Getpid():
 		return fmt.Errorf("%d is the tracer itself, which cannot be traced; give another process", pid)
+	case strings.HasPrefix(procfs.Status(pid, "State"), "Z") && len(procfs.Threads(pid)) < 2:
+		return fmt.Errorf("process %d has exited; ps or pgrep shows those that run", pid)
 	case process != pid:
 		return fmt.Errorf("%d is a thread of process %d; give that, and all its threads are traced", pid, process)
 	}

@@ -3,10 +3,13 @@ package runtime
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"probescript/internal/fixture"
 	"probescript/resolver"
@@ -118,7 +121,12 @@ func TestBadConfigurations(t *testing.T) {
 			thread = tid
 		}
 	}
+	zombie := exec.Command("true")
+	check(t, zombie.Start())
+	defer func() { check(t, zombie.Wait()) }()
+	check(t, unix.Waitid(unix.P_PID, zombie.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil))
 	for message, config := range map[string]Config{
+		"has exited":                   {PIDs: []int{zombie.Process.Pid}},
 		"there is no process 99999999": {PIDs: []int{pid, 99999999}},
 		"there is no process 0":        {PIDs: []int{0}},
 		"the tracer itself":            {PIDs: []int{os.Getpid()}},
