@@ -1,14 +1,11 @@
 package runtime
 
 import (
+	"bytes"
 	"debug/elf"
-	"encoding/binary"
 	"fmt"
-	"os"
 	goruntime "runtime"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"probescript/internal/cpu"
 	"probescript/resolver"
@@ -51,12 +48,7 @@ func (t *Trace) inARM(p *Probe) bool {
 		return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool { return s.Points[0].CPU == cpu.ARM })
 	}
 	return slices.ContainsFunc(slices.Concat(p.later.query.Programs.Executables, t.Programs().Executables), func(program resolver.File) bool {
-		file, err := os.OpenFile(program.Path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-		if err != nil {
-			return false
-		}
-		defer file.Close()
-		var header elf.Header32 // elf.NewFile would read on, as far as the file's maker likes
-		return binary.Read(file, binary.LittleEndian, &header) == nil && elf.Machine(header.Machine) == elf.EM_ARM
+		const machine = 18 // its offset in the header; elf.Open would read on, as far as the file's maker likes
+		return bytes.Equal(readAt(program.Path, machine, 2), []byte{byte(elf.EM_ARM), 0})
 	})
 }

@@ -93,6 +93,9 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 		return nil, fmt.Errorf("one trace can place %d points in all, and this makes %d; probe fewer sites", backend.MaxPoints, next)
 	}
 	t.economize(points)
+	if err := t.checkRivals(points); err != nil {
+		return nil, err
+	}
 	t.points = append(t.points, make([]*point, len(points))...)
 	batch := make([]backend.Point, len(points))
 	for i, pt := range points {

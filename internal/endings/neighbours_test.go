@@ -90,3 +90,54 @@ func TestTwoTracesOfOneSite(t *testing.T) {
 		}
 	}
 }
+
+// A breakpoint of ptrace and a uprobe are the same byte, so whichever comes second gives way.
+func TestPtraceAndAnotherTraceOfOneSite(t *testing.T) {
+	t.Parallel()
+	program := build(t, "")
+	const exact = `probe("twice+0", {}, function() end)`
+	for _, c := range []struct {
+		first, second, says string
+		status              int
+	}{
+		{"ptrace", "bpf", "another probescript has a breakpoint of ptrace", 1},
+		{"ptrace", "tracefs", "another probescript has a breakpoint of ptrace", 1},
+		{"ptrace", "ptrace", `process \d+ traces it already`, 1},
+		{"bpf", "ptrace", "is not probed at offset", 0},
+	} {
+		t.Run(c.first+"/"+c.second, func(t *testing.T) {
+			s := newStage(t, program)
+			scope := " " + s.serve()
+			first := s.trace("--backend "+c.first+scope, exact)
+			s.ask("call", 100)
+			second := s.start(`"$0" "$1" -d 10ms --backend `+c.second+scope, exact, nil)
+			s.equal(second.finish(), c.status)
+			s.has(second.said(), c.says)
+			s.ask("call", 100)
+			first.end()
+			s.has(first.said(), `\Atracing .*\n200 hits, 0 lost`)
+			s.equal(s.ask("state", 0), untraced(20200))
+		})
+	}
+}
+
+func TestPtraceTellsOfABreakpointThatATraceOfEveryoneTook(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, build(t, ""))
+	const exact = `probe("./server:twice+0", {}, function() end)`
+	first := s.trace("--backend ptrace "+s.serve(), exact)
+	s.trace("--backend bpf", exact).end()
+	first.end()
+	s.has(first.said(), `warning: process \d+ lost its breakpoint`)
+}
+
+// It is not parallel, since any other trace would sweep too.
+func TestBPFLeavesNoDefinitionAfterSIGKILL(t *testing.T) {
+	s := newStage(t, build(t, ""))
+	tr := s.trace("--backend bpf "+s.serve(), `probe("libc:getppid", {})`)
+	s.equal(tr.events() != "", true)
+	tr.signal(unix.SIGKILL)
+	tr.finish()
+	s.await("the definition to go", func() bool { return tr.events() == "" })
+	s.equal(s.ask("state", 0), untraced(0))
+}

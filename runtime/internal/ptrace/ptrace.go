@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -71,6 +72,12 @@ func Open(config backend.Config) (backend.Backend, error) {
 	return p, nil
 }
 
+// IsTracer reports whether a process is one that Open has started, for any trace.
+func IsTracer(pid int) bool {
+	arguments, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return string(arguments) == tracer.Name+"\x00"
+}
+
 func (p *ptracer) read(reports io.ReadCloser, receipts io.WriteCloser) {
 	defer close(p.answers)
 	defer reports.Close()
@@ -121,10 +128,14 @@ func (p *ptracer) call(r tracer.Request) error {
 func (p *ptracer) Follow(pid int) error {
 	err := p.call(tracer.Request{Follow: pid})
 	if errors.Is(err, syscall.EPERM) {
+		if thread, _ := strconv.Atoi(procfs.Status(pid, "TracerPid")); thread != 0 {
+			return fmt.Errorf("ptrace: %w; process %d traces it already, and there can be only one; end that, "+
+				"or use bpf or tracefs, which need root", err, procfs.ProcessOf(thread))
+		}
 		if ban := procfs.YamaBan(); ban != "" {
 			return fmt.Errorf("ptrace: %w; %s", err, ban)
 		}
-		return fmt.Errorf("ptrace: %w; it must be your own process, with no debugger attached, and Yama's kernel.yama.ptrace_scope "+
+		return fmt.Errorf("ptrace: %w; it must be your own process, and Yama's kernel.yama.ptrace_scope "+
 			"must be 0 unless probescript starts it; or run as root", err)
 	}
 	return err

@@ -239,16 +239,24 @@ func (t *tracer) setBreakpoint(th *thread, at uint64, b *breakpoint, on bool) {
 	if !on {
 		from, to = to, from
 	}
-	if !s.replace(at, from, to) && on {
-		if regions, _ := procfs.Maps(th.tid); slices.Equal(regions, s.regions) {
-			t.warn("process %d is not probed at offset %v of %q: its code there is not the file's, as under another tracer, or cannot be written",
-				th.pid, b.offset, s.regionAt(at).Name)
-		}
+	replaced := s.replace(at, from, to)
+	if !replaced && on {
+		t.warnOfCode(th, "process %d is not probed at offset %v of %q: its code there is not the file's, as under another tracer, or cannot be written", at, b)
 		delete(s.breakpoints, at)
 		return
 	}
+	if !replaced && s.has(at, b.Code) {
+		t.warnOfCode(th, "process %d lost its breakpoint at offset %v of %q, as happens under another tracer's uprobe, so hits may be missing", at, b)
+	}
 	t.clock++
 	b.on, b.changed = on, t.clock
+}
+
+// warnOfCode warns of a breakpoint, unless the mappings have changed since they were read.
+func (t *tracer) warnOfCode(th *thread, format string, at uint64, b *breakpoint) {
+	if regions, _ := procfs.Maps(th.tid); slices.Equal(regions, th.space.regions) {
+		t.warn(format, th.pid, b.offset, th.space.regionAt(at).Name)
+	}
 }
 
 // setSemaphore raises or lowers a counter by one. That is not atomic, but the program only reads it.
