@@ -52,6 +52,9 @@ func (p *Bare) Params() []frame.Name { return p.Parameters }
 // Vars returns what $vars stands for.
 func (p *Bare) Vars() []frame.Name { return slices.Concat(p.Parameters, p.Others) }
 
+// WantBody does nothing: no prologue is known.
+func (p *Bare) WantBody() {}
+
 // TookRaw reports whether a value without a type was asked for since the last call.
 func (p *Bare) TookRaw() (took bool) {
 	took, p.usedRaw = p.usedRaw, false

@@ -63,6 +63,7 @@ type variables interface {
 	Params() []frame.Name
 	Vars() []frame.Name
 	TookRaw() bool
+	WantBody()
 }
 
 // collect captures, in a frame, the items that keep accepts. The names in them mean what scope says.
@@ -89,7 +90,7 @@ func (b *builder) collect(v *values, f variables, scope capture.Scope, keep func
 			continue
 		}
 		f.TookRaw()
-		x, err := capture.Evaluator{CPU: v.CPU, Scope: scope}.Item(it)
+		x, err := capture.Evaluator{CPU: v.CPU, Scope: scope, TooEarly: f.WantBody}.Item(it)
 		if unknown := (*capture.Unknown)(nil); errors.As(err, &unknown) {
 			b.Unknown[i] = err
 		} else if err != nil {

@@ -39,10 +39,15 @@ func (u *Unknown) Error() string { return u.Message }
 type Evaluator struct {
 	CPU   *cpu.CPU
 	Scope Scope
+	// TooEarly, unless it is nil, is told when a value is absent that could be read after the function's prologue.
+	TooEarly func()
 }
 
 // Item evaluates an item. An error is a mistake in it; a value that merely cannot be read is an absent operand.
 func (ev Evaluator) Item(it syntax.Item) (Operand, error) {
+	if address, ok := it.X.(syntax.AddressOf); ok && it.As == "" {
+		return ev.unary(address.X, ev.addressOf)
+	}
 	x, err := ev.eval(it.X)
 	switch {
 	case err != nil:
@@ -78,7 +83,7 @@ func (ev Evaluator) eval(n syntax.Node) (Operand, error) {
 	case syntax.Deref:
 		return ev.unary(n.X, ev.deref)
 	case syntax.AddressOf:
-		return ev.unary(n.X, ev.addressOf)
+		return ev.unary(n.X, ev.pointerTo)
 	case syntax.Cast:
 		return ev.unary(n.X, func(x Operand) (Operand, error) { return ev.cast(x, n) })
 	case syntax.Index:
@@ -167,6 +172,24 @@ func (ev Evaluator) deref(x Operand) (Operand, error) {
 	return x, fmt.Errorf("%v is not a pointer; to use it as one, cast it, as in \"*(long *)x\"", x.Type)
 }
 
+// pointerTo is addressOf for an address that may be read through.
+func (ev Evaluator) pointerTo(x Operand) (Operand, error) {
+	if x.Type.Lang != types.Rust {
+		x = referent(x)
+	}
+	return ev.addressOf(ev.atHome(x))
+}
+
+// atHome makes a value absent while it is on its way to its address, as a parameter is during the prologue.
+func (ev Evaluator) atHome(x Operand) Operand {
+	if at, _ := x.Loc.Address(); x.Loc.Home != nil && at != x.Loc.Home {
+		if x.Loc = loc.Nowhere(loc.OptimizedOut("it is not at its address here")); ev.TooEarly != nil {
+			ev.TooEarly()
+		}
+	}
+	return x
+}
+
 func (ev Evaluator) addressOf(x Operand) (Operand, error) {
 	if x.Type.Lang != types.Rust {
 		x = referent(x)
@@ -227,7 +250,7 @@ func (ev Evaluator) cast(x Operand, c syntax.Cast) (Operand, error) {
 	}
 	switch x = referent(x); {
 	case x.Type.Kind == types.Array && t.Kind == types.Pointer:
-		x, _ = ev.addressOf(x)
+		x, _ = ev.pointerTo(x)
 	case (x.Type.Kind == types.Float) != (t.Kind == types.Float), t.Kind == types.Float && t.Size != x.Type.Size:
 		return x, fmt.Errorf("%v cannot be converted to %v at a probe; capture it, and convert it in Lua", x.Type, t)
 	}

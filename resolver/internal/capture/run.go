@@ -68,7 +68,11 @@ func (r run) at(i plan.Expr) Operand {
 }
 
 func (ev Evaluator) index(x Operand, i number) (Operand, error) {
-	if n, constant := i.word.(plan.Const); constant && n < plan.Const(len(x.tuple)) {
+	n, constant := i.word.(plan.Const)
+	if !constant && x.Type.Kind == types.Array {
+		x = ev.atHome(x)
+	}
+	if constant && n < plan.Const(len(x.tuple)) {
 		return x.tuple[n], nil
 	}
 	r, ok := elements(x)

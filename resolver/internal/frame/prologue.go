@@ -70,14 +70,17 @@ func (f *Frame) arriving(v dwarf.DIE, list []dwarf.Location) loc.Location {
 		return later
 	}
 	l, ok := f.follow(later, size)
-	if !optimized && (!ok || anyIn(l, f.isHidden)) {
-		f.NeedsBody = true
+	if !ok || anyIn(l, f.isHidden) {
+		f.WantBody()
 	}
 	if !ok || optimized && f.isAnothers(l, v) {
 		return loc.Nowhere(errOnItsWay)
 	}
 	return l
 }
+
+// WantBody sets NeedsBody, if the function has a prologue that can be passed.
+func (f *Frame) WantBody() { f.NeedsBody = f.NeedsBody || !f.Fn.IsOptimized() }
 
 func (f *Frame) isRegister(e plan.Expr) bool {
 	r, ok := e.(plan.Reg)
