@@ -17,6 +17,8 @@ const (
 	returnCost   = 2 * time.Microsecond
 	kernelCost   = 300 * time.Nanosecond
 	ptraceCost   = 50 * time.Microsecond
+	// stackCost comes on top for a copy of the stack.
+	stackCost = 5 * time.Microsecond
 )
 
 const (
@@ -117,17 +119,21 @@ func (t *Trace) entryOf(exit *point) *point {
 }
 
 func (t *Trace) passCost(pt *point) time.Duration {
+	cost := steppedCost
 	switch {
 	case t.backendName == byPtrace:
 		return ptraceCost
 	case pt.Kernel != nil:
-		return kernelCost
+		cost = kernelCost
 	case pt.AtReturn:
-		return returnCost
+		cost = returnCost
 	case pt.Address != pt.own || pt.Emulated:
-		return emulatedCost
+		cost = emulatedCost
 	}
-	return steppedCost
+	if pt.Plan.CopiesStack() {
+		cost += stackCost
+	}
+	return cost
 }
 
 // remedy says what would make a probe cheaper. A test in the handler would not: the trap is what costs.
@@ -136,6 +142,8 @@ func (t *Trace) remedy(p *Probe) string {
 	switch {
 	case t.backendName == byPtrace && !t.inARM(p):
 		return "the bpf back end, which needs root, costs a tenth of that or less; or " + rarer
+	case p.copiesStacks():
+		return "leave out $stack, " + rarer
 	case len(p.Sites) > 1:
 		return "name fewer sites, " + rarer
 	case len(p.Sites) == 1 && p.Sites[0].Returns:

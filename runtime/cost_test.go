@@ -23,6 +23,7 @@ func (l losing) Lost(backend.PointID) uint64 { return l.hits }
 func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 	const push, move = true, false
 	emit, note := &plan.Plan{Emit: true}, &plan.Plan{Updates: []plan.Update{{Value: plan.Now{}}}}
+	stack := &plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Stack}}}
 	at := func(emulated bool, p *plan.Plan, atReturn bool) plan.Point {
 		return plan.Point{Emulated: emulated, Plan: p, AtReturn: atReturn}
 	}
@@ -35,6 +36,7 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 		{[]plan.Point{at(push, emit, false)}, 60_000, 0, ""},
 		{[]plan.Point{at(push, emit, false)}, 0, 100_000, "1.5 µs each; probe a place"},
 		{[]plan.Point{at(move, emit, false)}, 20_000, 0, "about 12% of a CPU"},
+		{[]plan.Point{at(push, stack, false)}, 20_000, 0, "6.5 µs each; leave out $stack"},
 		{[]plan.Point{at(push, emit, true), at(push, note, false)}, 40_000, 0, "3.5 µs each; the entry alone"},
 		{[]plan.Point{{Kernel: new(plan.InKernel), Plan: emit}}, 300_000, 0, ""},
 		{[]plan.Point{{Kernel: new(plan.InKernel), Plan: emit}}, 200_000, 200_000, "0.3 µs each"},
@@ -44,7 +46,7 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 			config: Config{Warn: func(text string) { said = append(said, text) }},
 			queue:  queue.New(0, func() {}),
 		}
-		p := &Probe{Name: "f", Sites: []resolver.Site{{Returns: len(c.points) > 1}}, trace: tr}
+		p := &Probe{Name: "f", Sites: []resolver.Site{{Returns: len(c.points) > 1, Points: c.points}}, trace: tr}
 		for id, planned := range c.points {
 			p.placed = append(p.placed, &point{
 				Point: backend.Point{Point: planned, ID: backend.PointID(id)}, probe: p, site: &p.Sites[0], tallies: []*plan.Tally{},

@@ -105,7 +105,7 @@ func (p *Probe) copiesStacks() bool {
 	}
 	for _, site := range p.Sites {
 		for _, pt := range site.Points {
-			if slices.ContainsFunc(pt.Plan.Captures, func(c plan.Capture) bool { return c.Kind == plan.Stack }) {
+			if pt.Plan.CopiesStack() {
 				return true
 			}
 		}

@@ -10,6 +10,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
@@ -149,6 +150,11 @@ func (p *Plan) Exprs() []Expr {
 	}
 	Steps(p.Handler, func(s Step) { add(StepExprs(s)...) })
 	return roots
+}
+
+// CopiesStack reports whether one of the captures is a Stack.
+func (p *Plan) CopiesStack() bool {
+	return slices.ContainsFunc(p.Captures, func(c Capture) bool { return c.Kind == Stack })
 }
 
 // Check reports the first limit that the plan is past. Back ends may assume that there is none.

@@ -1,8 +1,6 @@
 package assemble
 
 import (
-	"slices"
-
 	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
@@ -46,7 +44,7 @@ func cheaper(img *image.Image, point *plan.Point, first code.Inst) *plan.Move {
 func moveAlong(img *image.Image, point *plan.Point, run *code.State, to code.Inst) *plan.Move {
 	offset, ok := img.FileOffset(to.At)
 	move := &plan.Move{Address: to.At, Offset: offset, Plan: point.Plan, AtCall: to.Flow == code.Call}
-	if point.AtReturn || slices.ContainsFunc(point.Plan.Captures, func(c plan.Capture) bool { return c.Kind == plan.Stack }) {
+	if point.AtReturn || point.Plan.CopiesStack() {
 		ok = ok && run.Keeps(img.CPU.SP) && !run.HasStored()
 	}
 	if !point.AtReturn {
