@@ -118,7 +118,7 @@ func newSession(config Config) (*session, error) {
 	})
 	s.install()
 	s.compiler = s.newCompiler()
-	s.stop = newStopper(s.vm, config.Interactive)
+	s.stop = newStopper(s.vm, s.trace.Halt, config.Interactive)
 	return s, nil
 }
 

@@ -30,12 +30,13 @@ var errStuck = errors.New("was still running, and has been stopped")
 //
 // The session polls asked, and so winds down by itself. Lua that keeps it from doing so is interrupted: after a grace
 // period if it is watched, and at a further signal in any case. Outside the REPL, the signal after that has its
-// default action, which is the way out of a blocked system call.
+// default action, which is the way out of a blocked system call. The probes do not wait for that.
 type stopper struct {
 	// wake receives when asked or insisted may have changed.
 	wake chan struct{}
 
 	vm          *vm.VM
+	halt        func() // removes the probes
 	interactive bool
 	signals     chan os.Signal
 	pipe        chan os.Signal // never read: being notified turns SIGPIPE into EPIPE, and children do not inherit that
@@ -50,9 +51,9 @@ type stopper struct {
 	pieces      uint64
 }
 
-func newStopper(machine *vm.VM, interactive bool) *stopper {
+func newStopper(machine *vm.VM, halt func(), interactive bool) *stopper {
 	s := &stopper{
-		wake: make(chan struct{}, 1), vm: machine, interactive: interactive,
+		wake: make(chan struct{}, 1), vm: machine, halt: halt, interactive: interactive,
 		signals: make(chan os.Signal, 4), pipe: make(chan os.Signal, 1),
 		ended: make(chan struct{}, 1), done: make(chan struct{}),
 	}
@@ -129,6 +130,7 @@ func (s *stopper) listen() {
 		suspect uint64
 		since   moment // when it was first suspected
 		last    time.Time
+		halted  bool
 	)
 	for {
 		select {
@@ -136,11 +138,10 @@ func (s *stopper) listen() {
 			return
 		case <-s.ended:
 		case sig := <-s.signals:
-			if s.asked() && time.Since(last) > echo {
-				s.insist()
-			}
-			if !s.asked() {
+			if !s.asked() || last.IsZero() { // a first signal, though something else may have asked for the end
 				last = time.Now()
+			} else if time.Since(last) > echo {
+				s.insist()
 			}
 			if s.interactive && (sig == syscall.SIGINT || sig == syscall.SIGQUIT) {
 				s.interrupted.Store(true)
@@ -150,6 +151,14 @@ func (s *stopper) listen() {
 		case <-check:
 			if check = nil; s.asked() && suspect != 0 && suspect == s.watched.Load() && !since.starved(grace) {
 				s.vm.Interrupt(errStuck)
+			}
+			if s.over.Load() && !halted {
+				halted = true
+				go func() { // it can take seconds, in which further signals must be heard
+					if crash := guard.Call(s.halt); crash != nil {
+						s.fail(crash)
+					}
+				}()
 			}
 		}
 		if check == nil && s.asked() {

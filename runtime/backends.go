@@ -83,7 +83,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 			Hold:    t.hold,
 		})
 		if err == nil {
-			t.backend, t.backendName = opened, b.name
+			t.backend, t.backendName = t.lock.guard(opened), b.name
 			t.sweeper.Go(janitor.Sweep)
 			if t.config.Backend == auto && b.name == byPtrace {
 				t.warn("using ptrace, which stops the program at each hit; " + why)

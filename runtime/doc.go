@@ -25,13 +25,14 @@
 // # Goroutines
 //
 // One goroutine at a time may call the methods of a Trace and of its probes and processes, also from within a loop
-// over [Trace.Events]. The callbacks of [Config] run on that goroutine. An [Event] may be read from any.
+// over [Trace.Events]. The callbacks of [Config] run on that goroutine. An [Event] may be read from any, and any
+// may call [Trace.Halt].
 //
 // # Files
 //
 // trace.go is the Trace, scope.go its processes, and command.go and user.go start them. backends.go chooses a back end,
-// and trial.go tries one out. probe.go and later.go make probes. place.go gives their points to the back end, after
-// cpus.go, uretprobe.go, cheaper.go and offload.go have had their say and rivals.go has looked for other tracers, and
-// refusal.go drops what the kernel turns down. event.go makes events, with the values of value.go. call.go joins a
-// return to its entry, stack.go serves the unwinder, and cost.go warns of a probe that slows the program.
+// trial.go tries one out, and halt.go locks it. probe.go and later.go make probes. place.go gives their points to the
+// back end, after cpus.go, uretprobe.go, cheaper.go and offload.go have had their say and rivals.go has looked for other
+// tracers. refusal.go drops what the kernel turns down. event.go makes events, with the values of value.go. call.go joins
+// a return to its entry, stack.go serves the unwinder, and cost.go warns of a probe that slows the program.
 package runtime

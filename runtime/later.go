@@ -176,7 +176,7 @@ func (t *Trace) revisit() {
 		}
 		t.changes.meet(files)
 	}
-	if holder, ok := t.backend.(interface{ Release(count int) error }); ok && held != nil {
+	if holder, ok := t.backend.(releaser); ok && held != nil {
 		if err := holder.Release(len(held)); err != nil {
 			t.warn(err.Error())
 		}

@@ -234,3 +234,29 @@ func TestATargetThatDiesOrExecsAsTheTraceBegins(t *testing.T) {
 		}
 	}
 }
+
+func TestTheProbesGoWhileAHandlerIsBlocked(t *testing.T) {
+	t.Parallel()
+	program := build(t, "")
+	for _, backend := range backends {
+		t.Run(backend, func(t *testing.T) {
+			s := newStage(t, program)
+			gate := s.fifo("gate")
+			tr := s.trace("--backend "+backend+" "+s.serve(), watcher+`
+				probe("./server:trouble", {}, function() io.stderr:write("stuck\n") io.open("gate"):read() end)`)
+			s.ask("call", 100)
+			s.ask("trouble", 0)
+			tr.awaitSaying("stuck\n")
+			tr.signal(unix.SIGTERM)
+			s.await("the probes to go", func() bool { return strings.Contains(s.ask("state", 0), "patched=0 raised=0") })
+			s.ask("call", 100)
+			s.equal(tr.hasExited(), false)
+			_, err := gate.WriteString("\n")
+			s.must(err)
+			tr.finish()
+			s.has(tr.printed(), summary(1))
+			s.has(tr.said(), "^301 hits, 0 lost")
+			s.equal(s.ask("state", 0), untraced(20200))
+		})
+	}
+}

@@ -1,0 +1,131 @@
+package runtime
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"probescript/runtime/internal/backend"
+)
+
+// Halt takes the probes out of the processes, for good. Unlike the other methods it may be called from any goroutine,
+// and so serves when the one that takes the events is blocked. That one must still call Stop or Close.
+func (t *Trace) Halt() { t.lock.halt() }
+
+// backendLock lets Halt reach the back end between the trace's own calls to it.
+type backendLock struct {
+	sync.Mutex
+	// open is nil while there is no back end, and placed has its points.
+	open   backend.Backend
+	placed map[backend.PointID]bool
+	halted bool
+	// failure is Halt's, and is returned when the back end is closed.
+	failure error
+}
+
+func (l *backendLock) halt() {
+	l.Lock()
+	defer l.Unlock()
+	if l.halted = true; len(l.placed) > 0 {
+		l.failure = l.open.Detach(slices.Sorted(maps.Keys(l.placed)))
+		clear(l.placed)
+	}
+}
+
+// guard returns the back end with each of its methods locked. It is a backend.Tallier or a releaser if that is.
+func (l *backendLock) guard(b backend.Backend) backend.Backend {
+	l.Lock()
+	defer l.Unlock()
+	l.open, l.placed = b, map[backend.PointID]bool{}
+	switch b := b.(type) {
+	case backend.Tallier:
+		return lockedTallier{locked{l}, b}
+	case releaser:
+		return lockedReleaser{locked{l}, b}
+	}
+	return locked{l}
+}
+
+// releaser is a back end that asks backend.Config.Hold.
+type releaser interface{ Release(count int) error }
+
+type locked struct{ *backendLock }
+
+func (l locked) Follow(pid int) error {
+	l.Lock()
+	defer l.Unlock()
+	return l.open.Follow(pid)
+}
+
+func (l locked) Attach(points []backend.Point) error {
+	l.Lock()
+	defer l.Unlock()
+	if l.halted {
+		return errStopped
+	}
+	err := l.open.Attach(points)
+	if err == nil {
+		for _, p := range points {
+			l.placed[p.ID] = true
+		}
+	}
+	return err
+}
+
+func (l locked) Detach(ids []backend.PointID) error {
+	l.Lock()
+	defer l.Unlock()
+	for _, id := range ids {
+		delete(l.placed, id)
+	}
+	return l.open.Detach(ids)
+}
+
+func (l locked) Sync() error {
+	l.Lock()
+	defer l.Unlock()
+	return l.open.Sync()
+}
+
+func (l locked) Lost(id backend.PointID) uint64 {
+	l.Lock()
+	defer l.Unlock()
+	return l.open.Lost(id)
+}
+
+func (l locked) Close() error {
+	l.Lock()
+	defer l.Unlock()
+	err := errors.Join(l.failure, l.open.Close())
+	l.open, l.placed, l.failure = nil, nil, nil
+	return err
+}
+
+type lockedTallier struct {
+	locked
+	tallier backend.Tallier
+}
+
+func (l lockedTallier) Collect(each func(backend.Tallied)) error {
+	l.Lock()
+	defer l.Unlock()
+	return l.tallier.Collect(each)
+}
+
+func (l lockedTallier) Recall(probe backend.PointID) {
+	l.Lock()
+	defer l.Unlock()
+	l.tallier.Recall(probe)
+}
+
+type lockedReleaser struct {
+	locked
+	releaser releaser
+}
+
+func (l lockedReleaser) Release(count int) error {
+	l.Lock()
+	defer l.Unlock()
+	return l.releaser.Release(count)
+}
