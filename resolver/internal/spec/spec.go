@@ -160,17 +160,25 @@ func (s *Spec) function(text string) error {
 }
 
 // cut splits text at the first sep that is not escaped, is not half of a "::", and lies outside square brackets.
+// A bracket that is never closed, as in a folder's name, is only text.
 func cut(text string, sep byte) (before, after string, found bool) {
-	depth := 0
+	var open []int // for each open bracket, the first sep since then that lies in no pair of them, or -1
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '\\', strings.HasPrefix(text[i:], "::"):
 			i++
 		case c == '[':
-			depth++
-		case c == ']' && depth > 0:
-			depth--
-		case c == sep && depth == 0:
+			open = append(open, -1)
+		case c == ']' && len(open) > 0:
+			open = open[:len(open)-1]
+		case c == sep && len(open) == 0:
+			return text[:i], text[i+1:], true
+		case c == sep && open[len(open)-1] < 0:
+			open[len(open)-1] = i
+		}
+	}
+	for _, i := range open {
+		if i >= 0 {
 			return text[:i], text[i+1:], true
 		}
 	}

@@ -12,6 +12,7 @@ var goodSpecs = map[string]Spec{
 	"ns::T::m":             {Name: "ns::T::m"},
 	"t:t::shop::price":     {Target: "t", Name: "t::shop::price"},
 	`./a\:b c:f`:           {Target: "./a:b c", Name: "f"},
+	"./a[1/t:f[a:b]":       {Target: "./a[1/t", Name: "f[a:b]"},
 	"srv:main.(*T).M":      {Target: "srv", Name: "main.(*T).M"},
 	"f:3":                  {Kind: Line, Name: "f", Line: 3},
 	"t:src/t.c:42":         {Target: "t", Kind: Line, Name: "src/t.c", Line: 42},
