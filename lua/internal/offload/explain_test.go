@@ -70,6 +70,8 @@ func TestWhatRunsInTheKernel(t *testing.T) {
 			none + "-e:2: the handler at -e:3 may call exit", "50"},
 		{"another handler exits by another name", "local t = {quit = exit}; probe('t:f', function() c:add() end)\nprobe('t:g', function() t.quit() end)",
 			none + "-e:2: the handler at -e:3 may call exit", "50"},
+		{"another handler detaches by a name in a table", "local t, p = {how = 'detach'}, probe('t:f', function() c:add() end)\n" +
+			"probe('t:g', function() p[t.how](p) end)", none + "-e:2: the handler at -e:3 may call exit or detach", "50"},
 		{"spelled keys", "probe('t:f', function(e) c:add(hex(e.x % 2), texts(e).s) end); run(); print(c:get('0x1', '\"odd\"'))", all, "50\n0"},
 		{"spelled value", "probe('t:f', function(e) if hex(e.x) == '0xa' then c:add() end end)", filter + "-e:2: what hex or texts gives", "1"},
 		{"another handler replaces", "local p = probe('t:f', function() end)\nprobe('t:g', function() on_event(p, function() c:add() end) end)",

@@ -42,6 +42,9 @@ func (s *search) value(v lua.LValue) {
 		s.LooksAtAll = true
 		return
 	}
+	if v.Type() == lua.LTString { // it may be the name of a method
+		s.name(v)
+	}
 	if v.Type() < lua.LTFunction || s.seen[v] {
 		return
 	}
@@ -65,7 +68,10 @@ func (s *search) value(v lua.LValue) {
 	case *lua.LTable:
 		s.value(v.Metatable)
 		for key, item := range vm.Pairs(v) {
-			if s.value(key); s.left < 0 {
+			if key.Type() != lua.LTString {
+				s.value(key)
+			}
+			if s.left < 0 {
 				return
 			}
 			if name := lua.LString(s.Builtin(item)); key != name { // code that uses its own name is seen to
