@@ -11,6 +11,13 @@ func TestMedian(t *testing.T) {
 	}
 }
 
+func TestRunsAreComparedInPairs(t *testing.T) {
+	// The machine slows between the two tools' second runs, and the base has one run less.
+	if got := (series{1, 1, 3, 3}).over(series{2, 6, 6}).median(); got != 0.5 {
+		t.Errorf("the ratio is %v; want 0.5", got)
+	}
+}
+
 func TestOffsets(t *testing.T) {
 	got := offsets("p:a/f /lib/a.so:0x1139 x=%di:s32\n# p:a/g /lib/a.so:0x1\np:a/f_1 /lib/a.so:0x2a0(0x4000)\np:a/h vfs_read+92\n")
 	if want := map[string]bool{"0x1139": true, "0x2a0": true, "vfs_read+92": true}; !maps.Equal(got, want) {

@@ -42,7 +42,7 @@ type bench struct {
 func main() {
 	b := bench{chosen: regexp.MustCompile("")}
 	flag.IntVar(&b.runs, "runs", 9, "runs of each row")
-	flag.IntVar(&b.calls, "calls", 200_000, "calls in a run of a sum or a histogram")
+	flag.IntVar(&b.calls, "calls", 100_000, "calls in a run of a sum or a histogram")
 	flag.IntVar(&b.events, "events", 1_000_000, "calls in a run that prints each")
 	flag.IntVar(&b.functions, "functions", 1000, "functions to count")
 	flag.IntVar(&b.units, "units", 200, "compilation units in the program with less DWARF")
@@ -181,6 +181,16 @@ type series []float64
 func (s series) median() float64 {
 	sorted := slices.Sorted(slices.Values(s))
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
+
+// over divides each figure by that of the same run in base, for as many runs as both had. The speed of a shared machine
+// changes by a third from one second to the next, and two medians may each fall on a different side of that.
+func (s series) over(base series) series {
+	ratios := make(series, min(len(s), len(base)))
+	for i := range ratios {
+		ratios[i] = s[i] / base[i]
+	}
+	return ratios
 }
 
 // String gives the median and the range.

@@ -9,7 +9,13 @@ import (
 // rows returns the table of targets. Nothing is built or run yet.
 func (b *bench) rows() []row {
 	optimized := b.loopInC("loop-O2", push, "-O2")
-	return slices.Concat(b.sumRows(optimized), b.latencyRows(optimized), b.printRows(optimized), b.exampleRows(), b.sizeRows())
+	brief := slices.Concat(b.sumRows(optimized), b.latencyRows(optimized))
+	for _, r := range brief {
+		for _, t := range r.trials() {
+			t.brief = true
+		}
+	}
+	return slices.Concat(brief, b.printRows(optimized), b.exampleRows(), b.sizeRows())
 }
 
 // sumRows add up the arguments of the later half of the calls.
@@ -76,7 +82,7 @@ func (b *bench) printRows(p *program) []row {
 	standard := ours(b.events)
 	// Memory is compared with a buffer that the smaller run already fills many times over. The default one it may not.
 	bounded := func(calls int) *trial { return ours(calls, "--buffer", "4M") }
-	few := (b.calls + 9) / 10 // for the tools that stop the program at each hit
+	few := (b.calls + 4) / 5 // for the tools that stop the program at each hit
 	return []row{
 		{"print, lost", lost, standard, bpftrace, 0},
 		{"print, cost", cost, standard, bpftrace, 0.5},

@@ -26,6 +26,9 @@ const noTarget = -1
 // allowance is how long a trial's runs may take in all before it gets no more. It keeps the benchmark to minutes.
 const allowance = 45 * time.Second
 
+// briefRuns is how many runs a brief trial gets in a round.
+const briefRuns = 5
+
 func (r row) trials() []*trial { return append([]*trial{r.ours}, r.others...) }
 
 // best returns the other trial with the least median, or nil if none ran to its end.
@@ -59,10 +62,9 @@ func (r row) cells() []string {
 	case r.ours.err != nil || best == nil:
 		met = false
 	default:
-		base := best.figures[r.figure].median()
-		value := r.ours.figures[r.figure].median() / base
-		ratio = fmt.Sprintf("%.2f", value)
-		met = met && base > 0 && value <= r.target && (!best.ours || r.sound(best))
+		value := r.ours.figures[r.figure].over(best.figures[r.figure]).median()
+		ratio = fmt.Sprintf("%.3f", value)
+		met = met && value > 0 && value <= r.target && (!best.ours || r.sound(best))
 	}
 	verdict := "-"
 	if r.target != noTarget {
@@ -118,9 +120,10 @@ func (b *bench) targetsTable() error {
 			}
 		}
 	}
+	brief := slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return !t.brief })
 	for run := range b.runs {
-		fmt.Fprintf(os.Stderr, "run %d of %d\n", run+1, b.runs)
-		for _, t := range trials {
+		fmt.Fprintf(os.Stderr, "round %d of %d\n", run+1, b.runs)
+		for _, t := range slices.Concat(trials, slices.Repeat(brief, briefRuns-1)) {
 			if t.err == nil && t.spent < allowance {
 				t.err = t.run(b)
 			}
@@ -143,12 +146,13 @@ func (b *bench) targetsTable() error {
 
 func (b *bench) printTargets(w io.Writer, rows []row) {
 	fmt.Fprintf(w, `
-Median (range) of %d alternating runs; a trial gets no more once it has taken %v. The other is the best of its kind,
-or in a 10x row probescript at a tenth of the size. Every run's results are checked, and notes total the faults.
-Sums and latency have %d calls, and ptrace and ltrace a tenth of that. Printing has %d, count %d functions,
+Median (range) of %d alternating runs, and of %d for sums and latency; a trial gets no more once it has taken %v.
+The ratio is the median of each run's over the other's run beside it. The other is the best of its kind, or in a 10x
+row probescript at a tenth of the size. Every run's results are checked, and notes total the faults.
+Sums and latency have %d calls, and ptrace and ltrace a fifth of that. Printing has %d, count %d functions,
 and the smaller DWARF %d units. Memory under 10x events is measured with --buffer 4M.
 
-`, b.runs, allowance, b.calls, b.events, b.functions, b.units)
+`, b.runs, briefRuns*b.runs, allowance, b.calls, b.events, b.functions, b.units)
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	defer table.Flush()
 	fmt.Fprintln(table, "row\tunit\tprobescript\tthe other\twhich is\tratio\ttarget\tmet\tnotes")

@@ -33,6 +33,7 @@ type trial struct {
 	tracer
 	work
 	check checker
+	brief bool // it is quick and differs little from its peers, so it gets more runs
 
 	figures map[figure]series
 	tally   // of all runs
