@@ -4,6 +4,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"probescript/lua/internal/output"
 )
@@ -19,9 +20,11 @@ func TestAPanicOnAnotherGoroutineEndsTheTraceInOrder(t *testing.T) {
 	s.out, s.config.Output = output.New(&both, &both, false, t.Fail), &both
 	s.define(s.vm.L.G.Global, builtin{"provoke", 0, func(args) int {
 		s.stop.vm = nil
-		s.stop.over.Store(true)
-		s.stop.signals <- syscall.SIGINT // a second request interrupts the VM
-		<-s.stop.wake
+		for s.stop.failure() == nil {
+			s.stop.signals <- syscall.SIGINT // the first that is no echo interrupts the VM
+			<-s.stop.wake
+			time.Sleep(echo / 4)
+		}
 		return 0
 	}})
 	status := s.finish(s.main())
