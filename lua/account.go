@@ -35,22 +35,29 @@ func (s *session) announce() {
 	s.out.Say("tracing %s in %s, with %s", plural(sites, "site"), strings.Join(scope, ", "), s.trace.Backend())
 }
 
-// account prints the sum of the probes' statistics, after those of each probe that failed a read. If something was
-// lost, it then shows what became of the hits of each.
+// account prints the sum of the probes' statistics, after those of each probe that failed a read and the hits that
+// were left unhandled. If something was lost, it then shows what became of the hits of each.
 func (s *session) account() {
 	if !s.announced {
 		return
 	}
 	var sum runtime.Stats
-	var skipped uint64
 	for _, p := range s.probes {
 		stats := p.Stats()
 		sum.Hits, sum.Lost, sum.Faults = sum.Hits+stats.Hits, sum.Lost+stats.Lost, sum.Faults+stats.Faults
-		skipped += s.skipped[p]
 	}
+	tells := sum.Lost > 0 || sum.Faults > 0 || !s.config.Quiet
 	for _, p := range s.probes {
 		if stats := p.Stats(); len(s.probes) > 1 && stats.Faults > 0 {
 			s.out.Say("%s %s: %s", p.place, p.Name, tally(stats))
+		}
+	}
+	var skipped uint64
+	for _, p := range s.probes {
+		if s.failed[p.Probe] == nil {
+			skipped += p.unhandled
+		} else if tells && p.unhandled > 0 {
+			s.out.Say("%s %s: its handler's failure left %s unhandled", p.place, p.Name, plural(p.unhandled, "hit"))
 		}
 	}
 	if skipped > 0 {
@@ -61,7 +68,7 @@ func (s *session) account() {
 		for _, p := range s.probes {
 			s.itemize(p)
 		}
-	} else if sum.Faults > 0 || !s.config.Quiet {
+	} else if tells {
 		s.out.Say("%s", tally(sum))
 	}
 }
@@ -79,13 +86,13 @@ func (s *session) adviceOnLoss() string {
 
 // itemize prints what became of a probe's hits, if it had any.
 func (s *session) itemize(p *probe) {
-	stats, skipped, rest := p.Stats(), s.skipped[p], ""
-	if skipped > 0 {
-		rest = fmt.Sprintf(" + %d unhandled", skipped)
+	stats, rest := p.Stats(), ""
+	if p.unhandled > 0 {
+		rest = fmt.Sprintf(" + %d unhandled", p.unhandled)
 	}
 	if stats.Hits > 0 {
 		s.out.Say("  %s %s: %s = %d handled + %d filtered + %d lost%s", p.place, p.Name, plural(stats.Hits, "hit"),
-			stats.Hits-stats.Filtered-stats.Lost-skipped, stats.Filtered, stats.Lost, rest)
+			p.handled(stats), stats.Filtered, stats.Lost, rest)
 	}
 }
 

@@ -85,10 +85,15 @@ func (s *session) handleBatch() error {
 func (s *session) handle(e *runtime.Event) error {
 	p := s.attached[e.Probe()]
 	switch {
-	case p == nil || s.dropping:
+	case p == nil:
+		if p = s.failed[e.Probe()]; p != nil {
+			p.unhandled++
+		}
+		return nil
+	case s.dropping:
 		return nil
 	case s.stopped && s.stop.insisted.Load():
-		s.skipped[p]++
+		p.unhandled++
 		return nil
 	}
 	if s.timeline != nil {
@@ -107,7 +112,13 @@ func (s *session) handle(e *runtime.Event) error {
 		s.dropping = true // a handler that calls exit() has seen enough
 		return err
 	}
-	return s.survive(errors.Join(err, s.detach(p)), fmt.Sprintf("the probe on %s is detached", p.Name))
+	if s.config.Interactive && !s.stopped && !s.stop.over.Load() {
+		err = errors.Join(err, s.detach(p))
+	} else { // the trace is ending, which removes the probe and leaves its events to be counted
+		delete(s.attached, p.Probe)
+		s.failed[p.Probe] = p
+	}
+	return s.survive(err, fmt.Sprintf("the probe on %s is detached", p.Name))
 }
 
 // callback calls a handler or a timer's function.

@@ -22,6 +22,8 @@ type probe struct {
 	place   string         // the line that made it
 	// offloaded is nil until the handler has been compiled for a point, and once it has been recalled.
 	offloaded *offloaded
+	// unhandled counts the events that were dropped after its handler had failed, or after a second signal.
+	unhandled uint64
 }
 
 // probe(spec [, exprs] [, handler] [, options])
@@ -143,11 +145,17 @@ func (s *session) detach(p *probe) error {
 
 // p:stats()
 func (s *session) probeStats(a args) int {
-	stats := object[*probe](a, 1, "probe").Stats()
+	p := object[*probe](a, 1, "probe")
+	stats := p.Stats()
 	return a.give(s.toLua(record(
 		member("hits", unsigned(stats.Hits)), member("lost", unsigned(stats.Lost)), member("faults", unsigned(stats.Faults)),
-		member("handled", unsigned(stats.Hits-stats.Filtered-stats.Lost)), member("filtered", unsigned(stats.Filtered)),
+		member("handled", unsigned(p.handled(stats))), member("filtered", unsigned(stats.Filtered)),
+		member("unhandled", unsigned(p.unhandled)),
 	)))
+}
+
+func (p *probe) handled(stats runtime.Stats) uint64 {
+	return stats.Hits - stats.Filtered - stats.Lost - p.unhandled
 }
 
 func (s *session) probeToString(a args) int {

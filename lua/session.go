@@ -37,13 +37,13 @@ type session struct {
 
 	probes    []*probe // in the order of their making, the detached ones too
 	attached  map[*runtime.Probe]*probe
-	placing   *probe // the one that is being made
+	failed    map[*runtime.Probe]*probe // those whose handlers have failed: their events are only counted
+	placing   *probe                    // the one that is being made
 	offloader plan.Offloader[runtime.Probe, resolver.Site]
 	compiler  *offload.Compiler
 	timers    []*timer
 	exitHooks []*lua.LFunction
 	warned    map[string]bool
-	skipped   map[*probe]uint64 // events that a second signal dropped
 
 	user    *runtime.User    // who runs the commands, or nil
 	command []string         // what run() without arguments starts
@@ -80,7 +80,7 @@ func newSession(config Config) (*session, error) {
 	config.Interactive = config.Interactive || config.Script == nil
 	s := &session{
 		config: config, command: config.Command,
-		attached: map[*runtime.Probe]*probe{}, warned: map[string]bool{}, skipped: map[*probe]uint64{},
+		attached: map[*runtime.Probe]*probe{}, failed: map[*runtime.Probe]*probe{}, warned: map[string]bool{},
 	}
 	if len(s.command) > 0 {
 		if _, err := (runtime.Command{Argv: s.command}).Executable(); err != nil {

@@ -84,7 +84,7 @@ func TestREPLTraces(t *testing.T) {
 	term.enter(`probe("f%return", {}, function(e) print(e) end) p:detach() run()`)
 	term.expect(`^\S+ t \d+ f%return retval=1 duration=\d+\r\n`)
 	term.enter("p:stats()")
-	term.expect(`^\{hits=2, lost=0, faults=0, handled=2, filtered=0\}`)
+	term.expect(`^\{hits=2, lost=0, faults=0, handled=2, filtered=0, unhandled=0\}`)
 	term.prompt()
 	term.press(ctrlD)
 	term.ended(0)

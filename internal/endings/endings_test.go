@@ -260,3 +260,29 @@ func TestTheProbesGoWhileAHandlerIsBlocked(t *testing.T) {
 		})
 	}
 }
+
+func TestTheHitsThatAFailedHandlerLeavesAreCounted(t *testing.T) {
+	t.Parallel()
+	program := build(t, "")
+	for name, failure := range map[string]string{"error": `error("oops")`, "stopped": `while true do end`} {
+		for _, backend := range backends {
+			t.Run(name+"/"+backend, func(t *testing.T) {
+				t.Parallel()
+				s := newStage(t, program)
+				gate := s.fifo("gate")
+				tr := s.trace("--backend "+backend+" "+s.serve(), `local others = 0
+					local p = probe("twice", {"x"}, function(e) if tostring(e.x) == "10" then io.open("gate"):read() `+failure+` end end)
+					probe("twice%return", {}, function() others = others + 1 end)
+					on_exit(function() print(p:stats(), others) end)`)
+				s.ask("call", 100)
+				_, err := gate.WriteString("\n")
+				if s.must(err); name == "stopped" {
+					tr.signal(unix.SIGTERM)
+				}
+				s.equal(tr.finish(), 1)
+				s.equal(tr.printed(), "{hits=100, lost=0, faults=0, handled=10, filtered=0, unhandled=90}\t100\n")
+				s.has(tr.said(), `^\S+:2: twice: its handler's failure left 90 hits unhandled\n200 hits, 0 lost`)
+			})
+		}
+	}
+}

@@ -31,7 +31,7 @@ equal(probes()[2], once)
 
 run()
 equal(log, "tick 1 tick tick ")
-equal(tostring(filtered:stats()), "{hits=3, lost=0, faults=0, handled=3, filtered=0}")
+equal(tostring(filtered:stats()), "{hits=3, lost=0, faults=0, handled=3, filtered=0, unhandled=0}")
 equal(tostring(probes()), "{probe t:t* (1 site)}")
 equal(tostring(once), "probe t:tick (detached)")
 
