@@ -127,6 +127,9 @@ func (s *session) callback(fn *lua.LFunction, args []lua.LValue) error {
 	s.stop.watch()
 	_, err := s.vm.Call(fn, args...)
 	s.stop.unwatch()
+	if err == nil { // it may have been blocked in its last call, and the next function is not to blame for that
+		err = s.vm.TakeInterrupt()
+	}
 	s.busy = false
 	s.vm.Tidy()
 	if err != nil {

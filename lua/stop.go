@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -18,6 +17,8 @@ const (
 	// scriptGrace and promptGrace are how long one piece of Lua may go on once a stop was asked for.
 	scriptGrace = time.Second
 	promptGrace = 200 * time.Millisecond
+	// maxStarved is how many of those it gets if a busy machine hardly lets it run.
+	maxStarved = 30
 	// echo is the time within which signals count as one. timeout(1), for one, sends its signal twice.
 	echo = 200 * time.Millisecond
 )
@@ -128,7 +129,8 @@ func (s *stopper) listen() {
 	var (
 		check   <-chan time.Time
 		suspect uint64
-		since   moment // when it was first suspected
+		since   time.Time // when it was first suspected
+		checked moment    // when the check was set
 		last    time.Time
 		halted  bool
 	)
@@ -149,8 +151,10 @@ func (s *stopper) listen() {
 				s.over.Store(true)
 			}
 		case <-check:
-			if check = nil; s.asked() && suspect != 0 && suspect == s.watched.Load() && !since.starved(grace) {
-				s.vm.Interrupt(errStuck)
+			if check = nil; s.asked() && suspect != 0 && suspect == s.watched.Load() {
+				if time.Since(since) > maxStarved*grace || !checked.starvedUntil(thisMoment()) {
+					s.vm.Interrupt(errStuck)
+				}
 			}
 			if s.over.Load() && !halted {
 				halted = true
@@ -163,33 +167,12 @@ func (s *stopper) listen() {
 		}
 		if check == nil && s.asked() {
 			if running := s.watched.Load(); running != suspect {
-				suspect, since = running, thisMoment()
+				suspect, since = running, time.Now()
 			}
-			check = time.After(grace)
+			check, checked = time.After(grace), thisMoment()
 		}
 		nudge(s.wake)
 	}
-}
-
-// moment is a time, and the CPU time that the process had used by then.
-type moment struct {
-	at   time.Time
-	used time.Duration
-}
-
-func thisMoment() moment {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a bad argument
-	return moment{time.Now(), time.Duration(usage.Utime.Nano() + usage.Stime.Nano())}
-}
-
-// starved reports that a busy machine has hardly let the process run since then. Its Lua is then not to blame, for a while.
-func (m moment) starved(grace time.Duration) bool {
-	var mean float64
-	var runnable int
-	load, _ := os.ReadFile("/proc/loadavg")
-	_, _ = fmt.Sscanf(string(load), "%f %f %f %d/", &mean, &mean, &mean, &runnable)
-	return runnable > runtime.NumCPU() && thisMoment().used-m.used < grace/10 && time.Since(m.at) < 30*grace
 }
 
 func (s *stopper) insist() {

@@ -32,3 +32,20 @@ func TestAPanicOnAnotherGoroutineEndsTheTraceInOrder(t *testing.T) {
 		t.Errorf("status %d after\n%s", status, got)
 	}
 }
+
+func TestOnlyWaitingForACPUIsStarving(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		ran, waited time.Duration
+		want        bool
+	}{
+		"kept waiting":             {20 * ms, 980 * ms, true},
+		"asleep on a busy machine": {2 * ms, 60 * ms, false},
+		"given a fair share":       {300 * ms, 700 * ms, false},
+	} {
+		first := thisMoment()
+		if first.starvedUntil(moment{first.at.Add(time.Second), first.ran + c.ran, first.waited + c.waited}) != c.want {
+			t.Errorf("%s: want %v", name, c.want)
+		}
+	}
+}

@@ -3,7 +3,9 @@ package endings
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -285,4 +287,20 @@ func TestTheHitsThatAFailedHandlerLeavesAreCounted(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAHandlerThatSleepsIsStoppedOnABusyMachine(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, build(t, ""))
+	tr := s.trace(s.serve(), `
+		probe("twice", {}, function() io.stderr:write("asleep\n") os.execute("sleep 8") end)
+		probe("twice%return", {}, function(e) tostring(e) end)`)
+	s.ask("call", 3)
+	tr.awaitSaying("asleep\n")
+	for range runtime.NumCPU() + 1 {
+		s.launch(exec.Command("nice", "-n", "19", "sh", "-c", "while :; do :; done"))
+	}
+	tr.signal(unix.SIGTERM)
+	s.equal(tr.finish(), 1)
+	s.has(tr.said(), `left 2 hits unhandled\n6 hits, .*\n\S+:2: this function was still running`)
 }

@@ -143,6 +143,17 @@ func (v *VM) Interrupt(err error) {
 	}
 }
 
+// TakeInterrupt withdraws and returns the request that no Lua code has met yet, or nil.
+func (v *VM) TakeInterrupt() error {
+	if v.interrupt.Load() == nil { // which is far cheaper than a swap
+		return nil
+	}
+	if err := v.interrupt.Swap(nil); err != nil {
+		return *err
+	}
+	return nil
+}
+
 func (v *VM) poll(L *lua.LState) {
 	if v.interrupt.Load() != nil {
 		v.deliver(L)
