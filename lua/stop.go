@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -31,13 +32,13 @@ var errStuck = errors.New("was still running, and has been stopped")
 //
 // The session polls asked, and so winds down by itself. Lua that keeps it from doing so is interrupted: after a grace
 // period if it is watched, and at a further signal in any case. Outside the REPL, the signal after that has its
-// default action, which is the way out of a blocked system call. The probes do not wait for that.
+// default action, which is the way out of a blocked system call. The probes and the commands do not wait for that.
 type stopper struct {
 	// wake receives when asked or insisted may have changed.
 	wake chan struct{}
 
 	vm          *vm.VM
-	halt        func() // removes the probes
+	halt        func() // removes the probes, and terminates the commands
 	interactive bool
 	signals     chan os.Signal
 	pipe        chan os.Signal // never read: being notified turns SIGPIPE into EPIPE, and children do not inherit that
@@ -132,8 +133,14 @@ func (s *stopper) listen() {
 		since   time.Time // when it was first suspected
 		checked moment    // when the check was set
 		last    time.Time
-		halted  bool
 	)
+	halt := sync.OnceFunc(func() {
+		go func() { // it can take seconds, in which further signals must be heard
+			if crash := guard.Call(s.halt); crash != nil {
+				s.fail(crash)
+			}
+		}()
+	})
 	for {
 		select {
 		case <-s.done:
@@ -156,14 +163,12 @@ func (s *stopper) listen() {
 					s.vm.Interrupt(errStuck)
 				}
 			}
-			if s.over.Load() && !halted {
-				halted = true
-				go func() { // it can take seconds, in which further signals must be heard
-					if crash := guard.Call(s.halt); crash != nil {
-						s.fail(crash)
-					}
-				}()
+			if s.over.Load() {
+				halt()
 			}
+		}
+		if s.over.Load() && s.insisted.Load() { // the next signal may leave no time for it
+			halt()
 		}
 		if check == nil && s.asked() {
 			if running := s.watched.Load(); running != suspect {

@@ -86,6 +86,7 @@ func (t *Trace) Start(c Command) (*Process, error) {
 
 // launch starts a command and brings it into the scope.
 func (t *Trace) launch(c launch.Command) (child *launch.Child, err error) {
+	t.owner.set(t.tracker)
 	err = t.tracker.Own(func() (int, error) {
 		if child, err = launch.Start(c); err != nil {
 			return 0, err

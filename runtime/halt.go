@@ -7,11 +7,38 @@ import (
 	"sync"
 
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/procs"
 )
 
-// Halt takes the probes out of the processes, for good. Unlike the other methods it may be called from any goroutine,
-// and so serves when the one that takes the events is blocked. That one must still call Stop or Close.
-func (t *Trace) Halt() { t.lock.halt() }
+// Halt takes the probes out of the processes, for good, and then terminates the commands as Close does. Unlike the
+// other methods it may be called from any goroutine, and so serves when the one that takes the events is blocked.
+// That one must still call Close.
+func (t *Trace) Halt() {
+	t.lock.halt()
+	t.terminating.Store(true)
+	t.owner.terminate()
+}
+
+// commandOwner lets Halt reach the commands between their start and Close.
+type commandOwner struct {
+	sync.Mutex
+	tracker *procs.Tracker // nil outside that time
+}
+
+// set waits for a termination in progress, so that no command gets SIGTERM twice.
+func (o *commandOwner) set(tracker *procs.Tracker) {
+	o.Lock()
+	defer o.Unlock()
+	o.tracker = tracker
+}
+
+func (o *commandOwner) terminate() {
+	o.Lock()
+	defer o.Unlock()
+	if o.tracker != nil {
+		_ = o.tracker.Terminate(grace) // Close names the survivors
+	}
+}
 
 // backendLock lets Halt reach the back end between the trace's own calls to it.
 type backendLock struct {

@@ -65,6 +65,7 @@ type Trace struct {
 	lock        backendLock
 	tracker     *procs.Tracker // nil until a process must be known
 	semaphores  *semaphore.Set // made with the tracker
+	owner       commandOwner
 
 	probes  []*Probe   // in the order of Attach, without those that were detached
 	points  []*point   // by PointID; nil where hits are to be dropped
@@ -163,6 +164,7 @@ func (t *Trace) Close() error {
 	if t.tracker == nil {
 		return err
 	}
+	t.owner.set(nil)
 	survivors := t.tracker.Terminate(grace)
 	if survivors == nil {
 		for _, p := range t.running {

@@ -304,3 +304,27 @@ func TestAHandlerThatSleepsIsStoppedOnABusyMachine(t *testing.T) {
 	s.equal(tr.finish(), 1)
 	s.has(tr.said(), `left 2 hits unhandled\n6 hits, .*\n\S+:2: this function was still running`)
 }
+
+func TestTheCommandIsTerminatedWhileAHandlerIsBlocked(t *testing.T) {
+	t.Parallel()
+	program := build(t, "")
+	for _, backend := range backends {
+		t.Run(backend, func(t *testing.T) {
+			s := newStage(t, program)
+			gate := s.fifo("gate")
+			tr := s.trace("--backend "+backend+" -- ./server", watcher+`
+				probe("./server:trouble", {}, function() io.stderr:write("stuck\n") io.open("gate"):read() end)`)
+			s.greet()
+			s.ask("call", 100)
+			s.ask("trouble", 0)
+			tr.awaitSaying("stuck\n")
+			tr.signal(unix.SIGINT)
+			s.has(s.answer(), "^total=10100 patched=0 raised=0 ") // its answer to SIGTERM
+			s.equal(tr.hasExited(), false)
+			_, err := gate.WriteString("\n")
+			s.must(err)
+			tr.finish()
+			s.has(tr.printed(), summary(1))
+		})
+	}
+}
