@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 )
@@ -41,6 +42,8 @@ type List struct {
 	// Length counts all the elements, of which Items are the first.
 	Length Source
 	Items  []Shape
+	// Limit says what bounds Items, if max_items does not.
+	Limit string
 }
 
 // Decode implements Shape.
@@ -54,13 +57,13 @@ func (l List) Decode(r Record) Value {
 		v.Items = append(v.Items, item.Decode(r))
 	}
 	if length > uint64(len(l.Items)) {
-		v.Why = cutList(len(l.Items))
+		v.Why = cutList(len(l.Items), l.Limit)
 	}
 	return v
 }
 
-func cutList(kept int) Reason {
-	return Reason{CodeTruncated, fmt.Sprintf("only its first %d items were captured; see max_items", kept)}
+func cutList(kept int, limit string) Reason {
+	return Reason{CodeTruncated, fmt.Sprintf("only its first %d items were captured; %s", kept, cmp.Or(limit, "see max_items"))}
 }
 
 // Packed is a list whose elements lie in one Bytes capture.
@@ -69,6 +72,8 @@ type Packed struct {
 	Stride int
 	// Item decodes the first element. It reads nothing but that capture.
 	Item Shape
+	// Limit says what bounds the capture, if max_items does not.
+	Limit string
 }
 
 // Decode implements Shape.
@@ -82,8 +87,10 @@ func (p Packed) Decode(r Record) Value {
 		v.Items[i] = p.Item.Decode(r)
 		r.element += p.Stride
 	}
-	if fault == Truncated {
-		v.Why = cutList(len(v.Items))
+	if fault == Truncated && len(data) == 0 {
+		v.Why = RecordFull
+	} else if fault == Truncated {
+		v.Why = cutList(len(v.Items), p.Limit)
 	}
 	return v
 }

@@ -45,6 +45,9 @@ func (s Source) bytes(r Record) ([]byte, Fault) {
 	return all[start:end], OK
 }
 
+// RecordFull is the reason of a capture that found no room.
+var RecordFull = Reason{CodeTruncated, fmt.Sprintf("the event was full, at %d KiB; capture less before it, or lower max_string or max_items", MaxRecord>>10)}
+
 // absent explains a fault of the source.
 func (s Source) absent(fault Fault) Value {
 	why := Reason{CodeOptimizedOut, "its value was not recorded on the way here"}
@@ -56,7 +59,7 @@ func (s Source) absent(fault Fault) Value {
 	case Undefined:
 		why = Reason{CodeUnreadable, "its index is out of range, or computing it divides by zero"}
 	case Truncated:
-		why = Reason{CodeTruncated, "the event's record was full"}
+		why = RecordFull
 	case Unsupported:
 		why = Reason{CodeUnsupported, "this back end cannot read it; --backend bpf reads more"}
 		if s.Hidden != "" {
@@ -109,6 +112,8 @@ type Text struct {
 	Source
 	// UntilNUL says that the bytes are an array, in which a NUL ends the string.
 	UntilNUL bool
+	// Max is that of the capture.
+	Max int
 }
 
 // Decode implements Shape.
@@ -121,9 +126,25 @@ func (t Text) Decode(r Record) Value {
 	switch fault {
 	case OK:
 	case Truncated:
-		v.Why = Reason{CodeTruncated, fmt.Sprintf("only its first %d bytes were captured; see max_string", len(text))}
+		v.Why = t.cut(r, len(text))
 	default:
 		return t.absent(fault)
 	}
 	return v
+}
+
+// cut explains why only some bytes were kept.
+func (t Text) cut(r Record, kept int) Reason {
+	switch {
+	case kept == 0 && len(r.Data)+t.Max > MaxRecord:
+		return RecordFull
+	case kept < t.Max:
+		return Reason{CodeTruncated, fmt.Sprintf("tracefs kept only its first %d bytes, since the strings of this hit "+
+			"take 4 KiB or more, or run into unreadable memory; --backend bpf reads more", kept)}
+	}
+	return cutText(kept)
+}
+
+func cutText(kept int) Reason {
+	return Reason{CodeTruncated, fmt.Sprintf("only its first %d bytes were captured; see max_string", kept)}
 }

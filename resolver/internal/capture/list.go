@@ -2,6 +2,7 @@ package capture
 
 import (
 	"cmp"
+	"fmt"
 
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
@@ -29,7 +30,7 @@ func (b *Builder) list(r run, c context) (plan.Shape, error) {
 	case inMemory && r.elem.Size > 0 && r.elem.Size <= maxBlock && isFlat(r.elem, types.MaxNesting, new(maxShapes)):
 		return b.packed(r, at, c)
 	}
-	return b.unrolled(r, b.Limits.MaxItems, c)
+	return b.unrolled(r, b.Limits.MaxItems, "", c)
 }
 
 // inBlock returns the source of a whole array that the enclosing block holds.
@@ -66,6 +67,9 @@ func (b *Builder) text(r run, at plan.Expr, c context) (plan.Shape, error) {
 	} else {
 		text.Source, err = b.bytes(r, at, 1, b.Limits.MaxString, c)
 	}
+	if err == nil {
+		text.Max = b.Captures[text.Capture].Max
+	}
 	return text, err
 }
 
@@ -80,7 +84,7 @@ func (b *Builder) spelled(r run, c context) (plan.Shape, error) {
 		}
 		r.length = plan.Const(bits/8 + 1)
 	}
-	list, err := b.unrolled(r, b.Limits.MaxString, c)
+	list, err := b.unrolled(r, b.Limits.MaxString, "see max_string", c)
 	return plan.Spelled{List: list, UntilNUL: r.untilNUL}, err
 }
 
@@ -92,7 +96,11 @@ func (b *Builder) packed(r run, at plan.Expr, c context) (plan.Shape, error) {
 	if source.Bits == 0 {
 		c.block = block{source, at, MaxBytes}
 	}
-	return plan.Packed{Source: source, Stride: int(r.elem.Size), Item: b.shape(r.at(plan.Const(0)), c)}, nil
+	list := plan.Packed{Source: source, Stride: int(r.elem.Size), Item: b.shape(r.at(plan.Const(0)), c)}
+	if MaxBytes/list.Stride <= b.Limits.MaxItems {
+		list.Limit = fmt.Sprintf("one list takes at most %d KiB", MaxBytes>>10)
+	}
+	return list, nil
 }
 
 // isFlat reports whether a value can be decoded from its own bytes alone. It looks at no more than budget parts, since
@@ -121,19 +129,19 @@ func isFlat(t *types.Type, depth int, budget *int) bool {
 	return true
 }
 
-// unrolled captures each element by itself.
-func (b *Builder) unrolled(r run, most int, c context) (plan.Shape, error) {
+// unrolled captures each element by itself. limit is the plan.List.Limit that most stands for.
+func (b *Builder) unrolled(r run, most int, limit string, c context) (plan.Shape, error) {
 	n, constant := r.length.(plan.Const)
 	if !constant {
 		if c.followed++; c.followed > maxFollowed {
-			most = 0
+			most, limit = 0, "it lies too deep"
 		}
 	}
-	if c.inList && !isByte(r.elem) {
-		most = min(most, maxInnerItems)
+	if c.inList && !isByte(r.elem) && most >= maxInnerItems {
+		most, limit = maxInnerItems, "a list inside another takes no more, so capture it by itself"
 	}
 	length, err := b.Add(plan.Capture{From: c.guard(r.length)})
-	list := plan.List{Length: length}
+	list := plan.List{Length: length, Limit: limit}
 	floor := b.room() / 2
 	for i := plan.Const(0); i < plan.Const(most) && (!constant || i < n) && b.room() > floor; i++ {
 		inner := c
@@ -141,6 +149,9 @@ func (b *Builder) unrolled(r run, most int, c context) (plan.Shape, error) {
 			inner.when = plan.Both(c.when, plan.Combine(plan.LtU, i, r.length))
 		}
 		list.Items = append(list.Items, b.shape(r.at(i), inner))
+	}
+	if len(list.Items) < most {
+		list.Limit = "one event cannot hold more, so capture fewer values, or a slice"
 	}
 	return list, err
 }

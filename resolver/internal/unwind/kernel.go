@@ -53,7 +53,7 @@ func (s *KernelStack) Decode(r plan.Record) plan.Value {
 	data, fault := r.Bytes(s.Callers.Capture)
 	switch {
 	case fault == plan.Truncated:
-		return plan.Value{Why: plan.Reason{Code: plan.CodeTruncated, Sentence: "the event's record was full"}}
+		return plan.Value{Why: plan.RecordFull}
 	case (fault != plan.OK || len(data) == 0) && s.Site == nil:
 		return plan.Value{Why: plan.Reason{Code: plan.CodeUnreadable,
 			Sentence: "the kernel's unwinder gave no stack; older kernels give none at syscalls:*, but do at raw_syscalls:*"}}
