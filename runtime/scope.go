@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"probescript/resolver"
 	"probescript/runtime/internal/procfs"
@@ -101,6 +102,9 @@ func (t *Trace) Programs() resolver.Programs {
 		program, mapped := t.tracker.Files(p.PID)
 		started := slices.ContainsFunc(t.running, func(c *Process) bool { return c.PID == p.PID })
 		if started || slices.Contains(t.config.PIDs, p.PID) {
+			if program == nil && !t.programless[p.PID] {
+				program, mapped = t.awaitProgram(p.PID)
+			}
 			roots.add(program)
 			rootPIDs = append(rootPIDs, p.PID)
 		} else {
@@ -115,6 +119,18 @@ func (t *Trace) Programs() resolver.Programs {
 		roots, rootPIDs = others, otherPIDs
 	}
 	return resolver.Programs{Executables: roots, Loaded: loaded, Settings: settingsOf(rootPIDs)}
+}
+
+// awaitProgram returns the files of a process that showed no program, as one does in the middle of an exec.
+func (t *Trace) awaitProgram(pid int) (program *procs.File, mapped []*procs.File) {
+	for range 100 {
+		time.Sleep(time.Millisecond)
+		if program, mapped = t.tracker.Files(pid); program != nil {
+			return program, mapped
+		}
+	}
+	t.programless[pid] = true
+	return nil, mapped
 }
 
 type fileList []resolver.File

@@ -71,6 +71,8 @@ type Trace struct {
 	points  []*point   // by PointID; nil where hits are to be dropped
 	running []*Process // those whose status is not known yet
 
+	// programless has the processes whose programs were awaited in vain.
+	programless map[int]bool
 	// refused has the points that the back end left out of the last batch.
 	refused map[backend.PointID]error
 
@@ -107,7 +109,7 @@ func New(config Config) (*Trace, error) {
 	if config.Buffer < 0 {
 		return nil, fmt.Errorf("%w: a buffer of %d bytes", ErrConfig, config.Buffer)
 	}
-	t := &Trace{config: config, ready: make(chan struct{}, 1), names: fileNames{}}
+	t := &Trace{config: config, ready: make(chan struct{}, 1), names: fileNames{}, programless: map[int]bool{}}
 	buffer := cmp.Or(config.Buffer, defaultBuffer)
 	t.queue, t.calls = queue.New(buffer, t.wake), newCalls(buffer)
 	if config.Offload != nil {
