@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,57 +14,6 @@ import (
 	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/step"
 )
-
-const options = unix.PTRACE_O_TRACESYSGOOD | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE |
-	unix.PTRACE_O_TRACEVFORKDONE | unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT
-
-// follow seizes all the threads of a process. A fork or clone that is under way at that moment makes a child that is
-// not traced, so each thread must have stopped once before the list is complete and the memory may change.
-func (t *tracer) follow(pid int) error {
-	if t.processOf(pid) != nil {
-		return nil
-	}
-	var p *process
-	for found := true; found; {
-		found = false
-		for _, tid := range procfs.Threads(pid) {
-			if t.threads[tid] != nil {
-				continue
-			}
-			if err := request(unix.PTRACE_SEIZE, tid, options); err != nil {
-				// One that this thread traces already is a new one, whose parent has yet to report it.
-				if isDead(tid) || procfs.Status(tid, "TracerPid") == strconv.Itoa(unix.Gettid()) {
-					continue
-				}
-				return err
-			}
-			if p == nil {
-				p = newProcess(pid, t.spaceOf(tid))
-				p.space.unsafe = true
-				p.space.regions, _ = procfs.Maps(tid) // for its first stop
-			}
-			t.add(tid, p).interrupt()
-			found = true
-		}
-		t.await(func(th *thread) bool { return th.pid == pid && (!th.seen || !th.greeted) })
-		if now := t.processOf(pid); p != nil && now != p {
-			break // It has exited, or called exec.
-		}
-	}
-	if p == nil && isDead(pid) {
-		return unix.ESRCH
-	}
-	if p != nil {
-		p.space.unsafe, p.space.regions = false, nil // so that the update reports them
-		for _, th := range t.threads {
-			if th.space == p.space && !th.exiting && t.update(th) {
-				t.checkPrivileges(th)
-				break
-			}
-		}
-	}
-	return nil
-}
 
 func (t *tracer) processOf(pid int) *process {
 	for _, th := range t.threads {
@@ -98,7 +46,7 @@ func (t *tracer) cloned(parent *thread) {
 		return
 	}
 	tid, flags := int(message), parent.cloneFlags(&r)
-	if t.threads[tid] != nil || procfs.Status(tid, "TracerPid") != strconv.Itoa(unix.Gettid()) {
+	if t.threads[tid] != nil || !isOurs(tid) {
 		return // It was adopted, or killed and reaped, before this stop's turn came.
 	}
 	switch {
@@ -176,6 +124,7 @@ func (t *tracer) execed(pid int) *thread {
 	}
 	th := t.add(pid, newProcess(pid, t.newSpace(pid)))
 	th.seen, th.greeted = true, true
+	th.equip()
 	if th.noteMask(); hasTrap(pid, "SigIgn") {
 		th.trapHandler = ignored
 	}

@@ -18,7 +18,9 @@ import (
 // space is an address space, and what the tracer has changed in it.
 type space struct {
 	// mem can write to code. It is nil if it could not be opened.
-	mem     *os.File
+	mem *os.File
+	// gone says that it could not because the thread had exited, or had called exec and so changed its id.
+	gone    bool
 	users   int
 	regions []procfs.Region
 	// unsafe says that some of its threads may not be traced yet.
@@ -67,10 +69,11 @@ type breakpoint struct {
 
 func (t *tracer) openSpace(tid int) *space {
 	mem, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", tid), os.O_RDWR, 0)
-	if err != nil && !isGone(err) && !isDead(tid) {
+	gone := err != nil && (isGone(err) || isDead(tid))
+	if err != nil && !gone {
 		t.warn("process %d cannot be probed, since it is not dumpable or its program is not readable: %v", tid, err)
 	}
-	return &space{mem: mem, breakpoints: map[uint64]*breakpoint{}, semaphores: map[uint64]*semaphore{}}
+	return &space{mem: mem, gone: gone, breakpoints: map[uint64]*breakpoint{}, semaphores: map[uint64]*semaphore{}}
 }
 
 func (t *tracer) newSpace(tid int) *space {
@@ -124,6 +127,15 @@ func (t *tracer) recognize(th *thread) {
 			}
 		}
 	}
+}
+
+// hasEnded reports whether an exec or an exit has left it without a thread. Its memory then reads as empty, with no error.
+func (s *space) hasEnded() bool {
+	if s.mem == nil {
+		return s.gone
+	}
+	n, err := unix.Pread(int(s.mem.Fd()), make([]byte, 1), 0)
+	return n == 0 && err == nil
 }
 
 // peek returns one or two bytes, or 0.
@@ -254,7 +266,7 @@ func (t *tracer) setBreakpoint(th *thread, at uint64, b *breakpoint, on bool) {
 
 // warnOfCode warns of a breakpoint, unless the mappings have changed since they were read.
 func (t *tracer) warnOfCode(th *thread, format string, at uint64, b *breakpoint) {
-	if regions, _ := procfs.Maps(th.tid); slices.Equal(regions, th.space.regions) {
+	if regions, _ := procfs.Maps(th.tid); slices.Equal(regions, th.space.regions) && !th.space.hasEnded() {
 		t.warn(format, th.pid, b.offset, th.space.regionAt(at).Name)
 	}
 }

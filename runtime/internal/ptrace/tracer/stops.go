@@ -64,7 +64,7 @@ func (t *tracer) await(wanted func(*thread) bool) {
 		waiting := t.leaving && len(t.unclaimed)+len(t.backlog) > 0
 		for _, th := range t.threads {
 			if !th.exiting && !th.vforking && wanted(th) {
-				th.exiting, waiting = late && isDead(th.tid), true
+				th.exiting, waiting = late && (isDead(th.tid) || !isOurs(th.tid)), true
 				if !late {
 					break
 				}
@@ -92,6 +92,9 @@ func (t *tracer) handle(s stop) {
 	case th == nil:
 		t.unclaimed[s.tid] = arrival{s, time.Now()}
 		return
+	}
+	if !th.equipped && t.mayEquip(th) {
+		th.equip()
 	}
 	if !th.seen {
 		th.noteMask()

@@ -43,6 +43,8 @@ type thread struct {
 	resumed uint64
 	// seen says that it has stopped since it was seized, and held that it has stopped for good.
 	seen, held bool
+	// equipped says that it is known to have all the options.
+	equipped bool
 	// loading says that it is in the loader, and stops at system calls.
 	loading bool
 	masking

@@ -4,11 +4,11 @@
 // It is a process of its own because a tracer that is killed leaves breakpoints that kill the program. This one
 // outlives its parent just long enough to take them out (leave.go).
 //
-// One thread makes every ptrace call. It waits for stops (stops.go), and between them obeys requests. Each address
-// space has its breakpoints and semaphores (space.go), which follow the mappings as the loader changes them
-// (loader.go). At a hit the plans are interpreted (hit.go), and the thread is moved past the instruction, if need be
-// through a copy of it (detour.go). What a hit does to the program's SIGTRAP is undone (trap.go). What
-// depends on the CPU is in the tables of kernel.go, x86.go and arm.go, and in package step.
+// One thread makes every ptrace call. It seizes processes (seize.go), waits for stops (stops.go), and between them
+// obeys requests. Each address space has its breakpoints and semaphores (space.go), which follow the mappings as the
+// loader changes them (loader.go). At a hit the plans are interpreted (hit.go), and the thread is moved past the
+// instruction, if need be through a copy of it (detour.go). What a hit does to the program's SIGTRAP is undone
+// (trap.go). What depends on the CPU is in the tables of kernel.go, x86.go and arm.go, and in package step.
 //
 // A ptrace request on a stopped thread fails only if the thread was killed meanwhile, which the next wait reports
 // (ptrace(2), "Death under ptrace"). So most errors need no handling.
@@ -49,6 +49,8 @@ type tracer struct {
 	loaders   map[procfs.FileID]loader
 
 	threads map[int]*thread
+	// seizing is the process whose threads are being seized, or 0.
+	seizing int
 	// unclaimed are new threads that have stopped before the thread that made them did.
 	unclaimed map[int]arrival
 	backlog   []stop

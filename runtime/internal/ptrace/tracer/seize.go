@@ -1,0 +1,188 @@
+package tracer
+
+import (
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/procfs"
+)
+
+// PTRACE_SEIZE waits for an exec of the same process, and that waits until the other threads have exited and been
+// reaped. So while a process is being seized its threads do not stop at their exit, and another thread reaps them.
+const (
+	seizeOptions = unix.PTRACE_O_TRACESYSGOOD | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE |
+		unix.PTRACE_O_TRACEVFORKDONE | unix.PTRACE_O_TRACEEXEC
+	options = seizeOptions | unix.PTRACE_O_TRACEEXIT
+
+	// maxRestarts bounds the fresh starts on a process that keeps calling exec.
+	maxRestarts = 1000
+)
+
+// follow traces a running process.
+func (t *tracer) follow(pid int) error {
+	if t.processOf(pid) != nil {
+		return nil
+	}
+	t.seizing = pid
+	p, err := t.seizeAll(pid)
+	t.seizing = 0
+	t.equipAll(pid)
+	if p == nil {
+		return err
+	}
+	p.space.unsafe, p.space.regions = false, nil // so that the update reports them
+	for _, th := range t.threads {
+		if th.space == p.space && !th.exiting && t.update(th) {
+			t.checkPrivileges(th)
+			break
+		}
+	}
+	return nil
+}
+
+// seizure is an attempt on all the threads of a process.
+type seizure struct {
+	pid int
+	// process is nil until a thread has been seized.
+	process *process
+	// dropped are the ids under which an earlier attempt may have left a thread seized.
+	dropped map[int]bool
+}
+
+// seizeAll seizes all the threads of a process. A fork or clone that is under way at that moment makes a child that is
+// not traced, so each thread must have stopped once before the list is complete and the memory may change.
+func (t *tracer) seizeAll(pid int) (*process, error) {
+	s := &seizure{pid: pid, dropped: map[int]bool{}}
+	for found, restarts := true, 0; found; {
+		var err error
+		if found, err = t.seizeNew(s); err != nil {
+			return nil, err
+		}
+		p := s.process
+		if p == nil {
+			break
+		}
+		t.await(func(th *thread) bool { return th.process == p && (!th.seen || !th.greeted) && !p.space.hasEnded() })
+		for p.space.hasEnded() && len(t.backlog) > 0 { // they are no stops of the next program
+			t.handleNext()
+		}
+		switch now := t.processOf(pid); {
+		case now != nil && now != p: // A seized thread has called exec.
+			return p, nil
+		case now != nil && !p.space.hasEnded() && (t.threads[pid] == nil || isOurs(pid)):
+		case restarts == maxRestarts:
+			return nil, unix.EAGAIN
+		default: // It has exited, or a thread that was not seized yet has called exec, which nothing reports.
+			t.restart(s)
+			found, restarts = true, restarts+1
+		}
+	}
+	if s.process == nil && isDead(pid) {
+		return nil, unix.ESRCH
+	}
+	return s.process, nil
+}
+
+// seizeNew seizes and interrupts the threads that are not known yet, and reports whether there were any.
+func (t *tracer) seizeNew(s *seizure) (found bool, err error) {
+	var claimed []stop
+	finish := t.collectMeanwhile()
+	defer func() { finish(); t.backlog = append(claimed, t.backlog...) }()
+	for _, tid := range procfs.Threads(s.pid) {
+		if t.threads[tid] != nil {
+			continue
+		}
+		// One that this thread traces already is a new one, whose parent has yet to report it, unless it was dropped.
+		switch err := seize(tid); {
+		case err == nil:
+		case isDead(tid) || isOurs(tid) && !s.dropped[tid]:
+			continue
+		case !isOurs(tid):
+			return found, err
+		}
+		if s.process == nil {
+			s.process = newProcess(s.pid, t.spaceOf(tid))
+			s.process.space.unsafe = true
+			s.process.space.regions, _ = procfs.Maps(tid) // for its first stop
+		}
+		t.add(tid, s.process).interrupt()
+		if first, stopped := t.unclaimed[tid]; stopped && s.dropped[tid] {
+			delete(t.unclaimed, tid)
+			claimed = append(claimed, first.stop)
+		}
+		found = true
+	}
+	return found, nil
+}
+
+// seize tries more than once, since a leader that an exec has just replaced is refused, and its heir is not.
+func seize(tid int) (err error) {
+	for range 3 {
+		_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SEIZE, uintptr(tid), 0, seizeOptions, 0, 0)
+		if errno == 0 {
+			return nil
+		}
+		if err = errno; !errors.Is(err, unix.EPERM) {
+			break
+		}
+	}
+	return err
+}
+
+// collectMeanwhile fills the backlog from another thread. Nothing else may touch that until finish has returned.
+func (t *tracer) collectMeanwhile() (finish func()) {
+	done := make(chan struct{})
+	var collector sync.WaitGroup
+	collector.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(time.Millisecond):
+				for t.collect(unix.WNOHANG) == nil {
+					continue
+				}
+			}
+		}
+	})
+	return func() { close(done); collector.Wait() }
+}
+
+// restart forgets the threads of an attempt.
+func (t *tracer) restart(s *seizure) {
+	for tid, th := range t.threads {
+		if th.process == s.process {
+			s.dropped[tid] = true
+			t.drop(tid)
+		}
+	}
+	s.process, s.dropped[s.pid] = nil, true
+}
+
+// equip gives a thread all the options, if it is stopped.
+func (th *thread) equip() { th.equipped = request(unix.PTRACE_SETOPTIONS, th.tid, options) == nil }
+
+// mayEquip reports whether no thread of its process is still to be seized.
+func (t *tracer) mayEquip(th *thread) bool {
+	return th.pid != t.seizing || procfs.Status(th.tid, "Threads") == "1"
+}
+
+// equipAll gives all the options to the threads of a process, which takes one more stop of each.
+func (t *tracer) equipAll(pid int) {
+	lacks := func(th *thread) bool { return th.pid == pid && !th.equipped }
+	for _, th := range t.threads {
+		if lacks(th) {
+			if th.equip(); !th.equipped {
+				th.interrupt()
+			}
+		}
+	}
+	t.await(lacks)
+}
+
+// isOurs reports whether the calling thread traces one.
+func isOurs(tid int) bool { return procfs.Status(tid, "TracerPid") == strconv.Itoa(unix.Gettid()) }
