@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"probescript/resolver"
 	"probescript/runtime/internal/procfs"
@@ -37,12 +38,13 @@ func (t *Trace) track() error {
 
 // join adds a running process to the scope.
 func (t *Trace) join(pid int) error {
-	switch process := procfs.ProcessOf(pid); {
+	process, exited := inspect(pid)
+	switch {
 	case process == 0:
 		return fmt.Errorf("there is no process %d; ps or pgrep shows those that run", pid)
 	case process == os.Getpid():
 		return fmt.Errorf("%d is the tracer itself, which cannot be traced; give another process", pid)
-	case strings.HasPrefix(procfs.Status(pid, "State"), "Z") && len(procfs.Threads(pid)) < 2:
+	case exited:
 		return fmt.Errorf("process %d has exited; ps or pgrep shows those that run", pid)
 	case process != pid:
 		return fmt.Errorf("%d is a thread of process %d; give that, and all its threads are traced", pid, process)
@@ -56,6 +58,18 @@ func (t *Trace) join(pid int) error {
 			"so use sudo, or give each TARGET as a path", pid))
 	}
 	return t.tracker.Follow(pid)
+}
+
+// inspect returns the process that an id belongs to, or 0, and whether that has exited. It asks a pidfd, since /proc
+// shows a zombie, or nothing, while a thread that has called exec takes the leader's place.
+func inspect(pid int) (process int, exited bool) {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return procfs.ProcessOf(pid), false
+	}
+	defer unix.Close(fd)
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+	return pid, ready > 0
 }
 
 // narrow turns a trace of everyone into one of no process yet. Its probes wait again.
