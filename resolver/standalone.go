@@ -29,6 +29,7 @@ func (r *Resolver) Standalone(q Query) (sites []Standalone, warnings []string, e
 	q.Offline = true
 	if s.Kind == spec.Return {
 		result, err = r.kernelReturns(s, q)
+		r.nameAll(&result)
 	} else {
 		result, err = r.Resolve(q)
 	}

@@ -39,7 +39,15 @@ func (r *Resolver) withNames(err error) error {
 	if err == nil {
 		return nil
 	}
-	text := fdpath.Rename(err.Error(), func(path string) string {
+	if text := r.named(err.Error()); text != err.Error() {
+		return reworded{err, text}
+	}
+	return err
+}
+
+// named does the same for any text.
+func (r *Resolver) named(text string) string {
+	return fdpath.Rename(text, func(path string) string {
 		for _, f := range r.opened {
 			if f.image.Path == path {
 				return f.file.Name
@@ -47,8 +55,24 @@ func (r *Resolver) withNames(err error) error {
 		}
 		return path
 	})
-	if text == err.Error() {
-		return err
+}
+
+// nameAll does the same for all that a result says.
+func (r *Resolver) nameAll(result *Result) {
+	for i, warning := range result.Warnings {
+		result.Warnings[i] = r.named(warning)
 	}
-	return reworded{err, text}
+	for i := range result.Sites {
+		result.Sites[i].Why = r.named(result.Sites[i].Why)
+	}
+}
+
+// withName is withNames for a file that could not be opened.
+func withName(err error, path, name string) error {
+	return reworded{err, fdpath.Rename(err.Error(), func(other string) string {
+		if other == path {
+			return name
+		}
+		return other
+	})}
 }

@@ -76,7 +76,9 @@ func (r *Resolver) eachTarget(name string, programs Programs, visit func(target)
 		} else if failure != nil {
 			failures, err = failures+1, cmp.Or(err, failure)
 		}
-		warnings = append(warnings, t.Warnings...)
+		for _, warning := range t.Warnings {
+			warnings = append(warnings, r.named(warning))
+		}
 	}
 	if failures == len(targets) {
 		return nil, err
@@ -126,7 +128,7 @@ func (r *Resolver) open(file locate.File) (*image.Image, error) {
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, err
+		return nil, withName(err, path, file.Name)
 	}
 	for _, f := range r.opened {
 		if f.file == file && isUnchanged(f.info, info) {
@@ -134,8 +136,9 @@ func (r *Resolver) open(file locate.File) (*image.Image, error) {
 		}
 	}
 	img, err := image.Open(path, debugfile.Options{Dirs: r.config.DebugDirs, Progress: r.config.Progress, Name: file.Name, Root: root})
-	if err == nil {
-		r.opened, held = append(r.opened, openFile{info, img, file, held}), nil
+	if err != nil {
+		return nil, withName(err, path, file.Name)
 	}
-	return img, err
+	r.opened, held = append(r.opened, openFile{info, img, file, held}), nil
+	return img, nil
 }
