@@ -73,7 +73,8 @@ func (r *Resolver) parseListing(q Query) (s spec.Spec, whole bool, err error) {
 	if _, err := r.eachTarget("", q.Programs, func(t target) error { _, err := t.Copies(s); return err }); err == nil {
 		return s, false, nil
 	}
-	if _, err := r.targets(s.Name.Text(), q.Programs); errors.Is(err, ErrNoTarget) && (s.Name.IsGlob() || len(q.Programs.Executables) > 0) {
+	isPath := strings.HasPrefix(strings.TrimLeft(q.Spec, "."), "/") // a slash further on may be in a Go function's name
+	if _, err := r.targets(s.Name.Text(), q.Programs); errors.Is(err, ErrNoTarget) && !isPath && (s.Name.IsGlob() || len(q.Programs.Executables) > 0) {
 		return s, false, nil
 	}
 	return spec.Spec{Target: s.Name.Text()}, true, nil
