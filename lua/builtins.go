@@ -68,23 +68,19 @@ func (s *session) install() {
 	L.SetGlobal("arg", arg)
 	if script := s.config.Script; script != nil {
 		arg.RawSetH(lua.LNumber(0), lua.LString(script.Name))
-		if script.Path != "" {
-			library := L.GetGlobal("package")
-			L.SetField(library, "path", lua.LString(beside(script.Path)+L.GetField(library, "path").String()))
-		}
 	}
 }
 
-// beside returns the entries of package.path for a script's folder and, if the script is a link, for that of its file.
-func beside(script string) (entries string) {
-	file, err := filepath.EvalSymlinks(script)
+// beside returns a script's folder and, if the script is a link, that of its file.
+func beside(script *Script) []string {
+	if script == nil || script.Path == "" {
+		return nil
+	}
+	file, err := filepath.EvalSymlinks(script.Path)
 	if err != nil {
-		file = script
+		file = script.Path
 	}
-	for _, dir := range slices.Compact([]string{filepath.Dir(script), filepath.Dir(file)}) {
-		entries += dir + "/?.lua;" + dir + "/?/init.lua;"
-	}
-	return entries
+	return slices.Compact([]string{filepath.Dir(script.Path), filepath.Dir(file)})
 }
 
 func (s *session) define(table *lua.LTable, builtins ...builtin) *lua.LTable {

@@ -112,9 +112,10 @@ func newSession(config Config) (*session, error) {
 		return nil, err
 	}
 	s.vm = vm.New(vm.Options{
-		Stdout: stdout{s.out},
-		Exit:   func(L *lua.LState, status int) { vm.Abort(L, exitRequest(status)) },
-		Loaded: s.review,
+		Stdout:  stdout{s.out},
+		Exit:    func(L *lua.LState, status int) { vm.Abort(L, exitRequest(status)) },
+		Loaded:  s.review,
+		Folders: beside(config.Script),
 	})
 	s.install()
 	s.compiler = s.newCompiler()

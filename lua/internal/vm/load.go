@@ -148,9 +148,15 @@ func (v *VM) loadFile(path string) (*lua.LFunction, error) {
 
 // findModule returns a module's chunk, or else the list of the files tried.
 func (v *VM) findModule(L *lua.LState, name, templates string) lua.LValue {
-	var tried []string
+	var paths, tried []string
+	stem := strings.ReplaceAll(name, ".", "/")
+	for _, folder := range v.options.Folders {
+		paths = append(paths, folder+"/"+stem+".lua", folder+"/"+stem+"/init.lua")
+	}
 	for template := range strings.SplitSeq(templates, ";") {
-		path := strings.ReplaceAll(template, "?", strings.ReplaceAll(name, ".", "/"))
+		paths = append(paths, strings.ReplaceAll(template, "?", stem))
+	}
+	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil {
 			tried = append(tried, "no file '"+render.Escape(path)+"'")
 			continue

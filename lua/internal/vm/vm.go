@@ -40,6 +40,8 @@ type Options struct {
 	Exit func(L *lua.LState, status int)
 	// Loaded, if it is set, is called when the Ledger has learnt of a chunk, before that runs.
 	Loaded func()
+	// Folders are where require looks before package.path, which cannot name one that has a ";" or a "?".
+	Folders []string
 }
 
 // Record is the Value of a userdata whose fields are read without a call of its __index.
