@@ -5,11 +5,11 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
 
+	"probescript/internal/luafile"
 	"probescript/lua"
 	"probescript/scripts"
 )
@@ -17,20 +17,23 @@ import (
 // load reads a script. The name of a shipped one always means that one, whatever the current folder holds.
 func load(name string) (*lua.Script, error) {
 	if name == "-" {
-		source, err := io.ReadAll(os.Stdin)
-		return &lua.Script{Name: "stdin", Source: source}, err
+		source, err := luafile.Read(os.Stdin)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		return &lua.Script{Name: "stdin", Source: source}, nil
 	}
 	if source, err := scripts.Files.ReadFile(name + ".lua"); err == nil {
 		return &lua.Script{Name: name, Source: source, Shipped: true}, nil
 	}
-	source, err := os.ReadFile(name)
+	source, err := luafile.ReadPath(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, usagef("%s: no such file or shipped script; the shipped ones are %s", name, strings.Join(shipped(), ", "))
-	case err != nil:
-		return nil, usageError{err}
 	case bytes.HasPrefix(source, []byte(elf.ELFMAG)):
 		return nil, usagef("%s is a program, not a script; the command to trace goes after --", name)
+	case err != nil:
+		return nil, usageError{err}
 	}
 	return &lua.Script{Name: name, Path: name, Source: source}, nil
 }

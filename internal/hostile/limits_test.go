@@ -161,3 +161,15 @@ func TestAResultWithABillionPartsIsPlacedOrLeftOut(t *testing.T) {
 	capped(t, dir, "define", "./t:hollow%return", "$retval.n").gives(t, 0, "where a struct hollow is returned is not known")
 	capped(t, dir, "define", "./t:doubled%return", "$retval").gives(t, 0, "r:probe_t/doubled")
 }
+
+func TestAScriptPastTheLimitIsRefused(t *testing.T) {
+	const code, limit = "print(1 + 1)", 16 << 20
+	full := code + strings.Repeat(" ", limit-len(code))
+	dir := fixture.Dir(t, map[string]string{"full.lua": full, "over.lua": full + " ", "program": elf.ELFMAG + full})
+	capped(t, dir, "full.lua").gives(t, 0, "2")
+	capped(t, dir, "over.lua").gives(t, 2, "the limit is 16 MiB")
+	capped(t, dir, "/dev/zero").gives(t, 2, "the limit is 16 MiB")
+	capped(t, dir, "./program").gives(t, 2, "is a program, not a script")
+	capped(t, dir, "-e", `dofile("/dev/zero")`).gives(t, 1, "the limit is 16 MiB")
+	capped(t, dir, "-e", `require("over")`).gives(t, 1, "the limit is 16 MiB")
+}

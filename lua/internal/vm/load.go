@@ -2,12 +2,12 @@ package vm
 
 import (
 	"errors"
-	"io"
 	"os"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
+	"probescript/internal/luafile"
 	"probescript/internal/render"
 	"probescript/lua/internal/compile"
 )
@@ -136,9 +136,9 @@ func (v *VM) loadFile(path string) (*lua.LFunction, error) {
 	var err error
 	if path == "" {
 		path = "stdin"
-		source, err = io.ReadAll(os.Stdin)
+		source, err = luafile.Read(os.Stdin)
 	} else {
-		source, err = os.ReadFile(path)
+		source, err = luafile.ReadPath(path)
 	}
 	if err != nil {
 		return nil, errors.New("cannot " + render.Error(err))
