@@ -155,12 +155,19 @@ func (s *session) start(argv []string) error {
 	return nil
 }
 
-// begin starts the clocks, the first time: resolving probes is no part of their time.
+// begin starts the clocks, the first time: resolving probes is no part of their time. The files for the output need
+// keep their old contents no longer.
 func (s *session) begin() {
 	if s.begun {
 		return
 	}
 	s.begun = true
+	if s.config.Output != nil {
+		_, _ = s.config.Output.Write(nil) // a write that has something to lose reports the error
+	}
+	if s.timeline != nil {
+		s.timeline.Flush()
+	}
 	if s.config.Duration > 0 {
 		s.stop.endAfter(s.config.Duration)
 	}

@@ -64,7 +64,7 @@ type Config struct {
 	DebugDirs, SourceDirs []string
 	Vmlinux               string
 
-	// Output takes what the script prints. Nil means standard output.
+	// Output takes what the script prints. Nil means standard output. It gets an empty write when the trace begins.
 	Output io.Writer
 	// JSON makes every line of the output an object.
 	JSON bool

@@ -39,16 +39,16 @@ func doctor(o *options, operands []string) error {
 		verdicts = append(verdicts, v)
 	}
 	auto, failure := tryBackend("auto")
-	err := o.withOutput(func() error {
+	_, err := o.withOutput(func() (int, error) {
 		var out io.Writer = os.Stdout
 		if o.config.Output != nil {
 			out = o.config.Output
 		}
 		if o.config.JSON {
-			return writeJSON(out, verdicts, auto, facts)
+			return 0, writeJSON(out, verdicts, auto, facts)
 		}
 		_, err := io.WriteString(out, diagnosis(verdicts, auto, facts))
-		return err
+		return 0, err
 	})
 	if err == nil && failure != nil {
 		return errors.New("a trace without --backend does not work here")

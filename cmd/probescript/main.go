@@ -1,7 +1,8 @@
 // Probescript traces Linux programs and the kernel with probes that a Lua script places and handles.
 //
-// This package only reads the command line: flags.go parses it, scripts.go finds the script, subcommands.go lists what
-// needs none, and package lua does the rest. doctor.go tries the back ends, and facts.go says what stands in their way.
+// This package only reads the command line: flags.go parses it, scripts.go finds the script, output.go opens the file
+// of -o, subcommands.go lists what needs no script, and package lua does the rest. doctor.go tries the back ends, and
+// facts.go says what stands in their way.
 // docs/command-line.md is the reference.
 package main
 
@@ -69,20 +70,5 @@ func dispatch(words []string) (int, error) {
 			return 0, err
 		}
 	}
-	status := 0
-	err = o.withOutput(func() error { status = lua.Run(o.config); return nil })
-	return status, err
-}
-
-// withOutput does something while the file of -o, if there is one, is open.
-func (o *options) withOutput(do func() error) error {
-	if o.output == "" {
-		return do()
-	}
-	file, err := os.Create(o.output)
-	if err != nil {
-		return fmt.Errorf("-o: %w", err)
-	}
-	o.config.Output = file
-	return errors.Join(do(), file.Close())
+	return o.withOutput(func() (int, error) { return lua.Run(o.config), nil })
 }

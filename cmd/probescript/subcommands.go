@@ -27,5 +27,6 @@ func explore(o *options, operands []string) error {
 		return usagef("%s takes one spec, so %q is left over; quote a glob to keep it from the shell", question, operands[1])
 	}
 	debug.SetGCPercent(800) // what is read stays in use until the answer is out
-	return o.withOutput(func() error { return lua.Explore(o.config, question, operands[0], operands[1:]) })
+	_, err := o.withOutput(func() (int, error) { return 0, lua.Explore(o.config, question, operands[0], operands[1:]) })
+	return err
 }

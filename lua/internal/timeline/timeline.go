@@ -43,6 +43,7 @@ type thread struct {
 type Writer struct {
 	file    *os.File
 	regular bool
+	old     bool  // the file still has its earlier contents
 	size    int64 // of the file, without its closing
 	buffer  []byte
 	err     error
@@ -51,9 +52,10 @@ type Writer struct {
 	threads map[[2]int32]*thread
 }
 
-// Create makes the file, or empties it. failed is called once, if a later write fails.
+// Create makes the file. One that has contents keeps them until there is a Flush or an event. failed is called once,
+// if a later write fails.
 func Create(path string, failed func()) (*Writer, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +63,9 @@ func Create(path string, failed func()) (*Writer, error) {
 	w := &Writer{
 		file: file, regular: err == nil && info.Mode().IsRegular(), failed: failed,
 		buffer: []byte(opening), threads: map[[2]int32]*thread{},
+	}
+	if w.old = w.regular && info.Size() > 0; w.old {
+		return w, nil
 	}
 	if w.write(); w.err != nil {
 		return nil, w.Close()
@@ -158,6 +163,9 @@ func (w *Writer) Flush() {
 }
 
 func (w *Writer) write() {
+	if w.old {
+		w.old, w.err = false, w.file.Truncate(0)
+	}
 	events := w.buffer
 	switch w.buffer = w.buffer[:0]; {
 	case len(events) == 0 || w.err != nil:
@@ -175,6 +183,9 @@ func (w *Writer) write() {
 
 // Close completes the file.
 func (w *Writer) Close() error {
+	if w.old && w.entries == 0 {
+		return w.file.Close()
+	}
 	if !w.regular {
 		w.buffer = append(w.buffer, closing...)
 	}
