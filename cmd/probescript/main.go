@@ -55,11 +55,11 @@ func dispatch(words []string) (int, error) {
 	case o.help && len(o.operands) > 0 && slices.Contains(shipped(), o.operands[0]):
 		o = &options{operands: []string{o.operands[0], "--help"}}
 	case o.help:
-		fmt.Print(usage.Text())
-		return 0, nil
+		_, err = fmt.Print(usage.Text())
+		return 0, err
 	case o.version:
-		fmt.Println("probescript", version())
-		return 0, nil
+		_, err = fmt.Println("probescript", version())
+		return 0, err
 	}
 	if len(o.operands) > 0 {
 		if subcommand, ok := subcommands[o.operands[0]]; ok {

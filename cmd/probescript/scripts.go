@@ -57,7 +57,9 @@ func showScripts(_ *options, operands []string) error {
 			return err
 		}
 		question, _, _ := strings.Cut(string(source), "\n")
-		fmt.Printf("%-10s %s\n", name, strings.TrimPrefix(question, "-- "))
+		if _, err := fmt.Printf("%-10s %s\n", name, strings.TrimPrefix(question, "-- ")); err != nil {
+			return err
+		}
 	}
 	return nil
 }
