@@ -18,7 +18,7 @@ that an exception or a longjmp leaves, has no return.
 if arg[1] == "--help" or arg[#arg] == "--help" then
   io.write(usage)
   exit(0)
-elseif #arg ~= 1 then
+elseif #arg ~= 1 or arg[1]:find("^%-%-") then
   io.stderr:write(usage)
   exit(2)
 end

@@ -14,7 +14,7 @@ Counts the hits of SPEC by function, and prints them at the end, largest first.
 if arg[1] == "--help" or arg[#arg] == "--help" then
   io.write(usage)
   exit(0)
-elseif #arg ~= 1 then
+elseif #arg ~= 1 or arg[1]:find("^%-%-") then
   io.stderr:write(usage)
   exit(2)
 end

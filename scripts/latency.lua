@@ -16,7 +16,7 @@ Prints a histogram of the time from entry to return, for each function of SPEC.
 if arg[1] == "--help" or arg[#arg] == "--help" then
   io.write(usage)
   exit(0)
-elseif #arg ~= 1 then
+elseif #arg ~= 1 or arg[1]:find("^%-%-") then
   io.stderr:write(usage)
   exit(2)
 end

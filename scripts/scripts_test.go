@@ -16,9 +16,10 @@ import (
 func TestUsage(t *testing.T) {
 	t.Parallel()
 	bad := map[string][]string{
-		"trace": {""}, "count": {"", "f g"}, "latency": {"", "f g"}, "calltree": {"", "f g"}, "step": {"", "f g"},
-		"slower": {"f", "f 40", "f ms", "f 4days", "f -1s", "f 1s g"}, "values": {"f", "f x y"},
-		"stacks": {"", "f out.png", "f a.svg b.svg"}, "leaks": {"f", "--all f"}, "throws": {"f"}, "opens": {"f"},
+		"trace": {"", "--no"}, "count": {"", "f g", "--no"}, "latency": {"", "f g", "--no"},
+		"calltree": {"", "f g", "--no"}, "step": {"", "f g", "--no"},
+		"slower": {"f", "f 40", "f ms", "f 4days", "f -1s", "f 1s g", "--no 1s"}, "values": {"f", "f x y", "--no x"},
+		"stacks": {"", "f out.png", "f a.svg b.svg", "--no"}, "leaks": {"f", "--all f"}, "throws": {"f"}, "opens": {"f"},
 		"pycalls": {"--all", "a b"},
 	}
 	b := bench{t, t.TempDir()}

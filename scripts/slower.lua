@@ -18,7 +18,7 @@ local limit = units[unit] and math.floor(number * units[unit])
 if arg[1] == "--help" or arg[#arg] == "--help" then
   io.write(usage)
   exit(0)
-elseif #arg ~= 2 or not limit then
+elseif #arg ~= 2 or not limit or arg[1]:find("^%-%-") then
   io.stderr:write(usage)
   exit(2)
 end

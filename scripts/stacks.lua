@@ -15,21 +15,19 @@ With FILE it saves them: NAME.svg is a flame graph, NAME.pb.gz a profile for ppr
 and NAME.folded has a line for each stack.
 ]]
 
-local ENOENT = 2
-
 local file = arg[2]
 local known = file and (file:find("%.svg$") or file:find("%.pb%.gz$") or file:find("%.folded$"))
 
 if arg[1] == "--help" or arg[#arg] == "--help" then
   io.write(usage)
   exit(0)
-elseif #arg == 0 or #arg > 2 or file and not known then
+elseif #arg == 0 or arg[1]:find("^%-%-") or #arg > 2 or file and not known then
   io.stderr:write(usage)
   exit(2)
 end
 
 -- A new file is tried now, so that no trace is made in vain. To rename a file to itself tells whether it exists.
-if file and select(3, os.rename(file, file)) == ENOENT then
+if file and (select(2, os.rename(file, file)) or ""):find("no such file or directory$") then
   local trial, why = io.open(file, "a")
   if not trial then
     io.stderr:write("stacks: cannot write ", escape(why), "\n")

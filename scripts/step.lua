@@ -22,7 +22,7 @@ needs debug information and the source; see --source-dir.
 if arg[1] == "--help" or arg[#arg] == "--help" then
   io.write(usage)
   exit(0)
-elseif #arg ~= 1 then
+elseif #arg ~= 1 or arg[1]:find("^%-%-") then
   io.stderr:write(usage)
   exit(2)
 end

@@ -13,7 +13,7 @@ function, and the value of each EXPR. Without an EXPR, the parameters.
 if arg[1] == "--help" or arg[#arg] == "--help" then
   io.write(usage)
   exit(0)
-elseif #arg == 0 then
+elseif #arg == 0 or arg[1]:find("^%-%-") then
   io.stderr:write(usage)
   exit(2)
 end

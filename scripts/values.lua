@@ -17,7 +17,7 @@ local most = arg[1] == "--all" and table.remove(arg, 1) and math.huge or 20
 if arg[1] == "--help" or arg[#arg] == "--help" then
   io.write(usage)
   exit(0)
-elseif #arg ~= 2 then
+elseif #arg ~= 2 or arg[1]:find("^%-%-") then
   io.stderr:write(usage)
   exit(2)
 end
