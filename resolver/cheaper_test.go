@@ -135,6 +135,7 @@ int main(void) { MAIN; }`
 		"-O0 -DMAIN=": true,
 		"-O2 -fstack-protector-all -fcf-protection -DMAIN=": true,
 		"-O2 '-DMAIN=sigaltstack(0, 0)'":                    false,
+		"-O2 '-DMAIN=signal(8, 0)'":                         false, // and it has a longjmp
 		"-O2 '-DMAIN=backtrace(0, 0)'":                      false,
 	} {
 		result, err := New(Config{}).Resolve(Query{Spec: fixture.C(t, "gcc -g "+flags, source) + ":*@t.c%return", Exprs: []string{}})

@@ -32,5 +32,6 @@ func disturbs(uses func(names ...string) bool) bool {
 	}
 	return uses("sigaltstack", "swapcontext", "setcontext", "makecontext", "backtrace", "_Unwind_Backtrace", "unw_backtrace",
 		"_ULx86_64_step", "_Ux86_64_step", "unw_step", "pthread_setcanceltype", "runtime.sigaltstack") ||
-		handlesSignals() && uses("__cxa_throw", "_Unwind_RaiseException", "pthread_exit", "thrd_exit")
+		handlesSignals() && uses("__cxa_throw", "_Unwind_RaiseException", "pthread_exit", "thrd_exit",
+			"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk")
 }
