@@ -34,10 +34,16 @@ func (f *Finder) scatteredEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, e
 	var places []Place
 	for _, call := range calls {
 		s := scattered{fn: fn, g: g, own: map[int]bool{}, scope: image.Caller(call)}
+		// An instruction with no line lies in a call's ranges for following one that does, and may serve any way.
+		hasLine := false
 		for _, r := range call.Ranges() {
 			for i, _ := g.Index(r.Low); i < len(g.Insts) && g.Insts[i].At < r.High; i++ {
-				s.own[i] = true
+				s.own[i] = fn.RowAt(g.Insts[i].At).Line != 0
+				hasLine = hasLine || s.own[i]
 			}
+		}
+		for i := range s.own {
+			s.own[i] = s.own[i] || !hasLine
 		}
 		if (Copy{Fn: fn, Scope: call}).isFragment() {
 			continue
