@@ -45,3 +45,29 @@ int main(void) { return fib(calls + 10); }`)
 		t.Errorf("warnings %q, error %v", result.Warnings, err)
 	}
 }
+
+func TestAWayPastTheEntryOfAnInlinedCallIsNamed(t *testing.T) {
+	const source = `struct meta { int flags, is_new; };
+struct table { struct meta *meta; };
+void note(int);
+static void describe(struct table *t) {
+  struct meta *meta = t->meta;
+  if (meta) {
+    note(meta->flags);
+    note(1);
+    note(2);
+  }
+  note(3);
+}
+void visit(struct table *t) {
+  if (t->meta && t->meta->is_new)
+    note(0);
+  describe(t);
+}`
+	for flags, isBypassed := range map[string]bool{"-O2": true, "-O2 -fno-thread-jumps -fno-tree-dominator-opts": false} {
+		result, err := New(Config{}).Resolve(Query{Spec: fixture.C(t, "gcc -g -shared -fPIC "+flags, source) + ":describe"})
+		if err != nil || strings.Contains(strings.Join(result.Warnings, "\n"), "past the entry of the inlined describe") != isBypassed {
+			t.Errorf("%s: warnings %q, error %v", flags, result.Warnings, err)
+		}
+	}
+}

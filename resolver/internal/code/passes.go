@@ -13,6 +13,8 @@ type Mark struct {
 	Ends bool
 	// Above says that it belongs to the code above the instruction's label, so that a jump goes past it.
 	Above bool
+	// Again lists the instructions that lead to it having just met a copy of it. They go past it too.
+	Again []int
 }
 
 // Start is a mark at which a pass can start.
@@ -90,7 +92,7 @@ func (p *passes) along(e Edge, until int) phase {
 	}
 	for _, m := range p.at[e.To] {
 		switch mark := p.marks[m]; {
-		case m >= until || mark.Above && !p.FallsInto(e):
+		case m >= until || p.goesPast(e, mark):
 		case mark.Ends:
 			now = between
 		default:
@@ -98,6 +100,10 @@ func (p *passes) along(e Edge, until int) phase {
 		}
 	}
 	return now
+}
+
+func (p *passes) goesPast(e Edge, mark Mark) bool {
+	return mark.Above && !p.FallsInto(e) || slices.Contains(mark.Again, e.From)
 }
 
 // start walks back from a mark to the edges on which the phase is certain.
@@ -112,7 +118,7 @@ func (p *passes) start(m int) (Start, bool) {
 				until = m
 			}
 			now := p.along(e, until)
-			if n == 0 && mark.Above && !p.FallsInto(e) {
+			if n == 0 && p.goesPast(e, mark) {
 				now = within
 			}
 			switch {

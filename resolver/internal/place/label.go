@@ -22,7 +22,7 @@ func (m *marked) isAbove(i int, row dwarf.Row) bool {
 	}
 	label, known := m.labels[labelKey{m.fn, i}]
 	if !known {
-		label = max(m.beforeLoop(i, rows), m.alreadyMet(i, rows), m.endOfBranch(i, rows))
+		label = max(m.beforeLoop(i, rows), m.alreadyMet(i, rows), m.endOfBranch(i, rows), m.mergeAt(i).above)
 		if m.labels == nil {
 			m.labels = map[labelKey]int{}
 		}

@@ -32,7 +32,8 @@ func (f *Finder) newMarked(fn *image.Func) (*marked, error) {
 
 func (m *marked) add(row dwarf.Row, ends bool) {
 	if i, ok := m.g.Index(row.Address); ok {
-		m.marks, m.rows = append(m.marks, code.Mark{Inst: i, Ends: ends, Above: m.isAbove(i, row)}), append(m.rows, row)
+		mark := code.Mark{Inst: i, Ends: ends, Above: m.isAbove(i, row), Again: m.mergeAt(i).again[row.View]}
+		m.marks, m.rows = append(m.marks, mark), append(m.rows, row)
 	}
 }
 
@@ -40,7 +41,7 @@ func (m *marked) places(ends []code.Edge) []Place {
 	var places []Place
 	for _, start := range m.g.Passes(m.marks, ends) {
 		row, mark := m.rows[start.Mark], m.marks[start.Mark]
-		if mark.Above && mark.Inst != m.g.Entry && len(m.g.LoopsAt(mark.Inst)) == 0 {
+		if mark.Above && mark.Inst != m.g.Entry && len(m.g.LoopsAt(mark.Inst)) == 0 && m.mergeAt(mark.Inst).above == 0 {
 			m.warn("%v left no code where branches join; it is taken to end one of them, so events may be missing", lineOf(row))
 		}
 		places = append(places, Place{Position: frame.Position{Fn: m.fn, At: row.Address, View: row.View, Row: row}, Start: start})
@@ -157,71 +158,6 @@ func (f *Finder) isFromMacro(fn *image.Func, function dwarf.DIE) bool {
 	return markers > len(fn.CopiesOf(function)) && !slices.ContainsFunc(fn.Rows(), func(row dwarf.Row) bool {
 		return row.IsStmt && row.Line >= line && row.Line < line+farthest && row.File == file && !isEntry(row) && f.ownerOfRow(fn, row) == function
 	})
-}
-
-// markedEntries returns the entries of the inlined calls of one function. DWARF gives each call one entry, but
-// jump threading and unrolling copy its marker with its code.
-func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, error) {
-	m, err := f.newMarked(fn)
-	if err != nil {
-		return nil, err
-	}
-	origin := calls[0].Origin()
-	if f.isFromMacro(fn, origin) {
-		places, err := f.markedLine(fn, Line{origin.DeclFile(), origin.DeclLine()})
-		for i := range places {
-			places[i].Row = dwarf.Row{}
-		}
-		return slices.DeleteFunc(places, func(p Place) bool { return !slices.Contains(calls, p.Scope) }), err
-	}
-	var scopes []dwarf.DIE
-	found := map[dwarf.DIE]bool{}
-	enter := func(row dwarf.Row, call dwarf.DIE) {
-		if _, ok := m.g.Index(row.Address); ok && !(Copy{Fn: fn, Scope: call}).isFragment() {
-			m.add(row, true)
-			m.add(row, false)
-			scopes = append(scopes, call, call)
-		}
-		found[call] = true
-	}
-	line := origin.DeclLine()
-	for _, row := range fn.Rows() {
-		if row.Line == line && isEntryMarker(row, origin) && (row.Address != fn.Entry || row.View != 0) {
-			enter(row, f.callAt(fn, calls, row, true))
-		}
-	}
-	for _, call := range calls {
-		if at, ok := call.EntryPC(); ok && !found[call] {
-			view, recorded := call.EntryView()
-			if !recorded {
-				view = frame.LastView
-			}
-			enter(dwarf.Row{Address: f.Image.Untagged(at), View: view}, call)
-		}
-	}
-	var places []Place
-	for _, start := range m.starts() {
-		row, call := m.rows[start.Mark], scopes[start.Mark]
-		places = append(places, Place{
-			Position: frame.Position{Fn: fn, At: row.Address, View: row.View, Scope: call},
-			Start:    start, Rank: rankOf(row.View, depthOf(call)),
-		})
-	}
-	return places, nil
-}
-
-// starts is Passes for marks that each follow an end. It follows the flow only if a jump can go past one.
-func (m *marked) starts() []code.Start {
-	if slices.ContainsFunc(m.marks, func(mark code.Mark) bool { return mark.Above }) {
-		return m.g.Passes(m.marks, nil)
-	}
-	var starts []code.Start
-	for i, mark := range m.marks {
-		if !mark.Ends {
-			starts = append(starts, code.Start{Mark: i})
-		}
-	}
-	return starts
 }
 
 func depthOf(call dwarf.DIE) int {

@@ -5,8 +5,8 @@
 // they are entered; line.go serves lines and patterns, exact.go offsets and addresses, and sdt.go markers.
 //
 // Within a function there are two ways to find a pass. Where gcc has marked its statements, marked.go follows those,
-// with label.go, owner.go and repeat.go. Elsewhere scattered.go goes by the line of each instruction, with settle.go
-// and unrolled.go.
+// with label.go, merged.go, owner.go and repeat.go for their meaning, and inlined.go and bypassed.go for the entries of
+// calls. Elsewhere scattered.go goes by the line of each instruction, with settle.go and unrolled.go.
 package place
 
 import (
@@ -71,6 +71,8 @@ type Finder struct {
 
 	declared map[*dwarf.Unit]map[string][]declaration
 	labels   map[labelKey]int
+	merges   map[labelKey]merge
+	searched map[string]int // by warnIfBypassed
 }
 
 type labelKey struct {

@@ -21,7 +21,7 @@ func (m *marked) restarts(function dwarf.DIE) []addr.Link {
 	statements := slices.DeleteFunc(slices.Clone(markers), isEntry)
 	slices.SortFunc(statements, order)
 	statements = slices.CompactFunc(statements, func(a, b dwarf.Row) bool { return order(a, b) == 0 })
-	if len(statements) < 2 || m.isLoopTop(function, statements[0], statements[1], markers) {
+	if len(statements) < 2 || m.isLoopTop(function, statements[0], statements[1], markers) || isLoopTest(function, statements) {
 		return nil
 	}
 	again := &marked{Finder: m.Finder, fn: m.fn, g: m.g}
@@ -33,12 +33,20 @@ func (m *marked) restarts(function dwarf.DIE) []addr.Link {
 	starts := m.g.Passes(again.marks, nil)
 	var found []addr.Link
 	for n, mark := range again.marks {
-		isOnlyFirst := func(s code.Start) bool { return s.Mark == n && (len(s.Skip) == 0 || mark.Above) }
+		isOnlyFirst := func(s code.Start) bool { return s.Mark == n && (len(s.Skip) == 0 || mark.Above || mark.Again != nil) }
 		if !mark.Ends && len(m.g.Predecessors(mark.Inst)) > 0 && !slices.ContainsFunc(starts, isOnlyFirst) {
 			found = append(found, again.rows[n].Address)
 		}
 	}
 	return found
+}
+
+// isLoopTest reports whether the first of a function's markers lies to the right of the next line's. It is then the
+// test of a loop whose own marker was dropped.
+func isLoopTest(function dwarf.DIE, statements []dwarf.Row) bool {
+	first := statements[0]
+	next := slices.IndexFunc(statements, func(row dwarf.Row) bool { return row.Line > first.Line })
+	return first.Line > function.DeclLine() && next >= 0 && statements[next].Column < first.Column
 }
 
 // isLoopTop reports whether a function's first statement has a label, or opens a block and has no code, as "do" does.

@@ -1,0 +1,112 @@
+package place
+
+import (
+	godwarf "debug/dwarf"
+	"slices"
+
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/frame"
+	"probescript/resolver/internal/image"
+)
+
+// markedEntries returns the entries of the inlined calls of one function. DWARF gives each call one entry, but
+// jump threading and unrolling copy its marker with its code.
+func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, error) {
+	m, err := f.newMarked(fn)
+	if err != nil {
+		return nil, err
+	}
+	origin := calls[0].Origin()
+	if f.isFromMacro(fn, origin) {
+		places, err := f.markedLine(fn, Line{origin.DeclFile(), origin.DeclLine()})
+		for i := range places {
+			places[i].Row = dwarf.Row{}
+		}
+		return slices.DeleteFunc(places, func(p Place) bool { return !slices.Contains(calls, p.Scope) }), err
+	}
+	var scopes []dwarf.DIE
+	found := map[dwarf.DIE]bool{}
+	enter := func(row dwarf.Row, call dwarf.DIE) {
+		if _, ok := m.g.Index(row.Address); ok && !(Copy{Fn: fn, Scope: call}).isFragment() {
+			m.add(row, true)
+			m.add(row, false)
+			scopes = append(scopes, call, call)
+		}
+		found[call] = true
+	}
+	line := origin.DeclLine()
+	for _, row := range fn.Rows() {
+		if row.Line == line && isEntryMarker(row, origin) && (row.Address != fn.Entry || row.View != 0) {
+			enter(row, f.callAt(fn, calls, row, true))
+		}
+	}
+	var places []Place
+	for _, start := range m.starts() {
+		places = append(places, m.entry(m.rows[start.Mark], scopes[start.Mark], start))
+	}
+	for _, call := range calls {
+		if !found[call] && !(Copy{Fn: fn, Scope: call}).isFragment() {
+			places = append(places, m.unmarkedEntry(call)...)
+		}
+	}
+	m.warnIfBypassed(origin, places)
+	return places, nil
+}
+
+func (m *marked) entry(row dwarf.Row, call dwarf.DIE, start code.Start) Place {
+	return Place{
+		Position: frame.Position{Fn: m.fn, At: row.Address, View: row.View, Scope: call},
+		Start:    start, Rank: rankOf(row.View, depthOf(call)),
+	}
+}
+
+// unmarkedEntry returns the entry of a call that has lost its marker, as one may that begins with a loop. Its
+// first address then lies in that loop, whose rounds are no calls.
+func (m *marked) unmarkedEntry(call dwarf.DIE) []Place {
+	at, hasCode := call.EntryPC()
+	row := dwarf.Row{Address: m.Image.Untagged(at), View: frame.LastView}
+	i, ok := m.g.Index(row.Address)
+	if !hasCode || !ok {
+		return nil
+	}
+	if view, recorded := call.EntryView(); recorded {
+		row.View = view
+	}
+	var callersLoops []code.Edge
+	for _, loop := range m.g.Loops() {
+		if slices.ContainsFunc(loop.Body, func(i int) bool { return m.marksCaller(i, call) }) {
+			callersLoops = append(callersLoops, loop.Back)
+		}
+	}
+	var places []Place
+	for _, start := range m.g.Passes([]code.Mark{{Inst: i, Above: m.isAbove(i, row)}}, callersLoops) {
+		places = append(places, m.entry(row, call, start))
+	}
+	return places
+}
+
+// marksCaller reports whether instruction i marks a statement of a function that an inlined call lies in.
+func (m *marked) marksCaller(i int, call dwarf.DIE) bool {
+	markers := m.markersAt(i)
+	for len(markers) > 0 && call.Tag() == godwarf.TagInlinedSubroutine {
+		if call = image.Caller(call); len(m.markersOf(call.Origin(), markers)) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// starts is Passes for marks that each follow an end. It follows the flow only if a jump can go past one.
+func (m *marked) starts() []code.Start {
+	if slices.ContainsFunc(m.marks, func(mark code.Mark) bool { return mark.Above || mark.Again != nil }) {
+		return m.g.Passes(m.marks, nil)
+	}
+	var starts []code.Start
+	for i, mark := range m.marks {
+		if !mark.Ends {
+			starts = append(starts, code.Start{Mark: i})
+		}
+	}
+	return starts
+}
