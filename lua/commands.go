@@ -116,6 +116,9 @@ func (s *session) interrupted() bool {
 // goLive places the waiting probes. While their only scope is a command yet to start, they go on waiting for it.
 func (s *session) goLive() error {
 	if !s.commandWaits() || len(s.config.PIDs) > 0 {
+		if !s.live {
+			s.review()
+		}
 		if err := s.trace.Live(); err != nil {
 			return err
 		}
@@ -145,6 +148,7 @@ func (s *session) start(argv []string) error {
 	if _, err := command.Executable(); err == nil {
 		s.announce() // for probes that were placed between two commands
 	}
+	s.review()
 	process, err := s.trace.Start(command)
 	if err != nil {
 		s.command = previous

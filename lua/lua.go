@@ -5,8 +5,8 @@
 // A session (session.go) owns the Lua state, the resolver and the trace, all on one goroutine.
 //
 //   - builtins.go lists the functions that scripts call, and args.go checks their arguments.
-//   - sites.go and probe.go place probes, and offload.go decides which handlers run in the kernel. commands.go starts
-//     and awaits processes.
+//   - sites.go and probe.go place probes, and offload.go and rivals.go decide which handlers run in the kernel.
+//     commands.go starts and awaits processes.
 //   - loop.go hands events (event.go) to handlers, and runs timers (timers.go). stop.go hears signals, starved.go
 //     tells it of a busy machine, and finish.go ends the trace.
 //   - value.go and stack.go turn the program's values into Lua's, and describe.go turns them back for printing.

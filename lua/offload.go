@@ -2,9 +2,7 @@ package lua
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"sync"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -18,16 +16,8 @@ import (
 
 // offloaded is what of a probe's handler runs in the kernel.
 type offloaded struct {
-	// others returns what the handlers can do, as of the last review.
-	others  func() []rival
 	results []offload.Result
 	said    []string
-}
-
-// rival is a handler that runs in Lua, and what it could do.
-type rival struct {
-	place string
-	offload.Reach
 }
 
 // newCompiler must be called before any script runs.
@@ -63,14 +53,14 @@ func (s *session) offload(placed *runtime.Probe, site *resolver.Site, point *pla
 		return nil
 	}
 	if p.offloaded == nil {
-		p.offloaded = &offloaded{others: sync.OnceValue(s.rivals)}
+		p.offloaded = new(offloaded)
 	}
-	result := offload.Result{Obstacle: replaced(p.offloaded.others())}
+	result := offload.Result{Obstacle: s.rivals().replaced()}
 	if result.Obstacle == "" {
 		result = s.compiler.Compile(offload.Job{
 			Handler: p.handler, Point: point,
 			Constant: func(name string) lua.LValue { return scalar(siteField(placed, site, name)) },
-			Shared:   func(m *agg.Map) string { return shared(p.offloaded.others(), m) },
+			Shared:   s.rivals().shared,
 		})
 	}
 	switch {
@@ -93,51 +83,34 @@ func (s *session) explainOffload(p *probe, placed *runtime.Probe, sentence strin
 	}
 }
 
-// rivals looks at all the handlers. One that the kernel can run does nothing that matters here.
-func (s *session) rivals() (all []rival) {
-	for _, p := range append(slices.Clip(s.probes), s.placing) {
-		if p != nil && p.handler != nil && !p.handler.IsG && (p == s.placing || s.attached[p.Probe] != nil) {
-			place := fmt.Sprintf("%s:%d", p.handler.Proto.SourceName, p.handler.Proto.LineDefined)
-			all = append(all, rival{place, s.compiler.ReachOf(p.handler)})
-		}
-	}
-	return all
-}
-
-// replaced returns why no handler may run in the kernel, or "".
-func replaced(others []rival) string {
-	if i := slices.IndexFunc(others, func(r rival) bool { return r.Replaces }); i >= 0 {
-		return others[i].place + ": this handler may call on_event"
-	}
-	return ""
-}
-
-// shared returns why an aggregation must get its updates in the order of the events, or "".
-func shared(others []rival, m *agg.Map) string {
-	for _, r := range others {
-		if r.Stops {
-			return fmt.Sprintf("the handler at %s may call exit or detach, and %s must not count what comes after that", r.place, m.Name)
-		}
-		if r.LooksAtAll || slices.Contains(r.Looks, m) {
-			return fmt.Sprintf("the handler at %s may look at %s", r.place, m.Name)
-		}
-	}
-	return ""
-}
-
 // review brings back to Lua the handlers whose results might no longer be the same in the kernel. It is due whenever
-// code has been loaded, or has run outside a handler.
+// code has been loaded, or has run outside a handler, and events are to be handled or probes to go live.
 func (s *session) review() {
-	others := sync.OnceValue(s.rivals)
+	s.known = nil
+	s.recheck()
+}
+
+// admit is review for a handler that is new. It looks at the others only if it must, since a script may make thousands.
+func (s *session) admit(handler *lua.LFunction) {
+	if s.known == nil || !inLua(handler) { // while it is nil, nothing runs in the kernel
+		return
+	}
+	if reach := s.compiler.Survey()(handler); reach.Adds { // another may have come to see its aggregation
+		s.review()
+	} else if s.known.add(handler, reach) {
+		s.recheck()
+	}
+}
+
+func (s *session) recheck() {
 	for _, p := range s.probes {
 		if p.offloaded == nil || s.attached[p.Probe] == nil {
 			continue
 		}
-		p.offloaded.others = others // for the points of files that are mapped later
 		for _, result := range p.offloaded.results {
-			why := replaced(others())
+			why := s.rivals().replaced()
 			for _, m := range result.Adds {
-				why = cmp.Or(why, shared(others(), m))
+				why = cmp.Or(why, s.rivals().shared(m))
 			}
 			if !result.Holds() {
 				why = "new code may assign a variable that it reads"

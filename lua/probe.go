@@ -87,7 +87,7 @@ func (s *session) place(a args, sites []*site, whole *query, handler *lua.LFunct
 	}
 	p := &probe{handler: handler, place: a.place()}
 	s.placing = p
-	s.review()
+	s.admit(handler)
 	var err error
 	if whole != nil {
 		p.Probe, err = s.trace.AttachQuery(whole.Query, resolved, whole.pending)
@@ -111,7 +111,7 @@ func (s *session) onEvent(a args) int {
 	p := object[*probe](a, 1, "probe")
 	s.setHandler(p, a.function(2))
 	s.recall(p, "on_event has replaced it")
-	s.review()
+	s.admit(p.handler)
 	return a.give(&p.self)
 }
 

@@ -41,6 +41,7 @@ type session struct {
 	placing   *probe                    // the one that is being made
 	offloader plan.Offloader[runtime.Probe, resolver.Site]
 	compiler  *offload.Compiler
+	known     *rivals // nil until they are needed after a review
 	timers    []*timer
 	exitHooks []*lua.LFunction
 	warned    map[string]bool

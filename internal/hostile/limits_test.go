@@ -173,3 +173,16 @@ func TestAScriptPastTheLimitIsRefused(t *testing.T) {
 	capped(t, dir, "-e", `dofile("/dev/zero")`).gives(t, 1, "the limit is 16 MiB")
 	capped(t, dir, "-e", `require("over")`).gives(t, 1, "the limit is 16 MiB")
 }
+
+// To look at every handler for each probe would take many times the cap on CPU time.
+func TestThousandsOfProbesWithHandlersAreQuickToPlace(t *testing.T) {
+	fixture.NeedRoot(t)
+	var source strings.Builder
+	for i := range 2500 {
+		fmt.Fprintf(&source, "void f%d(int x) {}\n", i)
+	}
+	dir := fixture.Dir(t, map[string]string{"t.c": source.String() + "int main(void) { f2499(7); }"})
+	fixture.Sh(t, dir, "gcc -g -o t t.c")
+	const script = `for i = 0, 2499 do probe("f" .. i, function(e) if e.x > 0 then print(i, string.rep("x", e.x)) end end) end`
+	capped(t, dir, "--backend", "bpf", "-e", script, "--", "./t").gives(t, 0, "2499\txxxxxxx\n")
+}

@@ -17,6 +17,8 @@ type Reach struct {
 	LooksAtAll bool
 	// Stops says that it could end the trace or detach a probe, and Replaces that it could give one another handler.
 	Stops, Replaces bool
+	// Adds says that it could add to an aggregation.
+	Adds bool
 }
 
 // maxReached bounds the functions and the items of tables that are looked at.
@@ -29,12 +31,19 @@ type search struct {
 	left int
 }
 
-// ReachOf follows all the values that a handler can get at now.
-func (c *Compiler) ReachOf(handler *lua.LFunction) Reach {
-	s := &search{Compiler: c, seen: map[lua.LValue]bool{}, left: maxReached}
-	s.value(handler)
-	s.value(c.strings)
-	return s.Reach
+// Survey returns a function that follows all the values that a handler can get at now, except those that an earlier
+// call has followed. No Lua may run between its calls.
+func (c *Compiler) Survey() func(handler *lua.LFunction) Reach {
+	s := &search{Compiler: c, seen: map[lua.LValue]bool{}}
+	return func(handler *lua.LFunction) Reach {
+		s.Reach, s.left = Reach{}, maxReached
+		s.value(handler)
+		s.value(c.strings)
+		if s.left < 0 { // some were followed only in part
+			clear(s.seen)
+		}
+		return s.Reach
+	}
 }
 
 func (s *search) value(v lua.LValue) {
@@ -112,6 +121,7 @@ func (s *search) name(name lua.LValue) {
 		return slices.ContainsFunc(names, func(n lua.LString) bool { return name == n })
 	}
 	s.Stops = s.Stops || is("exit", "detach")
+	s.Adds = s.Adds || is("add")
 	s.Replaces = s.Replaces || is("on_event")
 	s.LooksAtAll = s.LooksAtAll || is("load", "loadstring", "loadfile", "dofile", "require", "getfenv", "getupvalue")
 }
