@@ -3,13 +3,18 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#ifndef SPINNERS
+#define SPINNERS 1 // threads that call f, with a pause in microseconds
+#define PAUSE 100
+#endif
+
 static char **words;
 
 long f(long x) { return 3 * x; }
 void last(void) {}
 
 static void *spin(void *unused) {
-	for (long i = 0;; i++, usleep(100))
+	for (long i = 0;; i++, PAUSE && usleep(PAUSE))
 		if (f(i) != 3 * i) _exit(9);
 }
 
@@ -23,7 +28,7 @@ static void *again(void *unused) {
 int main(int argc, char **argv) {
 	pthread_t thread;
 	words = argv;
-	pthread_create(&thread, NULL, spin, NULL);
+	for (int i = 0; i < SPINNERS; i++) pthread_create(&thread, NULL, spin, NULL);
 	if (argc == 1) again(NULL);
 	pthread_create(&thread, NULL, again, NULL);
 	spin(NULL);

@@ -42,7 +42,9 @@ func (t *tracer) waitUntil(th *thread, op int, wanted func(stop) bool) bool {
 		}
 		switch {
 		case !s.status.Stopped(), s.event() == unix.PTRACE_EVENT_EXIT, s.event() == unix.PTRACE_EVENT_EXEC:
-			t.backlog = append(t.backlog, s)
+			if t.postpone(s); s.event() == unix.PTRACE_EVENT_EXEC {
+				t.drop(s.tid)
+			}
 			return false
 		case wanted(s):
 			if paused { // perhaps by job control, which must have its turn

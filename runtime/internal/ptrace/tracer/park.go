@@ -30,7 +30,12 @@ func (t *tracer) alone(th *thread, do func()) {
 			t.goOn(other, signal)
 		}
 	}
-	t.backlog, th.deferred = append(t.backlog, th.deferred...), nil
+	for _, s := range th.deferred {
+		if other := t.threads[s.tid]; other != nil && isOther(other) && !other.exiting {
+			t.backlog = append(t.backlog, s)
+		}
+	}
+	th.deferred = nil
 }
 
 // halting reports whether the thread is to be parked for another one.

@@ -2,6 +2,7 @@ package tracer
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -50,8 +51,19 @@ func (t *tracer) collect(flags int) error {
 	if s.tid == 0 {
 		return unix.EAGAIN
 	}
-	t.backlog = append(t.backlog, s)
+	t.postpone(s)
 	return nil
+}
+
+// postpone adds a stop to the backlog. A thread leaves a stop by itself only when it is killed, so an earlier one under
+// its id is void: the answer to that could reach the thread that has taken the id by an exec.
+func (t *tracer) postpone(s stop) {
+	if s.event() == unix.PTRACE_EVENT_EXIT || s.event() == unix.PTRACE_EVENT_EXEC {
+		t.backlog = slices.DeleteFunc(t.backlog, func(old stop) bool {
+			return old.tid == s.tid && old.status.Stopped() && old.event() != unix.PTRACE_EVENT_EXEC
+		})
+	}
+	t.backlog = append(t.backlog, s)
 }
 
 // await handles stops until no thread that can stop is still wanted.
@@ -177,8 +189,8 @@ func (t *tracer) goOn(th *thread, signal unix.Signal) {
 func (t *tracer) signaled(th *thread, signal unix.Signal) {
 	var info siginfo
 	r := &t.machine.regs
-	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !th.getRegs(r) {
-		return
+	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !info.isOf(signal) || !th.getRegs(r) {
+		return // It has been killed since, and will report that.
 	}
 	if b, at := th.space.trapAt(r); b != nil && signal == unix.SIGTRAP {
 		if info.code == host.trapCode {

@@ -3,6 +3,7 @@ package tracer
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"unsafe"
@@ -65,12 +66,17 @@ func (t *tracer) add(tid int, p *process) *thread {
 	return th
 }
 
+// nobody is an id that no thread has.
+const nobody = math.MaxInt32
+
+// drop forgets a thread. What still holds it can do nothing to the thread that an exec gives its id.
 func (t *tracer) drop(tid int) {
 	th := t.threads[tid]
 	if th == nil {
 		return
 	}
 	delete(t.threads, tid)
+	th.tid = nobody
 	th.stat.Close()
 	if th.space.users--; th.space.users == 0 {
 		th.space.mem.Close()
@@ -109,6 +115,11 @@ var faults = bit(unix.SIGSEGV) | bit(unix.SIGBUS) | bit(unix.SIGILL) | bit(unix.
 
 func (info *siginfo) isFault() bool {
 	return faults&bit(unix.Signal(info.signal)) != 0 && info.code > 0
+}
+
+// isOf reports whether it is that of a signal on its way, and not of a later stop for an event or a system call.
+func (info *siginfo) isOf(signal unix.Signal) bool {
+	return unix.Signal(info.signal) == signal && (signal != unix.SIGTRAP || info.code <= 0x80)
 }
 
 func isDead(tid int) bool {
