@@ -177,11 +177,12 @@ func (t *tracer) equipAll(pid int) {
 	for _, th := range t.threads {
 		if lacks(th) {
 			if th.equip(); !th.equipped {
+				th.pausing = true
 				th.interrupt()
 			}
 		}
 	}
-	t.await(lacks)
+	t.await(func(th *thread) bool { return lacks(th) || th.pausing && !th.parked })
 }
 
 // isOurs reports whether the calling thread traces one.

@@ -138,7 +138,7 @@ func (t *tracer) resume(th *thread, signal unix.Signal) {
 	switch {
 	case th.holds > 0 && signal == 0 && !t.leaving:
 		th.parked = true
-	case t.leaving || th.halting() || !th.greeted:
+	case t.leaving || th.halting() || !th.greeted || th.pausing:
 		th.do(unix.PTRACE_INTERRUPT, 0) // Any other stop has used up the last one.
 		th.do(unix.PTRACE_CONT, signal)
 	case th.stopsAtCalls():
@@ -152,7 +152,7 @@ func (th *thread) stopsAtCalls() bool { return th.loading || th.space.blind || t
 
 // paused handles a thread that is new, was interrupted, or has been stopped or continued by job control.
 func (t *tracer) paused(th *thread, signal unix.Signal) {
-	if signal == unix.SIGTRAP {
+	if th.pausing = false; signal == unix.SIGTRAP {
 		host.hideInterruption(th, 0)
 	}
 	if th.owesTrap() { // Its mask is as the hit has left it.

@@ -46,6 +46,8 @@ type thread struct {
 	seen, held bool
 	// equipped says that it is known to have all the options.
 	equipped bool
+	// pausing says that it was interrupted to get them, and has yet to pause. Only there is an EINTR hidden.
+	pausing bool
 	// loading says that it is in the loader, and stops at system calls.
 	loading bool
 	masking
