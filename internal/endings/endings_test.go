@@ -176,8 +176,8 @@ func (e ending) test(s *stage, backend string, joins bool) {
 	case joins || e.signal == unix.SIGKILL:
 		s.ask("call", 100)
 		s.equal(s.ask("state", 0), untraced(20200))
-	default: // the command's answer to SIGTERM
-		s.equal(s.answer(), untraced(10100))
+	default: // the command's answer to SIGTERM, which after a second does not wait for ptrace to let go
+		s.has(s.answer(), "^total=10100 patched=0 raised=0 ")
 	}
 }
 
