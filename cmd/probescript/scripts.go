@@ -2,11 +2,15 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"probescript/internal/luafile"
@@ -38,30 +42,47 @@ func load(name string) (*lua.Script, error) {
 	return &lua.Script{Name: name, Path: name, Source: source}, nil
 }
 
+// shippedScript is what scripts says of one. The source is there only if it was asked for by name.
+type shippedScript struct {
+	Type     string `json:"type"`
+	Name     string `json:"name"`
+	Question string `json:"question"`
+	Source   string `json:"source,omitempty"`
+}
+
 // showScripts lists the shipped scripts with their questions, or prints one.
-func showScripts(_ *options, operands []string) error {
-	if len(operands) > 1 {
+func showScripts(o *options, operands []string) error {
+	names := shipped()
+	switch {
+	case len(operands) > 1:
 		return usagef("scripts takes at most one name")
+	case len(operands) == 1 && !slices.Contains(names, operands[0]):
+		return usagef("no shipped script %q; there are %s", operands[0], strings.Join(names, ", "))
+	case len(operands) == 1:
+		names = operands
 	}
-	if len(operands) == 1 {
-		source, err := scripts.Files.ReadFile(operands[0] + ".lua")
-		if err != nil {
-			return usagef("no shipped script %q; there are %s", operands[0], strings.Join(shipped(), ", "))
-		}
-		_, err = os.Stdout.Write(source)
-		return err
-	}
-	for _, name := range shipped() {
+	var text bytes.Buffer
+	for _, name := range names {
 		source, err := scripts.Files.ReadFile(name + ".lua")
 		if err != nil {
 			return err
 		}
-		question, _, _ := strings.Cut(string(source), "\n")
-		if _, err := fmt.Printf("%-10s %s\n", name, strings.TrimPrefix(question, "-- ")); err != nil {
-			return err
+		first, _, _ := strings.Cut(string(source), "\n")
+		script := shippedScript{Type: "script", Name: name, Question: strings.TrimPrefix(first, "-- ")}
+		if len(operands) == 1 {
+			script.Source = string(source)
+		}
+		if o.config.JSON {
+			_ = json.NewEncoder(&text).Encode(script) // strings into memory cannot fail
+		} else {
+			text.WriteString(cmp.Or(script.Source, fmt.Sprintf("%-10s %s\n", name, script.Question)))
 		}
 	}
-	return nil
+	_, err := o.withOutput(func() (int, error) {
+		_, err := text.WriteTo(cmp.Or(o.config.Output, io.Writer(os.Stdout)))
+		return 0, err
+	})
+	return err
 }
 
 // shipped returns the names of the shipped scripts, in order.
