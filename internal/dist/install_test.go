@@ -75,8 +75,21 @@ func TestPackages(t *testing.T) {
 			}
 		}
 		wantStatic(t, filepath.Join(dir, base, binaryPath), machine)
+		wantLinks(t, filepath.Join(dir, base, docPath, "docs"))
 	}
 	traces(t, dir, `"$(go env GOARCH)"/usr/`+binaryPath)
+}
+
+// wantLinks checks that the links of the installed pages lead to files, and that a linked program builds there.
+func wantLinks(t *testing.T, docs string) {
+	t.Helper()
+	for link := range strings.FieldsSeq(fixture.Sh(t, docs, `grep -ohP '\]\(\K\.\./[^)#]+' *.md`)) {
+		if _, err := os.Stat(filepath.Join(docs, link)); err != nil {
+			t.Error(err)
+		} else if filepath.Ext(link) == ".c" {
+			fixture.Sh(t, docs, "gcc -fsyntax-only "+link)
+		}
+	}
 }
 
 func wantStatic(t *testing.T, path string, machine elf.Machine) {

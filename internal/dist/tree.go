@@ -38,7 +38,9 @@ func (r release) tree(arch string) (tree, error) {
 		return nil, err
 	}
 	source := os.DirFS(r.root)
-	for _, pattern := range []string{"README.md", "docs/*.md", "examples/*.*", "examples/*/*.go"} {
+	for _, pattern := range []string{ // the manual, and what it links to
+		"README.md", "docs/*.md", "examples/*.*", "examples/*/*.go", "scripts/testdata/shop.c", "scripts/testdata/gate.h",
+	} {
 		names, _ := fs.Glob(source, pattern) // only a malformed pattern fails
 		for _, name := range names {
 			if files[docPath+name], err = fs.ReadFile(source, name); err != nil {
