@@ -58,9 +58,8 @@ var records = []record{
 	{"Event", "lua", "Field", map[string]string{
 		"pid": "integer", "tid": "integer", "comm": "string", "cpu": "integer", "time": "integer",
 		"probe": "string", "func": "string?", "file": "string?", "line": "integer?",
+		"retval": "any", "duration": "integer",
 	}, []string{
-		"retval any the result, at a `%return`",
-		"duration integer the call's nanoseconds, at a `%return`",
 		"stack probescript.Frame[] the callers, if `$stack` was captured",
 		"[string] any a captured value, or `nil` with a reason that `why` gives",
 	}},
