@@ -4,6 +4,7 @@ import (
 	godwarf "debug/dwarf"
 	"slices"
 
+	"probescript/internal/addr"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/frame"
@@ -65,6 +66,12 @@ func (m *marked) entry(row dwarf.Row, call dwarf.DIE, start code.Start) Place {
 // first address then lies in that loop, whose rounds are no calls.
 func (m *marked) unmarkedEntry(call dwarf.DIE) []Place {
 	at, hasCode := call.EntryPC()
+	if !call.Own(godwarf.AttrEntrypc).Present() {
+		// A range with none of its statements may have been hoisted, even out of the caller's loop.
+		if n := slices.IndexFunc(call.Ranges(), func(r addr.Range) bool { return len(m.markersOf(call.Origin(), m.fn.RowsIn(r))) > 0 }); n >= 0 {
+			at = call.Ranges()[n].Low
+		}
+	}
 	row := dwarf.Row{Address: m.Image.Untagged(at), View: frame.LastView}
 	i, ok := m.g.Index(row.Address)
 	if !hasCode || !ok {
