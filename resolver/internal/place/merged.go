@@ -20,7 +20,7 @@ type merge struct {
 }
 
 func (m *marked) mergeAt(i int) merge {
-	if len(m.fn.Inlined()) < 2 || !m.g.JumpsTo(m.g.Insts[i].At) {
+	if !m.g.JumpsTo(m.g.Insts[i].At) {
 		return merge{}
 	}
 	found, known := m.merges[labelKey{m.fn, i}]
@@ -88,7 +88,7 @@ func (m *marked) repeated(met, shared []dwarf.Row, i int) []dwarf.Row {
 	n := 0
 	for ; n < min(len(met), len(shared)); n++ {
 		first, second := met[len(met)-1-n], shared[len(shared)-1-n]
-		if lineOf(first) != lineOf(second) || first.Column != second.Column || len(m.fn.CopiesOf(m.ownerOfRow(m.fn, first))) < 2 {
+		if lineOf(first) != lineOf(second) || first.Column != second.Column {
 			break
 		}
 	}
