@@ -37,29 +37,26 @@ func (m *marked) mergeAt(i int) merge {
 func (m *marked) findMerge(i int) merge {
 	found := merge{again: map[uint64][]int{}}
 	shared := m.markersAt(i)
-	note := func(from int, met []dwarf.Row) bool {
+	note := func(from int, met, shared []dwarf.Row) bool {
 		repeated := m.repeated(met, shared, i)
 		for _, row := range repeated {
 			found.again[row.View] = append(found.again[row.View], from)
 		}
 		return repeated != nil
 	}
-	for _, from := range m.g.Predecessors(i) {
-		if from == code.Outside || !m.g.FallsInto(edge(from, i)) {
-			continue
-		}
-		all := shared
-		for n := len(all) - 1; n > 0 && found.above == 0; n-- {
-			if shared = all[n:]; note(from, append(m.markersBefore(from), all[:n]...)) {
-				found.above = 1 + slices.Index(m.fn.RowsAt(all[0].Address), all[n-1])
-			} else {
-				shared = all
+	if from := i - 1; from >= 0 && slices.Contains(m.g.Predecessors(i), from) && m.g.FallsInto(edge(from, i)) {
+		before := m.markersBefore(from)
+		for n := len(shared) - 1; n > 0; n-- {
+			if note(from, slices.Concat(before, shared[:n]), shared[n:]) {
+				found.above = 1 + slices.Index(m.fn.RowsAt(m.g.Insts[i].At), shared[n-1])
+				shared = shared[n:]
+				break
 			}
 		}
 	}
 	for _, from := range m.g.Predecessors(i) {
 		if from != code.Outside && m.g.Insts[from].Flow == code.Jump && len(m.markersAt(from)) > 0 {
-			note(from, m.markersBefore(from))
+			note(from, m.markersBefore(from), shared)
 		}
 	}
 	return found
