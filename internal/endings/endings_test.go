@@ -237,6 +237,10 @@ func TestATargetThatDiesOrExecsAsTheTraceBegins(t *testing.T) {
 	}
 }
 
+// blocking is watcher with a handler that waits for a line from the FIFO "gate".
+const blocking = watcher + `
+probe("./server:trouble", {}, function() io.stderr:write("stuck\n") io.open("gate"):read() end)`
+
 func TestTheProbesGoWhileAHandlerIsBlocked(t *testing.T) {
 	t.Parallel()
 	program := build(t, "")
@@ -244,8 +248,7 @@ func TestTheProbesGoWhileAHandlerIsBlocked(t *testing.T) {
 		t.Run(backend, func(t *testing.T) {
 			s := newStage(t, program)
 			gate := s.fifo("gate")
-			tr := s.trace("--backend "+backend+" "+s.serve(), watcher+`
-				probe("./server:trouble", {}, function() io.stderr:write("stuck\n") io.open("gate"):read() end)`)
+			tr := s.trace("--backend "+backend+" "+s.serve(), blocking)
 			s.ask("call", 100)
 			s.ask("trouble", 0)
 			tr.awaitSaying("stuck\n")
@@ -312,8 +315,7 @@ func TestTheCommandIsTerminatedWhileAHandlerIsBlocked(t *testing.T) {
 		t.Run(backend, func(t *testing.T) {
 			s := newStage(t, program)
 			gate := s.fifo("gate")
-			tr := s.trace("--backend "+backend+" -- ./server", watcher+`
-				probe("./server:trouble", {}, function() io.stderr:write("stuck\n") io.open("gate"):read() end)`)
+			tr := s.trace("--backend "+backend+" -- ./server", blocking)
 			s.greet()
 			s.ask("call", 100)
 			s.ask("trouble", 0)
