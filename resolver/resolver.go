@@ -17,6 +17,7 @@ import (
 	"errors"
 
 	"probescript/internal/addr"
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/place"
 )
@@ -103,9 +104,14 @@ type Site struct {
 	Vars []Var
 	// Why says why this instruction was chosen.
 	Why string
+	// Bound says how the number of its events may differ from that of the calls or passes in the source.
+	Bound Bound
 	// Points are the plans that make up the site: the one at Address, and any that work with it.
 	Points []plan.Point
 }
+
+// Bound is how a figure may be off, and why. Its Kind prints as "at_least" or "about". The zero value is exact.
+type Bound = bound.Bound
 
 // Var describes a value at a site.
 type Var struct {

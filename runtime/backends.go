@@ -77,7 +77,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		}
 		opened, err := b.open(backend.Config{
 			Everyone: !t.scoped, Bulky: slices.ContainsFunc(probes, (*Probe).copiesStacks), Buffer: t.config.Buffer,
-			Deliver: deliver, Explain: t.explain, Warn: t.warn, Refused: t.refuse,
+			Deliver: deliver, Explain: t.explain, Warn: t.warn, Refused: t.refuse, Inexact: t.doubt,
 			Full:    func() bool { return t.queue.Full() && !t.terminating.Load() },
 			Changed: func(c backend.Change) { t.tracker.Notice(c.PID, c.Parent, c.Exec) },
 			Hold:    t.hold,

@@ -25,6 +25,7 @@ type Probe struct {
 	later  *later // nil if its sites are frozen
 	// lost is of the points that were removed, and unjoined counts the returns whose entries were lost.
 	taken, filtered, lost, unjoined, faults uint64
+	bound                                   resolver.Bound
 	// losses is the count of lost records when it was last read, and a time after which it has not grown.
 	losses struct{ count, read, grown uint64 }
 	// events is the part of taken that was not handled in the kernel.
@@ -137,6 +138,7 @@ func (p *Probe) Detach() error {
 
 // forget drops a probe that is not in the kernel, and its hits.
 func (t *Trace) forget(p *Probe) {
+	t.applyDoubts()
 	t.probes = slices.DeleteFunc(t.probes, func(other *Probe) bool { return other == p })
 	for id, pt := range t.points {
 		if pt != nil && pt.probe == p {

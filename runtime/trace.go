@@ -84,6 +84,7 @@ type Trace struct {
 	tallies tallies
 	stacks  stacks
 	changes changes
+	doubts  doubts
 	names   fileNames
 	meter   meter
 	sweeper sync.WaitGroup

@@ -43,6 +43,14 @@ func TestSites(t *testing.T) {
 	testscript.Run(t, params("testdata/sites"))
 }
 
+// TestFaults runs the scripts that put a trace under stress: each would harm the program, or give a short result
+// without saying so.
+func TestFaults(t *testing.T) {
+	fixture.NeedRoot(t)
+	fixture.Need(t, "gcc", "go", "unshare")
+	testscript.Run(t, params("testdata/faults"))
+}
+
 // params gives each script the files of testdata/programs, a condition such as [ptrace] for its back end, and these commands:
 //
 //	status N PROGRAM ARG...     exec, wanting exit status N

@@ -111,6 +111,24 @@ type Point struct {
 	// ByKernel, in the first point of a %return, may stand in for all of them. It uses the kernel's return probe, which is
 	// safe there.
 	ByKernel []Point
+	// SelfCheck is set if the program may verify the code that holds the instruction.
+	SelfCheck *SelfCheck
+}
+
+// SelfCheck is a stretch of a program's start-up in which it hashes some of its own code, as Go does in FIPS mode. A
+// breakpoint in that code fails the check, so all of them must be lifted from Begin to End.
+type SelfCheck struct {
+	// Begin is reached only if the check runs, and before it reads any code. It may itself lie in the checked code.
+	Begin Instruction
+	// End lies outside the checked code. The thread that passed Begin gets there when the check is over, and no other
+	// thread does meanwhile. It is also passed at other times.
+	End Instruction
+}
+
+// Instruction is a place in a file's code.
+type Instruction struct {
+	Address addr.Link
+	Offset  addr.Offset
 }
 
 // Move is a later instruction that runs exactly when a point's own does, with the plan that gives the same there.

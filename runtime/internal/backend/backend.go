@@ -4,6 +4,7 @@ package backend
 import (
 	"errors"
 
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 )
 
@@ -12,6 +13,9 @@ type PointID uint32
 
 // MaxPoints bounds the PointIDs of one trace.
 const MaxPoints = 1 << 18
+
+// EveryPoint stands for all the points of a trace, in Config.Inexact.
+const EveryPoint PointID = MaxPoints
 
 // Point is a point that a trace attaches.
 type Point struct {
@@ -51,6 +55,9 @@ type Config struct {
 	// Refused, if set, is told during Attach of each point in the kernel that cannot be placed. Attach then leaves that
 	// out and goes on.
 	Refused func(PointID, error)
+	// Inexact, if set, is told on any goroutine that a point may have missed hits, or given false ones, that Lost does
+	// not count.
+	Inexact func(PointID, bound.Bound)
 
 	// The rest is for a back end that stops the program, and runs on any goroutine.
 
