@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
 
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf/compile"
@@ -146,14 +147,20 @@ func (t *tracer) openGroup() (*tracefs.Group, error) {
 	return group, nil
 }
 
+// maxPreallocated bounds a map that would grow on demand, on a kernel where none may. So many slots take 24 MiB.
+const maxPreallocated = 1 << 18
+
 // sharedMap implements compile.Env.Map.
 func (t *tracer) sharedMap(spec compile.MapSpec) (*ebpf.Map, error) {
 	if m, ok := t.maps[spec]; ok {
 		return m, nil
 	}
+	entries, flags := spec.MaxEntries, spec.Flags
+	if flags&unix.BPF_F_NO_PREALLOC != 0 && !t.kernel.allocator {
+		entries, flags = min(entries, maxPreallocated), flags&^unix.BPF_F_NO_PREALLOC
+	}
 	m, err := ebpf.NewMap(&ebpf.MapSpec{
-		Name: spec.Name, Type: spec.Type, KeySize: spec.KeySize, ValueSize: spec.ValueSize, MaxEntries: spec.MaxEntries,
-		Flags: spec.Flags,
+		Name: spec.Name, Type: spec.Type, KeySize: spec.KeySize, ValueSize: spec.ValueSize, MaxEntries: entries, Flags: flags,
 	})
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/cpu"
@@ -36,7 +37,7 @@ func older(config backend.Config) (backend.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.multi, k.sleepable = false, false
+	k.multi, k.sleepable, k.allocator = false, false, false
 	return open(config, k)
 }
 
@@ -163,6 +164,27 @@ func TestHitsArriveUnaskedAcrossTheRingsEnd(t *testing.T) {
 		t.Fatalf("%d were lost", lost)
 	}
 	<-done
+}
+
+func TestSlotsArePreallocatedWithoutTheAllocator(t *testing.T) {
+	fixture.NeedRoot(t)
+	slots, err := backendtest.Open(t, older).Backend.(*tracer).sharedMap(compile.Slots)
+	must(t, err)
+	if slots.Flags()&unix.BPF_F_NO_PREALLOC != 0 || slots.MaxEntries() != maxPreallocated {
+		t.Errorf("the map has the flags %#x and %d entries", slots.Flags(), slots.MaxEntries())
+	}
+}
+
+func TestTheAllocatorIsFound(t *testing.T) {
+	types, err := btf.LoadKernelSpec()
+	if err != nil {
+		t.Skip(err)
+	}
+	var k kernel
+	must(t, k.readBTF())
+	if _, err := types.AnyTypeByName("bpf_mem_cache"); k.allocator != (err == nil) {
+		t.Errorf("allocator is %v, and the search for its cache gave %v", k.allocator, err)
+	}
 }
 
 // One process fills the map of slots, which counts what it cannot hold. Once that process has exited and been swept

@@ -20,7 +20,10 @@ type kernel struct {
 	sleepable bool
 	// multi says that there are uprobe_multi links (Linux 6.6).
 	multi bool
-	tasks compile.Tasks
+	// allocator says that BPF has a memory allocator of its own (Linux 6.1). Without it, to load a tracing program whose
+	// hash map is not preallocated sets off a WARN, which is a panic under panic_on_warn. So this is not found by trying.
+	allocator bool
+	tasks     compile.Tasks
 }
 
 // findKernel fails, with the remedy, where the back end cannot work.
@@ -31,8 +34,8 @@ func findKernel() (kernel, error) {
 		return kernel{}, fmt.Errorf("it needs Linux 5.15 (5.18 on arm64) with BPF; try --backend tracefs (%w)", err)
 	}
 	k := kernel{sleepable: true, multi: features.HaveBPFLinkUprobeMulti() == nil}
-	var err error
-	if k.tasks, err = taskLayout(); err != nil {
+	err := k.readBTF()
+	if err != nil {
 		return kernel{}, fmt.Errorf("it needs a kernel built with CONFIG_DEBUG_INFO_BTF; try --backend tracefs (%w)", err)
 	}
 	if k.tasks.Namespace, err = ownNamespace(k.tasks); err != nil {

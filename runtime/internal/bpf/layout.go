@@ -1,6 +1,7 @@
 package bpf
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -11,17 +12,17 @@ import (
 	"probescript/runtime/internal/bpf/compile"
 )
 
-// taskLayout finds the offsets that programs need in the kernel's BTF. It skims the types itself, since to index them
-// all, as cilium/ebpf does, takes longer than the rest of a short trace.
-func taskLayout() (compile.Tasks, error) {
+// readBTF finds the offsets that programs need, and the allocator, in the kernel's BTF. It skims the types itself, since
+// to index them all, as cilium/ebpf does, takes longer than the rest of a short trace.
+func (k *kernel) readBTF() error {
 	file, err := os.Open("/sys/kernel/btf/vmlinux")
 	if err != nil {
-		return compile.Tasks{}, err
+		return err
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
-		return compile.Tasks{}, err
+		return err
 	}
 	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
 	if err == nil {
@@ -29,10 +30,12 @@ func taskLayout() (compile.Tasks, error) {
 	} else { // before Linux 6.16
 		data = make([]byte, info.Size())
 		if _, err := io.ReadFull(file, data); err != nil {
-			return compile.Tasks{}, err
+			return err
 		}
 	}
-	return findTasks(data)
+	k.allocator = bytes.Contains(data, []byte("bpf_mem_alloc\x00"))
+	k.tasks, err = findTasks(data)
+	return err
 }
 
 func findTasks(data []byte) (compile.Tasks, error) {
