@@ -175,6 +175,10 @@ func (b *builder) add(point plan.Point) error {
 	if point.Offset, inFile = img.FileOffset(point.Address); !inFile {
 		return refuse("%v is not in the code of %s", point.Address, img.Path)
 	}
+	var err error
+	if point.SelfCheck, err = img.SelfCheckAt(point.Address); err != nil {
+		return Refusal{err}
+	}
 	point.Thumb = img.CPU == cpu.ARM && img.Text.Mode(point.Address) == code.ModeThumb
 	if err := point.Plan.Check(); err != nil {
 		return err

@@ -54,6 +54,7 @@ type Image struct {
 
 	goTypes   func() goTypes
 	disturbs  func() bool
+	checked   func() []checkedCode
 	exports   func() map[string]addr.Link
 	transfers map[destination][]code.Inst
 }
@@ -100,6 +101,7 @@ func newImage(file *object.File, options debugfile.Options) *Image {
 	img.Relocations = sync.OnceValue(func() []object.Relocation { return noting(img, file.Relocations) })
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
 	img.exports, img.disturbs = sync.OnceValue(img.readExports), sync.OnceValue(img.findDisturbance)
+	img.checked = sync.OnceValue(img.findCheckedCode)
 	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
 	if file.CPU == cpu.I386 {
 		img.Text.GOT = img.globalOffsetTable()
