@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
+	"golang.org/x/sys/unix"
 
 	"probescript/lua/internal/vm"
 	"probescript/runtime"
@@ -52,6 +54,9 @@ func (s *session) run(a args) int {
 	status, _ := s.process.Status()
 	if s.reader != nil {
 		s.reader.Reclaim(status > killedBy)
+	}
+	if s.process.Signal() != syscall.SIGINT || s.reader != nil { // a Ctrl-C may have yet to reach this process
+		s.reportSignal()
 	}
 	if err != nil {
 		vm.Abort(a.LState, err)
@@ -113,6 +118,20 @@ func (s *session) interrupted() bool {
 	return s.stop.asked() || s.reader != nil && s.reader.Typed && status == killedBy+int(syscall.SIGINT)
 }
 
+// reportSignal says, once, which signal killed the last command. One that the terminal sent to both is no news.
+func (s *session) reportSignal() {
+	if s.process == nil || s.process == s.reported || !s.exited() {
+		return
+	}
+	s.reported = s.process
+	signal := s.process.Signal()
+	shared := signal == syscall.SIGINT || signal == syscall.SIGQUIT || signal == syscall.SIGHUP || signal == syscall.SIGTERM
+	if signal != 0 && !(shared && (s.stop.signalled.Load() || s.reader != nil && s.interrupted())) {
+		name := cmp.Or(unix.SignalName(signal), fmt.Sprint("signal ", int(signal)))
+		s.out.Say("%s (process %d) was killed by %s", s.command[0], s.process.PID, name)
+	}
+}
+
 // goLive places the waiting probes. While their only scope is a command yet to start, they go on waiting for it.
 func (s *session) goLive() error {
 	if !s.commandWaits() || len(s.config.PIDs) > 0 {
@@ -142,6 +161,7 @@ func (s *session) start(argv []string) error {
 		defer null.Close()
 		command.Stdin = null
 	}
+	s.reportSignal()
 	s.out.Flush()
 	previous := s.command
 	s.command = argv // for the "tracing" line, which Start calls for

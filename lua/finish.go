@@ -42,6 +42,7 @@ func (s *session) finish(cause error) int {
 		s.printLast()
 	}
 	if !closedPipe {
+		s.reportSignal()
 		s.account()
 	}
 	status, failed := 0, false

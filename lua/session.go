@@ -46,9 +46,10 @@ type session struct {
 	exitHooks []*lua.LFunction
 	warned    map[string]bool
 
-	user    *runtime.User    // who runs the commands, or nil
-	command []string         // what run() without arguments starts
-	process *runtime.Process // the last command started
+	user     *runtime.User    // who runs the commands, or nil
+	command  []string         // what run() without arguments starts
+	process  *runtime.Process // the last command started
+	reported *runtime.Process // the last whose end has been looked at
 
 	begun     bool // the first run() or wait() has come, or the end of the script's body
 	live      bool // probes are placed as they are made

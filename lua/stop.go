@@ -46,6 +46,7 @@ type stopper struct {
 	deadline    *time.Timer
 
 	interrupted atomic.Bool // by Ctrl-C in the REPL, which ends only the current line
+	signalled   atomic.Bool // a signal has come, which the commands may have had too
 	over        atomic.Bool
 	insisted    atomic.Bool
 	crash       atomic.Pointer[error]
@@ -88,6 +89,7 @@ func (s *stopper) asked() bool { return s.over.Load() || s.interrupted.Load() }
 // resume forgets a Ctrl-C in the REPL.
 func (s *stopper) resume() {
 	s.interrupted.Store(false)
+	s.signalled.Store(false)
 	s.insisted.Store(false)
 	s.vm.Interrupt(nil)
 }
@@ -147,6 +149,7 @@ func (s *stopper) listen() {
 			return
 		case <-s.ended:
 		case sig := <-s.signals:
+			s.signalled.Store(true)
 			if !s.asked() || last.IsZero() { // a first signal, though something else may have asked for the end
 				last = time.Now()
 			} else if time.Since(last) > echo {

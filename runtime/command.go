@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 
 	"probescript/internal/perf"
 	"probescript/resolver"
@@ -37,7 +38,8 @@ type Process struct {
 
 	trace  *Trace
 	exited chan struct{}
-	status int // set before exited is closed
+	status int            // set before exited is closed
+	signal syscall.Signal // likewise
 	// synced is when it was first seen to have exited, and last counts the hits that had been queued then.
 	synced, last uint64
 }
@@ -65,8 +67,11 @@ func (t *Trace) Start(c Command) (*Process, error) {
 		Credential: credential, Env: env,
 		Path: file.Path, Argv: c.Argv, Hold: t.backend != nil, Traceable: t.backendName == byPtrace || os.Geteuid() != 0,
 		Files: [3]*os.File{cmp.Or(c.Stdin, os.Stdin), cmp.Or(c.Stdout, os.Stdout), cmp.Or(c.Stderr, os.Stderr)},
-		Exited: func(status int) {
+		Exited: func(status int, signal syscall.Signal) {
 			p.status = status
+			if sent := t.terminating.Load() && (signal == syscall.SIGTERM || signal == syscall.SIGKILL); signal > 0 && !sent {
+				p.signal = signal
+			}
 			close(p.exited)
 			t.wake()
 		},
@@ -129,6 +134,15 @@ func (p *Process) Status() (status int, known bool) {
 	}
 	t.merge(p.synced)
 	return p.status, true
+}
+
+// Signal returns the signal that killed the command, once its Status is known. It is 0 for a command that exited, and
+// for one that the trace terminated.
+func (p *Process) Signal() syscall.Signal {
+	if _, known := p.Status(); !known {
+		return 0
+	}
+	return p.signal
 }
 
 // Terminate ends the command and its descendants, as Close does those of all commands, and leaves the trace as it is.

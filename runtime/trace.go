@@ -168,6 +168,7 @@ func (t *Trace) Close() error {
 		return err
 	}
 	t.owner.set(nil)
+	t.terminating.Store(true)
 	survivors := t.tracker.Terminate(grace)
 	if survivors == nil {
 		for _, p := range t.running {

@@ -29,8 +29,8 @@ type Command struct {
 	// Traceable lets this process's other children trace it, where Yama would not.
 	Traceable bool
 	// Exited is called on another goroutine when it has been reaped, with its status: 128 plus the signal, if one
-	// killed it.
-	Exited func(status int)
+	// killed it. Otherwise the signal is -1.
+	Exited func(status int, signal syscall.Signal)
 }
 
 // Child is a command that was started. Either Release or Abort must be called on it, once.
@@ -65,7 +65,8 @@ func Start(c Command) (*Child, error) {
 			resume(t)
 		}
 		t.detach()
-		c.Exited(t.reap())
+		status := t.reap()
+		c.Exited(status, t.status.Signal())
 		close(child.reaped)
 	}()
 	if err := <-started; err != nil {
