@@ -69,14 +69,15 @@ func (r release) generate() (tree, error) {
 	return files, nil
 }
 
-// build returns the command's binary. It records the commit whatever GOFLAGS says.
+// build returns the command's binary. It records the commit whatever GOFLAGS says. It keeps its symbols, through which
+// the command finds the signals that it inherited.
 func (r release) build(env []string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "probescript-build")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	argv := slices.Concat([]string{"go", "build", fmt.Sprint("-buildvcs=", r.inGit), "-ldflags=-s", "-o", dir}, r.goFlags)
+	argv := slices.Concat([]string{"go", "build", fmt.Sprint("-buildvcs=", r.inGit), "-ldflags=-w", "-o", dir}, r.goFlags)
 	if _, err := output(r.root, env, append(argv, "./cmd/probescript")...); err != nil {
 		return nil, err
 	}

@@ -1,8 +1,8 @@
 // Package launch starts a command as a shell would, but can hold it before its first instruction.
 //
 // The child keeps this process's environment, process group, terminal and inherited descriptors. Package syscall
-// gives it back the original RLIMIT_NOFILE, and ignored.go the signals that were ignored. It is held with ptrace,
-// which lets go of it when the loader has finished, at the latest.
+// gives it back the original RLIMIT_NOFILE, and signals.go and relay.go the signals that were ignored or blocked. It is
+// held with ptrace, which lets go of it when the loader has finished, at the latest.
 package launch
 
 import (
@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"probescript/internal/priority"
 )
 
 // Command is what to start.
@@ -98,17 +100,22 @@ func (c *Child) Abort() {
 // spawn forks and execs on the calling thread.
 func spawn(c Command) (*tracee, error) {
 	path, argv, relayed := relay(c.Path, c.Argv, c.Traceable && tracedOnlyByAncestors())
-	traced := c.Hold || relayed
+	blocked := inherited().blocked
+	traced := c.Hold || relayed || blocked != 0
 	if c.Credential != nil {
 		// Ambient capabilities outlast a change between users other than root (capabilities(7)). They are this thread's own.
 		if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
 			return nil, os.NewSyscallError("prctl", err)
 		}
 	}
-	pid, err := syscall.ForkExec(path, argv, &syscall.ProcAttr{
-		Env:   c.Env,
-		Files: []uintptr{c.Files[0].Fd(), c.Files[1].Fd(), c.Files[2].Fd()},
-		Sys:   &syscall.SysProcAttr{Ptrace: traced, Credential: c.Credential},
+	var pid int
+	var err error
+	priority.Usual(func() {
+		pid, err = syscall.ForkExec(path, argv, &syscall.ProcAttr{
+			Env:   c.Env,
+			Files: []uintptr{c.Files[0].Fd(), c.Files[1].Fd(), c.Files[2].Fd()},
+			Sys:   &syscall.SysProcAttr{Ptrace: traced, Credential: c.Credential},
+		})
 	})
 	runtime.KeepAlive(c.Files)
 	if err != nil {
@@ -127,6 +134,9 @@ func spawn(c Command) (*tracee, error) {
 	}
 	if t.gone {
 		return nil, fmt.Errorf("it ended with status %d before its first instruction", t.reap())
+	}
+	if blocked != 0 {
+		t.setMask(blocked)
 	}
 	return t, nil
 }

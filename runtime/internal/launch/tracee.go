@@ -89,6 +89,11 @@ func (t *tracee) pc() addr.Runtime {
 	return info.pc
 }
 
+// setMask sets the signals that a stopped child blocks.
+func (t *tracee) setMask(blocked signalSet) {
+	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_SETSIGMASK, uintptr(t.pid), unsafe.Sizeof(blocked), uintptr(unsafe.Pointer(&blocked)), 0, 0)
+}
+
 func (t *tracee) detach() {
 	if t.stopped {
 		_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_DETACH, uintptr(t.pid), 0, uintptr(t.pending), 0, 0)
