@@ -70,13 +70,28 @@ func (c *compiler) copyBytes(what plan.Capture, failed label) {
 }
 
 // read copies R2 bytes from the address R3 to R1, and leaves 0 in R0 if it could.
+//
+// A page that is not in memory is fetched as a debugger would, from outside. An ordinary fault would wait for the handler
+// of a userfaultfd, which may be this very thread, and would show that handler an access that the program never made.
 func (c *compiler) read() {
 	if !c.env.MaySleep || c.env.Hook != Uprobe {
 		c.readEither(asm.FnProbeReadUser, asm.FnProbeReadKernel)
 		return
 	}
+	const to, size, from = -8, -16, -24 // on the stack, where the verifier keeps their bounds
+	done := c.label()
 	c.sleeps = true
-	c.emit(asm.FnCopyFromUser.Call())
+	c.emit(
+		asm.StoreMem(asm.RFP, to, asm.R1, asm.DWord), asm.StoreMem(asm.RFP, size, asm.R2, asm.DWord), asm.StoreMem(asm.RFP, from, asm.R3, asm.DWord),
+		asm.FnProbeReadUser.Call(),
+	)
+	c.ifImm(asm.JEq, asm.R0, 0, done)
+	c.emit(
+		asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R4, asm.R0), asm.Mov.Imm(asm.R5, 0),
+		asm.LoadMem(asm.R1, asm.RFP, to, asm.DWord), asm.LoadMem(asm.R2, asm.RFP, size, asm.DWord), asm.LoadMem(asm.R3, asm.RFP, from, asm.DWord),
+		asm.FnCopyFromUserTask.Call(),
+	)
+	c.mark(done)
 }
 
 // readWord reads size bytes from the address R3 into atWord.

@@ -10,7 +10,7 @@
 // verifier does not track, so its paths merge at once and its time is linear in the plan. For the same reason the code
 // can be cut into functions between any two steps (split.go), which keeps every jump within 16 bits.
 //
-// No function uses more than 16 bytes of stack. From 64 bytes up, Linux 6.13 may give it a stack for each CPU
+// No function uses more than 32 bytes of stack. From 64 bytes up, Linux 6.13 may give it a stack for each CPU
 // (BPF_PRIV_STACK_MIN_SIZE in kernel/bpf/verifier.c), which a thread that sleeps or is preempted would share.
 package compile
 
