@@ -59,6 +59,7 @@ type tracer struct {
 	// missedAt is when the kernel's counts of missed hits were last read.
 	missedAt       time.Time
 	firstNamespace bool
+	pagers         pagers
 
 	// These belong to the stream's handler, as do the points of each probe. Others use them inside stream.Between.
 	processes processes
@@ -75,6 +76,7 @@ func Open(config backend.Config) (backend.Backend, error) {
 		config: config, live: map[backend.PointID]*probe{}, lost: map[backend.PointID]uint64{},
 		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}},
 		heard:     map[int32]map[sourceCPU]*perf.Sampler{}, firstNamespace: inFirstNamespace(),
+		pagers: pagers{files: map[fileVersion]bool{}, registered: map[int]bool{}},
 	}
 	var err error
 	if b.group, err = tracefs.Open(); err != nil {
@@ -96,6 +98,9 @@ func (b *tracer) explain(sentence string) {
 
 // Follow implements backend.Backend.
 func (b *tracer) Follow(pid int) error {
+	if err := b.admit(pid); err != nil {
+		return err
+	}
 	var before []int
 	isNew := false
 	b.stream.Between(func() {
@@ -120,6 +125,9 @@ func (b *tracer) Follow(pid int) error {
 func (b *tracer) Attach(points []backend.Point) error {
 	probes, err := gather(points)
 	if err != nil {
+		return err
+	}
+	if err := b.avoidPagers(probes); err != nil {
 		return err
 	}
 	pairCalls(probes)
@@ -191,7 +199,7 @@ func gather(points []backend.Point) ([]*probe, error) {
 		}
 	}
 	for _, p := range probes {
-		p.layout = lower(p.points)
+		p.layout = lower(p.points, false)
 	}
 	if err := checkDecisions(probes); err != nil {
 		return nil, err

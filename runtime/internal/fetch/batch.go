@@ -95,7 +95,7 @@ func (b *tracer) start(ba *batch) (err error) {
 	first := ba.probes[0]
 	if isTracepoint(first.Kernel) {
 		b.learnNames()
-		ba.sources = []*source{{probe: first, batch: ba}}
+		ba.sources = []*source{{probe: first, layout: first.layout, batch: ba}}
 		ba.event, err = b.group.Tracepoint(first.Kernel.Tracepoint)
 	} else {
 		err = b.define(ba)
@@ -129,7 +129,7 @@ func (b *tracer) define(ba *batch) (err error) {
 		if p.refused != nil {
 			continue
 		}
-		src := &source{probe: p, batch: ba, number: uint32(i)}
+		src := &source{probe: p, layout: p.layout, batch: ba, number: uint32(i)}
 		for _, f := range fields[i] {
 			if f.offset = ba.event.Fields[f.name]; f.isString {
 				src.strings = append(src.strings, f)
@@ -231,25 +231,49 @@ func (ba *batch) stop() error {
 // be taken out of a live event, so the others move to a new one, and for a moment are recorded twice. If that fails
 // the old batch stays. So does one of the kernel's returns, since a new one would not see the calls under way.
 func (b *tracer) shrink(old *batch) (*batch, error) {
-	kept := slices.DeleteFunc(slices.Clone(old.probes), func(p *probe) bool { return len(p.points) == 0 })
+	kept := old.withPoints()
 	switch {
 	case len(kept) == 0:
 		return nil, old.stop()
 	case len(kept) == len(old.sources), kept[0].Kernel != nil && kept[0].AtReturn:
 		return old, nil
 	}
-	next := &batch{probes: kept, format: old.format, replaces: old}
-	b.stream.Between(func() { old.taken = map[threadProbe]bool{} })
-	err := b.start(next)
-	for _, p := range kept {
-		err, p.refused = cmp.Or(err, p.refused), nil
-	}
-	if err != nil {
-		err = errors.Join(err, next.stop())
-		b.stream.Between(func() { old.taken = nil })
+	next := &batch{probes: kept, format: old.format}
+	took, err := b.replace(old, next)
+	if !took {
 		return old, err
 	}
-	err = old.stop()
-	b.stream.Between(func() { next.replaces = nil })
 	return next, err
+}
+
+// withPoints returns the probes of a batch that have points left.
+func (ba *batch) withPoints() []*probe {
+	return slices.DeleteFunc(slices.Clone(ba.probes), func(p *probe) bool { return len(p.points) == 0 })
+}
+
+// replace starts batches that have probes of an old one, and then stops that, so that each hit is delivered once. It
+// reports whether they took over. If not, the old batch stays.
+func (b *tracer) replace(old *batch, next ...*batch) (took bool, err error) {
+	b.stream.Between(func() { old.taken = map[threadProbe]bool{} })
+	for _, ba := range next {
+		ba.replaces = old
+		err = cmp.Or(err, b.start(ba))
+		for _, p := range ba.probes {
+			err, p.refused = cmp.Or(err, p.refused), nil
+		}
+	}
+	if err != nil {
+		for _, ba := range next {
+			err = errors.Join(err, ba.stop())
+		}
+		b.stream.Between(func() { old.taken = nil })
+		return false, err
+	}
+	err = old.stop()
+	b.stream.Between(func() {
+		for _, ba := range next {
+			ba.replaces = nil
+		}
+	})
+	return true, err
 }

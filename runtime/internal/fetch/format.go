@@ -87,6 +87,8 @@ func (f format) fields(number int, l *layout) []field {
 // source is a probe as one event records it.
 type source struct {
 	*probe
+	// layout is what the probe had when the event was made.
+	layout *layout
 	batch  *batch
 	number uint32
 	// counted is how many hits the kernel had passed over at the last look. For early, see noteEarly.

@@ -15,7 +15,7 @@ func lowered(t *testing.T, p plan.Point) *source {
 	t.Helper()
 	probes, err := gather([]backend.Point{{Point: p}})
 	must(t, err)
-	return &source{probe: probes[0]}
+	return &source{probe: probes[0], layout: probes[0].layout}
 }
 
 func TestAKprobeReachesGlobalsBySymbolOrByAddress(t *testing.T) {

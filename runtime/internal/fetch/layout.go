@@ -74,6 +74,8 @@ type layout struct {
 	callers   bool
 	// control is the argument of that name, which a kprobe has if it reads memory.
 	control int
+	// shallow forbids reads behind a pointer, and indirect says that there are some. See userfaultfd.go.
+	shallow, indirect bool
 
 	byText             map[string]int // pieces, by their argument
 	count, text, fixed int            // what is spent of the limits
@@ -118,6 +120,10 @@ func (l *layout) register(r cpu.Reg) (int, bool) {
 
 // memory fetches size bytes at a place, or a string if size is 0, with every pointer on the way. It returns the piece.
 func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bool) {
+	indirect := behindPointer(place, l.at)
+	if indirect && l.shallow {
+		return 0, false
+	}
 	a, p := arg{typ: fmt.Sprint("u", 8*size), size: size}, piece{size: size, unit: size, offset: place.Offset()}
 	switch size {
 	case 0:
@@ -138,6 +144,7 @@ func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bo
 		}
 		i, p.arg = len(l.pieces), l.add(a)
 		l.pieces, l.byText[a.text] = append(l.pieces, p), i
+		l.indirect = l.indirect || indirect
 	}
 	switch {
 	case l.pieces[i].cluster != nil:

@@ -22,8 +22,9 @@ func decisions(p *plan.Plan) []plan.Expr {
 
 // lower chooses what to fetch for the points of one instruction. When room runs out, decisions come first, then
 // words with the nearest first, strings, and the first bytes of each range. The layout is yet to be finished.
-func lower(points []*point) *layout {
+func lower(points []*point, shallow bool) *layout {
 	l := newLayout(&points[0].Point.Point)
+	l.shallow = shallow
 	var captures []plan.Capture
 	for _, p := range points {
 		for _, e := range decisions(p.Plan) {
