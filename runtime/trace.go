@@ -89,7 +89,7 @@ type Trace struct {
 	meter   meter
 	sweeper sync.WaitGroup
 
-	// began and latest are the times of going live and of the last event, in CLOCK_MONOTONIC.
+	// began and latest are the times of going live and of the last event, on the clock of perf.Now.
 	began, latest uint64
 
 	mu    sync.Mutex

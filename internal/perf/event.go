@@ -121,10 +121,3 @@ func parseCPUs(list string) ([]int, error) {
 	}
 	return cpus, nil
 }
-
-// Now returns the time on the clock of all records: CLOCK_MONOTONIC, in nanoseconds.
-func Now() uint64 {
-	var ts unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // fails only for an unknown clock
-	return uint64(ts.Nano())
-}

@@ -32,7 +32,7 @@ type Hit struct {
 	Point    PointID
 	PID, TID int32
 	CPU      uint32
-	// Time is CLOCK_MONOTONIC in nanoseconds. It may lie a little before that of an earlier hit.
+	// Time is on the clock of perf.Now. It may lie a little before that of an earlier hit.
 	Time uint64
 	// Comm is the thread's name, padded with NULs.
 	Comm [16]byte
