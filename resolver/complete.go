@@ -45,7 +45,7 @@ type described struct {
 	local bool
 }
 
-// Completer returns a Completer that shares the Resolver's open files, and so its goroutine.
+// Completer returns a Completer that shares the Resolver's open files. One goroutine at a time may use it.
 func (r *Resolver) Completer() *Completer { return &Completer{r, map[described][]string{}} }
 
 // complete runs find on a word, and puts the names in order.

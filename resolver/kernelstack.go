@@ -17,7 +17,7 @@ func (r *Resolver) kernelStacks(target string) *unwind.Kernel {
 	if !inKernel(target) {
 		return nil
 	}
-	return &unwind.Kernel{Name: r.kernelFrames, Target: targetOf(moduleName(target))}
+	return &unwind.Kernel{Name: r.kernelFrames, Lock: &r.mu, Target: targetOf(moduleName(target))}
 }
 
 // kernelFrames implements unwind.Kernel.Name.

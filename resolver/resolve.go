@@ -126,7 +126,7 @@ func (r *Resolver) gather(s spec.Spec, q Query) (*gathering, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.KernelStacks = r.kernelStacks(s.Target)
+	request.KernelStacks, request.Files = r.kernelStacks(s.Target), &r.mu
 	return &gathering{spec: s, request: request, tracing: !q.Offline, unknown: make([][]error, len(request.Items))}, nil
 }
 

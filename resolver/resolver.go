@@ -15,6 +15,7 @@ package resolver
 
 import (
 	"errors"
+	"sync"
 
 	"probescript/internal/addr"
 	"probescript/internal/bound"
@@ -126,9 +127,11 @@ type Var struct {
 // ErrNoTarget is wrapped by the error for a TARGET that was found nowhere.
 var ErrNoTarget = errors.New("no such file")
 
-// Resolver resolves queries, and keeps the files that it has opened. One goroutine at a time may use it, and decode
-// the values of its sites.
+// Resolver resolves queries, and keeps the files that it has opened. Any goroutine may use it, and decode the
+// values of its sites; they take turns. So Config.Progress must do neither.
 type Resolver struct {
+	// mu guards the rest, and the open files, which are read on first use.
+	mu      sync.Mutex
 	config  Config
 	sources place.Sources
 	opened  []openFile

@@ -20,7 +20,6 @@ type Standalone struct {
 
 // Standalone is Resolve for such a tracer. The two differ in how they see a return.
 func (r *Resolver) Standalone(q Query) (sites []Standalone, warnings []string, err error) {
-	defer r.survive(&err)()
 	s, err := spec.Parse(q.Spec)
 	if err != nil {
 		return nil, nil, err
@@ -29,7 +28,6 @@ func (r *Resolver) Standalone(q Query) (sites []Standalone, warnings []string, e
 	q.Offline = true
 	if s.Kind == spec.Return {
 		result, err = r.kernelReturns(s, q)
-		r.nameAll(&result)
 	} else {
 		result, err = r.Resolve(q)
 	}
@@ -47,7 +45,9 @@ func (r *Resolver) Standalone(q Query) (sites []Standalone, warnings []string, e
 	return sites, result.Warnings, err
 }
 
-func (r *Resolver) kernelReturns(s spec.Spec, q Query) (Result, error) {
+func (r *Resolver) kernelReturns(s spec.Spec, q Query) (result Result, err error) {
+	defer r.survive(&err)()
+	defer r.nameAll(&result)
 	if q.Exprs == nil {
 		q.Exprs = []string{}
 	}

@@ -8,10 +8,12 @@ import (
 )
 
 // survive turns the fault of reading a mapped file that has been cut short into an error, and forgets the open files.
-// An entry point defers what it returns.
+// An entry point defers what it returns, and has the Resolver to itself until then.
 func (r *Resolver) survive(err *error) func() {
+	r.mu.Lock()
 	before := debug.SetPanicOnFault(true)
 	return func() {
+		defer r.mu.Unlock()
 		debug.SetPanicOnFault(before)
 		cause := recover()
 		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {

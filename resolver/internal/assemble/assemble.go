@@ -10,6 +10,7 @@ package assemble
 
 import (
 	"fmt"
+	"sync"
 
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
@@ -33,6 +34,8 @@ type Request struct {
 	Offline bool
 	// KernelStacks is set for places in the kernel, and names the frames of their $stack.
 	KernelStacks *unwind.Kernel
+	// Files is held by a shape that reads the open files while it decodes a value.
+	Files sync.Locker
 }
 
 // Site is a place with its plans.

@@ -57,7 +57,7 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 		return Site{}, Refusal{err}
 	}
 	end := b.newValues(scope.Frame)
-	end.Dynamic = goTypes{b.img, scope.kept, scope.Frame}
+	end.Dynamic = goTypes{b.Files, b.img, scope.kept, scope.Frame}
 	scope.carry(end, &begin, key, x.reentered)
 	if err := b.returned(end, scope.Frame, scope, &scope.keeper); err != nil {
 		return Site{}, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
@@ -26,11 +27,12 @@ type values struct {
 
 func (b *builder) newValues(f *frame.Frame) *values {
 	here := func(e plan.Expr) plan.Expr { return e }
-	return &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits, Dynamic: goTypes{b.img, here, f}}}
+	return &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits, Dynamic: goTypes{b.Files, b.img, here, f}}}
 }
 
 // goTypes finds the types that Go interfaces hold. Its place brings an expression from the frame to the probe.
 type goTypes struct {
+	sync.Locker
 	img   *image.Image
 	place func(plan.Expr) plan.Expr
 	frame *frame.Frame

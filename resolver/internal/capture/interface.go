@@ -1,6 +1,8 @@
 package capture
 
 import (
+	"sync"
+
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
@@ -9,6 +11,8 @@ import (
 
 // DynamicTypes is what a Go program's file says of the types in its interfaces.
 type DynamicTypes interface {
+	// Locker is held while a type is looked into at a hit, which may be on any goroutine.
+	sync.Locker
 	// Link turns a runtime address, at the site, into a link address.
 	Link(runtime plan.Expr) plan.Expr
 	// TypeAt returns the name of the type whose descriptor lies at an address, and the type if DWARF describes it.
@@ -35,6 +39,8 @@ func (b *Builder) goInterface(x Operand, c context) (plan.Shape, error) {
 	}
 	frozen, cases := b.freeze(), map[uint64]plan.Shape{0: plan.Missing{Code: plan.CodeNull, Sentence: "it is a nil interface"}}
 	return plan.Choice{Tag: tag, Case: func(tag uint64) plan.Shape {
+		frozen.Dynamic.Lock()
+		defer frozen.Dynamic.Unlock()
 		if cases[tag] == nil {
 			cases[tag] = frozen.held(addr.Link(tag), data, c)
 		}

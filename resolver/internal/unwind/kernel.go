@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
@@ -16,12 +17,13 @@ const MaxCallers = 127
 
 const cutReplaced = "the caller is left out, since a return probe had replaced its address"
 
-// Kernel names the stacks that the kernel's own unwinder gives, and keeps those that it has met. One goroutine at a
-// time may use it.
+// Kernel names the stacks that the kernel's own unwinder gives, and keeps those that it has met.
 type Kernel struct {
 	// Name returns the calls that are running just before a return address, innermost first. There is at least one,
 	// and an error if no address at all can be named.
 	Name func(addr.Runtime) ([]plan.Frame, error)
+	// Lock is held while a stack is named, which may be on any goroutine.
+	Lock sync.Locker
 	// Target is that of the probed frames.
 	Target string
 
@@ -66,6 +68,8 @@ func (s *KernelStack) Decode(r plan.Record) plan.Value {
 			key.ret = word | 0xffff<<48 // without arm64's authentication code
 		}
 	}
+	s.Lock.Lock()
+	defer s.Lock.Unlock()
 	stack, ok := s.stacks[key]
 	if !ok {
 		pc, _ := r.Word(s.PC.Capture)

@@ -3,6 +3,7 @@ package unwind
 import (
 	"encoding/binary"
 	"strings"
+	"sync"
 	"testing"
 
 	"probescript/internal/addr"
@@ -24,7 +25,7 @@ func (m inKernel) Callers(p []byte) int {
 func TestKernelStack(t *testing.T) {
 	const pc, caller, outer, hook, emit = 0xffff<<48 + 0x100, 0xffff<<48 + 0x200, 0xffff<<48 + 0x300, 0xffff<<48 + 0x400, 0xffff<<48 + 0x500
 	names := map[addr.Runtime]string{caller: "caller", outer: "outer", hook: "__kretprobe_trampoline", emit: "perf_trace_sale"}
-	k := &Kernel{Name: func(at addr.Runtime) ([]plan.Frame, error) { return []plan.Frame{{Func: names[at]}}, nil }}
+	k := &Kernel{Lock: new(sync.Mutex), Name: func(at addr.Runtime) ([]plan.Frame, error) { return []plan.Frame{{Func: names[at]}}, nil }}
 	for name, c := range map[string]struct {
 		cpu     *cpu.CPU
 		ret     uint64
