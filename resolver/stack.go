@@ -10,7 +10,10 @@ import (
 // maxMapped bounds the Files that an Unwinder remembers. Past it they are opened afresh.
 const maxMapped = 1 << 14
 
-// Unwinder decodes the values of "$stack". It shares the open files of its Resolver, and the goroutine.
+// UnknownFile stands for whatever a process had mapped at an address, where the records of that were lost.
+var UnknownFile = new(File)
+
+// Unwinder decodes the values of "$stack". It shares the open files of its Resolver. Any goroutine may call it.
 type Unwinder struct {
 	resolver *Resolver
 	unwinder unwind.Unwinder
@@ -25,10 +28,16 @@ func (r *Resolver) NewUnwinder() *Unwinder {
 }
 
 // Unwind returns the stack in a record. Given an address, find returns the file that the process had mapped there,
-// or nil, and the position in it. A *File is opened when it is first seen, which may read its debug information.
+// or nil, or UnknownFile, and the position in it. It must not use the Resolver. A *File is opened when it is first
+// seen, which may read its debug information.
 func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find func(addr.Runtime) (*File, addr.Offset)) plan.Value {
+	u.resolver.mu.Lock()
+	defer u.resolver.mu.Unlock()
 	return u.unwinder.Unwind(b, r, func(at addr.Runtime) (*unwind.File, addr.Offset) {
 		file, offset := find(at)
+		if file == UnknownFile {
+			return unwind.Unknown, 0
+		}
 		opened, seen := u.mapped[file]
 		if !seen && file != nil {
 			if len(u.mapped) == maxMapped {

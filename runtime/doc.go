@@ -34,5 +34,6 @@
 // trial.go tries one out, and halt.go locks it. probe.go and later.go make probes. place.go gives their points to the
 // back end, after cpus.go, uretprobe.go, cheaper.go and offload.go have had their say and rivals.go has looked for other
 // tracers. refusal.go drops what the kernel turns down. event.go makes events, with the values of value.go. call.go joins
-// a return to its entry, stack.go serves the unwinder, and cost.go warns of a probe that slows the program.
+// a return to its entry, stack.go serves the unwinder, and cost.go warns of a probe that slows the program. strays.go
+// brings back the processes that slip out of the scope.
 package runtime

@@ -43,7 +43,7 @@ func (e *Event) Comm() string { return unix.ByteSliceToString(e.comm[:]) }
 // Names returns the names of the captured values. Events of one point share the slice, so do not change it.
 func (e *Event) Names() []string { return e.point.names }
 
-// Value decodes the value that is named Names()[i].
+// Value decodes the value that is named Names()[i]. A stack or a Go interface waits its turn at the Resolver.
 func (e *Event) Value(i int) Value { return e.point.Fields[i].Shape.Decode(e.record()) }
 
 func (e *Event) record() plan.Record {
@@ -111,6 +111,7 @@ func (t *Trace) take(hit *backend.Hit) *Event {
 	if pt == nil {
 		return nil
 	}
+	t.claim(hit)
 	t.mergeBefore(hit.Time)
 	t.latest = max(t.latest, hit.Time)
 	e := &t.lent

@@ -160,6 +160,7 @@ func (t *Trace) revisit() {
 	if t.backend == nil {
 		return
 	}
+	t.recoverScope()
 	pids, held := t.changes.take()
 	for _, pid := range slices.Concat(held, slices.Sorted(maps.Keys(pids))) {
 		files := t.tracker.EverMapped(pid)
@@ -261,9 +262,4 @@ func (t *Trace) extend(p *Probe, more resolver.Result) error {
 	return nil
 }
 
-func (t *Trace) resolver() *resolver.Resolver {
-	if t.config.Resolver == nil {
-		t.config.Resolver = resolver.New(resolver.Config{Kernel: RunningKernel()})
-	}
-	return t.config.Resolver
-}
+func (t *Trace) resolver() *resolver.Resolver { return t.config.Resolver }

@@ -28,7 +28,7 @@ func (t *Trace) track() error {
 		changes.Add(pid)
 		t.noteChange(pid)
 	}
-	tracker, err := procs.New(procs.Config{Changed: changed, Emptied: t.wake, Warn: t.warn})
+	tracker, err := procs.New(procs.Config{Changed: changed, Emptied: t.wake, Escaped: t.noteEscape, Lost: t.noteLoss, Warn: t.warn})
 	if err != nil {
 		return fmt.Errorf("cannot watch processes: %w", err)
 	}

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"sync"
 	"time"
 
 	"probescript/internal/addr"
@@ -13,18 +14,19 @@ import (
 // maxMapped bounds the files of processes that are remembered. Past it they are looked at afresh.
 const maxMapped = 1 << 14
 
-// stacks is what a trace keeps to decode stacks. The zero value is ready.
+// stacks is what a trace keeps to decode stacks, on any goroutine. The zero value is ready.
 type stacks struct {
+	mu       sync.Mutex
 	unwinder *resolver.Unwinder
-	// mapped is nil for a file that is out of reach. Each process has its own entries, since a program may be rebuilt
-	// between two runs and keep its inode.
+	// mapped is nil for a file that is out of reach. Each mapping has its own entry, since a file may be rebuilt
+	// between two of them and keep its inode.
 	mapped map[mappedFile]*resolver.File
-	// caughtUp is a time up to which the tracker knows the mappings.
+	// caughtUp is a time up to which the tracker knows the mappings, or that they were lost.
 	caughtUp uint64
 }
 
 type mappedFile struct {
-	image uint64
+	since uint64
 	file  *procs.File
 }
 
@@ -38,10 +40,12 @@ func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) plan.Value {
 // unwind decodes the stack in a record that a process made at a time on the clock of perf.Now.
 func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) plan.Value {
 	s := &t.stacks
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.unwinder == nil {
 		s.unwinder, s.mapped = t.resolver().NewUnwinder(), map[mappedFile]*resolver.File{}
 	}
-	if at >= s.caughtUp && !t.closed {
+	if at >= s.caughtUp {
 		s.caughtUp = perf.Now()
 		t.tracker.CatchUp()
 	}
@@ -50,8 +54,11 @@ func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) pla
 	}
 	space := t.tracker.SpaceAt(pid, at)
 	return s.unwinder.Unwind(b, r, func(a addr.Runtime) (*resolver.File, addr.Offset) {
-		file, offset := space.Find(a)
-		key := mappedFile{space.Image, file}
+		place := space.Find(a)
+		if place.Unknown {
+			return resolver.UnknownFile, 0
+		}
+		file, key := place.File, mappedFile{place.Since, place.File}
 		found, seen := s.mapped[key]
 		if !seen && file != nil {
 			if path := file.PathAsOf(time.Now().Add(-time.Duration(perf.Now() - at))); path != "" {
@@ -59,6 +66,6 @@ func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) pla
 			}
 			s.mapped[key] = found
 		}
-		return found, offset
+		return found, place.Offset
 	})
 }

@@ -85,6 +85,7 @@ type Trace struct {
 	stacks  stacks
 	changes changes
 	doubts  doubts
+	strays  strays
 	names   fileNames
 	meter   meter
 	sweeper sync.WaitGroup
@@ -109,6 +110,9 @@ func New(config Config) (*Trace, error) {
 	}
 	if config.Buffer < 0 {
 		return nil, fmt.Errorf("%w: a buffer of %d bytes", ErrConfig, config.Buffer)
+	}
+	if config.Resolver == nil {
+		config.Resolver = resolver.New(resolver.Config{Kernel: RunningKernel()})
 	}
 	t := &Trace{config: config, ready: make(chan struct{}, 1), names: fileNames{}, programless: map[int]bool{}}
 	buffer := cmp.Or(config.Buffer, defaultBuffer)

@@ -20,7 +20,7 @@ const (
 	Exec                   // the process began a new program, whose Mmap records follow: Comm
 	Rename                 // thread TID took a new name: Comm
 	Mmap                   // executable memory was mapped: Mapping
-	Lost                   // records of forks, exits, execs or mappings found their ring full: Count
+	Lost                   // records of forks, exits, execs or mappings may be missing from Time to Until
 )
 
 // Record is one report from the kernel. Ids are those of the reader's PID namespace, and 0 for a task outside it.
@@ -31,13 +31,12 @@ type Record struct {
 	// Time is on the clock of [Now].
 	Time uint64
 	// AfterGap says that some ring was full, or nearly, so that records just before this one may be missing.
-	// The kernel's own report of a loss comes too late for that: only with the next record on the same CPU.
 	AfterGap bool
 
 	Parent, ParentTID int32
 	Comm              string
 	Mapping           Mapping
-	Count             uint64
+	Until             uint64
 
 	Sampler *Sampler
 	// Raw is the tracepoint's entry, and Stack the bytes from the user stack pointer up. Both lie in the ring.
@@ -113,7 +112,10 @@ func (f frame) decode(r *Record, samplers map[uint64]*Sampler) {
 			Path:   cString(body[64:]),
 		}
 	case unix.PERF_RECORD_LOST:
-		r.Kind, r.Count, r.Sampler = Lost, host.Uint64(body[8:]), samplers[host.Uint64(body)]
+		// This comes too late to tell of a gap: only with the next record on the same CPU.
+		if s := samplers[host.Uint64(body)]; s != nil && !s.countsLost {
+			s.lost += host.Uint64(body[8:])
+		}
 	}
 }
 

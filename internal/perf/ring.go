@@ -9,8 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxFrame bounds a record: its header has 16 bits for the size.
-const maxFrame = 1 << 16
+const (
+	// maxFrame bounds a record: its header has 16 bits for the size.
+	maxFrame = 1 << 16
+	// maxSideBand bounds one that is no sample, with the report of a loss that may come before it.
+	maxSideBand = unix.PathMax + 256
+)
+
+// gap says that the kernel may have dropped records, from when it had written past a position until a time.
+type gap struct{ past, until uint64 }
 
 // ring is the buffer of one CPU. Positions count bytes since it was made.
 type ring struct {
@@ -23,6 +30,8 @@ type ring struct {
 	tail, pos, head uint64
 	// next is the record at pos, or nil. One that wraps around is put together in joined.
 	next, joined frame
+	// gaps are those that pos has yet to pass.
+	gaps []gap
 }
 
 // openRing opens a ring of size bytes, a power of two, or less if so much memory may not be locked. It takes the
@@ -78,15 +87,28 @@ func (r *ring) peek() {
 	}
 }
 
-// crowded reports whether a record at this position might not have fitted.
-func (r *ring) crowded(at uint64) bool { return at-r.tail+maxFrame > uint64(len(r.data)) }
-
-// release gives what was read back to the kernel, and reports whether it may have run out of room until now.
-func (r *ring) release() bool {
+// release gives what was read back to the kernel, and notes a gap if that may have run out of room until now.
+func (r *ring) release() {
+	largest := uint64(maxSideBand)
+	if r.samples {
+		largest = maxFrame
+	}
 	atomic.StoreUint64(&r.control.Data_tail, r.pos)
-	crowded := r.crowded(atomic.LoadUint64(&r.control.Data_head))
+	if limit := r.tail + uint64(len(r.data)) - largest; atomic.LoadUint64(&r.control.Data_head) > limit {
+		r.gaps = append(r.gaps, gap{limit, Now()})
+	}
 	r.tail = r.pos
-	return crowded
+}
+
+// passGap returns the end of a gap that began with the record before pos, or 0.
+func (r *ring) passGap() (until uint64) {
+	if r.pos-r.tail >= uint64(len(r.data)/8) { // the kernel need not wait for the end of a long backlog
+		r.release()
+	}
+	for ; len(r.gaps) > 0 && r.gaps[0].past < r.pos; r.gaps = r.gaps[1:] {
+		until = r.gaps[0].until
+	}
+	return until
 }
 
 func (r *ring) close() error { return errors.Join(unix.Munmap(r.mapped), r.owner.Close()) }

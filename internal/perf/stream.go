@@ -4,7 +4,6 @@ import (
 	"container/heap"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"sync"
 
@@ -12,7 +11,8 @@ import (
 )
 
 const (
-	taskRingSize = 512 << 10
+	// A CPU's ring for forks and mappings has between these sizes, and within them all have taskRingsSize together.
+	minTaskRing, maxTaskRing, taskRingsSize = 512 << 10, 2 << 20, 32 << 20
 	// pollMillis is the longest that a record waits in a ring that is far from full.
 	pollMillis = 20
 )
@@ -44,8 +44,8 @@ type Stream struct {
 	mu       sync.Mutex
 	rings    []*ring
 	samplers map[uint64]*Sampler
-	gapUntil uint64 // records up to this time are AfterGap,
-	gapOwed  bool   // and so is the next one, however late
+	inGap    bool // records are AfterGap, up to and with the first that is later than gapUntil
+	gapUntil uint64
 	due      byTime
 	record   Record
 }
@@ -75,8 +75,12 @@ func (s *Stream) openRings(cfg Config) error {
 	if cfg.Mappings {
 		bits |= unix.PerfBitMmap | unix.PerfBitMmap2
 	}
+	size := minTaskRing
+	for size < maxTaskRing && 2*size*len(s.cpus) <= taskRingsSize {
+		size *= 2
+	}
 	for _, cpu := range s.cpus {
-		r, err := openRing(cpu, taskRingSize, bits, cfg.Mappings)
+		r, err := openRing(cpu, size, bits, cfg.Mappings)
 		if err != nil {
 			return err
 		}
@@ -106,7 +110,7 @@ func (s *Stream) run() {
 	}
 }
 
-// Sync returns once every record that was complete before the call has been handled.
+// Sync returns once every record that was complete before the call has been handled, or has been reported as Lost.
 func (s *Stream) Sync() { s.Between(func() {}) }
 
 // Between does as Sync, and then calls f before any later record is handled. So f may touch what Handle does.
@@ -130,9 +134,11 @@ func (s *Stream) drain() {
 	heap.Init(&s.due)
 	for len(s.due) > 0 {
 		r := s.due[0]
-		s.pass(r)
-		if r.advance(); r.crowded(r.pos) {
-			s.gapUntil = math.MaxUint64
+		at := r.next.time()
+		s.pass(r.next)
+		r.advance()
+		if until := r.passGap(); until != 0 {
+			s.lose(r, at, until)
 		}
 		if isDue(r) {
 			heap.Fix(&s.due, 0)
@@ -141,27 +147,31 @@ func (s *Stream) drain() {
 		}
 	}
 	for _, r := range s.rings {
-		if r.release() {
-			s.gapUntil, s.gapOwed = Now(), true
-		}
+		r.release()
 	}
 }
 
-// pass hands on the next record of a ring.
-func (s *Stream) pass(from *ring) {
+// pass hands on a record.
+func (s *Stream) pass(f frame) {
 	if s.warn != nil {
 		defer s.survive()
 	}
 	r := &s.record
-	from.next.decode(r, s.samplers)
-	switch {
-	case r.Kind == Lost && from.samples:
-		if r.Sampler != nil && !r.Sampler.countsLost {
-			r.Sampler.lost += r.Count
-		}
-	case r.Kind != 0:
-		r.AfterGap, s.gapOwed = s.gapOwed || r.Time <= s.gapUntil, false
+	if f.decode(r, s.samplers); r.Kind != 0 {
+		r.AfterGap, s.inGap = s.inGap, s.inGap && r.Time <= s.gapUntil
 		s.handle(r)
+	}
+}
+
+// lose takes a gap in a ring. Lost samples are counted by their samplers.
+func (s *Stream) lose(in *ring, from, until uint64) {
+	if s.warn != nil {
+		defer s.survive()
+	}
+	s.inGap, s.gapUntil = true, max(s.gapUntil, until)
+	if !in.samples {
+		s.record = Record{Kind: Lost, Time: from, Until: until, AfterGap: true}
+		s.handle(&s.record)
 	}
 }
 

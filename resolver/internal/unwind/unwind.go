@@ -27,6 +27,7 @@ const (
 	cutDepth    = "it is too deep"
 	cutRegister = "a register that leads to the caller was not captured"
 	cutMapping  = "the caller is in no file that could be read"
+	cutLost     = "the records of what the process had mapped were lost"
 	cutRules    = "the last frame has no unwind information"
 	cutAddress  = "the unwind information of the last frame leads to no call"
 	cutSwitch   = "the last frame switched stacks"
@@ -40,7 +41,10 @@ type File struct {
 	Name string
 }
 
-// Mappings returns the file that a process had mapped at an address, or nil, and the position in it.
+// Unknown stands for whatever a process had mapped where that is not known.
+var Unknown = new(File)
+
+// Mappings returns the file that a process had mapped at an address, or nil, or Unknown, and the position in it.
 type Mappings func(addr.Runtime) (*File, addr.Offset)
 
 // Unwinder keeps the steps and the stacks that it has met. The zero value is ready. One goroutine at a time may use
@@ -89,7 +93,14 @@ func (u *Unwinder) walk(b *plan.Backtrace, t *thread, find Mappings) string {
 	key := stepKey{site: b, exact: true}
 	for len(u.path) < maxDepth {
 		pc, _ := t.Reg(b.CPU.PC)
-		if key.file, key.at = find(addr.Runtime(pc)); key.file != nil && key.file.Image.CPU != b.CPU {
+		key.file, key.at = find(addr.Runtime(pc))
+		if key.file == Unknown {
+			if key.site != nil {
+				u.path = append(u.path, u.step(stepKey{site: b, exact: true}))
+			}
+			return cutLost
+		}
+		if key.file != nil && key.file.Image.CPU != b.CPU {
 			key.file = nil
 		}
 		if key.file == nil && key.site == nil {

@@ -4,10 +4,12 @@ package procfs
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,13 +26,48 @@ func IsOurs() bool {
 func Parents() map[int]int {
 	parents := map[int]int{}
 	for _, pid := range numbered("/proc") {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-		// The name, in parentheses, may hold anything. The state and the parent follow it.
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
-			parents[pid], _ = strconv.Atoi(string(fields[1]))
+		if parent, ok := statField(pid, 4); ok {
+			parents[pid] = int(parent)
 		}
 	}
 	return parents
+}
+
+// Age returns how long ago a process began, too long by up to 10 ms. It is false if there is no such process.
+func Age(pid int) (time.Duration, bool) {
+	const tick = 10 * time.Millisecond // USER_HZ
+	began, ok := statField(pid, 22)
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // fails only for an unknown clock
+	return time.Duration(now.Nano()) - time.Duration(began)*tick, ok
+}
+
+// statField returns a number of /proc/PID/stat, counted as in proc_pid_stat(5).
+func statField(pid, n int) (int64, bool) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// The second field is the name, in parentheses, and may hold anything.
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if n-3 >= len(fields) {
+		return 0, false
+	}
+	value, err := strconv.ParseInt(string(fields[n-3]), 10, 64)
+	return value, err == nil
+}
+
+// IsSecure reports whether the exec of a process's program raised its privileges: AT_SECURE of getauxval(3).
+func IsSecure(pid int) bool {
+	const atSecure = 23
+	vector, _ := os.ReadFile(Dir(pid) + "/auxv")
+	word := 8
+	if len(vector) >= 8 && binary.LittleEndian.Uint32(vector[4:]) != 0 { // a value, and not the upper half of a type
+		word = 4
+	}
+	for ; len(vector) >= 2*word; vector = vector[2*word:] {
+		if binary.LittleEndian.Uint32(vector) == atSecure {
+			return vector[word] != 0
+		}
+	}
+	return false
 }
 
 func numbered(dir string) []int {

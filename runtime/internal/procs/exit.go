@@ -26,6 +26,12 @@ func (t *Tracker) awaitExit(pid int, key int32) (int, error) {
 	return fd, t.await(fd, key)
 }
 
+// hasExited reports whether a process has exited, which the tracker may have yet to see.
+func hasExited(p *process) bool {
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(p.pidfd), Events: unix.POLLIN}}, 0)
+	return ready > 0
+}
+
 // await adds fd to the epoll set, or closes it.
 func (t *Tracker) await(fd int, key int32) error {
 	if err := unix.EpollCtl(t.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: key}); err != nil {
@@ -50,7 +56,9 @@ func (t *Tracker) watch() {
 					t.retire(p)
 				}
 			}
+			t.awaitOrphans()
 		})
+		t.completeAll()
 	}
 }
 
@@ -61,7 +69,12 @@ func (t *Tracker) Terminate(grace time.Duration) error {
 	return t.TerminateCommand(everyCommand, grace)
 }
 
-const everyCommand = -1
+// These stand for several commands: all, and all with the processes of Follow, whose command is 0.
+const everyCommand, everyProcess = -1, -2
+
+func isAmong(command, wanted int) bool {
+	return command == wanted || wanted == everyProcess || wanted == everyCommand && command != 0
+}
 
 // TerminateCommand is Terminate for one process of Own, which may have exited, and its descendants.
 func (t *Tracker) TerminateCommand(pid int, grace time.Duration) error {
@@ -76,6 +89,11 @@ func (t *Tracker) TerminateCommand(pid int, grace time.Duration) error {
 	if len(left) > 0 {
 		return fmt.Errorf("processes %v of the command are still running after SIGKILL", left)
 	}
+	t.current(func() {
+		if t.hasOrphans(pid) {
+			t.config.Warn("an orphaned descendant of the command is left running, since its fork was not seen and so its pid is not known")
+		}
+	})
 	return nil
 }
 
@@ -83,7 +101,7 @@ func (t *Tracker) TerminateCommand(pid int, grace time.Duration) error {
 func (t *Tracker) signalOwned(command int, signal unix.Signal) (pids []int) {
 	t.current(func() {
 		for _, p := range t.live {
-			if p.command == command || p.command != 0 && command == everyCommand {
+			if isAmong(p.command, command) {
 				_ = unix.PidfdSendSignal(p.pidfd, signal, nil, 0) // If it did not work, the process is still there next time.
 				pids = append(pids, p.pid)
 			}

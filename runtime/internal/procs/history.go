@@ -1,6 +1,8 @@
 package procs
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"probescript/internal/addr"
@@ -8,10 +10,12 @@ import (
 )
 
 const (
-	// maxMappings bounds the mappings that are kept of one image. Past it the oldest that was mapped over goes.
+	// maxMappings bounds the mappings that are kept of one image. Past it the older ones that were mapped over go.
 	maxMappings = 8192
 	// maxEnded bounds the images that have ended and their mappings, counted together. Past it the older half goes.
 	maxEnded = 1 << 18
+	// maxGaps bounds the gaps that are kept apart. Past it the oldest two become one.
+	maxGaps = 4096
 )
 
 // image is an address space: a process from its fork or exec to its next exec or its exit.
@@ -21,14 +25,27 @@ type image struct {
 	began, forked uint64
 	// mappings are in the order they were made. A child shares its parent's, so they are only ever appended to.
 	mappings []mapping
+	// heard is the time from which it has all the records that were not lost, and kept that before which it has
+	// forgotten some.
+	heard, kept uint64
+	// complete is the last time at which it is known to have had all its mappings, or 0.
+	complete uint64
+	// polled is what /proc showed last, where there are no records.
+	polled []mapping
+	// secure says that its exec is known to have raised its privileges.
+	secure bool
 }
 
-// mapping is executable memory from some time on. The kernel does not report its end; a later one hides it.
+// gap is a time in which records may have been lost.
+type gap struct{ from, until uint64 }
+
+// mapping is executable memory from some time on. The kernel does not report its end; a later one hides it. After a
+// gap it is not known to be there any more.
 type mapping struct {
 	start, end addr.Runtime
 	offset     addr.Offset
 	since      uint64
-	file       *File
+	file       *File // nil for anonymous memory
 }
 
 func (m mapping) overlaps(o mapping) bool { return m.start < o.end && o.start < m.end }
@@ -45,16 +62,55 @@ type history struct {
 	endedSize int
 	files     map[fileKey]*File
 	count     uint64
+	gaps      []gap // in order, and apart
 }
 
 func newHistory() history { return history{images: map[int][]*image{}, files: map[fileKey]*File{}} }
 
 func (h *history) begin(pid int, at uint64) *image {
 	h.count++
-	im := &image{pid: pid, number: h.count, began: at}
+	im := &image{pid: pid, number: h.count, began: at, heard: at}
 	h.images[pid] = append(h.images[pid], im)
 	return im
 }
+
+// exec ends an image, and returns the empty one that follows it.
+func (h *history) exec(old *image, at uint64) *image {
+	h.end(old)
+	im := h.begin(old.pid, at)
+	im.complete = at
+	return im
+}
+
+// fork returns the image of a child. That of its parent may be nil.
+func (h *history) fork(pid int, parent *image, at uint64) *image {
+	im := h.begin(pid, at)
+	if im.forked = at; parent != nil {
+		im.mappings, im.complete, im.polled, im.secure = slices.Clip(parent.mappings), parent.complete, parent.polled, parent.secure
+	}
+	return im
+}
+
+func (h *history) lose(g gap) {
+	for n := len(h.gaps); n > 0 && g.from <= h.gaps[n-1].until; n-- {
+		g, h.gaps = gap{min(g.from, h.gaps[n-1].from), max(g.until, h.gaps[n-1].until)}, h.gaps[:n-1]
+	}
+	if h.gaps = append(h.gaps, g); len(h.gaps) > maxGaps {
+		h.gaps[1].from, h.gaps = h.gaps[0].from, h.gaps[1:]
+	}
+}
+
+// unbrokenSince returns the end of the last gap that began before a time, or 0.
+func (h *history) unbrokenSince(at uint64) uint64 {
+	i, _ := slices.BinarySearchFunc(h.gaps, at, func(g gap, at uint64) int { return cmp.Compare(g.from, at) })
+	if i == 0 {
+		return 0
+	}
+	return h.gaps[i-1].until
+}
+
+// isIncomplete reports whether an image may lack mappings that it has now.
+func (h *history) isIncomplete(im *image) bool { return im.complete <= h.unbrokenSince(math.MaxUint64) }
 
 func (h *history) end(im *image) {
 	h.ended = append(h.ended, im)
@@ -91,22 +147,56 @@ func (h *history) dropUnusedFiles() {
 	}
 }
 
+// mappingOf returns the mapping of a region, which is anonymous if it has no inode.
+func (h *history) mappingOf(pid int, r procfs.Region) mapping {
+	m := mapping{start: r.Start, end: r.End}
+	if r.File.Inode != 0 {
+		m.offset, m.file = r.Offset, h.file(pid, r)
+	} else if r.Name == vdsoName {
+		m.file = vdsoAt(pid, r.Start, r.End)
+	}
+	return m
+}
+
+// add records that a region was mapped at a time. Anonymous code matters only where it may hide a file's.
 func (h *history) add(im *image, since uint64, r procfs.Region) {
-	m := mapping{r.Start, r.End, r.Offset, since, h.file(im.pid, r)}
+	if m := h.mappingOf(im.pid, r); m.file != nil || h.isIncomplete(im) || im.showsFile(m) {
+		im.add(since, m)
+	}
+}
+
+// showsFile reports whether a file may be mapped in the range of m.
+func (im *image) showsFile(m mapping) bool {
 	for _, old := range slices.Backward(im.mappings) {
-		if !old.overlaps(m) {
-			continue
+		if old.overlaps(m) && (old.file != nil || old.start <= m.start && m.end <= old.end) {
+			return old.file != nil
 		}
-		if old.since = since; old == m {
-			return
-		}
-		break
 	}
-	if len(im.mappings) == maxMappings {
-		oldest := max(0, slices.IndexFunc(im.mappings, m.overlaps))
-		im.mappings = slices.Delete(slices.Clone(im.mappings), oldest, oldest+1)
+	return false
+}
+
+func (im *image) add(since uint64, m mapping) {
+	if len(im.mappings) >= maxMappings {
+		im.forgetOlder()
 	}
+	m.since = since
 	im.mappings = append(im.mappings, m)
+}
+
+// forgetOlder makes room. Of the older half of the mappings it keeps those that were not replaced within that half, or
+// the later ones of these. So it never uncovers one that was hidden at a time from kept on.
+func (im *image) forgetOlder() {
+	older, newer := im.mappings[:maxMappings/2], im.mappings[maxMappings/2:]
+	var visible []mapping
+	replaced := map[[2]addr.Runtime]bool{}
+	for _, m := range slices.Backward(older) {
+		if span := [2]addr.Runtime{m.start, m.end}; !replaced[span] && len(visible) < maxMappings/4 {
+			visible, replaced[span] = append(visible, m), true
+		}
+		im.kept = max(im.kept, m.since)
+	}
+	slices.Reverse(visible)
+	im.mappings = append(visible, newer...)
 }
 
 // file returns the one File for a region of a process.

@@ -97,7 +97,9 @@ func (t *Tracker) EverMapped(pid int) (files []*File) {
 	defer t.mu.Unlock()
 	for _, im := range t.history.images[pid] {
 		for _, m := range im.mappings {
-			files = append(files, m.file)
+			if m.file != nil {
+				files = append(files, m.file)
+			}
 		}
 	}
 	return files

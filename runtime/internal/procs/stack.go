@@ -19,10 +19,22 @@ import (
 
 // Space is the code that a process had mapped at one moment. It never changes.
 type Space struct {
-	// Image is that of the Process.
-	Image    uint64
 	at       uint64
 	mappings []mapping
+	// unbroken is the time from which no record is missing, up to at. Partial says that some before it are.
+	unbroken uint64
+	partial  bool
+}
+
+// Place is what lay at an address.
+type Place struct {
+	// File is nil if no file did, or if Unknown.
+	File   *File
+	Offset addr.Offset
+	// Since tells apart the times that the file was mapped there.
+	Since uint64
+	// Unknown says that the records that would tell were lost.
+	Unknown bool
 }
 
 // CatchUp returns once all that has happened so far is known.
@@ -32,27 +44,44 @@ func (t *Tracker) CatchUp() { t.current(func() {}) }
 // exited, and the tracker may be closed.
 func (t *Tracker) SpaceAt(pid int, at uint64) Space {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.history.spaceAt(pid, at)
+	space, p := t.history.spaceAt(pid, at), t.live[pid]
+	incomplete := p != nil && t.lacksMappings(p) && at >= t.history.unbrokenSince(math.MaxUint64)
+	t.mu.Unlock()
+	if incomplete {
+		t.complete(p)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return t.history.spaceAt(pid, at)
+	}
+	return space
 }
 
 func (h *history) spaceAt(pid int, at uint64) Space {
+	s := Space{at: at, unbroken: h.unbrokenSince(at)}
+	s.partial = s.unbroken != 0
 	for _, im := range slices.Backward(h.images[pid]) {
-		if im.began <= at {
-			return Space{im.number, at, im.mappings}
+		if im.began > at {
+			continue
 		}
+		if s.mappings = im.mappings; at < im.kept {
+			s.mappings, s.partial = nil, true
+		}
+		break
 	}
-	return Space{}
+	return s
 }
 
-// Find returns the file that is mapped at an address, or nil, and the position in it.
-func (s Space) Find(a addr.Runtime) (*File, addr.Offset) {
+// Find returns what lay at an address.
+func (s Space) Find(a addr.Runtime) Place {
 	for i := len(s.mappings) - 1; i >= 0; i-- {
 		if m := &s.mappings[i]; m.start <= a && a < m.end && m.since <= s.at {
-			return m.file, m.offset + addr.Offset(a-m.start)
+			if m.since < s.unbroken {
+				break
+			}
+			return Place{File: m.file, Offset: m.offset + addr.Offset(a-m.start), Since: m.since}
 		}
 	}
-	return nil, 0
+	return Place{Unknown: s.partial}
 }
 
 // PathAsOf returns Path, or "" if that has been replaced or written to since a moment.
@@ -76,8 +105,8 @@ const vdsoName = "[vdso]"
 // vdsos are the kernel's own libraries, by their class. No path leads to them, so each is copied when it is first met.
 var vdsos = map[elf.Class]*File{elf.ELFCLASS32: {Name: vdsoName}, elf.ELFCLASS64: {Name: vdsoName}}
 
-// addVDSO records that a process has the vDSO mapped.
-func (im *image) addVDSO(since uint64, start, end addr.Runtime) {
+// vdsoAt returns the vDSO that a process has mapped in a range.
+func vdsoAt(pid int, start, end addr.Runtime) *File {
 	class := elf.ELFCLASS64
 	if end <= math.MaxUint32 {
 		class = elf.ELFCLASS32
@@ -86,11 +115,9 @@ func (im *image) addVDSO(since uint64, start, end addr.Runtime) {
 	if f.Path() == "" {
 		// The process may have gone already. This one has the same, if it is of the same class.
 		ownStart, ownEnd := findVDSO(os.Getpid())
-		_ = f.copyVDSO(os.Getpid(), class, ownStart, ownEnd) || f.copyVDSO(im.pid, class, start, end)
+		_ = f.copyVDSO(os.Getpid(), class, ownStart, ownEnd) || f.copyVDSO(pid, class, start, end)
 	}
-	if !slices.ContainsFunc(im.mappings, func(m mapping) bool { return m.file == f && m.start == start }) {
-		im.mappings = append(im.mappings, mapping{start: start, end: end, since: since, file: f})
-	}
+	return f
 }
 
 // findVDSO returns where a process has the vDSO, or zeros.

@@ -1,11 +1,12 @@
 // Package procs knows which processes are traced, and what each had mapped at each moment.
 //
 // A [Tracker] starts from /proc, and then learns of forks, execs and executable mappings from the kernel's perf
-// side-band records, and of exits from a pidfd for each process. When records were lost it reads /proc again.
-// Without the privilege to hear them it polls /proc, and may miss a child that is orphaned at once,
-// unless it is given [Tracker.Notice].
+// side-band records, and of exits from a pidfd for each process. Without the privilege to hear the records it polls
+// /proc, unless it is given [Tracker.Notice].
 //
-// The mappings outlast their process (history.go), so that [Tracker.SpaceAt] can place an address late.
+// The mappings outlast their process (history.go), so that [Tracker.SpaceAt] can place an address late. After records
+// were lost, no earlier mapping is known to be there until /proc has shown it again (maps.go). A child may then have been
+// orphaned unseen, and is waited for all the same (orphans.go).
 package procs
 
 import (
@@ -16,6 +17,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -29,7 +31,13 @@ type Config struct {
 	Changed func(pid int)
 	// Emptied is told when the last traced process has exited.
 	Emptied func()
-	Warn    func(string)
+	// Escaped, if set, is told of a traced process whose exec has made it undumpable, as that of a setuid program does.
+	// The kernel has then taken its perf events, so that those it forks inherit none either.
+	Escaped func(pid int)
+	// Lost, if set, is told that records were lost, so that a file may have been mapped unseen. Unless tethered, a
+	// descendant may also outlive the processes that are known.
+	Lost func(tethered bool)
+	Warn func(string)
 }
 
 // Process is a traced process, as it was when asked for.
@@ -48,6 +56,12 @@ type process struct {
 	command int    // the pid of the started command that it is, or descends from; else 0
 	learned uint64 // records of a fork from before this time are not news
 	image   *image
+	// loading says that the last record about it was of an exec, or of the exit that comes within one, which sets stripped.
+	loading, stripped bool
+	// escaped says that it, or an ancestor before its fork, has lost its perf events since the last TakeEscaped.
+	escaped bool
+	// tethered says that it was given a tether of its own by Follow.
+	tethered bool
 }
 
 // Tracker follows a set of processes and their descendants. Any goroutine may call it.
@@ -65,6 +79,7 @@ type Tracker struct {
 	byKey    map[int32]*process
 	lastKey  int32
 	history  history
+	orphans  orphans
 }
 
 // New returns a tracker of no process. The caller closes it.
@@ -86,16 +101,21 @@ func New(config Config) (*Tracker, error) {
 	return t, nil
 }
 
-// Close releases the tracker. No other call may be running, or follow.
+// Close releases the tracker. Only CatchUp and SpaceAt may be running, or follow.
 func (t *Tracker) Close() error {
 	_, err := unix.Write(t.stop, []byte{0: 1, 7: 0})
 	t.stopped.Wait()
 	if t.stream != nil {
+		t.stream.Sync()
 		err = errors.Join(err, t.stream.Close())
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.everyone = false
 	for _, p := range t.live {
 		t.retire(p)
 	}
+	t.orphans.close()
 	t.history.close()
 	return errors.Join(err, unix.Close(t.stop), unix.Close(t.epoll))
 }
@@ -124,7 +144,9 @@ func (t *Tracker) Follow(pid int) (err error) {
 			err = t.discover(pid, 0)
 		}
 		t.discoverDescendants()
+		t.tetherJoined()
 	})
+	t.completeAll()
 	return err
 }
 
@@ -134,6 +156,7 @@ func (t *Tracker) Own(start func() (pid int, err error)) (err error) {
 	t.current(func() {
 		var pid int
 		if pid, err = start(); err == nil {
+			t.orphans.tether(pid, pid)
 			err = t.discover(pid, pid)
 		}
 	})
@@ -148,6 +171,7 @@ func (t *Tracker) FollowEveryone() {
 			t.discoverDescendants()
 		}
 	})
+	t.completeAll()
 }
 
 // Narrow undoes FollowEveryone, and leaves no process traced.
@@ -185,7 +209,7 @@ func (t *Tracker) Lookup(pid int) (found Process, ok bool) {
 func (t *Tracker) Empty() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.live) == 0
+	return len(t.live) == 0 && !t.hasOrphans(everyProcess)
 }
 
 func (p *process) describe() Process { return Process{p.pid, p.image.number, p.image.forked} }
@@ -194,12 +218,15 @@ func (p *process) describe() Process { return Process{p.pid, p.image.number, p.i
 func (t *Tracker) handle(r *perf.Record) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.stale = t.stale || r.AfterGap || r.Kind == perf.Lost
 	pid := int(r.PID)
 	p := t.live[pid]
 	switch {
-	case r.Kind == perf.Lost && !t.everyone && len(t.live) > 0:
-		t.config.Warn("the kernel dropped records of new processes; the trace may end before an orphaned one does")
+	case r.Kind == perf.Lost:
+		t.stale = true
+		t.history.lose(gap{r.Time, r.Until})
+		if t.config.Lost != nil && (t.everyone || len(t.live) > 0) {
+			t.config.Lost(t.everyone || !t.orphans.untethered)
+		}
 	case r.Kind == perf.Fork && r.PID != r.Parent && (p == nil || r.Time > p.learned):
 		if p != nil {
 			t.retire(p) // Its pid has a new bearer.
@@ -207,18 +234,47 @@ func (t *Tracker) handle(r *perf.Record) {
 		t.forked(pid, t.live[int(r.Parent)], r.Time)
 	case p == nil:
 	case r.Kind == perf.Exec:
-		t.history.end(p.image)
-		p.image = t.history.begin(pid, r.Time)
-	case r.Kind == perf.Mmap && r.Mapping.Path == vdsoName:
-		p.image.addVDSO(r.Time, r.Mapping.Start, r.Mapping.End)
-	case r.Kind == perf.Mmap && r.Mapping.Inode != 0:
+		p.image, p.loading, p.stripped = t.history.exec(p.image, r.Time), true, false
+	case r.Kind == perf.Exit:
+		p.stripped = p.loading && r.TID == r.PID
+	case r.Kind == perf.Mmap:
+		if p.stripped {
+			t.escape(p)
+		}
+		p.loading, p.stripped = false, false
 		m := r.Mapping
 		t.history.add(p.image, r.Time, procfs.Region{
 			Start: m.Start, End: m.End, Offset: m.Offset, Executable: true,
 			File: procfs.FileID{Device: m.Device, Inode: m.Inode}, Name: procfs.TrimDeleted(m.Path),
 		})
-		t.config.Changed(pid)
+		if m.Inode != 0 {
+			t.config.Changed(pid)
+		}
 	}
+}
+
+// escape takes a process that has lost its perf events.
+func (t *Tracker) escape(p *process) {
+	if p.image.secure = true; t.everyone {
+		return
+	}
+	p.escaped = true
+	t.orphans.tether(p.command, p.pid)
+	if t.config.Escaped != nil {
+		t.config.Escaped(p.pid)
+	}
+}
+
+// TakeEscaped returns the processes that Config.Escaped was told of since the last call, and all they have forked since.
+func (t *Tracker) TakeEscaped() (pids []int) {
+	t.current(func() {
+		for _, p := range t.live {
+			if p.escaped {
+				pids, p.escaped = append(pids, p.pid), false
+			}
+		}
+	})
+	return pids
 }
 
 // Notice takes the place of the side-band records, where there are none, for a process that is stopped: it was just
@@ -234,10 +290,9 @@ func (t *Tracker) Notice(pid, parent int, exec bool) {
 		t.forked(pid, t.live[parent], now)
 	case parent == 0:
 		if exec {
-			t.history.end(p.image)
-			p.image = t.history.begin(pid, now)
+			p.image = t.history.exec(p.image, now)
 		}
-		t.readMaps(p, now)
+		t.poll(p)
 	}
 }
 
@@ -245,45 +300,28 @@ func (t *Tracker) forked(pid int, parent *process, at uint64) {
 	if pid == 0 || parent == nil && !t.everyone {
 		return
 	}
-	command := 0
-	if parent != nil {
-		command = parent.command
+	if parent == nil {
+		parent = &process{}
 	}
-	p, err := t.add(pid, command, at)
+	p, err := t.add(pid, parent.command, at)
 	if err != nil {
 		t.config.Warn(err.Error())
 		return
 	}
-	p.image = t.history.begin(pid, at)
-	p.image.forked = at
-	if parent != nil {
-		p.image.mappings = slices.Clip(parent.image.mappings)
-	}
+	p.image, p.escaped = t.history.fork(pid, parent.image, at), parent.escaped
 	t.config.Changed(pid)
 }
 
-// discover adds a process whose fork was not heard.
+// discover adds a process whose fork was not heard. Where there are records, its mappings are yet to be read.
 func (t *Tracker) discover(pid, command int) error {
 	p, err := t.add(pid, command, perf.Now())
 	if err != nil {
 		return err
 	}
-	p.image = t.history.begin(pid, 0)
-	t.readMaps(p, 0)
+	if p.image = t.history.begin(pid, p.learned); t.stream == nil {
+		t.poll(p)
+	}
 	return nil
-}
-
-func (t *Tracker) readMaps(p *process, since uint64) {
-	if start, end := findVDSO(p.pid); start != 0 {
-		p.image.addVDSO(since, start, end)
-	}
-	regions, _ := procfs.Maps(p.pid) // none, of a process that has gone or is not ours to read
-	for _, r := range regions {
-		if r.Executable {
-			t.history.add(p.image, since, r)
-		}
-	}
-	t.config.Changed(p.pid)
 }
 
 // discoverDescendants adds the processes of /proc that should be traced and are not.
@@ -307,6 +345,9 @@ func (t *Tracker) discoverDescendants() {
 				t.config.Warn(err.Error())
 				continue
 			}
+			if im := parents[i].image; im != nil {
+				t.live[pid].image.secure = im.secure
+			}
 			parents = append(parents, t.live[pid])
 		}
 	}
@@ -315,13 +356,22 @@ func (t *Tracker) discoverDescendants() {
 // rescan catches up from /proc.
 func (t *Tracker) rescan() {
 	t.stale = false
-	now := perf.Now()
 	for _, p := range t.live {
-		t.readMaps(p, now)
+		if t.stream == nil {
+			t.poll(p)
+		} else if beganAfter(p.pid, p.learned) {
+			t.retire(p) // Its pid has a new bearer, whom its pidfd may name too.
+		}
 	}
 	if len(t.live) > 0 || t.everyone {
 		t.discoverDescendants()
 	}
+}
+
+// beganAfter reports whether the process that has a pid now is sure to have begun after a time.
+func beganAfter(pid int, at uint64) bool {
+	age, ok := procfs.Age(pid)
+	return ok && int64(perf.Now()-at) > int64(age+time.Second/10)
 }
 
 func (t *Tracker) add(pid, command int, learned uint64) (*process, error) {

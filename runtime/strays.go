@@ -1,0 +1,90 @@
+package runtime
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"probescript/internal/bound"
+	"probescript/runtime/internal/backend"
+)
+
+// strays is what the tracker has said, on any goroutine, of processes that may have slipped out of the trace.
+type strays struct {
+	// lost says that records of forks and mappings were ever lost.
+	lost atomic.Bool
+	// claimed is the process of the last hit since then.
+	claimed int32
+
+	mu sync.Mutex
+	// escaped has the processes that have lost their perf events, and unheard says that records were lost, since the last
+	// look.
+	escaped []int
+	unheard bool
+}
+
+// noteEscape is procs.Config.Escaped.
+func (t *Trace) noteEscape(pid int) {
+	t.strays.mu.Lock()
+	defer t.strays.mu.Unlock()
+	t.strays.escaped = append(t.strays.escaped, pid)
+	t.wake()
+}
+
+// noteLoss is procs.Config.Lost.
+func (t *Trace) noteLoss(tethered bool) {
+	t.strays.mu.Lock()
+	defer t.strays.mu.Unlock()
+	t.strays.lost.Store(true)
+	t.strays.unheard = true
+	if !tethered {
+		t.doubt(backend.EveryPoint, bound.Bound{Kind: bound.AtLeast,
+			Why: "the kernel dropped records of new processes, so the trace may have ended before an orphaned one"})
+	}
+}
+
+// claim tells the tracker of the process of a hit, which it may not have heard of.
+func (t *Trace) claim(hit *backend.Hit) {
+	if s := &t.strays; s.lost.Load() && hit.PID != s.claimed && t.scoped {
+		s.claimed = hit.PID
+		t.tracker.Claim(int(hit.PID), hit.Time)
+	}
+}
+
+// recoverScope brings back the processes that have escaped, and bounds the probes that may have missed hits meanwhile.
+// Under ptrace none can: it hears of each process and mapping itself.
+func (t *Trace) recoverScope() {
+	s := &t.strays
+	s.mu.Lock()
+	escaped, unheard := s.escaped, s.unheard
+	s.escaped, s.unheard = nil, false
+	s.mu.Unlock()
+	if t.backendName == byPtrace {
+		return
+	}
+	for _, p := range t.probes {
+		if unheard && p.later != nil && p.later.pending {
+			p.bound = p.bound.Join(bound.Bound{Kind: bound.AtLeast,
+				Why: "the kernel dropped records of mappings, so a file may have been loaded unseen"})
+		}
+	}
+	if len(escaped) > 0 {
+		t.refollow(escaped)
+	}
+}
+
+// refollow follows processes again, with those that they may have started since their exec.
+func (t *Trace) refollow(escaped []int) {
+	t.doubt(backend.EveryPoint, bound.Bound{Kind: bound.AtLeast,
+		Why: fmt.Sprintf("the kernel took the probes from process %d for a moment, at the exec of a privileged program", escaped[0])})
+	followed := map[int]bool{}
+	for _, p := range t.tracker.Live() {
+		followed[p.PID] = true
+	}
+	for _, pid := range t.tracker.TakeEscaped() {
+		delete(followed, pid)
+	}
+	if err := t.follow(followed); err != nil {
+		t.warn(err.Error())
+	}
+}
