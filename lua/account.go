@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"probescript/internal/bound"
 	"probescript/resolver"
 	"probescript/runtime"
 )
@@ -63,6 +64,7 @@ func (s *session) account() {
 	if skipped > 0 {
 		s.out.Say("a second signal left %s unhandled", plural(skipped, "hit"))
 	}
+	s.sayCaveats()
 	if sum.Lost > 0 {
 		s.out.Say("%s; %s", tally(sum), s.adviceOnLoss())
 		for _, p := range s.probes {
@@ -70,6 +72,35 @@ func (s *session) account() {
 		}
 	} else if tells {
 		s.out.Say("%s", tally(sum))
+	}
+}
+
+// sayCaveats prints the sentence of each bound that is no counted loss, after the first few functions that have it.
+func (s *session) sayCaveats() {
+	const named = 3
+	var bounds []bound.Bound
+	subjects, said := map[bound.Bound][]string{}, map[caveat]bool{}
+	for _, p := range s.probes {
+		p.poll()
+		for _, c := range p.caveats() {
+			if subjects[c.Bound] == nil {
+				bounds = append(bounds, c.Bound)
+			}
+			if !said[c] {
+				said[c], subjects[c.Bound] = true, append(subjects[c.Bound], c.subject)
+			}
+		}
+	}
+	for _, b := range bounds {
+		names := strings.Join(subjects[b][:min(len(subjects[b]), named)], ", ")
+		if more := len(subjects[b]) - named; more > 0 {
+			names += fmt.Sprintf(" and %d more", more)
+		}
+		how := "too low"
+		if b.Kind == bound.About {
+			how = "off either way"
+		}
+		s.out.Say("the count of %s may be %s: %s", names, how, b.Why)
 	}
 }
 

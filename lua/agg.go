@@ -18,6 +18,12 @@ type aggregation struct {
 	self  lua.LUserData
 	place string // the line that made it
 	seen  bool   // the script has read, printed or written it
+
+	audit   *audit
+	version uint64 // the audit's, when it last gave the bounds
+	sources map[*probe]*source
+	feeder  *probe // the last whose handler added to it
+	byBody  bool   // the script's body has added to it, since the trace began
 }
 
 // aggregations are those of a session.
@@ -38,6 +44,7 @@ func (s *session) installAggregations() {
 	s.aggs.meta = s.define(L.NewTable(), builtin{"__tostring", many, aggToString})
 	s.aggs.meta.RawSetString("__index", s.define(L.NewTable(),
 		builtin{"add", many, s.aggAdd},
+		builtin{"include", many, s.aggInclude},
 		builtin{"get", many, s.aggGet},
 		builtin{"rows", 2, s.aggRows},
 		builtin{"delete", many, s.aggDelete},
@@ -60,9 +67,12 @@ func (s *session) newAggregation(a args, kind plan.AggregationKind) int {
 	if a.given(options) {
 		a.aggOptions(options, &d)
 	}
-	g := &aggregation{Map: agg.New(d), place: a.place()}
+	g := &aggregation{Map: agg.New(d), place: a.place(), audit: s.audit, sources: map[*probe]*source{}}
 	g.self = lua.LUserData{Value: g, Env: a.Env, Metatable: s.aggs.meta}
 	s.aggs.all = append(s.aggs.all, g)
+	if s.audit.linked = false; s.begun && s.handling == nil { // a lost event could have made it in a handler
+		s.audit.restart(g)
+	}
 	if s.metrics != nil {
 		s.metrics.Add(g.Map)
 	}
@@ -81,6 +91,15 @@ func (a args) aggregation() *aggregation {
 // calls:add(key...), bytes:add(value, key...)
 func (s *session) aggAdd(a args) int {
 	g := a.aggregation()
+	switch p := s.handling; {
+	case p == nil:
+		g.byBody = g.byBody || s.begun && !s.busy
+	case p != g.feeder:
+		if from := g.source(p); !from.fed {
+			from.fed, g.version = true, 0
+		}
+		g.feeder = p
+	}
 	if g.Kind == plan.AggregateCount {
 		g.Add(agg.Number{}, s.aggKeys(a, 2))
 		return 0
@@ -96,6 +115,16 @@ func (s *session) aggAdd(a args) int {
 	default:
 		a.fail("add of an agg.%s takes a number first, and then the keys; got a %s", g.Kind, kind)
 	}
+	return 0
+}
+
+// a:include(key...)
+func (s *session) aggInclude(a args) int {
+	g := a.aggregation()
+	if g.Kind >= plan.AggregateStats {
+		a.fail("an agg.%s has no row without a value; include is for agg.count and agg.sum", g.Kind)
+	}
+	g.Include(s.aggKeys(a, 2))
 	return 0
 }
 
@@ -131,7 +160,9 @@ func (s *session) aggDelete(a args) int {
 
 // a:clear()
 func aggClear(a args) int {
-	a.aggregation().Clear()
+	g := a.aggregation()
+	g.Clear()
+	g.audit.restart(g)
 	return 0
 }
 
@@ -155,7 +186,7 @@ func (s *session) aggPercentile(a args) int {
 // a:write(file)
 func aggWrite(a args) int {
 	g, path := a.aggregation(), a.word(2)
-	err := flame.Save(path, g.Snapshot())
+	err := flame.Save(path, g.contents())
 	if g.seen = err == nil; err != nil { // what could not be saved is printed at the end
 		a.fail("cannot write %s: %w", path, err)
 	}
@@ -165,5 +196,11 @@ func aggWrite(a args) int {
 // read returns the contents for the script, which is then in charge of showing them.
 func (g *aggregation) read() *agg.Snapshot {
 	g.seen = true
+	return g.contents()
+}
+
+// contents returns a snapshot whose bounds are up to date.
+func (g *aggregation) contents() *agg.Snapshot {
+	g.audit.bound(g)
 	return g.Snapshot()
 }

@@ -29,7 +29,7 @@ func (s *session) printUnseen() {
 		if g.seen {
 			continue
 		}
-		if contents := g.Snapshot(); s.announced || len(contents.Rows) > 0 {
+		if contents := g.contents(); s.announced || len(contents.Rows) > 0 {
 			if printed && !s.config.JSON {
 				s.out.Line(nil)
 			}
@@ -38,7 +38,7 @@ func (s *session) printUnseen() {
 		}
 	}
 	for _, g := range s.aggs.all {
-		for _, note := range chart.Notes(&g.Description, g.EverMissed()) {
+		for _, note := range chart.LeftOut(&g.Description, g.EverMissed()) {
 			s.out.Say("%s warning: %s %s", g.place, g.Name, note)
 		}
 	}

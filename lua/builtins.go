@@ -40,7 +40,7 @@ func (s *session) install() {
 		builtin{"vars", 1, s.explore("vars")},
 		builtin{"ptype", 1, s.explore("ptype")},
 		builtin{"help", 1, s.help},
-		builtin{"why", 2, why},
+		builtin{"why", many, s.why},
 		builtin{"texts", 1, texts},
 		builtin{"escape", 1, escape},
 		builtin{"demangle", 1, demangleName},
@@ -56,6 +56,8 @@ func (s *session) install() {
 	s.probeMeta.RawSetString("__index", s.define(L.NewTable(),
 		builtin{"detach", 1, s.probeDetach},
 		builtin{"stats", 1, s.probeStats},
+		builtin{"sites", 1, s.probeSites},
+		builtin{"report", 1, probeReport},
 	))
 	s.tableToString = s.function(builtin{"__tostring", many, s.tracedToString})
 	s.installAggregations()
@@ -115,6 +117,7 @@ func (s *session) extendLibrary() {
 	}
 	before(L.G.Global, "print", func(a args) int {
 		if e, ok := held[*event](a.Get(1)); ok && a.GetTop() == 1 {
+			s.owners[e.Probe()].reports = true
 			s.printEvent(e.Event)
 			return 0
 		}
@@ -147,6 +150,7 @@ func (s *session) extendLibrary() {
 // on_exit(f)
 func (s *session) onExit(a args) int {
 	s.exitHooks = append(s.exitHooks, a.function(1))
+	s.audit.expire()
 	return 0
 }
 

@@ -3,6 +3,7 @@ package lua
 import (
 	"fmt"
 
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/lua/internal/output"
 )
@@ -21,6 +22,9 @@ func (site *site) explain(out *output.Streams) {
 	}
 	out.Say("probe %s: %s", site.spec, where)
 	out.Say("  %s", site.Why)
+	if site.Bound.Kind != bound.Exact {
+		out.Say("  %s: %s", site.Bound.Kind, site.Bound.Why)
+	}
 	for _, v := range site.Vars {
 		out.Say("  %s (%s): %s", v.Name, v.Type, v.Place)
 	}

@@ -27,7 +27,12 @@ func (s *session) pump(deadline time.Time, done func() bool) error {
 		}()
 	}
 	s.review()
-	defer s.offloader.Collect()
+	s.audit.round()
+	defer func() {
+		s.offloader.Collect()
+		s.audit.expire()
+		s.audit.round()
+	}()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	flushed := time.Now()
@@ -59,6 +64,8 @@ func (s *session) pump(deadline time.Time, done func() bool) error {
 				return nil
 			}
 			err = s.fire(next)
+		case <-s.audit.due:
+			s.audit.round()
 		case s.typed = <-s.asked:
 			s.asked = nil
 		case <-s.stop.wake:
@@ -75,8 +82,8 @@ func (s *session) handleBatch() error {
 		if err := s.handle(e); err != nil {
 			return err
 		}
-		if s.stop.asked() && !s.stopped {
-			break // the probes go first
+		if len(s.audit.due) > 0 || s.stop.asked() && !s.stopped {
+			break // the probes go first, and a slow handler must not hold up the news of a loss
 		}
 	}
 	return nil
@@ -104,7 +111,9 @@ func (s *session) handle(e *runtime.Event) error {
 		return nil
 	}
 	s.argument[0] = s.newEvent(e)
+	s.handling, s.audit.polled = p, false
 	err := s.callback(p.handler, s.argument[:])
+	s.handling = nil
 	if err == nil {
 		return nil
 	}
@@ -150,6 +159,8 @@ func (s *session) survive(err error, consequence string) error {
 
 // drain removes the probes for good, and handles what they captured, unless a further signal says not to.
 func (s *session) drain() error {
+	s.audit.expire()
+	s.audit.link() // while the timers are still known
 	s.timers = nil
 	if !s.stopped {
 		s.stopped = true

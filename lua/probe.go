@@ -24,6 +24,13 @@ type probe struct {
 	offloaded *offloaded
 	// unhandled counts the events that were dropped after its handler had failed, or after a second signal.
 	unhandled uint64
+
+	short shortfall
+	// stateful says that a handler of it, while it was not exact, could leave something behind for later calls.
+	stateful bool
+	// reports says that the output gets the news of its shortfall, although it has a handler.
+	reports              bool
+	inOutput, inTimeline notified
 }
 
 // probe(spec [, exprs] [, handler] [, options])
@@ -99,7 +106,8 @@ func (s *session) place(a args, sites []*site, whole *query, handler *lua.LFunct
 	}
 	s.setHandler(p, handler)
 	p.self = lua.LUserData{Value: p, Env: a.Env, Metatable: s.probeMeta}
-	s.probes, s.attached[p.Probe] = append(s.probes, p), p
+	s.probes, s.owners[p.Probe], s.attached[p.Probe] = append(s.probes, p), p, p
+	s.audit.expire()
 	if s.process == nil || len(s.config.PIDs) > 0 || !s.exited() { // otherwise it is the next command that is traced
 		s.announce()
 	}
@@ -109,7 +117,12 @@ func (s *session) place(a args, sites []*site, whole *query, handler *lua.LFunct
 // on_event(p, handler)
 func (s *session) onEvent(a args) int {
 	p := object[*probe](a, 1, "probe")
-	s.setHandler(p, a.function(2))
+	handler := a.function(2)
+	if s.begun && p.handler != nil { // what the old one has missed stays missing
+		s.audit.link()
+	}
+	s.audit.expire()
+	s.setHandler(p, handler)
 	s.recall(p, "on_event has replaced it")
 	s.admit(p.handler)
 	return a.give(&p.self)
@@ -146,12 +159,23 @@ func (s *session) detach(p *probe) error {
 // p:stats()
 func (s *session) probeStats(a args) int {
 	p := object[*probe](a, 1, "probe")
+	s.audit.pollOne(p)
 	stats := p.Stats()
-	return a.give(s.toLua(record(
+	return a.give(s.toLua(withBound(p.short.weakest(),
 		member("hits", unsigned(stats.Hits)), member("lost", unsigned(stats.Lost)), member("faults", unsigned(stats.Faults)),
 		member("handled", unsigned(p.handled(stats))), member("filtered", unsigned(stats.Filtered)),
 		member("unhandled", unsigned(p.unhandled)),
 	)))
+}
+
+// p:sites()
+func (s *session) probeSites(a args) int {
+	p := object[*probe](a, 1, "probe")
+	sites := make([]*site, len(p.Sites))
+	for i := range sites {
+		sites[i] = &site{Site: p.Sites[i], spec: p.Name}
+	}
+	return a.give(s.siteList(sites))
 }
 
 func (p *probe) handled(stats runtime.Stats) uint64 {

@@ -34,11 +34,14 @@ type session struct {
 	tableToString        *lua.LFunction
 	stacks               stackTables
 	aggs                 aggregations
+	audit                *audit
 
-	probes    []*probe // in the order of their making, the detached ones too
+	probes    []*probe                  // in the order of their making, the detached ones too
+	owners    map[*runtime.Probe]*probe // likewise
 	attached  map[*runtime.Probe]*probe
 	failed    map[*runtime.Probe]*probe // those whose handlers have failed: their events are only counted
 	placing   *probe                    // the one that is being made
+	handling  *probe                    // the one whose handler is running
 	offloader plan.Offloader[runtime.Probe, resolver.Site]
 	compiler  *offload.Compiler
 	known     *rivals // nil until they are needed after a review
@@ -82,6 +85,7 @@ func newSession(config Config) (*session, error) {
 	config.Interactive = config.Interactive || config.Script == nil
 	s := &session{
 		config: config, command: config.Command,
+		owners:   map[*runtime.Probe]*probe{},
 		attached: map[*runtime.Probe]*probe{}, failed: map[*runtime.Probe]*probe{}, warned: map[string]bool{},
 	}
 	if len(s.command) > 0 {
@@ -120,7 +124,7 @@ func newSession(config Config) (*session, error) {
 		Folders: beside(config.Script),
 	})
 	s.install()
-	s.compiler = s.newCompiler()
+	s.compiler, s.audit = s.newCompiler(), newAudit(s)
 	s.stop = newStopper(s.vm, s.trace.Halt, config.Interactive)
 	return s, nil
 }
@@ -133,6 +137,7 @@ func (s *session) close() {
 		s.metrics.Close()
 	}
 	s.out.Flush()
+	s.audit.alarm.Stop()
 	s.stop.close()
 	s.vm.Close()
 }

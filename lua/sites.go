@@ -43,11 +43,15 @@ func (s *session) resolve(a args) int {
 	if len(sites) == 0 {
 		a.fail("the TARGET is not there yet, so there are no sites to list; give pending = true to probe()")
 	}
+	return a.give(s.siteList(sites))
+}
+
+func (s *session) siteList(sites []*site) *lua.LTable {
 	list := s.tracedTable(&origin{Value: plan.Value{Kind: plan.KindList}})
 	for _, site := range sites {
 		list.Append(s.tracedTable(&origin{Value: site.value(), site: site}))
 	}
-	return a.give(list)
+	return list
 }
 
 func (a args) spec(i int) string { return string(typed[lua.LString](a, i, `spec such as "tst:f"`)) }
@@ -129,7 +133,7 @@ func (s *site) value() plan.Value {
 			member("place", text(v.Place)), member("readable", boolean(v.Readable)),
 		))
 	}
-	return record(
+	return withBound(s.Bound,
 		member("target", text(s.Target)), member("func", textOrNil(s.Func)),
 		member("file", textOrNil(s.File)), member("line", lineOrNil(s.Line)),
 		member("address", plan.Value{Kind: plan.KindPointer, Bits: uint64(s.Address)}),

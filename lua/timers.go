@@ -47,12 +47,15 @@ func (s *session) nextTimer() *timer {
 // fire runs a timer that is due. One that repeats keeps its rhythm, and skips the beats that it has missed.
 func (s *session) fire(t *timer) error {
 	s.offloader.Collect()
+	s.audit.expire()
 	err := s.callback(t.fn, nil)
 	s.review()
+	s.audit.linked = false
 	if t.repeats && err == nil {
 		t.due = t.due.Add(time.Since(t.due).Truncate(t.interval) + t.interval)
 		return nil
 	}
+	s.audit.link() // while the timer is still known
 	s.timers = slices.DeleteFunc(s.timers, func(other *timer) bool { return other == t })
 	if isFailure(err) {
 		return s.survive(err, "the timer is cancelled")

@@ -6,6 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/lua/internal/vm"
 )
@@ -39,6 +40,14 @@ func member(name string, v plan.Value) plan.Member { return plan.Member{Name: na
 
 func record(members ...plan.Member) plan.Value {
 	return plan.Value{Kind: plan.KindStruct, Members: members}
+}
+
+// withBound is record, with the member bound unless b is exact.
+func withBound(b bound.Bound, members ...plan.Member) plan.Value {
+	if b.Kind != bound.Exact {
+		members = append(members, member("bound", text(b.Kind.String())))
+	}
+	return record(members...)
 }
 
 // toLua converts a value of the traced program.
@@ -117,33 +126,4 @@ func part(v plan.Value, key lua.LValue) (plan.Value, bool) {
 		return v.Items[i-1], true
 	}
 	return plan.Value{}, false
-}
-
-// why(e, name), why(e.req, name), why(e.list, index)
-func why(a args) int {
-	var found plan.Value
-	if e, ok := held[*event](a.Get(1)); ok {
-		name := string(typed[lua.LString](a, 2, "name"))
-		if i := slices.Index(e.Names(), name); i >= 0 {
-			found = e.Value(i)
-		} else if !slices.Contains(eventFields, name) {
-			a.refuse(2, "the event has no value %q; it has %q", name, e.Names())
-		}
-	} else if from := originOf(a.Get(1)); from != nil {
-		if !a.given(2) {
-			a.expected(2, "name or index")
-		}
-		if found, ok = part(from.Value, a.Get(2)); !ok {
-			if from.Why.Code == "" {
-				a.refuse(2, "the value has no part %s", keyText(a.LState, a.Get(2)))
-			}
-			found = from.Value // the part may be among those that were cut
-		}
-	} else {
-		a.expected(1, "event, or struct or list from one,")
-	}
-	if found.Why.Code == "" {
-		return 0
-	}
-	return a.give(lua.LString(found.Why.Code), lua.LString(found.Why.Sentence))
 }

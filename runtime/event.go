@@ -81,6 +81,9 @@ func (t *Trace) Events() iter.Seq[*Event] {
 	}
 }
 
+// Idle reports whether all the events that have arrived have been taken.
+func (t *Trace) Idle() bool { return t.closed || t.isEmpty() }
+
 // isEmpty reports whether no event waits to be taken.
 func (t *Trace) isEmpty() bool { return len(t.returned) == 0 && t.queue.Empty() }
 

@@ -66,7 +66,7 @@ probe(spec, { "$stack", "%sp", goid }, function(e)
   end
   show(e, #calls, "-> " .. escape(e.func or spec) .. (call.inlined and " (inlined)" or ""))
   calls[#calls + 1], threads[thread] = call, calls
-end)
+end):report()
 
 local returns, sites = pcall(resolve, spec .. "%return", { "%sp", goid })
 if not returns then
@@ -104,4 +104,4 @@ on_event(attach(sites), function(e)
       return
     end
   end
-end)
+end):report()

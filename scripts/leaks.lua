@@ -171,12 +171,12 @@ on_exit(function()
   table.sort(shown, function(a, b) return a.bytes > b.bytes end)
 
   -- A block whose free was lost looks like a leak.
-  local lost = 0
+  local lost, missed = 0, nil
   for _, p in ipairs(watching) do
-    lost = lost + p:stats().lost
+    lost, missed = lost + p:stats().lost, missed or select(2, why(p))
   end
   local failed = #probes() < #watching
-  local doubt = (lost > 0 or failed) and "perhaps " or ""
+  local doubt = (missed or failed) and "perhaps " or ""
   for _, leak in ipairs(shown) do
     printf("%s%s:\n    %s\n", doubt, amount(leak), (tostring(leak.stack):gsub("\n", "\n    ")))
   end
@@ -188,6 +188,8 @@ on_exit(function()
     printf("unsure: %d events were lost, so blocks may be missing or wrongly listed; raise --buffer\n", lost)
   elseif failed then
     print("unsure: a handler was stopped, so blocks may be missing or wrongly listed")
+  elseif missed then
+    printf("unsure: %s, so blocks may be missing or wrongly listed\n", escape(missed))
   elseif unread > 0 then
     printf("unsure: %d results of posix_memalign could not be read; use --backend bpf\n", unread)
   elseif calls == 0 then

@@ -53,10 +53,10 @@ for _, name in ipairs({
     end
   end
 end
-on_event(attach(sites), opened)
+local p = on_event(attach(sites), opened):report()
 
 on_exit(function()
-  if not any then
+  if not any and not why(p) then
     io.stderr:write("nothing was opened through the C library; what a static or Go program opens is not seen\n")
   end
 end)

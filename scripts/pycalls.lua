@@ -33,7 +33,7 @@ local exprs = { "source=$arg1:string", "name=$arg2:string", "at=$arg3" }
 if each then
   probe(spec, exprs, function(e)
     printf("%7d %s  %s:%s\n", e.tid, escape(e.name or "?"), escape(e.source or "?"), e.at)
-  end)
+  end):report()
 else
   local calls = agg.count("calls")
   probe(spec, exprs, function(e)

@@ -27,4 +27,4 @@ probe(arg[1]:gsub("%%return$", "") .. "%return", function(e)
   if e.duration > limit then
     print(e)
   end
-end)
+end):report()

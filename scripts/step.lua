@@ -67,13 +67,16 @@ on_event(attach(sites), function(e)
   if entries[at] then show(call, e.line, text) end
   if #changed > 0 then show(call, "", "    | " .. table.concat(changed, " ")) end
   if not entries[at] then show(call, e.line, text) end
-end)
+end):report()
 
 -- A function that is only inlined has no return.
-pcall(probe, spec .. "%return", { "$frame" }, function(e)
+local returns, p = pcall(probe, spec .. "%return", { "$frame" }, function(e)
   local frame, result = e.pid .. " " .. tostring(e.frame), texts(e).retval
   if calls[frame] then
     show(calls[frame], "", "    | returns" .. (result and " " .. result or ""))
     calls[frame] = nil
   end
 end)
+if returns then
+  p:report()
+end

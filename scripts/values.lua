@@ -22,20 +22,24 @@ elseif #arg ~= 2 or arg[1]:find("^%-%-") then
   exit(2)
 end
 
-local hits = agg.count("hits")
+local hits = agg.count("hits", { max_keys = most == math.huge and 2 ^ 31 or nil })
 
 probe(arg[1], { "value=" .. arg[2]:gsub("^%s*[%w_]+%s*=", "") }, function(e)
   hits:add(texts(e).value)
 end)
 
 on_exit(function()
-  local rows, rest = hits:rows(), 0
-  for i = #rows, most + 1, -1 do
-    rest = rest + rows[i].value
-    hits:delete(rows[i].keys[1])
-  end
+  local rest, others = 0, 0
+  repeat -- where there are more values than max_keys, the next come into view
+    local rows = hits:rows()
+    for i = #rows, most + 1, -1 do
+      rest, others = rest + rows[i].value, others + 1
+      hits:delete(rows[i].keys[1])
+    end
+  until #rows <= most
   print(hits)
   if rest > 0 then
-    printf("  %d more, of %d other value%s; --all shows them\n", rest, #rows - most, #rows - most > 1 and "s" or "")
+    local mark = ({ at_least = ">=", about = "~" })[why(hits) or "exact"] or ""
+    printf("  %s%d more, of %s%d other value%s; --all shows them\n", mark, rest, mark, others, others > 1 and "s" or "")
   end
 end)

@@ -1,7 +1,8 @@
 // Package agg keeps aggregations: counts, sums, statistics and histograms, by key.
 //
 // A [Map] holds the [Cells] of each key, as its plan.Aggregation describes them. Values are [Number]s, which are exact
-// for integers. Outputs work on a [Snapshot], so that none of them holds up the updates.
+// for integers. Outputs work on a [Snapshot], so that none of them holds up the updates. heavy.go chooses among
+// too many keys, and gaps.go says how figures may be off.
 package agg
 
 import (
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"sync"
 
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 )
 
@@ -28,11 +30,13 @@ type Description struct {
 type Row struct {
 	Keys []plan.Value
 	Cells
+	// Bounds are set in a Snapshot.
+	Bounds Bounds
 }
 
 // Missed counts the updates that an aggregation does not hold.
 type Missed struct {
-	// Dropped were for keys past MaxKeys. Skipped had no number to add.
+	// Dropped are in no row, since there were more keys than MaxKeys. Skipped had no number to add.
 	Dropped, Skipped uint64
 }
 
@@ -41,17 +45,26 @@ type Missed struct {
 type Map struct {
 	Description
 
-	mu           sync.Mutex
-	rows         map[string]*Row
-	key          []byte
-	missed, ever Missed
+	mu   sync.Mutex
+	rows map[string]*entry
+	key  []byte
+	made uint64 // entries
+	gaps Gaps
+	// negative says that a value was ever below 0.
+	negative bool
+	// These count since the last Clear.
+	skipped   uint64
+	evicted   load
+	evictions evictions
+	// cleared counts up to the last Clear, and ever is what EverMissed last gave.
+	cleared, ever Missed
 }
 
 // New returns an empty aggregation.
-func New(d Description) *Map { return &Map{Description: d, rows: map[string]*Row{}} }
+func New(d Description) *Map { return &Map{Description: d, rows: map[string]*entry{}} }
 
 // find leaves the encoded key in m.key.
-func (m *Map) find(keys []plan.Value) *Row {
+func (m *Map) find(keys []plan.Value) *entry {
 	m.key = m.key[:0]
 	for i := range keys {
 		m.key = plan.AppendKey(m.key, &keys[i])
@@ -62,8 +75,8 @@ func (m *Map) find(keys []plan.Value) *Row {
 // Add adds a value, which a count ignores. It allocates only for a new key, or a histogram's new bucket.
 func (m *Map) Add(value Number, keys []plan.Value) { m.AddAll(Run{1, value, value, value}, keys) }
 
-// Run is some values, of which only the parts that the aggregation's kind keeps need be set. For a histogram they all
-// lie in one plan.LogBucket, and in one bucket of its Linear.
+// Run is some values, of which only the parts that the aggregation's kind keeps need be set, and Min if it is negative.
+// For a histogram they all lie in one plan.LogBucket, and in one bucket of its Linear.
 type Run struct {
 	Count         uint64
 	Sum, Min, Max Number
@@ -73,25 +86,35 @@ type Run struct {
 func (m *Map) AddAll(values Run, keys []plan.Value) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	row := m.find(keys)
-	if row == nil {
-		if len(m.rows) >= m.MaxKeys {
-			m.missed.Dropped += values.Count
-			m.ever.Dropped += values.Count
-			return
+	m.negative = m.negative || values.Min.high < 0 || values.Min.real < 0
+	m.enter(keys).add(&m.Aggregation, &values)
+}
+
+// Include gives a key of a count or a sum a row, if it has none.
+func (m *Map) Include(keys []plan.Value) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.enter(keys)
+}
+
+func (m *Map) enter(keys []plan.Value) *entry {
+	e := m.find(keys)
+	if e == nil {
+		if m.isFull(len(m.rows)) {
+			m.evict()
 		}
-		row = &Row{Keys: slices.Clone(keys)}
-		m.rows[string(m.key)] = row
+		m.made++
+		e = &entry{Row: Row{Keys: slices.Clone(keys)}, key: string(m.key), serial: m.made, earlier: m.evictions.of(m.key)}
+		m.rows[e.key] = e
 	}
-	row.add(&m.Aggregation, &values)
+	return e
 }
 
 // Skip counts updates that had no number.
 func (m *Map) Skip(updates uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.missed.Skipped += updates
-	m.ever.Skipped += updates
+	m.skipped += updates
 }
 
 // Get returns a copy of a key's cells. They are empty for a key that is not there.
@@ -117,13 +140,15 @@ func (m *Map) Delete(keys []plan.Value) {
 func (m *Map) Clear() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.rows, m.missed = map[string]*Row{}, Missed{}
+	m.cleared = Missed{m.cleared.Dropped + m.dropped(), m.cleared.Skipped + m.skipped}
+	m.rows, m.skipped, m.evicted, m.evictions = map[string]*entry{}, 0, load{}, nil
 }
 
-// EverMissed counts from the aggregation's making, across every Clear.
+// EverMissed counts from the aggregation's making, across every Clear. It never falls.
 func (m *Map) EverMissed() Missed {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.ever = Missed{max(m.ever.Dropped, m.cleared.Dropped+m.dropped()), m.cleared.Skipped + m.skipped}
 	return m.ever
 }
 
@@ -134,17 +159,26 @@ type Snapshot struct {
 	Rows []Row
 	// Missed counts since the last Clear.
 	Missed
+	Gaps
+	// Whole holds for the figures of all keys together.
+	Whole Bounds
 }
 
 // Snapshot copies the aggregation.
 func (m *Map) Snapshot() *Snapshot {
 	m.mu.Lock()
-	s := &Snapshot{Description: m.Description, Rows: make([]Row, 0, len(m.rows)), Missed: m.missed}
-	for _, row := range m.rows {
-		s.Rows = append(s.Rows, *row)
-		last := &s.Rows[len(s.Rows)-1]
-		last.log, last.linear = slices.Clone(row.log), slices.Clone(row.linear)
+	entries, dropped := m.shown()
+	s := &Snapshot{Description: m.Description, Rows: make([]Row, len(entries)), Missed: Missed{dropped, m.skipped}, Gaps: m.gaps}
+	for i, e := range entries {
+		row := &s.Rows[i]
+		*row = e.Row
+		row.log, row.linear, row.Bounds = slices.Clone(e.log), slices.Clone(e.linear), m.bounds(e)
 	}
+	updates := m.gaps.Any().Kind
+	if dropped > 0 {
+		updates = max(updates, bound.AtLeast)
+	}
+	s.Whole = boundsFor(updates, m.negative)
 	m.mu.Unlock()
 	slices.SortFunc(s.Rows, func(a, b Row) int {
 		if order := s.Weight(&b.Cells).Compare(s.Weight(&a.Cells)); order != 0 {

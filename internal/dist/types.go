@@ -10,7 +10,8 @@ var parameterTypes = map[string]string{
 	"cmd": "string", "run....": "string|number", "seconds": "number", "f": "fun()", "status": "integer",
 	"format": "string", "printf....": "any", "n": "integer", "v": "any", "s": "string", "topic": "any",
 	"why.e": "probescript.Event|table", "why.name": "string|integer",
-	"a": "integer", "...": "integer", "digits": "integer",
+	"why.a": "probescript.Count|probescript.Sum|probescript.Statistics|probescript.Histogram",
+	"a":     "integer", "...": "integer", "digits": "integer",
 	"name": "string", "key...": "probescript.Key", "value": "number?", "file": "string", "percentile.p": "number",
 	"agg.count.options": "probescript.AggregationOptions", "agg.sum.options": "probescript.AggregationOptions",
 	"agg.stats.options": "probescript.AggregationOptions", "agg.hist.options": "probescript.AggregationOptions",
@@ -20,14 +21,15 @@ var parameterTypes = map[string]string{
 var resultTypes = map[string]string{
 	"resolve": "probescript.Site[]", "attach": "probescript.Probe", "on_event": "probescript.Probe",
 	"probe": "probescript.Probe", "probes": "probescript.Probe[]", "detach": "", "stats": "probescript.Stats",
+	"sites": "probescript.Site[]", "report": "probescript.Probe",
 	"run": "integer", "wait": "", "every": "", "after": "", "on_exit": "", "exit": "",
 	"list": "probescript.Listed[]", "lines": "probescript.Line[]", "vars": "probescript.Site[]", "ptype": "probescript.Type",
 	"printf": "", "hex": "string", "json": "string", "escape": "string", "demangle": "string", "help": "",
-	"texts": "table<string, string>", "why": "probescript.Code?, string?", "bit": "integer", "bit.tohex": "string",
+	"texts": "table<string, string>", "why": "(probescript.Code|probescript.Bound)?, string?", "bit": "integer", "bit.tohex": "string",
 	"agg.count": "probescript.Count", "agg.sum": "probescript.Sum",
 	"agg.stats": "probescript.Statistics", "agg.hist": "probescript.Histogram",
-	"add": "", "delete": "", "clear": "", "write": "", "percentile": "number?",
-	"get": "VALUE", "rows": "{keys: any[], value: VALUE}[]",
+	"add": "", "include": "", "delete": "", "clear": "", "write": "", "percentile": "number?",
+	"get": "VALUE", "rows": "{keys: any[], value: VALUE, bound: probescript.Bound?}[]",
 }
 
 // object is a class that has methods.

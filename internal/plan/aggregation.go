@@ -23,7 +23,7 @@ func (k AggregationKind) String() string { return [...]string{"count", "sum", "s
 // Aggregation describes a map from keys, laid out by [AppendKey], to cells.
 type Aggregation struct {
 	Kind AggregationKind
-	// MaxKeys bounds the map. An update for a further key is counted, and has no other effect.
+	// MaxKeys bounds the keys that are shown, which are the heaviest.
 	MaxKeys int
 	// Linear, unless its Step is 0, is a histogram's buckets. Otherwise they are the powers of two.
 	Linear Linear

@@ -22,6 +22,8 @@ const (
 	maxPadding = 60
 	// maxEmpty is the longest run of empty buckets that is shown in full.
 	maxEmpty = 4
+	// maxCauses bounds the notes on bounds, of which a wide glob can have one for each function.
+	maxCauses = 8
 )
 
 // The SGR parameters of ECMA-48, section 8.3.117.
@@ -42,6 +44,8 @@ func Text(s *agg.Snapshot, colour bool) string {
 	p := &page{Snapshot: s, colour: colour}
 	title := p.paint(bold, render.Escape(s.Name))
 	switch {
+	case len(s.Rows) == 0 && len(s.Causes) > 0 && s.Kind < plan.AggregateStats:
+		p.add(title + ": " + p.figures(&agg.Row{Bounds: s.Whole})[0])
 	case len(s.Rows) == 0:
 		p.add(title + ": empty")
 	case s.Kind == plan.AggregateHist:
@@ -49,21 +53,32 @@ func Text(s *agg.Snapshot, colour bool) string {
 			p.histogram(title, &s.Rows[i])
 		}
 	case s.Width() == 0 && s.Kind == plan.AggregateStats:
-		p.add(title + ": " + p.summary(&s.Rows[0].Cells))
+		p.add(title + ": " + p.summary(&s.Rows[0]))
 	case s.Width() == 0:
-		p.add(title + ": " + p.figures(&s.Rows[0].Cells)[0])
+		p.add(title + ": " + p.figures(&s.Rows[0])[0])
 	default:
 		p.add(title + ":")
 		p.table()
 	}
-	for _, note := range Notes(&s.Description, s.Missed) {
+	for _, note := range Notes(s) {
 		p.add("  (" + note + ")")
 	}
 	return strings.Join(p.lines, "\n")
 }
 
-// Notes returns a sentence for each way in which an aggregation has missed updates.
-func Notes(d *agg.Description, missed agg.Missed) (notes []string) {
+// Notes returns a sentence for each cause for which an aggregation's figures may be off, or lack updates.
+func Notes(s *agg.Snapshot) (notes []string) {
+	for _, cause := range s.Causes[:min(len(s.Causes), maxCauses)] {
+		notes = append(notes, render.Escape(cause.Why))
+	}
+	if more := len(s.Causes) - maxCauses; more > 0 {
+		notes = append(notes, fmt.Sprintf("and %d more such causes", more))
+	}
+	return append(notes, LeftOut(&s.Description, s.Missed)...)
+}
+
+// LeftOut returns a sentence for each way in which an aggregation has left out updates that it got.
+func LeftOut(d *agg.Description, missed agg.Missed) (notes []string) {
 	if missed.Dropped > 0 {
 		notes = append(notes, fmt.Sprintf("left out %d for keys past max_keys = %d", missed.Dropped, d.MaxKeys))
 	}
@@ -104,19 +119,22 @@ func (p *page) stacks(row *agg.Row, margin string) {
 var statistics = []string{"count", "sum", "min", "avg", "max"}
 
 // figures returns the one figure of a count or a sum, and otherwise the statistics.
-func (p *page) figures(c *agg.Cells) []string {
-	count, sum := fmt.Sprint(c.Count), Quantity(c.Sum, p.Unit)
+func (p *page) figures(c *agg.Row) []string {
+	count, sum := c.Bounds.Count.Mark()+fmt.Sprint(c.Count), c.Bounds.Sum.Mark()+Quantity(c.Sum, p.Unit)
 	switch p.Kind {
 	case plan.AggregateCount:
 		return []string{withUnit(count, p.Unit)}
 	case plan.AggregateSum:
 		return []string{sum}
 	default:
-		return []string{count, sum, Quantity(c.Min, p.Unit), estimate(c.Average(), p.Unit), Quantity(c.Max, p.Unit)}
+		rest := c.Bounds.Rest.Mark()
+		return []string{
+			count, sum, rest + Quantity(c.Min, p.Unit), rest + estimate(c.Average(), p.Unit), c.Bounds.Count.Mark() + Quantity(c.Max, p.Unit),
+		}
 	}
 }
 
-func (p *page) summary(c *agg.Cells) string {
+func (p *page) summary(c *agg.Row) string {
 	figures := p.figures(c)
 	for i, name := range statistics {
 		figures[i] = name + " " + figures[i]
@@ -134,7 +152,7 @@ func (p *page) table() {
 	grid := [][]string{slices.Concat(header, p.KeyNames)}
 	textual := make([]bool, figures+max(p.Width(), len(p.KeyNames)))
 	for i := range p.Rows {
-		line := p.figures(&p.Rows[i].Cells)
+		line := p.figures(&p.Rows[i])
 		for _, key := range p.Rows[i].Keys {
 			textual[len(line)] = textual[len(line)] || key.Kind == plan.KindString
 			if line = append(line, ""); key.Stack == nil {
@@ -201,20 +219,21 @@ func (p *page) histogram(title string, row *agg.Row) {
 	if row.Fractions {
 		percentile = func(at float64) string { return estimate(row.Percentile(at).Float(), p.Unit) }
 	}
-	p.add(title + ": " + p.summary(&row.Cells))
+	p.add(title + ": " + p.summary(row))
 	p.stacks(row, "      ")
 
 	buckets := squeeze(row.Buckets(p.Linear))
 	grid := make([][]string, len(buckets))
 	for i, b := range buckets {
-		grid[i] = []string{p.interval(b, row.Fractions), fmt.Sprint(b.Count)}
+		grid[i] = []string{p.interval(b, row.Fractions), row.Bounds.Count.Mark() + fmt.Sprint(b.Count)}
 	}
 	most := slices.MaxFunc(buckets, func(a, b agg.Bucket) int { return cmp.Compare(a.Count, b.Count) }).Count
 	for i, line := range align(grid, []bool{true, false}) {
 		length := int(math.Ceil(barWidth * (float64(buckets[i].Count) / float64(most))))
 		p.add(line + " |" + p.paint(cyan, strings.Repeat("#", length)))
 	}
-	p.add(fmt.Sprintf("  p50 %s, p90 %s, p99 %s", percentile(50), percentile(90), percentile(99)))
+	mark := row.Bounds.Rest.Mark()
+	p.add(fmt.Sprintf("  p50 %s, p90 %s, p99 %s", mark+percentile(50), mark+percentile(90), mark+percentile(99)))
 }
 
 // squeeze joins each long run of empty buckets into one. It does not join across zero, where the closed end changes.
@@ -234,7 +253,7 @@ func squeeze(buckets []agg.Bucket) (kept []agg.Bucket) {
 // interval spells a bucket, as its one value where it can hold only one.
 func (p *page) interval(b agg.Bucket, fractions bool) string {
 	exact := p.Linear.Step != 0
-	low, high, single := bound(b.Low, p.Unit, exact), bound(b.High, p.Unit, exact), b.High-b.Low == 1 && !fractions
+	low, high, single := edge(b.Low, p.Unit, exact), edge(b.High, p.Unit, exact), b.High-b.Low == 1 && !fractions
 	switch {
 	case single && b.Mirrored:
 		return high

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"probescript/internal/agg"
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 )
 
@@ -31,7 +32,11 @@ func Value(d *agg.Description, c *agg.Cells) plan.Value {
 
 // Row returns a row as a script sees it.
 func Row(d *agg.Description, row *agg.Row) plan.Value {
-	return record(member("keys", list(row.Keys)), member("value", Value(d, &row.Cells)))
+	v := record(member("keys", list(row.Keys)), member("value", Value(d, &row.Cells)))
+	if kind := d.RowBound(row.Bounds); kind != bound.Exact {
+		v.Members = append(v.Members, member("bound", text(kind.String())))
+	}
+	return v
 }
 
 // Object returns the whole aggregation, for JSON.
@@ -50,11 +55,22 @@ func Object(s *agg.Snapshot) plan.Value {
 	for i, name := range s.KeyNames {
 		names[i] = text(name)
 	}
-	return record(
+	object := record(
 		member("type", text("aggregation")), member("name", text(s.Name)), member("kind", text(s.Kind.String())),
 		member("unit", unit), member("keys", list(names)), member("rows", list(rows)),
 		member("dropped", count(s.Dropped)), member("skipped", count(s.Skipped)),
 	)
+	if s.Lost > 0 {
+		object.Members = append(object.Members, member("lost", count(s.Lost)))
+	}
+	if len(s.Causes) > 0 {
+		sentences := make([]plan.Value, len(s.Causes))
+		for i, cause := range s.Causes {
+			sentences[i] = text(cause.Why)
+		}
+		object.Members = append(object.Members, member("bound", text(s.RowBound(s.Whole).String())), member("why", list(sentences)))
+	}
+	return object
 }
 
 func distribution(c *agg.Cells, linear plan.Linear) []plan.Member {

@@ -49,8 +49,8 @@ func estimate(f float64, unit string) string {
 	return Quantity(agg.Real(f), unit)
 }
 
-// bound spells an end of a bucket. If it must be exact, it takes a larger unit only while that loses nothing.
-func bound(f float64, unit string, exact bool) string {
+// edge spells an end of a bucket. If it must be exact, it takes a larger unit only while that loses nothing.
+func edge(f float64, unit string, exact bool) string {
 	units, at, ratio := scale(unit)
 	switch {
 	case math.IsInf(f, 0):

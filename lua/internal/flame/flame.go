@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"probescript/internal/agg"
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/internal/render"
 	"probescript/lua/internal/chart"
@@ -71,7 +72,13 @@ func Fold(keys ...plan.Value) string {
 	return strings.Join(names, ";")
 }
 
+// lostName is that of the stack which stands for the events that were lost.
+const lostName = "[lost]"
+
+func level(text string) plan.Value { return plan.Value{Kind: plan.KindString, Text: text} }
+
 // writeFolded writes a line for each stack that weighs more than 0. Stacks that differ only in their lines are one.
+// The format has no comments, so each note on the figures is a stack that weighs nothing.
 func writeFolded(w io.Writer, s *agg.Snapshot) error {
 	weights := map[string]agg.Number{}
 	for i := range s.Rows {
@@ -81,6 +88,14 @@ func writeFolded(w io.Writer, s *agg.Snapshot) error {
 	for _, line := range slices.Sorted(maps.Keys(weights)) {
 		if weights[line].Float() > 0 {
 			fmt.Fprintln(w, line, weights[line])
+		}
+	}
+	if s.Lost > 0 {
+		fmt.Fprintln(w, lostName, s.Lost)
+	}
+	if kind := s.WeightBound(s.Whole); kind != bound.Exact {
+		for _, note := range chart.Notes(s) {
+			fmt.Fprintln(w, Fold(level("["+kind.String()+"]"), level(note)), 0)
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"probescript/internal/agg"
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/internal/render"
 	"probescript/lua/internal/chart"
@@ -34,9 +35,10 @@ func writeProfile(w io.Writer, s *agg.Snapshot) error {
 		p.SampleType = []*profile.ValueType{{Type: "updates", Unit: "count"}}
 	}
 	p.SampleType = append(p.SampleType, &profile.ValueType{Type: render.Escape(s.Name), Unit: cmp.Or(pprofUnits[s.Unit], render.Escape(s.Unit), "count")})
-	labels := s.Labels()
-	for i := range s.Rows {
-		row := &s.Rows[i]
+	p.Comments = chart.Notes(s)
+	labels, rows := s.Labels(), withLost(s)
+	for i := range rows {
+		row := &rows[i]
 		weight, err := integer(s.Weight(&row.Cells))
 		if err != nil {
 			return err
@@ -46,9 +48,12 @@ func writeProfile(w io.Writer, s *agg.Snapshot) error {
 		for at, key := range slices.Backward(row.Keys) {
 			if key.Stack != nil {
 				calls = append(calls, frames(key)...)
-			} else {
+			} else if i < len(s.Rows) {
 				sample.Label[labels[at]] = []string{chart.Key(key)}
 			}
+		}
+		if kind := s.WeightBound(row.Bounds); kind != bound.Exact {
+			sample.Label["$bound"] = []string{kind.String()}
 		}
 		if calls == nil {
 			for _, name := range slices.Backward(levels(row.Keys)) {
@@ -61,6 +66,14 @@ func writeProfile(w io.Writer, s *agg.Snapshot) error {
 		p.Sample = append(p.Sample, sample)
 	}
 	return p.Write(w)
+}
+
+// withLost returns the rows of a snapshot, and after a loss one more, whose count is that of the lost events.
+func withLost(s *agg.Snapshot) []agg.Row {
+	if s.Lost == 0 {
+		return s.Rows
+	}
+	return append(slices.Clip(s.Rows), agg.Row{Keys: []plan.Value{level(lostName)}, Cells: agg.Cells{Count: s.Lost}})
 }
 
 // integer rounds a weight to what pprof holds.

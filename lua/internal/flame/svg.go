@@ -12,6 +12,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"probescript/internal/agg"
+	"probescript/internal/bound"
 	"probescript/internal/render"
 	"probescript/lua/internal/chart"
 )
@@ -44,6 +45,7 @@ g:hover rect { stroke: #000 }
 // box is a function, as reached through the boxes above it.
 type box struct {
 	weight  agg.Number
+	bound   bound.Kind
 	callees map[string]*box
 }
 
@@ -67,11 +69,14 @@ type graph struct {
 // writeSVG draws the stacks that weigh more than 0, with callees in the order of their names. The root is at the top,
 // where a browser opens the page: deep stacks would otherwise fill the first screen with the blank around their tips.
 func writeSVG(w io.Writer, s *agg.Snapshot) error {
-	root := new(box)
+	root := &box{bound: s.WeightBound(s.Whole)}
 	for i := range s.Rows {
-		weight := s.Weight(&s.Rows[i].Cells)
+		weight, kind := s.Weight(&s.Rows[i].Cells), s.WeightBound(s.Rows[i].Bounds)
 		if weight.Float() <= 0 {
 			break
+		}
+		if kind == bound.Exact && s.Dropped > 0 { // a stack that was left out may lead through any box
+			kind = root.bound
 		}
 		at := root
 		at.weight = at.weight.Plus(weight)
@@ -83,21 +88,23 @@ func writeSVG(w io.Writer, s *agg.Snapshot) error {
 				at.callees[name] = new(box)
 			}
 			at = at.callees[name]
-			at.weight = at.weight.Plus(weight)
+			at.weight, at.bound = at.weight.Plus(weight), max(at.bound, kind)
 		}
 	}
 	g := graph{w, s.Unit, root.weight.Float()}
-	about := chart.Quantity(root.weight, s.Unit) + " in all. Callers are above their callees; point at a box for its share."
+	about := root.bound.Mark() + chart.Quantity(root.weight, s.Unit) + " in all. Callers are above their callees; point at a box for its share."
 	if g.total == 0 {
 		about = "Nothing was recorded."
 	}
-	for _, note := range chart.Notes(&s.Description, s.Missed) {
-		about += " (" + note + ")"
-	}
-	height := heading + rowHeight*root.depth(g.total*leastWidth/graphWidth) + margin
+	notes := chart.Notes(s)
+	top := heading + rowHeight*len(notes)
+	height := top + rowHeight*root.depth(g.total*leastWidth/graphWidth) + margin
 	fmt.Fprintf(w, opening, pageWidth, height, margin, html.EscapeString(render.Escape(s.Name)), html.EscapeString(about))
+	for i, note := range notes {
+		fmt.Fprintf(w, `<text class="about" x="%d" y="%d">(%s)</text>`+"\n", margin, heading+rowHeight*i+padding, html.EscapeString(note))
+	}
 	if g.total > 0 {
-		g.draw("all", root, margin, heading)
+		g.draw("all", root, margin, top)
 	}
 	_, err := io.WriteString(w, "</svg>\n")
 	return err
@@ -110,7 +117,7 @@ func (g graph) draw(name string, b *box, x float64, y int) float64 {
 	if width < leastWidth {
 		return width
 	}
-	title := fmt.Sprintf("%s (%s, %.2f%%)", name, chart.Quantity(b.weight, g.unit), 100*share)
+	title := fmt.Sprintf("%s (%s, %.2f%%)", name, b.bound.Mark()+chart.Quantity(b.weight, g.unit), 100*share)
 	fmt.Fprintf(g.w, `<g><title>%s</title><rect x="%.2f" y="%d" width="%.2f" height="%d" rx="2" fill="%s"/>`,
 		html.EscapeString(title), x, y, width-min(1, width/4), rowHeight-1, colour(name))
 	if room := int((width - 2*padding) / glyphWidth); room >= 3 {

@@ -21,6 +21,8 @@ import (
 
 const (
 	leftOutName = "probescript_left_out_total"
+	lostName    = "probescript_lost_total"
+	boundName   = "probescript_bound"
 	// fixedPowers is how many powers of two every such histogram has, so that those of several hosts can be added.
 	fixedPowers = 41
 )
@@ -138,6 +140,10 @@ func (f family) collect(out chan<- prometheus.Metric) {
 	leftOut := prometheus.NewDesc(leftOutName, "Updates that an aggregation does not hold.", []string{"metric", "reason"}, nil)
 	send(prometheus.NewConstMetric(leftOut, prometheus.CounterValue, float64(missed.Dropped), f.name, "max_keys"))
 	send(prometheus.NewConstMetric(leftOut, prometheus.CounterValue, float64(missed.Skipped), f.name, "no_value"))
+	if len(s.Causes) > 0 {
+		inexact := prometheus.NewDesc(boundName, "1 for an aggregation whose figures may be off.", []string{"metric", "bound"}, nil)
+		send(prometheus.NewConstMetric(inexact, prometheus.GaugeValue, 1, f.name, s.RowBound(s.Whole).String()))
+	}
 }
 
 // ends returns, in order, where the buckets of all a histogram's series end, and whether any holds a fraction.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,7 +28,10 @@ const (
 // Server answers at /metrics until it is closed.
 type Server struct {
 	// URL is where.
-	URL     string
+	URL string
+	// Lost is the number of events that all probes have lost.
+	Lost atomic.Uint64
+
 	http    http.Server
 	crashed func(error)
 
@@ -46,7 +50,8 @@ func Listen(given string, crashed func(error)) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{URL: "http://" + listener.Addr().String() + "/metrics", crashed: crashed, taken: map[string]bool{leftOutName: true}}
+	s := &Server{URL: "http://" + listener.Addr().String() + "/metrics", crashed: crashed}
+	s.taken = map[string]bool{leftOutName: true, lostName: true, boundName: true}
 	registry, routes := prometheus.NewRegistry(), http.NewServeMux()
 	registry.MustRegister(collector{s})
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
@@ -103,6 +108,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	c.mu.Lock()
 	families := c.families
 	c.mu.Unlock()
+	lost := prometheus.NewDesc(lostName, "Events that no handler got.", nil, nil)
+	out <- prometheus.MustNewConstMetric(lost, prometheus.CounterValue, float64(c.Lost.Load()))
 	for _, f := range families {
 		if crash := c.guard(func() { f.collect(out) }); crash != nil {
 			out <- failed(crash)

@@ -2,6 +2,7 @@ package offload_test
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -141,6 +142,7 @@ int main(void) {
   f(page, page + 3800, page + 4096, 1L << 62);
   for (int i = 0; i < 100; i++) f("a", "a", "a", 1);
 }`))
+	one := regexp.MustCompile(`\Ac: (1|>=1\n  \(\d+ events? w\w+ lost\))\n\z`) // as the error leaves hits unhandled or not
 	for _, body := range []string{
 		"if e.sound == e.torn or not e.torn then local _ = #e.torn end",
 		"if e.sound ~= e.torn then local _ = #e.torn end",
@@ -154,7 +156,7 @@ int main(void) {
 		script := "local c, long, longer = agg.count('c'), ('z'):rep(300), ('z'):rep(301)\n" +
 			"probe('t:f', function(e) " + body + " c:add() end)"
 		got, said := trace(t, dir, "", "--explain", "-e", script, "--", "./t")
-		if got != "c: 1\n" || !strings.Contains(said, "-e:2: attempt to") || strings.Contains(said, "all of the handler") == strings.Contains(body, "..") {
+		if !one.MatchString(got) || !strings.Contains(said, "-e:2: attempt to") || strings.Contains(said, "all of the handler") == strings.Contains(body, "..") {
 			t.Errorf("%s: got %q\n%s", body, got, said)
 		}
 	}

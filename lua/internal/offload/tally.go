@@ -190,10 +190,11 @@ func (t *tallying) textPart(s text, present plan.Expr) func(key []uint64) lua.LV
 	}
 }
 
-// sum makes the tally add a number up. A signed one is raised by 2^63, which keeps its order.
+// sum makes the tally add a number up. A signed one is raised by 2^63, which keeps its order. Its least
+// value is kept in any case, since that says whether a sum with missing updates can only be too low.
 func (t *tallying) sum(n number, into *plan.Aggregation) func(*plan.Tallied) agg.Run {
 	var raised uint64
-	s := plan.Sum{Value: n.expr, Extremes: into.Kind >= plan.AggregateStats}
+	s := plan.Sum{Value: n.expr, Extremes: into.Kind >= plan.AggregateStats || n.mayBeNegative()}
 	if n.mayBeNegative() {
 		raised, s.Value = 1<<63, plan.Combine(plan.Xor, n.expr, plan.Const(1<<63))
 	}

@@ -49,6 +49,7 @@ type Writer struct {
 	err     error
 	failed  func()
 	entries uint64
+	latest  uint64 // the time of the last event
 	threads map[[2]int32]*thread
 }
 
@@ -76,6 +77,7 @@ func Create(path string, failed func()) (*Writer, error) {
 // Add writes an event. Those of one thread must come in the order of their Time.
 func (w *Writer) Add(e *Event) {
 	t := w.thread(e)
+	w.latest = e.Time
 	start := e.Time - min(e.Time, e.Duration)
 	switch {
 	case !e.IsSpan:
@@ -94,6 +96,12 @@ func (w *Writer) Add(e *Event) {
 	if len(w.buffer) >= bufferSize {
 		w.Flush()
 	}
+}
+
+// Note writes a moment that concerns the whole trace, at the time of the last event.
+func (w *Writer) Note(name string, values []plan.Member) {
+	w.entry("i", name, new(Event), w.latest, values)
+	w.buffer = append(w.buffer, `,"s":"g"}`...)
 }
 
 // thread returns the event's thread, and writes its name if that is news.

@@ -1,0 +1,38 @@
+package lua
+
+import (
+	"testing"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/bound"
+	"probescript/internal/fixture"
+)
+
+func TestBounds(t *testing.T) {
+	fixture.NeedRoot(t)
+	command := []string{fixture.C(t, "gcc -g", `
+		void f(int x) {} void g(int x) {} void never(int x) {}
+		int main(void) { for (int x = 1; x <= 3; x++) f(x), g(x); }`)}
+	for name, inLua := range map[string]bool{"kernel": false, "lua": true} {
+		t.Run(name, func(t *testing.T) {
+			passes(t, Config{Script: script(t, "testdata/bounds.lua"), Command: command, NoOffload: inLua}, func(s *session) {
+				s.define(s.vm.L.G.Global,
+					builtin{"lose", 2, func(a args) int {
+						object[*probe](a, 1, "probe").unhandled += uint64(a.number(2, "count"))
+						s.audit.expire()
+						return 0
+					}},
+					builtin{"doubt", 2, func(a args) int {
+						site := originOf(a.Get(1)).site
+						site.Bound = bound.Bound{Kind: bound.AtLeast, Why: "it is inlined"}
+						if a.Get(2) == lua.LString("about") {
+							site.Bound = bound.Bound{Kind: bound.About, Why: "it is merged"}
+						}
+						return 0
+					}},
+				)
+			})
+		})
+	}
+}

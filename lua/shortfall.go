@@ -1,0 +1,75 @@
+package lua
+
+import (
+	"cmp"
+
+	"probescript/internal/bound"
+	"probescript/resolver"
+)
+
+// shortfall is how a probe's events may differ from the passes through its sites, as that was last read.
+type shortfall struct {
+	// lost counts the hits that no handler got. Of them, settled came before all the events that still wait.
+	lost, settled uint64
+	// uncounted is for the misses that nothing could count.
+	uncounted bound.Bound
+	// bounded are the sites that have a bound, among the first examined.
+	bounded  []*resolver.Site
+	examined int
+}
+
+func (f *shortfall) isExact() bool {
+	return f.lost == 0 && f.uncounted.Kind == bound.Exact && len(f.bounded) == 0
+}
+
+// poll reads the probe's shortfall anew, and reports whether that has changed.
+func (p *probe) poll() bool {
+	f, was := &p.short, p.short
+	f.lost, f.uncounted = max(f.lost, p.Stats().Lost+p.unhandled), p.Bound()
+	for ; f.examined < len(p.Sites); f.examined++ {
+		if site := &p.Sites[f.examined]; site.Bound.Kind != bound.Exact {
+			f.bounded = append(f.bounded, site)
+		}
+	}
+	return f.lost != was.lost || f.uncounted != was.uncounted || len(f.bounded) != len(was.bounded) || f.examined != was.examined && !f.isExact()
+}
+
+// everywhere returns the bound that holds at all the probe's sites.
+func (f *shortfall) everywhere() bound.Bound { return loss(f.lost).Join(f.uncounted) }
+
+// weakest returns the bound of the number of the probe's events.
+func (f *shortfall) weakest() bound.Bound {
+	b := f.everywhere()
+	for _, site := range f.bounded {
+		b = b.Join(site.Bound)
+	}
+	return b
+}
+
+// loss returns the bound of a count that lacks so many events.
+func loss(events uint64) bound.Bound {
+	switch events {
+	case 0:
+		return bound.Bound{}
+	case 1:
+		return bound.Bound{Kind: bound.AtLeast, Why: "1 event was lost"}
+	}
+	return bound.Bound{Kind: bound.AtLeast, Why: plural(events, "event") + " were lost"}
+}
+
+// caveat is a bound that is no counted loss, with the function or the spec for which it holds.
+type caveat struct {
+	subject string
+	bound.Bound
+}
+
+// caveats returns those of the probe. Sites of one function may repeat one.
+func (p *probe) caveats() (list []caveat) {
+	if p.short.uncounted.Kind != bound.Exact {
+		list = append(list, caveat{p.Name, p.short.uncounted})
+	}
+	for _, site := range p.short.bounded {
+		list = append(list, caveat{cmp.Or(site.Func, p.Name), site.Bound})
+	}
+	return list
+}
