@@ -18,6 +18,8 @@ import (
 const (
 	maxNesting = 100
 	maxParts   = 1 << 21
+	// maxDescribing bounds the values that are printed within one another, by way of __tostring.
+	maxDescribing = 100
 )
 
 var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -42,6 +44,11 @@ func (s *session) json(a args) int {
 }
 
 func (s *session) tracedToString(a args) int {
+	if s.describing == maxDescribing {
+		a.fail("__tostring functions and tables nest more than %d deep", maxDescribing)
+	}
+	s.describing++
+	defer func() { s.describing-- }()
 	d := describer{args: a}
 	v := d.describe(a.Get(1))
 	if from := originOf(a.Get(1)); from != nil && from.layout != nil {

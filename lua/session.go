@@ -71,6 +71,8 @@ type session struct {
 	argument [1]lua.LValue // a handler's, kept here so that a call allocates nothing
 	borrowed event         // likewise
 	scratch  []byte
+
+	describing int // the calls of tracedToString in progress
 }
 
 // stdout gives the VM's io.flush the error that the session otherwise asks for only at its end.

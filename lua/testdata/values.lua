@@ -39,4 +39,8 @@ req.inner.colour, req.inner.extra, req.list[3] = "blue", { 1 }, nil
 equal(tostring(req.inner), [[{colour="blue", on=true, rate=1.5, extra={1}}]])
 equal(tostring(req.list), "{7, <optimized_out>, ...}")
 
+-- A value that prints another within itself, without end.
+req.again = setmetatable({}, { __tostring = function() return tostring(req) end })
+assert(select(2, pcall(tostring, req)):find("nest more than"))
+
 print("ok")

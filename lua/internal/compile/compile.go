@@ -1,10 +1,10 @@
 // Package compile turns Lua source into gopher-lua's function prototypes.
 //
-// source.go cleans the text and hands it to gopher-lua's parser. statement.go
-// and expression.go then generate code in one walk over the tree, with the
-// registers, scopes and constants that function.go keeps. describe.go reads the
-// code back, to name a value in an error message, and ledger.go notes which
-// variables never change.
+// source.go cleans the text and hands it to gopher-lua's parser, unless depth.go
+// finds it too deep. statement.go and expression.go then generate code in one
+// walk over the tree, with the registers, scopes and constants that function.go
+// keeps. describe.go reads the code back, to name a value in an error message,
+// and ledger.go notes which variables never change.
 //
 // It stands in for lua.Compile, which miscompiles ordinary programs: multiple
 // assignment, generic for, break past a closure, "and" and "or" assigned to a
@@ -44,6 +44,9 @@ type Chunk struct {
 	// Ledger is told of the chunk's assignments. Once says that the chunk will run no more than once.
 	Ledger *Ledger
 	Once   bool
+
+	// declared counts, by name, the locals that are in scope in the function being compiled and those around it.
+	declared map[string]int
 }
 
 // Compile returns the chunk as a function with no Env yet, or an *Error.
@@ -61,6 +64,7 @@ func (c Chunk) Compile() (fn *lua.LFunction, err error) {
 			panic(failure)
 		}
 	}()
+	c.declared = map[string]int{}
 	f := newFunction(&c, nil)
 	f.body(&ast.FunctionExpr{ParList: &ast.ParList{HasVargs: true}, Stmts: body})
 	fn = &lua.LFunction{Proto: f.proto}

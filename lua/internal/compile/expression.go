@@ -39,8 +39,10 @@ func (f *function) into(target int, expression ast.Expr) {
 		emit(lua.OP_LOADK, f.constant(f.literal(e)), 0)
 	case *ast.IdentExpr:
 		v := f.resolve(e.Value)
+		f.noteUse(v, e)
 		emit(v.read, v.index, 0)
 	case *ast.AttrGetExpr:
+		f.indexed = e
 		emit(lua.OP_GETTABLE, f.register(e.Object), f.operand(e.Key))
 	case *ast.ArithmeticOpExpr:
 		emit(arithmeticOps[e.Operator], f.operand(e.Lhs), f.operand(e.Rhs))
@@ -192,7 +194,7 @@ func (f *function) pushExactly(list []ast.Expr, count int) int {
 
 func (f *function) call(e *ast.FuncCallExpr, results int) {
 	first := f.free
-	if e.Func != nil {
+	if f.called = e; e.Func != nil {
 		f.push(e.Func)
 	} else {
 		receiver := f.register(e.Receiver)
@@ -225,6 +227,9 @@ func calleeName(e *ast.FuncCallExpr) string {
 
 // closure follows OP_CLOSURE with a word for each upvalue, which says where it is.
 func (f *function) closure(target int, e *ast.FunctionExpr) {
+	if len(f.proto.FunctionPrototypes) > maxBx {
+		f.fail("function has more than %d functions in it; split it", maxBx)
+	}
 	inner := newFunction(f.chunk, f)
 	inner.line = e.Line()
 	inner.body(e)
@@ -242,6 +247,8 @@ func (f *function) pushTable(e *ast.TableExpr) {
 	flush := func(count int) {
 		if batch++; batch <= maxC {
 			f.emit(lua.OP_SETLIST, table, count, batch)
+		} else if batch > maxBx {
+			f.fail("table constructor has more than %d items; split it", maxBx*ListBatch)
 		} else {
 			f.emit(lua.OP_SETLIST, table, count, 0)
 			f.emit(lua.OP_NOP, noRegister, batch, 0)

@@ -26,6 +26,9 @@ type function struct {
 	depth     int // of blocks
 	loop      *loop
 	line      int // of the next instruction
+	// indexed and called are the last reading of a field and the last call that were begun.
+	indexed *ast.AttrGetExpr
+	called  *ast.FuncCallExpr
 }
 
 type local struct {
@@ -129,6 +132,7 @@ func (f *function) declare(names ...string) {
 	for _, name := range names {
 		info := &lua.DbgLocalInfo{Name: name, StartPc: f.here()}
 		f.proto.DbgLocals = append(f.proto.DbgLocals, info)
+		f.chunk.declared[name]++
 		f.locals = append(f.locals, local{info: info, history: new(History)})
 	}
 }
@@ -144,6 +148,7 @@ func (f *function) closeFrom(first int) {
 func (f *function) forget(first int) {
 	for _, l := range f.locals[first:] {
 		l.info.EndPc = f.here()
+		f.chunk.declared[l.info.Name]--
 	}
 	f.locals, f.free = f.locals[:first], first
 }
@@ -177,8 +182,10 @@ func (f *function) find(name string) (variable, bool) {
 }
 
 func (f *function) resolve(name string) variable {
-	if v, ok := f.find(name); ok {
-		return v
+	if f.chunk.declared[name] > 0 || f.chunk.Locals != nil { // to find a global takes a search of every scope
+		if v, ok := f.find(name); ok {
+			return v
+		}
 	}
 	return variable{lua.OP_GETGLOBAL, f.constant(lua.LString(name))}
 }

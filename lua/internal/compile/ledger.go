@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
 )
 
 // maxLedger bounds the functions and names that a Ledger keeps, for a script that loads code without end.
@@ -18,8 +19,9 @@ type Ledger struct {
 	globals  map[string]*History
 	// handled are the libraries that some code does more with than read a member.
 	handled map[string]bool
-	// anyGlobal and anyVariable say that some code could assign those without naming them.
-	anyGlobal, anyVariable bool
+	// anyGlobal and anyVariable say that some code could assign those without naming them, and anyMethod that it could
+	// change the metatable of a userdata.
+	anyGlobal, anyVariable, anyMethod bool
 }
 
 // History is how a variable is assigned, apart from a local's declaration.
@@ -34,8 +36,11 @@ type History struct {
 
 // The names through which code can reach variables that it does not name.
 var (
-	toGlobals   = []lua.LValue{lua.LString("_G"), lua.LString("getfenv"), lua.LString("setfenv"), lua.LString("module"), lua.LString("loaded")}
+	toGlobals = []lua.LValue{
+		lua.LString("_G"), lua.LString("getfenv"), lua.LString("setfenv"), lua.LString("module"), lua.LString("loaded"), lua.LString("seeall"),
+	}
 	toVariables = []lua.LValue{lua.LString("setupvalue"), lua.LString("setlocal"), lua.LString("getlocal")}
+	loaders     = []string{"load", "loadstring", "loadfile", "dofile", "require"}
 )
 
 // NewLedger returns a Ledger for the functions whose globals are env.
@@ -65,7 +70,12 @@ func (l *Ledger) FixedGlobal(fn *lua.LFunction, name string) bool {
 }
 
 // FixedLibrary reports whether the members of the standard library with this global name keep their values.
-func (l *Ledger) FixedLibrary(name string) bool { return !l.handled[name] && !l.anyGlobal }
+func (l *Ledger) FixedLibrary(name string) bool {
+	return !l.handled[name] && !l.anyGlobal && !l.anyVariable
+}
+
+// FixedMethods reports whether every userdata keeps its methods.
+func (l *Ledger) FixedMethods() bool { return !l.anyMethod && !l.anyGlobal && !l.anyVariable }
 
 // OnlyIndexes reports whether a function does nothing with its first argument but read fields of it.
 func (l *Ledger) OnlyIndexes(fn *lua.LFunction) bool {
@@ -137,16 +147,44 @@ func (l *Ledger) enter(f *function) {
 	for _, constant := range f.proto.Constants {
 		l.anyGlobal = l.anyGlobal || slices.Contains(toGlobals, constant)
 		l.anyVariable = l.anyVariable || slices.Contains(toVariables, constant)
+		l.anyMethod = l.anyMethod || constant == lua.LString("getmetatable")
 	}
-	for pc, word := range f.proto.Code {
-		i := Instruction(word)
-		if i.Op() != lua.OP_GETGLOBAL && i.Op() != lua.OP_LOADK { // the second may be an argument of require
-			continue
-		}
-		name, _ := f.proto.Constants[i.Bx()].(lua.LString)
-		next := Instruction(f.proto.Code[pc+1]) // a return ends the code
-		if l.env.RawGet(name).Type() == lua.LTTable && (next.Op() != lua.OP_GETTABLE || next.B() != i.A()) {
-			l.handled[string(name)] = true
+}
+
+// noteUse notes that an expression reads a variable, which may lead to others that no code names.
+func (f *function) noteUse(v variable, e *ast.IdentExpr) {
+	l := f.chunk.Ledger
+	if v.read != lua.OP_GETGLOBAL {
+		return
+	}
+	var member *ast.StringExpr
+	if f.indexed != nil && f.indexed.Object == e {
+		member, _ = f.indexed.Key.(*ast.StringExpr)
+	}
+	if member == nil {
+		l.handle(e.Value)
+	} else if e.Value == "debug" && member.Value == "setmetatable" {
+		l.anyMethod = true
+	}
+	if !slices.Contains(loaders, e.Value) {
+		return
+	}
+	// What a chunk loads as it runs is compiled between two events. A function may do so after the kernel has gone ahead.
+	atOnce := f.parent == nil && f.called != nil && f.called.Func == e
+	l.anyGlobal = l.anyGlobal || !atOnce
+	if atOnce && e.Value == "require" && len(f.called.Args) > 0 {
+		if name, ok := f.called.Args[0].(*ast.StringExpr); ok {
+			l.handle(name.Value)
+		} else {
+			l.anyGlobal = true
 		}
 	}
+}
+
+// handle notes that code has got hold of a global, and not only of one of its members.
+func (l *Ledger) handle(name string) {
+	if l.env.RawGetString(name).Type() == lua.LTTable {
+		l.handled[name] = true
+	}
+	l.anyGlobal, l.anyVariable = l.anyGlobal || name == "package", l.anyVariable || name == "debug"
 }

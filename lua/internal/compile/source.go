@@ -22,7 +22,9 @@ func Parse(name string, source []byte) ([]ast.Stmt, error) {
 	if bytes.HasPrefix(text, []byte("#!")) {
 		copy(text, "--")
 	}
-	braceAngleLists(text)
+	if err := prepare(name, text); err != nil {
+		return nil, err
+	}
 	body, err := parse.Parse(bytes.NewReader(text), name)
 	if failure := (*parse.Error)(nil); errors.As(err, &failure) {
 		return nil, syntaxError(failure, text)
@@ -35,18 +37,23 @@ func isUTF16(source []byte) bool {
 	return start == "\xff\xfe" || start == "\xfe\xff" || len(start) == 2 && strings.Count(start, "\x00") == 1
 }
 
-// braceAngleLists changes the brackets in place, so that positions are kept.
-func braceAngleLists(text []byte) {
+// prepare goes over the tokens. It refuses a text that is too deep to parse, and turns the brackets of <"x"> into
+// braces in place, so that positions are kept.
+func prepare(name string, text []byte) error {
 	lines := bytes.Split(text, []byte("\n"))
 	scanner := parse.NewScanner(bytes.NewReader(text), "")
 	var opening *byte
+	var gauge depthGauge
 	for previous := 0; ; {
 		token, err := scanner.Scan(&parse.Lexer{})
 		if err != nil || token.Type == parse.EOF {
 			if opening != nil { // the next line may close it
 				*opening = '{'
 			}
-			return
+			return nil
+		}
+		if problem := gauge.next(token.Type); problem != "" {
+			return &Error{Name: name, Line: token.Pos.Line, Message: problem}
 		}
 		switch {
 		case token.Type == '<' && (previous == '(' || previous == ','):

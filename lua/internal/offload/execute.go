@@ -33,6 +33,9 @@ type frame struct {
 // maxDepth bounds the nesting of the functions that a handler calls, which are compiled in line.
 const maxDepth = 8
 
+// maxExecuted bounds the instructions on one way through a handler.
+const maxExecuted = 1 << 13
+
 // call runs a function to its return.
 func (p *path) call(fn *lua.LFunction, args []value) []value {
 	caller := p.frame
@@ -83,6 +86,9 @@ var refused = map[int]string{
 }
 
 func (p *path) execute(f *frame, i compile.Instruction) {
+	if p.executed++; p.executed > maxExecuted {
+		p.refuse("the handler is too long")
+	}
 	r, a := f.registers, i.A()
 	switch op := i.Op(); op {
 	case lua.OP_MOVE:
@@ -97,12 +103,14 @@ func (p *path) execute(f *frame, i compile.Instruction) {
 			r[n] = none
 		}
 	case lua.OP_GETUPVAL:
-		p.assume(variable{f.fn, f.fn.Proto.DbgUpvalues[i.B()]}, func() bool { return p.Ledger.FixedUpvalue(f.fn, i.B()) })
-		r[a] = known{f.fn.Upvalues[i.B()].Value()}
+		r[a] = p.assume(variable{f.fn, f.fn.Proto.DbgUpvalues[i.B()]}, func() (lua.LValue, bool) {
+			return f.fn.Upvalues[i.B()].Value(), p.Ledger.FixedUpvalue(f.fn, i.B())
+		})
 	case lua.OP_GETGLOBAL:
 		name := f.fn.Proto.Constants[i.Bx()].String()
-		p.assume(variable{f.fn, "the global " + name}, func() bool { return p.Ledger.FixedGlobal(f.fn, name) })
-		r[a] = known{f.fn.Env.RawGetString(name)}
+		r[a] = p.assume(variable{f.fn, "the global " + name}, func() (lua.LValue, bool) {
+			return f.fn.Env.RawGetString(name), p.Ledger.FixedGlobal(f.fn, name)
+		})
 	case lua.OP_GETTABLE:
 		r[a] = p.index(r[i.B()], f.operand(i.C()))
 	case lua.OP_SELF:
@@ -160,13 +168,20 @@ func (p *path) index(object, key value) value {
 	case known:
 		table, _ := o.LValue.(*lua.LTable)
 		if library, ok := p.libraries[table]; ok && named {
-			p.assume(variable{name: library + "." + string(name)}, func() bool { return p.Ledger.FixedLibrary(library) })
-			return known{table.RawGetString(string(name))}
+			return p.assume(variable{name: library + "." + string(name)}, func() (lua.LValue, bool) {
+				return table.RawGetString(string(name)), p.Ledger.FixedLibrary(library) && table.Metatable == lua.LNil
+			})
 		}
-		if p.Aggregation(o.LValue) != nil && named {
+		if m := p.Aggregation(o.LValue); m != nil && named {
 			if name != "add" {
 				p.refuse("it calls %s on an aggregation", name)
 			}
+			if why := p.Shared(m); why != "" && p.whole {
+				p.refuse("%s", why)
+			}
+			p.assume(variable{name: "the method add"}, func() (lua.LValue, bool) {
+				return o.LValue, p.Ledger.FixedMethods() && p.Aggregation(o.LValue) != nil
+			})
 			return adder{}
 		}
 	}

@@ -49,6 +49,25 @@ func TestWhatRunsInTheKernel(t *testing.T) {
 		{"library", "probe('t:f', function(e) if bit.band(e.x, 3) == 0 then c:add() end end)", all, "25"},
 		{"changed library", "probe('t:f', function(e) if bit.band(e.x, 3) == 0 then c:add() end end)\nprobe('t:g', function() bit.band = math.min end)",
 			none + "-e:2: bit.band may change", "13"},
+		{"library changed by another name", "probe('t:f', function(e) if bit.band(e.x, 3) == 0 then c:add() end end)\n" +
+			"probe('t:g', function() local b = bit; local _ = b.bor; b.band = math.min end)", none + "-e:2: bit.band may change", "13"},
+		{"library changed by way of require", "probe('t:f', function(e) if bit.band(e.x, 3) == 0 then c:add() end end)\n" +
+			"local b = require('b' .. 'it'); probe('t:g', function() b.band = math.min end)", none + "-e:2: the global bit may change", "13"},
+		{"global set by code that a handler loads", "n = 99; probe('t:f', function(e) if e.x >= n then c:add() end end)\n" +
+			"probe('t:g', function() loadstring('n = 0')() end)", none + "-e:2: the global n may change", "50"},
+		{"upvalue set by way of debug", "local n = 99; local function h(e) if e.x >= n then c:add() end end; probe('t:f', h)\n" +
+			"probe('t:g', function() debug['set' .. 'upvalue'](h, 1, 0) end)", none + "-e:2: n may change", "50"},
+		{"add replaced by a handler", "probe('t:f', function() c:add() end)\nlocal methods = getmetatable(agg.count()).__index\n" +
+			"probe('t:g', function() methods.add = type end)", none + "-e:2: the method add may change", "50\ncount: empty"},
+		{"add replaced by later code", "probe('t:f', function() c:add() end); run(); loadstring('getmetatable(...).__index.add = type')(c); run()",
+			later + "new code may assign", "100"},
+		{"metatable replaced", "probe('t:f', function() c:add() end); run(); local n = c:get()\n" +
+			"debug.setmetatable(c, {__index = {add = function() n = n + 2 end, get = function() return n end}}); run()",
+			none + "-e:2: the method add may change", "300"},
+		{"environment replaced", "n = 90; local function h(e) if e.x >= n then c:add() end end; probe('t:f', h); run(); setfenv(h, {n = 0}); run()",
+			none + "-e:2: the global n may change", "110"},
+		{"calls that multiply", "local f = function() end; for _ = 1, 7 do local g = f; f = function() " + strings.Repeat("g() ", 30) + "end end\n" +
+			"probe('t:f', function(e) if e.x < 0 then f() end end)", "the handler is too long", "0"},
 		{"early return", "probe('t:f', function(e)\nif e.x ~= 7 then return end\nprint(e.s) end)", filter + "-e:4: it calls print", "odd\n0"},
 		{"float", "probe('t:f', function(e)\nif e.x < 3 and e.ratio then c:add() end end)", filter + "-e:3: e.ratio is a float", "3"},
 		{"stack", "probe('t:f', {'x', '$stack'}, function(e)\nif e.x < 3 then c:add(e.stack) end end); on_exit(function() print(c:rows()[1].value) end)",

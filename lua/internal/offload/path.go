@@ -3,6 +3,7 @@ package offload
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -40,11 +41,12 @@ type path struct {
 	made    int
 	known   map[plan.Expr]bool
 
-	vars   plan.Var
-	taken  map[plan.Capture]plan.Var
-	adds   []add
-	frame  *frame
-	ending bool // the handler has returned
+	vars     plan.Var
+	taken    map[plan.Capture]plan.Var
+	adds     []add
+	frame    *frame
+	executed int  // instructions
+	ending   bool // the handler has returned
 	// passed are the tests at which this path's hits were not sent.
 	passed []*plan.Test
 	// narrowed says that some numbers have been sent on, with which Lua could take a way that no path here takes.
@@ -240,10 +242,20 @@ func mayBeUnreadable(e plan.Expr) bool {
 	return false
 }
 
-// assume refuses a variable that may change, and otherwise notes that the steps rely on it.
-func (p *path) assume(v variable, fixed func() bool) {
-	if !fixed() {
+// assume returns the value of a variable, and notes that the steps rely on it. It refuses one that may change.
+func (p *path) assume(v variable, read func() (value lua.LValue, fixed bool)) known {
+	was, fixed := read()
+	if !fixed {
 		p.refuse("%s may change", v.name)
 	}
-	p.assumptions[v] = fixed
+	p.assumptions[v] = func() bool {
+		now, fixed := read()
+		return fixed && (now == was || isNaN(now) && isNaN(was))
+	}
+	return known{was}
+}
+
+func isNaN(v lua.LValue) bool {
+	n, ok := v.(lua.LNumber)
+	return ok && math.IsNaN(float64(n))
 }

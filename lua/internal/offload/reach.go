@@ -68,9 +68,10 @@ func (s *search) value(v lua.LValue) {
 		}
 		s.value(v.Env.Metatable)
 		s.code(v, v.Proto)
+		looked := otherUses(v.Proto, lua.OP_GETUPVAL)
 		for i, cell := range v.Upvalues {
 			s.name(lua.LString(s.Builtin(cell.Value())))
-			if s.Aggregation(cell.Value()) == nil || !onlyAdds(v.Proto, lua.OP_GETUPVAL, i) {
+			if s.Aggregation(cell.Value()) == nil || looked[i] {
 				s.value(cell.Value())
 			}
 		}
@@ -103,10 +104,11 @@ func (s *search) code(fn *lua.LFunction, proto *lua.FunctionProto) {
 	for _, constant := range proto.Constants {
 		s.name(constant)
 	}
+	looked := otherUses(proto, lua.OP_GETGLOBAL)
 	for _, word := range proto.Code {
 		if i := compile.Instruction(word); i.Op() == lua.OP_GETGLOBAL {
 			v := fn.Env.RawGet(proto.Constants[i.Bx()])
-			if s.name(lua.LString(s.Builtin(v))); s.Aggregation(v) == nil || !onlyAdds(proto, lua.OP_GETGLOBAL, i.Bx()) {
+			if s.name(lua.LString(s.Builtin(v))); s.Aggregation(v) == nil || looked[i.Bx()] {
 				s.value(v)
 			}
 		}
@@ -126,18 +128,19 @@ func (s *search) name(name lua.LValue) {
 	s.LooksAtAll = s.LooksAtAll || is("load", "loadstring", "loadfile", "dofile", "require", "getfenv", "getupvalue")
 }
 
-// onlyAdds reports whether each instruction that reads a variable goes on to call add on it.
-func onlyAdds(proto *lua.FunctionProto, read, index int) bool {
+// otherUses returns the indexes of the variables that an instruction of one kind reads, other than to call add on them.
+func otherUses(proto *lua.FunctionProto, read int) map[int]bool {
+	used := map[int]bool{}
 	for pc, word := range proto.Code {
 		i := compile.Instruction(word)
-		if i.Op() != read || i.Bx() != index {
+		if i.Op() != read {
 			continue
 		}
 		next := compile.Instruction(proto.Code[pc+1])
 		if next.Op() != lua.OP_SELF || next.B() != i.A() || next.C() < compile.ConstantBit ||
 			proto.Constants[next.C()-compile.ConstantBit] != lua.LString("add") {
-			return false
+			used[i.Bx()] = true
 		}
 	}
-	return true
+	return used
 }

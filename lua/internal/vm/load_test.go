@@ -36,6 +36,38 @@ func TestLoadErrors(t *testing.T) {
 	}
 }
 
+func TestLongChainsRunOrAreRefused(t *testing.T) {
+	const tooLong, tooDeep = "is too long", "nest more than"
+	for _, c := range []struct{ before, opening, middle, closing, refusal string }{
+		{"x = ", "a+", "1", "", tooLong}, {"x = ", "a^", "1", "", tooLong}, {"x = ", "a..", "1", "", tooLong},
+		{"x = ", "a and ", "1", "", tooLong}, {"x = ", "a==", "1", "", tooLong}, {"x = ", "not ", "1", "", tooLong},
+		{"x = ", "- ", "1", "", tooLong}, {"x = t", ".t", "", "", tooLong}, {"x = t", "['t']", "", "", tooLong},
+		{"f", "()", "", "", tooLong}, {"f", "''", "", "", tooLong}, {"f", "{}", "", "", tooLong}, {"t", ":m()", "", "", tooLong},
+		{"function t", ".t", ".f() end", "", tooLong}, {"if not a then ", "elseif not a then ", "end", "", tooLong},
+		{"x = ", "(", "1", ")", tooDeep}, {"x = ", "{", "", "}", tooDeep}, {"", "do ", "", "end ", tooDeep},
+		{"x = ", "function() return ", "1", " end", tooDeep}, {"", "repeat ", "", "until a ", tooDeep},
+		{"", "if a then ", "", "end ", tooDeep}, {"x = ", "(", "1", strings.Repeat("+a", 200) + ")", tooDeep},
+		{"", "a=1 ", "", "", ""}, {"", "f() ", "", "", ""}, {"", "do end ", "", "", ""}, {"x = {", "(a),", "}", "", ""},
+		{"", "if a then elseif a then end ", "", "", ""}, {"", "repeat until a ", "", "", ""}, {"", "function g() end ", "", "", ""},
+	} {
+		source := func(n int) string {
+			return "a, t = 1, {m = function(t) return t end} t.t = t function f() return f end " +
+				c.before + strings.Repeat(c.opening, n) + c.middle + strings.Repeat(c.closing, min(n, maxCalls))
+		}
+		m := newMachine(t)
+		m.expect(t, source(200), "")
+		_, err := m.Load("t.lua", []byte(source(110000)))
+		if (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+	// Chains in brackets add up.
+	long := strings.Repeat("+a", 40000) + ")"
+	if _, err := newMachine(t).Load("t.lua", []byte("x = ((1"+long+long)); err == nil || !strings.Contains(err.Error(), tooLong) {
+		t.Errorf("two chains: %v", err)
+	}
+}
+
 func TestLoadLine(t *testing.T) {
 	m := newMachine(t)
 	for _, step := range [][2]string{
