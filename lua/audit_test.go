@@ -1,6 +1,9 @@
 package lua
 
 import (
+	"io"
+	"net/http"
+	"strings"
 	"testing"
 
 	lua "github.com/yuin/gopher-lua"
@@ -16,7 +19,8 @@ func TestBounds(t *testing.T) {
 		int main(void) { for (int x = 1; x <= 3; x++) f(x), g(x); }`)}
 	for name, inLua := range map[string]bool{"kernel": false, "lua": true} {
 		t.Run(name, func(t *testing.T) {
-			passes(t, Config{Script: script(t, "testdata/bounds.lua"), Command: command, NoOffload: inLua}, func(s *session) {
+			config := Config{Script: script(t, "testdata/bounds.lua"), Command: command, NoOffload: inLua, Metrics: "0"}
+			s := passes(t, config, func(s *session) {
 				s.define(s.vm.L.G.Global,
 					builtin{"lose", 2, func(a args) int {
 						object[*probe](a, 1, "probe").unhandled += uint64(a.number(2, "count"))
@@ -33,6 +37,16 @@ func TestBounds(t *testing.T) {
 					}},
 				)
 			})
+			response, err := http.Get(s.metrics.URL)
+			fixture.Must(t, err)
+			defer response.Body.Close()
+			page, err := io.ReadAll(response.Body)
+			fixture.Must(t, err)
+			for _, series := range []string{"lost_total 50", `bound{bound="at_least",metric="probescript_up"} 1`} {
+				if !strings.Contains(string(page), "\nprobescript_"+series+"\n") {
+					t.Errorf("no %s in\n%s", series, page)
+				}
+			}
 		})
 	}
 }

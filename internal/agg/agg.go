@@ -178,7 +178,7 @@ func (m *Map) Snapshot() *Snapshot {
 	if dropped > 0 {
 		updates = max(updates, bound.AtLeast)
 	}
-	s.Whole = boundsFor(updates, m.negative)
+	s.Whole = m.boundsFor(updates)
 	m.mu.Unlock()
 	slices.SortFunc(s.Rows, func(a, b Row) int {
 		if order := s.Weight(&b.Cells).Compare(s.Weight(&a.Cells)); order != 0 {

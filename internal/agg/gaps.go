@@ -85,12 +85,13 @@ type Bounds struct {
 	Rest bound.Kind
 }
 
-// boundsFor returns the Bounds of figures whose updates have this bound.
-func boundsFor(updates bound.Kind, negative bool) Bounds {
+// boundsFor returns the Bounds of figures whose updates have this bound. The values that it has had stand for the
+// missing ones, as to their sign.
+func (m *Map) boundsFor(updates bound.Kind) Bounds {
 	switch {
 	case updates == bound.Exact:
 		return Bounds{}
-	case negative:
+	case m.negative || m.made == 0:
 		return Bounds{updates, bound.About, bound.About}
 	}
 	return Bounds{updates, updates, bound.About}
@@ -132,7 +133,7 @@ func (m *Map) Why(keys []plan.Value) bound.Bound {
 		}
 		b = bound.Bound{Kind: max(b.Kind, bound.AtLeast), Why: why}
 	}
-	b.Kind = m.RowBound(boundsFor(b.Kind, m.negative))
+	b.Kind = m.RowBound(m.boundsFor(b.Kind))
 	return b
 }
 
@@ -142,5 +143,5 @@ func (m *Map) bounds(e *entry) Bounds {
 	if e.earlier.count > 0 {
 		updates = max(updates, bound.AtLeast)
 	}
-	return boundsFor(updates, m.negative)
+	return m.boundsFor(updates)
 }

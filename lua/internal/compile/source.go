@@ -44,8 +44,9 @@ func prepare(name string, text []byte) error {
 	scanner := parse.NewScanner(bytes.NewReader(text), "")
 	var opening *byte
 	var gauge depthGauge
+	var lexer parse.Lexer
 	for previous := 0; ; {
-		token, err := scanner.Scan(&parse.Lexer{})
+		token, err := scanner.Scan(&lexer)
 		if err != nil || token.Type == parse.EOF {
 			if opening != nil { // the next line may close it
 				*opening = '{'
