@@ -64,6 +64,14 @@ func Inherit(attr *unix.PerfEventAttr) {
 	attr.Sample_type |= unix.PERF_SAMPLE_READ | unix.PERF_SAMPLE_TID
 }
 
+// CanInherit reports whether the kernel takes the events that [Inherit] makes.
+func CanInherit() bool {
+	attr := unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Bits: unix.PerfBitDisabled}
+	Inherit(&attr)
+	event, err := Open(attr, 0, AllCPUs)
+	return err == nil && event.Close() == nil
+}
+
 // EachThread calls open once for each thread of the processes that pids returns, and looks again until it finds no
 // new one, since a thread may start another before its turn. Such a late thread may also have inherited what open
 // gave its parent. Processes and threads that are gone, as ESRCH from open tells, are passed over.

@@ -17,6 +17,8 @@ type Tracepoint struct {
 	Stack int
 	// InKernel says that it is no uprobe, so that any kernel can pass it on to new threads.
 	InKernel bool
+	// Held says the same of a uprobe, since another event keeps its breakpoint in all processes.
+	Held bool
 	// Callers asks for the kernel's stack.
 	Callers bool
 	// Tag is the caller's.
@@ -26,6 +28,9 @@ type Tracepoint struct {
 // Sampler records every hit of a tracepoint on one CPU.
 type Sampler struct {
 	Tracepoint
+	// Inherited says that it was opened on a thread, so that its hits are of that or of its descendants.
+	Inherited bool
+
 	stream *Stream
 	event  Event
 	id     uint64
@@ -45,7 +50,7 @@ func (s *Stream) Sample(tp Tracepoint, tid, cpu int) (*Sampler, error) {
 		Sample_type: identity | unix.PERF_SAMPLE_RAW, Read_format: unix.PERF_FORMAT_LOST,
 		Bits: unix.PerfBitSampleIDAll | unix.PerfBitUseClockID, Clockid: unix.CLOCK_MONOTONIC,
 	}
-	sampler := &Sampler{Tracepoint: tp, stream: s, countsLost: true}
+	sampler := &Sampler{Tracepoint: tp, Inherited: tid != AllTasks, stream: s, countsLost: true}
 	if tp.Stack > 0 {
 		attr.Sample_type |= unix.PERF_SAMPLE_STACK_USER
 		attr.Sample_stack_user = uint32(tp.Stack+7) &^ 7
@@ -59,7 +64,8 @@ func (s *Stream) Sample(tp Tracepoint, tid, cpu int) (*Sampler, error) {
 		attr.Sample_type |= unix.PERF_SAMPLE_PERIOD
 		sampler.counts = 8
 	}
-	if tid != AllTasks && tp.InKernel {
+	plain := tp.InKernel || tp.Held
+	if tid != AllTasks && plain {
 		attr.Bits |= unix.PerfBitInherit
 	} else if tid != AllTasks {
 		Inherit(&attr)
@@ -67,7 +73,7 @@ func (s *Stream) Sample(tp Tracepoint, tid, cpu int) (*Sampler, error) {
 	}
 	var err error
 	sampler.event, err = Open(attr, tid, cpu)
-	if errors.Is(err, unix.EINVAL) && (tid == AllTasks || tp.InKernel) {
+	if errors.Is(err, unix.EINVAL) && (tid == AllTasks || plain) {
 		attr.Read_format, sampler.countsLost = 0, false
 		sampler.event, err = Open(attr, tid, cpu)
 	}
@@ -136,6 +142,24 @@ func (s *Sampler) Count() uint64 {
 	var counts [16]byte
 	_, _ = unix.Read(int(s.event), counts[:]) // fails only when it is closed
 	return host.Uint64(counts[:])
+}
+
+// Samplers counts those that are open.
+func (s *Stream) Samplers() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.samplers)
+}
+
+// Spent returns the samplers that no thread has any more.
+func Spent(samplers []*Sampler) (spent []*Sampler) {
+	for _, s := range samplers {
+		event := []unix.PollFd{{Fd: int32(s.event)}}
+		if n, _ := unix.Poll(event, 0); n > 0 && event[0].Revents == unix.POLLHUP {
+			spent = append(spent, s)
+		}
+	}
+	return spent
 }
 
 // Close stops samplers of one stream, waits for their records to be handled, and closes them.

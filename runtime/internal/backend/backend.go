@@ -25,6 +25,8 @@ type Point struct {
 	Site PointID
 	// Probe is the same for the points whose handlers are recalled together.
 	Probe PointID
+	// MustConfine says that Attach is to fail rather than let an untraced process have the point's breakpoint.
+	MustConfine bool
 }
 
 // Hit is one record, with where and when it was made. Ids are those of the tracer's PID namespace.

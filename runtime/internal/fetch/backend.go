@@ -2,7 +2,8 @@
 //
 // The plans of an instruction are lowered to a layout: the fetch arguments that gather their registers and memory
 // (lower.go, layout.go). Probes with like layouts share an event, a batch, whose samples come through perf
-// rings (batch.go, format.go). For each sample from a traced process (processes.go, hit.go), the interpreter runs
+// rings (batch.go, format.go), from the traced threads alone where that can be (confine.go, bounds.go).
+// For each sample from a traced process (processes.go, hit.go), the interpreter runs
 // the plans on a machine that is made of the fetched values (point.go, machine.go).
 //
 // The kernel does not say when a read fails, so the machine vouches only for bytes that it can prove were read.
@@ -32,6 +33,7 @@ import (
 	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/procfs"
 	"probescript/tracefs"
 )
 
@@ -60,22 +62,28 @@ type tracer struct {
 	missedAt       time.Time
 	firstNamespace bool
 	pagers         pagers
+	confinement    confinement
+	// trapping has the files of which it was said that other processes trap there.
+	trapping []string
 
-	// These belong to the stream's handler, as do the points of each probe. Others use them inside stream.Between.
+	// These belong to the stream's handler, as do the points of each probe and changes to live.
+	// Others use them inside stream.Between.
 	processes processes
 	names     names
-	heard     map[int32]map[sourceCPU]*perf.Sampler // by thread
+	heard     map[uint32]*heardHit // by CPU
 	machine   machine
 	hit       backend.Hit
 	forgetful bool // slots have been dropped, or records that might have set them
+	gapped    bool // a ring has been full since judgePools
+	lostForks bool
 }
 
 // Open starts the back end. If the user or the kernel cannot, the error wraps backend.ErrUnavailable.
 func Open(config backend.Config) (backend.Backend, error) {
 	b := &tracer{
 		config: config, live: map[backend.PointID]*probe{}, lost: map[backend.PointID]uint64{},
-		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}},
-		heard:     map[int32]map[sourceCPU]*perf.Sampler{}, firstNamespace: inFirstNamespace(),
+		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}, bare: map[int32]bool{}},
+		heard:     map[uint32]*heardHit{}, firstNamespace: inFirstNamespace(),
 		pagers: pagers{files: map[fileVersion]bool{}, registered: map[int]bool{}},
 	}
 	var err error
@@ -87,6 +95,7 @@ func Open(config backend.Config) (backend.Backend, error) {
 		return nil, fmt.Errorf("the tracefs back end is %w: %w; run as root, on a kernel with CONFIG_PERF_EVENTS",
 			backend.ErrUnavailable, err)
 	}
+	b.confinement = newConfinement()
 	return b, nil
 }
 
@@ -96,29 +105,37 @@ func (b *tracer) explain(sentence string) {
 	}
 }
 
-// Follow implements backend.Backend.
+// Follow implements backend.Backend. A known process gets new samplers if an exec has taken its own.
 func (b *tracer) Follow(pid int) error {
 	if err := b.admit(pid); err != nil {
 		return err
 	}
-	var before []int
-	isNew := false
+	bare := false
 	b.stream.Between(func() {
-		if isNew = b.processes.follow(int32(pid)); isNew {
-			before = slices.DeleteFunc(b.processes.pids(), func(other int) bool { return other == pid })
-		}
+		isNew := b.processes.follow(int32(pid))
 		if isNew && b.names.byTID != nil {
 			b.names.learn([]int{pid})
 		}
+		if isNew || b.lostForks && procfs.IsSecure(pid) {
+			b.processes.bare[int32(pid)] = true
+		}
+		bare = b.processes.bare[int32(pid)]
 	})
+	if !bare {
+		return nil
+	}
+	defer b.stream.Between(func() { clear(b.processes.bare) })
+	lacking := func() (pids []int) {
+		b.stream.Between(func() { pids = asInts(b.processes.bare) })
+		return pids
+	}
+	var errs error
 	for _, ba := range b.batches {
-		if isNew && !ba.everywhere {
-			if err := b.extend(ba, before); err != nil {
-				return err
-			}
+		if !ba.everywhere {
+			errs = errors.Join(errs, b.extend(ba, lacking))
 		}
 	}
-	return nil
+	return errs
 }
 
 // Attach implements backend.Backend.
@@ -132,9 +149,9 @@ func (b *tracer) Attach(points []backend.Point) error {
 	}
 	pairCalls(probes)
 	// Probes go live one by one. Until all have, they have no points, so that a site works whole or not at all.
-	held := make([][]*point, len(probes))
+	held, pooled := make([][]*point, len(probes)), b.mustPool(probes)
 	for i, p := range probes {
-		held[i], p.points = p.points, nil
+		held[i], p.points, p.pooled = p.points, nil, pooled && p.Kernel == nil
 	}
 	added := batches(probes)
 	for i := 0; i < len(added) && err == nil; i++ {
@@ -158,6 +175,9 @@ func (b *tracer) Attach(points []backend.Point) error {
 			p.points = held[i]
 			for _, point := range p.points {
 				b.live[point.ID] = p
+			}
+			if b.lostForks {
+				b.judgeScope(p, true)
 			}
 		}
 	})
@@ -186,14 +206,14 @@ func gather(points []backend.Point) ([]*probe, error) {
 			if err := unix.Stat(p.Path, &file); err != nil {
 				return nil, &os.PathError{Op: "stat", Path: p.Path, Err: err}
 			}
-			key.device, key.inode, key.offset, confined = file.Dev, file.Ino, p.Offset, p.Shared()
+			key.device, key.inode, key.offset, confined = file.Dev, file.Ino, p.Offset, true
 		}
 		if at[key] == nil {
 			at[key] = &probe{Probe: tracefs.Probe{Path: p.Path, Offset: p.Offset, AtReturn: p.AtReturn, Kernel: p.Kernel}, confined: confined}
 			probes = append(probes, at[key])
 		}
 		pr := at[key]
-		pr.points = append(pr.points, newPoint(p))
+		pr.points, pr.mustConfine = append(pr.points, newPoint(p)), pr.mustConfine || p.MustConfine
 		if !p.Semaphore.Ambiguous {
 			pr.Semaphore = cmp.Or(pr.Semaphore, p.Semaphore.Offset)
 		}
@@ -217,11 +237,11 @@ func (b *tracer) Detach(ids []backend.PointID) error {
 	for _, id := range ids {
 		if b.live[id] != nil {
 			b.lost[id], going[id] = b.Lost(id), b.live[id]
-			delete(b.live, id)
 		}
 	}
 	b.stream.Between(func() {
 		for id, pr := range going {
+			delete(b.live, id)
 			pr.points = slices.DeleteFunc(pr.points, func(p *point) bool { return p.ID == id })
 		}
 	})
@@ -237,14 +257,19 @@ func (b *tracer) Detach(ids []backend.PointID) error {
 
 // Sync implements backend.Backend.
 func (b *tracer) Sync() error {
-	b.stream.Sync()
-	b.missedAt = time.Time{}
+	forgetful := false
+	b.stream.Between(func() { forgetful = b.forgetful })
+	if b.missedAt = (time.Time{}); forgetful {
+		for id := range b.live {
+			b.Lost(id) // for its bound
+		}
+	}
 	return nil
 }
 
 // Lost implements backend.Backend. A hit that found the ring full, or that the kernel passed over, counts whatever its
-// guard would have said, and whether or not its process is traced. A site of returns has one count, at its first exit.
-func (b *tracer) Lost(id backend.PointID) uint64 {
+// guard would have said: see judgeLosses. A site of returns has one count, at its first exit.
+func (b *tracer) Lost(id backend.PointID) (lost uint64) {
 	pr := b.live[id]
 	if pr == nil {
 		return b.lost[id]
@@ -254,6 +279,8 @@ func (b *tracer) Lost(id backend.PointID) uint64 {
 		return 0
 	}
 	b.countMissed(false)
+	b.judgePools()
+	defer func() { b.judgeLosses(pr, p, lost) }()
 	if p.calls != nil && p != p.calls.entry.point {
 		return p.calls.lost(p, b.stream)
 	}

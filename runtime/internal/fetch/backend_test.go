@@ -3,10 +3,12 @@ package fetch
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"probescript/internal/bound"
 	"probescript/internal/fixture"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
@@ -18,12 +20,34 @@ func TestBehaviour(t *testing.T) {
 	backendtest.Run(t, Open, backendtest.Abilities{Everyone: true, WidePointersOnly: true})
 }
 
-// routes runs a test with a point that is taken for an executable's, and again for a library's.
-func routes(t *testing.T, program string, test func(t *testing.T, tick plan.Point)) {
-	for _, library := range []bool{false, true} {
-		tick := with(symbol(t, program, "tick"), words(arg1)...)
-		tick.Library = library
-		t.Run(fmt.Sprint("library=", library), func(t *testing.T) { test(t, tick) })
+// route is a way to keep probes to the traced processes.
+type route struct {
+	name  string
+	limit func(*confinement)
+	// spares says that other processes get no breakpoints.
+	spares bool
+}
+
+var allRoutes = []route{
+	{"apart", func(*confinement) {}, true},
+	{"pooled", func(c *confinement) { c.copies = 0 }, true},
+	{"held", func(c *confinement) { c.complete = false }, false},
+	{"everywhere", func(c *confinement) { c.descriptors = 0 }, false},
+}
+
+func (r route) open(t *testing.T, followed ...*child) *trace {
+	t.Helper()
+	tr := open(t, false, followed...)
+	if r.limit(&tr.Backend.(*tracer).confinement); r.spares && !tr.Backend.(*tracer).Confines() {
+		fixture.Lacks(t, "needs Linux 6.12")
+	}
+	return tr
+}
+
+// routes runs a test on each route, with a point at the function tick.
+func routes(t *testing.T, program string, test func(t *testing.T, r route, tick plan.Point)) {
+	for _, r := range allRoutes {
+		t.Run(r.name, func(t *testing.T) { test(t, r, with(symbol(t, program, "tick"), words(arg1)...)) })
 	}
 }
 
@@ -50,10 +74,10 @@ func TestForkStormAfterTheMainThreadHasLeft(t *testing.T) {
 			return 0;
 		}
 		int main(void) { pthread_t t; step(); pthread_create(&t, 0, storm, (void *)pthread_self()); pthread_exit(0); }`)
-	routes(t, program, func(t *testing.T, tick plan.Point) {
+	routes(t, program, func(t *testing.T, r route, tick plan.Point) {
 		c, outsider := start(t, program), start(t, program)
-		tr := open(t, false)
-		tr.attach(tick)
+		tr := r.open(t)
+		tr.attach(tick, with(symbol(t, program, "main")))
 		must(t, tr.Follow(c.Process.Pid))
 		must(t, tr.Follow(c.Process.Pid))
 		outsider.release()
@@ -84,9 +108,9 @@ func TestHitsComeInCausalOrderAcrossProcessesAndAnExec(t *testing.T) {
 	for n := range 1000 {
 		want = append(want, fmt.Sprint(n))
 	}
-	routes(t, program, func(t *testing.T, tick plan.Point) {
+	routes(t, program, func(t *testing.T, r route, tick plan.Point) {
 		c := start(t, program)
-		tr := open(t, false, c)
+		tr := r.open(t, c)
 		tr.attach(tick)
 		c.finish()
 		equal(t, tr.lines(), want...)
@@ -105,37 +129,76 @@ const watcher = `
 
 func TestOutsidersAreSparedOrTold(t *testing.T) {
 	program := compile(t, "gcc", watcher)
-	routes(t, program, func(t *testing.T, tick plan.Point) {
+	routes(t, program, func(t *testing.T, r route, tick plan.Point) {
 		c, outsider := start(t, program), start(t, program)
-		tr := open(t, false, c)
-		tr.attach(tick)
-		equal(t, []string{c.step()}, "1 0 0")
-		trapped, told := outsider.step() == "1 0 0", len(tr.Explained()) > 0
-		if trapped != told || !tick.Library && !told {
-			t.Errorf("the outsider traps: %v; explained: %q", trapped, tr.Explained())
+		tr := r.open(t, c)
+		tr.attach(tick, with(symbol(t, program, "tock"), words(arg1)...))
+		equal(t, []string{c.step()}, "1 1 0")
+		if seen, told := outsider.step(), len(tr.Explained()) > 0; (seen == "0 0 0") != r.spares || told == r.spares {
+			t.Errorf("the outsider sees %s; explained: %q", seen, tr.Explained())
 		}
-		if tick.Library && trapped {
-			fixture.Lacks(t, "needs Linux 6.12: %s", tr.Explained())
+		equal(t, tr.lines(), "1", "2")
+	})
+}
+
+func TestAPointThatMustBeConfinedIsOrIsRefused(t *testing.T) {
+	program := compile(t, "gcc", watcher)
+	routes(t, program, func(t *testing.T, r route, tick plan.Point) {
+		c, outsider := start(t, program), start(t, program)
+		tick.AtReturn = true
+		if err := r.open(t, c).Attach([]backend.Point{{Point: tick, MustConfine: true}}); (err == nil) != r.spares {
+			t.Errorf("the error is %v", err)
 		}
-		equal(t, tr.lines(), "1")
+		equal(t, []string{outsider.step()}, "0 0 0")
 	})
 }
 
 func TestAThreadThatHasTwoSamplersIsHeardOnce(t *testing.T) {
 	program := compile(t, "gcc", watcher)
-	tick := with(symbol(t, program, "tick"), words(arg1)...)
-	tick.Library = true
-	c := start(t, program)
-	tr := open(t, false, c)
-	tr.attach(tick)
-	b := tr.Backend.(*tracer)
-	if b.batches[0].everywhere {
-		fixture.Lacks(t, "needs Linux 6.12: %s", tr.Explained())
+	routes(t, program, func(t *testing.T, r route, tick plan.Point) {
+		c := start(t, program)
+		tr := r.open(t, c)
+		tr.attach(tick, with(symbol(t, program, "tock"), words(arg1)...))
+		b := tr.Backend.(*tracer)
+		must(t, b.extend(b.batches[0], b.tracedPIDs)) // as for a thread that began while its parent's were being opened
+		c.step()
+		c.step()
+		equal(t, tr.lines(), "1", "2", "1", "2")
+	})
+}
+
+// While the records wait, the program fills a ring: with its new names, before it forks; or else with hits.
+func TestLossesAreCountedOrBounded(t *testing.T) {
+	program := compile(t, "gcc", `
+		#include <sys/prctl.h>
+		PROBED void tick(long n) {}
+		int main(int argc, char **argv) {
+			cpu_set_t one = {0};
+			CPU_SET(sched_getcpu(), &one);
+			sched_setaffinity(0, sizeof one, &one);
+			step();
+			for (int i = 0; i < 100000; i++) *argv[1] == 'h' ? tick(i) : prctl(PR_SET_NAME, "flood");
+			for (int i = 0; i < 10; i++, wait(0)) if (!fork()) tick(i), _exit(0);
+		}`)
+	wants := map[string]string{
+		"forks/apart": "10 ", "forks/pooled": "10 ", "forks/held": "10 ", "forks/everywhere": `\d+ about`,
+		"hits/apart": "100010 ", "hits/pooled": `\d+ at_least`, "hits/held": "100010 ", "hits/everywhere": `\d+ (about|at_least)`,
 	}
-	must(t, b.extend(b.batches[0], nil)) // as for a thread that began while its parent's were being opened
-	c.step()
-	c.step()
-	equal(t, tr.lines(), "1", "1")
+	routes(t, program, func(t *testing.T, r route, tick plan.Point) {
+		for _, flood := range []string{"forks", "hits"} {
+			c := start(t, program, flood)
+			tr := r.open(t, c)
+			b := tr.Backend.(*tracer)
+			var worst bound.Bound
+			b.stream.Between(func() { b.config.Inexact = func(_ backend.PointID, how bound.Bound) { worst = worst.Join(how) } })
+			tr.attach(tick, with(symbol(t, program, "main")))
+			b.stream.Between(func() { c.finish() })
+			total := uint64(len(tr.Hits())) + tr.Lost(0)
+			if got, want := fmt.Sprint(total, " ", worst.Kind), wants[flood+"/"+r.name]; !regexp.MustCompile("^" + want + "$").MatchString(got) {
+				t.Errorf("after a flood of %s: got %q, want %q", flood, got, want)
+			}
+		}
+	})
 }
 
 func TestEveryoneIsTracedWithoutFollow(t *testing.T) {
@@ -175,14 +238,13 @@ func TestPointsThatStayMissNothingWhileOthersAreDetached(t *testing.T) {
 			for (struct pollfd in = {0, POLLIN}; !poll(&in, 1, 0); usleep(10)) tick(n++);
 			printf("%ld", n);
 		}`)
-	routes(t, program, func(t *testing.T, tick plan.Point) {
+	routes(t, program, func(t *testing.T, r route, tick plan.Point) {
 		points := []plan.Point{tick}
 		for _, name := range []string{"a", "b", "c"} {
 			points = append(points, with(symbol(t, program, name)))
-			points[len(points)-1].Library = tick.Library
 		}
 		c := start(t, program)
-		tr := open(t, false, c)
+		tr := r.open(t, c)
 		tr.attach(points...)
 		c.release()
 		for id := range backend.PointID(3) {
@@ -202,7 +264,7 @@ func TestAttachPlacesAllOrNone(t *testing.T) {
 	program := compile(t, "gcc", watcher)
 	tick := with(symbol(t, program, "tick"))
 	folder := tick
-	folder.Path, folder.Library = filepath.Dir(program), true
+	folder.Path = filepath.Dir(program)
 	c := start(t, program)
 	tr := open(t, false, c)
 	if err := tr.try(tick, folder); err == nil || !strings.Contains(err.Error(), folder.Path) {

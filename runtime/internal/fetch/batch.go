@@ -10,21 +10,22 @@ import (
 	"probescript/tracefs"
 )
 
-const (
-	// maxBatch bounds the probes of one event. Each hit is tested against a filter for each of them.
-	maxBatch = 64
-	// maxInherited bounds the descriptors of one batch that are spent on sparing outsiders: it takes one for each
-	// probe, thread and CPU, and every new task of the traced processes gets a copy of its parent's.
-	maxInherited = 1024
-)
+// maxBatch bounds the probes of one event. Each hit is tested against a filter for each of them, unless they are
+// pooled; and the kernel compares each new probe with all the others.
+const maxBatch, maxPool = 64, 1024
 
 // probe is an instruction or a tracepoint, with its points in order.
 type probe struct {
 	tracefs.Probe
-	// confined says that it is best recorded on the traced threads alone: others pass it often, and need not.
-	confined bool
-	layout   *layout
-	points   []*point
+	// confined says that it can be recorded on the traced threads alone, and mustConfine that it must be.
+	confined, mustConfine bool
+	// pooled says that it shares its samplers with its batch, so that the hits that they lose are no one's.
+	pooled bool
+	// guessed says that the records of forks decide which of its hits count, and doubled that some thread has two
+	// samplers for it. These belong to the stream's handler.
+	guessed, doubled bool
+	layout           *layout
+	points           []*point
 	// samplers record it now, and lostBefore is what those of earlier batches lost.
 	samplers   []*perf.Sampler
 	lostBefore uint64
@@ -52,6 +53,11 @@ type batch struct {
 	samplers []*perf.Sampler
 	// inherited says that samplers are opened on the traced threads only, and everywhere that some are not.
 	inherited, everywhere bool
+	// pooled is that of its probes. Then lost is what its closed samplers have lost.
+	pooled bool
+	lost   uint64
+	// hold keeps its breakpoints in all processes, where inherited samplers cannot.
+	hold *perf.Event
 	// taken is set while another batch takes over. It holds the hits that the other has recorded and this one is about to.
 	taken map[threadProbe]bool
 	// replaces is that batch, in the one that takes over.
@@ -70,7 +76,7 @@ next:
 	for _, p := range probes {
 		own := formatOf(p.layout)
 		for _, b := range all {
-			if len(b.probes) == maxBatch || !p.goesWith(b.probes[0]) {
+			if len(b.probes) == maxBatch && !p.pooled || len(b.probes) == maxPool || !p.goesWith(b.probes[0]) {
 				continue
 			}
 			if both, ok := b.format.join(own); ok {
@@ -85,7 +91,8 @@ next:
 
 // goesWith reports whether two probes are of a kind that one event can have.
 func (p *probe) goesWith(q *probe) bool {
-	return p.confined == q.confined && p.AtReturn == q.AtReturn && (p.Kernel == nil) == (q.Kernel == nil) &&
+	return p.confined == q.confined && p.mustConfine == q.mustConfine && p.pooled == q.pooled &&
+		p.AtReturn == q.AtReturn && (p.Kernel == nil) == (q.Kernel == nil) &&
 		!isTracepoint(p.Kernel) && !isTracepoint(q.Kernel)
 }
 
@@ -103,8 +110,8 @@ func (b *tracer) start(ba *batch) (err error) {
 	if err != nil {
 		return err
 	}
-	if ba.inherited = first.confined && !b.config.Everyone; ba.inherited {
-		return b.extend(ba, nil)
+	if ba.pooled = first.pooled && len(ba.sources) > 1; first.confined && !b.config.Everyone {
+		return b.confine(ba)
 	}
 	defer b.noteEarly(ba)
 	return b.sampleEverywhere(ba, "")
@@ -142,83 +149,82 @@ func (b *tracer) define(ba *batch) (err error) {
 	return nil
 }
 
-// extend opens an inherited batch on the traced processes, except those that have it. If it cannot, it opens it on all tasks.
-func (b *tracer) extend(ba *batch, except []int) error {
-	pids := func() (pids []int) {
-		b.stream.Between(func() { pids = b.processes.pids() })
-		return slices.DeleteFunc(pids, func(pid int) bool { return slices.Contains(except, pid) })
-	}
-	descriptors := len(ba.samplers)
-	err := perf.EachThread(pids, func(int) error {
-		if descriptors += len(ba.sources) * len(b.stream.CPUs()); descriptors > maxInherited {
-			return errors.New("there are too many threads, probes and CPUs")
-		}
-		return nil
-	})
-	if err == nil {
-		err = perf.EachThread(pids, func(tid int) error { return b.sample(ba, tid) })
-	}
-	if err != nil {
-		return b.sampleEverywhere(ba, fmt.Sprintf(", since it cannot be confined to the traced threads (%v)", err))
-	}
-	return nil
-}
-
-func (b *tracer) sampleEverywhere(ba *batch, why string) error {
-	ba.everywhere = true
-	if err := b.sample(ba, perf.AllTasks); err != nil {
-		return err
-	}
-	if b.config.Everyone || ba.replaces != nil && ba.replaces.everywhere {
-		return nil
-	}
-	if ba.probes[0].Kernel != nil {
-		if len(ba.sources) > 0 {
-			b.explain(fmt.Sprintf("the hits of other processes at %v are recorded too%s, and then dropped", ba.sources[0].Kernel, why))
-		}
-		return nil
-	}
-	told := map[string]bool{}
-	for _, p := range ba.probes {
-		if !told[p.Path] {
-			b.explain(fmt.Sprintf("other processes that run %q trap at its probes too%s; their hits are dropped", p.Path, why))
-		}
-		told[p.Path] = true
-	}
-	return nil
-}
-
-// sample gives each probe a sampler of its own on each CPU, so that its lost records are counted apart.
-func (b *tracer) sample(ba *batch, tid int) error {
+// tracepoints returns what the batch's samplers record. Unless it is pooled each probe has its own, so that its lost
+// records are counted apart.
+func (ba *batch) tracepoints() (all []perf.Tracepoint) {
+	stack := 0
 	for _, src := range ba.sources {
 		tp := perf.Tracepoint{
-			ID: ba.event.ID, Stack: src.layout.stack, InKernel: src.Kernel != nil, Callers: src.layout.callers, Tag: src,
+			ID: ba.event.ID, Stack: src.layout.stack, InKernel: src.Kernel != nil, Held: ba.hold != nil, Callers: src.layout.callers, Tag: src,
 		}
 		if len(ba.sources) > 1 {
 			tp.Filter = fmt.Sprintf("%s == %d", src.fixed[0].name, src.number)
 		}
+		all, stack = append(all, tp), max(stack, tp.Stack)
+	}
+	if ba.pooled {
+		return []perf.Tracepoint{{ID: ba.event.ID, Stack: stack, Held: ba.hold != nil, Tag: ba}}
+	}
+	return all
+}
+
+// sample opens the batch's samplers on a thread, or on all tasks.
+func (b *tracer) sample(ba *batch, tid int) error {
+	for i, tp := range ba.tracepoints() {
+		src := ba.sources[i]
 		for _, cpu := range b.stream.CPUs() {
 			s, err := b.stream.Sample(tp, tid, cpu)
 			if err != nil {
 				return fmt.Errorf("the probe at %s cannot be switched on: %w", where(src.layout.at), err)
 			}
-			ba.samplers, src.samplers = append(ba.samplers, s), append(src.samplers, s)
+			if ba.samplers = append(ba.samplers, s); !ba.pooled {
+				src.samplers = append(src.samplers, s)
+			}
 		}
 	}
 	return nil
 }
 
+// sourceOf returns the source of a sample, or nil. A hit that is under way while a sampler opens can slip past its filter.
+func sourceOf(r *perf.Record) *source {
+	if ba, pooled := r.Sampler.Tag.(*batch); pooled {
+		if number := ba.sources[0].numberIn(r.Raw); number < uint32(len(ba.sources)) {
+			return ba.sources[number]
+		}
+	} else if src := r.Sampler.Tag.(*source); len(src.fixed) == 0 || src.numberIn(r.Raw) == src.number {
+		return src
+	}
+	return nil
+}
+
+// hasLost reports whether a pooled batch has lost any hit.
+func (ba *batch) hasLost() bool {
+	return ba.lost > 0 || slices.ContainsFunc(ba.samplers, func(s *perf.Sampler) bool { return s.Lost() > 0 })
+}
+
+// close delivers the last hits of some of the batch's samplers, and closes them.
+func (ba *batch) close(samplers []*perf.Sampler) {
+	perf.Close(samplers)
+	closed := map[*perf.Sampler]bool{}
+	for _, s := range samplers {
+		if closed[s] = true; ba.pooled {
+			ba.lost += s.Lost()
+		} else {
+			s.Tag.(*source).lostBefore += s.Lost()
+		}
+	}
+	isClosed := func(s *perf.Sampler) bool { return closed[s] }
+	for _, p := range ba.probes {
+		p.samplers = slices.DeleteFunc(p.samplers, isClosed)
+	}
+	ba.samplers = slices.DeleteFunc(ba.samplers, isClosed)
+}
+
 // stop delivers the last hits of a batch, and removes it from the kernel. It may be called again.
 func (ba *batch) stop() error {
-	perf.Close(ba.samplers)
-	for _, p := range ba.probes {
-		p.samplers = slices.DeleteFunc(p.samplers, func(s *perf.Sampler) bool {
-			ours := s.Tag.(*source).batch == ba
-			if ours {
-				p.lostBefore += s.Lost()
-			}
-			return ours
-		})
+	if ba.close(ba.samplers); ba.hold != nil {
+		ba.hold.Close()
+		ba.hold = nil
 	}
 	event := ba.event
 	if ba.samplers, ba.sources, ba.event = nil, nil, nil; event == nil {
@@ -270,6 +276,7 @@ func (b *tracer) replace(old *batch, next ...*batch) (took bool, err error) {
 		return false, err
 	}
 	err = old.stop()
+	b.judgePool(old)
 	b.stream.Between(func() {
 		for _, ba := range next {
 			ba.replaces = nil

@@ -20,6 +20,8 @@ type calls struct {
 	// begins holds when a hit of the entry is a call.
 	begins plan.Expr
 	exits  []placed
+	// tangled says that jumps begin or end its calls too, so that neither bound need be exact.
+	tangled bool
 
 	begun, ended, unmatched uint64
 }
@@ -44,6 +46,8 @@ func pairCalls(probes []*probe) {
 		for _, p := range pr.points {
 			if c := bySite[p.Site]; c != nil && p.calls == nil && p.Plan.Emit {
 				p.calls, c.exits = c, append(c.exits, placed{p, pr})
+			} else if c != nil && p.calls == nil {
+				c.tangled = true
 			}
 		}
 	}

@@ -98,9 +98,9 @@ type source struct {
 	fixed, strings []field
 }
 
-// made reports whether an entry is of this probe. A hit that is under way while a sampler opens can slip past its filter.
-func (s *source) made(raw []byte) bool {
-	return len(s.fixed) == 0 || binary.LittleEndian.Uint32(raw[s.fixed[0].offset:]) == s.number
+// numberIn returns the number of the probe that made an entry of the source's event.
+func (s *source) numberIn(raw []byte) uint32 {
+	return binary.LittleEndian.Uint32(raw[s.fixed[0].offset:])
 }
 
 // span reads a string's __data_loc.

@@ -2,35 +2,36 @@ package fetch
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 )
 
-// sourceCPU names the samplers that may each record one and the same hit.
-type sourceCPU struct {
+// heardHit is the last hit of a confined probe on a CPU, with the samplers that have recorded it. They fire in a row.
+type heardHit struct {
+	tid    int32
 	source *source
-	cpu    uint32
+	by     []*perf.Sampler
 }
 
 // handle takes each record of the stream.
 func (b *tracer) handle(r *perf.Record) {
 	if r.AfterGap || b.processes.slots > maxSlots {
 		b.processes.forgetAll()
-		b.forgetful = true
+		b.forgetful, b.gapped = true, true
 	}
 	if r.Kind != perf.Sample {
-		if r.Kind != perf.Rename {
-			delete(b.heard, r.TID)
-		}
-		b.processes.note(r)
-		b.names.note(r)
+		b.noteTask(r)
 		return
 	}
-	src := r.Sampler.Tag.(*source)
+	src := sourceOf(r)
+	if src == nil {
+		return
+	}
 	process := b.processOf(src, r)
-	if process == nil || !src.made(r.Raw) || b.repeats(src, r) {
+	if process == nil || b.repeats(src, r) {
 		return
 	}
 	b.machine.load(src, r)
@@ -62,8 +63,27 @@ func (b *tracer) handle(r *perf.Record) {
 		}
 		if p.calls != nil {
 			p.calls.ran(p, emitted, b.forgetful)
-		} else if !emitted && p.stateful && p.Plan.Emit && process.missed(p.Site) {
-			p.dropped++
+		} else if p.stateful && p.Plan.Emit && process.missed(p.Site) {
+			if b.inexact(p.ID, forgottenSlot); !emitted {
+				p.dropped++
+			}
+		}
+	}
+}
+
+// noteTask takes a record that is no sample.
+func (b *tracer) noteTask(r *perf.Record) {
+	for _, last := range b.heard {
+		if last.tid == r.TID && r.Kind != perf.Rename {
+			last.source = nil
+		}
+	}
+	b.processes.note(r)
+	b.names.note(r)
+	if r.Kind == perf.Lost {
+		b.lostForks = true
+		for _, pr := range b.live {
+			b.judgeScope(pr, false)
 		}
 	}
 }
@@ -71,6 +91,9 @@ func (b *tracer) handle(r *perf.Record) {
 // processOf returns the process of a sample, or nil if it is not traced. The kernel also runs as the idle task, and as
 // threads that have been reaped, whose ids perf gives as -1: it puts those right.
 func (b *tracer) processOf(src *source, r *perf.Record) *process {
+	if r.Sampler.Inherited {
+		return b.processes.heir(r.PID, r.Time)
+	}
 	if src.Kernel == nil {
 		return b.processes.traced(r.PID)
 	}
@@ -91,18 +114,17 @@ func (b *tracer) processOf(src *source, r *perf.Record) *process {
 
 // repeats reports whether a sample is of a hit that was recorded already.
 func (b *tracer) repeats(src *source, r *perf.Record) bool {
-	// A thread may have inherited a sampler and have been given another. The first that is heard speaks for it.
+	// A thread may have inherited a sampler and have been given another.
 	if src.batch.inherited {
-		heard, key := b.heard[r.TID], sourceCPU{src, r.CPU}
-		if heard == nil {
-			heard = map[sourceCPU]*perf.Sampler{}
-			b.heard[r.TID] = heard
+		if b.heard[r.CPU] == nil {
+			b.heard[r.CPU] = new(heardHit)
 		}
-		if first := heard[key]; first == nil {
-			heard[key] = r.Sampler
-		} else if first != r.Sampler {
+		last := b.heard[r.CPU]
+		if last.tid == r.TID && last.source == src && !slices.Contains(last.by, r.Sampler) {
+			last.by, src.doubled = append(last.by, r.Sampler), true
 			return true
 		}
+		*last = heardHit{r.TID, src, append(last.by[:0], r.Sampler)}
 	}
 	// Of two events at one instruction, the newer fires first.
 	hit := threadProbe{r.TID, src.probe}

@@ -20,8 +20,10 @@ type processes struct {
 	everyone bool
 	self     int32
 	byPID    map[int32]*process
-	slots    int // how many are set
-	sweepAt  uint64
+	// bare has those without samplers: they are new to Follow, an exec took theirs, or a bare one forked them.
+	bare    map[int32]bool
+	slots   int // how many are set
+	sweepAt uint64
 }
 
 type process struct {
@@ -32,6 +34,8 @@ type process struct {
 	forgotten map[backend.PointID]int
 	// goneAt is a time at which it was no more, or 0.
 	goneAt uint64
+	// alone says that it has started no task since its exec.
+	alone bool
 }
 
 // traced returns the process of a hit, or nil if it is not traced. One outside the tracer's PID namespace never is.
@@ -43,6 +47,15 @@ func (ps *processes) traced(pid int32) *process {
 		ps.follow(pid)
 	}
 	return ps.byPID[pid]
+}
+
+// heir returns the process of a sample from an inherited sampler, which is traced whether or not its fork was heard.
+func (ps *processes) heir(pid int32, at uint64) *process {
+	if p := ps.byPID[pid]; p != nil && p.goneAt != 0 && p.goneAt < at {
+		ps.remove(pid)
+	}
+	ps.follow(pid)
+	return ps.traced(pid)
 }
 
 // follow reports whether the process is new.
@@ -100,24 +113,42 @@ func (p *process) missed(site backend.PointID) bool {
 func (ps *processes) remove(pid int32) {
 	ps.forget(ps.byPID[pid], false)
 	delete(ps.byPID, pid)
+	delete(ps.bare, pid)
 }
 
 // note takes in what a task did.
 func (ps *processes) note(r *perf.Record) {
-	switch {
-	case r.Kind == perf.Fork && r.PID != r.Parent:
-		ps.remove(r.PID) // an earlier process with that number
-		if !ps.everyone && ps.byPID[r.Parent] != nil && r.PID != 0 {
-			ps.follow(r.PID)
-		}
-	case r.Kind == perf.Exec:
-		ps.forget(ps.byPID[r.PID], true)
+	switch p := ps.byPID[r.PID]; {
+	case r.Kind == perf.Fork:
+		ps.forked(r.PID, r.Parent)
+	case r.Kind == perf.Exec && p != nil:
+		ps.forget(p, true)
+		p.alone = true
+	case r.Kind == perf.Exit && p != nil && p.alone && !ps.everyone:
+		ps.bare[r.PID] = true // if it runs on, this came within the exec
 	case r.Kind == perf.Lost:
 		ps.adoptChildren()
 	}
 	if r.Time >= ps.sweepAt {
 		ps.sweep(r.Time)
 		ps.sweepAt = r.Time + uint64(time.Second)
+	}
+}
+
+// forked takes a new task, which is a thread if its process is the parent.
+func (ps *processes) forked(pid, parent int32) {
+	from := ps.byPID[parent]
+	if from != nil {
+		from.alone = false
+	}
+	if pid == parent {
+		return
+	}
+	ps.remove(pid) // an earlier process with that number
+	if !ps.everyone && from != nil && pid != 0 {
+		if ps.follow(pid); ps.bare[parent] {
+			ps.bare[pid] = true
+		}
 	}
 }
 
@@ -148,9 +179,11 @@ func (ps *processes) adoptChildren() {
 	}
 }
 
-func (ps *processes) pids() []int {
-	pids := make([]int, 0, len(ps.byPID))
-	for pid := range ps.byPID {
+func (ps *processes) pids() []int { return asInts(ps.byPID) }
+
+func asInts[V any](byPID map[int32]V) []int {
+	pids := make([]int, 0, len(byPID))
+	for pid := range byPID {
 		pids = append(pids, int(pid))
 	}
 	return pids

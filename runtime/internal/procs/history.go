@@ -16,6 +16,8 @@ const (
 	maxEnded = 1 << 18
 	// maxGaps bounds the gaps that are kept apart. Past it the oldest two become one.
 	maxGaps = 4096
+	// maxUnknown bounds the untraced processes whose last change is remembered. Past it they are all forgotten.
+	maxUnknown = 1 << 16
 )
 
 // image is an address space: a process from its fork or exec to its next exec or its exit.
@@ -63,6 +65,9 @@ type history struct {
 	files     map[fileKey]*File
 	count     uint64
 	gaps      []gap // in order, and apart
+	// unknown has the last change of each untraced process since a gap, and since unknownFrom. It may turn out to be traced.
+	unknown     map[int]uint64
+	unknownFrom uint64
 }
 
 func newHistory() history { return history{images: map[int][]*image{}, files: map[fileKey]*File{}} }
@@ -107,6 +112,28 @@ func (h *history) unbrokenSince(at uint64) uint64 {
 		return 0
 	}
 	return h.gaps[i-1].until
+}
+
+// passOver notes that an untraced process has begun, or has changed its mappings.
+func (h *history) passOver(pid int, at uint64) {
+	if len(h.gaps) == 0 {
+		return
+	}
+	if len(h.unknown) == maxUnknown {
+		h.unknown, h.unknownFrom = nil, at
+	}
+	if h.unknown == nil {
+		h.unknown = map[int]uint64{}
+	}
+	h.unknown[pid] = at
+}
+
+// unchangedSince returns a time since which a process that is found now has mapped nothing.
+func (h *history) unchangedSince(pid int, now uint64) uint64 {
+	if len(h.gaps) == 0 {
+		return now
+	}
+	return max(h.unbrokenSince(math.MaxUint64), h.unknown[pid], h.unknownFrom)
 }
 
 // isIncomplete reports whether an image may lack mappings that it has now.

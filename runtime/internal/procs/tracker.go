@@ -16,6 +16,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -220,6 +221,11 @@ func (t *Tracker) handle(r *perf.Record) {
 	defer t.mu.Unlock()
 	pid := int(r.PID)
 	p := t.live[pid]
+	// The kernel's pages for uprobes come with a process's first hit, and replace nothing.
+	mapped := r.Kind == perf.Mmap && !strings.HasPrefix(r.Mapping.Path, "[uprobes")
+	if p == nil && (mapped || r.Kind == perf.Exec || r.Kind == perf.Fork && r.PID != r.Parent) {
+		t.history.passOver(pid, r.Time)
+	}
 	switch {
 	case r.Kind == perf.Lost:
 		t.stale = true
@@ -318,7 +324,7 @@ func (t *Tracker) discover(pid, command int) error {
 	if err != nil {
 		return err
 	}
-	if p.image = t.history.begin(pid, p.learned); t.stream == nil {
+	if p.image = t.history.begin(pid, t.history.unchangedSince(pid, p.learned)); t.stream == nil {
 		t.poll(p)
 	}
 	return nil
