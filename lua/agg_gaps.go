@@ -64,8 +64,8 @@ func (g *aggregation) gaps(short []*probe) (gaps agg.Gaps) {
 		}
 		var lost bound.Bound
 		if from.lost(p) > 0 {
-			lost = loss(gaps.Lost)
-		} else if lost = loss(from.unsettled); lost.Kind != bound.Exact {
+			lost = bound.Loss(gaps.Lost)
+		} else if lost = bound.Loss(from.unsettled); lost.Kind != bound.Exact {
 			lost.Why += " about the time that it was cleared"
 		}
 		for _, key := range from.direct {

@@ -161,7 +161,7 @@ func (s *session) probeStats(a args) int {
 	p := object[*probe](a, 1, "probe")
 	s.audit.pollOne(p)
 	stats := p.Stats()
-	return a.give(s.toLua(withBound(p.short.weakest(),
+	return a.give(s.toLua(withBound(p.short.ofHits(),
 		member("hits", unsigned(stats.Hits)), member("lost", unsigned(stats.Lost)), member("faults", unsigned(stats.Faults)),
 		member("handled", unsigned(p.handled(stats))), member("filtered", unsigned(stats.Filtered)),
 		member("unhandled", unsigned(p.unhandled)),

@@ -35,27 +35,19 @@ func (p *probe) poll() bool {
 }
 
 // everywhere returns the bound that holds at all the probe's sites.
-func (f *shortfall) everywhere() bound.Bound { return loss(f.lost).Join(f.uncounted) }
+func (f *shortfall) everywhere() bound.Bound { return bound.Loss(f.lost).Join(f.uncounted) }
 
-// weakest returns the bound of the number of the probe's events.
-func (f *shortfall) weakest() bound.Bound {
-	b := f.everywhere()
+// ofHits returns the bound of the number of the probe's hits, which includes those that were lost.
+func (f *shortfall) ofHits() bound.Bound {
+	b := f.uncounted
 	for _, site := range f.bounded {
 		b = b.Join(site.Bound)
 	}
 	return b
 }
 
-// loss returns the bound of a count that lacks so many events.
-func loss(events uint64) bound.Bound {
-	switch events {
-	case 0:
-		return bound.Bound{}
-	case 1:
-		return bound.Bound{Kind: bound.AtLeast, Why: "1 event was lost"}
-	}
-	return bound.Bound{Kind: bound.AtLeast, Why: plural(events, "event") + " were lost"}
-}
+// weakest returns the bound of the number of the probe's events.
+func (f *shortfall) weakest() bound.Bound { return bound.Loss(f.lost).Join(f.ofHits()) }
 
 // caveat is a bound that is no counted loss, with the function or the spec for which it holds.
 type caveat struct {

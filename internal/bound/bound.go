@@ -1,6 +1,8 @@
 // Package bound says how a figure may differ from the truth, so that the doubt travels with the result.
 package bound
 
+import "fmt"
+
 // Kind is the direction in which a figure may be off. A later kind promises less.
 type Kind uint8
 
@@ -22,6 +24,17 @@ type Bound struct {
 	Kind Kind
 	// Why is one sentence without a full stop.
 	Why string
+}
+
+// Loss returns the bound of a count that lacks so many events.
+func Loss(events uint64) Bound {
+	switch events {
+	case 0:
+		return Bound{}
+	case 1:
+		return Bound{AtLeast, "1 event was lost"}
+	}
+	return Bound{AtLeast, fmt.Sprint(events, " events were lost")}
 }
 
 // Join returns the bound of a figure to which both apply: the weaker one, or else b.

@@ -23,7 +23,7 @@ case(function() -- another probe's figures stay exact
   return p, function()
     is(tostring(a), "a:\n  >=1  1\n  >=1  2\n  >=1  3\n  (7 events were lost)")
     is(a:rows()[1].bound, "at_least") is(why(a, 99), "at_least") is(select(2, why(a, 1)), "7 events were lost")
-    is(why(p), "at_least") is(p:stats().bound, "at_least")
+    is(why(p), "at_least") is(p:stats().bound, nil)
     assert(json(a):find('"value":1,"bound":"at_least"}],"dropped":0,"skipped":0,"lost":7,', 1, true))
     is(tostring(b), "b: 3") is(why(b), nil) is(b:rows()[1].bound, nil)
     a:clear()
@@ -49,10 +49,10 @@ end)
 
 case(function() -- rows that only another probe feeds
   local named, fixed, values = agg.count(), agg.count(), agg.count()
-  probe("g", function(e) named:add("calls", e.func) fixed:add("g") values:add(e.x + 10) end)
+  probe("g", function(e) named:add("calls", e.func) fixed:add("load") values:add(e.x + 10) end)
   return probe("f", function(e) named:add("calls", e.func) fixed:add("f") values:add(e.x) end), function()
     is(why(named, "calls", "f"), "at_least") is(why(named, "calls", "g"), nil)
-    is(why(fixed, "f"), "at_least") is(why(fixed, "g"), nil)
+    is(why(fixed, "f"), "at_least") is(why(fixed, "load"), nil)
     is(why(values, 11), "at_least")
   end
 end)
@@ -107,7 +107,7 @@ case(function() -- sites
     calls:include("never")
     is(tostring(calls), "calls:\n   ~3  f\n    3  g\n  >=0  never\n  (it is merged)\n  (it is inlined)")
     is(why(values, 1), "about") is(p:sites()[1].bound, "about") is(p:sites()[2].bound, nil)
-    is(why(events.f), "about") is(why(events.g), nil)
+    is(p:stats().bound, "about") is(why(events.f), "about") is(why(events.g), nil)
     assert(not json(calls):find("lost"))
   end
 end)

@@ -78,7 +78,7 @@ const lostName = "[lost]"
 func level(text string) plan.Value { return plan.Value{Kind: plan.KindString, Text: text} }
 
 // writeFolded writes a line for each stack that weighs more than 0. Stacks that differ only in their lines are one.
-// The format has no comments, so each note on the figures is a stack that weighs nothing.
+// The format has no comments, so each other note on the figures is a stack that weighs nothing.
 func writeFolded(w io.Writer, s *agg.Snapshot) error {
 	weights := map[string]agg.Number{}
 	for i := range s.Rows {
@@ -95,7 +95,9 @@ func writeFolded(w io.Writer, s *agg.Snapshot) error {
 	}
 	if kind := s.WeightBound(s.Whole); kind != bound.Exact {
 		for _, note := range chart.Notes(s) {
-			fmt.Fprintln(w, Fold(level("["+kind.String()+"]"), level(note)), 0)
+			if note != bound.Loss(s.Lost).Why {
+				fmt.Fprintln(w, Fold(level("["+kind.String()+"]"), level(note)), 0)
+			}
 		}
 	}
 	return nil

@@ -32,9 +32,11 @@ const (
 var deedsOf = map[lua.LString]deeds{
 	"add": adds, "get": reads, "rows": reads, "percentile": reads, "clear": erases, "delete": erases,
 	"insert": mutates, "remove": mutates, "sort": mutates, "rawset": mutates, "setmetatable": mutates,
-	"load": escapes, "loadstring": escapes, "loadfile": escapes, "dofile": escapes, "require": escapes,
 	"getfenv": escapes, "setfenv": escapes, "getupvalue": escapes, "setupvalue": escapes, "getlocal": escapes, "setlocal": escapes,
 }
+
+// loaders escape too. They are globals, so code that uses one is seen to, and a mere string "load" means nothing.
+var loaders = map[lua.LString]bool{"load": true, "loadstring": true, "loadfile": true, "dofile": true, "require": true}
 
 // footprint is all that can be reached from a value.
 type footprint struct {
@@ -118,7 +120,10 @@ func (w *walk) visit(v lua.LValue) {
 			w.meet(cell.Value())
 		}
 		if v.IsG {
-			w.mention(w.names[v], false)
+			name, _ := w.names[v].(lua.LString)
+			if w.mention(name, false); loaders[name] {
+				w.does |= escapes
+			}
 			return
 		}
 		w.variables = append(w.variables, cells...)

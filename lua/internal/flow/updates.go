@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"math"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -249,7 +250,7 @@ func (p *pass) load(from variable, now lua.LValue, fixed bool) value {
 
 // object returns a value that is in doubt if anything that it leads to is.
 func (p *pass) object(now lua.LValue) value {
-	if number, ok := now.(lua.LNumber); ok && number != number { // which no Term would equal
+	if number, ok := now.(lua.LNumber); ok && math.IsNaN(float64(number)) { // which no Term would equal
 		return value{}
 	}
 	v := exactly(Term{Constant: now})
