@@ -77,7 +77,8 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		}
 		opened, err := b.open(backend.Config{
 			Everyone: !t.scoped, Bulky: slices.ContainsFunc(probes, (*Probe).copiesStacks), Buffer: t.config.Buffer,
-			Deliver: deliver, Explain: t.explain, Warn: t.warn, Refused: t.refuse, Inexact: t.doubt,
+			Lossless: t.losesNothing(),
+			Deliver:  deliver, Explain: t.explain, Warn: t.warn, Refused: t.refuse, Inexact: t.doubt,
 			Full:    func() bool { return t.queue.Full() && !t.terminating.Load() },
 			Changed: func(c backend.Change) { t.tracker.Notice(c.PID, c.Parent, c.Exec) },
 			Hold:    t.hold,
@@ -85,6 +86,9 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		if err == nil {
 			t.backend, t.backendName = t.lock.guard(opened), b.name
 			t.sweeper.Go(janitor.Sweep)
+			if t.losesNothing() && b.name != byPtrace {
+				t.keepUp()
+			}
 			if t.config.Backend == auto && b.name == byPtrace {
 				t.warn("using ptrace, which stops the program at each hit; " + why)
 			}

@@ -39,10 +39,7 @@ func (t *Trace) offload(pt *point) {
 	if with.Handler = t.compile(owner, pt.site, &pt.Point.Point); with.Handler == nil {
 		return
 	}
-	if owner.offloaded == nil {
-		owner.offloaded = &pt.ID
-	}
-	pt.Plan, pt.Probe, pt.tallies = &with, *owner.offloaded, plan.Tallies(with.Handler)
+	pt.Plan, pt.tallies = &with, plan.Tallies(with.Handler)
 	t.tallies.updates = t.tallies.updates || slices.ContainsFunc(pt.tallies, func(t *plan.Tally) bool { return t.Merge != nil })
 	if t.tallies.alarm == nil {
 		t.tallies.alarm = time.AfterFunc(collectEvery, t.wake)
@@ -70,8 +67,8 @@ func (t *Trace) attachOrRecall(probes []*Probe) ([]*point, error) {
 // recall is plan.Offloader.Recall.
 func (p *Probe) recall() {
 	p.recalled = true
-	if tallier, ok := p.trace.backend.(backend.Tallier); ok && p.offloaded != nil {
-		tallier.Recall(*p.offloaded)
+	if tallier, ok := p.trace.backend.(backend.Tallier); ok && p.id != nil {
+		tallier.Recall(*p.id)
 	}
 }
 

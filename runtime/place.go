@@ -78,10 +78,14 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 	pointsOf := t.routes(probes)
 	for _, p := range probes {
 		t.names.add(p.Sites)
+		owner := cmp.Or(p.owner, p)
+		if owner.id == nil && len(p.Sites) > 0 {
+			owner.id = new(next)
+		}
 		for i := range p.Sites {
 			site, first := &p.Sites[i], next
 			for _, planned := range pointsOf(p, site) {
-				pt := &point{Point: backend.Point{Point: planned, ID: next, Site: first}, probe: p, site: site, own: planned.Address}
+				pt := &point{Point: backend.Point{Point: planned, ID: next, Site: first, Probe: *owner.id}, probe: p, site: site, own: planned.Address}
 				for _, field := range planned.Fields {
 					pt.names = append(pt.names, field.Name)
 				}

@@ -36,9 +36,9 @@ type Probe struct {
 
 	// owner is set for the further sites of a probe, while they are being placed.
 	owner *Probe
-	// offloaded is the backend.Point.Probe of its points that have handlers, if any have.
-	offloaded *backend.PointID
-	recalled  bool
+	// id is the backend.Point.Probe of its points, once it has had any.
+	id       *backend.PointID
+	recalled bool
 }
 
 // ProbeError says which probe could not be placed.

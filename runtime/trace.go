@@ -28,8 +28,9 @@ type Config struct {
 	Backend string
 	// PIDs are running processes to trace, with their descendants.
 	PIDs []int
-	// Buffer bounds the bytes of events that wait to be taken, or for their calls to return; past it they are
-	// counted as lost, or under ptrace the program waits. Zero means 64 MiB.
+	// Buffer bounds the memory of events that wait to be taken, or for their calls to return. Zero means 64 MiB. With that
+	// or more, and no PIDs, further events of the commands wait in a temporary file, and this process runs at the highest
+	// priority until Close. Otherwise they are counted as lost. Under ptrace the program waits instead.
 	Buffer int64
 	// Explain, if set, is told how the probes were placed. Warn, if set, is told what the user should know.
 	Explain, Warn func(string)
@@ -66,6 +67,8 @@ type Trace struct {
 	tracker     *procs.Tracker // nil until a process must be known
 	semaphores  *semaphore.Set // made with the tracker
 	owner       commandOwner
+	// lowerPriority is nil unless it has been raised.
+	lowerPriority func()
 
 	probes  []*Probe   // in the order of Attach, without those that were detached
 	points  []*point   // by PointID; nil where hits are to be dropped
@@ -167,6 +170,9 @@ func (t *Trace) Close() error {
 	}
 	err := errors.Join(t.Stop(), t.queue.Close())
 	t.closed = true
+	if t.lowerPriority != nil {
+		t.lowerPriority()
+	}
 	defer t.sweeper.Wait()
 	if t.tracker == nil {
 		return err

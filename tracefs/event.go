@@ -174,13 +174,23 @@ func (e *Event) Hold(pid int) error {
 	return err
 }
 
-// Remove ends the holds and deletes the event. The caller first closes the perf events that it opened on it.
-func (e *Event) Remove() error {
+// Release ends the holds.
+func (e *Event) Release() {
 	for _, hold := range e.holds {
 		hold.Close()
 	}
 	e.holds = nil
+}
+
+// Abandon ends the holds, and leaves the definition to the first [Open] after its group is closed.
+func (e *Event) Abandon() {
+	e.Release()
 	delete(e.group.events, e)
+}
+
+// Remove ends the holds and deletes the event. The caller first closes the perf events that it opened on it.
+func (e *Event) Remove() error {
+	e.Abandon()
 	if e.control == nil {
 		return nil
 	}

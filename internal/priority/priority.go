@@ -4,6 +4,7 @@ package priority
 
 import (
 	"os"
+	"runtime"
 	"strconv"
 	"sync"
 
@@ -38,9 +39,10 @@ func Raise() (lower func()) {
 	})
 }
 
-// Usual calls fork with the calling thread at the priority that it had before Raise, so that a child inherits that. The
-// goroutine must be locked to its thread.
+// Usual calls fork with the calling thread at the priority that it had before Raise, so that a child inherits that.
 func Usual(fork func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	state.Lock()
 	defer state.Unlock()
 	if state.raised > 0 {

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/priority"
 )
 
 // files mends gopher-lua's io library, and keeps its handles, read and seek.
@@ -180,7 +182,7 @@ func (fs *files) popen(L *lua.LState) int {
 		argError(L, 2, "invalid mode")
 	}
 	if err == nil {
-		err = f.pp.Start()
+		err = start(f.pp)
 	}
 	if err != nil {
 		return outcome(L, err)
@@ -194,6 +196,11 @@ func (v *VM) shell(command string) *exec.Cmd {
 	cmd := exec.Command("/bin/sh", "-c", command)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	return cmd
+}
+
+func start(cmd *exec.Cmd) (err error) {
+	priority.Usual(func() { err = cmd.Start() })
+	return err
 }
 
 func (fs *files) setOutput(L *lua.LState) int {

@@ -48,7 +48,7 @@ func (v *VM) osExecute(L *lua.LState) int {
 		return results(L, Int(1)) // there is a shell
 	}
 	cmd := v.shell(checkString(L, 1))
-	if err := cmd.Run(); err != nil && cmd.ProcessState == nil {
+	if start(cmd) != nil || cmd.Wait() != nil && cmd.ProcessState == nil {
 		return results(L, Int(-1))
 	}
 	return results(L, Uint(uint64(cmd.ProcessState.Sys().(syscall.WaitStatus))))

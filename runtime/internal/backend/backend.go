@@ -23,7 +23,7 @@ type Point struct {
 	ID PointID
 	// Site is the ID of the first point of its site. Points with the same Site share their slots.
 	Site PointID
-	// Probe is the same for the points whose handlers are recalled together.
+	// Probe is the same for the points that are detached together, and whose handlers are recalled together.
 	Probe PointID
 	// MustConfine says that Attach is to fail rather than let an untraced process have the point's breakpoint.
 	MustConfine bool
@@ -50,6 +50,10 @@ type Config struct {
 	Bulky bool
 	// Buffer is the memory that the user allows for waiting events, or zero. See RingSize.
 	Buffer int64
+	// Lossless says that the traced threads had better wait than lose a hit: for the kernel's buffers, and while Full.
+	Lossless bool
+	// Full reports, on any goroutine, that the consumer is behind, so that the program should wait.
+	Full func() bool
 	// Deliver takes each hit, one call at a time and in causal order. It does not block, and copies what it keeps.
 	Deliver func(*Hit)
 	// Explain takes a sentence about how points were attached, such as that other processes trap there too.
@@ -63,8 +67,6 @@ type Config struct {
 
 	// The rest is for a back end that stops the program, and runs on any goroutine.
 
-	// Full reports that the consumer is behind, so that the program should wait.
-	Full func() bool
 	// Changed is told of a process while that is stopped.
 	Changed func(Change)
 	// Hold, if set, is asked after Changed whether the thread that has mapped code is to stay stopped. A back end
@@ -113,6 +115,12 @@ type Backend interface {
 	Lost(id PointID) uint64
 	// Close removes all that the back end added to the kernel. Deliver is not called after it returns.
 	Close() error
+}
+
+// Confiner is a Backend whose breakpoints are the kernel's, and so by nature in every process that maps the file.
+type Confiner interface {
+	// Confines reports whether this kernel and this user can keep them to the traced processes.
+	Confines() bool
 }
 
 // Tallier is a Backend that runs the handlers of plans.

@@ -5,12 +5,8 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
-	"os"
 	"sync"
 	"sync/atomic"
-
-	"github.com/cilium/ebpf"
-	"golang.org/x/sys/unix"
 
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
@@ -94,7 +90,7 @@ func (t *tracer) place(all []*instruction, rows *shared[compile.Row]) ([]*probe,
 			inFiles = append(inFiles, in)
 		}
 	}
-	probes, err := t.placeInFiles(inFiles, rows.array)
+	probes, err := t.placeInFiles(inFiles, rows)
 	if err != nil {
 		return probes, err
 	}
@@ -102,69 +98,56 @@ func (t *tracer) place(all []*instruction, rows *shared[compile.Row]) ([]*probe,
 	return append(probes, hooked...), err
 }
 
-func (t *tracer) placeInFiles(all []*instruction, rows *ebpf.Map) (probes []*probe, err error) {
-	if t.sparer != nil {
-		if probes, all, err = t.spare(all, rows); err != nil {
-			return probes, err
-		}
-	}
-	for _, group := range byCode(all) {
-		program, err := t.program(group, rows, t.kernel.multi)
-		if err != nil {
-			return probes, err
-		}
-		linked, err := t.link(program, group, len(all))
-		probes = append(probes, linked...)
-		if err := errors.Join(err, program.Close()); err != nil {
+func (t *tracer) placeInFiles(all []*instruction, rows *shared[compile.Row]) (probes []*probe, err error) {
+	for todo := bundles(all); len(todo) > 0; {
+		b := todo[0]
+		placed, err := t.placeBundle(b, rows, len(all))
+		if todo, probes = todo[1:], append(probes, placed...); errors.Is(err, errProgramRefused) && len(b) > 1 {
+			todo = append(todo, b[:len(b)/2], b[len(b)/2:])
+		} else if err != nil {
 			return probes, err
 		}
 	}
 	return probes, nil
 }
 
-// program loads the code of some instructions, for a uprobe_multi link or else for a perf event.
-func (t *tracer) program(group []*instruction, rows *ebpf.Map, multi bool) (*ebpf.Program, error) {
-	in := group[0]
-	env := compile.Env{
-		Hook: in.hook(), Syscalls: in.syscalls, Tasks: t.kernel.tasks, Self: int32(os.Getpid()), MaySleep: t.kernel.sleepable,
-		Ring: t.ring.buffer, Asleep: t.ring.asleep.array, Rows: rows, Map: t.sharedMap,
+// placeBundle confines a bundle's uprobes if it can. Total counts the instructions of the whole Attach. With an error, it
+// returns the probes that it placed before.
+func (t *tracer) placeBundle(b bundle, rows *shared[compile.Row], total int) ([]*probe, error) {
+	confiner, cause := t.confine()
+	if confiner != nil {
+		program, err := t.program(b, rows, sharedEvent)
+		if err != nil {
+			return nil, err
+		}
+		defer program.Close()
+		var p *confined
+		if p, cause = confiner.place(program, b); cause == nil {
+			return []*probe{{Closer: p, instructions: b.instructions()}}, nil
+		}
 	}
-	if t.scope != nil {
-		env.Scope = t.scope.bits.array
+	on := perfEvent
+	if t.kernel.multi {
+		on = multiLink
 	}
-	if len(group) == 1 {
-		env.Alone = &compile.Alone{Row: in.row, Cells: func(nth, tally, size int) (compile.Cells, bool) {
-			return t.newCells(in.points[nth].ID, tally, size)
-		}}
-	}
-	var err error
-	if env.Control, err = t.controlFor(in.plans()); err != nil {
+	program, err := t.program(b, rows, on)
+	if err != nil {
 		return nil, err
 	}
-	insns, sleeps, err := compile.Program(env, in.cpu(), in.plans())
-	if err != nil {
-		return nil, fmt.Errorf("cannot probe %v: %w", in, err)
+	defer program.Close()
+	if confiner != nil { // one of the instructions may be at fault
+		if err := t.try(program, b.instructions()); err != nil {
+			return nil, t.blame(program, b.instructions(), err)
+		}
 	}
-	spec := ebpf.ProgramSpec{Name: "probescript", Type: ebpf.Kprobe, Instructions: insns}
-	if env.Hook == compile.Tracepoint {
-		spec.Type = ebpf.TracePoint
+	if cause != nil && b.mustBeConfined() {
+		return nil, fmt.Errorf("cannot keep the probe at %v out of other processes, which it could harm: %w", b.first(), cause)
 	}
-	if sleeps {
-		spec.Flags = unix.BPF_F_SLEEPABLE
+	if cause != nil && !t.trapping[b.first().file] {
+		t.trapping[b.first().file] = true
+		t.explain(othersTrap(b.first(), cause))
 	}
-	if multi {
-		spec.AttachType = ebpf.AttachTraceUprobeMulti
-	}
-	program, err := load(spec)
-	if err != nil && sleeps && tryProgram(spec.Flags) != nil {
-		t.kernel.sleepable = false
-		t.explain("memory that is not paged in is unreadable: to fault it in needs Linux 6.0")
-		return t.program(group, rows, multi)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot probe %v: the kernel refused its program; capture less there, or try another --backend (%w)", in, err)
-	}
-	return program, nil
+	return t.link(program, b.instructions(), total)
 }
 
 func (t *tracer) Detach(ids []backend.PointID) error {
@@ -175,6 +158,11 @@ func (t *tracer) Detach(ids []backend.PointID) error {
 			if p.probe.live--; p.probe.live == 0 {
 				idle = append(idle, p.probe)
 			}
+		}
+	}
+	for _, pr := range idle {
+		if c, ok := pr.Closer.(*confined); ok {
+			c.lift()
 		}
 	}
 	err := closeAll(idle)

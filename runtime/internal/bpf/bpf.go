@@ -1,14 +1,15 @@
 // Package bpf is the back end that runs plans in the kernel.
 //
 // Package compile makes the programs. This one finds what the kernel can do (kernel.go), keeps the set of traced
-// processes (scope.go), groups points by instruction and instructions by their code (group.go), links the programs to
-// uprobes (attach.go, link.go; spare.go for libraries that others use) or to kprobes and tracepoints (inkernel.go,
+// processes (scope.go), groups points by instruction and instructions by their code (group.go, bundle.go), loads the
+// programs (program.go), links them to uprobes in the traced processes (attach.go, confine.go) or in all (link.go) or to
+// kprobes and tracepoints (inkernel.go,
 // syscalls.go), and reads the ring that they write (ring.go). layout.go and skim.go find the offsets in the
 // kernel's structs that programs need, tallies.go empties the maps in which handlers count, and sweep.go drops the
 // slots of processes that have ended.
 //
-// Every breakpoint and program is held by a descriptor, so none outlives the process. If that is killed, package janitor
-// removes the idle tracefs definitions of spared probes and kprobes.
+// Every breakpoint and program is held by a descriptor, so none outlives the process by long. Package janitor takes down
+// the tracefs events, also if that is killed.
 package bpf
 
 import (
@@ -31,12 +32,16 @@ type tracer struct {
 	refused func(backend.PointID, error)
 	kernel  kernel
 	ring    *ring
-	// scope and sparer are nil when everyone is traced.
-	scope  *scope
-	sparer *sparer
-	hooks  hooks
-	// dismiss ends the janitor, and is nil while there is none.
-	dismiss func()
+	// scope is nil when everyone is traced.
+	scope *scope
+	// confiner is nil until it is asked for, and where unconfined says why there can be none.
+	confiner   *confiner
+	unconfined error
+	// trapping has the files at whose probes other processes trap.
+	trapping map[inode]bool
+	hooks    hooks
+	// janitor is nil until there is a tracefs event.
+	janitor *janitor.Janitor
 	// maps are those that programs have asked for.
 	maps map[compile.MapSpec]*ebpf.Map
 	// stopSweeping has an entry for each map of slots.
@@ -61,13 +66,14 @@ func Open(config backend.Config) (backend.Backend, error) {
 
 func open(config backend.Config, k kernel) (backend.Backend, error) {
 	t := &tracer{
-		explain: config.Explain,
-		refused: config.Refused,
-		kernel:  k,
-		hooks:   hooks{warn: config.Warn},
-		maps:    map[compile.MapSpec]*ebpf.Map{},
-		points:  map[backend.PointID]attached{},
-		lost:    map[backend.PointID]uint64{},
+		explain:  config.Explain,
+		refused:  config.Refused,
+		kernel:   k,
+		hooks:    hooks{warn: config.Warn},
+		maps:     map[compile.MapSpec]*ebpf.Map{},
+		trapping: map[inode]bool{},
+		points:   map[backend.PointID]attached{},
+		lost:     map[backend.PointID]uint64{},
 	}
 	var err error
 	if t.ring, err = newRing(config); err != nil {
@@ -77,7 +83,6 @@ func open(config backend.Config, k kernel) (backend.Backend, error) {
 		if t.scope, err = newScope(k.tasks); err != nil {
 			return nil, errors.Join(fmt.Errorf("watching for new processes: %w", err), t.Close())
 		}
-		t.sparer = &sparer{scope: t.scope, openGroup: t.openGroup, explain: config.Explain, live: map[*spared]bool{}}
 	}
 	return t, nil
 }
@@ -87,10 +92,24 @@ func (t *tracer) Follow(pid int) error {
 		return nil
 	}
 	// One that is in the scope already has its holds, or has inherited them.
-	if added, err := t.scope.add(pid); !added {
+	if added, err := t.scope.add(pid); !added || t.confiner == nil {
 		return err
 	}
-	return t.sparer.follow(pid)
+	return t.confiner.follow(pid)
+}
+
+// Confines implements backend.Confiner.
+func (t *tracer) Confines() bool {
+	confiner, _ := t.confine()
+	return confiner != nil
+}
+
+// confine returns the confiner, or why there is none. In a trace of everyone both are nil.
+func (t *tracer) confine() (*confiner, error) {
+	if t.scope != nil && t.confiner == nil && t.unconfined == nil {
+		t.confiner, t.unconfined = t.newConfiner()
+	}
+	return t.confiner, t.unconfined
 }
 
 func (t *tracer) Sync() error {
@@ -118,11 +137,12 @@ func (t *tracer) Close() error {
 	err := errors.Join(t.Detach(ids), t.hooks.close(), t.ring.close())
 	t.ring = nil
 	if t.scope != nil {
-		err = errors.Join(err, t.sparer.close(), t.scope.close())
+		err = errors.Join(err, t.scope.close())
 	}
-	if t.dismiss != nil {
-		t.dismiss()
+	if t.confiner != nil {
+		err = errors.Join(err, t.confiner.group.Close())
 	}
+	err = errors.Join(err, t.janitor.Close())
 	for _, stop := range t.stopSweeping {
 		stop()
 	}
@@ -138,11 +158,13 @@ func (t *tracer) Close() error {
 // openGroup opens a group of tracefs events that will be removed even if this process is killed.
 func (t *tracer) openGroup() (*tracefs.Group, error) {
 	group, err := tracefs.Open()
-	if err != nil || t.dismiss != nil {
+	if err != nil || t.janitor != nil {
 		return group, err
 	}
-	if t.dismiss, err = janitor.Hire(); err != nil {
+	if t.janitor, err = janitor.Start(); err != nil {
 		t.explain("a SIGKILL would leave definitions in tracefs until the next trace: " + err.Error())
+	} else if t.scope == nil {
+		t.janitor.AwaitIdle()
 	}
 	return group, nil
 }

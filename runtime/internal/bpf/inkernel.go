@@ -63,7 +63,7 @@ func (t *tracer) hook(all []*instruction, rows *shared[compile.Row]) (probes []*
 		groups = groupBy(all, func(in *instruction) *instruction { return in })
 	}
 	for _, group := range groups {
-		program, err := t.program(group, rows.array, false)
+		program, err := t.program(bundle{group}, rows, perfEvent)
 		if err != nil {
 			return probes, err
 		}

@@ -23,7 +23,11 @@ type kernel struct {
 	// allocator says that BPF has a memory allocator of its own (Linux 6.1). Without it, to load a tracing program whose
 	// hash map is not preallocated sets off a WARN, which is a panic under panic_on_warn. So this is not found by trying.
 	allocator bool
-	tasks     compile.Tasks
+	// loops says that there is bpf_loop (Linux 5.17).
+	loops bool
+	tasks compile.Tasks
+	// uprobes is nil if the kernel's structs are not as expected.
+	uprobes *compile.Uprobes
 }
 
 // findKernel fails, with the remedy, where the back end cannot work.

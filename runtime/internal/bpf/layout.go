@@ -34,27 +34,51 @@ func (k *kernel) readBTF() error {
 		}
 	}
 	k.allocator = bytes.Contains(data, []byte("bpf_mem_alloc\x00"))
-	k.tasks, err = findTasks(data)
+	k.loops = bytes.Contains(data, []byte("bpf_loop\x00"))
+	b := skim(data)
+	k.uprobes = findUprobes(b)
+	k.tasks, err = findTasks(b)
 	return err
 }
 
-func findTasks(data []byte) (compile.Tasks, error) {
-	b, err := skim(data, "task_struct", "pid", "upid", "thread_info")
-	if err != nil {
-		return compile.Tasks{}, err
-	}
-	offset := func(structure, member string) int32 {
+// structs are those whose members programs read.
+var structs = []string{"task_struct", "pid", "upid", "thread_info", "uprobe_task", "uprobe_dispatch_data", "trace_uprobe"}
+
+// offsets returns a function that gives the offset of a member, and sets missing if there is none.
+func (b skimmed) offsets(missing *error) func(structure, member string) int32 {
+	return func(structure, member string) int32 {
 		at, ok := b.member(b.structs[structure], member)
 		if !ok {
-			err = fmt.Errorf("struct %s has no member %s", structure, member)
+			*missing = fmt.Errorf("its BTF has no %s in struct %s", member, structure)
 		}
 		return int32(at)
 	}
+}
+
+func findUprobes(b skimmed) *compile.Uprobes {
+	var missing error
+	offset := b.offsets(&missing)
+	u := compile.Uprobes{
+		Task: offset("task_struct", "utask"), Dispatch: offset("uprobe_task", "vaddr"),
+		Probe: offset("uprobe_dispatch_data", "tu"), Offset: offset("trace_uprobe", "offset"),
+	}
+	if missing != nil {
+		return nil
+	}
+	return &u
+}
+
+func findTasks(b skimmed) (compile.Tasks, error) {
+	var err error
+	offset := b.offsets(&err)
 	t := compile.Tasks{
 		PID: offset("task_struct", "pid"), TGID: offset("task_struct", "tgid"), GroupLeader: offset("task_struct", "group_leader"),
 		ThreadPID: offset("task_struct", "thread_pid"), StartTime: offset("task_struct", "start_time"),
 		Level: offset("pid", "level"), Numbers: offset("pid", "numbers"),
-		Nr: offset("upid", "nr"), NS: offset("upid", "ns"), UPIDSize: int32(b.structs["upid"].word(2)),
+		Nr: offset("upid", "nr"), NS: offset("upid", "ns"),
+	}
+	if err == nil {
+		t.UPIDSize = int32(b.structs["upid"].word(2))
 	}
 	// TS_COMPAT, or else arm64's TIF_32BIT; see the CPU's asm/thread_info.h.
 	flags, mask := "status", int32(1<<1)

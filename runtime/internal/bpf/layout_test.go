@@ -33,7 +33,7 @@ func TestLayoutInAnUnnamedStruct(t *testing.T) {
 		must(t, err)
 		data, err := builder.Marshal(nil, nil)
 		must(t, err)
-		return findTasks(data)
+		return findTasks(skim(data))
 	}
 	want := compile.Tasks{PID: 56, StartTime: 8, ThreadPID: 16, TGID: 24, GroupLeader: 32, Level: 8, Numbers: 16, NS: 8, UPIDSize: 16}
 	want.Compat, want.CompatMask = 48, 2

@@ -3,7 +3,6 @@ package bpf
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"unsafe"
 
@@ -29,7 +28,7 @@ func (t *tracer) link(program *ebpf.Program, group []*instruction, total int) ([
 		}
 		return in
 	}) {
-		l, err := t.linkFile(program, together)
+		l, err := t.linkFile(program, together, everyProcess)
 		if err != nil {
 			return probes, t.blame(program, together, err)
 		}
@@ -38,8 +37,19 @@ func (t *tracer) link(program *ebpf.Program, group []*instruction, total int) ([
 	return probes, nil
 }
 
-// linkFile makes one link, to instructions of one file.
-func (t *tracer) linkFile(program *ebpf.Program, together []*instruction) (link.Link, error) {
+const everyProcess = 0
+
+// try reports whether the kernel takes uprobes on some instructions of one file. No other process gets them.
+func (t *tracer) try(program *ebpf.Program, together []*instruction) error {
+	l, err := t.linkFile(program, together, os.Getpid())
+	if err != nil {
+		return err
+	}
+	return l.Close()
+}
+
+// linkFile makes one link, to instructions of one file, in one process or in everyProcess.
+func (t *tracer) linkFile(program *ebpf.Program, together []*instruction, pid int) (link.Link, error) {
 	first := together[0]
 	file, err := link.OpenExecutable(first.path())
 	if err != nil {
@@ -56,10 +66,10 @@ func (t *tracer) linkFile(program *ebpf.Program, together []*instruction) (link.
 	}
 	if !t.kernel.multi {
 		return single("", program, &link.UprobeOptions{
-			Address: uint64(first.offset()), RefCtrOffset: uint64(first.semaphore), Cookie: uint64(first.row),
+			Address: uint64(first.offset()), RefCtrOffset: uint64(first.semaphore), Cookie: uint64(first.row), PID: pid,
 		})
 	}
-	var options link.UprobeMultiOptions
+	options := link.UprobeMultiOptions{PID: uint32(pid)}
 	for _, in := range together {
 		options.Addresses = append(options.Addresses, uint64(in.offset()))
 		options.RefCtrOffsets = append(options.RefCtrOffsets, uint64(in.semaphore))
@@ -69,17 +79,21 @@ func (t *tracer) linkFile(program *ebpf.Program, together []*instruction) (link.
 }
 
 // linkEvent hangs a program on a perf event. cilium/ebpf can give a cookie only to those that it opened itself.
-func linkEvent(program *ebpf.Program, event perf.Event, row int) (io.Closer, error) {
+func linkEvent(program *ebpf.Program, event perf.Event, row int) (descriptor, error) {
 	attr := struct {
 		program, target, attachType, flags uint32
 		cookie                             uint64
 	}{uint32(program.FD()), uint32(event), unix.BPF_PERF_EVENT, 0, uint64(row)}
 	fd, _, errno := unix.Syscall(unix.SYS_BPF, unix.BPF_LINK_CREATE, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr))
 	if errno != 0 {
-		return nil, os.NewSyscallError("BPF_LINK_CREATE", errno)
+		return 0, os.NewSyscallError("BPF_LINK_CREATE", errno)
 	}
-	return os.NewFile(fd, "BPF link"), nil
+	return descriptor(fd), nil
 }
+
+type descriptor int
+
+func (d descriptor) Close() error { return unix.Close(int(d)) }
 
 // expose maps the instruction's file until unmap is called. The kernel decodes an instruction only once some process
 // maps it, and says nothing if it finds then that it cannot probe it.
@@ -109,10 +123,9 @@ func expose(in *instruction) (unmap func(), err error) {
 func (t *tracer) blame(program *ebpf.Program, suspects []*instruction, err error) error {
 	for len(suspects) > 1 {
 		half := len(suspects) / 2
-		if l, halfErr := t.linkFile(program, suspects[:half]); halfErr != nil {
+		if halfErr := t.try(program, suspects[:half]); halfErr != nil {
 			suspects, err = suspects[:half], halfErr
 		} else {
-			_ = l.Close()
 			suspects = suspects[half:]
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf/compile"
@@ -31,7 +32,9 @@ const (
 type ring struct {
 	buffer *ebpf.Map
 	size   uint64 // a power of two
-	asleep *shared[atomic.Uint32]
+	flow   *shared[compile.Flow]
+	// behind reports that the consumer wants the program to wait. It is nil if the program never does.
+	behind func() bool
 	// consumer starts with the position read up to. Producer starts with the position reserved up to, and from its
 	// second page has the data, and then the start of the data again, so that no record wraps.
 	consumer, producer []byte
@@ -51,6 +54,9 @@ func newRing(config backend.Config) (*ring, error) {
 		least = bulkyRingSize
 	}
 	r := &ring{size: uint64(config.RingSize(least, 1)), deliver: config.Deliver}
+	if config.Lossless {
+		r.behind = config.Full
+	}
 	poller, err := r.open()
 	if err != nil {
 		return nil, errors.Join(err, r.close())
@@ -60,7 +66,7 @@ func newRing(config backend.Config) (*ring, error) {
 }
 
 func (r *ring) open() (poller syscall.RawConn, err error) {
-	if r.asleep, err = newShared[atomic.Uint32]("ps_asleep", 1); err != nil {
+	if r.flow, err = newShared[compile.Flow]("ps_flow", 1); err != nil {
 		return nil, err
 	}
 	if r.buffer, err = ebpf.NewMap(&ebpf.MapSpec{Name: "ps_ring", Type: ebpf.RingBuf, MaxEntries: uint32(r.size)}); err != nil {
@@ -90,7 +96,7 @@ func (r *ring) open() (poller syscall.RawConn, err error) {
 func (r *ring) read(poller syscall.RawConn) {
 	drain := func(uintptr) (done bool) {
 		r.drain(position(r.producer).Load())
-		r.asleep.items[0].Store(1)
+		r.flow.items[0].Asleep.Store(1)
 		return false
 	}
 	for r.wakeups.SetReadDeadline(time.Now().Add(pollEvery)) == nil {
@@ -109,8 +115,7 @@ func (r *ring) sync() {
 func (r *ring) drain(end uint64) bool {
 	r.draining.Lock()
 	defer r.draining.Unlock()
-	data, consumed := r.producer[os.Getpagesize():], position(r.consumer)
-	at := consumed.Load()
+	data, at := r.producer[os.Getpagesize():], position(r.consumer).Load()
 	for at < end {
 		entry := data[at&(r.size-1):]
 		size := (*atomic.Uint32)(unsafe.Pointer(&entry[0])).Load()
@@ -126,12 +131,24 @@ func (r *ring) drain(end uint64) bool {
 		r.deliver(&r.hit)
 		next := at + uint64(unix.BPF_RINGBUF_HDR_SZ+size+7)&^7
 		if next/releaseEvery != at/releaseEvery {
-			consumed.Store(next)
+			r.release(next)
 		}
 		at = next
 	}
-	consumed.Store(at)
+	r.release(at)
 	return at >= end
+}
+
+// release gives the writers the room before a position, and tells them whether to wait.
+func (r *ring) release(read uint64) {
+	position(r.consumer).Store(read)
+	switch crowded := &r.flow.items[0].Crowded; {
+	case r.behind == nil:
+	case position(r.producer).Load()-read >= r.size/2 || r.behind():
+		crowded.Store(perf.Now())
+	case crowded.Load() != 0:
+		crowded.Store(0)
+	}
 }
 
 func position(page []byte) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Pointer(&page[0])) }
@@ -147,8 +164,8 @@ func (r *ring) close() (err error) {
 			err = errors.Join(err, unix.Munmap(memory))
 		}
 	}
-	if r.asleep != nil {
-		err = errors.Join(err, r.asleep.close())
+	if r.flow != nil {
+		err = errors.Join(err, r.flow.close())
 	}
 	return errors.Join(err, r.buffer.Close())
 }

@@ -3,14 +3,13 @@ package bpf
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 )
 
 // btfType is the bytes from the start of a type on, as Documentation/bpf/btf.rst lays them out: a name, the kind with
 // a count of items, a size, and then the items.
 type btfType []byte
 
-const btfStruct = 4
+const btfStruct, btfUnion = 4, 5
 
 // btfTails gives, by kind, the size of a type's fixed tail and of each of its items.
 var btfTails = [...]struct{ fixed, each int }{
@@ -25,23 +24,22 @@ func (t btfType) items() int        { return int(t.word(1) & 0xffffff) }
 type skimmed struct {
 	names   []byte
 	structs map[string]btfType
-	// unnamed has the structs without a name, by id.
+	// unnamed has the structs and unions without a name, by id.
 	unnamed map[uint32]btfType
 }
 
-// skim finds the wanted structs. It trusts the data, which the kernel has checked.
-func skim(data []byte, wanted ...string) (skimmed, error) {
+// skim finds the structs. It trusts the data, which the kernel has checked.
+func skim(data []byte) skimmed {
 	header := btfType(data)
 	body := data[header.word(1):]
 	types := btfType(body[header.word(2):][:header.word(3)])
 	b := skimmed{body[header.word(4):][:header.word(5)], map[string]btfType{}, map[uint32]btfType{}}
 	// Nothing can be read past a kind whose length is not known here.
 	for id := uint32(1); len(types) > 0 && types.kind() < len(btfTails); id++ {
-		if types.kind() == btfStruct {
-			if types.word(0) == 0 {
-				b.unnamed[id] = types
-			}
-			for _, name := range wanted {
+		if kind := types.kind(); types.word(0) == 0 && (kind == btfStruct || kind == btfUnion) {
+			b.unnamed[id] = types
+		} else if kind == btfStruct {
+			for _, name := range structs {
 				if b.is(types.word(0), name) {
 					b.structs[name] = types
 				}
@@ -50,10 +48,7 @@ func skim(data []byte, wanted ...string) (skimmed, error) {
 		tail := btfTails[types.kind()]
 		types = types[12+tail.fixed+tail.each*types.items():]
 	}
-	if len(b.structs) < len(wanted) {
-		return b, errors.New("its BTF does not describe tasks")
-	}
-	return b, nil
+	return b
 }
 
 func (b skimmed) is(at uint32, name string) bool {
@@ -63,7 +58,7 @@ func (b skimmed) is(at uint32, name string) bool {
 
 // member returns a member's offset in bytes. With CONFIG_RANDSTRUCT, most of task_struct lies in an unnamed struct.
 func (b skimmed) member(t btfType, name string) (uint32, bool) {
-	for i := range t.items() {
+	for i := 0; t != nil && i < t.items(); i++ {
 		m := t[12+12*i:] // its name, its type, and its offset in bits below the width of a bit field
 		offset := m.word(2) & 0xffffff / 8
 		if b.is(m.word(0), name) {

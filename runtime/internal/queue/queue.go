@@ -1,7 +1,8 @@
 // Package queue holds hits between a back end's goroutine and their consumer, in a bounded number of bytes.
 //
 // Hits are packed into large chunks, so the consumer takes the lock once for many. The chunks lie outside Go's heap:
-// the collector lets that grow to twice what is live, so a backlog in it would cost its size again in garbage.
+// the collector lets that grow to twice what is live, so a backlog in it would cost its size again in garbage. A queue
+// may keep further chunks in a file (spill.go).
 package queue
 
 import (
@@ -29,9 +30,10 @@ type Queue struct {
 	aside atomic.Int64
 
 	mu     sync.Mutex
-	chunks [][]byte // oldest first; only the last grows
+	chunks []chunk // oldest first; only the last grows
 	spare  [][]byte
-	used   int64 // the bytes of hits in chunks, less those that the consumer is known to be done with
+	used   int64      // the bytes of hits in memory, less those that the consumer is known to be done with
+	spill  *spillFile // or nil
 	pushed uint64
 	points []counts // by PointID
 
@@ -41,20 +43,40 @@ type Queue struct {
 	popped          uint64
 }
 
+// chunk is some hits: in data, or if that is nil, in the file.
+type chunk struct {
+	data    []byte
+	spilled extent
+	hits    uint64
+}
+
 type counts struct{ offered, lost uint64 }
 
 // New returns a queue that holds up to limit bytes, and calls wake, which must not block, after each hit it adds.
 // The caller closes it.
 func New(limit int64, wake func()) *Queue { return &Queue{limit: limit, wake: wake} }
 
+// SpillTo makes Push keep in a file what the memory has no room for. Call it once.
+func (q *Queue) SpillTo(s Spill) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.spill = &spillFile{Spill: s}
+}
+
 // Close drops the hits that wait, and frees the memory. Nothing may be pushed after it; the counts stay.
 func (q *Queue) Close() (err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, chunk := range append(q.chunks, q.spare...) {
-		err = errors.Join(err, unix.Munmap(chunk[:chunkSize]))
+	for _, c := range q.chunks {
+		if c.data != nil {
+			q.spare = append(q.spare, c.data)
+		}
 	}
-	q.chunks, q.spare, q.head, q.next, q.end = nil, nil, nil, 0, 0
+	for _, memory := range q.spare {
+		err = errors.Join(err, unix.Munmap(memory[:chunkSize]))
+	}
+	err = errors.Join(err, q.spill.close())
+	q.chunks, q.spare, q.spill, q.head, q.next, q.end = nil, nil, nil, nil, 0, 0
 	return err
 }
 
@@ -67,10 +89,14 @@ func (q *Queue) Push(h *backend.Hit) { q.push(h, false) }
 // Force adds a copy of the hit, room or not. It is for a producer that waits while the queue is Full.
 func (q *Queue) Force(h *backend.Hit) { q.push(h, true) }
 
-// Full reports whether the queue has reached its limit. Any goroutine may call it.
+// Full reports whether the producer should wait: the queue has reached its limit, or a quarter of that of its file. Any
+// goroutine may call it.
 func (q *Queue) Full() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.spill != nil {
+		return q.spill.crowded()
+	}
 	return q.used+q.aside.Load() >= q.limit && q.used > 0
 }
 
@@ -81,13 +107,13 @@ func (q *Queue) push(h *backend.Hit, force bool) {
 		q.points = append(q.points, make([]counts, missing)...)
 	}
 	q.points[h.Point].offered++
-	chunk := q.room(size, force)
-	if chunk == nil {
+	last := q.room(size, force)
+	if last == nil {
 		q.points[h.Point].lost++
 		q.mu.Unlock()
 		return
 	}
-	*chunk = encode(*chunk, h)
+	last.data, last.hits = encode(last.data, h), last.hits+1
 	q.used += int64(size)
 	q.pushed++
 	q.mu.Unlock()
@@ -95,25 +121,47 @@ func (q *Queue) push(h *backend.Hit, force bool) {
 }
 
 // room returns the last chunk, which has space for size more bytes, or nil.
-func (q *Queue) room(size int, force bool) *[]byte {
+func (q *Queue) room(size int, force bool) *chunk {
 	limit, n := q.limit-q.aside.Load(), len(q.chunks)
-	switch {
-	case !force && q.used+int64(size) > limit:
+	switch strict := !force && q.spill == nil; {
+	case strict && q.used+int64(size) > limit:
 		return nil
-	case n > 0 && len(q.chunks[n-1])+size <= chunkSize:
+	case n > 0 && len(q.chunks[n-1].data)+size <= chunkSize:
 		return &q.chunks[n-1]
-	case !force && int64(n-1)*chunkSize > limit: // large hits leave the end of each chunk unused
+	case strict && int64(n-1)*chunkSize > limit: // large hits leave the end of each chunk unused
 		return nil
-	case len(q.spare) == 0:
-		chunk, err := unix.Mmap(-1, 0, chunkSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
-		if err != nil {
-			return nil
-		}
-		q.spare = append(q.spare, chunk)
 	}
-	last := len(q.spare) - 1
-	q.chunks, q.spare = append(q.chunks, q.spare[last][:0]), q.spare[:last]
+	var memory []byte
+	if q.spill != nil && n > 1 && q.used > limit { // the consumer may be reading the first
+		memory = q.evict(&q.chunks[n-1])
+	} else {
+		memory = q.allocate()
+	}
+	if memory == nil {
+		return nil
+	}
+	q.chunks = append(q.chunks, chunk{data: memory[:0]})
 	return &q.chunks[n]
+}
+
+// allocate returns the memory for a chunk, or nil.
+func (q *Queue) allocate() (memory []byte) {
+	if last := len(q.spare) - 1; last >= 0 {
+		memory, q.spare = q.spare[last], q.spare[:last]
+		return memory
+	}
+	memory, _ = unix.Mmap(-1, 0, chunkSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	return memory
+}
+
+// evict moves a chunk to the file and returns its memory, or nil.
+func (q *Queue) evict(c *chunk) (memory []byte) {
+	spilled, ok := q.spill.write(c.data)
+	if ok {
+		q.used -= int64(len(c.data))
+		memory, c.data, c.spilled = c.data, nil, spilled
+	}
+	return memory
 }
 
 // Pop moves the oldest hit into h, if there is one. Its Data is valid until the next Pop or Empty.
@@ -137,16 +185,31 @@ func (q *Queue) refill() bool {
 		return false
 	}
 	q.used -= int64(q.next - q.done)
-	if q.next == len(q.chunks[0]) {
-		q.spare, q.chunks = append(q.spare, q.chunks[0]), q.chunks[1:]
+	if q.next == len(q.chunks[0].data) {
+		q.spare, q.chunks = append(q.spare, q.chunks[0].data), q.chunks[1:]
 		q.next = 0
+		q.fetchHead()
 	}
 	q.head = nil
 	if len(q.chunks) > 0 {
-		q.head = q.chunks[0]
+		q.head = q.chunks[0].data
 	}
 	q.done, q.end = q.next, len(q.head)
 	return q.next < q.end
+}
+
+// fetchHead brings the first chunk into memory, for which there is a spare. One that cannot be read back is dropped.
+func (q *Queue) fetchHead() {
+	for len(q.chunks) > 0 && q.chunks[0].data == nil {
+		c, memory := &q.chunks[0], q.allocate()
+		data, err := q.spill.read(c.spilled, memory)
+		if err == nil {
+			c.data, q.used = data, q.used+int64(len(data))
+			return
+		}
+		q.spill.Unreadable(err)
+		q.popped, q.spare, q.chunks = q.popped+c.hits, append(q.spare, memory), q.chunks[1:]
+	}
 }
 
 // Pushed counts the hits that were ever added. They have all been taken once Popped has reached that number.

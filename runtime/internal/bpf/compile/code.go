@@ -153,7 +153,7 @@ func (c *compiler) call(r routine) {
 // link returns the current function, followed by all that it calls.
 func (c *compiler) link() asm.Instructions {
 	insns := assemble(c.take())
-	if len(c.routines) == 0 {
+	if len(c.routines)+len(c.callbacks) == 0 {
 		return insns
 	}
 	word := &btf.Int{Name: "word", Size: 8}
@@ -162,12 +162,16 @@ func (c *compiler) link() asm.Instructions {
 		*first = btf.WithFuncMetadata(first.WithSymbol(name), &btf.Func{Name: name, Type: signature, Linkage: linkage})
 	}
 	declare(&insns[0], "probescript", &btf.FuncProto{Return: word}, btf.StaticFunc)
-	for _, r := range c.routines {
-		r.body()
-		body := assemble(c.take())
-		declare(&body[0], r.name, signature, btf.GlobalFunc)
-		insns = append(insns, body...)
+	add := func(routines []routine, linkage btf.FuncLinkage) {
+		for _, r := range routines {
+			r.body()
+			body := assemble(c.take())
+			declare(&body[0], r.name, signature, linkage)
+			insns = append(insns, body...)
+		}
 	}
+	add(c.routines, btf.GlobalFunc)
+	add(c.callbacks, btf.StaticFunc)
 	return insns
 }
 

@@ -1,7 +1,8 @@
 // Package compile turns plans into BPF instructions. It makes no system call.
 //
-// [Program] makes the program of one instruction: it checks that the process is traced (process.go), claims a scratch
-// buffer (scratch.go), runs each plan (expr.go, capture.go, slots.go) and sends the records to a ring (record.go).
+// [Program] makes the program of some instructions: it checks that the process is traced (process.go), finds which was hit
+// (dispatch.go), claims a scratch buffer (scratch.go), runs each plan (expr.go, capture.go, slots.go) and sends the
+// records to a ring (record.go). It may wait for room (wait.go).
 // What differs at a kprobe or a tracepoint is in kernel.go, and senders.go keeps those out of a uprobe's turn at the ring.
 // A plan's handler (handler.go) may count a hit in a map instead (tally.go).
 // [Fork] makes the program that keeps the set of traced processes.
@@ -42,13 +43,19 @@ type Env struct {
 	Self  int32
 	// Ring takes a Header and a record for each hit.
 	Ring *ebpf.Map
-	// Asleep is an array of one 32-bit word, which the ring's reader sets. A program that finds the ring an eighth
-	// full clears it and wakes the reader.
-	Asleep *ebpf.Map
+	// Flow is an array of one Flow.
+	Flow *ebpf.Map
+	// Patient makes a thread at a uprobe wait for the ring's reader, and for a scratch buffer. It takes bpf_loop (Linux 5.17).
+	Patient bool
 	// Rows is an array of one value: a power of two of Row. The cookie of a hit is the index of its first plan's row.
 	Rows *ebpf.Map
-	// Alone is set for a program that runs at only one instruction, which then needs no cookie.
-	Alone *Alone
+	// FirstRow is the cookie of the first instruction. Alone says that there is no other, so that hits need no cookie.
+	FirstRow int
+	Alone    bool
+	// ByOffset, if it is set, gives the cookies of the uprobes of one tracefs event, which cannot have their own. It is a hash
+	// from an offset of 64 bits to a cookie of 32, and needs Uprobes.
+	ByOffset *ebpf.Map
+	Uprobes  Uprobes
 	// Control is an array of one Control. Only plans that have a Handler need it.
 	Control *ebpf.Map
 	// Map returns the map that fits the spec, the same one for equal specs.
@@ -57,11 +64,12 @@ type Env struct {
 	MaySleep bool
 }
 
-// Alone is what a program for one instruction can have built in.
-type Alone struct {
-	// Row is that of its first plan.
-	Row int
-	// Cells makes room for a tally of the nth plan, whose values have this size. It is false if there is none left.
+// Variant is the code of some of a program's instructions.
+type Variant struct {
+	// Plans run in order.
+	Plans []*plan.Plan
+	// Cells is set for a variant of only one instruction. It makes room for a tally of the nth plan, whose values have this
+	// size. It is false if there is none left.
 	Cells func(nth, tally, size int) (Cells, bool)
 }
 
@@ -91,22 +99,29 @@ type compiler struct {
 	named bool
 	// sleeps says that the code may fault pages in.
 	sleeps bool
-	// routines are the functions that the code calls.
-	routines []routine
+	// routines are the functions that the code calls, and callbacks those that it gives to helpers.
+	routines, callbacks []routine
 
 	// err is the first of env.Map.
 	err error
 
 	// These belong to the plan being compiled.
 	row     int32
+	cells   func(nth, tally, size int) (Cells, bool)
 	memo    memo
 	tallies int64
 }
 
-// Program compiles the plans of one instruction, to run in order. It reports whether the result must be loaded as
-// sleepable. The only errors are those of env.Map.
-func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructions, sleeps bool, err error) {
+// Program compiles a program that runs, at each instruction, the variant that its first Row names. It reports whether the
+// result must be loaded as sleepable. The only errors are those of env.Map.
+func Program(env Env, target *cpu.CPU, variants []Variant) (insns asm.Instructions, sleeps bool, err error) {
+	env.Patient = env.Patient && env.Hook == Uprobe
 	c := &compiler{env: env, cpu: target}
+	var plans []*plan.Plan
+	longest := 0
+	for _, v := range variants {
+		plans, longest = append(plans, v.Plans...), max(longest, len(v.Plans))
+	}
 	uses := survey(plans)
 	c.timed = uses.now
 	c.variables, c.callers = atMemo+uses.memoSize+tallyRoom, atMemo+uses.memoSize+uses.handlerSize
@@ -127,28 +142,30 @@ func Program(env Env, target *cpu.CPU, plans []*plan.Plan) (insns asm.Instructio
 		}
 	}
 
-	for i, p := range plans {
-		c.row, c.memo = int32(i), uses.memos[i]
-		c.plan(p)
-	}
+	chunks := c.variants(variants, uses.memos)
 	if c.err != nil {
 		return nil, false, c.err
 	}
-	body := c.take()
 
-	exit, starved := c.label(), c.label()
+	exit, unknown, starved := c.label(), c.label(), c.label()
 	c.emit(asm.Mov.Reg(asm.R9, asm.R1))
 	c.identify(exit)
 	c.ifCompat(exit)
+	c.findInstruction(unknown)
 	c.ifSending(starved)
+	if env.Patient {
+		c.awaitReader()
+	}
 	c.claim(starved)
 	c.prepare(uses.registers)
-	c.runBody(body)
+	c.dispatch(chunks)
 	c.release()
 	c.mark(exit)
 	c.ret(env.Hook.verdict())
+	c.mark(unknown)
+	c.emit(asm.Mov.Imm(asm.R0, int32(env.FirstRow)), asm.StoreMem(asm.RFP, stackRow, asm.R0, asm.DWord))
 	c.mark(starved)
-	c.loseAll(len(plans))
+	c.loseAll(longest)
 	c.ret(env.Hook.verdict())
 	return c.link(), c.sleeps, nil
 }
@@ -216,12 +233,7 @@ func (c *compiler) prepare(registers []cpu.Reg) {
 		asm.RSh.Imm(asm.R8, 32),
 		asm.StoreMem(scratch, c.header+headerPID, asm.R8, asm.Word),
 	)
-	if c.env.Alone != nil {
-		c.emit(asm.Mov.Imm(asm.R0, int32(c.env.Alone.Row)))
-	} else {
-		c.emit(asm.Mov.Reg(asm.R1, asm.R9), asm.FnGetAttachCookie.Call())
-	}
-	c.emit(put(atCookie, asm.R0))
+	c.emit(asm.LoadMem(asm.R0, asm.RFP, stackRow, asm.DWord), put(atCookie, asm.R0))
 	if c.timed {
 		c.emit(asm.FnKtimeGetNs.Call(), put(c.header+headerTime, asm.R0))
 	}

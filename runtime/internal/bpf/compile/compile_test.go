@@ -22,9 +22,9 @@ func compiled(t *testing.T, p *plan.Plan) (insns asm.Instructions, sleeps bool) 
 	}
 	defer stub.Close()
 	insns, sleeps, err = Program(Env{
-		Tasks: Tasks{Namespace: Namespace{Level: 1}}, Scope: stub, Ring: stub, Asleep: stub, Rows: stub, MaySleep: true,
+		Tasks: Tasks{Namespace: Namespace{Level: 1}}, Scope: stub, Ring: stub, Flow: stub, Patient: true, Rows: stub, MaySleep: true,
 		Map: func(MapSpec) (*ebpf.Map, error) { return stub, nil },
-	}, cpu.AMD64, []*plan.Plan{p})
+	}, cpu.AMD64, []Variant{{Plans: []*plan.Plan{p}}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,8 +61,8 @@ func TestTheStackStaysSmallAndDivisionUnsigned(t *testing.T) {
 			deepest = max(deepest, -int64(ins.Offset))
 		}
 	}
-	if deepest != 16 {
-		t.Errorf("the stack is %d bytes deep; want 16", deepest)
+	if deepest != 32 {
+		t.Errorf("the stack is %d bytes deep; want 32", deepest)
 	}
 }
 

@@ -30,16 +30,19 @@ type Namespace struct {
 	Address uint64
 }
 
+// stackPeeked is where peek leaves a copy of what it has read.
+const stackPeeked = -16
+
 // peek reads from the kernel's memory at R0 plus offset into R0. It gives 0 where there is none.
 func (c *code) peek(offset int32, size asm.Size) {
 	c.emit(
 		asm.Mov.Reg(asm.R3, asm.R0),
 		asm.Add.Imm(asm.R3, offset),
 		asm.Mov.Reg(asm.R1, asm.RFP),
-		asm.Add.Imm(asm.R1, -16),
+		asm.Add.Imm(asm.R1, stackPeeked),
 		asm.Mov.Imm(asm.R2, int32(size.Sizeof())),
 		asm.FnProbeReadKernel.Call(),
-		asm.LoadMem(asm.R0, asm.RFP, -16, size),
+		asm.LoadMem(asm.R0, asm.RFP, stackPeeked, size),
 	)
 }
 

@@ -25,6 +25,8 @@ type Row struct {
 	Point, Site, Probe uint32
 	// Enabled is 1 while the point's plan is to run, and otherwise 0.
 	Enabled uint32
+	// Variant is the index of the code to run, and Plans counts the rows of the instruction. Only its first has them.
+	Variant, Plans uint32
 }
 
 // The sizes of a Header and of a Row.
@@ -47,6 +49,8 @@ const (
 	rowSite    = int16(unsafe.Offsetof(Row{}.Site))
 	rowProbe   = int16(unsafe.Offsetof(Row{}.Probe))
 	rowEnabled = int16(unsafe.Offsetof(Row{}.Enabled))
+	rowVariant = int16(unsafe.Offsetof(Row{}.Variant))
+	rowPlans   = int16(unsafe.Offsetof(Row{}.Plans))
 )
 
 // data is where the record lies in the scratch buffer.
@@ -88,12 +92,15 @@ func (c *compiler) send(size int) {
 		asm.LoadMapPtr(asm.R1, c.env.Ring.FD()),
 		asm.Mov.Imm(asm.R2, unix.BPF_RB_AVAIL_DATA),
 		asm.FnRingbufQuery.Call(),
-		asm.Mov.Imm(asm.R4, unix.BPF_RB_NO_WAKEUP),
 	)
+	if c.env.Patient {
+		c.noteLevel()
+	}
+	c.emit(asm.Mov.Imm(asm.R4, unix.BPF_RB_NO_WAKEUP))
 	c.ifImm(asm.JLT, asm.R0, int32(c.env.Ring.MaxEntries()/8), output)
-	c.emit(asm.LoadMapValue(asm.R1, c.env.Asleep.FD(), 0), asm.LoadMem(asm.R2, asm.R1, 0, asm.Word))
+	c.emit(asm.LoadMapValue(asm.R1, c.env.Flow.FD(), 0), asm.LoadMem(asm.R2, asm.R1, flowAsleep, asm.Word))
 	c.ifImm(asm.JEq, asm.R2, 0, output)
-	c.emit(asm.StoreImm(asm.R1, 0, 0, asm.Word), asm.Mov.Imm(asm.R4, unix.BPF_RB_FORCE_WAKEUP))
+	c.emit(asm.StoreImm(asm.R1, flowAsleep, 0, asm.Word), asm.Mov.Imm(asm.R4, unix.BPF_RB_FORCE_WAKEUP))
 
 	c.mark(output)
 	c.emit(get(asm.R8, atUsed))
@@ -132,11 +139,16 @@ func (c *compiler) lose(n asm.Register, count int16) {
 	c.emit(asm.Mov.Imm(asm.R2, 1), Atomic(asm.AddAtomic, asm.R1, asm.R2, asm.DWord, count))
 }
 
-// loseAll counts a failure on each of the instruction's points that is enabled. R9 is the context.
-func (c *compiler) loseAll(points int) {
-	c.emit(asm.Mov.Reg(asm.R1, asm.R9), asm.FnGetAttachCookie.Call())
-	for i := range points {
+// loseAll counts a failure on each of the instruction's points that is enabled, of which there are at most so many. R9 is
+// the context.
+func (c *compiler) loseAll(most int) {
+	done := c.label()
+	c.emit(asm.LoadMem(asm.R0, asm.RFP, stackRow, asm.DWord), asm.Mov.Reg(asm.R2, asm.R0))
+	c.rowAt(asm.R1, asm.R2)
+	c.emit(asm.LoadMem(asm.R3, asm.R1, rowPlans, asm.Word))
+	for i := range most {
 		other := c.label()
+		c.ifImm(asm.JEq, asm.R3, int32(i), done)
 		c.emit(asm.Mov.Reg(asm.R2, asm.R0), asm.Add.Imm(asm.R0, 1))
 		if c.env.Syscalls != nil {
 			c.emit(loadSyscall(asm.R1))
@@ -146,4 +158,5 @@ func (c *compiler) loseAll(points int) {
 		c.emit(asm.LoadMem(asm.R2, asm.R1, rowEnabled, asm.Word), Atomic(asm.AddAtomic, asm.R1, asm.R2, asm.DWord, rowFailed))
 		c.mark(other)
 	}
+	c.mark(done)
 }

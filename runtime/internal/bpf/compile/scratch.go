@@ -23,6 +23,7 @@ const (
 	atTaken     int16 = 8 * iota
 	atIndex           // its index in the pool
 	atCookie          // the first row of the instruction
+	atVariant         // and its variant
 	atSite            // the site of the running plan
 	atAcc             // acc, between parts
 	atWhy             // why, between parts
@@ -52,13 +53,22 @@ func (c *compiler) claim(starved label) {
 	c.mark(try)
 	c.emit(asm.And.Imm(asm.R0, int32(c.pool.MaxEntries()-1)))
 	c.findScratch(asm.R0, starved)
-	c.emit(asm.Mov.Imm(asm.R1, 1), Atomic(asm.Xchg, scratch, asm.R1, asm.DWord, atTaken))
+	c.takeScratch()
 	c.ifImm(asm.JEq, asm.R1, 0, taken)
 	c.emit(asm.FnGetPrandomU32.Call(), asm.Sub.Imm(asm.R7, 1))
 	c.ifImm(asm.JNE, asm.R7, 0, try)
-	c.jump(starved)
+	if c.env.Patient {
+		c.awaitScratch(starved)
+	} else {
+		c.jump(starved)
+	}
 	c.mark(taken)
 	c.emit(asm.LoadMem(asm.R1, asm.RFP, -4, asm.Word), put(atIndex, asm.R1))
+}
+
+// takeScratch leaves 0 in R1 if the buffer was free, and so is now this thread's.
+func (c *compiler) takeScratch() {
+	c.emit(asm.Mov.Imm(asm.R1, 1), Atomic(asm.Xchg, scratch, asm.R1, asm.DWord, atTaken))
 }
 
 // release gives the buffer back. The exchange orders it after every use.

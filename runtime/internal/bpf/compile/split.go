@@ -10,21 +10,16 @@ import (
 // that the verifier will hold (BPF_COMPLEXITY_LIMIT_JMP_SEQ), and a million instructions in its 256 functions.
 const partSize = 4000
 
-// runBody emits the body, or calls to its parts if it is long.
+// callParts runs the parts of a long body, as routines whose names have a prefix.
 //
 // A part takes the index of the scratch buffer and a label, and returns a label: where the code goes on, or 0 for the
 // start of the next part. It passes on a label that is not its own.
-func (c *compiler) runBody(body []item) {
-	parts := split(body)
-	if len(parts) == 1 {
-		c.items = append(c.items, body...)
-		return
-	}
+func (c *compiler) callParts(prefix string, parts [][]item) {
 	c.emit(asm.Mov.Imm(asm.R0, 0))
 	leaving := map[label]bool{}
 	for i, part := range parts {
 		c.emit(asm.Mov.Reg(asm.R2, asm.R0), get(asm.R1, atIndex))
-		c.call(routine{fmt.Sprint("part", i), func() { c.part(part, leaving) }})
+		c.call(routine{fmt.Sprint(prefix, i), func() { c.part(part, leaving) }})
 	}
 }
 

@@ -112,8 +112,8 @@ func (c *compiler) tally(t *plan.Tally, send label) {
 		}
 	}
 	index := c.tallies
-	if c.tallies++; len(t.Key) == 0 && c.env.Alone != nil {
-		if cells, ok := c.env.Alone.Cells(int(c.row), int(index), int(shape.valueSize())); ok {
+	if c.tallies++; len(t.Key) == 0 && c.cells != nil {
+		if cells, ok := c.cells(int(c.row), int(index), int(shape.valueSize())); ok {
 			c.count(shape, func(found, _ label) { c.findCell(cells, found) })
 			return
 		}
