@@ -12,7 +12,9 @@ import (
 	"probescript/runtime/internal/bpf"
 	"probescript/runtime/internal/fetch"
 	"probescript/runtime/internal/janitor"
+	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace"
+	"probescript/runtime/internal/textguard"
 )
 
 const (
@@ -84,7 +86,15 @@ func (t *Trace) openBackend(probes []*Probe) error {
 			Hold:    t.hold,
 		})
 		if err == nil {
-			t.backend, t.backendName = t.lock.guard(opened), b.name
+			t.confines = func() bool { return false }
+			if confiner, ok := opened.(backend.Confiner); ok {
+				t.confines = confiner.Confines
+			}
+			var text *textguard.Guard
+			if b.name != byPtrace {
+				text = t.newTextGuard()
+			}
+			t.backend, t.backendName = t.lock.guard(opened, text), b.name
 			t.sweeper.Go(janitor.Sweep)
 			if t.losesNothing() && b.name != byPtrace {
 				t.keepUp()
@@ -105,6 +115,28 @@ func (t *Trace) openBackend(probes []*Probe) error {
 		remedy = "it takes a kernel with uprobes and, in a container, CAP_SYS_ADMIN"
 	}
 	return errors.Join(errors.New("no back end can place probes here; "+remedy), causes)
+}
+
+// newTextGuard returns the guard for the back end that has just been opened.
+func (t *Trace) newTextGuard() *textguard.Guard {
+	config := textguard.Config{
+		Confined: t.confines, Explain: t.explain, Warn: t.warn, Refused: t.refuse, Inexact: t.doubt,
+		Traced:   procfs.Processes,
+		IsTraced: func(int) bool { return true },
+	}
+	if tracker := t.tracker; t.scoped {
+		config.Traced = func() (pids []int) {
+			for _, p := range tracker.Live() {
+				pids = append(pids, p.PID)
+			}
+			return pids
+		}
+		config.IsTraced = func(pid int) bool {
+			_, traced := tracker.Lookup(pid)
+			return traced
+		}
+	}
+	return textguard.New(config)
 }
 
 // closeBackend takes all the probes out of the kernel, and keeps what they captured.

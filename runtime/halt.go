@@ -8,6 +8,7 @@ import (
 
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/procs"
+	"probescript/runtime/internal/textguard"
 )
 
 // Halt takes the probes out of the processes, for good, and then terminates the commands as Close does. Unlike the
@@ -46,6 +47,8 @@ type backendLock struct {
 	// open is nil while there is no back end, and placed has its points.
 	open   backend.Backend
 	placed map[backend.PointID]bool
+	// text is set while the back end is one whose breakpoints are uprobes.
+	text   *textguard.Guard
 	halted bool
 	// failure is Halt's, and is returned when the back end is closed.
 	failure error
@@ -55,16 +58,25 @@ func (l *backendLock) halt() {
 	l.Lock()
 	defer l.Unlock()
 	if l.halted = true; len(l.placed) > 0 {
-		l.failure = l.open.Detach(slices.Sorted(maps.Keys(l.placed)))
-		clear(l.placed)
+		l.failure = l.detach(slices.Sorted(maps.Keys(l.placed)))
 	}
 }
 
+func (l *backendLock) detach(ids []backend.PointID) error {
+	for _, id := range ids {
+		delete(l.placed, id)
+	}
+	if l.text != nil {
+		l.text.Detach(ids)
+	}
+	return l.open.Detach(ids)
+}
+
 // guard returns the back end with each of its methods locked. It is a backend.Tallier or a releaser if that is.
-func (l *backendLock) guard(b backend.Backend) backend.Backend {
+func (l *backendLock) guard(b backend.Backend, text *textguard.Guard) backend.Backend {
 	l.Lock()
 	defer l.Unlock()
-	l.open, l.placed = b, map[backend.PointID]bool{}
+	l.open, l.text, l.placed = b, text, map[backend.PointID]bool{}
 	switch b := b.(type) {
 	case backend.Tallier:
 		return lockedTallier{locked{l}, b}
@@ -82,7 +94,11 @@ type locked struct{ *backendLock }
 func (l locked) Follow(pid int) error {
 	l.Lock()
 	defer l.Unlock()
-	return l.open.Follow(pid)
+	err := l.open.Follow(pid)
+	if l.text != nil && err == nil {
+		err = l.text.Follow(pid)
+	}
+	return err
 }
 
 func (l locked) Attach(points []backend.Point) error {
@@ -91,10 +107,18 @@ func (l locked) Attach(points []backend.Point) error {
 	if l.halted {
 		return errStopped
 	}
-	err := l.open.Attach(points)
+	var err error
+	if l.text != nil {
+		points, err = l.text.Attach(points)
+	}
 	if err == nil {
-		for _, p := range points {
+		err = l.open.Attach(points)
+	}
+	for _, p := range points {
+		if err == nil {
 			l.placed[p.ID] = true
+		} else if l.text != nil {
+			l.text.Detach([]backend.PointID{p.ID})
 		}
 	}
 	return err
@@ -103,10 +127,7 @@ func (l locked) Attach(points []backend.Point) error {
 func (l locked) Detach(ids []backend.PointID) error {
 	l.Lock()
 	defer l.Unlock()
-	for _, id := range ids {
-		delete(l.placed, id)
-	}
-	return l.open.Detach(ids)
+	return l.detach(ids)
 }
 
 func (l locked) Sync() error {
@@ -125,7 +146,10 @@ func (l locked) Close() error {
 	l.Lock()
 	defer l.Unlock()
 	err := errors.Join(l.failure, l.open.Close())
-	l.open, l.placed, l.failure = nil, nil, nil
+	if l.text != nil {
+		err = errors.Join(err, l.text.Close())
+	}
+	l.open, l.text, l.placed, l.failure = nil, nil, nil, nil
 	return err
 }
 

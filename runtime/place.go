@@ -61,6 +61,9 @@ func (t *Trace) place(probes []*Probe) error {
 	for _, pt := range points {
 		t.points[pt.ID] = pt
 	}
+	if text := t.lock.text; text != nil {
+		text.FindMoved()
+	}
 	if t.began == 0 {
 		t.began, t.latest = began, began
 		if t.tell(); t.config.OnLive != nil {

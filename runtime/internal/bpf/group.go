@@ -150,7 +150,7 @@ func byCode(all []*instruction) [][]*instruction {
 		add(in.hook())
 		add(in.raw)
 		for _, p := range in.plans() {
-			add(p.Emit)
+			add([2]bool{p.Emit, p.Stops})
 			add(p.Guard)
 			for _, c := range p.Captures {
 				add(c)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
@@ -26,8 +27,9 @@ type kernel struct {
 	// loops says that there is bpf_loop (Linux 5.17).
 	loops bool
 	tasks compile.Tasks
-	// uprobes is nil if the kernel's structs are not as expected.
+	// uprobes and memory are nil if the kernel's structs are not as expected.
 	uprobes *compile.Uprobes
+	memory  *compile.Memory
 }
 
 // findKernel fails, with the remedy, where the back end cannot work.
@@ -37,6 +39,11 @@ func findKernel() (kernel, error) {
 	} else if err != nil {
 		return kernel{}, fmt.Errorf("it needs Linux 5.15 (5.18 on arm64) with BPF; try --backend tracefs (%w)", err)
 	}
+	return describeKernel()
+}
+
+// describeKernel is findKernel for a user who may load programs.
+var describeKernel = sync.OnceValues(func() (kernel, error) {
 	k := kernel{sleepable: true, multi: features.HaveBPFLinkUprobeMulti() == nil}
 	err := k.readBTF()
 	if err != nil {
@@ -46,7 +53,7 @@ func findKernel() (kernel, error) {
 		return kernel{}, fmt.Errorf("it cannot read the kernel's tasks, as under lockdown; try --backend ptrace (%w)", err)
 	}
 	return k, nil
-}
+})
 
 // tryProgram loads a program with the newest features that every compiled one has: cookies and atomic exchange.
 func tryProgram(flags uint32) error {

@@ -36,13 +36,14 @@ func (k *kernel) readBTF() error {
 	k.allocator = bytes.Contains(data, []byte("bpf_mem_alloc\x00"))
 	k.loops = bytes.Contains(data, []byte("bpf_loop\x00"))
 	b := skim(data)
-	k.uprobes = findUprobes(b)
+	k.uprobes, k.memory = findUprobes(b), findMemory(b)
 	k.tasks, err = findTasks(b)
 	return err
 }
 
 // structs are those whose members programs read.
-var structs = []string{"task_struct", "pid", "upid", "thread_info", "uprobe_task", "uprobe_dispatch_data", "trace_uprobe"}
+var structs = []string{"task_struct", "pid", "upid", "thread_info", "uprobe_task", "uprobe_dispatch_data", "trace_uprobe",
+	"vm_area_struct", "file", "inode"}
 
 // offsets returns a function that gives the offset of a member, and sets missing if there is none.
 func (b skimmed) offsets(missing *error) func(structure, member string) int32 {
@@ -66,6 +67,20 @@ func findUprobes(b skimmed) *compile.Uprobes {
 		return nil
 	}
 	return &u
+}
+
+func findMemory(b skimmed) *compile.Memory {
+	var missing error
+	offset := b.offsets(&missing)
+	area := func(member string) int32 { return offset("vm_area_struct", member) }
+	m := compile.Memory{
+		Start: area("vm_start"), End: area("vm_end"), Flags: area("vm_flags"), PageOffset: area("vm_pgoff"), File: area("vm_file"),
+		Anon: area("anon_vma"), FileInode: offset("file", "f_inode"), InodeNumber: offset("inode", "i_ino"),
+	}
+	if missing != nil {
+		return nil
+	}
+	return &m
 }
 
 func findTasks(b skimmed) (compile.Tasks, error) {

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,10 +23,13 @@ func IsOurs() bool {
 	return self == strconv.Itoa(os.Getpid())
 }
 
+// Processes returns the ids of all.
+func Processes() []int { return numbered("/proc") }
+
 // Parents returns the parent of every process, by pid.
 func Parents() map[int]int {
 	parents := map[int]int{}
-	for _, pid := range numbered("/proc") {
+	for _, pid := range Processes() {
 		if parent, ok := statField(pid, 4); ok {
 			parents[pid] = int(parent)
 		}
@@ -125,12 +129,14 @@ func TrimDeleted(name string) string { return strings.TrimSuffix(name, " (delete
 // FileID tells mapped files apart. On overlayfs and btrfs its Device is not the one that stat reports.
 type FileID struct{ Device, Inode uint64 }
 
-// Region is a range of addresses at which a file is mapped.
+// Region is a range of addresses at which a file, or anonymous memory, is mapped.
 type Region struct {
-	Start, End           addr.Runtime
-	Offset               addr.Offset
-	Writable, Executable bool
-	File                 FileID
+	Start, End                     addr.Runtime
+	Offset                         addr.Offset
+	Readable, Writable, Executable bool
+	// Shared says that writes go to the file, and Deleted that this has no name now.
+	Shared, Deleted bool
+	File            FileID
 	// Name is the file's path when it was last linked.
 	Name string
 }
@@ -141,8 +147,14 @@ func (r Region) Contains(a addr.Runtime) bool { return r.Start <= a && a < r.End
 // OffsetOf returns the position in the file of an address in r.
 func (r Region) OffsetOf(a addr.Runtime) addr.Offset { return r.Offset + addr.Offset(a-r.Start) }
 
-// Maps returns the regions of a process, by address.
+// Maps returns the regions of a process that map files, by address.
 func Maps(pid int) ([]Region, error) {
+	regions, err := AllMaps(pid)
+	return slices.DeleteFunc(regions, func(r Region) bool { return r.File.Inode == 0 || !strings.HasPrefix(r.Name, "/") }), err
+}
+
+// AllMaps returns all the regions of a process, by address. The Inode of one without a file is 0.
+func AllMaps(pid int) ([]Region, error) {
 	text, err := os.ReadFile(Dir(pid) + "/maps")
 	var regions []Region
 	for line := range strings.Lines(string(text)) {
@@ -153,17 +165,25 @@ func Maps(pid int) ([]Region, error) {
 	return regions, err
 }
 
-// parseRegion reads "START-END PERMS OFFSET MAJOR:MINOR INODE   /NAME", in which a newline is spelled \012.
+// parseRegion reads "START-END PERMS OFFSET MAJOR:MINOR INODE   NAME", in which a newline is spelled \012.
 func parseRegion(line string) (r Region, ok bool) {
-	slash := strings.IndexByte(line, '/')
-	if slash < 0 {
+	fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
+	if len(fields) < 6 {
 		return r, false
 	}
-	var perms string
-	var major, minor uint32
-	_, err := fmt.Sscanf(line[:slash], "%x-%x %s %x %x:%x %d", &r.Start, &r.End, &perms, &r.Offset, &major, &minor, &r.File.Inode)
-	r.File.Device = unix.Mkdev(major, minor)
-	r.Writable, r.Executable = strings.Contains(perms, "w"), strings.Contains(perms, "x")
-	r.Name = TrimDeleted(strings.ReplaceAll(strings.TrimSuffix(line[slash:], "\n"), `\012`, "\n"))
-	return r, err == nil && r.File.Inode != 0
+	ok = true
+	number := func(text string, base int) uint64 {
+		n, err := strconv.ParseUint(text, base, 64)
+		ok = ok && err == nil
+		return n
+	}
+	start, end, _ := strings.Cut(fields[0], "-")
+	major, minor, _ := strings.Cut(fields[3], ":")
+	perms, name := fields[1], strings.ReplaceAll(strings.TrimLeft(fields[5], " "), `\012`, "\n")
+	r.Start, r.End, r.Offset = addr.Runtime(number(start, 16)), addr.Runtime(number(end, 16)), addr.Offset(number(fields[2], 16))
+	r.File = FileID{unix.Mkdev(uint32(number(major, 16)), uint32(number(minor, 16))), number(fields[4], 10)}
+	r.Readable, r.Writable, r.Executable = strings.Contains(perms, "r"), strings.Contains(perms, "w"), strings.Contains(perms, "x")
+	r.Name, r.Shared = TrimDeleted(name), strings.Contains(perms, "s")
+	r.Deleted = r.Name != name
+	return r, ok
 }

@@ -150,6 +150,11 @@ func (c *compiler) call(r routine) {
 	c.routines = append(c.routines, r)
 }
 
+// address loads that of a callback.
+func address(r asm.Register, callback string) asm.Instruction {
+	return asm.Instruction{OpCode: asm.LoadImmOp(asm.DWord), Dst: r, Src: asm.PseudoFunc, Constant: -1}.WithReference(callback)
+}
+
 // link returns the current function, followed by all that it calls.
 func (c *compiler) link() asm.Instructions {
 	insns := assemble(c.take())

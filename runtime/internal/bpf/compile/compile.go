@@ -5,7 +5,7 @@
 // records to a ring (record.go). It may wait for room (wait.go).
 // What differs at a kprobe or a tracepoint is in kernel.go, and senders.go keeps those out of a uprobe's turn at the ring.
 // A plan's handler (handler.go) may count a hit in a map instead (tally.go).
-// [Fork] makes the program that keeps the set of traced processes.
+// [Fork] makes the program that keeps the set of traced processes, and [WatchRemaps] the one that sees them move their code.
 //
 // The code is that of an accumulator machine. All else that it knows lies in the scratch buffer, whose contents the
 // verifier does not track, so its paths merge at once and its time is linear in the plan. For the same reason the code

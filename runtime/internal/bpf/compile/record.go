@@ -71,7 +71,7 @@ func (c *compiler) record(p *plan.Plan) {
 	for i, capture := range p.Captures {
 		c.capture(capture, c.data()+int16(8*i), c.data()+int16(p.FaultsStart()+i), size)
 	}
-	c.send(size)
+	c.send(size, p.Stops)
 }
 
 func (c *compiler) readComm() {
@@ -81,7 +81,7 @@ func (c *compiler) readComm() {
 
 // send copies the record, of at most size bytes, to the ring. Nothing is reserved while a page may be faulted in,
 // since the reader cannot pass a reserved record.
-func (c *compiler) send(size int) {
+func (c *compiler) send(size int, stops bool) {
 	output, lost, sent := c.label(), c.label(), c.label()
 	// To ask how full the ring is costs a call, so each scratch buffer does that once for every few pages that it sends.
 	c.emit(get(asm.R1, atUnasked), get(asm.R2, atUsed), asm.Add.Reg(asm.R1, asm.R2), asm.Add.Imm(asm.R1, int32(HeaderSize)))
@@ -110,7 +110,11 @@ func (c *compiler) send(size int) {
 		c.point(asm.R2, c.header)
 		c.emit(asm.FnRingbufOutput.Call())
 	})
-	c.ifImm(asm.JEq, asm.R0, 0, sent)
+	c.ifImm(asm.JNE, asm.R0, 0, lost)
+	if stops {
+		c.stopProcess()
+	}
+	c.jump(sent)
 	c.mark(lost)
 	c.emit(asm.Mov.Imm(asm.R2, c.row))
 	c.lose(asm.R2, rowUnsent)

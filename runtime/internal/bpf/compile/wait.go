@@ -40,7 +40,7 @@ const stackLoop = -8
 func (c *compiler) loop(body routine) {
 	c.emit(
 		asm.Mov.Imm(asm.R1, maxRounds),
-		asm.Instruction{OpCode: asm.LoadImmOp(asm.DWord), Dst: asm.R2, Src: asm.PseudoFunc, Constant: -1}.WithReference(body.name),
+		address(asm.R2, body.name),
 		asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, stackLoop),
 		asm.Mov.Imm(asm.R4, 0),
 		asm.FnLoop.Call(),

@@ -1,0 +1,228 @@
+package compile
+
+import (
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/cpu"
+)
+
+// Memory has the offsets that lead from a mapping to its file.
+type Memory struct {
+	// These are in struct vm_area_struct,
+	Start, End, Flags, PageOffset, File, Anon int32
+	// and these in struct file and struct inode.
+	FileInode, InodeNumber int32
+}
+
+// Span is the first and the last offset of a file at which there is a breakpoint.
+type Span struct{ First, Last uint64 }
+
+// Remap says that a process has been sent SIGSTOP as it began to replace or move some of its code.
+type Remap struct {
+	// Start and End are the addresses of that code, and Offset is that of Start in its file.
+	Start, End, Offset, Inode uint64
+	PID                       uint64
+}
+
+// RemapEnv is what the program of WatchRemaps is linked to.
+type RemapEnv struct {
+	Tasks  Tasks
+	Memory Memory
+	// CPU is the kernel's, and PageSize that of its pages.
+	CPU      *cpu.CPU
+	PageSize int32
+	// Spans is a hash of Span, by inode number. Ring takes each Remap.
+	Spans, Ring *ebpf.Map
+	// UID, unless it is 0, is the only user whose processes are stopped.
+	UID int32
+}
+
+// syscallABI is how the calls that change mappings look in the pt_regs of one kind of program.
+type syscallABI struct {
+	number               int32 // its offset
+	args                 [5]int32
+	mmap, mremap, munmap int32
+}
+
+var (
+	amd64Syscalls = syscallABI{120, [5]int32{112, 104, 96, 56, 72}, 9, 25, 11}
+	i386Syscalls  = syscallABI{120, [5]int32{40, 88, 96, 104, 112}, 192, 163, 91}
+	arm64Syscalls = syscallABI{280, [5]int32{0, 8, 16, 24, 32}, 222, 216, 215}
+)
+
+// The stack of the main function: a Remap, and around it what the callback needs and tells.
+const (
+	stackRemap  = -64
+	stackNext   = stackRemap - 8 // where the mapping that was looked at ends, or 0 if it holds a breakpoint
+	remapStart  = int16(unsafe.Offsetof(Remap{}.Start))
+	remapEnd    = int16(unsafe.Offsetof(Remap{}.End))
+	remapOffset = int16(unsafe.Offsetof(Remap{}.Offset))
+	remapInode  = int16(unsafe.Offsetof(Remap{}.Inode))
+	remapPID    = int16(unsafe.Offsetof(Remap{}.PID))
+)
+
+// WatchRemaps returns a program for the raw tracepoint mmap_lock_start_locking. That fires as a call begins to change the
+// mappings, and unlike sys_enter it costs the machine's other system calls nothing. The program stops a process that is
+// about to map something over code with breakpoints, to move that, or to unmap it apart from the rest of its file. The stop
+// takes effect as the call returns.
+func WatchRemaps(env RemapEnv) asm.Instructions {
+	c := &compiler{}
+	done, stop := c.label(), c.label()
+	c.emit(asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R1, asm.R0), asm.FnTaskPtRegs.Call(), asm.Mov.Reg(asm.R9, asm.R0))
+	if env.CPU == cpu.ARM64 {
+		c.watchSyscalls(env, arm64Syscalls, stop, done)
+	} else {
+		compat := c.label()
+		c.emit(asm.FnGetCurrentTask.Call())
+		c.peek(env.Tasks.Compat, asm.Word)
+		c.ifImm(asm.JSet, asm.R0, env.Tasks.CompatMask, compat)
+		c.watchSyscalls(env, amd64Syscalls, stop, done)
+		c.mark(compat)
+		c.watchSyscalls(env, i386Syscalls, stop, done)
+	}
+
+	c.mark(stop)
+	if env.UID != 0 {
+		c.emit(asm.FnGetCurrentUidGid.Call(), asm.Mov.Reg32(asm.R0, asm.R0))
+		c.ifImm(asm.JNE, asm.R0, env.UID, done)
+	}
+	c.emit(asm.FnGetCurrentTask.Call())
+	c.processID(env.Tasks, done)
+	c.emit(
+		asm.StoreMem(asm.RFP, stackRemap+remapPID, asm.R0, asm.DWord),
+		asm.LoadMapPtr(asm.R1, env.Ring.FD()),
+		asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, stackRemap),
+		asm.Mov.Imm(asm.R3, int32(unsafe.Sizeof(Remap{}))),
+		asm.Mov.Imm(asm.R4, 0),
+		asm.FnRingbufOutput.Call(),
+	)
+	c.ifImm(asm.JNE, asm.R0, 0, done) // no one would continue it
+	c.stopProcess()
+	c.mark(done)
+	c.ret(0)
+	c.callbacks = []routine{{inspectMapping, func() { c.inspectMapping(env) }}}
+	return c.link()
+}
+
+func (c *compiler) stopProcess() {
+	c.emit(asm.Mov.Imm(asm.R1, int32(unix.SIGSTOP)), asm.FnSendSignal.Call())
+}
+
+// watchSyscalls goes to stop, with the Remap set but for its PID, or to done. R9 is the registers.
+func (c *compiler) watchSyscalls(env RemapEnv, abi syscallABI, stop, done label) {
+	arg := func(r asm.Register, n int) { c.emit(asm.LoadMem(r, asm.R9, int16(abi.args[n]), asm.DWord)) }
+	check := func(start, length int, found label) {
+		arg(asm.R7, start)
+		arg(asm.R8, length)
+		c.checkRange(found)
+	}
+	ifFlag := func(flag int32, otherwise label) {
+		arg(asm.R1, 3)
+		c.emit(asm.And.Imm(asm.R1, flag))
+		c.ifImm(asm.JEq, asm.R1, 0, otherwise)
+	}
+	mremap, munmap, unmapped := c.label(), c.label(), c.label()
+	c.emit(asm.Mov.Reg(asm.R0, asm.R9))
+	c.peek(abi.number, asm.Word)
+	c.ifImm(asm.JEq, asm.R0, abi.mremap, mremap)
+	c.ifImm(asm.JEq, asm.R0, abi.munmap, munmap)
+	c.ifImm(asm.JNE, asm.R0, abi.mmap, done)
+	ifFlag(unix.MAP_FIXED, done)
+	check(0, 1, stop)
+	c.jump(done)
+
+	c.mark(mremap)
+	check(0, 1, stop)
+	ifFlag(unix.MREMAP_FIXED, done)
+	check(4, 2, stop)
+	c.jump(done)
+
+	c.mark(munmap) // dlclose begins at the file's first byte
+	check(0, 1, unmapped)
+	c.jump(done)
+	c.mark(unmapped)
+	arg(asm.R7, 0)
+	c.emit(asm.LoadMem(asm.R1, asm.RFP, stackRemap+remapStart, asm.DWord), asm.LoadMem(asm.R2, asm.RFP, stackRemap+remapOffset, asm.DWord))
+	c.ifReg(asm.JNE, asm.R1, asm.R7, done)
+	c.ifImm(asm.JGE, asm.R2, env.PageSize, stop)
+	c.jump(done)
+}
+
+const inspectMapping = "inspect_mapping"
+
+// checkRange goes to found if there are breakpoints in the R8 bytes from the address R7. It looks at two mappings, since
+// the range may begin with the file's headers.
+func (c *compiler) checkRange(found label) {
+	none := c.label()
+	c.emit(asm.Add.Reg(asm.R8, asm.R7))
+	for range 2 {
+		c.emit(asm.Mov.Imm(asm.R1, 0))
+		for _, at := range []int16{remapOffset, remapInode} {
+			c.emit(asm.StoreMem(asm.RFP, stackRemap+at, asm.R1, asm.DWord))
+		}
+		c.emit(
+			asm.StoreMem(asm.RFP, stackRemap+remapStart, asm.R7, asm.DWord),
+			asm.StoreMem(asm.RFP, stackRemap+remapEnd, asm.R8, asm.DWord),
+			asm.StoreMem(asm.RFP, stackNext, asm.R8, asm.DWord),
+			asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R1, asm.R0),
+			asm.Mov.Reg(asm.R2, asm.R7),
+			address(asm.R3, inspectMapping),
+			asm.Mov.Reg(asm.R4, asm.RFP), asm.Add.Imm(asm.R4, stackRemap),
+			asm.Mov.Imm(asm.R5, 0),
+			asm.FnFindVma.Call(),
+			asm.LoadMem(asm.R7, asm.RFP, stackNext, asm.DWord),
+		)
+		c.ifReg(asm.JGE, asm.R7, asm.R8, none)
+		c.ifImm(asm.JEq, asm.R7, 0, found)
+	}
+	c.mark(none)
+}
+
+// inspectMapping is the callback of bpf_find_vma. It gets the mapping in R2, and the Remap in R3.
+func (c *compiler) inspectMapping(env RemapEnv) {
+	const vma, remap, vmExec = asm.R6, asm.R7, 4
+	const next = stackNext - stackRemap
+	m, done, within := env.Memory, c.label(), c.label()
+	member := func(offset int32) {
+		c.emit(asm.Mov.Reg(asm.R0, vma))
+		c.peek(offset, asm.DWord)
+	}
+	c.emit(asm.Mov.Reg(vma, asm.R2), asm.Mov.Reg(remap, asm.R3))
+	member(m.End)
+	c.emit(asm.StoreMem(remap, next, asm.R0, asm.DWord), asm.LoadMem(asm.R9, remap, remapEnd, asm.DWord))
+	c.ifReg(asm.JLE, asm.R9, asm.R0, within)
+	c.emit(asm.Mov.Reg(asm.R9, asm.R0))
+	c.mark(within)
+	member(m.Flags)
+	c.emit(asm.And.Imm(asm.R0, vmExec))
+	c.ifImm(asm.JEq, asm.R0, 0, done)
+	member(m.Anon) // a breakpoint lies in a private copy of its page
+	c.ifImm(asm.JEq, asm.R0, 0, done)
+
+	member(m.PageOffset)
+	c.emit(asm.Mul.Imm(asm.R0, env.PageSize), asm.LoadMem(asm.R8, remap, remapStart, asm.DWord), asm.Sub.Reg(asm.R9, asm.R8), asm.Add.Reg(asm.R8, asm.R0))
+	member(m.Start)
+	c.emit(asm.Sub.Reg(asm.R8, asm.R0), asm.Add.Reg(asm.R9, asm.R8), asm.StoreMem(remap, remapOffset, asm.R8, asm.DWord))
+	member(m.File)
+	c.peek(m.FileInode, asm.DWord)
+	c.peek(m.InodeNumber, asm.DWord)
+	c.emit(
+		asm.StoreMem(remap, remapInode, asm.R0, asm.DWord),
+		asm.LoadMapPtr(asm.R1, env.Spans.FD()), asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, stackPeeked), asm.FnMapLookupElem.Call(),
+	)
+	c.ifImm(asm.JEq, asm.R0, 0, done)
+	c.emit(asm.LoadMem(asm.R1, asm.R0, int16(unsafe.Offsetof(Span{}.First)), asm.DWord), asm.LoadMem(asm.R2, asm.R0, int16(unsafe.Offsetof(Span{}.Last)), asm.DWord))
+	c.ifReg(asm.JGE, asm.R1, asm.R9, done)
+	c.ifReg(asm.JLT, asm.R2, asm.R8, done)
+	c.emit(
+		asm.Sub.Reg(asm.R9, asm.R8), asm.LoadMem(asm.R1, remap, remapStart, asm.DWord), asm.Add.Reg(asm.R1, asm.R9),
+		asm.StoreMem(remap, remapEnd, asm.R1, asm.DWord),
+		asm.Mov.Imm(asm.R1, 0), asm.StoreMem(remap, next, asm.R1, asm.DWord),
+	)
+	c.mark(done)
+	c.ret(0)
+}

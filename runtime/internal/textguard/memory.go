@@ -1,0 +1,103 @@
+package textguard
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/cpu"
+	"probescript/runtime/internal/procfs"
+)
+
+// trapOf returns the instruction that a uprobe puts in a program: UPROBE_SWBP_INSN in the CPU's asm/uprobes.h.
+func trapOf(c *cpu.CPU) []byte {
+	if c == cpu.ARM64 {
+		return []byte{0xa0, 0x00, 0x20, 0xd4}
+	}
+	return []byte{0xcc}
+}
+
+// memory is that of a process.
+type memory struct {
+	*os.File
+	pid int
+}
+
+// whileStopped calls mend on a process that has been sent SIGSTOP, with the lock held, and then continues it.
+func (g *Guard) whileStopped(pid int, mend func(memory) error) {
+	if !awaitStop(pid) {
+		return
+	}
+	defer func() { _ = unix.Kill(pid, unix.SIGCONT) }() // it fails only for a process that has gone
+	file, err := os.OpenFile(procfs.Dir(pid)+"/mem", os.O_RDWR, 0)
+	if err == nil {
+		g.mu.Lock()
+		err = errors.Join(mend(memory{file, pid}), file.Close())
+		g.mu.Unlock()
+	}
+	if err != nil {
+		g.config.Warn(fmt.Sprintf("process %d has read its own code, and may die of the breakpoints there: %v", pid, err))
+	}
+}
+
+// awaitStop waits until no thread of a process runs, or for so long that the signal must have gone astray. It is false if the
+// process has gone.
+func awaitStop(pid int) bool {
+	const patience = 5 * time.Second
+	deadline, threads := time.Now().Add(patience), procfs.Threads(pid)
+	for _, tid := range threads {
+		for time.Now().Before(deadline) && strings.IndexAny(procfs.Status(tid, "State"), "RSD") == 0 {
+			time.Sleep(100 * time.Microsecond)
+		}
+	}
+	return len(threads) > 0
+}
+
+func (m memory) holds(at addr.Runtime, want []byte) bool {
+	got := make([]byte, len(want))
+	_, err := m.ReadAt(got, int64(at))
+	return err == nil && bytes.Equal(got, want)
+}
+
+// lift puts back the instruction of a breakpoint at an address, and reports whether its trap was there.
+func (m memory) lift(f *file, b *breakpoint, at addr.Runtime) (bool, error) {
+	if !m.holds(at, f.trap) {
+		return false, nil
+	}
+	original := make([]byte, len(f.trap))
+	if _, err := f.content.ReadAt(original, int64(b.Offset)); err != nil {
+		return true, err
+	}
+	return true, m.write(at, original)
+}
+
+// write changes memory as a debugger does. Shared memory that is not writable can be changed only through its file.
+func (m memory) write(at addr.Runtime, data []byte) error {
+	_, failure := m.WriteAt(data, int64(at))
+	if failure == nil {
+		return nil
+	}
+	regions, _ := procfs.Maps(m.pid)
+	for _, r := range regions {
+		if r.Contains(at) && r.Shared && r.Deleted {
+			file, err := os.OpenFile(fmt.Sprintf("%s/map_files/%x-%x", procfs.Dir(m.pid), uint64(r.Start), uint64(r.End)), os.O_RDWR, 0)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			shared, err := unix.Mmap(int(file.Fd()), int64(r.Offset), int(r.End-r.Start), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+			if err != nil {
+				return os.NewSyscallError("mmap", err)
+			}
+			copy(shared[at-r.Start:], data)
+			return unix.Munmap(shared)
+		}
+	}
+	return failure
+}

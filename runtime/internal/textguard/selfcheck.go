@@ -1,0 +1,154 @@
+package textguard
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/bpf"
+)
+
+// selfChecks stops processes at the beginning and the end of each plan.SelfCheck, by points of its own: the gates.
+type selfChecks struct {
+	// gates is nil until there is one, or where unable says why there can be none.
+	gates  backend.Backend
+	unable error
+	// confined says that only the traced processes have them.
+	confined bool
+	// gated has, for each file that a gate was wanted for, why it has none, or nil.
+	gated    map[*file]error
+	handlers sync.WaitGroup
+
+	// These are guarded by Guard.mu. A check's gates have the ids 2n and 2n+1.
+	all []selfCheck
+	// lifted has the breakpoints of the processes that are in a check.
+	lifted map[int][]*breakpoint
+}
+
+type selfCheck struct {
+	*plan.SelfCheck
+	file *file
+}
+
+// gate places the gates of a point's check, unless they are in place.
+func (g *Guard) gate(f *file, p backend.Point) error {
+	s := &g.checks
+	if s.gated == nil {
+		s.gated, s.lifted = map[*file]error{}, map[int][]*breakpoint{}
+		s.unable = g.openGates()
+	}
+	if _, tried := s.gated[f]; !tried && s.unable == nil {
+		g.mu.Lock()
+		first := backend.PointID(2 * len(s.all))
+		s.all = append(s.all, selfCheck{p.SelfCheck, f})
+		f.add(p.SelfCheck.Begin, true)
+		g.mu.Unlock()
+		s.gated[f] = s.gates.Attach(gatesOf(p, first, s.confined))
+	}
+	if err := errors.Join(s.unable, s.gated[f]); err != nil {
+		return fmt.Errorf("in FIPS mode the program hashes that code as it starts, and would abort at a breakpoint; use --backend ptrace (%w)", err)
+	}
+	return nil
+}
+
+func (g *Guard) openGates() (err error) {
+	if os.Geteuid() != 0 {
+		return errors.New("to lift one meanwhile takes root")
+	}
+	s := &g.checks
+	s.confined = g.config.Confined()
+	if s.gates, err = bpf.Open(backend.Config{Everyone: !s.confined, Deliver: g.passGate, Explain: func(string) {}}); err != nil {
+		return err
+	}
+	for _, pid := range g.config.Traced() {
+		err = errors.Join(err, s.gates.Follow(pid))
+	}
+	return err
+}
+
+// gatesOf returns the points that stop a process at the beginning of a point's check, and at the end of one that has begun.
+// Their records hold the program counter.
+func gatesOf(p backend.Point, first backend.PointID, confined bool) []backend.Point {
+	gate := func(id backend.PointID, at plan.Instruction, guard, begun plan.Expr) backend.Point {
+		return backend.Point{ID: id, Site: first, MustConfine: confined, Point: plan.Point{
+			Path: p.Path, CPU: p.CPU, Address: at.Address, Offset: at.Offset,
+			Plan: &plan.Plan{
+				Emit: true, Stops: true, Guard: guard, Captures: []plan.Capture{{From: plan.Reg(p.CPU.PC)}},
+				Updates: []plan.Update{{Frame: plan.Const(0), Value: begun}},
+			},
+		}}
+	}
+	return []backend.Point{
+		gate(first, p.SelfCheck.Begin, nil, plan.Const(1)),
+		gate(first+1, p.SelfCheck.End, plan.Saved{Frame: plan.Const(0)}, nil),
+	}
+}
+
+// passGate takes the hit of a gate, which has stopped its process.
+func (g *Guard) passGate(hit *backend.Hit) {
+	pc, _ := plan.Record{Captures: 1, Data: hit.Data}.Word(0)
+	pid, id := int(hit.PID), hit.Point
+	g.checks.handlers.Go(func() {
+		traced := g.config.IsTraced(pid)
+		g.whileStopped(pid, func(m memory) error {
+			check := g.checks.all[id/2]
+			if id%2 == 1 {
+				return g.rearm(m, check.file, addr.Runtime(pc)-addr.Runtime(check.End.Address))
+			}
+			err := g.liftChecked(m, check.file, addr.Runtime(pc)-addr.Runtime(check.Begin.Address))
+			if traced {
+				g.miss(g.checks.lifted[pid], "a process hashed this code as it started, in FIPS mode, and its calls meanwhile were not seen")
+			}
+			return err
+		})
+	})
+}
+
+// liftChecked lifts the breakpoints in the checked code of a file that is loaded with a bias.
+func (g *Guard) liftChecked(m memory, f *file, bias addr.Runtime) error {
+	g.checks.lifted[m.pid] = nil
+	for _, b := range f.breakpoints {
+		if !b.checked {
+			continue
+		}
+		lifted, err := m.lift(f, b, bias+addr.Runtime(b.Address))
+		if err != nil {
+			return err
+		}
+		if lifted {
+			g.checks.lifted[m.pid] = append(g.checks.lifted[m.pid], b)
+		}
+	}
+	return nil
+}
+
+// rearm puts back the traps that were lifted, where the kernel still has a uprobe to answer for them.
+func (g *Guard) rearm(m memory, f *file, bias addr.Runtime) (err error) {
+	for _, b := range g.checks.lifted[m.pid] {
+		for _, id := range b.points {
+			if g.live[id] {
+				err = errors.Join(err, m.write(bias+addr.Runtime(b.Address), f.trap))
+				break
+			}
+		}
+	}
+	delete(g.checks.lifted, m.pid)
+	return err
+}
+
+func (s *selfChecks) close() error {
+	if s.gates == nil {
+		return nil
+	}
+	var ids []backend.PointID
+	for id := range backend.PointID(2 * len(s.all)) {
+		ids = append(ids, id)
+	}
+	err := errors.Join(s.gates.Detach(ids), s.gates.Sync(), s.gates.Close())
+	s.handlers.Wait()
+	return err
+}

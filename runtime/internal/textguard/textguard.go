@@ -1,0 +1,181 @@
+// Package textguard keeps a program alive that reads its own code, and so finds the breakpoints of uprobes there.
+//
+// One that moves its code to huge pages copies them, and the kernel takes a trap in the copy for the program's own
+// (moved.go). One that hashes its code aborts (selfcheck.go). In both cases a BPF program stops the process at the last
+// moment, the guard puts the instructions back in its memory (memory.go) and lets it go on, and the points that it then
+// misses get a bound.
+package textguard
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/bound"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/bpf"
+)
+
+// Config is what a guard needs of its trace. The callbacks are as in backend.Config.
+type Config struct {
+	// Confined reports whether only the traced processes get breakpoints, and Traced returns those, or else all.
+	Confined func() bool
+	Traced   func() []int
+	// IsTraced may be called on any goroutine.
+	IsTraced      func(pid int) bool
+	Explain, Warn func(string)
+	Refused       func(backend.PointID, error)
+	Inexact       func(backend.PointID, bound.Bound)
+}
+
+// Guard watches the points that pass through Attach. One goroutine at a time may call it.
+type Guard struct {
+	config Config
+	// remaps returns nil where there can be no watcher.
+	remaps func() *bpf.RemapWatcher
+	checks selfChecks
+
+	// mu guards the rest, and is held while a process's memory is changed.
+	mu    sync.Mutex
+	files map[uint64]*file // by inode number
+	live  map[backend.PointID]bool
+}
+
+// file is one that has had breakpoints.
+type file struct {
+	// content stays open, since the path may go.
+	content     *os.File
+	name        string
+	inode       uint64
+	trap        []byte
+	breakpoints map[addr.Offset]*breakpoint
+	first, last addr.Offset
+	warned      bool
+}
+
+// breakpoint is an instruction that has had points. One whose points were detached may still have its trap, for as long as
+// the probes that were placed with it do.
+type breakpoint struct {
+	plan.Instruction
+	checked bool
+	points  []backend.PointID
+}
+
+// New returns a guard of no points. The caller closes it, after the back end.
+func New(config Config) *Guard {
+	g := &Guard{config: config, files: map[uint64]*file{}, live: map[backend.PointID]bool{}}
+	g.remaps = sync.OnceValue(func() *bpf.RemapWatcher {
+		watcher, err := bpf.WatchRemaps(g.rescueCopy)
+		if err != nil {
+			config.Explain("a program that moves its own code would die of a probe there, since that cannot be watched for: " + err.Error())
+		}
+		return watcher
+	})
+	return g
+}
+
+// Attach is called before the back end's. It returns the points that may be placed, and tells Refused of the others.
+func (g *Guard) Attach(points []backend.Point) (admitted []backend.Point, err error) {
+	files := map[string]*file{}
+	for _, p := range points {
+		if p.Kernel != nil {
+			admitted = append(admitted, p)
+			continue
+		}
+		if files[p.Path] == nil {
+			if files[p.Path], err = g.open(p); err != nil {
+				return nil, fmt.Errorf("cannot probe a file: %w", err)
+			}
+		}
+		if p.SelfCheck != nil {
+			if err := g.gate(files[p.Path], p); err != nil {
+				g.config.Refused(p.ID, err)
+				continue
+			}
+			p.MustConfine = p.MustConfine || g.checks.confined
+		}
+		g.mu.Lock()
+		b := files[p.Path].add(plan.Instruction{Address: p.Address, Offset: p.Offset}, p.SelfCheck != nil)
+		b.points, g.live[p.ID], admitted = append(b.points, p.ID), true, append(admitted, p)
+		g.mu.Unlock()
+	}
+	for _, f := range files {
+		if watcher := g.remaps(); watcher != nil && len(f.breakpoints) > 0 {
+			err = errors.Join(err, watcher.Watch(f.inode, f.first, f.last))
+		}
+	}
+	return admitted, err
+}
+
+// open returns the file of a point.
+func (g *Guard) open(p backend.Point) (*file, error) {
+	content, err := os.OpenFile(p.Path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	var stat unix.Stat_t
+	err = unix.Fstat(int(content.Fd()), &stat)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err != nil || g.files[stat.Ino] != nil {
+		return g.files[stat.Ino], errors.Join(err, content.Close())
+	}
+	f := &file{content: content, name: p.Path, inode: stat.Ino, trap: trapOf(p.CPU), breakpoints: map[addr.Offset]*breakpoint{}, first: p.Offset}
+	g.files[f.inode] = f
+	return f, nil
+}
+
+func (f *file) add(at plan.Instruction, checked bool) *breakpoint {
+	if f.breakpoints[at.Offset] == nil {
+		f.breakpoints[at.Offset] = &breakpoint{Instruction: at, checked: checked}
+		f.first, f.last = min(f.first, at.Offset), max(f.last, at.Offset)
+	}
+	return f.breakpoints[at.Offset]
+}
+
+// Detach is called before the back end's, and after an Attach of the back end that failed.
+func (g *Guard) Detach(ids []backend.PointID) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, id := range ids {
+		delete(g.live, id)
+	}
+}
+
+// Follow is called with the back end's.
+func (g *Guard) Follow(pid int) error {
+	if g.checks.gates == nil {
+		return nil
+	}
+	return g.checks.gates.Follow(pid)
+}
+
+// Close returns once no process that the guard has stopped is still so.
+func (g *Guard) Close() (err error) {
+	if len(g.files) > 0 && g.remaps() != nil {
+		err = g.remaps().Close()
+	}
+	err = errors.Join(err, g.checks.close())
+	for _, f := range g.files {
+		err = errors.Join(err, f.content.Close())
+	}
+	return err
+}
+
+// miss gives a bound to the live points of some breakpoints, and reports whether there are any. The lock is held.
+func (g *Guard) miss(breakpoints []*breakpoint, why string) (missed bool) {
+	for _, b := range breakpoints {
+		for _, id := range b.points {
+			if g.live[id] {
+				g.config.Inexact(id, bound.Bound{Kind: bound.AtLeast, Why: why})
+				missed = true
+			}
+		}
+	}
+	return missed
+}
