@@ -111,9 +111,9 @@ type gathering struct {
 	tracing bool
 	// programs are the traced executables.
 	programs []*image.Image
-	// traced names those and their libraries, and disturbed holds the answers of librariesDisturb.
+	// traced names those and their libraries, and disturbed holds the answer of librariesDisturb.
 	traced    Programs
-	disturbed map[*image.Image]bool
+	disturbed *bool
 	// unknown holds, for each item, the errors of the sites at which it means nothing.
 	unknown  [][]error
 	refusals []error

@@ -11,6 +11,7 @@ import (
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf"
 	"probescript/runtime/internal/fetch"
+	"probescript/runtime/internal/hitcost"
 	"probescript/runtime/internal/janitor"
 	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace"
@@ -95,6 +96,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 				text = t.newTextGuard()
 			}
 			t.backend, t.backendName = t.lock.guard(opened, text), b.name
+			t.meter.measure = func() (hitcost.Costs, error) { return hitcost.Measure(b.open) }
 			t.sweeper.Go(janitor.Sweep)
 			if t.losesNothing() && b.name != byPtrace {
 				t.keepUp()
@@ -156,7 +158,7 @@ func (t *Trace) sync() {
 		return
 	}
 	if err := t.gather(); err != nil {
-		t.warn("some events may be missing: " + err.Error())
+		t.doubt(backend.EveryPoint, atLeast("some events may be missing: "+err.Error()))
 	}
 }
 

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"sync"
 
 	"probescript/internal/bound"
@@ -13,6 +14,14 @@ import (
 func (p *Probe) Bound() resolver.Bound {
 	p.trace.applyDoubts()
 	return p.bound
+}
+
+func atLeast(why string) bound.Bound { return bound.Bound{Kind: bound.AtLeast, Why: why} }
+
+// mayMiss notes that the probe, or the one that it is a part of, may lack events.
+func (p *Probe) mayMiss(why string) {
+	owner := cmp.Or(p.owner, p)
+	owner.bound = owner.bound.Join(atLeast(why))
 }
 
 // doubts are the bounds that were reported from any goroutine, and have yet to reach their probes.

@@ -57,6 +57,12 @@ func (t *Trace) Start(c Command) (*Process, error) {
 	if err := t.narrow(); err != nil {
 		return nil, err
 	}
+	if info, err := os.Stat(file.Path); err == nil && !slices.ContainsFunc(t.commands, func(c os.FileInfo) bool { return os.SameFile(c, info) }) {
+		t.commands = append(t.commands, info)
+	}
+	if err := t.leaveTrampolines(nil); err != nil {
+		return nil, err
+	}
 	if err := t.Live(); err != nil {
 		return nil, err
 	}

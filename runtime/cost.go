@@ -3,22 +3,13 @@ package runtime
 import (
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"probescript/internal/perf"
 	"probescript/internal/plan"
-	"probescript/runtime/internal/backend"
-)
-
-// About what one pass through a point costs the program, as measured in an x86-64 virtual machine.
-const (
-	emulatedCost = 1500 * time.Nanosecond
-	steppedCost  = 6 * time.Microsecond
-	returnCost   = 2 * time.Microsecond
-	kernelCost   = 300 * time.Nanosecond
-	ptraceCost   = 50 * time.Microsecond
-	// stackCost comes on top for a copy of the stack.
-	stackCost = 5 * time.Microsecond
+	"probescript/runtime/internal/hitcost"
 )
 
 const (
@@ -26,80 +17,110 @@ const (
 	judgeEvery = time.Second
 	// tolerated is the part of a CPU that a probe may cost the program without a warning.
 	tolerated = 0.1
+	// harmlessRate is the passes a second that are tolerated on any machine, so that no cost need be measured.
+	harmlessRate = 500
 )
 
-// meter is what was known when the costs were last judged.
+// meter judges what the probes cost.
 type meter struct {
-	at       uint64
-	readings map[backend.PointID]reading // of the points that have had hits
+	// at is when it last did so.
+	at uint64
+	// measure finds the costs on this machine. It is called at most once, when they first matter, on the measurer.
+	measure  func() (hitcost.Costs, error)
+	measurer sync.WaitGroup
+	costs    atomic.Pointer[hitcost.Costs]
 }
 
-type reading struct {
-	offered, lost uint64
-	each          time.Duration
+// usage is a probe's hits, and the passes of each kind that they took.
+type usage struct {
+	hits   float64
+	passes [hitcost.Kinds]float64
+}
+
+func (u *usage) add(other usage, times float64) {
+	u.hits += times * other.hits
+	for kind, passes := range other.passes {
+		u.passes[kind] += times * passes
+	}
+}
+
+func (u usage) cost(costs *hitcost.Costs) (nanoseconds float64) {
+	for kind, passes := range u.passes {
+		nanoseconds += passes * costs[kind]
+	}
+	return nanoseconds
 }
 
 // judgeCosts warns of the probes that have cost too much since it last did so, if that is long enough ago.
 func (t *Trace) judgeCosts() {
-	now := perf.Now()
+	now, costs := perf.Now(), t.meter.costs.Load()
 	span := time.Duration(now - max(t.meter.at, t.began))
-	if t.backend == nil || span < judgeEvery {
+	if t.backend == nil || t.config.Warn == nil || span < judgeEvery || costs == nil && t.meter.measure == nil {
 		return
-	}
-	if t.meter.at = now; t.meter.readings == nil {
-		t.meter.readings = map[backend.PointID]reading{}
 	}
 	for _, p := range t.probes {
 		if p.costly {
 			continue
 		}
-		hits, cost := t.costOf(p)
-		if share := cost.Seconds() / span.Seconds(); share > tolerated {
-			p.costly = true
-			t.warn(fmt.Sprintf("the probe on %s costs the program about %.0f%% of a CPU, at %.0f hits a second of about %.3g µs each; %s",
-				p.Name, 100*share, float64(hits)/span.Seconds(), 1e6*cost.Seconds()/float64(hits), t.remedy(p)))
+		total := t.usageOf(p)
+		fresh := total
+		fresh.add(p.metered, -1)
+		if costs == nil && fresh.hits > harmlessRate*span.Seconds() {
+			t.measureCosts() // and the same span is judged then
+			return
 		}
-	}
-}
-
-// costOf returns a probe's hits since it was last asked, and what they cost. They are counted as they arrive, since
-// a slow handler takes them much later.
-func (t *Trace) costOf(p *Probe) (hits uint64, cost time.Duration) {
-	for _, pt := range p.placed {
-		last, offered := t.meter.readings[pt.ID], t.queue.Offered(pt.ID)
-		if pt.Role == plan.Begins || offered == last.offered {
+		if p.metered = total; costs == nil {
 			continue
 		}
-		lost := max(last.lost, t.backend.Lost(pt.ID))
-		fresh, each := offered-last.offered+lost-last.lost, t.hitCost(pt)
-		t.meter.readings[pt.ID] = reading{offered, lost, each}
-		hits, cost = hits+fresh, cost+time.Duration(fresh)*each
-	}
-	tallied := p.taken - p.events + p.filtered - p.metered
-	if p.metered += tallied; tallied == 0 {
-		return hits, cost
-	}
-	// Tallies are not kept by point, so they count at the mean of the first few.
-	const sample = 16
-	var sum, points time.Duration
-	for _, pt := range p.placed {
-		if pt.tallies != nil && points < sample {
-			sum, points = sum+t.hitCost(pt), points+1
+		if cost := fresh.cost(costs); cost > tolerated*float64(span) {
+			p.costly = true
+			t.warn(fmt.Sprintf("the probe on %s costs the program about %.0f%% of a CPU, at %.0f hits a second of about %.3g µs each; %s",
+				p.Name, 100*cost/float64(span), fresh.hits/span.Seconds(), cost/fresh.hits/1000, t.remedy(p)))
 		}
 	}
-	return hits + tallied, cost + time.Duration(tallied)*(sum/max(points, 1))
+	t.meter.at = now
 }
 
-// hitCost is the cost of one event at a point, which for a return includes that of the entry.
-func (t *Trace) hitCost(pt *point) time.Duration {
-	if known := t.meter.readings[pt.ID].each; known != 0 {
-		return known
+func (t *Trace) measureCosts() {
+	measure := t.meter.measure
+	t.meter.measure = nil
+	t.meter.measurer.Go(func() {
+		costs, err := measure()
+		if err != nil {
+			t.explain("the cost of a hit is not known, so there will be no warning of a costly probe: " + err.Error())
+			return
+		}
+		t.meter.costs.Store(&costs)
+		t.wake()
+	})
+}
+
+// usageOf returns all of a probe's so far. Its hits are counted as they arrive, since a slow handler takes them much later.
+func (t *Trace) usageOf(p *Probe) (total usage) {
+	// Tallies are not kept by point, so they count at the mean of the first few.
+	const sample = 16
+	var tallied usage
+	for _, pt := range p.placed {
+		if pt.tallies != nil && tallied.hits < sample {
+			tallied.add(t.usageAt(pt), 1)
+		}
+		offered, bytes := t.queue.Offered(pt.ID)
+		if total.passes[hitcost.Byte] += float64(bytes); pt.Role != plan.Begins && offered > 0 {
+			total.add(t.usageAt(pt), float64(offered+t.backend.Lost(pt.ID)))
+		}
 	}
-	cost := t.passCost(pt)
+	total.add(tallied, float64(p.taken-p.events+p.filtered)/max(tallied.hits, 1))
+	return total
+}
+
+// usageAt is that of one event at a point, which for a return includes its entry.
+func (t *Trace) usageAt(pt *point) usage {
+	u := usage{hits: 1}
+	u.passes[passAt(pt)]++
 	if entry := t.entryOf(pt); entry != nil {
-		cost += t.passCost(entry)
+		u.passes[passAt(entry)]++
 	}
-	return cost
+	return u
 }
 
 // entryOf returns the point that saves the time of the calls which a point sees return, or nil.
@@ -118,22 +139,16 @@ func (t *Trace) entryOf(exit *point) *point {
 	return nil
 }
 
-func (t *Trace) passCost(pt *point) time.Duration {
-	cost := steppedCost
+func passAt(pt *point) hitcost.Kind {
 	switch {
-	case t.backendName == byPtrace:
-		return ptraceCost
 	case pt.Kernel != nil:
-		cost = kernelCost
+		return hitcost.InKernel
 	case pt.AtReturn:
-		cost = returnCost
+		return hitcost.Return
 	case pt.Address != pt.own || pt.Emulated:
-		cost = emulatedCost
+		return hitcost.Emulated
 	}
-	if pt.Plan.CopiesStack() {
-		cost += stackCost
-	}
-	return cost
+	return hitcost.Stepped
 }
 
 // remedy says what would make a probe cheaper. A test in the handler would not: the trap is what costs.

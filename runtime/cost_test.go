@@ -9,6 +9,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/hitcost"
 	"probescript/runtime/internal/queue"
 )
 
@@ -36,7 +37,7 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 		{[]plan.Point{at(push, emit, false)}, 60_000, 0, ""},
 		{[]plan.Point{at(push, emit, false)}, 0, 100_000, "1.5 µs each; probe a place"},
 		{[]plan.Point{at(move, emit, false)}, 20_000, 0, "about 12% of a CPU"},
-		{[]plan.Point{at(push, stack, false)}, 20_000, 0, "6.5 µs each; leave out $stack"},
+		{[]plan.Point{at(push, stack, false)}, 100_000, 0, "1.5 µs each; leave out $stack"},
 		{[]plan.Point{at(push, emit, true), at(push, note, false)}, 40_000, 0, "3.5 µs each; the entry alone"},
 		{[]plan.Point{{Kernel: new(plan.InKernel), Plan: emit}}, 300_000, 0, ""},
 		{[]plan.Point{{Kernel: new(plan.InKernel), Plan: emit}}, 200_000, 200_000, "0.3 µs each"},
@@ -46,6 +47,7 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 			config: Config{Warn: func(text string) { said = append(said, text) }},
 			queue:  queue.New(0, func() {}),
 		}
+		tr.meter.costs.Store(&hitcost.Costs{hitcost.Emulated: 1500, hitcost.Stepped: 6000, hitcost.Return: 2000, hitcost.InKernel: 300})
 		p := &Probe{Name: "f", Sites: []resolver.Site{{Returns: len(c.points) > 1, Points: c.points}}, trace: tr}
 		for id, planned := range c.points {
 			p.placed = append(p.placed, &point{
@@ -63,5 +65,33 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 		if len(said) != min(len(c.want), 1) || !strings.Contains(strings.Join(said, ""), c.want) {
 			t.Errorf("at %d lost and %d filtered a second, got %q; want %q", c.lostRate, c.filterRate, said, c.want)
 		}
+	}
+}
+
+func TestCostsAreMeasuredWhenTheyMatterAndCountBytes(t *testing.T) {
+	var said []string
+	tr := &Trace{config: Config{Warn: func(text string) { said = append(said, text) }}, queue: queue.New(0, func() {})}
+	p := &Probe{Name: "f", Sites: make([]resolver.Site, 1), trace: tr}
+	p.placed = []*point{{Point: backend.Point{Point: plan.Point{Plan: &plan.Plan{Emit: true}}}, probe: p, site: &p.Sites[0]}}
+	tr.probes, tr.points = []*Probe{p}, p.placed
+	measured := 0
+	tr.meter.measure = func() (hitcost.Costs, error) {
+		measured++
+		return hitcost.Costs{hitcost.Byte: float64(time.Hour) / 4000}, nil
+	}
+	judge := func(hitsASecond uint64) {
+		tr.backend, tr.meter.at = losing{hits: 3600 * hitsASecond}, perf.Now()-uint64(time.Hour)
+		tr.judgeCosts()
+		tr.meter.measurer.Wait()
+		tr.judgeCosts()
+		tr.tell()
+	}
+	tr.queue.Push(new(backend.Hit))
+	if judge(harmlessRate / 2); measured != 0 {
+		t.Error("the costs were measured for a probe that is seldom hit")
+	}
+	tr.queue.Push(&backend.Hit{Data: make([]byte, 1000)})
+	if judge(harmlessRate * 2); measured != 1 || len(said) != 1 || !strings.Contains(said[0], "about 25% of a CPU") {
+		t.Errorf("measured %d times, and said %q", measured, said)
 	}
 }

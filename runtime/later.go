@@ -202,12 +202,14 @@ func (t *Trace) consider(p *Probe, f *procs.File, pid int) {
 		}
 	}
 	if err != nil {
+		p.mayMiss(fmt.Sprintf("%s gives no events from %q, which a traced process has mapped", p.Name, file.Name))
 		t.warn(fmt.Sprintf("%s gives no events from %q, which process %d has mapped: %v", p.Name, file.Name, pid, err))
 		return
 	}
 	if p.later.pending && t.backendName == byPtrace {
 		return
 	}
+	p.mayMiss(fmt.Sprintf("%s was placed in %q only after a process had mapped it", p.Name, file.Name))
 	t.warn(fmt.Sprintf("%s was placed in %q only after a process had mapped it, so its first calls may be missing; "+
 		"to miss none, give that path as the TARGET once the file exists", p.Name, file.Name))
 }
@@ -230,6 +232,7 @@ func (t *Trace) lookAhead(executable resolver.File) {
 		}
 		result.Sites = p.later.cover(result.Sites)
 		if err := t.extend(p, result); err != nil {
+			p.mayMiss(err.Error())
 			t.warn(err.Error())
 		}
 	}

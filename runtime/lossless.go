@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 
-	"probescript/internal/bound"
 	"probescript/internal/priority"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/queue"
@@ -26,7 +25,7 @@ func (t *Trace) keepUp() {
 		Dir:   cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), // /tmp is often in memory
 		Limit: spillLimit, Warn: t.warn,
 		Unreadable: func(err error) {
-			t.doubt(backend.EveryPoint, bound.Bound{Kind: bound.AtLeast, Why: "events could not be read back from their temporary file: " + err.Error()})
+			t.doubt(backend.EveryPoint, atLeast("events could not be read back from their temporary file: "+err.Error()))
 		},
 	})
 }

@@ -43,6 +43,9 @@ func (t *Trace) place(probes []*Probe) error {
 	if err := t.awaitFiles(probes); err != nil {
 		return err
 	}
+	if err := t.leaveTrampolines(probes); err != nil {
+		return err
+	}
 	followed := map[int]bool{}
 	if err := t.follow(followed); err != nil {
 		return err
@@ -91,6 +94,9 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 				pt := &point{Point: backend.Point{Point: planned, ID: next, Site: first, Probe: *owner.id}, probe: p, site: site, own: planned.Address}
 				for _, field := range planned.Fields {
 					pt.names = append(pt.names, field.Name)
+				}
+				if err := t.confineReturn(pt); err != nil {
+					return nil, err
 				}
 				points, next = append(points, pt), next+1
 			}

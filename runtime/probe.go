@@ -30,8 +30,8 @@ type Probe struct {
 	losses struct{ count, read, grown uint64 }
 	// events is the part of taken that was not handled in the kernel.
 	events uint64
-	// metered is its hits in the kernel when its cost was last judged, and costly says that it has had its warning.
-	metered uint64
+	// metered is its usage when its cost was last judged, and costly says that it has had its warning.
+	metered usage
 	costly  bool
 
 	// owner is set for the further sites of a probe, while they are being placed.

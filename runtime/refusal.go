@@ -39,6 +39,7 @@ func (t *Trace) dropRefused(probes []*Probe, points []*point, refused map[backen
 				continue
 			}
 			text := fmt.Sprintf("%s leaves out %s: %v", p.Name, p.Sites[i].Func, cause)
+			p.mayMiss(text)
 			if first, count = cmp.Or(first, cause), count+1; count <= maxNamed {
 				warnings = append(warnings, text)
 			} else {

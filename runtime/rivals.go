@@ -33,6 +33,7 @@ func (t *Trace) checkRivals(points []*point) error {
 			return &ProbeError{pt.probe, fmt.Errorf("another probescript has a breakpoint of ptrace at %v in process %d, and a uprobe "+
 				"there would take its hits; end that trace, or run both with bpf or tracefs", pt.Address, process.PID)}
 		default:
+			pt.probe.mayMiss(fmt.Sprintf("%s shares an instruction with a breakpoint that may be a debugger's", pt.probe.Name))
 			t.warn(fmt.Sprintf("process %d has a breakpoint where %s goes; if that belongs to its tracer, process %d, each will miss hits",
 				process.PID, pt.probe.Name, rival))
 		}

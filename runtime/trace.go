@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,9 +72,10 @@ type Trace struct {
 	// lowerPriority is nil unless it has been raised.
 	lowerPriority func()
 
-	probes  []*Probe   // in the order of Attach, without those that were detached
-	points  []*point   // by PointID; nil where hits are to be dropped
-	running []*Process // those whose status is not known yet
+	probes   []*Probe      // in the order of Attach, without those that were detached
+	points   []*point      // by PointID; nil where hits are to be dropped
+	commands []os.FileInfo // the programs of those that were started, each once
+	running  []*Process    // those whose status is not known yet
 
 	// programless has the processes whose programs were awaited in vain.
 	programless map[int]bool
@@ -175,6 +177,7 @@ func (t *Trace) Close() error {
 		t.lowerPriority()
 	}
 	defer t.sweeper.Wait()
+	defer t.meter.measurer.Wait()
 	if t.tracker == nil {
 		return err
 	}

@@ -1,7 +1,9 @@
 package runtime
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 
@@ -21,12 +23,9 @@ type place struct {
 // routes returns the function that chooses between the Points of a site of some new probes, and its ByKernel.
 func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point {
 	all := slices.Concat(t.probes, fresh)
-	if slices.ContainsFunc(fresh, (*Probe).copiesStacks) {
-		t.warnOfTrampolines()
-	}
 	// A copy of a stack would have the address of the kernel's trampoline in place of a caller's.
 	allowed := sync.OnceValue(func() bool {
-		return t.backendName != byPtrace && !slices.ContainsFunc(all, (*Probe).copiesStacks) && !hasShadowStacks() && !filtersReturns()
+		return t.scoped && t.confines() && !slices.ContainsFunc(all, (*Probe).copiesStacks) && !hasShadowStacks() && !filtersReturns()
 	})
 	// A function that ends by a tail call must not be seen to return before its callee.
 	watched := sync.OnceValue(func() map[place]bool {
@@ -43,7 +42,8 @@ func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point
 		return exits
 	})
 	return func(p *Probe, site *resolver.Site) []plan.Point {
-		if site.Points[0].ByKernel == nil || !allowed() || slices.ContainsFunc(site.Points, func(pt plan.Point) bool { return watched()[place{pt.Path, pt.Address}] }) {
+		if site.Points[0].ByKernel == nil || !allowed() || !t.runsOnly(site.Points[0].Path) ||
+			slices.ContainsFunc(site.Points, func(pt plan.Point) bool { return watched()[place{pt.Path, pt.Address}] }) {
 			return site.Points
 		}
 		t.explain(fmt.Sprintf("probe %s: the kernel's return probe is safe for %s, and is used in place of its ret instructions", p.Name, site.Func))
@@ -51,13 +51,46 @@ func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point
 	}
 }
 
-// warnOfTrampolines names the live probes that took the kernel's return probe while no stack was wanted.
-func (t *Trace) warnOfTrampolines() {
+// runsOnly reports whether every command so far is the program at a path. Another could run that with more libraries.
+func (t *Trace) runsOnly(path string) bool {
+	program, err := os.Stat(path)
+	return err == nil && !slices.ContainsFunc(t.commands, func(command os.FileInfo) bool { return !os.SameFile(command, program) })
+}
+
+// leaveTrampolines places anew, on their ret instructions, the live probes that took the kernel's return probe in a file for
+// which that is no longer safe. Fresh are the probes that are about to be placed.
+func (t *Trace) leaveTrampolines(fresh []*Probe) error {
+	stacks := slices.ContainsFunc(fresh, (*Probe).copiesStacks)
 	for _, p := range t.probes {
-		if slices.ContainsFunc(p.placed, func(pt *point) bool { return pt.AtReturn && pt.site.Points[0].ByKernel != nil }) {
-			t.warn(fmt.Sprintf("%s uses the kernel's return probe, so a stack ends at its function; for whole stacks, detach that probe and make it again", p.Name))
+		if !slices.ContainsFunc(p.placed, func(pt *point) bool {
+			return pt.AtReturn && pt.site.Points[0].ByKernel != nil && (stacks || !t.runsOnly(pt.Path))
+		}) {
+			continue
+		}
+		if !t.tracker.Empty() {
+			p.mayMiss(p.Name + " had to give up the kernel's return probe, and missed the calls that were then in progress")
+		}
+		for i := range p.Sites {
+			p.Sites[i].Points = slices.Clone(p.Sites[i].Points)
+			p.Sites[i].Points[0].ByKernel = nil
+		}
+		if err := errors.Join(t.remove([]*Probe{p}), t.place([]*Probe{p})); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// confineReturn keeps the kernel's return probe out of untraced processes, whose stacks nothing has been proved of.
+func (t *Trace) confineReturn(pt *point) error {
+	if !pt.AtReturn || pt.Kernel != nil || !t.scoped || t.backendName == byPtrace {
+		return nil
+	}
+	if pt.MustConfine = true; !t.confines() {
+		return &ProbeError{pt.probe, errors.New("the kernel's return probe would act in untraced processes too, and could crash them; " +
+			"to prevent that takes root and Linux 6.12, so leave out the option uretprobe, or use --backend ptrace")}
+	}
+	return nil
 }
 
 // filtersReturns reports whether the kernel's return probe makes a system call that a seccomp filter can refuse, which

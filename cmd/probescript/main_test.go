@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,7 +49,7 @@ func TestSites(t *testing.T) {
 func TestFaults(t *testing.T) {
 	fixture.NeedRoot(t)
 	fixture.Need(t, "gcc", "go", "unshare")
-	testscript.Run(t, params("testdata/faults"))
+	testscript.Run(t, params("testdata/faults", "GOCACHE="+strings.TrimSpace(fixture.Sh(t, ".", "go env GOCACHE")), "CGO_ENABLED=0"))
 }
 
 // params gives each script the files of testdata/programs, a condition such as [ptrace] for its back end, and these commands:

@@ -19,6 +19,7 @@ const uprobeEvents = "/sys/kernel/tracing/uprobe_events"
 // footprint is what one run of probescript has in the kernel.
 type footprint struct {
 	*tracer
+	backend string
 	// objects are BPF's, each a kind and an id. The kernel does not soon give an id out again.
 	objects map[[2]string]bool
 	// locks are copies of the descriptors that mark its tracefs events as in use. While they are open, no other test's
@@ -29,7 +30,7 @@ type footprint struct {
 // footprint reads that from the descriptors of a live trace.
 func (tr *tracer) footprint(backend string) *footprint {
 	tr.Helper()
-	f, pid := &footprint{tracer: tr, objects: map[[2]string]bool{}}, tr.cmd.Process.Pid
+	f, pid := &footprint{tracer: tr, backend: backend, objects: map[[2]string]bool{}}, tr.cmd.Process.Pid
 	pidfd, err := unix.PidfdOpen(pid, 0)
 	tr.must(err)
 	defer unix.Close(pidfd)
@@ -41,7 +42,7 @@ func (tr *tracer) footprint(backend string) *footprint {
 		for _, id := range regexp.MustCompile(`(?m)^(prog|map|link)_id:\s+(\d+)`).FindAllStringSubmatch(string(info), -1) {
 			f.objects[[2]string(id[1:])] = true
 		}
-		if name, _ := os.Readlink(path); strings.HasSuffix(name, "/uprobe_events") {
+		if name, _ := os.Readlink(path); backend == "tracefs" && strings.HasSuffix(name, "/uprobe_events") {
 			if fd, err := unix.PidfdGetfd(pidfd, tr.number(filepath.Base(path)), 0); err == nil {
 				f.locks = append(f.locks, os.NewFile(uintptr(fd), name))
 			}
@@ -101,8 +102,17 @@ func (f *footprint) awaitNoObjects() {
 	}
 }
 
+// awaitJanitor waits for the events of bpf, which another process takes down.
+func (f *footprint) awaitJanitor() {
+	f.Helper()
+	if f.backend == "bpf" {
+		f.await("the janitor", func() bool { return f.events() == "" })
+	}
+}
+
 func (f *footprint) wantGone() {
 	f.Helper()
+	f.awaitJanitor()
 	f.equal(f.events(), "")
 	f.awaitNoObjects()
 }

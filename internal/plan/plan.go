@@ -111,7 +111,7 @@ type Point struct {
 	// Cheaper, unless it is nil, is another place for the point, at which a uprobe costs less.
 	Cheaper *Move
 	// ByKernel, in the first point of a %return, may stand in for all of them. It uses the kernel's return probe, which is
-	// safe there.
+	// safe there as long as no other program is traced.
 	ByKernel []Point
 	// SelfCheck is set if the program may verify the code that holds the instruction.
 	SelfCheck *SelfCheck

@@ -206,15 +206,15 @@ run("./t", "./b/libplug.so", gate)`)
 	}
 }
 
-func TestALaterStackIsWarnedOfTheKernelsReturnProbe(t *testing.T) {
+func TestALaterStackIsWholeDespiteTheKernelsReturnProbe(t *testing.T) {
 	fixture.NeedRoot(t)
 	dir := filepath.Dir(fixture.C(t, "gcc -g", "void leaf(void) {} void f(void) { leaf(); } int main(void) { f(); }"))
 	const first, second = "probe('t:f%return', {}); ", "probe('t:leaf', {'$stack'}); run()"
 	if got, said := trace(t, dir, "", "-e", first+second, "--", "./t"); !strings.Contains(got, "main at") || strings.Contains(said, "warning") {
 		t.Errorf("made together, they give\n%s%s", got, said)
 	}
-	got, said := trace(t, dir, "", "-e", first+"run(); "+second, "--", "./t")
-	if strings.Contains(got, "main at") == strings.Contains(said, "t:f%return uses the kernel's return probe") {
-		t.Errorf("want either the whole stack or a warning, got\n%s%s", got, said)
+	got, said := trace(t, dir, "", "--explain", "-e", first+"run(); "+second, "--", "./t")
+	if !strings.Contains(got, "main at") || strings.Count(got, "f%return") != 2 || strings.Count(said, "the kernel's return probe is safe") != 1 {
+		t.Errorf("want the whole stack, and a return by each route; got\n%s%s", got, said)
 	}
 }

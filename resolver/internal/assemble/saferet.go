@@ -18,14 +18,14 @@ import (
 const maxGraph, maxChain = 64, 16
 
 // ByKernelIfSafe returns the points that see the returns of a function through the kernel's return probe, or nil unless
-// that is safe in these programs.
+// that is safe in these programs. They must all be the function's own file: only then is it known what else gets to run.
 func ByKernelIfSafe(entry place.Place, r Request, programs []*image.Image) []plan.Point {
 	img := entry.Fn.Image
-	if r.Offline || r.Uretprobe || img.CPU != cpu.AMD64 || img.Kernel != nil || entry.Fn.IsGo() || img.IsLibrary() && programs == nil {
+	if r.Offline || r.Uretprobe || img.CPU != cpu.AMD64 || img.Kernel != nil || entry.Fn.IsGo() ||
+		len(programs) == 0 || slices.ContainsFunc(programs, func(program *image.Image) bool { return program != img }) {
 		return nil
 	}
-	if g, err := entry.Fn.Graph(); err != nil || g.JumpsTo(entry.Fn.Entry) || !(callGraph{}).isQuiet(entry.Fn, 0) ||
-		slices.ContainsFunc(append([]*image.Image{img}, programs...), (*image.Image).MayDisturbCalls) {
+	if g, err := entry.Fn.Graph(); err != nil || g.JumpsTo(entry.Fn.Entry) || !(callGraph{}).isQuiet(entry.Fn, 0) || img.MayDisturbCalls() {
 		return nil
 	}
 	r.Uretprobe = true

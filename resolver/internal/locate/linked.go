@@ -4,13 +4,15 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 
 	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/rooted"
 )
 
 // AnyLibrary reports whether match holds for a library of a program, if it is started in a setting: one that it is
-// linked with, at any remove, or that LD_PRELOAD names. Each file is closed afterwards.
+// linked with, at any remove, or that LD_PRELOAD, LD_AUDIT or /etc/ld.so.preload names.
+// Each file is closed afterwards.
 func AnyLibrary(program *object.File, settings []Setting, match func(*object.File) bool) bool {
 	if len(settings) == 0 {
 		settings = []Setting{{Dir: ".", Env: os.Environ()}}
@@ -33,7 +35,11 @@ func AnyLibrary(program *object.File, settings []Setting, match func(*object.Fil
 				return match(library) || search(library, library.Needed)
 			})
 		}
-		preloaded := strings.FieldsFunc(v.getenv("LD_PRELOAD"), func(r rune) bool { return r == ':' || r == ' ' })
+		const maxPreload = 1 << 16
+		listed, _ := v.root.ReadFile("/etc/ld.so.preload", maxPreload)
+		preloaded := strings.FieldsFunc(v.getenv("LD_PRELOAD")+":"+v.getenv("LD_AUDIT")+":"+string(listed), func(r rune) bool {
+			return r == ':' || unicode.IsSpace(r)
+		})
 		return search(program, append(preloaded, program.Needed...))
 	})
 }

@@ -34,6 +34,9 @@ type machine struct {
 	pc, now uint64
 }
 
+// PrepareReplay readies a puppet for the command "replay".
+func (p *Program) PrepareReplay(puppet *Puppet) { p.mapArena(puppet) }
+
 // mapArena maps the arena here and in the puppet.
 func (p *Program) mapArena(puppet *Puppet) *machine {
 	file, err := os.Create(filepath.Join(p.dir, "arena"))

@@ -37,7 +37,7 @@ func older(config backend.Config) (backend.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.multi, k.sleepable, k.allocator = false, false, false
+	k.multi, k.sleepable, k.allocator, k.loops, k.uprobes = false, false, false, false, nil
 	return open(config, k)
 }
 

@@ -1,16 +1,19 @@
 package bpf
 
 import (
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/cilium/ebpf/features"
 
 	"probescript/internal/fixture"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/backendtest"
 )
 
-func needSparing(t *testing.T) {
+func needConfining(t *testing.T) {
 	version, err := features.LinuxVersionCode()
 	must(t, err)
 	if version < 6<<16|12<<8 {
@@ -19,7 +22,7 @@ func needSparing(t *testing.T) {
 }
 
 func TestOutsidersDoNotTrapInALibrary(t *testing.T) {
-	needSparing(t)
+	needConfining(t)
 	program, puppet, first := start(t)
 	outsider, late := program.Start(0), program.Start(0)
 	for _, p := range []*backendtest.Puppet{puppet, outsider, late} {
@@ -49,7 +52,7 @@ func TestOutsidersDoNotTrapInALibrary(t *testing.T) {
 }
 
 func TestAChildFromBeforeTheAttachIsHeld(t *testing.T) {
-	needSparing(t)
+	needConfining(t)
 	_, puppet, first := start(t)
 	tr := backendtest.Open(t, Open, puppet)
 	puppet.Do("library")
@@ -61,36 +64,66 @@ func TestAChildFromBeforeTheAttachIsHeld(t *testing.T) {
 	}
 }
 
-func TestOutsidersTrapPastTheLimits(t *testing.T) {
-	needSparing(t)
+func TestOneEventServesManyInstructionsThatDiffer(t *testing.T) {
+	needConfining(t)
+	const instructions = 100
+	program, puppet, _ := start(t)
+	program.PrepareReplay(puppet)
+	outsider := program.Start(0)
+	outsider.Do("library")
+	for _, open := range []backendtest.Opener{Open, unconfined} {
+		tr := backendtest.Open(t, open, puppet)
+		points, want := program.Sled(instructions)
+		for i := range points {
+			want[i] = uint64(i - i%2) // two of each variant
+			long := plan.Expr(plan.Const(want[i]))
+			for range 30 { // so that the code has several chunks
+				long = plan.Binary{Op: plan.Xor, X: long, Y: plan.Const(1)}
+			}
+			points[i].Plan = backendtest.Words(long)
+		}
+		tr.Place(append(points, program.At("shelved", points[0].Plan))...)
+		puppet.Do("replay")
+		tr.Want(want...)
+		if c := tr.Backend.(*tracer).confiner; c != nil && (len(c.live) != 2 || outsider.Do("traps") != 0 || len(tr.Explained()) > 0) {
+			t.Errorf("there are %d events, the outsider has %d traps, and the trace says %q", len(c.live), outsider.Do("traps"), tr.Explained())
+		}
+		must(t, tr.Close())
+	}
+}
+
+// unconfined opens the back end as for a user who has no tracefs.
+func unconfined(config backend.Config) (backend.Backend, error) {
+	b, err := Open(config)
+	if err == nil {
+		b.(*tracer).unconfined = os.ErrPermission
+	}
+	return b, err
+}
+
+func TestPastTheDescriptorsOutsidersTrapOrThePointIsRefused(t *testing.T) {
+	needConfining(t)
 	program, puppet, first := start(t)
 	outsider := program.Start(0)
 	puppet.Do("library")
 	outsider.Do("library")
-	check := func(tr *backendtest.Trace, cause string) {
-		t.Helper()
+	for _, mustConfine := range []bool{true, false} {
+		tr := backendtest.Open(t, Open, program.Start(0))
+		site := tr.Site(first("shelved"))
+		site[0].MustConfine = mustConfine
+		must(t, tr.Attach(site))
+		tr.Backend.(*tracer).confiner.room = 0
+		if err := tr.Follow(puppet.PID); mustConfine {
+			if err == nil || outsider.Do("traps") != 0 {
+				t.Errorf("got %v; want an error, and no trap in the outsider", err)
+			}
+			continue
+		}
 		outsider.Do("tick", 1, 1)
 		puppet.Do("tick", 2, 2)
 		tr.Want(2)
-		if said := tr.Explained(); outsider.Do("traps") != 1 || len(said) == 0 || !strings.Contains(said[0], cause) {
-			t.Errorf("the trace says %q; want an outsider that traps because of %q", said, cause)
+		if said := tr.Explained(); outsider.Do("traps") != 1 || len(said) == 0 || !strings.Contains(said[0], "descriptors") {
+			t.Errorf("the trace says %q; want an outsider that traps for lack of descriptors", said)
 		}
-		must(t, tr.Close())
 	}
-
-	tr := backendtest.Open(t, Open, puppet)
-	points, _ := program.Sled(maxSpared)
-	for i := range points {
-		points[i].Library = true
-	}
-	tr.Place(append(points, first("shelved"))...)
-	check(tr, "instructions")
-
-	tr = backendtest.Open(t, Open, program.Start(0))
-	tr.Place(first("shelved"))
-	for p := range tr.Backend.(*tracer).sparer.live {
-		p.holds = maxHolds
-	}
-	must(t, tr.Follow(puppet.PID))
-	check(tr, "threads")
 }

@@ -50,7 +50,7 @@ type chunk struct {
 	hits    uint64
 }
 
-type counts struct{ offered, lost uint64 }
+type counts struct{ offered, bytes, lost uint64 }
 
 // New returns a queue that holds up to limit bytes, and calls wake, which must not block, after each hit it adds.
 // The caller closes it.
@@ -107,6 +107,7 @@ func (q *Queue) push(h *backend.Hit, force bool) {
 		q.points = append(q.points, make([]counts, missing)...)
 	}
 	q.points[h.Point].offered++
+	q.points[h.Point].bytes += uint64(len(h.Data))
 	last := q.room(size, force)
 	if last == nil {
 		q.points[h.Point].lost++
@@ -225,8 +226,11 @@ func (q *Queue) Popped() uint64 { return q.popped }
 // Lost counts the hits of a point for which there was no room.
 func (q *Queue) Lost(id backend.PointID) uint64 { return q.countsOf(id).lost }
 
-// Offered counts the hits of a point, whether or not there was room.
-func (q *Queue) Offered(id backend.PointID) uint64 { return q.countsOf(id).offered }
+// Offered counts the hits of a point and the bytes of their records, whether or not there was room.
+func (q *Queue) Offered(id backend.PointID) (hits, bytes uint64) {
+	c := q.countsOf(id)
+	return c.offered, c.bytes
+}
 
 func (q *Queue) countsOf(id backend.PointID) counts {
 	q.mu.Lock()

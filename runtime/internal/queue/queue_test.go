@@ -81,7 +81,8 @@ func TestWhatIsSetAsideLeavesLessRoom(t *testing.T) {
 	for range 5 {
 		q.Push(hit(8))
 	}
-	if err := q.Close(); err != nil || !q.Empty() || q.Offered(0) != 5 || q.Lost(0) != 2 {
-		t.Errorf("after Close (%v), %d of %d are lost; want 2 of 5", err, q.Lost(0), q.Offered(0))
+	offered, size := q.Offered(0)
+	if err := q.Close(); err != nil || !q.Empty() || offered != 5 || size != 5*8 || q.Lost(0) != 2 {
+		t.Errorf("after Close (%v), %d of %d are lost; want 2 of 5", err, q.Lost(0), offered)
 	}
 }
