@@ -4,6 +4,7 @@ package x86
 import (
 	"bytes"
 	"encoding/binary"
+	"strings"
 )
 
 // Longest is the most bytes that an instruction has.
@@ -16,6 +17,8 @@ const Longest = 15
 //	.  nothing     m  ModRM           b  1 byte      w  2 bytes   z  2 or 4 bytes, by the operand size
 //	x  invalid     B  ModRM, 1 byte   Z  ModRM, z    e  3 bytes   v  z, or 8 bytes with REX.W
 //	o  an address  g  ModRM, and an immediate if it is a test     f  z and a segment
+//
+// Outside the maps, W and D stand for ModRM and 2 or 4 bytes.
 const (
 	oneByteMap = "" +
 		"mmmmbz..mmmmbz.x" + "mmmmbz..mmmmbz.." + "mmmmbzx.mmmmbzx." + "mmmmbzx.mmmmbzx." +
@@ -29,12 +32,36 @@ const (
 		"mmBmBBBm........" + "mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmmm" + "mmmmmmmmmmmmmmmm"
 )
 
+// Encoding says which prefix, if any, names an instruction's opcode map.
+type Encoding uint8
+
+// The encodings.
+const (
+	Legacy Encoding = iota
+	REX2            // of APX
+	VEX
+	EVEX
+	XOP
+)
+
+// PromotedTable is the map of EVEX in which APX has new forms of the integer instructions.
+const PromotedTable = 4
+
 // Head is an instruction up to its opcode.
 type Head struct {
+	// Prefixes are the legacy prefixes and REX.
 	Prefixes []byte
-	REX      byte
-	Vector   bool // VEX, EVEX or XOP
-	Table    byte // 0 for one-byte opcodes, 1 after 0F, 2 after 0F 38, 3 after 0F 3A, and so on
+	Encoding Encoding
+	// REX is the one in effect, or else has the bits W, R, X and B of the prefix that stands for it.
+	REX    byte
+	Vector bool // VEX, EVEX or XOP
+	Table  byte // 0 for one-byte opcodes, 1 after 0F, 2 after 0F 38, 3 after 0F 3A, and so on
+	// Selector is the prefix 66, F2 or F3 that chooses among the instructions of an opcode, or 0.
+	Selector byte
+	// Third is the register in the field vvvv of a vector encoding.
+	Third byte
+	// Extended says that the prefix has a bit set with which APX names the registers from r16 on.
+	Extended bool
 	Opcode   byte
 	Length   int
 }
@@ -58,19 +85,31 @@ func readHead(code []byte, long bool) (h Head, b padded) {
 	i := 0
 	for ; isPrefix(b[i]) || long && b[i]&0xf0 == 0x40; i++ {
 		h.REX = 0
-		if !isPrefix(b[i]) {
+		switch {
+		case !isPrefix(b[i]):
 			h.REX = b[i]
+		case b[i] == 0xf2, b[i] == 0xf3, b[i] == 0x66 && h.Selector == 0:
+			h.Selector = b[i]
 		}
 	}
 	h.Prefixes = code[:i]
 	vector := long || b[i+1] >= 0xc0 // else these are BOUND, LES and LDS
 	switch {
 	case b[i] == 0xc5 && vector:
-		h.Vector, h.Table, i = true, 1, i+2
-	case b[i] == 0xc4 && vector, b[i] == 0x8f && b[i+1]&0x1f >= 8:
-		h.Vector, h.Table, i = true, b[i+1]&0x1f, i+3
+		h.readVector(VEX, b[i+1]&0x80|0x61, b[i+1]&0x7f)
+		i += 2
+	case b[i] == 0xc4 && vector:
+		h.readVector(VEX, b[i+1], b[i+2])
+		i += 3
+	case b[i] == 0x8f && b[i+1]&0x1f >= 8:
+		h.readVector(XOP, b[i+1], b[i+2])
+		i += 3
 	case b[i] == 0x62 && vector:
-		h.Vector, h.Table, i = true, b[i+1]&7, i+4
+		h.readVector(EVEX, b[i+1]&0xe7, b[i+2])
+		h.Extended, i = b[i+1]&8 != 0 || b[i+2]&4 == 0, i+4
+	case b[i] == 0xd5 && long:
+		h.Encoding, h.REX, h.Table, h.Extended = REX2, 0x40|b[i+1]&0xf, b[i+1]>>7, b[i+1]&0x70 != 0
+		i += 2
 	case b[i] == 0x0f && b[i+1] == 0x38:
 		h.Table, i = 2, i+2
 	case b[i] == 0x0f && b[i+1] == 0x3a:
@@ -82,18 +121,77 @@ func readHead(code []byte, long bool) (h Head, b padded) {
 	return h, b
 }
 
-func (h Head) form() byte {
-	switch h.Table {
-	case 0:
+// readVector takes the two bytes that follow C4 in a VEX prefix, or their like. R, X, B and vvvv are stored inverted.
+func (h *Head) readVector(e Encoding, first, second byte) {
+	h.Encoding, h.Vector, h.Table = e, true, first&0x1f
+	h.REX = 0x40 | second>>7<<3 | ^first>>5
+	h.Third, h.Selector = ^second>>3&0xf, [...]byte{0, 0x66, 0xf3, 0xf2}[second&3]
+}
+
+// The one-byte opcodes that x86-64 has dropped.
+const onlyI386 = "\x06\x07\x0e\x16\x17\x1e\x1f\x27\x2f\x37\x3f\x60\x61\x82\x9a\xce\xd4\xea"
+
+func (h Head) form(long bool) byte {
+	switch {
+	case h.Vector:
+		return h.vectorForm()
+	case h.Encoding == REX2 && !h.takesREX2(), h.Table == 0 && long && strings.IndexByte(onlyI386, h.Opcode) >= 0:
+		return 'x'
+	case h.Table == 0:
 		return oneByteMap[h.Opcode]
+	case h.Table == 1 && h.Opcode == 0x78 && h.Selector != 0: // extrq and insertq
+		return 'W'
+	case h.Table == 1:
+		return twoByteMap[h.Opcode]
+	case h.Table == 3:
+		return 'B'
+	}
+	return 'm'
+}
+
+// takesREX2 is false for the rows of opcodes that have no register to extend, but for jmpabs, and for further prefixes.
+func (h Head) takesREX2() bool {
+	row := h.Opcode >> 4
+	if h.Table == 1 {
+		return row != 3 && row != 8
+	}
+	if h.Opcode == 0xa1 {
+		return h.REX&8 == 0 && !h.Has(0x67)
+	}
+	return row != 4 && row != 7 && row != 0xa && row != 0xe && strings.IndexByte("\x62\xc4\xc5\xd5", h.Opcode) < 0
+}
+
+func (h Head) vectorForm() byte {
+	if h.Encoding == XOP != (h.Table >= 8) {
+		return 'x'
+	}
+	switch h.Table {
 	case 1:
-		if form := twoByteMap[h.Opcode]; !h.Vector || form == 'B' || h.Opcode == 0x77 {
+		if form := twoByteMap[h.Opcode]; form == 'B' && h.Opcode > 0xf || h.Opcode == 0x77 {
 			return form
 		}
+		return 'm'
+	case 2, 5, 6, 9:
+		return 'm'
 	case 3, 8:
 		return 'B'
-	case 10:
-		return 'Z'
+	case PromotedTable:
+		return h.promotedForm()
+	case 7, 10:
+		return 'D'
+	}
+	return 'x'
+}
+
+// promotedForm follows the Intel APX Architecture Specification. An instruction that had a one-byte opcode keeps it.
+func (h Head) promotedForm() byte {
+	switch form := oneByteMap[h.Opcode]; {
+	case h.Encoding != EVEX:
+		return 'x'
+	case h.Opcode == 0x24, h.Opcode == 0x2c: // shld and shrd
+		return 'B'
+	case form == 'B', form == 'Z', form == 'g':
+		return form
 	}
 	return 'm'
 }
@@ -103,6 +201,8 @@ func (h Head) form() byte {
 type Layout struct {
 	Head
 	Size, Immediate int
+	HasModRM        bool
+	ModRM           byte
 	// Reg is the middle field of the ModRM byte, which extends some opcodes.
 	Reg byte
 	// FromPC says that the four bytes after the ModRM byte are a distance from the instruction's end.
@@ -113,9 +213,10 @@ type Layout struct {
 // or incomplete one.
 func Decode(code []byte, long bool) (Layout, bool) {
 	h, b := readHead(code, long)
-	form, n := h.form(), h.Length
+	form, n := h.form(long), h.Length
 	l := Layout{Head: h, Reg: b[n] >> 3 & 7}
-	if form == 'm' || form == 'B' || form == 'Z' || form == 'g' {
+	if form == 'm' || form == 'g' || form >= 'A' && form <= 'Z' {
+		l.ModRM, l.HasModRM = b[n], true
 		l.FromPC = long && b[n]&0xc7 == 5
 		n += modRMLength(b[n], b[n+1], !long && h.Has(0x67))
 	}
@@ -155,14 +256,16 @@ func modRMLength(modRM, sib byte, addr16 bool) int {
 
 func (h Head) immediateLength(form, reg byte, long bool) int {
 	z := 4
-	if h.Has(0x66) && h.REX&8 == 0 {
+	if (h.Has(0x66) || h.Selector == 0x66) && h.REX&8 == 0 {
 		z = 2
 	}
 	switch form {
 	case 'b', 'B':
 		return 1
-	case 'w':
+	case 'w', 'W':
 		return 2
+	case 'D':
+		return 4
 	case 'e':
 		return 3
 	case 'z', 'Z':

@@ -37,6 +37,9 @@ func decodeX86(code []byte, long bool) (Inst, error) {
 		return nil, errInvalid
 	}
 	in := &x86Inst{Layout: l, code: slices.Clone(code[:l.Size]), long: long}
+	if l.Encoding == x86.REX2 || l.Extended {
+		return nil, unmovable("an instruction of APX")
+	}
 	if l.Vector {
 		return in, nil
 	}
