@@ -15,6 +15,11 @@ import (
 // economize moves points to their cheaper instructions. One stays where it is if it would pass another, whose events
 // must come after its own. It sorts the points so that those of one instruction are in the order of the source.
 func (t *Trace) economize(points []*point) {
+	for _, pt := range points {
+		if own := pt.Unmoved; own != nil && t.backendName == byPtrace {
+			pt.own, pt.Address, pt.Offset, pt.Rank, pt.Plan = own.Address, own.Address, own.Offset, own.Rank, own.Plan
+		}
+	}
 	slices.SortStableFunc(points, inSourceOrder)
 	if t.backendName == byPtrace {
 		return

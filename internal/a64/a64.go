@@ -52,6 +52,45 @@ func (w Word) IsVectorOp() bool { return w&0x0e000000 == 0x0e000000 }
 // IsMemoryOp reports whether w is any load or store.
 func (w Word) IsMemoryOp() bool { return w&0x0a000000 == 0x08000000 }
 
+// IsScalableOp reports whether w belongs to SVE.
+func (w Word) IsScalableOp() bool { return w&0x1e000000 == 0x04000000 }
+
+// IsComputation reports whether w is an immediate, register or vector operation. It is false for those of FEAT_PAuth_LR,
+// which sign with their own address or have operands that they do not name.
+func (w Word) IsComputation() bool {
+	isSigning := w&0xff800000 == 0xf3800000 || w&0xffff8000 == 0xdac18000
+	return (w.IsImmediateOp() || w.IsRegisterOp() || w.IsVectorOp()) && !isSigning
+}
+
+// IsPlainMemoryOp reports whether w is a load, a store or an atomic operation of Armv8.5 that is complete in itself, and
+// finds its address in registers.
+func (w Word) IsPlainMemoryOp() bool {
+	_, isAccess := w.Access()
+	return isAccess || w.IsAtomic() && (!w.Bit(15) || w.Field(12, 2) == 0) ||
+		w&0xbe000000 == 0x0c000000 || // ld1, st4 and their kin
+		w&0x3f800000 == 0x08800000 || // ldar, stlr, cas
+		w&0x3f200c00 == 0x19000000 || // ldapur, stlur
+		w&0xff200400 == 0xf8200400 || // ldraa
+		w&0xff200000 == 0xd9200000 // the tags of MTE
+}
+
+// IsCopyOrSet reports whether w is one of the three parts of a memcpy or a memset (FEAT_MOPS).
+func (w Word) IsCopyOrSet() bool { return w&0x3b200c00 == 0x19000400 }
+
+// IsBarrier reports whether w is dmb, dsb, isb, sb or clrex.
+func (w Word) IsBarrier() bool { return w&0xfffff01f == 0xd503301f && w.Field(5, 3) != 3 }
+
+// IsMaintenance reports whether w is dc, ic, at or tlbi, or else in their part of sys.
+func (w Word) IsMaintenance() bool {
+	return w&0xfff8f000 == 0xd5087000 && w.Field(8, 4) != 7 || w&0xfff8f000 == 0xd5088000
+}
+
+// IsSystemRead reports whether w is mrs.
+func (w Word) IsSystemRead() bool { return w&0xfff00000 == 0xd5300000 }
+
+// IsSystemWrite reports whether w is msr.
+func (w Word) IsSystemWrite() bool { return w&0xfff8f01f == 0xd500401f || w&0xfff00000 == 0xd5100000 }
+
 // IsHint reports whether w is a hint, such as nop, bti or paciasp.
 func (w Word) IsHint() bool { return w&0xfffff01f == 0xd503201f }
 

@@ -27,6 +27,9 @@ func (w Word) IsZeroBranch() bool { return w&0x7e000000 == 0x34000000 }
 // IsBitBranch reports whether w is tbz or, with bit 24, tbnz.
 func (w Word) IsBitBranch() bool { return w&0x7e000000 == 0x36000000 }
 
+// IsCompareBranch reports whether w is cbgt or one of its kin, which compare two operands (FEAT_CMPBR).
+func (w Word) IsCompareBranch() bool { return w&0x7e000000 == 0x74000000 }
+
 // Tested returns the bits of Rd that a branch on zero or on a bit looks at.
 func (w Word) Tested() (low, bits int) {
 	if w.IsBitBranch() {
@@ -42,6 +45,8 @@ func (w Word) Distance() int64 {
 		return 4 * w.signed(0, 26)
 	case w.IsBitBranch():
 		return 4 * w.signed(5, 14)
+	case w.IsCompareBranch():
+		return 4 * w.signed(5, 9)
 	}
 	return 4 * w.signed(5, 19)
 }

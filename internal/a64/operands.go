@@ -82,7 +82,7 @@ func (w Word) Operands() (reads, writes []cpu.Reg) {
 		return w.memoryOperands()
 	case w.IsWideMove() && w.Field(29, 2) == 3: // movk
 		return regs(d), regs(d)
-	case w.IsADR(), w.IsWideMove(), w&0xfff00000 == 0xd5300000: // mrs
+	case w.IsADR(), w.IsWideMove(), w.IsSystemRead():
 		return nil, regs(d)
 	case w&0x7f800000 == 0x33000000: // bfm
 		return regs(d, n), regs(d)

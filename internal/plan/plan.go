@@ -110,6 +110,10 @@ type Point struct {
 	Emulated bool
 	// Cheaper, unless it is nil, is another place for the point, at which a uprobe costs less.
 	Cheaper *Move
+	// Unmoved, unless it is nil, is the point's own place, which takes a breakpoint of ptrace but no uprobe.
+	Unmoved *Move
+	// RisksRedZone says that the instruction is a 5-byte nop, at which some kernels would overwrite data below the stack pointer.
+	RisksRedZone bool
 	// ByKernel, in the first point of a %return, may stand in for all of them. It uses the kernel's return probe, which is
 	// safe there as long as no other program is traced.
 	ByKernel []Point
@@ -137,6 +141,7 @@ type Instruction struct {
 type Move struct {
 	Address addr.Link
 	Offset  addr.Offset
+	Rank    int
 	Plan    *Plan
 	// AtCall says that the instruction is a call.
 	AtCall bool

@@ -29,12 +29,12 @@ func cheaper(img *image.Image, point *plan.Point, first code.Inst) *plan.Move {
 	rule, hasRule := img.CFARule(first.At)
 	run, framed := g.Start(first.At), hasRule && rule.Expr == nil && rule.Reg == img.CPU.FP
 	i, _ := g.Index(first.At)
-	for _, in := range g.Insts[min(i+1, len(g.Insts)):min(i+1+maxGlide, len(g.Insts))] {
+	for n, in := range g.Insts[min(i+1, len(g.Insts)):min(i+1+maxGlide, len(g.Insts))] {
 		isPad := run.At == first.At && code.IsLandingPad(first)
 		if !isClosed && !isPad || !run.Glide(framed) || run.At != in.At || g.JumpsTo(in.At) || code.IsLandingPad(in) {
 			return nil
 		}
-		if g.IsEmulated(in) && g.Unprobeable(in) == "" {
+		if g.IsEmulated(in) && takesProbe(g, i+1+n) {
 			return moveAlong(img, point, run, in)
 		}
 	}
@@ -43,7 +43,7 @@ func cheaper(img *image.Image, point *plan.Point, first code.Inst) *plan.Move {
 
 func moveAlong(img *image.Image, point *plan.Point, run *code.State, to code.Inst) *plan.Move {
 	offset, ok := img.FileOffset(to.At)
-	move := &plan.Move{Address: to.At, Offset: offset, Plan: point.Plan, AtCall: to.Flow == code.Call}
+	move := &plan.Move{Address: to.At, Offset: offset, Rank: point.Rank, Plan: point.Plan, AtCall: to.Flow == code.Call}
 	if point.AtReturn || point.Plan.CopiesStack() {
 		ok = ok && run.Keeps(img.CPU.SP) && !run.HasStored()
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/image"
@@ -23,85 +22,153 @@ func moveTo(point *plan.Point, to addr.Link, change func(plan.Expr) plan.Expr) {
 	})
 }
 
-// maxSlide is how many instructions a point may move to get off one that the kernel cannot probe.
-const maxSlide = 4
+// maxSlide is how many instructions a point may move to get off one that takes no probe.
+const maxSlide = 64
 
-// avoidUnprobeable moves a point to a neighbour that runs exactly when its own instruction does, unless it is fixed.
+// ranksInByte keeps the points that land on one instruction in the order of those that they came from.
+const ranksInByte = 2 * rankEdge
+
+// avoidUnprobeable moves a point to a neighbour that runs exactly when its own instruction does, unless it is fixed. A
+// move that keeps all its values is preferred.
 func avoidUnprobeable(img *image.Image, point *plan.Point, fixed bool) error {
 	in, ok := img.Text.Decode(point.Address)
 	if !ok {
 		return refuse("the bytes at %v are not an instruction", point.Address)
 	}
 	why := img.Text.Unprobeable(in)
-	if why == "" {
+	if why == "" && !img.Text.IsNop5(in) {
 		return nil
 	}
-	if fn := img.FuncAt(in.At); fn != nil && !fixed {
-		if g, err := fn.Graph(); err == nil {
-			if i, ok := g.Index(in.At); ok && (moveBack(point, g, i) || moveOn(point, g, i)) {
-				return nil
-			}
+	g, i, inGraph := graphAt(img, in.At)
+	if why == "" && inGraph && !g.RisksRedZone(i) {
+		return nil
+	}
+	if inGraph && !fixed {
+		own := *point
+		if moveBack(point, g, i, false) || moveOn(point, g, i, false) || moveBack(point, g, i, true) || why != "" && moveOn(point, g, i, true) {
+			point.Rank += int(own.Address-point.Address) * ranksInByte
+			point.Unmoved = unmoved(img, own, g, i, point.Address)
+			return nil
 		}
+	}
+	if why == "" {
+		point.RisksRedZone = true
+		return nil
 	}
 	return refuse("no probe can be put at %v: %s; try a line or an address near it", in.At, why)
 }
 
-func follows(g *code.Graph, i int) bool {
-	preds := g.Predecessors(i)
-	return len(preds) == 1 && preds[0] == i-1 && i > 0 && g.Insts[i-1].Flow == code.Next
+func graphAt(img *image.Image, at addr.Link) (g *code.Graph, i int, ok bool) {
+	if fn := img.FuncAt(at); fn != nil {
+		if g, err := fn.Graph(); err == nil {
+			i, ok := g.Index(at)
+			return g, i, ok
+		}
+	}
+	return nil, 0, false
 }
 
-// moveBack moves a point to the instruction before i, whose effects it then computes itself.
-func moveBack(point *plan.Point, g *code.Graph, i int) bool {
-	if !follows(g, i) || g.Unprobeable(g.Insts[i-1]) != "" {
-		return false
+// unmoved returns a point as it was at instruction i, if it has moved on only past vector instructions, or else nil.
+func unmoved(img *image.Image, own plan.Point, g *code.Graph, i int, to addr.Link) *plan.Move {
+	end, _ := g.Index(to)
+	offset, ok := img.FileOffset(own.Address)
+	isOther := func(in code.Inst) bool { return !g.IsVector(in) && !in.Nop }
+	if !ok || end < i || !g.IsVector(g.Insts[i]) || slices.ContainsFunc(g.Insts[i:end], isOther) {
+		return nil
 	}
-	run, pc, known := g.Start(g.Insts[i-1].At), plan.Reg(g.CPU.PC), true
-	if !run.Step() || g.Stores(g.Insts[i-1]) || run.HasStored() {
-		return false
+	return &plan.Move{Address: own.Address, Offset: offset, Rank: own.Rank, Plan: own.Plan}
+}
+
+func takesProbe(g *code.Graph, i int) bool {
+	return g.Unprobeable(g.Insts[i]) == "" && !g.RisksRedZone(i)
+}
+
+// isOnlyWayTo reports whether control reaches i only from the instruction before it.
+func isOnlyWayTo(g *code.Graph, i int) bool {
+	preds := g.Predecessors(i)
+	return i > 0 && len(preds) == 1 && preds[0] == i-1 && g.Insts[i-1].End() == g.Insts[i].At
+}
+
+// moveBack moves a point to the last instruction before i that takes a probe, and has it compute the effects of those
+// between. That instruction is a branch if atBranch is set, and the point then acts only when it is not taken.
+func moveBack(point *plan.Point, g *code.Graph, i int, atBranch bool) bool {
+	to := i
+	for to == i || !takesProbe(g, to) {
+		if i-to == maxSlide || !isOnlyWayTo(g, to) {
+			return false
+		}
+		to--
 	}
-	moved := *point
-	moveTo(&moved, run.Start, func(e plan.Expr) plan.Expr {
+	first := g.Insts[to]
+	run, when := g.Start(first.At), plan.Expr(nil)
+	if atBranch {
+		if when, _ = g.Takes(first, first.End()); first.Flow != code.Branch || when == nil {
+			return false
+		}
+		run.At = first.End()
+	}
+	for run.At != point.Address {
+		if !run.Pass() {
+			return false
+		}
+	}
+	moved, pc, known := *point, plan.Reg(g.CPU.PC), true
+	moveTo(&moved, first.At, func(e plan.Expr) plan.Expr {
 		e, ok := run.Back(e, pc, pc)
 		known = known && ok
 		return e
 	})
-	if moved.Rank = rankEdge + 1; known {
-		*point = moved
+	if !known || run.HasStored() && (readsMemory(point.Plan) || readsMemory(moved.Plan)) {
+		return false
 	}
-	return known
+	if moved.Plan.Emit {
+		moved.Plan.Guard = plan.Both(when, moved.Plan.Guard)
+	}
+	for n, u := range moved.Plan.Updates {
+		moved.Plan.Updates[n].When = plan.Both(when, u.When)
+	}
+	*point = moved
+	return true
 }
 
-// moveOn moves a point past instruction i. A value that is changed on the way is then not captured.
-func moveOn(point *plan.Point, g *code.Graph, i int) bool {
-	var changed []cpu.Reg
-	stores := false
-	for n := 0; n == 0 || g.Unprobeable(g.Insts[i]) != ""; n++ {
-		regs, writes, known := g.Changes(g.Insts[i])
-		if i++; !known || n == maxSlide || i == len(g.Insts) || !follows(g, i) {
-			return false
-		}
-		changed, stores = append(changed, regs...), stores || writes
-	}
-	spoiled := func(e plan.Expr) bool {
-		return e != nil && plan.Any(e, func(e plan.Expr) bool {
-			r, isRegister := e.(plan.Reg)
-			_, isLoad := e.(plan.Load)
-			return isLoad && stores || isRegister && slices.Contains(changed, cpu.Reg(r))
-		})
-	}
-	silent := plan.Plan{Guard: point.Plan.Guard, Updates: point.Plan.Updates}
-	for _, e := range silent.Exprs() {
-		if spoiled(e) {
+func readsMemory(p *plan.Plan) bool {
+	isLoad := func(e plan.Expr) bool { _, ok := e.(plan.Load); return ok }
+	return slices.ContainsFunc(p.Captures, func(c plan.Capture) bool { return c.Kind != plan.Word }) ||
+		slices.ContainsFunc(p.Exprs(), func(e plan.Expr) bool { return plan.Any(e, isLoad) })
+}
+
+// moveOn moves a point to the first instruction after i that takes a probe. If lossy is set, a value that is changed on
+// the way is then not captured.
+func moveOn(point *plan.Point, g *code.Graph, i int, lossy bool) bool {
+	run := g.Start(point.Address)
+	for to := i; to == i || !takesProbe(g, to); {
+		if to++; to-i > maxSlide || to == len(g.Insts) || !isOnlyWayTo(g, to) || !run.Pass() {
 			return false
 		}
 	}
-	moveTo(point, g.Insts[i].At, func(e plan.Expr) plan.Expr { return e })
-	for n, c := range point.Plan.Captures {
-		if c.Kind != plan.Stack && (spoiled(c.From) || spoiled(c.Len) || stores && c.Kind != plan.Word) {
-			point.Plan.Captures[n].From = plan.Fail(plan.Unset)
+	kept := true
+	forward := func(e plan.Expr) plan.Expr {
+		if e == nil {
+			return nil
 		}
+		e, ok := run.Forward(e)
+		kept = kept && ok
+		return e
 	}
-	point.Rank = rankSave - 1
+	moved := (&plan.Plan{Emit: point.Plan.Emit, Guard: point.Plan.Guard, Updates: point.Plan.Updates}).Map(forward)
+	if !kept {
+		return false
+	}
+	for _, c := range point.Plan.Captures {
+		kept = c.Kind == plan.Word || c.From == nil || !run.MayHaveWritten(c.From, c.Max+1)
+		if c.From, c.Len = forward(c.From), forward(c.Len); !kept && !lossy {
+			return false
+		}
+		if !kept {
+			c.From = plan.Fail(plan.Unset)
+		}
+		moved.Captures = append(moved.Captures, c)
+	}
+	point.Address, point.Plan = run.At, moved
 	return true
 }

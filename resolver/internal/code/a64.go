@@ -25,13 +25,13 @@ func decodeARM64(at addr.Link, b []byte) Inst {
 		in.Flow, in.Target = Call, at+addr.Link(w.Distance())
 	case w.IsDirectBranch():
 		in.Flow, in.Target = Jump, at+addr.Link(w.Distance())
-	case w.IsFlagBranch(), w.IsZeroBranch(), w.IsBitBranch():
+	case w.IsFlagBranch(), w.IsZeroBranch(), w.IsBitBranch(), w.IsCompareBranch():
 		in.Flow, in.Target = Branch, at+addr.Link(w.Distance())
 	case w&0xfeff0000 == 0xd61f0000: // br
 		in.Flow = Jump
 	case w&0xfeff0000 == 0xd63f0000: // blr
 		in.Flow = Call
-	case w&0xffff0000 == 0xd65f0000: // ret
+	case w&0xffff0000 == 0xd65f0000, w&0xffc0001f == 0x5500001f: // ret, retaasppc
 		in.Flow = Return
 	case w&0xffe0001f == 0xd4200000, w.IsUndefined(): // brk
 		in.Flow = Stop
@@ -45,6 +45,9 @@ func takenARM64(in Inst) plan.Expr {
 	w := wordOf(in)
 	if w.IsFlagBranch() {
 		return armCondition(cpu.ARM64, uint32(w&15))
+	}
+	if w.IsCompareBranch() {
+		return nil
 	}
 	low, bits := w.Tested()
 	zero := plan.Not(plan.Bits(plan.Reg(w.Rd()), low, bits, false))

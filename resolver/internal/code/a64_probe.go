@@ -53,7 +53,7 @@ func (t *Text) mayRestart(in Inst) bool {
 // The hints that the kernel steps, by number: nop, xpaclri, those that sign a pointer, and bti.
 const steppableHints uint64 = 1<<0 | 1<<7 | 1<<8 | 1<<10 | 15<<24 | 0x55<<32
 
-// unprobeableARM64 follows arch/arm64/kernel/probes/decode-insn.c in Linux.
+// unprobeableARM64 has the facts from arch/arm64/kernel/probes/decode-insn.c in Linux.
 func (t *Text) unprobeableARM64(in Inst) string {
 	switch w := wordOf(in); {
 	case w.IsExclusive():
@@ -62,37 +62,65 @@ func (t *Text) unprobeableARM64(in Inst) string {
 		return "it lies in an atomic sequence, which a probe would keep from ever succeeding"
 	case t.mayRestart(in):
 		return "Go runs it again if it preempts the goroutine there, so one pass could be two events"
+	case isSimulated(w), isSteppable(w):
+		return ""
 	case w.IsLiteralLoad():
 		return "the kernel refuses the load of a literal"
 	case in.Flow == Stop, w.IsException():
 		return "the kernel refuses an instruction that traps"
 	case w.IsRegisterBranch() && w.Bit(11):
 		return "the kernel refuses a jump that authenticates its address"
-	case w.IsHint() && steppableHints>>w.Field(5, 7)&1 == 0:
+	case w.IsHint():
 		return "the kernel refuses this hint"
-	case w&0xfff8f01f == 0xd500401f, w&0xfff00000 == 0xd5100000:
+	case w.IsSystemWrite():
 		return "the kernel refuses a write to a system register"
-	case w&0x3b200c00 == 0x19000400:
+	case w.IsCopyOrSet():
 		return "the kernel cannot step an instruction that copies or sets memory"
 	}
-	return ""
+	return notKnownSafe
 }
 
-// changesARM64 is Changes, for any instruction that goes on to the next without entering the kernel.
+// isSimulated reports whether every kernel does the work of w itself: adr, adrp and the branches of Armv8.0.
+func isSimulated(w a64.Word) bool {
+	isPlainJump := w&0xff9ffc1f == 0xd61f0000 && w.Field(21, 2) != 3 // br, blr and ret
+	return w.IsADR() || w.IsDirectBranch() || w.IsZeroBranch() || w.IsBitBranch() || w.IsFlagBranch() && !w.Bit(4) || isPlainJump
+}
+
+// isSteppable reports whether every kernel steps a copy of w, and that does the same at any address. The kernel takes
+// what it does not know for such an instruction, so one from a later extension, which may branch, is left out.
+func isSteppable(w a64.Word) bool {
+	const daif = 0xd53b4220
+	switch {
+	case w.IsHint():
+		return steppableHints>>w.Field(5, 7)&1 != 0
+	case w.IsSystemRead():
+		return w&^31 != daif
+	}
+	return w.IsComputation() && !w.IsADR() || w.IsPlainMemoryOp() || w.IsScalableOp() || w.IsBarrier() || w.IsMaintenance()
+}
+
+// changesARM64 is changes.
 func changesARM64(in Inst) (regs []cpu.Reg, stores, known bool) {
 	w := wordOf(in)
 	_, regs = w.Operands()
 	if w.IsHint() { // it may authenticate
-		regs = append(regs, 17, a64.Link)
+		regs = append(regs, 16, 17, a64.Link)
 	}
 	if w.IsVectorOp() || w.IsMemoryOp() && w.Bit(26) {
-		regs = append(regs, cpu.ARM64.Go.FirstFloat+w.Rd(), cpu.ARM64.Go.FirstFloat+w.Ra())
+		first := cpu.ARM64.Go.FirstFloat
+		regs = append(regs, first+w.Rd(), first+w.Ra())
+		for n := cpu.Reg(1); n < 4 && w.IsMemoryOp() && !w.Bit(28) && !w.Bit(29); n++ { // ld4 and its kin
+			regs = append(regs, first+(w.Rd()+n)%32)
+		}
 	}
-	if w.IsExclusive() || w.IsLiteralLoad() {
+	if w.IsExclusive() || w.IsLiteralLoad() || w.IsComputation() && w.Bit(29) && !w.SetsSP() { // as in cmp
 		regs = slices.DeleteFunc(regs, func(r cpu.Reg) bool { return r == a64.Zero })
 	}
-	stores = w.IsMemoryOp() && !w.IsLiteralLoad() && !w.IsLoadExclusive()
-	return append(regs, cpu.ARM64.Flags), stores, in.Flow == Next && !w.IsException()
+	access, isPlain := w.Access()
+	stores = w.IsMemoryOp() && !w.IsLiteralLoad() && !w.IsLoadExclusive() && (!isPlain || !access.Load)
+	known = w.IsComputation() || w.IsPlainMemoryOp() || w.IsExclusive() || w.IsLiteralLoad() || w.IsCopyOrSet() ||
+		w.IsHint() || w.IsSystemWrite() || w.IsSystemRead()
+	return append(regs, cpu.ARM64.Flags), stores, known && in.Flow == Next
 }
 
 // storesARM64 is Stores.

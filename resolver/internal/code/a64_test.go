@@ -91,6 +91,8 @@ func TestARM64Unprobeable(t *testing.T) {
 		"bti c", "paciasp", "nop", "-autiasp", "-yield", "-svc 0", "-ldr x0, .", "-ldr d0, .", "ldar w0, [x1]", "mrs x0, tpidr_el0",
 		"-msr fpcr, x0", "-1: ldaxr w0, [x1]", "-cmp w0, w2", "-b.ne 2f", "-stlxr w3, w4, [x1]", "-cbnz w3, 1b", "2: cset w0, eq",
 		"ldaddal w0, w0, [x1]", "adrp x0, .", "blr x1", "-blraaz x1", "-retaa", "-brk 1", "ret",
+		"-mrs x0, daif", "dmb ish", "dc zva, x0", "ld1 {v0.16b}, [x0]", "fadd d0, d0, d1", "-.inst 0x54000010 // bc.eq", "-.inst 0x74c10000 // cbeq",
+		"-.inst 0xdac1a3fe // paciasppc", "-.inst 0x895f7c20 // ldtxr", "-.inst 0x19010440 // cpyfp",
 	}
 	g := assembled(t, strings.ReplaceAll(strings.Join(lines, "\n"), "-", ""))
 	for i, line := range lines {

@@ -18,10 +18,7 @@ func (t *Text) IsEmulated(in Inst) bool {
 	b := in.Bytes
 	switch {
 	case t.CPU == cpu.ARM64 && len(b) == 4:
-		w := word32(b)
-		const adr, branch, compareOrTest, conditional, byRegister = 0x10000000, 0x14000000, 0x34000000, 0x54000000, 0xd61f0000
-		return w&0x1f000000 == adr || w&0x7c000000 == branch || w&0x7c000000 == compareOrTest ||
-			w&0xff000010 == conditional || w&0xff9ffc1f == byRegister
+		return isSimulated(wordOf(in))
 	case !t.isX86():
 		return false
 	case len(b) == 1:
@@ -177,6 +174,9 @@ func (s *State) recover(r cpu.Reg, bits uint8) plan.Expr {
 // arm64 keeps nothing below the stack pointer, so no pointer leads to what was stored there.
 func (s *State) MayHaveWritten(at plan.Expr, size int) bool {
 	c := s.text.CPU
+	if s.scribbled {
+		return true
+	}
 	if top, raised := plan.SplitOffset(s.reg(c.SP)); raised > 0 || top != plan.Expr(plan.Reg(c.SP)) {
 		return true // by a signal, in the part of the stack that the run gave up
 	}

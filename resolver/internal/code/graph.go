@@ -34,6 +34,7 @@ type Graph struct {
 	targets   map[addr.Link]bool
 	frames    map[int]Frame
 	frameSize int64
+	redZone   *bool
 }
 
 // Outside stands for the instruction before a root.

@@ -2,8 +2,9 @@
 // stretch of source is entered afresh ([Graph.Passes]), and what a straight run of them does to values ([State]).
 //
 // graph.go, loops.go, passes.go and state.go serve every CPU. x86_decode.go, arm.go and a64.go decode; the other files
-// named for x86 and a64 have their jump tables, the steps of a State, and what the kernel will probe. glide.go runs a
-// State on to a cheaper place for a probe. result.go and mentions.go say which registers and addresses are used.
+// named for x86 and a64 have their jump tables, the steps of a State, what the kernel will probe, and what the rest
+// may change. redzone.go says where a nop is no safe place, and glide.go runs a State on to a cheaper one. result.go and
+// mentions.go say which registers and addresses are used.
 package code
 
 import (
@@ -45,6 +46,11 @@ func (in Inst) End() addr.Link { return in.At + addr.Link(len(in.Bytes)) }
 
 // falls reports whether control can go on to End.
 func (in Inst) falls() bool { return in.Flow == Next || in.Flow == Call || in.Flow == Branch }
+
+// GoesOn reports whether control always passes straight on to End.
+func (in Inst) GoesOn() bool {
+	return in.Flow == Next || in.Flow == Jump && in.Target == in.End() && !in.Patched
+}
 
 // Memory gives up to n bytes of a file, as they are loaded at an address.
 type Memory func(at addr.Link, n int) []byte
@@ -114,6 +120,38 @@ func (t *Text) decode(at addr.Link) (Inst, bool) {
 }
 
 func (t *Text) isX86() bool { return t.CPU == cpu.AMD64 || t.CPU == cpu.I386 }
+
+// Unprobeable says why no probe may be put on in, or returns "". An instruction is accepted only if it is of a class
+// that every supported kernel handles. A kernel refuses others, in silence if the file is mapped later, or changes what
+// they do.
+func (t *Text) Unprobeable(in Inst) string {
+	if t.Patcher != nil {
+		if why := t.Patcher.Refusal(in); why != "" || t.isX86() { // kprobes step over what uprobes cannot
+			return why
+		}
+	}
+	switch {
+	case t.CPU == cpu.ARM64:
+		return t.unprobeableARM64(in)
+	case t.isX86():
+		return t.unprobeableX86(in)
+	}
+	return ""
+}
+
+// changes returns the registers that an instruction may change, and whether it may write memory. It knows most of those
+// that take no probe.
+func (t *Text) changes(in Inst) (regs []cpu.Reg, stores, known bool) {
+	switch {
+	case in.Nop || in.Flow == Jump || IsLandingPad(in):
+		return nil, false, true
+	case t.CPU == cpu.ARM64:
+		return changesARM64(in)
+	case t.isX86():
+		return t.changesX86(in)
+	}
+	return nil, false, false
+}
 
 // Here returns the expression for a link address, to a plan at the instruction at.
 func Here(c *cpu.CPU, at, target addr.Link) plan.Expr {

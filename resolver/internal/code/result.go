@@ -49,9 +49,10 @@ func (t *Text) touches(in Inst, r cpu.Reg) (reads, writes bool) {
 		read, written := wordOf(in).Operands()
 		return slices.Contains(read, r), slices.Contains(written, r)
 	}
-	x, err := x86asm.Decode(in.Bytes, 8*t.CPU.WordSize)
-	if err != nil || in.Nop {
-		return false, false
+	h := t.head(in)
+	x, ok := t.operands(in, h)
+	if !ok || in.Nop {
+		return !in.Nop && (h.Extended || h.isPromoted()), false
 	}
 	is := func(reg x86asm.Reg) bool {
 		part, ok := t.part(reg)

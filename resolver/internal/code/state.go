@@ -18,6 +18,8 @@ type State struct {
 
 	regs   map[cpu.Reg]plan.Expr
 	stores []store
+	// scribbled says that Pass has met a store that may lie anywhere.
+	scribbled bool
 }
 
 type store struct {
@@ -44,6 +46,32 @@ func (s *State) Step() bool {
 		s.At = in.End()
 	}
 	return ok
+}
+
+// Pass is Step, and also goes past an instruction of which it only knows what may change. After one that HasStored,
+// Back is right only for expressions that read no memory.
+func (s *State) Pass() bool {
+	in, ok := s.text.Decode(s.At)
+	if !ok || !in.GoesOn() {
+		return false
+	}
+	mayAuthenticate := s.text.CPU == cpu.ARM64 && wordOf(in).IsHint() && !isSteppable(wordOf(in))
+	if before := len(s.stores); !mayAuthenticate && s.Step() {
+		for _, st := range s.stores[before:] { // the frame pointer's register may point anywhere
+			s.scribbled = s.scribbled || st.base != plan.Expr(plan.Reg(s.text.CPU.SP))
+		}
+		return true
+	}
+	regs, stores, known := s.text.changes(in)
+	if !known {
+		x, ok := s.text.x86(in)
+		return ok && !in.Patched && s.clobber(x)
+	}
+	for _, r := range regs {
+		s.setReg(r, unknown)
+	}
+	s.At, s.scribbled = in.End(), s.scribbled || stores
+	return true
 }
 
 // Back rewrites an expression for the end of the run into one for its start. It is false if the run lost the value.
@@ -147,4 +175,4 @@ func (s *State) store(at plan.Expr, size int, value plan.Expr) bool {
 }
 
 // HasStored reports whether the run has written to memory.
-func (s *State) HasStored() bool { return len(s.stores) > 0 }
+func (s *State) HasStored() bool { return len(s.stores) > 0 || s.scribbled }

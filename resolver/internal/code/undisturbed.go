@@ -15,7 +15,8 @@ func (t *Text) IgnoresReturnAddress(in Inst, base cpu.Reg, offset int64) bool {
 	}
 	x, ok := t.x86(in)
 	if !ok {
-		return headX86(in.Bytes, true).Vector // which no compiler uses on a return address
+		h := t.head(in)
+		return h.Vector && !h.isPromoted() // no compiler uses a vector instruction on a return address
 	}
 	framed := base == t.CPU.FP
 	isStack := func(arg x86asm.Arg) bool { return arg == x86asm.RSP || arg == x86asm.ESP || arg == x86asm.SP }

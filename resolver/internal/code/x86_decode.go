@@ -4,15 +4,32 @@ import (
 	"bytes"
 
 	"probescript/internal/addr"
+	"probescript/internal/cpu"
 	"probescript/internal/x86"
 )
 
-// x86Head is an instruction up to its opcode.
-type x86Head struct{ x86.Head }
+// x86Head is what is known of an instruction without its meaning.
+type x86Head struct{ x86.Layout }
 
 func headX86(code []byte, long bool) x86Head {
 	l, _ := x86.Decode(code, long)
-	return x86Head{l.Head}
+	return x86Head{l}
+}
+
+func (t *Text) head(in Inst) x86Head { return headX86(in.Bytes, t.CPU == cpu.AMD64) }
+
+// op is the opcode, below the number of its map.
+func (h x86Head) op() int { return int(h.Table)<<8 | int(h.Opcode) }
+
+func (h x86Head) hasMemory() bool { return h.HasModRM && h.ModRM < 0xc0 }
+
+func (h x86Head) isPromoted() bool { return h.Encoding == x86.EVEX && h.Table == x86.PromotedTable }
+
+func (h x86Head) isAbsoluteJump() bool { return h.Encoding == x86.REX2 && h.op() == 0xa1 }
+
+// repeats reports whether h is a string instruction with a rep prefix.
+func (h x86Head) repeats() bool {
+	return h.Table == 0 && h.Opcode >= 0xa4 && h.Opcode <= 0xaf && h.Opcode&^1 != 0xa8 && (h.Has(0xf3) || h.Has(0xf2))
 }
 
 // decodeX86 needs no x86asm, which is asked only about the few instructions whose meaning matters.
@@ -21,15 +38,15 @@ func decodeX86(at addr.Link, code []byte, long bool) (Inst, bool) {
 	if !ok {
 		return Inst{}, false
 	}
-	h, in := x86Head{l.Head}, Inst{At: at, Bytes: code[:l.Size]}
+	h, in := x86Head{l}, Inst{At: at, Bytes: code[:l.Size]}
 	if h.Vector {
 		return in, true
 	}
 	var relative bool
-	if in.Flow, relative = h.flow(l.Reg); relative {
+	if in.Flow, relative = h.flow(); relative {
 		in.Target = in.End() + addr.Link(l.Distance(code))
 	}
-	in.Nop = h.Table == 0 && h.Opcode == 0x90 && h.REX&1 == 0 && !h.Has(0xf3) || h.Table == 1 && h.Opcode == 0x1f ||
+	in.Nop = h.Table == 0 && h.Opcode == 0x90 && h.REX&1 == 0 && !h.Extended && !h.Has(0xf3) || h.Table == 1 && h.Opcode == 0x1f ||
 		!long && isPaddingLEA(in.Bytes)
 	return in, true
 }
@@ -45,8 +62,8 @@ func isPaddingLEA(b []byte) bool {
 }
 
 // flow classifies the instruction, and says whether its immediate is a distance.
-func (h x86Head) flow(reg byte) (flow Flow, relative bool) {
-	switch op := int(h.Table)<<8 | int(h.Opcode); {
+func (h x86Head) flow() (flow Flow, relative bool) {
+	switch op, reg := h.op(), h.Reg; {
 	case op&^0xf == 0x70, op&^0xf == 0x180, op&^3 == 0xe0:
 		return Branch, true
 	case op == 0xe8:
@@ -55,7 +72,7 @@ func (h x86Head) flow(reg byte) (flow Flow, relative bool) {
 		return Jump, true
 	case op == 0xff && (reg == 2 || reg == 3):
 		return Call, false
-	case op == 0xff && (reg == 4 || reg == 5):
+	case op == 0xff && (reg == 4 || reg == 5), h.isAbsoluteJump():
 		return Jump, false
 	case op == 0xc2, op == 0xc3:
 		return Return, false

@@ -14,6 +14,9 @@ var x86Arithmetic = map[x86asm.Op]plan.Op{
 
 func (s *State) stepX86(in Inst) bool {
 	x, ok := s.text.x86(in)
+	if !ok && s.text.CPU == cpu.AMD64 {
+		return s.pushTwo(s.text.head(in))
+	}
 	if !ok || s.text.Patcher != nil && x.mayBeRelocated() {
 		return false
 	}
@@ -98,6 +101,11 @@ func (s *State) push(value plan.Expr) bool {
 	s.stores[len(s.stores)-1].pushed = true
 	s.setReg(c.SP, top)
 	return true
+}
+
+// pushTwo steps over the push2 of APX, and is false for any other instruction.
+func (s *State) pushTwo(h x86Head) bool {
+	return h.isPromoted() && h.Opcode == 0xff && h.Reg == 6 && s.push(unknown) && s.push(unknown)
 }
 
 func (s *State) size(x x86Inst, arg x86asm.Arg) int {

@@ -1,0 +1,22 @@
+package runtime
+
+import "testing"
+
+func TestASiteIsLeftOutWhereTheKernelWouldOverwriteTheRedZone(t *testing.T) {
+	before := callsAtNop5
+	t.Cleanup(func() { callsAtNop5 = before })
+	callsAtNop5 = func() bool { return true }
+	onBackends(t, plainActor, func(s *stage) {
+		s.open(Config{})
+		risky := site(s.T, s.actor, "tick")
+		risky.Points[0].RisksRedZone, risky.Points[0].Cheaper = true, nil
+		_, err := s.trace.Attach("both", append(s.probe("tock").Sites[:1:1], risky))
+		check(s.T, err)
+		s.start("tick1", "tock2")
+		if s.trace.backendName == byPtrace {
+			want(s.T, "values", s.finish(), 1, 2, 2)
+		} else {
+			want(s.T, "values", s.finish(), 2, 2)
+		}
+	})
+}
