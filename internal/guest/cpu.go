@@ -12,8 +12,10 @@ type machine struct {
 // abi says where the host has the shared libraries for one kind of program, and where the guest's loader looks.
 type abi struct{ host, guest, loader string }
 
-// Some cases need AVX. With xsave and without xsaveopt, the kernel hangs before its first message.
-const x86CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+xsave,+xsaveopt,+avx,+smap,+smep"
+// x86CPU has the instructions that QEMU can emulate, which package opcodes probes. With xsave and without xsaveopt, the
+// kernel hangs before its first message.
+const x86CPU = "qemu64,+ssse3,+sse4.1,+sse4.2,+xsave,+xsaveopt,+avx,+smap,+smep," +
+	"+avx2,+fma,+f16c,+bmi1,+bmi2,+abm,+adx,+movbe,+popcnt,+aes,+pclmulqdq"
 
 // signingCPU signs with QEMU's own cipher: the architecture's would make a guest five times slower.
 const signingCPU = "max,pauth-impdef=on,sve=off,sme=off"

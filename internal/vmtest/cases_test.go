@@ -15,6 +15,7 @@ import (
 	"probescript/internal/cases"
 	"probescript/internal/fixture"
 	"probescript/internal/guest"
+	"probescript/internal/opcodes"
 )
 
 // full is set by the build tag vmfull. Without it, most cases run on bpf alone, most of ptrace's on Thumb alone, and Yama
@@ -42,6 +43,7 @@ func TestCasesARM64Only(t *testing.T) {
 		t.Run("cpu", func(t *testing.T) {
 			prints(t, b.run(t, guest.Job{Script: "grep -ow 'paca\\|bti' /proc/cpuinfo"})[0], "paca\nbti\n")
 		})
+		eachOpcode(t, b, "arm64", opcodes.ARM64)
 		paths, err := filepath.Glob("testdata/arm64/*.txtar")
 		if len(paths) == 0 {
 			t.Fatalf("no cases: %v", err)

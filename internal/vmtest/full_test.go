@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"probescript/internal/guest"
+	"probescript/internal/opcodes"
 )
 
 func init() { full = true }
@@ -14,6 +15,8 @@ func init() { full = true }
 func TestAMD64New(t *testing.T) {
 	inGuest(t, guest.AMD64New, func(b *batch) {
 		entryCases(t, b)
+		eachOpcode(t, b, "amd64", opcodes.AMD64)
+		eachOpcode(t, b, "i386", opcodes.I386)
 		kprobesOnAnyCPU(t, b)
 		withoutDWARF(t, b)
 		handlersInKernel(t, b)
