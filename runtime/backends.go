@@ -13,7 +13,6 @@ import (
 	"probescript/runtime/internal/fetch"
 	"probescript/runtime/internal/hitcost"
 	"probescript/runtime/internal/janitor"
-	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace"
 	"probescript/runtime/internal/textguard"
 )
@@ -123,16 +122,9 @@ func (t *Trace) openBackend(probes []*Probe) error {
 func (t *Trace) newTextGuard() *textguard.Guard {
 	config := textguard.Config{
 		Confined: t.confines, Explain: t.explain, Warn: t.warn, Refused: t.refuse, Inexact: t.doubt,
-		Traced:   procfs.Processes,
-		IsTraced: func(int) bool { return true },
+		Traced: t.tracedPIDs, IsTraced: func(int) bool { return true },
 	}
 	if tracker := t.tracker; t.scoped {
-		config.Traced = func() (pids []int) {
-			for _, p := range tracker.Live() {
-				pids = append(pids, p.PID)
-			}
-			return pids
-		}
 		config.IsTraced = func(pid int) bool {
 			_, traced := tracker.Lookup(pid)
 			return traced
@@ -147,7 +139,7 @@ func (t *Trace) closeBackend() error {
 		return nil
 	}
 	err := errors.Join(t.remove(t.probes), t.backend.Close())
-	t.backend = nil
+	t.backend, t.following = nil, false
 	t.changes.take()
 	return err
 }

@@ -47,6 +47,11 @@ func (t *Trace) place(probes []*Probe) error {
 		return err
 	}
 	followed := map[int]bool{}
+	if t.following { // the back end has kept up by itself, and would spend descriptors on each again
+		for _, pid := range t.tracedPIDs() {
+			followed[pid] = true
+		}
+	}
 	if err := t.follow(followed); err != nil {
 		return err
 	}
@@ -64,6 +69,7 @@ func (t *Trace) place(probes []*Probe) error {
 	for _, pt := range points {
 		t.points[pt.ID] = pt
 	}
+	t.following = t.scoped && t.confines()
 	if text := t.lock.text; text != nil {
 		text.FindMoved()
 	}

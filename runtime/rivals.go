@@ -18,24 +18,24 @@ import (
 // trap for its own, and lose its probe when the other tracer puts the instruction back. That is an error if the other
 // is a trace like this one. A debugger's user is only warned, since a uprobe looks the same as its breakpoints.
 func (t *Trace) checkRivals(points []*point) error {
-	if !t.scoped || t.backendName == byPtrace {
+	if t.backendName == byPtrace {
 		return nil
 	}
-	for _, process := range t.tracker.Live() {
-		thread, _ := strconv.Atoi(procfs.Status(process.PID, "TracerPid"))
+	for _, pid := range t.tracedPIDs() {
+		thread, _ := strconv.Atoi(procfs.Status(pid, "TracerPid"))
 		rival := procfs.ProcessOf(thread)
 		if rival == 0 || rival == os.Getpid() {
 			continue
 		}
-		switch pt := firstPatched(process.PID, points); {
+		switch pt := firstPatched(pid, points); {
 		case pt == nil:
 		case ptrace.IsTracer(rival):
 			return &ProbeError{pt.probe, fmt.Errorf("another probescript has a breakpoint of ptrace at %v in process %d, and a uprobe "+
-				"there would take its hits; end that trace, or run both with bpf or tracefs", pt.Address, process.PID)}
+				"there would take its hits; end that trace, or run both with bpf or tracefs", pt.Address, pid)}
 		default:
 			pt.probe.mayMiss(fmt.Sprintf("%s shares an instruction with a breakpoint that may be a debugger's", pt.probe.Name))
 			t.warn(fmt.Sprintf("process %d has a breakpoint where %s goes; if that belongs to its tracer, process %d, each will miss hits",
-				process.PID, pt.probe.Name, rival))
+				pid, pt.probe.Name, rival))
 		}
 	}
 	return nil

@@ -103,6 +103,17 @@ func (t *Trace) follow(followed map[int]bool) error {
 	return nil
 }
 
+// tracedPIDs returns the processes that are traced now.
+func (t *Trace) tracedPIDs() (pids []int) {
+	if !t.scoped {
+		return procfs.Processes()
+	}
+	for _, p := range t.tracker.Live() {
+		pids = append(pids, p.PID)
+	}
+	return pids
+}
+
 // Programs returns the executables and the mapped files of the traced processes that are alive. The executables
 // are those of Config.PIDs and of the commands, or of their descendants when these have exited. The paths are
 // good until Close.

@@ -65,6 +65,7 @@ type Trace struct {
 	backend     backend.Backend // nil until a probe is placed, and after Stop
 	backendName string
 	confines    func() bool // see backend.Confiner
+	following   bool        // it confines its probes, and has been given the traced processes
 	lock        backendLock
 	tracker     *procs.Tracker // nil until a process must be known
 	semaphores  *semaphore.Set // made with the tracker

@@ -3,8 +3,12 @@ package endings
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"testing"
 
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 )
 
@@ -121,12 +125,24 @@ func TestPtraceAndAnotherTraceOfOneSite(t *testing.T) {
 	}
 }
 
-func TestPtraceTellsOfABreakpointThatATraceOfEveryoneTook(t *testing.T) {
+func TestPtraceTellsOfABreakpointThatAUprobeTook(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, build(t, ""))
 	const exact = `probe("./server:twice+0", {}, function() end)`
 	first := s.trace("--backend ptrace "+s.serve(), exact)
-	s.trace("--backend bpf", exact).end()
+	everyone := s.start(`"$0" "$1" --backend bpf`, exact, nil)
+	s.equal(everyone.finish(), 1)
+	s.has(everyone.said(), "another probescript has a breakpoint of ptrace")
+
+	// Another tool does not look.
+	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.Kprobe, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}})
+	s.must(err)
+	defer program.Close()
+	file, err := link.OpenExecutable(filepath.Join(s.dir, "server"))
+	s.must(err)
+	uprobe, err := file.Uprobe("twice", program, nil)
+	s.must(err)
+	s.must(uprobe.Close())
 	first.end()
 	s.has(first.said(), `warning: process \d+ lost its breakpoint`)
 }

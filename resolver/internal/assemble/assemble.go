@@ -179,7 +179,7 @@ func (b *builder) add(point plan.Point) error {
 		return refuse("%v is not in the code of %s", point.Address, img.Path)
 	}
 	var err error
-	if point.SelfCheck, err = img.SelfCheckAt(point.Address); err != nil {
+	if point.SelfCheck, err = img.SelfCheckAt(point.Address); err != nil && !b.Offline {
 		return Refusal{err}
 	}
 	point.Thumb = img.CPU == cpu.ARM && img.Text.Mode(point.Address) == code.ModeThumb

@@ -1,9 +1,13 @@
 package image
 
 import (
+	"cmp"
+	"debug/elf"
 	"errors"
+	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
@@ -40,18 +44,37 @@ func (img *Image) findCheckedCode() []checkedCode {
 	return []checkedCode{img.goModule(), img.boringModule()}
 }
 
-// boringModule is that of BoringSSL and AWS-LC, which a constructor checks.
+// boringModule is that of BoringSSL and AWS-LC, also inside Go's boringcrypto, where its symbols have a prefix or are gone.
+// Its check takes the addresses at which the module begins and ends.
 func (img *Image) boringModule() checkedCode {
-	c := checkedCode{err: errUnknownCheck}
+	var named []addr.Link
+	hasCheck := false
 	for _, s := range img.Symbols() {
-		switch s.Name {
-		case "BORINGSSL_bcm_text_start":
-			c.Low = s.Addr
-		case "BORINGSSL_bcm_text_end":
-			c.High = s.Addr
+		if strings.Contains(s.Name, "_Cfunc_") { // cgo's wrappers
+			continue
+		}
+		switch _, name, _ := strings.Cut(s.Name, "BORINGSSL_"); name {
+		case "bcm_text_start", "bcm_text_end":
+			named = append(named, s.Addr)
+		case "integrity_test", "bcm_power_on_self_test":
+			if g, err := img.FuncAtSymbol(s).Graph(); err == nil && img.IsFunction(s) {
+				named = append(named, slices.DeleteFunc(g.Mentioned(), func(at addr.Link) bool { return !img.inCode(at) })...)
+			}
+			hasCheck = hasCheck || name == "integrity_test"
 		}
 	}
-	return c
+	switch {
+	case len(named) > 1:
+		return checkedCode{Range: addr.Range{Low: slices.Min(named), High: slices.Max(named)}, err: errUnknownCheck}
+	case hasCheck:
+		return checkedCode{Range: addr.Range{High: math.MaxUint64}, err: errUnknownCheck}
+	}
+	return checkedCode{}
+}
+
+func (img *Image) inCode(at addr.Link) bool {
+	section := cmp.Or(img.SectionAt(at), img.SectionAt(at-1)) // it may be the end
+	return section != nil && section.Flags&elf.SHF_EXECINSTR != 0
 }
 
 // These name functions of Go's module, which may be a snapshot that has its version in its path.

@@ -21,6 +21,7 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"probescript/internal/bound"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf/compile"
 	"probescript/runtime/internal/janitor"
@@ -30,6 +31,7 @@ import (
 type tracer struct {
 	explain func(string)
 	refused func(backend.PointID, error)
+	inexact func(backend.PointID, bound.Bound)
 	kernel  kernel
 	ring    *ring
 	// scope is nil when everyone is traced.
@@ -68,6 +70,7 @@ func open(config backend.Config, k kernel) (backend.Backend, error) {
 	t := &tracer{
 		explain:  config.Explain,
 		refused:  config.Refused,
+		inexact:  config.Inexact,
 		kernel:   k,
 		hooks:    hooks{warn: config.Warn},
 		maps:     map[compile.MapSpec]*ebpf.Map{},
@@ -91,8 +94,8 @@ func (t *tracer) Follow(pid int) error {
 	if t.scope == nil || pid == os.Getpid() {
 		return nil
 	}
-	// One that is in the scope already has its holds, or has inherited them.
-	if added, err := t.scope.add(pid); !added || t.confiner == nil {
+	// One that is in the scope already gets new holds, since an exec that raises its privileges takes those away.
+	if err := t.scope.add(pid); err != nil || t.confiner == nil {
 		return err
 	}
 	return t.confiner.follow(pid)

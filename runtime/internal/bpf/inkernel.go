@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"probescript/internal/bound"
 	"probescript/internal/perf"
 	"probescript/runtime/internal/bpf/compile"
 	"probescript/tracefs"
@@ -71,6 +73,7 @@ func (t *tracer) hook(all []*instruction, rows *shared[compile.Row]) (probes []*
 		for _, in := range group {
 			var h *hooked
 			if h, err = t.hooks.place(program, in); err == nil {
+				t.doubtSkipped(in)
 				h.rows, keeper = rows.items[in.row:][:len(in.points)], h
 				probes = append(probes, &probe{Closer: h, instructions: []*instruction{in}})
 			} else if err = t.leaveOut(in, err); err != nil {
@@ -87,6 +90,20 @@ func (t *tracer) hook(all []*instruction, rows *shared[compile.Row]) (probes []*
 		}
 	}
 	return probes, nil
+}
+
+// doubtSkipped gives a bound to the points whose program the kernel may skip without counting that. A system call's own
+// tracepoint never fires inside another program.
+func (t *tracer) doubtSkipped(in *instruction) {
+	if t.kernel.countsSkips || t.inexact == nil || strings.Contains(in.kernel().Tracepoint, "syscalls:") {
+		return
+	}
+	for _, p := range in.points {
+		t.inexact(p.ID, bound.Bound{
+			Kind: bound.AtLeast,
+			Why:  "before Linux 6.7 the kernel does not count the hits that it skips during another BPF program; --backend tracefs has no such gap",
+		})
+	}
 }
 
 // leaveOut reports the points of an instruction as refused, or returns the cause if no one takes such reports.

@@ -26,7 +26,9 @@ type kernel struct {
 	allocator bool
 	// loops says that there is bpf_loop (Linux 5.17).
 	loops bool
-	tasks compile.Tasks
+	// countsSkips says that a program's statistics include the runs that were skipped during another (Linux 6.7).
+	countsSkips bool
+	tasks       compile.Tasks
 	// uprobes and memory are nil if the kernel's structs are not as expected.
 	uprobes *compile.Uprobes
 	memory  *compile.Memory
@@ -45,8 +47,9 @@ func findKernel() (kernel, error) {
 // describeKernel is findKernel for a user who may load programs.
 var describeKernel = sync.OnceValues(func() (kernel, error) {
 	k := kernel{sleepable: true, multi: features.HaveBPFLinkUprobeMulti() == nil}
-	err := k.readBTF()
-	if err != nil {
+	version, err := features.LinuxVersionCode()
+	k.countsSkips = err == nil && version >= 6<<16|7<<8
+	if err := k.readBTF(); err != nil {
 		return kernel{}, fmt.Errorf("it needs a kernel built with CONFIG_DEBUG_INFO_BTF; try --backend tracefs (%w)", err)
 	}
 	if k.tasks.Namespace, err = ownNamespace(k.tasks); err != nil {

@@ -54,14 +54,13 @@ func (s *scope) watch(tasks compile.Tasks) error {
 	return err
 }
 
-// add puts a process in the set, and reports whether it is new there. If it has just ended that is harmless: the
-// fork that takes its id decides anew.
-func (s *scope) add(pid int) (bool, error) {
+// add puts a process in the set. If it has just ended that is harmless: the fork that takes its id decides anew.
+func (s *scope) add(pid int) error {
 	if pid <= 0 || pid/32 >= len(s.bits.items) {
-		return false, fmt.Errorf("following process %d: %w", pid, unix.ESRCH)
+		return fmt.Errorf("following process %d: %w", pid, unix.ESRCH)
 	}
-	bit := uint32(1) << (pid % 32)
-	return s.bits.items[pid/32].Or(bit)&bit == 0, nil
+	s.bits.items[pid/32].Or(1 << (pid % 32))
+	return nil
 }
 
 // processes yields those of the set that exist. The bit of one that has ended stays set, and a thread may have its id.
