@@ -35,5 +35,6 @@
 // back end, after cpus.go, uretprobe.go, cheaper.go and offload.go have had their say and rivals.go has looked for other
 // tracers. refusal.go drops what the kernel turns down. event.go makes events, with the values of value.go. call.go joins
 // a return to its entry, stack.go serves the unwinder, and cost.go warns of a probe that slows the program. strays.go
-// brings back the processes that slip out of the scope.
+// brings back the processes that slip out of the scope. lossless.go keeps a command's events from being lost, and bound.go
+// notes the misses that nothing could count.
 package runtime
