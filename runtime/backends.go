@@ -101,7 +101,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 				t.keepUp()
 			}
 			if t.config.Backend == auto && b.name == byPtrace {
-				t.warn("using ptrace, which stops the program at each hit; " + why)
+				t.warn("using ptrace, which stops the program at each hit and system call; " + why)
 			}
 			return nil
 		}

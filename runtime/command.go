@@ -11,6 +11,7 @@ import (
 	"probescript/internal/perf"
 	"probescript/resolver"
 	"probescript/runtime/internal/launch"
+	"probescript/runtime/internal/ptrace"
 )
 
 // Command is a program to start.
@@ -97,6 +98,11 @@ func (t *Trace) Start(c Command) (*Process, error) {
 
 // launch starts a command and brings it into the scope.
 func (t *Trace) launch(c launch.Command) (child *launch.Child, err error) {
+	if t.backend != nil && t.backendName == byPtrace {
+		if err := ptrace.CheckCommand(c.Path); err != nil {
+			return nil, err
+		}
+	}
 	t.owner.set(t.tracker)
 	err = t.tracker.Own(func() (int, error) {
 		if child, err = launch.Start(c); err != nil {

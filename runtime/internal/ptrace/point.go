@@ -1,6 +1,8 @@
 package ptrace
 
 import (
+	"cmp"
+	"debug/elf"
 	"fmt"
 	"os"
 	"unsafe"
@@ -20,45 +22,68 @@ type file struct {
 	id procfs.FileID
 }
 
-// check returns the points as the tracer takes them, or says which one it could not get a thread past.
-func check(points []backend.Point) ([]tracer.Point, error) {
+// check returns the request to attach the points, or says which one the tracer could not get a thread past.
+func check(points []backend.Point) (r tracer.Request, err error) {
 	files := map[string]file{}
 	defer func() {
 		for _, f := range files {
 			f.Close()
 		}
 	}()
-	checked := make([]tracer.Point, len(points))
-	for i, p := range points {
+	r.Segments = map[procfs.FileID][]tracer.Segment{}
+	for _, p := range points {
 		f, ok := files[p.Path]
 		if !ok {
-			var err error
 			if f, err = open(p.Path); err != nil {
-				return nil, err
+				return r, err
 			}
-			files[p.Path] = f
+			files[p.Path], r.Segments[f.id] = f, f.segments()
 		}
-		original, err := f.original(p)
+		checked, err := f.check(p)
 		if err != nil {
-			return nil, fmt.Errorf("at %v in %s: %w", p.Address, p.Path, err)
+			return r, fmt.Errorf("at %v in %s: %w", p.Address, p.Path, err)
 		}
-		checked[i] = tracer.Point{
-			ID: p.ID, Site: p.Site, File: f.id, Address: p.Address, Offset: p.Offset, Semaphore: p.Semaphore,
-			AtReturn: p.AtReturn, Original: original, Plan: p.Plan,
-		}
+		r.Attach = append(r.Attach, checked)
 	}
-	return checked, nil
+	return r, nil
 }
 
-func (f file) original(p backend.Point) (o tracer.Original, err error) {
+func (f file) check(p backend.Point) (checked tracer.Point, err error) {
 	if !tracer.Runs(p.CPU) {
-		return o, fmt.Errorf("it is built for %s, which this machine does not run", p.CPU.Name)
+		return checked, fmt.Errorf("it is built for %s, which this machine does not run", p.CPU.Name)
 	}
-	if o.Set, _ = step.At(p.CPU, 0); p.Thumb {
-		o.Set = step.Thumb
+	set, _ := step.At(p.CPU, 0)
+	if p.Thumb {
+		set = step.Thumb
 	}
-	o.Code, err = o.Set.Check(f, int64(p.Offset))
-	return o, err
+	hook := func(offset addr.Offset) tracer.Hook {
+		code, failure := set.Check(f, int64(offset))
+		err = cmp.Or(err, failure)
+		context := make([]byte, step.Longest)
+		n, _ := f.ReadAt(context, int64(offset)) // The file may end sooner.
+		return tracer.Hook{Offset: offset, Original: tracer.Original{Set: set, Code: code, Context: string(context[:n])}}
+	}
+	checked = tracer.Point{
+		ID: p.ID, Site: p.Site, File: f.id, Address: p.Address, Offset: p.Offset, Semaphore: p.Semaphore,
+		AtReturn: p.AtReturn, Original: hook(p.Offset).Original, Plan: p.Plan,
+	}
+	if c := p.SelfCheck; c != nil {
+		checked.SelfCheck = &tracer.SelfCheck{Begin: hook(c.Begin.Offset), End: hook(c.End.Offset)}
+	}
+	return checked, err
+}
+
+func (f file) segments() (all []tracer.Segment) {
+	parsed, err := elf.NewFile(f)
+	if err != nil {
+		return nil
+	}
+	for _, p := range parsed.Progs {
+		if p.Type == elf.PT_LOAD {
+			all = append(all, tracer.Segment{Address: addr.Link(p.Vaddr), Offset: addr.Offset(p.Off), Size: p.Filesz})
+		}
+	}
+	return all
 }
 
 // open learns how a file shows in /proc/PID/maps by mapping it, since on overlayfs and btrfs stat says otherwise.

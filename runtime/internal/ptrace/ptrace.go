@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"probescript/internal/bound"
 	"probescript/internal/cpu"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/procfs"
@@ -33,6 +34,7 @@ type ptracer struct {
 	// calling says that the consumer waits for the tracer, and so cannot make room for hits.
 	calling atomic.Bool
 	closed  bool
+	ledger  ledger
 }
 
 var errEnded = errors.New("the process that traces with ptrace has ended")
@@ -86,8 +88,10 @@ func (p *ptracer) read(reports io.ReadCloser, receipts io.WriteCloser) {
 		var r tracer.Report
 		switch err := decoder.Decode(&r); {
 		case err != nil:
+			p.ledger.restore()
 			if !p.calling.Load() {
 				p.config.Warn(errEnded.Error() + ", and no more events will come")
+				p.inexact(backend.EveryPoint, errEnded.Error())
 			}
 			return
 		case r.Hit != nil:
@@ -96,17 +100,30 @@ func (p *ptracer) read(reports io.ReadCloser, receipts io.WriteCloser) {
 				time.Sleep(time.Millisecond)
 			}
 		case r.Change != nil:
+			p.ledger.addProcess(r.Change.PID)
 			p.config.Changed(*r.Change)
 			receipt := []byte{0}
 			if r.Change.Parent == 0 && p.config.Hold != nil && p.config.Hold(r.Change.PID) {
 				receipt[0] = 1
 			}
 			_, _ = receipts.Write(receipt) // If the tracer has gone, the reports end too.
+		case r.Inexact != nil:
+			p.inexact(r.Inexact.Point, r.Inexact.Why)
+		case r.Placed != nil:
+			p.ledger.addPlace(*r.Placed)
+		case r.Left != 0:
+			p.ledger.removeProcess(r.Left)
 		case r.Done:
 			p.answers <- r
 		default:
 			p.config.Warn(r.Warning)
 		}
+	}
+}
+
+func (p *ptracer) inexact(id backend.PointID, why string) {
+	if p.config.Inexact != nil {
+		p.config.Inexact(id, bound.Bound{Kind: bound.AtLeast, Why: why})
 	}
 }
 
@@ -138,15 +155,27 @@ func (p *ptracer) Follow(pid int) error {
 		return fmt.Errorf("ptrace: %w; it must be your own process, and Yama's kernel.yama.ptrace_scope "+
 			"must be 0 unless probescript starts it; or run as root", err)
 	}
+	if errors.Is(err, syscall.EAGAIN) {
+		return errors.New("ptrace: its threads come and go too fast to catch them all; try again, or use bpf, which needs root")
+	}
 	return err
 }
 
+// CheckCommand refuses a program that would run without its privileges under ptrace.
+func CheckCommand(path string) error {
+	if tracer.LosesPrivileges(os.Getpid(), path) {
+		return fmt.Errorf("%q is setuid, setgid or has capabilities, and under ptrace it would run without them; trace it as root", path)
+	}
+	return nil
+}
+
 func (p *ptracer) Attach(points []backend.Point) error {
-	checked, err := check(points)
+	request, err := check(points)
 	if err != nil {
 		return err
 	}
-	return p.call(tracer.Request{Attach: checked})
+	p.ledger.addPoints(request.Attach)
+	return p.call(request)
 }
 
 func (p *ptracer) Detach(ids []backend.PointID) error { return p.call(tracer.Request{Detach: ids}) }

@@ -18,6 +18,10 @@ type flow struct {
 
 func (f flow) shape() flow { return f }
 
+func (f flow) MayCallOrReturn() bool { return f.ends }
+
+func (f flow) RunTo() uint64 { return 0 }
+
 // Check returns the bytes that a breakpoint would replace at an offset of a file, or says why threads could not be got
 // past one there.
 func (s Set) Check(file io.ReaderAt, offset int64) (replaced string, err error) {

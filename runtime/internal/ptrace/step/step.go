@@ -128,6 +128,10 @@ type Inst interface {
 	// Relocate returns code for the address to, for an instruction that Emulate declined. It is false if no code there
 	// could reach the operands.
 	Relocate(r *Regs, to uint64) (Copy, bool)
+	// MayCallOrReturn is true of any that would push or pop a shadow stack, which neither of those does.
+	MayCallOrReturn() bool
+	// RunTo returns its size if it should run up to a breakpoint and not be single-stepped, or else 0.
+	RunTo() uint64
 }
 
 // Copy is code that does what an instruction does, and goes on where that would.

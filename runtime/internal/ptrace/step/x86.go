@@ -125,3 +125,15 @@ func (in *x86Inst) target(at uint64) uint64 {
 	}
 	return to
 }
+
+func (in *x86Inst) MayCallOrReturn() bool {
+	return in.kind == call || in.kind == callIndirect || !in.Vector && in.Table == 0 && in.Opcode&^1 == 0xc2
+}
+
+// RunTo is for pushf, which would save the trap flag, and for string instructions, which trap at each repetition.
+func (in *x86Inst) RunTo() uint64 {
+	if op := in.Opcode; !in.Vector && in.Table == 0 && (op == 0x9c || op >= 0xa4 && op <= 0xaf) {
+		return uint64(in.Size)
+	}
+	return 0
+}

@@ -2,9 +2,6 @@ package tracer
 
 import (
 	"encoding/binary"
-	"fmt"
-	"math"
-	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -28,40 +25,33 @@ const (
 
 var (
 	abiARM64 = abi{
-		gate: "\x01\x00\x00\xd4", gateSize: 4, gateSet: step.ARM64,
+		arch: unix.AUDIT_ARCH_AARCH64, wordSize: 8, gate: "\x01\x00\x00\xd4", gateSize: 4, gateSet: step.ARM64,
 		number: 8, running: 8, result: 0, link: 30, args: [6]int{0, 1, 2, 3, 4, 5},
-		mmap: 222, munmap: 215, mprotect: 226, vfork: math.MaxUint64, clone: 220, clone3: 435, sigaction: 134, shut: 57, madvise: 233,
-	}
+	}.numbered(2)
 	// The kernel ignores the operand of svc, so even code with no Thumb in it has two bytes that will do.
 	abiARM = abi{
-		gate: "\xdf", gateSize: 2, gateSet: step.Thumb,
+		arch: unix.AUDIT_ARCH_ARM, wordSize: 4, gate: "\xdf", gateSize: 2, gateSet: step.Thumb,
 		number: 7, running: 7, result: 0, link: 14, args: [6]int{0, 1, 2, 3, 4, 5},
-		mmap: 192, munmap: 91, mprotect: 125, vfork: 190, clone: 120, clone3: 435, sigaction: 174, shut: 6, madvise: 220,
-	}
+	}.numbered(3)
 )
 
 func armKernel() *kernel {
 	const byBreakpoint = 1 // TRAP_BRKPT
 	return &kernel{
 		sets: []step.Set{step.ARM64, step.ARM, step.Thumb}, trapCode: byBreakpoint, reach: 1<<27 - areaSize, anywhere: true,
-		getRegs: getARMRegs, setRegs: setARMRegs, float: armFloat, atStart: atARMStart,
+		getRegs: getARMRegs, setRegs: setARMRegs, float: armFloat,
 		// A thread that was to restart a call at the same instruction has been given the number of restart_syscall.
 		forceCall: func(th *thread, number uint64) {
 			n := int32(number)
 			transferSet(th, unix.PTRACE_SETREGSET, callSet, &n)
 		},
-		hideInterruption: hideARMInterruption, forgets: true,
+		adoptCall: adoptARMCall, forgets: true,
+		hasShadowStack: func(th *thread) bool {
+			var features uint64 // features_enabled, in struct user_gcs
+			transferSet(th, unix.PTRACE_GETREGSET, unix.NT_ARM_GCS, &features)
+			return features&1 != 0
+		},
 	}
-}
-
-// transferSet reads or writes the beginning of a register set, and returns how many bytes, or 0.
-func transferSet[T any](th *thread, op int, set uintptr, value *T) int {
-	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(value))}
-	vector.SetLen(int(unsafe.Sizeof(*value)))
-	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(op), uintptr(th.tid), set, uintptr(unsafe.Pointer(&vector)), 0, 0); errno != 0 {
-		return 0
-	}
-	return int(vector.Len)
 }
 
 // narrowRegs are r0 to r15, and the CPSR.
@@ -92,15 +82,6 @@ func setARMRegs(th *thread, r *step.Regs) bool {
 		narrow[i] = uint32(r.Word[i])
 	}
 	return transferSet(th, unix.PTRACE_SETREGSET, generalSet, &narrow) > 0
-}
-
-// atARMStart reads the register that the kernel borrows, for the length of such a stop, to say which one it is. So
-// registers are saved and put back only at other stops.
-func atARMStart(r *step.Regs) bool {
-	if r.Set == step.ARM64 {
-		return r.Word[7] == 0
-	}
-	return r.Word[12] == 0
 }
 
 // vectors reads or writes the vector registers, which lie at the start of their set.
@@ -142,49 +123,36 @@ func (m *machine) SetVectors(offset int, p []byte) bool {
 	return m.vectors(unix.PTRACE_SETREGSET)
 }
 
-// waiting is a system call that a thread was seen in. By the stop for a signal, an arm64 kernel has forgotten the call,
-// and its result has replaced its first argument.
-type waiting struct {
-	// next is the address after its instruction, or 0 if there is no call.
-	next, sp, number, first uint64
-	// rewound says that the thread has been set to make it again.
-	rewound bool
-}
-
-func waitingIn(r *step.Regs) waiting {
-	return waiting{next: r.PC(), sp: r.SP(), number: callOf(r), first: argument(r, 0)}
-}
-
-// interrupt stops a thread that may be in a system call (proc_pid_syscall(5)).
-func (th *thread) interrupt() {
-	if host.forgets {
-		var w waiting
-		var other uint64
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", th.tid))
-		if _, err := fmt.Sscan(string(text), &w.number, &w.first, &other, &other, &other, &other, &other, &w.sp, &w.next); err == nil {
-			th.waiting = w
-		}
-	}
-	th.do(unix.PTRACE_INTERRUPT, 0)
-}
-
-func hideARMInterruption(th *thread, signal unix.Signal) {
+// adoptARMCall relies on peekCall. By the stop for a signal, an arm64 kernel has forgotten the call, and its result has
+// replaced its first argument. So a call that has failed is rewound here, and not by the kernel.
+func adoptARMCall(th *thread, signal unix.Signal) {
 	var r step.Regs
-	w := th.waiting
-	if th.waiting = (waiting{}); w.next == 0 || !th.getRegs(&r) || r.SP() != w.sp || callOf(&r) != w.number || w.number == abiOf(&r).shut {
+	c := &th.call
+	if c.next == 0 || !th.getRegs(&r) || r.SP() != c.sp || callOf(&r) != c.number {
 		return
 	}
-	svc, handled := w.next-uint64(len(r.Set.Trap())), signal != 0 && hasSignal(th.tid, "SigCgt", signal)
-	switch {
-	case w.rewound && r.PC() == svc && handled:
-		r.Word[0] = math.MaxUint64 - uint64(unix.EINTR) + 1
-		r.SetPC(w.next)
-	case w.rewound && r.PC() == svc:
-		th.waiting = w
-	case !w.rewound && r.PC() == w.next && result(&r) == -int64(unix.EINTR) && !handled:
-		r.Word[0], w.rewound = w.first, true
-		r.SetPC(svc)
-		th.waiting = w
+	svc, handled := c.next-uint64(len(r.Set.Trap())), signal != 0 && hasSignal(th.tid, "SigCgt", signal)
+	if c.abi != nil { // This is not its first stop.
+		if c.failed && r.PC() == svc && handled {
+			th.endCall(failure(unix.EINTR))
+		}
+		return
 	}
+	th.adoptCall(&r, c.number, c.args, c.next)
+	switch value := result(&r); {
+	case r.PC() == svc:
+		c.restarting = true
+		return
+	case r.PC() != c.next || handled:
+		return
+	case value == failure(unix.EINTR) && c.name != sysClose:
+		c.failed = true
+	case value > 0 && th.isCutShort(uint64(value)) && th.isBlockingStream():
+		c.done = uint64(value)
+	default:
+		return
+	}
+	r.Word[0], c.restarting = c.args[0], true
+	r.SetPC(svc)
 	th.setRegs(&r)
 }

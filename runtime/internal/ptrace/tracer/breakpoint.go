@@ -25,7 +25,7 @@ func (s *space) trapAt(r *step.Regs) (*breakpoint, uint64) {
 func (s *space) unpatched(at uint64) []byte {
 	code := s.code(at, step.Longest)
 	for i := range code {
-		if b := s.breakpoints[at+uint64(i)]; b != nil && b.on {
+		if b := s.breakpoints[at+uint64(i)]; b != nil && strings.HasPrefix(string(code[i:]), b.Set.Trap()) {
 			copy(code[i:], b.Code)
 		}
 	}
@@ -34,8 +34,12 @@ func (s *space) unpatched(at uint64) []byte {
 
 // instruction returns what a breakpoint stands in for.
 func (s *space) instruction(at uint64, b *breakpoint) (_ step.Inst, err error) {
-	if b.inst == nil {
-		b.inst, err = b.Set.Decode(s.unpatched(at))
+	if b.inst != nil && !b.volatile {
+		return b.inst, nil
+	}
+	if code := s.unpatched(at); b.inst == nil || string(code) != b.Context {
+		b.inst, err = b.Set.Decode(code)
+		b.Context, b.detour = string(code), 0
 	}
 	return b.inst, err
 }

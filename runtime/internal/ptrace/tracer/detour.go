@@ -2,11 +2,7 @@ package tracer
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
-	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -62,7 +58,7 @@ func (t *tracer) makeDetour(th *thread, in step.Inst, r *step.Regs) (uint64, err
 	to := a.start + uint64(len(a.detours))*step.MaxCode
 	copied, ok := in.Relocate(r, to)
 	if !ok || !th.space.poke(to, copied.Code) {
-		return 0, errors.New("its instruction cannot be copied")
+		return 0, errNoDetour
 	}
 	a.detours = append(a.detours, detour{r.PC(), copied.Exit})
 	return to, nil
@@ -75,10 +71,10 @@ func (t *tracer) areaNear(th *thread, at uint64) (*area, error) {
 			return a, nil
 		}
 	}
-	start, err := t.inject(th, func(c *abi) uint64 { return c.mmap },
-		gapNear(th.tid, at), areaSize, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS, math.MaxUint64, 0)
+	start, err := t.inject(th, sysMmap,
+		th.space.gapNear(at), areaSize, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS, math.MaxUint64, 0)
 	if err != nil {
-		return nil, fmt.Errorf("no memory can be mapped for a copy of its instruction: %w", err)
+		return nil, err
 	}
 	t.clock++
 	a := &area{start: start, near: at, made: t.clock}
@@ -88,15 +84,11 @@ func (t *tracer) areaNear(th *thread, at uint64) (*area, error) {
 
 // gapNear returns a free place for an area within reach of an address, or 0. That is the highest below the address,
 // since heaps grow on the other side, or else the highest above it.
-func gapNear(tid int, at uint64) uint64 {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", tid))
+func (s *space) gapNear(at uint64) uint64 {
 	var below, above uint64
 	previous := uint64(areaSize) // Lower addresses may be forbidden, by vm.mmap_min_addr.
-	for line := range strings.Lines(string(text)) {
-		var start, end uint64
-		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil {
-			break
-		}
+	for _, r := range s.readMaps() {
+		start, end := uint64(r.Start), uint64(r.End)
 		switch top := min(start, (at+host.reach)&^(areaSize-1)); {
 		case top < previous+areaSize:
 		case top > at:
@@ -111,9 +103,10 @@ func gapNear(tid int, at uint64) uint64 {
 
 // finishDetour steps a thread out of its detour. It is false if the thread was killed.
 func (t *tracer) finishDetour(th *thread) bool {
-	const longest = 5               // instructions; only a repeated one, or one that faults, takes more steps
+	const longest = 5               // instructions; only one that faults takes more steps
 	defer th.blockSignals(faults)() // Each step raises SIGTRAP.
-	th.unrepaired = th.trapHandler == ignored
+	th.unrepaired, th.stalled = th.trapHandler == ignored, false
+	defer th.resendTrap()
 	var r step.Regs
 	for range longest {
 		if !th.getRegs(&r) || th.space.areaAt(r.PC()) == nil {
@@ -123,15 +116,15 @@ func (t *tracer) finishDetour(th *thread) bool {
 			r.SetPC(next)
 			return th.setRegs(&r)
 		}
-		if !t.runUntil(th, unix.PTRACE_SINGLESTEP, func(s stop) bool { return s.event() == 0 && faults&bit(s.status.StopSignal()) != 0 }) {
-			return false
+		if signal, alive := t.runBriefly(th, unix.PTRACE_SINGLESTEP); !alive || signal == 0 {
+			return alive
 		}
 	}
 	return true
 }
 
-// undoDetour makes the fault of a copy that of its instruction. A thread that is in a detour for another reason
-// stays there.
+// undoDetour takes a thread back to its instruction if the copy has faulted or stalled. A
+// thread that is further into a detour stays there.
 func (th *thread) undoDetour(info *siginfo) {
 	var r step.Regs
 	th.getRegs(&r)
@@ -140,14 +133,15 @@ func (th *thread) undoDetour(info *siginfo) {
 		return
 	}
 	offset := r.PC() - a.start
-	if !info.isFault() || offset%step.MaxCode != 0 {
+	if offset%step.MaxCode != 0 {
 		a.pinned = true
 		return
 	}
 	origin := a.detours[offset/step.MaxCode].origin
-	if info.address == r.PC() {
+	if info.isFault() && info.address == r.PC() {
 		info.address = origin
 	}
 	r.SetPC(origin)
+	th.suspendAt(spot{origin, r.SP()})
 	th.setRegs(&r)
 }

@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -25,7 +24,7 @@ func (t *tracer) processOf(pid int) *process {
 }
 
 // spaceOf returns the address space of a thread that was just seized. It is known if a vfork is under way.
-func (t *tracer) spaceOf(tid int) *space {
+func (t *tracer) spaceOf(pid, tid int) *space {
 	const compareVM = 1 // KCMP_VM
 	for _, th := range t.threads {
 		if th.tid != th.pid || th.exiting {
@@ -35,7 +34,7 @@ func (t *tracer) spaceOf(tid int) *space {
 			return th.space
 		}
 	}
-	return t.newSpace(tid)
+	return t.newSpace(pid, tid)
 }
 
 // cloned takes in the thread or process that a thread has just made.
@@ -45,7 +44,11 @@ func (t *tracer) cloned(parent *thread) {
 	if !transfer(parent, unix.PTRACE_GETEVENTMSG, &message) || !parent.getRegs(&r) {
 		return
 	}
-	tid, flags := int(message), parent.cloneFlags(&r)
+	if c := abiOf(&r); !parent.call.active { // It began before the thread was watched.
+		parent.noteCall(c, callOf(&r), [6]uint64{r.Word[c.args[0]]}, r.PC(), r.SP())
+		parent.call.active = true
+	}
+	tid, flags := int(message), parent.cloneFlags()
 	if t.threads[tid] != nil || !isOurs(tid) {
 		return // It was adopted, or killed and reaped, before this stop's turn came.
 	}
@@ -61,29 +64,82 @@ func (t *tracer) cloned(parent *thread) {
 		child.calls = slices.Clone(parent.calls)
 		t.update(child)
 	}
+	if c := parent.call; c.edited || c.edits != nil {
+		child := t.threads[tid]
+		child.cloned, child.untraced = &c, child.untraced || flags&unix.CLONE_THREAD == 0
+	}
 	t.claim(tid)
 }
 
 func (t *tracer) childOf(parent *thread, pid int, s *space) *process {
-	p := newProcess(pid, s)
+	p := t.newProcess(pid, s)
+	p.filters, p.leaving, p.released = parent.filters, parent.leaving, parent.released
 	p.trapHandler, p.doubtful = parent.trapHandler, parent.reset || t.mayBeReset(parent)
 	return p
 }
 
 // cloneFlags returns the flags of the call that a thread is in, as clone(2) would take them.
-func (th *thread) cloneFlags(r *step.Regs) uint64 {
-	c := abiOf(r)
-	switch callOf(r) {
-	case c.vfork:
-		return unix.CLONE_VM
-	case c.clone:
-		return argument(r, 0)
-	case c.clone3:
-		var flags [8]byte
-		th.read(argument(r, 0), flags[:])
-		return binary.LittleEndian.Uint64(flags[:])
+func (th *thread) cloneFlags() uint64 {
+	switch c := &th.call; c.name {
+	case sysVfork:
+		return unix.CLONE_VM | unix.CLONE_VFORK
+	case sysClone:
+		return c.args[0]
+	case sysClone3:
+		return th.integer(c.args[0], 8)
 	}
 	return 0
+}
+
+func (c *call) isCloning() bool { return c.active && c.name >= sysFork && c.name <= sysClone3 }
+
+// beginClone handles the start of a fork or clone. It reports false if the thread is not to be resumed.
+func (t *tracer) beginClone(th *thread) bool {
+	c, flags := &th.call, th.cloneFlags()
+	if flags&unix.CLONE_UNTRACED != 0 { // The child would die of the first breakpoint.
+		args := c.args
+		args[0] &^= unix.CLONE_UNTRACED
+		switch {
+		case c.name == sysClone3 && th.editMemory(c.args[0], words(8, flags&^unix.CLONE_UNTRACED)):
+		case c.name == sysClone && th.allows(c.abi, sysClone, c.next, args[:]...):
+			th.setArguments(args)
+		default:
+			t.parkFor(th, func() { t.letGo(th, "it makes a child that cannot be traced") })
+			return false
+		}
+	}
+	// The child's memory could not be opened to take its breakpoints out, so it must inherit none.
+	if flags&unix.CLONE_VM == 0 && th.space.mem != nil && isSealed(th.tid) {
+		c.lifted = true
+		t.lift(th, "the program is not dumpable, so its children cannot be probed")
+	}
+	return true
+}
+
+// endClone puts back the breakpoints that were lifted for a fork or vfork.
+func (t *tracer) endClone(th *thread) {
+	if th.call.lifted {
+		th.call.lifted = false
+		t.unlift(th)
+	}
+}
+
+// isSealed reports whether the memory of a thread can no longer be opened: without CAP_SYS_PTRACE, if it is not dumpable.
+func isSealed(tid int) bool {
+	mem, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", tid), os.O_RDWR, 0)
+	mem.Close()
+	return errors.Is(err, os.ErrPermission)
+}
+
+// beginSeal has a thread change whether its process is dumpable while no other one is forking.
+func (t *tracer) beginSeal(th *thread) bool {
+	t.parkFor(th, func() {
+		t.await(func(other *thread) bool { return other.space == th.space && other.call.isCloning() && !other.parked })
+		if th.tid != nobody && !th.exiting {
+			_, th.parked = t.finishCall(th)
+		}
+	})
+	return false
 }
 
 // arrival is the first stop of a thread that is not known yet.
@@ -106,7 +162,8 @@ func (t *tracer) adoptOrphans() {
 		if time.Since(first.at) < 10*tick || procfs.ProcessOf(tid) != tid {
 			continue
 		}
-		th := t.add(tid, newProcess(tid, t.spaceOf(tid)))
+		th := t.add(tid, t.newProcess(tid, t.spaceOf(tid, tid)))
+		th.readFilters()
 		if th.space.users == 1 {
 			t.recognize(th)
 		}
@@ -117,12 +174,17 @@ func (t *tracer) adoptOrphans() {
 
 // execed starts a process afresh. Its other threads have gone, and the one that called exec has taken its pid.
 func (t *tracer) execed(pid int) *thread {
+	p := t.newProcess(pid, t.newSpace(pid, pid))
 	for tid, th := range t.threads {
 		if th.pid == pid {
+			p.filters, p.leaving, p.released = th.filters, th.leaving, th.released
 			t.drop(tid)
 		}
 	}
-	th := t.add(pid, newProcess(pid, t.newSpace(pid)))
+	th := t.add(pid, p)
+	if pid == t.seizing {
+		th.readFilters()
+	}
 	th.seen, th.greeted = true, true
 	th.equip()
 	if th.noteMask(); hasTrap(pid, "SigIgn") {
@@ -130,21 +192,7 @@ func (t *tracer) execed(pid int) *thread {
 	}
 	t.announce(th, true)
 	t.update(th)
-	t.checkPrivileges(th)
 	return th
-}
-
-// checkPrivileges warns of a program to which the kernel has denied its privileges because it is traced (execve(2)).
-func (t *tracer) checkPrivileges(th *thread) {
-	path := fmt.Sprintf("/proc/%d/exe", th.tid)
-	var file unix.Stat_t
-	if os.Geteuid() == 0 || unix.Stat(path, &file) != nil {
-		return
-	}
-	_, err := unix.Getxattr(path, "security.capability", nil)
-	if err == nil || file.Mode&unix.S_ISUID != 0 && int(file.Uid) != os.Geteuid() || file.Mode&unix.S_ISGID != 0 && int(file.Gid) != os.Getegid() {
-		t.warn("%q is setuid, setgid or has capabilities, and under ptrace it runs without them; trace it as root", procfs.Executable(th.pid))
-	}
 }
 
 func isGone(err error) bool { return errors.Is(err, os.ErrNotExist) || errors.Is(err, unix.ESRCH) }

@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -16,24 +17,41 @@ import (
 func (t *tracer) hit(th *thread, b *breakpoint) {
 	r := &t.machine.regs
 	at := r.PC()
-	if b.on {
+	if b.failed && !b.on { // The program may have overwritten it, and then put it back.
+		th.space.replace(at, b.Set.Trap(), b.Code)
+	}
+	if repeats := th.isRepeat(spot{at, r.SP()}); b.on && !repeats {
 		t.runPlans(th, b)
-		if t.isHook(th.space, b) {
-			t.announced(th, at)
-		}
-		if err := t.pass(th, b, r); err != nil && !isGone(err) && !isDead(th.tid) {
+		t.passHook(th, b)
+	}
+	if b.on {
+		switch err := t.pass(th, b, r); {
+		case err == nil:
+		case isGone(err) || isDead(th.tid):
+			return
+		case errors.Is(err, errNoDetour):
+			t.stepInPlace(th, b, *r)
+			return
+		default:
 			t.warn("the probe at %#x is given up in process %d: %v", at, th.pid, err)
+			t.miss(th, b, "ptrace cannot get a thread past the instruction")
 			b.failed = true
 			t.setBreakpoint(th, at, b, false)
-		} else if err != nil {
-			return
 		}
 	}
 	th.setRegs(r)
+	t.endHit(th)
+}
+
+// endHit resumes a thread after a trap.
+func (t *tracer) endHit(th *thread) {
 	if t.repairAction(th); t.threads[th.tid] == th {
 		t.resume(th, 0)
 	}
 }
+
+// errNoDetour says that an instruction can run only where it is.
+var errNoDetour = errors.New("the instruction cannot be copied")
 
 // pass changes the registers so that the thread goes on as if it had run the instruction of the breakpoint.
 func (t *tracer) pass(th *thread, b *breakpoint, r *step.Regs) error {
@@ -41,13 +59,22 @@ func (t *tracer) pass(th *thread, b *breakpoint, r *step.Regs) error {
 		return fmt.Errorf("the code there is %v, and its file does not say so", r.Set)
 	}
 	in, err := th.space.instruction(r.PC(), b)
-	if err != nil || in.Emulate(r, &t.machine) {
+	switch {
+	case err != nil:
 		return err
-	}
-	if b.detour == 0 {
-		if b.detour, err = t.makeDetour(th, in, r); err != nil {
+	case in.RunTo() != 0, // A signal could find the thread in the middle of its copy.
+		in.MayCallOrReturn() && host.hasShadowStack(th):
+		return errNoDetour
+	case in.Emulate(r, &t.machine):
+		return nil
+	case b.detour == 0 && !b.inPlace:
+		if b.detour, err = t.makeDetour(th, in, r); isGone(err) {
 			return err
 		}
+		b.inPlace = err != nil
+	}
+	if b.inPlace {
+		return errNoDetour
 	}
 	r.SetPC(b.detour)
 	return nil

@@ -3,6 +3,7 @@ package tracer
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -30,13 +31,18 @@ func (t *tracer) runToCall(th *thread) bool {
 	return t.runUntil(th, unix.PTRACE_SYSCALL, func(s stop) bool { return s.status.StopSignal() == syscallStop })
 }
 
-// waitUntil is runUntil for a thread that has been resumed.
+// waitUntil is runUntil for a thread that has been resumed. If that runs the program's code, it may block on a page
+// that another thread is to supply. So if it sleeps it is interrupted, and the caller should want that stop.
 func (t *tracer) waitUntil(th *thread, op int, wanted func(stop) bool) bool {
 	for paused := false; ; {
 		s := stop{tid: th.tid}
 		if _, err := unix.Wait4(th.tid, &s.status, unix.WALL, nil); err != nil {
 			if isDead(th.tid) {
 				return false
+			}
+			if th.stepping && isAsleep(th.tid) {
+				th.stalled = true
+				th.do(unix.PTRACE_INTERRUPT, 0)
 			}
 			continue
 		}
@@ -60,8 +66,10 @@ func (t *tracer) waitUntil(th *thread, op int, wanted func(stop) bool) bool {
 	}
 }
 
+var errForbidden = errors.New("its seccomp filter may forbid the system call")
+
 // inject has a thread make a system call. The thread must be stopped at a breakpoint or by PTRACE_INTERRUPT.
-func (t *tracer) inject(th *thread, number func(*abi) uint64, args ...uint64) (uint64, error) {
+func (t *tracer) inject(th *thread, name sysName, args ...uint64) (uint64, error) {
 	var saved step.Regs
 	if !th.getRegs(&saved) {
 		return 0, unix.ESRCH
@@ -70,17 +78,28 @@ func (t *tracer) inject(th *thread, number func(*abi) uint64, args ...uint64) (u
 	if r.Enter(c.gateSet, th.findGate()); r.PC() == 0 {
 		return 0, errors.New("the program has no system call instruction")
 	}
+	if c.wordSize == 4 {
+		args = slices.Clone(args)
+		for i := range args {
+			args[i] &= math.MaxUint32
+		}
+	}
+	if !th.allows(c, name, r.PC()+c.gateSize, args...) {
+		return 0, errForbidden
+	}
 	r.Word[c.running] = math.MaxUint64 // so that a call which the thread was in is not restarted now
-	r.Word[c.number] = number(c)
-	for i, arg := range args {
-		r.Word[c.args[i]] = arg
+	r.Word[c.number] = c.numbers[name]
+	for i, place := range c.args {
+		if r.Word[place] = 0; i < len(args) {
+			r.Word[place] = args[i]
+		}
 	}
 	defer th.blockSignals(bit(unix.SIGSYS))() // A seccomp filter may raise it.
 	th.setRegs(&r)
 	if !t.runToCall(th) {
 		return 0, unix.ESRCH
 	}
-	if host.forceCall(th, number(c)); !t.runToCall(th) {
+	if host.forceCall(th, c.numbers[name]); !t.runToCall(th) {
 		return 0, unix.ESRCH
 	}
 	th.getRegs(&r)
@@ -113,7 +132,7 @@ func (th *thread) searchGate(c *abi) uint64 {
 	chunk, alignment := make([]byte, 64<<10), len(c.gateSet.Trap())
 	for i := len(th.space.regions) - 1; i >= 0; i-- {
 		r := th.space.regions[i]
-		for at := uint64(r.Start); r.Executable && at < uint64(r.End); at += uint64(len(chunk)) {
+		for at := uint64(r.Start); r.Executable && r.isFile() && at < uint64(r.End); at += uint64(len(chunk)) {
 			n := th.read(at, chunk[:min(uint64(len(chunk)), uint64(r.End)-at)])
 			for offset := 0; offset < n; offset += alignment {
 				if c.isGate(chunk[offset:n]) {
@@ -124,3 +143,6 @@ func (th *thread) searchGate(c *abi) uint64 {
 	}
 	return 0
 }
+
+// redZone is how much of the stack below its pointer a program may use, at most.
+const redZone = 128

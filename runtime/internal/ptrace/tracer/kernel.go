@@ -3,6 +3,7 @@ package tracer
 import (
 	"runtime"
 	"slices"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -13,7 +14,7 @@ import (
 
 // kernel is what differs between the kernels of two CPUs: x86.go and arm.go each have one.
 type kernel struct {
-	// sets are the instruction sets that its programs use.
+	// sets are the instruction sets that its programs use: the 64-bit one first.
 	sets []step.Set
 	// trapCode is the si_code of the SIGTRAP of a breakpoint, and pastTrap how far the pc is then past that.
 	trapCode int32
@@ -25,16 +26,15 @@ type kernel struct {
 	getRegs, setRegs func(*thread, *step.Regs) bool
 	// float reads a register that is not among the Regs.
 	float func(*machine, cpu.Reg) (uint64, plan.Fault)
-	// atStart reports whether a stop at a system call is the one at its start.
-	atStart func(*step.Regs) bool
 	// forceCall makes the system call that a thread is starting the one with this number.
 	forceCall func(th *thread, number uint64)
-	// hideInterruption restarts a call such as epoll_wait, which fails with EINTR when a tracer stops its thread or is
-	// shown a signal that the program ignores. It still fails if a handler runs. close is not restarted: it has closed.
-	// The thread is about to take the signal, or if that is 0 has been interrupted.
-	hideInterruption func(*thread, unix.Signal)
-	// forgets says that it can do so only for a call that has been noted in thread.waiting.
+	// adoptCall hides the interruption of the call that a thread was in when it was seized. The thread is about to take
+	// the signal, or if that is 0 has been interrupted.
+	adoptCall func(*thread, unix.Signal)
+	// forgets says that the kernel has forgotten a call by the time that it stops for a signal.
 	forgets bool
+	// hasShadowStack reports whether the CPU checks a thread's returns against a second stack.
+	hasShadowStack func(*thread) bool
 }
 
 // host is nil on any other CPU.
@@ -52,42 +52,12 @@ func Runs(c *cpu.CPU) bool {
 func (th *thread) getRegs(r *step.Regs) bool { return host.getRegs(th, r) }
 func (th *thread) setRegs(r *step.Regs) bool { return host.setRegs(th, r) }
 
-// abi is how the programs of one CPU make calls.
-type abi struct {
-	// gate ends a system call instruction of the set gateSet, which has gateSize bytes.
-	gate     string
-	gateSize uint64
-	gateSet  step.Set
-	// These are places in Regs. A program puts the number of a system call in number, and while the call runs it is
-	// in running. link holds the return address of a function, unless it is 0: then the stack does.
-	number, running, result, link int
-	args                          [6]int
-	// The numbers of the system calls that matter here.
-	mmap, munmap, mprotect, vfork, clone, clone3, sigaction, shut, madvise uint64
-}
-
-var abis = [...]*abi{step.AMD64: &abiAMD64, step.I386: &abiI386, step.ARM64: &abiARM64, step.ARM: &abiARM, step.Thumb: &abiARM}
-
-func abiOf(r *step.Regs) *abi { return abis[r.Set] }
-
-// isGate reports whether code begins with a system call instruction.
-func (c *abi) isGate(code []byte) bool {
-	return uint64(len(code)) >= c.gateSize && string(code[c.gateSize-uint64(len(c.gate)):c.gateSize]) == c.gate
-}
-
-func wordSize(r *step.Regs) int { return r.Set.CPU().WordSize }
-
-// callOf returns the number of the system call that a thread is in.
-func callOf(r *step.Regs) uint64 { return r.Word[abiOf(r).running] }
-
-// argument returns one of that call's, until it has returned.
-func argument(r *step.Regs, n int) uint64 { return r.Word[abiOf(r).args[n]] }
-
-// result returns what a system call returned, which is minus the errno if it failed.
-func result(r *step.Regs) int64 {
-	value := r.Word[abiOf(r).result]
-	if wordSize(r) == 8 || uint32(value) < 0xfffff000 {
-		return int64(value)
+// transferSet reads or writes the beginning of a register set, and returns how many bytes, or 0.
+func transferSet[T any](th *thread, op int, set uintptr, value *T) int {
+	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(value))}
+	vector.SetLen(int(unsafe.Sizeof(*value)))
+	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(op), uintptr(th.tid), set, uintptr(unsafe.Pointer(&vector)), 0, 0); errno != 0 {
+		return 0
 	}
-	return int64(int32(value))
+	return int(vector.Len)
 }

@@ -1,48 +1,187 @@
 package tracer
 
 import (
+	"slices"
+	"time"
+
 	"golang.org/x/sys/unix"
 
 	"probescript/runtime/internal/ptrace/step"
 )
 
-// leave restores every byte and lets go of every thread. Those that cannot stop, being dead or inside vfork, are
-// released by the tracer's exit.
+// lingering bounds the wait for calls that need the tracer in order to end as they would have.
+const lingering = 2 * time.Second
+
+// leave restores every byte and lets go of every thread. Those that sleep in a system call are not disturbed: the
+// tracer's exit releases them, as it does those that are dead or inside vfork.
 func (t *tracer) leave() {
-	t.leaving, t.atReturn = true, 0
+	t.auditAll()
+	t.lingerUntil = time.Now().Add(lingering)
+	for t.anyThread(func(th *thread) bool { return th.inspector != nil }) && time.Now().Before(t.lingerUntil) && t.turn() {
+		continue
+	}
+	t.leaving, t.atReturn, t.lingerUntil = true, 0, time.Now().Add(lingering)
+	t.sweepStrays()
 	clear(t.points)
+	clear(t.selfChecks)
 	t.updateAll()
-	t.release(len(t.holding))
-	for _, th := range t.threads {
-		th.interrupt()
+	everyone := func(*thread) bool { return true }
+	t.dismiss(everyone, t.unmappers())
+	t.linger()
+	for t.collectAll(); len(t.backlog)+len(t.unclaimed) > 0 && t.handleNext(); {
+		t.await(isDue)
 	}
-	for more := true; more; more = t.collect(unix.WNOHANG) == nil {
-		t.await(func(th *thread) bool { return !th.held })
-	}
+}
+
+func (t *tracer) anyThread(is func(*thread) bool) bool {
 	for _, th := range t.threads {
-		if th.held && len(th.space.areas) > 0 && t.finishDetour(th) {
+		if is(th) {
+			return true
+		}
+	}
+	return false
+}
+
+// letGo stops tracing the process of a thread, and any that shares its memory, so that it runs as it would untraced.
+func (t *tracer) letGo(th *thread, why string) {
+	s := th.space
+	t.warn("process %d is no longer traced: %s", th.pid, why)
+	why = "a process was let go because " + why
+	t.missAll(why)
+	t.lift(th, why)
+	chosen := func(other *thread) bool { return other.space == s }
+	for _, parent := range t.threads {
+		if parent.space == s && parent.vforking && parent.process != th.process && !parent.call.lifted {
+			parent.call.lifted = true // It has the memory to itself again when its vfork ends.
+			chosen = func(other *thread) bool { return other.process == th.process }
+			break
+		}
+	}
+	t.dismiss(chosen, chosen)
+}
+
+// isDue reports whether a thread that is being let go has yet to pause. One that is forking may have copied breakpoints.
+func isDue(th *thread) bool {
+	return th.leaving && !th.held && (th.summoned || !th.inKernel() || th.call.isCloning())
+}
+
+// dismiss detaches the chosen threads, whose breakpoints are out. Of those in a system call, it interrupts only the
+// ones to disturb. The others are detached when they next pause.
+func (t *tracer) dismiss(chosen, disturb func(*thread) bool) {
+	var threads []*thread
+	for _, th := range t.threads {
+		if chosen(th) {
+			th.leaving, threads = true, append(threads, th)
+		}
+	}
+	for _, th := range threads {
+		if len(th.space.deferred) > 0 {
+			t.unpark(th.space)
+		}
+	}
+	for _, th := range threads {
+		switch {
+		case th.parked && th.call.active && !th.onHold:
+			th.parked, th.held = false, true
+		case th.parked:
+			th.parked, th.onHold, th.halted = false, false, 0
+			t.resume(th, 0)
+		case !th.inKernel() || disturb(th):
+			th.summon()
+		}
+	}
+	t.await(isDue)
+	shared := map[*space]bool{}
+	for _, th := range t.threads {
+		shared[th.space] = shared[th.space] || !th.leaving
+		if th.held && len(th.space.areas) > 0 && !th.call.active && t.finishDetour(th) {
 			th.undoDetour(new(siginfo))
 		}
 	}
 	for _, th := range t.threads {
-		if th.held {
+		if th.held && !th.call.active && !shared[th.space] {
 			t.unmapAreas(th)
 		}
-		if th.held && th.trapHandler == ignored && th.unrepaired {
+	}
+	for _, th := range t.threads {
+		if th.held && !th.call.active && th.trapHandler == ignored && th.unrepaired {
 			th.unrepaired = false
 			t.syncAction(th)
 		}
 	}
 	for _, th := range t.threads {
-		th.do(unix.PTRACE_DETACH, 0)
+		if th.released = th.leaving; th.held {
+			t.detachThread(th)
+		}
 	}
+}
+
+// unmappers chooses a thread to unmap the areas of each space, which takes it out of any system call. It prefers one
+// that is in none, and passes over any whose call would then take longer or transfer less.
+func (t *tracer) unmappers() func(*thread) bool {
+	chosen := map[*space]*thread{}
+	for _, th := range t.threads {
+		if len(th.space.areas) == 0 || th.exiting || th.vforking {
+			continue
+		}
+		if !th.inKernel() || chosen[th.space] == nil && th.restartsExactly() {
+			chosen[th.space] = th
+		}
+	}
+	return func(th *thread) bool { return chosen[th.space] == th }
+}
+
+// restartsExactly reports whether a thread's call could be interrupted, and go on untraced as if it had not been.
+func (th *thread) restartsExactly() bool {
+	c := th.call
+	if c.failed = true; c.name >= sysWrite || c.name == sysRecv && c.args[3]&unix.MSG_WAITALL != 0 {
+		return false
+	}
+	l := th.limitOf(&c)
+	resumes := c.name >= sysNanosleep && c.name <= sysFutex && !host.forgets && len(th.filters) == 0
+	return l.form == unlimited || resumes || th.mayShorten(l)
+}
+
+// linger sees the calls to their end that were restarted, or else leaves them as close to that as it can.
+func (t *tracer) linger() {
+	var waiting []*thread
+	for _, th := range t.threads {
+		switch c := &th.call; {
+		case c.alarm != nil && th.mayShorten(c.limit):
+			th.summon()
+		case c.alarm != nil && c.deadline.Before(t.lingerUntil), c.done > 0:
+			waiting = append(waiting, th)
+		}
+	}
+	t.await(func(th *thread) bool {
+		return isDue(th) || slices.Contains(waiting, th) && time.Now().Before(t.lingerUntil)
+	})
+	t.lingerUntil = time.Time{}
+	for _, th := range t.threads {
+		if th.call.done > 0 {
+			th.summon()
+		}
+	}
+	t.await(isDue)
+}
+
+// detachThread lets go of a thread that is held.
+func (t *tracer) detachThread(th *thread) {
+	if !th.call.active {
+		if th.call.done > 0 {
+			th.endCall(int64(th.call.done))
+		}
+		t.shortenTimeout(th)
+	}
+	th.do(unix.PTRACE_DETACH, 0)
+	t.drop(th.tid)
 }
 
 func (t *tracer) unmapAreas(th *thread) {
 	for _, a := range th.space.areas {
 		if !a.pinned {
 			// If it fails, some memory stays mapped that nothing uses.
-			_, _ = t.inject(th, func(c *abi) uint64 { return c.munmap }, a.start, areaSize)
+			_, _ = t.inject(th, sysMunmap, a.start, areaSize)
 		}
 	}
 	th.space.areas = nil

@@ -1,45 +1,80 @@
 package tracer
 
 import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
 	"probescript/runtime/internal/backend"
 )
 
 // A parked thread is left stopped while the tracer goes on with others.
 
-// alone calls do while the other threads of a stopped thread's process are parked, with their hits handled. It does
-// not if the thread is killed meanwhile.
+// alone calls do while no other thread runs code in the address space of a stopped thread. They are parked with their
+// hits handled, or are in system calls that copy no memory. It does not if the thread is killed meanwhile.
 func (t *tracer) alone(th *thread, do func()) {
-	if t.leaving {
+	s := th.space
+	if th.leaving || s.users == 1 {
 		do()
 		return
 	}
-	th.halter = th
-	isOther := func(other *thread) bool { return other.process == th.process && other != th }
+	s.halter = th
+	runs := func(other *thread) bool {
+		return other.space == s && other != th && !other.parked && !other.held && (!other.inKernel() || other.call.isCloning())
+	}
 	for _, other := range t.threads {
-		if isOther(other) {
+		if runs(other) && !other.inKernel() {
 			other.interrupt()
 		}
 	}
-	t.await(func(other *thread) bool { return isOther(other) && !other.parked })
-	if th.halter = nil; t.threads[th.tid] == th {
+	t.await(runs)
+	if s.halter = nil; t.threads[th.tid] == th {
 		do()
 	}
-	for _, other := range t.threads {
-		if signal := other.halted; isOther(other) && signal != 0 {
-			other.halted, other.parked = 0, false
-			t.goOn(other, signal)
+	t.unpark(s)
+}
+
+// unpark lets the threads of a space go on that need no longer halt.
+func (t *tracer) unpark(s *space) {
+	for _, th := range t.threads {
+		if signal := th.halted; th.space == s && signal != 0 && !th.halting() {
+			th.halted, th.parked = 0, false
+			t.goOn(th, signal)
 		}
 	}
-	for _, s := range th.deferred {
-		if other := t.threads[s.tid]; other != nil && isOther(other) && !other.exiting {
-			t.backlog = append(t.backlog, s)
+	s.deferred = slices.DeleteFunc(s.deferred, func(th *thread) bool {
+		if th.tid != nobody && !th.exiting && !th.halting() {
+			th.parked = false
+			t.backlog = append(t.backlog, stop{th.tid, unix.WaitStatus(unix.SIGTRAP<<8 | 0x7f)})
 		}
-	}
-	th.deferred = nil
+		return !th.halting()
+	})
 }
 
 // halting reports whether the thread is to be parked for another one.
-func (th *thread) halting() bool { return th.halter != nil && th.halter != th }
+func (th *thread) halting() bool {
+	return !th.leaving && (th.space.halter != nil && th.space.halter != th || th.inspector != nil)
+}
+
+// deferTrap parks a halting thread that has stopped for a SIGTRAP. That stop is handled afresh when the halt is over.
+func (th *thread) deferTrap() {
+	th.parked = true
+	th.space.deferred = append(th.space.deferred, th)
+}
+
+// parkFor parks a thread at a system call until a chore has been done, and then resumes it unless that has let it go.
+func (t *tracer) parkFor(th *thread, chore func()) {
+	th.parked = true
+	t.schedule(func() {
+		if th.tid != nobody && !th.exiting && !th.leaving {
+			chore()
+		}
+		if th.tid != nobody && !th.exiting && th.parked {
+			th.parked = false
+			t.resume(th, 0)
+		}
+	})
+}
 
 // announce reports a change to a thread's process. If the consumer asks for it, the thread is parked from when it is
 // next resumed until its release.
@@ -53,8 +88,8 @@ func (t *tracer) announce(th *thread, exec bool) {
 // release ends the oldest holds.
 func (t *tracer) release(count int) {
 	for _, th := range t.holding[:count] {
-		if th.holds--; th.holds == 0 && th.parked && t.threads[th.tid] == th {
-			th.parked = false
+		if th.holds--; th.holds == 0 && th.onHold && t.threads[th.tid] == th {
+			th.parked, th.onHold = false, false
 			t.resume(th, 0)
 		}
 	}

@@ -23,7 +23,9 @@ const Name = "probescript (ptrace)"
 type Request struct {
 	Follow int
 	Attach []Point
-	Detach []backend.PointID
+	// Segments are those of the files of the points to attach.
+	Segments map[procfs.FileID][]Segment
+	Detach   []backend.PointID
 	// Release ends so many holds, oldest first.
 	Release int
 }
@@ -39,12 +41,31 @@ type Point struct {
 	AtReturn  bool
 	Original  Original
 	Plan      *plan.Plan
+	SelfCheck *SelfCheck
+}
+
+// SelfCheck is a plan.SelfCheck.
+type SelfCheck struct{ Begin, End Hook }
+
+// Hook is an instruction at which the tracer has a breakpoint of its own.
+type Hook struct {
+	Offset   addr.Offset
+	Original Original
+}
+
+// Segment is a part of a file that is loaded.
+type Segment struct {
+	Address addr.Link
+	Offset  addr.Offset
+	Size    uint64
 }
 
 // Original is the code of a file that a breakpoint replaces.
 type Original struct {
 	Set  step.Set
 	Code string
+	// Context is the step.Longest bytes from there, by which a copy of the code is known.
+	Context string
 }
 
 // Report is one message from a tracer.
@@ -53,10 +74,27 @@ type Report struct {
 	// Change is answered with a receipt of one byte. The process stays stopped until then, and if the byte is 1
 	// the thread is held until a Release.
 	Change  *backend.Change
+	Inexact *Inexact
+	// Placed comes before the first breakpoint at an instruction that no request has named.
+	Placed  *Placed
 	Warning string
+	// Left is a process that has ended, or has no breakpoints and is no longer traced.
+	Left int
 	// Done ends a request, which failed if Errno is set.
 	Done  bool
 	Errno syscall.Errno
+}
+
+// Placed is an instruction that may have a breakpoint.
+type Placed struct {
+	File procfs.FileID
+	Hook
+}
+
+// Inexact says that a point may have missed hits.
+type Inexact struct {
+	Point backend.PointID
+	Why   string
 }
 
 func init() {

@@ -29,16 +29,18 @@ func (t *tracer) awaitReturn(th *thread, p *Point, r *step.Regs) {
 	link := abiOf(r).link
 	pointer, sp := r.Word[link], r.SP()-1
 	if link == 0 {
-		pointer, sp = th.word(r, r.SP()), r.SP()
+		pointer, sp = th.integer(r.SP(), wordSize(r)), r.SP()
 	}
 	set, to := step.At(r.Set.CPU(), pointer)
 	call := awaited{p, to, sp}
 	if !t.breakAtReturn(th, set, to) {
 		t.warn("some returns in process %d are not seen: they lead to code that is not mapped from a file, or cannot be probed", th.pid)
+		t.doubt(p.ID, "some returns lead to code that cannot be probed")
 		return
 	}
 	if len(th.calls) == maxAwaited {
 		t.warn("some returns in process %d are not seen: more than %d calls are in progress", th.pid, maxAwaited)
+		t.missReturns("too many calls were in progress")
 		th.calls = slices.Delete(th.calls, 0, maxAwaited/2)
 	}
 	if n := len(th.calls); n == 0 || th.calls[n-1] != call { // else that one was abandoned, as by longjmp
@@ -54,15 +56,19 @@ func (t *tracer) breakAtReturn(th *thread, set step.Set, at uint64) bool {
 		offset := r.OffsetOf(addr.Runtime(at))
 		code := s.unpatched(at)
 		_, err := set.Decode(code)
-		if _, isCode := codeAt(r, offset); !isCode || err != nil {
+		if !r.Executable || r.shared || !r.isFile() && !s.movedTo[r.Start] || err != nil {
 			return false
 		}
-		b = &breakpoint{patch: patch{file: r.File, offset: offset}, Original: Original{set, string(code[:len(set.Trap())])}}
+		b = &breakpoint{patch: patch{file: r.File, offset: offset}, Original: Original{set, string(code[:len(set.Trap())]), string(code)}}
+		b.volatile = r.Writable
 		s.breakpoints[at] = b
-		t.noteOriginal(b.file, b.offset, b.Original)
+		if _, known := t.originals[b.file][b.offset]; r.isFile() && !known {
+			t.noteOriginal(b.file, b.offset, b.Original)
+			t.out.send(&Report{Placed: &Placed{b.file, Hook{b.offset, b.Original}}})
+		}
 	}
 	b.awaited = true
-	t.setBreakpoint(th, at, b, !b.failed)
+	t.settle(th, at, b)
 	return b.on
 }
 

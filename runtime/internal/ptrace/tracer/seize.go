@@ -2,8 +2,13 @@ package tracer
 
 import (
 	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +25,8 @@ const (
 
 	// maxRestarts bounds the fresh starts on a process that keeps calling exec.
 	maxRestarts = 1000
+	// seizePatience bounds the chase after threads that each start another and exit.
+	seizePatience = 30 * time.Second
 )
 
 // follow traces a running process.
@@ -36,8 +43,10 @@ func (t *tracer) follow(pid int) error {
 	}
 	p.space.unsafe, p.space.regions = false, nil // so that the update reports them
 	for _, th := range t.threads {
-		if th.space == p.space && !th.exiting && t.update(th) {
-			t.checkPrivileges(th)
+		if th.space != p.space || th.exiting {
+			continue
+		}
+		if t.paging = t.paging || hasUserFaults(th.tid); t.update(th) {
 			break
 		}
 	}
@@ -57,7 +66,7 @@ type seizure struct {
 // not traced, so each thread must have stopped once before the list is complete and the memory may change.
 func (t *tracer) seizeAll(pid int) (*process, error) {
 	s := &seizure{pid: pid, dropped: map[int]bool{}}
-	for found, restarts := true, 0; found; {
+	for found, restarts, began := true, 0, time.Now(); found; {
 		var err error
 		if found, err = t.seizeNew(s); err != nil {
 			return nil, err
@@ -74,6 +83,9 @@ func (t *tracer) seizeAll(pid int) (*process, error) {
 		case now != nil && now != p: // A seized thread has called exec.
 			return p, nil
 		case now != nil && !p.space.hasEnded() && (t.threads[pid] == nil || isOurs(pid)):
+			if found = found || !t.hasSeizedAll(pid); found && time.Since(began) > seizePatience {
+				return nil, unix.EAGAIN
+			}
 		case restarts == maxRestarts:
 			return nil, unix.EAGAIN
 		default: // It has exited, or a thread that was not seized yet has called exec, which nothing reports.
@@ -87,13 +99,44 @@ func (t *tracer) seizeAll(pid int) (*process, error) {
 	return s.process, nil
 }
 
+// hasSeizedAll reports whether no thread of a process is untraced. A list of the threads cannot show that, since it may
+// lack one that was started while it was read. Their number can: one that is traced counts until the tracer reaps it.
+func (t *tracer) hasSeizedAll(pid int) bool {
+	count := 0
+	for tid := range newestFirst(pid) {
+		if t.threads[tid] != nil || isOurs(tid) || tid == pid && isDead(pid) {
+			count++
+		}
+	}
+	total := procfs.Status(pid, "Threads")
+	return total == "" || total == strconv.Itoa(count)
+}
+
+// newestFirst lists the threads of a process, with the least delay for those that may not last.
+func newestFirst(pid int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		dir, err := os.Open(fmt.Sprintf("/proc/%d/task", pid))
+		if err != nil {
+			return
+		}
+		defer dir.Close()
+		names, _ := dir.Readdirnames(0)
+		for _, name := range slices.Backward(names) {
+			if tid, _ := strconv.Atoi(name); !yield(tid) {
+				return
+			}
+		}
+	}
+}
+
 // seizeNew seizes and interrupts the threads that are not known yet, and reports whether there were any.
 func (t *tracer) seizeNew(s *seizure) (found bool, err error) {
 	var claimed []stop
-	finish := t.collectMeanwhile()
+	var progress atomic.Int64
+	finish := t.collectMeanwhile(&progress)
 	defer func() { finish(); t.backlog = append(claimed, t.backlog...) }()
-	for _, tid := range procfs.Threads(s.pid) {
-		if t.threads[tid] != nil {
+	for tid := range newestFirst(s.pid) {
+		if progress.Add(1); t.threads[tid] != nil {
 			continue
 		}
 		// One that this thread traces already is a new one, whose parent has yet to report it, unless it was dropped.
@@ -105,11 +148,14 @@ func (t *tracer) seizeNew(s *seizure) (found bool, err error) {
 			return found, err
 		}
 		if s.process == nil {
-			s.process = newProcess(s.pid, t.spaceOf(tid))
+			s.process = t.newProcess(s.pid, t.spaceOf(s.pid, tid))
 			s.process.space.unsafe = true
-			s.process.space.regions, _ = procfs.Maps(tid) // for its first stop
+			s.process.space.regions = s.process.space.readMaps() // for its first stop
 		}
-		t.add(tid, s.process).interrupt()
+		th := t.add(tid, s.process)
+		th.watched = false
+		th.peekCall()
+		th.interrupt()
 		if first, stopped := t.unclaimed[tid]; stopped && s.dropped[tid] {
 			delete(t.unclaimed, tid)
 			claimed = append(claimed, first.stop)
@@ -133,18 +179,23 @@ func seize(tid int) (err error) {
 	return err
 }
 
-// collectMeanwhile fills the backlog from another thread. Nothing else may touch that until finish has returned.
-func (t *tracer) collectMeanwhile() (finish func()) {
+// collectMeanwhile fills the backlog from another thread, whenever a count stands still. Nothing else may touch the
+// backlog until finish has returned.
+func (t *tracer) collectMeanwhile(progress *atomic.Int64) (finish func()) {
 	done := make(chan struct{})
 	var collector sync.WaitGroup
 	collector.Go(func() {
-		for {
+		for seen := int64(-1); ; {
 			select {
 			case <-done:
 				return
 			case <-time.After(time.Millisecond):
-				for t.collect(unix.WNOHANG) == nil {
-					continue
+				if calls := progress.Load(); calls == seen {
+					for progress.Load() == seen && t.collect(-1, unix.WNOHANG) == nil {
+						continue
+					}
+				} else {
+					seen = calls
 				}
 			}
 		}
@@ -167,22 +218,19 @@ func (t *tracer) restart(s *seizure) {
 func (th *thread) equip() { th.equipped = request(unix.PTRACE_SETOPTIONS, th.tid, options) == nil }
 
 // mayEquip reports whether no thread of its process is still to be seized.
-func (t *tracer) mayEquip(th *thread) bool {
-	return th.pid != t.seizing || procfs.Status(th.tid, "Threads") == "1"
-}
+func (t *tracer) mayEquip(th *thread) bool { return th.pid != t.seizing }
 
-// equipAll gives all the options to the threads of a process, which takes one more stop of each.
+// equipAll gives all the options to the threads of a process. One that is in a system call gets them at its end.
 func (t *tracer) equipAll(pid int) {
-	lacks := func(th *thread) bool { return th.pid == pid && !th.equipped }
+	lacks := func(th *thread) bool { return th.pid == pid && !th.equipped && !th.inKernel() }
 	for _, th := range t.threads {
 		if lacks(th) {
 			if th.equip(); !th.equipped {
-				th.pausing = true
 				th.interrupt()
 			}
 		}
 	}
-	t.await(func(th *thread) bool { return lacks(th) || th.pausing && !th.parked })
+	t.await(lacks)
 }
 
 // isOurs reports whether the calling thread traces one.

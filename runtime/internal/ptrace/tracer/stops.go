@@ -21,8 +21,12 @@ func (s stop) event() int { return int(s.status >> 16) }
 
 // handleNext handles one stop, unless the wait is interrupted. It reports false if there is no thread to wait for.
 func (t *tracer) handleNext() bool {
+	if t.rung.Swap(false) {
+		t.interruptOverdue()
+		return true
+	}
 	if len(t.backlog) == 0 {
-		err := t.collect(0)
+		err := t.collect(-1, 0)
 		if errors.Is(err, unix.ECHILD) {
 			return false
 		}
@@ -31,8 +35,8 @@ func (t *tracer) handleNext() bool {
 			return true
 		}
 		// The kernel reports threads in a fixed order, so the first few could starve the others.
-		for len(t.threads) > 1 && t.collect(unix.WNOHANG) == nil {
-			continue
+		if t.waits++; t.waits%4 == 0 && len(t.threads) > 1 {
+			t.collectAll()
 		}
 	}
 	s := t.backlog[0]
@@ -41,11 +45,25 @@ func (t *tracer) handleNext() bool {
 	return true
 }
 
-// collect adds a stop to the backlog.
-func (t *tracer) collect(flags int) error {
+// collectAll adds the stops that are there to the backlog. A wait for any thread looks at each in turn, so when many
+// have stopped it is quicker to ask for them by id.
+func (t *tracer) collectAll() {
+	const many = 32
+	for n := 1; t.collect(-1, unix.WNOHANG) == nil; n++ {
+		if n != many {
+			continue
+		}
+		for tid := range t.threads {
+			_ = t.collect(tid, unix.WNOHANG)
+		}
+	}
+}
+
+// collect adds a stop of a thread to the backlog, or of any if the id is -1.
+func (t *tracer) collect(tid, flags int) error {
 	var s stop
 	var err error
-	if s.tid, err = unix.Wait4(-1, &s.status, unix.WALL|flags, nil); err != nil {
+	if s.tid, err = unix.Wait4(tid, &s.status, unix.WALL|flags, nil); err != nil {
 		return err
 	}
 	if s.tid == 0 {
@@ -68,22 +86,28 @@ func (t *tracer) postpone(s stop) {
 
 // await handles stops until no thread that can stop is still wanted.
 func (t *tracer) await(wanted func(*thread) bool) {
-	for looked := time.Now(); ; {
-		late := time.Since(looked) > tick
-		if late {
-			looked = time.Now()
-		}
-		waiting := t.leaving && len(t.unclaimed)+len(t.backlog) > 0
+	awaited := func(th *thread) bool { return th.tid != nobody && !th.exiting && !th.vforking && wanted(th) }
+	for {
+		var queue []*thread
 		for _, th := range t.threads {
-			if !th.exiting && !th.vforking && wanted(th) {
-				th.exiting, waiting = late && (isDead(th.tid) || !isOurs(th.tid)), true
-				if !late {
-					break
-				}
+			if awaited(th) {
+				queue = append(queue, th)
 			}
 		}
-		if !waiting || !t.handleNext() {
+		if len(queue) == 0 {
 			return
+		}
+		for looked := time.Now(); len(queue) > 0; {
+			switch th := queue[0]; {
+			case !awaited(th):
+				queue = queue[1:]
+			case time.Since(looked) > tick:
+				if th.exiting = isDead(th.tid) || !isOurs(th.tid); !th.exiting {
+					looked = time.Now()
+				}
+			case !t.handleNext():
+				return
+			}
 		}
 	}
 }
@@ -108,8 +132,12 @@ func (t *tracer) handle(s stop) {
 	if !th.equipped && t.mayEquip(th) {
 		th.equip()
 	}
+	if s.event() != unix.PTRACE_EVENT_STOP {
+		th.reblock()
+	}
+	th.onHold = false
 	if !th.seen {
-		th.noteMask()
+		t.meet(th)
 	}
 	th.seen, th.held, th.parked, th.vforking = true, false, false, s.event() == unix.PTRACE_EVENT_VFORK
 	switch signal := s.status.StopSignal(); s.event() {
@@ -119,9 +147,11 @@ func (t *tracer) handle(s stop) {
 		t.cloned(th)
 		t.resume(th, 0)
 	case unix.PTRACE_EVENT_EXIT:
+		t.audit(th)
 		th.exiting = true
 		th.do(unix.PTRACE_CONT, 0)
 	case unix.PTRACE_EVENT_VFORK_DONE:
+		t.endClone(th)
 		t.resume(th, 0)
 	default:
 		if signal == syscallStop {
@@ -132,43 +162,57 @@ func (t *tracer) handle(s stop) {
 	}
 }
 
-// resume lets a thread go on, with a signal or 0.
-func (t *tracer) resume(th *thread, signal unix.Signal) {
-	th.resumed = t.clock
-	switch {
-	case th.holds > 0 && signal == 0 && !t.leaving:
-		th.parked = true
-	case t.leaving || th.halting() || !th.greeted || th.pausing:
-		th.do(unix.PTRACE_INTERRUPT, 0) // Any other stop has used up the last one.
-		th.do(unix.PTRACE_CONT, signal)
-	case th.stopsAtCalls():
-		th.do(unix.PTRACE_SYSCALL, signal)
-	default:
-		th.do(unix.PTRACE_CONT, signal)
+// meet handles the first stop of a thread.
+func (t *tracer) meet(th *thread) {
+	th.noteMask()
+	if !th.watched {
+		th.readFilters()
+	}
+	if th.cloned != nil {
+		th.undoEdits(th.cloned)
+		th.cloned = nil
 	}
 }
 
-func (th *thread) stopsAtCalls() bool { return th.loading || th.space.blind || th.watched() }
+// resume lets a thread go on, with a signal or 0.
+func (t *tracer) resume(th *thread, signal unix.Signal) {
+	if th.holds > 0 && signal == 0 && !th.leaving {
+		th.parked, th.onHold = true, true
+		return
+	}
+	t.guard(th, signal)
+	th.resumed = t.clock
+	if th.summoned || !th.greeted || (th.leaving || th.halting()) && !th.inKernel() {
+		th.interrupt() // Any other stop has used up the last one.
+	}
+	th.do(unix.PTRACE_SYSCALL, signal)
+}
 
 // paused handles a thread that is new, was interrupted, or has been stopped or continued by job control.
 func (t *tracer) paused(th *thread, signal unix.Signal) {
-	if th.pausing = false; signal == unix.SIGTRAP {
-		host.hideInterruption(th, 0)
+	if !th.watched && signal == unix.SIGTRAP {
+		host.adoptCall(th, 0)
 	}
 	if th.owesTrap() { // Its mask is as the hit has left it.
-		if t.leaving || th.halting() {
-			th.do(unix.PTRACE_CONT, 0)
+		if signal == unix.SIGTRAP || th.leaving || th.halting() {
+			th.do(unix.PTRACE_SYSCALL, 0)
 		} else {
-			t.goOn(th, signal)
+			th.do(unix.PTRACE_LISTEN, 0)
 		}
 		return
 	}
+	th.reblock()
+	th.summoned, th.prodded = false, false
 	if th.noteMask(); !th.greeted {
 		t.greet(th)
 	}
 	switch {
-	case t.leaving:
-		th.held = true
+	case th.leaving && th.call.done > 0 && signal == unix.SIGTRAP && time.Now().Before(t.lingerUntil):
+		t.resume(th, 0)
+	case th.leaving:
+		if th.held = true; th.released {
+			t.detachThread(th)
+		}
 	case th.halting():
 		th.parked, th.halted = true, signal
 	default:
@@ -192,6 +236,7 @@ func (t *tracer) signaled(th *thread, signal unix.Signal) {
 	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !info.isOf(signal) || !th.getRegs(r) {
 		return // It has been killed since, and will report that.
 	}
+	th.restoreSender(&info)
 	if b, at := th.space.trapAt(r); b != nil && signal == unix.SIGTRAP {
 		if info.code == host.trapCode {
 			r.SetPC(at)
@@ -199,7 +244,7 @@ func (t *tracer) signaled(th *thread, signal unix.Signal) {
 			t.hit(th, b)
 			return
 		}
-		if th.watched() && th.blocksTrap() { // It has merged with one that was pending, and must stay so.
+		if th.blocksTrap() { // It has merged with one that was pending, and must stay so.
 			r.SetPC(at)
 			if th.repairMask(); t.giveAndPause(th, signal) {
 				t.hit(th, b)
@@ -212,16 +257,26 @@ func (t *tracer) signaled(th *thread, signal unix.Signal) {
 			th.setRegs(r)
 		}
 	}
-	if th.space.areaAt(r.PC()) == nil {
-		host.hideInterruption(th, signal)
-	} else {
+	if signal == unix.SIGTRAP && info.code == host.trapCode && t.removeStray(th, r) {
+		t.hit(th, new(breakpoint))
+		return
+	}
+	if !th.watched {
+		host.adoptCall(th, signal)
+	}
+	if th.space.areaAt(r.PC()) != nil {
 		if !info.isFault() && !t.finishDetour(th) {
 			return
 		}
 		th.undoDetour(&info)
+		if th.stalled && !info.isFault() { // It is no longer at a stop that can deliver a signal.
+			th.resend(info)
+			t.resume(th, 0)
+			return
+		}
 		transfer(th, unix.PTRACE_SETSIGINFO, &info)
 	}
-	if signal == unix.SIGTRAP {
+	if th.beforeSignal(signal); signal == unix.SIGTRAP {
 		t.deliverTrap(th, &info)
 	} else {
 		t.deliver(th, signal)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -19,20 +20,25 @@ import (
 type process struct {
 	pid   int
 	space *space
-	slots map[backend.PointID]plan.Slots // by site
+	// members counts its threads.
+	members int
+	slots   map[backend.PointID]plan.Slots // by site
 	// trapHandler is the handler that the program has given SIGTRAP.
 	trapHandler uint64
 	// greeted says that it has had its first stop, and doubtful that it may have been forked without its trapHandler.
 	greeted, doubtful bool
 	// reset says that a hit has ever removed its trapHandler, and unrepaired that SIGTRAP has yet to be ignored again.
 	reset, unrepaired bool
-	// halter, if set, is the thread for which the others are being parked. The deferred stops wait for the end of that.
-	halter   *thread
-	deferred []stop
+	// filters are those of seccomp that any of its threads is under.
+	filters []filter
+	// untraced says that it was made with CLONE_UNTRACED.
+	untraced bool
+	// leaving says that it is being let go, and released that each thread is detached as soon as it pauses.
+	leaving, released bool
 }
 
-func newProcess(pid int, s *space) *process {
-	return &process{pid: pid, space: s, slots: map[backend.PointID]plan.Slots{}}
+func (t *tracer) newProcess(pid int, s *space) *process {
+	return &process{pid: pid, space: s, leaving: t.leaving, slots: map[backend.PointID]plan.Slots{}}
 }
 
 type thread struct {
@@ -46,23 +52,29 @@ type thread struct {
 	seen, held bool
 	// equipped says that it is known to have all the options.
 	equipped bool
-	// pausing says that it was interrupted to get them, and has yet to pause. Only there is an EINTR hidden.
-	pausing bool
-	// loading says that it is in the loader, and stops at system calls.
-	loading bool
+	// summoned says that it is to pause, and prodded that it has been interrupted since its last system call ended.
+	summoned, prodded bool
+	// watched says that the tracer knows of any system call that it is in.
+	watched bool
+	call    call
+	// cloned is the call that made it, if that was edited, until its first stop.
+	cloned *call
 	masking
-	waiting waiting
-	// parked says that it has been left stopped: for its holds, or because it is halting for another thread. halted
-	// is then the signal of that stop.
-	parked bool
-	holds  int
-	halted unix.Signal
+	retries
+	stepper
+	inspection
+	// parked says that it has been left stopped: onHold, for a chore, or because it is halting for another thread.
+	// halted is then the signal of that stop.
+	parked, onHold bool
+	holds          int
+	halted         unix.Signal
 	// An exiting thread will not stop again, and a vforking one not before its child lets it.
 	exiting, vforking bool
 }
 
 func (t *tracer) add(tid int, p *process) *thread {
-	th := &thread{process: p, tid: tid, masking: masking{young: watchedStops}}
+	th := &thread{process: p, tid: tid, watched: true}
+	p.members++
 	p.space.users++
 	t.threads[tid] = th
 	return th
@@ -80,8 +92,20 @@ func (t *tracer) drop(tid int) {
 	delete(t.threads, tid)
 	th.tid = nobody
 	th.stat.Close()
-	if th.space.users--; th.space.users == 0 {
+	th.call.stopAlarm()
+	th.space.users--
+	if th.members--; th.members == 0 {
+		t.out.send(&Report{Left: th.pid})
+	}
+	if th.exposed || th.call.lifted {
+		t.schedule(func() { t.endLifts(th) })
+	}
+	if th.untraced {
+		t.schedule(func() { t.endInspections(th.process) })
+	}
+	if th.space.users == 0 {
 		th.space.mem.Close()
+		th.space.maps.Close()
 	}
 }
 
@@ -100,14 +124,14 @@ func transfer[T any](th *thread, op int, value *T) bool {
 	return errno == 0
 }
 
-// siginfo is siginfo_t, with the address that a fault has.
+// siginfo is siginfo_t, with the address that a fault has. A copy must keep Errno and Rest, so they have names.
 type siginfo struct {
 	signal  int32
-	_       int32
+	Errno   int32
 	code    int32
 	_       int32
 	address uint64
-	_       [104]byte
+	Rest    [104]byte
 }
 
 func bit(s unix.Signal) uint64 { return 1 << (s - 1) }
@@ -124,61 +148,49 @@ func (info *siginfo) isOf(signal unix.Signal) bool {
 	return unix.Signal(info.signal) == signal && (signal != unix.SIGTRAP || info.code <= 0x80)
 }
 
+func isAsleep(tid int) bool { return strings.ContainsAny(procfs.Status(tid, "State"), "SD") }
+
 func isDead(tid int) bool {
 	state := procfs.Status(tid, "State")
 	return state == "" || state[0] == 'Z' || state[0] == 'X'
 }
 
-// describe enters the thread's name and its last CPU in a hit (proc_pid_stat(5), fields 2 and 39).
+// describe enters the thread's name and its last CPU in a hit.
 func (th *thread) describe(hit *backend.Hit) {
 	if th.stat == nil {
 		th.stat, _ = os.Open(fmt.Sprintf("/proc/%d/task/%d/stat", th.pid, th.tid))
 	}
 	var buffer [1024]byte
 	n, _ := unix.Pread(int(th.stat.Fd()), buffer[:], 0)
-	text := buffer[:max(n, 0)]
+	name, cpu := parseStat(buffer[:max(n, 0)])
+	copy(hit.Comm[:], name)
+	hit.CPU = uint32(cpu)
+}
+
+// parseStat returns the name of a thread and its last CPU (proc_pid_stat(5), fields 2 and 39).
+func parseStat(text []byte) (name []byte, cpu int) {
 	open, end := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
 	if open < 0 || end < open {
-		return
+		return nil, 0
 	}
-	copy(hit.Comm[:], text[open+1:end])
 	field := 2
 	for word := range bytes.FieldsSeq(text[end+1:]) {
 		if field++; field == 39 {
-			cpu, _ := strconv.Atoi(string(word))
-			hit.CPU = uint32(cpu)
-			return
+			cpu, _ = strconv.Atoi(string(word))
+			break
 		}
 	}
+	return text[open+1 : end], cpu
 }
 
-// copy moves bytes with process_vm_readv or process_vm_writev, which obey the protection of pages, and returns how
-// many. Where those calls are forbidden it uses the fallback, which does not obey it.
-func (th *thread) copy(call uintptr, fallback func(int, []byte, int64) (int, error), at uint64, p []byte) int {
-	if len(p) == 0 {
-		return 0
-	}
-	local, remote := unix.Iovec{Base: &p[0]}, unix.RemoteIovec{Base: uintptr(at), Len: len(p)}
-	local.SetLen(len(p))
-	n, _, errno := unix.Syscall6(call, uintptr(th.tid), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
-	switch errno {
-	case 0:
-		return int(n)
-	case unix.EPERM, unix.ENOSYS:
-		n, _ := fallback(int(th.space.mem.Fd()), p, int64(at))
-		return max(n, 0)
-	}
-	return 0
+// interrupt has a thread stop soon. Any stop answers it.
+func (th *thread) interrupt() {
+	th.prodded = true
+	th.do(unix.PTRACE_INTERRUPT, 0)
 }
 
-func (th *thread) read(at uint64, p []byte) int {
-	return th.copy(unix.SYS_PROCESS_VM_READV, unix.Pread, at, p)
-}
-
-// Load implements step.Machine.
-func (th *thread) Load(at uint64, p []byte) bool { return th.read(at, p) == len(p) }
-
-// Store implements step.Machine.
-func (th *thread) Store(at uint64, p []byte) bool {
-	return th.copy(unix.SYS_PROCESS_VM_WRITEV, unix.Pwrite, at, p) == len(p)
+// summon has a thread pause, even if that interrupts a system call.
+func (th *thread) summon() {
+	th.summoned = true
+	th.interrupt()
 }

@@ -5,10 +5,15 @@
 // outlives its parent just long enough to take them out (leave.go).
 //
 // One thread makes every ptrace call. It seizes processes (seize.go), waits for stops (stops.go), and between them
-// obeys requests. Each address space has its breakpoints and semaphores (space.go), which follow the mappings as the
-// loader changes them (loader.go). At a hit the plans are interpreted (hit.go), and the thread is moved past the
-// instruction, if need be through a copy of it (detour.go). What a hit does to the program's SIGTRAP is undone
-// (trap.go). What depends on the CPU is in the tables of kernel.go, x86.go and arm.go, and in package step.
+// obeys requests. Each address space has its breakpoints and semaphores (space.go), which follow its mappings
+// (regions.go, update.go, moved.go). At a hit the plans are interpreted (hit.go), and the thread is moved past the instruction, if
+// need be through a copy of it (detour.go) or in place (inplace.go).
+//
+// Threads also stop at each system call (syscall.go), so that the program can be kept from noticing. What a hit does to
+// its SIGTRAP is undone (trap.go), calls that were interrupted go on (restart.go), and none is injected that a seccomp
+// filter forbids (seccomp.go). Where breakpoints would do harm they are lifted (lift.go), or the process is let go
+// (debugger.go, privileges.go), and the points are reported as inexact (inexact.go). What depends on the CPU is in the
+// tables of kernel.go, calls.go, x86.go and arm.go, and in package step.
 //
 // A ptrace request on a stopped thread fails only if the thread was killed meanwhile, which the next wait reports
 // (ptrace(2), "Death under ptrace"). So most errors need no handling.
@@ -23,6 +28,7 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -46,7 +52,9 @@ type tracer struct {
 	atReturn int
 	// originals are what breakpoints have ever replaced.
 	originals map[procfs.FileID]map[addr.Offset]Original
-	loaders   map[procfs.FileID]loader
+	segments  map[procfs.FileID][]Segment
+	// selfChecks are those of the files that have points in checked code.
+	selfChecks map[procfs.FileID]*SelfCheck
 
 	threads map[int]*thread
 	// seizing is the process whose threads are being seized, or 0.
@@ -54,14 +62,29 @@ type tracer struct {
 	// unclaimed are new threads that have stopped before the thread that made them did.
 	unclaimed map[int]arrival
 	backlog   []stop
+	// waits counts the waits that blocked.
+	waits int
+	// chores must not be done while the handling of some stop awaits others.
+	chores []func()
+	// rung says that ring was called, and wake interrupts the tracer's wait.
+	rung   atomic.Bool
+	wake   func()
+	clocks schedClocks
+	// paging says that some process uses userfaultfd, perhaps for another.
+	paging bool
+	// inexact are the points that have been reported so, and unseen is why some process is not probed at all.
+	inexact map[backend.PointID]bool
+	unseen  string
 	// holding are the threads that wait for the consumer, oldest first, once for each hold.
 	holding []*thread
 	// clock counts the changes to any memory, so that a fork can be placed among them.
 	clock   uint64
 	leaving bool
-	warned  map[string]bool
-	machine machine
-	record  []byte
+	// lingerUntil is how long threads that are being let go may stay in calls that need the tracer.
+	lingerUntil time.Time
+	warned      map[string]bool
+	machine     machine
+	record      []byte
 }
 
 func init() {
@@ -78,7 +101,8 @@ func serve() (status int) {
 		out:      newReporter(os.NewFile(4, "reports"), os.NewFile(5, "receipts")),
 		requests: make(chan *Request, 1),
 		points:   map[procfs.FileID]map[addr.Offset][]*Point{}, originals: map[procfs.FileID]map[addr.Offset]Original{},
-		loaders: map[procfs.FileID]loader{},
+		segments: map[procfs.FileID][]Segment{}, selfChecks: map[procfs.FileID]*SelfCheck{},
+		clocks: schedClocks{}, inexact: map[backend.PointID]bool{},
 		threads: map[int]*thread{}, unclaimed: map[int]arrival{}, warned: map[string]bool{},
 	}
 	t.listen(os.NewFile(3, "requests"))
@@ -88,10 +112,13 @@ func serve() (status int) {
 			status = 1
 		}
 		t.leave()
+		for tid := range t.threads {
+			t.drop(tid)
+		}
 		t.out.flush()
 	}()
 	for {
-		if len(t.requests) == 0 && t.handleNext() {
+		if len(t.requests) == 0 && t.turn() {
 			continue
 		}
 		request := <-t.requests
@@ -101,6 +128,40 @@ func serve() (status int) {
 		done := Report{Done: true}
 		errors.As(t.obey(request), &done.Errno)
 		t.out.send(&done)
+	}
+}
+
+// turn does a chore or handles a stop. It reports false if there is nothing to wait for.
+func (t *tracer) turn() bool {
+	if len(t.chores) == 0 {
+		return t.handleNext()
+	}
+	chore := t.chores[0]
+	t.chores = t.chores[1:]
+	chore()
+	return true
+}
+
+func (t *tracer) schedule(chore func()) { t.chores = append(t.chores, chore) }
+
+// meanwhile handles stops while another goroutine does work for a parked thread. The work may thus wait for a traced
+// process, as any use of a FUSE file system may. It reports false if the thread has gone first.
+func (t *tracer) meanwhile(th *thread, work func()) bool {
+	var done atomic.Bool
+	go func() {
+		work()
+		done.Store(true)
+		t.ring()
+	}()
+	t.await(func(other *thread) bool { return other == th && !done.Load() })
+	return done.Load() && th.tid != nobody && !th.exiting
+}
+
+// ring ends the tracer's wait from another goroutine, as when an alarm is due.
+func (t *tracer) ring() {
+	began := time.Now()
+	for t.rung.Store(true); t.rung.Load() && time.Since(began) < tick; time.Sleep(200 * time.Microsecond) {
+		t.wake()
 	}
 }
 
@@ -114,6 +175,7 @@ func (t *tracer) listen(requests *os.File) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
 	pid, tid := os.Getpid(), unix.Gettid()
 	interrupt := func() { _ = unix.Tgkill(pid, tid, unix.SIGURG) }
+	t.wake = interrupt
 	post := func(r *Request) {
 		// An interrupt that comes just before the wait begins is lost.
 		for t.requests <- r; len(t.requests) > 0; time.Sleep(200 * time.Microsecond) {
@@ -148,6 +210,8 @@ func (t *tracer) obey(r *Request) error {
 		return t.follow(r.Follow)
 	}
 	t.release(r.Release)
+	t.auditAll()
+	maps.Copy(t.segments, r.Segments)
 	for i := range r.Attach {
 		p := &r.Attach[i]
 		if t.points[p.File] == nil {
@@ -158,11 +222,15 @@ func (t *tracer) obey(r *Request) error {
 		if p.AtReturn {
 			t.atReturn++
 		}
+		if t.unseen != "" {
+			t.doubt(p.ID, t.unseen)
+		}
 	}
 	if r.Detach != nil {
 		t.detach(r.Detach)
 	}
 	if r.Attach != nil || r.Detach != nil {
+		t.findSelfChecks()
 		t.updateAll()
 	}
 	return nil

@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"encoding/binary"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -12,77 +11,141 @@ import (
 
 // When a thread hits a breakpoint while SIGTRAP is blocked or ignored, the kernel unblocks the signal and makes its
 // handler SIG_DFL before the tracer hears of it (force_sig_info_to_task in kernel/signal.c). To put both back, the
-// tracer must know them beforehand. Only stopping at every system call would always tell it, so a thread is watched
-// like that where programs set up their signals: at its beginning, and in handlers. Later its mask is inferred from
-// the other signals, which a hit leaves alone.
+// tracer follows the mask and the handler through the system calls and signals that change them.
 
 const (
-	// watchedStops is for how long a thread is watched. A system call makes two.
-	watchedStops = 2 * 1000
-	trapBit      = 1 << (unix.SIGTRAP - 1)
+	trapBit = 1 << (unix.SIGTRAP - 1)
 	// The handlers SIG_DFL and SIG_IGN.
 	byDefault, ignored = 0, 1
-	maskSize           = 8
+	// unknownHandler stands for one whose address cannot be asked for.
+	unknownHandler = 2
+	maskSize       = 8
 )
 
 // masking is what is known of a thread's signal mask.
 type masking struct {
 	mask uint64
-	// young and handling count the stops for which it is still watched: since it began, and since it entered a
-	// handler that blocks SIGTRAP.
-	young, handling int
 	// entering says that it has been given a signal, and will stop at the first instruction of any handler.
 	entering bool
+	// exposed says that the breakpoints are lifted because what a hit of this thread does could not be undone.
+	exposed bool
+	// unblocked says that SIGTRAP, which the program has blocked, is not blocked until the thread next stops.
+	unblocked bool
 }
-
-// watched is always true of a thread that blocks SIGTRAP alone, as nothing would show that it has ceased to.
-func (m *masking) watched() bool { return m.young > 0 || m.handling > 0 || m.mask == trapBit }
 
 func (m *masking) blocksTrap() bool { return m.mask&trapBit != 0 }
 
-func hasSignal(tid int, field string, signal unix.Signal) bool {
+func signalSet(tid int, field string) uint64 {
 	set, _ := strconv.ParseUint(procfs.Status(tid, field), 16, 64)
-	return set&bit(signal) != 0
+	return set
+}
+
+func hasSignal(tid int, field string, signal unix.Signal) bool {
+	return signalSet(tid, field)&bit(signal) != 0
 }
 
 func hasTrap(tid int, field string) bool { return hasSignal(tid, field, unix.SIGTRAP) }
 
 // noteMask reads the mask of a thread that has hit no breakpoint since it was last repaired.
 func (th *thread) noteMask() {
-	before := th.blocksTrap()
 	transfer(th, unix.PTRACE_GETSIGMASK, &th.mask)
-	if !th.blocksTrap() {
-		th.handling = 0
-	} else if th.entering && !before {
-		th.handling = watchedStops
+	var r step.Regs
+	if th.entering && th.getRegs(&r) { // A handler has a stack frame of its own.
+		th.call.restarting = th.call.restarting && r.SP() == th.call.sp
+		if r.SP() != th.again.sp {
+			th.again = spot{}
+		}
 	}
 	th.entering = false
 }
 
 // repairMask blocks SIGTRAP again after a hit, if it was blocked.
 func (th *thread) repairMask() {
-	if !th.watched() {
-		var now uint64
-		if transfer(th, unix.PTRACE_GETSIGMASK, &now); now != th.mask&^trapBit {
-			if th.mask = now; now&bit(unix.SIGILL) != 0 { // Nothing blocks that one but a full set.
-				th.mask |= trapBit
-			}
-		}
-	}
 	if th.blocksTrap() {
 		transfer(th, unix.PTRACE_SETSIGMASK, &th.mask)
 	}
 }
 
+// losesHandler reports whether a hit of the thread removes the handler of SIGTRAP.
+func (th *thread) losesHandler() bool {
+	return th.trapHandler == ignored || th.trapHandler != byDefault && th.blocksTrap()
+}
+
+// guard keeps a thread that is about to go on from removing a handler which seccomp would not let it put back. If it can,
+// it unblocks SIGTRAP while the thread runs the program's code, which cannot tell. Otherwise it lifts the breakpoints.
+func (t *tracer) guard(th *thread, signal unix.Signal) {
+	exposed := th.isVulnerable()
+	switch {
+	case !exposed || th.trapHandler == ignored:
+	case th.call.active || signal != 0: // It will stop again first.
+		exposed = th.exposed
+	case th.hasCallsMask(): // To set the mask would end that of the call before its signal is taken.
+	case !hasTrap(th.tid, "SigPnd") && !hasTrap(th.tid, "ShdPnd"):
+		mask := th.mask &^ trapBit
+		th.unblocked, exposed = transfer(th, unix.PTRACE_SETSIGMASK, &mask), false
+	}
+	t.expose(th, exposed)
+}
+
+func (th *thread) isVulnerable() bool {
+	return len(th.filters) > 0 && th.losesHandler() && !th.maySetAction()
+}
+
+// hasCallsMask reports whether a thread still has the mask that a call such as ppoll has given it.
+func (th *thread) hasCallsMask() bool { return signalSet(th.tid, "SigBlk") != th.mask }
+
+// reblock gives a stopped thread the mask that the program has set.
+func (th *thread) reblock() {
+	if th.unblocked {
+		th.unblocked = false
+		transfer(th, unix.PTRACE_SETSIGMASK, &th.mask)
+	}
+}
+
+func (t *tracer) expose(th *thread, exposed bool) {
+	if exposed == th.exposed {
+		return
+	}
+	if th.exposed = exposed; exposed {
+		t.lift(th, "the program blocks or ignores SIGTRAP under a seccomp filter, so a hit could not be undone")
+	} else {
+		t.unlift(th)
+	}
+}
+
+// guardAll is for when the handler or the filters of a thread's process have changed. The other threads that run are
+// guarded from their next stop, and the breakpoints are lifted until then.
+func (t *tracer) guardAll(th *thread) {
+	for _, other := range t.threads {
+		if other.process == th.process && other != th && other.isVulnerable() &&
+			(th.trapHandler == ignored || !other.unblocked && !other.call.active) {
+			if t.expose(other, true); !other.inKernel() {
+				other.interrupt()
+			}
+		}
+	}
+}
+
+// maySetAction reports whether the filters allow the calls of syncAction.
+func (th *thread) maySetAction() bool {
+	c, trap, anywhere := th.call.abi, uint64(unix.SIGTRAP), th.call.sp
+	if c == nil {
+		c = abis[host.sets[0]]
+	}
+	next := th.space.gate + c.gateSize
+	return th.trapHandler != unknownHandler &&
+		th.allows(c, sysSigaction, next, trap, 0, anywhere, maskSize) && th.allows(c, sysSigaction, next, trap, anywhere, 0, maskSize)
+}
+
 // repairAction gives SIGTRAP its handler back after a hit.
 func (t *tracer) repairAction(th *thread) {
-	if th.trapHandler == byDefault || th.trapHandler != ignored && !th.blocksTrap() {
+	if !th.losesHandler() || th.isVulnerable() {
 		return
 	}
 	switch th.reset = true; {
 	case th.trapHandler != ignored:
 		t.syncAction(th)
-	case t.leaving || th.halting():
+	case th.leaving || th.halting():
 		th.unrepaired = true
 	default:
 		// Ignoring a signal discards it where it is pending, which would lose the trap of another thread.
@@ -94,7 +157,7 @@ func (t *tracer) repairAction(th *thread) {
 // syncAction learns the handler of SIGTRAP, or puts it back if the kernel has none. The rest of the action survives
 // a hit. The thread must be stopped as inject needs it.
 func (t *tracer) syncAction(th *thread) {
-	const redZone, actionSize = 128, 32 // No CPU has a larger one of either.
+	const actionSize = 32 // No CPU has a larger one.
 	var r step.Regs
 	th.getRegs(&r)
 	scratch, kept := r.SP()-redZone-actionSize, make([]byte, actionSize)
@@ -103,15 +166,15 @@ func (t *tracer) syncAction(th *thread) {
 	}
 	defer th.Store(scratch, kept)
 	sigaction := func(set, get uint64) bool {
-		_, err := t.inject(th, func(c *abi) uint64 { return c.sigaction }, uint64(unix.SIGTRAP), set, get, maskSize)
+		_, err := t.inject(th, sysSigaction, uint64(unix.SIGTRAP), set, get, maskSize)
 		return err == nil
 	}
 	if !sigaction(0, scratch) {
 		return
 	}
-	if now := th.word(&r, scratch); now != byDefault {
+	if now := th.integer(scratch, wordSize(&r)); now != byDefault {
 		th.trapHandler = now
-	} else if th.setWord(&r, scratch, th.trapHandler) {
+	} else if th.trapHandler != unknownHandler && th.Store(scratch, words(wordSize(&r), th.trapHandler)) {
 		sigaction(scratch, 0)
 	}
 }
@@ -119,28 +182,30 @@ func (t *tracer) syncAction(th *thread) {
 // greet handles the first stop of a process.
 func (t *tracer) greet(th *thread) {
 	th.greeted = true
-	t.shed(th)
 	// A child may have been forked between another thread's hit and its repair.
 	if has := hasTrap(th.tid, "SigCgt") || hasTrap(th.tid, "SigIgn"); has == (th.trapHandler == byDefault) && (has || th.doubtful) {
-		t.syncAction(th)
+		if t.syncAction(th); has && th.trapHandler == byDefault {
+			th.trapHandler = unknownHandler
+			if hasTrap(th.tid, "SigIgn") {
+				th.trapHandler = ignored
+			}
+		}
 	}
 }
 
 // watchAction sees a thread through a sigaction for SIGTRAP, at whose start it is. It reports false if it was killed.
-func (t *tracer) watchAction(th *thread, r *step.Regs) bool {
-	set, get, before := argument(r, 1), argument(r, 2), th.trapHandler
-	after := th.word(r, set)
-	if !t.runToCall(th) {
-		return false
+func (t *tracer) watchAction(th *thread) bool {
+	set, get, size, before := th.call.args[1], th.call.args[2], th.call.abi.wordSize, th.trapHandler
+	after := th.integer(set, size)
+	if value, alive := t.finishCall(th); !alive || value != 0 {
+		return alive
 	}
-	if !th.getRegs(r) || result(r) != 0 {
-		return true
-	}
-	if get != 0 && th.word(r, get) == byDefault && t.mayBeReset(th) {
-		th.setWord(r, get, before)
+	if get != 0 && before != unknownHandler && th.integer(get, size) == byDefault && t.mayBeReset(th) {
+		th.Store(get, words(size, before))
 	}
 	if set != 0 {
 		th.trapHandler = after
+		t.guardAll(th)
 	}
 	return true
 }
@@ -171,9 +236,8 @@ func (t *tracer) deliverTrap(th *thread, info *siginfo) {
 	switch {
 	case th.trapHandler == ignored && !info.isFault() && !hasTrap(th.tid, "SigCgt"):
 		t.resume(th, 0)
-	case th.halting() && !t.leaving:
-		th.parked = true
-		th.deferred = append(th.deferred, stop{th.tid, unix.WaitStatus(unix.SIGTRAP<<8 | 0x7f)})
+	case th.halting():
+		th.deferTrap()
 	default:
 		alive := false
 		t.alone(th, func() {
@@ -202,15 +266,4 @@ func (t *tracer) giveAndPause(th *thread, signal unix.Signal) bool {
 	}
 	th.do(unix.PTRACE_INTERRUPT, 0) // That stop may have been one of job control too.
 	return true
-}
-
-// word returns a pointer of the thread's size from its memory, or 0.
-func (th *thread) word(r *step.Regs, at uint64) uint64 {
-	var word [8]byte
-	th.read(at, word[:wordSize(r)])
-	return binary.LittleEndian.Uint64(word[:])
-}
-
-func (th *thread) setWord(r *step.Regs, at, value uint64) bool {
-	return th.Store(at, binary.LittleEndian.AppendUint64(nil, value)[:wordSize(r)])
 }

@@ -13,22 +13,21 @@ import (
 
 // The requests that only x86 has.
 const (
-	getRegs   = 12
-	setRegs   = 13
-	getFPRegs = 14
+	getRegs    = 12
+	setRegs    = 13
+	getFPRegs  = 14
+	getFPXRegs = 18
 )
 
 var (
 	abiAMD64 = abi{
-		gate: "\x0f\x05", gateSize: 2, gateSet: step.AMD64,
+		arch: unix.AUDIT_ARCH_X86_64, wordSize: 8, gate: "\x0f\x05", gateSize: 2, gateSet: step.AMD64,
 		number: step.AX, running: step.Call, result: step.AX, args: [6]int{step.DI, step.SI, step.DX, step.R10, step.R8, step.R9},
-		mmap: 9, munmap: 11, mprotect: 10, vfork: 58, clone: 56, clone3: 435, sigaction: 13, shut: 3, madvise: 28,
-	}
+	}.numbered(0)
 	abiI386 = abi{
-		gate: "\xcd\x80", gateSize: 2, gateSet: step.I386,
+		arch: unix.AUDIT_ARCH_I386, wordSize: 4, gate: "\xcd\x80", gateSize: 2, gateSet: step.I386,
 		number: step.AX, running: step.Call, result: step.AX, args: [6]int{step.BX, step.CX, step.DX, step.SI, step.DI, step.BP},
-		mmap: 192, munmap: 91, mprotect: 125, vfork: 190, clone: 120, clone3: 435, sigaction: 174, shut: 6, madvise: 219,
-	}
+	}.numbered(1)
 )
 
 func x86Kernel() *kernel {
@@ -38,10 +37,10 @@ func x86Kernel() *kernel {
 		getRegs:   getX86Regs,
 		setRegs:   func(th *thread, r *step.Regs) bool { return transfer(th, setRegs, &r.Word) },
 		float:     x86Float,
-		atStart:   func(r *step.Regs) bool { return result(r) == -int64(unix.ENOSYS) },
-		forceCall: func(*thread, uint64) {},
-
-		hideInterruption: hideX86Interruption,
+		forceCall: forceX86Call, adoptCall: adoptX86Call,
+		hasShadowStack: func(th *thread) bool {
+			return transferSet(th, unix.PTRACE_GETREGSET, unix.NT_X86_SHSTK, new(uint64)) > 0
+		},
 	}
 }
 
@@ -77,11 +76,23 @@ func x86Float(m *machine, r cpu.Reg) (uint64, plan.Fault) {
 	return le.Uint64(m.floats[xmmAt+16*(r-xmm0):]), plan.OK
 }
 
-func hideX86Interruption(th *thread, _ unix.Signal) {
-	const restartUnlessHandled = 514 // ERESTARTNOHAND
+func forceX86Call(th *thread, number uint64) {
 	var r step.Regs
-	if th.getRegs(&r) && int32(callOf(&r)) >= 0 && callOf(&r) != abiOf(&r).shut && result(&r) == -int64(unix.EINTR) {
-		r.Word[step.AX] = 1<<64 - restartUnlessHandled
+	if th.getRegs(&r) && callOf(&r) != number {
+		r.Word[step.Call] = number
 		th.setRegs(&r)
 	}
+}
+
+func adoptX86Call(th *thread, _ unix.Signal) {
+	var r step.Regs
+	if th.watched = true; !th.getRegs(&r) || int32(callOf(&r)) < 0 {
+		return
+	}
+	var args [6]uint64
+	for i, place := range abiOf(&r).args {
+		args[i] = r.Word[place]
+	}
+	th.adoptCall(&r, callOf(&r), args, r.PC())
+	th.hideInterruption(result(&r), true)
 }

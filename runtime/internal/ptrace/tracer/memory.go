@@ -1,0 +1,103 @@
+package tracer
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+)
+
+// process_vm_readv and process_vm_writev obey the protection of pages, but they wait for a page that a userfaultfd is
+// to supply, and the thread that would supply it waits for the tracer. /proc/PID/mem fails on such a page
+// (handle_userfault in fs/userfaultfd.c), but ignores protections, which are then looked up.
+
+// registerUserFaults is the ioctl UFFDIO_REGISTER.
+const registerUserFaults = 0xc020aa00
+
+// hasUserFaults reports whether a process has registered any memory with a userfaultfd (proc_pid_smaps(5)).
+func hasUserFaults(tid int) bool {
+	file, err := os.Open(fmt.Sprintf("/proc/%d/smaps", tid))
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	for lines := bufio.NewScanner(file); lines.Scan(); {
+		flags, ok := strings.CutPrefix(lines.Text(), "VmFlags:")
+		if ok && (strings.Contains(flags, " um") || strings.Contains(flags, " uw") || strings.Contains(flags, " ui")) {
+			return true
+		}
+	}
+	return false
+}
+
+// copy moves bytes as the thread itself could, and returns how many.
+func (th *thread) copy(at uint64, p []byte, writes bool) int {
+	if len(p) == 0 {
+		return 0
+	}
+	call, direct := uintptr(unix.SYS_PROCESS_VM_READV), unix.Pread
+	if writes {
+		call, direct = unix.SYS_PROCESS_VM_WRITEV, unix.Pwrite
+	}
+	if !*th.space.paging {
+		local, remote := unix.Iovec{Base: &p[0]}, unix.RemoteIovec{Base: uintptr(at), Len: len(p)}
+		local.SetLen(len(p))
+		n, _, errno := unix.Syscall6(call, uintptr(th.tid), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+		if errno != unix.EPERM && errno != unix.ENOSYS { // The first is what a process gives that is not dumpable.
+			return max(int(n), 0)
+		}
+	}
+	n, _ := direct(int(th.space.mem.Fd()), p[:th.space.accessible(at, len(p), writes)], int64(at))
+	return max(n, 0)
+}
+
+// accessible returns how many bytes from an address come before a region that forbids the access.
+func (s *space) accessible(at uint64, size int, writes bool) int {
+	if s.protections == nil {
+		s.protections = s.readMaps()
+	}
+	for _, r := range s.protections.from(at) {
+		if r.Start >= addr.Runtime(at)+addr.Runtime(size) {
+			break
+		}
+		if !r.readable || writes && !r.Writable {
+			return int(max(uint64(r.Start), at) - at)
+		}
+	}
+	return size
+}
+
+func (th *thread) read(at uint64, p []byte) int { return th.copy(at, p, false) }
+
+// Load implements step.Machine.
+func (th *thread) Load(at uint64, p []byte) bool { return th.read(at, p) == len(p) }
+
+// Store implements step.Machine.
+func (th *thread) Store(at uint64, p []byte) bool { return th.copy(at, p, true) == len(p) }
+
+// integer returns an unsigned one of up to 8 bytes from a thread's memory, or 0.
+func (th *thread) integer(at uint64, size int) uint64 {
+	var word [8]byte
+	th.read(at, word[:size])
+	return integerOf(word[:])
+}
+
+func integerOf(p []byte) uint64 {
+	var word [8]byte
+	copy(word[:], p)
+	return binary.LittleEndian.Uint64(word[:])
+}
+
+// words encodes integers of one size.
+func words(size int, values ...uint64) (p []byte) {
+	for _, value := range values {
+		p = binary.LittleEndian.AppendUint64(p, value)[:len(p)+size]
+	}
+	return p
+}

@@ -1,0 +1,71 @@
+package tracer
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/procfs"
+)
+
+// The kernel denies a program its privileges if it is traced by one without CAP_SYS_PTRACE (execve(2)). So a process is
+// let go before it starts such a program.
+
+var keepsPrivileges = sync.OnceValue(func() bool {
+	ours, _ := strconv.ParseUint(procfs.Status(unix.Getpid(), "CapEff"), 16, 64)
+	return ours&(1<<unix.CAP_SYS_PTRACE) != 0
+})
+
+// beginExec handles the start of an exec. It reports false if the thread is not to be resumed.
+func (t *tracer) beginExec(th *thread) bool {
+	t.audit(th)
+	if keepsPrivileges() {
+		return true
+	}
+	c := &th.call
+	at, dir := c.args[0], "cwd"
+	if c.name == sysExecveat {
+		if at = c.args[1]; int32(c.args[0]) != unix.AT_FDCWD {
+			dir = fmt.Sprint("fd/", int32(c.args[0]))
+		}
+	}
+	buffer := make([]byte, unix.PathMax)
+	name, _, _ := bytes.Cut(buffer[:th.read(at, buffer)], []byte{0})
+	if bytes.HasPrefix(name, []byte("/")) {
+		dir = "root"
+	}
+	path := strings.TrimSuffix(fmt.Sprintf("/proc/%d/%s/%s", th.tid, dir, name), "/")
+	t.parkFor(th, func() {
+		tid, loses := th.tid, false
+		if t.meanwhile(th, func() { loses = LosesPrivileges(tid, path) }) && loses {
+			t.letGo(th, fmt.Sprintf("%q is setuid, setgid or has capabilities, and only root can trace it", name))
+		}
+	})
+	return false
+}
+
+// LosesPrivileges reports whether a thread that runs a file would gain any, if this process were not tracing it.
+func LosesPrivileges(tid int, path string) bool {
+	var file unix.Stat_t
+	if keepsPrivileges() || unix.Stat(path, &file) != nil || file.Mode&unix.S_IFMT != unix.S_IFREG {
+		return false
+	}
+	changes := func(flag uint32, field string, id uint32) bool {
+		if file.Mode&flag != flag {
+			return false
+		}
+		ids := strings.Fields(procfs.Status(tid, field)) // real, effective, and two more
+		return len(ids) > 1 && ids[1] != strconv.Itoa(int(id))
+	}
+	_, lacksCapabilities := unix.Getxattr(path, "security.capability", nil)
+	if lacksCapabilities != nil && !changes(unix.S_ISUID, "Uid", file.Uid) && !changes(unix.S_ISGID|unix.S_IXGRP, "Gid", file.Gid) {
+		return false
+	}
+	var mount unix.Statfs_t
+	return procfs.Status(tid, "NoNewPrivs") != "1" &&
+		unix.Statfs(path, &mount) == nil && mount.Flags&unix.ST_NOSUID == 0 && unix.Access(path, unix.X_OK) == nil
+}

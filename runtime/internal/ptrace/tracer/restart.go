@@ -1,0 +1,119 @@
+package tracer
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/ptrace/step"
+)
+
+// A system call that sleeps is interrupted when the tracer stops its thread, and by any signal that the program
+// ignores, since the kernel shows those to a tracer (sig_ignored in kernel/signal.c). The program must see neither. So
+// the call is restarted, keeps its deadline (timeout.go), and transfers what it had left (partial.go).
+
+// The results by which a call asks to be restarted (include/linux/errno.h).
+const (
+	restartAlways        = -512 // ERESTARTSYS
+	restartUnlessHandled = -514 // ERESTARTNOHAND
+	restartFromBlock     = -516 // ERESTART_RESTARTBLOCK
+)
+
+// hideInterruption handles the result of a call. prodded says that the tracer has interrupted the thread meanwhile.
+func (th *thread) hideInterruption(value int64, prodded bool) {
+	c := &th.call
+	c.stopAlarm()
+	asks := value <= restartAlways && value >= restartFromBlock
+	failed := value == failure(unix.EINTR)
+	c.failed = c.failed || failed
+	switch {
+	case (asks || failed) && c.isOverdue() && c.done == 0:
+		th.endCall(c.limit.result)
+	case value == restartFromBlock && th.permits(sysRestart, c.args[:]...):
+		c.restarting, c.resumes = true, true
+	case value == restartFromBlock, failed && c.name != sysClose && (c.onlyWaits() || prodded || th.isSignaled()):
+		th.restartCall()
+	case asks:
+		c.restarting = true
+	case value > 0 && th.isCutShort(uint64(value)) && (prodded || th.isSignaled()) && th.isBlockingStream():
+		c.done += uint64(value)
+		th.restartCall()
+	case c.done > 0:
+		th.endCall(int64(c.done) + max(value, 0))
+	}
+}
+
+// onlyWaits reports whether nothing but an interruption makes the call fail with EINTR.
+func (c *call) onlyWaits() bool {
+	switch c.name {
+	case sysEpollWait, sysEpollPwait2, sysSemop, sysSemtimedop, sysSigtimedwait, sysGetevents, sysUringEnter:
+		return true
+	}
+	return false
+}
+
+// isSignaled reports whether a signal is pending that may have interrupted a thread. SIGPIPE is an effect, not a cause.
+func (th *thread) isSignaled() bool {
+	return (signalSet(th.tid, "SigPnd")|signalSet(th.tid, "ShdPnd"))&^(th.mask|bit(unix.SIGPIPE)) != 0
+}
+
+// restartCall has the kernel begin a thread's call again, or fail it with EINTR if a signal handler runs. The kernel
+// does that on its way to signals, where the interrupt sends the thread.
+func (th *thread) restartCall() {
+	var r step.Regs
+	if th.getRegs(&r) {
+		value := int64(restartUnlessHandled)
+		r.Word[th.call.abi.result] = uint64(value)
+		th.call.restarting = th.setRegs(&r)
+		th.do(unix.PTRACE_INTERRUPT, 0)
+	}
+}
+
+// reentered handles the start of a call that is restarted, under its own number or that of restart_syscall.
+func (t *tracer) reentered(th *thread, number uint64) {
+	c := &th.call
+	if number != c.number {
+		if th.permits(sysRestart, c.args[:]...) {
+			return
+		}
+		host.forceCall(th, c.number)
+	}
+	if c.resumes = false; c.done > 0 {
+		th.skipDone()
+	}
+	t.keepDeadline(th)
+}
+
+// beforeSignal ends a call that has transferred something, if a signal is about to interrupt it as it would untraced.
+func (th *thread) beforeSignal(signal unix.Signal) {
+	if th.call.done > 0 && hasSignal(th.tid, "SigCgt", signal) {
+		th.endCall(int64(th.call.done))
+	}
+}
+
+// peekCall notes the call in which a thread sleeps that has yet to be stopped (proc_pid_syscall(5)). Its ABI is unknown.
+func (th *thread) peekCall() {
+	c := call{timing: timing{began: time.Now()}}
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", th.tid))
+	a := &c.args
+	if _, err := fmt.Sscan(string(text), &c.number, &a[0], &a[1], &a[2], &a[3], &a[4], &a[5], &c.sp, &c.next); err != nil {
+		c.next = 0
+	}
+	for _, set := range host.sets[:2] {
+		if c.next != 0 && abis[set].names[c.number] >= sysEpollWait && c.asleep == (lastRun{}) {
+			c.asleep = readLastRun(th.tid)
+		}
+	}
+	th.call = c
+}
+
+// adoptCall takes over the call that a thread was in when it was seized, which has ended with no stop.
+func (th *thread) adoptCall(r *step.Regs, number uint64, args [6]uint64, next uint64) {
+	peeked := th.call
+	th.noteCall(abiOf(r), number, args, next, r.SP())
+	if th.call.began = peeked.began; peeked.next == next && peeked.sp == r.SP() {
+		th.call.asleep = peeked.asleep
+	}
+}

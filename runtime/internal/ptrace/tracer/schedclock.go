@@ -1,0 +1,59 @@
+package tracer
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Nothing says when a system call began that is under way at attach. But a thread that sleeps in one last ran just
+// after that, and the scheduler shows when as se.exec_start. Each CPU has a clock of its own for it, which stands still
+// during interrupts and steal time, so the estimate errs only towards a later start.
+
+// lastRun is when a thread last ran, on the clock of the CPU that it ran on. The zero value says that it is unknown.
+type lastRun struct {
+	cpu int
+	at  time.Duration
+}
+
+func readLastRun(tid int) lastRun {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/sched", tid))
+	_, rest, _ := strings.Cut(string(text), "\nse.exec_start")
+	line, _, _ := strings.Cut(rest, "\n")
+	ms, _ := strconv.ParseFloat(strings.TrimLeft(line, " :"), 64)
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/stat", tid))
+	_, cpu := parseStat(stat)
+	return lastRun{cpu, time.Duration(ms * float64(time.Millisecond))}
+}
+
+// schedClocks has, by CPU, a recent time on its clock.
+type schedClocks map[int]reading
+
+type reading struct {
+	at    time.Time
+	clock time.Duration
+}
+
+// when converts a lastRun. To read the clock of a CPU, the calling thread runs there.
+func (clocks schedClocks) when(run lastRun) (time.Time, bool) {
+	if run.at == 0 {
+		return time.Time{}, false
+	}
+	r := clocks[run.cpu]
+	if time.Since(r.at) > tick {
+		var before, there unix.CPUSet
+		if there.Set(run.cpu); unix.SchedGetaffinity(0, &before) != nil || unix.SchedSetaffinity(0, &there) != nil {
+			return time.Time{}, false
+		}
+		_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, new(unix.Timespec)) // It brings se.exec_start up to date.
+		r = reading{clock: readLastRun(unix.Gettid()).at}
+		r.at = time.Now()
+		clocks[run.cpu] = r
+		_ = unix.SchedSetaffinity(0, &before)
+	}
+	return r.at.Add(run.at - r.clock), true
+}
