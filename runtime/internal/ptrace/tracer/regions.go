@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,14 +31,25 @@ func (r region) mayBeCopy() bool { return r.End != 0 && (!r.isFile() || r.unlink
 // regions are sorted by address.
 type regions []region
 
-// readMaps returns the mappings of a space, or none if it has ended. The file stays open, since it could not be opened
-// again once the process had ceased to be dumpable.
-func (s *space) readMaps() (all regions) {
-	if s.maps == nil {
+// readMaps returns the mappings of a space, or none if they cannot be read. The file stays open, since it could not be
+// opened again once the process had ceased to be dumpable. It lasts only as long as the thread that it was opened
+// through, which is not the main one if that has exited.
+func (s *space) readMaps() regions {
+	const tries = 10
+	all := readRegions(s.maps)
+	for i := 0; all == nil && i < tries && s.mem != nil && !s.hasEnded(); i++ {
+		s.maps.Close()
+		s.maps, _ = os.Open(procfs.Dir(s.pid) + "/maps")
+		all = readRegions(s.maps)
+	}
+	return all
+}
+
+func readRegions(maps *os.File) (all regions) {
+	var text bytes.Buffer
+	if _, err := text.ReadFrom(io.NewSectionReader(maps, 0, math.MaxInt64)); err != nil {
 		return nil
 	}
-	var text bytes.Buffer
-	_, _ = text.ReadFrom(io.NewSectionReader(s.maps, 0, math.MaxInt64))
 	for line := range strings.Lines(text.String()) {
 		all = append(all, parseRegion(line))
 	}

@@ -17,6 +17,8 @@ import (
 type space struct {
 	// mem can write to code. It is nil if it could not be opened.
 	mem, maps *os.File
+	// pid is the first process that had it.
+	pid int
 	// gone says that it could not because the thread had exited, or had called exec and so changed its id.
 	gone    bool
 	users   int
@@ -83,7 +85,7 @@ type breakpoint struct {
 // newSpace opens the address space of a thread of a process.
 func (t *tracer) newSpace(pid, tid int) *space {
 	s := &space{
-		paging: &t.paging, breakpoints: map[uint64]*breakpoint{}, semaphores: map[uint64]*semaphore{},
+		pid: pid, paging: &t.paging, breakpoints: map[uint64]*breakpoint{}, semaphores: map[uint64]*semaphore{},
 		checking: map[procfs.FileID]bool{},
 	}
 	var err error

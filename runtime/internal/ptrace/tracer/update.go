@@ -20,8 +20,10 @@ func (t *tracer) updateAfter(th *thread, changed span) bool {
 		return true
 	}
 	before, now := s.regions, s.readMaps()
-	if len(now) == 0 {
-		return false
+	if now == nil { // The last ones must do, if only to take the breakpoints out.
+		if now = before; now == nil || s.hasEnded() {
+			return false
+		}
 	}
 	isNew := func(r region) bool {
 		old, ok := s.holds(uint64(r.Start), r.File, r.Offset)
