@@ -56,7 +56,7 @@ var Flags = []Flag{
 	{"timeline", "FILE", "write the events for Perfetto; returns are spans"},
 	{"metrics", "ADDR", "serve the aggregations to Prometheus, at PORT on loopback or at HOST:PORT"},
 	{"backend", "BACKEND", strings.Join(Backends, ", ") + "; auto takes the first that is permitted"},
-	{"buffer", "SIZE", "memory for events that wait for Lua, as in 64M; past it they are counted as lost"},
+	{"buffer", "SIZE", "memory for events that wait for Lua, as in 64M; past it they are lost, or those of a command wait in a file"},
 	{"explain", "", "on stderr: the sites chosen and why, each value's place, and what runs in the kernel"},
 	{"no-offload", "", "run every handler in Lua"},
 	{"vmlinux", "FILE", "the kernel with its debug information"},
