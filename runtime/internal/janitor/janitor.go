@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"sync"
 	"syscall"
 	"time"
@@ -41,6 +42,7 @@ func init() {
 		return
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte("tracefs-janitor"), 0) // so that a kill by name spares it
+	signal.Ignore(unix.SIGTERM)                                       // which a service manager sends as the tracer exits
 	_ = unix.Shutdown(0, unix.SHUT_WR)
 	serve()
 	Sweep()
@@ -98,6 +100,9 @@ type Janitor struct {
 
 // Start starts a janitor, and does not wait for it.
 func Start() (*Janitor, error) {
+	if os.Getpid() == 1 {
+		return nil, errors.New("no process outlives the first of a container")
+	}
 	fd, err := unix.PidfdOpen(os.Getpid(), 0)
 	if err != nil {
 		return nil, os.NewSyscallError("pidfd_open", err)

@@ -3,6 +3,7 @@ package textguard
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,34 +22,41 @@ const maxSearched = 4 << 30
 // rescueCopy takes the breakpoints out of the copy of some code that a stopped process has just remapped.
 func (g *Guard) rescueCopy(r bpf.Remap) {
 	traced := g.config.IsTraced(r.PID)
-	g.whileStopped(r.PID, func(m memory) error {
-		f := g.files[r.Inode]
+	g.whileStopped(r.PID, func(m memory) (err error) {
 		regions, _ := procfs.AllMaps(r.PID)
-		moved := slices.DeleteFunc(f.between(r.Offset, r.Offset+addr.Offset(r.End-r.Start)), func(b *breakpoint) bool {
-			at := r.Start + addr.Runtime(b.Offset-r.Offset)
-			return slices.ContainsFunc(regions, func(in procfs.Region) bool {
-				return in.Contains(at) && in.File.Inode == f.inode && in.OffsetOf(at) == b.Offset
+		for _, f := range g.numbered(r.Inode) {
+			moved := slices.DeleteFunc(f.between(r.Offset, r.Offset+addr.Offset(r.End-r.Start)), func(b *breakpoint) bool {
+				at := r.Start + addr.Runtime(b.Offset-r.Offset)
+				return slices.ContainsFunc(regions, func(in procfs.Region) bool {
+					return in.Contains(at) && in.File.Inode == f.inode && in.OffsetOf(at) == b.Offset
+				})
 			})
-		})
-		if len(moved) == 0 {
-			return nil
-		}
-		if traced {
-			g.missMoved(f, moved, r.PID)
-		}
-		c, err := newCopy(f, r, moved)
-		if err != nil {
-			return err
-		}
-		start, found := r.Start, c.isAt(m, r.Start)
-		if !found {
-			start, found = c.search(m, regions)
-		}
-		for i := 0; found && i < len(moved) && err == nil; i++ {
-			_, err = m.lift(f, moved[i], start+addr.Runtime(moved[i].Offset-r.Offset))
+			if len(moved) == 0 {
+				continue
+			}
+			if traced {
+				g.missMoved(f, moved, r.PID)
+			}
+			err = errors.Join(err, m.liftCopy(f, r, moved, regions))
 		}
 		return err
 	})
+}
+
+// liftCopy lifts some breakpoints in the copy of the code that was remapped, which is in its place or is yet to be put there.
+func (m memory) liftCopy(f *file, r bpf.Remap, moved []*breakpoint, regions []procfs.Region) error {
+	c, err := newCopy(f, r, moved)
+	if err != nil {
+		return err
+	}
+	start, found := r.Start, c.isAt(m, r.Start)
+	if !found {
+		start, found = c.search(m, regions)
+	}
+	for i := 0; found && i < len(moved) && err == nil; i++ {
+		_, err = m.lift(f, moved[i], start+addr.Runtime(moved[i].Offset-r.Offset))
+	}
+	return err
 }
 
 // between returns the breakpoints in a range of offsets, in order.

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -42,20 +43,20 @@ type Guard struct {
 
 	// mu guards the rest, and is held while a process's memory is changed.
 	mu    sync.Mutex
-	files map[uint64]*file // by inode number
+	files []*file
 	live  map[backend.PointID]bool
 }
 
 // file is one that has had breakpoints.
 type file struct {
 	// content stays open, since the path may go.
-	content     *os.File
-	name        string
-	inode       uint64
-	trap        []byte
-	breakpoints map[addr.Offset]*breakpoint
-	first, last addr.Offset
-	warned      bool
+	content       *os.File
+	name          string
+	device, inode uint64
+	trap          []byte
+	breakpoints   map[addr.Offset]*breakpoint
+	first, last   addr.Offset
+	warned        bool
 }
 
 // breakpoint is an instruction that has had points. One whose points were detached may still have its trap, for as long as
@@ -68,7 +69,7 @@ type breakpoint struct {
 
 // New returns a guard of no points. The caller closes it, after the back end.
 func New(config Config) *Guard {
-	g := &Guard{config: config, files: map[uint64]*file{}, live: map[backend.PointID]bool{}}
+	g := &Guard{config: config, live: map[backend.PointID]bool{}}
 	g.remaps = sync.OnceValue(func() *bpf.RemapWatcher {
 		watcher, err := bpf.WatchRemaps(g.rescueCopy)
 		if err != nil {
@@ -106,10 +107,19 @@ func (g *Guard) Attach(points []backend.Point) (admitted []backend.Point, err er
 	}
 	for _, f := range files {
 		if watcher := g.remaps(); watcher != nil && len(f.breakpoints) > 0 {
-			err = errors.Join(err, watcher.Watch(f.inode, f.first, f.last))
+			first, last := f.first, f.last
+			for _, twin := range g.numbered(f.inode) {
+				first, last = min(first, twin.first), max(last, twin.last)
+			}
+			err = errors.Join(err, watcher.Watch(f.inode, first, last))
 		}
 	}
 	return admitted, err
+}
+
+// numbered returns the files that have an inode number. A mapping's device may not be the one that stat gives.
+func (g *Guard) numbered(inode uint64) []*file {
+	return slices.DeleteFunc(slices.Clone(g.files), func(f *file) bool { return f.inode != inode })
 }
 
 // open returns the file of a point.
@@ -122,11 +132,16 @@ func (g *Guard) open(p backend.Point) (*file, error) {
 	err = unix.Fstat(int(content.Fd()), &stat)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if err != nil || g.files[stat.Ino] != nil {
-		return g.files[stat.Ino], errors.Join(err, content.Close())
+	if err != nil {
+		return nil, errors.Join(err, content.Close())
 	}
-	f := &file{content: content, name: p.Path, inode: stat.Ino, trap: trapOf(p.CPU), breakpoints: map[addr.Offset]*breakpoint{}, first: p.Offset}
-	g.files[f.inode] = f
+	for _, f := range g.files {
+		if f.device == stat.Dev && f.inode == stat.Ino {
+			return f, content.Close()
+		}
+	}
+	f := &file{content: content, name: p.Path, device: stat.Dev, inode: stat.Ino, trap: trapOf(p.CPU), breakpoints: map[addr.Offset]*breakpoint{}, first: p.Offset}
+	g.files = append(g.files, f)
 	return f, nil
 }
 
