@@ -13,13 +13,13 @@ import (
 
 // ARM64 is the machine of that CPU.
 var ARM64 = Machine{
-	"aarch64-linux-gnu-gcc -march=armv8.8-a+sve+memtag", "nop; udf 0; nop; udf 0", "x0 x1 x2 x3 x4 x5 x6 x7 x30 sp", arm64Instructions,
+	"aarch64-linux-gnu-gcc -Wa,-march=armv8.8-a+sve+memtag", "nop; udf 0; nop; udf 0", "x0 x1 x2 x3 x4 x5 x6 x7 x30 sp", arm64Instructions,
 }
 
 // arm64Forms are the branches and the system instructions, and what came after Armv8.0.
 const arm64Forms = `nop; b 1f+8; bl 1f+8; b.eq 1f+8; b.ne 1f+8; bc.eq 1f+8; cbz x0, 1f+8; cbnz w0, 1f+8; tbz x0, 40, 1f+8
-	tbnz w0, 0, 1f+8; br x30; blr x30; ret; retaa; braaz x30; adr x0, operand; adrp x0, operand; ldr x0, 1f; ldr d0, 1f
-	ldrsw x1, 1f; prfm pldl1keep, 1f; dmb ish; dsb sy; isb; sb; clrex; dc cvau, x0; dc zva, x0; ic ivau, x0; mrs x0, tpidr_el0
+	tbnz w0, 0, 1f+8; br x30; blr x30; ret; retaa; braaz x30; adr x0, operand; adrp x0, operand; ldr x0, 1f+4; ldr d0, 1f+4
+	ldrsw x1, 1f+4; prfm pldl1keep, 1f; dmb ish; dsb sy; isb; sb; clrex; dc cvau, x0; dc zva, x0; ic ivau, x0; mrs x0, tpidr_el0
 	mrs x0, fpcr; mrs x0, nzcv; mrs x0, ctr_el0; mrs x0, midr_el1; mrs x0, daif; msr nzcv, x0; msr fpsr, xzr; cfinv; yield
 	bti c; bti j; xpaclri; xpaci x0; ldadd x1, x2, [x0]; swpal w1, w2, [x0]; cas x1, x2, [x0]; casp x2, x3, x4, x5, [x0]
 	ldapr x1, [x0]; ldapur x1, [x0, 8]; stlur w1, [x0, 4]; ldraa x1, [x0]; ldg x1, [x0]; irg x1, x0; fjcvtzs w0, d0
