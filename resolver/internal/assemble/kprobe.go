@@ -1,6 +1,8 @@
 package assemble
 
 import (
+	"debug/elf"
+
 	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/image"
@@ -9,6 +11,9 @@ import (
 // settle finds a point an instruction that takes a probe. In the kernel it also names that.
 func settle(img *image.Image, point *plan.Point, fixed bool) (err error) {
 	if img.Kernel == nil {
+		if segment, _ := img.LoadAt(point.Address); segment.Flags&elf.PF_W != 0 { // the kernel skips it in silence
+			return refuse("no probe can be put at %v: its segment is writable, and the program may change the code there", point.Address)
+		}
 		return avoidUnprobeable(img, point, fixed)
 	}
 	if fn := img.FuncAt(point.Address); fn != nil {

@@ -8,6 +8,8 @@
 package code
 
 import (
+	"slices"
+
 	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
@@ -35,7 +37,7 @@ type Inst struct {
 	Flow   Flow
 	// Nop says that it does nothing, like the padding between blocks.
 	Nop bool
-	// Patched says that the kernel may run something else here, so that Bytes do not say what it does.
+	// Patched says that the kernel or the dynamic linker may change it, so that Bytes do not say what it does.
 	Patched bool
 	// Predicate is set only in a Graph.
 	Predicate Predicate
@@ -68,6 +70,8 @@ type Text struct {
 	IsGo func(at addr.Link) bool
 	// GOT is the address to which i386 code is relative when it is position-independent.
 	GOT addr.Link
+	// Relocated are the addresses, in order, at which the dynamic linker changes the code.
+	Relocated []addr.Link
 	// Patcher is nil outside the kernel.
 	Patcher Patcher
 }
@@ -97,6 +101,9 @@ func (t *Text) Decode(at addr.Link) (Inst, bool) {
 	in, ok := t.decode(at)
 	if ok && t.Patcher != nil {
 		in = t.Patcher.Patch(in)
+	}
+	if i, _ := slices.BinarySearch(t.Relocated, at); i < len(t.Relocated) && t.Relocated[i] < in.End() {
+		in.Patched = true
 	}
 	return in, ok
 }
@@ -131,6 +138,8 @@ func (t *Text) Unprobeable(in Inst) string {
 		}
 	}
 	switch {
+	case in.Patched && t.Patcher == nil:
+		return "the dynamic linker relocates this instruction, and the kernel would run it as it is in the file"
 	case t.CPU == cpu.ARM64:
 		return t.unprobeableARM64(in)
 	case t.isX86():

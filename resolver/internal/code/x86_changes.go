@@ -9,7 +9,8 @@ import (
 	"probescript/internal/x86"
 )
 
-// changesX86 is changes, for vector instructions, those with a lock or rep prefix, and those that ask about the CPU.
+// changesX86 is changes, for vector instructions, those with a lock or rep prefix, those that ask about the CPU, and the
+// plainest of those that may hold an address.
 func (t *Text) changesX86(in Inst) (regs []cpu.Reg, stores, known bool) {
 	h := t.head(in)
 	x, decoded := t.operands(in, h)
@@ -33,10 +34,14 @@ func (t *Text) changesX86(in Inst) (regs []cpu.Reg, stores, known bool) {
 		changed = x.results(h)
 	default:
 		switch x.Op {
-		case x86asm.LFENCE, x86asm.MFENCE, x86asm.SFENCE, x86asm.CLFLUSH, x86asm.LDMXCSR:
-		case x86asm.STMXCSR, x86asm.FXSAVE, x86asm.FXSAVE64, x86asm.RDFSBASE, x86asm.RDGSBASE:
+		case x86asm.CMP, x86asm.TEST, x86asm.LFENCE, x86asm.MFENCE, x86asm.SFENCE, x86asm.CLFLUSH, x86asm.LDMXCSR:
+		case x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.LEA, x86asm.ADD, x86asm.SUB, x86asm.AND, x86asm.OR, x86asm.XOR,
+			x86asm.INC, x86asm.DEC, x86asm.STMXCSR, x86asm.FXSAVE, x86asm.FXSAVE64, x86asm.RDFSBASE, x86asm.RDGSBASE:
 			changed = x.Args[:1]
 		default:
+			return nil, false, false
+		}
+		if r, _ := x.Args[0].(x86asm.Reg); r >= x86asm.ES { // a segment or system register
 			return nil, false, false
 		}
 	}

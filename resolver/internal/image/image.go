@@ -103,6 +103,7 @@ func newImage(file *object.File, options debugfile.Options) *Image {
 	img.exports, img.disturbs = sync.OnceValue(img.readExports), sync.OnceValue(img.findDisturbance)
 	img.checked = sync.OnceValue(img.findCheckedCode)
 	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
+	img.Text.Relocated = noting(img, file.TextRelocations)
 	if file.CPU == cpu.I386 {
 		img.Text.GOT = img.globalOffsetTable()
 	}

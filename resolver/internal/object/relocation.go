@@ -61,6 +61,31 @@ const (
 //
 //nolint:misspell // the name of a format
 func (f *File) Relocations() ([]Relocation, error) {
+	r, err := f.readRelocations()
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(r.found, func(a, b Relocation) int { return cmp.Compare(a.Slot, b.Slot) })
+	return slices.Compact(r.found), nil // DT_RELASZ may take in the PLT's table
+}
+
+// TextRelocations returns, in order, the addresses in the code at which the dynamic linker writes. It does so only in a file
+// that was not compiled as position-independent, and says so.
+func (f *File) TextRelocations() ([]addr.Link, error) {
+	if _, has := f.dynamic[elf.DT_TEXTREL]; !has && f.dynamic[elf.DT_FLAGS]&uint64(elf.DF_TEXTREL) == 0 {
+		return nil, nil
+	}
+	r, err := f.readRelocations()
+	for _, entry := range r.found {
+		if f.Executable(entry.Slot) {
+			r.others = append(r.others, entry.Slot)
+		}
+	}
+	slices.Sort(r.others)
+	return r.others, err
+}
+
+func (f *File) readRelocations() (relocationReader, error) {
 	r := relocationReader{file: f, names: f.dynamicStrings(), symbols: f.dynamicTable(elf.DT_SYMTAB)}
 	table := func(name string, start, size elf.DynTag) wire.Cursor {
 		c := wire.At(name, f.dynamicTable(start), 0)
@@ -79,10 +104,9 @@ func (f *File) Relocations() ([]Relocation, error) {
 		}
 	}
 	if err = cmp.Or(err, r.names.err); err != nil {
-		return nil, f.wrap(err)
+		return r, f.wrap(err)
 	}
-	slices.SortStableFunc(r.found, func(a, b Relocation) int { return cmp.Compare(a.Slot, b.Slot) })
-	return slices.Compact(r.found), nil // DT_RELASZ may take in the PLT's table
+	return r, nil
 }
 
 type relocationReader struct {
@@ -90,6 +114,8 @@ type relocationReader struct {
 	names   *stringTable
 	symbols []byte
 	found   []Relocation
+	// others are the slots in the code that have a relocation of another kind.
+	others []addr.Link
 }
 
 func (r *relocationReader) read(c wire.Cursor, hasAddends bool) error {
@@ -108,6 +134,9 @@ func (r *relocationReader) read(c wire.Cursor, hasAddends bool) error {
 			entry.Addend = r.storedAddend(slot, kind)
 		}
 		if kind == 0 {
+			if f.Executable(slot) {
+				r.others = append(r.others, slot)
+			}
 			continue
 		}
 		if index := info >> typeBits; index != 0 {
