@@ -68,11 +68,13 @@ test-vm:
 	@sh .ci/install test-vm
 	$(TEST) -parallel 2 -timeout 30m -tags vm ./internal/vmtest
 
-# The same, with Linux 6.12 and Debian's own vmlinux and nf_nat.ko: a download of 300 MB more.
+# The same, with Linux 6.12 and Debian's own vmlinux and nf_nat.ko: a download of 300 MB more. The whole log stays in
+# build/test-vm-full.log.
 test-vm-full:
 	@sh .ci/install test-vm
 	@sh .ci/install test-vm-full
-	$(TEST) -parallel 2 -timeout 90m -tags vm,vmfull ./internal/vmtest
+	@mkdir -p build
+	bash -o pipefail -c '$(TEST) -v -parallel 2 -timeout 90m -tags vm,vmfull ./internal/vmtest 2>&1 | tee build/test-vm-full.log'
 
 lint: $(GOLANGCI_BUILT)
 	@sh .ci/install lint
