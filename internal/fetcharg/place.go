@@ -18,8 +18,9 @@ import (
 // The kernel's limits, from kernel/trace/trace_probe.h.
 const (
 	// MaxText is MAX_ARGSTR_LEN, the length of an argument without its name.
-	MaxText    = 63
-	maxOffsets = 12 // leaves room in FETCH_INSN_MAX for the base, a bit-field or an array, and the end
+	MaxText = 63
+	// MaxOffsets leaves room in FETCH_INSN_MAX for the base, a bit-field or an array, and the end.
+	MaxOffsets = 12
 )
 
 // maxPlaces bounds the alternatives that are followed for one address.
@@ -174,7 +175,7 @@ func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
 		text = fmt.Sprintf("%+d(%s)", n, text)
 	}
 	text += ":" + typ
-	return text, len(text) <= MaxText && len(p.Offsets) <= maxOffsets
+	return text, len(text) <= MaxText && len(p.Offsets) <= MaxOffsets
 }
 
 var kernelName = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)

@@ -137,13 +137,6 @@ func (s *Sampler) Lost() uint64 {
 	return s.lost
 }
 
-// Count returns how many hits have reached the sampler, whether or not they found room. It is 0 after [Close].
-func (s *Sampler) Count() uint64 {
-	var counts [16]byte
-	_, _ = unix.Read(int(s.event), counts[:]) // fails only when it is closed
-	return host.Uint64(counts[:])
-}
-
 // Samplers counts those that are open.
 func (s *Stream) Samplers() int {
 	s.mu.Lock()

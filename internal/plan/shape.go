@@ -135,12 +135,8 @@ func (t Text) Decode(r Record) Value {
 
 // cut explains why only some bytes were kept.
 func (t Text) cut(r Record, kept int) Reason {
-	switch {
-	case kept == 0 && len(r.Data)+t.Max > MaxRecord:
+	if kept == 0 && len(r.Data)+t.Max > MaxRecord {
 		return RecordFull
-	case kept < t.Max:
-		return Reason{CodeTruncated, fmt.Sprintf("tracefs kept only its first %d bytes, since the strings of this hit "+
-			"take 4 KiB or more, or run into unreadable memory; --backend bpf reads more", kept)}
 	}
 	return cutText(kept)
 }

@@ -7,14 +7,11 @@
 // the plans on a machine that is made of the fetched values (point.go, machine.go).
 //
 // The kernel does not say when a read fails, so the machine vouches only for bytes that it can prove were read.
-// All else is Unsupported. One thing it cannot see: each argument follows its pointers anew, so if another thread
-// clears a pointer and sets it again within one hit, a value behind it may be read as 0.
+// All else is Unsupported. A failure leaves zeros (zero.go), or the bytes of an earlier hit (scrub.go).
 //
 // A kprobe needs other proofs of its reads (kprobe.go), and a tracepoint has no arguments: its plans run on its record
 // (tracepoint.go), which lacks the thread's name (names.go). missed.go counts the hits that the kernel passes over.
-//
-// The strings of one hit share a page in the kernel, and no fetch argument bounds their length. If they add up to
-// more, the kernel cuts them and logs a warning, once; one without the fix for CVE-2024-50067 overruns the page.
+// overrun.go says where strings are not safe to fetch.
 package fetch
 
 import (

@@ -113,18 +113,20 @@ func (b *tracer) start(ba *batch) (err error) {
 	if ba.pooled = first.pooled && len(ba.sources) > 1; first.confined && !b.config.Everyone {
 		return b.confine(ba)
 	}
-	defer b.noteEarly(ba)
 	return b.sampleEverywhere(ba, "")
 }
 
 // define makes the event of a batch of uprobes or kprobes, and its sources.
 func (b *tracer) define(ba *batch) (err error) {
-	definitions, fields := make([]tracefs.Probe, len(ba.probes)), make([][]field, len(ba.probes))
+	var definitions []tracefs.Probe
+	fields := make([][]field, len(ba.probes))
 	for i, p := range ba.probes {
-		definitions[i], fields[i] = p.Probe, ba.format.fields(i, p.layout)
+		definition := p.Probe
+		fields[i] = ba.format.fields(i, p.layout)
 		for _, f := range fields[i] {
-			definitions[i].Args = append(definitions[i].Args, f.name+"="+f.text)
+			definition.Args = append(definition.Args, f.name+"="+f.text)
 		}
+		definitions = append(definitions, p.layout.withScrubbers(definition, fields[i])...)
 	}
 	ba.event, err = b.group.Add(definitions...)
 	if ba.probes[0].Kernel != nil {
@@ -157,13 +159,14 @@ func (ba *batch) tracepoints() (all []perf.Tracepoint) {
 		tp := perf.Tracepoint{
 			ID: ba.event.ID, Stack: src.layout.stack, InKernel: src.Kernel != nil, Held: ba.hold != nil, Callers: src.layout.callers, Tag: src,
 		}
-		if len(ba.sources) > 1 {
+		if len(ba.sources) > 1 || src.layout.scrubbed {
 			tp.Filter = fmt.Sprintf("%s == %d", src.fixed[0].name, src.number)
 		}
 		all, stack = append(all, tp), max(stack, tp.Stack)
 	}
 	if ba.pooled {
-		return []perf.Tracepoint{{ID: ba.event.ID, Stack: stack, Held: ba.hold != nil, Tag: ba}}
+		filter := fmt.Sprintf("%s < %d", ba.sources[0].fixed[0].name, len(ba.sources))
+		return []perf.Tracepoint{{ID: ba.event.ID, Filter: filter, Stack: stack, Held: ba.hold != nil, Tag: ba}}
 	}
 	return all
 }

@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// ownArgs counts the arguments that an event has besides those of a layout: the probe's number, the thread's name,
-// and a last string that shows whether there was room for the others.
-const ownArgs = 3
+// ownArgs counts the arguments that an event has besides those of a layout: the probe's number, the scrubbers'
+// canary, the thread's name, and a last string that shows whether there was room for the others.
+const ownArgs = 4
 
 // format is how many arguments of each type an event has. The kernel wants all its probes to agree in that, so
 // each is padded to it with arguments that read no memory.
@@ -58,7 +58,10 @@ type field struct {
 // fields lists the arguments of the probe with this number and layout. The kernel fetches them in order: so values
 // come before their witnesses, and witnesses before the strings that may use up the room.
 func (f format) fields(number int, l *layout) []field {
-	fields := []field{{text: fmt.Sprintf(`\%d:u32`, number), arg: -1}}
+	fields := []field{{text: fmt.Sprintf(`\%d:u32`, number), arg: -1}, {text: `\0:u32`, arg: -1}}
+	if l.scrubbed {
+		fields[1].text = unreadCanary
+	}
 	own := formatOf(l)
 	take := func(typ string, witness bool) {
 		for i, a := range l.args {
@@ -91,10 +94,10 @@ type source struct {
 	layout *layout
 	batch  *batch
 	number uint32
-	// counted is how many hits the kernel had passed over at the last look. For early, see noteEarly.
-	counted, early uint64
-	// fixed and strings are its fields, in order. The first is its number, and the first and the last string are
-	// the thread's name. A tracepoint has none.
+	// counted is how many hits the kernel had passed over at the last look.
+	counted uint64
+	// fixed and strings are its fields, in order. The first two are its number and the canary, and the first and the
+	// last string are the thread's name. A tracepoint has none.
 	fixed, strings []field
 }
 

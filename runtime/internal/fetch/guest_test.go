@@ -151,12 +151,12 @@ func TestGuestHitsWithinAHandlerAreLost(t *testing.T) {
 	}
 }
 
-func TestGuestAHitWhoseStringsOverflowIsLost(t *testing.T) {
+func TestGuestTwoLongStringsFitAHit(t *testing.T) {
 	c, buf := start(t, os.Args[0], "long"), plan.Reg(own.Args[1])
 	tr := open(t, false, c)
 	tr.attach(atWrite(cString(buf, 8), cString(plus(buf, 1), 8)))
 	c.finish()
-	equal(t, append(tr.lines(), fmt.Sprint(tr.Lost(0))), `"xxx" "xx"`, `"xxxx" "xxx"`, "1")
+	equal(t, append(tr.lines(), fmt.Sprint(tr.Lost(0))), `"xxx" "xx"`, `truncated"xxxxxxxx" truncated"xxxxxxxx"`, `"xxxx" "xxx"`, "0")
 }
 
 func TestGuestRefusalsSpareTheOtherProbes(t *testing.T) {

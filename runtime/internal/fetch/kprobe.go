@@ -24,6 +24,23 @@ const (
 	control = "@0:" + stringType
 )
 
+// hasRoomForString reports whether a kprobe can fetch a capture as a string. Its entry has 8 KiB, and each string takes
+// up to half. The kernel drops a hit that takes more, and logs a warning.
+func (l *layout) hasRoomForString(c plan.Capture) bool {
+	places, _ := fetcharg.Locate(c.From, l.at.CPU)
+	texts := map[string]bool{}
+	for _, place := range places {
+		text, _ := absolute(place, l.at).Arg(l.at, stringType)
+		texts[text] = true
+	}
+	for _, p := range l.pieces {
+		if p.size == 0 {
+			texts[l.args[p.arg].text] = true
+		}
+	}
+	return len(texts) <= 1
+}
+
 // kernelWitness spells the witness of the word at a place.
 func kernelWitness(place fetcharg.Place, at *plan.Point) (string, bool) {
 	const around = "-u999999999(%s):" + stringType

@@ -40,15 +40,19 @@ type piece struct {
 	// Its address is offset plus the value of the piece pointer, or else of the argument register; none is -1.
 	pointer, register int
 	offset            int64
-	// deep says that more than one pointer in memory leads to it.
-	deep bool
+	place             fetcharg.Place
+	// onStack says that it lies at the stack pointer, and fragile that a pointer which lies elsewhere leads to it.
+	onStack, fragile bool
+	// wanted says that its zeros are worth proving, and proofs are those of a uprobe: see zero.go.
+	wanted bool
+	proofs []proof
 	// cluster is nil if there are no witnesses for it.
 	cluster *cluster
 }
 
-// cluster is the pieces whose last bytes lie within a page's length of each other, behind one pointer. A read that
-// fails gives zeros, but a string that fails has length 0, where an empty one has 1. So a string at each end of the
-// cluster tells which of its zeros are real. Two serve all, because each takes room up to the next NUL.
+// cluster is the pieces whose last bytes lie within a page's length of each other, behind one pointer. A string that
+// fails has length 0, where an empty one has 1. So a string at each end of the cluster tells which of its pages cannot be
+// read; and on the stack, which stays as it is, which can. Two serve all, because each takes room up to the next NUL.
 type cluster struct {
 	pointer, register int
 	ends              [2]witness
@@ -76,13 +80,20 @@ type layout struct {
 	control int
 	// shallow forbids reads behind a pointer, and indirect says that there are some. See userfaultfd.go.
 	shallow, indirect bool
+	// strings says that another string may be fetched as one, and not as an array.
+	strings bool
+	// scrubbed says that it needs scrubbers, and code is then the argument that shows their filler. See scrub.go.
+	scrubbed bool
+	code     int
+	// proving says that the room for proofs may be spent.
+	proving bool
 
 	byText             map[string]int // pieces, by their argument
 	count, text, fixed int            // what is spent of the limits
 }
 
 func newLayout(at *plan.Point) *layout {
-	l := &layout{at: at, registers: map[cpu.Reg]int{}, byText: map[string]int{}}
+	l := &layout{at: at, registers: map[cpu.Reg]int{}, byText: map[string]int{}, strings: at.Kernel != nil || mayFetchStrings()}
 	if at.Kernel != nil {
 		l.spend(arg{text: control, size: 4}, 1)
 	}
@@ -93,7 +104,11 @@ func newLayout(at *plan.Point) *layout {
 func (l *layout) spend(a arg, count int) bool {
 	const nameAndSpace = 6
 	text, fixed := count*(len(a.text)+nameAndSpace), count*a.size
-	if l.count+count > maxArgs || l.text+text > maxText || l.fixed+fixed > maxFixed {
+	roomForArgs, roomForText := maxArgs, maxText
+	if !l.proving && l.at.Kernel == nil {
+		roomForArgs, roomForText = maxArgs-proofArgs, maxText-proofText
+	}
+	if l.count+count > roomForArgs || l.text+text > roomForText || l.fixed+fixed > maxFixed {
 		return false
 	}
 	l.count, l.text, l.fixed = l.count+count, l.text+text, l.fixed+fixed
@@ -118,20 +133,28 @@ func (l *layout) register(r cpu.Reg) (int, bool) {
 	return l.registers[r], true
 }
 
+// wordsArg returns an argument, without its text, for a multiple of 8 bytes.
+func wordsArg(size int) arg {
+	if size == 8 {
+		return arg{typ: "u64", size: size}
+	}
+	return arg{typ: fmt.Sprintf("u64[%d]", size/8), size: size}
+}
+
 // memory fetches size bytes at a place, or a string if size is 0, with every pointer on the way. It returns the piece.
 func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bool) {
 	indirect := behindPointer(place, l.at)
 	if indirect && l.shallow {
 		return 0, false
 	}
-	a, p := arg{typ: fmt.Sprint("u", 8*size), size: size}, piece{size: size, unit: size, offset: place.Offset()}
+	a, p := arg{typ: fmt.Sprint("u", 8*size), size: size}, piece{size: size, unit: size, offset: place.Offset(), place: place}
 	switch size {
 	case 0:
 		a.typ, a.size = stringType, 4
 	case 1, 2, 4, 8:
 	default:
 		p.size, p.unit = (size+7)&^7, 8
-		a.typ, a.size = fmt.Sprintf("u64[%d]", p.size/8), p.size
+		a = wordsArg(p.size)
 	}
 	var ok bool
 	if a.text, ok = place.Arg(l.at, a.typ); !ok {
@@ -139,18 +162,19 @@ func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bo
 	}
 	i, known := l.byText[a.text]
 	if !known {
-		if !l.base(place, &p) || !l.spend(a, 1) {
+		if !l.base(place, &p) || p.fragile && !l.scrub() || !l.spend(a, 1) {
 			return 0, false
 		}
 		i, p.arg = len(l.pieces), l.add(a)
 		l.pieces, l.byText[a.text] = append(l.pieces, p), i
 		l.indirect = l.indirect || indirect
 	}
+	l.pieces[i].wanted = l.pieces[i].wanted || witnessed
 	switch {
 	case l.pieces[i].cluster != nil:
 	case l.at.Kernel != nil && size > 0:
 		return i, l.witness(i, place, place.Plus(int64(size-witnessSize)))
-	case witnessed:
+	case witnessed && l.strings:
 		return i, l.witness(i, place.Plus(int64(size-1)))
 	}
 	return i, true
@@ -160,11 +184,13 @@ func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bo
 func (l *layout) base(place fetcharg.Place, p *piece) (ok bool) {
 	p.pointer, p.register = -1, -1
 	if depth := len(place.Offsets) - 1; depth > 0 {
-		place.Offsets, p.deep = place.Offsets[:depth], depth > 1
+		place.Offsets = place.Offsets[:depth]
 		p.pointer, ok = l.memory(place, fetcharg.PointerSize(l.at.CPU), true)
+		p.fragile = ok && l.at.Kernel == nil && p.size > 0 && !l.pieces[p.pointer].onStack
 		return ok
 	}
 	if r, isReg := place.Base.(plan.Reg); isReg {
+		p.onStack = cpu.Reg(r) == l.at.CPU.SP
 		p.register, ok = l.register(cpu.Reg(r))
 		return ok
 	}

@@ -21,7 +21,7 @@ func decisions(p *plan.Plan) []plan.Expr {
 }
 
 // lower chooses what to fetch for the points of one instruction. When room runs out, decisions come first, then
-// words with the nearest first, strings, and the first bytes of each range. The layout is yet to be finished.
+// words with the nearest first, strings, the first bytes of each range, and proofs of zeros. The layout is yet to be finished.
 func lower(points []*point, shallow bool) *layout {
 	l := newLayout(&points[0].Point.Point)
 	l.shallow = shallow
@@ -40,23 +40,30 @@ func lower(points []*point, shallow bool) *layout {
 	for _, e := range wanted {
 		l.leaves(e)
 	}
+	var ranges []plan.Capture
 	for _, c := range captures {
 		switch inKernel := l.at.Kernel != nil; {
 		case c.Kind == plan.Stack && !inKernel:
 			l.stack = max(l.stack, c.Max)
 		case c.Kind == plan.Callers:
 			l.callers = inKernel
-		case c.Kind == plan.CString:
+		case c.Kind == plan.CString && l.strings && (!inKernel || l.hasRoomForString(c)):
 			if l.address(c.From, 0, 0, false); inKernel {
 				l.address(c.From, 0, 1, true) // tells an empty string from a failure
 			}
+		case c.Kind == plan.CString:
+			c.Max++ // the byte that tells whether it goes on
+			ranges = append(ranges, c)
+		case c.Kind == plan.Bytes:
+			ranges = append(ranges, c)
 		}
 	}
 	for from := 0; from < maxFixed; from += maxArray {
-		for _, c := range captures {
-			if c.Kind == plan.Bytes {
-				l.bytes(c, from)
-			}
+		for _, c := range ranges {
+			l.bytes(c, from)
+		}
+		if from == 0 && l.at.Kernel == nil {
+			l.prove()
 		}
 	}
 	return l

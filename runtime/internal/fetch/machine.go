@@ -20,6 +20,9 @@ type machine struct {
 	values []value   // by argument
 	places []address // by piece
 	pc     [8]byte   // of a kprobe
+	// comm is the thread's name with its NUL, and scrubbed says that the canary is intact. Both are of a uprobe.
+	comm     []byte
+	scrubbed bool
 
 	// These are of the point that is running.
 	tries []plan.Try
@@ -53,6 +56,8 @@ func (m *machine) load(src *source, sample *perf.Record) {
 			m.values[arg].data = binary.LittleEndian.AppendUint64(m.pc[:0], ownAddress(at, sample.Raw))
 		}
 		sound = len(m.layout.pieces) == 0 || m.values[m.layout.control].length == 0
+	} else {
+		m.comm, m.scrubbed = src.text(sample.Raw, 0), binary.LittleEndian.Uint32(sample.Raw[src.fixed[1].offset:]) == canary
 	}
 	for _, p := range m.layout.pieces {
 		place := address{uint64(p.offset), true}
@@ -161,20 +166,18 @@ func (m *machine) readable(i int, at uint64) bool {
 		return m.attested(i, at, true)
 	}
 	p, start := &m.layout.pieces[i], m.places[i].at
-	// Another thread may clear a pointer between two arguments. Past a second one, that leaves stale bytes.
-	trusted := !p.deep || p.cluster == nil
-	if p.cluster != nil {
-		for _, w := range p.cluster.ends {
-			v := m.values[w.arg]
-			if len(v.data) > 0 && m.onPage(i, w, at) {
-				return true
-			}
-			trusted = trusted || len(v.data) > 0 || v.cut
-		}
+	if m.isStale(p, p.arg) {
+		return false
 	}
-	data, offset := m.values[p.arg].data, at-start
-	data = data[offset-min(offset, at%page) : min(uint64(len(data)), offset+page-at%page)]
-	return trusted && slices.ContainsFunc(data, func(b byte) bool { return b != 0 })
+	data := onPageOf(m.values[p.arg].data, start, at)
+	if !allZero(data) {
+		return true
+	}
+	if p.onStack && p.cluster != nil {
+		return slices.ContainsFunc(p.cluster.ends[:], func(w witness) bool { return len(m.values[w.arg].data) > 0 && m.onPage(i, w, at) })
+	}
+	first := max(start, at-at%page)
+	return m.provesZeros(i, first, first+uint64(len(data)))
 }
 
 // unreadable reports whether a witness of piece i shows that the page of an address could not be read. A string
@@ -200,24 +203,4 @@ func (m *machine) unreadable(i int, at uint64) bool {
 // onPage reports whether a witness of piece i lies on the page of an address.
 func (m *machine) onPage(i int, w witness, at uint64) bool {
 	return (m.places[i].at+uint64(w.place.Offset()-m.layout.pieces[i].offset))/page == at/page
-}
-
-// allowForCut returns a plan that asks for no more of a string than the kernel kept, so that it comes out as Truncated.
-func (m *machine) allowForCut(p *plan.Plan) *plan.Plan {
-	for i, piece := range m.layout.pieces {
-		v := m.values[piece.arg]
-		if !v.cut || len(v.data) == 0 || !m.places[i].known {
-			continue
-		}
-		p = &plan.Plan{Emit: true, Captures: slices.Clone(p.Captures)}
-		for j, c := range p.Captures {
-			if c.Kind != plan.CString {
-				continue
-			}
-			if at, fault := plan.Eval(c.From, m, m.slots); fault == plan.OK && at == m.places[i].at {
-				p.Captures[j].Max = min(c.Max, len(v.data)-1)
-			}
-		}
-	}
-	return p
 }

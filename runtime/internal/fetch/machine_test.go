@@ -59,7 +59,7 @@ func TestStringsOnColdPagesAndPastTheKernelsRoom(t *testing.T) {
 	tr.attach(with(symbol(t, program, "f"), cString(arg1, 1024), cString(arg2, 1024)))
 	c.finish()
 	got := strings.Join(tr.lines(), "\n")
-	want := `^"marmalade" truncated"x{1000}x{24}"\n"short" truncated"x*"\ntruncated"x+" unsupported$`
+	want := `^"marmalade" truncated"x{1000}x{24}"\n"short" unsupported\nunsupported unsupported$`
 	if !regexp.MustCompile(want).MatchString(got) {
 		t.Errorf("got\n%s\nwant %s", got, want)
 	}

@@ -69,7 +69,7 @@ func (p *point) run(m *machine, slots plan.Slots, buf []byte) ([]byte, bool) {
 		}
 	}
 	if emit {
-		buf, _ = m.allowForCut(&p.record).Run(m, slots, buf)
+		buf, _ = p.record.Run(m, slots, buf)
 	}
 	for i := range p.updates {
 		if u := p.updates[i].Updates[0]; m.unknown(u.When) || m.unknown(u.Frame) {

@@ -63,16 +63,6 @@ func (m *truth) Read(at uint64, p []byte) (int, plan.Fault) {
 	return len(p), plan.OK
 }
 
-// cutLike spells a string capture as it should be if the kernel cut it to the length that it has in a record.
-func (m *truth) cutLike(c plan.Capture, r plan.Record, i int) string {
-	if c.Kind != plan.CString || r.Fault(i) != plan.Truncated {
-		return ""
-	}
-	kept, _ := r.Bytes(i)
-	c.Max = len(kept)
-	return m.value(c)
-}
-
 // value spells what the interpreter captures.
 func (m *truth) value(c plan.Capture) string {
 	one := &plan.Plan{Emit: true, Captures: []plan.Capture{c}}
@@ -203,12 +193,11 @@ func agree(t *testing.T, g generator, program string) {
 		for i, r := range g.regs {
 			m.regs[r] = binary.LittleEndian.Uint64(input[arenaSize+24*(n/functions)+8*i:])
 		}
-		record := plan.Record{Captures: len(p.Captures), Data: hit.Data}
 		for i, got := range spell(p, hit.Data) {
 			m.strayed = false
 			if want := m.value(p.Captures[i]); got == faults[plan.Unsupported] {
 				unsupported++
-			} else if got == want || got == m.cutLike(p.Captures[i], record, i) {
+			} else if got == want {
 				compared++
 			} else if !m.strayed {
 				t.Fatalf("hit %d, registers %x: got %s, want %s, for %#v", n, m.regs, got, want, p.Captures[i])

@@ -1,0 +1,68 @@
+package fetch
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strings"
+
+	"probescript/internal/fetcharg"
+	"probescript/internal/plan"
+	"probescript/tracefs"
+)
+
+// If a pointer on the way cannot be read, a uprobe's argument keeps what an earlier hit left in the CPU's buffer. So a
+// probe that follows pointers stands between two scrubbers: probes of the same event and instruction, which make no
+// samples. The first fills the buffer with what cannot pass for a value: zeros, and for arrays, which can only be read
+// from memory, the code at the probe. It also sets a canary, which the second clears. The probe's own read of the canary
+// always fails, and so shows whether another hit had the buffer in between.
+const (
+	scrubberNumber = math.MaxUint32
+	canary         = 0x5c2bbed1
+	unreadCanary   = "+0(@0xffff800000000000):u32"
+)
+
+// filler spells the read of the code at the probe.
+func (l *layout) filler(typ string) string {
+	text, _ := fetcharg.Place{Base: plan.Reg(l.at.CPU.PC), Offsets: []int64{0}}.Arg(l.at, typ)
+	return text
+}
+
+// scrub gives the layout scrubbers, if there is room.
+func (l *layout) scrub() bool {
+	if a := (arg{text: l.filler("u64"), typ: "u64", size: 8}); !l.scrubbed && l.spend(a, 1) {
+		l.scrubbed, l.code = true, l.add(a)
+	}
+	return l.scrubbed
+}
+
+// withScrubbers returns the definition of a probe with these fields between its scrubbers. Later ones fire first.
+func (l *layout) withScrubbers(probe tracefs.Probe, fields []field) []tracefs.Probe {
+	if !l.scrubbed {
+		return []tracefs.Probe{probe}
+	}
+	scrubber := func(mark int) tracefs.Probe {
+		s := probe
+		s.Args = []string{fmt.Sprintf(`%s=\%d:u32`, fields[0].name, uint32(scrubberNumber)), fmt.Sprintf(`%s=\%d:u32`, fields[1].name, mark)}
+		for _, f := range fields[2:] {
+			typ := f.text[strings.LastIndexByte(f.text, ':')+1:]
+			switch {
+			case f.isString:
+				s.Args = append(s.Args, f.name+"=$comm")
+			case isArray(typ):
+				s.Args = append(s.Args, f.name+"="+l.filler(typ))
+			default:
+				s.Args = append(s.Args, f.name+`=\0:`+typ)
+			}
+		}
+		return s
+	}
+	return []tracefs.Probe{scrubber(0), probe, scrubber(canary)}
+}
+
+func isArray(typ string) bool { return strings.HasSuffix(typ, "]") }
+
+// isStale reports whether an argument behind the same pointers as a piece may hold what it did not read.
+func (m *machine) isStale(p *piece, arg int) bool {
+	return p.fragile && (!m.scrubbed || isArray(m.layout.args[arg].typ) && bytes.HasPrefix(m.values[arg].data, m.values[m.layout.code].data))
+}
