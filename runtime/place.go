@@ -174,7 +174,7 @@ func (t *Trace) raise(points []*point) error {
 		if !t.scoped {
 			t.tracker.FollowEveryone()
 		}
-		lower, err := t.semaphores.Raise(pt.Point.Point)
+		lower, err := t.semaphores.Raise(pt.Point.Point, func() { t.doubt(pt.ID, lateSemaphore) })
 		if err != nil {
 			return &ProbeError{pt.probe, fmt.Errorf("cannot raise the marker's semaphore: %w", err)}
 		}

@@ -23,6 +23,10 @@ type strays struct {
 	unheard bool
 }
 
+// lateSemaphore is the bound of a marker whose semaphore the tracer raises itself.
+var lateSemaphore = bound.Bound{Kind: bound.AtLeast,
+	Why: "a process ran before the marker's semaphore was raised in it, which the kernel cannot do in a file that lld laid out"}
+
 // noteEscape is procs.Config.Escaped.
 func (t *Trace) noteEscape(pid int) {
 	t.strays.mu.Lock()
@@ -61,6 +65,9 @@ func (t *Trace) recoverScope() {
 	s.mu.Unlock()
 	if t.backendName == byPtrace {
 		return
+	}
+	if t.semaphores != nil {
+		t.semaphores.Judge()
 	}
 	for _, p := range t.probes {
 		if unheard && p.later != nil && p.later.pending {

@@ -104,3 +104,17 @@ func (t *Tracker) EverMapped(pid int) (files []*File) {
 	}
 	return files
 }
+
+// TimesMapped returns when a process, or one that it was forked from, is known to have mapped the code of a file.
+func (t *Tracker) TimesMapped(pid int, inode uint64) (times []uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, im := range t.history.images[pid] {
+		for _, m := range im.mappings {
+			if m.file != nil && m.file.inode == inode {
+				times = append(times, m.since)
+			}
+		}
+	}
+	return times
+}

@@ -4,6 +4,9 @@
 // A forked child inherits the raised word, and an exec or a new load of the library loses it. Whether a child was
 // forked just before or just after its parent's word changed cannot be told by the time, so the word itself decides:
 // one that is 0 is never ours, and one that is not, in a child forked while the semaphore was wanted, is.
+//
+// Only a process that is held gets its word before it can pass the marker; late.go tells of the others. keeper.go lowers
+// the words if the tracer is killed.
 package semaphore
 
 import (
@@ -34,12 +37,15 @@ type wanted struct {
 	target
 	marker  anchor
 	library bool
-	users   int
+	users   map[*func()]bool // each by what it is told when the word was raised late
 	since   uint64
 	raised  map[word]bool
+	// timely has the times at which the file was mapped by a process that was held.
+	timely map[uint64]bool
 }
 
 type word struct {
+	pid   int
 	image uint64
 	at    addr.Runtime
 }
@@ -53,6 +59,7 @@ type Set struct {
 	stopped sync.WaitGroup
 
 	mu     sync.Mutex
+	keeper *keeper // nil until the first Raise
 	wanted map[target]*wanted
 	sweep  int // the number of raised words at which those of dead images are next dropped
 }
@@ -74,21 +81,33 @@ func (s *Set) Close() error {
 	for _, w := range s.wanted {
 		err = errors.Join(err, s.drop(w))
 	}
+	if s.keeper != nil {
+		err = errors.Join(err, s.keeper.pipe.Close())
+	}
 	return err
 }
 
 // Raise raises a point's semaphore, now and in the processes that map its file later, until lower is called, once.
-// However many points share a semaphore, it is raised by one.
-func (s *Set) Raise(p plan.Point) (lower func() error, err error) {
+// However many points share a semaphore, it is raised by one. Late is called, on any goroutine, if a process may have passed
+// the marker before its word was raised; see Judge.
+func (s *Set) Raise(p plan.Point, late func()) (lower func() error, err error) {
 	t, err := targetOf(p)
 	if err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.keeper == nil {
+		if s.keeper, err = startKeeper(); err != nil {
+			return nil, err
+		}
+	}
 	w := s.wanted[t]
 	if w == nil {
-		w = &wanted{target: t, marker: anchor{p.Address, p.Offset}, library: p.Library, since: perf.Now(), raised: map[word]bool{}}
+		w = &wanted{
+			target: t, marker: anchor{p.Address, p.Offset}, library: p.Library, since: perf.Now(),
+			users: map[*func()]bool{&late: true}, raised: map[word]bool{}, timely: map[uint64]bool{},
+		}
 		s.wanted[t] = w
 		s.changes.listen(true)
 		for _, process := range s.tracker.Live() {
@@ -97,30 +116,37 @@ func (s *Set) Raise(p plan.Point) (lower func() error, err error) {
 			}
 		}
 	}
-	w.users++
+	w.users[&late] = true
 	return func() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if w.users--; w.users > 0 || s.wanted[t] != w {
+		s.tracker.CatchUp()
+		s.judge(true)
+		if delete(w.users, &late); len(w.users) > 0 || s.wanted[t] != w {
 			return nil
 		}
 		return s.drop(w)
 	}, nil
 }
 
-// Visit raises the semaphores in one process now. It reports whether some lie in libraries that it has not loaded.
+// Visit raises the semaphores in a process that is held. It reports whether some lie in libraries that it has not loaded.
 func (s *Set) Visit(pid int) (unloaded bool) {
-	unloaded, _ = s.visit(pid)
+	unloaded, _ = s.visit(pid, true)
 	return unloaded
 }
 
-func (s *Set) visit(pid int) (unloaded, loading bool) {
+func (s *Set) visit(pid int, held bool) (unloaded, loading bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, w := range s.wanted {
 		if process, ok := s.tracker.Lookup(pid); ok {
 			found, partly := s.raiseIn(process, w)
 			unloaded, loading = unloaded || w.library && !found, loading || partly
+			if held && found {
+				for _, at := range s.tracker.TimesMapped(pid, w.file.Inode) {
+					w.timely[at] = true
+				}
+			}
 		}
 	}
 	return unloaded, loading
@@ -144,7 +170,7 @@ func (s *Set) run() {
 			due[pid] = time.Now().Add(loadingTime)
 		}
 		for _, pid := range slices.Sorted(maps.Keys(due)) {
-			if _, loading := s.visit(pid); !loading || time.Now().After(due[pid]) {
+			if _, loading := s.visit(pid, false); !loading || time.Now().After(due[pid]) {
 				delete(due, pid)
 			}
 		}
@@ -170,7 +196,9 @@ func (s *Set) forgetDead() {
 		live[process.Image] = true
 	}
 	for _, w := range s.wanted {
-		maps.DeleteFunc(w.raised, func(k word, _ bool) bool { return !live[k.image] })
+		for k := range w.raised {
+			s.mark(w, k, live[k.image])
+		}
 	}
 	s.sweep = 2*count() + 1024
 }
@@ -178,13 +206,17 @@ func (s *Set) forgetDead() {
 func (s *Set) raiseIn(process procs.Process, w *wanted) (found, loading bool) {
 	loading, err := s.change(process, w, func(k word, value uint16) uint16 {
 		ours := value != 0 && (w.raised[k] || process.Forked > w.since)
-		found, w.raised[k] = true, true
+		found = true
+		s.mark(w, k, true)
 		if ours {
 			return value
 		}
 		return value + 1
 	})
 	if err != nil {
+		for late := range w.users {
+			(*late)()
+		}
 		s.warn(fmt.Sprintf("a marker stays silent in process %d, since its semaphore cannot be raised: %v", process.PID, err))
 	}
 	return found, loading
@@ -203,6 +235,7 @@ func (s *Set) drop(w *wanted) (err error) {
 			done[process.Image] = true
 			_, failure := s.change(process, w, func(k word, value uint16) uint16 {
 				if value != 0 && (w.raised[k] || process.Forked > w.since) {
+					s.mark(w, k, false)
 					return value - 1
 				}
 				return value
@@ -211,6 +244,9 @@ func (s *Set) drop(w *wanted) (err error) {
 				err = errors.Join(err, fmt.Errorf("cannot lower a marker's semaphore in process %d: %w", process.PID, failure))
 			}
 		}
+	}
+	for k := range w.raised {
+		s.mark(w, k, false)
 	}
 	return err
 }
@@ -230,7 +266,7 @@ func (s *Set) change(process procs.Process, w *wanted, f func(word, uint16) uint
 			return true, nil
 		}
 		for _, at := range words {
-			err = errors.Join(err, sp.change(at, func(value uint16) uint16 { return f(word{process.Image, at}, value) }))
+			err = errors.Join(err, sp.change(at, func(value uint16) uint16 { return f(word{process.PID, process.Image, at}, value) }))
 		}
 	}
 	if gone(err) {
