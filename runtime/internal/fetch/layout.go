@@ -85,6 +85,7 @@ type layout struct {
 	// scrubbed says that it needs scrubbers, and code is then the argument that shows their filler. See scrub.go.
 	scrubbed bool
 	code     int
+	canary   uint32
 	// proving says that the room for proofs may be spent.
 	proving bool
 

@@ -57,7 +57,7 @@ func (m *machine) load(src *source, sample *perf.Record) {
 		}
 		sound = len(m.layout.pieces) == 0 || m.values[m.layout.control].length == 0
 	} else {
-		m.comm, m.scrubbed = src.text(sample.Raw, 0), binary.LittleEndian.Uint32(sample.Raw[src.fixed[1].offset:]) == canary
+		m.comm, m.scrubbed = src.text(sample.Raw, 0), binary.LittleEndian.Uint32(sample.Raw[src.fixed[1].offset:]) == m.layout.canary
 	}
 	for _, p := range m.layout.pieces {
 		place := address{uint64(p.offset), true}

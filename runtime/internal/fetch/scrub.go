@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"probescript/internal/fetcharg"
@@ -13,12 +15,11 @@ import (
 
 // If a pointer on the way cannot be read, a uprobe's argument keeps what an earlier hit left in the CPU's buffer. So a
 // probe that follows pointers stands between two scrubbers: probes of the same event and instruction, which make no
-// samples. The first fills the buffer with what cannot pass for a value: zeros, and for arrays, which can only be read
-// from memory, the code at the probe. It also sets a canary, which the second clears. The probe's own read of the canary
-// always fails, and so shows whether another hit had the buffer in between.
+// samples. They fill the buffer with what cannot pass for a value: zeros, and for arrays, which can only be read from
+// memory, the code at the probe. They also set a canary. The probe's own read of that always fails, and so shows whether
+// another probe had the buffer last, as it may if the thread was preempted in between.
 const (
 	scrubberNumber = math.MaxUint32
-	canary         = 0x5c2bbed1
 	unreadCanary   = "+0(@0xffff800000000000):u32"
 )
 
@@ -31,33 +32,33 @@ func (l *layout) filler(typ string) string {
 // scrub gives the layout scrubbers, if there is room.
 func (l *layout) scrub() bool {
 	if a := (arg{text: l.filler("u64"), typ: "u64", size: 8}); !l.scrubbed && l.spend(a, 1) {
-		l.scrubbed, l.code = true, l.add(a)
+		l.scrubbed, l.code, l.canary = true, l.add(a), rand.Uint32()
 	}
 	return l.scrubbed
 }
 
-// withScrubbers returns the definition of a probe with these fields between its scrubbers. Later ones fire first.
+// withScrubbers returns the definition of a probe with these fields between its scrubbers.
 func (l *layout) withScrubbers(probe tracefs.Probe, fields []field) []tracefs.Probe {
 	if !l.scrubbed {
 		return []tracefs.Probe{probe}
 	}
-	scrubber := func(mark int) tracefs.Probe {
-		s := probe
-		s.Args = []string{fmt.Sprintf(`%s=\%d:u32`, fields[0].name, uint32(scrubberNumber)), fmt.Sprintf(`%s=\%d:u32`, fields[1].name, mark)}
-		for _, f := range fields[2:] {
-			typ := f.text[strings.LastIndexByte(f.text, ':')+1:]
-			switch {
-			case f.isString:
-				s.Args = append(s.Args, f.name+"=$comm")
-			case isArray(typ):
-				s.Args = append(s.Args, f.name+"="+l.filler(typ))
-			default:
-				s.Args = append(s.Args, f.name+`=\0:`+typ)
-			}
-		}
-		return s
+	scrubber := probe
+	scrubber.Args = []string{
+		fmt.Sprintf(`%s=\%d:u32`, fields[0].name, uint32(scrubberNumber)), fmt.Sprintf(`%s=\%d:u32`, fields[1].name, l.canary),
 	}
-	return []tracefs.Probe{scrubber(0), probe, scrubber(canary)}
+	for _, f := range fields[2:] {
+		text := "$comm"
+		if typ := f.text[strings.LastIndexByte(f.text, ':')+1:]; isArray(typ) {
+			text = l.filler(typ)
+		} else if !f.isString {
+			text = `\0:` + typ
+		}
+		scrubber.Args = append(scrubber.Args, f.name+"="+text)
+	}
+	second := scrubber
+	second.Args = slices.Clone(scrubber.Args) // the kernel refuses a probe that is spelled like another
+	second.Args[0] = fmt.Sprintf(`%s=\%d:u32`, fields[0].name, uint32(scrubberNumber-1))
+	return []tracefs.Probe{scrubber, probe, second}
 }
 
 func isArray(typ string) bool { return strings.HasSuffix(typ, "]") }
