@@ -16,7 +16,7 @@ const ownArgs = 4
 // each is padded to it with arguments that read no memory.
 type format map[string]int
 
-var paddable = map[string]int{"u8": 1, "u16": 2, "u32": 4, "u64": 8, stringType: 4} // with their sizes
+var paddable = map[string]int{"u8": 1, "u16": 2, "u32": 4, "u64": 8, stringType: 4, earlyType: 4} // with their sizes
 
 func formatOf(l *layout) format {
 	f := format{}
@@ -56,7 +56,7 @@ type field struct {
 }
 
 // fields lists the arguments of the probe with this number and layout. The kernel fetches them in order: so values
-// come before their witnesses, and witnesses before the strings that may use up the room.
+// come between their witnesses, and witnesses before the strings that may use up the room.
 func (f format) fields(number int, l *layout) []field {
 	fields := []field{{text: fmt.Sprintf(`\%d:u32`, number), arg: -1}, {text: `\0:u32`, arg: -1}}
 	if l.scrubbed {
@@ -70,6 +70,8 @@ func (f format) fields(number int, l *layout) []field {
 			}
 		}
 	}
+	take(earlyType, false)
+	fields = append(fields, slices.Repeat([]field{{text: control, arg: -1}}, f[earlyType]-own[earlyType])...)
 	for _, typ := range slices.Sorted(maps.Keys(f)) {
 		if strings.HasPrefix(typ, "u") {
 			take(typ, false)

@@ -17,7 +17,11 @@ import (
 // So a kprobe's witness takes the word in question for a pointer, and asks for a string in user memory far from where
 // it points. If the word cannot be read, the kernel gives up early and leaves all the remaining room as the string's
 // length. If it can, the length is that of the string, which is nearly always 0.
+//
+// A page may come in, or a pointer be set, just after a read has failed. So a witness speaks before the values too.
 const (
+	// earlyType stands in a format for the strings of those witnesses, which are kept as their __data_loc.
+	earlyType   = "early"
 	witnessSize = 8
 	// control is a string that cannot be read. Kernels without set_data_loc in trace_probe_kernel.h do not give
 	// it the length 0. Their witnesses say nothing, and their strings may be made up.
@@ -59,8 +63,17 @@ func (m *machine) attested(i int, at uint64, read bool) bool {
 	return p.cluster != nil && slices.ContainsFunc(p.cluster.ends[:], func(w witness) bool {
 		start := m.places[i].at + uint64(w.place.Offset()-p.offset)
 		first, last := start/page == at/page, (start+witnessSize-1)/page == at/page
-		return m.values[w.arg].testifies(read) && (first && last || read && (first || last))
+		if read {
+			return (first || last) && m.values[w.arg].testifies(true) && w.early >= 0 && m.testifiedEarly(w)
+		}
+		return first && last && m.values[w.arg].testifies(false)
 	})
+}
+
+// testifiedEarly reports whether a witness's word was read before the values: its string does not claim all the room.
+func (m *machine) testifiedEarly(w witness) bool {
+	start, length := field{}.span(m.values[w.early].data)
+	return start+length < m.stringsEnd
 }
 
 // ownAddress returns the address of the probed instruction, from an entry of its kprobe. The register will not do: on

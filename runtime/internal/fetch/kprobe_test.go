@@ -31,8 +31,8 @@ func TestAKprobeReachesGlobalsBySymbolOrByAddress(t *testing.T) {
 // TestAKprobesStaleBytesAreNoValue makes entries as kernel/trace/trace_probe_tmpl.h does, with 7 where the value goes.
 func TestAKprobesStaleBytesAreNoValue(t *testing.T) {
 	const room = 4
-	for want, lengths := range map[string]struct{ witness, control uint32 }{
-		"7": {0, 0}, "unreadable": {room, 0}, "unsupported": {0, room},
+	for lengths, want := range map[struct{ early, witness, control uint32 }]string{
+		{0, 0, 0}: "7", {2 * room, room, 0}: "unreadable", {0, 0, room}: "unsupported", {2 * room, 0, 0}: "unsupported",
 	} {
 		src := lowered(t, with(plan.Point{CPU: cpu.AMD64, Kernel: &plan.InKernel{Symbol: "f"}}, words(load(arg1, 0, 8))...))
 		raw := make([]byte, 256)
@@ -47,6 +47,8 @@ func TestAKprobesStaleBytesAreNoValue(t *testing.T) {
 				cell, next = uint64(room<<16|next), next+room
 			case f.text == control:
 				cell = uint64(lengths.control<<16 | next)
+			case strings.HasPrefix(f.text, "-u") && !f.isString:
+				cell = uint64(lengths.early<<16 | next)
 			case strings.HasPrefix(f.text, "-u"):
 				cell = uint64(lengths.witness<<16 | next)
 			}

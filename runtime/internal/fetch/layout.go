@@ -64,6 +64,8 @@ type witness struct {
 	place fetcharg.Place
 	piece int
 	arg   int
+	// early is the argument of a kprobe's that asks the same before the values are fetched, or -1.
+	early int
 }
 
 // layout is what is fetched at one instruction. It is a guess at what the plans will ask for: a hit finds memory by
@@ -226,7 +228,11 @@ func (l *layout) witness(i int, places ...fetcharg.Place) bool {
 		}
 	}
 	const moreDigits = "0000" // that an end may come to have
-	if !l.spend(arg{text: text + moreDigits, size: 4}, 2) {
+	count := 2
+	if l.at.Kernel != nil {
+		count++ // an early one
+	}
+	if !l.spend(arg{text: text + moreDigits, size: 4}, count) {
 		return false
 	}
 	p.cluster = &cluster{p.pointer, p.register, outermost(own)}
@@ -250,6 +256,10 @@ func (l *layout) finish() {
 			text, _ := l.witnessText(w.place)
 			if w.arg = slices.IndexFunc(l.args, func(a arg) bool { return a.text == text }); w.arg < 0 {
 				w.arg = l.add(arg{text: text, typ: stringType, size: 4, witness: true})
+			}
+			early := arg{text: text, typ: earlyType, size: 4}
+			if w.early = slices.Index(l.args, early); w.early < 0 && l.at.Kernel != nil && (i == 0 || l.spend(early, 1)) {
+				w.early = l.add(early)
 			}
 		}
 	}

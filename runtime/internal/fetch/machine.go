@@ -20,6 +20,8 @@ type machine struct {
 	values []value   // by argument
 	places []address // by piece
 	pc     [8]byte   // of a kprobe
+	// stringsEnd is where the last string of a kprobe ends.
+	stringsEnd int
 	// comm is the thread's name with its NUL, and scrubbed says that the canary is intact. Both are of a uprobe.
 	comm     []byte
 	scrubbed bool
@@ -56,6 +58,10 @@ func (m *machine) load(src *source, sample *perf.Record) {
 			m.values[arg].data = binary.LittleEndian.AppendUint64(m.pc[:0], ownAddress(at, sample.Raw))
 		}
 		sound = len(m.layout.pieces) == 0 || m.values[m.layout.control].length == 0
+		if last := len(src.strings) - 1; last >= 0 {
+			start, length := src.strings[last].span(sample.Raw)
+			m.stringsEnd = start + length
+		}
 	} else {
 		m.comm, m.scrubbed = src.text(sample.Raw, 0), binary.LittleEndian.Uint32(sample.Raw[src.fixed[1].offset:]) == m.layout.canary
 	}
