@@ -70,6 +70,17 @@ func (m *machine) attested(i int, at uint64, read bool) bool {
 	})
 }
 
+// attestedUntil returns how far from an offset towards an end the bytes of a kprobe's piece i are sure to have been read.
+// A unit that lies on two pages is sure only if both could be.
+func (m *machine) attestedUntil(i int, from, end uint64) uint64 {
+	unit, start := uint64(m.layout.pieces[i].unit), m.places[i].at
+	sure := from - from%unit
+	for sure < end+(unit-end%unit)%unit && m.attested(i, start+sure, true) {
+		sure += page - (start+sure)%page
+	}
+	return min(end, sure-sure%unit)
+}
+
 // testifiedEarly reports whether a witness's word was read before the values: its string does not claim all the room.
 func (m *machine) testifiedEarly(w witness) bool {
 	start, length := field{}.span(m.values[w.early].data)

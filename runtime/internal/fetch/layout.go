@@ -43,8 +43,8 @@ type piece struct {
 	place             fetcharg.Place
 	// onStack says that it lies at the stack pointer, and fragile that a pointer which lies elsewhere leads to it.
 	onStack, fragile bool
-	// wanted says that its zeros are worth proving, and proofs are those of a uprobe: see zero.go.
-	wanted bool
+	// whole says that all of it is wanted at each hit, and proofs are for the zeros of a uprobe's: see zero.go.
+	whole  bool
 	proofs []proof
 	// cluster is nil if there are no witnesses for it.
 	cluster *cluster
@@ -172,7 +172,7 @@ func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bo
 		l.pieces, l.byText[a.text] = append(l.pieces, p), i
 		l.indirect = l.indirect || indirect
 	}
-	l.pieces[i].wanted = l.pieces[i].wanted || witnessed
+	l.pieces[i].whole = l.pieces[i].whole || witnessed
 	switch {
 	case l.pieces[i].cluster != nil:
 	case l.at.Kernel != nil && size > 0:

@@ -3,7 +3,6 @@ package fetch
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"probescript/internal/cpu"
 	"probescript/internal/perf"
@@ -153,37 +152,16 @@ func (m *machine) copied(i int, at uint64, want int) (data []byte, unreadable bo
 	if p.size == 0 {
 		return v.data[from:end], false
 	}
-	// A unit that lies on two pages is sure only if both could be read.
-	unit := uint64(p.unit)
-	sure := from - from%unit
-	for sure < end+(unit-end%unit)%unit && m.readable(i, place.at+sure) {
-		sure += page - (place.at+sure)%page
+	if m.layout.at.Kernel == nil {
+		end = m.sureUntil(i, from, end)
+	} else {
+		end = m.attestedUntil(i, from, end)
 	}
-	if end = min(end, sure-sure%unit); end > from {
+	if end > from {
 		return v.data[from:end], false
 	}
 	last := at + uint64(want) - 1
 	return nil, m.unreadable(i, at) || from == 0 && want == p.size && m.unreadable(i, last)
-}
-
-// readable reports whether piece i could read the page of an address within it.
-func (m *machine) readable(i int, at uint64) bool {
-	if m.layout.at.Kernel != nil {
-		return m.attested(i, at, true)
-	}
-	p, start := &m.layout.pieces[i], m.places[i].at
-	if m.isStale(p, p.arg) {
-		return false
-	}
-	data := onPageOf(m.values[p.arg].data, start, at)
-	if !allZero(data) {
-		return true
-	}
-	if p.onStack && p.cluster != nil {
-		return slices.ContainsFunc(p.cluster.ends[:], func(w witness) bool { return len(m.values[w.arg].data) > 0 && m.onPage(i, w, at) })
-	}
-	first := max(start, at-at%page)
-	return m.provesZeros(i, first, first+uint64(len(data)))
 }
 
 // unreadable reports whether a witness of piece i shows that the page of an address could not be read. A string

@@ -9,10 +9,10 @@ import (
 )
 
 // A uprobe's read that fails gives zeros. No other argument can say whether it did: each follows its pointers anew, and
-// another thread may change a pointer or a page's protection between two. So a zero counts only where a read that is
-// known to have worked saw it too. There are three such reads:
+// another thread may change a pointer or a page's protection between two, or between two words of an array. So a zero
+// counts only where a read that is known to have worked saw it too. There are three such reads:
 //
-//   - a word or an array with a byte that is not 0 on the same page;
+//   - a word with a byte that is not 0 on the same page;
 //   - a string that is empty, for one byte;
 //   - a word that is taken for a pointer, with a string 70 bytes before where it points. If the word was read and is 0,
 //     that is FETCH_TOKEN_COMM, for which the kernel gives the thread's name.
@@ -21,8 +21,8 @@ import (
 // one from the second byte on, and leaves the first to a string.
 const (
 	zeroTest = "-70(%s):" + stringType
-	// maxProved is the longest range that is worth a test for each word, and fewProved how many values are.
-	maxProved, fewProved = 128, 16
+	// So many bytes of a range get a test for each word, and so many if its length is known only at the hit.
+	maxProved, maxProvedOpen = 128, 64
 	// The values leave so many arguments and so much text for proofs.
 	proofArgs, proofText = 4, 160
 )
@@ -42,66 +42,42 @@ const (
 	byZeroTest
 )
 
-// prove spends the room that is left on the pieces that may be all zeros.
+// prove spends the room that is left on zeros: those of values first, and then of ranges.
 func (l *layout) prove() {
 	l.proving = true
-	var wanted []*piece
-	for i := range l.pieces {
-		if p := &l.pieces[i]; p.wanted && (!p.onStack || p.cluster == nil) {
-			wanted = append(wanted, p)
-		}
-	}
-	if len(wanted) > fewProved {
-		l.proveTogether(wanted)
-	}
-	for _, p := range wanted {
-		l.proveAlone(p)
-	}
-}
-
-// proveTogether reads the pieces behind each pointer once more, as an array.
-func (l *layout) proveTogether(pieces []*piece) {
-	for len(pieces) > 0 {
-		first, rest := pieces[0], []*piece(nil)
-		low, high := first.offset, first.offset
-		var near []*piece
-		for _, p := range pieces {
-			from, to := min(low, p.offset), max(high, p.offset+int64(p.size))
-			if p.pointer == first.pointer && p.register == first.register && to-from <= maxArray {
-				near, low, high = append(near, p), from, to
-			} else {
-				rest = append(rest, p)
+	for _, ranges := range []bool{false, true} {
+		for i := range l.pieces {
+			if p := &l.pieces[i]; p.size > 0 && ranges == (p.size > 8) && (!p.onStack || p.cluster == nil) {
+				l.provePiece(p)
 			}
 		}
-		if pieces = rest; len(near) > 2 {
-			l.addProof(low, byNeighbours, int(high-low+7)&^7, near...)
-		}
 	}
 }
 
-func (l *layout) proveAlone(p *piece) {
-	switch {
-	case p.size < l.at.CPU.WordSize:
+func (l *layout) provePiece(p *piece) {
+	if p.size < l.at.CPU.WordSize {
 		from := max(p.offset&^7, p.offset+int64(p.size)-8)
-		l.addProof(from, byNeighbours, 8, p)
-		l.addProof(from, byZeroTest, 0, p)
-	case p.size <= maxProved:
-		l.addProof(p.offset, byEmptyString, 0, p)
-		from := p.offset + 1
-		for ; from < p.offset+int64(p.size); from += 8 {
-			l.addProof(from, byZeroTest, 0, p)
-		}
-		l.addProof(from-8, byNeighbours, 8, p)
+		l.addProof(p, from, byNeighbours)
+		l.addProof(p, from, byZeroTest)
+		return
+	}
+	size := min(p.size, maxProved)
+	if !p.whole {
+		size = min(size, maxProvedOpen)
+	}
+	l.addProof(p, p.offset, byEmptyString)
+	for from := p.offset + 1; from < p.offset+int64(size); from += 8 {
+		l.addProof(p, from, byZeroTest)
+		l.addProof(p, from, byNeighbours)
 	}
 }
 
-// addProof gives pieces behind one pointer a proof, if there is room. Size is that of the neighbours.
-func (l *layout) addProof(offset int64, kind proofKind, size int, pieces ...*piece) {
-	first := pieces[0]
-	place := first.place.Plus(offset - first.offset)
+// addProof gives a piece a proof, if there is room.
+func (l *layout) addProof(p *piece, offset int64, kind proofKind) {
+	place := p.place.Plus(offset - p.offset)
 	a := arg{typ: stringType, size: 4, witness: true}
 	if kind == byNeighbours {
-		a = wordsArg(size)
+		a = wordsArg(8)
 	} else if !l.strings {
 		return
 	}
@@ -114,26 +90,41 @@ func (l *layout) addProof(offset int64, kind proofKind, size int, pieces ...*pie
 	if i < 0 && ok && l.spend(a, 1) {
 		i = l.add(a)
 	}
-	for _, p := range pieces {
-		if i >= 0 {
-			p.proofs = append(p.proofs, proof{i, offset, kind})
-		}
+	if i >= 0 {
+		p.proofs = append(p.proofs, proof{i, offset, kind})
 	}
 }
 
-// provesZeros reports whether the bytes of piece i from an address to another, on one page, were all seen to be 0.
-func (m *machine) provesZeros(i int, at, end uint64) bool {
-	p := &m.layout.pieces[i]
-	for at < end {
-		before := at
-		for _, proof := range p.proofs {
-			at += m.zerosAt(p, proof, m.places[i].at+uint64(proof.offset-p.offset), at)
-		}
-		if at == before {
-			return false
-		}
+// sureUntil returns how far from an offset towards an end the bytes of a uprobe's piece i are sure to have been read.
+func (m *machine) sureUntil(i int, from, end uint64) uint64 {
+	p, start := &m.layout.pieces[i], m.places[i].at
+	if m.isStale(p, p.arg) {
+		return from
 	}
-	return true
+	data, unit := m.values[p.arg].data, uint64(p.unit)
+	for from < end {
+		first := from - from%unit
+		if !allZero(onPageOf(data[first:first+unit], start+first, start+from)) || p.onStack && m.isOnReadStack(i, start+from) {
+			from = min(first+unit, from+page-(start+from)%page)
+			continue
+		}
+		var zeros uint64
+		for _, proof := range p.proofs {
+			zeros = max(zeros, m.zerosAt(p, proof, start+uint64(proof.offset-p.offset), start+from))
+		}
+		if zeros == 0 {
+			break
+		}
+		from = min(from+zeros, first+unit)
+	}
+	return min(from, end)
+}
+
+// isOnReadStack reports whether piece i, which lies on the thread's own stack, could read the page of an address at all.
+func (m *machine) isOnReadStack(i int, at uint64) bool {
+	p := &m.layout.pieces[i]
+	return !allZero(onPageOf(m.values[p.arg].data, m.places[i].at, at)) || p.cluster != nil &&
+		slices.ContainsFunc(p.cluster.ends[:], func(w witness) bool { return len(m.values[w.arg].data) > 0 && m.onPage(i, w, at) })
 }
 
 // zerosAt counts the zeros from an address on that a proof shows, given where that begins.
@@ -144,8 +135,8 @@ func (m *machine) zerosAt(p *piece, proof proof, start, at uint64) uint64 {
 		return 1
 	case proof.kind == byZeroTest && from < 8 && bytes.Equal(v.data, m.comm):
 		return 8 - from
-	case proof.kind == byNeighbours && from < uint64(len(v.data)) && !m.isStale(p, proof.arg) && !allZero(onPageOf(v.data, start, at)):
-		rest := v.data[from:]
+	case proof.kind == byNeighbours && from < 8 && !m.isStale(p, proof.arg) && !allZero(onPageOf(v.data, start, at)):
+		rest := v.data[from:min(8, from+page-at%page)]
 		return uint64(len(rest) - len(bytes.TrimLeft(rest, "\x00")))
 	}
 	return 0
