@@ -154,6 +154,8 @@ func (t *Text) changes(in Inst) (regs []cpu.Reg, stores, known bool) {
 	switch {
 	case in.Nop || in.Flow == Jump || IsLandingPad(in):
 		return nil, false, true
+	case in.Patched && t.Patcher != nil: // a relocation changes only an operand's address
+		return nil, false, false
 	case t.CPU == cpu.ARM64:
 		return changesARM64(in)
 	case t.isX86():
