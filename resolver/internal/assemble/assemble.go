@@ -76,6 +76,7 @@ const (
 	slotJumped
 	slotSkipReturn
 	slotChoice
+	slotJoined // and those after it
 )
 
 // The ranks of the silent points: a value is saved before any plan reads it, and an edge is taken last of all.
@@ -98,6 +99,8 @@ type builder struct {
 	reserved []string
 	// saves are what the place's plan needs from the function's entry.
 	saves []plan.Expr
+	// joined counts the points that have moved past a join, each of which takes a slot.
+	joined plan.Slot
 }
 
 func newBuilder(p place.Place, r Request) *builder {
@@ -171,7 +174,8 @@ func (b *builder) point(img *image.Image, at addr.Link, rank int, p *plan.Plan) 
 // add completes a point. One that makes events goes before the others.
 func (b *builder) add(point plan.Point) error {
 	img := b.images[point.Path]
-	if err := settle(img, &point, b.Exact && point.Address == b.At); err != nil {
+	fixed := b.Exact && point.Address == b.At
+	if err := settle(img, &point, fixed); err != nil && (fixed || !b.movePastJoins(img, &point)) {
 		return err
 	}
 	var inFile bool

@@ -6,7 +6,9 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/place"
 )
 
 // moveTo moves a point to another instruction, passing the root of each of its expressions through change.
@@ -121,12 +123,7 @@ func moveBack(point *plan.Point, g *code.Graph, i int, atBranch bool) bool {
 	if !known || run.HasStored() && (readsMemory(point.Plan) || readsMemory(moved.Plan)) {
 		return false
 	}
-	if moved.Plan.Emit {
-		moved.Plan.Guard = plan.Both(when, moved.Plan.Guard)
-	}
-	for n, u := range moved.Plan.Updates {
-		moved.Plan.Updates[n].When = plan.Both(when, u.When)
-	}
+	onlyIf(moved.Plan, when)
 	*point = moved
 	return true
 }
@@ -137,17 +134,32 @@ func readsMemory(p *plan.Plan) bool {
 		slices.ContainsFunc(p.Exprs(), func(e plan.Expr) bool { return plan.Any(e, isLoad) })
 }
 
-// moveOn moves a point to the first instruction after i that takes a probe. If lossy is set, a value that is changed on
-// the way is then not captured.
-func moveOn(point *plan.Point, g *code.Graph, i int, lossy bool) bool {
-	run := g.Start(point.Address)
+// runOn runs from instruction i to the next that takes a probe. Joins are the other ways into that stretch.
+func runOn(g *code.Graph, i int) (run *code.State, joins []code.Edge, ok bool) {
+	run = g.Start(g.Insts[i].At)
 	for to := i; to == i || !takesProbe(g, to); {
-		if to++; to-i > maxSlide || to == len(g.Insts) || !isOnlyWayTo(g, to) || !run.Pass() {
-			return false
+		if to++; to-i > maxSlide || to == len(g.Insts) || !run.Pass() || run.At != g.Insts[to].At {
+			return nil, nil, false
+		}
+		for _, from := range g.Predecessors(to) {
+			if from != to-1 {
+				joins = append(joins, code.Edge{From: from, To: to})
+			}
 		}
 	}
+	return run, joins, true
+}
+
+// moveOn moves a point to the first instruction after i that takes a probe, if nothing else leads there.
+func moveOn(point *plan.Point, g *code.Graph, i int, lossy bool) bool {
+	run, joins, ok := runOn(g, i)
+	return ok && joins == nil && forward(point, run, lossy)
+}
+
+// forward moves a point to the end of a run. If lossy is set, a value that is changed on the way is then not captured.
+func forward(point *plan.Point, run *code.State, lossy bool) bool {
 	kept := true
-	forward := func(e plan.Expr) plan.Expr {
+	rewrite := func(e plan.Expr) plan.Expr {
 		if e == nil {
 			return nil
 		}
@@ -155,13 +167,13 @@ func moveOn(point *plan.Point, g *code.Graph, i int, lossy bool) bool {
 		kept = kept && ok
 		return e
 	}
-	moved := (&plan.Plan{Emit: point.Plan.Emit, Guard: point.Plan.Guard, Updates: point.Plan.Updates}).Map(forward)
+	moved := (&plan.Plan{Emit: point.Plan.Emit, Guard: point.Plan.Guard, Updates: point.Plan.Updates}).Map(rewrite)
 	if !kept {
 		return false
 	}
 	for _, c := range point.Plan.Captures {
 		kept = c.Kind == plan.Word || c.From == nil || !run.MayHaveWritten(c.From, c.Max+1)
-		if c.From, c.Len = forward(c.From), forward(c.Len); !kept && !lossy {
+		if c.From, c.Len = rewrite(c.From), rewrite(c.Len); !kept && !lossy {
 			return false
 		}
 		if !kept {
@@ -171,4 +183,40 @@ func moveOn(point *plan.Point, g *code.Graph, i int, lossy bool) bool {
 	}
 	point.Address, point.Plan = run.At, moved
 	return true
+}
+
+// movePastJoins is the last resort for a point that settle refused, as at a vector instruction just before a loop. It moves
+// the point on although jumps lead there too, and has it skip the hits that follow those.
+func (b *builder) movePastJoins(img *image.Image, point *plan.Point) bool {
+	g, i, ok := graphAt(img, point.Address)
+	slot := slotJoined + b.joined
+	if !ok || img.Kernel != nil || g.Unprobeable(g.Insts[i]) == "" || slot == frame.FirstSave {
+		return false
+	}
+	run, joins, ok := runOn(g, i)
+	if !ok || joins == nil || !run.Keeps(img.CPU.SP) || slices.ContainsFunc(joins, func(e code.Edge) bool {
+		return e.From == code.Outside || !takesProbe(g, e.From)
+	}) || !forward(point, run, true) {
+		return false
+	}
+	b.joined++
+	gate := &plan.Plan{}
+	at := place.Place{Position: frame.Position{Fn: img.FuncAt(run.Start), At: run.At}, Start: code.Start{Skip: joins}}
+	if b.gate(gate, at, slot) != nil {
+		return false
+	}
+	onlyIf(point.Plan, gate.Guard)
+	point.Plan.Updates = append(point.Plan.Updates, gate.Updates...)
+	point.Rank += int(run.Start-run.At) * ranksInByte
+	return true
+}
+
+// onlyIf makes all that a plan does depend on a condition.
+func onlyIf(p *plan.Plan, when plan.Expr) {
+	if p.Emit {
+		p.Guard = plan.Both(when, p.Guard)
+	}
+	for n, u := range p.Updates {
+		p.Updates[n].When = plan.Both(when, u.When)
+	}
 }

@@ -16,6 +16,8 @@ func (t *Text) changesX86(in Inst) (regs []cpu.Reg, stores, known bool) {
 	x, decoded := t.operands(in, h)
 	var changed []x86asm.Arg
 	switch {
+	case h.isPromoted() && h.Opcode&0xf0 == 0x40 && h.Selector == 0xf2 && !h.hasMemory(): // setcc and setzu
+		changed = []x86asm.Arg{x86asm.RAX + x86asm.Reg(h.ModRM&7|h.REX&1<<3)}
 	case h.isPromoted():
 		if !h.hasNewDestination(in) {
 			return nil, false, false

@@ -114,6 +114,7 @@ func TestWhatAPassedInstructionChanges(t *testing.T) {
 		{"pushp %rbp", "d5 08 55", "", "bp sp di"},
 		{"push2p %rbx,%rbp", "62 f4 d4 18 ff f3", "", "bp sp bx"},
 		{"add %esi,%edi,%eax", "62 f4 7c 18 01 f7", "ax", "si di"},
+		{"setzune %al", "62 f4 7f 18 45 c0", "ax", "di"},
 	} {
 		text, _ := x86Text(t, c.code)
 		run := text.Start(x86Start)
