@@ -102,6 +102,19 @@ func TestARM64Unprobeable(t *testing.T) {
 	}
 }
 
+func TestARM64PassesAnAtomicSequence(t *testing.T) {
+	g := assembled(t, "1: ldaxr w9, [x0]; add w9, w9, w1; stlxr w10, w9, [x0]; cbnz w10, 1b")
+	run := g.Start(g.Insts[0].At)
+	for range g.Insts {
+		if !run.Pass() {
+			t.Fatalf("it stops at %v", run.At)
+		}
+	}
+	if !run.Keeps(1) || run.Keeps(9) || run.Keeps(10) || !run.Keeps(g.CPU.SP) || !run.HasStored() {
+		t.Errorf("it changes %v", run.regs)
+	}
+}
+
 func TestARM64State(t *testing.T) {
 	g := assembled(t, `paciasp; stp x29, x30, [sp, -32]!; mov x29, sp; mov x12, 0x1000; sub sp, sp, x12
 		mov x9, x1; str x9, [x29, 16]; stur d0, [sp, 8]; mul x1, x1, x1; ldr x2, [sp, 8]; ldp x3, x4, [x29], 16; ldr x5, [x29]`)

@@ -52,6 +52,10 @@ func (s *State) Step() bool {
 // Back is right only for expressions that read no memory.
 func (s *State) Pass() bool {
 	in, ok := s.text.Decode(s.At)
+	if ok && s.text.CPU == cpu.ARM64 && s.text.isRetry(in.At) {
+		s.At = in.End()
+		return true
+	}
 	if !ok || !in.GoesOn() {
 		return false
 	}

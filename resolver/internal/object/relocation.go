@@ -85,6 +85,7 @@ func (f *File) TextRelocations() ([]addr.Link, error) {
 	return r.others, err
 }
 
+//nolint:misspell // the name of a format
 func (f *File) readRelocations() (relocationReader, error) {
 	r := relocationReader{file: f, names: f.dynamicStrings(), symbols: f.dynamicTable(elf.DT_SYMTAB)}
 	table := func(name string, start, size elf.DynTag) wire.Cursor {
