@@ -18,6 +18,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -79,7 +80,7 @@ type tracer struct {
 func Open(config backend.Config) (backend.Backend, error) {
 	b := &tracer{
 		config: config, live: map[backend.PointID]*probe{}, lost: map[backend.PointID]uint64{},
-		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}, bare: map[int32]bool{}},
+		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}, bare: map[int32]uint64{}},
 		heard:     map[uint32]*heardHit{}, firstNamespace: inFirstNamespace(),
 		pagers: pagers{files: map[fileVersion]bool{}, registered: map[int]bool{}},
 	}
@@ -107,21 +108,24 @@ func (b *tracer) Follow(pid int) error {
 	if err := b.admit(pid); err != nil {
 		return err
 	}
-	bare := false
+	var bare bool
+	var began uint64
 	b.stream.Between(func() {
 		isNew := b.processes.follow(int32(pid))
 		if isNew && b.names.byTID != nil {
 			b.names.learn([]int{pid})
 		}
 		if isNew || b.lostForks && procfs.IsSecure(pid) {
-			b.processes.bare[int32(pid)] = true
+			b.processes.bare[int32(pid)] = perf.Now()
 		}
-		bare = b.processes.bare[int32(pid)]
+		bare, began = b.processes.bare[int32(pid)] != 0, perf.Now()
 	})
 	if !bare {
 		return nil
 	}
-	defer b.stream.Between(func() { clear(b.processes.bare) })
+	defer b.stream.Between(func() {
+		maps.DeleteFunc(b.processes.bare, func(_ int32, since uint64) bool { return since <= began })
+	})
 	lacking := func() (pids []int) {
 		b.stream.Between(func() { pids = asInts(b.processes.bare) })
 		return pids

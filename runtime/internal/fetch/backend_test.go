@@ -153,6 +153,21 @@ func TestAPointThatMustBeConfinedIsOrIsRefused(t *testing.T) {
 	})
 }
 
+func TestProcessesThatHaveExitedGiveBackTheirDescriptors(t *testing.T) {
+	program := compile(t, "gcc", watcher)
+	tr := allRoutes[0].open(t, start(t, program))
+	tr.attach(with(symbol(t, program, "tick"), words(arg1)...))
+	b := tr.Backend.(*tracer)
+	b.confinement.descriptors = 2 * len(b.stream.CPUs())
+	for range 3 {
+		c := start(t, program)
+		must(t, tr.Follow(c.Process.Pid))
+		c.step()
+		c.finish()
+	}
+	equal(t, append(tr.lines(), tr.Explained()...), "1", "1", "1")
+}
+
 func TestAThreadThatHasTwoSamplersIsHeardOnce(t *testing.T) {
 	program := compile(t, "gcc", watcher)
 	routes(t, program, func(t *testing.T, r route, tick plan.Point) {

@@ -21,7 +21,8 @@ type processes struct {
 	self     int32
 	byPID    map[int32]*process
 	// bare has those without samplers: they are new to Follow, an exec took theirs, or a bare one forked them.
-	bare    map[int32]bool
+	// Each has the time at which it, or that ancestor, was found so.
+	bare    map[int32]uint64
 	slots   int // how many are set
 	sweepAt uint64
 }
@@ -125,8 +126,9 @@ func (ps *processes) note(r *perf.Record) {
 		ps.forget(p, true)
 		p.alone = true
 	case r.Kind == perf.Exit && p != nil && p.alone && !ps.everyone:
-		ps.bare[r.PID] = true // if it runs on, this came within the exec
+		ps.bare[r.PID] = perf.Now() // if it runs on, this came within the exec
 	case r.Kind == perf.Lost:
+		ps.dropReused(r.Time)
 		ps.adoptChildren()
 	}
 	if r.Time >= ps.sweepAt {
@@ -146,8 +148,8 @@ func (ps *processes) forked(pid, parent int32) {
 	}
 	ps.remove(pid) // an earlier process with that number
 	if !ps.everyone && from != nil && pid != 0 {
-		if ps.follow(pid); ps.bare[parent] {
-			ps.bare[pid] = true
+		if ps.follow(pid); ps.bare[parent] != 0 {
+			ps.bare[pid] = ps.bare[parent]
 		}
 	}
 }
@@ -160,6 +162,15 @@ func (ps *processes) sweep(reached uint64) {
 			ps.remove(pid)
 		} else if p.goneAt == 0 && pid != 0 && errors.Is(unix.Kill(int(pid), 0), unix.ESRCH) {
 			p.goneAt = perf.Now()
+		}
+	}
+}
+
+// dropReused forgets the processes whose pids have had new bearers since a time.
+func (ps *processes) dropReused(since uint64) {
+	for pid := range ps.byPID {
+		if procfs.IsYounger(int(pid), time.Duration(perf.Now()-since)) {
+			ps.remove(pid)
 		}
 	}
 }

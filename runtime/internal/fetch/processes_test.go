@@ -24,13 +24,22 @@ func TestAReusedPidIsNotTraced(t *testing.T) {
 	}
 }
 
+func TestAPidThatWasReusedDuringALossIsNotTraced(t *testing.T) {
+	ps, pid := processes{byPID: map[int32]*process{}}, int32(os.Getpid())
+	ps.follow(pid)
+	ps.note(&perf.Record{Kind: perf.Lost, Time: 1}) // long before this process began
+	if ps.traced(pid) != nil {
+		t.Error("a stranger is traced")
+	}
+}
+
 func TestChildrenAreFoundAfterALossAndDroppedAfterTheirLastRecord(t *testing.T) {
 	cat := exec.Command("cat")
 	in, _ := cat.StdinPipe()
 	must(t, cat.Start())
 	ps, pid := processes{byPID: map[int32]*process{}}, int32(cat.Process.Pid)
 	ps.follow(int32(os.Getpid()))
-	ps.note(&perf.Record{Kind: perf.Lost})
+	ps.note(&perf.Record{Kind: perf.Lost, Time: perf.Now()})
 	ps.traced(pid).slotsOf(0, false)[plan.SlotKey{}], ps.slots = plan.SlotValue{}, 1
 
 	alive := perf.Now()

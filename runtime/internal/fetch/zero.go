@@ -55,6 +55,12 @@ func (l *layout) prove() {
 }
 
 func (l *layout) provePiece(p *piece) {
+	if l.shallow { // any word may happen to point into a pager's region
+		for i := range min(p.size, 8) {
+			l.addProof(p, p.offset+int64(i), byEmptyString)
+		}
+		return
+	}
 	if p.size < l.at.CPU.WordSize {
 		from := max(p.offset&^7, p.offset+int64(p.size)-8)
 		l.addProof(p, from, byNeighbours)
@@ -91,7 +97,7 @@ func (l *layout) addProof(p *piece, offset int64, kind proofKind) {
 		i = l.add(a)
 	}
 	if i >= 0 {
-		p.proofs = append(p.proofs, proof{i, offset, kind})
+		p.proofs, l.indirect = append(p.proofs, proof{i, offset, kind}), l.indirect || kind == byZeroTest
 	}
 }
 

@@ -37,13 +37,14 @@ func Parents() map[int]int {
 	return parents
 }
 
-// Age returns how long ago a process began, too long by up to 10 ms. It is false if there is no such process.
-func Age(pid int) (time.Duration, bool) {
+// IsYounger reports whether there is a process with this pid, and it is sure to have begun less than so long ago.
+func IsYounger(pid int, than time.Duration) bool {
 	const tick = 10 * time.Millisecond // USER_HZ
 	began, ok := statField(pid, 22)
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // fails only for an unknown clock
-	return time.Duration(now.Nano()) - time.Duration(began)*tick, ok
+	const slack = 10 * tick                          // since the caller has read its clock
+	return ok && time.Duration(now.Nano())-time.Duration(began)*tick+slack < than
 }
 
 // statField returns a number of /proc/PID/stat, counted as in proc_pid_stat(5).

@@ -376,8 +376,7 @@ func (t *Tracker) rescan() {
 
 // beganAfter reports whether the process that has a pid now is sure to have begun after a time.
 func beganAfter(pid int, at uint64) bool {
-	age, ok := procfs.Age(pid)
-	return ok && int64(perf.Now()-at) > int64(age+time.Second/10)
+	return procfs.IsYounger(pid, time.Duration(perf.Now()-at))
 }
 
 func (t *Tracker) add(pid, command int, learned uint64) (*process, error) {
