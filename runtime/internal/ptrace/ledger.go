@@ -31,6 +31,12 @@ func (l *ledger) removeProcess(pid int) {
 	delete(l.processes, pid)
 }
 
+func (l *ledger) clear() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	clear(l.processes)
+}
+
 func (l *ledger) addPlace(p tracer.Placed) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -113,6 +113,8 @@ func (p *ptracer) read(reports io.ReadCloser, receipts io.WriteCloser) {
 			p.ledger.addPlace(*r.Placed)
 		case r.Left != 0:
 			p.ledger.removeProcess(r.Left)
+		case r.Restored:
+			p.ledger.clear()
 		case r.Done:
 			p.answers <- r
 		default:

@@ -49,6 +49,7 @@ func (t *tracer) cloned(parent *thread) {
 		parent.call.active = true
 	}
 	tid, flags := int(message), parent.cloneFlags()
+	parent.hasForked = parent.hasForked || flags&unix.CLONE_THREAD == 0
 	if t.threads[tid] != nil || !isOurs(tid) {
 		return // It was adopted, or killed and reaped, before this stop's turn came.
 	}
@@ -133,11 +134,9 @@ func isSealed(tid int) bool {
 
 // beginSeal has a thread change whether its process is dumpable while no other one is forking.
 func (t *tracer) beginSeal(th *thread) bool {
-	t.parkFor(th, func() {
-		t.await(func(other *thread) bool { return other.space == th.space && other.call.isCloning() && !other.parked })
-		if th.tid != nobody && !th.exiting {
-			_, th.parked = t.finishCall(th)
-		}
+	t.callAlone(th, func() bool {
+		_, alive := t.finishCall(th)
+		return alive
 	})
 	return false
 }

@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,8 +24,9 @@ func (t *tracer) leave() {
 	clear(t.points)
 	clear(t.selfChecks)
 	t.updateAll()
-	everyone := func(*thread) bool { return true }
-	t.dismiss(everyone, t.unmappers())
+	unmaps := t.unmappers()
+	t.dismiss(func(*thread) bool { return true }, func(th *thread) bool { return unmaps(th) || th.isBetterWoken() })
+	t.out.send(&Report{Restored: true})
 	t.linger()
 	for t.collectAll(); len(t.backlog)+len(t.unclaimed) > 0 && t.handleNext(); {
 		t.await(isDue)
@@ -109,9 +109,13 @@ func (t *tracer) dismiss(chosen, disturb func(*thread) bool) {
 			t.syncAction(th)
 		}
 	}
-	for _, th := range t.threads {
-		if th.released = th.leaving; th.held {
-			t.detachThread(th)
+	// A signal that the program ignores is queued if it is for a traced thread, and would then wake a detached one. So
+	// those that signals are for go first.
+	for _, first := range []bool{true, false} {
+		for _, th := range t.threads {
+			if th.released = th.leaving; th.held && first == (th.tid == th.pid || th.hasForked) {
+				t.detachThread(th)
+			}
 		}
 	}
 }
@@ -138,23 +142,27 @@ func (th *thread) restartsExactly() bool {
 		return false
 	}
 	l := th.limitOf(&c)
-	resumes := c.name >= sysNanosleep && c.name <= sysFutex && !host.forgets && len(th.filters) == 0
+	resumes := c.sleeps() && !host.forgets && th.mayResume()
 	return l.form == unlimited || resumes || th.mayShorten(l)
 }
 
-// linger sees the calls to their end that were restarted, or else leaves them as close to that as it can.
-func (t *tracer) linger() {
-	var waiting []*thread
-	for _, th := range t.threads {
-		switch c := &th.call; {
-		case c.alarm != nil && th.mayShorten(c.limit):
-			th.summon()
-		case c.alarm != nil && c.deadline.Before(t.lingerUntil), c.done > 0:
-			waiting = append(waiting, th)
-		}
+// isBetterWoken reports whether the call that a thread sleeps in should be restarted untraced, not left to the tracer's
+// exit. An ignored signal that came just before that would make it fail, or go on by a forbidden restart_syscall.
+func (th *thread) isBetterWoken() bool {
+	c := &th.call
+	if !th.mayResume() {
+		return c.sleeps() || th.restartsExactly()
 	}
+	return c.alarm != nil && th.mayShorten(c.limit) || c.onlyWaits() && th.restartsExactly()
+}
+
+// linger sees the calls to their end that were restarted, for a while, and gives other writes a moment to finish.
+func (t *tracer) linger() {
+	soon := time.Now().Add(tick)
 	t.await(func(th *thread) bool {
-		return isDue(th) || slices.Contains(waiting, th) && time.Now().Before(t.lingerUntil)
+		c, now := &th.call, time.Now()
+		lasts := c.done > 0 || !c.deadline.IsZero() && c.deadline.Before(t.lingerUntil)
+		return isDue(th) || lasts && now.Before(t.lingerUntil) || c.name >= sysWrite && now.Before(soon)
 	})
 	t.lingerUntil = time.Time{}
 	for _, th := range t.threads {

@@ -76,6 +76,12 @@ func (t *tracer) parkFor(th *thread, chore func()) {
 	})
 }
 
+// callAlone has finish see a thread through the call that it is starting, which changes what a hit may do. The other
+// threads have their hits handled before that, and are guarded after it. finish reports false if the thread was killed.
+func (t *tracer) callAlone(th *thread, finish func() bool) {
+	t.parkFor(th, func() { t.alone(th, func() { th.parked = finish() }) })
+}
+
 // announce reports a change to a thread's process. If the consumer asks for it, the thread is parked from when it is
 // next resumed until its release.
 func (t *tracer) announce(th *thread, exec bool) {

@@ -80,6 +80,8 @@ type Report struct {
 	Warning string
 	// Left is a process that has ended, or has no breakpoints and is no longer traced.
 	Left int
+	// Restored says that the tracer is leaving, and has taken out all its breakpoints.
+	Restored bool
 	// Done ends a request, which failed if Errno is set.
 	Done  bool
 	Errno syscall.Errno

@@ -31,7 +31,7 @@ func (th *thread) hideInterruption(value int64, prodded bool) {
 	switch {
 	case (asks || failed) && c.isOverdue() && c.done == 0:
 		th.endCall(c.limit.result)
-	case value == restartFromBlock && th.permits(sysRestart, c.args[:]...):
+	case value == restartFromBlock && th.mayResume():
 		c.restarting, c.resumes = true, true
 	case value == restartFromBlock, failed && c.name != sysClose && (c.onlyWaits() || prodded || th.isSignaled()):
 		th.restartCall()
@@ -52,6 +52,16 @@ func (c *call) onlyWaits() bool {
 		return true
 	}
 	return false
+}
+
+// sleeps reports whether the kernel would go on with the call by restart_syscall.
+func (c *call) sleeps() bool {
+	return c.name == sysNanosleep || c.name == sysClockNanosleep || c.name == sysPoll || c.name == sysFutex
+}
+
+// mayResume reports whether seccomp allows that for a thread's call.
+func (th *thread) mayResume() bool {
+	return len(th.filters) == 0 || th.allows(th.call.abi, sysRestart, th.call.next, th.call.args[:]...)
 }
 
 // isSignaled reports whether a signal is pending that may have interrupted a thread. SIGPIPE is an effect, not a cause.
@@ -75,7 +85,7 @@ func (th *thread) restartCall() {
 func (t *tracer) reentered(th *thread, number uint64) {
 	c := &th.call
 	if number != c.number {
-		if th.permits(sysRestart, c.args[:]...) {
+		if th.mayResume() {
 			return
 		}
 		host.forceCall(th, c.number)
@@ -95,7 +105,7 @@ func (th *thread) beforeSignal(signal unix.Signal) {
 
 // peekCall notes the call in which a thread sleeps that has yet to be stopped (proc_pid_syscall(5)). Its ABI is unknown.
 func (th *thread) peekCall() {
-	c := call{timing: timing{began: time.Now()}}
+	var c call
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", th.tid))
 	a := &c.args
 	if _, err := fmt.Sscan(string(text), &c.number, &a[0], &a[1], &a[2], &a[3], &a[4], &a[5], &c.sp, &c.next); err != nil {
@@ -113,7 +123,9 @@ func (th *thread) peekCall() {
 func (th *thread) adoptCall(r *step.Regs, number uint64, args [6]uint64, next uint64) {
 	peeked := th.call
 	th.noteCall(abiOf(r), number, args, next, r.SP())
-	if th.call.began = peeked.began; peeked.next == next && peeked.sp == r.SP() {
+	th.call.began = time.Now()
+	// It is the same call if the thread has gone to sleep only once since, for this stop.
+	if peeked.asleep.at != 0 && peeked.next == next && peeked.sp == r.SP() && readLastRun(th.tid).sleeps <= peeked.asleep.sleeps+1 {
 		th.call.asleep = peeked.asleep
 	}
 }

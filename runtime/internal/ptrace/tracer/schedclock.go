@@ -18,16 +18,21 @@ import (
 type lastRun struct {
 	cpu int
 	at  time.Duration
+	// sleeps counts the times that it had gone to sleep.
+	sleeps int
 }
 
 func readLastRun(tid int) lastRun {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/sched", tid))
-	_, rest, _ := strings.Cut(string(text), "\nse.exec_start")
-	line, _, _ := strings.Cut(rest, "\n")
-	ms, _ := strconv.ParseFloat(strings.TrimLeft(line, " :"), 64)
+	field := func(name string) float64 {
+		_, rest, _ := strings.Cut(string(text), "\n"+name)
+		line, _, _ := strings.Cut(rest, "\n")
+		value, _ := strconv.ParseFloat(strings.TrimLeft(line, " :"), 64)
+		return value
+	}
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/stat", tid))
 	_, cpu := parseStat(stat)
-	return lastRun{cpu, time.Duration(ms * float64(time.Millisecond))}
+	return lastRun{cpu, time.Duration(field("se.exec_start") * float64(time.Millisecond)), int(field("nr_voluntary_switches"))}
 }
 
 // schedClocks has, by CPU, a recent time on its clock.

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/runtime/internal/procfs"
-	"probescript/runtime/internal/ptrace/step"
 )
 
 // A seccomp filter may kill a program for a call that the tracer has it make. So such a call is made only if each
@@ -57,7 +56,8 @@ func sharesOurFilters(tid int) bool {
 	return count != "" && count == procfs.Status(os.Getpid(), "Seccomp_filters") && string(theirs) == string(ours)
 }
 
-// watchFilter sees a thread through a prctl or seccomp that restricts its calls. It reports false if it was killed.
+// watchFilter sees a thread through a prctl or seccomp that restricts its calls. It reports false if the thread is not
+// to be resumed.
 func (t *tracer) watchFilter(th *thread) bool {
 	c := &th.call
 	var f filter
@@ -73,26 +73,14 @@ func (t *tracer) watchFilter(th *thread) bool {
 	default:
 		return true
 	}
-	value, alive := t.finishCall(th)
-	if alive && value >= 0 {
-		th.addFilter(f)
-		t.guardAll(th)
-	}
-	return alive
-}
-
-// permits reports whether a stopped thread may safely make a call.
-func (th *thread) permits(name sysName, args ...uint64) bool {
-	var r step.Regs
-	if len(th.filters) == 0 || !th.getRegs(&r) {
-		return true
-	}
-	c := abiOf(&r)
-	next := th.call.next
-	if name != sysRestart && name != th.call.name {
-		next = th.findGate() + c.gateSize
-	}
-	return th.allows(c, name, next, args...)
+	t.callAlone(th, func() bool {
+		value, alive := t.finishCall(th)
+		if alive && value >= 0 {
+			th.addFilter(f)
+		}
+		return alive
+	})
+	return false
 }
 
 // allows reports whether all the filters allow a call, at the instruction before an address.

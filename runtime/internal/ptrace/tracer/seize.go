@@ -75,7 +75,9 @@ func (t *tracer) seizeAll(pid int) (*process, error) {
 		if p == nil {
 			break
 		}
-		t.await(func(th *thread) bool { return th.process == p && (!th.seen || !th.greeted) && !p.space.hasEnded() })
+		t.await(func(th *thread) bool {
+			return th.process == p && (!th.seen && !th.watched || !th.greeted) && !p.space.hasEnded()
+		})
 		for p.space.hasEnded() && len(t.backlog) > 0 { // they are no stops of the next program
 			t.handleNext()
 		}
@@ -132,6 +134,14 @@ func newestFirst(pid int) iter.Seq[int] {
 // seizeNew seizes and interrupts the threads that are not known yet, and reports whether there were any.
 func (t *tracer) seizeNew(s *seizure) (found bool, err error) {
 	var claimed []stop
+	// A signal for a stopped thread goes to another, which must be traced by then in case the program ignores it.
+	var seized []*thread
+	defer func() {
+		for _, th := range seized {
+			th.peekCall()
+			th.interrupt()
+		}
+	}()
 	var progress atomic.Int64
 	finish := t.collectMeanwhile(&progress)
 	defer func() { finish(); t.backlog = append(claimed, t.backlog...) }()
@@ -154,8 +164,7 @@ func (t *tracer) seizeNew(s *seizure) (found bool, err error) {
 		}
 		th := t.add(tid, s.process)
 		th.watched = false
-		th.peekCall()
-		th.interrupt()
+		seized = append(seized, th)
 		if first, stopped := t.unclaimed[tid]; stopped && s.dropped[tid] {
 			delete(t.unclaimed, tid)
 			claimed = append(claimed, first.stop)
@@ -222,15 +231,16 @@ func (t *tracer) mayEquip(th *thread) bool { return th.pid != t.seizing }
 
 // equipAll gives all the options to the threads of a process. One that is in a system call gets them at its end.
 func (t *tracer) equipAll(pid int) {
-	lacks := func(th *thread) bool { return th.pid == pid && !th.equipped && !th.inKernel() }
+	lacking := map[*thread]bool{}
 	for _, th := range t.threads {
-		if lacks(th) {
+		if th.pid == pid && !th.equipped && !th.inKernel() {
 			if th.equip(); !th.equipped {
+				lacking[th] = true
 				th.interrupt()
 			}
 		}
 	}
-	t.await(lacks)
+	t.await(func(th *thread) bool { return lacking[th] && !th.equipped })
 }
 
 // isOurs reports whether the calling thread traces one.

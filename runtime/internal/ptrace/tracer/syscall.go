@@ -108,6 +108,10 @@ func (t *tracer) entered(th *thread, info *callInfo) bool {
 	}
 	switch c.name {
 	case sysSigaction:
+		if c.args[0] == uint64(unix.SIGTRAP) && len(th.filters) > 0 {
+			t.callAlone(th, func() bool { return t.watchAction(th) })
+			return false
+		}
 		return c.args[0] != uint64(unix.SIGTRAP) || t.watchAction(th)
 	case sysFork, sysClone, sysClone3:
 		return t.beginClone(th)

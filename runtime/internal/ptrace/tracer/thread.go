@@ -57,6 +57,8 @@ type thread struct {
 	// watched says that the tracer knows of any system call that it is in.
 	watched bool
 	call    call
+	// hasForked says that it may have children, and so be sent SIGCHLD.
+	hasForked bool
 	// cloned is the call that made it, if that was edited, until its first stop.
 	cloned *call
 	masking

@@ -112,9 +112,6 @@ func serve() (status int) {
 			status = 1
 		}
 		t.leave()
-		for tid := range t.threads {
-			t.drop(tid)
-		}
 		t.out.flush()
 	}()
 	for {

@@ -102,6 +102,7 @@ func (th *thread) reblock() {
 	}
 }
 
+// expose lifts the breakpoints for a thread, or ends that.
 func (t *tracer) expose(th *thread, exposed bool) {
 	if exposed == th.exposed {
 		return
@@ -110,19 +111,6 @@ func (t *tracer) expose(th *thread, exposed bool) {
 		t.lift(th, "the program blocks or ignores SIGTRAP under a seccomp filter, so a hit could not be undone")
 	} else {
 		t.unlift(th)
-	}
-}
-
-// guardAll is for when the handler or the filters of a thread's process have changed. The other threads that run are
-// guarded from their next stop, and the breakpoints are lifted until then.
-func (t *tracer) guardAll(th *thread) {
-	for _, other := range t.threads {
-		if other.process == th.process && other != th && other.isVulnerable() &&
-			(th.trapHandler == ignored || !other.unblocked && !other.call.active) {
-			if t.expose(other, true); !other.inKernel() {
-				other.interrupt()
-			}
-		}
 	}
 }
 
@@ -205,7 +193,6 @@ func (t *tracer) watchAction(th *thread) bool {
 	}
 	if set != 0 {
 		th.trapHandler = after
-		t.guardAll(th)
 	}
 	return true
 }
