@@ -172,7 +172,7 @@ func (t *tracer) adoptOrphans() {
 }
 
 // execed starts a process afresh. Its other threads have gone, and the one that called exec has taken its pid.
-func (t *tracer) execed(pid int) *thread {
+func (t *tracer) execed(pid int) {
 	p := t.newProcess(pid, t.newSpace(pid, pid))
 	for tid, th := range t.threads {
 		if th.pid == pid {
@@ -189,9 +189,19 @@ func (t *tracer) execed(pid int) *thread {
 	if th.noteMask(); hasTrap(pid, "SigIgn") {
 		th.trapHandler = ignored
 	}
-	t.announce(th, true)
-	t.update(th)
-	return th
+	begin := func() {
+		t.announce(th, true)
+		t.update(th)
+	}
+	if !th.leaving && pid != t.seizing && th.mapsFUSE() {
+		t.parkFor(th, func() {
+			t.letFUSEServersGo()
+			begin()
+		})
+		return
+	}
+	begin()
+	t.resume(th, 0)
 }
 
 func isGone(err error) bool { return errors.Is(err, os.ErrNotExist) || errors.Is(err, unix.ESRCH) }

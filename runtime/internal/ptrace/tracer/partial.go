@@ -90,12 +90,15 @@ const (
 
 func (th *thread) pathOf(fd uint64) string { return fmt.Sprintf("/proc/%d/fd/%d", th.tid, int32(fd)) }
 
-// kindOf returns what one of the program's descriptors is for. It does not wait for a file system.
-func (th *thread) kindOf(fd uint64) fileKind {
-	var file unix.Statx_t
+// statOf returns the type and the device of one of the program's descriptors. It does not wait for a file system.
+func (th *thread) statOf(fd uint64) (file unix.Statx_t) {
 	_ = unix.Statx(unix.AT_FDCWD, th.pathOf(fd), unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE, &file)
+	return file
+}
+
+func (th *thread) kindOf(fd uint64) fileKind {
 	name, _ := os.Readlink(th.pathOf(fd))
-	switch kind := file.Mode & unix.S_IFMT; {
+	switch kind := th.statOf(fd).Mode & unix.S_IFMT; {
 	case kind == unix.S_IFSOCK:
 		return socket
 	case kind == unix.S_IFIFO:

@@ -41,6 +41,9 @@ func (t *tracer) follow(pid int) error {
 	if p == nil {
 		return err
 	}
+	if t.anyThread(func(th *thread) bool { return th.tid == th.pid && th.mapsFUSE() }) {
+		t.letFUSEServersGo()
+	}
 	p.space.unsafe, p.space.regions = false, nil // so that the update reports them
 	for _, th := range t.threads {
 		if th.space != p.space || th.exiting {

@@ -120,7 +120,7 @@ func (t *tracer) handle(s stop) {
 		delete(t.unclaimed, s.tid)
 		return
 	case s.event() == unix.PTRACE_EVENT_EXEC:
-		t.resume(t.execed(s.tid), 0)
+		t.execed(s.tid)
 		return
 	case th == nil && s.event() == unix.PTRACE_EVENT_EXIT:
 		_ = request(unix.PTRACE_CONT, s.tid, 0)

@@ -117,6 +117,8 @@ func (t *tracer) entered(th *thread, info *callInfo) bool {
 		return t.beginClone(th)
 	case sysExecve, sysExecveat:
 		return t.beginExec(th)
+	case sysMmap:
+		return t.beginMmap(th)
 	case sysPtrace:
 		return t.beginPtrace(th)
 	case sysPrctl, sysSeccomp:
