@@ -96,11 +96,17 @@ int main(void) {}`
 	}
 }
 
+// tracing returns some programs, with the one at a path as their executable.
+func tracing(path string, programs Programs) Programs {
+	programs.Executables = append(programs.Executables, File{Name: path, Path: path})
+	return programs
+}
+
 func TestAnOfflineQueryIsOfferedNothingCheaper(t *testing.T) {
 	path := fixture.C(t, "gcc -g -O0", "void g(void) {}\nint f(int x) {\ng(); return x; }\nvoid h(int x) { x = 1;\nx = 2; g(); }\nint main(void) {}")
 	for _, point := range []string{"h:1", "f%return"} {
 		for _, offline := range []bool{false, true} {
-			result, err := New(Config{}).Resolve(Query{Spec: path + ":" + point, Exprs: []string{}, Offline: offline})
+			result, err := New(Config{}).Resolve(Query{Spec: path + ":" + point, Exprs: []string{}, Offline: offline, Programs: tracing(path, Programs{})})
 			fixture.Must(t, err)
 			if first := result.Sites[0].Points[0]; (first.Cheaper == nil && first.ByKernel == nil) != offline {
 				t.Errorf("%s, offline %v: got %v and %v", point, offline, first.Cheaper, first.ByKernel)
@@ -136,9 +142,14 @@ int main(void) { MAIN; }`
 		"-O2 -fstack-protector-all -fcf-protection -DMAIN=": true,
 		"-O2 '-DMAIN=sigaltstack(0, 0)'":                    false,
 		"-O2 '-DMAIN=signal(8, 0)'":                         false, // and it has a longjmp
+		"-O2 '-DMAIN=dlopen(0, 0)'":                         false,
+		"-O2 '-DMAIN=execv(0, 0)'":                          false,
+		"-O2 '-DMAIN=getpwnam(0)'":                          false,
+		"-O2 '-DMAIN=mprotect(0, 0, 0)'":                    false,
 		"-O2 '-DMAIN=backtrace(0, 0)'":                      false,
 	} {
-		result, err := New(Config{}).Resolve(Query{Spec: fixture.C(t, "gcc -g "+flags, source) + ":*@t.c%return", Exprs: []string{}})
+		path := fixture.C(t, "gcc -g -w "+flags, source)
+		result, err := New(Config{}).Resolve(Query{Spec: path + ":*@t.c%return", Exprs: []string{}, Programs: tracing(path, Programs{})})
 		if err != nil || len(result.Sites) < 13 {
 			t.Fatalf("%s: %d sites, %v", flags, len(result.Sites), err)
 		}
@@ -156,6 +167,7 @@ func TestAProfilersLibraryRulesOutTheKernelsReturnProbe(t *testing.T) {
 echo 'void on_tick(); void start(void) { on_tick(); }' | gcc -shared -fPIC -o libbetween.so -xc - -L. -lticks -Wl,-rpath,$PWD
 echo 'int f(int x) { return x; } int main(void) {}' > t.c
 gcc -g -o plain t.c
+gcc -g -o maths t.c -Wl,--no-as-needed -lm
 g++ -g -o cxx -xc t.c -Wl,--no-as-needed
 gcc -g -o linked t.c -Wl,--no-as-needed -L. -lbetween -Wl,-rpath,$PWD`)
 	library := dir + "/libticks.so"
@@ -165,12 +177,15 @@ gcc -g -o linked t.c -Wl,--no-as-needed -L. -lbetween -Wl,-rpath,$PWD`)
 		safe          bool
 	}{
 		{"none", "plain", Programs{}, true},
-		{"the C++ library", "cxx", Programs{}, true},
+		{"the maths library", "maths", Programs{}, true},
+		{"the C++ library, which can load iconv's modules", "cxx", Programs{}, false},
+		{"another program too", "plain", tracing(dir+"/maths", Programs{}), false},
+		{"an auditor", "plain", Programs{Settings: []Setting{{Env: []string{"LD_AUDIT=" + library}}}}, false},
 		{"linked", "linked", Programs{}, false},
 		{"preloaded", "plain", Programs{Settings: []Setting{{Env: []string{"LD_PRELOAD=" + library}}}}, false},
 		{"loaded", "plain", Programs{Loaded: []File{{Name: library, Path: library}}}, false},
 	} {
-		result, err := New(Config{}).Resolve(Query{Spec: dir + "/" + c.program + ":f%return", Programs: c.programs})
+		result, err := New(Config{}).Resolve(Query{Spec: dir + "/" + c.program + ":f%return", Programs: tracing(dir+"/"+c.program, c.programs)})
 		if err != nil {
 			t.Fatalf("%s: %v", c.name, err)
 		}

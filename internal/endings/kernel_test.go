@@ -8,13 +8,26 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 )
 
-const uprobeEvents = "/sys/kernel/tracing/uprobe_events"
+// uprobeEvents returns a path to that file of tracefs, in a mount that no one else sees.
+var uprobeEvents = sync.OnceValues(func() (string, error) {
+	context, err := unix.Fsopen("tracefs", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(context)
+	if err := unix.FsconfigCreate(context); err != nil {
+		return "", err
+	}
+	root, err := unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, 0)
+	return fmt.Sprintf("/proc/self/fd/%d/uprobe_events", root), err
+})
 
 // footprint is what one run of probescript has in the kernel.
 type footprint struct {
@@ -68,9 +81,11 @@ func (tr *tracer) events() string {
 
 func (s *stage) eventsNamed(prefix string) string {
 	// The kernel lists by position, so it can pass over a line when another process removes an earlier one.
+	path, err := uprobeEvents()
+	s.must(err)
 	found := ""
 	for try := 0; try < 3 && found == ""; try++ {
-		for line := range strings.Lines(s.read(uprobeEvents)) {
+		for line := range strings.Lines(s.read(path)) {
 			if strings.Contains(line, ":"+prefix) {
 				found += line
 			}

@@ -20,7 +20,9 @@ func (s *stage) sweepWith(backend string) {
 }
 
 func (s *stage) tellKernel(line string) {
-	file, err := os.OpenFile(uprobeEvents, os.O_WRONLY|os.O_APPEND, 0)
+	path, err := uprobeEvents()
+	s.must(err)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	s.must(err)
 	defer file.Close()
 	_, err = file.WriteString(line + "\n")

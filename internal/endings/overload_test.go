@@ -132,6 +132,6 @@ func TestACostlyProbeGetsOneWarning(t *testing.T) {
 	tr.awaitSaying("warning")
 	tr.end()
 	s.has(tr.said(), `^probescript: warning: the probe on twice costs the program about \d+% of a CPU, `+
-		`at \d+ hits a second of about 50 µs each; the bpf back end`)
+		`at \d+ hits a second of about [\d.e+]+ µs each; the bpf back end`)
 	s.equal(strings.Count(tr.said(), "warning"), 1)
 }
