@@ -14,7 +14,10 @@ func settle(img *image.Image, point *plan.Point, fixed bool) (err error) {
 		if segment, _ := img.LoadAt(point.Address); segment.Flags&elf.PF_W != 0 { // the kernel skips it in silence
 			return refuse("no probe can be put at %v: its segment is writable, and the program may change the code there", point.Address)
 		}
-		return avoidUnprobeable(img, point, fixed)
+		if err := avoidUnprobeable(img, point, fixed); err != nil || !img.InRestartableSequence(point.Address) {
+			return err
+		}
+		return refuse("no probe can be put at %v: it would break the restartable sequence there; probe before or after that", point.Address)
 	}
 	if fn := img.FuncAt(point.Address); fn != nil {
 		if why := img.Kernel.Forbidden(point.Address, fn.Ranges); why != "" {
