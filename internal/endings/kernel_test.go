@@ -118,16 +118,16 @@ func (f *footprint) awaitNoObjects() {
 }
 
 // awaitJanitor waits for the events of bpf, which another process takes down.
-func (f *footprint) awaitJanitor() {
-	f.Helper()
-	if f.backend == "bpf" {
-		f.await("the janitor", func() bool { return f.events() == "" })
+func (tr *tracer) awaitJanitor(backend string) {
+	tr.Helper()
+	if backend == "bpf" {
+		tr.await("the janitor", func() bool { return tr.events() == "" })
 	}
 }
 
 func (f *footprint) wantGone() {
 	f.Helper()
-	f.awaitJanitor()
+	f.awaitJanitor(f.backend)
 	f.equal(f.events(), "")
 	f.awaitNoObjects()
 }

@@ -4,7 +4,6 @@ package vmtest
 
 import (
 	"regexp"
-	"strings"
 	"testing"
 
 	"probescript/internal/fixture"
@@ -51,9 +50,8 @@ func kprobesOnAMD64(t *testing.T, b *batch) {
 			onBPF(`probe("kernel:vfs_set_acl_prepare*", {})`, "echo ran"),
 			guest.Job{Script: `probescript --backend ptrace -e 'probe("kernel:vfs_write", {})' -- true`})
 		refuses(t, got[0], "notrace")
-		if prints(t, got[1], "ran\n"); !strings.Contains(got[1].Stderr, "leaves out vfs_set_acl_prepare_kuid") {
-			t.Errorf("no warning names the notrace function: %s", got[1].Stderr)
-		}
+		says(t, got[1], 0, got[1].Stdout, "ran\n", "[at_least: ")
+		says(t, got[1], 0, got[1].Stderr, "leaves out vfs_set_acl_prepare_kuid")
 		refuses(t, got[2], "needs root")
 	})
 }
