@@ -145,7 +145,8 @@ int main(void) { MAIN; }`
 		"-O2 '-DMAIN=dlopen(0, 0)'":                         false,
 		"-O2 '-DMAIN=execv(0, 0)'":                          false,
 		"-O2 '-DMAIN=getpwnam(0)'":                          false,
-		"-O2 '-DMAIN=mprotect(0, 0, 0)'":                    false,
+		"-O2 '-DMAIN=mmap(0, 0, 0, 0, 0, 0)'":               true, // it handles no signal
+		"-O2 '-DMAIN=system(0)'":                            false,
 		"-O2 '-DMAIN=backtrace(0, 0)'":                      false,
 	} {
 		path := fixture.C(t, "gcc -g -w "+flags, source)
@@ -177,8 +178,7 @@ gcc -g -o linked t.c -Wl,--no-as-needed -L. -lbetween -Wl,-rpath,$PWD`)
 		safe          bool
 	}{
 		{"none", "plain", Programs{}, true},
-		{"the maths library", "maths", Programs{}, true},
-		{"the C++ library, which can load iconv's modules", "cxx", Programs{}, false},
+		{"the C++ library", "cxx", Programs{}, true},
 		{"another program too", "plain", tracing(dir+"/maths", Programs{}), false},
 		{"an auditor", "plain", Programs{Settings: []Setting{{Env: []string{"LD_AUDIT=" + library}}}}, false},
 		{"linked", "linked", Programs{}, false},

@@ -172,9 +172,7 @@ func (g *gathering) build(p place.Place) (assemble.Site, error) {
 	if g.spec.Kind == spec.Return {
 		site, err := assemble.BuildReturn(p, g.request, g.programs)
 		if err == nil {
-			if points := assemble.ByKernelIfSafe(p, g.request, g.programs); points != nil && !g.librariesDisturb(p.Fn.Image) {
-				site.Points[0].ByKernel = points
-			}
+			site.Points[0].ByKernel = g.proved(assemble.ByKernel(p, site, g.request, g.programs), p.Fn.Image)
 		}
 		return site, err
 	}

@@ -3,10 +3,27 @@ package resolver
 import (
 	"slices"
 
+	"probescript/internal/plan"
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/locate"
 	"probescript/resolver/internal/object"
 )
+
+// proved says in which program some points of a file are safe. It returns nil for those that are then of no use.
+func (g *gathering) proved(points *plan.KernelReturn, probed *image.Image) *plan.KernelReturn {
+	if points == nil {
+		return nil
+	}
+	if len(g.traced.Executables) == 1 && len(g.programs) == 1 {
+		if program := g.programs[0]; !program.MayDisturbCalls() && !probed.MayDisturbCalls() && !g.librariesDisturb(program) {
+			points.SafeIn = program.Path
+		}
+	}
+	if points.SafeIn == "" && !points.Fuller {
+		return nil
+	}
+	return points
+}
 
 // librariesDisturb reports whether a library of the traced program may unwind from a signal's handler, as a profiler's
 // does, or bring in code that does.

@@ -23,17 +23,16 @@ type place struct {
 // routes returns the function that chooses between the Points of a site of some new probes, and its ByKernel.
 func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point {
 	all := slices.Concat(t.probes, fresh)
+	allowed := sync.OnceValue(func() bool { return t.scoped && t.confines() && !hasShadowStacks() && !filtersReturns() })
 	// A copy of a stack would have the address of the kernel's trampoline in place of a caller's.
-	allowed := sync.OnceValue(func() bool {
-		return t.scoped && t.confines() && !slices.ContainsFunc(all, (*Probe).copiesStacks) && !hasShadowStacks() && !filtersReturns()
-	})
+	stacks := sync.OnceValue(func() bool { return slices.ContainsFunc(all, (*Probe).copiesStacks) })
 	// A function that ends by a tail call must not be seen to return before its callee.
 	watched := sync.OnceValue(func() map[place]bool {
 		exits := map[place]bool{}
 		for _, p := range all {
 			for _, site := range p.Sites {
 				for _, pt := range site.Points {
-					if site.Returns && site.Points[0].ByKernel == nil && pt.Plan.Emit {
+					if other := site.Points[0].ByKernel; site.Returns && (other == nil || other.Fuller) && pt.Plan.Emit {
 						exits[place{pt.Path, pt.Address}] = true
 					}
 				}
@@ -42,12 +41,18 @@ func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point
 		return exits
 	})
 	return func(p *Probe, site *resolver.Site) []plan.Point {
-		if site.Points[0].ByKernel == nil || !allowed() || !t.runsOnly(site.Points[0].Path) ||
-			slices.ContainsFunc(site.Points, func(pt plan.Point) bool { return watched()[place{pt.Path, pt.Address}] }) {
-			return site.Points
+		switch other := site.Points[0].ByKernel; {
+		case other == nil:
+		case other.Fuller && t.backendName == byPtrace: // whose return probe leaves the stack alone
+			return other.Points
+		case !allowed() || !t.runsOnly(other.SafeIn):
+		case other.Fuller:
+			return other.Points
+		case !stacks() && !slices.ContainsFunc(site.Points, func(pt plan.Point) bool { return watched()[place{pt.Path, pt.Address}] }):
+			t.explain(fmt.Sprintf("probe %s: the kernel's return probe is safe for %s, and is used in place of its ret instructions", p.Name, site.Func))
+			return other.Points
 		}
-		t.explain(fmt.Sprintf("probe %s: the kernel's return probe is safe for %s, and is used in place of its ret instructions", p.Name, site.Func))
-		return site.Points[0].ByKernel
+		return site.Points
 	}
 }
 
@@ -57,13 +62,14 @@ func (t *Trace) runsOnly(path string) bool {
 	return err == nil && !slices.ContainsFunc(t.commands, func(command os.FileInfo) bool { return !os.SameFile(command, program) })
 }
 
-// leaveTrampolines places anew, on their ret instructions, the live probes that took the kernel's return probe in a file for
-// which that is no longer safe. Fresh are the probes that are about to be placed.
+// leaveTrampolines places anew the live probes that took the kernel's return probe, if
+// that is no longer safe. Fresh are the probes that are about to be placed.
 func (t *Trace) leaveTrampolines(fresh []*Probe) error {
 	stacks := slices.ContainsFunc(fresh, (*Probe).copiesStacks)
 	for _, p := range t.probes {
 		if !slices.ContainsFunc(p.placed, func(pt *point) bool {
-			return pt.AtReturn && pt.site.Points[0].ByKernel != nil && (stacks || !t.runsOnly(pt.Path))
+			other := pt.site.Points[0].ByKernel
+			return pt.AtReturn && other != nil && t.backendName != byPtrace && (stacks && !other.Fuller || !t.runsOnly(other.SafeIn))
 		}) {
 			continue
 		}
@@ -71,8 +77,10 @@ func (t *Trace) leaveTrampolines(fresh []*Probe) error {
 			p.mayMiss(p.Name + " had to give up the kernel's return probe, and missed the calls that were then in progress")
 		}
 		for i := range p.Sites {
-			p.Sites[i].Points = slices.Clone(p.Sites[i].Points)
-			p.Sites[i].Points[0].ByKernel = nil
+			if site := &p.Sites[i]; site.Points[0].ByKernel != nil && !site.Points[0].ByKernel.Fuller {
+				site.Points = slices.Clone(site.Points)
+				site.Points[0].ByKernel = nil
+			}
 		}
 		if err := errors.Join(t.remove([]*Probe{p}), t.place([]*Probe{p})); err != nil {
 			return err

@@ -23,8 +23,15 @@ elseif #arg ~= 2 or not limit or arg[1]:find("^%-%-") then
   exit(2)
 end
 
+local untimed = {}
+
 probe(arg[1]:gsub("%%return$", "") .. "%return", function(e)
-  if e.duration > limit then
+  if not e.duration then
+    if not untimed[e.func] then
+      untimed[e.func] = true
+      io.stderr:write(("some calls of %s cannot be timed: %s\n"):format(escape(e.func), select(2, why(e, "duration"))))
+    end
+  elseif e.duration > limit then
     print(e)
   end
 end):report()

@@ -114,11 +114,20 @@ type Point struct {
 	Unmoved *Move
 	// RisksRedZone says that the instruction is a 5-byte nop, at which some kernels would overwrite data below the stack pointer.
 	RisksRedZone bool
-	// ByKernel, in the first point of a %return, may stand in for all of them. It uses the kernel's return probe, which is
-	// safe there as long as no other program is traced.
-	ByKernel []Point
+	// ByKernel is set only in the first point of a %return, and may be nil.
+	ByKernel *KernelReturn
 	// SelfCheck is set if the program may verify the code that holds the instruction.
 	SelfCheck *SelfCheck
+}
+
+// KernelReturn is points that may stand in for all those of a %return, and use the kernel's return probe.
+type KernelReturn struct {
+	Points []Point
+	// SafeIn is the path of a program in which that has been proved harmless, as long as no other is traced. It is "" if
+	// there is none.
+	SafeIn string
+	// Fuller says that they see values which the others cannot. Otherwise they only cost less.
+	Fuller bool
 }
 
 // SelfCheck is a stretch of a program's start-up in which it hashes some of its own code, as Go does in FIPS mode. A

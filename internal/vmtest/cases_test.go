@@ -84,13 +84,15 @@ func crossEnvironment(t *testing.T) string {
 	return fmt.Sprintf(`GOARCH=arm64 CPATH='%s' PATH='%[1]s':"$PATH"`, dir)
 }
 
-// addCase adds a subtest for bpf, or for all the back ends. The first that is selected builds the program, and has
+// addCase adds a subtest for bpf, or for all the back ends; or for ptrace alone, if the case needs probes that Linux 6.1
+// cannot confine. The first that is selected builds the program, and has
 // it run untraced.
 func addCase(t *testing.T, b *batch, name string, archive *txtar.Archive, environment string) {
 	var c cases.Case
 	var untraced int // the index of that job
+	confined := slices.ContainsFunc(archive.Files, func(f txtar.File) bool { return f.Name == "confined" })
 	for _, backend := range cases.Backends {
-		if backend != "bpf" && name != "entry/o0_prologue" && !full {
+		if confined && backend != "ptrace" || !confined && backend != "bpf" && name != "entry/o0_prologue" && !full {
 			continue
 		}
 		t.Run(name+"/"+backend, func(t *testing.T) {

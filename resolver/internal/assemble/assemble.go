@@ -30,6 +30,8 @@ type Request struct {
 	Limits capture.Limits
 	// Uretprobe sees returns through the kernel's return probe, safe or not.
 	Uretprobe bool
+	// leavesByKernel does so only where a function jumps to a leaf of libc.
+	leavesByKernel bool
 	// Offline says that no probe will be placed, so that no cheaper way to have a point is looked for.
 	Offline bool
 	// KernelStacks is set for places in the kernel, and names the frames of their $stack.
@@ -46,6 +48,8 @@ type Site struct {
 	Vars   []Var
 	// Timed says that one of them is the call's duration.
 	Timed bool
+	// EndsEarly says that some returns are seen at a jump, before their result is known.
+	EndsEarly bool
 	// Unknown holds, by the index of an item, the error of a name in it that means nothing here.
 	Unknown map[int]error
 	// Raw lists the items that were read with no type to go by.

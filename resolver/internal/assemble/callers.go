@@ -57,14 +57,18 @@ func findCallers(fn *image.Func, others []*image.Image) callers {
 }
 
 // afterCalls adds the instructions to which calls of the function come back, in its own file and in the others.
-// Where some may be missing, the kernel's return probe serves instead, if it is safe.
+// Where some may be missing and it jumps only to leaves of libc, those jumps serve instead.
 func (x *exits) afterCalls(others []*image.Image) error {
 	c := findCallers(x.Fn, others)
 	tooMany := len(c.calls) > maxReturnSites
 	switch {
 	case x.onlyLeaves && (c.byPointer || c.exported || tooMany):
 		for _, jump := range x.toLeaves {
-			x.byKernel(jump, 0)
+			if x.leavesByKernel {
+				x.byKernel(jump, 0)
+			} else {
+				x.found, x.EndsEarly = append(x.found, exit{Place: jump, cfa: x.cfaAtTop(), early: true}), true
+			}
 		}
 		return nil
 	case tooMany:

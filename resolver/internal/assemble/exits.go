@@ -36,6 +36,8 @@ type exit struct {
 	cfa plan.Expr
 	// byKernel says that the kernel's return probe is set here, and fires later.
 	byKernel bool
+	// early says that it is a jump to a function that always returns, so that only the count is known.
+	early bool
 }
 
 // exits finds the ways out of one function.
@@ -96,7 +98,7 @@ func (b *builder) findExits(others []*image.Image) (*exits, error) {
 // byKernel adds an exit that the kernel's return probe sees. By then the call's address is off the stack, and
 // as many more bytes as the function pops.
 func (x *exits) byKernel(at place.Place, popped int64) {
-	x.found = append(x.found, exit{at, plan.Plus(plan.Reg(x.img.CPU.SP), -popped), true})
+	x.found = append(x.found, exit{Place: at, cfa: plan.Plus(plan.Reg(x.img.CPU.SP), -popped), byKernel: true})
 }
 
 // poppedBy returns the operand of a function's ret, as an i386 function that returns a struct has.

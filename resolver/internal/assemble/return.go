@@ -59,11 +59,12 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 	end := b.newValues(scope.Frame)
 	end.Dynamic = goTypes{b.Files, b.img, scope.kept, scope.Frame}
 	scope.carry(end, &begin, key, x.reentered)
+	ofEntry := carried{len(end.fields), len(end.Captures)}
 	if err := b.returned(end, scope.Frame, scope, &scope.keeper); err != nil {
 		return Site{}, err
 	}
 	for _, at := range x.found {
-		if err := b.addExit(at, end, len(scope.saves), begin.Role == plan.Begins, x.reentered); err != nil {
+		if err := b.addExit(at, end, ofEntry, len(scope.saves), begin.Role == plan.Begins, x.reentered); err != nil {
 			return Site{}, err
 		}
 	}
@@ -143,7 +144,20 @@ func exitPlan(end *values, key, cfa plan.Expr, kept int) *plan.Plan {
 	return p
 }
 
-func (b *builder) addExit(at exit, end *values, kept int, joins, several bool) error {
+// carried counts the fields and the captures of a return that come from its entry. They are the first.
+type carried struct{ fields, captures int }
+
+// only drops from a point what is not known until the call is back.
+func (c carried) only(point *plan.Point) {
+	point.Fields = slices.Clone(point.Fields)
+	for i := c.fields; i < len(point.Fields); i++ {
+		point.Fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: "the call ends by a jump into the C library, " +
+			"and the kernel's return probe is not known to be safe here; --backend ptrace sees it come back"}
+	}
+	point.Plan.Captures = point.Plan.Captures[:c.captures]
+}
+
+func (b *builder) addExit(at exit, end *values, ofEntry carried, kept int, joins, several bool) error {
 	p := exitPlan(end, frame.KeyOf(b.Fn, at.cfa), at.cfa, kept)
 	if err := b.gate(p, at.Place, slotSkipReturn); err != nil {
 		return err
@@ -151,6 +165,9 @@ func (b *builder) addExit(at exit, end *values, kept int, joins, several bool) e
 	point := b.pointOf(at.Place, p)
 	if point.Fields, point.AtReturn = end.fields, at.byKernel; joins {
 		point.Role, point.EndsSeveral = plan.Ends, several
+	}
+	if at.early {
+		ofEntry.only(&point)
 	}
 	return b.add(point)
 }

@@ -1,8 +1,6 @@
 package assemble
 
 import (
-	"slices"
-
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
@@ -17,23 +15,28 @@ import (
 // The bounds on a call graph that is searched. A chain of calls in it leaves room for signal handlers to make their own.
 const maxGraph, maxChain = 64, 16
 
-// ByKernelIfSafe returns the points that see the returns of a function through the kernel's return probe, or nil unless
-// that is safe in these programs. They must all be the function's own file: only then is it known what else gets to run.
-func ByKernelIfSafe(entry place.Place, r Request, programs []*image.Image) []plan.Point {
+// ByKernel returns the points that see the returns of a site through the kernel's return probe, or nil if the function's own
+// code could notice that. Whether a signal's handler could is for the caller to judge.
+func ByKernel(entry place.Place, site Site, r Request, programs []*image.Image) *plan.KernelReturn {
 	img := entry.Fn.Image
-	if r.Offline || r.Uretprobe || img.CPU != cpu.AMD64 || img.Kernel != nil || entry.Fn.IsGo() ||
-		len(programs) == 0 || slices.ContainsFunc(programs, func(program *image.Image) bool { return program != img }) {
+	switch {
+	case r.Offline || r.Uretprobe || img.Kernel != nil || entry.Fn.IsGo():
 		return nil
-	}
-	if g, err := entry.Fn.Graph(); err != nil || g.JumpsTo(entry.Fn.Entry) || !(callGraph{}).isQuiet(entry.Fn, 0) || img.MayDisturbCalls() {
+	case site.EndsEarly:
+		r.leavesByKernel = true
+	case img.CPU != cpu.AMD64 || len(programs) == 0 || img.MayDisturbCalls():
 		return nil
+	default:
+		if g, err := entry.Fn.Graph(); err != nil || g.JumpsTo(entry.Fn.Entry) || !(callGraph{}).isQuiet(entry.Fn, 0) {
+			return nil
+		}
+		r.Uretprobe = true
 	}
-	r.Uretprobe = true
-	site, err := BuildReturn(entry, r, programs)
+	other, err := BuildReturn(entry, r, programs)
 	if err != nil {
 		return nil
 	}
-	return site.Points
+	return &plan.KernelReturn{Points: other.Points, Fuller: site.EndsEarly}
 }
 
 // callGraph holds, for each function that has been met, the longest chain of calls from it; 0 while it is being searched.

@@ -15,8 +15,8 @@ func (img *Image) MayDisturbCalls() bool { return img.disturbs() }
 func (img *Image) findDisturbance() bool {
 	isStatic := img.Interp == "" && !img.IsLibrary()
 	names := importsOf(img.Relocations())
-	for _, s := range img.Symbols() {
-		names = append(names, s.Name)
+	for i := 0; !img.IsLibrary() && i < len(img.Symbols()); i++ { // it may have its own copy of libc
+		names = append(names, img.Symbols()[i].Name)
 	}
 	return isStatic && len(img.Symbols()) == 0 || disturbs(names)
 }
@@ -36,11 +36,11 @@ func importsOf(relocations []object.Relocation) (names []string) {
 	return names
 }
 
-// loaders are the functions of the C library by which a process gains code: they load it, make it executable, start another
-// program that may run this one with LD_PRELOAD, or load the modules of NSS and iconv.
-var loaders = strings.Fields(`dlopen dlmopen dlsym dlvsym mprotect pkey_mprotect mmap mmap64 shmat
+// loaders are the functions of the C library by which a process gains code that others wrote: they load it, start another
+// program that may run this one with LD_PRELOAD, or load the modules of NSS.
+var loaders = strings.Fields(`dlopen dlmopen dlsym dlvsym
 	execl execle execlp execv execve execveat execvp execvpe fexecve posix_spawn posix_spawnp system popen wordexp
-	iconv_open getaddrinfo getaddrinfo_a getnameinfo initgroups getgrouplist getlogin getlogin_r glob glob64 innetgr`)
+	getaddrinfo getaddrinfo_a getnameinfo initgroups getgrouplist getlogin getlogin_r glob glob64 innetgr`)
 
 // nssLookup matches the rest of those that go through NSS.
 var nssLookup = regexp.MustCompile(`^get(pw|gr|sp|sg|host|net|serv|proto|rpc|alias)(ent|nam|uid|gid|by|grent)`)
@@ -57,5 +57,6 @@ func disturbs(symbols []string) bool {
 		uses("sigaltstack", "swapcontext", "setcontext", "makecontext", "backtrace", "_Unwind_Backtrace", "unw_backtrace",
 			"_ULx86_64_step", "_Ux86_64_step", "unw_step", "pthread_setcanceltype", "runtime.sigaltstack") ||
 		handlesSignals() && uses("__cxa_throw", "_Unwind_RaiseException", "pthread_exit", "thrd_exit",
-			"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk")
+			"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
+			"mmap", "mmap64", "mprotect", "pkey_mprotect", "shmat") // with these it can generate a handler
 }
