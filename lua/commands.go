@@ -126,7 +126,8 @@ func (s *session) reportSignal() {
 	s.reported = s.process
 	signal := s.process.Signal()
 	shared := signal == syscall.SIGINT || signal == syscall.SIGQUIT || signal == syscall.SIGHUP || signal == syscall.SIGTERM
-	if signal != 0 && !(shared && (s.stop.signalled.Load() || s.reader != nil && s.interrupted())) {
+	expected := shared && (s.stop.signalled.Load() || s.reader != nil && s.interrupted())
+	if signal != 0 && !expected {
 		name := cmp.Or(unix.SignalName(signal), fmt.Sprint("signal ", int(signal)))
 		s.out.Say("%s (process %d) was killed by %s", s.command[0], s.process.PID, name)
 	}
