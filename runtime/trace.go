@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
@@ -121,6 +122,7 @@ func New(config Config) (*Trace, error) {
 	if config.Resolver == nil {
 		config.Resolver = resolver.New(resolver.Config{Kernel: RunningKernel()})
 	}
+	perf.Prepare()
 	t := &Trace{config: config, ready: make(chan struct{}, 1), names: fileNames{}, programless: map[int]bool{}}
 	buffer := cmp.Or(config.Buffer, defaultBuffer)
 	t.queue, t.calls = queue.New(buffer, t.wake), newCalls(buffer)

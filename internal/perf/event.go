@@ -129,3 +129,13 @@ func parseCPUs(list string) ([]int, error) {
 	}
 	return cpus, nil
 }
+
+// Prepare has the kernel switch on its hooks for the events of single threads, which takes a grace period the first time in
+// a second. It returns at once, so that the wait can pass during other work.
+func Prepare() {
+	go func() {
+		if e, err := Open(unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY}, 0, AllCPUs); err == nil {
+			e.Close()
+		}
+	}()
+}

@@ -51,27 +51,44 @@ var inherited = sync.OnceValue(func() signalState {
 // ownVariables returns the words of global variables of this program, or nil for those that its symbols do not have.
 func ownVariables(names ...string) [][]uint64 {
 	variables := make([][]uint64, len(names))
-	file, err := elf.Open("/proc/self/exe")
-	if err != nil {
-		return variables
-	}
-	defer file.Close()
-	symbols, _ := file.Symbols()
-	anchor, found := reflect.TypeFor[signalSet]().PkgPath()+".ignoredAtInit", map[string]elf.Symbol{}
-	for _, name := range append(names, anchor) {
-		found[name] = elf.Symbol{}
-	}
-	for _, s := range symbols {
-		if _, wanted := found[s.Name]; wanted {
-			found[s.Name] = s
-		}
-	}
-	for i, name := range names {
-		if s := found[name]; s.Value != 0 && found[anchor].Value != 0 {
-			variables[i] = unsafe.Slice((*uint64)(unsafe.Add(unsafe.Pointer(&ignoredAtInit), int64(s.Value-found[anchor].Value))), s.Size/8)
+	symbols := ownSymbols(append(names, reflect.TypeFor[signalSet]().PkgPath()+".ignoredAtInit"))
+	anchor := symbols[len(names)]
+	for i, s := range symbols[:len(names)] {
+		if s.Value != 0 && anchor.Value != 0 {
+			variables[i] = unsafe.Slice((*uint64)(unsafe.Add(unsafe.Pointer(&ignoredAtInit), int64(s.Value-anchor.Value))), s.Size/8)
 		}
 	}
 	return variables
+}
+
+// ownSymbols returns the entries of some names, or zeros. It reads in place, since elf.File.Symbols would take a fifth of a
+// short trace's time.
+func ownSymbols(names []string) []elf.Sym64 {
+	found := make([]elf.Sym64, len(names))
+	exe, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return found
+	}
+	defer exe.Close()
+	file, err := elf.NewFile(exe)
+	if err != nil || file.Section(".symtab") == nil {
+		return found
+	}
+	table := file.Section(".symtab")
+	texts := file.Sections[table.Link]
+	image, err := unix.Mmap(int(exe.Fd()), 0, int(max(table.Offset+table.Size, texts.Offset+texts.Size)), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		return found
+	}
+	defer func() { _ = unix.Munmap(image) }()
+	for _, s := range unsafe.Slice((*elf.Sym64)(unsafe.Pointer(&image[table.Offset])), table.Size/elf.Sym64Size) {
+		for i, name := range names {
+			if text := image[texts.Offset+uint64(s.Name):]; len(text) > len(name) && text[len(name)] == 0 && string(text[:len(name)]) == name {
+				found[i] = s
+			}
+		}
+	}
+	return found
 }
 
 func ignoredNow() signalSet {

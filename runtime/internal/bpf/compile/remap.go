@@ -54,7 +54,7 @@ var (
 	arm64Syscalls = syscallABI{280, [5]int32{0, 8, 16, 24, 32}, 222, 216, 215}
 )
 
-// The stack of the main function: a Remap, and around it what the callback needs and tells.
+// The stack of checkRange: a Remap, and around it what the callback needs and tells.
 const (
 	stackRemap  = -64
 	stackNext   = stackRemap - 8 // where the mapping that was looked at ends, or 0 if it holds a breakpoint
@@ -71,20 +71,103 @@ const (
 // takes effect as the call returns.
 func WatchRemaps(env RemapEnv) asm.Instructions {
 	c := &compiler{}
-	done, stop := c.label(), c.label()
+	done := c.label()
 	c.emit(asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R1, asm.R0), asm.FnTaskPtRegs.Call(), asm.Mov.Reg(asm.R9, asm.R0))
 	if env.CPU == cpu.ARM64 {
-		c.watchSyscalls(env, arm64Syscalls, stop, done)
+		c.watchSyscalls(env, arm64Syscalls, done)
 	} else {
 		compat := c.label()
 		c.emit(asm.FnGetCurrentTask.Call())
 		c.peek(env.Tasks.Compat, asm.Word)
 		c.ifImm(asm.JSet, asm.R0, env.Tasks.CompatMask, compat)
-		c.watchSyscalls(env, amd64Syscalls, stop, done)
+		c.watchSyscalls(env, amd64Syscalls, done)
 		c.mark(compat)
-		c.watchSyscalls(env, i386Syscalls, stop, done)
+		c.watchSyscalls(env, i386Syscalls, done)
 	}
+	c.mark(done)
+	c.ret(0)
+	c.callbacks = []routine{{inspectMapping, func() { c.inspectMapping(env) }}}
+	return c.link()
+}
 
+func (c *compiler) stopProcess() {
+	c.emit(asm.Mov.Imm(asm.R1, int32(unix.SIGSTOP)), asm.FnSendSignal.Call())
+}
+
+// unmapping is added to the address of a range that is unmapped, which is that of a page.
+const unmapping = 1
+
+// watchSyscalls checks the ranges that the current system call is to change, and goes to done. R9 is the registers.
+func (c *compiler) watchSyscalls(env RemapEnv, abi syscallABI, done label) {
+	arg := func(r asm.Register, n int) { c.emit(asm.LoadMem(r, asm.R9, int16(abi.args[n]), asm.DWord)) }
+	check := func(start, length int, how int32) {
+		arg(asm.R1, start)
+		arg(asm.R2, length)
+		c.emit(asm.Or.Imm(asm.R1, how))
+		c.call(routine{"check_range", func() { c.checkRange(env) }})
+	}
+	ifFlag := func(flag int32) {
+		arg(asm.R1, 3)
+		c.emit(asm.And.Imm(asm.R1, flag))
+		c.ifImm(asm.JEq, asm.R1, 0, done)
+	}
+	mremap, munmap := c.label(), c.label()
+	c.emit(asm.Mov.Reg(asm.R0, asm.R9))
+	c.peek(abi.number, asm.Word)
+	c.ifImm(asm.JEq, asm.R0, abi.mremap, mremap)
+	c.ifImm(asm.JEq, asm.R0, abi.munmap, munmap)
+	c.ifImm(asm.JNE, asm.R0, abi.mmap, done)
+	ifFlag(unix.MAP_FIXED)
+	check(0, 1, 0)
+	c.jump(done)
+
+	c.mark(mremap)
+	check(0, 1, 0)
+	ifFlag(unix.MREMAP_FIXED)
+	check(4, 2, 0)
+	c.jump(done)
+
+	c.mark(munmap)
+	check(0, 1, unmapping)
+	c.jump(done)
+}
+
+const inspectMapping = "inspect_mapping"
+
+// checkRange is a routine that reports and stops the process if there are breakpoints in the R2 bytes from the address R1.
+// It looks at two mappings, since the range may begin with the file's headers.
+func (c *compiler) checkRange(env RemapEnv) {
+	const start, end, how = asm.R7, asm.R8, asm.R9
+	found, stop, done := c.label(), c.label(), c.label()
+	c.emit(asm.Mov.Reg(how, asm.R1), asm.And.Imm(how, unmapping), asm.Mov.Reg(start, asm.R1), asm.Xor.Reg(start, how))
+	c.emit(asm.Mov.Reg(end, start), asm.Add.Reg(end, asm.R2))
+	for range 2 {
+		c.emit(asm.Mov.Imm(asm.R1, 0))
+		for _, at := range []int16{remapOffset, remapInode} {
+			c.emit(asm.StoreMem(asm.RFP, stackRemap+at, asm.R1, asm.DWord))
+		}
+		c.emit(
+			asm.StoreMem(asm.RFP, stackRemap+remapStart, start, asm.DWord),
+			asm.StoreMem(asm.RFP, stackRemap+remapEnd, end, asm.DWord),
+			asm.StoreMem(asm.RFP, stackNext, end, asm.DWord),
+			asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R1, asm.R0),
+			asm.Mov.Reg(asm.R2, start),
+			address(asm.R3, inspectMapping),
+			asm.Mov.Reg(asm.R4, asm.RFP), asm.Add.Imm(asm.R4, stackRemap),
+			asm.Mov.Imm(asm.R5, 0),
+			asm.FnFindVma.Call(),
+			asm.LoadMem(start, asm.RFP, stackNext, asm.DWord),
+		)
+		c.ifImm(asm.JEq, start, 0, found)
+		c.ifReg(asm.JGE, start, end, done)
+		c.ifImm(asm.JEq, how, unmapping, done) // dlclose begins with those headers
+	}
+	c.jump(done)
+
+	c.mark(found)
+	c.ifImm(asm.JNE, how, unmapping, stop)
+	c.emit(asm.LoadMem(asm.R1, asm.RFP, stackRemap+remapOffset, asm.DWord))
+	c.ifImm(asm.JLT, asm.R1, env.PageSize, done) // which may share a mapping with the code
 	c.mark(stop)
 	if env.UID != 0 {
 		c.emit(asm.FnGetCurrentUidGid.Call(), asm.Mov.Reg32(asm.R0, asm.R0))
@@ -104,82 +187,6 @@ func WatchRemaps(env RemapEnv) asm.Instructions {
 	c.stopProcess()
 	c.mark(done)
 	c.ret(0)
-	c.callbacks = []routine{{inspectMapping, func() { c.inspectMapping(env) }}}
-	return c.link()
-}
-
-func (c *compiler) stopProcess() {
-	c.emit(asm.Mov.Imm(asm.R1, int32(unix.SIGSTOP)), asm.FnSendSignal.Call())
-}
-
-// watchSyscalls goes to stop, with the Remap set but for its PID, or to done. R9 is the registers.
-func (c *compiler) watchSyscalls(env RemapEnv, abi syscallABI, stop, done label) {
-	arg := func(r asm.Register, n int) { c.emit(asm.LoadMem(r, asm.R9, int16(abi.args[n]), asm.DWord)) }
-	check := func(start, length int, found label) {
-		arg(asm.R7, start)
-		arg(asm.R8, length)
-		c.checkRange(found)
-	}
-	ifFlag := func(flag int32, otherwise label) {
-		arg(asm.R1, 3)
-		c.emit(asm.And.Imm(asm.R1, flag))
-		c.ifImm(asm.JEq, asm.R1, 0, otherwise)
-	}
-	mremap, munmap, unmapped := c.label(), c.label(), c.label()
-	c.emit(asm.Mov.Reg(asm.R0, asm.R9))
-	c.peek(abi.number, asm.Word)
-	c.ifImm(asm.JEq, asm.R0, abi.mremap, mremap)
-	c.ifImm(asm.JEq, asm.R0, abi.munmap, munmap)
-	c.ifImm(asm.JNE, asm.R0, abi.mmap, done)
-	ifFlag(unix.MAP_FIXED, done)
-	check(0, 1, stop)
-	c.jump(done)
-
-	c.mark(mremap)
-	check(0, 1, stop)
-	ifFlag(unix.MREMAP_FIXED, done)
-	check(4, 2, stop)
-	c.jump(done)
-
-	c.mark(munmap) // dlclose begins at the file's first byte
-	check(0, 1, unmapped)
-	c.jump(done)
-	c.mark(unmapped)
-	arg(asm.R7, 0)
-	c.emit(asm.LoadMem(asm.R1, asm.RFP, stackRemap+remapStart, asm.DWord), asm.LoadMem(asm.R2, asm.RFP, stackRemap+remapOffset, asm.DWord))
-	c.ifReg(asm.JNE, asm.R1, asm.R7, done)
-	c.ifImm(asm.JGE, asm.R2, env.PageSize, stop)
-	c.jump(done)
-}
-
-const inspectMapping = "inspect_mapping"
-
-// checkRange goes to found if there are breakpoints in the R8 bytes from the address R7. It looks at two mappings, since
-// the range may begin with the file's headers.
-func (c *compiler) checkRange(found label) {
-	none := c.label()
-	c.emit(asm.Add.Reg(asm.R8, asm.R7))
-	for range 2 {
-		c.emit(asm.Mov.Imm(asm.R1, 0))
-		for _, at := range []int16{remapOffset, remapInode} {
-			c.emit(asm.StoreMem(asm.RFP, stackRemap+at, asm.R1, asm.DWord))
-		}
-		c.emit(
-			asm.StoreMem(asm.RFP, stackRemap+remapStart, asm.R7, asm.DWord),
-			asm.StoreMem(asm.RFP, stackRemap+remapEnd, asm.R8, asm.DWord),
-			asm.StoreMem(asm.RFP, stackNext, asm.R8, asm.DWord),
-			asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R1, asm.R0),
-			asm.Mov.Reg(asm.R2, asm.R7),
-			address(asm.R3, inspectMapping),
-			asm.Mov.Reg(asm.R4, asm.RFP), asm.Add.Imm(asm.R4, stackRemap),
-			asm.Mov.Imm(asm.R5, 0),
-			asm.FnFindVma.Call(),
-			asm.LoadMem(asm.R7, asm.RFP, stackNext, asm.DWord),
-		)
-		c.ifReg(asm.JGE, asm.R7, asm.R8, none)
-		c.ifImm(asm.JEq, asm.R7, 0, found)
-	}
-	c.mark(none)
 }
 
 // inspectMapping is the callback of bpf_find_vma. It gets the mapping in R2, and the Remap in R3.
