@@ -52,7 +52,29 @@ type Event struct {
 //
 // A kprobe that the kernel refuses is left out, and noted in Refused. If it refuses all, the error joins those notes.
 func (g *Group) Add(probes ...Probe) (*Event, error) {
-	e := &Event{group: g, control: g.uprobes, name: fmt.Sprintf("%s/e%d", g.name, g.added)}
+	if len(probes) == 0 || probes[0].Kernel != nil {
+		return g.add(probes, "")
+	}
+	for i, p := range probes {
+		if i > 0 && p.Path == probes[i-1].Path {
+			continue
+		}
+		if err := g.AwaitOverwritten(p.Path); err != nil {
+			return nil, err
+		}
+	}
+	inode, changed := stamp(probes[0].Path)
+	e, err := g.add(probes, "_"+inode+"_"+changed)
+	if err != nil {
+		if found, _ := g.awaitAbandoned(inode, ""); found {
+			return g.add(probes, "_"+inode+"_"+changed)
+		}
+	}
+	return e, err
+}
+
+func (g *Group) add(probes []Probe, suffix string) (*Event, error) {
+	e := &Event{group: g, control: g.uprobes, name: fmt.Sprintf("%s/e%d%s", g.name, g.added, suffix)}
 	inKernel := len(probes) > 0 && probes[0].Kernel != nil
 	if inKernel {
 		if err := g.openKprobes(); err != nil {
@@ -182,15 +204,18 @@ func (e *Event) Release() {
 	e.holds = nil
 }
 
-// Abandon ends the holds, and leaves the definition to the first [Open] after its group is closed.
+// Abandon ends the holds, and leaves the definition to the first [Open] after its group is closed. Its probes
+// lie in one file.
 func (e *Event) Abandon() {
 	e.Release()
 	delete(e.group.events, e)
+	e.group.abandoned = append(e.group.abandoned, e.name)
 }
 
 // Remove ends the holds and deletes the event. The caller first closes the perf events that it opened on it.
 func (e *Event) Remove() error {
-	e.Abandon()
+	e.Release()
+	delete(e.group.events, e)
 	if e.control == nil {
 		return nil
 	}

@@ -34,13 +34,15 @@ type Group struct {
 	kprobes *control // nil until the first is added
 	events  map[*Event]bool
 	added   int
+	// abandoned names the events, its own and those of dead groups, that may still be in use.
+	abandoned []string
 }
 
 // control is uprobe_events or kprobe_events.
 type control struct{ fd int }
 
 // groupEvent matches the line of an event of some Group, and gives its full name and the number of its lock.
-var groupEvent = regexp.MustCompile(`(?m)^[pr]\d*:(probescript_\d+_([0-9a-f]{15})/(?:e|k[0-9a-f]{15}_)\d+) `)
+var groupEvent = regexp.MustCompile(`(?m)^[pr]\d*:(probescript_\d+_([0-9a-f]{15})/(?:e|k[0-9a-f]{15}_)\d+(?:_[0-9a-f]+){0,2}) `)
 
 // Open makes an empty group, and removes the events of groups whose process has died. Where tracefs is not mounted
 // it uses a mount that no one else sees. Its errors say what the user or the kernel lacks.
@@ -114,11 +116,18 @@ func (g *Group) sweep(file string) {
 	}
 	defer unix.Close(c.fd)
 	listing, _ := g.read(file)
+	tried := map[string]bool{} // an event has a line for each probe
 	for _, match := range groupEvent.FindAllStringSubmatch(listing, -1) {
+		if tried[match[1]] {
+			continue
+		}
+		tried[match[1]] = true
 		token, _ := strconv.ParseInt(match[2], 16, 64)
 		lock := lockOn(token)
 		if unix.FcntlFlock(uintptr(g.uprobes.fd), unix.F_OFD_GETLK, lock) == nil && lock.Type == unix.F_UNLCK {
-			_ = c.command("-:" + match[1])
+			if errors.Is(c.command("-:"+match[1]), unix.EBUSY) {
+				g.abandoned = append(g.abandoned, match[1])
+			}
 		}
 	}
 }
@@ -139,14 +148,16 @@ func (c *control) command(line string) error {
 	return err
 }
 
-// remove deletes an event. A task that is exiting, or a child between fork and exec, can keep it busy for a moment.
+// remove deletes an event. A task that is exiting, or a child between fork and exec, can keep it busy for a moment,
+// and so can the process that takes an abandoned one down.
 func (c *control) remove(name string) error {
-	for pause := time.Millisecond; ; pause *= 2 {
+	const patience, longestPause = 10 * time.Second, 32 * time.Millisecond
+	for pause, began := time.Millisecond, time.Now(); ; pause = min(2*pause, longestPause) {
 		err := c.command("-:" + name)
 		if err == nil || errors.Is(err, unix.ENOENT) {
 			return nil
 		}
-		if !errors.Is(err, unix.EBUSY) || pause > time.Second {
+		if !errors.Is(err, unix.EBUSY) || time.Since(began) > patience {
 			return fmt.Errorf("the probe event %s cannot be removed: %w; the next trace will try again", name, err)
 		}
 		time.Sleep(pause)

@@ -72,6 +72,9 @@ func (b *bench) run(probescript, table string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	b.ctx = ctx
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return err
+	}
 	if b.probescript, err = filepath.Abs(probescript); err != nil {
 		return err
 	}

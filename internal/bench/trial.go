@@ -1,12 +1,15 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
 	"runtime/debug"
 	"strconv"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // figure is something that a run measures, named by its unit.
@@ -57,6 +60,9 @@ func (t *trial) run(b *bench) error {
 	if err := t.build(); err != nil {
 		return err
 	}
+	if !t.brief {
+		awaitOrphans()
+	}
 	if err := forgetPeak(); err != nil {
 		return err
 	}
@@ -90,6 +96,14 @@ func (t *trial) run(b *bench) error {
 		t.figures[figure] = append(t.figures[figure], value)
 	}
 	return nil
+}
+
+// awaitOrphans waits for the processes that earlier runs left behind, which this one adopts. probescript's janitor holds the
+// kernel's locks as it ends, and no run of any tool is to be charged for that.
+func awaitOrphans() {
+	for err := error(nil); !errors.Is(err, unix.ECHILD); {
+		_, err = unix.Wait4(-1, nil, 0, nil)
+	}
 }
 
 // forgetPeak shrinks this process and resets its peak resident size; see clear_refs in proc(5). A child shares this

@@ -11,6 +11,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf/compile"
+	"probescript/runtime/internal/janitor"
 )
 
 // batch is what one Attach added.
@@ -125,6 +126,9 @@ func (t *tracer) placeBundle(b bundle, rows *shared[compile.Row], total int) ([]
 		if p, cause = confiner.place(program, b); cause == nil {
 			return []*probe{{Closer: p, instructions: b.instructions()}}, nil
 		}
+	}
+	if err := janitor.AwaitOverwritten(b.first().path()); err != nil {
+		return nil, err
 	}
 	on := perfEvent
 	if t.kernel.multi {

@@ -31,8 +31,21 @@ func Sweep() {
 // trace is over.
 const name = "probescript (clean-up)"
 
+// AwaitOverwritten returns once no janitor keeps a uprobe in a file as it was before a change.
+func AwaitOverwritten(path string) error {
+	group, err := tracefs.Open()
+	if err != nil {
+		return nil // this user's traces have had no janitor
+	}
+	return errors.Join(group.AwaitOverwritten(path), group.Close())
+}
+
 // Ticket names some descriptors that a janitor keeps.
 type Ticket uint32
+
+// linger is how long dropped descriptors stay open. To close them takes the kernel's locks for a tenth of a second, for which a
+// trace that a script starts right after this one would wait.
+const linger = 750 * time.Millisecond
 
 // maxKept is the most descriptors under one ticket.
 const maxKept = 4
@@ -55,10 +68,11 @@ func init() {
 func serve() {
 	kept := map[Ticket][]int{}
 	var closers sync.WaitGroup
-	drop := func(ticket Ticket) {
+	drop := func(ticket Ticket, delay time.Duration) {
 		fds := kept[ticket]
 		delete(kept, ticket)
 		closers.Go(func() {
+			time.Sleep(delay)
 			for _, fd := range fds {
 				unix.Close(fd)
 			}
@@ -68,11 +82,11 @@ func serve() {
 		if fds != nil {
 			kept[ticket] = fds
 		} else {
-			drop(ticket)
+			drop(ticket, linger)
 		}
 	}
 	for ticket := range kept {
-		drop(ticket)
+		drop(ticket, 0)
 	}
 	closers.Wait()
 }
