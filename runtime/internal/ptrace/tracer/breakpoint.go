@@ -25,11 +25,23 @@ func (s *space) trapAt(r *step.Regs) (*breakpoint, uint64) {
 func (s *space) unpatched(at uint64) []byte {
 	code := s.code(at, step.Longest)
 	for i := range code {
-		if b := s.breakpoints[at+uint64(i)]; b != nil && strings.HasPrefix(string(code[i:]), b.Set.Trap()) {
+		b := s.breakpoints[at+uint64(i)]
+		if old, ok := s.vacated[at+uint64(i)]; ok && b == nil && !s.isOwn(at) {
+			b = &old
+		}
+		if b != nil && strings.HasPrefix(string(code[i:]), b.Set.Trap()) {
 			copy(code[i:], b.Code)
 		}
 	}
 	return code
+}
+
+// isOwn reports whether an address has a breakpoint in the mapping of its file.
+func (s *space) isOwn(at uint64) (own bool) {
+	if b := s.breakpoints[at]; b != nil {
+		_, own = s.holds(at, b.file, b.offset)
+	}
+	return own
 }
 
 // instruction returns what a breakpoint stands in for.

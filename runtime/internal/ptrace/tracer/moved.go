@@ -32,6 +32,38 @@ func (t *tracer) findMoved(th *thread) {
 	}
 }
 
+// findReturned enters the vacated breakpoints whose code is back. Until then, the memory there may be anything's.
+func (s *space) findReturned() {
+	for at, b := range s.vacated {
+		r := s.regionAt(at)
+		if s.breakpoints[at] != nil {
+			delete(s.vacated, at)
+		} else if (r.Executable || r.mayBeCopy()) && s.isCopy(at, &b) {
+			if b.on = s.has(at, b.Set.Trap()); b.on || r.Executable && r.mayBeCopy() {
+				s.breakpoints[at] = &b
+				delete(s.vacated, at)
+			}
+		}
+	}
+}
+
+// hasVacated reports whether code with a breakpoint has been unmapped from a span.
+func (s *space) hasVacated(p span) bool {
+	for at := range s.vacated {
+		if p.contains(at) {
+			return true
+		}
+	}
+	return false
+}
+
+// noticeReturned is for a thread that has trapped, perhaps in code that was copied back with no system call after it.
+func (t *tracer) noticeReturned(th *thread, at uint64) {
+	if _, ok := th.space.vacated[at]; ok {
+		t.update(th)
+	}
+}
+
 // biases returns the load biases at which a region could be a part of its file. Two segments may share a page.
 func biases(r region, segments []Segment) (all []uint64) {
 	for _, g := range segments {

@@ -138,7 +138,7 @@ func (t *tracer) remapped(th *thread, value int64) {
 	s.protections = nil
 	switch executable := c.args[2]&unix.PROT_EXEC != 0; {
 	case c.name == sysMprotect: // It may fail after it has done a part.
-		matters = executable && s.stale || s.concerns(changed)
+		matters = executable && (s.stale || s.hasVacated(changed)) || s.concerns(changed)
 	case value < 0:
 	case c.name == sysMmap:
 		changed = pages(uint64(value), c.args[1])
@@ -153,6 +153,7 @@ func (t *tracer) remapped(th *thread, value int64) {
 		if matters = s.concerns(from) || s.concerns(changed); matters && from.start != changed.start {
 			s.carry(from, changed.start)
 		}
+		matters = matters || s.hasVacated(changed)
 	case c.name == sysMunmap:
 		matters = s.concerns(changed)
 	case c.args[2] == unix.MADV_DONTNEED, c.args[2] == discardLocked:

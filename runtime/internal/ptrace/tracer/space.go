@@ -3,6 +3,7 @@ package tracer
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
@@ -48,6 +49,8 @@ type space struct {
 	breakpoints map[uint64]*breakpoint
 	semaphores  map[uint64]*semaphore
 	areas       []*area
+	// vacated are the breakpoints whose code was unmapped, and may come back as a copy.
+	vacated map[uint64]breakpoint
 	// gate is where a system call instruction was last found.
 	gate uint64
 }
@@ -86,7 +89,7 @@ type breakpoint struct {
 func (t *tracer) newSpace(pid, tid int) *space {
 	s := &space{
 		pid: pid, paging: &t.paging, breakpoints: map[uint64]*breakpoint{}, semaphores: map[uint64]*semaphore{},
-		checking: map[procfs.FileID]bool{},
+		checking: map[procfs.FileID]bool{}, vacated: map[uint64]breakpoint{},
 	}
 	var err error
 	if s.mem, err = os.OpenFile(fmt.Sprintf("/proc/%d/mem", tid), os.O_RDWR, 0); err == nil {
@@ -108,6 +111,7 @@ func (t *tracer) forkSpace(parent *thread, child int) *space {
 		return s
 	}
 	s.regions, s.gate, s.rewritable = from.regions, from.gate, from.rewritable
+	maps.Copy(s.vacated, from.vacated)
 	for at, b := range from.breakpoints {
 		copied := &breakpoint{patch: b.patch, Original: b.Original, inst: b.inst, awaited: b.awaited, volatile: b.volatile}
 		if b.changed > parent.resumed {

@@ -236,7 +236,9 @@ func (t *tracer) signaled(th *thread, signal unix.Signal) {
 	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !info.isOf(signal) || !th.getRegs(r) {
 		return // It has been killed since, and will report that.
 	}
-	th.restoreSender(&info)
+	if th.restoreSender(&info); signal == unix.SIGTRAP {
+		t.noticeReturned(th, r.PC()-host.pastTrap)
+	}
 	if b, at := th.space.trapAt(r); b != nil && signal == unix.SIGTRAP {
 		if info.code == host.trapCode {
 			r.SetPC(at)
