@@ -25,16 +25,18 @@ func (t *tracer) processOf(pid int) *process {
 
 // spaceOf returns the address space of a thread that was just seized. It is known if a vfork is under way.
 func (t *tracer) spaceOf(pid, tid int) *space {
-	const compareVM = 1 // KCMP_VM
 	for _, th := range t.threads {
-		if th.tid != th.pid || th.exiting {
-			continue
-		}
-		if order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(tid), uintptr(th.tid), compareVM, 0, 0, 0); errno == 0 && order == 0 {
+		if (th.tid == th.pid || th.vforking) && !th.exiting && sharesMemory(tid, th.tid) {
 			return th.space
 		}
 	}
 	return t.newSpace(pid, tid)
+}
+
+func sharesMemory(tid, other int) bool {
+	const compareVM = 1 // KCMP_VM
+	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(tid), uintptr(other), compareVM, 0, 0, 0)
+	return errno == 0 && order == 0
 }
 
 // cloned takes in the thread or process that a thread has just made.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/runtime/internal/procfs"
+	"probescript/runtime/internal/ptrace/step"
 )
 
 // PTRACE_SEIZE waits for an exec of the same process, and that waits until the other threads have exited and been
@@ -34,13 +35,16 @@ func (t *tracer) follow(pid int) error {
 	if t.processOf(pid) != nil {
 		return nil
 	}
-	t.seizing = pid
-	p, err := t.seizeAll(pid)
-	t.seizing = 0
-	t.equipAll(pid)
+	p, err := t.seizeFamily(pid)
 	if p == nil {
 		return err
 	}
+	t.admit(p)
+	return nil
+}
+
+// admit gives its breakpoints to a process, once all that run in its memory have been seized.
+func (t *tracer) admit(p *process) {
 	if t.anyThread(func(th *thread) bool { return th.tid == th.pid && th.mapsFUSE() }) {
 		t.letFUSEServersGo()
 	}
@@ -53,7 +57,68 @@ func (t *tracer) follow(pid int) error {
 			break
 		}
 	}
-	return nil
+}
+
+// seizeFamily seizes a process, and the children that run in its memory while it waits in vfork.
+func (t *tracer) seizeFamily(pid int) (*process, error) {
+	s := &seizure{pid: pid, dropped: map[int]bool{}}
+	t.seizing = pid
+	p, err := t.seizeAll(s)
+	t.seizing = 0
+	t.equipAll(pid)
+	for _, child := range s.borrowers {
+		if p == nil || t.processOf(child) != nil {
+			continue
+		}
+		borrower, err := t.seizeFamily(child)
+		if err != nil && !isDead(child) {
+			return nil, err
+		}
+		if borrower != nil && borrower.space != p.space { // It has called exec since.
+			t.admit(borrower)
+		}
+	}
+	return p, err
+}
+
+// findVforks marks the threads that began to wait in vfork before they were seized. They cannot stop until their
+// children let them, but do so before they run any more code.
+func (t *tracer) findVforks(s *seizure) {
+	var waiting []*thread
+	for _, th := range t.threads {
+		if th.process == s.process && !th.seen && !th.watched && sleepsInClone(th.tid) {
+			waiting = append(waiting, th)
+		}
+	}
+	if len(waiting) == 0 {
+		return
+	}
+	var children []int
+	for pid, parent := range procfs.Parents() {
+		if parent == s.pid && sharesMemory(pid, waiting[0].tid) && !isOurs(pid) {
+			children = append(children, pid)
+		}
+	}
+	if len(children) < len(waiting) { // One has yet to make its child.
+		return
+	}
+	for _, th := range waiting {
+		th.vforking = true
+	}
+	s.borrowers = append(s.borrowers, children...)
+}
+
+// sleepsInClone reports whether a thread is blocked in a call that may be a vfork.
+func sleepsInClone(tid int) bool {
+	var number uint64
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", tid))
+	if _, err := fmt.Sscan(string(text), &number); err != nil || !isAsleep(tid) {
+		return false
+	}
+	return slices.ContainsFunc(host.sets[:2], func(set step.Set) bool {
+		name := abis[set].names[number]
+		return name == sysVfork || name == sysClone || name == sysClone3
+	})
 }
 
 // seizure is an attempt on all the threads of a process.
@@ -63,12 +128,14 @@ type seizure struct {
 	process *process
 	// dropped are the ids under which an earlier attempt may have left a thread seized.
 	dropped map[int]bool
+	// borrowers are the untraced children for which its threads wait in vfork.
+	borrowers []int
 }
 
 // seizeAll seizes all the threads of a process. A fork or clone that is under way at that moment makes a child that is
 // not traced, so each thread must have stopped once before the list is complete and the memory may change.
-func (t *tracer) seizeAll(pid int) (*process, error) {
-	s := &seizure{pid: pid, dropped: map[int]bool{}}
+func (t *tracer) seizeAll(s *seizure) (*process, error) {
+	pid := s.pid
 	for found, restarts, began := true, 0, time.Now(); found; {
 		var err error
 		if found, err = t.seizeNew(s); err != nil {
@@ -78,8 +145,13 @@ func (t *tracer) seizeAll(pid int) (*process, error) {
 		if p == nil {
 			break
 		}
+		looked := time.Now()
 		t.await(func(th *thread) bool {
-			return th.process == p && (!th.seen && !th.watched || !th.greeted) && !p.space.hasEnded()
+			if time.Since(looked) > tick/2 {
+				t.findVforks(s)
+				looked = time.Now()
+			}
+			return th.process == p && !th.vforking && (!th.seen && !th.watched || !th.greeted) && !p.space.hasEnded()
 		})
 		for p.space.hasEnded() && len(t.backlog) > 0 { // they are no stops of the next program
 			t.handleNext()
