@@ -84,22 +84,30 @@ func (t *Trace) narrow() error {
 }
 
 // follow gives the back end the traced processes that are not among followed, and adds them there. A process may
-// fork just before its turn, so it looks again; a few times only, since one that keeps forking is followed by then.
+// fork just before its turn, so it looks again, until all that are new were forked by those that it had followed.
 func (t *Trace) follow(followed map[int]bool) error {
-	const rounds = 4
-	for round, found := 0, t.scoped; found && round < rounds; round++ {
-		found = false
+	const rounds, patience = 6, time.Second // It gives up when it is past both.
+	if !t.scoped {
+		return nil
+	}
+	settled := false
+	for round, began := 0, time.Now(); !settled && (round < rounds || time.Since(began) < patience); round++ {
+		settled = true
 		for _, p := range t.tracker.Live() {
 			if followed[p.PID] {
+				t.tracker.Cover(p.PID) // The back end may have come by it in another way.
 				continue
 			}
-			followed[p.PID], found = true, true
+			followed[p.PID], settled = true, settled && p.Covered && round > 0
 			err := t.backend.Follow(p.PID)
 			if exited := procfs.Executable(p.PID) == ""; err != nil && (!exited || errors.Is(err, os.ErrPermission)) {
 				return fmt.Errorf("cannot trace process %d: %w", p.PID, err)
+			} else if err == nil && !exited {
+				t.tracker.Cover(p.PID)
 			}
 		}
 	}
+	t.judgeScope(settled)
 	return nil
 }
 

@@ -15,6 +15,9 @@ type strays struct {
 	lost atomic.Bool
 	// claimed is the process of the last hit since then.
 	claimed int32
+	// judged says that the tracker was asked whether it lacks a descendant, and lacking is why one may run untraced.
+	judged  bool
+	lacking string
 
 	mu sync.Mutex
 	// escaped has the processes that have lost their perf events, and unheard says that records were lost, since the last
@@ -52,6 +55,20 @@ func (t *Trace) claim(hit *backend.Hit) {
 	if s := &t.strays; s.lost.Load() && hit.PID != s.claimed && t.scoped {
 		s.claimed = hit.PID
 		t.tracker.Claim(int(hit.PID), hit.Time)
+	}
+}
+
+// judgeScope bounds the probes if a descendant may have been left out by follow, now or earlier.
+func (t *Trace) judgeScope(settled bool) {
+	s := &t.strays
+	if !s.judged {
+		s.judged, s.lacking = true, t.tracker.MayLack()
+	}
+	if !settled && s.lacking == "" {
+		s.lacking = "processes forked and exited too fast to be sure of following every descendant"
+	}
+	if s.lacking != "" {
+		t.doubt(backend.EveryPoint, atLeast(s.lacking))
 	}
 }
 

@@ -37,6 +37,33 @@ func Parents() map[int]int {
 	return parents
 }
 
+// Kin is the place of a process among the others.
+type Kin struct {
+	Parent, Session int
+	// Began is on the clock of Ticks.
+	Began int64
+}
+
+// KinOf returns that of a process, if there is one.
+func KinOf(pid int) (kin Kin, ok bool) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]) // from the third on
+	if len(fields) <= 22-3 {
+		return Kin{}, false
+	}
+	kin.Parent, _ = strconv.Atoi(string(fields[4-3]))
+	kin.Session, _ = strconv.Atoi(string(fields[6-3]))
+	kin.Began, _ = strconv.ParseInt(string(fields[22-3]), 10, 64)
+	return kin, kin.Session >= 0 // That of a process which is being reaped is -1, and its parent 0.
+}
+
+// Ticks returns the time since boot, in the hundredths of a second that /proc counts.
+func Ticks() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // fails only for an unknown clock
+	return now.Nano() / int64(10*time.Millisecond)
+}
+
 // IsYounger reports whether there is a process with this pid, and it is sure to have begun less than so long ago.
 func IsYounger(pid int, than time.Duration) bool {
 	const tick = 10 * time.Millisecond // USER_HZ

@@ -6,14 +6,13 @@
 //
 // The mappings outlast their process (history.go), so that [Tracker.SpaceAt] can place an address late. After records
 // were lost, no earlier mapping is known to be there until /proc has shown it again (maps.go). A child may then have been
-// orphaned unseen, and is waited for all the same (orphans.go).
+// orphaned unseen, and is waited for all the same (orphans.go). What /proc can show of descendants is in census.go.
 package procs
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -48,6 +47,8 @@ type Process struct {
 	Image uint64
 	// Forked is when that was copied from the parent's, on the clock of perf.Now; or 0 if it came from an exec.
 	Forked uint64
+	// Covered says that it was given to Cover, or forked by a process that was Covered by then.
+	Covered bool
 }
 
 type process struct {
@@ -63,6 +64,8 @@ type process struct {
 	escaped bool
 	// tethered says that it was given a tether of its own by Follow.
 	tethered bool
+	// covered is since when it has been Covered, or 0.
+	covered uint64
 }
 
 // Tracker follows a set of processes and their descendants. Any goroutine may call it.
@@ -81,6 +84,7 @@ type Tracker struct {
 	lastKey  int32
 	history  history
 	orphans  orphans
+	census   census
 }
 
 // New returns a tracker of no process. The caller closes it.
@@ -141,10 +145,10 @@ func (t *Tracker) current(f func()) {
 // Follow traces a running process and its descendants.
 func (t *Tracker) Follow(pid int) (err error) {
 	t.current(func() {
-		if t.live[pid] == nil {
+		if t.census.begin(pid); t.live[pid] == nil {
 			err = t.discover(pid, 0)
 		}
-		t.discoverDescendants()
+		t.census.unsettled = !t.discoverDescendants() || t.census.unsettled
 		t.tetherJoined()
 	})
 	t.completeAll()
@@ -156,6 +160,7 @@ func (t *Tracker) Follow(pid int) (err error) {
 func (t *Tracker) Own(start func() (pid int, err error)) (err error) {
 	t.current(func() {
 		var pid int
+		t.census.begin(os.Getpid()) // The command may fork, and even exit, before start returns.
 		if pid, err = start(); err == nil {
 			t.orphans.tether(pid, pid)
 			err = t.discover(pid, pid)
@@ -196,6 +201,15 @@ func (t *Tracker) Live() (live []Process) {
 	return live
 }
 
+// Cover notes that a back end follows a process from now on, and so all that it forks.
+func (t *Tracker) Cover(pid int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if p := t.live[pid]; p != nil && p.covered == 0 {
+		p.covered = perf.Now()
+	}
+}
+
 // Lookup returns one of the processes of Live.
 func (t *Tracker) Lookup(pid int) (found Process, ok bool) {
 	t.current(func() {
@@ -213,7 +227,9 @@ func (t *Tracker) Empty() bool {
 	return len(t.live) == 0 && !t.hasOrphans(everyProcess)
 }
 
-func (p *process) describe() Process { return Process{p.pid, p.image.number, p.image.forked} }
+func (p *process) describe() Process {
+	return Process{p.pid, p.image.number, p.image.forked, p.covered != 0}
+}
 
 // handle takes a side-band record about any task of the machine.
 func (t *Tracker) handle(r *perf.Record) {
@@ -264,7 +280,7 @@ func (t *Tracker) escape(p *process) {
 	if p.image.secure = true; t.everyone {
 		return
 	}
-	p.escaped = true
+	p.escaped, p.covered = true, 0
 	t.orphans.tether(p.command, p.pid)
 	if t.config.Escaped != nil {
 		t.config.Escaped(p.pid)
@@ -293,12 +309,16 @@ func (t *Tracker) Notice(pid, parent int, exec bool) {
 	defer t.mu.Unlock()
 	switch p, now := t.live[pid], perf.Now(); {
 	case p == nil:
-		t.forked(pid, t.live[parent], now)
+		if t.forked(pid, t.live[parent], now); t.live[pid] != nil {
+			t.live[pid].covered = now
+		}
 	case parent == 0:
 		if exec {
 			p.image = t.history.exec(p.image, now)
 		}
 		t.poll(p)
+	default: // /proc has shown it first.
+		p.covered = now
 	}
 }
 
@@ -315,6 +335,9 @@ func (t *Tracker) forked(pid int, parent *process, at uint64) {
 		return
 	}
 	p.image, p.escaped = t.history.fork(pid, parent.image, at), parent.escaped
+	if parent.covered != 0 && parent.covered < at {
+		p.covered = at
+	}
 	t.config.Changed(pid)
 }
 
@@ -330,35 +353,6 @@ func (t *Tracker) discover(pid, command int) error {
 	return nil
 }
 
-// discoverDescendants adds the processes of /proc that should be traced and are not.
-func (t *Tracker) discoverDescendants() {
-	children := map[int][]int{}
-	for pid, parent := range procfs.Parents() {
-		if t.everyone {
-			parent = 0
-		}
-		if pid != os.Getpid() && t.live[pid] == nil {
-			children[parent] = append(children[parent], pid)
-		}
-	}
-	parents := slices.Collect(maps.Values(t.live))
-	if t.everyone {
-		parents = []*process{{}}
-	}
-	for i := 0; i < len(parents); i++ {
-		for _, pid := range children[parents[i].pid] {
-			if err := t.discover(pid, parents[i].command); err != nil {
-				t.config.Warn(err.Error())
-				continue
-			}
-			if im := parents[i].image; im != nil {
-				t.live[pid].image.secure = im.secure
-			}
-			parents = append(parents, t.live[pid])
-		}
-	}
-}
-
 // rescan catches up from /proc.
 func (t *Tracker) rescan() {
 	t.stale = false
@@ -369,8 +363,8 @@ func (t *Tracker) rescan() {
 			t.retire(p) // Its pid has a new bearer, whom its pidfd may name too.
 		}
 	}
-	if len(t.live) > 0 || t.everyone {
-		t.discoverDescendants()
+	if (len(t.live) > 0 || t.everyone) && !t.discoverDescendants() && !t.everyone {
+		t.census.unsettled = true
 	}
 }
 
