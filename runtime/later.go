@@ -141,7 +141,7 @@ func (t *Trace) hold(pid int) bool {
 	if awaited == nil {
 		return false
 	}
-	t.tracker.CatchUp()
+	t.tracker.CatchUpNoticed()
 	named := slices.DeleteFunc(t.tracker.EverMapped(pid), func(f *procs.File) bool {
 		return !slices.ContainsFunc(awaited, func(q resolver.Query) bool { return q.Names(fileAt(f, f.Path())) })
 	})

@@ -50,7 +50,7 @@ func (t *Tracker) watch() {
 		if slices.ContainsFunc(ready, func(e unix.EpollEvent) bool { return e.Fd == 0 }) {
 			return
 		}
-		t.current(func() {
+		t.caughtUp(false, func() {
 			for _, e := range ready {
 				if p := t.byKey[e.Fd]; p != nil {
 					t.retire(p)

@@ -3,6 +3,7 @@ package procs
 import (
 	"math"
 	"slices"
+	"time"
 
 	"probescript/internal/perf"
 	"probescript/runtime/internal/procfs"
@@ -41,6 +42,22 @@ func (t *Tracker) poll(p *process) {
 	}
 	im.polled = shown
 	t.config.Changed(p.pid)
+}
+
+// pollAll polls the processes. Notice tells of the files that the covered ones map, and waits for the lock meanwhile.
+// So those are given no more than a twentieth of the time, however many they are, and so are the
+// others unless all is set.
+func (t *Tracker) pollAll(all bool) {
+	began := time.Now()
+	due := began.After(t.nextPoll)
+	for _, p := range t.live {
+		if due || p.covered == 0 && all {
+			t.poll(p)
+		}
+	}
+	if due {
+		t.nextPoll = began.Add(20 * time.Since(began))
+	}
 }
 
 func (t *Tracker) lacksMappings(p *process) bool {

@@ -40,6 +40,13 @@ type Place struct {
 // CatchUp returns once all that has happened so far is known.
 func (t *Tracker) CatchUp() { t.current(func() {}) }
 
+// CatchUpNoticed is CatchUp for a caller that asks only about a process which it has just given to Notice.
+func (t *Tracker) CatchUpNoticed() {
+	if t.stream != nil {
+		t.CatchUp()
+	}
+}
+
 // SpaceAt returns what is known of a process at a time on the clock of perf.Now; see CatchUp. The process may have
 // exited, and the tracker may be closed.
 func (t *Tracker) SpaceAt(pid int, at uint64) Space {

@@ -85,6 +85,8 @@ type Tracker struct {
 	history  history
 	orphans  orphans
 	census   census
+	// nextPoll is when the mappings of the covered processes are due to be read.
+	nextPoll time.Time
 }
 
 // New returns a tracker of no process. The caller closes it.
@@ -126,12 +128,15 @@ func (t *Tracker) Close() error {
 }
 
 // current calls f, locked, when all that has happened so far is known.
-func (t *Tracker) current(f func()) {
+func (t *Tracker) current(f func()) { t.caughtUp(true, f) }
+
+// caughtUp is current, but unless fresh is set, mappings that are polled may be out of date.
+func (t *Tracker) caughtUp(fresh bool, f func()) {
 	locked := func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if t.stale || t.stream == nil {
-			t.rescan()
+			t.rescan(fresh)
 		}
 		f()
 	}
@@ -354,12 +359,13 @@ func (t *Tracker) discover(pid, command int) error {
 }
 
 // rescan catches up from /proc.
-func (t *Tracker) rescan() {
+func (t *Tracker) rescan(fresh bool) {
 	t.stale = false
+	if t.stream == nil {
+		t.pollAll(fresh)
+	}
 	for _, p := range t.live {
-		if t.stream == nil {
-			t.poll(p)
-		} else if beganAfter(p.pid, p.learned) {
+		if t.stream != nil && beganAfter(p.pid, p.learned) {
 			t.retire(p) // Its pid has a new bearer, whom its pidfd may name too.
 		}
 	}

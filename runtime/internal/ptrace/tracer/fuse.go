@@ -51,6 +51,7 @@ func (t *tracer) beginMmap(th *thread) bool {
 }
 
 func (t *tracer) letFUSEServersGo() {
+	t.fuse = true
 	seen := map[*process]bool{}
 	for _, th := range t.threads {
 		if seen[th.process] || th.leaving || th.exiting {

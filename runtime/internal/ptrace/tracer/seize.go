@@ -45,7 +45,7 @@ func (t *tracer) follow(pid int) error {
 
 // admit gives its breakpoints to a process, once all that run in its memory have been seized.
 func (t *tracer) admit(p *process) {
-	if t.anyThread(func(th *thread) bool { return th.tid == th.pid && th.mapsFUSE() }) {
+	if t.anyThread(func(th *thread) bool { return th.tid == th.pid && (t.fuse || th.space == p.space) && th.mapsFUSE() }) {
 		t.letFUSEServersGo()
 	}
 	p.space.unsafe, p.space.regions = false, nil // so that the update reports them

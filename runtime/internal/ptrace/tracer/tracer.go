@@ -72,6 +72,8 @@ type tracer struct {
 	clocks schedClocks
 	// paging says that some process uses userfaultfd, perhaps for another.
 	paging bool
+	// fuse says that some process has ever mapped a file on FUSE.
+	fuse bool
 	// inexact are the points that have been reported so, and unseen is why some process is not probed at all.
 	inexact map[backend.PointID]bool
 	unseen  string
