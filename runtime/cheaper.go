@@ -3,11 +3,7 @@ package runtime
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"os"
 	"slices"
-	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -70,16 +66,3 @@ func (t *Trace) economizeFile(points []*point) {
 		}
 	}
 }
-
-// hasShadowStacks reports whether a program could have a shadow stack, which many kernels forget when they emulate a
-// call or swap a return address.
-var hasShadowStacks = sync.OnceValue(func() bool {
-	file, err := os.Open("/proc/cpuinfo")
-	if err != nil {
-		return true
-	}
-	defer file.Close()
-	const firstCPU = 4096
-	text, _ := io.ReadAll(io.LimitReader(file, firstCPU))
-	return slices.ContainsFunc(strings.Fields(string(text)), func(flag string) bool { return flag == "user_shstk" || flag == "gcs" })
-})

@@ -123,7 +123,7 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 	}
 	slices.SortStableFunc(batch, func(a, b backend.Point) int { return cmp.Compare(turn(a), turn(b)) })
 	t.refused = nil
-	batch = t.spareRedZones(batch)
+	batch = t.spareShadowStacks(t.spareRedZones(batch))
 	if err := t.backend.Attach(batch); err != nil || t.refused == nil {
 		return points, err
 	}

@@ -108,6 +108,8 @@ type Point struct {
 	Fields []Field
 	// Emulated says that the kernel emulates the instruction under a uprobe, and so need not single-step it.
 	Emulated bool
+	// AtCall says that the instruction is a call.
+	AtCall bool
 	// Cheaper, unless it is nil, is another place for the point, at which a uprobe costs less.
 	Cheaper *Move
 	// Unmoved, unless it is nil, is the point's own place, which takes a breakpoint of ptrace but no uprobe.

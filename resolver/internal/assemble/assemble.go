@@ -195,6 +195,7 @@ func (b *builder) add(point plan.Point) error {
 		return err
 	}
 	if in, ok := img.Text.Decode(point.Address); ok && point.Kernel == nil {
+		point.AtCall = in.Flow == code.Call
 		if point.Emulated = img.Text.IsEmulated(in); !point.Emulated && !b.Offline && !b.Exact && b.Marker == nil {
 			point.Cheaper = cheaper(img, &point, in)
 		}
