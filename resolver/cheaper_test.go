@@ -141,7 +141,7 @@ int main(void) { MAIN; }`
 		"-O0 -DMAIN=": true,
 		"-O2 -fstack-protector-all -fcf-protection -DMAIN=": true,
 		"-O2 '-DMAIN=sigaltstack(0, 0)'":                    false,
-		"-O2 '-DMAIN=signal(8, 0)'":                         false, // and it has a longjmp
+		"-O2 '-DMAIN=signal(8, 0)'":                         false,
 		"-O2 '-DMAIN=dlopen(0, 0)'":                         false,
 		"-O2 '-DMAIN=execv(0, 0)'":                          false,
 		"-O2 '-DMAIN=getpwnam(0)'":                          false,

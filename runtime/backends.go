@@ -78,7 +78,8 @@ func (t *Trace) openBackend(probes []*Probe) error {
 			deliver = t.queue.Force
 		}
 		opened, err := b.open(backend.Config{
-			Everyone: !t.scoped, Bulky: slices.ContainsFunc(probes, (*Probe).copiesStacks), Buffer: t.config.Buffer,
+			Everyone: !t.scoped, Buffer: t.config.Buffer,
+			Bulky:    slices.ContainsFunc(probes, (*Probe).copiesStacks) || t.losesNothing() && slices.ContainsFunc(probes, (*Probe).inKernel),
 			Lossless: t.losesNothing(),
 			Deliver:  deliver, Explain: t.explain, Warn: t.warn, Refused: t.refuse, Inexact: t.doubt,
 			Full:    func() bool { return t.queue.Full() && !t.terminating.Load() },

@@ -45,18 +45,15 @@ var loaders = strings.Fields(`dlopen dlmopen dlsym dlvsym
 // nssLookup matches the rest of those that go through NSS.
 var nssLookup = regexp.MustCompile(`^get(pw|gr|sp|sg|host|net|serv|proto|rpc|alias)(ent|nam|uid|gid|by|grent)`)
 
+// handlers are the functions that install a signal's handler, which may do anything in any file. With them are those that
+// unwind or switch stacks, for a handler that is installed by a system call of the program's own.
+var handlers = strings.Fields(`sigaction __sigaction signal ssignal __sysv_signal sysv_signal bsd_signal sigset sigvec
+	pthread_setcanceltype sigaltstack runtime.sigaltstack swapcontext setcontext makecontext
+	backtrace _Unwind_Backtrace unw_backtrace _ULx86_64_step _Ux86_64_step unw_step`)
+
 // disturbs judges a file by the symbols that it uses.
 func disturbs(symbols []string) bool {
-	uses := func(names ...string) bool {
-		return slices.ContainsFunc(symbols, func(symbol string) bool { return slices.Contains(names, symbol) })
-	}
-	handlesSignals := func() bool {
-		return uses("sigaction", "signal", "__sysv_signal", "sysv_signal", "bsd_signal", "sigset")
-	}
-	return uses(loaders...) || slices.ContainsFunc(symbols, nssLookup.MatchString) ||
-		uses("sigaltstack", "swapcontext", "setcontext", "makecontext", "backtrace", "_Unwind_Backtrace", "unw_backtrace",
-			"_ULx86_64_step", "_Ux86_64_step", "unw_step", "pthread_setcanceltype", "runtime.sigaltstack") ||
-		handlesSignals() && uses("__cxa_throw", "_Unwind_RaiseException", "pthread_exit", "thrd_exit",
-			"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
-			"mmap", "mmap64", "mprotect", "pkey_mprotect", "shmat") // with these it can generate a handler
+	return slices.ContainsFunc(symbols, func(symbol string) bool {
+		return slices.Contains(handlers, symbol) || slices.Contains(loaders, symbol) || nssLookup.MatchString(symbol)
+	})
 }

@@ -46,7 +46,8 @@ type Hit struct {
 type Config struct {
 	// Everyone traces every process but the tracer's own. Otherwise only those given to Follow are traced.
 	Everyone bool
-	// Bulky says that records may hold copies of the stack, so that the kernel's buffers should be larger.
+	// Bulky says that records may hold copies of the stack, or come from threads that cannot wait, so
+	// that the kernel's buffers should be larger.
 	Bulky bool
 	// Buffer is the memory that the user allows for waiting events, or zero. See RingSize.
 	Buffer int64

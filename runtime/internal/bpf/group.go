@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 
 	"probescript/internal/addr"
@@ -37,6 +38,11 @@ func (in *instruction) cpu() *cpu.CPU       { return in.points[0].CPU }
 
 // kernel is nil for an instruction of a file.
 func (in *instruction) kernel() *plan.InKernel { return cmp.Or(in.raw, in.points[0].Kernel) }
+
+// atSyscall reports whether it is the tracepoint at the entry or exit of a system call.
+func (in *instruction) atSyscall() bool {
+	return in.kernel() != nil && strings.Contains(in.kernel().Tracepoint, "syscalls:")
+}
 
 func (in *instruction) String() string {
 	if k := in.kernel(); k != nil {

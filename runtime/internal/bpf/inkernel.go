@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -95,7 +94,7 @@ func (t *tracer) hook(all []*instruction, rows *shared[compile.Row]) (probes []*
 // doubtSkipped gives a bound to the points whose program the kernel may skip without counting that. A system call's own
 // tracepoint never fires inside another program.
 func (t *tracer) doubtSkipped(in *instruction) {
-	if t.kernel.countsSkips || t.inexact == nil || strings.Contains(in.kernel().Tracepoint, "syscalls:") {
+	if t.kernel.countsSkips || t.inexact == nil || in.atSyscall() {
 		return
 	}
 	for _, p := range in.points {

@@ -43,7 +43,7 @@ func (k *kernel) readBTF() error {
 
 // structs are those whose members programs read.
 var structs = []string{"task_struct", "pid", "upid", "thread_info", "uprobe_task", "uprobe_dispatch_data", "trace_uprobe",
-	"vm_area_struct", "file", "inode"}
+	"vm_area_struct", "file", "inode", "mm_struct"}
 
 // offsets returns a function that gives the offset of a member, and sets missing if there is none.
 func (b skimmed) offsets(missing *error) func(structure, member string) int32 {
@@ -76,6 +76,7 @@ func findMemory(b skimmed) *compile.Memory {
 	m := compile.Memory{
 		Start: area("vm_start"), End: area("vm_end"), Flags: area("vm_flags"), PageOffset: area("vm_pgoff"), File: area("vm_file"),
 		Anon: area("anon_vma"), FileInode: offset("file", "f_inode"), InodeNumber: offset("inode", "i_ino"),
+		Space: offset("task_struct", "mm"), SpaceFlags: offset("mm_struct", "flags"),
 	}
 	if missing != nil {
 		return nil

@@ -5,10 +5,12 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 
@@ -27,18 +29,25 @@ type Remap struct {
 	Start, End addr.Runtime
 	// Offset is that of Start.
 	Offset addr.Offset
+	// Discards says that it has only dropped its copy of the code, and with that the breakpoints. It is not stopped for that.
+	Discards bool
 }
 
-// RemapWatcher stops any process that remaps probed code, whether or not it is traced.
+// RemapWatcher stops any process with uprobes that remaps probed code, whether or not it is traced.
 type RemapWatcher struct {
 	spans, ring *ebpf.Map
-	hook        link.Link
+	hooks       []io.Closer
 	reader      *ringbuf.Reader
 	done        sync.WaitGroup
+
+	// These belong to its goroutine.
+	waiting []Remap
+	closing bool
 }
 
-// WatchRemaps calls handle, on a goroutine of its own, for each process that it has sent SIGSTOP. That must continue it.
-func WatchRemaps(handle func(Remap)) (_ *RemapWatcher, err error) {
+// WatchRemaps calls handle, on a goroutine of its own, for each Remap. That must continue the process, unless it Discards.
+// One call may change several ranges, so once the process has stopped, more returns the others of its own.
+func WatchRemaps(handle func(first Remap, more func() []Remap)) (_ *RemapWatcher, err error) {
 	k, err := findKernel()
 	if err != nil {
 		return nil, err
@@ -68,24 +77,56 @@ func WatchRemaps(handle func(Remap)) (_ *RemapWatcher, err error) {
 		return nil, err
 	}
 	made = append(made, w.reader)
-	program, err := load(ebpf.ProgramSpec{Name: "ps_remap", Type: ebpf.RawTracepoint, Instructions: compile.WatchRemaps(compile.RemapEnv{
+	env := compile.RemapEnv{
 		Tasks: k.tasks, Memory: *k.memory, CPU: map[string]*cpu.CPU{"amd64": cpu.AMD64, "arm64": cpu.ARM64}[runtime.GOARCH],
 		PageSize: int32(page), Spans: w.spans, Ring: ring, UID: int32(os.Geteuid()),
-	})})
-	if err != nil {
-		return nil, err
 	}
-	defer program.Close()
-	if w.hook, err = link.AttachRawTracepoint(link.RawTracepointOptions{Name: "mmap_lock_start_locking", Program: program}); err != nil {
-		return nil, err
+	for tracepoint, insns := range map[string]asm.Instructions{
+		"mmap_lock_start_locking": compile.WatchRemaps(env), "rss_stat": compile.WatchDiscards(env),
+	} {
+		program, err := load(ebpf.ProgramSpec{Name: "ps_remap", Type: ebpf.RawTracepoint, Instructions: insns})
+		if err != nil {
+			return nil, err
+		}
+		defer program.Close()
+		hook, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
+		if err != nil {
+			return nil, err
+		}
+		w.hooks, made = append(w.hooks, hook), append(made, hook)
 	}
 	w.done.Go(func() {
-		for record, err := w.reader.Read(); err == nil; record, err = w.reader.Read() {
-			r := (*compile.Remap)(unsafe.Pointer(&record.RawSample[0]))
-			handle(Remap{int(r.PID), r.Inode, addr.Runtime(r.Start), addr.Runtime(r.End), addr.Offset(r.Offset)})
+		for len(w.waiting) > 0 || !w.closing && w.read() {
+			first := w.waiting[0]
+			w.waiting = w.waiting[1:]
+			handle(first, func() []Remap { return w.takeAll(first.PID) })
 		}
 	})
 	return w, nil
+}
+
+// read waits for one more record. It is false once the watcher is closing, and has no more.
+func (w *RemapWatcher) read() bool {
+	record, err := w.reader.Read()
+	if w.closing = w.closing || err != nil; err == nil {
+		r := (*compile.Remap)(unsafe.Pointer(&record.RawSample[0]))
+		w.waiting = append(w.waiting, Remap{int(r.PID), r.Inode, addr.Runtime(r.Start), addr.Runtime(r.End), addr.Offset(r.Offset), r.Discards != 0})
+	}
+	return err == nil
+}
+
+// takeAll returns the records of a process that have come so far.
+func (w *RemapWatcher) takeAll(pid int) (own []Remap) {
+	for w.reader.AvailableBytes() > 0 && w.read() {
+		continue
+	}
+	w.waiting = slices.DeleteFunc(w.waiting, func(r Remap) bool {
+		if r.PID == pid {
+			own = append(own, r)
+		}
+		return r.PID == pid
+	})
+	return own
 }
 
 // Watch says between which offsets a file has breakpoints, in place of what was said before.
@@ -95,7 +136,7 @@ func (w *RemapWatcher) Watch(inode uint64, first, last addr.Offset) error {
 
 // Close returns once each process that was stopped has been handled.
 func (w *RemapWatcher) Close() error {
-	err := errors.Join(w.hook.Close(), w.reader.Flush())
+	err := errors.Join(closeAll(w.hooks), w.reader.Flush())
 	w.done.Wait()
 	return errors.Join(err, w.reader.Close(), w.ring.Close(), w.spans.Close())
 }

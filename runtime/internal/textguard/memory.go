@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -23,10 +24,26 @@ func trapOf(c *cpu.CPU) []byte {
 	return []byte{0xcc}
 }
 
-// memory is that of a process.
+// memory is that of a process, or else a file of some size that it has open, with offsets for addresses.
 type memory struct {
 	*os.File
-	pid int
+	pid  int
+	size int64
+}
+
+// unlinkedFiles opens the regular files without a name that a process has open. The caller closes them.
+func unlinkedFiles(pid int) (files []memory) {
+	paths, _ := filepath.Glob(procfs.Dir(pid) + "/fd/*") // only a malformed pattern fails
+	for _, path := range paths {
+		var stat unix.Stat_t
+		if unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Nlink != 0 || stat.Size == 0 {
+			continue
+		}
+		if file, err := os.OpenFile(path, os.O_RDWR|unix.O_NONBLOCK, 0); err == nil {
+			files = append(files, memory{file, pid, stat.Size})
+		}
+	}
+	return files
 }
 
 // whileStopped calls mend on a process that has been sent SIGSTOP, with the lock held, and then continues it.
@@ -38,10 +55,10 @@ func (g *Guard) whileStopped(pid int, mend func(memory) error) {
 	file, err := os.OpenFile(procfs.Dir(pid)+"/mem", os.O_RDWR, 0)
 	if err == nil {
 		g.mu.Lock()
-		err = errors.Join(mend(memory{file, pid}), file.Close())
+		err = errors.Join(mend(memory{File: file, pid: pid}), file.Close())
 		g.mu.Unlock()
 	}
-	if err != nil {
+	if err != nil && procfs.Executable(pid) != "" {
 		g.config.Warn(fmt.Sprintf("process %d has read its own code, and may die of the breakpoints there: %v", pid, err))
 	}
 }
@@ -83,6 +100,9 @@ func (m memory) write(at addr.Runtime, data []byte) error {
 	if failure == nil {
 		return nil
 	}
+	if m.size > 0 { // hugetlbfs has no write
+		return writeMapped(m.File, 0, int(m.size), int(at), data)
+	}
 	regions, _ := procfs.Maps(m.pid)
 	for _, r := range regions {
 		if r.Contains(at) && r.Shared && r.Deleted {
@@ -91,13 +111,18 @@ func (m memory) write(at addr.Runtime, data []byte) error {
 				return err
 			}
 			defer file.Close()
-			shared, err := unix.Mmap(int(file.Fd()), int64(r.Offset), int(r.End-r.Start), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-			if err != nil {
-				return os.NewSyscallError("mmap", err)
-			}
-			copy(shared[at-r.Start:], data)
-			return unix.Munmap(shared)
+			return writeMapped(file, int64(r.Offset), int(r.End-r.Start), int(at-r.Start), data)
 		}
 	}
 	return failure
+}
+
+// writeMapped changes a file at some place in a range, through a mapping of that.
+func writeMapped(file *os.File, from int64, size, at int, data []byte) error {
+	shared, err := unix.Mmap(int(file.Fd()), from, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return os.NewSyscallError("mmap", err)
+	}
+	copy(shared[at:], data)
+	return unix.Munmap(shared)
 }

@@ -20,27 +20,43 @@ import (
 const maxSearched = 4 << 30
 
 // rescueCopy takes the breakpoints out of the copy of some code that a stopped process has just remapped.
-func (g *Guard) rescueCopy(r bpf.Remap) {
-	traced := g.config.IsTraced(r.PID)
-	g.whileStopped(r.PID, func(m memory) (err error) {
-		regions, _ := procfs.AllMaps(r.PID)
-		for _, f := range g.numbered(r.Inode) {
-			moved := slices.DeleteFunc(f.between(r.Offset, r.Offset+addr.Offset(r.End-r.Start)), func(b *breakpoint) bool {
-				at := r.Start + addr.Runtime(b.Offset-r.Offset)
-				return slices.ContainsFunc(regions, func(in procfs.Region) bool {
-					return in.Contains(at) && in.File.Inode == f.inode && in.OffsetOf(at) == b.Offset
-				})
+func (g *Guard) rescueCopy(first bpf.Remap, more func() []bpf.Remap) {
+	traced := g.config.IsTraced(first.PID)
+	if first.Discards {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		_ = g.handleRemap(memory{pid: first.PID}, first, traced) // it changes nothing
+		return
+	}
+	g.whileStopped(first.PID, func(m memory) (err error) {
+		for _, r := range slices.Compact(append([]bpf.Remap{first}, more()...)) {
+			err = errors.Join(err, g.handleRemap(m, r, traced))
+		}
+		return err
+	})
+}
+
+func (g *Guard) handleRemap(m memory, r bpf.Remap, traced bool) (err error) {
+	regions, _ := procfs.AllMaps(r.PID)
+	for _, f := range g.numbered(r.Inode) {
+		moved := slices.DeleteFunc(f.between(r.Offset, r.Offset+addr.Offset(r.End-r.Start)), func(b *breakpoint) bool {
+			at := r.Start + addr.Runtime(b.Offset-r.Offset)
+			return !r.Discards && slices.ContainsFunc(regions, func(in procfs.Region) bool {
+				return in.Contains(at) && in.File.Inode == f.inode && in.OffsetOf(at) == b.Offset
 			})
-			if len(moved) == 0 {
-				continue
-			}
+		})
+		switch {
+		case len(moved) == 0:
+		case r.Discards && traced:
+			g.miss(moved, "a process has dropped its pages of the code, and the breakpoints with them; --backend ptrace sees the later calls")
+		case !r.Discards:
 			if traced {
 				g.missMoved(f, moved, r.PID)
 			}
 			err = errors.Join(err, m.liftCopy(f, r, moved, regions))
 		}
-		return err
-	})
+	}
+	return err
 }
 
 // liftCopy lifts some breakpoints in the copy of the code that was remapped, which is in its place or is yet to be put there.
@@ -52,6 +68,15 @@ func (m memory) liftCopy(f *file, r bpf.Remap, moved []*breakpoint, regions []pr
 	start, found := r.Start, c.isAt(m, r.Start)
 	if !found {
 		start, found = c.search(m, regions)
+	}
+	if !found { // a child may have copied it into a file, as libhugetlbfs does
+		for _, file := range unlinkedFiles(m.pid) {
+			defer file.Close()
+			if !found {
+				m = file
+				start, found = c.search(m, []procfs.Region{{End: addr.Runtime(file.size), Readable: true}})
+			}
+		}
 	}
 	for i := 0; found && i < len(moved) && err == nil; i++ {
 		_, err = m.lift(f, moved[i], start+addr.Runtime(moved[i].Offset-r.Offset))
@@ -77,8 +102,8 @@ func (g *Guard) missMoved(f *file, moved []*breakpoint, pid int) {
 	}
 }
 
-// FindMoved gives a bound to the points whose code some traced process had moved before they were placed. That process
-// has the file's data, and not that code.
+// FindMoved gives a bound to the points whose code some traced process had moved, or made writable, before they were
+// placed. One that has moved it has the file's data, and not that code.
 func (g *Guard) FindMoved() {
 	if len(g.files) == 0 {
 		return
@@ -91,9 +116,19 @@ func (g *Guard) FindMoved() {
 			if !slices.ContainsFunc(own, func(r procfs.Region) bool { return r.Writable && !r.Shared && r.Offset > 0 }) {
 				continue
 			}
-			g.missMoved(f, slices.DeleteFunc(slices.Collect(maps.Values(f.breakpoints)), func(b *breakpoint) bool {
-				return slices.ContainsFunc(own, func(r procfs.Region) bool { return r.Executable && r.Contains(r.Start+addr.Runtime(b.Offset-r.Offset)) })
-			}), pid)
+			var moved, writable []*breakpoint
+			for _, b := range f.breakpoints {
+				switch i := slices.IndexFunc(own, func(r procfs.Region) bool {
+					return r.Executable && r.Contains(r.Start+addr.Runtime(b.Offset-r.Offset))
+				}); {
+				case i < 0:
+					moved = append(moved, b)
+				case own[i].Writable:
+					writable = append(writable, b)
+				}
+			}
+			g.missMoved(f, moved, pid)
+			g.miss(writable, "a process has made the code writable, where the kernel puts no breakpoint; --backend ptrace sees those calls")
 		}
 		g.mu.Unlock()
 	}

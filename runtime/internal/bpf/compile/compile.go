@@ -45,7 +45,8 @@ type Env struct {
 	Ring *ebpf.Map
 	// Flow is an array of one Flow.
 	Flow *ebpf.Map
-	// Patient makes a thread at a uprobe wait for the ring's reader, and for a scratch buffer. It takes bpf_loop (Linux 5.17).
+	// Patient makes a thread wait for the ring's reader, and for a scratch buffer, so it must hold no lock.
+	// It takes bpf_loop (Linux 5.17).
 	Patient bool
 	// Rows is an array of one value: a power of two of Row. The cookie of a hit is the index of its first plan's row.
 	Rows *ebpf.Map
@@ -115,7 +116,6 @@ type compiler struct {
 // Program compiles a program that runs, at each instruction, the variant that its first Row names. It reports whether the
 // result must be loaded as sleepable. The only errors are those of env.Map.
 func Program(env Env, target *cpu.CPU, variants []Variant) (insns asm.Instructions, sleeps bool, err error) {
-	env.Patient = env.Patient && env.Hook == Uprobe
 	c := &compiler{env: env, cpu: target}
 	var plans []*plan.Plan
 	longest := 0

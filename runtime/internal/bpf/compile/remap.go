@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
@@ -14,8 +15,10 @@ import (
 type Memory struct {
 	// These are in struct vm_area_struct,
 	Start, End, Flags, PageOffset, File, Anon int32
-	// and these in struct file and struct inode.
+	// these in struct file and struct inode,
 	FileInode, InodeNumber int32
+	// and these are task_struct.mm and mm_struct.flags.
+	Space, SpaceFlags int32
 }
 
 // Span is the first and the last offset of a file at which there is a breakpoint.
@@ -26,6 +29,8 @@ type Remap struct {
 	// Start and End are the addresses of that code, and Offset is that of Start in its file.
 	Start, End, Offset, Inode uint64
 	PID                       uint64
+	// Discards is not 0 if it only drops its private copy of the code, with the breakpoints. It is then not stopped.
+	Discards uint64
 }
 
 // RemapEnv is what the program of WatchRemaps is linked to.
@@ -43,46 +48,60 @@ type RemapEnv struct {
 
 // syscallABI is how the calls that change mappings look in the pt_regs of one kind of program.
 type syscallABI struct {
-	number               int32 // its offset
-	args                 [5]int32
-	mmap, mremap, munmap int32
+	number                               int32 // its offset
+	args                                 [5]int32
+	mmap, mremap, munmap, madvise, shmat int32
 }
 
 var (
-	amd64Syscalls = syscallABI{120, [5]int32{112, 104, 96, 56, 72}, 9, 25, 11}
-	i386Syscalls  = syscallABI{120, [5]int32{40, 88, 96, 104, 112}, 192, 163, 91}
-	arm64Syscalls = syscallABI{280, [5]int32{0, 8, 16, 24, 32}, 222, 216, 215}
+	amd64Syscalls = syscallABI{120, [5]int32{112, 104, 96, 56, 72}, 9, 25, 11, 28, 30}
+	i386Syscalls  = syscallABI{120, [5]int32{40, 88, 96, 104, 112}, 192, 163, 91, 219, 397}
+	arm64Syscalls = syscallABI{280, [5]int32{0, 8, 16, 24, 32}, 222, 216, 215, 233, 196}
 )
 
 // The stack of checkRange: a Remap, and around it what the callback needs and tells.
 const (
-	stackRemap  = -64
-	stackNext   = stackRemap - 8 // where the mapping that was looked at ends, or 0 if it holds a breakpoint
-	remapStart  = int16(unsafe.Offsetof(Remap{}.Start))
-	remapEnd    = int16(unsafe.Offsetof(Remap{}.End))
-	remapOffset = int16(unsafe.Offsetof(Remap{}.Offset))
-	remapInode  = int16(unsafe.Offsetof(Remap{}.Inode))
-	remapPID    = int16(unsafe.Offsetof(Remap{}.PID))
+	stackRemap    = -72
+	stackNext     = stackRemap - 8 // where the mapping that was looked at ends, or 0 if it holds a breakpoint
+	remapStart    = int16(unsafe.Offsetof(Remap{}.Start))
+	remapEnd      = int16(unsafe.Offsetof(Remap{}.End))
+	remapOffset   = int16(unsafe.Offsetof(Remap{}.Offset))
+	remapInode    = int16(unsafe.Offsetof(Remap{}.Inode))
+	remapDiscards = int16(unsafe.Offsetof(Remap{}.Discards))
+	remapPID      = int16(unsafe.Offsetof(Remap{}.PID))
 )
 
 // WatchRemaps returns a program for the raw tracepoint mmap_lock_start_locking. That fires as a call begins to change the
 // mappings, and unlike sys_enter it costs the machine's other system calls nothing. The program stops a process that is
 // about to map something over code with breakpoints, to move that, or to unmap it apart from the rest of its file. The stop
 // takes effect as the call returns.
-func WatchRemaps(env RemapEnv) asm.Instructions {
+func WatchRemaps(env RemapEnv) asm.Instructions { return watchMemory(env, (*compiler).watchMappings) }
+
+// WatchDiscards returns a program for the raw tracepoint rss_stat, which reports a process that drops its pages of code with
+// breakpoints. A recent kernel takes no mmap_lock for that.
+func WatchDiscards(env RemapEnv) asm.Instructions { return watchMemory(env, (*compiler).watchAdvice) }
+
+// watchMemory returns a program that runs watch in a process with uprobes. That gets the registers in R9, and ends at done.
+func watchMemory(env RemapEnv, watch func(c *compiler, env RemapEnv, abi syscallABI, done label)) asm.Instructions {
 	c := &compiler{}
+	const hasUprobes = 1 << 19 // MMF_HAS_UPROBES
 	done := c.label()
+	c.emit(asm.FnGetCurrentTask.Call())
+	c.peek(env.Memory.Space, asm.DWord)
+	c.peek(env.Memory.SpaceFlags, asm.DWord)
+	c.emit(asm.And.Imm(asm.R0, hasUprobes))
+	c.ifImm(asm.JEq, asm.R0, 0, done)
 	c.emit(asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R1, asm.R0), asm.FnTaskPtRegs.Call(), asm.Mov.Reg(asm.R9, asm.R0))
 	if env.CPU == cpu.ARM64 {
-		c.watchSyscalls(env, arm64Syscalls, done)
+		watch(c, env, arm64Syscalls, done)
 	} else {
 		compat := c.label()
 		c.emit(asm.FnGetCurrentTask.Call())
 		c.peek(env.Tasks.Compat, asm.Word)
 		c.ifImm(asm.JSet, asm.R0, env.Tasks.CompatMask, compat)
-		c.watchSyscalls(env, amd64Syscalls, done)
+		watch(c, env, amd64Syscalls, done)
 		c.mark(compat)
-		c.watchSyscalls(env, i386Syscalls, done)
+		watch(c, env, i386Syscalls, done)
 	}
 	c.mark(done)
 	c.ret(0)
@@ -94,41 +113,74 @@ func (c *compiler) stopProcess() {
 	c.emit(asm.Mov.Imm(asm.R1, int32(unix.SIGSTOP)), asm.FnSendSignal.Call())
 }
 
-// unmapping is added to the address of a range that is unmapped, which is that of a page.
-const unmapping = 1
+// These are added to the address of a range, which is that of a page, if it is unmapped or its pages are dropped.
+const unmapping, discarding = 1, 2
 
-// watchSyscalls checks the ranges that the current system call is to change, and goes to done. R9 is the registers.
-func (c *compiler) watchSyscalls(env RemapEnv, abi syscallABI, done label) {
-	arg := func(r asm.Register, n int) { c.emit(asm.LoadMem(r, asm.R9, int16(abi.args[n]), asm.DWord)) }
-	check := func(start, length int, how int32) {
-		arg(asm.R1, start)
-		arg(asm.R2, length)
-		c.emit(asm.Or.Imm(asm.R1, how))
-		c.call(routine{"check_range", func() { c.checkRange(env) }})
+// unknownLength stands for the argument of a call that has none for the length of its range.
+const unknownLength = -1
+
+func (c *compiler) syscallArg(abi syscallABI, r asm.Register, n int) {
+	c.emit(asm.LoadMem(r, asm.R9, int16(abi.args[n]), asm.DWord))
+}
+
+// checkArgs checks the range that two arguments of the current system call give.
+func (c *compiler) checkArgs(env RemapEnv, abi syscallABI, start, length int, how int32) {
+	c.syscallArg(abi, asm.R1, start)
+	if length == unknownLength {
+		c.emit(asm.Mov.Imm(asm.R2, math.MaxInt32))
+	} else {
+		c.syscallArg(abi, asm.R2, length)
 	}
-	ifFlag := func(flag int32) {
-		arg(asm.R1, 3)
+	c.emit(asm.Or.Imm(asm.R1, how))
+	c.call(routine{"check_range", func() { c.checkRange(env) }})
+}
+
+// watchMappings checks the ranges that the current system call is to map anew, move or unmap.
+func (c *compiler) watchMappings(env RemapEnv, abi syscallABI, done label) {
+	ifFlag := func(n int, flag int32) {
+		c.syscallArg(abi, asm.R1, n)
 		c.emit(asm.And.Imm(asm.R1, flag))
 		c.ifImm(asm.JEq, asm.R1, 0, done)
 	}
-	mremap, munmap := c.label(), c.label()
+	mremap, munmap, shmat := c.label(), c.label(), c.label()
 	c.emit(asm.Mov.Reg(asm.R0, asm.R9))
 	c.peek(abi.number, asm.Word)
 	c.ifImm(asm.JEq, asm.R0, abi.mremap, mremap)
 	c.ifImm(asm.JEq, asm.R0, abi.munmap, munmap)
+	c.ifImm(asm.JEq, asm.R0, abi.shmat, shmat)
 	c.ifImm(asm.JNE, asm.R0, abi.mmap, done)
-	ifFlag(unix.MAP_FIXED)
-	check(0, 1, 0)
+	ifFlag(3, unix.MAP_FIXED)
+	c.checkArgs(env, abi, 0, 1, 0)
 	c.jump(done)
 
 	c.mark(mremap)
-	check(0, 1, 0)
-	ifFlag(unix.MREMAP_FIXED)
-	check(4, 2, 0)
+	c.checkArgs(env, abi, 0, 1, 0)
+	ifFlag(3, unix.MREMAP_FIXED)
+	c.checkArgs(env, abi, 4, 2, 0)
 	c.jump(done)
 
 	c.mark(munmap)
-	check(0, 1, unmapping)
+	c.checkArgs(env, abi, 0, 1, unmapping)
+	c.jump(done)
+
+	c.mark(shmat)
+	const shmRemap = 0o40000
+	ifFlag(2, shmRemap)
+	c.checkArgs(env, abi, 1, unknownLength, 0)
+	c.jump(done)
+}
+
+// watchAdvice checks the range whose pages the current system call drops.
+func (c *compiler) watchAdvice(env RemapEnv, abi syscallABI, done label) {
+	discards := c.label()
+	c.emit(asm.Mov.Reg(asm.R0, asm.R9))
+	c.peek(abi.number, asm.Word)
+	c.ifImm(asm.JNE, asm.R0, abi.madvise, done)
+	c.syscallArg(abi, asm.R1, 2)
+	c.ifImm(asm.JEq, asm.R1, unix.MADV_DONTNEED, discards)
+	c.ifImm(asm.JNE, asm.R1, unix.MADV_DONTNEED_LOCKED, done)
+	c.mark(discards)
+	c.checkArgs(env, abi, 0, 1, discarding)
 	c.jump(done)
 }
 
@@ -139,7 +191,7 @@ const inspectMapping = "inspect_mapping"
 func (c *compiler) checkRange(env RemapEnv) {
 	const start, end, how = asm.R7, asm.R8, asm.R9
 	found, stop, done := c.label(), c.label(), c.label()
-	c.emit(asm.Mov.Reg(how, asm.R1), asm.And.Imm(how, unmapping), asm.Mov.Reg(start, asm.R1), asm.Xor.Reg(start, how))
+	c.emit(asm.Mov.Reg(how, asm.R1), asm.And.Imm(how, unmapping|discarding), asm.Mov.Reg(start, asm.R1), asm.Xor.Reg(start, how))
 	c.emit(asm.Mov.Reg(end, start), asm.Add.Reg(end, asm.R2))
 	for range 2 {
 		c.emit(asm.Mov.Imm(asm.R1, 0))
@@ -177,6 +229,7 @@ func (c *compiler) checkRange(env RemapEnv) {
 	c.processID(env.Tasks, done)
 	c.emit(
 		asm.StoreMem(asm.RFP, stackRemap+remapPID, asm.R0, asm.DWord),
+		asm.And.Imm(how, discarding), asm.StoreMem(asm.RFP, stackRemap+remapDiscards, how, asm.DWord),
 		asm.LoadMapPtr(asm.R1, env.Ring.FD()),
 		asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, stackRemap),
 		asm.Mov.Imm(asm.R3, int32(unsafe.Sizeof(Remap{}))),
@@ -184,6 +237,7 @@ func (c *compiler) checkRange(env RemapEnv) {
 		asm.FnRingbufOutput.Call(),
 	)
 	c.ifImm(asm.JNE, asm.R0, 0, done) // no one would continue it
+	c.ifImm(asm.JNE, how, 0, done)
 	c.stopProcess()
 	c.mark(done)
 	c.ret(0)
