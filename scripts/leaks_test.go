@@ -76,9 +76,8 @@ func TestLeaksForgetsFreedBlocks(t *testing.T) {
 	b.must(os.WriteFile(filepath.Join(b.dir, "weighed.lua"), append([]byte(weigh), source...), 0o600))
 	kilobytes := func(rounds string) int {
 		first, rest, _ := strings.Cut(b.run("probescript weighed.lua -- ./heap "+rounds).stdout, "\n")
-		b.has(rest, "...not freed: 201537 bytes in 16 blocks...")
-		if strings.Contains(rest, "perhaps") || strings.Contains(rest, "unsure") {
-			t.Errorf("the answer is unsure:\n%s", rest)
+		if rest != "not freed: 0 bytes in 0 blocks\n" {
+			t.Errorf("each block is freed, and the answer is:\n%s", rest)
 		}
 		n, err := strconv.Atoi(first)
 		b.must(err)

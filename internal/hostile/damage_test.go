@@ -147,7 +147,7 @@ func fault(args []string, o outcome) string {
 	switch found := unclean.FindString(o.stdout + o.stderr); {
 	case found != "":
 		return strconv.Quote(found)
-	case o.status == 1 && !isScript && strings.HasPrefix(o.stderr, "probescript: "):
+	case o.status == 1 && !isScript && refusal.MatchString(o.stderr):
 	case o.status != 0:
 		return fmt.Sprint("status ", o.status)
 	case isScript && len(verdict.FindAllString(o.stdout, -1)) != len(inLua):
@@ -157,6 +157,9 @@ func fault(args []string, o outcome) string {
 	}
 	return ""
 }
+
+// refusal matches an error of probescript's own, which follows a line of progress if the look-up was slow.
+var refusal = regexp.MustCompile(`^(reading debug information for .* \.\.\.\n)?probescript: `)
 
 // keep saves a file that failed, where go test -artifacts leaves it, and returns its path.
 func keep(t *testing.T, image []byte, round int, name string) string {
