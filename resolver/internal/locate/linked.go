@@ -3,8 +3,6 @@ package locate
 import (
 	"os"
 	"slices"
-	"strings"
-	"unicode"
 
 	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/rooted"
@@ -18,28 +16,12 @@ func AnyLibrary(program *object.File, settings []Setting, match func(*object.Fil
 		settings = []Setting{{Dir: ".", Env: os.Environ()}}
 	}
 	return slices.ContainsFunc(settings, func(s Setting) bool {
-		v := view{Setting: s, root: rooted.Root(s.Root)}
-		cached, seen := v.cache(), map[string]bool{}
-		var search func(from *object.File, names []string) bool
-		search = func(from *object.File, names []string) bool {
-			return slices.ContainsFunc(names, func(name string) bool {
-				if seen[name] {
-					return false
-				}
-				library := v.firstFor(program.CPU, v.candidates(name, from, program, cached))
-				if library == nil {
-					return false
-				}
-				defer library.Close()
-				seen[name] = true
-				return match(library) || search(library, library.Needed)
-			})
-		}
-		const maxPreload = 1 << 16
-		listed, _ := v.root.ReadFile("/etc/ld.so.preload", maxPreload)
-		preloaded := strings.FieldsFunc(v.getenv("LD_PRELOAD")+":"+v.getenv("LD_AUDIT")+":"+string(listed), func(r rune) bool {
-			return r == ':' || unicode.IsSpace(r)
+		matched := false
+		_, done := view{Setting: s, root: rooted.Root(s.Root)}.loaderOf(program).walk(func(_ string, library *object.File) bool {
+			matched = match(library)
+			return matched
 		})
-		return search(program, append(preloaded, program.Needed...))
+		done()
+		return matched
 	})
 }

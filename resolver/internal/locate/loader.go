@@ -2,143 +2,160 @@ package locate
 
 import (
 	"bytes"
-	"debug/elf"
-	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+
+	hostcpu "golang.org/x/sys/cpu"
 
 	"probescript/internal/cpu"
 	"probescript/resolver/internal/object"
-	"probescript/resolver/internal/rooted"
 )
 
-// view looks for files that are not mapped yet, as some executables would in one setting.
-type view struct {
-	Setting
-	root        rooted.Root
-	executables []File
+// loader searches for libraries as a program's own dynamic linker does: glibc's (ld.so(8)), or else musl's.
+type loader struct {
+	view
+	program *object.File
+	musl    bool
+	// levels are the subfolders of glibc-hwcaps that it tries, best first.
+	levels []string
+	// cached are the paths in glibc's cache that it may take, in its order.
+	cached []string
 }
 
-// find returns the path of a target, or "".
-func (v view) find(target string) string {
-	if strings.Contains(target, "/") {
-		if _, err := rooted.Use(v.root, v.full(target), os.Stat); os.IsNotExist(err) {
-			return ""
-		}
-		return target
-	}
-	var beside []string
-	for _, exe := range v.executables {
-		if found := v.needed(target, exe); found != "" {
-			return found
-		}
-		beside = append(beside, filepath.Dir(v.root.Real(exe.Name)))
-	}
-	if found := v.inFolder(target, "."); found != "" {
-		return found
-	}
-	for _, dir := range v.list("PATH") {
-		path := filepath.Join(dir, target)
-		if info, err := rooted.Use(v.root, v.full(path), os.Stat); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return path
-		}
-	}
-	if found := v.installed(target); found != "" {
-		return found
-	}
-	for _, dir := range beside { // where programs keep their plug-ins and helpers
-		if found := v.inFolder(target, dir); found != "" {
-			return found
-		}
-	}
-	return ""
+// linked is a file of a program, and the one that needs it, or nil.
+type linked struct {
+	*object.File
+	by *linked
 }
 
-func (v view) full(path string) string {
-	if !filepath.IsAbs(path) {
-		path, _ = filepath.Abs(filepath.Join(v.Dir, path))
-	}
-	return path
-}
+// muslLoader matches the name of musl's dynamic linker, which is also its C library, and gives that of its CPU.
+var muslLoader = regexp.MustCompile(`^ld-musl-(.+)\.so\.1$`)
 
-func (v view) file(path string) File {
-	if path = v.full(path); v.Root == "" {
-		return File{Name: path, Path: path}
-	}
-	return File{Name: path, Root: v.Root}
-}
+// muslsOwn matches the names of the libraries that musl's dynamic linker stands for.
+var muslsOwn = regexp.MustCompile(`^lib(c|pthread|rt|m|dl|util|xnet)(\.|$)`)
 
-func (v view) getenv(name string) string {
-	for _, entry := range v.Env {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
+func (v view) loaderOf(program *object.File) *loader {
+	l := &loader{view: v, program: program, musl: muslLoader.MatchString(filepath.Base(program.Interp))}
+	if l.musl {
+		return l
+	}
+	const maxLoader = 4 << 20
+	if code, _ := v.root.ReadFile(program.Interp, maxLoader); program.CPU == cpu.AMD64 && bytes.Contains(code, []byte(hwcaps)) { // from glibc 2.33
+		l.levels = supportedLevels()
+	}
+	rank := func(path string) int {
+		if dir := filepath.Dir(path); filepath.Base(filepath.Dir(dir)) == hwcaps {
+			return slices.Index(l.levels, filepath.Base(dir))
 		}
+		return len(l.levels)
 	}
-	return ""
+	l.cached = slices.DeleteFunc(v.cache(), func(path string) bool { return rank(path) < 0 })
+	slices.SortStableFunc(l.cached, func(a, b string) int { return rank(a) - rank(b) })
+	return l
 }
 
-func (v view) list(name string) []string { return filepath.SplitList(v.getenv(name)) }
+const hwcaps = "glibc-hwcaps"
 
-func (v view) inFolder(target, dir string) string {
-	entries, _ := rooted.Use(v.root, v.full(dir), os.ReadDir)
-	for _, entry := range entries {
-		if path := v.full(filepath.Join(dir, entry.Name())); means(target, path) {
-			if info, err := rooted.Use(v.root, path, os.Stat); err == nil && !info.IsDir() {
-				return path
-			}
-		}
+// supportedLevels returns the levels of the x86-64 psABI that this machine has, best first.
+func supportedLevels() []string {
+	all, x := []string{"x86-64-v4", "x86-64-v3", "x86-64-v2"}, hostcpu.X86
+	switch {
+	case !x.HasCX16 || !x.HasPOPCNT || !x.HasSSE3 || !x.HasSSSE3 || !x.HasSSE41 || !x.HasSSE42:
+		return nil
+	case !x.HasAVX2 || !x.HasBMI1 || !x.HasBMI2 || !x.HasFMA:
+		return all[2:]
+	case !x.HasAVX512F || !x.HasAVX512BW || !x.HasAVX512CD || !x.HasAVX512DQ || !x.HasAVX512VL:
+		return all[1:]
 	}
-	return ""
+	return all
 }
 
-// needed follows the libraries that a program will load, as ld.so(8) searches for them, until it meets the target.
-// Then it looks in their own search paths, as a dlopen in one of them would.
-func (v view) needed(target string, exe File) string {
-	program, err := object.Open(exe.Path)
-	if err != nil {
-		return ""
-	}
-	program.Path = exe.Name
-	queue, seen := []*object.File{program}, map[string]bool{}
-	defer func() {
-		for _, f := range queue {
+// walk visits the libraries that the program loads as it starts, in that order, with the names by which they were asked for,
+// until visit returns true. It returns the files so far, the program first, which stay open until done is called.
+func (l *loader) walk(visit func(name string, library *object.File) bool) (files []*linked, done func()) {
+	files, seen := []*linked{{File: l.program}}, map[string]bool{}
+	done = func() {
+		for _, f := range files[1:] {
 			f.Close()
 		}
-	}()
-	if means(target, program.Interp) {
-		return program.Interp
 	}
-	cached := v.cache()
-	for next := 0; next < len(queue); next++ {
-		from := queue[next]
-		names := from.Needed
+	for next := 0; next < len(files); next++ {
+		names := files[next].Needed
 		if next == 0 {
-			names = append(strings.FieldsFunc(v.getenv("LD_PRELOAD"), func(r rune) bool { return r == ':' || r == ' ' }), names...)
+			names = append(l.preloaded(), names...)
 		}
 		for _, name := range names {
 			if seen[name] {
 				continue
 			}
 			seen[name] = true
-			if library := v.firstFor(program.CPU, v.candidates(name, from, program, cached)); library != nil {
-				if queue = append(queue, library); means(target, name) {
-					return library.Path
+			if library := l.firstFor(l.program.CPU, l.candidates(name, files[next])); library != nil {
+				if files = append(files, &linked{library, files[next]}); visit(name, library) {
+					return files, done
 				}
 			}
 		}
 	}
-	var paths []string
-	for _, from := range queue {
-		for _, dir := range v.searchPath(from, program) {
-			paths = append(paths, v.inFolder(target, dir))
-		}
-	}
-	return v.pathFor(program.CPU, paths)
+	return files, done
 }
 
-// defaultDirs are those that a dynamic linker searches with no cache. Debian's has a folder for each CPU, and a library
-// for another CPU is passed over.
+func (l *loader) preloaded() []string {
+	list := l.getenv("LD_PRELOAD")
+	if !l.musl {
+		const maxPreload = 1 << 16
+		listed, _ := l.root.ReadFile("/etc/ld.so.preload", maxPreload)
+		list += ":" + l.getenv("LD_AUDIT") + ":" + string(listed)
+	}
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ':' || unicode.IsSpace(r) })
+}
+
+// candidates returns the paths at which a library is sought, in order.
+func (l *loader) candidates(name string, from *linked) (paths []string) {
+	switch {
+	case strings.Contains(name, "/"):
+		return []string{name}
+	case l.musl && muslsOwn.MatchString(name):
+		return []string{l.program.Interp}
+	}
+	for _, dir := range l.searchPath(from) {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	for _, path := range l.cached {
+		if filepath.Base(path) == name {
+			paths = append(paths, path)
+		}
+	}
+	for _, dir := range l.systemDirs() {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths
+}
+
+// searchPath returns the folders that come before the system's.
+func (l *loader) searchPath(from *linked) []string {
+	var inherited []string
+	for f := from; f != nil; f = f.by {
+		if len(f.RunPath) == 0 {
+			inherited = append(inherited, l.expand(f.RPath, f.File)...)
+		} else if l.musl {
+			inherited = append(inherited, l.expand(f.RunPath, f.File)...)
+		}
+	}
+	switch environment := l.expand(l.list("LD_LIBRARY_PATH"), l.program); {
+	case l.musl:
+		return slices.Concat(l.list("LD_LIBRARY_PATH"), inherited)
+	case len(from.RunPath) == 0:
+		return l.withLevels(slices.Concat(inherited, environment))
+	default:
+		return l.withLevels(slices.Concat(environment, l.expand(from.RunPath, from.File)))
+	}
+}
+
+// defaultDirs are those that glibc searches after its cache. Debian's has a folder for each CPU, and a library for another
+// CPU is passed over.
 var defaultDirs = func() (dirs []string) {
 	for _, lib := range []string{
 		"lib/x86_64-linux-gnu", "lib/i386-linux-gnu", "lib/aarch64-linux-gnu", "lib/arm-linux-gnueabihf", "lib/arm-linux-gnueabi",
@@ -149,36 +166,32 @@ var defaultDirs = func() (dirs []string) {
 	return dirs
 }()
 
-// searchPath returns the folders that come before the loader's cache.
-func (v view) searchPath(from, program *object.File) []string {
-	var dirs []string
-	if len(from.RunPath) == 0 {
-		dirs = slices.Concat(v.expand(from.RPath, from), v.expand(program.RPath, program))
+// systemDirs returns the folders that are searched last. Those of musl are listed in a file beside its own folder.
+func (l *loader) systemDirs() []string {
+	if !l.musl {
+		return l.withLevels(defaultDirs)
 	}
-	return slices.Concat(dirs, v.list("LD_LIBRARY_PATH"), v.expand(from.RunPath, from))
+	const maxList = 1 << 16
+	arch := muslLoader.FindStringSubmatch(filepath.Base(l.program.Interp))[1]
+	listed, err := l.root.ReadFile(filepath.Join(filepath.Dir(l.program.Interp), "../etc/ld-musl-"+arch+".path"), maxList)
+	if err != nil {
+		return []string{"/lib", "/usr/local/lib", "/usr/lib"}
+	}
+	return strings.FieldsFunc(string(listed), func(r rune) bool { return r == ':' || r == '\n' })
 }
 
-func (v view) candidates(name string, from, program *object.File, cached []string) []string {
-	if strings.Contains(name, "/") {
-		return []string{name}
-	}
-	var paths []string
-	for _, dir := range v.searchPath(from, program) {
-		paths = append(paths, filepath.Join(dir, name))
-	}
-	for _, path := range cached {
-		if filepath.Base(path) == name {
-			paths = append(paths, path)
+func (l *loader) withLevels(dirs []string) (all []string) {
+	for _, dir := range dirs {
+		for _, level := range l.levels {
+			all = append(all, filepath.Join(dir, hwcaps, level))
 		}
+		all = append(all, dir)
 	}
-	for _, dir := range defaultDirs {
-		paths = append(paths, filepath.Join(dir, name))
-	}
-	return paths
+	return all
 }
 
-func (v view) expand(dirs []string, of *object.File) []string {
-	folder := filepath.Dir(v.root.Real(of.Path))
+func (l *loader) expand(dirs []string, of *object.File) []string {
+	folder := filepath.Dir(l.root.Real(of.Path))
 	origin := strings.NewReplacer("$ORIGIN", folder, "${ORIGIN}", folder)
 	expanded := make([]string, len(dirs))
 	for i, dir := range dirs {
@@ -187,7 +200,7 @@ func (v view) expand(dirs []string, of *object.File) []string {
 	return expanded
 }
 
-// cache returns the paths in the dynamic linker's cache, which holds them as C strings.
+// cache returns the paths in glibc's cache, which holds them as C strings.
 func (v view) cache() []string {
 	const maxCache = 16 << 20
 	data, _ := v.root.ReadFile("/etc/ld.so.cache", maxCache)
@@ -198,49 +211,4 @@ func (v view) cache() []string {
 		}
 	}
 	return paths
-}
-
-// firstFor opens the first of the paths that is a library for a CPU. Nil stands for any CPU.
-func (v view) firstFor(c *cpu.CPU, paths []string) *object.File {
-	for _, path := range paths {
-		if f, err := v.root.Object(v.full(path)); err == nil {
-			if f.Type == elf.ET_DYN && (c == nil || f.CPU == c) {
-				return f
-			}
-			f.Close()
-		}
-	}
-	return nil
-}
-
-// pathFor returns the path of what firstFor opens, or "".
-func (v view) pathFor(c *cpu.CPU, paths []string) string {
-	library := v.firstFor(c, paths)
-	if library == nil {
-		return ""
-	}
-	defer library.Close()
-	return library.Path
-}
-
-// installed looks in the library path, for the CPU of the traced programs or else for that of this system's shell.
-func (v view) installed(target string) string {
-	var paths []string
-	for _, dir := range v.list("LD_LIBRARY_PATH") {
-		paths = append(paths, v.inFolder(target, dir))
-	}
-	paths = append(paths, slices.DeleteFunc(v.cache(), func(path string) bool { return !means(target, path) })...)
-	for _, dir := range defaultDirs {
-		paths = append(paths, v.inFolder(target, dir))
-	}
-	model := "/bin/sh"
-	if len(v.executables) > 0 {
-		model = v.executables[0].Path
-	}
-	var c *cpu.CPU
-	if f, err := object.Open(model); err == nil {
-		c = f.CPU
-		f.Close()
-	}
-	return v.pathFor(c, paths)
 }

@@ -1,5 +1,5 @@
 // Package locate finds the file that a TARGET names: among those of the traced processes, or where they would find it
-// (loader.go), each in its own root.
+// (view.go, loader.go), each in its own root.
 package locate
 
 import (
@@ -69,8 +69,12 @@ func Means(target string, f File, settings []Setting) bool {
 	})
 }
 
-// means reports whether a bare target names the file at path: NAME, NAME.so or NAME.so.*.
+// means reports whether a bare target names the file at path: NAME, NAME.so or NAME.so.*, or a library that musl's dynamic linker
+// stands for.
 func means(target, path string) bool {
+	if muslLoader.MatchString(filepath.Base(path)) && muslsOwn.MatchString(target) {
+		return true
+	}
 	rest, ok := strings.CutPrefix(filepath.Base(path), target)
 	if version, dashed := strings.CutPrefix(rest, "-"); dashed { // libc-2.31.so, as older libraries are mapped
 		rest = strings.TrimLeft(version, "0123456789.")
