@@ -57,7 +57,7 @@ func (r *Resolver) Lines(q Query) (lines []SourceLine, warnings []string, err er
 }
 
 func (t target) linesOf(span *place.Span, s spec.Spec) []SourceLine {
-	text, err := t.Sources.Lines(span.First.File)
+	text, err := t.SourceLines(span.First.File)
 	if err != nil && !slices.Contains(t.Warnings, err.Error()) {
 		t.Warnings = append(t.Warnings, err.Error())
 	}

@@ -103,6 +103,9 @@ func (in *Info) Symbols() ([]object.Symbol, error) {
 	return symbols()
 }
 
+// Source returns the path of a copy of a source file from debuginfod, or "".
+func (in *Info) Source(file string) string { return in.servers.source(in.file.BuildID, file) }
+
 // Frames returns the call frame information of the file and its debug file.
 func (in *Info) Frames() *cfi.Table {
 	in.mu.Lock()

@@ -1,7 +1,9 @@
 package debugfile
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -11,134 +13,159 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
 	"probescript/resolver/internal/object"
 )
 
-const (
-	defaultTimeout = 90 * time.Second
-	defaultMaxSize = 8 << 30
-	// leastProgress is how many bytes must arrive within each timeout.
-	leastProgress = 100 << 10
-)
+// leastProgress is how many bytes must arrive within each timeout.
+const leastProgress = 100 << 10
 
-// debuginfod is a client that shares its settings and cache with elfutils' (debuginfod-client-config(7)). A nil one
-// finds nothing.
-type debuginfod struct {
-	urls     []string
-	cache    string
-	cacheErr error
-	timeout  time.Duration
-	maxSize  int64
-	progress func(string)
+// artifact is a file that a server may have for a build id.
+type artifact struct {
+	// request follows the id in its URL, and name follows it in the cache.
+	request, name string
+	// label says what it is, for the progress.
+	label string
+	// verify is given its temporary path.
+	verify func(path string) error
 }
 
-func debuginfodFromEnv(progress func(string)) *debuginfod {
-	d := &debuginfod{cache: os.Getenv("DEBUGINFOD_CACHE_PATH"), timeout: defaultTimeout, maxSize: defaultMaxSize, progress: progress}
-	if d.urls = strings.Fields(os.Getenv("DEBUGINFOD_URLS")); len(d.urls) == 0 {
-		return nil
-	}
-	if d.cache == "" {
-		d.cache, d.cacheErr = os.UserCacheDir()
-		d.cache = filepath.Join(d.cache, "debuginfod_client")
-	}
-	if seconds, err := strconv.ParseInt(os.Getenv("DEBUGINFOD_TIMEOUT"), 10, 32); err == nil && seconds > 0 {
-		d.timeout = time.Duration(seconds) * time.Second
-	}
-	if size, err := strconv.ParseInt(os.Getenv("DEBUGINFOD_MAXSIZE"), 10, 64); err == nil && size > 0 {
-		d.maxSize = size
-	}
-	if progress == nil {
-		d.progress = func(string) {}
-	}
-	return d
-}
-
-// cached returns the path that the file with this id has in the cache, or none.
+// cached returns the path that the debug file with this id has in the cache, or none.
 func (d *debuginfod) cached(id []byte) []string {
-	if d == nil || d.cacheErr != nil || len(id) == 0 {
+	if d == nil || d.cache == "" || len(id) == 0 {
 		return nil
 	}
-	return []string{filepath.Join(d.cache, hex.EncodeToString(id), "debuginfo")}
+	return []string{d.pathOf(id, "debuginfo")}
 }
 
-// fetch asks each server in turn for the debug file of program, and caches the first that passes the check. Without
-// one, it returns the URLs with the reasons.
+func (d *debuginfod) pathOf(id []byte, name string) string {
+	return filepath.Join(d.cache, hex.EncodeToString(id), name)
+}
+
+// fetch asks for the debug file of program, and caches the first that passes the check. Without one, it returns the URLs
+// with the reasons.
 func (d *debuginfod) fetch(id []byte, program string, verify check) (f *object.File, failures []string) {
-	if d == nil || len(id) == 0 {
-		return nil, nil
-	}
-	if d.cacheErr != nil {
-		return nil, []string{fmt.Sprintf("debuginfod (%v; set DEBUGINFOD_CACHE_PATH)", d.cacheErr)}
-	}
-	for _, server := range d.urls {
-		if !strings.Contains(server, "://") {
-			server = "http://" + server
+	path, failures := d.download(id, artifact{"debuginfo", "debuginfo", "debug information for " + program, func(path string) (err error) {
+		if f, err = object.Open(path); err != nil {
+			return errors.New(strings.TrimPrefix(err.Error(), path+": "))
 		}
-		base, err := url.Parse(server)
-		if err != nil {
-			failures = append(failures, "debuginfod (an entry of DEBUGINFOD_URLS is not a URL)")
-			continue
+		if err = verify(f); err != nil {
+			return errors.Join(err, f.Close())
 		}
-		source := base.JoinPath("buildid", hex.EncodeToString(id), "debuginfo")
-		label := fmt.Sprintf("debug information for %s from %s", program, base.Host)
-		if f, err = d.get(source, d.cached(id)[0], label, verify); err == nil {
-			return f, nil
-		}
-		failures = append(failures, withReason(source.Redacted(), err))
-	}
-	return nil, failures
-}
-
-// get downloads to path. Nothing appears there unless it is whole and passes the check.
-func (d *debuginfod) get(source *url.URL, path, label string, verify check) (*object.File, error) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	defer cancel(nil)
-	stalled := time.AfterFunc(d.timeout, func() { cancel(fmt.Errorf("it stalled for %v", d.timeout)) })
-	defer stalled.Stop()
-	response, err := request(ctx, source)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), "debuginfo.*")
-	if err != nil {
-		return nil, err
-	}
-	defer os.Remove(temp.Name())
-	if err := errors.Join(d.receive(temp, response, label, stalled), temp.Close()); err != nil {
-		return nil, err
-	}
-	f, err := object.Open(temp.Name())
-	if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), temp.Name()+": "))
-	}
-	if err = verify(f); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		return nil, errors.Join(err, f.Close())
+		return nil
+	}})
+	if path == "" {
+		return nil, failures
 	}
 	f.Path = path
 	return f, nil
 }
 
+// source returns the path in the cache of a source file, which it downloads if need be, or "".
+func (d *debuginfod) source(id []byte, file string) string {
+	if d == nil || d.cache == "" || len(id) == 0 || !filepath.IsAbs(file) {
+		return ""
+	}
+	// elfutils does not document its own names for these, so ours stay clear of them.
+	file = filepath.Clean(file)
+	a := artifact{"source" + file, fmt.Sprintf("source-%x", sha256.Sum256([]byte(file))), file, func(string) error { return nil }}
+	if _, err := os.Stat(d.pathOf(id, a.name)); err == nil {
+		return d.pathOf(id, a.name)
+	}
+	path, _ := d.download(id, a)
+	return path
+}
+
+// download asks each server in turn, and then again those that failed for a cause that may pass. It returns the path in
+// the cache, or else the URLs with the reasons.
+func (d *debuginfod) download(id []byte, a artifact) (path string, failures []string) {
+	if d == nil || len(id) == 0 {
+		return "", nil
+	}
+	if d.unusable != nil {
+		return "", []string{fmt.Sprintf("debuginfod (%v)", d.unusable)}
+	}
+	path = d.pathOf(id, a.name)
+	for servers, retries := d.urls, d.retries; len(servers) > 0; retries-- {
+		var again []string
+		for _, server := range servers {
+			source, err := locate(server, hex.EncodeToString(id)+"/"+a.request)
+			if err != nil {
+				failures = append(failures, "debuginfod (an entry of DEBUGINFOD_URLS is not a URL)")
+				continue
+			}
+			switch err := d.get(source, path, a); {
+			case err == nil:
+				return path, nil
+			case retries > 0 && errors.As(err, new(passing)):
+				again = append(again, server)
+			default:
+				failures = append(failures, withReason(source.Redacted(), err))
+			}
+		}
+		servers = again
+	}
+	return "", failures
+}
+
+// passing is a failure of the network or of a server, after which another try may succeed.
+type passing struct{ error }
+
+// locate returns the URL of a request, in which all but the unreserved characters are escaped, as debuginfod(8) asks.
+func locate(server, request string) (*url.URL, error) {
+	if !strings.Contains(server, "://") {
+		server = "http://" + server
+	}
+	escaped := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(request))
+	return url.Parse(strings.TrimRight(server, "/") + "/buildid/" + escaped)
+}
+
+// get downloads to path. Nothing appears there unless it is whole and passes the check.
+func (d *debuginfod) get(source *url.URL, path string, a artifact) error {
+	limited, stop := context.WithTimeoutCause(context.Background(), d.maxTime, fmt.Errorf("it took more than %v; raise DEBUGINFOD_MAXTIME", d.maxTime))
+	defer stop()
+	ctx, cancel := context.WithCancelCause(limited)
+	defer cancel(nil)
+	stalled := time.AfterFunc(d.timeout, func() { cancel(fmt.Errorf("it stalled for %v", d.timeout)) })
+	defer stalled.Stop()
+	response, err := d.request(ctx, source)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), "download.*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	if err := errors.Join(d.receive(temp, response, a.label+" from "+cmp.Or(source.Host, "a folder"), stalled), temp.Close()); err != nil {
+		return err
+	}
+	if err := a.verify(temp.Name()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), path)
+}
+
 // request returns a successful response. For a file that the server lacks, the error is fs.ErrNotExist.
-func request(ctx context.Context, source *url.URL) (*http.Response, error) {
+func (d *debuginfod) request(ctx context.Context, source *url.URL) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, source.String(), nil)
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("User-Agent", "probescript")
-	response, err := http.DefaultClient.Do(req)
+	req.Header = d.header.Clone()
+	client := http.DefaultClient
+	if source.Scheme == "file" { // a client of its own, so that no server can redirect to a file
+		client = &http.Client{Transport: http.NewFileTransport(http.Dir("/"))}
+	}
+	response, err := client.Do(req)
 	if err != nil {
-		return nil, errors.Unwrap(err) // without the URL, which the caller names
+		return nil, passing{errors.Unwrap(err)} // without the URL, which the caller names
 	}
 	if response.StatusCode == http.StatusOK {
 		return response, nil
@@ -147,7 +174,7 @@ func request(ctx context.Context, source *url.URL) (*http.Response, error) {
 	if response.StatusCode == http.StatusNotFound {
 		return nil, fs.ErrNotExist
 	}
-	return nil, fmt.Errorf("HTTP status %d", response.StatusCode)
+	return nil, passing{fmt.Errorf("HTTP status %d", response.StatusCode)}
 }
 
 func (d *debuginfod) receive(to io.Writer, response *http.Response, label string, stalled *time.Timer) error {
@@ -166,7 +193,7 @@ func (d *debuginfod) receive(to io.Writer, response *http.Response, label string
 		stalled.Reset(d.timeout)
 		n, err := io.Copy(to, io.LimitReader(response.Body, leastProgress))
 		if err != nil {
-			return err
+			return passing{err}
 		}
 		if size += n; n == 0 {
 			d.progress(fmt.Sprintf("downloaded %s: %.1f MB", label, float64(size)/megabyte))

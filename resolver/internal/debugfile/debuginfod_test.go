@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -78,7 +79,14 @@ func TestDebuginfod(t *testing.T) {
 	if text := strings.Join(progress, "\n"); strings.Count(text, "downloaded debug information for "+dir+"/t from 127.0.0.1:8002") != 2 {
 		t.Errorf("the progress was %q", progress)
 	}
+	source := find(t, dir+"/t", Options{}).Source(dir + "/t.c")
+	if got := fixture.Sh(t, dir, "cmp t.c '"+source+"' && echo same"); got != "same\n" || !strings.HasPrefix(source, dir+"/debuginfod_client/") {
+		t.Errorf("the source is at %q", source)
+	}
 	stop()
+	if again := find(t, dir+"/t", Options{}).Source(dir + "/t.c"); again != source {
+		t.Errorf("without the server, the source is at %q", again)
+	}
 	if _, err := os.Stat(dir + "/debuginfod_client/c0ffee12/debuginfo"); err != nil {
 		t.Error(err)
 	}
@@ -92,6 +100,7 @@ func TestBadServersLeaveNothingInTheCache(t *testing.T) {
 	}
 	t.Setenv("DEBUGINFOD_CACHE_PATH", dir+"/cache")
 	t.Setenv("DEBUGINFOD_TIMEOUT", "1")
+	t.Setenv("DEBUGINFOD_RETRY_LIMIT", "0")
 	t.Setenv("DEBUGINFOD_MAXSIZE", "1000000")
 	for want, handler := range map[string]http.HandlerFunc{
 		"/buildid/c0ffee12/debuginfo": http.NotFound,
@@ -111,5 +120,74 @@ func TestBadServersLeaveNothingInTheCache(t *testing.T) {
 		if missing := in.Missing(); d != nil || err != nil || len(left) > 0 || !strings.Contains(missing[len(missing)-1], want) {
 			t.Errorf("missing %q, want %q; the cache has %q (%v)", missing, want, left, err)
 		}
+	}
+}
+
+func TestTheSettingsOfElfutils(t *testing.T) {
+	dir := build(t, compile+separate+`mkdir -p "store/a b/buildid/c0ffee12"; mv t.dbg "store/a b/buildid/c0ffee12/debuginfo"
+		printf 'X-Token: secret\r\n  \nUser-Agent: mine\n' >headers; echo secret >bad`)
+	var failures, requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch requests.Add(1); {
+		case strings.HasPrefix(r.URL.Path, "/closed") && (r.Header.Get("X-Token") != "secret" || r.UserAgent() != "mine"):
+			http.NotFound(w, r)
+		case strings.HasPrefix(r.URL.Path, "/slow"):
+			<-r.Context().Done()
+		case strings.HasPrefix(r.URL.Path, "/sly"):
+			http.Redirect(w, r, "file://"+dir+"/store/a%20b/buildid/c0ffee12/debuginfo", http.StatusFound)
+		case failures.Add(-1) >= 0:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		default:
+			http.ServeFile(w, r, dir+"/store/a b/buildid/c0ffee12/debuginfo")
+		}
+	}))
+	defer server.Close()
+	for name, c := range map[string]struct {
+		url, variable, value string
+		failures, requests   int32
+		says                 string
+	}{
+		"a folder":           {url: "file://" + dir + "/store/a%20b/"},
+		"an empty folder":    {url: "file://" + dir + "/store", says: "/store/buildid/c0ffee12/debuginfo"},
+		"a redirect to one":  {url: server.URL + "/sly", requests: 3, says: "unsupported protocol"},
+		"headers":            {url: server.URL + "/closed", variable: "HEADERS_FILE", value: dir + "/headers", requests: 1},
+		"none, and no retry": {url: server.URL + "/closed", requests: 1, says: "/closed/buildid/"},
+		"bad headers":        {url: server.URL, variable: "HEADERS_FILE", value: dir + "/bad", says: "(line 1 of DEBUGINFOD_HEADERS_FILE is not"},
+		"two retries":        {url: server.URL, failures: 2, requests: 3},
+		"and no more":        {url: server.URL, failures: 3, requests: 3, says: "503"},
+		"unless asked for":   {url: server.URL, variable: "RETRY_LIMIT", value: "5", failures: 5, requests: 6},
+		"a limit on time":    {url: server.URL + "/slow", variable: "MAXTIME", value: "1", requests: 3, says: "raise DEBUGINFOD_MAXTIME"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("DEBUGINFOD_CACHE_PATH", t.TempDir())
+			t.Setenv("DEBUGINFOD_URLS", c.url)
+			t.Setenv("DEBUGINFOD_"+c.variable, c.value)
+			failures.Store(c.failures)
+			requests.Store(0)
+			in := find(t, dir+"/t", Options{})
+			d, err := in.DWARF()
+			if missing := strings.Join(in.Missing(), "\n"); err != nil || (d == nil) != (c.says != "") || !strings.Contains(missing, c.says) ||
+				requests.Load() != c.requests {
+				t.Errorf("after %d requests it has DWARF: %v (%v), and missed %s", requests.Load(), d != nil, err, missing)
+			}
+		})
+	}
+}
+
+func TestZeroMeansNoLimit(t *testing.T) {
+	t.Setenv("DEBUGINFOD_URLS", "file:///")
+	for _, none := range []string{"0", "-1"} {
+		t.Setenv("DEBUGINFOD_TIMEOUT", none)
+		t.Setenv("DEBUGINFOD_MAXSIZE", none)
+		if d := debuginfodFromEnv(nil); d.timeout < 1000*time.Hour || d.maxSize < 1<<50 {
+			t.Errorf("%s gives a timeout of %v and a size of %d", none, d.timeout, d.maxSize)
+		}
+	}
+}
+
+func TestASourcesNameIsEscaped(t *testing.T) {
+	got, err := locate("host/under/", "ab/source/src/c++ lib/a?b#c%.cc")
+	if want := "http://host/under/buildid/ab/source/src/c%2B%2B%20lib/a%3Fb%23c%25.cc"; err != nil || got.String() != want {
+		t.Errorf("got %v, %v; want %s", got, err, want)
 	}
 }

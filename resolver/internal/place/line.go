@@ -188,7 +188,7 @@ func (f *Finder) pattern(s spec.Spec) ([]Place, error) {
 	}
 	var places []Place
 	for _, span := range spans {
-		text, err := f.Sources.Lines(span.First.File)
+		text, err := f.SourceLines(span.First.File)
 		if err != nil {
 			return nil, err
 		}

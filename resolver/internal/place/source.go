@@ -33,6 +33,18 @@ func (s *Sources) In(root rooted.Root) *Sources {
 	return &Sources{Dirs: s.Dirs, root: root, files: s.kept()}
 }
 
+// SourceLines is Sources.Lines, but asks debuginfod for a file that is not at hand.
+func (f *Finder) SourceLines(file string) ([]string, error) {
+	lines, err := f.Sources.Lines(file)
+	if err == nil {
+		return lines, nil
+	}
+	if copied := f.Image.Debug.Source(file); copied != "" {
+		return f.Sources.In("").Lines(copied)
+	}
+	return nil, err
+}
+
 func (s *Sources) kept() map[sourceKey][]string {
 	if s.files == nil {
 		s.files = map[sourceKey][]string{}
