@@ -19,7 +19,7 @@ TEST := CGO_ENABLED=0 go test -count=1 -vet=off
 # GOFLAGS may switch off the record of the commit, and go fails where git refuses a checkout.
 IN_GIT = $(shell test -e .git && git rev-parse HEAD >/dev/null 2>&1 && echo true || echo false)
 
-.PHONY: build dist install demo test test-race fuzz test-vm test-vm-full lint bench clean
+.PHONY: build dist install demo test test-race test-toolchains fuzz test-vm test-vm-full lint bench clean
 
 # The command, as one static binary.
 build:
@@ -62,6 +62,12 @@ fuzz:
 	for package in $(FUZZED); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
 		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $$package || exit; \
 	done; done
+
+# The tables of values, the cases and the generated signatures, under other versions of the compilers. micromamba installs
+# those once, into the user's cache folder.
+test-toolchains:
+	@sh .ci/install test
+	$(TEST) -p 2 -timeout 20m -tags toolchains ./internal/languages ./internal/cases
 
 # Other kernels and CPUs, in QEMU. It needs no root. The kernels are fetched once, into the user's cache folder.
 test-vm:

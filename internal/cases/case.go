@@ -12,12 +12,14 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"probescript/internal/fixture"
+	"probescript/internal/toolchain"
 )
 
 // Backends are those that every case runs under.
 var Backends = []string{"bpf", "tracefs", "ptrace"}
 
 // All yields the cases in order, with names such as entry/o0_prologue. The test's package must be directly under internal.
+// Those that name a toolchain come only under the build tag toolchains.
 func All(t testing.TB) iter.Seq2[string, *txtar.Archive] {
 	const root = "../../testdata/cases"
 	return func(yield func(string, *txtar.Archive) bool) {
@@ -30,11 +32,24 @@ func All(t testing.TB) iter.Seq2[string, *txtar.Archive] {
 			if err != nil {
 				t.Fatal(err)
 			}
+			if toolchain.IsNamedIn(script(archive)) && !toolchain.Matrix {
+				continue
+			}
 			if !yield(strings.TrimSuffix(path, ".txtar"), archive) {
 				return
 			}
 		}
 	}
+}
+
+// script returns the one that builds a case.
+func script(archive *txtar.Archive) string {
+	for _, file := range archive.Files {
+		if file.Name == "build" {
+			return string(file.Data)
+		}
+	}
+	return ""
 }
 
 // Case is a case whose program has been built.
@@ -44,8 +59,8 @@ type Case struct {
 	files   map[string]string
 }
 
-// Build writes a case's files to a new folder and builds its program. The environment is a shell's assignments, such
-// as GOARCH=arm64.
+// Build writes a case's files to a new folder and builds its program. The environment is the words that go before
+// the command, such as GOARCH=arm64.
 func Build(t testing.TB, archive *txtar.Archive, environment string) Case {
 	t.Helper()
 	files := map[string]string{"command": "./t"}
@@ -58,7 +73,7 @@ func Build(t testing.TB, archive *txtar.Archive, environment string) Case {
 		}
 	}
 	c := Case{Dir: fixture.Dir(t, files), Command: strings.TrimSpace(files["command"]), files: files}
-	fixture.Sh(t, c.Dir, environment+" sh -e build")
+	fixture.Sh(t, c.Dir, fmt.Sprintf(`PATH="$PATH":'%s'; %s sh -e build`, toolchain.Dir(t), environment))
 	return c
 }
 

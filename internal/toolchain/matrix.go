@@ -1,0 +1,6 @@
+//go:build toolchains
+
+package toolchain
+
+// Matrix says that the other versions are tested, in place of the machine's own.
+const Matrix = true
