@@ -108,7 +108,7 @@ func (b *builder) returned(end *values, f variables, scope capture.Scope, k *kee
 	}
 	f.TookRaw()
 	if x, err := scope.Special("retval"); err == nil && !end.has("retval") {
-		if b.field(end, "retval", x, nil); f.TookRaw() {
+		if b.field(end, "retval", x, nil); f.TookRaw() && len(b.Items) > 0 { // a probe that captures nothing only counts or times
 			b.Raw = append(b.Raw, "$retval")
 		}
 	}

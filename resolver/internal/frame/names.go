@@ -131,6 +131,9 @@ func (f *Frame) globalNamed(name string) (Operand, error) {
 		}
 	}
 	for _, n := range f.Vars() {
+		if n.Field == name { // a parameter without a name of its own
+			return n.Value()
+		}
 		known = append(known, n.Field)
 	}
 	hint := suggest.Nearest(name, known)

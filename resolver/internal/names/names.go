@@ -211,7 +211,7 @@ func (q Query) MayFitSymbol(symbol string) bool {
 	if q.glob != "" || strings.Contains(symbol, strings.TrimPrefix(q.last, "~")) {
 		return true
 	}
-	return strings.Contains(symbol, "[") || strings.HasPrefix(q.last, "operator") && IsMangled(symbol)
+	return strings.Contains(symbol, "[") || IsMangled(symbol) && (strings.HasPrefix(q.last, "operator") || strings.HasPrefix(q.last, "{"))
 }
 
 // Fit matches a function, given its name in the source and its symbol.

@@ -13,6 +13,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -73,13 +74,20 @@ func Open(path string) (*File, error) {
 
 var errNotELF = errors.New("not an ELF file")
 
+// shell matches the #! line of a script that is likely only to start another program.
+var shell = regexp.MustCompile(`[/ ](a|ba|da|k|z)?sh\b`)
+
 // Parse reads an ELF image that is in memory, and keeps it. The path serves in messages.
 func Parse(path string, image []byte) (*File, error) {
 	f := &File{Path: path, image: image}
 	f.symbols = sync.OnceValues(f.readSymbols)
 	if bytes.HasPrefix(image, []byte("#!")) {
 		line, _, _ := bytes.Cut(image[2:min(len(image), 128)], []byte("\n"))
-		return nil, fmt.Errorf("%s: a script, %w; probe its interpreter, %q", path, errNotELF, bytes.TrimSpace(line))
+		advice := `name the program that it runs as the TARGET, as in "./server:f"`
+		if line = bytes.TrimSpace(line); !shell.Match(line) {
+			advice = fmt.Sprintf("probe its interpreter, %q, or %s", line, advice)
+		}
+		return nil, fmt.Errorf("%s: a script, %w; %s", path, errNotELF, advice)
 	}
 	if !bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
 		return nil, f.wrap(errNotELF)

@@ -165,7 +165,7 @@ func TestRefusals(t *testing.T) {
 		"s390": "\x7fELF\x02\x02\x01" + strings.Repeat("\x00", 10) + "\x02\x00\x16"})
 	fixture.Sh(t, dir, "mkfifo fifo")
 	for name, want := range map[string]string{
-		"absent": "no such file", "": "a directory", "fifo": "not a regular file", "script": `a script, not an ELF file; probe its interpreter, "/bin/sh"`,
+		"absent": "no such file", "": "a directory", "fifo": "not a regular file", "script": `a script, not an ELF file; name the program that it runs`,
 		"text": "not an ELF file", "empty": "not an ELF file", "short": "the ELF header is damaged", "s390": "EM_S390",
 	} {
 		if _, err := Open(dir + "/" + name); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), dir) {
