@@ -32,7 +32,7 @@ func All(t testing.TB) iter.Seq2[string, *txtar.Archive] {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if toolchain.IsNamedIn(script(archive)) && !toolchain.Matrix {
+			if toolchain.IsNamedIn(file(archive, "build")) && !toolchain.Matrix {
 				continue
 			}
 			if !yield(strings.TrimSuffix(path, ".txtar"), archive) {
@@ -42,11 +42,11 @@ func All(t testing.TB) iter.Seq2[string, *txtar.Archive] {
 	}
 }
 
-// script returns the one that builds a case.
-func script(archive *txtar.Archive) string {
-	for _, file := range archive.Files {
-		if file.Name == "build" {
-			return string(file.Data)
+// file returns the text of one of a case's files, or "".
+func file(archive *txtar.Archive, name string) string {
+	for _, f := range archive.Files {
+		if f.Name == name {
+			return string(f.Data)
 		}
 	}
 	return ""

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"probescript/internal/fixture"
+	"probescript/internal/toolchain"
 )
 
 // patience bounds one run of a program, so that a hang fails its own case.
@@ -31,8 +36,10 @@ type built struct {
 	alone Outcome
 }
 
-func build(t *testing.T, archive *txtar.Archive) built {
-	c := built{Case: Build(t, archive, "")}
+func build(t *testing.T, archive *txtar.Archive) built { return buildWith(t, archive, toolchain.Toolchain{}) }
+
+func buildWith(t *testing.T, archive *txtar.Archive, tc toolchain.Toolchain) built {
+	c := built{Case: Build(t, archive, tc.Command(t, ""))}
 	c.alone = c.run(t)
 	return c
 }
@@ -74,20 +81,48 @@ func (c built) trace(t *testing.T, backend string) (Verdict, string) {
 
 func TestCases(t *testing.T) {
 	for name, archive := range All(t) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c := build(t, archive)
-			for _, backend := range Backends {
-				t.Run(backend, func(t *testing.T) {
-					if backend != "ptrace" {
-						fixture.NeedRoot(t)
+		for _, tc := range toolchainsOf(archive) {
+			t.Run(path.Join(name, tc.String()), func(t *testing.T) {
+				t.Parallel()
+				c := buildWith(t, archive, tc)
+				for _, backend := range Backends {
+					if toolchain.Matrix && backend == "tracefs" { // which reads the same plans, and less of them
+						continue
 					}
-					result, account := c.trace(t, backend)
-					c.Check(t, backend, result, account)
-				})
-			}
-		})
+					t.Run(backend, func(t *testing.T) {
+						if backend != "ptrace" {
+							fixture.NeedRoot(t)
+						}
+						result, account := c.trace(t, backend)
+						c.Check(t, backend, result, account)
+					})
+				}
+			})
+		}
 	}
+}
+
+// compilers match the calls of each family in a case's build.
+var compilers = map[toolchain.Family]*regexp.Regexp{
+	toolchain.GCC: regexp.MustCompile(`(^|\s)g(cc|\+\+)\s`), toolchain.Clang: regexp.MustCompile(`(^|\s)clang(\+\+)?\s`),
+	toolchain.Go: regexp.MustCompile(`(^|\s)go build\s`), toolchain.Rust: regexp.MustCompile(`(^|\s)rustc\s`),
+}
+
+// toolchainsOf returns those to build a case with. Under the build tag toolchains they are the other versions of each compiler
+// that it calls, less those that its file "without" names, one a line, before the reason.
+func toolchainsOf(archive *txtar.Archive) (all []toolchain.Toolchain) {
+	script := file(archive, "build")
+	if !toolchain.Matrix || toolchain.IsNamedIn(script) {
+		return []toolchain.Toolchain{{}}
+	}
+	for _, family := range slices.Sorted(maps.Keys(compilers)) {
+		if compilers[family].MatchString(script) {
+			all = append(all, toolchain.Of(family)...)
+		}
+	}
+	return slices.DeleteFunc(all, func(tc toolchain.Toolchain) bool {
+		return strings.Contains("\n"+file(archive, "without"), "\n"+tc.String()+":")
+	})
 }
 
 func TestOnlyTracefsWithAReasonMayBeIncomplete(t *testing.T) {
