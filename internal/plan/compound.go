@@ -142,11 +142,13 @@ type Known Value
 // Decode implements Shape.
 func (k Known) Decode(Record) Value { return Value(k) }
 
-// Wide is a number of two words: a 128-bit integer, which has a value when it fits in 64 bits, or an x87 float,
+// Wide is a number of two words: a 128-bit integer, which has a value when it fits in 64 bits, or a float,
 // which is rounded to a double.
 type Wide struct {
 	Low, High Source
 	Kind      Kind
+	// Extended marks the x87's float. Any other is IEEE 754's binary128.
+	Extended bool
 }
 
 // Decode implements Shape.
@@ -159,6 +161,8 @@ func (w Wide) Decode(r Record) Value {
 	switch {
 	case fault != OK:
 		return w.High.absent(fault)
+	case w.Kind == KindFloat && !w.Extended:
+		return Value{Kind: KindFloat, Bits: math.Float64bits(quadFloat(low, high))}
 	case w.Kind == KindFloat:
 		return Value{Kind: KindFloat, Bits: math.Float64bits(ExtendedFloat(low, uint16(high)))}
 	case high == 0:
@@ -167,14 +171,4 @@ func (w Wide) Decode(r Record) Value {
 		return Value{Kind: KindInt, Bits: low}
 	}
 	return Value{Why: Reason{CodeUnsupported, fmt.Sprintf("it does not fit in 64 bits: %#x%016x", high, low)}}
-}
-
-// ExtendedFloat rounds an 80-bit x87 float, given as its two fields, to a double.
-func ExtendedFloat(mantissa uint64, top uint16) float64 {
-	const bias, fractionBits, special = 16383, 63, 0x7fff
-	magnitude := math.Ldexp(float64(mantissa), int(top&special)-bias-fractionBits)
-	if top&special == special && mantissa<<1 != 0 {
-		return math.NaN()
-	}
-	return math.Copysign(magnitude, float64(int16(top)))
 }

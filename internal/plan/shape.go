@@ -96,6 +96,8 @@ func (s Scalar) Decode(r Record) Value {
 
 func (s Scalar) value(word uint64) Value {
 	switch {
+	case s.Kind == KindFloat && s.Size == 2:
+		word = math.Float64bits(halfFloat(uint16(word)))
 	case s.Kind == KindFloat && s.Size == 4:
 		word = math.Float64bits(float64(math.Float32frombits(uint32(word))))
 	case s.Kind == KindBool && word != 0:

@@ -229,8 +229,7 @@ FN MoveOnly r_move_only(Empty, Point p) { KEEP(p.y); return MoveOnly(p.x); }
 //  $retval => {n=2}
 FN Pinned r_pinned(int n) { return Pinned(n); }
 //> r_copied%return
-//  $retval => {n=3} if clang
-//  $retval => <unsupported> if gcc
+//  $retval => {n=3}
 FN Copied r_copied(int n) { return Copied(n); }
 
 //> pack

@@ -44,7 +44,7 @@ func leaves(t *types.Type, bit int64, w walk) ([]leaf, bool) {
 	var all []leaf
 	switch t.Kind {
 	case types.Complex:
-		half := types.Floating(int(t.Size / 2))
+		half := t.Elem()
 		return []leaf{{bit, 4 * t.Size, half}, {bit + 4*t.Size, 4 * t.Size, half}}, true
 	case types.Array:
 		for i := range min(t.Count, largest) {

@@ -1,44 +1,12 @@
 package abi
 
 import (
+	"slices"
+
 	"probescript/internal/cpu"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
-
-// class is how eight bytes of a value are passed (System V x86-64 psABI, section 3.2.3).
-type class uint8
-
-const (
-	padding class = iota
-	sse
-	integer
-)
-
-// classify returns the classes of a value's halves, or else that it goes in memory. It is not known for vectors and
-// for floats of more than eight bytes.
-func classify(t *types.Type) (halves [2]class, memory, known bool) {
-	all, ok := leaves(t, 0, newWalk())
-	if t.Size > 16 || !ok {
-		return halves, true, t.Size > 16 && t.Kind == types.Struct
-	}
-	for _, l := range all {
-		switch {
-		case l.t.Kind == types.Float && l.t.Size > 8 || l.bit+l.bits > 128:
-			return halves, false, false
-		case l.bits == 8*l.t.Size && l.bit%l.bits != 0:
-			return halves, true, true
-		}
-		c := integer
-		if l.t.Kind == types.Float {
-			c = sse
-		}
-		for half := l.bit / 64; half <= (l.bit+l.bits-1)/64; half++ {
-			halves[half] = max(halves[half], c)
-		}
-	}
-	return halves, false, true
-}
 
 // free holds the registers that are yet to be assigned, by class.
 type free [integer + 1][]cpu.Reg
@@ -56,59 +24,129 @@ func (f *free) take(halves [2]class) (loc.Location, bool) {
 	left := *f
 	var a assembly
 	for i, c := range halves {
-		if c == padding {
-			continue
-		}
-		if len(left[c]) == 0 {
+		switch {
+		case c == padding:
+		case c == sseUp:
+			a.Pieces = append(a.Pieces, loc.Nowhere(loc.Unsupported("it is in the upper part of a vector register")).Pieces...)
+		case c == x87, len(left[c]) == 0:
 			return loc.Location{}, false
+		default:
+			a.put(64*int64(i), 64, loc.Register(cpu.AMD64, left[c][0]))
+			left[c] = left[c][1:]
 		}
-		a.put(64*int64(i), 64, loc.Register(cpu.AMD64, left[c][0]))
-		left[c] = left[c][1:]
 	}
 	*f = left
 	return a.Location, true
 }
 
-func resultAMD64(t *types.Type, atEntry AtEntry) loc.Location {
-	halves, memory, known := classify(t)
-	switch {
-	case !known:
-		return unknown(t)
-	case memory:
-		return inMemory(cpu.AMD64, atEntry)
-	}
-	regs := freeOf(cpu.AMD64.Results, 2)
-	l, _ := regs.take(halves)
-	return l
-}
+func (f *free) all() []cpu.Reg { return slices.Concat(f[integer], f[sse]) }
 
 func byReference(t *types.Type) bool { return t.Passing() == types.ByReference }
 
-// RegisterArguments locates the arguments that a C or C++ function on x86-64 takes in registers, or through one. Any other
-// has no pieces, and the list ends before the first whose class is not known.
-func RegisterArguments(result *types.Type, args []*types.Type) []loc.Location {
-	regs, pointer := freeOf(cpu.AMD64.Args, 8), [2]class{integer}
-	if result.Kind == types.Struct {
-		if _, memory, known := classify(result); byReference(result) || known && memory {
-			regs.take(pointer)
-		} else if !known || result.Passing() == types.Undecided {
-			return nil
-		}
+// Call is one way in which a C or C++ function on x86-64 may take its arguments and give its result.
+type Call struct {
+	// Args locates the arguments that are in registers, or behind one. Any other has no pieces, and the list ends before
+	// the first whose class is not known.
+	Args []loc.Location
+
+	result way
+	left   free
+}
+
+// maxCalls bounds the combinations of a function's types that have several ways.
+const maxCalls = 256
+
+// Calls returns the ways in which the compiler may call a function of these types. The first is the psABI's, as far as
+// DWARF describes the types. There are none if the class of the result is not known.
+func (by Compiler) Calls(result *types.Type, args []*types.Type) []Call {
+	pointer, results := [2]class{integer}, []way{{}}
+	if result.Kind != types.Void {
+		results = by.ways(result)
 	}
-	var all []loc.Location
+	var calls []Call
+	for _, w := range results {
+		c := Call{result: w, left: freeOf(cpu.AMD64.Args, 8)}
+		if w.memory {
+			c.result = inMemoryWay
+			c.left.take(pointer)
+		}
+		calls = append(calls, c)
+	}
 	for _, t := range args {
-		var l loc.Location
-		switch halves, memory, known := classify(t); {
-		case byReference(t):
-			if in, ok := regs.take(pointer); ok {
-				l = loc.Memory(in.Pieces[0].Value)
-			}
-		case !known && !t.Extended, t.Passing() == types.Undecided:
-			return all
-		case known && !memory:
-			l, _ = regs.take(halves)
+		all := by.ways(t)
+		// Before release 18, clang splits a 128-bit integer between the last register and the stack.
+		isSplit := func(c Call) bool { return t.Kind == types.Int && t.Size > 8 && len(c.left[integer]) == 1 }
+		if len(all) == 0 || len(all)*len(calls) > maxCalls || slices.ContainsFunc(calls, isSplit) {
+			break
 		}
-		all = append(all, l)
+		var longer []Call
+		for _, before := range calls {
+			for _, w := range all {
+				c, l := before, loc.Location{}
+				if !w.memory {
+					l, _ = c.left.take(w.halves)
+				} else if w.byPointer && len(c.left[integer]) > 0 {
+					l, _ = c.left.take(pointer)
+					l = loc.Memory(l.Pieces[0].Value)
+				}
+				c.Args = append(slices.Clip(c.Args), l)
+				longer = append(longer, c)
+			}
+		}
+		calls = longer
 	}
-	return all
+	return calls
+}
+
+// Idle returns the argument registers that none of Args takes.
+func (c Call) Idle() []cpu.Reg { return c.left.all() }
+
+// IdleResults returns the registers in which some other way might give a result of type t, and this one does not.
+func (c Call) IdleResults(t *types.Type) []cpu.Reg {
+	words := 1
+	if t.Size > 8 {
+		words = 2
+	}
+	regs, halves := freeOf(cpu.AMD64.Results[:words], words), c.result.halves
+	if c.result.memory {
+		halves[0] = integer
+	}
+	regs.take(halves)
+	return regs.all()
+}
+
+// ReturnsInMemory reports whether the first argument register points to where the result is to be written.
+func (c Call) ReturnsInMemory() bool { return c.result.memory }
+
+// ReturnsLike reports whether two calls agree on the result.
+func (c Call) ReturnsLike(other Call) bool { return c.result == other.result }
+
+// Result locates the result, of type t, as the function returns.
+func (c Call) Result(t *types.Type, atEntry AtEntry) loc.Location {
+	switch {
+	case c.result.memory:
+		return inMemory(cpu.AMD64, atEntry)
+	case t.Extended:
+		return loc.Register(cpu.AMD64, cpu.ST0Double)
+	}
+	regs := freeOf(cpu.AMD64.Results, 2)
+	if l, ok := regs.take(c.result.halves); ok {
+		return l
+	}
+	return loc.Nowhere(loc.Unsupported("it is on the x87's stack"))
+}
+
+func resultAMD64(t *types.Type, atEntry AtEntry) loc.Location {
+	if calls := GCC.Calls(t, nil); calls != nil {
+		return calls[0].Result(t, atEntry)
+	}
+	return unknown(t)
+}
+
+// RegisterArguments returns the Args of a function that follows the psABI, and whose types are as they are described.
+func RegisterArguments(result *types.Type, args []*types.Type) []loc.Location {
+	if calls := GCC.Calls(result, args); calls != nil {
+		return calls[0].Args
+	}
+	return nil
 }

@@ -166,6 +166,9 @@ func (r *returning) results() []capture.Operand {
 		return r.kept(saved)
 	}
 	l := abi.Result(c, t, atEntry)
+	if c == cpu.AMD64 && t.Lang == types.C && fn.Unit().Language != dwarf.LangRust {
+		l = r.ResultAMD64(t, atEntry)
+	}
 	if c == cpu.ARM {
 		l = abi.ResultARM(t, fn.Image.HardFloat && !r.IsVariadic(), atEntry)
 	}
@@ -212,7 +215,7 @@ func (r *returning) unlessDropped(l loc.Location, t *types.Type) loc.Location {
 	pieces := slices.Clone(l.Pieces)
 	partial := false
 	for i, p := range pieces {
-		if reg, ok := p.Value.(plan.Reg); ok && r.CPU().KernelShows(cpu.Reg(reg)) && int64(i*r.CPU().WordSize) < t.Size && !isUsed(fn, cpu.Reg(reg), 0) {
+		if reg, ok := p.Value.(plan.Reg); ok && int64(i*r.CPU().WordSize) < t.Size && !isUsed(fn, cpu.Reg(reg), 0) {
 			pieces[i], partial = loc.Piece{Bits: p.Bits, Why: dropped}, true
 		}
 	}

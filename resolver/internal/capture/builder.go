@@ -202,7 +202,7 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 		}
 		return b.shape(Pointee(x), c), nil
 	case types.Complex:
-		half := types.Floating(int(t.Size / 2))
+		half := t.Elem()
 		x.Type = types.StructOf(t.String(), t.Size, types.Member{Name: "real", Type: half}, types.Member{Name: "imag", Type: half, Bit: 4 * t.Size})
 		return b.aggregate(x, c)
 	case types.Array:
@@ -243,10 +243,10 @@ func (b *Builder) scalar(x Operand, c context) (plan.Shape, error) {
 	if bits == 0 {
 		bits = 8 * t.Size
 	}
-	if t.Extended || t.Kind == types.Int && bits == 128 {
+	if t.Extended || bits == 128 && (t.Kind == types.Int || t.Kind == types.Float) {
 		return b.wide(x, s.Kind, c)
 	}
-	if t.Kind == types.Float && t.Size != 4 && t.Size != 8 {
+	if t.Kind == types.Float && t.Size != 2 && t.Size != 4 && t.Size != 8 {
 		return nil, loc.Unsupported("%v is a float of %d bytes", t, t.Size)
 	}
 	var err error
@@ -256,7 +256,7 @@ func (b *Builder) scalar(x Operand, c context) (plan.Shape, error) {
 
 func (b *Builder) wide(x Operand, kind plan.Kind, c context) (plan.Shape, error) {
 	highBits := int64(64)
-	if kind == plan.KindFloat {
+	if x.Type.Extended {
 		highBits = 16
 	}
 	low, lowErr := b.word(x.Loc.Part(0, 64), 64, false, c)
@@ -267,5 +267,5 @@ func (b *Builder) wide(x Operand, kind plan.Kind, c context) (plan.Shape, error)
 	if low.Hidden != "" {
 		return nil, loc.Unsupported("it is in %s", low.Hidden)
 	}
-	return plan.Wide{Low: low, High: high, Kind: kind}, cmp.Or(lowErr, highErr)
+	return plan.Wide{Low: low, High: high, Kind: kind, Extended: x.Type.Extended}, cmp.Or(lowErr, highErr)
 }

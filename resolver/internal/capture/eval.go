@@ -2,7 +2,7 @@
 // result into the captures of a plan and the shapes that decode them.
 //
 // An [Evaluator] gives an [Operand], and [Builder.Shape] captures one: a struct in struct.go, a string or a list in
-// run.go and list.go, a library's container in library.go, and a Go interface in interface.go.
+// run.go and list.go, a library's container in library.go and libcxx.go, and a Go interface in interface.go.
 package capture
 
 import (
@@ -195,6 +195,9 @@ func (ev Evaluator) addressOf(x Operand) (Operand, error) {
 		x = referent(x)
 	}
 	why := x.Loc.Gone()
+	if x.Type.Descriptor {
+		why = errDescriptor
+	}
 	if why == nil && (x.Loc.Home == nil || x.Bits > 0) {
 		why = loc.OptimizedOut("it is not in memory here, so it has no address")
 	}

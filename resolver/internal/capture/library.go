@@ -45,11 +45,13 @@ func container(x Operand) (run, bool) {
 	case hasTag(t, "std::basic_string_view<char,"):
 		return counted(x, "_M_str", "_M_len", byteType, true)
 	case hasTag(t, "std::vector<") && !hasTag(t, "std::vector<bool,"):
-		return vector(x)
+		return vector(x, "_M_start", "_M_finish")
 	case hasTag(t, "std::array<"):
 		if inner, ok := leaf(x, "_M_elems", types.Array); ok {
 			return elements(inner)
 		}
+	default:
+		return libcxxContainer(x)
 	}
 	return run{}, false
 }
@@ -89,9 +91,10 @@ func start(data Operand) loc.Location {
 	return Pointee(data).Loc
 }
 
-func vector(x Operand) (run, bool) {
-	first, hasFirst := leaf(x, "_M_start", types.Pointer)
-	end, hasEnd := leaf(x, "_M_finish", types.Pointer)
+// vector returns the run between the members of x that point to its first element and past its last.
+func vector(x Operand, from, to string) (run, bool) {
+	first, hasFirst := leaf(x, from, types.Pointer)
+	end, hasEnd := leaf(x, to, types.Pointer)
 	if !hasFirst || !hasEnd || first.Type.Elem().Size <= 0 {
 		return run{}, false
 	}
@@ -116,7 +119,7 @@ func smartPointer(x Operand) (Operand, bool) {
 	case hasTag(x.Type, "alloc::rc::Rc<", "alloc::sync::Arc<"):
 		return sharedValue(x)
 	}
-	return x, false
+	return libcxxPointer(x)
 }
 
 // thinPointer returns the pointer of a Rust wrapper that holds no length or table beside it.

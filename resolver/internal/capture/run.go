@@ -22,6 +22,8 @@ type run struct {
 	why error
 }
 
+var errDescriptor = loc.Unsupported("the array has a descriptor or a stride, and its elements are not looked for")
+
 // elements returns the run that x is, or points to.
 func elements(x Operand) (run, bool) {
 	x = referent(x)
@@ -33,13 +35,15 @@ func elements(x Operand) (run, bool) {
 	}
 	r := run{elem: x.Type.Elem(), text: x.Type.Elem().Char, untilNUL: x.Type.Elem().Char}
 	switch {
+	case x.Type.Descriptor:
+		r.first, r.why = loc.Nowhere(errDescriptor), errDescriptor
 	case x.Type.Kind == types.Array:
 		if r.first = x.Loc; x.Type.Count > 0 || x.Type.Count == 0 && x.Type.Lang != types.C {
 			r.length = plan.Const(x.Type.Count)
 		} else if x.Length != nil && x.Length.Loc.Gone() == nil {
 			r.length, r.why = x.Length.Word()
 		}
-	case x.Type.Kind == types.Pointer && x.Type.Lang != types.C && r.elem.Kind == types.Array:
+	case x.Type.Kind == types.Pointer && r.elem.Kind == types.Array && (x.Type.Lang != types.C || r.elem.Descriptor):
 		return elements(Pointee(x))
 	case x.Type.Kind == types.Pointer || x.Type.Untyped:
 		r.first = Pointee(x).Loc

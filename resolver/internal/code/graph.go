@@ -35,6 +35,8 @@ type Graph struct {
 	frames    map[int]Frame
 	frameSize int64
 	redZone   *bool
+
+	sanitizers map[int]bool
 }
 
 // Outside stands for the instruction before a root.

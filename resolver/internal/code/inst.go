@@ -3,8 +3,8 @@
 //
 // graph.go, loops.go, passes.go and state.go serve every CPU. x86_decode.go, arm.go and a64.go decode; the other files
 // named for x86 and a64 have their jump tables, the steps of a State, what the kernel will probe, and what the rest
-// may change. redzone.go says where a nop is no safe place, and glide.go runs a State on to a cheaper one. result.go and
-// mentions.go say which registers and addresses are used.
+// may change. redzone.go says where a nop is no safe place, and glide.go runs a State on to a cheaper one. result.go,
+// convention.go and mentions.go say which registers and addresses are used.
 package code
 
 import (

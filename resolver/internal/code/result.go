@@ -2,6 +2,7 @@ package code
 
 import (
 	"slices"
+	"strings"
 
 	"golang.org/x/arch/x86/x86asm"
 
@@ -54,10 +55,7 @@ func (t *Text) touches(in Inst, r cpu.Reg) (reads, writes bool) {
 	if !ok || in.Nop {
 		return !in.Nop && (h.Extended || h.isPromoted()), false
 	}
-	is := func(reg x86asm.Reg) bool {
-		part, ok := t.part(reg)
-		return ok && part.reg == r
-	}
+	is := func(reg x86asm.Reg) bool { return t.isPartOf(reg, r) }
 	switch x.Op {
 	case x86asm.CDQE, x86asm.CWDE, x86asm.CDQ, x86asm.CQO, x86asm.MUL, x86asm.DIV, x86asm.IDIV:
 		return r == t.CPU.Results[0], false
@@ -75,14 +73,16 @@ func (t *Text) touches(in Inst, r cpu.Reg) (reads, writes bool) {
 	switch x.Op {
 	case x86asm.MOV, x86asm.MOVZX, x86asm.MOVSX, x86asm.MOVSXD, x86asm.LEA, x86asm.POP, x86asm.MOVD, x86asm.MOVQ:
 		return reads, writes
-	case x86asm.XOR:
+	case x86asm.MOVSS, x86asm.MOVSD_XMM, x86asm.MOVAPS, x86asm.MOVAPD, x86asm.MOVUPS, x86asm.MOVUPD, x86asm.MOVDQA, x86asm.MOVDQU:
+		return reads, writes
+	case x86asm.XOR, x86asm.PXOR, x86asm.XORPS, x86asm.XORPD:
 		if x.Args[0] == x.Args[1] {
 			return false, writes
 		}
 	case x86asm.IMUL:
 		return reads || writes && x.Args[2] == nil, writes
 	}
-	if name := x.Op.String(); len(name) > 3 && (name[:3] == "SET" || name[:3] == "CVT") {
+	if name := x.Op.String(); len(name) > 3 && (name[:3] == "SET" || name[:3] == "CVT" || strings.HasPrefix(name, "VMOV")) {
 		return reads, writes
 	}
 	return reads || writes, writes

@@ -34,6 +34,21 @@ const (
 	LangAssembly Language = 0x8001
 )
 
+// IsFortran reports whether l is some version of Fortran.
+func (l Language) IsFortran() bool {
+	return l == 0x07 || l == 0x08 || l == 0x0e || l == 0x22 || l == 0x23 || l == 0x2d
+}
+
+// CountsFromOne reports whether an array's lower bound is 1 where none is given: in Fortran, Ada, COBOL, Pascal, Modula,
+// PL/I and Julia.
+func (l Language) CountsFromOne() bool {
+	switch l {
+	case 0x03, 0x05, 0x06, 0x09, 0x0a, 0x0d, 0x0f, 0x17, 0x1f, 0x2e, 0x2f:
+		return true
+	}
+	return l.IsFortran()
+}
+
 // IsC reports whether l is some version of C.
 func (l Language) IsC() bool {
 	return l == 0x01 || l == 0x02 || l == 0x0c || l == 0x1d || l == 0x2c || l == 0x3e

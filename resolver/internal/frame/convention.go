@@ -22,8 +22,12 @@ func (f *Frame) mended(v dwarf.DIE, t *types.Type) loc.Location {
 	switch {
 	case f.Fn.IsGo():
 		return f.goVariable(v, t, l)
+	case inMemory && f.isHomeSlot(v, t, at):
+		return loc.Nowhere(loc.OptimizedOut("the compiler describes it by a stack slot that the function need not fill"))
 	case t.Kind != types.Struct && t.Kind != types.Array && t.Size <= 8:
 		return l
+	case inMemory && f.isStackArgument(at) && f.img.CPU == cpu.AMD64 && f.Fn.IsOptimized() && !f.passesAsSystemV():
+		return loc.Nowhere(f.errOwnConvention()) // the slot may hold the value, or a pointer to it
 	case inMemory && f.isStackArgument(at) && f.isIndirect(t): // LLVM describes the pointer as the value itself
 		return loc.Memory(plan.Load{Addr: at, Size: uint8(f.img.CPU.WordSize)})
 	case t.Lang == types.C:
@@ -34,16 +38,22 @@ func (f *Frame) mended(v dwarf.DIE, t *types.Type) loc.Location {
 
 // isStackArgument reports whether an address lies where the caller puts arguments.
 func (f *Frame) isStackArgument(at plan.Expr) bool {
+	offset, ok := f.fromCFA(at)
+	return ok && offset >= 0
+}
+
+// fromCFA returns how far an address lies above the CFA, if that is a constant.
+func (f *Frame) fromCFA(at plan.Expr) (int64, bool) {
 	cfa, err := f.CFA()
 	base, offset := plan.SplitOffset(at)
 	cfaBase, cfaOffset := plan.SplitOffset(cfa)
-	return err == nil && base == cfaBase && offset >= cfaOffset
+	return offset - cfaOffset, err == nil && base == cfaBase
 }
 
 // isIndirect reports whether a stack argument of this type is a pointer to the value.
 func (f *Frame) isIndirect(t *types.Type) bool {
 	if t.Lang != types.Rust {
-		return t.Passing() == types.ByReference
+		return t.Passing() == types.ByReference && !f.Fn.ByGCC()
 	}
 	// Nothing marks an extern "C" function, which does take the value on the stack, but it does so with registers left.
 	words := 0
@@ -70,23 +80,15 @@ func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, said loc.Location) loc.L
 	if whole && (len(list) != 1 || list[0].Kind != dwarf.Single) {
 		return said
 	}
-	args := make([]*types.Type, len(params))
-	for i, d := range params {
-		args[i] = f.img.Types().Of(d)
-	}
-	passed := abi.GeneralArgumentsARM64(args)
+	var l loc.Location
 	if f.img.CPU == cpu.AMD64 {
-		passed = abi.RegisterArguments(f.img.Types().Of(f.Fn.DIE), args)
+		l = f.argumentAMD64(i)
+	} else {
+		l = f.argumentARM64(params, i)
 	}
-	for i, l := range passed {
-		if args[i].Kind != types.Struct && !f.mayBeAt(params[i], l) {
-			return said
-		}
-	}
-	if i >= len(passed) || passed[i].Pieces == nil {
+	if l.Pieces == nil {
 		return said
 	}
-	l := passed[i]
 	for half := range l.Pieces { // LLVM's callers do not set a register that the function ignores
 		described := func(where dwarf.Location) bool {
 			return loc.Evaluate(where.Expr, where.Unit, New(f.Position)).Part(64*int64(half), 64).Gone() == nil
@@ -98,10 +100,53 @@ func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, said loc.Location) loc.L
 	return l
 }
 
+// argumentARM64 locates parameter i at the entry, if it is in general registers or behind one. Otherwise it has no pieces.
+func (f *Frame) argumentARM64(params []dwarf.DIE, i int) loc.Location {
+	args := f.typesOf(params)
+	passed := abi.GeneralArgumentsARM64(args)
+	for i, l := range passed {
+		if args[i].Kind != types.Struct && !f.mayBeAt(params[i], l) {
+			return loc.Location{}
+		}
+	}
+	if i >= len(passed) {
+		return loc.Location{}
+	}
+	return passed[i]
+}
+
+func (f *Frame) typesOf(params []dwarf.DIE) []*types.Type {
+	all := make([]*types.Type, len(params))
+	for i, d := range params {
+		all[i] = f.img.Types().Of(d)
+	}
+	return all
+}
+
 // FollowsABI reports whether the function is one for x86-64 or arm64 whose calling convention no optimizer has changed.
 func (f *Frame) FollowsABI() bool {
-	const normal = 1
-	convention, stated := f.Fn.DIE.Attr(godwarf.AttrCalling).Uint()
-	return (f.img.CPU == cpu.AMD64 || f.img.CPU == cpu.ARM64) && (!stated || convention == normal) && !names.HasOwnConvention(f.Fn.Symbol) &&
+	return (f.img.CPU == cpu.AMD64 || f.img.CPU == cpu.ARM64) && f.convention() == ccNormal && !names.HasOwnConvention(f.Fn.Symbol) &&
 		(f.Fn.ByGCC() || !f.img.IsLocal(f.Fn))
+}
+
+// The values of DW_AT_calling_convention: DWARF 5, section 7.15, and LLVM's.
+const (
+	ccNormal       = 0x01
+	ccNoCall       = 0x03
+	ccWin64        = 0xc1
+	ccSystemV      = 0xc2
+	ccPreserveMost = 0xc9
+	ccPreserveAll  = 0xca
+)
+
+// convention returns the calling convention that the debug information states for the function.
+func (f *Frame) convention() uint64 {
+	if convention, stated := f.Fn.DIE.Attr(godwarf.AttrCalling).Uint(); stated {
+		return convention
+	}
+	return ccNormal
+}
+
+func (f *Frame) errOwnConvention() error {
+	return loc.Unsupported("%s has a calling convention of its own", f.Fn.Name(f.Fn.DIE))
 }

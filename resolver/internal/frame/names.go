@@ -80,23 +80,40 @@ func (f *Frame) memberOfThis(name string) (Operand, bool) {
 
 // lengthOf returns the length of a variable-length array, which DWARF gives as a variable or as an expression.
 func (f *Frame) lengthOf(t *types.Type) *Operand {
-	if t.Kind != types.Array || t.Count != types.Unknown {
+	if t.Kind != types.Array || t.Count != types.Unknown || t.Descriptor {
 		return nil
 	}
-	for extra, attr := range []dwarf.Attr{godwarf.AttrCount, godwarf.AttrUpperBound} {
-		var n plan.Expr
-		var why error
-		switch bound := t.Range.Own(attr); {
-		case bound.Class() == dwarf.Block:
-			n, why = loc.Evaluate(bound.Block(), bound.Unit(), f).Computed(f.img.CPU)
-		case bound.Ref().Valid():
-			n, why = f.Locate(bound.Ref()).Word(8*f.img.CPU.WordSize, false)
-		}
-		if n != nil && why == nil {
-			return &Operand{Type: types.Integer(f.img.CPU.WordSize, false), Loc: loc.Value(plan.Plus(n, int64(extra)), 64)}
+	n := f.bound(t.Range.Own(godwarf.AttrCount))
+	if upper := f.bound(t.Range.Own(godwarf.AttrUpperBound)); n == nil && upper != nil {
+		if lower, constant := types.LowerBound(t.Range); constant {
+			n = plan.Plus(upper, 1-lower)
+		} else if lower := f.bound(t.Range.Own(godwarf.AttrLowerBound)); lower != nil {
+			n = plan.Plus(plan.Combine(plan.Sub, upper, lower), 1)
 		}
 	}
-	return nil
+	if n == nil {
+		return nil
+	}
+	if t.Range.Unit().Language.IsFortran() { // an empty array may have any upper bound below its lower
+		n = plan.If(plan.Combine(plan.LtS, n, plan.Const(0)), plan.Const(0), n)
+	}
+	return &Operand{Type: types.Integer(f.img.CPU.WordSize, false), Loc: loc.Value(n, 64)}
+}
+
+// bound returns a subrange's bound or count that is computed at run time, or nil.
+func (f *Frame) bound(v dwarf.Value) plan.Expr {
+	var n plan.Expr
+	var why error
+	switch {
+	case v.Class() == dwarf.Block:
+		n, why = loc.Evaluate(v.Block(), v.Unit(), f).Computed(f.img.CPU)
+	case v.Ref().Valid():
+		n, why = f.Locate(v.Ref()).Word(8*f.img.CPU.WordSize, false)
+	}
+	if why != nil {
+		return nil
+	}
+	return n
 }
 
 func (f *Frame) isStatic(v dwarf.DIE) bool {

@@ -54,6 +54,9 @@ func (f *Frame) arriving(v dwarf.DIE, list []dwarf.Location) loc.Location {
 		if r, ok := wholeRegister(now); ok && where.Kind == dwarf.Single {
 			return f.untracked(now, r)
 		}
+		if r, ok := now.Home.(plan.Reg); ok && where.Kind == dwarf.Single && f.Fn.ByGCC() && cpu.Reg(r) != f.img.CPU.SP {
+			return pointee(f.untracked(loc.Value(r, 8*f.img.CPU.WordSize), r), f.img.CPU)
+		}
 		if !f.readsOwnFrame(now, size) && (where.Kind != dwarf.Single || !anyIn(now, f.isRegister) || now.Home == nil) {
 			return now
 		}
@@ -95,6 +98,14 @@ func wholeRegister(l loc.Location) (plan.Reg, bool) {
 	return r, ok
 }
 
+func pointee(pointer loc.Location, c *cpu.CPU) loc.Location {
+	at, why := pointer.Computed(c)
+	if why != nil {
+		return loc.Nowhere(why)
+	}
+	return loc.Memory(at)
+}
+
 // untracked checks a register that is said to hold a parameter throughout. A compiler that does not track
 // variables, as gcc with -fno-var-tracking, says that of the register to which the function first moves it.
 func (f *Frame) untracked(now loc.Location, r plan.Reg) loc.Location {
@@ -103,6 +114,9 @@ func (f *Frame) untracked(now loc.Location, r plan.Reg) loc.Location {
 	}
 	c := f.img.CPU
 	passes := slices.Contains(c.Args, cpu.Reg(r)) || c == cpu.I386 && r <= 2
+	if c == cpu.AMD64 && slices.Contains(c.Args[:2], cpu.Reg(r)) && f.isWin64() {
+		passes = false
+	}
 	run := f.img.Text.Start(f.At)
 	for n := 0; n < maxPrologue && run.Step(); n++ {
 		value, known := run.Back(r, cfaStandIn, nil)

@@ -8,6 +8,8 @@ import (
 	"probescript/internal/addr"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
 )
 
 // local is a variable of a function, with the block that declares it. That is not Valid for the function's own.
@@ -169,10 +171,16 @@ func (f *Frame) reachOf(v local) reach {
 	return r
 }
 
-// hasValue reports whether a location list says that a variable has a value here.
+// hasValue reports whether a location list says that a variable has a value here. Of a struct or an array in memory
+// it only says where that will be built: in the caller's result slot, say, which is there from the entry.
 func (f *Frame) hasValue(v dwarf.DIE) bool {
 	where, ok := f.choose(v.Locations(godwarf.AttrLocation))
-	return ok && where.Kind == dwarf.Bounded
+	if !ok || where.Kind != dwarf.Bounded {
+		return false
+	}
+	_, inMemory := loc.Evaluate(where.Expr, where.Unit, New(f.Position)).Address()
+	kind := f.img.Types().Of(v).Kind
+	return !inMemory || kind != types.Struct && kind != types.Array
 }
 
 // Params returns the names of the parameters, or those of a marker's arguments.

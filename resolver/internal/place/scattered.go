@@ -154,7 +154,7 @@ func (s scattered) has(i int) bool {
 
 func (s scattered) isEffect(i int) bool {
 	in := s.g.Insts[i]
-	return in.Flow == code.Call || s.g.Stores(in) || s.isTailCall(i) || s.mergedCall(i) != i
+	return (in.Flow == code.Call || s.g.Stores(in) || s.isTailCall(i) || s.mergedCall(i) != i) && !s.isSanitizers(i)
 }
 
 // mergedCall returns the call that instruction i is the last to prepare, if LLVM has merged it with another line's

@@ -110,6 +110,7 @@ func (r *Reader) read(d dwarf.DIE) *Type {
 	switch d.Tag() {
 	case godwarf.TagTypedef, godwarf.TagConstType, godwarf.TagVolatileType, godwarf.TagRestrictType, godwarf.TagAtomicType:
 		*t = *r.Of(d)
+		t.Atomic = t.Atomic || d.Tag() == godwarf.TagAtomicType
 	case godwarf.TagBaseType:
 		r.base(d, t)
 	case godwarf.TagPointerType, godwarf.TagReferenceType, godwarf.TagRvalueReferenceType:
@@ -147,15 +148,35 @@ func (r *Reader) base(d dwarf.DIE, t *Type) {
 	case boolean:
 		t.Kind = Bool
 	case complexFloat:
-		t.Kind = Complex
+		half := Floating(int(t.Size / 2))
+		r.floatFormat(d, half)
+		t.Kind, t.elem = Complex, func() *Type { return half }
 	case float:
 		t.Kind = Float
-		t.Extended = t.Size > 8 && (r.cpu == cpu.AMD64 || r.cpu == cpu.I386) && !strings.Contains(name, "128")
+		r.floatFormat(d, t)
 	case address, signed, signedChar, unsigned, unsignedChar, utf:
 		t.Kind, t.Signed, t.Char = Int, encoding == signed || encoding == signedChar, name == "char" && t.Size == 1
 	}
 	if t.Size == 0 { // Rust's () and !
 		t.Kind = Struct
+	}
+}
+
+// floatFormat tells apart the floats of one size, for which DWARF has only their names. One that is not known is Opaque.
+func (r *Reader) floatFormat(d dwarf.DIE, t *Type) {
+	name := d.Name()
+	is := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(n string) bool { return strings.HasSuffix(name, n) })
+	}
+	switch isX86 := r.cpu == cpu.AMD64 || r.cpu == cpu.I386; {
+	case t.Size == 2 && !is("_Float16", "__fp16", "f16") || t.Size == 2 && is("bf16"):
+		t.Kind = Opaque
+	case t.Size <= 8 || !isX86:
+	case is("128", "(kind=16)") || is("long double") && strings.Contains(d.Unit().Producer, " -mlong-double-128"):
+	case is("long double", "_Float64x", "__float80", "(kind=10)") || t.Size == 12:
+		t.Extended = true
+	default:
+		t.Kind = Opaque
 	}
 }
 
@@ -188,39 +209,6 @@ func (r *Reader) enum(d dwarf.DIE, t *Type) {
 	}
 }
 
-func (r *Reader) array(d dwarf.DIE) *Type {
-	t := r.Of(d)
-	for _, sub := range slices.Backward(dimensions(d)) {
-		elem, count := t, countOf(sub)
-		t = &Type{
-			Kind: Array, Lang: languageOf(d), Size: arraySize(elem, count), Count: count, Range: sub, elem: func() *Type { return elem },
-			name: func() string { return elem.String() + brackets(count) },
-		}
-	}
-	return t
-}
-
-// dimensions returns the subranges of an array, of which there is at least one.
-func dimensions(d dwarf.DIE) []dwarf.DIE {
-	var all []dwarf.DIE
-	for sub := range d.Children() {
-		if sub.Tag() == godwarf.TagSubrangeType && len(all) < MaxNesting {
-			all = append(all, sub)
-		}
-	}
-	if all == nil {
-		return []dwarf.DIE{{}}
-	}
-	return all
-}
-
-func countOf(subrange dwarf.DIE) int64 {
-	if upper := number(subrange, godwarf.AttrUpperBound); upper != Unknown && upper != 1<<32-1 {
-		return upper + 1
-	}
-	return number(subrange, godwarf.AttrCount)
-}
-
 func brackets(count int64) string {
 	if count == Unknown {
 		return "[]"
@@ -241,7 +229,8 @@ func spell(d dwarf.DIE, depth int) string {
 		godwarf.TagStructType: "struct", godwarf.TagClassType: "class", godwarf.TagUnionType: "union",
 		godwarf.TagEnumerationType: "enum", godwarf.TagConstType: "const", godwarf.TagVolatileType: "volatile",
 	}[d.Tag()]
-	if name := d.QualifiedName(); d.Name() != "" {
+	if d.Name() != "" {
+		name := fullName(d, min(depth, templateDepth))
 		if keyword != "" && d.Origin().Unit().Language.IsC() {
 			return keyword + " " + name
 		}

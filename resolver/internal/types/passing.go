@@ -13,7 +13,7 @@ type Passing uint8
 // The ways of passing, from the weakest claim to the strongest.
 const (
 	ByValue Passing = iota
-	// Undecided depends on default arguments, which DWARF does not record.
+	// Undecided depends on what DWARF does not record: default arguments, constraints, and what is deleted implicitly.
 	Undecided
 	// ByReference goes through a pointer, whatever its size.
 	ByReference
@@ -29,7 +29,7 @@ func (t *Type) Passing() Passing {
 
 // passing reads what clang records. For gcc it follows from the special members and the virtual ones.
 func (r *Reader) passing(class dwarf.DIE) Passing {
-	const passByReference, defaultedInClass = 4, 1
+	const passByReference = 4
 	switch convention := number(class, godwarf.AttrCalling); {
 	case convention == passByReference, r.depth >= MaxNesting: // a damaged file can make a class hold itself
 		return ByReference
@@ -41,37 +41,72 @@ func (r *Reader) passing(class dwarf.DIE) Passing {
 	}
 	r.depth++
 	defer func() { r.depth-- }()
-	passing, deleted, usable := ByValue, false, false
+	passing := r.bySpecialMembers(class)
 	for child := range class.Children() {
-		tag := child.Tag()
-		trivial := child.Own(godwarf.AttrArtificial).Flag() || number(child, godwarf.AttrDefaulted) == defaultedInClass
-		switch others, copies := r.copies(child, class); {
-		case number(child, godwarf.AttrVirtuality) > 0:
+		if number(child, godwarf.AttrVirtuality) > 0 {
 			return ByReference
-		case (tag == godwarf.TagMember || tag == godwarf.TagInheritance) && !child.IsDeclaration():
+		}
+		if tag := child.Tag(); (tag == godwarf.TagMember || tag == godwarf.TagInheritance) && !child.IsDeclaration() {
 			inner := r.Of(child)
 			for inner.Kind == Array {
 				inner = inner.Elem()
 			}
 			passing = max(passing, inner.Passing())
-		case copies && others > 0:
-			passing = max(passing, Undecided)
-		case child.Own(godwarf.AttrDeleted).Flag():
-			deleted = deleted || copies
-		case !trivial && (copies || tag == godwarf.TagSubprogram && strings.HasPrefix(child.Name(), "~")):
-			return ByReference
-		default:
-			usable = usable || copies
 		}
 		if passing == ByReference {
 			return ByReference
 		}
 	}
-	if deleted && !usable {
-		return ByReference
-	}
 	r.passed[class] = passing
 	return passing
+}
+
+// overloads says how the copy and move constructors of a class, or its destructors, are declared.
+type overloads struct{ defaulted, provided, deleted bool }
+
+func (d *overloads) add(method dwarf.DIE) {
+	const defaultedInClass = 1
+	switch {
+	case method.Own(godwarf.AttrDeleted).Flag():
+		d.deleted = true
+	case method.Own(godwarf.AttrArtificial).Flag(), number(method, godwarf.AttrDefaulted) == defaultedInClass:
+		d.defaulted = true
+	default:
+		d.provided = true
+	}
+}
+
+// bySpecialMembers returns what a class's own methods say. In a template, constraints choose among several of a kind,
+// and gcc describes them all.
+func (r *Reader) bySpecialMembers(class dwarf.DIE) Passing {
+	var constructors, destructors overloads
+	mayCopy, assigns := false, false
+	for method := range class.Children() {
+		switch others, copies := r.copies(method, class); {
+		case method.Tag() != godwarf.TagSubprogram:
+		case copies && others > 0:
+			mayCopy = true
+		case copies:
+			constructors.add(method)
+		case strings.HasPrefix(method.Name(), "~"):
+			destructors.add(method)
+		case method.Name() == "operator=":
+			for param := range method.Children() {
+				assigns = assigns || param.Type().Tag() == godwarf.TagRvalueReferenceType
+			}
+		}
+	}
+	isTemplate := strings.Contains(class.QualifiedName(), "<")
+	isNontrivial := func(d overloads) bool { return d.provided && !(isTemplate && d.defaulted) }
+	switch {
+	case isNontrivial(constructors), isNontrivial(destructors):
+		return ByReference
+	case constructors.provided, destructors.provided, constructors.deleted, mayCopy:
+		return Undecided
+	case assigns && !constructors.defaulted: // a move assignment deletes the copy constructor
+		return Undecided
+	}
+	return ByValue
 }
 
 // copies reports whether a method is a constructor that takes a reference to its class, and how many parameters follow.

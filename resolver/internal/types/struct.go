@@ -10,7 +10,7 @@ import (
 )
 
 func (r *Reader) aggregate(d dwarf.DIE, t *Type) {
-	t.Kind, t.Tag, t.Union = Struct, d.QualifiedName(), d.Tag() == godwarf.TagUnionType
+	t.Kind, t.Tag, t.Union = Struct, fullName(d, templateDepth), d.Tag() == godwarf.TagUnionType
 	const attrGoKind, kindSlice, kindString = 0x2900, 23, 24 // the kinds are reflect's
 	switch number(d, attrGoKind) {
 	case kindSlice:
@@ -28,11 +28,11 @@ func (r *Reader) aggregate(d dwarf.DIE, t *Type) {
 
 // definition finds a declared struct in another unit. If there are several that differ, it cannot tell which is meant.
 func (r *Reader) definition(declaration dwarf.DIE) dwarf.DIE {
-	name, qualified := declaration.Name(), declaration.QualifiedName()
+	name, qualified := declaration.Name(), fullName(declaration, templateDepth)
 	found := declaration
 	for _, d := range r.data.Types(func(n string) bool { return n == name }, godwarf.TagStructType, godwarf.TagClassType, godwarf.TagUnionType) {
 		switch {
-		case d.QualifiedName() != qualified:
+		case fullName(d, templateDepth) != qualified:
 		case found == declaration:
 			found = d
 		case d.DeclLine() != found.DeclLine() || number(d, godwarf.AttrByteSize) != number(found, godwarf.AttrByteSize):

@@ -53,6 +53,11 @@ type Type struct {
 	Vector bool
 	// Extended marks the x87's 80-bit float.
 	Extended bool
+	// Atomic marks a type with C's _Atomic.
+	Atomic bool
+	// Descriptor marks an array whose elements do not simply follow one another from its address, as Fortran's allocatable
+	// and assumed-shape ones do not.
+	Descriptor bool
 	// Tag is the qualified name of a struct, without typedefs. That of any Go string is GoString, and of any slice GoSlice.
 	Tag   string
 	Union bool
@@ -127,7 +132,7 @@ type Variant struct {
 // String spells the type as the source does.
 func (t *Type) String() string { return t.name() }
 
-// Elem returns what a pointer or a reference points to, or the element of an array.
+// Elem returns what a pointer or a reference points to, the element of an array, or either half of a complex number.
 func (t *Type) Elem() *Type {
 	if t.elem == nil {
 		return VoidType
