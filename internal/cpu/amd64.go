@@ -32,5 +32,6 @@ var AMD64 = &CPU{
 		{15, "r15", nil, 0},
 		{16, "ip", []string{"rip"}, 128},
 		{49, "flags", []string{"rflags"}, 144},
+		{FSBase, "fs_base", nil, NotSaved},
 	}, bank("xmm", 17, 16), bank("st", 33, 8), x87Results),
 }

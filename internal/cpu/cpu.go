@@ -17,6 +17,9 @@ const (
 	ST0Float
 )
 
+// FSBase is the thread pointer of x86-64. It is not in pt_regs, so tracefs cannot read it; bpf and ptrace can.
+const FSBase Reg = 58
+
 var x87Results = []Register{{Reg: ST0Double, Name: "st0", Saved: NotSaved}, {Reg: ST0Float, Name: "st0", Saved: NotSaved}}
 
 // Register is one row of a CPU's table.

@@ -42,7 +42,7 @@ func (k *kernel) readBTF() error {
 }
 
 // structs are those whose members programs read.
-var structs = []string{"task_struct", "pid", "upid", "thread_info", "uprobe_task", "uprobe_dispatch_data", "trace_uprobe",
+var structs = []string{"task_struct", "pid", "upid", "thread_info", "thread_struct", "uprobe_task", "uprobe_dispatch_data", "trace_uprobe",
 	"vm_area_struct", "file", "inode", "mm_struct"}
 
 // offsets returns a function that gives the offset of a member, and sets missing if there is none.
@@ -102,5 +102,8 @@ func findTasks(b skimmed) (compile.Tasks, error) {
 		flags, mask = "flags", 1<<22
 	}
 	t.Compat, t.CompatMask = offset("task_struct", "thread_info")+offset("thread_info", flags), mask
+	if within, ok := b.member(b.structs["thread_struct"], "fsbase"); ok {
+		t.FSBase = offset("task_struct", "thread") + int32(within)
+	}
 	return t, err
 }

@@ -56,6 +56,12 @@ func (c *compiler) compute(e plan.Expr, busy int, failed label) {
 		c.fail(plan.Fault(e), failed)
 	case plan.Fact:
 		c.fact(e)
+	case plan.Reg:
+		if c.cpu != cpu.AMD64 || cpu.Reg(e) != cpu.FSBase || c.env.Hook != Uprobe {
+			c.fail(plan.Unsupported, failed)
+			break
+		}
+		c.emit(asm.FnGetCurrentTaskBtf.Call(), asm.LoadMem(acc, asm.R0, int16(c.env.Tasks.FSBase), asm.DWord))
 	case plan.Load:
 		c.eval(e.Addr, busy, failed)
 		c.failIf(asm.JLT, acc, plan.NullPage, plan.Null, failed)

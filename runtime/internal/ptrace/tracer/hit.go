@@ -132,6 +132,10 @@ func (m *machine) Reg(r cpu.Reg) (uint64, plan.Fault) {
 	if row, ok := c.Register(r); ok && row.Saved != cpu.NotSaved {
 		return m.regs.Word[row.Saved/8] & (math.MaxUint64 >> (64 - 8*c.WordSize)), plan.OK
 	}
+	if c == cpu.AMD64 && r == cpu.FSBase {
+		const fsBase = 21 // in user_regs_struct
+		return m.regs.Word[fsBase], plan.OK
+	}
 	return host.float(m, r)
 }
 
