@@ -93,12 +93,14 @@ func TestGoPieces(t *testing.T) {
 }
 
 func TestRustReleases(t *testing.T) {
-	twelve := structOf(s32, s32, s32)
+	big := structOf(s32, s32, s32, s32, s32)
 	for producer, want := range map[string]string{
 		"clang LLVM (rustc version 1.95.0 (59807616e 2026-04-14))": "[%di]",
 		"clang LLVM (rustc version 1.60.0)":                        "none",
+		"clang LLVM (rustc version 1.200.0)":                       "none",
 	} {
-		if got := places(cpu.AMD64, twelve, RustOf(producer).Result(cpu.AMD64, twelve, func(e plan.Expr) plan.Expr { return e })); got != want {
+		ways := RustOf(producer).Results(cpu.AMD64, big, func(e plan.Expr) plan.Expr { return e })
+		if got := places(cpu.AMD64, big, Agreed(big, ways, ErrPartial)); got != want {
 			t.Errorf("%s: got %s, want %s", producer, got, want)
 		}
 	}
@@ -116,7 +118,7 @@ func TestImpossibleTypesHaveNoPlaceInRegisters(t *testing.T) {
 		if l := Result(cpu.AMD64, typ, nil); l.Gone() == nil {
 			t.Errorf("C returns %v in %v", typ, l)
 		}
-		in, _ := Go(cpu.AMD64, []*types.Type{typ}, nil, false)
+		in := Go(cpu.AMD64, []*types.Type{typ}, nil, false).In
 		if _, onStack := in[0].Address(); !onStack {
 			t.Errorf("Go passes %v in %v", typ, in[0])
 		}

@@ -9,14 +9,30 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Go locates the arguments of a Go function at its entry, and its results as it returns, by the algorithm of
-// cmd/compile/abi-internal.md. With stackOnly it uses no registers, as assembly functions and 32-bit CPUs do not.
-func Go(c *cpu.CPU, args, results []*types.Type, stackOnly bool) (in, out []loc.Location) {
-	a := assigner{cpu: c, stack: int64(c.WordSize)}
+// GoCall is where a Go function's arguments are at its entry, and its results as it returns.
+type GoCall struct {
+	In, Out []loc.Location
+	// Size is the room that the caller makes for them, with that in which registers may be spilled.
+	Size int64
+}
+
+// Go lays out a call by the algorithm of cmd/compile/abi-internal.md. With stackOnly it uses no registers, as assembly
+// functions, 32-bit CPUs and Go 1.16 do not.
+func Go(c *cpu.CPU, args, results []*types.Type, stackOnly bool) GoCall {
+	word := int64(c.WordSize)
+	a := assigner{cpu: c, stack: word}
 	if !stackOnly {
 		a.abi = c.Go
 	}
-	return a.all(args), a.all(results)
+	call := GoCall{In: a.all(args), Out: a.all(results)}
+	end := alignUp(a.stack, word)
+	for i, t := range args {
+		if _, onStack := call.In[i].Address(); !onStack {
+			end = alignUp(end, a.alignment(t, newWalk())) + t.Size
+		}
+	}
+	call.Size = alignUp(end, word) - word
+	return call
 }
 
 type assigner struct {
@@ -91,6 +107,32 @@ func (a *assigner) alignment(t *types.Type, w walk) int64 {
 	return min(max(1, align), int64(a.cpu.WordSize))
 }
 
+// GoAlignment returns that of a type, in bytes.
+func GoAlignment(c *cpu.CPU, t *types.Type) int64 {
+	a := assigner{cpu: c}
+	return a.alignment(t, newWalk())
+}
+
+// GoRegisters locates an argument that DWARF has wholly in registers, at the entry. It believes only their order, since
+// Go 1.18 and 1.21 misplace the padding between them.
+func GoRegisters(c *cpu.CPU, t *types.Type, said loc.Location) (loc.Location, bool) {
+	var regs []cpu.Reg
+	for _, p := range said.Pieces {
+		if r, ok := p.Value.(plan.Reg); ok {
+			regs = append(regs, cpu.Reg(r))
+		}
+	}
+	parts := GoParts(t)
+	var a assembly
+	for i, r := range regs {
+		if len(regs) != len(parts) || (parts[i].Type.Kind == types.Float) == c.KernelShows(r) || slices.Contains(regs[:i], r) {
+			return loc.Location{}, false
+		}
+		a.put(parts[i].Bit, 8*parts[i].Type.Size, loc.Register(c, r))
+	}
+	return a.Location, regs != nil
+}
+
 // GoParts returns the scalars into which Go's compiler splits a value of up to 128 bytes, as members of it.
 func GoParts(t *types.Type) []types.Member {
 	all, _ := leaves(t, 0, newWalk())
@@ -104,14 +146,17 @@ func GoParts(t *types.Type) []types.Member {
 // GoPieces puts in their places the pieces of a value that Go's DWARF describes. That leaves out, without a gap,
 // both padding and the parts that the compiler dropped; after a dropped part, no piece can be told from another.
 func GoPieces(t *types.Type, l loc.Location) loc.Location {
+	parts := GoParts(t)
+	if len(parts) > 1 && len(l.Pieces) == 2*len(parts) { // Go 1.16 lists each part of an argument twice
+		l.Pieces = slices.CompactFunc(slices.Clone(l.Pieces), func(a, b loc.Piece) bool { return a.Addr != nil && a.Addr == b.Addr })
+	}
 	total := int64(0)
 	for _, p := range l.Pieces {
 		total += min(p.Bits, 8*t.Size)
 	}
-	if total >= 8*t.Size {
+	if total == 8*t.Size {
 		return l
 	}
-	parts := GoParts(t)
 	if !slices.EqualFunc(parts, l.Pieces, func(m types.Member, p loc.Piece) bool { return p.Bits == 8*m.Type.Size }) {
 		return loc.Nowhere(ErrPartial)
 	}

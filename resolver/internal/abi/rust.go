@@ -1,7 +1,6 @@
 package abi
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,67 +11,94 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Rust's own convention is not specified. This is the part of it that has held from release to release: one or two
-// scalars in registers, anything else of up to a word packed in one, and anything past two words in memory.
-// Between one word and two, and for integers of mixed sign, releases before recentRust differ.
-const recentRust = 85
+// Rust's own convention is not specified. From oldestRust to newestRust, one or two scalars go in registers, anything
+// else of up to a word is packed in one, and the rest goes in memory. By recentRust, so do two scalars of more than two
+// words, and the variants of an enum may hold integers of mixed sign in one scalar.
+const oldestRust, recentRust, newestRust = 70, 85, 96
 
 var rustVersion = regexp.MustCompile(`rustc version 1\.(\d+)`)
 
 // Rust is the convention of one release of rustc.
-type Rust struct{ recent bool }
+type Rust struct{ release int }
 
 // RustOf returns the convention of the compiler that a unit names as its producer.
 func RustOf(producer string) Rust {
-	minor := 0
+	var r Rust
 	if m := rustVersion.FindStringSubmatch(producer); m != nil {
-		minor, _ = strconv.Atoi(m[1])
+		r.release, _ = strconv.Atoi(m[1])
 	}
-	return Rust{minor >= recentRust}
+	return r
 }
 
-// Indirect reports whether a value is surely passed and returned through a pointer.
+// IsKnown reports whether the release's convention is.
+func (r Rust) IsKnown() bool { return oldestRust <= r.release && r.release <= newestRust }
+
+// Indirect reports whether a value is surely passed through a pointer.
 func (r Rust) Indirect(c *cpu.CPU, t *types.Type) bool {
-	_, kind := r.scalarsOf(t, 0, newWalk())
-	word := int64(c.WordSize)
-	return word == 8 && kind != scalars && (t.Size > 2*word || t.Size > word && kind == memory && r.recent)
+	kind := r.represent(t, 0, newWalk()).kind
+	return c.WordSize == 8 && (kind == memory && t.Size > 8 && r.IsKnown() || kind >= memory && t.Size > 16)
 }
 
-// Result locates, as a Rust function returns, a result of type t.
-func (r Rust) Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
-	word := int64(c.WordSize)
-	parts, kind := r.scalarsOf(t, 0, newWalk())
-	switch {
-	case t.Kind != types.Struct && t.Kind != types.Array && t.Kind != types.Float:
-		return words(c)
-	case c.WordSize != 8 || t.Size < 0:
-		return unknown(t)
-	case kind == scalars && slices.ContainsFunc(parts, func(l leaf) bool { return l.bits > 64 }):
-		return unknown(t)
-	case kind == scalars:
-		slices.SortFunc(parts, func(a, b leaf) int { return cmp.Compare(a.bit, b.bit) })
-		var a assembly
-		ints, float := c.Results, c.Go.FirstFloat
-		for _, l := range parts {
-			reg := float
-			if l.t.Kind == types.Float {
-				float++
-			} else {
-				reg, ints = ints[0], ints[1:]
-			}
-			from := loc.Register(c, reg)
-			if isFlag(l.t) { // the rest of its byte is undefined
-				from = loc.Value(plan.Bits(plan.Reg(reg), 0, 1, false), 8)
-			}
-			a.put(l.bit, l.bits, from)
-		}
-		return a.Location
-	case r.Indirect(c, t):
-		return inMemory(c, atEntry)
-	case t.Size <= word && kind == memory:
-		return words(c)
+// MayBeIndirect reports whether it is not sure that a value is passed by itself.
+func (r Rust) MayBeIndirect(c *cpu.CPU, t *types.Type) bool {
+	return c.WordSize == 8 && t.Size > 8 && (t.Size > 16 || r.represent(t, 0, newWalk()).kind != scalars)
+}
+
+// Results locates a result of type t, as a function returns, in each way that it may be returned. DWARF does not
+// say whether the function is extern "C", nor whether a struct is repr(C).
+func (r Rust) Results(c *cpu.CPU, t *types.Type, atEntry AtEntry) []loc.Location {
+	if t.Kind != types.Struct && t.Kind != types.Array && t.Kind != types.Float {
+		return []loc.Location{words(c)}
 	}
-	return unknown(t)
+	if c.WordSize != 8 || t.Size < 0 {
+		return []loc.Location{unknown(t)}
+	}
+	var ways []loc.Location
+	switch is := r.represent(t, 0, newWalk()); {
+	case t.Size > 16 && (is.kind >= memory || r.release >= recentRust):
+		ways = append(ways, inMemory(c, atEntry))
+	case t.Size > 16 || is.kind == unsure:
+		return []loc.Location{unknown(t)}
+	case is.kind == scalars:
+		ways = append(ways, inScalars(c, is.parts))
+	case is.kind == either:
+		ways = append(ways, inScalars(c, is.parts))
+		fallthrough
+	default:
+		if t.Size > 8 {
+			ways = append(ways, inMemory(c, atEntry))
+		} else {
+			ways = append(ways, words(c))
+		}
+	}
+	if !r.IsKnown() {
+		ways = append(ways, inMemory(c, atEntry), words(c))
+	}
+	return append(ways, Result(c, asUnion(t), atEntry))
+}
+
+// inScalars gives each scalar a register of its kind, or two for 128 bits.
+func inScalars(c *cpu.CPU, parts []leaf) loc.Location {
+	var a assembly
+	ints, float := c.Results, c.Go.FirstFloat
+	for _, l := range parts {
+		switch {
+		case l.bits > 64 && l.t.Kind == types.Float:
+			return unknown(l.t)
+		case l.bits > 64:
+			return words(c)
+		case l.t.Kind == types.Float:
+			a.put(l.bit, l.bits, loc.Register(c, float))
+			float++
+		case isFlag(l.t): // the rest of its byte is undefined
+			a.put(l.bit, l.bits, loc.Value(plan.Bits(plan.Reg(ints[0]), 0, 1, false), 8))
+			ints = ints[1:]
+		default:
+			a.put(l.bit, l.bits, loc.Register(c, ints[0]))
+			ints = ints[1:]
+		}
+	}
+	return a.Location
 }
 
 // isFlag reports whether rustc passes a scalar as one bit.
@@ -80,86 +106,83 @@ func isFlag(t *types.Type) bool {
 	return t.Kind == types.Bool || t.Size == 1 && len(t.Enumerators) == 2 && t.Enumerators[0] != "" && t.Enumerators[1] != ""
 }
 
-// representation is how rustc treats a type.
-type representation uint8
-
-const (
-	scalars representation = iota // none, one or a pair
-	memory
-	unsure
-)
-
-func (r Rust) scalarsOf(t *types.Type, bit int64, w walk) ([]leaf, representation) {
-	switch layout := t.Layout(); {
-	case t.Size == 0:
-		return nil, scalars
-	case w.isOver() || t.Union:
-		return nil, unsure
-	case t.Kind == types.Array:
-		return nil, memory
-	case t.Kind != types.Struct:
-		return []leaf{{bit, 8 * t.Size, t}}, scalars
-	case len(layout.Variants) > 0:
-		return r.enumScalars(layout, bit, w)
+// asUnion returns a type as C's conventions see it: an enum is its tag and all its variants, on top of one another.
+func asUnion(t *types.Type) *types.Type {
+	if t.Kind == types.Float {
+		return t
 	}
-	var all []leaf
-	fields := 0
-	for _, m := range t.Layout().Members {
-		inner, kind := r.scalarsOf(m.Type, bit+m.Bit, w.inner())
-		if kind != scalars {
-			return nil, kind
-		}
-		if all = append(all, inner...); len(inner) > 0 {
-			fields++
-		}
-	}
-	if len(all) > 2 || fields > 1 && len(all) != fields {
-		return nil, memory
-	}
-	return all, scalars
+	return types.StructOf(t.String(), t.Size, overlaid(t, 0, newWalk())...)
 }
 
-func (r Rust) enumScalars(layout *types.Layout, bit int64, w walk) ([]leaf, representation) {
-	var payloads [][]leaf
-	niche := layout.Tag == nil
-	for _, v := range layout.Variants {
-		inner, kind := r.scalarsOf(v.Type, bit+v.Bit, w.inner())
-		if kind != scalars {
-			return nil, kind
+// overlaid returns the scalars in the first 128 bytes of a value, those of all its variants included.
+func overlaid(t *types.Type, bit int64, w walk) []types.Member {
+	const largest = 128
+	var all []types.Member
+	switch layout := t.Layout(); {
+	case w.isOver() || t.Size <= 0 || bit >= 8*largest:
+	case t.Kind == types.Array:
+		for i := range min(t.Count, largest) {
+			all = append(all, overlaid(t.Elem(), bit+8*i*t.Elem().Size, w.inner())...)
 		}
-		if niche = niche || v.Default; len(inner) > 0 {
-			payloads = append(payloads, inner)
+	case t.Kind == types.Struct:
+		members := slices.Clone(layout.Members)
+		if layout.Tag != nil {
+			members = append(members, *layout.Tag)
 		}
+		for _, v := range layout.Variants {
+			members = append(members, v.Member)
+		}
+		for _, m := range members {
+			all = append(all, overlaid(m.Type, bit+m.Bit, w.inner())...)
+		}
+	default:
+		all = append(all, types.Member{Type: t, Bit: bit})
 	}
-	switch {
-	case niche && len(payloads) == 1:
-		for i, l := range payloads[0] {
-			if layout.Tag != nil && l.bit == bit+layout.Tag.Bit && isFlag(l.t) {
-				payloads[0][i].t = layout.Tag.Type
-			}
-		}
-		return payloads[0], scalars
-	case niche:
-		return nil, unsure
+	return all
+}
+
+// Agreed locates those scalars of a value that lie in the same place in all of these ways. The others are absent.
+func Agreed(t *types.Type, ways []loc.Location, why error) loc.Location {
+	if len(ways) == 0 {
+		return loc.Nowhere(why)
 	}
-	all := []leaf{{bit + layout.Tag.Bit, 8 * layout.Tag.Type.Size, layout.Tag.Type}}
-	if v := layout.Variants; len(v) == 2 && v[0].Value == 0 && v[1].Value == 1 && layout.Tag.Type.Size == 1 {
-		all[0].t = &types.Type{Kind: types.Bool, Size: 1}
-	}
-	for _, p := range payloads {
-		first := payloads[0][0]
-		if len(p) > 1 || p[0].bit != first.bit || p[0].bits != first.bits || (p[0].t.Kind == types.Float) != (first.t.Kind == types.Float) {
-			return nil, memory
+	l := ways[0]
+	for _, m := range overlaid(t, 0, newWalk()) {
+		bits := 8 * m.Type.Size
+		differs := func(other loc.Location) bool {
+			return sourceOf(other, m.Bit) != sourceOf(ways[0], m.Bit) || sourceOf(other, m.Bit+bits-8) != sourceOf(ways[0], m.Bit+bits-8)
 		}
-		if (p[0].t.Kind != first.t.Kind || p[0].t.Signed != first.t.Signed) && !r.recent {
-			return nil, unsure
+		if !slices.ContainsFunc(ways[1:], differs) {
+			continue
 		}
-		if !isFlag(p[0].t) {
-			payloads[0][0].t = p[0].t
+		if slices.ContainsFunc(ways, func(l loc.Location) bool { _, inMemory := l.Address(); return inMemory }) {
+			return loc.Nowhere(why)
 		}
+		l.Pieces = slices.Concat(l.Part(0, m.Bit).Pieces, []loc.Piece{{Bits: bits, Why: why}}, l.Part(m.Bit+bits, 8*t.Size-m.Bit-bits).Pieces)
 	}
-	if len(payloads) > 0 {
-		all = append(all, payloads[0][0])
+	return l
+}
+
+// source is where a bit comes from: an address, or a register and a place in it.
+type source struct {
+	from  plan.Expr
+	shift int64
+}
+
+func sourceOf(l loc.Location, bit int64) source {
+	p := l.Part(bit, 1).Pieces[0]
+	if flag, ok := p.Value.(plan.Extract); ok {
+		return source{flag.X, p.Shift}
 	}
-	return all, scalars
+	if p.Addr != nil {
+		return source{p.Addr, -1}
+	}
+	return source{p.Value, p.Shift}
+}
+
+// Uses reports whether any scalar of a value at l lies in a register.
+func Uses(t *types.Type, l loc.Location, r cpu.Reg) bool {
+	return slices.ContainsFunc(overlaid(t, 0, newWalk()), func(m types.Member) bool {
+		return sourceOf(l, m.Bit).from == plan.Expr(plan.Reg(r)) || sourceOf(l, m.Bit+8*m.Type.Size-8).from == plan.Expr(plan.Reg(r))
+	})
 }

@@ -2,7 +2,6 @@ package assemble
 
 import (
 	godwarf "debug/dwarf"
-	"regexp"
 	"slices"
 
 	"probescript/internal/cpu"
@@ -59,7 +58,7 @@ func (r *returning) keep(x capture.Operand, err error) (capture.Operand, error) 
 	}
 	x.Loc = offStack(x, r.CPU())
 	at, inMemory := x.Loc.Address()
-	switch g, isGo := frame.Goroutine(r.Fn); {
+	switch g, isGo := r.Fn.Goroutine(); {
 	case !isGo:
 		x.Loc = x.Loc.Map(r.kept)
 	case inMemory:
@@ -147,6 +146,9 @@ func (r *returning) results() []capture.Operand {
 	case !described || t.Kind == types.Void && !fn.DIE.Attr(godwarf.AttrPrototyped).Flag() && !fn.Image.HasTypes(fn):
 		r.UsedRaw = true
 		x := r.Register(c.Results[0])
+		if fn.IsGo() { // an index then means one of several results
+			x.Type.Lang = types.Go
+		}
 		if fn.IsGo() && fn.UsesGoStackABI() || names.HasOwnConvention(fn.Symbol) {
 			x.Loc = loc.Nowhere(loc.Unsupported("only debug information could say where %s leaves its result", fn.Symbol))
 		}
@@ -165,6 +167,9 @@ func (r *returning) results() []capture.Operand {
 		}
 		return r.kept(saved)
 	}
+	if t.Lang == types.Rust && (c.WordSize == 8 || names.IsMangled(fn.DIE.LinkageName())) {
+		return []capture.Operand{{Type: t, Loc: r.rustResult(t, atEntry)}}
+	}
 	l := abi.Result(c, t, atEntry)
 	if c == cpu.AMD64 && t.Lang == types.C && fn.Unit().Language != dwarf.LangRust {
 		l = r.ResultAMD64(t, atEntry)
@@ -172,31 +177,7 @@ func (r *returning) results() []capture.Operand {
 	if c == cpu.ARM {
 		l = abi.ResultARM(t, fn.Image.HardFloat && !r.IsVariadic(), atEntry)
 	}
-	if t.Lang == types.Rust && names.IsMangled(fn.DIE.LinkageName()) {
-		byC := l
-		// Nothing marks an extern "C" function with a mangled name, but C can call it only through a pointer.
-		if l = abi.RustOf(fn.Unit().Producer).Result(c, t, atEntry); mayCrossToC(t) && !sameFields(t, l, byC) && fn.Image.IsAddressTaken(fn) {
-			l = loc.Nowhere(loc.Unsupported(`it is returned in another way if the function is extern "C", and nothing says whether it is`))
-		}
-	}
 	return []capture.Operand{{Type: t, Loc: r.unlessDropped(l, t)}}
-}
-
-var rustOnly = regexp.MustCompile(`^([(&]|(core|alloc|std)::)`)
-
-// mayCrossToC reports whether a Rust type may be a repr(C) struct.
-func mayCrossToC(t *types.Type) bool {
-	return t.Kind == types.Struct && len(t.Layout().Variants) == 0 && !rustOnly.MatchString(t.Tag)
-}
-
-// sameFields reports whether two locations agree on every member of a struct.
-func sameFields(t *types.Type, a, b loc.Location) bool {
-	return !slices.ContainsFunc(t.Fields(), func(m types.Member) bool {
-		bits := int(min(64, 8*m.Type.Size))
-		x, _ := a.Part(m.Bit, int64(bits)).Word(bits, false)
-		y, _ := b.Part(m.Bit, int64(bits)).Word(bits, false)
-		return x != y
-	})
 }
 
 // unlessDropped takes out of a result what an optimizer that sees all the callers may have stopped returning.

@@ -2,6 +2,7 @@ package assemble
 
 import (
 	"slices"
+	"strings"
 
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
@@ -34,6 +35,9 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 	b := newBuilder(entry, r)
 	if b.Fn.IsGo() && b.img.CPU.Go.G == 0 {
 		return Site{}, refuse("returns are not followed in 32-bit Go code, which keeps its goroutine in no register")
+	}
+	if _, ok := b.Fn.Goroutine(); b.Fn.IsGo() && !ok && !strings.HasSuffix(b.Fn.Symbol, ".abi0") {
+		return Site{}, refuse("returns are not followed in this Go code, since where it keeps its goroutine is not known")
 	}
 	if r.Uretprobe && b.Fn.IsGo() {
 		return Site{}, refuse("the kernel's return probe crashes Go programs; leave out the option uretprobe")

@@ -45,7 +45,7 @@ func (g goTypes) Link(runtime plan.Expr) plan.Expr {
 	return plan.Combine(plan.Sub, runtime, g.place(g.frame.Address(0)))
 }
 
-func (g goTypes) TypeAt(at addr.Link) (string, *types.Type) { return g.img.GoType(at) }
+func (g goTypes) TypeAt(at addr.Link) (string, *types.Type, bool) { return g.img.GoType(at) }
 
 // reserved are the fields that every event has, and Lua's keywords. A variable of such a name gets a trailing _
 // unless the user asked for it by name.

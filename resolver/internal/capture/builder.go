@@ -103,7 +103,7 @@ func (b *Builder) Add(c plan.Capture) (plan.Source, error) {
 			return source, errFull
 		}
 		plan.Any(e, func(e plan.Expr) bool {
-			if r, ok := e.(plan.Reg); ok && r < FirstStandIn && !b.CPU.KernelShows(cpu.Reg(r)) {
+			if r, ok := e.(plan.Reg); ok && r < FirstStandIn && cpu.Reg(r) != cpu.FSBase && !b.CPU.KernelShows(cpu.Reg(r)) {
 				source.Hidden = b.CPU.RegName(cpu.Reg(r))
 			}
 			nodes++

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"slices"
 	"sync"
 
 	"probescript/internal/addr"
@@ -16,7 +17,8 @@ type DynamicTypes interface {
 	// Link turns a runtime address, at the site, into a link address.
 	Link(runtime plan.Expr) plan.Expr
 	// TypeAt returns the name of the type whose descriptor lies at an address, and the type if DWARF describes it.
-	TypeAt(at addr.Link) (string, *types.Type)
+	// An interface holds a value of a direct type itself, and not a pointer to a copy.
+	TypeAt(at addr.Link) (name string, t *types.Type, direct bool)
 }
 
 func isInterface(t *types.Type) bool {
@@ -64,7 +66,12 @@ func (b *Builder) guess(x Operand, c context) (tag plan.Source, data Operand, in
 	}
 	descriptor := table
 	if x.Type.Tag == "runtime.iface" {
-		descriptor = word(table, 1)
+		itab := members[0].Type.Elem().Layout().Members
+		i := slices.IndexFunc(itab, func(m types.Member) bool { return m.Name == "Type" || m.Name == "_type" })
+		if i < 0 {
+			return tag, data, c, loc.Unsupported("the layout of %v is not known", members[0].Type.Elem())
+		}
+		descriptor = word(table, itab[i].Bit/8/size)
 	}
 	if tag, err = b.Add(plan.Capture{From: c.guard(plan.If(table, b.Dynamic.Link(descriptor), plan.Const(0)))}); err != nil {
 		return tag, data, c, err
@@ -102,9 +109,9 @@ func readable(at plan.Expr) plan.Expr {
 
 // held returns the shape of an interface that holds a value of the type at an address.
 func (b *Builder) held(descriptor addr.Link, data Operand, c context) plan.Shape {
-	name, t := b.Dynamic.TypeAt(descriptor)
+	name, t, direct := b.Dynamic.TypeAt(descriptor)
 	if name == "" {
-		return plan.Missing{Code: plan.CodeUnsupported, Sentence: "its type was made at run time"}
+		return plan.Missing{Code: plan.CodeUnsupported, Sentence: "its type was made at run time, or is described in a way that is not known"}
 	}
 	b.shapes = 0
 	var value plan.Shape = Missing(loc.Unsupported("the debug information does not describe %s", name))
@@ -113,30 +120,11 @@ func (b *Builder) held(descriptor addr.Link, data Operand, c context) plan.Shape
 	case t.Kind == types.Pointer && t.Elem().Kind == types.Struct && name[0] == '*':
 		target.Type = t.Elem()
 		value = b.shape(target, c)
-	case isPointerShaped(t):
+	case direct:
 		value = b.shape(Operand{Type: t, Loc: data.Loc}, c)
 	default:
 		target.Type = t
 		value = b.shape(target, c)
 	}
 	return plan.Struct{Fields: []plan.Field{{Name: "type", Shape: plan.Known{Kind: plan.KindString, Text: name}}, {Name: "value", Shape: value}}}
-}
-
-// isPointerShaped reports whether an interface holds a value of this type itself, and not a pointer to a copy.
-func isPointerShaped(t *types.Type) bool {
-	for range types.MaxNesting {
-		var sized []types.Member
-		for _, m := range t.Layout().Members {
-			if m.Type.Size != 0 {
-				sized = append(sized, m)
-			}
-		}
-		switch {
-		case len(sized) == 1:
-			t = sized[0].Type
-		case t.Kind == types.Array && t.Count == 1:
-			t = t.Elem()
-		}
-	}
-	return t.Kind == types.Pointer
 }

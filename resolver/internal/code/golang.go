@@ -1,10 +1,17 @@
 package code
 
+import (
+	"bytes"
+	"encoding/binary"
+
+	"probescript/internal/addr"
+)
+
 // A Go function begins by comparing its stack with a limit. If the stack is too small it calls runtime.morestack,
 // which moves it, and then jumps back to the entry.
 
 // maxCheck is the most instructions of that comparison, and maxGrowth of the way back.
-const maxCheck, maxGrowth = 8, 64
+const maxCheck, maxGrowth = 12, 64
 
 // AfterStackCheck returns the first instruction that a call of a Go function runs exactly once.
 func (g *Graph) AfterStackCheck() int {
@@ -39,4 +46,19 @@ func (g *Graph) grows(jump Inst) bool {
 		i--
 	}
 	return i > 0 && g.Insts[i-1].Flow == Call
+}
+
+// ThreadLocalLoad returns the offset from the thread pointer at which the stack check of Go 1.16 for x86-64, at an
+// address, finds the goroutine. A shared library takes the offset from its GOT, and then it is not known.
+func (t *Text) ThreadLocalLoad(at addr.Link) (int64, bool) {
+	for _, form := range []struct{ before, after string }{
+		{"\x64\x48\x8b\x0c\x25", ""},         // mov %fs:offset, %rcx
+		{"\x48\xc7\xc1", "\x64\x48\x8b\x09"}, // mov $offset, %rcx; mov %fs:(%rcx), %rcx
+	} {
+		rest, ok := bytes.CutPrefix(t.Bytes(at, 16), []byte(form.before))
+		if ok && len(rest) >= 4 && bytes.HasPrefix(rest[4:], []byte(form.after)) {
+			return int64(int32(binary.LittleEndian.Uint32(rest))), true
+		}
+	}
+	return 0, false
 }

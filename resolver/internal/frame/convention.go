@@ -26,9 +26,11 @@ func (f *Frame) mended(v dwarf.DIE, t *types.Type) loc.Location {
 		return loc.Nowhere(loc.OptimizedOut("the compiler describes it by a stack slot that the function need not fill"))
 	case t.Kind != types.Struct && t.Kind != types.Array && t.Size <= 8:
 		return l
+	case inMemory && f.isStackArgument(at) && t.Lang == types.Rust:
+		return f.rustOnStack(v, t, at)
 	case inMemory && f.isStackArgument(at) && f.img.CPU == cpu.AMD64 && f.Fn.IsOptimized() && !f.passesAsSystemV():
 		return loc.Nowhere(f.errOwnConvention()) // the slot may hold the value, or a pointer to it
-	case inMemory && f.isStackArgument(at) && f.isIndirect(t): // LLVM describes the pointer as the value itself
+	case inMemory && f.isStackArgument(at) && t.Passing() == types.ByReference && !f.Fn.ByGCC(): // LLVM describes the pointer as the value itself
 		return loc.Memory(plan.Load{Addr: at, Size: uint8(f.img.CPU.WordSize)})
 	case t.Lang == types.C:
 		return f.inRegisters(v, t, l)
@@ -48,23 +50,6 @@ func (f *Frame) fromCFA(at plan.Expr) (int64, bool) {
 	base, offset := plan.SplitOffset(at)
 	cfaBase, cfaOffset := plan.SplitOffset(cfa)
 	return offset - cfaOffset, err == nil && base == cfaBase
-}
-
-// isIndirect reports whether a stack argument of this type is a pointer to the value.
-func (f *Frame) isIndirect(t *types.Type) bool {
-	if t.Lang != types.Rust {
-		return t.Passing() == types.ByReference && !f.Fn.ByGCC()
-	}
-	// Nothing marks an extern "C" function, which does take the value on the stack, but it does so with registers left.
-	words := 0
-	for _, param := range own(f.Fn.DIE) {
-		if param.Tag() == godwarf.TagFormalParameter {
-			if words++; f.img.Types().Of(param).Kind == types.Struct {
-				words++
-			}
-		}
-	}
-	return words > len(f.img.CPU.Args) && f.Fn.DIE.Valid() && names.IsMangled(f.Fn.Symbol) && abi.RustOf(f.Fn.Unit().Producer).Indirect(f.img.CPU, t)
 }
 
 // inRegisters locates, at the entry, a C or C++ parameter of several parts. LLVM describes each part only from where
@@ -149,4 +134,14 @@ func (f *Frame) convention() uint64 {
 
 func (f *Frame) errOwnConvention() error {
 	return loc.Unsupported("%s has a calling convention of its own", f.Fn.Name(f.Fn.DIE))
+}
+
+// mayBeAt is false if DWARF has an argument of one word in another register at the entry.
+func (f *Frame) mayBeAt(d dwarf.DIE, l loc.Location) bool {
+	said := New(Position{Fn: f.Fn, At: f.Fn.Entry, Scope: f.Fn.DIE}).Locate(d)
+	if len(said.Pieces) != 1 || len(l.Pieces) != 1 {
+		return true
+	}
+	r, inRegister := said.Pieces[0].Value.(plan.Reg)
+	return !inRegister || l.Pieces[0].Value == plan.Expr(r)
 }

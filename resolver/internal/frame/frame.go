@@ -4,6 +4,7 @@
 // A [Frame] is the capture.Scope of a [Position]: names.go has its variables and special.go its registers and $ names.
 // scope.go and block.go decide what is in scope. locate.go reads a variable's location, which prologue.go follows back
 // to the entry, doubt.go may reject, and convention.go, amd64.go, golang.go and cfa.go mend where a compiler describes it badly.
+// gosignature.go, gostack.go and rust.go check the conventions of those languages against the file.
 package frame
 
 import (
@@ -57,9 +58,10 @@ type Frame struct {
 	// UsedRaw says that an argument was taken from the calling convention, with no type.
 	UsedRaw bool
 
-	img      *image.Image
-	declared []local
-	locating int
+	img       *image.Image
+	declared  []local
+	signature *goSignature
+	locating  int
 	// unreachable is why Address last gave a fault.
 	unreachable error
 }
@@ -123,19 +125,13 @@ func (f *Frame) Key() (plan.Expr, error) {
 // KeyOf returns the Key of the frame at a CFA. A goroutine's stack moves, so there it is the goroutine and the depth.
 func KeyOf(fn *image.Func, cfa plan.Expr) plan.Expr {
 	c := fn.Image.CPU
-	g, ok := Goroutine(fn)
-	if !ok {
+	g, ok := fn.Goroutine()
+	if _, isThreadLocal := g.(plan.Load); !ok || isThreadLocal && isLeaf(fn) { // which tracefs could not read
 		return cfa
 	}
 	const spread = 0x9e3779b97f4a7c15 // odd, and so far from any small number that two goroutines' keys do not meet
 	top := plan.Load{Addr: plan.Plus(g, int64(c.WordSize)), Size: uint8(c.WordSize)}
 	return plan.Combine(plan.Add, plan.Combine(plan.Mul, g, plan.Const(spread)), plan.Combine(plan.Sub, top, cfa))
-}
-
-// Goroutine returns the pointer to the running goroutine, where Go's calling convention keeps it in a register.
-func Goroutine(fn *image.Func) (plan.Expr, bool) {
-	g := fn.Image.CPU.Go.G
-	return plan.Reg(g), g != 0 && fn.IsGo() && !fn.UsesGoStackABI()
 }
 
 // AtEntry implements loc.Frame.

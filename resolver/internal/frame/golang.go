@@ -8,71 +8,12 @@ import (
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/abi"
+	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
-
-// goSignature is where a Go function's arguments are at its entry, and its results as it returns.
-type goSignature struct {
-	args    map[dwarf.DIE]loc.Location
-	results []Operand
-}
-
-// goSignature lays out the function's parameters. It is false if DWARF does not seem to list them all.
-func (f *Frame) goSignature() (goSignature, bool) {
-	var args, results []dwarf.DIE
-	for _, d := range variablesOf(f.Fn.DIE) {
-		switch {
-		case d.Tag() != godwarf.TagFormalParameter:
-		case !isResult(d):
-			args = append(args, d)
-		case !slices.ContainsFunc(results, func(other dwarf.DIE) bool { return other.Name() == d.Name() && d.Name() != "_" }):
-			results = append(results, d) // a function that defers lists them twice
-		}
-	}
-	// The code of a generic function serves many types, and takes a dictionary after any receiver.
-	if name := f.Fn.DIE.Name(); strings.Contains(name, "[go.shape.") && !slices.ContainsFunc(args, func(d dwarf.DIE) bool { return d.Name() == ".dict" }) {
-		if tail := name[strings.LastIndexByte(name, ']')+1:]; tail == "" {
-			args = slices.Insert(args, 0, dwarf.DIE{})
-		} else if !strings.Contains(tail, ".func") && len(args) > 0 {
-			args = slices.Insert(args, 1, dwarf.DIE{})
-		}
-	}
-	typesOf := func(list []dwarf.DIE) []*types.Type {
-		all := make([]*types.Type, len(list))
-		for i, d := range list {
-			if all[i] = f.img.Types().Of(d); !d.Valid() {
-				all[i] = types.Raw(f.img.CPU.WordSize)
-			} else if strings.HasPrefix(d.Name(), "&") {
-				all[i] = all[i].Elem()
-			}
-		}
-		return all
-	}
-	resultTypes := typesOf(results)
-	in, out := abi.Go(f.img.CPU, typesOf(args), resultTypes, f.Fn.UsesGoStackABI())
-	s := goSignature{args: map[dwarf.DIE]loc.Location{}}
-	agrees := true
-	for i, d := range args {
-		s.args[d] = in[i]
-		agrees = agrees && f.mayBeAt(d, in[i])
-	}
-	for i, l := range out {
-		s.results = append(s.results, Operand{Type: resultTypes[i], Loc: l})
-	}
-	return s, agrees
-}
-
-// mayBeAt is false if DWARF has an argument of one word in another register at the entry.
-func (f *Frame) mayBeAt(d dwarf.DIE, l loc.Location) bool {
-	said := New(Position{Fn: f.Fn, At: f.Fn.Entry, Scope: f.Fn.DIE}).Locate(d)
-	if len(said.Pieces) != 1 || len(l.Pieces) != 1 {
-		return true
-	}
-	r, inRegister := said.Pieces[0].Value.(plan.Reg)
-	return !inRegister || l.Pieces[0].Value == plan.Expr(r)
-}
 
 // goArgument returns a parameter of a Go function at its entry, from the calling convention.
 func (f *Frame) goArgument(v dwarf.DIE) (Operand, bool) {
@@ -87,10 +28,13 @@ func (f *Frame) goArgument(v dwarf.DIE) (Operand, bool) {
 		x.Loc = loc.Nowhere(loc.OptimizedOut("it is a result; capture it with %%return"))
 		return x, true
 	}
-	s, ok := f.goSignature()
-	l, listed := s.args[v]
-	x.Loc = l
-	return x, ok && listed
+	s := f.goSignature()
+	i := slices.Index(s.args, v)
+	if i < 0 {
+		return x, false
+	}
+	x.Loc = s.argument(i)
+	return x, true
 }
 
 // attrClosureOffset places a variable in the closure that has captured it.
@@ -111,8 +55,15 @@ func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Locat
 		return l
 	}
 	// If one part is all that is left of a value, it is described as the whole, in a register and then in its slot.
-	for _, where := range v.Locations(godwarf.AttrLocation) {
-		const opReg0, opReg31 = 0x50, 0x6f
+	const opReg0, opReg31 = 0x50, 0x6f
+	list := v.Locations(godwarf.AttrLocation)
+	isSplit := func(where dwarf.Location) bool {
+		return where.Kind != dwarf.Bounded || len(loc.Evaluate(where.Expr, where.Unit, f).Pieces) > 1
+	}
+	if len(abi.GoParts(t)) > 1 && !slices.ContainsFunc(list, isSplit) {
+		return loc.Nowhere(abi.ErrPartial)
+	}
+	for _, where := range list {
 		if len(where.Expr) == 1 && where.Expr[0] >= opReg0 && where.Expr[0] <= opReg31 {
 			return loc.Nowhere(abi.ErrPartial)
 		}
@@ -120,24 +71,19 @@ func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Locat
 	return abi.GoPieces(t, l)
 }
 
-// GoResults returns the results of a Go function as it returns.
-func (f *Frame) GoResults() []Operand {
-	s, ok := f.goSignature()
-	for i, r := range s.results {
-		if _, onStack := r.Loc.Address(); onStack && !ok {
-			s.results[i].Loc = loc.Nowhere(loc.Unsupported("it lies after arguments that the debug information leaves out"))
-		}
-	}
-	return s.results
+// isLeaf reports whether a Go function makes no call, so that its stack cannot move while it runs.
+func isLeaf(fn *image.Func) bool {
+	g, err := fn.Graph()
+	return err == nil && !slices.ContainsFunc(g.Insts, func(in code.Inst) bool { return in.Flow == code.Call })
 }
 
 func (f *Frame) goid() (Operand, error) {
-	g, ok := Goroutine(f.Fn)
+	g, ok := f.Fn.Goroutine()
 	switch {
 	case !f.Fn.IsGo():
 		return Operand{}, unknown("%s is not a Go function, so it has no $goid", f.Fn.Name(f.Scope))
 	case !ok:
-		return absentWord("this function does not keep its goroutine in a register"), nil
+		return absentWord("where this function keeps its goroutine is not known"), nil
 	}
 	t, err := f.img.TypeNamed("runtime.g", nil)
 	if err != nil {

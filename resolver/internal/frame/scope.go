@@ -81,7 +81,11 @@ func declared(scope dwarf.DIE, depth int) []local {
 
 // params returns the parameters of the running function, without Go's results and dictionary.
 func (f *Frame) params() []dwarf.DIE {
-	return slices.DeleteFunc(own(f.Scope), func(d dwarf.DIE) bool {
+	vars := own(f.Scope)
+	if f.Scope == f.Fn.DIE && f.Fn.IsGo() { // its origin leaves out the blank ones, and so has another order
+		vars = variablesOf(f.Scope)
+	}
+	return slices.DeleteFunc(vars, func(d dwarf.DIE) bool {
 		return d.Tag() != godwarf.TagFormalParameter || isResult(d) || d.Name() == ".dict"
 	})
 }

@@ -74,6 +74,9 @@ func (f *Frame) nthArgument(i int) (Operand, error) {
 		return Operand{Type: t, Loc: l}, nil
 	}
 	params := f.params()
+	if f.Scope.Valid() && f.Fn.IsGo() && !f.listsGoParameters() {
+		return absentWord("the debug information may leave out blank and unnamed parameters here; capture it by name"), nil
+	}
 	if i < len(params) {
 		return f.operand(params[i]), nil
 	}

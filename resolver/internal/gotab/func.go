@@ -2,7 +2,7 @@ package gotab
 
 import (
 	"cmp"
-	"math"
+	"strings"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/wire"
@@ -21,10 +21,15 @@ type Func struct {
 	// StackABI says that it is assembly that takes its arguments on the stack.
 	StackABI bool
 
-	table *Table
-	id    uint8
-	// These are offsets into the table's parts; inlineTree is one into its funcData.
-	name, unit, sizes, files, lines, inlineIndex, inlineTree uint32
+	// ArgumentSize is the room that its caller makes for its arguments and results, in bytes.
+	ArgumentSize int64
+
+	table     *Table
+	id, flags uint8
+	// These are offsets into the table's parts.
+	name, unit, sizes, files, lines, inlineIndex uint32
+	// These are 0 where it has none.
+	argsMap, inlineTree, argInfo addr.Link
 }
 
 // The flags of a function, and the indexes of its tables (internal/abi/symtab.go).
@@ -34,43 +39,91 @@ const (
 	pcdataInlineIndex  = 2
 	funcdataArgsMap    = 0
 	funcdataInlineTree = 3
-	noFuncData         = math.MaxUint32
+	funcdataArgInfo    = 5
 )
 
 // record reads the fixed part of function i. Its Range still includes the padding.
 func (t *Table) record(i int) (Func, error) {
-	c := wire.At(section, t.funcs, 8*uint64(i)+4)
-	c.MoveTo(uint64(c.U32()))
-	f := Func{table: t, Range: addr.Range{Low: t.entry(i), High: t.entry(i + 1)}, inlineTree: noFuncData}
-	if t.text+addr.Link(c.U32()) != f.Range.Low || f.Range.High < f.Range.Low {
+	c := wire.At(section, t.funcs, (2*uint64(i)+1)*t.slot)
+	c.MoveTo(c.Uint(int(t.slot)))
+	f := Func{table: t, Range: addr.Range{Low: t.entry(i), High: t.entry(i + 1)}}
+	if t.address(&c, t.text) != f.Range.Low || f.Range.High < f.Range.Low {
 		c.Failf("a function is not where the index says")
 	}
-	f.name = c.U32()
-	c.Skip(8) // the size of the arguments, and the call of deferreturn
+	f.name, f.ArgumentSize = c.U32(), int64(int32(c.U32()))
+	c.Skip(4) // the call of deferreturn
 	f.sizes, f.files, f.lines = c.U32(), c.U32(), c.U32()
 	pcdatas := uint64(c.U32())
-	if f.unit = c.U32(); t.magic != magic118 {
+	if f.unit = c.U32(); t.magic == magic120 {
 		c.Skip(4) // the first line
 	}
-	f.id = c.U8()
-	flags := c.U8()
+	f.id, f.flags = c.U8(), c.U8()
 	c.Skip(1)
 	funcdatas := c.U8()
 	if pcdata := c.Sub(4 * pcdatas); pcdatas > pcdataInlineIndex {
 		pcdata.Skip(4 * pcdataInlineIndex)
 		f.inlineIndex = pcdata.U32()
 	}
+	if funcdatas > 0 {
+		c.Skip(-c.Pos() % t.slot)
+	}
 	for n := range funcdatas {
-		switch offset := c.U32(); n {
+		switch at := t.address(&c, t.funcData); n {
 		case funcdataArgsMap:
-			// The assembler gives a map of the arguments only to functions that have them on the stack.
-			f.StackABI = flags&flagAsm != 0 && offset != noFuncData
+			f.argsMap = at
 		case funcdataInlineTree:
-			f.inlineTree = offset
+			f.inlineTree = at
+		case funcdataArgInfo:
+			f.argInfo = at
 		}
 	}
-	f.Outermost, f.SwitchesStack = flags&flagTopFrame != 0, flags&flagSPWrite != 0
 	return f, c.Err()
+}
+
+// impliedFlags returns the flags that Go 1.16 and 1.17 do not record. Any of the runtime's assembly may switch stacks.
+func (f Func) impliedFlags() uint8 {
+	files, _ := f.Files() // Lines reports the damage
+	switch {
+	case len(files) == 0 || !strings.HasSuffix(files[0], ".s"):
+		return 0
+	case f.Name == "runtime.goexit", f.Name == "runtime.rt0_go", f.Name == "runtime.sigtramp":
+		return flagAsm | flagTopFrame
+	case strings.HasPrefix(f.Name, "runtime.") && f.Name != "runtime.asyncPreempt" && !strings.HasPrefix(f.Name, "runtime.call"):
+		return flagAsm | flagSPWrite
+	}
+	return flagAsm
+}
+
+// Parameters returns how many parameters the function has, from the list by which a traceback prints them
+// (cmd/compile/internal/ssagen.EmitArgInfo). It is false before Go 1.17, and where that list is cut short.
+func (f Func) Parameters() (int, bool) {
+	const tooFar, more, endAggregate, startAggregate, end = 0xfb, 0xfc, 0xfd, 0xfe, 0xff
+	if f.argInfo == 0 || !f.table.knowsFuncData() {
+		return 0, false
+	}
+	c := wire.At("go:func.*", f.table.memory.BytesFrom(f.argInfo), 0)
+	count, depth := 0, 0
+	if strings.Contains(f.Name, "[") { // the list leaves out one, for the dictionary
+		count++
+	}
+	for c.More() {
+		op := c.U8()
+		switch {
+		case depth == 0 && (op == end || op == more):
+			return count, op == end
+		case depth == 0:
+			count++
+		}
+		switch {
+		case op == startAggregate:
+			depth++
+		case op == endAggregate:
+			depth--
+		case op < tooFar: // an offset, and then a size
+			c.Skip(1)
+		}
+	}
+	return 0, false
 }
 
 func (t *Table) function(i int) (Func, error) {
@@ -82,7 +135,12 @@ func (t *Table) function(i int) (Func, error) {
 	err = f.walk(f.sizes, func(r addr.Range, _ int32) bool { end = r.High; return true })
 	f.Range.High, f.Wrapper = end, t.isWrapper(f.id)
 	name, nameErr := text(t.names, f.name)
-	f.Name = name
+	if f.Name = name; t.magic == magic116 {
+		f.flags |= f.impliedFlags()
+	}
+	f.Outermost, f.SwitchesStack = f.flags&flagTopFrame != 0, f.flags&flagSPWrite != 0
+	// The assembler gives a map of the arguments only to functions that have them on the stack.
+	f.StackABI = f.flags&flagAsm != 0 && f.argsMap != 0
 	return f, cmp.Or(err, nameErr)
 }
 

@@ -1,5 +1,5 @@
 // Package gotab reads the pclntab: the table from which Go's runtime names its own frames, and which stripping
-// therefore leaves in a program. It knows the layouts of Go 1.18 and later (runtime/symtab.go).
+// therefore leaves in a program. It knows the layouts of Go 1.16 to 1.27 (runtime/symtab.go).
 //
 // [Open] finds the table, and the module data that says where its offsets count from. A [Func] gives a function's
 // name, its [Line] list, its frame size at each instruction, and the calls that were inlined there. A Table is
@@ -7,6 +7,8 @@
 package gotab
 
 import (
+	"bytes"
+	"math"
 	"sort"
 
 	"probescript/internal/addr"
@@ -17,6 +19,7 @@ const section = ".gopclntab"
 
 // The first word of the table.
 const (
+	magic116 = 0xfffffffa
 	magic118 = 0xfffffff0
 	magic120 = 0xfffffff1
 )
@@ -24,9 +27,10 @@ const (
 // Table is the pclntab of one program or library.
 type Table struct {
 	header
-	// text is where the offsets of code count from, and funcData holds the inline trees.
-	text     addr.Link
-	funcData []byte
+	memory memory
+	// text is where the offsets of code count from, and funcData where those of inline trees and the like do. Before
+	// Go 1.18 the table holds addresses, and both are 0.
+	text, funcData addr.Link
 	// wrapper is the funcID of generated functions. Its number changes between releases, but it is always the last.
 	wrapper uint8
 }
@@ -37,19 +41,28 @@ type header struct {
 	quantum                            addr.Link
 	count                              int
 	names, units, files, values, funcs []byte
-	// namesAt is the offset of names from the header.
-	namesAt uint64
+	// These are the addresses of names and of funcs.
+	namesAt, funcsAt addr.Link
+	// slot is the size of each of the two fields of an entry in the index of functions.
+	slot uint64
 }
 
-func readHeader(data []byte, wordSize int) (header, error) {
+func isMagic(word uint32) bool { return word == magic116 || word == magic118 || word == magic120 }
+
+func readHeader(data []byte, at addr.Link, wordSize int) (header, error) {
 	c := wire.At(section, data, 0)
-	h := header{magic: c.U32()}
+	h := header{magic: c.U32(), slot: 4}
 	padding, quantum, size := c.U16(), c.U8(), c.U8()
-	if h.magic != magic118 && h.magic != magic120 || padding != 0 || quantum == 0 || int(size) != wordSize {
-		return h, wire.Errorf(section, 0, "this is not the table of Go 1.18 or later")
+	if !isMagic(h.magic) || padding != 0 || quantum == 0 || int(size) != wordSize {
+		return h, wire.Errorf(section, 0, "this is not the table of Go 1.16 to 1.27")
 	}
 	count := c.Uint(wordSize)
-	c.Skip(2 * uint64(wordSize)) // the count of files, and a word that Go 1.26 no longer fills
+	c.Skip(uint64(wordSize)) // the count of files
+	if h.magic == magic116 {
+		h.slot = uint64(wordSize)
+	} else {
+		c.Skip(uint64(wordSize)) // the start of the text, which Go 1.26 no longer fills
+	}
 	for _, part := range []*[]byte{&h.names, &h.units, &h.files, &h.values, &h.funcs} {
 		offset := c.Uint(wordSize)
 		if offset > uint64(len(data)) {
@@ -57,17 +70,37 @@ func readHeader(data []byte, wordSize int) (header, error) {
 		}
 		*part = data[offset:]
 	}
-	if count >= uint64(len(h.funcs)/8) {
+	if count >= uint64(len(h.funcs))/(2*h.slot) {
 		c.Failf("%d functions do not fit in the table", count)
 	}
-	h.quantum, h.count, h.namesAt = addr.Link(quantum), int(count), uint64(len(data)-len(h.names))
+	h.quantum, h.count = addr.Link(quantum), int(count)
+	h.namesAt, h.funcsAt = at+addr.Link(len(data)-len(h.names)), at+addr.Link(len(data)-len(h.funcs))
 	return h, c.Err()
 }
 
 // entry returns where function i begins, or for i == count where the last one ends.
 func (t *Table) entry(i int) addr.Link {
-	c := wire.At(section, t.funcs, 8*uint64(i))
-	return t.text + addr.Link(c.U32())
+	c := wire.At(section, t.funcs, 2*t.slot*uint64(i))
+	return t.address(&c, t.text)
+}
+
+// address reads an offset from base, or before Go 1.18 a pointer, at a cursor in funcs. It is 0 for none.
+func (t *Table) address(c *wire.Cursor, base addr.Link) addr.Link {
+	if t.magic == magic116 {
+		at := t.funcsAt + addr.Link(c.Pos())
+		c.Skip(t.slot)
+		return t.memory.pointer(at)
+	}
+	if offset := c.U32(); offset != math.MaxUint32 {
+		return base + addr.Link(offset)
+	}
+	return 0
+}
+
+// PassesInRegisters reports whether Go functions take their arguments in registers, on a CPU that has such a
+// convention. Go 1.17 has one only for x86-64, and with it a function that spills them.
+func (t *Table) PassesInRegisters() bool {
+	return t.magic != magic116 || bytes.Contains(t.names, []byte("\x00runtime.spillArgs\x00"))
 }
 
 // Funcs returns the functions, by address.

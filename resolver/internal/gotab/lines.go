@@ -131,11 +131,14 @@ func (f Func) Copies() ([]Copy, error) {
 
 // inlined reads a runtime.inlinedCall. The parent is an instruction that has the position of the call.
 func (f Func) inlined(index int32) (id uint8, name string, parent addr.Link, err error) {
+	if !f.table.knowsFuncData() {
+		return 0, "", 0, errNoFuncData
+	}
 	size, beforeID, beforeName := uint64(16), uint64(0), uint64(3)
-	if f.table.magic == magic118 {
+	if f.table.magic != magic120 {
 		size, beforeID, beforeName = 20, 2, 9
 	}
-	c := wire.At("go:func.*", f.table.funcData, uint64(f.inlineTree)+size*uint64(index))
+	c := wire.At("go:func.*", f.table.memory.BytesFrom(f.inlineTree), size*uint64(index))
 	c.Skip(beforeID)
 	id = c.U8()
 	c.Skip(beforeName)

@@ -15,16 +15,18 @@ import (
 	"probescript/resolver/internal/wire"
 )
 
-// The words of runtime.moduledata that are read. Go 1.20 put two more before gofunc.
+// The words of runtime.moduledata that are read. Releases have added words before gofunc, so that is searched for.
 const (
-	wordNames     = 1
-	wordMaxPC     = 21
-	wordText      = 22
-	wordGoFunc118 = 38
-	wordGoFunc120 = 40
+	wordNames   = 1
+	wordMaxPC   = 21
+	wordText    = 22
+	firstGoFunc = 36
+	lastGoFunc  = 64
 )
 
-// Open returns the table of a file, or nil and no error if Go 1.18 or later did not build it.
+var errNoFuncData = errors.New("the module data of this Go does not say where its inlined calls are listed")
+
+// Open returns the table of a file, or nil and no error if Go 1.16 or later did not build it.
 func Open(f *object.File) (*Table, error) {
 	if !f.Has(".go.buildinfo") && !f.Has(".note.go.buildid") && !f.Has(section) {
 		return nil, nil
@@ -36,7 +38,7 @@ func Open(f *object.File) (*Table, error) {
 	m := memory{f, relocations}
 	for at := range m.candidates() {
 		var h header
-		if h, err = readHeader(f.BytesFrom(at), f.CPU.WordSize); err == nil {
+		if h, err = readHeader(f.BytesFrom(at), at, f.CPU.WordSize); err == nil {
 			var t *Table
 			if t, err = m.table(at, h); err == nil {
 				return t, nil
@@ -65,7 +67,7 @@ func (m memory) candidates() iter.Seq[addr.Link] {
 			}
 			data := m.Bytes(s.Addr, int(min(s.Size, uint64(len(m.Image())))))
 			for i := 0; i+4 <= len(data) && (i == 0 || s.Name != section); i += 4 {
-				if magic := binary.LittleEndian.Uint32(data[i:]); (magic == magic118 || magic == magic120) && !yield(s.Addr+addr.Link(i)) {
+				if isMagic(binary.LittleEndian.Uint32(data[i:])) && !yield(s.Addr+addr.Link(i)) {
 					return
 				}
 			}
@@ -77,23 +79,50 @@ func (m memory) candidates() iter.Seq[addr.Link] {
 func (m memory) table(at addr.Link, h header) (*Table, error) {
 	for module := range m.pointersTo(at) {
 		word := func(i int) addr.Link { return m.pointer(module + addr.Link(i*m.CPU.WordSize)) }
-		t := &Table{header: h, text: word(wordText), funcData: m.BytesFrom(word(wordGoFunc120))}
-		if word(wordNames) != at+addr.Link(h.namesAt) || word(wordMaxPC) != t.entry(h.count) {
+		t := &Table{header: h, memory: m}
+		if h.magic != magic116 {
+			t.text = word(wordText)
+		}
+		if word(wordNames) != h.namesAt || word(wordMaxPC) != t.entry(h.count) {
 			continue
 		}
-		if h.magic == magic118 {
-			t.funcData = m.BytesFrom(word(wordGoFunc118))
-		}
+		var inlining []int
 		for i := range t.count {
 			f, err := t.record(i)
 			if err != nil {
 				return nil, err
 			}
-			t.wrapper = max(t.wrapper, f.id)
+			if t.wrapper = max(t.wrapper, f.id); f.inlineIndex != 0 && len(inlining) < sampledTrees {
+				inlining = append(inlining, i)
+			}
+		}
+		for i := firstGoFunc; i <= lastGoFunc && !t.knowsFuncData(); i++ {
+			if t.funcData = word(i); !t.hasTrees(inlining) {
+				t.funcData = 0
+			}
 		}
 		return t, nil
 	}
 	return nil, errors.New("no module data agrees with Go's table of functions")
+}
+
+func (t *Table) knowsFuncData() bool { return t.magic == magic116 || t.funcData != 0 }
+
+// sampledTrees is how many inline trees must make sense before a word is believed to be gofunc.
+const sampledTrees = 16
+
+// hasTrees reports whether the inline tree of each of these functions begins with a named call that lies in it.
+// Zeros would pass for that, so the calls must also differ.
+func (t *Table) hasTrees(funcs []int) bool {
+	names := map[string]bool{}
+	for _, i := range funcs {
+		f, _ := t.record(i) // it has been read before
+		_, name, parent, err := f.inlined(0)
+		if names[name] = true; err != nil || !f.Range.Contains(parent) {
+			return false
+		}
+	}
+	return len(names) > 1
 }
 
 // pointersTo yields the writable words that hold an address.

@@ -5,7 +5,6 @@ import (
 	"debug/elf"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"probescript/internal/addr"
@@ -13,11 +12,6 @@ import (
 	"probescript/resolver/internal/gotab"
 	"probescript/resolver/internal/object"
 )
-
-// UsesGoStackABI reports whether a Go function takes its arguments on the stack, as assembly does.
-func (fn *Func) UsesGoStackABI() bool {
-	return fn.Image.CPU.Go.G == 0 || strings.HasSuffix(fn.Symbol, ".abi0")
-}
 
 // goFuncs returns the functions of a Go program that has no DWARF to describe them.
 func (img *Image) goFuncs() []gotab.Func {
@@ -49,7 +43,7 @@ func (img *Image) withGoFunctions(symbols []object.Symbol) []object.Symbol {
 		if named || f.Wrapper {
 			continue
 		}
-		if f.StackABI && img.CPU.Go.G != 0 {
+		if f.StackABI && img.goConvention().registers {
 			f.Name += ".abi0"
 		}
 		size := uint64(f.Range.High - f.Range.Low)

@@ -2,7 +2,7 @@
 // information and code, joined into functions.
 //
 // A [Func] has its lines in rows.go, and what its compiler did in compiler.go. callers.go finds the calls of one, and
-// golang.go and gotypes.go read what Go's own tables say.
+// golang.go and gotypes.go read what Go's own tables say. goabi.go knows how each release of Go calls its functions.
 package image
 
 import (
@@ -52,11 +52,12 @@ type Image struct {
 	cold  func() map[string][]object.Symbol
 	err   error
 
-	goTypes   func() goTypes
-	disturbs  func() bool
-	checked   func() []checkedCode
-	exports   func() map[string]addr.Link
-	transfers map[destination][]code.Inst
+	goTypes      func() goTypes
+	goConvention func() goConvention
+	disturbs     func() bool
+	checked      func() []checkedCode
+	exports      func() map[string]addr.Link
+	transfers    map[destination][]code.Inst
 }
 
 // Open opens the program, library or vmlinux at path.
@@ -101,6 +102,7 @@ func newImage(file *object.File, options debugfile.Options) *Image {
 	img.Relocations = sync.OnceValue(func() []object.Relocation { return noting(img, file.Relocations) })
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
 	img.exports, img.disturbs = sync.OnceValue(img.readExports), sync.OnceValue(img.findDisturbance)
+	img.goConvention = sync.OnceValue(img.readGoConvention)
 	img.checked = sync.OnceValue(img.findCheckedCode)
 	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
 	img.Text.Relocated = noting(img, file.TextRelocations)

@@ -43,7 +43,7 @@ func (r *Reader) definition(declaration dwarf.DIE) dwarf.DIE {
 }
 
 func (r *Reader) layout(d dwarf.DIE) *Layout {
-	l := &Layout{Incomplete: d.IsDeclaration()}
+	l := &Layout{Incomplete: d.IsDeclaration(), Align: number(d, godwarf.AttrAlignment)}
 	for child := range d.Children() {
 		switch child.Tag() {
 		case godwarf.TagMember, godwarf.TagInheritance:

@@ -90,6 +90,8 @@ type Layout struct {
 	// Tag and Variants make it a Rust enum. Tag is nil where only one variant can exist.
 	Tag      *Member
 	Variants []Variant
+	// Align is in bytes, where the debug information states it, as rustc's does.
+	Align int64
 	// Never marks an enum with no variants, of which no value can exist.
 	Never bool
 	// Incomplete says that only its declaration was found.

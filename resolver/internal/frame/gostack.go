@@ -1,0 +1,94 @@
+package frame
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/abi"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/loc"
+)
+
+// goSortsByOffset is the release whose DWARF lists parameters by their places on the stack, so that one of no size may
+// come after its successor.
+const goSortsByOffset = 16
+
+var (
+	// goNumbered matches a result without a name. The first is numbered by the count of parameters, without the receiver.
+	goNumbered = regexp.MustCompile(`^~[rb](\d+)$`)
+	// goNoMethod matches a function or a closure.
+	goNoMethod = regexp.MustCompile(`(^|/)[^./]+\.[^./]+$|\.func\d+(\.\d+)*$`)
+)
+
+func resultNumber(d dwarf.DIE) int {
+	m := goNumbered.FindStringSubmatch(d.Name())
+	if m == nil {
+		return -1
+	}
+	n, _ := strconv.Atoi(m[1])
+	return n
+}
+
+// mendOrder corrects the lists of Go 1.16, and counts its parameters by the numbers of its results.
+func (s *goSignature) mendOrder() {
+	isNamed := func(d dwarf.DIE) bool { return resultNumber(d) < 0 }
+	isEmpty := func(d dwarf.DIE) bool { return s.entry.img.Types().Of(d).Size == 0 }
+	for _, list := range []*[]dwarf.DIE{&s.args, &s.results} { // one that moved to the heap is listed twice
+		all := slices.Clone(*list)
+		*list = slices.DeleteFunc(*list, func(d dwarf.DIE) bool {
+			name, moved := strings.CutPrefix(d.Name(), "&")
+			return moved && slices.ContainsFunc(all, func(other dwarf.DIE) bool { return other.Name() == name })
+		})
+	}
+	if slices.ContainsFunc(s.results, isNamed) {
+		s.unordered = len(s.results) > 1 && slices.ContainsFunc(s.results, isEmpty)
+	} else {
+		slices.SortFunc(s.results, func(a, b dwarf.DIE) int { return cmp.Compare(resultNumber(a), resultNumber(b)) })
+	}
+	if i := slices.IndexFunc(s.results, func(d dwarf.DIE) bool { return !isNamed(d) }); i >= 0 && !s.unordered && !slices.ContainsFunc(s.args, isEmpty) {
+		count := resultNumber(s.results[i])
+		s.complete = len(s.args) == count+1 || len(s.args) == count && goNoMethod.MatchString(s.entry.Fn.DIE.Name())
+	}
+}
+
+// betweenNeighbours locates parameter i, where all are on the stack. It lies no lower than those before it allow, and no
+// higher than those after it do. Any that DWARF places narrows that.
+func (s *goSignature) betweenNeighbours(i int) loc.Location {
+	c := s.entry.img.CPU
+	said := func(i int) (int64, bool) {
+		if at, ok := s.described(i).Address(); ok && s.argTypes[i].Size > 0 {
+			base, offset := plan.SplitOffset(at)
+			return offset, base == plan.Expr(plan.Reg(c.SP))
+		}
+		return 0, false
+	}
+	low, word := int64(c.WordSize), int64(c.WordSize)
+	for j, t := range s.argTypes[:i+1] {
+		if align := abi.GoAlignment(c, t); t.Size > 0 {
+			low = (low + align - 1) / align * align
+		}
+		if offset, ok := said(j); ok {
+			low = max(low, offset)
+		}
+		if j < i {
+			low += t.Size
+		}
+	}
+	high := word + s.call.Size + s.missing - s.layOut(nil).Size
+	for j := len(s.args) - 1; j >= i; j-- {
+		if t := s.argTypes[j]; t.Size > 0 {
+			high = (high - t.Size) / abi.GoAlignment(c, t) * abi.GoAlignment(c, t)
+		}
+		if offset, ok := said(j); ok {
+			high = min(high, offset)
+		}
+	}
+	if low != high {
+		return loc.Nowhere(s.doubt())
+	}
+	return loc.Memory(plan.Plus(plan.Reg(c.SP), low))
+}
