@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"probescript/internal/fixture"
+	"probescript/internal/toolchain"
 )
 
 func TestMain(m *testing.M) { fixture.Main(m) }
@@ -94,18 +95,34 @@ func TestCPlusPlus(t *testing.T) {
 
 func TestRust(t *testing.T) {
 	const rustc = "rustc --edition 2021 -g "
-	run(t, "values.rs",
+	run(t, "values.rs", under(t, toolchain.Of(toolchain.Rust),
 		build{"legacy", rustc + "-C opt-level=0"},
+		build{"v0-opt", rustc + "-C opt-level=3 -C symbol-mangling-version=v0"},
 		build{"legacy-opt", rustc + "-C opt-level=2"},
 		build{"v0", rustc + "-C opt-level=0 -C symbol-mangling-version=v0"},
-		build{"v0-opt", rustc + "-C opt-level=3 -C symbol-mangling-version=v0"},
-	)
+	)...)
 }
 
-func TestGo(t *testing.T) {
-	run(t, "values.go",
-		build{"plain", "go build -gcflags='-N -l'"},
-		build{"opt", "go build"},
-		build{"opt-pie", "go build -buildmode=pie"},
-	)
+var goBuilds = []build{{"plain", "go build -gcflags='-N -l'"}, {"opt", "go build"}, {"opt-pie", "go build -buildmode=pie"}}
+
+func TestGo(t *testing.T) { run(t, "values.go", under(t, toolchain.Of(toolchain.Go), goBuilds...)...) }
+
+func TestGoGenerics(t *testing.T) {
+	versions := slices.DeleteFunc(toolchain.Of(toolchain.Go), func(tc toolchain.Toolchain) bool { return tc.Version == "1.16" })
+	run(t, "generics.go", under(t, versions, goBuilds...)...)
+}
+
+// under returns the builds under each toolchain: all under the machine's, and the first two under any other. Those have
+// a tag such as go1_21.
+func under(t *testing.T, toolchains []toolchain.Toolchain, builds ...build) (all []build) {
+	for _, tc := range toolchains {
+		if tc.Version == "" {
+			all = append(all, builds...)
+			continue
+		}
+		for _, b := range builds[:2] {
+			all = append(all, build{strings.ReplaceAll(tc.String(), ".", "_") + "-" + b.name, tc.Command(t, b.compiler)})
+		}
+	}
+	return all
 }

@@ -19,8 +19,6 @@ type User struct {
 
 type Level uint8
 
-type Stack[T any] struct{ items []T }
-
 type Namer interface{ Name() string }
 
 type Dog struct {
@@ -35,11 +33,11 @@ var (
 	origin = Point{-1, 1}
 	primes = []int{2, 3, 5}
 	failed = errors.New("global error")
-	kept   any
+	kept   interface{}
 )
 
 //go:noinline
-func sink(...any) {}
+func sink(...interface{}) {}
 
 //go:noinline
 func mark() {}
@@ -82,25 +80,6 @@ func (p Point) Area() int32 {
 }
 
 //go:noinline
-func Same[T any](v T, n int) T {
-	//> main.Same
-	//  v => 5 | "five"
-	//  n => 1 | 2
-	//  $arg2 => 1 | 2
-	//> main.Same%return
-	//  $retval => 5 | "five"
-	return v
-}
-
-//go:noinline
-func (s *Stack[T]) Push(item T) {
-	//> main.(*Stack).Push%return
-	//  item => "top"
-	//  $exit(s.items) => {"top"}
-	s.items = append(s.items, item)
-}
-
-//go:noinline
 func lists(s string, ints []int, bytes []byte, i int) []int {
 	//> main.lists
 	//  s => "héllo"
@@ -137,10 +116,13 @@ func pointers(u *User, none *User, m map[string]int, c chan int, f func(), empty
 //go:noinline
 func unused(_ int, a string, _ bool, never int, b int) int {
 	//> main.unused
-	//  $arg1 => 1
-	//  a => "a"
-	//  $arg3 => true
-	//  never => 4
+	//  $arg1 => 1 if !go1_16 !go1_18 !go1_21
+	//  $arg1 => ~1 if go1_21
+	//  a => "a" if !go1_16
+	//  a => ~"a" if go1_16
+	//  $arg3 => true if !go1_16 !go1_18 !go1_21
+	//  never => 4 if !go1_16
+	//  never => ~4 if go1_16
 	//  b => 5
 	return b
 }
@@ -170,7 +152,7 @@ func escapes(n int, p Point) (out int) {
 }
 
 //go:noinline
-func holds(v any) {
+func holds(v interface{}) {
 	//> main.holds
 	//  v => <null> | {type="int", value=1000} | {type="string", value="s"} | {type="main.Point", value={X=1, Y=2}} | {type="*main.Point", value={X=3, Y=4}} | {type="float64", value=2.5} | {type="map[string]int", value=PTR} | {type="*main.Point", value=<null>} | {type="[]int", value=~{2, 3, 5}}
 	kept = v
@@ -208,10 +190,10 @@ func closure(base int, label string) func(int) int {
 	return func(n int) int {
 		//> main.closure.func1%return
 		//  n => 2
-		//  base => 40
-		//  label => "sum"
-		//  total => 0
-		//  $exit(total) => 2
+		//  base => 40 if !go1_16 !go1_18 !go1_21
+		//  label => "sum" if !go1_16 !go1_18 !go1_21
+		//  total => 0 if !go1_16 !go1_18 !go1_21
+		//  $exit(total) => 2 if !go1_16 !go1_18 !go1_21
 		//  $retval => 45
 		total += n
 		sink(label)
@@ -248,7 +230,8 @@ func locals(n int, padded Padded) {
 	//  words => {"z", "y"}
 	//  padded => ?{on=true, n=2, name="zz"}
 	//  moved => {X=2, Y=0}
-	//  err => {type="*errors.errorString", value={s="code 2"}}
+	//  err => {type="*errors.errorString", value={s="code 2"}} if !go1_16
+	//  err => ?{type="*errors.errorString", value={s="code 2"}} if go1_16
 	//  n => 2
 	mark()
 	sink(text, numbers, err, n, moved, words, padded.on, padded.n, padded.name)
@@ -262,22 +245,8 @@ func inlined(name string, p Padded) int {
 	return len(name) + p.n
 }
 
-type Pair[K comparable, V any] struct {
-	Key   K
-	Value V
-}
-
 //go:noinline
-func (p Pair[K, V]) Swap(extra ...V) (V, K) {
-	//> main.Pair.Swap%return
-	//  p => {Key="k", Value=7}
-	//  extra => {8, 9}
-	//  $retval => {7, "k", n=2}
-	return p.Value, p.Key
-}
-
-//go:noinline
-func empties(a struct{}, b [0]int, c [1]string, d int8, errs []error, any []any) (struct{}, [1]int8, int) {
+func empties(a struct{}, b [0]int, c [1]string, d int8, errs []error, any []interface{}) (struct{}, [1]int8, int) {
 	//> main.empties%return
 	//  a => {}
 	//  c => {"c"}
@@ -325,32 +294,28 @@ func main() {
 	p := Point{3, 4}
 	p.Shift(10)
 	p.Area()
-	Same(5, 1)
-	Same("five", 2)
-	new(Stack[string]).Push("top")
 	lists("héllo", []int{1, -2, 3}, []byte("hi"), 1)
 	ann := User{Point{1, 2}, "ann", []string{"x", "y"}, &User{Name: "bob"}}
 	pointers(&ann, nil, map[string]int{"a": 1}, nil, mark, nil)
 	unused(1, "a", true, 4, 5)
 	stacked([3]int16{1, 2, 3}, "a", "b", "c", "d", ann, 9)
 	escapes(6, Point{1, 2})
-	for _, v := range []any{nil, 1000, "s", Point{1, 2}, &Point{3, 4}, 2.5, map[string]int{}, (*Point)(nil), primes} {
+	for _, v := range []interface{}{nil, 1000, "s", Point{1, 2}, &Point{3, 4}, 2.5, map[string]int{}, (*Point)(nil), primes} {
 		holds(v)
 	}
 	names(Dog{name: "rex"})
-	for how := range 5 {
+	for how := 0; how < 5; how++ {
 		fails(how)
 	}
 	several(1)
 	closure(40, "sum")(2)
 	locals(2, pad(2, "zz"))
 	sink(inlined(strings.ToLower("IN"), Padded{len(primes) > 0, len(primes) - 1, Label(strings.ToLower("ZZ"))}))
-	Pair[string, int]{"k", 7}.Swap(8, 9)
-	empties(struct{}{}, [0]int{}, [1]string{"c"}, -4, []error{nil, failed}, []any{true})
+	empties(struct{}{}, [0]int{}, [1]string{"c"}, -4, []error{nil, failed}, []interface{}{true})
 	out, q := 0, Point{1, 2}
 	moves(&out, &q)
 	done := make(chan bool)
-	for range 3 {
+	for i := 0; i < 3; i++ {
 		go announce(done)
 		<-done
 	}

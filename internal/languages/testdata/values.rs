@@ -323,7 +323,7 @@ fn locals(n: usize) {
 
 fn main() {
     use geo::Area;
-    keep((&LIMIT, &raw mut TITLE, &geo::ORIGIN));
+    keep((&LIMIT, unsafe { std::ptr::addr_of_mut!(TITLE) }, &geo::ORIGIN));
     let mut p = Point { x: 3, y: 4 };
     keep(&mut p).shift(keep(10));
     keep((keep(&p).area(), keep(&Meters(6)).area()));
