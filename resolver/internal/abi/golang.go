@@ -147,9 +147,6 @@ func GoParts(t *types.Type) []types.Member {
 // both padding and the parts that the compiler dropped; after a dropped part, no piece can be told from another.
 func GoPieces(t *types.Type, l loc.Location) loc.Location {
 	parts := GoParts(t)
-	if len(parts) > 1 && len(l.Pieces) == 2*len(parts) { // Go 1.16 lists each part of an argument twice
-		l.Pieces = slices.CompactFunc(slices.Clone(l.Pieces), func(a, b loc.Piece) bool { return a.Addr != nil && a.Addr == b.Addr })
-	}
 	total := int64(0)
 	for _, p := range l.Pieces {
 		total += min(p.Bits, 8*t.Size)

@@ -30,6 +30,9 @@ func (f *Frame) goArgument(v dwarf.DIE) (Operand, bool) {
 	}
 	s := f.goSignature()
 	i := slices.Index(s.args, v)
+	if i < 0 { // Go 1.16 lists some twice
+		i = slices.IndexFunc(s.args, func(d dwarf.DIE) bool { return d.Valid() && nameOf(d) == nameOf(v) })
+	}
 	if i < 0 {
 		return x, false
 	}
@@ -44,6 +47,9 @@ const attrClosureOffset = 0x2907
 func (f *Frame) isCaptured(v dwarf.DIE) bool {
 	return f.At == f.Fn.Entry && f.Scope == f.Fn.DIE && f.Fn.IsGo() && v.Attr(attrClosureOffset).Present()
 }
+
+// goRepeatsParts is the last release whose DWARF may list each part of an argument on the stack twice.
+const goRepeatsParts = 17
 
 // goVariable corrects the location l that Go's DWARF gives a variable.
 func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Location {
@@ -67,6 +73,9 @@ func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Locat
 		if len(where.Expr) == 1 && where.Expr[0] >= opReg0 && where.Expr[0] <= opReg31 {
 			return loc.Nowhere(abi.ErrPartial)
 		}
+	}
+	if release, _ := f.img.GoRelease(); release <= goRepeatsParts && v.Tag() == godwarf.TagFormalParameter {
+		l.Pieces = slices.CompactFunc(slices.Clone(l.Pieces), func(a, b loc.Piece) bool { return a.Addr != nil && a.Addr == b.Addr })
 	}
 	return abi.GoPieces(t, l)
 }

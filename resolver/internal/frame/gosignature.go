@@ -183,7 +183,8 @@ func (f *Frame) GoResults() []Operand {
 	for i, l := range s.call.Out {
 		switch at, onStack := l.Address(); {
 		case s.unordered:
-			l = loc.Nowhere(loc.Unsupported("the debug information does not give the order of the results"))
+			results[i] = absentWord("the debug information does not give the order of the results")
+			continue
 		case !s.known, onStack && !anchored && s.resultTypes[i].Size > 0:
 			l = loc.Nowhere(s.doubt())
 		case onStack:

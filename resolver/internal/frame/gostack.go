@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"probescript/internal/plan"
 	"probescript/resolver/internal/abi"
@@ -37,11 +36,14 @@ func resultNumber(d dwarf.DIE) int {
 func (s *goSignature) mendOrder() {
 	isNamed := func(d dwarf.DIE) bool { return resultNumber(d) < 0 }
 	isEmpty := func(d dwarf.DIE) bool { return s.entry.img.Types().Of(d).Size == 0 }
-	for _, list := range []*[]dwarf.DIE{&s.args, &s.results} { // one that moved to the heap is listed twice
+	onlyAligns := func(d dwarf.DIE) bool {
+		return isEmpty(d) && abi.GoAlignment(s.entry.img.CPU, s.entry.img.Types().Of(d)) > 1
+	}
+	for _, list := range []*[]dwarf.DIE{&s.args, &s.results} { // one that moved to the heap is listed up to three times
 		all := slices.Clone(*list)
 		*list = slices.DeleteFunc(*list, func(d dwarf.DIE) bool {
-			name, moved := strings.CutPrefix(d.Name(), "&")
-			return moved && slices.ContainsFunc(all, func(other dwarf.DIE) bool { return other.Name() == name })
+			first := slices.IndexFunc(all, func(other dwarf.DIE) bool { return other.Name() == nameOf(d) })
+			return first >= 0 && all[first] != d
 		})
 	}
 	if slices.ContainsFunc(s.results, isNamed) {
@@ -49,7 +51,7 @@ func (s *goSignature) mendOrder() {
 	} else {
 		slices.SortFunc(s.results, func(a, b dwarf.DIE) int { return cmp.Compare(resultNumber(a), resultNumber(b)) })
 	}
-	if i := slices.IndexFunc(s.results, func(d dwarf.DIE) bool { return !isNamed(d) }); i >= 0 && !s.unordered && !slices.ContainsFunc(s.args, isEmpty) {
+	if i := slices.IndexFunc(s.results, func(d dwarf.DIE) bool { return !isNamed(d) }); i >= 0 && !s.unordered && !slices.ContainsFunc(s.args, onlyAligns) {
 		count := resultNumber(s.results[i])
 		s.complete = len(s.args) == count+1 || len(s.args) == count && goNoMethod.MatchString(s.entry.Fn.DIE.Name())
 	}
