@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
+	"probescript/internal/addr"
 	"probescript/internal/cpu"
 )
 
@@ -33,6 +34,34 @@ func (g *Graph) Receives(r cpu.Reg) bool {
 		}
 		return false
 	})
+}
+
+// Uses is Receives, and also true if the function computes with a general register that it was given.
+func (g *Graph) Uses(r cpu.Reg) bool {
+	return g.Receives(r) || slices.ContainsFunc(g.firstTouches(r), func(in Inst) bool {
+		x, ok := g.x86(in)
+		if reads, _ := g.touches(in, r); !ok || !reads {
+			return false
+		}
+		switch x.Op {
+		case x86asm.CVTSS2SD, x86asm.CVTSD2SS, x86asm.ADDSD, x86asm.ADDSS, x86asm.MULSD, x86asm.MULSS, x86asm.UCOMISD, x86asm.UCOMISS:
+			return true
+		case x86asm.AND, x86asm.OR: // with 0 and -1 they are short ways to load a constant
+			return x.Args[1] != x86asm.Imm(0) && x.Args[1] != x86asm.Imm(-1)
+		}
+		return g.CPU.KernelShows(r) && x.Op != x86asm.SBB && (x.Op != x86asm.SUB || x.Args[0] != x.Args[1])
+	})
+}
+
+// PassesOn returns the functions that may be called with a register as the caller left it.
+func (g *Graph) PassesOn(r cpu.Reg) []addr.Link {
+	var callees []addr.Link
+	for _, in := range g.firstTouches(r) {
+		if in.Flow != Next && in.Target != 0 {
+			callees = append(callees, in.Target)
+		}
+	}
+	return callees
 }
 
 // Saves reports whether the function stores what the caller left in a register, before it calls or branches.

@@ -1,13 +1,16 @@
 package frame
 
 import (
+	"cmp"
 	godwarf "debug/dwarf"
 	"slices"
 
+	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/abi"
 	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -25,7 +28,7 @@ func (f *Frame) ResultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
 		return abi.Result(cpu.AMD64, t, atEntry) // ms_abi has it in the same register
 	case f.isWin64() && !f.img.IsLocal(f.Fn):
 		return abi.ResultWin64(t)
-	case f.convention() != ccNormal:
+	case f.convention() != ccNormal && f.convention() != ccSystemV:
 		return loc.Nowhere(f.errOwnConvention())
 	case isSettled && calls[0].ReturnsInMemory() && t.Size > 16:
 	case f.FollowsABI(), !f.Fn.IsOptimized(), isSettled && f.Fn.ByGCC():
@@ -53,6 +56,37 @@ func (f *Frame) argumentAMD64(i int) loc.Location {
 		return loc.Location{}
 	}
 	return calls[0].Args[i]
+}
+
+// isUndescribed reports whether clang has given a parameter no location at all, as it may even for one that is used.
+// Without a prototype, an argument may have been promoted to another type.
+func (f *Frame) isUndescribed(v dwarf.DIE) bool {
+	return f.img.CPU == cpu.AMD64 && f.At == f.Fn.Entry && v.Tag() == godwarf.TagFormalParameter && f.compiler() == abi.Clang &&
+		!v.Own(godwarf.AttrLocation).Present() && (f.Fn.DIE.Attr(godwarf.AttrPrototyped).Flag() || !f.Fn.Unit().Language.IsC())
+}
+
+// uses reports whether the instructions of an x86-64 function show that it needs the register of a piece. One with
+// preserve_all stores the vector registers whatever they hold.
+func (f *Frame) uses(p loc.Piece) bool {
+	r, inRegister := cmp.Or(p.Value, p.Addr).(plan.Reg)
+	return f.img.CPU == cpu.AMD64 && inRegister && (f.convention() == ccNormal || !f.isHidden(r)) && needs(f.Fn, cpu.Reg(r), 0)
+}
+
+// needs reports whether a function uses the register that it was given, or passes it on to one that does.
+func needs(fn *image.Func, r cpu.Reg, depth int) bool {
+	const deepest = 2
+	g, err := fn.Graph()
+	if err != nil {
+		return false
+	}
+	return g.Uses(r) || depth < deepest && slices.ContainsFunc(g.PassesOn(r), func(to addr.Link) bool {
+		callee := fn.Image.FuncAt(to)
+		if callee == nil || callee.Entry != to || !callee.DIE.Valid() {
+			return false
+		}
+		entry := New(Position{Fn: callee, At: to, Scope: callee.DIE})
+		return entry.convention() == ccNormal && !entry.IsVariadic() && !entry.isWin64() && needs(callee, r, depth+1)
+	})
 }
 
 // possibleCalls returns the ways to call the function that nothing in the file contradicts.

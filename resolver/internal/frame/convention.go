@@ -24,7 +24,7 @@ func (f *Frame) mended(v dwarf.DIE, t *types.Type) loc.Location {
 		return f.goVariable(v, t, l)
 	case inMemory && f.isHomeSlot(v, t, at):
 		return loc.Nowhere(loc.OptimizedOut("the compiler describes it by a stack slot that the function need not fill"))
-	case t.Kind != types.Struct && t.Kind != types.Array && t.Size <= 8:
+	case t.Kind != types.Struct && t.Kind != types.Array && t.Size <= 8 && !f.isUndescribed(v):
 		return l
 	case inMemory && f.isStackArgument(at) && t.Lang == types.Rust:
 		return f.rustOnStack(v, t, at)
@@ -52,8 +52,9 @@ func (f *Frame) fromCFA(at plan.Expr) (int64, bool) {
 	return offset - cfaOffset, err == nil && base == cfaBase
 }
 
-// inRegisters locates, at the entry, a C or C++ parameter of several parts. LLVM describes each part only from where
-// the function has shifted it out of its register, and gcc may give the registers to which it is about to be moved.
+// inRegisters locates, at the entry, a C or C++ parameter that has several parts, or no location. LLVM describes each part
+// only from where the function has shifted it out of its register, and gcc may give the registers to which it is about
+// to be moved.
 func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, said loc.Location) loc.Location {
 	params := f.params()
 	i := slices.Index(params, v)
@@ -78,7 +79,7 @@ func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, said loc.Location) loc.L
 		described := func(where dwarf.Location) bool {
 			return loc.Evaluate(where.Expr, where.Unit, New(f.Position)).Part(64*int64(half), 64).Gone() == nil
 		}
-		if !f.Fn.ByGCC() && !slices.ContainsFunc(list, described) {
+		if !f.Fn.ByGCC() && !slices.ContainsFunc(list, described) && !f.uses(l.Pieces[half]) {
 			l.Pieces[half] = loc.Piece{Bits: 64, Why: loc.OptimizedOut("the compiler did not keep this part of it")}
 		}
 	}
@@ -110,7 +111,7 @@ func (f *Frame) typesOf(params []dwarf.DIE) []*types.Type {
 
 // FollowsABI reports whether the function is one for x86-64 or arm64 whose calling convention no optimizer has changed.
 func (f *Frame) FollowsABI() bool {
-	return (f.img.CPU == cpu.AMD64 || f.img.CPU == cpu.ARM64) && f.convention() == ccNormal && !names.HasOwnConvention(f.Fn.Symbol) &&
+	return (f.img.CPU == cpu.AMD64 || f.img.CPU == cpu.ARM64) && f.passesAsSystemV() && f.convention() != ccNoCall && !names.HasOwnConvention(f.Fn.Symbol) &&
 		(f.Fn.ByGCC() || !f.img.IsLocal(f.Fn))
 }
 
