@@ -3,6 +3,7 @@ package signatures
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,7 +39,7 @@ struct Filled {};
 #endif
 extern volatile long long zero;
 void effect(void);
-void record_signed(const char *, long long), record_unsigned(const char *, unsigned long long);
+void record_signed(const char *, long long), record_unsigned(const char *, unsigned long long), record_wide(const char *, __int128);
 void record_real(const char *, double), record_truth(const char *, bool), record_pointer(const char *, void *);
 `
 
@@ -49,6 +50,7 @@ volatile long long zero;
 	__attribute__((noinline)) void record_##kind(const char *path, T v) { printf("%s " format "\n", path, x); }
 RECORD(signed, long long, "%lld", v)
 RECORD(unsigned, unsigned long long, "%llu", v)
+RECORD(wide, __int128, "%lld", v == (long long)v ? (long long)v : 0)
 RECORD(real, double, "%.14g", v)
 RECORD(truth, bool, "%s", v ? "true" : "false")
 RECORD(pointer, void *, "%lu", (unsigned long)v)
@@ -96,6 +98,9 @@ func (s *cSource) function(name string) cFunction {
 		if s.tc.Family == toolchain.Clang {
 			f.convention = s.oneOf("ms_abi", "vectorcall", "preserve_most", "preserve_all")
 		}
+	}
+	if f.convention == "vectorcall" && slices.ContainsFunc(f.params, func(t cType) bool { return t.aggregate && t.size <= 1 }) {
+		f.convention = "" // clang 22 crashes on such a call if the struct goes in memory
 	}
 	if strings.HasPrefix(f.convention, "preserve") { // some releases restore the registers of the result too
 		f.result = cType{name: "void"}

@@ -101,7 +101,7 @@ func (s *cSource) scalar() cType {
 	case n == 12:
 		return s.vector()
 	case n == 13:
-		return cType{name: "__int128", size: 16, scalars: []cScalar{s.number("signed", 64)}}
+		return cType{name: "__int128", size: 16, scalars: []cScalar{s.number("wide", 64)}}
 	case n == 14:
 		return cType{name: "bool", size: 1, scalars: []cScalar{{access: "%s", kind: "truth", literal: "1"}}}
 	case n < 17:

@@ -171,7 +171,7 @@ func (r *returning) results() []capture.Operand {
 		return []capture.Operand{{Type: t, Loc: r.rustResult(t, atEntry)}}
 	}
 	l := abi.Result(c, t, atEntry)
-	if c == cpu.AMD64 && t.Lang == types.C && fn.Unit().Language != dwarf.LangRust {
+	if c == cpu.AMD64 && t.Lang == types.C {
 		l = r.ResultAMD64(t, atEntry)
 	}
 	if c == cpu.ARM {
@@ -187,7 +187,8 @@ func (r *returning) unlessDropped(l loc.Location, t *types.Type) loc.Location {
 	convention, stated := fn.DIE.Attr(godwarf.AttrCalling).Uint()
 	_, inMemory := l.Address()
 	isClone := names.HasOwnConvention(fn.Symbol)
-	if t.Kind == types.Struct && (stated && convention != normal || isClone && inMemory) {
+	isChecked := r.CPU() == cpu.AMD64 && t.Lang == types.C // by ResultAMD64
+	if t.Kind == types.Struct && (stated && convention != normal && !isChecked || isClone && inMemory) {
 		return loc.Nowhere(loc.Unsupported("%s has a calling convention of its own", fn.Name(fn.DIE)))
 	}
 	if !isClone && (fn.ByGCC() || !fn.IsOptimized() || !fn.Image.IsLocal(fn) || isCalledByPointer(fn)) {

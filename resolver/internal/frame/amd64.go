@@ -28,6 +28,8 @@ func (f *Frame) ResultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
 		return abi.Result(cpu.AMD64, t, atEntry) // ms_abi has it in the same register
 	case f.isWin64() && !f.img.IsLocal(f.Fn):
 		return abi.ResultWin64(t)
+	case f.convention() == ccVectorcall && !f.img.IsLocal(f.Fn) && isSettled && calls[0].ReturnsInMemory():
+		return loc.Memory(plan.Reg(cpu.AMD64.Results[0])) // on Linux, clang classifies its types by the psABI
 	case f.convention() != ccNormal && f.convention() != ccSystemV:
 		return loc.Nowhere(f.errOwnConvention())
 	case isSettled && calls[0].ReturnsInMemory() && t.Size > 16:

@@ -28,6 +28,8 @@ func (f *Frame) mended(v dwarf.DIE, t *types.Type) loc.Location {
 		return l
 	case inMemory && f.isStackArgument(at) && t.Lang == types.Rust:
 		return f.rustOnStack(v, t, at)
+	case inMemory && f.isStackArgument(at) && f.img.CPU == cpu.AMD64 && f.Fn.IsOptimized() && f.convention() == ccWin64 && t.Kind == types.Struct && t.Size > 8:
+		return loc.Memory(plan.Load{Addr: at, Size: 8}) // ms_abi passes a pointer, which LLVM describes as the value
 	case inMemory && f.isStackArgument(at) && f.img.CPU == cpu.AMD64 && f.Fn.IsOptimized() && !f.passesAsSystemV():
 		return loc.Nowhere(f.errOwnConvention()) // the slot may hold the value, or a pointer to it
 	case inMemory && f.isStackArgument(at) && t.Passing() == types.ByReference && !f.Fn.ByGCC(): // LLVM describes the pointer as the value itself
@@ -119,6 +121,7 @@ func (f *Frame) FollowsABI() bool {
 const (
 	ccNormal       = 0x01
 	ccNoCall       = 0x03
+	ccVectorcall   = 0xc0
 	ccWin64        = 0xc1
 	ccSystemV      = 0xc2
 	ccPreserveMost = 0xc9

@@ -19,6 +19,8 @@ func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, 
 	switch {
 	case f.missesRestart(v, list), len(f.Restarts) > 0 && anyIn(l, isSaved):
 		return errFirstCall
+	case f.isStaleEntryValue(v, list, l):
+		return loc.OptimizedOut("the compiler describes it by its value at the entry, but it may have been assigned since")
 	case f.isStackAddress(v, l):
 		return loc.OptimizedOut("the compiler describes it by the address of its stack slot")
 	case f.isStoredLater(where, l):

@@ -3,7 +3,8 @@
 //
 // A [Frame] is the capture.Scope of a [Position]: names.go has its variables and special.go its registers and $ names.
 // scope.go and block.go decide what is in scope. locate.go reads a variable's location, which prologue.go follows back
-// to the entry, doubt.go may reject, and convention.go, amd64.go, golang.go and cfa.go mend where a compiler describes it badly.
+// to the entry, doubt.go and assigned.go may reject, and convention.go, amd64.go, golang.go and cfa.go mend where a
+// compiler describes it badly.
 // gosignature.go, gostack.go and rust.go check the conventions of those languages against the file.
 package frame
 

@@ -1,0 +1,71 @@
+package frame
+
+import (
+	godwarf "debug/dwarf"
+	"slices"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/code"
+	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/loc"
+)
+
+// Where paths join, gcc and LLVM may lose a parameter's assignment and fall back on DW_OP_entry_value. The rest of its
+// location list often still shows the assignment.
+
+// isStaleEntryValue reports whether l is a parameter's value at the entry, though an assignment to it may have run.
+func (f *Frame) isStaleEntryValue(v dwarf.DIE, list []dwarf.Location, l loc.Location) bool {
+	if v.Tag() != godwarf.TagFormalParameter || f.Scope != f.Fn.DIE || len(l.Pieces) != 1 || !isSaved(l.Pieces[0].Value) {
+		return false
+	}
+	g, err := f.Fn.Graph()
+	if err != nil {
+		return false
+	}
+	var after []int
+	for _, where := range list {
+		if i, ok := g.Index(where.Range.Low); ok && where.Kind == dwarf.Bounded && f.isAssignment(g, i, where) {
+			if where.Range.Low == f.At && where.LowView <= f.View {
+				return true
+			}
+			after = append(after, g.Successors(i)...)
+		}
+	}
+	here, _ := g.Index(f.At)
+	seen := map[int]bool{}
+	for ; len(after) > 0; after = after[1:] {
+		if i := after[0]; !seen[i] {
+			seen[i], after = true, append(after, g.Successors(i)...)
+		}
+	}
+	return seen[here]
+}
+
+// isAssignment reports whether an entry of a location list, which begins at instruction i, gives a new value and not
+// just a new place: a constant, a formula, or a register that has just been computed.
+func (f *Frame) isAssignment(g *code.Graph, i int, where dwarf.Location) bool {
+	l := loc.Evaluate(where.Expr, where.Unit, New(Position{Fn: f.Fn, At: where.Range.Low, Scope: f.Scope}))
+	if len(l.Pieces) != 1 || l.Pieces[0].Value == nil || anyIn(l, isSaved) || i == g.Entry {
+		return false
+	}
+	value := l.Pieces[0].Value
+	if slices.Equal(g.Predecessors(i), []int{i - 1}) {
+		if run := f.img.Text.Start(g.Insts[i-1].At); run.Step() {
+			if before, known := run.Back(value, cfaStandIn, nil); known {
+				value = before
+			}
+		}
+	}
+	return !isPlainCopy(value)
+}
+
+// isPlainCopy reports whether an expression only reads a register or memory, whole or in part.
+func isPlainCopy(e plan.Expr) bool {
+	switch e := e.(type) {
+	case plan.Reg, plan.Load:
+		return true
+	case plan.Extract:
+		return e.Shift == 0 && isPlainCopy(e.X)
+	}
+	return false
+}
