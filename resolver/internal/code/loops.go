@@ -1,5 +1,7 @@
 package code
 
+import "slices"
+
 // Loop is an edge that leads back, with the instructions that lie on the way round.
 type Loop struct {
 	Back Edge
@@ -9,6 +11,8 @@ type Loop struct {
 // search is a depth-first search, which numbers each instruction as it enters and as it leaves it.
 type search struct {
 	entered, left []int32
+	// order numbers the instructions in reverse postorder, and earliest is the least number that each can lead to.
+	order, earliest []int32
 	// backs are the edges that close a loop, and bodies those of the loops that have been asked for.
 	backs  []Edge
 	bodies map[Edge][]int
@@ -21,6 +25,7 @@ func (g *Graph) searched() *search {
 	g.link()
 	s := &search{entered: make([]int32, len(g.Insts)), left: make([]int32, len(g.Insts)), bodies: map[Edge][]int{}}
 	var clock int32
+	var postorder []int
 	var visit func(i int)
 	visit = func(i int) {
 		clock++
@@ -32,15 +37,30 @@ func (g *Graph) searched() *search {
 				s.backs = append(s.backs, Edge{i, to})
 			}
 		}
-		s.left[i] = clock
+		s.left[i], postorder = clock, append(postorder, i)
 	}
 	for _, root := range g.roots {
 		if s.entered[root] == 0 {
 			visit(root)
 		}
 	}
+	s.number(g, postorder)
 	g.search = s
 	return s
+}
+
+func (s *search) number(g *Graph, postorder []int) {
+	s.order, s.earliest = make([]int32, len(g.Insts)), make([]int32, len(g.Insts))
+	var work []int
+	for n, first := range slices.Backward(postorder) {
+		s.order[first] = int32(len(postorder) - n)
+		for work = append(work, first); len(work) > 0; {
+			i := work[len(work)-1]
+			if work = work[:len(work)-1]; i != Outside && s.earliest[i] == 0 {
+				s.earliest[i], work = s.order[first], append(work, g.pred[i]...)
+			}
+		}
+	}
 }
 
 // Loops returns the function's loops, one for each edge that closes one.

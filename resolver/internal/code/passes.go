@@ -41,13 +41,13 @@ type passes struct {
 	marks []Mark
 	at    map[int][]int // the marks of each instruction
 	ends  map[Edge]bool
-	after []phase
+	after map[int]phase // of the region
 }
 
 // Passes returns the starts among marks, which are in order for each instruction. The edges in ends end a pass.
 func (g *Graph) Passes(marks []Mark, ends []Edge) []Start {
 	g.link()
-	p := passes{g, marks, map[int][]int{}, map[Edge]bool{}, make([]phase, len(g.Insts))}
+	p := passes{g, marks, map[int][]int{}, map[Edge]bool{}, map[int]phase{}}
 	for m, mark := range marks {
 		p.at[mark.Inst] = append(p.at[mark.Inst], m)
 	}
@@ -66,16 +66,49 @@ func (g *Graph) Passes(marks []Mark, ends []Edge) []Start {
 	return starts
 }
 
-// flow finds the phase after each instruction.
+// region returns the instructions that a pass may reach before it ends, as far as they may lead to a mark. Elsewhere
+// the phase is between, or of no matter. So a short pass in a long function costs little.
+func (p *passes) region() (region []int) {
+	s, last := p.searched(), int32(0)
+	add := func(i int) {
+		if _, known := p.after[i]; !known && s.earliest[i] <= last {
+			p.after[i], region = 0, append(region, i)
+		}
+	}
+	for _, mark := range p.marks {
+		if !mark.Ends {
+			last = max(last, s.order[mark.Inst])
+			add(mark.Inst)
+		}
+	}
+	for n := 0; n < len(region); n++ {
+		for _, to := range p.succ[region[n]] {
+			if !p.ends[Edge{region[n], to}] {
+				add(to)
+			}
+		}
+	}
+	return region
+}
+
+// flow finds the phase after each instruction of the region.
 func (p *passes) flow() {
 	var work []Edge
-	for _, root := range p.roots {
-		work = append(work, Edge{Outside, root})
+	for _, i := range p.region() {
+		for _, from := range p.pred[i] {
+			if _, inside := p.after[from]; !inside || p.ends[Edge{from, i}] {
+				work = append(work, Edge{from, i})
+			}
+		}
 	}
 	for len(work) > 0 {
 		e := work[len(work)-1]
 		work = work[:len(work)-1]
-		if now := p.after[e.To] | p.along(e, len(p.marks)); now != p.after[e.To] {
+		before, inside := p.after[e.To]
+		if !inside {
+			continue
+		}
+		if now := before | p.along(e, len(p.marks)); now != before {
 			p.after[e.To] = now
 			for _, to := range p.succ[e.To] {
 				work = append(work, Edge{e.To, to})
@@ -87,8 +120,8 @@ func (p *passes) flow() {
 // along returns the phase after e, once the marks of its target before the mark until have been met.
 func (p *passes) along(e Edge, until int) phase {
 	now := between
-	if e.From != Outside && !p.ends[e] {
-		now = p.after[e.From]
+	if after, inside := p.after[e.From]; inside && !p.ends[e] {
+		now = after
 	}
 	for _, m := range p.at[e.To] {
 		switch mark := p.marks[m]; {

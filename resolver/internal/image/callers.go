@@ -1,7 +1,6 @@
 package image
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"slices"
@@ -122,9 +121,10 @@ type destination struct {
 
 func (img *Image) real(candidates []code.Inst, entry addr.Link) []Transfer {
 	var found []Transfer
+	seen := map[Transfer]bool{}
 	for _, in := range candidates {
-		if t, ok := img.transferAt(in); ok && (in.Flow == code.Call || t.Fn.Entry != entry) && !slices.Contains(found, t) {
-			found = append(found, t)
+		if t, ok := img.transferAt(in); ok && (in.Flow == code.Call || t.Fn.Entry != entry) && !seen[t] {
+			seen[t], found = true, append(found, t)
 		}
 	}
 	return found
@@ -138,14 +138,16 @@ func (img *Image) Indirect(limit int) ([]Transfer, bool) {
 	if len(candidates) > falsePerReal*limit {
 		return nil, false
 	}
-	found := slices.DeleteFunc(img.real(candidates, 0), func(t Transfer) bool {
-		g, _ := t.Fn.Graph() // the transfer came from it
-		return t.Flow != code.Call && g.HasTable(t.Inst)
-	})
-	if len(found) > limit {
+	if img.indirect == nil {
+		img.indirect = new(slices.DeleteFunc(img.real(candidates, 0), func(t Transfer) bool {
+			g, _ := t.Fn.Graph() // the transfer came from it
+			return t.Flow != code.Call && g.HasTable(t.Inst)
+		}))
+	}
+	if len(*img.indirect) > limit {
 		return nil, false
 	}
-	return found, true
+	return *img.indirect, true
 }
 
 // ExportsOf returns the names by which other files can call a function.
@@ -161,25 +163,44 @@ func (img *Image) ExportsOf(fn *Func) []string {
 
 // IsAddressTaken reports whether the file may hold or compute a pointer to a function, other than to call it.
 func (img *Image) IsAddressTaken(fn *Func) bool {
-	exported := img.ExportsOf(fn)
-	if img.CPU != cpu.AMD64 || slices.ContainsFunc(img.Relocations(), func(r object.Relocation) bool {
-		return r.Kind == object.Relative && addr.Link(r.Addend) == fn.Entry || r.Kind != object.JumpSlot && slices.Contains(exported, r.Symbol)
-	}) {
+	if img.CPU != cpu.AMD64 {
 		return true
 	}
-	for _, segment := range img.Loads {
-		data := img.BytesFrom(segment.Addr)
-		if segment.Flags&(elf.PF_X|elf.PF_W) != 0 || segment.Offset != 0 { // not the symbol tables
-			if img.Type == elf.ET_EXEC && bytes.Contains(data, binary.LittleEndian.AppendUint32(nil, uint32(fn.Entry))) {
-				return true
-			}
+	if img.taken == nil {
+		img.taken = img.findTaken()
+	}
+	return img.taken[destination{at: fn.Entry}] ||
+		slices.ContainsFunc(img.ExportsOf(fn), func(symbol string) bool { return img.taken[destination{symbol: symbol}] })
+}
+
+// findTaken returns the code and the symbols to which x86-64 relocations, words or lea instructions may point.
+func (img *Image) findTaken() map[destination]bool {
+	taken, text := map[destination]bool{}, addr.Range{Low: ^addr.Link(0)}
+	for _, r := range img.Relocations() {
+		if r.Kind == object.Relative {
+			taken[destination{at: addr.Link(r.Addend)}] = true
+		} else if r.Kind != object.JumpSlot {
+			taken[destination{symbol: r.Symbol}] = true
 		}
-		for i := 2; segment.Flags&elf.PF_X != 0 && i+4 <= len(data); i++ {
+	}
+	for _, segment := range img.Loads {
+		if segment.Flags&elf.PF_X != 0 {
+			text = addr.Range{Low: min(text.Low, segment.Addr), High: max(text.High, segment.Addr+addr.Link(len(img.BytesFrom(segment.Addr))))}
+		}
+	}
+	for _, segment := range img.Loads {
+		data, isCode := img.BytesFrom(segment.Addr), segment.Flags&elf.PF_X != 0
+		isAbsolute := img.Type == elf.ET_EXEC && (isCode || segment.Flags&elf.PF_W != 0 || segment.Offset != 0) // not the symbol tables
+		for i := 0; (isCode || isAbsolute) && i+4 <= len(data); i++ {
 			const lea = 0x8d
-			if data[i-2] == lea && segment.Addr+addr.Link(i+4)+addr.Link(int32(binary.LittleEndian.Uint32(data[i:]))) == fn.Entry {
-				return true
+			word := binary.LittleEndian.Uint32(data[i:])
+			if isAbsolute && text.Contains(addr.Link(word)) {
+				taken[destination{at: addr.Link(word)}] = true
+			}
+			if at := segment.Addr + addr.Link(i+4) + addr.Link(int32(word)); isCode && i >= 2 && data[i-2] == lea && text.Contains(at) {
+				taken[destination{at: at}] = true
 			}
 		}
 	}
-	return false
+	return taken
 }

@@ -58,6 +58,8 @@ type Image struct {
 	checked      func() []checkedCode
 	exports      func() map[string]addr.Link
 	transfers    map[destination][]code.Inst
+	indirect     *[]Transfer
+	taken        map[destination]bool
 }
 
 // Open opens the program, library or vmlinux at path.
