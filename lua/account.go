@@ -75,33 +75,52 @@ func (s *session) account() {
 	}
 }
 
-// sayCaveats prints the sentence of each bound that is no counted loss, after the first few functions that have it.
+// sayCaveats prints the sentence of each bound that is no counted loss, after the first few functions that have it. The
+// bounds of sites share one line.
 func (s *session) sayCaveats() {
-	const named = 3
-	var bounds []bound.Bound
-	subjects, said := map[bound.Bound][]string{}, map[caveat]bool{}
+	var uncounted []bound.Bound
+	var ofSites []caveat
+	byBound := map[bound.Bound][]caveat{}
 	for _, p := range s.probes {
 		p.poll()
-		for _, c := range p.caveats() {
-			if subjects[c.Bound] == nil {
-				bounds = append(bounds, c.Bound)
+		for _, c := range p.ownCaveats() {
+			if byBound[c.Bound] == nil {
+				uncounted = append(uncounted, c.Bound)
 			}
-			if !said[c] {
-				said[c], subjects[c.Bound] = true, append(subjects[c.Bound], c.subject)
-			}
+			byBound[c.Bound] = append(byBound[c.Bound], c)
+		}
+		ofSites = append(ofSites, p.siteCaveats()...)
+	}
+	for _, b := range uncounted {
+		s.out.Say("%s", summary(byBound[b]))
+	}
+	if len(ofSites) > 0 {
+		s.out.Say("%s", summary(ofSites))
+	}
+}
+
+// summary says in one sentence which counts may be off, and gives the first of the weakest causes.
+func summary(caveats []caveat) string {
+	const named = 3
+	var subjects []string
+	var weakest bound.Bound
+	said, causes := map[string]bool{}, map[bound.Bound]bool{}
+	for _, c := range caveats {
+		if weakest, causes[c.Bound] = weakest.Join(c.Bound), true; !said[c.subject] {
+			said[c.subject], subjects = true, append(subjects, c.subject)
 		}
 	}
-	for _, b := range bounds {
-		names := strings.Join(subjects[b][:min(len(subjects[b]), named)], ", ")
-		if more := len(subjects[b]) - named; more > 0 {
-			names += fmt.Sprintf(" and %d more", more)
-		}
-		how := "too low"
-		if b.Kind == bound.About {
-			how = "off either way"
-		}
-		s.out.Say("the count of %s may be %s: %s", names, how, b.Why)
+	names, how, why := strings.Join(subjects[:min(len(subjects), named)], ", "), "too low", weakest.Why
+	if more := len(subjects) - named; more > 0 {
+		names += fmt.Sprintf(" and %d more", more)
 	}
+	if weakest.Kind == bound.About {
+		how = "off either way"
+	}
+	if len(causes) > 1 {
+		why += ", among other causes; --explain gives each"
+	}
+	return fmt.Sprintf("the count of %s may be %s: %s", names, how, why)
 }
 
 func (s *session) adviceOnLoss() string {

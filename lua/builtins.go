@@ -57,6 +57,7 @@ func (s *session) install() {
 		builtin{"detach", 1, s.probeDetach},
 		builtin{"stats", 1, s.probeStats},
 		builtin{"sites", 1, s.probeSites},
+		builtin{"unseen", 1, s.probeUnseen},
 		builtin{"report", 1, probeReport},
 	))
 	s.tableToString = s.function(builtin{"__tostring", many, s.tracedToString})

@@ -6,6 +6,7 @@ import (
 	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/lua/internal/output"
+	"probescript/resolver"
 )
 
 // explain describes a site for --explain.
@@ -22,14 +23,21 @@ func (site *site) explain(out *output.Streams) {
 	}
 	out.Say("probe %s: %s", site.spec, where)
 	out.Say("  %s", site.Why)
-	if site.Bound.Kind != bound.Exact {
-		out.Say("  %s: %s", site.Bound.Kind, site.Bound.Why)
-	}
+	explainBound(out, &site.Site)
 	for _, v := range site.Vars {
 		out.Say("  %s (%s): %s", v.Name, v.Type, v.Place)
 	}
 	for _, point := range site.Points[1:] {
 		out.Say("  also at %s:%#x, %s", site.Target, uint64(point.Address), purpose(point))
+	}
+}
+
+func explainBound(out *output.Streams, site *resolver.Site) {
+	if site.Bound.Kind != bound.Exact {
+		out.Say("  %s: %s", site.Bound.Kind, site.Bound.Why)
+	}
+	for _, doubt := range site.Doubts {
+		out.Say("    %s", doubt)
 	}
 }
 

@@ -2,6 +2,7 @@ package lua
 
 import (
 	"fmt"
+	"slices"
 
 	"probescript/internal/plan"
 	"probescript/internal/render"
@@ -19,10 +20,10 @@ type notice struct {
 	members    []plan.Member
 }
 
-// news returns what the stream has yet to be told.
-func (n *notified) news(p *probe) (list []notice) {
+// news returns what the stream has yet to be told, of the probe's losses and of some of its caveats.
+func (n *notified) news(p *probe, caveats []caveat) (list []notice) {
 	name := member("probe", text(p.Name))
-	for _, c := range p.caveats() {
+	for _, c := range caveats {
 		if n.caveats == nil {
 			n.caveats = map[caveat]bool{}
 		}
@@ -45,14 +46,15 @@ func (n *notified) news(p *probe) (list []notice) {
 // notify puts the news of a probe's shortfall among its events: in the timeline, and in the output if they are printed.
 func (s *session) notify(p *probe) {
 	if s.timeline != nil {
-		for _, n := range p.inTimeline.news(p) {
+		for _, n := range p.inTimeline.news(p, slices.Concat(p.ownCaveats(), p.siteCaveats())) {
 			s.timeline.Note(n.kind, n.members)
 		}
 	}
 	if p.handler != nil && !p.reports {
 		return
 	}
-	for _, n := range p.inOutput.news(p) {
+	// The bounds of sites are no news: they hold from the start, for most optimized code.
+	for _, n := range p.inOutput.news(p, p.ownCaveats()) {
 		if s.config.JSON {
 			s.out.Line(render.JSON(nil, record(append([]plan.Member{member("type", text(n.kind))}, n.members...)...)))
 		} else {

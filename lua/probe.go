@@ -104,6 +104,13 @@ func (s *session) place(a args, sites []*site, whole *query, handler *lua.LFunct
 	if s.placing = nil; err != nil {
 		a.fail("%w", err)
 	}
+	if whole != nil {
+		p.Unseen = append(p.Unseen, whole.unseen...)
+	}
+	for i := 0; s.config.Explain && i < len(p.Unseen); i++ {
+		s.out.Say("probe %s: %s has no site", p.Name, p.Unseen[i].Func)
+		explainBound(s.out, &p.Unseen[i])
+	}
 	s.setHandler(p, handler)
 	p.self = lua.LUserData{Value: p, Env: a.Env, Metatable: s.probeMeta}
 	s.probes, s.owners[p.Probe], s.attached[p.Probe] = append(s.probes, p), p, p
@@ -161,11 +168,15 @@ func (s *session) probeStats(a args) int {
 	p := object[*probe](a, 1, "probe")
 	s.audit.pollOne(p)
 	stats := p.Stats()
-	return a.give(s.toLua(withBound(p.short.ofHits(),
+	members := []plan.Member{
 		member("hits", unsigned(stats.Hits)), member("lost", unsigned(stats.Lost)), member("faults", unsigned(stats.Faults)),
 		member("handled", unsigned(p.handled(stats))), member("filtered", unsigned(stats.Filtered)),
 		member("unhandled", unsigned(p.unhandled)),
-	)))
+	}
+	if why := p.short.uncounted.Why; why != "" {
+		members = append(members, member("missed", text(why)))
+	}
+	return a.give(s.toLua(withBound(p.short.ofHits(), members...)))
 }
 
 // p:sites()
@@ -176,6 +187,15 @@ func (s *session) probeSites(a args) int {
 		sites[i] = &site{Site: p.Sites[i], spec: p.Name}
 	}
 	return a.give(s.siteList(sites))
+}
+
+// p:unseen()
+func (s *session) probeUnseen(a args) int {
+	names := plan.Value{Kind: plan.KindList}
+	for _, function := range object[*probe](a, 1, "probe").Unseen {
+		names.Items = append(names.Items, text(function.Func))
+	}
+	return a.give(s.toLua(names))
 }
 
 func (p *probe) handled(stats runtime.Stats) uint64 {

@@ -13,9 +13,9 @@ type shortfall struct {
 	lost, settled uint64
 	// uncounted is for the misses that nothing could count.
 	uncounted bound.Bound
-	// bounded are the sites that have a bound, among the first examined.
-	bounded  []*resolver.Site
-	examined int
+	// bounded are the sites that have a bound, among the first examined, and the first unseen of the functions that have no site.
+	bounded          []*resolver.Site
+	examined, unseen int
 }
 
 func (f *shortfall) isExact() bool {
@@ -30,6 +30,9 @@ func (p *probe) poll() bool {
 		if site := &p.Sites[f.examined]; site.Bound.Kind != bound.Exact {
 			f.bounded = append(f.bounded, site)
 		}
+	}
+	for ; f.unseen < len(p.Unseen); f.unseen++ {
+		f.bounded = append(f.bounded, &p.Unseen[f.unseen])
 	}
 	return f.lost != was.lost || f.uncounted != was.uncounted || len(f.bounded) != len(was.bounded) || f.examined != was.examined && !f.isExact()
 }
@@ -55,11 +58,16 @@ type caveat struct {
 	bound.Bound
 }
 
-// caveats returns those of the probe. Sites of one function may repeat one.
-func (p *probe) caveats() (list []caveat) {
-	if p.short.uncounted.Kind != bound.Exact {
-		list = append(list, caveat{p.Name, p.short.uncounted})
+// ownCaveats returns those that hold for the whole probe.
+func (p *probe) ownCaveats() []caveat {
+	if p.short.uncounted.Kind == bound.Exact {
+		return nil
 	}
+	return []caveat{{p.Name, p.short.uncounted}}
+}
+
+// siteCaveats returns those of the probe's sites. Sites of one function may repeat one.
+func (p *probe) siteCaveats() (list []caveat) {
 	for _, site := range p.short.bounded {
 		list = append(list, caveat{cmp.Or(site.Func, p.Name), site.Bound})
 	}

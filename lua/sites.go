@@ -26,6 +26,8 @@ type site struct {
 type query struct {
 	resolver.Query
 	pending bool
+	// unseen is the Unseen of its result.
+	unseen []resolver.Site
 }
 
 const exprList = `list of expressions such as {"x", "req->len"}`
@@ -92,8 +94,13 @@ func newResolver(config Config, progress func(sentence string)) *resolver.Resolv
 func (s *session) find(a args, query *query) []*site {
 	query.Programs = programs(s.trace, s.command)
 	done := s.reading(query.Spec)
-	result, err := s.resolver.Resolve(query.Query)
+	now := query.Query
+	now.Interrupted = func() bool { return !s.stopped && s.stop.asked() }
+	result, err := s.resolver.Resolve(now)
 	done()
+	if errors.Is(err, resolver.ErrInterrupted) {
+		vm.Abort(a.LState, errOver)
+	}
 	if query.pending && errors.Is(err, resolver.ErrNoTarget) {
 		return nil
 	}
@@ -103,6 +110,7 @@ func (s *session) find(a args, query *query) []*site {
 	for _, warning := range result.Warnings {
 		s.warn(a.place(), warning)
 	}
+	query.unseen = result.Unseen
 	sites := make([]*site, len(result.Sites))
 	for i, found := range result.Sites {
 		sites[i] = &site{Site: found, spec: query.Spec, from: query, of: len(sites)}

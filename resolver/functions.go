@@ -15,6 +15,7 @@ import (
 	"probescript/resolver/internal/kallsyms"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/names"
+	"probescript/resolver/internal/place"
 	"probescript/resolver/internal/spec"
 	"probescript/resolver/internal/suggest"
 )
@@ -112,10 +113,6 @@ func (f functions) find(s spec.Spec, g *gathering) (places []*assemble.Bare, err
 	if err != nil {
 		return nil, err
 	}
-	if s.Kind != spec.Offset {
-		g.warn(fmt.Sprintf("%s has no DWARF here, so calls that the compiler inlined are not seen; "+
-			"for those install the kernel's debug package, or give --vmlinux", targetOf(f.module)))
-	}
 	for i, e := range entries {
 		if i > 0 && e.Addr != 0 && e.Addr == entries[i-1].Addr { // an alias
 			continue
@@ -123,11 +120,15 @@ func (f functions) find(s spec.Spec, g *gathering) (places []*assemble.Bare, err
 		p := &assemble.Bare{CPU: c, Func: e.function, IsEntry: s.Offset == 0, Types: f.typesOf(f.module)}
 		p.Address, p.Why = addr.Link(e.Addr).Plus(s.Offset), fmt.Sprintf("%s+%d, by kallsyms", e.Name, uint64(s.Offset))
 		if p.At, err = f.place(e.Symbol, s.Offset); err != nil {
-			g.refusals = append(g.refusals, fmt.Errorf("%s: %w", e.Name, err))
+			g.refuse(targetOf(f.module), e.function, place.Line{}, fmt.Errorf("%s: %w", e.Name, err))
 			continue
 		}
-		if names.IsFragment(e.Name) {
-			g.warn(e.Name + " is only a part of its function, and calls that end before that part give no event")
+		if s.Kind != spec.Offset {
+			d := place.Doubt{Bound: noKernelDWARF}
+			if names.IsFragment(e.Name) {
+				d.Detail = e.Name + " is only a part of its function, and calls that end before that part give no event"
+			}
+			g.miss(targetOf(f.module), place.Unseen{Func: e.function, Doubt: d})
 		}
 		f.describe(p, e)
 		places = append(places, p)

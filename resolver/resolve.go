@@ -59,7 +59,10 @@ func (r *Resolver) Resolve(q Query) (result Result, err error) {
 	var failure error
 	for _, t := range targets {
 		// Of several files of one name, any may lack the function.
-		failure = cmp.Or(all.addTarget(t), failure)
+		t.Interrupted = q.Interrupted
+		if failure = cmp.Or(all.addTarget(t), failure); errors.Is(failure, ErrInterrupted) {
+			return Result{}, failure
+		}
 	}
 	if len(all.Sites) == 0 || failure != nil && len(targets) == 1 {
 		return Result{}, cmp.Or(append([]error{failure}, all.refusals...)...)
@@ -117,7 +120,9 @@ type gathering struct {
 	// unknown holds, for each item, the errors of the sites at which it means nothing.
 	unknown  [][]error
 	refusals []error
-	raw      []string
+	// missed are the functions with calls that give no event.
+	missed []missed
+	raw    []string
 }
 
 // gather begins the gathering of a query with this spec.
@@ -147,15 +152,22 @@ func (g *gathering) addTarget(t target) error {
 	for _, warning := range t.Warnings {
 		g.warn(warning)
 	}
+	for _, unseen := range t.Unseen {
+		g.miss(t.name, unseen)
+	}
 	if g.spec.Kind == spec.Return {
-		if places, err = g.withoutInlined(places); err != nil {
+		hasNoReturn := func(p place.Place) bool { return p.IsInlined() && !assemble.IsDevirtualized(p, g.request) }
+		if places, err = g.withoutInlined(t, places, hasNoReturn); err != nil {
 			return err
 		}
 	}
 	for _, p := range places {
+		if err := t.Err(); err != nil {
+			return err
+		}
 		site, err := g.build(p)
 		if refusal := (assemble.Refusal{}); errors.As(err, &refusal) {
-			g.refusals = append(g.refusals, fmt.Errorf("%s: %w", p.Func, err))
+			g.refuse(t.name, p.Func, place.Line{File: p.File, Number: p.Line}, fmt.Errorf("%s: %w", p.Func, err))
 			continue
 		} else if err != nil {
 			return cmp.Or(t.Image.Err(), err)
@@ -172,30 +184,37 @@ func (g *gathering) build(p place.Place) (assemble.Site, error) {
 	if g.spec.Kind == spec.Return {
 		site, err := assemble.BuildReturn(p, g.request, g.programs)
 		if err == nil {
-			site.Points[0].ByKernel = g.proved(assemble.ByKernel(p, site, g.request, g.programs), p.Fn.Image)
+			site.Points[0].ByKernel = g.proved(assemble.ByKernel(p, site, g.request, g.programs), site)
 		}
 		return site, err
 	}
 	return assemble.Build(p, g.request)
 }
 
-// withoutInlined leaves out the entries of inlined calls, which have no return, and names them.
-func (g *gathering) withoutInlined(places []place.Place) ([]place.Place, error) {
-	var callers []string
+// withoutInlined leaves out the entries of the inlined calls that have no return.
+func (g *gathering) withoutInlined(t target, places []place.Place, hasNoReturn func(place.Place) bool) ([]place.Place, error) {
+	var inlined []place.Unseen
+	var all []string
+	callers := map[string][]string{}
 	for _, p := range places {
-		if p.IsInlined() {
-			callers = append(callers, p.Fn.Name(p.Fn.DIE))
+		if !hasNoReturn(p) {
+			continue
 		}
+		if callers[p.Func] == nil {
+			inlined = append(inlined, place.Unseen{Func: p.Func, Declared: place.Line{File: p.File, Number: p.Line}})
+		}
+		caller := p.Fn.Name(p.Fn.DIE)
+		callers[p.Func], all = append(callers[p.Func], caller), append(all, caller)
 	}
-	if callers == nil {
-		return places, nil
+	list := func(names []string) string { return suggest.List(slices.Compact(slices.Sorted(slices.Values(names)))) }
+	if len(all) == len(places) {
+		return nil, fmt.Errorf("%s is only inlined (into %s), so it has no return; probe its last line", g.spec.Name.Text(), list(all))
 	}
-	name, where := g.spec.Name.Text(), suggest.List(slices.Compact(slices.Sorted(slices.Values(callers))))
-	if len(callers) == len(places) {
-		return nil, fmt.Errorf("%s is only inlined (into %s), so it has no return; probe its last line", name, where)
+	for _, u := range inlined {
+		u.Doubt = place.Doubtf(noReturn, "the calls of %s that are inlined into %s have no return, so they give no event", u.Func, list(callers[u.Func]))
+		g.miss(t.name, u)
 	}
-	g.warn(fmt.Sprintf("the calls of %s that are inlined into %s have no return, so they give no event", name, where))
-	return slices.DeleteFunc(places, place.Place.IsInlined), nil
+	return slices.DeleteFunc(places, hasNoReturn), nil
 }
 
 func (g *gathering) addSite(t target, built assemble.Site) {
@@ -221,6 +240,9 @@ func (g *gathering) add(site Site, built assemble.Site) {
 	for _, v := range built.Vars {
 		site.Vars = append(site.Vars, Var(v))
 	}
+	for _, d := range built.Doubts {
+		site.doubt(d)
+	}
 	for i, err := range built.Unknown {
 		g.unknown[i] = append(g.unknown[i], err)
 	}
@@ -244,5 +266,6 @@ func (g *gathering) finish() (Result, error) {
 	if n := len(g.refusals); n > 0 {
 		g.warn(fmt.Sprintf("%d of %d sites are left out, so their events will be missing; the first is %v", n, n+len(g.Sites), g.refusals[0]))
 	}
+	g.spreadMisses()
 	return g.Result, nil
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"probescript/internal/bound"
 	"probescript/internal/fixture"
 )
 
@@ -21,8 +22,8 @@ int main(int argc, char **argv) { return one(argc) + two(argc + 1) + alias(argc)
 		path := fixture.C(t, compiler, source)
 		for name, want := range map[string]bool{"one": true, "two": true, "own": false} {
 			result, err := New(Config{}).Resolve(Query{Spec: path + ":" + name})
-			if got := strings.Contains(strings.Join(result.Warnings, "\n"), "one, two were folded"); err != nil || got != want || !want && result.Warnings != nil {
-				t.Errorf("%s, %s: warnings %q, error %v", compiler, name, result.Warnings, err)
+			if got := strings.Contains(doubts(result), "one, two were folded"); err != nil || got != want || !want && weakest(result) != bound.Exact {
+				t.Errorf("%s, %s: doubts %q, error %v", compiler, name, doubts(result), err)
 			}
 		}
 	}
@@ -41,8 +42,8 @@ volatile int calls;
 static int fib(int n) { calls++; return n < 2 ? n : fib(n - 1) + fib(n - 2); }
 int main(void) { return fib(calls + 10); }`)
 	result, err := New(Config{}).Resolve(Query{Spec: path + ":fib"})
-	if err != nil || !strings.Contains(strings.Join(result.Warnings, "\n"), "made a loop of the recursion in fib") {
-		t.Errorf("warnings %q, error %v", result.Warnings, err)
+	if err != nil || !strings.Contains(doubts(result), "made a loop of the recursion in fib") {
+		t.Errorf("doubts %q, error %v", doubts(result), err)
 	}
 }
 
@@ -66,8 +67,8 @@ void visit(struct table *t) {
 }`
 	for flags, isBypassed := range map[string]bool{"-O2": true, "-O2 -fno-thread-jumps -fno-tree-dominator-opts": false} {
 		result, err := New(Config{}).Resolve(Query{Spec: fixture.C(t, "gcc -g -shared -fPIC "+flags, source) + ":describe"})
-		if err != nil || strings.Contains(strings.Join(result.Warnings, "\n"), "past the entry of the inlined describe") != isBypassed {
-			t.Errorf("%s: warnings %q, error %v", flags, result.Warnings, err)
+		if err != nil || strings.Contains(doubts(result), "some paths skip its first instruction") != isBypassed {
+			t.Errorf("%s: doubts %q, error %v", flags, doubts(result), err)
 		}
 	}
 }

@@ -4,7 +4,8 @@
 // It only reads files. It makes no call into the kernel's tracing, and takes the registers and the word size from
 // the target's ELF header, so it serves any supported CPU on any host.
 //
-// resolve.go gathers the sites of a query in the files that target.go opens, and later.go serves a query whose file
+// resolve.go gathers the sites of a query in the files that target.go opens, bounds.go says how their counts may be off,
+// and later.go serves a query whose file
 // is yet to be loaded. standalone.go makes sites for other tracers, and stack.go and kernelstack.go name the frames of
 // a stack. list.go, lines.go, ptype.go and the complete files answer questions about a target.
 //
@@ -76,11 +77,16 @@ type Query struct {
 	// cheapest to probe.
 	Offline  bool
 	Programs Programs
+	// Interrupted, if it is set, is polled while the query is resolved. Once it says so, Resolve returns ErrInterrupted.
+	Interrupted func() bool
 }
 
 // Result is the sites of a query, and what its user should be told about them.
 type Result struct {
-	Sites    []Site
+	Sites []Site
+	// Unseen stands for the functions that the spec names, which may be called, and have no site. Each has a Bound, and
+	// no Points.
+	Unseen   []Site
 	Warnings []string
 }
 
@@ -107,6 +113,8 @@ type Site struct {
 	Why string
 	// Bound says how the number of its events may differ from that of the calls or passes in the source.
 	Bound Bound
+	// Doubts are the findings behind that, a sentence each.
+	Doubts []string
 	// Points are the plans that make up the site: the one at Address, and any that work with it.
 	Points []plan.Point
 }
@@ -126,6 +134,9 @@ type Var struct {
 
 // ErrNoTarget is wrapped by the error for a TARGET that was found nowhere.
 var ErrNoTarget = errors.New("no such file")
+
+// ErrInterrupted is the error of a query that was given up at the request of its Interrupted.
+var ErrInterrupted = place.ErrInterrupted
 
 // Resolver resolves queries, and keeps the files that it has opened. Any goroutine may use it, and decode the
 // values of its sites; they take turns. So Config.Progress must do neither.

@@ -4,18 +4,19 @@ import (
 	"slices"
 
 	"probescript/internal/plan"
+	"probescript/resolver/internal/assemble"
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/locate"
 	"probescript/resolver/internal/object"
 )
 
-// proved says in which program some points of a file are safe. It returns nil for those that are then of no use.
-func (g *gathering) proved(points *plan.KernelReturn, probed *image.Image) *plan.KernelReturn {
+// proved says in which program some points for a site are safe. It returns nil for those that are then of no use.
+func (g *gathering) proved(points *plan.KernelReturn, site assemble.Site) *plan.KernelReturn {
 	if points == nil {
 		return nil
 	}
-	if len(g.traced.Executables) == 1 && len(g.programs) == 1 {
-		if program := g.programs[0]; !program.MayDisturbCalls() && !probed.MayDisturbCalls() && !g.librariesDisturb(program) {
+	if len(g.traced.Executables) == 1 && len(g.programs) == 1 && !site.MayUnwind {
+		if program := g.programs[0]; !program.MayDisturbCalls() && !site.Fn.Image.MayDisturbCalls() && !g.librariesDisturb(program) {
 			points.SafeIn = program.Path
 		}
 	}

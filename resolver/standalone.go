@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"probescript/resolver/internal/assemble"
+	"probescript/resolver/internal/place"
 	"probescript/resolver/internal/spec"
 )
 
@@ -42,7 +43,7 @@ func (r *Resolver) Standalone(q Query) (sites []Standalone, warnings []string, e
 		}
 		sites = append(sites, one)
 	}
-	return sites, result.Warnings, err
+	return sites, append(result.Warnings, result.caveats()...), err
 }
 
 func (r *Resolver) kernelReturns(s spec.Spec, q Query) (result Result, err error) {
@@ -61,7 +62,7 @@ func (r *Resolver) kernelReturns(s spec.Spec, q Query) (result Result, err error
 	warnings, err := r.eachTarget(s.Target, q.Programs, func(t target) error {
 		places, err := t.Find(s)
 		if err == nil {
-			places, err = all.withoutInlined(places)
+			places, err = all.withoutInlined(t, places, place.Place.IsInlined)
 		}
 		for _, p := range places {
 			site, err := assemble.BuildKernelReturn(p, all.request)

@@ -66,6 +66,9 @@ func (r *Resolver) nameAll(result *Result) {
 	}
 	for i := range result.Sites {
 		result.Sites[i].Why = r.named(result.Sites[i].Why)
+		for n, doubt := range result.Sites[i].Doubts {
+			result.Sites[i].Doubts[n] = r.named(doubt)
+		}
 	}
 }
 

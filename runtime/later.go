@@ -244,6 +244,7 @@ func (t *Trace) extend(p *Probe, more resolver.Result) error {
 	if len(more.Sites) == 0 {
 		return nil
 	}
+	p.Unseen = append(p.Unseen, more.Unseen...)
 	part := &Probe{Name: p.Name, Sites: more.Sites, trace: t, owner: p}
 	if err := part.check(); err != nil {
 		return err

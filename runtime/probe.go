@@ -14,6 +14,8 @@ import (
 type Probe struct {
 	Name  string
 	Sites []resolver.Site
+	// Unseen is as in [resolver.Result]. The caller may add those of the first sites.
+	Unseen []resolver.Site
 	// Borrows may be set by a caller that keeps none of the probe's events. Each is then valid only until the next
 	// event is taken, and needs no memory of its own.
 	Borrows bool

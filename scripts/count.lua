@@ -33,4 +33,7 @@ on_exit(function()
       calls:include(site.func or arg[1])
     end
   end
+  for _, func in ipairs(p:unseen()) do
+    calls:include(func)
+  end
 end)

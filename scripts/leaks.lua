@@ -173,7 +173,7 @@ on_exit(function()
   -- A block whose free was lost looks like a leak.
   local lost, missed = 0, nil
   for _, p in ipairs(watching) do
-    lost, missed = lost + p:stats().lost, missed or select(2, why(p))
+    lost, missed = lost + p:stats().lost, missed or p:stats().missed
   end
   local failed = #probes() < #watching
   local doubt = (missed or failed) and "perhaps " or ""

@@ -56,7 +56,8 @@ end
 local p = on_event(attach(sites), opened):report()
 
 on_exit(function()
-  if not any and not why(p) then
+  local stats = p:stats()
+  if not any and stats.lost + stats.unhandled == 0 and not stats.missed then
     io.stderr:write("nothing was opened through the C library; what a static or Go program opens is not seen\n")
   end
 end)

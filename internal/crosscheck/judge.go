@@ -94,7 +94,7 @@ func (s *subject) check(command string, b build) (tally, error) {
 	var t tally
 	cases, instructions := make([]hearing, len(s.marks)), make([][]int64, len(s.marks))
 	for n, m := range s.marks {
-		h := hearing{mark: m, build: b, passes: s.passes[n], events: traced.events[n], warned: traced.warned[n], starts: rows.starts(m, b)}
+		h := hearing{mark: m, build: b, passes: s.passes[n], events: traced.events[n], warned: traced.warned[m.spec()], starts: rows.starts(m, b)}
 		h.rows = rows.lines[m.line]
 		h.origin, h.isCalled, h.source = rows.origin, rows.isCalled, strings.TrimSpace(s.plain[m.line-1])
 		// To refuse a line is an answer only if it has no row.
@@ -102,6 +102,9 @@ func (s *subject) check(command string, b build) (tally, error) {
 			h.pairs = align(h.passes, h.events)
 		}
 		right, wrong, unpaired := compare(h.pairs)
+		if unpaired > 0 && !traced.refused[n] && !traced.bounded[m.spec()] && b.level != "-O0" {
+			return tally{}, fmt.Errorf("%v %s is miscounted, and has no bound", b, m.spec())
+		}
 		if wrong+unpaired > 0 {
 			instructions[n] = h.instructions()
 		}

@@ -51,12 +51,12 @@ func signed(decimal string) string {
 //go:embed watch.lua
 var watch string
 
-// script returns the Lua that traces a program. Line n+1 probes mark n, so that a warning says which it is about.
+// script returns the Lua that traces a program.
 func script(p *program) string {
 	var text strings.Builder
-	text.WriteString("local marks = {} ")
+	text.WriteString("local marks = {}\n")
 	for n, m := range p.marks {
-		fmt.Fprintf(&text, "marks[%d] = {function(f, ...) return (f(...)) end, %q", n+1, m.spec())
+		fmt.Fprintf(&text, "marks[%d] = {%q", n+1, m.spec())
 		for _, v := range m.values {
 			fmt.Fprintf(&text, ", %q", v)
 		}
@@ -68,19 +68,21 @@ func script(p *program) string {
 // trace is what probescript made of one build.
 type trace struct {
 	events [][]event
-	// refused holds the marks at which it would put no probe, and warned those of whose count it gave a warning.
-	refused, warned map[int]bool
+	// refused holds the marks at which it would put no probe.
+	refused map[int]bool
+	// bounded holds the specs that have a bound, and warned those in whose rows --explain finds something ambiguous.
+	bounded, warned map[string]bool
 }
 
 var (
-	refusal      = regexp.MustCompile(`(?m)^refused (\d+) `)
-	countWarning = regexp.MustCompile(`(?m)trace\.lua:(\d+): .*events may`)
+	refusal   = regexp.MustCompile(`(?m)^refused (\d+) `)
+	explained = regexp.MustCompile(`(?m)^probescript: probe (\S+): .*\n((?:probescript:   .*\n)*)`)
 )
 
 func (s *subject) trace(command string, b build) (trace, error) {
-	t := trace{refused: map[int]bool{}, warned: map[int]bool{}}
+	t := trace{refused: map[int]bool{}, bounded: map[string]bool{}, warned: map[string]bool{}}
 	name := b.String()
-	out, messages, err := run(s.dir, command, "-o", name+".events", "trace.lua", "--", "./"+name)
+	out, messages, err := run(s.dir, command, "--explain", "-o", name+".events", "trace.lua", "--", "./"+name)
 	if err != nil {
 		return t, err
 	}
@@ -91,9 +93,10 @@ func (s *subject) trace(command string, b build) (trace, error) {
 		n, _ := strconv.Atoi(match[1])
 		t.refused[n] = true
 	}
-	for _, match := range countWarning.FindAllStringSubmatch(messages, -1) {
-		line, _ := strconv.Atoi(match[1])
-		t.warned[line-1] = true
+	for _, match := range explained.FindAllStringSubmatch(messages, -1) {
+		spec, notes := match[1], match[2]
+		t.bounded[spec] = t.bounded[spec] || strings.Contains(notes, " about: ") || strings.Contains(notes, " at_least: ")
+		t.warned[spec] = t.warned[spec] || strings.Contains(notes, "events may") || strings.Contains(notes, "a loop of the recursion")
 	}
 	t.events, err = s.readEvents(name + ".events")
 	return t, err

@@ -21,7 +21,7 @@ var parameterTypes = map[string]string{
 var resultTypes = map[string]string{
 	"resolve": "probescript.Site[]", "attach": "probescript.Probe", "on_event": "probescript.Probe",
 	"probe": "probescript.Probe", "probes": "probescript.Probe[]", "detach": "", "stats": "probescript.Stats",
-	"sites": "probescript.Site[]", "report": "probescript.Probe",
+	"sites": "probescript.Site[]", "unseen": "string[]", "report": "probescript.Probe",
 	"run": "integer", "wait": "", "every": "", "after": "", "on_exit": "", "exit": "",
 	"list": "probescript.Listed[]", "lines": "probescript.Line[]", "vars": "probescript.Site[]", "ptype": "probescript.Type",
 	"printf": "", "hex": "string", "json": "string", "escape": "string", "demangle": "string", "help": "",

@@ -2,7 +2,7 @@
 // elsewhere that it works with.
 //
 // [Build] does that for an entry, a line or a marker, with the fields of values.go and stack.go. [BuildReturn] finds
-// the ways out of a call (exits.go, callers.go) and what names mean there (result.go); saferet.go says when the
+// the ways out of a call (exits.go, callers.go, devirtualized.go) and what names mean there (result.go); saferet.go says when the
 // kernel's return probe may stand in for those, and kernelreturn.go makes a site of that probe alone. bare.go serves
 // places in a kernel whose code is not at hand. A point is kept off instructions that take no probe (move.go,
 // kprobe.go), and is offered one that costs less (cheaper.go).
@@ -30,8 +30,8 @@ type Request struct {
 	Limits capture.Limits
 	// Uretprobe sees returns through the kernel's return probe, safe or not.
 	Uretprobe bool
-	// leavesByKernel does so only where a function jumps to a leaf of libc.
-	leavesByKernel bool
+	// jumpsByKernel does so only at the tail calls that would otherwise be taken for the return.
+	jumpsByKernel bool
 	// Offline says that no probe will be placed, so that no cheaper way to have a point is looked for.
 	Offline bool
 	// KernelStacks is set for places in the kernel, and names the frames of their $stack.
@@ -50,6 +50,8 @@ type Site struct {
 	Timed bool
 	// EndsEarly says that some returns are seen at a jump, before their result is known.
 	EndsEarly bool
+	// MayUnwind says that what those jumps lead to may look at the return address.
+	MayUnwind bool
 	// Unknown holds, by the index of an item, the error of a name in it that means nothing here.
 	Unknown map[int]error
 	// Raw lists the items that were read with no type to go by.

@@ -1,14 +1,21 @@
 package assemble
 
 import (
-	"fmt"
 	"slices"
 
+	"probescript/internal/bound"
+	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/place"
+)
+
+// The bounds of a return whose tail calls are not all followed.
+var (
+	earlyReturns  = bound.Bound{Kind: bound.About, Why: "a tail call is taken for the return, though an exception or a longjmp may still end the call"}
+	unseenReturns = bound.Bound{Kind: bound.AtLeast, Why: "some returns that follow a tail call are not seen, except with the option uretprobe"}
 )
 
 // callers is the calls that may lead to a function, by name, through pointers and by way of tail calls.
@@ -57,24 +64,22 @@ func findCallers(fn *image.Func, others []*image.Image) callers {
 }
 
 // afterCalls adds the instructions to which calls of the function come back, in its own file and in the others.
-// Where some may be missing and it jumps only to leaves of libc, those jumps serve instead.
+// Where some may be missing and it jumps only to leaves of libc, the jumps serve instead. So they do where there are too
+// many calls to watch, or none that is known.
 func (x *exits) afterCalls(others []*image.Image) error {
 	c := findCallers(x.Fn, others)
-	tooMany := len(c.calls) > maxReturnSites
+	tooMany, unbounded := len(c.calls) > maxReturnSites, c.byPointer || c.exported
 	switch {
-	case x.onlyLeaves && (c.byPointer || c.exported || tooMany):
-		for _, jump := range x.toLeaves {
-			if x.leavesByKernel {
-				x.byKernel(jump, 0)
-			} else {
-				x.found, x.EndsEarly = append(x.found, exit{Place: jump, cfa: x.cfaAtTop(), early: true}), true
-			}
+	case x.reach == leaf && (unbounded || tooMany), !x.hasRetpoline && (tooMany || unbounded && len(c.calls) == 0):
+		return x.atJumps(nil)
+	case !x.hasRetpoline && c.byPointer && !c.indirect && x.canTellApart(c.calls):
+		if err := x.atJumps(c.calls); err != nil {
+			return err
 		}
-		return nil
 	case tooMany:
 		return refuse("it ends by jumping %s, and has more than %d callers at which to see it come back; "+
 			"if nothing is thrown through it, the option uretprobe will do", x.unknown, maxReturnSites)
-	case c.byPointer || c.exported:
+	case unbounded:
 		seen := "in " + x.img.Path
 		if c.exported && len(others) > 0 {
 			seen += " and in the traced program"
@@ -82,7 +87,7 @@ func (x *exits) afterCalls(others []*image.Image) error {
 		if c.byPointer && !c.indirect {
 			seen = "by name " + seen
 		}
-		x.Warnings = append(x.Warnings, fmt.Sprintf("%s may end by jumping %s; such a return is seen only for calls made %s. "+
+		x.Doubt(place.Doubtf(unseenReturns, "%s may end by jumping %s; such a return is seen only for calls made %s. "+
 			"If nothing is thrown through it, the option uretprobe sees them all", x.Func, x.unknown, seen))
 	default:
 		x.allAfterCalls = true
@@ -92,6 +97,39 @@ func (x *exits) afterCalls(others []*image.Image) error {
 		if err := x.afterCall(call, n < c.direct); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// canTellApart reports whether a plan can tell by the return address that a call is one of these.
+func (x *exits) canTellApart(calls []image.Transfer) bool {
+	return len(calls) <= maxWatched && x.img.CPU == cpu.AMD64 &&
+		!slices.ContainsFunc(calls, func(call image.Transfer) bool { return call.Fn.Image != x.img })
+}
+
+// atJumps makes an exit of each jump that is not followed, except during some calls that are seen to come back.
+func (x *exits) atJumps(watched []image.Transfer) error {
+	x.endsAtJumps, x.EndsEarly, x.MayUnwind = true, true, x.reach > unlocks
+	if x.reach == anything {
+		x.Doubt(place.Doubtf(earlyReturns, "%s may end by jumping %s, and its calls cannot all be watched", x.Func, x.unknown))
+	}
+	for _, at := range x.unfollowed {
+		if x.jumpsByKernel {
+			x.byKernel(at, 0)
+			continue
+		}
+		if jump, _ := x.img.Text.Decode(at.At); jump.Flow == code.Branch { // it came from a graph
+			var known bool
+			if at.When, known = x.img.Text.Takes(jump, jump.Target); !known {
+				return refuse("there is no way to tell whether the jump at %v is taken", jump.At)
+			}
+		}
+		for _, call := range watched {
+			g, _ := call.Fn.Graph() // the call came from it
+			back := code.Here(x.img.CPU, at.At, g.Insts[call.Inst].End())
+			at.When = plan.Both(at.When, plan.Combine(plan.Ne, plan.Load{Addr: plan.Reg(x.img.CPU.SP), Size: uint8(x.img.CPU.WordSize)}, back))
+		}
+		x.found = append(x.found, exit{Place: at, cfa: x.cfaAtTop(), early: true})
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 
 // The kernel's return probe swaps the return address, which breaks exceptions, fibers and Go. So a return is seen at
 // the ret instructions instead: the function's own, and those of the functions that it jumps to. Where it jumps to
-// one that is not known, it is seen at the instructions after the calls.
+// one that is not known, it is seen at the instructions after the calls, or if those cannot all be found at the jump.
 //
 // The entry sets slotEntered for its frame, and an exit fires only if it finds that. A call that was unwound leaves
 // the slot behind; whatever could meet it later by mistake clears it first.
@@ -36,8 +36,10 @@ type exit struct {
 	cfa plan.Expr
 	// byKernel says that the kernel's return probe is set here, and fires later.
 	byKernel bool
-	// early says that it is a jump to a function that always returns, so that only the count is known.
+	// early says that it is a tail call, and is taken for the return, so that only the count is known.
 	early bool
+	// inlined says that the call is, so that it leaves its result in no known place.
+	inlined bool
 }
 
 // exits finds the ways out of one function.
@@ -52,11 +54,14 @@ type exits struct {
 	reentered bool
 	// unknown names the first jump whose destination is not followed.
 	unknown string
-	// toLeaves are those jumps, unless onlyLeaves is false because one of them may do more than a leaf of libc does.
-	toLeaves   []place.Place
-	onlyLeaves bool
+	// unfollowed are those jumps, but for retpolines, and reach is the most that they and those may do.
+	unfollowed   []place.Place
+	reach        reach
+	hasRetpoline bool
 	// allAfterCalls says that every call of the function is seen to come back, so its callees need no watching.
 	allAfterCalls bool
+	// endsAtJumps says that each unfollowed jump is an exit.
+	endsAtJumps bool
 }
 
 // atTop returns the key of the call whose return address is the last thing on the stack.
@@ -67,10 +72,13 @@ func (x *exits) cfaAtTop() plan.Expr {
 }
 
 func (b *builder) findExits(others []*image.Image) (*exits, error) {
-	x := &exits{builder: b, callees: []*image.Func{b.Fn}, jumps: map[*image.Func]int{}, onlyLeaves: true}
+	x := &exits{builder: b, callees: []*image.Func{b.Fn}, jumps: map[*image.Func]int{}}
 	if b.Uretprobe || b.img.Kernel != nil {
 		x.byKernel(place.Place{Position: frame.Position{Fn: b.Fn, At: b.Fn.Entry}}, poppedBy(b.Fn))
 		return x, nil
+	}
+	if b.IsInlined() {
+		return x, x.leaveInlined()
 	}
 	for n := 0; n < len(x.callees); n++ {
 		if err := x.scan(x.callees[n]); err != nil {
@@ -117,6 +125,34 @@ func poppedBy(fn *image.Func) int64 {
 var leaves = regexp.MustCompile(`^(__)?(mem(chr|cmp|cpy|mem|move|pcpy|rchr|set)|bcmp|st[pr]n?cpy|` +
 	`str(n?(case)?cmp|n?cat|n?len|r?chr|c?spn|pbrk|str)|wcs(cmp|len))(_chk)?$`)
 
+// reach is what the destination of a tail call may do. A later one promises less.
+type reach int
+
+const (
+	leaf          reach = iota
+	unlocks             // it is as harmless as a leaf, but may take long enough for its duration to matter
+	alwaysReturns       // though it may look at the stack, as an allocator's profiler does
+	anything
+)
+
+var (
+	unlockers = regexp.MustCompile(`^(pthread_((mutex|rwlock|spin)_unlock|cond_(signal|broadcast))|sem_post)$`)
+	freers    = regexp.MustCompile(`^(free|_Zd[la]Pv\w*)$`)
+)
+
+// reachOf judges an imported function by its symbol, which is "" for any other destination.
+func reachOf(symbol string) reach {
+	switch {
+	case leaves.MatchString(symbol):
+		return leaf
+	case unlockers.MatchString(symbol):
+		return unlocks
+	case freers.MatchString(symbol):
+		return alwaysReturns
+	}
+	return anything
+}
+
 func (x *exits) scan(fn *image.Func) error {
 	g, err := fn.Graph()
 	if err != nil {
@@ -125,7 +161,7 @@ func (x *exits) scan(fn *image.Func) error {
 	for i, in := range g.Insts {
 		switch goesOut := !fn.Contains(in.Target) || in.Target == fn.Entry && fn != x.Fn; {
 		case in.Flow == code.Return && g.IsRetpoline(i):
-			x.onlyLeaves, x.unknown = false, cmp.Or(x.unknown, "through a pointer")
+			x.reach, x.hasRetpoline, x.unknown = anything, true, cmp.Or(x.unknown, "through a pointer")
 		case in.Flow == code.Return:
 			at := place.Place{Position: frame.Position{Fn: fn, At: in.At}, Rank: rankReturn + x.jumps[fn]}
 			x.found = append(x.found, exit{Place: at, cfa: x.cfaAtTop()})
@@ -155,8 +191,10 @@ func (x *exits) follow(fn *image.Func, g *code.Graph, jump code.Inst) error {
 	}
 	known := slices.Contains(x.callees, callee)
 	if callee == nil || !known && len(x.callees) == maxTailCallees {
-		x.onlyLeaves = x.onlyLeaves && jump.Flow == code.Jump && leaves.MatchString(imported.Symbol)
-		x.toLeaves = append(x.toLeaves, place.Place{Position: frame.Position{Fn: fn, At: jump.At}, Rank: rankReturn})
+		if x.reach = max(x.reach, reachOf(imported.Symbol)); jump.Flow != code.Jump {
+			x.reach = max(x.reach, alwaysReturns)
+		}
+		x.unfollowed = append(x.unfollowed, place.Place{Position: frame.Position{Fn: fn, At: jump.At}, Rank: rankReturn})
 		if x.unknown == "" {
 			x.unknown = "through a pointer"
 			if imported.Symbol != "" {
@@ -201,7 +239,7 @@ func (x *exits) watchCallees() error {
 			}
 		}
 	}
-	if x.Fn.IsGo() || x.onlyLeaves {
+	if x.Fn.IsGo() || x.reach == leaf || x.endsAtJumps {
 		return nil
 	}
 	watched := x.callees
@@ -209,7 +247,7 @@ func (x *exits) watchCallees() error {
 		watched = watched[:1]
 	}
 	watched = slices.DeleteFunc(slices.Clone(watched), func(fn *image.Func) bool { return !x.img.IsAddressTaken(fn) })
-	for _, at := range x.toLeaves {
+	for _, at := range x.unfollowed {
 		if err := x.markArrival(at.At, watched[:min(len(watched), maxWatched)]); err != nil {
 			return err
 		}

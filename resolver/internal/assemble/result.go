@@ -140,7 +140,11 @@ func (r *returning) results() []capture.Operand {
 	fn, c := r.Fn, r.CPU()
 	described := fn.DIE.Valid() && fn.Unit().Language != dwarf.LangAssembly
 	t := fn.Image.Types().Of(fn.DIE)
-	switch {
+	switch inlined := fn.Image.Types().Of(r.Scope); {
+	case r.Scope != fn.DIE && inlined.Kind == types.Void:
+		return nil
+	case r.Scope != fn.DIE:
+		return []capture.Operand{{Type: inlined, Loc: loc.Nowhere(loc.OptimizedOut("the call is inlined"))}}
 	case described && fn.IsGo():
 		return r.GoResults()
 	case !described || t.Kind == types.Void && !fn.DIE.Attr(godwarf.AttrPrototyped).Flag() && !fn.Image.HasTypes(fn):

@@ -151,18 +151,21 @@ func exitPlan(end *values, key, cfa plan.Expr, kept int) *plan.Plan {
 // carried counts the fields and the captures of a return that come from its entry. They are the first.
 type carried struct{ fields, captures int }
 
-// only drops from a point what is not known until the call is back.
-func (c carried) only(point *plan.Point) {
+// only drops from a point what is captured at the return. The fields before end say why they are missing.
+func (c carried) only(point *plan.Point, end int, why string) {
 	point.Fields = slices.Clone(point.Fields)
-	for i := c.fields; i < len(point.Fields); i++ {
-		point.Fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: "the call ends by a jump into the C library, " +
-			"and the kernel's return probe is not known to be safe here; --backend ptrace sees it come back"}
+	for i := c.fields; i < end; i++ {
+		point.Fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: why}
 	}
 	point.Plan.Captures = point.Plan.Captures[:c.captures]
 }
 
 func (b *builder) addExit(at exit, end *values, ofEntry carried, kept int, joins, several bool) error {
 	p := exitPlan(end, frame.KeyOf(b.Fn, at.cfa), at.cfa, kept)
+	p.Guard = plan.Both(p.Guard, at.When)
+	for i := range p.Updates {
+		p.Updates[i].When = plan.Both(p.Updates[i].When, at.When)
+	}
 	if err := b.gate(p, at.Place, slotSkipReturn); err != nil {
 		return err
 	}
@@ -171,7 +174,14 @@ func (b *builder) addExit(at exit, end *values, ofEntry carried, kept int, joins
 		point.Role, point.EndsSeveral = plan.Ends, several
 	}
 	if at.early {
-		ofEntry.only(&point)
+		ofEntry.only(&point, len(point.Fields), "the call ends by a jump that cannot be followed, "+
+			"and the kernel's return probe is not known to be safe here; --backend ptrace sees it come back")
+	} else if at.inlined {
+		untimed := len(point.Fields)
+		if b.Timed { // the duration comes last
+			untimed--
+		}
+		ofEntry.only(&point, untimed, "the call is inlined, so nothing says where its values are as it ends")
 	}
 	return b.add(point)
 }

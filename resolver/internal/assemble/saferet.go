@@ -20,10 +20,10 @@ const maxGraph, maxChain = 64, 16
 func ByKernel(entry place.Place, site Site, r Request, programs []*image.Image) *plan.KernelReturn {
 	img := entry.Fn.Image
 	switch {
-	case r.Offline || r.Uretprobe || img.Kernel != nil || entry.Fn.IsGo():
+	case r.Offline || r.Uretprobe || img.Kernel != nil || entry.Fn.IsGo() || entry.IsInlined():
 		return nil
 	case site.EndsEarly:
-		r.leavesByKernel = true
+		r.jumpsByKernel = true
 	case img.CPU != cpu.AMD64 || len(programs) == 0 || img.MayDisturbCalls():
 		return nil
 	default:

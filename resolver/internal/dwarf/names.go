@@ -26,6 +26,8 @@ type named struct {
 	function uint64
 	// again marks an inlined call of a function that the unit has inlined before.
 	again bool
+	// codeless marks the definition of a function that has no code of its own. Only Codeless returns it.
+	codeless bool
 }
 
 // Functions returns every subprogram that has code, and every inlined call, whose unqualified name match accepts. They
@@ -37,6 +39,17 @@ type named struct {
 func (d *Data) Functions(match func(name string) bool) []DIE {
 	return d.lookUp(functionNames, match, isLive)
 }
+
+// Codeless returns, as Functions does, the subprograms that are defined and have no code of their own: the abstract
+// instances, and those that the compiler dropped.
+func (d *Data) Codeless(match func(name string) bool) []DIE {
+	return d.lookUp(functionNames, match, isCodeless)
+}
+
+// Codeless is Data.Codeless for all of one unit.
+func (u *Unit) Codeless() []DIE { return u.appendMatches(nil, functionNames, nil, isCodeless) }
+
+func isCodeless(_ *Unit, n named) bool { return n.codeless }
 
 // Variables returns the variables at the level of a file or namespace, as Functions does. Definitions come before
 // declarations, and stand for those that they complete.
@@ -65,7 +78,7 @@ func (d *Data) Types(match func(name string) bool, tags ...Tag) []DIE {
 
 // Distinct returns the unit's subprograms that have code or had it, and one inlined call of each function.
 func (u *Unit) Distinct() []DIE {
-	return u.appendMatches(nil, functionNames, nil, func(_ *Unit, n named) bool { return !n.again })
+	return u.appendMatches(nil, functionNames, nil, func(_ *Unit, n named) bool { return !n.again && !n.codeless })
 }
 
 // Functions is Data.Functions for one unit.
@@ -102,7 +115,7 @@ func (u *Unit) index(kind nameKind) []named {
 
 func (u *Unit) entry(offset, function uint64) named {
 	name := DIE{u, offset}.Attr(dwarf.AttrName).text()
-	return named{unsafe.String(unsafe.SliceData(name), len(name)), offset, function, false}
+	return named{name: unsafe.String(unsafe.SliceData(name), len(name)), offset: offset, function: function}
 }
 
 func (u *Unit) indexFunctions() (index []named) {
@@ -118,6 +131,10 @@ func (u *Unit) indexFunctions() (index []named) {
 			if last >= 0 && open[last].depth == depth {
 				open = open[:last]
 			}
+		case !a.hasCode && a.tag == dwarf.TagSubprogram && !a.declaration:
+			n := u.entry(offset, offset)
+			n.codeless = true
+			index = append(index, n)
 		case !a.hasCode:
 		case a.tag == dwarf.TagSubprogram:
 			index = append(index, u.entry(offset, offset))
@@ -128,7 +145,7 @@ func (u *Unit) indexFunctions() (index []named) {
 			origin := DIE{u, offset}.Own(dwarf.AttrAbstractOrigin)
 			key := origin.number<<16 | uint64(origin.form)
 			if name, again := inlined[key]; again && origin.Present() {
-				index = append(index, named{name, offset, open[last].offset, true})
+				index = append(index, named{name: name, offset: offset, function: open[last].offset, again: true})
 			} else {
 				index = append(index, u.entry(offset, open[last].offset))
 				inlined[key] = index[len(index)-1].name
@@ -169,4 +186,4 @@ func isType(tag Tag) bool {
 }
 
 // isLive reports whether the linker kept the code of an entry.
-func isLive(u *Unit, n named) bool { return len(DIE{u, n.function}.Ranges()) > 0 }
+func isLive(u *Unit, n named) bool { return !n.codeless && len(DIE{u, n.function}.Ranges()) > 0 }

@@ -225,15 +225,23 @@ func (f *Frame) Vars() []Name {
 	return list
 }
 
-// IsLive reports whether a location list of any variable of an inlined call holds at an address and a view.
-func IsLive(fn *image.Func, call dwarf.DIE, at addr.Link, view uint64) bool {
-	f := New(Position{Fn: fn, At: at})
+// Lifetimes are the entries of the location lists of an inlined call's variables.
+type Lifetimes []dwarf.Location
+
+// LifetimesOf returns those of a call.
+func LifetimesOf(call dwarf.DIE) (all Lifetimes) {
 	for _, v := range declared(call, 0) {
 		for _, l := range v.die.Locations(godwarf.AttrLocation) {
-			if l.Kind == dwarf.Bounded && f.covers(l, view) {
-				return true
+			if l.Kind == dwarf.Bounded {
+				all = append(all, l)
 			}
 		}
 	}
-	return false
+	return all
+}
+
+// Cover reports whether one of the variables has a location at an address and a view.
+func (all Lifetimes) Cover(fn *image.Func, at addr.Link, view uint64) bool {
+	f := New(Position{Fn: fn, At: at})
+	return slices.ContainsFunc(all, func(l dwarf.Location) bool { return f.covers(l, view) })
 }

@@ -67,6 +67,21 @@ func (fn *Func) isOptimized() bool {
 	return params == 0 && fn.DIE.Valid() && fn.DIE.Unit().Language == dwarf.LangRust
 }
 
+// IsRearranged reports whether the compiler may have moved, merged or dropped the code of the function's statements. It is
+// IsOptimized, but for Go built with -N, whose values lie in registers all the same.
+func (fn *Func) IsRearranged() bool {
+	if unit := fn.Unit(); fn.IsGo() && unit != nil {
+		return !slices.Contains(strings.Fields(unit.Producer), "-N")
+	}
+	return fn.IsOptimized()
+}
+
+// ByLinkTimeGCC reports whether gcc made the function with -flto.
+func (fn *Func) ByLinkTimeGCC() bool {
+	unit := fn.Unit()
+	return unit != nil && strings.HasPrefix(unit.Producer, "GNU GIMPLE")
+}
+
 func isGCC(unit *dwarf.Unit) bool {
 	return unit.Language != dwarf.LangAssembly && strings.HasPrefix(unit.Producer, "GNU ")
 }

@@ -9,20 +9,21 @@ import (
 // and may drop the markers in between: the entry's too. No later statement can stand in for the entry, since the
 // parameters may have changed by then, and since gcc also leads ways that made no call into the end of one.
 
-// warnIfBypassed says once for each function that its inlined calls may run unseen. To look is slow, so it gives up
-// on a function that is inlined into many.
-func (m *marked) warnIfBypassed(function dwarf.DIE, entries []Place) {
+// doubtIfBypassed says once for each function that its inlined calls may run unseen. To look is slow, so it gives up
+// on a function that is inlined into many, and on one into which many are. The bound is the same either way.
+func (m *marked) doubtIfBypassed(function dwarf.DIE, entries []Place) {
 	const most = 32
 	name := image.SourceName(function)
-	if m.searched[name] >= most || m.fn.DIE.Origin() == function {
+	if x := m.indexOf(m.fn); x.searches >= most || len(entries) == 0 || m.searched[name] >= most || m.fn.DIE.Origin() == function {
 		return
 	}
 	if m.searched == nil {
 		m.searched = map[string]int{}
 	}
+	m.indexOf(m.fn).searches++
 	if m.searched[name]++; m.isBypassed(function, entries) {
 		m.searched[name] = most
-		m.warn("in %s the compiler leads some ways past the entry of the inlined %s, so events may be missing", m.fn.Name(m.fn.DIE), name)
+		entries[0].Doubt(Doubtf(inlinedCall, "%s is inlined into %s, and some paths skip its first instruction, so events may be missing", name, m.fn.Name(m.fn.DIE)))
 	}
 }
 
@@ -41,11 +42,7 @@ func (m *marked) isBypassed(function dwarf.DIE, entries []Place) bool {
 		}
 	}
 	lines, reached := map[int]bool{}, map[int]bool{}
-	file, first := function.DeclFile(), function.DeclLine()
-	for _, row := range m.fn.Rows() {
-		if !row.IsStmt || row.Line < first || row.File != file || m.ownerOfRow(m.fn, row) != function {
-			continue
-		}
+	for _, row := range m.statementsOf(function) {
 		if i, ok := m.g.Index(row.Address); ok && !isEntryMarker(row, function) {
 			if lines[row.Line] = true; seen[i] && !m.isAbove(i, row) {
 				reached[row.Line] = true
@@ -53,4 +50,19 @@ func (m *marked) isBypassed(function dwarf.DIE, entries []Place) bool {
 		}
 	}
 	return len(reached) > 1 && 2*len(reached) >= len(lines)
+}
+
+// statementsOf returns the markers that lie in the source of a function.
+func (m *marked) statementsOf(function dwarf.DIE) []dwarf.Row {
+	x := m.indexOf(m.fn)
+	if x.statements == nil {
+		x.statements = map[dwarf.DIE][]dwarf.Row{}
+		for _, row := range m.fn.Rows() {
+			if row.IsStmt {
+				owner := m.ownerOfRow(m.fn, row)
+				x.statements[owner] = append(x.statements[owner], row)
+			}
+		}
+	}
+	return x.statements[function]
 }

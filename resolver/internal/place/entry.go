@@ -15,30 +15,48 @@ import (
 )
 
 func (f *Finder) entries(s spec.Spec) ([]Place, error) {
-	copies, err := f.Copies(s)
+	copies, fit, err := f.bestCopies(s)
 	q := names.NewQuery(s.Name)
-	inlined := f.Image.GoInlined(func(name string) bool { return q.Fit(name, name) > names.None })
-	if unseen := slices.Sorted(maps.Keys(inlined)); len(unseen) > 0 {
-		f.warn("%s is inlined, and without debug information those calls are not seen; a line is, such as %v", unseen[0], lineOf(inlined[unseen[0]]))
+	inlined := f.Image.GoInlined(func(name string) bool { return q.Fit(name, name) >= fit })
+	for _, name := range slices.Sorted(maps.Keys(inlined)) {
+		d := Doubtf(NoDWARF, "%s is inlined, and without debug information those calls are not seen; a line is, such as %v", name, lineOf(inlined[name]))
 		if err != nil {
-			err = errors.New(f.Warnings[len(f.Warnings)-1])
+			return nil, errors.New(d.Detail)
 		}
+		f.miss(name, Line{}, d)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return f.entriesOf(copies, s)
+	f.missCodeless(s, fit, copies)
+	return f.entriesOf(withoutWrappers(copies), s)
+}
+
+// prepare reads the functions of some copies on all processors.
+func (f *Finder) prepare(copies []Copy) {
+	const batch = 1024 // between two looks at Err
+	funcs := make([]*image.Func, len(copies))
+	for i, c := range copies {
+		funcs[i] = c.Fn
+	}
+	for some := range slices.Chunk(slices.Compact(funcs), batch) {
+		if f.Err() == nil {
+			image.Prepare(some)
+		}
+	}
 }
 
 func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 	if calls := slices.DeleteFunc(slices.Clone(copies), Copy.isResumption); len(calls) > 0 {
 		copies = calls
 	}
-	funcs := make([]*image.Func, len(copies))
-	for i, c := range copies {
-		funcs[i] = c.Fn
+	f.prepare(copies)
+	cloned := map[dwarf.DIE]bool{}
+	for _, c := range copies {
+		if !c.isInlined() && names.HasOwnConvention(c.Fn.Symbol) && !c.isFragment() {
+			cloned[c.Scope.Origin()] = true
+		}
 	}
-	image.Prepare(slices.Compact(funcs))
 	var places, chosen []Place
 	type group struct {
 		fn     *image.Func
@@ -46,16 +64,19 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 	}
 	done := map[group]bool{}
 	for _, c := range copies {
-		g := group{c.Fn, c.Scope.Origin()}
-		switch {
+		if err := f.Err(); err != nil {
+			return nil, err
+		}
+		switch g := (group{c.Fn, c.Scope.Origin()}); {
 		case c.IFunc:
 			chosen = append(chosen, f.implementations(c)...)
 		case !c.isInlined() && (!c.isFragment() || c.Name == c.Fn.Symbol):
-			places = append(places, Entry(c.Fn, c.Name))
-			if !c.Fn.DIE.Valid() && f.Image.HasFragments(c.Fn) {
-				f.warn("%s was split, so it was probably inlined too; without debug information those calls are not seen", c.Name)
-			}
-		case c.isInlined() && !done[g]:
+			p := Entry(c.Fn, c.Name)
+			p.Doubt(f.doubtsOfEntry(c, cloned[g.origin])...)
+			places = append(places, p)
+		case !c.isInlined():
+			f.miss(c.Name, c.declared(), Doubtf(noTrace, "%s was split, and its beginning inlined", c.Name))
+		case !done[g]:
 			done[g] = true
 			inlined, err := f.inlinedEntries(c)
 			if err != nil {
@@ -64,28 +85,29 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 			places = append(places, inlined...)
 		}
 	}
-	// gcc inlines a recursive function into itself many times over, and one look at those copies will do.
-	f.warnOfRestarts(slices.CompactFunc(slices.Clone(copies), func(a, b Copy) bool { return a.Fn == b.Fn && a.Scope.Origin() == b.Scope.Origin() }))
-	f.warnOfFolding(copies)
 	for _, p := range chosen {
 		same := func(other Place) bool {
 			return other.At == p.At && !other.IsInlined() && (other.ChosenIn == 0 || s.Name.IsGlob() && other.ChosenIn == p.ChosenIn)
 		}
-		if !slices.ContainsFunc(places, same) {
+		if i := slices.IndexFunc(places, same); i < 0 {
 			places = append(places, p)
+		} else if places[i].Func != p.Func {
+			d := Doubtf(sharedCode, "the IFUNC %s may choose the code of %s, under whose name its calls then count", p.Func, places[i].Func)
+			places[i].Doubt(d)
+			f.miss(p.Func, Line{}, Doubt{noTrace, d.Detail})
 		}
 	}
 	if len(places) == 0 {
-		return nil, fmt.Errorf("nothing in %s says where %s is entered%s", f.Image.Path, s.Name.Text(), lastWarning(f.Warnings))
+		return nil, fmt.Errorf("nothing in %s says where %s is entered%s", f.Image.Path, s.Name.Text(), lastDetail(f.Unseen))
 	}
 	return places, nil
 }
 
-func lastWarning(warnings []string) string {
-	if len(warnings) == 0 {
+func lastDetail(unseen []Unseen) string {
+	if len(unseen) == 0 {
 		return ""
 	}
-	return ": " + warnings[len(warnings)-1]
+	return ": " + unseen[len(unseen)-1].Detail
 }
 
 // Entry returns the place at which calls enter a function. A jump from inside it to its first instruction is no call.
@@ -140,6 +162,12 @@ func (f *Finder) inlinedEntries(c Copy) ([]Place, error) {
 		p := &places[i]
 		p.Func, p.File, p.Line = c.Name, p.Scope.DeclFile(), p.Scope.DeclLine()
 		p.Why = fmt.Sprintf("the entry of a call inlined into %s at %v", c.Fn.Name(image.Caller(p.Scope)), Line{p.Scope.CallFile(), p.Scope.CallLine()})
+		if c.Fn.IsRearranged() {
+			p.Doubt(Doubt{Bound: inlinedCall})
+		}
+	}
+	if len(places) == 0 {
+		f.miss(c.Name, c.declared(), Doubtf(noTrace, "%s is inlined into %s, and nothing says where it begins there", c.Name, c.Fn.Name(c.Fn.DIE)))
 	}
 	return places, err
 }

@@ -1,14 +1,19 @@
 package place
 
 import (
+	"cmp"
 	godwarf "debug/dwarf"
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
+	"probescript/internal/addr"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/names"
+	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/suggest"
 )
 
@@ -27,48 +32,111 @@ func (c Copy) isResumption() bool {
 	return resumption.MatchString(c.linkageName())
 }
 
-// warnOfFolding names the functions that the compiler or the linker gave the same code as one of the copies.
-func (f *Finder) warnOfFolding(copies []Copy) {
-	const most = 8
-	for _, c := range copies {
-		if len(copies) > most || c.isInlined() || c.IFunc {
-			continue
-		}
-		if sharing := f.sharing(c.Fn); len(sharing) > 1 {
-			f.warn("%s were folded into one function, so a call of any of them is an event", suggest.List(sharing))
-		}
+// folding names the functions that the compiler or the linker gave the same code as a copy, or may have.
+func (f *Finder) folding(c Copy) []Doubt {
+	if sharing := f.sharing(c.Fn); len(sharing) > 1 {
+		return []Doubt{Doubtf(sharedCode, "%s were folded into one function, so a call of any of them is an event", suggest.List(sharing))}
 	}
+	if twin := f.codelessTwin(c.Fn); twin.Valid() {
+		return []Doubt{Doubtf(sharedCode, "%s has no code of its own, and may have been folded into %s", image.SourceName(twin), c.Name)}
+	}
+	return nil
 }
 
 // sharing returns the functions of the source that begin at fn's entry. A mere alias is not one: it is not mangled,
 // and has no definition in the debug information.
 func (f *Finder) sharing(fn *image.Func) []string {
 	distinct, plain := map[string]bool{}, map[string]bool{}
-	for _, s := range f.Image.Symbols() {
-		if s.Addr != fn.Entry || !f.Image.IsFunction(s) {
-			continue
+	all := f.Image.Symbols()
+	first, _ := slices.BinarySearchFunc(all, fn.Entry, func(s object.Symbol, at addr.Link) int { return cmp.Compare(s.Addr, at) })
+	for _, s := range all[first:] {
+		if s.Addr != fn.Entry {
+			break
 		}
-		if base, _ := names.SplitClone(s.Name); names.IsMangled(base) {
+		switch base, _ := names.SplitClone(s.Name); {
+		case !f.Image.IsFunction(s):
+		case names.IsMangled(base):
 			distinct[names.Source(base)] = true
-		} else {
+		default:
 			plain[base] = true
 		}
 	}
 	if data := f.Image.DWARF(); data != nil && len(plain) > 1 {
-		var defined []dwarf.DIE
-		if fn.DIE.Valid() && fn.ByGCC() { // what gcc folds never had code
-			defined = slices.Collect(fn.DIE.Origin().Unit().Root().Children())
-		}
-		for _, unit := range data.Units() {
-			if unit.Language != dwarf.LangAssembly { // an assembler describes every alias
-				defined = append(defined, unit.Distinct()...)
-			}
-		}
-		for _, d := range defined {
-			if d.Tag() == godwarf.TagSubprogram && plain[d.Name()] && !d.IsDeclaration() && !d.Own(godwarf.AttrInline).Present() {
-				distinct[d.Name()] = true
+		for name := range plain {
+			if f.isDefined(name) {
+				distinct[name] = true
 			}
 		}
 	}
 	return slices.Sorted(maps.Keys(distinct))
+}
+
+// isDefined reports whether the source has a function of this name that was compiled to be called.
+func (f *Finder) isDefined(name string) bool {
+	if f.defined == nil {
+		f.defined = map[string]bool{}
+		for _, unit := range f.Image.DWARF().Units() {
+			// An assembler describes every alias. What gcc folds never had code.
+			for _, d := range append(unit.Distinct(), unit.Codeless()...) {
+				if unit.Language != dwarf.LangAssembly && d.Tag() == godwarf.TagSubprogram && !d.Own(godwarf.AttrInline).Present() {
+					f.defined[d.Name()] = true
+				}
+			}
+		}
+	}
+	return f.defined[name]
+}
+
+// codelessTwin returns a function of fn's unit that gcc's -fipa-icf may have folded into it. That redirects the calls,
+// and leaves of the other function only a definition that has no code and was not inlined.
+func (f *Finder) codelessTwin(fn *image.Func) dwarf.DIE {
+	if !fn.DIE.Valid() || !fn.ByGCC() || !fn.IsOptimized() || fn.ByLinkTimeGCC() {
+		return dwarf.DIE{}
+	}
+	unit := fn.DIE.Unit()
+	if f.codeless[unit] == nil {
+		if f.codeless == nil {
+			f.codeless = map[*dwarf.Unit]map[string]dwarf.DIE{}
+		}
+		f.codeless[unit] = map[string]dwarf.DIE{}
+		copied := map[dwarf.DIE]bool{}
+		for _, d := range unit.Distinct() {
+			copied[d.Origin()] = true
+		}
+		for _, d := range unit.Codeless() {
+			if !copied[d.Origin()] && !wasInlined(d) {
+				f.codeless[unit][outline(d)] = d
+			}
+		}
+	}
+	return f.codeless[unit][outline(fn.DIE)]
+}
+
+// outline describes what functions with equal code have in common: the layouts of the result and of the parameters.
+func outline(function dwarf.DIE) string {
+	parts := []string{layout(function.Type())}
+	if abstract := function.Own(godwarf.AttrAbstractOrigin).Ref(); abstract.Valid() {
+		function = abstract
+	}
+	for child := range function.Children() {
+		if child.Tag() == godwarf.TagFormalParameter {
+			parts = append(parts, layout(child.Type()))
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
+// layout tells types apart no further than gcc does to compare functions.
+func layout(t dwarf.DIE) string {
+	const deepest = 32 // typedefs and qualifiers
+	for range deepest {
+		switch t.Tag() {
+		case godwarf.TagPointerType, godwarf.TagReferenceType, godwarf.TagRvalueReferenceType:
+			return "*"
+		case godwarf.TagTypedef, godwarf.TagConstType, godwarf.TagVolatileType, godwarf.TagRestrictType:
+			t = t.Type()
+		}
+	}
+	size, _ := t.Attr(godwarf.AttrByteSize).Uint()
+	return strconv.FormatUint(size, 10)
 }

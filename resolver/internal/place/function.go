@@ -31,6 +31,8 @@ type Copy struct {
 
 func (c Copy) isInlined() bool { return c.Scope != c.Fn.DIE }
 
+func (c Copy) declared() Line { return Line{c.Scope.DeclFile(), c.Scope.DeclLine()} }
+
 // isFragment reports whether the copy is a part that gcc split off, and perhaps inlined again. Its calls have
 // already entered the function.
 func (c Copy) isFragment() bool {
@@ -99,6 +101,12 @@ func (m *matches) add(fit names.Fit, c Copy) {
 
 // Copies returns the copies of the functions that a spec names. An exact name beats a glob.
 func (f *Finder) Copies(s spec.Spec) ([]Copy, error) {
+	copies, _, err := f.bestCopies(s)
+	return withoutWrappers(copies), err
+}
+
+// bestCopies is Copies with the wrappers, and says how well their names fit.
+func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 	q := names.NewQuery(s.Name)
 	m := matches{best: names.Glob, seen: map[copyKey]bool{}}
 	f.bySymbol(q, s.File, &m)
@@ -120,9 +128,24 @@ func (f *Finder) Copies(s spec.Spec) ([]Copy, error) {
 		} else {
 			found = data.Functions(match)
 		}
+		type fitting struct {
+			name string
+			fit  names.Fit
+		}
+		known := map[dwarf.DIE]fitting{} // by abstract origin, of which a function's inlined calls share one
 		for _, d := range found {
-			name := image.SourceName(d)
-			fit := q.Fit(name, d.LinkageName())
+			if f.Err() != nil {
+				break
+			}
+			key := d
+			if d.Tag() == godwarf.TagInlinedSubroutine {
+				key = d.Own(godwarf.AttrAbstractOrigin).Ref()
+			}
+			if _, ok := known[key]; !ok {
+				name := image.SourceName(d)
+				known[key] = fitting{name, q.Fit(name, d.LinkageName())}
+			}
+			name, fit := known[key].name, known[key].fit
 			if alias, ok := aliased[d.Origin()]; ok && aliasFit > fit {
 				name, fit = alias, aliasFit
 			}
@@ -131,17 +154,25 @@ func (f *Finder) Copies(s spec.Spec) ([]Copy, error) {
 			}
 		}
 	}
-	if len(m.copies) == 0 {
-		return nil, f.noFunction(s)
+	if err := f.Err(); err != nil {
+		return nil, m.best, err
 	}
+	if len(m.copies) == 0 {
+		return nil, m.best, f.noFunction(s)
+	}
+	return m.copies, m.best, nil
+}
+
+// withoutWrappers leaves out the copies that only pass calls on to others, if there are others.
+func withoutWrappers(copies []Copy) []Copy {
 	linked := map[string]bool{}
-	for _, c := range m.copies {
+	for _, c := range copies {
 		linked[c.linkageName()] = true
 	}
-	if bodies := slices.DeleteFunc(slices.Clone(m.copies), func(c Copy) bool { return c.isWrapper() || c.delegates(linked) }); len(bodies) > 0 {
-		return bodies, nil
+	if bodies := slices.DeleteFunc(slices.Clone(copies), func(c Copy) bool { return c.isWrapper() || c.delegates(linked) }); len(bodies) > 0 {
+		return bodies
 	}
-	return m.copies, nil
+	return copies
 }
 
 func (f *Finder) addDIE(d dwarf.DIE, name string, fit names.Fit, m *matches) {
@@ -161,6 +192,9 @@ func (f *Finder) bySymbol(q names.Query, file string, m *matches) {
 	for _, symbol := range f.Image.Symbols() {
 		if !f.Image.IsFunction(symbol) || !q.MayFitSymbol(symbol.Name) {
 			continue
+		}
+		if f.Err() != nil {
+			return
 		}
 		name := names.Source(symbol.Name)
 		fit := q.Fit(name, symbol.Name)

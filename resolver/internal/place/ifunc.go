@@ -6,6 +6,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/object"
 )
 
 // implementations returns the entries of the functions among which an IFUNC's resolver chooses. Each is guarded by
@@ -26,12 +27,40 @@ func (f *Finder) implementations(resolver Copy) []Place {
 		places = append(places, p)
 	}
 	if len(places) == 0 {
-		f.warn("%s is an IFUNC, and the functions that it chooses from were not found; probe them by their own names", resolver.Name)
-	} else if slot == 0 && len(places) > 1 {
-		f.warn("%s is an IFUNC whose choice %s does not keep, so in a process that forked or chose before the probe, "+
-			"a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Path, len(places))
+		f.miss(resolver.Name, Line{},
+			Doubtf(noTrace, "%s is an IFUNC, and the functions that it chooses from were not found; probe them by their own names", resolver.Name))
+	}
+	for i := range places {
+		if slot == 0 && len(places) > 1 {
+			places[i].Doubt(Doubtf(sharedCode, "%s is an IFUNC whose choice %s does not keep, so in a process that forked or chose before the probe, "+
+				"a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Path, len(places)))
+		}
+		if other, ok := f.otherChooser(places[i].Fn, resolver.Fn); ok {
+			places[i].Doubt(Doubtf(sharedCode, "the IFUNC %s may choose the same code as %s", other, resolver.Name))
+		}
 	}
 	return places
+}
+
+// otherChooser names an IFUNC with another resolver that may choose an implementation too, as memmove's does memcpy's.
+func (f *Finder) otherChooser(implementation, resolver *image.Func) (string, bool) {
+	if f.choosers == nil {
+		f.choosers = map[addr.Link][]object.Symbol{}
+		for _, s := range f.Image.Symbols() {
+			if s.Kind != object.IFunc {
+				continue
+			}
+			for _, fn := range f.addressesTaken(f.Image.FuncAtSymbol(s), 2) {
+				f.choosers[fn.Entry] = append(f.choosers[fn.Entry], s)
+			}
+		}
+	}
+	for _, s := range f.choosers[implementation.Entry] {
+		if s.Addr != resolver.Entry {
+			return s.Name, true
+		}
+	}
+	return "", false
 }
 
 // addressesTaken returns the functions whose addresses fn takes, itself, from a table, or in the functions that it calls.

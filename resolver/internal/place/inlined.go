@@ -36,10 +36,10 @@ func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, erro
 		}
 		found[call] = true
 	}
-	line := origin.DeclLine()
-	for _, row := range fn.Rows() {
-		if row.Line == line && isEntryMarker(row, origin) && (row.Address != fn.Entry || row.View != 0) {
-			enter(row, f.callAt(fn, calls, row, true))
+	set := newCopySet(fn, calls)
+	for _, row := range f.markersOn(fn, Line{origin.DeclFile(), origin.DeclLine()}) {
+		if isEntryMarker(row, origin) && (row.Address != fn.Entry || row.View != 0) {
+			enter(row, set.callAt(row, true))
 		}
 	}
 	var places []Place
@@ -47,11 +47,14 @@ func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, erro
 		places = append(places, m.entry(m.rows[start.Mark], scopes[start.Mark], start))
 	}
 	for _, call := range calls {
+		if err := f.Err(); err != nil {
+			return nil, err
+		}
 		if !found[call] && !(Copy{Fn: fn, Scope: call}).isFragment() {
 			places = append(places, m.unmarkedEntry(call)...)
 		}
 	}
-	m.warnIfBypassed(origin, places)
+	m.doubtIfBypassed(origin, places)
 	return places, nil
 }
 
@@ -81,8 +84,8 @@ func (m *marked) unmarkedEntry(call dwarf.DIE) []Place {
 		row.View = view
 	}
 	var callersLoops []code.Edge
-	for _, loop := range m.g.Loops() {
-		if slices.ContainsFunc(loop.Body, func(i int) bool { return m.marksCaller(i, call) }) {
+	for _, loop := range m.indexOf(m.fn).loopsAround(m.g, i) {
+		if m.marksCaller(loop, call) {
 			callersLoops = append(callersLoops, loop.Back)
 		}
 	}
@@ -93,11 +96,19 @@ func (m *marked) unmarkedEntry(call dwarf.DIE) []Place {
 	return places
 }
 
-// marksCaller reports whether instruction i marks a statement of a function that an inlined call lies in.
-func (m *marked) marksCaller(i int, call dwarf.DIE) bool {
-	markers := m.markersAt(i)
-	for len(markers) > 0 && call.Tag() == godwarf.TagInlinedSubroutine {
-		if call = image.Caller(call); len(m.markersOf(call.Origin(), markers)) > 0 {
+// marksCaller reports whether a loop has a statement of a function that an inlined call lies in.
+func (m *marked) marksCaller(loop *code.Loop, call dwarf.DIE) bool {
+	marks := memo(m.indexOf(m.fn).marks, loop, func() map[dwarf.DIE]bool {
+		owners := map[dwarf.DIE]bool{}
+		for _, i := range loop.Body {
+			for _, row := range m.markersAt(i) {
+				owners[m.ownerOfRow(m.fn, row)] = true
+			}
+		}
+		return owners
+	})
+	for call.Tag() == godwarf.TagInlinedSubroutine {
+		if call = image.Caller(call); marks[call.Origin()] {
 			return true
 		}
 	}

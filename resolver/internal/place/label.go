@@ -20,14 +20,9 @@ func (m *marked) isAbove(i int, row dwarf.Row) bool {
 	if len(rows) < 2 || !m.g.IsJoin(i) {
 		return false
 	}
-	label, known := m.labels[labelKey{m.fn, i}]
-	if !known {
-		label = max(m.beforeLoop(i, rows), m.alreadyMet(i, rows), m.endOfBranch(i, rows), m.mergeAt(i).above)
-		if m.labels == nil {
-			m.labels = map[labelKey]int{}
-		}
-		m.labels[labelKey{m.fn, i}] = label
-	}
+	label := memo(m.indexOf(m.fn).labels, i, func() int {
+		return max(m.beforeLoop(i, rows), m.alreadyMet(i, rows), m.endOfBranch(i, rows), m.mergeAt(i).above)
+	})
 	return label > 0 && row.View <= rows[label-1].View
 }
 
@@ -176,15 +171,13 @@ func (m *marked) endsBlock(rows []dwarf.Row, function dwarf.DIE) bool {
 
 // indent returns the column of the first statement on a marker's line.
 func (m *marked) indent(marker dwarf.Row) int {
-	if m.indents == nil {
-		m.indents = map[Line]int{}
-		for _, row := range m.fn.Rows() {
-			if column, ok := m.indents[lineOf(row)]; row.IsStmt && (!ok || row.Column < column) {
-				m.indents[lineOf(row)] = row.Column
-			}
-		}
+	markers := m.markersOn(m.fn, lineOf(marker))
+	if len(markers) == 0 {
+		return 0
 	}
-	return m.indents[lineOf(marker)]
+	return memo(m.indexOf(m.fn).indents, lineOf(marker), func() int {
+		return slices.MinFunc(markers, func(a, b dwarf.Row) int { return a.Column - b.Column }).Column
+	})
 }
 
 // lastMarker returns the last marker of a function that control meets on a way to instruction i.

@@ -61,7 +61,7 @@ func (f *Finder) Spans(s spec.Spec) ([]*Span, error) {
 	byLine := map[Line]*Span{}
 	var spans []*Span
 	for _, c := range copies {
-		first := Line{c.Scope.DeclFile(), c.Scope.DeclLine()}
+		first := c.declared()
 		if rows := c.Fn.Rows(); first.Number == 0 && len(rows) > 0 {
 			first = lineOf(c.Fn.RowAt(c.Fn.Entry))
 		}
@@ -127,6 +127,9 @@ func (f *Finder) linePlaces(span *Span, number int, s spec.Spec) ([]Place, error
 	line := Line{span.First.File, number}
 	var places []Place
 	for _, fn := range f.holders(span, number) {
+		if err := f.Err(); err != nil {
+			return nil, err
+		}
 		find := f.scatteredLine
 		if fn.HasMarkers() {
 			find = f.markedLine
@@ -139,6 +142,9 @@ func (f *Finder) linePlaces(span *Span, number int, s spec.Spec) ([]Place, error
 			if span.Func == "" || span.origins[p.Scope.Origin()] {
 				p.Func, p.File, p.Line = fn.Name(p.Scope), line.File, line.Number
 				p.When = predicateOf(fn, p.At, line)
+				if fn.IsRearranged() {
+					p.Doubt(Doubt{Bound: movedLine})
+				}
 				places = append(places, p)
 			}
 		}

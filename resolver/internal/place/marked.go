@@ -21,8 +21,6 @@ type marked struct {
 
 	marks []code.Mark
 	rows  []dwarf.Row // of each mark
-
-	indents map[Line]int
 }
 
 func (f *Finder) newMarked(fn *image.Func) (*marked, error) {
@@ -41,10 +39,11 @@ func (m *marked) places(ends []code.Edge) []Place {
 	var places []Place
 	for _, start := range m.g.Passes(m.marks, ends) {
 		row, mark := m.rows[start.Mark], m.marks[start.Mark]
+		p := Place{Position: frame.Position{Fn: m.fn, At: row.Address, View: row.View, Row: row}, Start: start}
 		if mark.Above && mark.Inst != m.g.Entry && len(m.g.LoopsAt(mark.Inst)) == 0 && m.mergeAt(mark.Inst).above == 0 {
-			m.warn("%v left no code where branches join; it is taken to end one of them, so events may be missing", lineOf(row))
+			p.Doubt(Doubtf(movedLine, "%v left no code where branches join; it is taken to end one of them, so events may be missing", lineOf(row)))
 		}
-		places = append(places, Place{Position: frame.Position{Fn: m.fn, At: row.Address, View: row.View, Row: row}, Start: start})
+		places = append(places, p)
 	}
 	return places
 }
@@ -148,15 +147,23 @@ func (f *Finder) entersCall(fn *image.Func, row dwarf.Row) bool {
 // name, as its entry does, and it has no others.
 func (f *Finder) isFromMacro(fn *image.Func, function dwarf.DIE) bool {
 	const farthest = 200 // lines from a function's name to its first statement
-	line, file, markers := function.DeclLine(), function.DeclFile(), 0
-	isEntry := func(row dwarf.Row) bool { return row.Line == line && isEntryMarker(row, function) }
-	for _, row := range fn.Rows() {
-		if isEntry(row) {
-			markers++
+	return memo(f.indexOf(fn).fromMacro, function, func() bool {
+		declared, entries := Line{function.DeclFile(), function.DeclLine()}, 0
+		isEntry := func(row dwarf.Row) bool { return row.Line == declared.Number && isEntryMarker(row, function) }
+		for _, row := range f.markersOn(fn, declared) {
+			if isEntry(row) {
+				entries++
+			}
 		}
-	}
-	return markers > len(fn.CopiesOf(function)) && !slices.ContainsFunc(fn.Rows(), func(row dwarf.Row) bool {
-		return row.IsStmt && row.Line >= line && row.Line < line+farthest && row.File == file && !isEntry(row) && f.ownerOfRow(fn, row) == function
+		if entries <= len(fn.CopiesOf(function)) {
+			return false
+		}
+		for line := declared; line.Number < declared.Number+farthest; line.Number++ {
+			if slices.ContainsFunc(f.markersOn(fn, line), func(row dwarf.Row) bool { return !isEntry(row) && f.ownerOfRow(fn, row) == function }) {
+				return false
+			}
+		}
+		return true
 	})
 }
 

@@ -23,15 +23,7 @@ func (m *marked) mergeAt(i int) merge {
 	if !m.g.JumpsTo(m.g.Insts[i].At) {
 		return merge{}
 	}
-	found, known := m.merges[labelKey{m.fn, i}]
-	if !known {
-		if m.merges == nil {
-			m.merges = map[labelKey]merge{}
-		}
-		found = m.findMerge(i)
-		m.merges[labelKey{m.fn, i}] = found
-	}
-	return found
+	return memo(m.indexOf(m.fn).merges, i, func() merge { return m.findMerge(i) })
 }
 
 func (m *marked) findMerge(i int) merge {

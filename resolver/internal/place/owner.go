@@ -6,9 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"probescript/internal/addr"
 	"probescript/resolver/internal/dwarf"
-	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/image"
 )
 
@@ -73,6 +71,10 @@ func (f *Finder) ownerOfRow(fn *image.Func, row dwarf.Row) dwarf.DIE {
 	if len(fn.Inlined()) == 0 {
 		return fn.DIE.Origin()
 	}
+	return memo(f.indexOf(fn).owners, row, func() dwarf.DIE { return f.findOwner(fn, row) })
+}
+
+func (f *Finder) findOwner(fn *image.Func, row dwarf.Row) dwarf.DIE {
 	list := f.declarations(fn.Unit())[row.File]
 	n, _ := slices.BinarySearchFunc(list, row.Line+1, func(d declaration, line int) int { return cmp.Compare(d.line, line) })
 	for n > 0 && list[n-1].last() != 0 && list[n-1].last() < row.Line {
@@ -82,21 +84,29 @@ func (f *Finder) ownerOfRow(fn *image.Func, row dwarf.Row) dwarf.DIE {
 		return fn.ScopeAt(row.Address).Origin()
 	}
 	// The instances of a template share their lines.
-	first := n - 1
-	for first > 0 && list[first-1].line == list[n-1].line {
-		first--
-	}
-	var copies []dwarf.DIE
-	owner, present := list[first].origin, 0
-	for _, d := range list[first:n] {
-		if own := fn.CopiesOf(d.origin); len(own) > 0 {
-			copies, owner, present = append(copies, own...), d.origin, present+1
+	line := list[n-1].line
+	first, _ := slices.BinarySearchFunc(list, line, func(d declaration, line int) int { return cmp.Compare(d.line, line) })
+	instances := func() *copySet {
+		var copies []dwarf.DIE
+		for _, d := range list[first:n] {
+			copies = append(copies, fn.CopiesOf(d.origin)...)
 		}
+		if len(copies) > 0 && copies[0].Origin() == copies[len(copies)-1].Origin() {
+			copies = copies[:1]
+		}
+		return newCopySet(fn, copies)
 	}
-	if present < 2 {
-		return owner
+	set := memo(f.indexOf(fn).declared, declaredTogether{row.File, first, n}, instances)
+	if len(set.copies) == 0 {
+		return list[first].origin
 	}
-	return f.callAt(fn, copies, row, false).Origin()
+	return set.callAt(row, false).Origin()
+}
+
+// declaredTogether names some neighbours among the declarations of a file.
+type declaredTogether struct {
+	file     string
+	from, to int
 }
 
 // scopeOfRow returns the subprogram or the inlined call that a row of fn belongs to. For a function of which DWARF
@@ -107,60 +117,11 @@ func (f *Finder) scopeOfRow(fn *image.Func, row dwarf.Row) dwarf.DIE {
 	}
 	owner := f.ownerOfRow(fn, row)
 	if copies := fn.CopiesOf(owner); len(copies) > 0 {
-		return f.callAt(fn, copies, row, isEntryMarker(row, owner))
+		set := memo(f.indexOf(fn).copies, owner, func() *copySet { return newCopySet(fn, copies) })
+		return set.callAt(row, isEntryMarker(row, owner))
 	}
 	if _, hasCode := owner.EntryPC(); hasCode {
 		return fn.ScopeAt(row.Address)
 	}
 	return owner
-}
-
-// callAt chooses the copy, of those of one function, that a marker belongs to.
-func (f *Finder) callAt(fn *image.Func, copies []dwarf.DIE, row dwarf.Row, isEntry bool) dwarf.DIE {
-	if len(copies) == 1 {
-		return copies[0]
-	}
-	best, most := copies[0], evidence{}
-	for i, call := range copies {
-		if e := f.weigh(fn, call, row, isEntry); i == 0 || slices.Compare(e[:], most[:]) >= 0 {
-			best, most = call, e
-		}
-	}
-	return best
-}
-
-// evidence is compared from its first element on.
-type evidence [4]int64
-
-func (f *Finder) weigh(fn *image.Func, call dwarf.DIE, row dwarf.Row, isEntry bool) evidence {
-	var e evidence
-	entry, _ := call.EntryPC()
-	view, hasView := call.EntryView()
-	if f.Image.Untagged(entry) == row.Address && hasView {
-		switch {
-		case view == row.View:
-			e[0] = 1
-		case view > row.View || isEntry:
-			e[0] = -1
-		default:
-			e[3] = int64(view)
-		}
-	}
-	distance := ^addr.Link(0) >> 1
-	for _, r := range call.Ranges() {
-		switch {
-		case r.Contains(row.Address):
-			distance = 0
-		case row.Address < r.Low:
-			distance = min(distance, r.Low-row.Address+1)
-		default:
-			distance = min(distance, row.Address-r.High+1)
-		}
-	}
-	e[2] = -int64(distance)
-	const near = 4096
-	if call.Tag() == godwarf.TagInlinedSubroutine && distance < near && frame.IsLive(fn, call, row.Address, row.View) {
-		e[1] = 1
-	}
-	return e
 }

@@ -5,13 +5,16 @@
 // they are entered; line.go serves lines and patterns, exact.go offsets and addresses, and sdt.go markers.
 //
 // Within a function there are two ways to find a pass. Where gcc has marked its statements, marked.go follows those,
-// with label.go, merged.go, owner.go and repeat.go for their meaning, and inlined.go and bypassed.go for the entries of
+// with label.go, merged.go, owner.go, copies.go and repeat.go for their meaning, and inlined.go and bypassed.go for the entries of
 // calls. Elsewhere scattered.go goes by the line of each instruction, with settle.go and unrolled.go.
+//
+// A place whose count cannot be proved exact gets a [Doubt]: all in optimized code do, but for the entry of a function
+// that traceless.go, recursion.go and folded.go find nothing against.
 package place
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"slices"
 
 	"probescript/internal/addr"
@@ -20,6 +23,7 @@ import (
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/object"
 	"probescript/resolver/internal/spec"
 )
 
@@ -45,6 +49,8 @@ type Place struct {
 	Rank int
 	// Why says, for people, why this instruction is the place.
 	Why string
+	// Doubts is empty if it is met exactly once for each call or pass.
+	Doubts []Doubt
 }
 
 // IsInlined reports whether the place lies in an inlined call.
@@ -66,24 +72,32 @@ func rankOf(view uint64, depth int) int {
 type Finder struct {
 	Image   *image.Image
 	Sources *Sources
-	// Warnings collects what the user should know of the places found.
+	// Interrupted, if it is set, is polled during long work, which then ends with ErrInterrupted.
+	Interrupted func() bool
+	// Warnings collects what the user should know, other than of counts.
 	Warnings []string
+	// Unseen collects the functions that a spec names whose calls may pass none of its places.
+	Unseen []Unseen
 
-	declared map[*dwarf.Unit]map[string][]declaration
-	labels   map[labelKey]int
-	merges   map[labelKey]merge
-	searched map[string]int // by warnIfBypassed
+	texts        map[string]*sourceText
+	codeless     map[*dwarf.Unit]map[string]dwarf.DIE // by outline
+	choosers     map[addr.Link][]object.Symbol
+	interposable map[string]bool
+	defined      map[string]bool
+	declared     map[*dwarf.Unit]map[string][]declaration
+	indexes      map[*image.Func]*index
+	searched     map[string]int // by doubtIfBypassed
 }
 
-type labelKey struct {
-	fn   *image.Func
-	inst int
-}
+// ErrInterrupted is the error of work that was given up on request.
+var ErrInterrupted = errors.New("interrupted")
 
-func (f *Finder) warn(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(f.Warnings, warning) {
-		f.Warnings = append(f.Warnings, warning)
+// Err returns ErrInterrupted once the work is to be given up, and nil until then.
+func (f *Finder) Err() error {
+	if f.Interrupted != nil && f.Interrupted() {
+		return ErrInterrupted
 	}
+	return nil
 }
 
 // Find returns the places of a spec, by address. There is at least one, or an error. For a return they are the
@@ -105,8 +119,8 @@ func (f *Finder) Find(s spec.Spec) ([]Place, error) {
 	case spec.Marker:
 		places, err = f.markers(s)
 	}
-	if damage := f.Image.Err(); damage != nil {
-		return nil, damage
+	if failure := cmp.Or(f.Image.Err(), f.Err()); failure != nil {
+		return nil, failure
 	}
 	slices.SortStableFunc(places, func(a, b Place) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Rank, b.Rank)) })
 	return places, err

@@ -13,7 +13,7 @@ import (
 // restarts returns where a function that gcc has turned from a recursion into a loop starts over: the markers of
 // its first statement, if one call can meet them twice and the source has no loop or label there.
 func (m *marked) restarts(function dwarf.DIE) []addr.Link {
-	markers := m.markersOf(function, m.fn.Rows())
+	markers := m.statementsOf(function)
 	isEntry := func(row dwarf.Row) bool {
 		return isEntryMarker(row, function) || row.Address == m.fn.Entry && row.View == 0
 	}
@@ -37,6 +37,10 @@ func (m *marked) restarts(function dwarf.DIE) []addr.Link {
 		if !mark.Ends && len(m.g.Predecessors(mark.Inst)) > 0 && !slices.ContainsFunc(starts, isOnlyFirst) {
 			found = append(found, again.rows[n].Address)
 		}
+	}
+	// The guard of a static repeats its statement's marker too, but with no other statement in between.
+	if len(found) == 0 || !m.followsAnother(markers, statements[0], isEntry) {
+		return nil
 	}
 	return found
 }
@@ -67,16 +71,42 @@ func (m *marked) isLoopTop(function dwarf.DIE, first, second dwarf.Row, markers 
 	return second.Column > first.Column && !slices.ContainsFunc(m.fn.Rows(), hasCode)
 }
 
-// warnOfRestarts says which copies of a function call themselves by a jump. To look is slow, so it passes over a
-// function that has many copies.
-func (f *Finder) warnOfRestarts(copies []Copy) {
-	const most = 8
-	for _, c := range copies {
-		if len(copies) > most || !c.Scope.Valid() || !c.Fn.HasMarkers() {
-			continue
+// followsAnother reports whether one call can meet a marker of its first statement after that of another.
+func (m *marked) followsAnother(markers []dwarf.Row, first dwarf.Row, isEntry func(dwarf.Row) bool) bool {
+	at := map[int][]dwarf.Row{}
+	for _, row := range markers {
+		i, _ := m.g.Index(row.Address)
+		at[i] = append(at[i], row)
+	}
+	var work []int
+	// meets passes the markers of instruction i, and goes on if the call has then run another statement.
+	meets := func(i int, ran bool) bool {
+		for _, row := range at[i] {
+			switch {
+			case isEntry(row):
+				ran = ran && m.isAbove(i, row)
+			case row.Line != first.Line || row.Column != first.Column:
+				ran = true
+			case ran:
+				return true
+			}
 		}
-		if m, err := f.newMarked(c.Fn); err == nil && len(m.restarts(c.Scope.Origin())) > 0 {
-			f.warn("the compiler made a loop of the recursion in %s, so events may be missing", c.Name)
+		if ran && i < len(m.g.Insts) {
+			work = append(work, m.g.Successors(i)...)
+		}
+		return false
+	}
+	for i := range at {
+		if meets(i, false) {
+			return true
 		}
 	}
+	for seen := map[int]bool{}; len(work) > 0; work = work[1:] {
+		if i := work[0]; !seen[i] {
+			if seen[i] = true; meets(i, true) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -1,6 +1,7 @@
 package place
 
 import (
+	"maps"
 	"slices"
 
 	"probescript/resolver/internal/code"
@@ -33,6 +34,9 @@ func (f *Finder) scatteredEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, e
 	}
 	var places []Place
 	for _, call := range calls {
+		if err := f.Err(); err != nil {
+			return nil, err
+		}
 		s := scattered{fn: fn, g: g, own: map[int]bool{}, scope: image.Caller(call)}
 		// An instruction with no line lies in a call's ranges for following one that does, and may serve any way.
 		hasLine := false
@@ -105,24 +109,43 @@ func (f *Finder) scatteredLine(fn *image.Func, line Line) ([]Place, error) {
 
 // starts returns the places at which a pass through s begins.
 func (f *Finder) starts(s scattered, what string) []Place {
-	ends := s.ends()
+	ends := s.ends(f.indexOf(s.fn))
 	if s.isMoved() && s.isLine {
 		s.deferToEffects(ends)
 	}
 	var anchors []int
+	var doubts []Doubt
+	doubt := func(format string) {
+		d := Doubtf(inlinedCall, format, what)
+		if s.isLine {
+			d.Bound = movedLine
+		}
+		doubts = append(doubts, d)
+	}
 	switch {
 	case !s.isMoved():
 	case len(s.effects()) == 0:
-		f.warn("%s has no call or store, and the compiler does not mark where such code runs, so events may be missing or extra", what)
+		doubt("%s has no call or store, and the compiler does not mark where such code runs, so events may be missing or extra")
 	default:
-		if anchors = f.unrolled(s, ends, what); anchors != nil {
-			f.warn("the compiler repeated the code of %s without saying where each copy begins, so events may be missing or extra", what)
+		var isWide bool
+		if anchors, isWide = f.unrolled(s, ends); anchors != nil {
+			doubt("the compiler repeated the code of %s without saying where each copy begins, so events may be missing or extra")
+		}
+		if isWide {
+			doubt("%s has a row of stores that may be an unrolled loop or one wide store; it counts once, so events may be missing")
 		}
 	}
 	// What repeats inside an inlined call may be that call's own loop, unless something else happens in between.
 	isCallees := anchors != nil && s.fn.ScopeAt(s.g.Insts[anchors[0]].At) != s.scope
 	var marks []code.Mark
-	for i := range s.g.Insts {
+	relevant := s.instructions()
+	if isCallees {
+		for i := 0; i < anchors[len(anchors)-1]; i++ {
+			relevant = append(relevant, i)
+		}
+		relevant = slices.Compact(slices.Sorted(slices.Values(relevant)))
+	}
+	for _, i := range relevant {
 		switch {
 		case anchors != nil && !isCallees:
 			if slices.Contains(anchors, i) {
@@ -142,10 +165,13 @@ func (f *Finder) starts(s scattered, what string) []Place {
 	var places []Place
 	for _, start := range starts {
 		at := s.g.Insts[marks[start.Mark].Inst].At
-		places = append(places, Place{Position: frame.Position{Fn: s.fn, At: at, View: frame.LastView}, Start: start})
+		places = append(places, Place{Position: frame.Position{Fn: s.fn, At: at, View: frame.LastView}, Start: start, Doubts: doubts})
 	}
 	return places
 }
+
+// instructions returns those of s, in order.
+func (s scattered) instructions() []int { return slices.Sorted(maps.Keys(s.own)) }
 
 func (s scattered) has(i int) bool {
 	_, ok := s.own[i]
@@ -176,11 +202,15 @@ func (s scattered) mergedCall(i int) int {
 }
 
 // ends returns the edges that close a loop around s.
-func (s scattered) ends() []code.Edge {
+func (s scattered) ends(x *index) []code.Edge {
 	var ends []code.Edge
-	for _, loop := range s.g.Loops() {
-		if slices.ContainsFunc(loop.Body, s.has) && slices.ContainsFunc(loop.Body, s.isForeign) {
-			ends = append(ends, loop.Back)
+	seen := map[*code.Loop]bool{}
+	for i := range s.own {
+		for _, loop := range x.loopsAround(s.g, i) {
+			if !seen[loop] && slices.ContainsFunc(loop.Body, s.isForeign) {
+				ends = append(ends, loop.Back)
+			}
+			seen[loop] = true
 		}
 	}
 	return ends

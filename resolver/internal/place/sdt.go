@@ -24,7 +24,12 @@ func (f *Finder) markers(s spec.Spec) ([]Place, error) {
 		}
 		if p, err := f.marker(m); err != nil {
 			refusal = fmt.Errorf("the note of %v in %s is refused: %w", m, f.Image.Path, err)
-			f.warn("%v", refusal)
+			f.Warnings = append(f.Warnings, refusal.Error())
+			holder := m.Name
+			if fn := f.Image.FuncAt(m.At); fn != nil {
+				holder = fn.Name(fn.ScopeAt(m.At))
+			}
+			f.miss(holder, Line{}, Doubt{LeftOut, refusal.Error()})
 		} else if !slices.ContainsFunc(places, func(other Place) bool { return other.At == p.At && other.Marker.String() == m.String() }) {
 			places = append(places, p)
 		}

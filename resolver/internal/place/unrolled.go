@@ -28,11 +28,12 @@ func (s scattered) effectOf(i int) effect {
 }
 
 // unrolled looks for the mark of an unrolled loop: the first call or store of s, met twice in what would be one
-// pass. If it finds that, it returns an instruction for each copy of it.
-func (f *Finder) unrolled(s scattered, ends []code.Edge, what string) []int {
+// pass. If it finds that, it returns an instruction for each copy of it. It also says whether it took a row of
+// stores for one wide store.
+func (f *Finder) unrolled(s scattered, ends []code.Edge) (anchors []int, isWide bool) {
 	var marks []code.Mark
 	var first effect
-	for i := range s.g.Insts {
+	for _, i := range s.instructions() {
 		if !s.isOwnEffect(i) {
 			continue
 		}
@@ -45,21 +46,21 @@ func (f *Finder) unrolled(s scattered, ends []code.Edge, what string) []int {
 		case e.isCall || len(marks) == 0 || s.isAnotherStore(marks[len(marks)-1].Inst, i):
 			marks = append(marks, code.Mark{Inst: i})
 		case s.isLine && s.g.CPU.WordSize == 8:
-			f.warn("%s has a row of stores that may be an unrolled loop or one wide store; it counts once, so events may be missing", what)
+			isWide = true
 		}
 	}
 	if len(marks) < 2 || first.column == 0 || f.isMacro(s.fn.RowAt(s.g.Insts[marks[0].Inst].At)) {
-		return nil
+		return nil, isWide
 	}
 	starts := s.g.Passes(marks, ends)
 	if len(starts) == len(marks) && !slices.ContainsFunc(starts, func(st code.Start) bool { return len(st.Skip) > 0 }) {
-		return nil
+		return nil, isWide
 	}
-	anchors := make([]int, len(marks))
+	anchors = make([]int, len(marks))
 	for n, mark := range marks {
 		anchors[n] = mark.Inst
 	}
-	return anchors
+	return anchors, isWide
 }
 
 // isAnotherStore tells a second run of a store from the second half of a wide one.

@@ -1,0 +1,89 @@
+package resolver
+
+import (
+	"fmt"
+	"slices"
+
+	"probescript/internal/bound"
+	"probescript/resolver/internal/place"
+)
+
+// The bounds of the functions that a query sees only in part.
+var (
+	noReturn      = Bound{Kind: bound.AtLeast, Why: "inlined calls have no return"}
+	noKernelDWARF = Bound{Kind: bound.AtLeast, Why: place.NoDWARF.Why + "; install the kernel's debug package, or give --vmlinux"}
+)
+
+// missed is a function of a target with calls that give no event.
+type missed struct {
+	target string
+	place.Unseen
+}
+
+func (g *gathering) miss(target string, u place.Unseen) {
+	g.missed = append(g.missed, missed{target, u})
+}
+
+// refuse leaves out a site of a function.
+func (g *gathering) refuse(target, function string, line place.Line, err error) {
+	g.refusals = append(g.refusals, err)
+	g.miss(target, place.Unseen{Func: function, Declared: line, Doubt: place.Doubtf(place.LeftOut, "a site is left out: %v", err)})
+}
+
+func (s *Site) doubt(d place.Doubt) {
+	const most = 8
+	if s.Bound = s.Bound.Join(d.Bound); d.Detail != "" && len(s.Doubts) < most && !slices.Contains(s.Doubts, d.Detail) {
+		s.Doubts = append(s.Doubts, d.Detail)
+	}
+}
+
+// spreadMisses gives the bound of each missed function to its sites at that line, or else to an entry of Unseen. So a
+// count by function, by line or of the whole has it.
+func (g *gathering) spreadMisses() {
+	type function struct {
+		name string
+		line int
+	}
+	sites, unseen := map[function][]int{}, map[function]int{}
+	for i, site := range g.Sites {
+		for _, key := range slices.Compact([]function{{site.Func, site.Line}, {site.Func, 0}}) {
+			sites[key] = append(sites[key], i)
+		}
+	}
+	type cause struct {
+		function
+		Bound
+	}
+	spread := map[cause]bool{}
+	for _, m := range g.missed {
+		key := function{m.Func, m.Declared.Number}
+		if own := sites[key]; len(own) > 0 {
+			g.Sites[own[0]].doubt(m.Doubt)
+			for _, i := range own[1:] {
+				if spread[cause{key, m.Bound}] {
+					break
+				}
+				g.Sites[i].doubt(place.Doubt{Bound: m.Bound})
+			}
+			spread[cause{key, m.Bound}] = true
+			continue
+		}
+		if _, known := unseen[key]; !known {
+			unseen[key] = len(g.Unseen)
+			g.Unseen = append(g.Unseen, Site{Target: m.target, Func: m.Func, File: m.Declared.File, Line: m.Declared.Number})
+		}
+		g.Unseen[unseen[key]].doubt(m.Doubt)
+	}
+}
+
+// caveats returns a sentence for each different bound of the result, for a tracer whose output cannot carry them.
+func (r Result) caveats() (sentences []string) {
+	said := map[Bound]bool{{}: true}
+	for _, site := range slices.Concat(r.Sites, r.Unseen) {
+		if !said[site.Bound] {
+			said[site.Bound] = true
+			sentences = append(sentences, fmt.Sprintf("the count of %s may be off: %s", site.Func, site.Bound.Why))
+		}
+	}
+	return sentences
+}
