@@ -67,7 +67,7 @@ fuzz:
 # those once, into the user's cache folder.
 test-toolchains:
 	@sh .ci/install test
-	$(TEST) -p 2 -timeout 20m -tags toolchains ./internal/languages ./internal/cases ./internal/signatures
+	$(TEST) -p 2 -timeout 20m -tags toolchains ./internal/languages ./internal/cases ./internal/signatures ./internal/gcov
 
 # Other kernels and CPUs, in QEMU. It needs no root. The kernels are fetched once, into the user's cache folder.
 test-vm:
