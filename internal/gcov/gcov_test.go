@@ -55,7 +55,12 @@ func TestCountsAgainstGcov(t *testing.T) {
 						inlined[name] = true
 					}
 				}
-				compare(t, want, traced(t, dir), inlined)
+				// gcc says nothing as it inlines the only call of a static function, but the symbol goes.
+				symbols := fixture.Sh(t, dir, "nm t")
+				for name := range want {
+					inlined[name] = inlined[name] || !strings.Contains(symbols, " "+name+"\n") && !strings.Contains(symbols, " "+name+".")
+				}
+				compare(t, want, traced(t, dir), inlined, tc.Family == toolchain.GCC)
 			})
 		}
 	}
@@ -102,14 +107,15 @@ func traced(t *testing.T, dir string) map[string]count {
 	return counts
 }
 
-func compare(t *testing.T, want map[string]int, got map[string]count, inlined map[string]bool) {
+// compare checks the counts. NamesAll says that the compiler describes every function that it compiled.
+func compare(t *testing.T, want map[string]int, got map[string]count, inlined map[string]bool, namesAll bool) {
 	functions, equal := map[string]int{}, map[string]int{}
 	for name, calls := range want {
 		c, listed := got[name]
 		switch {
 		case calls == 0 && c.calls == 0:
 			continue
-		case !listed && inlined[name]:
+		case !listed && inlined[name] && !namesAll:
 			// Nothing in the file names a static function whose every call clang folded away.
 			c.mark = "absent"
 		case c.mark == "" && c.calls != calls, c.mark == ">=" && c.calls > calls:

@@ -112,7 +112,8 @@ func (f *Finder) codelessTwin(fn *image.Func) dwarf.DIE {
 	return f.codeless[unit][outline(fn.DIE)]
 }
 
-// outline describes what functions with equal code have in common: the layouts of the result and of the parameters.
+// outline describes what functions with equal code have in common: the layouts of the result and of the parameters,
+// and the number of variables.
 func outline(function dwarf.DIE) string {
 	parts := []string{layout(function.Type())}
 	if abstract := function.Own(godwarf.AttrAbstractOrigin).Ref(); abstract.Valid() {
@@ -123,7 +124,18 @@ func outline(function dwarf.DIE) string {
 			parts = append(parts, layout(child.Type()))
 		}
 	}
-	return strings.Join(parts, ",")
+	return strings.Join(append(parts, strconv.Itoa(variablesIn(function))), ",")
+}
+
+func variablesIn(scope dwarf.DIE) (n int) {
+	for child := range scope.Children() {
+		if child.Tag() == godwarf.TagVariable && child.Name() != "" {
+			n++
+		} else if image.IsBlock(child) {
+			n += variablesIn(child)
+		}
+	}
+	return n
 }
 
 // layout tells types apart no further than gcc does to compare functions.
