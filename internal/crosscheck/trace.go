@@ -76,7 +76,7 @@ type trace struct {
 
 var (
 	refusal   = regexp.MustCompile(`(?m)^refused (\d+) `)
-	explained = regexp.MustCompile(`(?m)^probescript: probe (\S+): .*\n((?:probescript:   .*\n)*)`)
+	explained = regexp.MustCompile(`(?m)^probe (\S+): .*\n((?:  .*\n)*)`)
 )
 
 func (s *subject) trace(command string, b build) (trace, error) {
