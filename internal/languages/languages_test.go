@@ -55,6 +55,9 @@ func run(t *testing.T, file string, builds ...build) {
 			t.Parallel()
 			dir, source := compile(t, file, b.compiler)
 			for _, backend := range []string{"bpf", "tracefs", "ptrace"} {
+				if backend == "tracefs" && toolchain.Matrix { // it is slow to detach, and runs the same plans
+					continue
+				}
 				t.Run(backend, func(t *testing.T) {
 					tags := append(strings.Split(b.name, "-"), backend)
 					probes := table(file, source, tags)
