@@ -316,7 +316,8 @@ fn locals(n: usize) {
     //  text => "zz"
     //  numbers => {-1, -1}
     //  maybe => {2, variant=Some}
-    //  n => 3
+    //  n => 3 if !rust1_70
+    //  n => ?3 if rust1_70
     mark();
     keep((&text, &numbers, &maybe, &n));
 }

@@ -146,7 +146,7 @@ func sharedValue(x Operand) (Operand, bool) {
 // unwrapped returns the one value that a Rust wrapper such as NonZero, Cell or Atomic is.
 func unwrapped(x Operand) (Operand, bool) {
 	members := x.Type.Layout().Members
-	if len(members) != 1 || !hasTag(x.Type, "core::num::nonzero::", "core::num::niche_types::", "core::cell::Cell<", "core::cell::UnsafeCell<", "core::sync::atomic::Atomic", "core::sync::atomic::private::Align") {
+	if len(members) != 1 || !hasTag(x.Type, "core::num::nonzero::", "core::num::niche_types::", "core::time::Nanoseconds", "core::cell::Cell<", "core::cell::UnsafeCell<", "core::sync::atomic::Atomic", "core::sync::atomic::private::Align") {
 		return x, false
 	}
 	return x.Field(members[0]), true

@@ -2,6 +2,7 @@ package frame
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -57,24 +58,47 @@ func (s *goSignature) mendOrder() {
 	}
 }
 
+// bounds returns the least and the most that parameter i may lie above the stack pointer. DWARF may give only some of
+// its parts, without saying which, but each lies inside it.
+func (s *goSignature) bounds(i int) (least, most int64, ok bool) {
+	c, size := s.entry.img.CPU, s.argTypes[i].Size
+	said, exact := s.described(i), true
+	if said.Gone() != nil {
+		said, exact = s.entry.Locate(s.args[i]), false
+	}
+	if size == 0 || s.args[i].Name() != nameOf(s.args[i]) {
+		return 0, 0, false
+	}
+	most = math.MaxInt64
+	for _, p := range said.Pieces {
+		if p.Addr == nil {
+			continue
+		}
+		base, offset := plan.SplitOffset(p.Addr)
+		if base != plan.Expr(plan.Reg(c.SP)) || offset < int64(c.WordSize) {
+			return 0, 0, false
+		}
+		if exact {
+			return offset, offset, true
+		}
+		part := p.Bits / 8
+		if part >= size { // it is described as the whole
+			part = 1
+		}
+		least, most, ok = max(least, offset+part-size), min(most, offset), true
+	}
+	return least, most, ok
+}
+
 // betweenNeighbours locates parameter i, where all are on the stack. It lies no lower than those before it allow, and no
 // higher than those after it do. Any that DWARF places narrows that.
 func (s *goSignature) betweenNeighbours(i int) loc.Location {
 	c := s.entry.img.CPU
-	said := func(i int) (int64, bool) {
-		if at, ok := s.described(i).Address(); ok && s.argTypes[i].Size > 0 {
-			base, offset := plan.SplitOffset(at)
-			return offset, base == plan.Expr(plan.Reg(c.SP))
-		}
-		return 0, false
-	}
 	low, word := int64(c.WordSize), int64(c.WordSize)
 	for j, t := range s.argTypes[:i+1] {
 		if align := abi.GoAlignment(c, t); t.Size > 0 {
-			low = (low + align - 1) / align * align
-		}
-		if offset, ok := said(j); ok {
-			low = max(low, offset)
+			least, _, _ := s.bounds(j)
+			low = (max(low, least) + align - 1) / align * align
 		}
 		if j < i {
 			low += t.Size
@@ -85,8 +109,8 @@ func (s *goSignature) betweenNeighbours(i int) loc.Location {
 		if t := s.argTypes[j]; t.Size > 0 {
 			high = (high - t.Size) / abi.GoAlignment(c, t) * abi.GoAlignment(c, t)
 		}
-		if offset, ok := said(j); ok {
-			high = min(high, offset)
+		if _, most, ok := s.bounds(j); ok {
+			high = min(high, most)
 		}
 	}
 	if low != high {
