@@ -109,6 +109,9 @@ func pointee(pointer loc.Location, c *cpu.CPU) loc.Location {
 // untracked checks a register that is said to hold a parameter throughout. A compiler that does not track
 // variables, as gcc with -fno-var-tracking, says that of the register to which the function first moves it.
 func (f *Frame) untracked(now loc.Location, r plan.Reg) loc.Location {
+	if f.Fn.DIE.Valid() && f.Fn.Unit().Language == dwarf.LangRust && f.isLoadedLater(r) {
+		return loc.Nowhere(errOnItsWay)
+	}
 	if !f.Fn.ByGCC() {
 		return now
 	}

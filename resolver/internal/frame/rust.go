@@ -127,3 +127,18 @@ func (f *Frame) accesses(from, size int64) (loads, others bool) {
 	}
 	return loads, others
 }
+
+// isLoadedLater reports whether the function begins by loading a register from its arguments on the stack. rustc 1.70
+// may give that register as a parameter's place from the entry on.
+func (f *Frame) isLoadedLater(r plan.Reg) bool {
+	run := f.img.Text.Start(f.At)
+	for n := 0; n < maxPrologue && run.Pass(); n++ {
+		if value, _ := run.Back(r, cfaStandIn, nil); value != plan.Expr(r) {
+			return plan.Any(value, func(e plan.Expr) bool {
+				load, ok := e.(plan.Load)
+				return ok && f.isStackArgument(load.Addr)
+			})
+		}
+	}
+	return false
+}
