@@ -97,7 +97,7 @@ func (r *Reader) bySpecialMembers(class dwarf.DIE) Passing {
 		}
 	}
 	isTemplate := strings.Contains(class.QualifiedName(), "<")
-	isNontrivial := func(d overloads) bool { return d.provided && !(isTemplate && d.defaulted) }
+	isNontrivial := func(d overloads) bool { return d.provided && (!isTemplate || !d.defaulted) }
 	switch {
 	case isNontrivial(constructors), isNontrivial(destructors):
 		return ByReference
