@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [vm, vmfull]
+  build-tags: [vm, vmfull, toolchains]
 linters:
   default: standard
   enable: [errorlint, misspell, nolintlint, revive, unconvert]

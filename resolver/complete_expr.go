@@ -135,11 +135,7 @@ func (r returned) Special(name string) (capture.Operand, error) {
 
 func addVariables(found *Completion, scope returned) {
 	for _, v := range scope.Vars() {
-		if _, err := scope.Variable(v.Field); err == nil {
-			found.add(v.Field)
-		} else {
-			found.add("$" + v.Field) // an argument without a name
-		}
+		found.add(v.Field)
 	}
 	if found.Word == "" && len(found.Names) > 0 {
 		return

@@ -53,7 +53,7 @@ func TestCompleteCxx(t *testing.T) {
 		wantNames(t, text, c.Spec(text, programs), want)
 	}
 	for text, want := range map[string]string{
-		"":                        "$arg3 items owned",
+		"":                        "arg3 items owned",
 		"wee":                     "weekly_total",
 		"$s":                      "$stack",
 		"$r":                      "",
