@@ -53,7 +53,7 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 	f.prepare(copies)
 	cloned := map[dwarf.DIE]bool{}
 	for _, c := range copies {
-		if !c.isInlined() && names.HasOwnConvention(c.Fn.Symbol) && !c.isFragment() {
+		if !c.isInlined() && names.HasOwnConvention(c.Fn.Symbol) && !c.isFragment() || c.isRejoined() {
 			cloned[c.Scope.Origin()] = true
 		}
 	}
@@ -76,7 +76,7 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 			places = append(places, p)
 		case !c.isInlined():
 			f.miss(c.Name, c.declared(), Doubtf(noTrace, "%s was split, and its beginning inlined", c.Name))
-		case !done[g]:
+		case !done[g] && !c.isRejoined():
 			done[g] = true
 			inlined, err := f.inlinedEntries(c)
 			if err != nil {

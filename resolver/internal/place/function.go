@@ -45,6 +45,11 @@ func (c Copy) isFragment() bool {
 	return c.Fn.ByGCC() && (atOwnName || c.Scope.CallLine() == 0 && image.Caller(c.Scope).Origin() == c.Scope.Origin())
 }
 
+// isRejoined reports whether the copy is a part that gcc split off, and inlined back into the function itself.
+func (c Copy) isRejoined() bool {
+	return c.isInlined() && image.Caller(c.Scope) == c.Fn.DIE && c.Fn.DIE.Origin() == c.Scope.Origin() && c.isFragment()
+}
+
 // isWrapper reports whether the copy only passes calls on to another copy: a Go trampoline, a C++ deleting
 // destructor, or the inline that a header puts around a library's function.
 func (c Copy) isWrapper() bool {
