@@ -112,13 +112,13 @@ func (t *tracer) findVforks(s *seizure) {
 func sleepsInClone(tid int) bool {
 	var number uint64
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", tid))
-	if _, err := fmt.Sscan(string(text), &number); err != nil || !isAsleep(tid) {
+	if _, err := fmt.Sscan(string(text), &number); err != nil {
 		return false
 	}
 	return slices.ContainsFunc(host.sets[:2], func(set step.Set) bool {
 		name := abis[set].names[number]
 		return name == sysVfork || name == sysClone || name == sysClone3
-	})
+	}) && isAsleep(tid)
 }
 
 // seizure is an attempt on all the threads of a process.
@@ -148,7 +148,9 @@ func (t *tracer) seizeAll(s *seizure) (*process, error) {
 		looked := time.Now()
 		t.await(func(th *thread) bool {
 			if time.Since(looked) > tick/2 {
-				t.findVforks(s)
+				if sleepsInClone(th.tid) {
+					t.findVforks(s)
+				}
 				looked = time.Now()
 			}
 			return th.process == p && !th.vforking && (!th.seen && !th.watched || !th.greeted) && !p.space.hasEnded()
