@@ -125,11 +125,8 @@ func (t *Trace) newTextGuard() *textguard.Guard {
 		Confined: t.confines, Explain: t.explain, Warn: t.warn, Refused: t.refuse, Inexact: t.doubt,
 		Traced: t.tracedPIDs, IsTraced: func(int) bool { return true },
 	}
-	if tracker := t.tracker; t.scoped {
-		config.IsTraced = func(pid int) bool {
-			_, traced := tracker.Lookup(pid)
-			return traced
-		}
+	if t.scoped {
+		config.IsTraced = t.tracker.Has
 	}
 	return textguard.New(config)
 }

@@ -12,6 +12,7 @@ import (
 	"probescript/resolver"
 	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/procs"
+	"probescript/runtime/internal/ptrace"
 	"probescript/runtime/internal/semaphore"
 )
 
@@ -99,7 +100,7 @@ func (t *Trace) follow(followed map[int]bool) error {
 				continue
 			}
 			followed[p.PID], settled = true, settled && p.Covered && round > 0
-			err := t.backend.Follow(p.PID)
+			err := t.followOne(p.PID)
 			if exited := procfs.Executable(p.PID) == ""; err != nil && (!exited || errors.Is(err, os.ErrPermission)) {
 				return fmt.Errorf("cannot trace process %d: %w", p.PID, err)
 			} else if err == nil && !exited {
@@ -109,6 +110,15 @@ func (t *Trace) follow(followed map[int]bool) error {
 	}
 	t.judgeScope(settled)
 	return nil
+}
+
+func (t *Trace) followOne(pid int) error {
+	if t.backendName == byPtrace {
+		if err := ptrace.CheckLender(pid, t.tracker.Has); err != nil {
+			return err
+		}
+	}
+	return t.backend.Follow(pid)
 }
 
 // tracedPIDs returns the processes that are traced now.

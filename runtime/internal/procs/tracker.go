@@ -206,6 +206,12 @@ func (t *Tracker) Live() (live []Process) {
 	return live
 }
 
+// Has reports whether Lookup knows a process.
+func (t *Tracker) Has(pid int) bool {
+	_, known := t.Lookup(pid)
+	return known
+}
+
 // Cover notes that a back end follows a process from now on, and so all that it forks.
 func (t *Tracker) Cover(pid int) {
 	t.mu.Lock()

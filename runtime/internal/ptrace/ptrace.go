@@ -171,6 +171,15 @@ func CheckCommand(path string) error {
 	return nil
 }
 
+// CheckLender refuses a process that runs in the memory of an untraced parent, which its breakpoints would kill.
+func CheckLender(pid int, isTraced func(pid int) bool) error {
+	parent, _ := strconv.Atoi(procfs.Status(pid, "PPid"))
+	if !isTraced(parent) && tracer.SharesMemory(pid, parent) {
+		return fmt.Errorf("ptrace: it runs in the memory of its parent, as after vfork; trace that with -p %d", parent)
+	}
+	return nil
+}
+
 func (p *ptracer) Attach(points []backend.Point) error {
 	request, err := check(points)
 	if err != nil {

@@ -95,7 +95,7 @@ func (t *tracer) findVforks(s *seizure) {
 	}
 	var children []int
 	for pid, parent := range procfs.Parents() {
-		if parent == s.pid && sharesMemory(pid, waiting[0].tid) && !isOurs(pid) {
+		if parent == s.pid && SharesMemory(pid, waiting[0].tid) && !isOurs(pid) {
 			children = append(children, pid)
 		}
 	}
