@@ -173,10 +173,11 @@ on_exit(function()
   -- A block whose free was lost looks like a leak.
   local lost, missed = 0, nil
   for _, p in ipairs(watching) do
-    lost, missed = lost + p:stats().lost, missed or p:stats().missed
+    local stats = p:stats()
+    lost, missed = lost + stats.lost, missed or stats.missed or stats.unhandled > 0 and "some events were not handled"
   end
   local failed = #probes() < #watching
-  local doubt = (missed or failed) and "perhaps " or ""
+  local doubt = (lost > 0 or missed or failed) and "perhaps " or ""
   for _, leak in ipairs(shown) do
     printf("%s%s:\n    %s\n", doubt, amount(leak), (tostring(leak.stack):gsub("\n", "\n    ")))
   end
