@@ -158,7 +158,7 @@ func TestAResultWithABillionPartsIsPlacedOrLeftOut(t *testing.T) {
 	}
 	dir := fixture.Dir(t, map[string]string{"t.c": source + "union u30 doubled(union u30 *p) { return *p; } int main(void) {}"})
 	fixture.Sh(t, dir, "gcc -w -g -o t t.c")
-	capped(t, dir, "define", "./t:hollow%return", "$retval.n").gives(t, 0, "where a struct hollow is returned is not known")
+	capped(t, dir, "define", "./t:hollow%return", "$retval.n").gives(t, 0, "n is left out: hollow does not return a struct hollow in any way that is known")
 	capped(t, dir, "define", "./t:doubled%return", "$retval").gives(t, 0, "r:probe_t/doubled")
 }
 
