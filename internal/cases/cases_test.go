@@ -36,7 +36,9 @@ type built struct {
 	alone Outcome
 }
 
-func build(t *testing.T, archive *txtar.Archive) built { return buildWith(t, archive, toolchain.Toolchain{}) }
+func build(t *testing.T, archive *txtar.Archive) built {
+	return buildWith(t, archive, toolchain.Toolchain{})
+}
 
 func buildWith(t *testing.T, archive *txtar.Archive, tc toolchain.Toolchain) built {
 	c := built{Case: Build(t, archive, tc.Command(t, ""))}
