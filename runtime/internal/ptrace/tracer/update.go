@@ -71,7 +71,7 @@ func (t *tracer) verify(th *thread, at uint64, b *breakpoint, ran bool) {
 	r, own := s.holds(at, b.file, b.offset)
 	isTrap := s.has(at, b.Set.Trap())
 	switch {
-	case !own && !r.mayBeCopy() && !(isTrap && s.isCopy(at, b)):
+	case !own && !r.mayBeCopy() && (!isTrap || !s.isCopy(at, b)):
 		s.vacated[at] = breakpoint{patch: patch{file: b.file, offset: b.offset}, Original: b.Original}
 		delete(s.breakpoints, at)
 	case !own && s.isBlank(at): // The code has yet to be copied back.
