@@ -3,8 +3,11 @@ package lua
 import (
 	"slices"
 
+	lua "github.com/yuin/gopher-lua"
+
 	"probescript/internal/agg"
 	"probescript/internal/bound"
+	"probescript/internal/plan"
 	"probescript/lua/internal/flow"
 	"probescript/resolver"
 )
@@ -13,6 +16,8 @@ import (
 type source struct {
 	// direct has the keys that a missing event leaves short, and steered those that it can make wrong.
 	direct, steered []flow.Key
+	// amounts has what the handler may add, as in flow.Update.
+	amounts [][2]flow.Term
 	// fed says that the probe's handler has added to it in Lua.
 	fed bool
 	// cleared counts the events that the probe had lost at the last clear. Of them, unsettled may belong after that,
@@ -37,6 +42,29 @@ func (from *source) enter(u flow.Update) {
 	if !slices.Contains(*keys, u.Key) {
 		*keys = append(*keys, u.Key)
 	}
+	if !slices.Contains(from.amounts, u.Amount) {
+		from.amounts = append(from.amounts, u.Amount)
+	}
+}
+
+// mayBeNegative reports whether an amount can be below 0 in some event of a probe.
+func mayBeNegative(amount [2]flow.Term, p *probe) bool {
+	return amount[0] == flow.Term{} || slices.ContainsFunc(amount[:], func(term flow.Term) bool {
+		if term.Constant != nil {
+			number, ok := term.Constant.(lua.LNumber)
+			return !ok || number < 0
+		}
+		// A site that is missing may have any type under that name.
+		return term.Field != "" && term != flow.Length && (len(p.Sites) == 0 || len(p.Unseen) > 0 ||
+			slices.ContainsFunc(p.Sites, func(site resolver.Site) bool { return isSigned(&site, term.Field) }))
+	})
+}
+
+// isSigned reports whether a field of a site's events is captured, and as anything but an unsigned integer.
+func isSigned(site *resolver.Site, name string) bool {
+	return slices.ContainsFunc(site.Points, func(pt plan.Point) bool {
+		return slices.ContainsFunc(pt.Fields, func(f plan.Field) bool { return f.Name == name && !plan.IsUnsigned(f.Shape) })
+	})
 }
 
 func (from *source) isLinked() bool {
@@ -62,6 +90,7 @@ func (g *aggregation) gaps(short []*probe) (gaps agg.Gaps) {
 		if len(from.direct)+len(from.steered) == 0 { // the handler has since let go of it
 			from.enter(flow.Update{Steered: p.stateful})
 		}
+		gaps.Signed = gaps.Signed || slices.ContainsFunc(from.amounts, func(a [2]flow.Term) bool { return mayBeNegative(a, p) })
 		var lost bound.Bound
 		if from.lost(p) > 0 {
 			lost = bound.Loss(gaps.Lost)

@@ -14,6 +14,8 @@ type Gaps struct {
 	Lost uint64
 	// Causes are all the bounds that were entered, each once.
 	Causes []bound.Bound
+	// Signed says that the value of a missing update may be negative.
+	Signed bool
 
 	known  map[bound.Bound]bool
 	all    bound.Bound
@@ -85,13 +87,12 @@ type Bounds struct {
 	Rest bound.Kind
 }
 
-// boundsFor returns the Bounds of figures whose updates have this bound. The values that it has had stand for the
-// missing ones, as to their sign.
+// boundsFor returns the Bounds of figures whose updates have this bound.
 func (m *Map) boundsFor(updates bound.Kind) Bounds {
 	switch {
 	case updates == bound.Exact:
 		return Bounds{}
-	case m.negative || m.made == 0:
+	case m.negative || m.gaps.Signed:
 		return Bounds{updates, bound.About, bound.About}
 	}
 	return Bounds{updates, updates, bound.About}

@@ -146,3 +146,20 @@ func (t Text) cut(r Record, kept int) Reason {
 func cutText(kept int) Reason {
 	return Reason{CodeTruncated, fmt.Sprintf("only its first %d bytes were captured; see max_string", kept)}
 }
+
+// IsUnsigned reports whether a shape is known never to give a negative number.
+func IsUnsigned(s Shape) bool {
+	switch s := s.(type) {
+	case Scalar:
+		return s.Kind == KindUint || s.Kind == KindPointer
+	case Known:
+		return s.Kind == KindUint || s.Kind == KindInt && int64(s.Bits) >= 0
+	case FromEntry:
+		return IsUnsigned(s.Shape)
+	case OfLastEntry:
+		return IsUnsigned(s.Shape)
+	case Duration, Missing:
+		return true
+	}
+	return false
+}

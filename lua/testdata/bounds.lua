@@ -37,10 +37,17 @@ case(function() -- a handler that never ran, through a function and a table
   return probe("never", function() note() end), function() is(tostring(by.a), "a: >=0\n  (7 events were lost)") end
 end)
 
-case(function() -- the direction
-  local up, down, mixed, h = agg.sum("up"), agg.sum("down"), agg.sum("mixed"), agg.hist("h")
-  return probe("f", function(e) up:add(e.x) down:add(-e.x) mixed:add(2 * e.x - 3) h:add(e.x) end), function()
-    is(why(up), "at_least") is(why(down), "about") is(tostring(mixed):match("[^\n]*"), "mixed: ~3")
+case(function() -- the direction; the values that arrive say nothing about the sign of those that were lost
+  local up, signed, down, mixed, h = agg.sum("up"), agg.sum(), agg.sum("down"), agg.sum("mixed"), agg.hist("h")
+  local fixed, lengths, either, unseen = agg.sum(), agg.sum(), agg.sum(), agg.sum()
+  return probe("f", { "x", "u=x:u32" }, function(e)
+    up:add(e.u) signed:add(e.x) down:add(-e.u) mixed:add(2 * e.x - 3) h:add(e.u)
+    fixed:add(8) lengths:add(#e.comm) either:add(e.u or 0)
+    if e.x > 3 then unseen:add(-1) else unseen:add(1) end
+  end), function()
+    is(why(up), "at_least") is(why(fixed), "at_least") is(why(lengths), "at_least") is(why(either), "at_least")
+    is(why(signed), "about") is(why(down), "about") is(why(unseen), "about")
+    is(tostring(mixed):match("[^\n]*"), "mixed: ~3")
     is(h:rows()[1].bound, "about")
     is(tostring(h):gsub(" |#+", ""), "h: count >=3, sum >=6, min ~1, avg ~2, max >=3\n  1       >=1\n  [2, 4)  >=2\n" ..
       "  p50 ~2, p90 ~3, p99 ~3\n  (7 events were lost)")

@@ -59,6 +59,8 @@ type Update struct {
 	To lua.LValue
 	// Key is what is known of the keys.
 	Key Key
+	// Amount has the terms of which the added value is one. If there are none, it may be anything.
+	Amount [2]Term
 	// Steered says that it depends on state that is in doubt, so that missing events can make it wrong.
 	Steered bool
 }
@@ -69,7 +71,8 @@ type Key struct {
 	Is [2]Term
 }
 
-// Term is a constant, or else a field that all the events of a site have in common, such as func. The zero Term is neither.
+// Term is a constant, or else a field of the event. The zero Term is neither. In a Key, the field is one that all the
+// events of a site have in common, such as func.
 type Term struct {
 	Constant lua.LValue
 	Field    string

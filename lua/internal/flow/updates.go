@@ -17,6 +17,8 @@ var (
 	// theEvent is a handler's argument, and theMethod what an aggregation gives for "add".
 	theEvent, theMethod = Term{Field: "(event)"}, Term{Field: "(add)"}
 	addName             = lua.LString("add")
+	// Length is what the operator # gives for a field of the event.
+	Length = Term{Field: "(length)"}
 )
 
 // value is what a register may hold.
@@ -210,7 +212,11 @@ func (p *pass) execute(i compile.Instruction, r []value, steered bool) bool {
 	case lua.OP_ADD, lua.OP_SUB, lua.OP_MUL, lua.OP_DIV, lua.OP_MOD, lua.OP_POW:
 		set(target, from(operand(i.B()), operand(i.C())))
 	case lua.OP_UNM, lua.OP_NOT, lua.OP_LEN:
-		set(target, from(operand(i.B())))
+		v := from(operand(i.B()))
+		if i.Op() == lua.OP_LEN && operand(i.B()).only().Field != "" {
+			v.is[0] = Length
+		}
+		set(target, v)
 	case lua.OP_CONCAT:
 		set(target, from(r[i.B():i.C()+1]...))
 	case lua.OP_CALL, lua.OP_TAILCALL:
@@ -260,8 +266,8 @@ func (p *pass) object(now lua.LValue) value {
 
 func (p *pass) index(object, key value) value {
 	name, _ := key.only().Constant.(lua.LString)
-	if object.only() == theEvent && slices.Contains(siteFields, string(name)) {
-		return exactly(Term{Field: string(name)})
+	if object.only() == theEvent && name != "" && name[0] != '(' {
+		return value{is: [2]Term{{Field: string(name)}}, doubtful: object.doubtful || key.doubtful}
 	}
 	if table, ok := object.only().Constant.(*lua.LTable); ok && key.only().Constant != nil && !p.doubtful[table] {
 		if item := vm.RawGet(table, key.only().Constant); item.Type() >= lua.LTFunction && !key.doubtful {
@@ -271,17 +277,20 @@ func (p *pass) index(object, key value) value {
 	return value{doubtful: object.doubtful || key.doubtful}
 }
 
-// add notes a call of add, and the part of its key that says most about where the event came from.
+// add notes a call of add, its amount, and the part of its key that says most about where the event came from.
 func (p *pass) add(to lua.LValue, args []value, steered bool) {
 	first, known := p.firstKey(to)
 	p.gaveUp = p.gaveUp || !known
 	u, best := Update{To: to, Steered: steered || anyDoubtful(args...)}, len(siteFields)+1
+	if first > 0 && len(args) > 0 {
+		u.Amount = args[0].is
+	}
 	for at, key := range args[min(first, len(args)):] {
 		rank := slices.Index(siteFields, key.is[0].Field)
 		if key.is[0].Constant != nil {
 			rank = len(siteFields)
 		}
-		if rank >= 0 && rank < best && key.is[1] != theEvent {
+		if rank >= 0 && rank < best && (key.is[1].Field == "" || slices.Contains(siteFields, key.is[1].Field)) {
 			u.Key, best = Key{at, key.is}, rank
 		}
 	}
