@@ -128,7 +128,9 @@ func (t *Trace) Live() error {
 	if failed, ok := errors.AsType[*ProbeError](err); ok {
 		t.forget(failed.Probe)
 	}
-	t.live = t.live || err == nil
+	if t.live = t.live || err == nil; t.live && t.scoped && t.backend == nil {
+		t.tracker.RunUnfollowed()
+	}
 	return err
 }
 

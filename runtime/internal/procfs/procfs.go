@@ -39,8 +39,8 @@ func Parents() map[int]int {
 
 // Kin is the place of a process among the others.
 type Kin struct {
-	Parent, Session int
-	// Began is on the clock of Ticks.
+	Parent int
+	// Began is in hundredths of a second since boot.
 	Began int64
 }
 
@@ -52,16 +52,9 @@ func KinOf(pid int) (kin Kin, ok bool) {
 		return Kin{}, false
 	}
 	kin.Parent, _ = strconv.Atoi(string(fields[4-3]))
-	kin.Session, _ = strconv.Atoi(string(fields[6-3]))
+	session, _ := strconv.Atoi(string(fields[6-3]))
 	kin.Began, _ = strconv.ParseInt(string(fields[22-3]), 10, 64)
-	return kin, kin.Session >= 0 // That of a process which is being reaped is -1, and its parent 0.
-}
-
-// Ticks returns the time since boot, in the hundredths of a second that /proc counts.
-func Ticks() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // fails only for an unknown clock
-	return now.Nano() / int64(10*time.Millisecond)
+	return kin, session >= 0 // That of a process which is being reaped is -1, and its parent 0.
 }
 
 // IsYounger reports whether there is a process with this pid, and it is sure to have begun less than so long ago.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 
 	"probescript/runtime/internal/procfs"
 )
@@ -14,30 +15,39 @@ const maxListings = 100
 
 // census is what it takes to tell whether a descendant may have been missed.
 type census struct {
-	// since is when the first process joined, as in procfs.Kin.Began.
-	since int64
-	// reapers are the ancestors of those that joined. Only they and the traced processes can inherit an orphan.
-	reapers map[int]bool
-	// cgroups are those of the processes that joined.
-	cgroups map[string]bool
+	// ancestors are those of the processes that joined.
+	ancestors map[int]bool
+	// strangers are the untraced processes at the first RunUnfollowed, with the times at which they began. It is nil before.
+	strangers map[int]int64
 	// unsettled says that some search for descendants was given up.
 	unsettled bool
 }
 
-// begin notes a process that joins, or is about to start one that does.
-func (c *census) begin(pid int) {
-	if c.reapers == nil {
-		c.since, c.reapers, c.cgroups = procfs.Ticks(), map[int]bool{}, map[string]bool{}
+// noteAncestors is given a process that joins.
+func (c *census) noteAncestors(pid int) {
+	if c.ancestors == nil {
+		c.ancestors = map[int]bool{}
 	}
-	c.cgroups[cgroupsOf(pid)] = true
-	for kin, ok := procfs.KinOf(pid); ok && !c.reapers[kin.Parent]; kin, ok = procfs.KinOf(kin.Parent) {
-		c.reapers[kin.Parent] = true
+	for kin, ok := procfs.KinOf(pid); ok && !c.ancestors[kin.Parent]; kin, ok = procfs.KinOf(kin.Parent) {
+		c.ancestors[kin.Parent] = true
 	}
 }
 
-func cgroupsOf(pid int) string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
-	return string(text)
+// RunUnfollowed says that the trace has begun, though no back end follows its processes yet. Where /proc is polled, one
+// that is forked and orphaned between two polls goes unseen from now on.
+func (t *Tracker) RunUnfollowed() {
+	t.current(func() {
+		if t.stream != nil || t.census.strangers != nil {
+			return
+		}
+		others, _ := t.survey() // one that it lacks is later taken for new, which errs on the safe side
+		t.census.strangers = map[int]int64{}
+		for pid, kin := range others {
+			if t.live[kin.Parent] == nil {
+				t.census.strangers[pid] = kin.Began
+			}
+		}
+	})
 }
 
 // survey returns the processes that are not traced, and whether it has all that ran at one moment. One that has gone
@@ -96,7 +106,7 @@ func (t *Tracker) discoverDescendants() (whole bool) {
 func (t *Tracker) MayLack() (why string) {
 	t.current(func() {
 		whole := !t.census.unsettled
-		if t.stream == nil && t.census.reapers != nil {
+		if t.census.strangers != nil {
 			others, surveyed := t.survey()
 			whole = whole && surveyed
 			for pid, kin := range others {
@@ -113,19 +123,14 @@ func (t *Tracker) MayLack() (why string) {
 	return why
 }
 
-// mayBeOrphan reports whether an untraced process may descend from a traced one. Nothing in /proc says so, but it would
-// be new, this user's, and the child of a reaper. A reaper other than init keeps the children of its own in its session.
+// mayBeOrphan reports whether an untraced process may descend from a traced one. It would be new, and the kernel gives an
+// orphan only to one of its ancestors or to the init of its PID namespace (find_new_reaper in kernel/exit.c).
 func (c *census) mayBeOrphan(pid int, kin procfs.Kin) bool {
-	if kin.Began < c.since || !c.reapers[kin.Parent] || kin.Parent == 0 || kin.Parent == os.Getpid() {
+	if began, seen := c.strangers[pid]; seen && began == kin.Began || kin.Parent == 0 {
 		return false
 	}
-	if reaper, _ := procfs.KinOf(kin.Parent); kin.Parent != 1 && reaper.Session == kin.Session {
+	if program := procfs.Executable(pid); program != "" && program == procfs.Executable(os.Getpid()) { // a helper of ours
 		return false
 	}
-	if program := procfs.Executable(pid); program != "" && program == procfs.Executable(os.Getpid()) { // a janitor
-		return false
-	}
-	cgroups, user := cgroupsOf(pid), procfs.Status(pid, "Uid")
-	// One that has gone since the survey may have left a child.
-	return user == "" || user == procfs.Status(os.Getpid(), "Uid") && c.cgroups[cgroups]
+	return c.ancestors[kin.Parent] || strings.HasSuffix("\t"+procfs.Status(kin.Parent, "NSpid"), "\t1")
 }

@@ -150,7 +150,7 @@ func (t *Tracker) caughtUp(fresh bool, f func()) {
 // Follow traces a running process and its descendants.
 func (t *Tracker) Follow(pid int) (err error) {
 	t.current(func() {
-		if t.census.begin(pid); t.live[pid] == nil {
+		if t.census.noteAncestors(pid); t.live[pid] == nil {
 			err = t.discover(pid, 0)
 		}
 		t.census.unsettled = !t.discoverDescendants() || t.census.unsettled
@@ -165,8 +165,9 @@ func (t *Tracker) Follow(pid int) (err error) {
 func (t *Tracker) Own(start func() (pid int, err error)) (err error) {
 	t.current(func() {
 		var pid int
-		t.census.begin(os.Getpid()) // The command may fork, and even exit, before start returns.
 		if pid, err = start(); err == nil {
+			t.census.noteAncestors(os.Getpid())
+			t.census.ancestors[os.Getpid()] = true
 			t.orphans.tether(pid, pid)
 			err = t.discover(pid, pid)
 		}
