@@ -126,7 +126,7 @@ func (t *Trace) newTextGuard() *textguard.Guard {
 		Traced: t.tracedPIDs, IsTraced: func(int) bool { return true },
 	}
 	if t.scoped {
-		config.IsTraced = t.tracker.Has
+		config.IsTraced = t.tracker.EverHad
 	}
 	return textguard.New(config)
 }

@@ -68,6 +68,9 @@ func (t *Trace) Start(c Command) (*Process, error) {
 		return nil, err
 	}
 	t.lookAhead(file)
+	if err := t.checkCommandMoves(file); err != nil {
+		return nil, err
+	}
 	p := &Process{trace: t, exited: make(chan struct{})}
 	credential, env := c.User.identity()
 	child, err := t.launch(launch.Command{

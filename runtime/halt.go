@@ -66,10 +66,18 @@ func (l *backendLock) detach(ids []backend.PointID) error {
 	for _, id := range ids {
 		delete(l.placed, id)
 	}
+	err := l.syncText()
 	if l.text != nil {
 		l.text.Detach(ids)
 	}
-	return l.open.Detach(ids)
+	return errors.Join(err, l.open.Detach(ids))
+}
+
+func (l *backendLock) syncText() error {
+	if l.text == nil {
+		return nil
+	}
+	return l.text.Sync()
 }
 
 // guard returns the back end with each of its methods locked. It is a backend.Tallier or a releaser if that is.
@@ -133,7 +141,7 @@ func (l locked) Detach(ids []backend.PointID) error {
 func (l locked) Sync() error {
 	l.Lock()
 	defer l.Unlock()
-	return l.open.Sync()
+	return errors.Join(l.open.Sync(), l.syncText())
 }
 
 func (l locked) Lost(id backend.PointID) uint64 {

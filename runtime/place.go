@@ -40,6 +40,9 @@ func (t *Trace) place(probes []*Probe) error {
 	if err := t.openBackend(probes); err != nil {
 		return err
 	}
+	if err := t.checkMovedCode(probes); err != nil {
+		return err
+	}
 	if err := t.awaitFiles(probes); err != nil {
 		return err
 	}

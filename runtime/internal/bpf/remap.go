@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
@@ -38,11 +37,12 @@ type RemapWatcher struct {
 	spans, ring *ebpf.Map
 	hooks       []io.Closer
 	reader      *ringbuf.Reader
-	done        sync.WaitGroup
+	// synced gets a value for each flush of the reader, when all before that is handled. It is closed with the reader.
+	synced chan struct{}
 
 	// These belong to its goroutine.
 	waiting []Remap
-	closing bool
+	flushed bool
 }
 
 // WatchRemaps calls handle, on a goroutine of its own, for each Remap. That must continue the process, unless it Discards.
@@ -61,7 +61,7 @@ func WatchRemaps(handle func(first Remap, more func() []Remap)) (_ *RemapWatcher
 			err = errors.Join(err, closeAll(made))
 		}
 	}()
-	w, page := &RemapWatcher{}, os.Getpagesize()
+	w, page := &RemapWatcher{synced: make(chan struct{})}, os.Getpagesize()
 	if w.spans, err = ebpf.NewMap(&ebpf.MapSpec{
 		Name: "ps_spans", Type: ebpf.Hash, KeySize: 8, ValueSize: uint32(unsafe.Sizeof(compile.Span{})), MaxEntries: maxWatchedFiles,
 	}); err != nil {
@@ -95,24 +95,35 @@ func WatchRemaps(handle func(first Remap, more func() []Remap)) (_ *RemapWatcher
 		}
 		w.hooks, made = append(w.hooks, hook), append(made, hook)
 	}
-	w.done.Go(func() {
-		for len(w.waiting) > 0 || !w.closing && w.read() {
+	go w.serve(handle)
+	return w, nil
+}
+
+func (w *RemapWatcher) serve(handle func(Remap, func() []Remap)) {
+	defer close(w.synced)
+	for w.read() {
+		for len(w.waiting) > 0 {
 			first := w.waiting[0]
 			w.waiting = w.waiting[1:]
 			handle(first, func() []Remap { return w.takeAll(first.PID) })
 		}
-	})
-	return w, nil
+		if w.flushed {
+			w.flushed = false
+			w.synced <- struct{}{}
+		}
+	}
 }
 
-// read waits for one more record. It is false once the watcher is closing, and has no more.
+// read waits for one more record, or for a flush. It is false once the reader is closed.
 func (w *RemapWatcher) read() bool {
 	record, err := w.reader.Read()
-	if w.closing = w.closing || err != nil; err == nil {
+	if err == nil {
 		r := (*compile.Remap)(unsafe.Pointer(&record.RawSample[0]))
 		w.waiting = append(w.waiting, Remap{int(r.PID), r.Inode, addr.Runtime(r.Start), addr.Runtime(r.End), addr.Offset(r.Offset), r.Discards != 0})
 	}
-	return err == nil
+	flushed := errors.Is(err, ringbuf.ErrFlushed)
+	w.flushed = w.flushed || flushed
+	return err == nil || flushed
 }
 
 // takeAll returns the records of a process that have come so far.
@@ -134,9 +145,16 @@ func (w *RemapWatcher) Watch(inode uint64, first, last addr.Offset) error {
 	return w.spans.Put(inode, compile.Span{First: uint64(first), Last: uint64(last)})
 }
 
+// Sync returns once each Remap so far has been handled.
+func (w *RemapWatcher) Sync() error {
+	err := w.reader.Flush()
+	if err == nil {
+		<-w.synced
+	}
+	return err
+}
+
 // Close returns once each process that was stopped has been handled.
 func (w *RemapWatcher) Close() error {
-	err := errors.Join(closeAll(w.hooks), w.reader.Flush())
-	w.done.Wait()
-	return errors.Join(err, w.reader.Close(), w.ring.Close(), w.spans.Close())
+	return errors.Join(closeAll(w.hooks), w.Sync(), w.reader.Close(), w.ring.Close(), w.spans.Close())
 }

@@ -213,6 +213,12 @@ func (t *Tracker) Has(pid int) bool {
 	return known
 }
 
+// EverHad reports whether a process is traced, or was so when it exited.
+func (t *Tracker) EverHad(pid int) (had bool) {
+	t.current(func() { had = t.history.images[pid] != nil })
+	return had
+}
+
 // Cover notes that a back end follows a process from now on, and so all that it forks.
 func (t *Tracker) Cover(pid int) {
 	t.mu.Lock()

@@ -27,7 +27,7 @@ type Config struct {
 	// Confined reports whether only the traced processes get breakpoints, and Traced returns those, or else all.
 	Confined func() bool
 	Traced   func() []int
-	// IsTraced may be called on any goroutine.
+	// IsTraced also holds for a process that has exited. It may be called on any goroutine.
 	IsTraced      func(pid int) bool
 	Explain, Warn func(string)
 	Refused       func(backend.PointID, error)
@@ -37,9 +37,10 @@ type Config struct {
 // Guard watches the points that pass through Attach. One goroutine at a time may call it.
 type Guard struct {
 	config Config
-	// remaps returns nil where there can be no watcher.
-	remaps func() *bpf.RemapWatcher
-	checks selfChecks
+	// remaps is nil until it is needed, or where unwatched says why there can be none.
+	remaps    *bpf.RemapWatcher
+	unwatched error
+	checks    selfChecks
 
 	// mu guards the rest, and is held while a process's memory is changed.
 	mu    sync.Mutex
@@ -69,15 +70,20 @@ type breakpoint struct {
 
 // New returns a guard of no points. The caller closes it, after the back end.
 func New(config Config) *Guard {
-	g := &Guard{config: config, live: map[backend.PointID]bool{}}
-	g.remaps = sync.OnceValue(func() *bpf.RemapWatcher {
-		watcher, err := bpf.WatchRemaps(g.rescueCopy)
-		if err != nil {
-			config.Explain("a program that moves its own code would die of a probe there, since that cannot be watched for: " + err.Error())
-		}
-		return watcher
-	})
-	return g
+	return &Guard{config: config, live: map[backend.PointID]bool{}}
+}
+
+// Unwatched returns why a process that moves its code would not be stopped, or nil. It starts the watch.
+func (g *Guard) Unwatched() error {
+	if g.remaps != nil || g.unwatched != nil {
+		return g.unwatched
+	}
+	var err error
+	if g.remaps, err = bpf.WatchRemaps(g.rescueCopy); err != nil {
+		g.unwatched = errors.New("to watch for that takes BPF and Linux 5.17")
+		g.config.Explain("a program that moves its own code cannot be watched for: " + err.Error())
+	}
+	return g.unwatched
 }
 
 // Attach is called before the back end's. It returns the points that may be placed, and tells Refused of the others.
@@ -106,12 +112,12 @@ func (g *Guard) Attach(points []backend.Point) (admitted []backend.Point, err er
 		g.mu.Unlock()
 	}
 	for _, f := range files {
-		if watcher := g.remaps(); watcher != nil && len(f.breakpoints) > 0 {
+		if len(f.breakpoints) > 0 && g.Unwatched() == nil {
 			first, last := f.first, f.last
 			for _, twin := range g.numbered(f.inode) {
 				first, last = min(first, twin.first), max(last, twin.last)
 			}
-			err = errors.Join(err, watcher.Watch(f.inode, first, last))
+			err = errors.Join(err, g.remaps.Watch(f.inode, first, last))
 		}
 	}
 	return admitted, err
@@ -153,6 +159,14 @@ func (f *file) add(at plan.Instruction, checked bool) *breakpoint {
 	return f.breakpoints[at.Offset]
 }
 
+// Sync returns once the points have the bounds for all that processes have done to their code so far.
+func (g *Guard) Sync() error {
+	if g.remaps == nil {
+		return nil
+	}
+	return g.remaps.Sync()
+}
+
 // Detach is called before the back end's, and after an Attach of the back end that failed.
 func (g *Guard) Detach(ids []backend.PointID) {
 	g.mu.Lock()
@@ -172,8 +186,8 @@ func (g *Guard) Follow(pid int) error {
 
 // Close returns once no process that the guard has stopped is still so.
 func (g *Guard) Close() (err error) {
-	if len(g.files) > 0 && g.remaps() != nil {
-		err = g.remaps().Close()
+	if g.remaps != nil {
+		err = g.remaps.Close()
 	}
 	err = errors.Join(err, g.checks.close())
 	for _, f := range g.files {
