@@ -36,4 +36,5 @@ func kernelProbes(t *testing.T, b *batch) {
 	kprobesOnAnyCPU(t, b)
 	handlersInKernel(t, b)
 	tracefsBackEnd(t, b)
+	movedCode(t, b)
 }

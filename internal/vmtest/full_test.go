@@ -20,5 +20,6 @@ func TestAMD64New(t *testing.T) {
 		kprobesOnAnyCPU(t, b)
 		withoutDWARF(t, b)
 		handlersInKernel(t, b)
+		movedCode(t, b)
 	})
 }

@@ -52,8 +52,11 @@ func WatchRemaps(handle func(first Remap, more func() []Remap)) (_ *RemapWatcher
 	if err != nil {
 		return nil, err
 	}
-	if k.memory == nil || !k.loops {
-		return nil, errors.New("it needs Linux 5.17")
+	if k.memory == nil {
+		return nil, errors.New("it needs Linux 6.1")
+	}
+	if err := checkMappings(*k.memory); err != nil {
+		return nil, err
 	}
 	var made []io.Closer
 	defer func() {
@@ -82,7 +85,7 @@ func WatchRemaps(handle func(first Remap, more func() []Remap)) (_ *RemapWatcher
 		PageSize: int32(page), Spans: w.spans, Ring: ring, UID: int32(os.Geteuid()),
 	}
 	for tracepoint, insns := range map[string]asm.Instructions{
-		"mmap_lock_start_locking": compile.WatchRemaps(env), "rss_stat": compile.WatchDiscards(env),
+		"mmap_lock_acquire_returned": compile.WatchRemaps(env), "rss_stat": compile.WatchDiscards(env),
 	} {
 		program, err := load(ebpf.ProgramSpec{Name: "ps_remap", Type: ebpf.RawTracepoint, Instructions: insns})
 		if err != nil {
@@ -97,6 +100,21 @@ func WatchRemaps(handle func(first Remap, more func() []Remap)) (_ *RemapWatcher
 	}
 	go w.serve(handle)
 	return w, nil
+}
+
+// checkMappings fails if programs cannot find a mapping of this process.
+func checkMappings(m compile.Memory) error {
+	program, err := load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.IsMapped(m, uint64(uintptr(unsafe.Pointer(&structs))))})
+	if err != nil {
+		return err
+	}
+	defer program.Close()
+	for range 3 { // another thread may be changing the tree
+		if found, err := program.Run(&ebpf.RunOptions{}); found == 1 || err != nil {
+			return err
+		}
+	}
+	return errors.New("this kernel keeps its mappings in a way that is not known")
 }
 
 func (w *RemapWatcher) serve(handle func(Remap, func() []Remap)) {

@@ -204,9 +204,10 @@ func (c *textCopy) search(m memory, regions []procfs.Region) (addr.Runtime, bool
 	slices.SortFunc(regions, func(a, b procfs.Region) int { return cmp.Compare(misfit(a), misfit(b)) })
 	needle, within := c.needle()
 	const step = 1 << 20
-	data, left := make([]byte, step+len(needle)), maxSearched/step
+	data, left := make([]byte, step+len(needle)), addr.Runtime(maxSearched)
 	for _, r := range regions {
-		for from := r.Start; from < r.End && left > 0 && r.Readable; from, left = from+step, left-1 {
+		for from := r.Start; from < r.End && left > 0 && r.Readable; from += step {
+			left -= min(left, step, r.End-from)
 			n, _ := m.ReadAt(data[:min(addr.Runtime(len(data)), r.End-from)], int64(from)) // as much as can be read
 			for at := 0; at < n; at++ {
 				next := bytes.Index(data[at:n], needle)

@@ -80,7 +80,7 @@ func (g *Guard) Unwatched() error {
 	}
 	var err error
 	if g.remaps, err = bpf.WatchRemaps(g.rescueCopy); err != nil {
-		g.unwatched = errors.New("to watch for that takes BPF and Linux 5.17")
+		g.unwatched = errors.New("to watch for that takes BPF and Linux 6.1")
 		g.config.Explain("a program that moves its own code cannot be watched for: " + err.Error())
 	}
 	return g.unwatched

@@ -17,8 +17,10 @@ type Memory struct {
 	Start, End, Flags, PageOffset, File, Anon int32
 	// these in struct file and struct inode,
 	FileInode, InodeNumber int32
-	// and these are task_struct.mm and mm_struct.flags.
-	Space, SpaceFlags int32
+	// and these are task_struct.mm, and the flags and the root of the tree of mappings in that.
+	Space, SpaceFlags, Tree int32
+	// Range and RangeAndGap are struct maple_range_64 and struct maple_arange_64.
+	Range, RangeAndGap MapleNode
 }
 
 // Span is the first and the last offset of a file at which there is a breakpoint.
@@ -62,7 +64,7 @@ var (
 // The stack of checkRange: a Remap, and around it what the callback needs and tells.
 const (
 	stackRemap    = -72
-	stackNext     = stackRemap - 8 // where the mapping that was looked at ends, or 0 if it holds a breakpoint
+	stackNext     = stackRemap - walkSize - 8 // where the mapping that was looked at ends, or 0 if it holds a breakpoint
 	remapStart    = int16(unsafe.Offsetof(Remap{}.Start))
 	remapEnd      = int16(unsafe.Offsetof(Remap{}.End))
 	remapOffset   = int16(unsafe.Offsetof(Remap{}.Offset))
@@ -71,8 +73,8 @@ const (
 	remapPID      = int16(unsafe.Offsetof(Remap{}.PID))
 )
 
-// WatchRemaps returns a program for the raw tracepoint mmap_lock_start_locking. That fires as a call begins to change the
-// mappings, and unlike sys_enter it costs the machine's other system calls nothing. The program stops a process that is
+// WatchRemaps returns a program for the raw tracepoint mmap_lock_acquire_returned. That fires as a call begins to change the
+// mappings, when no other can, and unlike sys_enter it costs the machine's other system calls nothing. The program stops a process that is
 // about to map something over code with breakpoints, to move that, or to unmap it apart from the rest of its file. The stop
 // takes effect as the call returns.
 func WatchRemaps(env RemapEnv) asm.Instructions { return watchMemory(env, (*compiler).watchMappings) }
@@ -105,7 +107,7 @@ func watchMemory(env RemapEnv, watch func(c *compiler, env RemapEnv, abi syscall
 	}
 	c.mark(done)
 	c.ret(0)
-	c.callbacks = []routine{{inspectMapping, func() { c.inspectMapping(env) }}}
+	c.addVisitor(env.Memory, inspectMapping, func(done label) { c.inspectMapping(env, done) })
 	return c.link()
 }
 
@@ -202,14 +204,9 @@ func (c *compiler) checkRange(env RemapEnv) {
 			asm.StoreMem(asm.RFP, stackRemap+remapStart, start, asm.DWord),
 			asm.StoreMem(asm.RFP, stackRemap+remapEnd, end, asm.DWord),
 			asm.StoreMem(asm.RFP, stackNext, end, asm.DWord),
-			asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R1, asm.R0),
-			asm.Mov.Reg(asm.R2, start),
-			address(asm.R3, inspectMapping),
-			asm.Mov.Reg(asm.R4, asm.RFP), asm.Add.Imm(asm.R4, stackRemap),
-			asm.Mov.Imm(asm.R5, 0),
-			asm.FnFindVma.Call(),
-			asm.LoadMem(start, asm.RFP, stackNext, asm.DWord),
 		)
+		c.withMapping(env.Memory, start, inspectMapping, stackRemap)
+		c.emit(asm.LoadMem(start, asm.RFP, stackNext, asm.DWord))
 		c.ifImm(asm.JEq, start, 0, found)
 		c.ifReg(asm.JGE, start, end, done)
 		c.ifImm(asm.JEq, how, unmapping, done) // dlclose begins with those headers
@@ -243,16 +240,15 @@ func (c *compiler) checkRange(env RemapEnv) {
 	c.ret(0)
 }
 
-// inspectMapping is the callback of bpf_find_vma. It gets the mapping in R2, and the Remap in R3.
-func (c *compiler) inspectMapping(env RemapEnv) {
+// inspectMapping is the visitor of checkRange, whose memory is the Remap.
+func (c *compiler) inspectMapping(env RemapEnv, done label) {
 	const vma, remap, vmExec = asm.R6, asm.R7, 4
 	const next = stackNext - stackRemap
-	m, done, within := env.Memory, c.label(), c.label()
+	m, within := env.Memory, c.label()
 	member := func(offset int32) {
 		c.emit(asm.Mov.Reg(asm.R0, vma))
 		c.peek(offset, asm.DWord)
 	}
-	c.emit(asm.Mov.Reg(vma, asm.R2), asm.Mov.Reg(remap, asm.R3))
 	member(m.End)
 	c.emit(asm.StoreMem(remap, next, asm.R0, asm.DWord), asm.LoadMem(asm.R9, remap, remapEnd, asm.DWord))
 	c.ifReg(asm.JLE, asm.R9, asm.R0, within)
@@ -284,6 +280,4 @@ func (c *compiler) inspectMapping(env RemapEnv) {
 		asm.StoreMem(remap, remapEnd, asm.R1, asm.DWord),
 		asm.Mov.Imm(asm.R1, 0), asm.StoreMem(remap, next, asm.R1, asm.DWord),
 	)
-	c.mark(done)
-	c.ret(0)
 }
