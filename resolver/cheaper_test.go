@@ -63,9 +63,11 @@ int main(void) {}`
 		{x86, "-O2", "by_hand", "%si", stays},
 		{x86, "-O0", "lines:1", "x", "call"},
 		{x86, "-O0", "lines:2", "x", stays},
-		{x86, "-O0", "lines:2", "y", "jle"},
+		{x86, "-O0", "lines:2", "y", stays},
+		{x86, "-O0", "lines:3", "y", "jle"},
 		{x86, "-O0", "lines:6", "y", stays},
-		{x86, "-O0", "lines:6", "x", "call"},
+		{x86, "-O0", "lines:6", "x", stays},
+		{x86, "-O0", "lines:7", "x", "call"},
 		{arm64, "-O2 -mbranch-protection=standard", "calls", "x", "bl"},
 		{arm64, "-O2 -mbranch-protection=standard", "calls", "$stack", stays},
 		{arm64, "-O2", "crashes", "p", stays},
@@ -73,7 +75,8 @@ int main(void) {}`
 		{arm64, "-O2", "by_hand", "%x1", stays},
 		{arm64, "-O0", "lines:1", "x", "bl"},
 		{arm64, "-O0", "lines:2", "x", stays},
-		{arm64, "-O0", "lines:2", "y", `b\.le`},
+		{arm64, "-O0", "lines:2", "y", stays},
+		{arm64, "-O0", "lines:3", "y", `b\.le`},
 	} {
 		compiler := fmt.Sprintf(`%sgcc -g %s -DBY_HAND='"%s"'`, c.tools, c.flags, byHand[c.tools])
 		if built[compiler] == "" {
@@ -103,7 +106,7 @@ func tracing(path string, programs Programs) Programs {
 }
 
 func TestAnOfflineQueryIsOfferedNothingCheaper(t *testing.T) {
-	path := fixture.C(t, "gcc -g -O0", "void g(void) {}\nint f(int x) {\ng(); return x; }\nvoid h(int x) { x = 1;\nx = 2; g(); }\nint main(void) {}")
+	path := fixture.C(t, "gcc -g -O0", "void g(void) {}\nint f(int x) {\ng(); return x; }\nvoid h(int x) { x = 1;\nf(x); }\nint main(void) {}")
 	for _, point := range []string{"h:1", "f%return"} {
 		for _, offline := range []bool{false, true} {
 			result, err := New(Config{}).Resolve(Query{Spec: path + ":" + point, Exprs: []string{}, Offline: offline, Programs: tracing(path, Programs{})})

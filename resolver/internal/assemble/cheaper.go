@@ -34,6 +34,10 @@ func cheaper(img *image.Image, point *plan.Point, first code.Inst) *plan.Move {
 		if !isClosed && !isPad || !run.Glide(framed) || run.At != in.At || g.JumpsTo(in.At) || code.IsLandingPad(in) {
 			return nil
 		}
+		// A store can overflow the stack. A line has begun by then, and a call has not, for a debugger either.
+		if run.HasStored() && first.At != fn.Entry {
+			return nil
+		}
 		if g.IsEmulated(in) && takesProbe(g, i+1+n) {
 			return moveAlong(img, point, run, in)
 		}
