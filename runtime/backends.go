@@ -123,7 +123,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 func (t *Trace) newTextGuard() *textguard.Guard {
 	config := textguard.Config{
 		Confined: t.confines, Explain: t.explain, Warn: t.warn, Refused: t.refuse, Inexact: t.doubt,
-		Traced: t.tracedPIDs, IsTraced: func(int) bool { return true },
+		Traced: t.tracedPIDs, IsTraced: func(int) bool { return true }, Moved: t.noteMove,
 	}
 	if t.scoped {
 		config.IsTraced = t.tracker.EverHad

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -23,6 +24,37 @@ type stacks struct {
 	mapped map[mappedFile]*resolver.File
 	// caughtUp is a time up to which the tracker knows the mappings, or that they were lost.
 	caughtUp uint64
+
+	// moves has the time of the first mremap of code in each process, of those that the tracker has yet to hear of.
+	movesMu sync.Mutex
+	moves   map[int]uint64
+}
+
+// noteMove is textguard.Config.Moved.
+func (t *Trace) noteMove(pid int, at uint64) {
+	s := &t.stacks
+	s.movesMu.Lock()
+	defer s.movesMu.Unlock()
+	if s.moves == nil {
+		s.moves = map[int]uint64{}
+	}
+	s.moves[pid] = cmp.Or(s.moves[pid], at)
+}
+
+// catchUpMappings returns once the tracker knows all that has been mapped so far, or that it does not.
+func (t *Trace) catchUpMappings() {
+	t.lock.Lock()
+	_ = t.lock.syncText() // if that fails, so does the trace's own sync, which gives a bound
+	t.lock.Unlock()
+	s := &t.stacks
+	s.movesMu.Lock()
+	moves := s.moves
+	s.moves = nil
+	s.movesMu.Unlock()
+	t.tracker.CatchUp()
+	for pid, at := range moves {
+		t.tracker.DistrustMappings(pid, at)
+	}
 }
 
 type mappedFile struct {
@@ -47,7 +79,7 @@ func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) pla
 	}
 	if at >= s.caughtUp {
 		s.caughtUp = perf.Now()
-		t.tracker.CatchUp()
+		t.catchUpMappings()
 	}
 	if len(s.mapped) >= maxMapped {
 		clear(s.mapped)

@@ -77,7 +77,7 @@ type Config struct {
 	Warn func(string)
 }
 
-// Change says that a process was forked, began a new program, or else has mapped code.
+// Change says that a process was forked, began a new program, or else has mapped or unmapped code.
 type Change struct {
 	PID int
 	// Parent is set for a fork.

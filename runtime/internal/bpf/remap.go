@@ -39,6 +39,7 @@ type RemapWatcher struct {
 	reader      *ringbuf.Reader
 	// synced gets a value for each flush of the reader, when all before that is handled. It is closed with the reader.
 	synced chan struct{}
+	moved  func(pid int, at uint64)
 
 	// These belong to its goroutine.
 	waiting []Remap
@@ -47,7 +48,8 @@ type RemapWatcher struct {
 
 // WatchRemaps calls handle, on a goroutine of its own, for each Remap. That must continue the process, unless it Discards.
 // One call may change several ranges, so once the process has stopped, more returns the others of its own.
-func WatchRemaps(handle func(first Remap, more func() []Remap)) (_ *RemapWatcher, err error) {
+// It calls moved there when a process with uprobes has begun an mremap of any code, at a time on the clock of perf.Now.
+func WatchRemaps(handle func(first Remap, more func() []Remap), moved func(pid int, at uint64)) (_ *RemapWatcher, err error) {
 	k, err := findKernel()
 	if err != nil {
 		return nil, err
@@ -64,7 +66,7 @@ func WatchRemaps(handle func(first Remap, more func() []Remap)) (_ *RemapWatcher
 			err = errors.Join(err, closeAll(made))
 		}
 	}()
-	w, page := &RemapWatcher{synced: make(chan struct{})}, os.Getpagesize()
+	w, page := &RemapWatcher{synced: make(chan struct{}), moved: moved}, os.Getpagesize()
 	if w.spans, err = ebpf.NewMap(&ebpf.MapSpec{
 		Name: "ps_spans", Type: ebpf.Hash, KeySize: 8, ValueSize: uint32(unsafe.Sizeof(compile.Span{})), MaxEntries: maxWatchedFiles,
 	}); err != nil {
@@ -135,13 +137,17 @@ func (w *RemapWatcher) serve(handle func(Remap, func() []Remap)) {
 // read waits for one more record, or for a flush. It is false once the reader is closed.
 func (w *RemapWatcher) read() bool {
 	record, err := w.reader.Read()
-	if err == nil {
-		r := (*compile.Remap)(unsafe.Pointer(&record.RawSample[0]))
+	if err != nil {
+		flushed := errors.Is(err, ringbuf.ErrFlushed)
+		w.flushed = w.flushed || flushed
+		return flushed
+	}
+	if r := (*compile.Remap)(unsafe.Pointer(&record.RawSample[0])); r.MovedAt != 0 {
+		w.moved(int(r.PID), r.MovedAt)
+	} else {
 		w.waiting = append(w.waiting, Remap{int(r.PID), r.Inode, addr.Runtime(r.Start), addr.Runtime(r.End), addr.Offset(r.Offset), r.Discards != 0})
 	}
-	flushed := errors.Is(err, ringbuf.ErrFlushed)
-	w.flushed = w.flushed || flushed
-	return err == nil || flushed
+	return true
 }
 
 // takeAll returns the records of a process that have come so far.

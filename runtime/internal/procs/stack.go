@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
+	"probescript/internal/perf"
 	"probescript/runtime/internal/procfs"
 )
 
@@ -44,6 +45,16 @@ func (t *Tracker) CatchUp() { t.current(func() {}) }
 func (t *Tracker) CatchUpNoticed() {
 	if t.stream != nil {
 		t.CatchUp()
+	}
+}
+
+// DistrustMappings takes a change that a process made to its code at some time, without a record. If the process is
+// traced, that counts as a loss of records from then until now.
+func (t *Tracker) DistrustMappings(pid int, since uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.history.images[pid] != nil {
+		t.history.lose(gap{since, perf.Now()})
 	}
 }
 

@@ -318,9 +318,16 @@ func (t *Tracker) TakeEscaped() (pids []int) {
 }
 
 // Notice takes the place of the side-band records, where there are none, for a process that is stopped: it was just
-// forked by parent, if that is not 0, or has called exec, or else has mapped code.
+// forked by parent, if that is not 0, or has called exec, or else has mapped or unmapped code.
 func (t *Tracker) Notice(pid, parent int, exec bool) {
 	if t.stream != nil {
+		if parent == 0 && !exec { // There are no records of munmap and mremap.
+			t.current(func() {
+				if p := t.live[pid]; p != nil {
+					t.poll(p)
+				}
+			})
+		}
 		return
 	}
 	t.mu.Lock()

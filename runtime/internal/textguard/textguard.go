@@ -28,7 +28,9 @@ type Config struct {
 	Confined func() bool
 	Traced   func() []int
 	// IsTraced also holds for a process that has exited. It may be called on any goroutine.
-	IsTraced      func(pid int) bool
+	IsTraced func(pid int) bool
+	// Moved is told, on any goroutine, of each mremap of code, of which the kernel makes no perf record.
+	Moved         func(pid int, at uint64)
 	Explain, Warn func(string)
 	Refused       func(backend.PointID, error)
 	Inexact       func(backend.PointID, bound.Bound)
@@ -79,7 +81,7 @@ func (g *Guard) Unwatched() error {
 		return g.unwatched
 	}
 	var err error
-	if g.remaps, err = bpf.WatchRemaps(g.rescueCopy); err != nil {
+	if g.remaps, err = bpf.WatchRemaps(g.rescueCopy, g.config.Moved); err != nil {
 		g.unwatched = errors.New("to watch for that takes BPF and Linux 6.1")
 		g.config.Explain("a program that moves its own code cannot be watched for: " + err.Error())
 	}

@@ -33,6 +33,8 @@ type Remap struct {
 	PID                       uint64
 	// Discards is not 0 if it only drops its private copy of the code, with the breakpoints. It is then not stopped.
 	Discards uint64
+	// MovedAt, unless it is 0, is when it began an mremap of any code. It is not stopped for that, and only PID is set.
+	MovedAt uint64
 }
 
 // RemapEnv is what the program of WatchRemaps is linked to.
@@ -63,13 +65,14 @@ var (
 
 // The stack of checkRange: a Remap, and around it what the callback needs and tells.
 const (
-	stackRemap    = -72
+	stackRemap    = -80
 	stackNext     = stackRemap - walkSize - 8 // where the mapping that was looked at ends, or 0 if it holds a breakpoint
 	remapStart    = int16(unsafe.Offsetof(Remap{}.Start))
 	remapEnd      = int16(unsafe.Offsetof(Remap{}.End))
 	remapOffset   = int16(unsafe.Offsetof(Remap{}.Offset))
 	remapInode    = int16(unsafe.Offsetof(Remap{}.Inode))
 	remapDiscards = int16(unsafe.Offsetof(Remap{}.Discards))
+	remapMovedAt  = int16(unsafe.Offsetof(Remap{}.MovedAt))
 	remapPID      = int16(unsafe.Offsetof(Remap{}.PID))
 )
 
@@ -156,6 +159,9 @@ func (c *compiler) watchMappings(env RemapEnv, abi syscallABI, done label) {
 	c.jump(done)
 
 	c.mark(mremap)
+	c.syscallArg(abi, asm.R1, 0)
+	c.emit(asm.Mov.Imm(asm.R2, 0))
+	c.call(routine{"check_source", func() { c.checkSource(env) }})
 	c.checkArgs(env, abi, 0, 1, 0)
 	ifFlag(3, unix.MREMAP_FIXED)
 	c.checkArgs(env, abi, 4, 2, 0)
@@ -186,7 +192,45 @@ func (c *compiler) watchAdvice(env RemapEnv, abi syscallABI, done label) {
 	c.jump(done)
 }
 
-const inspectMapping = "inspect_mapping"
+const inspectMapping, vmExec = "inspect_mapping", 4
+
+// checkSource is a routine that reports the process if the address R1 is in executable memory.
+func (c *compiler) checkSource(env RemapEnv) {
+	const visitor = "time_if_code"
+	done := c.label()
+	c.emit(asm.Mov.Reg(asm.R6, asm.R1), asm.Mov.Imm(asm.R1, 0))
+	for at := int16(0); at < int16(unsafe.Sizeof(Remap{})); at += 8 {
+		c.emit(asm.StoreMem(asm.RFP, stackRemap+at, asm.R1, asm.DWord))
+	}
+	c.withMapping(env.Memory, asm.R6, visitor, stackRemap)
+	c.emit(asm.LoadMem(asm.R0, asm.RFP, stackRemap+remapMovedAt, asm.DWord))
+	c.ifImm(asm.JEq, asm.R0, 0, done)
+	c.reportRemap(env, done)
+	c.mark(done)
+	c.ret(0)
+	c.addVisitor(env.Memory, visitor, func(done label) {
+		c.emit(asm.Mov.Reg(asm.R0, asm.R6))
+		c.peek(env.Memory.Flags, asm.DWord)
+		c.emit(asm.And.Imm(asm.R0, vmExec))
+		c.ifImm(asm.JEq, asm.R0, 0, done)
+		c.emit(asm.FnKtimeGetNs.Call(), asm.StoreMem(asm.R7, remapMovedAt, asm.R0, asm.DWord))
+	})
+}
+
+// reportRemap puts the Remap on the stack into the ring, with the current process, or else jumps to failed.
+func (c *compiler) reportRemap(env RemapEnv, failed label) {
+	c.emit(asm.FnGetCurrentTask.Call())
+	c.processID(env.Tasks, failed)
+	c.emit(
+		asm.StoreMem(asm.RFP, stackRemap+remapPID, asm.R0, asm.DWord),
+		asm.LoadMapPtr(asm.R1, env.Ring.FD()),
+		asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, stackRemap),
+		asm.Mov.Imm(asm.R3, int32(unsafe.Sizeof(Remap{}))),
+		asm.Mov.Imm(asm.R4, 0),
+		asm.FnRingbufOutput.Call(),
+	)
+	c.ifImm(asm.JNE, asm.R0, 0, failed)
+}
 
 // checkRange is a routine that reports and stops the process if there are breakpoints in the R2 bytes from the address R1.
 // It looks at two mappings, since the range may begin with the file's headers.
@@ -197,7 +241,7 @@ func (c *compiler) checkRange(env RemapEnv) {
 	c.emit(asm.Mov.Reg(end, start), asm.Add.Reg(end, asm.R2))
 	for range 2 {
 		c.emit(asm.Mov.Imm(asm.R1, 0))
-		for _, at := range []int16{remapOffset, remapInode} {
+		for _, at := range []int16{remapOffset, remapInode, remapMovedAt} {
 			c.emit(asm.StoreMem(asm.RFP, stackRemap+at, asm.R1, asm.DWord))
 		}
 		c.emit(
@@ -222,18 +266,8 @@ func (c *compiler) checkRange(env RemapEnv) {
 		c.emit(asm.FnGetCurrentUidGid.Call(), asm.Mov.Reg32(asm.R0, asm.R0))
 		c.ifImm(asm.JNE, asm.R0, env.UID, done)
 	}
-	c.emit(asm.FnGetCurrentTask.Call())
-	c.processID(env.Tasks, done)
-	c.emit(
-		asm.StoreMem(asm.RFP, stackRemap+remapPID, asm.R0, asm.DWord),
-		asm.And.Imm(how, discarding), asm.StoreMem(asm.RFP, stackRemap+remapDiscards, how, asm.DWord),
-		asm.LoadMapPtr(asm.R1, env.Ring.FD()),
-		asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, stackRemap),
-		asm.Mov.Imm(asm.R3, int32(unsafe.Sizeof(Remap{}))),
-		asm.Mov.Imm(asm.R4, 0),
-		asm.FnRingbufOutput.Call(),
-	)
-	c.ifImm(asm.JNE, asm.R0, 0, done) // no one would continue it
+	c.emit(asm.And.Imm(how, discarding), asm.StoreMem(asm.RFP, stackRemap+remapDiscards, how, asm.DWord))
+	c.reportRemap(env, done) // without a record no one would continue it
 	c.ifImm(asm.JNE, how, 0, done)
 	c.stopProcess()
 	c.mark(done)
@@ -242,7 +276,7 @@ func (c *compiler) checkRange(env RemapEnv) {
 
 // inspectMapping is the visitor of checkRange, whose memory is the Remap.
 func (c *compiler) inspectMapping(env RemapEnv, done label) {
-	const vma, remap, vmExec = asm.R6, asm.R7, 4
+	const vma, remap = asm.R6, asm.R7
 	const next = stackNext - stackRemap
 	m, within := env.Memory, c.label()
 	member := func(offset int32) {

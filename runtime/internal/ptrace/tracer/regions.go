@@ -84,6 +84,16 @@ func (all regions) from(at uint64) regions {
 	return all[i:]
 }
 
+// codeSize returns how many bytes of files are mapped as code.
+func (all regions) codeSize() (size addr.Runtime) {
+	for _, r := range all {
+		if r.isFile() && r.Executable {
+			size += r.End - r.Start
+		}
+	}
+	return size
+}
+
 // at returns the region at an address, or an empty one.
 func (all regions) at(at uint64) region {
 	if rest := all.from(at); len(rest) > 0 && rest[0].Contains(addr.Runtime(at)) {

@@ -34,6 +34,8 @@ func (t *tracer) updateAfter(th *thread, changed span) bool {
 		if isSealed(th.tid) { // The consumer cannot see what it maps.
 			t.missAll("a process that is not dumpable loaded a library, in which a pending probe cannot be placed")
 		}
+	} else if now.codeSize() < before.codeSize() { // Other code may come there, and must not get the file's names.
+		defer t.announce(th, false)
 	}
 	s.regions, s.stale = now, false
 	for at, b := range s.breakpoints {
