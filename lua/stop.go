@@ -132,8 +132,7 @@ func (s *stopper) listen() {
 	var (
 		check   <-chan time.Time
 		suspect uint64
-		since   time.Time // when it was first suspected
-		checked moment    // when the check was set
+		since   moment // when it was first suspected
 		last    time.Time
 	)
 	halt := sync.OnceFunc(func() {
@@ -162,7 +161,7 @@ func (s *stopper) listen() {
 			}
 		case <-check:
 			if check = nil; s.asked() && suspect != 0 && suspect == s.watched.Load() {
-				if time.Since(since) > maxStarved*grace || !checked.starvedUntil(thisMoment()) {
+				if time.Since(since.at) > maxStarved*grace || since.unhinderedUntil(thisMoment()) > grace/2 {
 					s.vm.Interrupt(errStuck)
 				}
 			}
@@ -175,9 +174,9 @@ func (s *stopper) listen() {
 		}
 		if check == nil && s.asked() {
 			if running := s.watched.Load(); running != suspect {
-				suspect, since = running, time.Now()
+				suspect, since = running, thisMoment()
 			}
-			check, checked = time.After(grace), thisMoment()
+			check = time.After(grace)
 		}
 		nudge(s.wake)
 	}
