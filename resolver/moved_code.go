@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"os"
 	"slices"
 
 	"probescript/resolver/internal/object"
@@ -23,4 +24,26 @@ func (f File) MayMoveCode() bool {
 			imports("mprotect") && slices.ContainsFunc(hugePageCalls, imports)
 	})
 	return found || !whole
+}
+
+// Layout is how a loader maps an ELF file.
+type Layout struct {
+	// Size is that of the pages from its first segment to its last.
+	Size uint64
+	// RelocatesText says that the loader makes the code writable, to relocate it.
+	RelocatesText bool
+}
+
+// Layout returns that of the file, or none if it is no ELF file.
+func (f File) Layout() (l Layout) {
+	inspectFile(f.Path, func(file *object.File) {
+		if len(file.Loads) == 0 {
+			return
+		}
+		inPage, last := uint64(os.Getpagesize()-1), file.Loads[len(file.Loads)-1]
+		l.Size = (uint64(last.Addr)+last.MemSize+inPage)&^inPage - uint64(file.Loads[0].Addr)&^inPage
+		relocated, _ := file.TextRelocations()
+		l.RelocatesText = len(relocated) > 0
+	})
+	return l
 }

@@ -74,7 +74,7 @@ func (t *Trace) place(probes []*Probe) error {
 	}
 	t.following = t.scoped && t.confines()
 	if text := t.lock.text; text != nil {
-		text.FindMoved()
+		text.Survey()
 	}
 	if t.began == 0 {
 		t.began, t.latest = began, began

@@ -43,7 +43,7 @@ func (k *kernel) readBTF() error {
 
 // structs are those whose members programs read.
 var structs = []string{"task_struct", "pid", "upid", "thread_info", "thread_struct", "uprobe_task", "uprobe_dispatch_data", "trace_uprobe",
-	"vm_area_struct", "file", "inode", "mm_struct", "maple_tree", "maple_range_64", "maple_arange_64"}
+	"vm_area_struct", "file", "inode", "mm_struct", "maple_tree", "maple_range_64", "maple_arange_64", "files_struct", "fdtable"}
 
 // offsets returns a function that gives the offset of a member, and sets missing if there is none.
 func (b skimmed) offsets(missing *error) func(structure, member string) int32 {
@@ -80,6 +80,7 @@ func findMemory(b skimmed) *compile.Memory {
 		Start: area("vm_start"), End: area("vm_end"), Flags: area("vm_flags"), PageOffset: area("vm_pgoff"), File: area("vm_file"),
 		Anon: area("anon_vma"), FileInode: offset("file", "f_inode"), InodeNumber: offset("inode", "i_ino"),
 		Space: offset("task_struct", "mm"), SpaceFlags: offset("mm_struct", "flags"),
+		Files: offset("task_struct", "files"), FileTable: offset("files_struct", "fdt"), Descriptors: offset("fdtable", "fd"),
 		Tree: offset("mm_struct", "mm_mt") + offset("maple_tree", "ma_root"), Range: node("maple_range_64"), RangeAndGap: node("maple_arange_64"),
 	}
 	if missing != nil {

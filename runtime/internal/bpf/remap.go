@@ -9,47 +9,37 @@ import (
 	"unsafe"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 
-	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/runtime/internal/bpf/compile"
 )
 
-// maxWatchedFiles bounds the files of a RemapWatcher.
-const maxWatchedFiles = 1024
+const (
+	// maxWatchedFiles bounds the inode numbers of a RemapWatcher.
+	maxWatchedFiles = 4096
+	remapRingSize   = 256 << 10
+)
 
-// Remap is some code of a file, with breakpoints, that a process has mapped something over, moved or unmapped.
-type Remap struct {
-	PID        int
-	Inode      uint64
-	Start, End addr.Runtime
-	// Offset is that of Start.
-	Offset addr.Offset
-	// Discards says that it has only dropped its copy of the code, and with that the breakpoints. It is not stopped for that.
-	Discards bool
-}
-
-// RemapWatcher stops any process with uprobes that remaps probed code, whether or not it is traced.
+// RemapWatcher reports what any process with uprobes does to probed code, whether or not it is traced.
 type RemapWatcher struct {
-	spans, ring *ebpf.Map
-	hooks       []io.Closer
-	reader      *ringbuf.Reader
+	spans, inode *ebpf.Map
+	findInode    *ebpf.Program
+	reader       *ringbuf.Reader
+	// hooks are closed first, and then the rest.
+	hooks, rest []io.Closer
 	// synced gets a value for each flush of the reader, when all before that is handled. It is closed with the reader.
 	synced chan struct{}
-	moved  func(pid int, at uint64)
 
 	// These belong to its goroutine.
-	waiting []Remap
+	waiting []compile.Remap
 	flushed bool
 }
 
-// WatchRemaps calls handle, on a goroutine of its own, for each Remap. That must continue the process, unless it Discards.
-// One call may change several ranges, so once the process has stopped, more returns the others of its own.
-// It calls moved there when a process with uprobes has begun an mremap of any code, at a time on the clock of perf.Now.
-func WatchRemaps(handle func(first Remap, more func() []Remap), moved func(pid int, at uint64)) (_ *RemapWatcher, err error) {
+// WatchRemaps calls handle, on a goroutine of its own, for each Remap. If that Stops, handle must continue the process. One
+// call may change several ranges, so once the process has stopped, more returns the others of its own.
+func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap)) (*RemapWatcher, error) {
 	k, err := findKernel()
 	if err != nil {
 		return nil, err
@@ -57,75 +47,76 @@ func WatchRemaps(handle func(first Remap, more func() []Remap), moved func(pid i
 	if k.memory == nil {
 		return nil, errors.New("it needs Linux 6.1")
 	}
-	if err := checkMappings(*k.memory); err != nil {
-		return nil, err
-	}
-	var made []io.Closer
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, closeAll(made))
-		}
-	}()
-	w, page := &RemapWatcher{synced: make(chan struct{}), moved: moved}, os.Getpagesize()
-	if w.spans, err = ebpf.NewMap(&ebpf.MapSpec{
-		Name: "ps_spans", Type: ebpf.Hash, KeySize: 8, ValueSize: uint32(unsafe.Sizeof(compile.Span{})), MaxEntries: maxWatchedFiles,
-	}); err != nil {
-		return nil, err
-	}
-	made = append(made, w.spans)
-	ring, err := ebpf.NewMap(&ebpf.MapSpec{Name: "ps_remaps", Type: ebpf.RingBuf, MaxEntries: uint32(16 * page)})
-	if err != nil {
-		return nil, err
-	}
-	w.ring, made = ring, append(made, ring)
-	if w.reader, err = ringbuf.NewReader(ring); err != nil {
-		return nil, err
-	}
-	made = append(made, w.reader)
-	env := compile.RemapEnv{
-		Tasks: k.tasks, Memory: *k.memory, CPU: map[string]*cpu.CPU{"amd64": cpu.AMD64, "arm64": cpu.ARM64}[runtime.GOARCH],
-		PageSize: int32(page), Spans: w.spans, Ring: ring, UID: int32(os.Geteuid()),
-	}
-	for tracepoint, insns := range map[string]asm.Instructions{
-		"mmap_lock_acquire_returned": compile.WatchRemaps(env), "rss_stat": compile.WatchDiscards(env),
-	} {
-		program, err := load(ebpf.ProgramSpec{Name: "ps_remap", Type: ebpf.RawTracepoint, Instructions: insns})
-		if err != nil {
-			return nil, err
-		}
-		defer program.Close()
-		hook, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
-		if err != nil {
-			return nil, err
-		}
-		w.hooks, made = append(w.hooks, hook), append(made, hook)
+	w := &RemapWatcher{synced: make(chan struct{})}
+	if err := w.open(k); err != nil {
+		return nil, errors.Join(err, closeAll(w.hooks), closeAll(w.rest))
 	}
 	go w.serve(handle)
 	return w, nil
 }
 
-// checkMappings fails if programs cannot find a mapping of this process.
-func checkMappings(m compile.Memory) error {
-	program, err := load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.IsMapped(m, uint64(uintptr(unsafe.Pointer(&structs))))})
-	if err != nil {
-		return err
-	}
-	defer program.Close()
-	for range 3 { // another thread may be changing the tree
-		if found, err := program.Run(&ebpf.RunOptions{}); found == 1 || err != nil {
+func (w *RemapWatcher) open(k kernel) (err error) {
+	var ring *ebpf.Map
+	for made, spec := range map[**ebpf.Map]ebpf.MapSpec{
+		&w.spans: {Name: "ps_spans", Type: ebpf.Hash, KeySize: 8, ValueSize: uint32(unsafe.Sizeof(compile.Span{})), MaxEntries: maxWatchedFiles},
+		&w.inode: {Name: "ps_inode", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1},
+		&ring:    {Name: "ps_remaps", Type: ebpf.RingBuf, MaxEntries: remapRingSize},
+	} {
+		if *made, err = ebpf.NewMap(&spec); err != nil {
 			return err
 		}
+		w.rest = append(w.rest, *made)
 	}
-	return errors.New("this kernel keeps its mappings in a way that is not known")
+	if w.reader, err = ringbuf.NewReader(ring); err != nil {
+		return err
+	}
+	w.rest = append(w.rest, w.reader)
+	if w.findInode, err = load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.MappedInode(*k.memory, w.inode)}); err != nil {
+		return err
+	}
+	w.rest = append(w.rest, w.findInode)
+	if _, err := w.InodeAt(unsafe.Pointer(&structs)); err != nil { // initialized data, which comes from this program's file
+		return err
+	}
+	for tracepoint, insns := range compile.RemapHooks(compile.RemapEnv{
+		Tasks: k.tasks, Memory: *k.memory, CPU: map[string]*cpu.CPU{"amd64": cpu.AMD64, "arm64": cpu.ARM64}[runtime.GOARCH],
+		PageSize: int32(os.Getpagesize()), Spans: w.spans, Ring: ring, UID: int32(os.Geteuid()), Self: int32(os.Getpid()),
+	}) {
+		program, err := load(ebpf.ProgramSpec{Name: "ps_remap", Type: ebpf.RawTracepoint, Instructions: insns})
+		if err != nil {
+			return err
+		}
+		w.rest = append(w.rest, program)
+		hook, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
+		if err != nil {
+			return err
+		}
+		w.hooks = append(w.hooks, hook)
+	}
+	return nil
 }
 
-func (w *RemapWatcher) serve(handle func(Remap, func() []Remap)) {
+// InodeAt returns the number by which the watcher knows a file that this process has mapped. On overlayfs that is the number of
+// the file underneath, which stat does not give.
+func (w *RemapWatcher) InodeAt(mapped unsafe.Pointer) (inode uint64, err error) {
+	for range 3 { // another thread may be changing the mappings
+		if _, err := w.findInode.Run(&ebpf.RunOptions{Context: uint64(uintptr(mapped))}); err != nil {
+			return 0, err
+		}
+		if err := w.inode.Lookup(uint32(0), &inode); err != nil || inode != 0 {
+			return inode, err
+		}
+	}
+	return 0, errors.New("this kernel keeps its mappings in a way that is not known")
+}
+
+func (w *RemapWatcher) serve(handle func(compile.Remap, func() []compile.Remap)) {
 	defer close(w.synced)
 	for w.read() {
 		for len(w.waiting) > 0 {
 			first := w.waiting[0]
 			w.waiting = w.waiting[1:]
-			handle(first, func() []Remap { return w.takeAll(first.PID) })
+			handle(first, func() []compile.Remap { return w.takeAll(first.PID) })
 		}
 		if w.flushed {
 			w.flushed = false
@@ -142,20 +133,16 @@ func (w *RemapWatcher) read() bool {
 		w.flushed = w.flushed || flushed
 		return flushed
 	}
-	if r := (*compile.Remap)(unsafe.Pointer(&record.RawSample[0])); r.MovedAt != 0 {
-		w.moved(int(r.PID), r.MovedAt)
-	} else {
-		w.waiting = append(w.waiting, Remap{int(r.PID), r.Inode, addr.Runtime(r.Start), addr.Runtime(r.End), addr.Offset(r.Offset), r.Discards != 0})
-	}
+	w.waiting = append(w.waiting, *(*compile.Remap)(unsafe.Pointer(&record.RawSample[0])))
 	return true
 }
 
 // takeAll returns the records of a process that have come so far.
-func (w *RemapWatcher) takeAll(pid int) (own []Remap) {
+func (w *RemapWatcher) takeAll(pid int32) (own []compile.Remap) {
 	for w.reader.AvailableBytes() > 0 && w.read() {
 		continue
 	}
-	w.waiting = slices.DeleteFunc(w.waiting, func(r Remap) bool {
+	w.waiting = slices.DeleteFunc(w.waiting, func(r compile.Remap) bool {
 		if r.PID == pid {
 			own = append(own, r)
 		}
@@ -164,10 +151,8 @@ func (w *RemapWatcher) takeAll(pid int) (own []Remap) {
 	return own
 }
 
-// Watch says between which offsets a file has breakpoints, in place of what was said before.
-func (w *RemapWatcher) Watch(inode uint64, first, last addr.Offset) error {
-	return w.spans.Put(inode, compile.Span{First: uint64(first), Last: uint64(last)})
-}
+// Watch says where a file has breakpoints, in place of what was said before.
+func (w *RemapWatcher) Watch(inode uint64, span compile.Span) error { return w.spans.Put(inode, span) }
 
 // Sync returns once each Remap so far has been handled.
 func (w *RemapWatcher) Sync() error {
@@ -180,5 +165,5 @@ func (w *RemapWatcher) Sync() error {
 
 // Close returns once each process that was stopped has been handled.
 func (w *RemapWatcher) Close() error {
-	return errors.Join(closeAll(w.hooks), w.Sync(), w.reader.Close(), w.ring.Close(), w.spans.Close())
+	return errors.Join(closeAll(w.hooks), w.Sync(), closeAll(w.rest))
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -46,34 +48,50 @@ func unlinkedFiles(pid int) (files []memory) {
 	return files
 }
 
-// whileStopped calls mend on a process that has been sent SIGSTOP, with the lock held, and then continues it.
-func (g *Guard) whileStopped(pid int, mend func(memory) error) {
-	if !awaitStop(pid) {
-		return
+// whileStopped is mend for a process that has been sent SIGSTOP, which it then continues.
+func (g *Guard) whileStopped(pid int, change func(memory) error) {
+	if awaitStop(pid) {
+		defer func() { _ = unix.Kill(pid, unix.SIGCONT) }() // it fails only for a process that has gone
 	}
-	defer func() { _ = unix.Kill(pid, unix.SIGCONT) }() // it fails only for a process that has gone
-	file, err := os.OpenFile(procfs.Dir(pid)+"/mem", os.O_RDWR, 0)
-	if err == nil {
-		g.mu.Lock()
-		err = errors.Join(mend(memory{File: file, pid: pid}), file.Close())
-		g.mu.Unlock()
-	}
-	if err != nil && procfs.Executable(pid) != "" {
-		g.config.Warn(fmt.Sprintf("process %d has read its own code, and may die of the breakpoints there: %v", pid, err))
+	if err := g.mend(pid, change); err != nil && procfs.Executable(pid) != "" {
+		g.config.Warn(fmt.Sprintf("process %d has read probed code, and may find the breakpoints there or die of them: %v", pid, err))
 	}
 }
 
-// awaitStop waits until no thread of a process runs, or for so long that the signal must have gone astray. It is false if the
-// process has gone.
+// mend calls change on the memory of a process, with the lock held. It does so even if that is out of reach, since there
+// may be bounds to give.
+func (g *Guard) mend(pid int, change func(memory) error) error {
+	file, err := os.OpenFile(procfs.Dir(pid)+"/mem", os.O_RDWR, 0)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	failure := change(memory{File: file, pid: pid})
+	if err != nil {
+		return err
+	}
+	return errors.Join(failure, file.Close())
+}
+
+// awaitStop waits until no thread of a process runs, or one must be stuck, or another trace must have continued it. It is false
+// if the process has gone.
 func awaitStop(pid int) bool {
-	const patience = 5 * time.Second
-	deadline, threads := time.Now().Add(patience), procfs.Threads(pid)
+	const patience, grace = 5 * time.Second, 200 * time.Millisecond
+	began, threads := time.Now(), procfs.Threads(pid)
+	isStopped := func(tid int) bool { return strings.IndexAny(procfs.Status(tid, "State"), "Tt") == 0 }
+	isDue := func() bool {
+		waited := time.Since(began)
+		return waited < grace || waited < patience && (isPending(pid, unix.SIGSTOP) || slices.ContainsFunc(threads, isStopped))
+	}
 	for _, tid := range threads {
-		for time.Now().Before(deadline) && strings.IndexAny(procfs.Status(tid, "State"), "RSD") == 0 {
+		for strings.IndexAny(procfs.Status(tid, "State"), "RSD") == 0 && isDue() {
 			time.Sleep(100 * time.Microsecond)
 		}
 	}
 	return len(threads) > 0
+}
+
+func isPending(pid int, signal unix.Signal) bool {
+	pending, _ := strconv.ParseUint(procfs.Status(pid, "ShdPnd"), 16, 64)
+	return pending>>(signal-1)&1 != 0
 }
 
 func (m memory) holds(at addr.Runtime, want []byte) bool {

@@ -3,65 +3,41 @@ package textguard
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"probescript/internal/addr"
-	"probescript/runtime/internal/bpf"
+	"probescript/runtime/internal/bpf/compile"
 	"probescript/runtime/internal/procfs"
 )
 
 // To put its code on huge pages a program copies that, and maps the copy in its place: in one step, or by mapping empty
 // memory there and copying it back. A uprobe belongs to the file, so it does not follow.
 
-// maxSearched bounds the bytes of a process that are searched for a copy.
-const maxSearched = 4 << 30
+// maxSearched bounds the bytes of a process that are searched for a copy, and step those that are read at once.
+const maxSearched, step = 4 << 30, 1 << 20
 
 // rescueCopy takes the breakpoints out of the copy of some code that a stopped process has just remapped.
-func (g *Guard) rescueCopy(first bpf.Remap, more func() []bpf.Remap) {
-	traced := g.config.IsTraced(first.PID)
-	if first.Discards {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		_ = g.handleRemap(memory{pid: first.PID}, first, traced) // it changes nothing
-		return
-	}
-	g.whileStopped(first.PID, func(m memory) (err error) {
-		for _, r := range slices.Compact(append([]bpf.Remap{first}, more()...)) {
-			err = errors.Join(err, g.handleRemap(m, r, traced))
-		}
-		return err
-	})
-}
-
-func (g *Guard) handleRemap(m memory, r bpf.Remap, traced bool) (err error) {
-	regions, _ := procfs.AllMaps(r.PID)
-	for _, f := range g.numbered(r.Inode) {
-		moved := slices.DeleteFunc(f.between(r.Offset, r.Offset+addr.Offset(r.End-r.Start)), func(b *breakpoint) bool {
-			at := r.Start + addr.Runtime(b.Offset-r.Offset)
-			return !r.Discards && slices.ContainsFunc(regions, func(in procfs.Region) bool {
-				return in.Contains(at) && in.File.Inode == f.inode && in.OffsetOf(at) == b.Offset
-			})
+func (g *Guard) rescueCopy(m memory, f *file, r compile.Remap) error {
+	regions, _ := procfs.AllMaps(m.pid)
+	moved := slices.DeleteFunc(slices.Clone(f.between(r.Offset, r.End-r.Start)), func(b *breakpoint) bool {
+		at := r.Start + addr.Runtime(b.Offset-r.Offset)
+		return slices.ContainsFunc(regions, func(in procfs.Region) bool {
+			return in.Contains(at) && f.has(in.File.Inode) && in.OffsetOf(at) == b.Offset
 		})
-		switch {
-		case len(moved) == 0:
-		case r.Discards && traced:
-			g.miss(moved, "a process has dropped its pages of the code, and the breakpoints with them; --backend ptrace sees the later calls")
-		case !r.Discards:
-			if traced {
-				g.missMoved(f, moved, r.PID)
-			}
-			err = errors.Join(err, m.liftCopy(f, r, moved, regions))
-		}
+	})
+	if len(moved) == 0 {
+		return nil
 	}
-	return err
+	if g.config.IsTraced(m.pid) {
+		g.missMoved(f, moved, m.pid)
+	}
+	return m.liftCopy(f, r, moved, regions)
 }
 
 // liftCopy lifts some breakpoints in the copy of the code that was remapped, which is in its place or is yet to be put there.
-func (m memory) liftCopy(f *file, r bpf.Remap, moved []*breakpoint, regions []procfs.Region) error {
-	c, err := newCopy(f, r, moved)
+func (m memory) liftCopy(f *file, r compile.Remap, moved []*breakpoint, regions []procfs.Region) error {
+	c, err := newCopy(f, r, moved[0])
 	if err != nil {
 		return err
 	}
@@ -78,121 +54,97 @@ func (m memory) liftCopy(f *file, r bpf.Remap, moved []*breakpoint, regions []pr
 			}
 		}
 	}
+	if found && !f.layout.RelocatesText && procfs.Status(m.pid, "TracerPid") == "0" {
+		return m.liftAll(f, r, start)
+	}
 	for i := 0; found && i < len(moved) && err == nil; i++ {
 		_, err = m.lift(f, moved[i], start+addr.Runtime(moved[i].Offset-r.Offset))
 	}
 	return err
 }
 
-// between returns the breakpoints in a range of offsets, in order.
-func (f *file) between(from, to addr.Offset) (found []*breakpoint) {
-	for _, offset := range slices.Sorted(maps.Keys(f.breakpoints)) {
-		if from <= offset && offset < to {
-			found = append(found, f.breakpoints[offset])
+// liftAll lifts each trap in a copy that the file lacks. Another trace may have stopped the process too, and would be too late
+// for its own once this one has let it go on. A debugger's traps must stay, and so must what only looks like one after a relocation.
+func (m memory) liftAll(f *file, r compile.Remap, start addr.Runtime) error {
+	original, copied := make([]byte, step), make([]byte, step)
+	for from := addr.Runtime(0); from < r.End-r.Start; from += step {
+		n, _ := f.content.ReadAt(original[:min(step, r.End-r.Start-from)], int64(r.Offset)+int64(from)) // as much as there is
+		n, _ = m.ReadAt(copied[:n], int64(start+from))
+		for at, size := 0, len(f.trap); at+size <= n; at += size {
+			if copied[at] != f.trap[0] || !bytes.HasPrefix(copied[at:], f.trap) || bytes.HasPrefix(original[at:], f.trap) {
+				continue
+			}
+			if err := m.write(start+from+addr.Runtime(at), original[at:at+size]); err != nil {
+				return err
+			}
 		}
 	}
-	return found
+	return nil
 }
 
 func (g *Guard) missMoved(f *file, moved []*breakpoint, pid int) {
 	const why = "a process has moved the code out of its file, where the kernel's probes do not follow; --backend ptrace sees those calls"
-	if g.miss(moved, why) && !f.warned {
+	if g.doubt(moved, atLeast(why)) && !f.warned {
 		f.warned = true
 		g.config.Warn(fmt.Sprintf("process %d has moved its code out of %s, as for huge pages, so it gives no events there; --backend ptrace sees them", pid, f.name))
-	}
-}
-
-// FindMoved gives a bound to the points whose code some traced process had moved, or made writable, before they were
-// placed. One that has moved it has the file's data, and not that code.
-func (g *Guard) FindMoved() {
-	if len(g.files) == 0 {
-		return
-	}
-	for _, pid := range g.config.Traced() {
-		regions, _ := procfs.Maps(pid)
-		g.mu.Lock()
-		for _, f := range g.files {
-			own := slices.DeleteFunc(slices.Clone(regions), func(r procfs.Region) bool { return r.File.Inode != f.inode })
-			if !slices.ContainsFunc(own, func(r procfs.Region) bool { return r.Writable && !r.Shared && r.Offset > 0 }) {
-				continue
-			}
-			var moved, writable []*breakpoint
-			for _, b := range f.breakpoints {
-				switch i := slices.IndexFunc(own, func(r procfs.Region) bool {
-					return r.Executable && r.Contains(r.Start+addr.Runtime(b.Offset-r.Offset))
-				}); {
-				case i < 0:
-					moved = append(moved, b)
-				case own[i].Writable:
-					writable = append(writable, b)
-				}
-			}
-			g.missMoved(f, moved, pid)
-			g.miss(writable, "a process has made the code writable, where the kernel puts no breakpoint; --backend ptrace sees those calls")
-		}
-		g.mu.Unlock()
 	}
 }
 
 // textCopy knows a copy of some code by a sample of it.
 type textCopy struct {
 	// size is that of the code, and at is where the sample begins in it.
-	size, at addr.Runtime
-	sample   []byte
-	// probed marks the bytes of the sample that a breakpoint may have changed.
-	probed []bool
+	size, at     addr.Runtime
+	sample, trap []byte
+	needles      []needle
 }
 
-// newCopy takes the sample from the file, around the first breakpoint.
-func newCopy(f *file, r bpf.Remap, breakpoints []*breakpoint) (*textCopy, error) {
+// needle is a stretch of a sample that has no breakpoint of this trace.
+type needle struct{ at, size int }
+
+// A needle is short, and there are several, since another trace's breakpoint may lie in one.
+const needleSize, maxNeedles = 16, 3
+
+// newCopy takes the sample from the file, around a breakpoint.
+func newCopy(f *file, r compile.Remap, around *breakpoint) (*textCopy, error) {
 	const reach = 256
-	c := &textCopy{size: r.End - r.Start}
-	c.at = max(addr.Runtime(breakpoints[0].Offset-r.Offset), reach) - reach
+	c := &textCopy{size: r.End - r.Start, trap: f.trap}
+	c.at = max(addr.Runtime(around.Offset-r.Offset), reach) - reach
 	c.sample = make([]byte, min(2*reach, c.size-c.at))
 	from := r.Offset + addr.Offset(c.at)
 	n, err := f.content.ReadAt(c.sample, int64(from))
 	if n == 0 {
 		return nil, err
 	}
-	c.sample, c.probed = c.sample[:n], make([]bool, n)
-	for _, b := range f.between(from, from+addr.Offset(n)) {
-		for i := range f.trap {
-			c.probed[min(int(b.Offset-from)+i, n-1)] = true
+	c.sample = c.sample[:n]
+	// They are the most varied of those between the breakpoints.
+	variety := map[int]int{}
+	for at := 0; at < n; {
+		size := min(needleSize, n-at)
+		if probed := f.between(from+addr.Offset(at), addr.Runtime(size)); len(probed) > 0 {
+			size = int(probed[0].Offset-from) - at
 		}
+		if size == 0 {
+			at += len(f.trap)
+			continue
+		}
+		c.needles, variety[at] = append(c.needles, needle{at, size}), len(slices.Compact(slices.Sorted(slices.Values(c.sample[at:at+size]))))
+		at += size
 	}
+	slices.SortStableFunc(c.needles, func(a, b needle) int { return cmp.Compare(variety[b.at], variety[a.at]) })
+	c.needles = c.needles[:min(len(c.needles), maxNeedles)]
 	return c, nil
 }
 
-func (c *textCopy) matches(data []byte) bool {
-	for i, b := range c.sample {
-		if data[i] != b && !c.probed[i] {
-			return false
-		}
-	}
-	return true
-}
-
-// isAt reports whether a copy begins at an address.
+// isAt reports whether a copy begins at an address, with or without traps.
 func (c *textCopy) isAt(m memory, start addr.Runtime) bool {
 	data := make([]byte, len(c.sample))
 	_, err := m.ReadAt(data, int64(start+c.at))
-	return err == nil && c.matches(data)
-}
-
-// needle returns the most varied stretch of the sample that has no breakpoint, and where it begins.
-func (c *textCopy) needle() (needle []byte, at int) {
-	best := 0
-	for start := 0; start < len(c.sample); start++ {
-		end := start
-		for end < len(c.sample) && !c.probed[end] {
-			end++
+	for at, size := 0, len(c.trap); at+size <= len(data) && err == nil; at += size {
+		if word := data[at : at+size]; !bytes.Equal(word, c.trap) && !bytes.HasPrefix(c.sample[at:], word) {
+			return false
 		}
-		if variety := len(slices.Compact(slices.Clone(c.sample[start:end]))); variety > best {
-			needle, at, best = c.sample[start:end], start, variety
-		}
-		start = end
 	}
-	return needle, at
+	return err == nil
 }
 
 // search returns where a copy begins. It looks in memory that no lasting file backs, from the regions that are closest in size.
@@ -202,26 +154,32 @@ func (c *textCopy) search(m memory, regions []procfs.Region) (addr.Runtime, bool
 	})
 	misfit := func(r procfs.Region) addr.Runtime { return r.End - r.Start - c.size } // it wraps for one that is too small
 	slices.SortFunc(regions, func(a, b procfs.Region) int { return cmp.Compare(misfit(a), misfit(b)) })
-	needle, within := c.needle()
-	const step = 1 << 20
-	data, left := make([]byte, step+len(needle)), addr.Runtime(maxSearched)
+	data, left := make([]byte, step+needleSize), addr.Runtime(maxSearched)
 	for _, r := range regions {
 		for from := r.Start; from < r.End && left > 0 && r.Readable; from += step {
 			left -= min(left, step, r.End-from)
 			n, _ := m.ReadAt(data[:min(addr.Runtime(len(data)), r.End-from)], int64(from)) // as much as can be read
-			for at := 0; at < n; at++ {
-				next := bytes.Index(data[at:n], needle)
-				if at += next; next < 0 {
-					break
-				}
-				if start := from + addr.Runtime(at-within) - c.at; c.isAt(m, start) && c.hasTrap(m, start) {
-					return start, true
-				}
+			if start, found := c.findIn(m, data[:n], from); found {
+				return start, true
 			}
 		}
 	}
 	return 0, false
 }
 
-// hasTrap reports whether the copy at an address differs from the file, as one that was read from that does not.
-func (c *textCopy) hasTrap(m memory, start addr.Runtime) bool { return !m.holds(start+c.at, c.sample) }
+// findIn is search in some data that was read from an address.
+func (c *textCopy) findIn(m memory, data []byte, from addr.Runtime) (addr.Runtime, bool) {
+	for _, n := range c.needles {
+		for at := 0; at < len(data); at++ {
+			next := bytes.Index(data[at:], c.sample[n.at:][:n.size])
+			if at += next; next < 0 {
+				break
+			}
+			// One without a trap was read from the file.
+			if start := from + addr.Runtime(at-n.at) - c.at; c.isAt(m, start) && !m.holds(start+c.at, c.sample) {
+				return start, true
+			}
+		}
+	}
+	return 0, false
+}

@@ -101,7 +101,7 @@ func (g *Guard) passGate(hit *backend.Hit) {
 			}
 			err := g.liftChecked(m, check.file, addr.Runtime(pc)-addr.Runtime(check.Begin.Address))
 			if traced {
-				g.miss(g.checks.lifted[pid], "a process hashed this code as it started, in FIPS mode, and its calls meanwhile were not seen")
+				g.doubt(g.checks.lifted[pid], atLeast("a process hashed this code as it started, in FIPS mode, and its calls meanwhile were not seen"))
 			}
 			return err
 		})

@@ -3,23 +3,25 @@
 // One that moves its code to huge pages copies them, and the kernel takes a trap in the copy for the program's own
 // (moved.go). One that hashes its code aborts (selfcheck.go). In both cases a BPF program stops the process at the last
 // moment, the guard puts the instructions back in its memory (memory.go) and lets it go on, and the points that it then
-// misses get a bound.
+// misses get a bound. What else a program can do to its code is answered in acts.go.
 package textguard
 
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
-	"probescript/internal/addr"
 	"probescript/internal/bound"
 	"probescript/internal/plan"
+	"probescript/resolver"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/bpf"
+	"probescript/runtime/internal/bpf/compile"
 )
 
 // Config is what a guard needs of its trace. The callbacks are as in backend.Config.
@@ -50,26 +52,6 @@ type Guard struct {
 	live  map[backend.PointID]bool
 }
 
-// file is one that has had breakpoints.
-type file struct {
-	// content stays open, since the path may go.
-	content       *os.File
-	name          string
-	device, inode uint64
-	trap          []byte
-	breakpoints   map[addr.Offset]*breakpoint
-	first, last   addr.Offset
-	warned        bool
-}
-
-// breakpoint is an instruction that has had points. One whose points were detached may still have its trap, for as long as
-// the probes that were placed with it do.
-type breakpoint struct {
-	plan.Instruction
-	checked bool
-	points  []backend.PointID
-}
-
 // New returns a guard of no points. The caller closes it, after the back end.
 func New(config Config) *Guard {
 	return &Guard{config: config, live: map[backend.PointID]bool{}}
@@ -81,7 +63,7 @@ func (g *Guard) Unwatched() error {
 		return g.unwatched
 	}
 	var err error
-	if g.remaps, err = bpf.WatchRemaps(g.rescueCopy, g.config.Moved); err != nil {
+	if g.remaps, err = bpf.WatchRemaps(g.handle); err != nil {
 		g.unwatched = errors.New("to watch for that takes BPF and Linux 6.1")
 		g.config.Explain("a program that moves its own code cannot be watched for: " + err.Error())
 	}
@@ -110,24 +92,39 @@ func (g *Guard) Attach(points []backend.Point) (admitted []backend.Point, err er
 		}
 		g.mu.Lock()
 		b := files[p.Path].add(plan.Instruction{Address: p.Address, Offset: p.Offset}, p.SelfCheck != nil)
-		b.points, g.live[p.ID], admitted = append(b.points, p.ID), true, append(admitted, p)
+		b.points, b.noted, g.live[p.ID], admitted = append(b.points, p.ID), 0, true, append(admitted, p)
 		g.mu.Unlock()
 	}
 	for _, f := range files {
 		if len(f.breakpoints) > 0 && g.Unwatched() == nil {
-			first, last := f.first, f.last
-			for _, twin := range g.numbered(f.inode) {
-				first, last = min(first, twin.first), max(last, twin.last)
-			}
-			err = errors.Join(err, g.remaps.Watch(f.inode, first, last))
+			err = errors.Join(err, g.watch(f))
 		}
 	}
 	return admitted, err
 }
 
+// watch tells the watcher where a file has breakpoints.
+func (g *Guard) watch(f *file) (err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(f.inodes) == 1 {
+		err = f.learnInodes(g.remaps)
+	}
+	for _, inode := range slices.Compact(slices.Clone(f.inodes)) {
+		span := compile.Span{First: math.MaxUint64, Image: f.layout.Size}
+		for _, twin := range g.numbered(inode) {
+			if all := twin.breakpoints; len(all) > 0 {
+				span.First, span.Last = min(span.First, uint64(all[0].Offset)), max(span.Last, uint64(all[len(all)-1].Offset))
+			}
+		}
+		err = errors.Join(err, g.remaps.Watch(inode, span))
+	}
+	return err
+}
+
 // numbered returns the files that have an inode number. A mapping's device may not be the one that stat gives.
 func (g *Guard) numbered(inode uint64) []*file {
-	return slices.DeleteFunc(slices.Clone(g.files), func(f *file) bool { return f.inode != inode })
+	return slices.DeleteFunc(slices.Clone(g.files), func(f *file) bool { return !f.has(inode) })
 }
 
 // open returns the file of a point.
@@ -144,21 +141,16 @@ func (g *Guard) open(p backend.Point) (*file, error) {
 		return nil, errors.Join(err, content.Close())
 	}
 	for _, f := range g.files {
-		if f.device == stat.Dev && f.inode == stat.Ino {
+		if f.device == stat.Dev && f.inodes[0] == stat.Ino {
 			return f, content.Close()
 		}
 	}
-	f := &file{content: content, name: p.Path, device: stat.Dev, inode: stat.Ino, trap: trapOf(p.CPU), breakpoints: map[addr.Offset]*breakpoint{}, first: p.Offset}
+	f := &file{
+		content: content, name: p.Path, device: stat.Dev, inodes: []uint64{stat.Ino},
+		layout: resolver.File{Path: p.Path}.Layout(), trap: trapOf(p.CPU),
+	}
 	g.files = append(g.files, f)
 	return f, nil
-}
-
-func (f *file) add(at plan.Instruction, checked bool) *breakpoint {
-	if f.breakpoints[at.Offset] == nil {
-		f.breakpoints[at.Offset] = &breakpoint{Instruction: at, checked: checked}
-		f.first, f.last = min(f.first, at.Offset), max(f.last, at.Offset)
-	}
-	return f.breakpoints[at.Offset]
 }
 
 // Sync returns once the points have the bounds for all that processes have done to their code so far.
@@ -198,15 +190,15 @@ func (g *Guard) Close() (err error) {
 	return err
 }
 
-// miss gives a bound to the live points of some breakpoints, and reports whether there are any. The lock is held.
-func (g *Guard) miss(breakpoints []*breakpoint, why string) (missed bool) {
+// doubt gives a bound to the live points of some breakpoints, and reports whether there are any. The lock is held.
+func (g *Guard) doubt(breakpoints []*breakpoint, how bound.Bound) (some bool) {
 	for _, b := range breakpoints {
 		for _, id := range b.points {
 			if g.live[id] {
-				g.config.Inexact(id, bound.Bound{Kind: bound.AtLeast, Why: why})
-				missed = true
+				g.config.Inexact(id, how)
+				some = true
 			}
 		}
 	}
-	return missed
+	return some
 }

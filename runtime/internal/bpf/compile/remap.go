@@ -1,43 +1,57 @@
 package compile
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
 
+	"probescript/internal/addr"
 	"probescript/internal/cpu"
 )
 
-// Memory has the offsets that lead from a mapping to its file.
-type Memory struct {
-	// These are in struct vm_area_struct,
-	Start, End, Flags, PageOffset, File, Anon int32
-	// these in struct file and struct inode,
-	FileInode, InodeNumber int32
-	// and these are task_struct.mm, and the flags and the root of the tree of mappings in that.
-	Space, SpaceFlags, Tree int32
-	// Range and RangeAndGap are struct maple_range_64 and struct maple_arange_64.
-	Range, RangeAndGap MapleNode
-}
+// Span has the first and the last offset of a file at which there is a breakpoint, and the bytes of all the pages that a
+// loader reserves for the file.
+type Span struct{ First, Last, Image uint64 }
 
-// Span is the first and the last offset of a file at which there is a breakpoint.
-type Span struct{ First, Last uint64 }
+// Act is what a process does to some code.
+type Act uint32
 
-// Remap says that a process has been sent SIGSTOP as it began to replace or move some of its code.
+// All but Moves concern only code with breakpoints.
+const (
+	// Replaces is to map something over it, to move it, or to unmap it apart from the rest of its file.
+	Replaces Act = iota
+	// Discards is to drop the private copy of its pages, and with that the breakpoints.
+	Discards
+	// Unprotects is to make it writable.
+	Unprotects
+	// Enables is to make a mapping of it executable that was not, and so may have no breakpoints.
+	Enables
+	// Faults is to enter a signal's handler for a fault of the instruction at Start.
+	Faults
+	// Reads is to map its file as data, where the kernel puts breakpoints too. The record has no range.
+	Reads
+	// Moves is an mremap of any executable memory. The record has neither a range nor a file.
+	Moves
+	// unmaps is reported as Replaces.
+	unmaps
+)
+
+// Remap is the record of an Act on one mapping.
 type Remap struct {
-	// Start and End are the addresses of that code, and Offset is that of Start in its file.
-	Start, End, Offset, Inode uint64
-	PID                       uint64
-	// Discards is not 0 if it only drops its private copy of the code, with the breakpoints. It is then not stopped.
-	Discards uint64
-	// MovedAt, unless it is 0, is when it began an mremap of any code. It is not stopped for that, and only PID is set.
-	MovedAt uint64
+	// Start and End are the addresses of the code, and Offset is that of Start in its file.
+	Start, End addr.Runtime
+	Offset     addr.Offset
+	Inode      uint64
+	Time       uint64
+	PID        int32
+	Act        Act
+	// Stops is not 0 if the process is sent SIGSTOP, which takes effect as its system call returns.
+	Stops uint64
 }
 
-// RemapEnv is what the program of WatchRemaps is linked to.
+// RemapEnv is what the programs of RemapHooks are linked to.
 type RemapEnv struct {
 	Tasks  Tasks
 	Memory Memory
@@ -46,272 +60,156 @@ type RemapEnv struct {
 	PageSize int32
 	// Spans is a hash of Span, by inode number. Ring takes each Remap.
 	Spans, Ring *ebpf.Map
-	// UID, unless it is 0, is the only user whose processes are stopped.
-	UID int32
+	// UID, unless it is 0, is the only user whose processes are stopped. Self is the reader of Ring, which never is.
+	UID, Self int32
 }
 
-// syscallABI is how the calls that change mappings look in the pt_regs of one kind of program.
-type syscallABI struct {
-	number                               int32 // its offset
-	args                                 [5]int32
-	mmap, mremap, munmap, madvise, shmat int32
-}
-
-var (
-	amd64Syscalls = syscallABI{120, [5]int32{112, 104, 96, 56, 72}, 9, 25, 11, 28, 30}
-	i386Syscalls  = syscallABI{120, [5]int32{40, 88, 96, 104, 112}, 192, 163, 91, 219, 397}
-	arm64Syscalls = syscallABI{280, [5]int32{0, 8, 16, 24, 32}, 222, 216, 215, 233, 196}
-)
-
-// The stack of checkRange: a Remap, and around it what the callback needs and tells.
+// The stack of a routine that makes a Remap, and the places in that. The context of a walk lies below.
 const (
-	stackRemap    = -80
-	stackNext     = stackRemap - walkSize - 8 // where the mapping that was looked at ends, or 0 if it holds a breakpoint
-	remapStart    = int16(unsafe.Offsetof(Remap{}.Start))
-	remapEnd      = int16(unsafe.Offsetof(Remap{}.End))
-	remapOffset   = int16(unsafe.Offsetof(Remap{}.Offset))
-	remapInode    = int16(unsafe.Offsetof(Remap{}.Inode))
-	remapDiscards = int16(unsafe.Offsetof(Remap{}.Discards))
-	remapMovedAt  = int16(unsafe.Offsetof(Remap{}.MovedAt))
-	remapPID      = int16(unsafe.Offsetof(Remap{}.PID))
+	stackRemap  = stackPeeked - 16 - int16(unsafe.Sizeof(Remap{}))
+	remapStart  = int16(unsafe.Offsetof(Remap{}.Start))
+	remapEnd    = int16(unsafe.Offsetof(Remap{}.End))
+	remapOffset = int16(unsafe.Offsetof(Remap{}.Offset))
+	remapInode  = int16(unsafe.Offsetof(Remap{}.Inode))
+	remapTime   = int16(unsafe.Offsetof(Remap{}.Time))
+	remapPID    = int16(unsafe.Offsetof(Remap{}.PID))
+	remapAct    = int16(unsafe.Offsetof(Remap{}.Act))
+	remapStops  = int16(unsafe.Offsetof(Remap{}.Stops))
+	// These follow it: the length of the range that is checked, and the Act as it was given.
+	remapLength = int16(unsafe.Sizeof(Remap{}))
+	remapGiven  = remapLength + 8
 )
 
-// WatchRemaps returns a program for the raw tracepoint mmap_lock_acquire_returned. That fires as a call begins to change the
-// mappings, when no other can, and unlike sys_enter it costs the machine's other system calls nothing. The program stops a process that is
-// about to map something over code with breakpoints, to move that, or to unmap it apart from the rest of its file. The stop
-// takes effect as the call returns.
-func WatchRemaps(env RemapEnv) asm.Instructions { return watchMemory(env, (*compiler).watchMappings) }
+// vmExec is in a mapping's flags. checkRange gets a length, with an Act in the actBits below it.
+const vmExec, actBits = 4, 8
 
-// WatchDiscards returns a program for the raw tracepoint rss_stat, which reports a process that drops its pages of code with
-// breakpoints. A recent kernel takes no mmap_lock for that.
-func WatchDiscards(env RemapEnv) asm.Instructions { return watchMemory(env, (*compiler).watchAdvice) }
-
-// watchMemory returns a program that runs watch in a process with uprobes. That gets the registers in R9, and ends at done.
-func watchMemory(env RemapEnv, watch func(c *compiler, env RemapEnv, abi syscallABI, done label)) asm.Instructions {
-	c := &compiler{}
-	const hasUprobes = 1 << 19 // MMF_HAS_UPROBES
-	done := c.label()
-	c.emit(asm.FnGetCurrentTask.Call())
-	c.peek(env.Memory.Space, asm.DWord)
-	c.peek(env.Memory.SpaceFlags, asm.DWord)
-	c.emit(asm.And.Imm(asm.R0, hasUprobes))
-	c.ifImm(asm.JEq, asm.R0, 0, done)
-	c.emit(asm.FnGetCurrentTaskBtf.Call(), asm.Mov.Reg(asm.R1, asm.R0), asm.FnTaskPtRegs.Call(), asm.Mov.Reg(asm.R9, asm.R0))
-	if env.CPU == cpu.ARM64 {
-		watch(c, env, arm64Syscalls, done)
-	} else {
-		compat := c.label()
-		c.emit(asm.FnGetCurrentTask.Call())
-		c.peek(env.Tasks.Compat, asm.Word)
-		c.ifImm(asm.JSet, asm.R0, env.Tasks.CompatMask, compat)
-		watch(c, env, amd64Syscalls, done)
-		c.mark(compat)
-		watch(c, env, i386Syscalls, done)
+// clearRemap points R7 at an empty Remap on the stack.
+func (c *compiler) clearRemap() {
+	c.emit(asm.Mov.Reg(asm.R7, asm.RFP), asm.Add.Imm(asm.R7, int32(stackRemap)), asm.Mov.Imm(asm.R0, 0))
+	for at := int16(0); at <= remapGiven; at += 8 {
+		c.emit(asm.StoreMem(asm.R7, at, asm.R0, asm.DWord))
 	}
-	c.mark(done)
-	c.ret(0)
-	c.addVisitor(env.Memory, inspectMapping, func(done label) { c.inspectMapping(env, done) })
-	return c.link()
 }
 
-func (c *compiler) stopProcess() {
-	c.emit(asm.Mov.Imm(asm.R1, int32(unix.SIGSTOP)), asm.FnSendSignal.Call())
+func (c *compiler) setRemap(at int16, size asm.Size, value int32) {
+	c.emit(asm.Mov.Imm(asm.R0, value), asm.StoreMem(asm.R7, at, asm.R0, size))
 }
 
-// These are added to the address of a range, which is that of a page, if it is unmapped or its pages are dropped.
-const unmapping, discarding = 1, 2
-
-// unknownLength stands for the argument of a call that has none for the length of its range.
-const unknownLength = -1
-
-func (c *compiler) syscallArg(abi syscallABI, r asm.Register, n int) {
-	c.emit(asm.LoadMem(r, asm.R9, int16(abi.args[n]), asm.DWord))
-}
-
-// checkArgs checks the range that two arguments of the current system call give.
-func (c *compiler) checkArgs(env RemapEnv, abi syscallABI, start, length int, how int32) {
-	c.syscallArg(abi, asm.R1, start)
-	if length == unknownLength {
-		c.emit(asm.Mov.Imm(asm.R2, math.MaxInt32))
-	} else {
-		c.syscallArg(abi, asm.R2, length)
-	}
-	c.emit(asm.Or.Imm(asm.R1, how))
+// check reports an Act on the R2 bytes from the address R1.
+func (c *compiler) check(env RemapEnv, act Act) {
+	c.emit(asm.LSh.Imm(asm.R2, actBits), asm.Or.Imm(asm.R2, int32(act)))
 	c.call(routine{"check_range", func() { c.checkRange(env) }})
 }
 
-// watchMappings checks the ranges that the current system call is to map anew, move or unmap.
-func (c *compiler) watchMappings(env RemapEnv, abi syscallABI, done label) {
-	ifFlag := func(n int, flag int32) {
-		c.syscallArg(abi, asm.R1, n)
-		c.emit(asm.And.Imm(asm.R1, flag))
-		c.ifImm(asm.JEq, asm.R1, 0, done)
-	}
-	mremap, munmap, shmat := c.label(), c.label(), c.label()
-	c.emit(asm.Mov.Reg(asm.R0, asm.R9))
-	c.peek(abi.number, asm.Word)
-	c.ifImm(asm.JEq, asm.R0, abi.mremap, mremap)
-	c.ifImm(asm.JEq, asm.R0, abi.munmap, munmap)
-	c.ifImm(asm.JEq, asm.R0, abi.shmat, shmat)
-	c.ifImm(asm.JNE, asm.R0, abi.mmap, done)
-	ifFlag(3, unix.MAP_FIXED)
-	c.checkArgs(env, abi, 0, 1, 0)
-	c.jump(done)
-
-	c.mark(mremap)
-	c.syscallArg(abi, asm.R1, 0)
-	c.emit(asm.Mov.Imm(asm.R2, 0))
-	c.call(routine{"check_source", func() { c.checkSource(env) }})
-	c.checkArgs(env, abi, 0, 1, 0)
-	ifFlag(3, unix.MREMAP_FIXED)
-	c.checkArgs(env, abi, 4, 2, 0)
-	c.jump(done)
-
-	c.mark(munmap)
-	c.checkArgs(env, abi, 0, 1, unmapping)
-	c.jump(done)
-
-	c.mark(shmat)
-	const shmRemap = 0o40000
-	ifFlag(2, shmRemap)
-	c.checkArgs(env, abi, 1, unknownLength, 0)
-	c.jump(done)
-}
-
-// watchAdvice checks the range whose pages the current system call drops.
-func (c *compiler) watchAdvice(env RemapEnv, abi syscallABI, done label) {
-	discards := c.label()
-	c.emit(asm.Mov.Reg(asm.R0, asm.R9))
-	c.peek(abi.number, asm.Word)
-	c.ifImm(asm.JNE, asm.R0, abi.madvise, done)
-	c.syscallArg(abi, asm.R1, 2)
-	c.ifImm(asm.JEq, asm.R1, unix.MADV_DONTNEED, discards)
-	c.ifImm(asm.JNE, asm.R1, unix.MADV_DONTNEED_LOCKED, done)
-	c.mark(discards)
-	c.checkArgs(env, abi, 0, 1, discarding)
-	c.jump(done)
-}
-
-const inspectMapping, vmExec = "inspect_mapping", 4
-
-// checkSource is a routine that reports the process if the address R1 is in executable memory.
-func (c *compiler) checkSource(env RemapEnv) {
-	const visitor = "time_if_code"
-	done := c.label()
-	c.emit(asm.Mov.Reg(asm.R6, asm.R1), asm.Mov.Imm(asm.R1, 0))
-	for at := int16(0); at < int16(unsafe.Sizeof(Remap{})); at += 8 {
-		c.emit(asm.StoreMem(asm.RFP, stackRemap+at, asm.R1, asm.DWord))
-	}
-	c.withMapping(env.Memory, asm.R6, visitor, stackRemap)
-	c.emit(asm.LoadMem(asm.R0, asm.RFP, stackRemap+remapMovedAt, asm.DWord))
-	c.ifImm(asm.JEq, asm.R0, 0, done)
-	c.reportRemap(env, done)
-	c.mark(done)
-	c.ret(0)
-	c.addVisitor(env.Memory, visitor, func(done label) {
-		c.emit(asm.Mov.Reg(asm.R0, asm.R6))
-		c.peek(env.Memory.Flags, asm.DWord)
-		c.emit(asm.And.Imm(asm.R0, vmExec))
-		c.ifImm(asm.JEq, asm.R0, 0, done)
-		c.emit(asm.FnKtimeGetNs.Call(), asm.StoreMem(asm.R7, remapMovedAt, asm.R0, asm.DWord))
-	})
-}
-
-// reportRemap puts the Remap on the stack into the ring, with the current process, or else jumps to failed.
-func (c *compiler) reportRemap(env RemapEnv, failed label) {
-	c.emit(asm.FnGetCurrentTask.Call())
-	c.processID(env.Tasks, failed)
-	c.emit(
-		asm.StoreMem(asm.RFP, stackRemap+remapPID, asm.R0, asm.DWord),
-		asm.LoadMapPtr(asm.R1, env.Ring.FD()),
-		asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, stackRemap),
-		asm.Mov.Imm(asm.R3, int32(unsafe.Sizeof(Remap{}))),
-		asm.Mov.Imm(asm.R4, 0),
-		asm.FnRingbufOutput.Call(),
-	)
-	c.ifImm(asm.JNE, asm.R0, 0, failed)
-}
-
-// checkRange is a routine that reports and stops the process if there are breakpoints in the R2 bytes from the address R1.
-// It looks at two mappings, since the range may begin with the file's headers.
+// checkRange is the routine behind check.
 func (c *compiler) checkRange(env RemapEnv) {
-	const start, end, how = asm.R7, asm.R8, asm.R9
-	found, stop, done := c.label(), c.label(), c.label()
-	c.emit(asm.Mov.Reg(how, asm.R1), asm.And.Imm(how, unmapping|discarding), asm.Mov.Reg(start, asm.R1), asm.Xor.Reg(start, how))
-	c.emit(asm.Mov.Reg(end, start), asm.Add.Reg(end, asm.R2))
-	for range 2 {
-		c.emit(asm.Mov.Imm(asm.R1, 0))
-		for _, at := range []int16{remapOffset, remapInode, remapMovedAt} {
-			c.emit(asm.StoreMem(asm.RFP, stackRemap+at, asm.R1, asm.DWord))
-		}
-		c.emit(
-			asm.StoreMem(asm.RFP, stackRemap+remapStart, start, asm.DWord),
-			asm.StoreMem(asm.RFP, stackRemap+remapEnd, end, asm.DWord),
-			asm.StoreMem(asm.RFP, stackNext, end, asm.DWord),
-		)
-		c.withMapping(env.Memory, start, inspectMapping, stackRemap)
-		c.emit(asm.LoadMem(start, asm.RFP, stackNext, asm.DWord))
-		c.ifImm(asm.JEq, start, 0, found)
-		c.ifReg(asm.JGE, start, end, done)
-		c.ifImm(asm.JEq, how, unmapping, done) // dlclose begins with those headers
-	}
-	c.jump(done)
-
-	c.mark(found)
-	c.ifImm(asm.JNE, how, unmapping, stop)
-	c.emit(asm.LoadMem(asm.R1, asm.RFP, stackRemap+remapOffset, asm.DWord))
-	c.ifImm(asm.JLT, asm.R1, env.PageSize, done) // which may share a mapping with the code
-	c.mark(stop)
-	if env.UID != 0 {
-		c.emit(asm.FnGetCurrentUidGid.Call(), asm.Mov.Reg32(asm.R0, asm.R0))
-		c.ifImm(asm.JNE, asm.R0, env.UID, done)
-	}
-	c.emit(asm.And.Imm(how, discarding), asm.StoreMem(asm.RFP, stackRemap+remapDiscards, how, asm.DWord))
-	c.reportRemap(env, done) // without a record no one would continue it
-	c.ifImm(asm.JNE, how, 0, done)
-	c.stopProcess()
-	c.mark(done)
+	const visitor = "inspect_mapping"
+	const start, end = asm.R8, asm.R9
+	c.clearRemap()
+	c.emit(
+		asm.Mov.Reg(start, asm.R1), asm.Mov.Reg(end, asm.R2), asm.RSh.Imm(end, actBits), asm.StoreMem(asm.R7, remapLength, end, asm.DWord),
+		asm.And.Imm(asm.R2, 1<<actBits-1), asm.StoreMem(asm.R7, remapGiven, asm.R2, asm.DWord), asm.Add.Reg(end, start),
+	)
+	c.eachMapping(env.Memory, start, end, visitor, stackRemap)
 	c.ret(0)
+	c.addVisitor(env.Memory, visitor, func(next label) { c.inspectMapping(env, next) })
 }
 
-// inspectMapping is the visitor of checkRange, whose memory is the Remap.
-func (c *compiler) inspectMapping(env RemapEnv, done label) {
-	const vma, remap = asm.R6, asm.R7
-	const next = stackNext - stackRemap
-	m, within := env.Memory, c.label()
-	member := func(offset int32) {
-		c.emit(asm.Mov.Reg(asm.R0, vma))
-		c.peek(offset, asm.DWord)
-	}
-	member(m.End)
-	c.emit(asm.StoreMem(remap, next, asm.R0, asm.DWord), asm.LoadMem(asm.R9, remap, remapEnd, asm.DWord))
-	c.ifReg(asm.JLE, asm.R9, asm.R0, within)
-	c.emit(asm.Mov.Reg(asm.R9, asm.R0))
-	c.mark(within)
-	member(m.Flags)
-	c.emit(asm.And.Imm(asm.R0, vmExec))
-	c.ifImm(asm.JEq, asm.R0, 0, done)
-	member(m.Anon) // a breakpoint lies in a private copy of its page
-	c.ifImm(asm.JEq, asm.R0, 0, done)
+// inspectMapping is the visitor of checkRange.
+func (c *compiler) inspectMapping(env RemapEnv, next label) {
+	const remap, act = asm.R7, asm.R8
+	m, isCode, inFile, replaces, report := env.Memory, c.label(), c.label(), c.label(), c.label()
+	c.emit(asm.LoadMem(act, remap, remapGiven, asm.DWord), asm.StoreMem(remap, remapAct, act, asm.Word))
+	c.ofMapping(m.Flags)
+	c.ifImm(asm.JSet, asm.R0, vmExec, isCode)
+	c.ifImm(asm.JEq, act, int32(Enables), inFile)
+	c.jump(next)
+	c.mark(isCode)
+	c.ifImm(asm.JEq, act, int32(Enables), next)
+	c.ifImm(asm.JEq, act, int32(Moves), report)
+	c.ofMapping(m.Anon) // a breakpoint lies in a private copy of its page
+	c.ifImm(asm.JEq, asm.R0, 0, next)
 
-	member(m.PageOffset)
-	c.emit(asm.Mul.Imm(asm.R0, env.PageSize), asm.LoadMem(asm.R8, remap, remapStart, asm.DWord), asm.Sub.Reg(asm.R9, asm.R8), asm.Add.Reg(asm.R8, asm.R0))
-	member(m.Start)
-	c.emit(asm.Sub.Reg(asm.R8, asm.R0), asm.Add.Reg(asm.R9, asm.R8), asm.StoreMem(remap, remapOffset, asm.R8, asm.DWord))
-	member(m.File)
-	c.peek(m.FileInode, asm.DWord)
-	c.peek(m.InodeNumber, asm.DWord)
+	c.mark(inFile)
+	c.clipToMapping(env)
+	c.ofMapping(m.File)
+	c.findSpan(env, next)
+	c.emit(asm.LoadMem(act, remap, remapGiven, asm.DWord))
+	c.ifImm(asm.JEq, act, int32(Replaces), replaces)
+	c.ifImm(asm.JNE, act, int32(unmaps), report)
+	c.emit(asm.LoadMem(asm.R2, remap, remapLength, asm.DWord), asm.Add.Imm(asm.R2, env.PageSize))
+	c.ifReg(asm.JGT, asm.R2, asm.R1, next) // as dlclose does
+	c.setRemap(remapAct, asm.Word, int32(Replaces))
+	c.mark(replaces)
+	c.setRemap(remapStops, asm.DWord, 1)
+	c.mark(report)
+	c.report(env, next)
+}
+
+// clipToMapping gives the Remap the part of the walk's range that lies in the current mapping.
+func (c *compiler) clipToMapping(env RemapEnv) {
+	const remap = asm.R7
+	within := c.label()
+	c.ofMapping(env.Memory.End)
+	c.emit(asm.LoadMem(asm.R1, remap, walkEnd, asm.DWord))
+	c.ifReg(asm.JLE, asm.R1, asm.R0, within)
+	c.emit(asm.Mov.Reg(asm.R1, asm.R0))
+	c.mark(within)
+	c.emit(asm.StoreMem(remap, remapEnd, asm.R1, asm.DWord))
+	c.ofMapping(env.Memory.PageOffset)
+	c.emit(
+		asm.Mul.Imm(asm.R0, env.PageSize), asm.LoadMem(asm.R9, remap, walkAddress, asm.DWord),
+		asm.StoreMem(remap, remapStart, asm.R9, asm.DWord), asm.Add.Reg(asm.R9, asm.R0),
+	)
+	c.ofMapping(env.Memory.Start)
+	c.emit(asm.Sub.Reg(asm.R9, asm.R0), asm.StoreMem(remap, remapOffset, asm.R9, asm.DWord))
+}
+
+// findSpan gives the Remap the struct file in R0, and leaves that one's Span.Image in R1. It jumps to none unless the file may
+// have a breakpoint in the Remap's range.
+func (c *compiler) findSpan(env RemapEnv, none label) {
+	const remap = asm.R7
+	c.inodeNumber(env.Memory)
 	c.emit(
 		asm.StoreMem(remap, remapInode, asm.R0, asm.DWord),
 		asm.LoadMapPtr(asm.R1, env.Spans.FD()), asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, stackPeeked), asm.FnMapLookupElem.Call(),
 	)
-	c.ifImm(asm.JEq, asm.R0, 0, done)
-	c.emit(asm.LoadMem(asm.R1, asm.R0, int16(unsafe.Offsetof(Span{}.First)), asm.DWord), asm.LoadMem(asm.R2, asm.R0, int16(unsafe.Offsetof(Span{}.Last)), asm.DWord))
-	c.ifReg(asm.JGE, asm.R1, asm.R9, done)
-	c.ifReg(asm.JLT, asm.R2, asm.R8, done)
+	c.ifImm(asm.JEq, asm.R0, 0, none)
+	c.emit(asm.LoadMem(asm.R2, remap, remapOffset, asm.DWord), asm.LoadMem(asm.R1, asm.R0, int16(unsafe.Offsetof(Span{}.Last)), asm.DWord))
+	c.ifReg(asm.JLT, asm.R1, asm.R2, none)
 	c.emit(
-		asm.Sub.Reg(asm.R9, asm.R8), asm.LoadMem(asm.R1, remap, remapStart, asm.DWord), asm.Add.Reg(asm.R1, asm.R9),
-		asm.StoreMem(remap, remapEnd, asm.R1, asm.DWord),
-		asm.Mov.Imm(asm.R1, 0), asm.StoreMem(remap, next, asm.R1, asm.DWord),
+		asm.LoadMem(asm.R1, remap, remapEnd, asm.DWord), asm.Add.Reg(asm.R2, asm.R1),
+		asm.LoadMem(asm.R1, remap, remapStart, asm.DWord), asm.Sub.Reg(asm.R2, asm.R1),
+		asm.LoadMem(asm.R1, asm.R0, int16(unsafe.Offsetof(Span{}.First)), asm.DWord),
 	)
+	c.ifReg(asm.JGE, asm.R1, asm.R2, none)
+	c.emit(asm.LoadMem(asm.R1, asm.R0, int16(unsafe.Offsetof(Span{}.Image)), asm.DWord))
+}
+
+// report puts the Remap in R7 into the ring, and stops the process if that says so. It overwrites R6, and ends at done.
+func (c *compiler) report(env RemapEnv, done label) {
+	const remap = asm.R7
+	if env.UID != 0 {
+		ours := c.label()
+		c.emit(asm.FnGetCurrentUidGid.Call(), asm.Mov.Reg32(asm.R0, asm.R0))
+		c.ifImm(asm.JEq, asm.R0, env.UID, ours)
+		c.setRemap(remapStops, asm.DWord, 0)
+		c.mark(ours)
+	}
+	c.emit(asm.FnKtimeGetNs.Call(), asm.StoreMem(remap, remapTime, asm.R0, asm.DWord), asm.FnGetCurrentTask.Call())
+	c.processID(env.Tasks, done)
+	c.ifImm(asm.JEq, asm.R0, env.Self, done)
+	c.emit(
+		asm.StoreMem(remap, remapPID, asm.R0, asm.Word),
+		asm.LoadMapPtr(asm.R1, env.Ring.FD()), asm.Mov.Reg(asm.R2, remap), asm.Mov.Imm(asm.R3, int32(unsafe.Sizeof(Remap{}))), asm.Mov.Imm(asm.R4, 0),
+		asm.FnRingbufOutput.Call(),
+	)
+	c.ifImm(asm.JNE, asm.R0, 0, done) // no one would continue it
+	c.emit(asm.LoadMem(asm.R0, remap, remapStops, asm.DWord))
+	c.ifImm(asm.JEq, asm.R0, 0, done)
+	c.stopProcess()
+}
+
+func (c *compiler) stopProcess() {
+	c.emit(asm.Mov.Imm(asm.R1, int32(unix.SIGSTOP)), asm.FnSendSignal.Call())
 }
