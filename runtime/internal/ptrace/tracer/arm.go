@@ -147,7 +147,7 @@ func adoptARMCall(th *thread, signal unix.Signal) {
 		return
 	case value == failure(unix.EINTR) && c.name != sysClose:
 		c.failed = true
-	case value > 0 && th.isCutShort(uint64(value)) && th.isBlockingStream():
+	case value > 0 && th.goesOn(uint64(value), true), value >= 0 && th.waitsOn(uint64(value), true):
 		c.done = uint64(value)
 	default:
 		return

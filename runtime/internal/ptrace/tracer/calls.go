@@ -27,6 +27,10 @@ const (
 	sysPtrace
 	sysWait
 	sysRestart
+	sysGetsockopt
+	sysCopyRange
+	sysGetrandom
+	sysGetdents
 	// The calls from here on may have a timeout.
 	sysEpollWait
 	sysEpollPwait2
@@ -42,12 +46,21 @@ const (
 	sysFutex
 	// The calls from here on take that of their socket.
 	sysRecv
-	sysOtherInput
+	sysRecvmsg
+	sysRecvmmsg
+	sysRead
+	sysReadv
+	sysPreadv2
+	sysAccept
+	// The calls from here on are output.
 	sysWrite
 	sysWritev
+	sysPwritev2
 	sysSend
 	sysSendmsg
-	sysOtherOutput
+	sysSendmmsg
+	sysSendfile
+	sysSplice
 	sysConnect
 	sysSocketcall
 )
@@ -103,20 +116,33 @@ var callTable = []struct {
 	{sysFutex, [4]int{no, 422, no, 422}},
 	{sysRecv, [4]int{45, 371, 207, 292}}, // recvfrom
 	{sysRecv, [4]int{no, no, no, 291}},
-	{sysOtherInput, [4]int{0, 3, 63, 3}},        // read
-	{sysOtherInput, [4]int{19, 145, 65, 145}},   // readv
-	{sysOtherInput, [4]int{47, 372, 212, 297}},  // recvmsg
-	{sysOtherInput, [4]int{299, 337, 243, 365}}, // recvmmsg
-	{sysOtherInput, [4]int{43, no, 202, 285}},   // accept
-	{sysOtherInput, [4]int{288, 364, 242, 366}}, // accept4
+	{sysRecvmsg, [4]int{47, 372, 212, 297}},
+	{sysRecvmmsg, [4]int{299, 337, 243, 365}},
+	{sysRecvmmsg, [4]int{no, 417, no, 417}},
+	{sysRead, [4]int{0, 3, 63, 3}},
+	{sysRead, [4]int{17, 180, 67, 180}}, // pread64; no file that it leaves half read has a position
+	{sysReadv, [4]int{19, 145, 65, 145}},
+	{sysReadv, [4]int{295, 333, 69, 361}}, // preadv
+	{sysPreadv2, [4]int{327, 378, 286, 392}},
+	{sysAccept, [4]int{43, no, 202, 285}},
+	{sysAccept, [4]int{288, 364, 242, 366}}, // accept4
 	{sysWrite, [4]int{1, 4, 64, 4}},
+	{sysWrite, [4]int{18, 181, 68, 181}}, // pwrite64
 	{sysWritev, [4]int{20, 146, 66, 146}},
+	{sysWritev, [4]int{296, 334, 70, 362}}, // pwritev
+	{sysPwritev2, [4]int{328, 379, 287, 393}},
 	{sysSend, [4]int{44, 369, 206, 290}}, // sendto
 	{sysSend, [4]int{no, no, no, 289}},
 	{sysSendmsg, [4]int{46, 370, 211, 296}},
-	{sysOtherOutput, [4]int{307, 345, 269, 374}}, // sendmmsg
-	{sysOtherOutput, [4]int{40, 187, 71, 187}},   // sendfile
-	{sysOtherOutput, [4]int{no, 239, no, 239}},   // sendfile64
+	{sysSendmmsg, [4]int{307, 345, 269, 374}},
+	{sysSendfile, [4]int{40, 187, 71, 187}},
+	{sysSendfile, [4]int{no, 239, no, 239}}, // sendfile64
+	{sysSplice, [4]int{275, 313, 76, 340}},
+	{sysCopyRange, [4]int{326, 377, 285, 391}},
+	{sysGetrandom, [4]int{318, 355, 278, 384}},
+	{sysGetdents, [4]int{217, 220, 61, 217}}, // getdents64
+	{sysGetdents, [4]int{78, 141, no, 141}},
+	{sysGetsockopt, [4]int{55, 365, 209, 295}},
 	{sysConnect, [4]int{42, 362, 203, 283}},
 	{sysSocketcall, [4]int{no, 102, no, no}},
 	{sysIPC, [4]int{no, 117, no, no}},
@@ -124,8 +150,8 @@ var callTable = []struct {
 
 // socketCalls are those behind the socketcall of i386 that may wait (<linux/net.h>).
 var socketCalls = map[uint64]sysName{
-	3: sysConnect, 5: sysOtherInput, 9: sysSend, 10: sysRecv, 11: sysSend, 12: sysRecv, 16: sysSendmsg, 17: sysOtherInput,
-	18: sysOtherInput, 19: sysOtherInput, 20: sysOtherOutput,
+	3: sysConnect, 5: sysAccept, 9: sysSend, 10: sysRecv, 11: sysSend, 12: sysRecv, 16: sysSendmsg, 17: sysRecvmsg,
+	18: sysAccept, 19: sysRecvmmsg, 20: sysSendmmsg,
 }
 
 // firstTime64 is the number from which the calls of a 32-bit program take 64-bit times.

@@ -138,12 +138,12 @@ func (t *tracer) unmappers() func(*thread) bool {
 // restartsExactly reports whether a thread's call could be interrupted, and go on untraced as if it had not been.
 func (th *thread) restartsExactly() bool {
 	c := th.call
-	if c.failed = true; c.name >= sysWrite || c.name == sysRecv && c.args[3]&unix.MSG_WAITALL != 0 {
+	if c.failed = true; c.done > 0 || th.mayBeCutShort() {
 		return false
 	}
 	l := th.limitOf(&c)
 	resumes := c.sleeps() && !host.forgets && th.mayResume()
-	return l.form == unlimited || resumes || th.mayShorten(l)
+	return l.form == unlimited && th.call.open == nil || resumes || th.mayShorten(l)
 }
 
 // isBetterWoken reports whether the call that a thread sleeps in should be restarted untraced, not left to the tracer's

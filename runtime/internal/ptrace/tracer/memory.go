@@ -81,6 +81,9 @@ func (th *thread) Load(at uint64, p []byte) bool { return th.read(at, p) == len(
 // Store implements step.Machine.
 func (th *thread) Store(at uint64, p []byte) bool { return th.copy(at, p, true) == len(p) }
 
+// overwrite is Store, also for constants.
+func (th *thread) overwrite(at uint64, p []byte) bool { return th.Store(at, p) || th.space.poke(at, p) }
+
 // integer returns an unsigned one of up to 8 bytes from a thread's memory, or 0.
 func (th *thread) integer(at uint64, size int) uint64 {
 	var word [8]byte

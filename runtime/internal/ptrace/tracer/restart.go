@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"time"
@@ -28,20 +29,25 @@ func (th *thread) hideInterruption(value int64, prodded bool) {
 	asks := value <= restartAlways && value >= restartFromBlock
 	failed := value == failure(unix.EINTR)
 	c.failed = c.failed || failed
+	total := th.sum(uint64(max(value, 0)))
 	switch {
 	case (asks || failed) && c.isOverdue() && c.done == 0:
 		th.endCall(c.limit.result)
+	case (asks || failed) && c.isOverdue():
+		th.endCall(int64(c.done))
 	case value == restartFromBlock && th.mayResume():
 		c.restarting, c.resumes = true, true
 	case value == restartFromBlock, failed && c.name != sysClose && (c.onlyWaits() || prodded || th.isSignaled()):
-		th.restartCall()
+		th.restartCall(restartUnlessHandled)
+	case (asks || failed) && c.done > 0: // With no signal, this is what recvmmsg has left as the error of its socket.
+		th.restartCall(restartUnlessHandled)
 	case asks:
-		c.restarting = true
-	case value > 0 && th.isCutShort(uint64(value)) && (prodded || th.isSignaled()) && th.isBlockingStream():
-		c.done += uint64(value)
-		th.restartCall()
+		c.restarting, c.restartsBy = true, value
+	case value > 0 && th.goesOn(total, prodded), value >= 0 && th.waitsOn(total, prodded):
+		c.done = total
+		th.restartCall(restartUnlessHandled)
 	case c.done > 0:
-		th.endCall(int64(c.done) + max(value, 0))
+		th.endTransfer(total, value)
 	}
 }
 
@@ -69,31 +75,43 @@ func (th *thread) isSignaled() bool {
 	return (signalSet(th.tid, "SigPnd")|signalSet(th.tid, "ShdPnd"))&^(th.mask|bit(unix.SIGPIPE)) != 0
 }
 
-// restartCall has the kernel begin a thread's call again, or fail it with EINTR if a signal handler runs. The kernel
+// restartCall has the kernel begin a thread's call again, or do as the value says if a signal handler runs. The kernel
 // does that on its way to signals, where the interrupt sends the thread.
-func (th *thread) restartCall() {
+func (th *thread) restartCall(value int64) {
 	var r step.Regs
 	if th.getRegs(&r) {
-		value := int64(restartUnlessHandled)
 		r.Word[th.call.abi.result] = uint64(value)
-		th.call.restarting = th.setRegs(&r)
+		th.call.restarting, th.call.restartsBy = th.setRegs(&r), value
 		th.do(unix.PTRACE_INTERRUPT, 0)
 	}
 }
 
-// reentered handles the start of a call that is restarted, under its own number or that of restart_syscall.
-func (t *tracer) reentered(th *thread, number uint64) {
+// reentered handles the start of a call that is restarted, under its own number or that of restart_syscall. It reports
+// false if the thread was killed.
+func (t *tracer) reentered(th *thread, number uint64) bool {
 	c := &th.call
 	if number != c.number {
 		if th.mayResume() {
-			return
+			return true
 		}
 		host.forceCall(th, c.number)
 	}
-	if c.resumes = false; c.done > 0 {
+	c.resumes = false
+	if t.keepDeadline(th); c.open != nil {
+		if c.stopAlarm(); !t.answer(th) {
+			return false
+		}
+		if th.hasReachedGoal() {
+			th.endCall(int64(c.done))
+		} else {
+			th.restartCall(cmp.Or(c.restartsBy, restartUnlessHandled))
+		}
+		return true
+	}
+	if t.countDown(th); c.done > 0 {
 		th.skipDone()
 	}
-	t.keepDeadline(th)
+	return true
 }
 
 // beforeSignal ends a call that has transferred something, if a signal is about to interrupt it as it would untraced.
@@ -112,8 +130,12 @@ func (th *thread) peekCall() {
 		c.next = 0
 	}
 	for _, set := range host.sets[:2] {
-		if c.next != 0 && abis[set].names[c.number] >= sysEpollWait && c.asleep == (lastRun{}) {
+		name := abis[set].names[c.number]
+		if c.next != 0 && name >= sysEpollWait && c.asleep == (lastRun{}) {
 			c.asleep = readLastRun(th.tid)
+		}
+		if c.next != 0 && c.given == nil {
+			c.given = th.readGiven(name, c.args)
 		}
 	}
 	th.call = c
@@ -124,6 +146,9 @@ func (th *thread) adoptCall(r *step.Regs, number uint64, args [6]uint64, next ui
 	peeked := th.call
 	th.noteCall(abiOf(r), number, args, next, r.SP())
 	th.call.began = time.Now()
+	if peeked.next == next && peeked.args == args {
+		th.call.given = peeked.given
+	}
 	// It is the same call if the thread has gone to sleep only once since, for this stop.
 	if peeked.asleep.at != 0 && peeked.next == next && peeked.sp == r.SP() && readLastRun(th.tid).sleeps <= peeked.asleep.sleeps+1 {
 		th.call.asleep = peeked.asleep

@@ -26,8 +26,11 @@ type call struct {
 	active bool
 	// restarting says that it has returned in order to begin again, unless a signal handler runs.
 	restarting bool
+	// restartsBy is the result by which it asked for that.
+	restartsBy int64
 	timing
 	progress
+	inquiry
 	// edited says that its arguments were changed, and edits are the changes to memory. Both end with the call.
 	edited bool
 	edits  []edit
@@ -61,14 +64,14 @@ func (th *thread) noteCall(c *abi, number uint64, args [6]uint64, next, sp uint6
 	th.call = call{abi: c, name: c.names[number], number: number, args: args, next: next, sp: sp}
 	if th.call.name == sysSocketcall {
 		th.call.name, th.call.packed = socketCalls[args[0]], args[1]
-		for i := range uint64(4) {
+		for i := range uint64(5) {
 			th.call.args[i] = th.integer(args[1]+4*i, 4)
 		}
 	}
 }
 
 // inKernel reports whether a thread will stop before it runs any more code, with no need to interrupt it.
-func (th *thread) inKernel() bool { return th.call.active || th.call.done > 0 }
+func (th *thread) inKernel() bool { return th.call.active || th.call.done > 0 || th.call.surplus != 0 }
 
 // called handles a stop at either end of a system call.
 func (t *tracer) called(th *thread) {
@@ -94,15 +97,14 @@ func (t *tracer) entered(th *thread, info *callInfo) bool {
 	c := &th.call
 	if c.restarting && c.next == info.pc && c.sp == info.sp && (c.number == info.value || c.abi.names[info.value] == sysRestart) {
 		c.active, c.restarting = true, false
-		t.reentered(th, info.value)
-		return true
+		return t.reentered(th, info.value)
 	}
 	convention := abis[host.sets[0]]
 	if info.arch != convention.arch { // An x86-64 program may make the calls of i386 too.
 		convention = abis[host.sets[1]]
 	}
 	th.noteCall(convention, info.value, info.args, info.pc, info.sp)
-	c.active, c.began = true, time.Now()
+	c.active, c.began, c.given = true, time.Now(), th.readGiven(c.name, c.args)
 	if th.leaving {
 		return true
 	}
@@ -188,7 +190,7 @@ func (th *thread) setArguments(args [6]uint64) {
 // editMemory changes what the call that a thread is starting will read, until undoEdits.
 func (th *thread) editMemory(at uint64, p []byte) bool {
 	e := edit{at, make([]byte, len(p))}
-	if !th.Load(at, e.before) || !th.Store(at, p) {
+	if !th.Load(at, e.before) || !th.overwrite(at, p) {
 		return false
 	}
 	th.call.edits = append(th.call.edits, e)
@@ -198,7 +200,7 @@ func (th *thread) editMemory(at uint64, p []byte) bool {
 // undoEdits puts the arguments of a call back as the program passed them.
 func (th *thread) undoEdits(c *call) {
 	for _, e := range c.edits {
-		th.Store(e.at, e.before)
+		th.overwrite(e.at, e.before)
 	}
 	var r step.Regs
 	if c.edited && th.getRegs(&r) {
@@ -220,7 +222,7 @@ func (th *thread) endCall(value int64) {
 		r.SetPC(th.call.next)
 		th.setRegs(&r)
 	}
-	th.call.restarting, th.call.done = false, 0
+	th.call.restarting, th.call.done, th.call.sent = false, 0, 0
 }
 
 func failure(e unix.Errno) int64 { return -int64(e) }

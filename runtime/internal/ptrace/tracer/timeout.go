@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"cmp"
 	"debug/elf"
 	"fmt"
 	"math"
@@ -21,6 +22,8 @@ type timing struct {
 	began time.Time
 	// asleep is set if the call began before the trace did, and began is then too late.
 	asleep lastRun
+	// renewed, if set, is when its timeout last began again.
+	renewed time.Time
 	// failed says that it has returned EINTR, and resumes that the kernel keeps its deadline for restart_syscall.
 	failed, resumes bool
 	// deadline is zero until it has been restarted, or if it has no limit.
@@ -99,8 +102,17 @@ func (th *thread) limitOf(c *call) limit {
 		return l
 	case c.name == sysIPC && a[0]&0xffff == 4: // SEMTIMEDOP
 		return inTimespec(5, a[5], unix.EAGAIN)
-	case c.name >= sysRecv && (c.failed || c.name == sysOtherInput): // A socket with a timeout does not ask for a restart.
-		return th.streamLimit(c.name, a[0])
+	case c.name == sysSplice && th.kindOf(a[0]) == pipe:
+		if c.failed || c.done > 0 { // Until then it may be waiting for the pipe.
+			return th.streamLimit(c, a[2], false)
+		}
+	case c.name == sysSplice:
+		if c.failed {
+			return th.streamLimit(c, a[0], true)
+		}
+	case c.name >= sysRecv && (c.failed || c.done > 0 || c.name >= sysRead && c.name <= sysPreadv2):
+		// A socket with a timeout does not ask for a restart. A terminal does.
+		return th.streamLimit(c, a[0], c.name < sysWrite)
 	}
 	return limit{}
 }
@@ -119,38 +131,42 @@ func (th *thread) readTimespec(at uint64, size int) (time.Duration, bool) {
 	return length, at != 0 && seconds <= math.MaxInt32
 }
 
+func timespecOf(size int, d time.Duration) []byte {
+	return words(size, uint64(d/time.Second), uint64(d%time.Second))
+}
+
 // streamLimit returns the SO_RCVTIMEO or SO_SNDTIMEO of a socket, or the VTIME of a terminal, if that limits a call.
-func (th *thread) streamLimit(name sysName, theirs uint64) limit {
-	kind, reads := th.kindOf(theirs), name == sysRecv || name == sysOtherInput
-	if kind != socket && (kind != terminal || !reads) {
-		return limit{}
-	}
-	process, _ := unix.PidfdOpen(th.pid, 0)
-	defer unix.Close(process)
-	fd, err := unix.PidfdGetfd(process, int(int32(theirs)), 0)
-	if err != nil {
-		return limit{}
-	}
-	defer unix.Close(fd)
-	if kind == terminal {
-		mode, err := unix.IoctlGetTermios(fd, unix.TCGETS)
-		if err != nil || mode.Lflag&unix.ICANON != 0 || mode.Cc[unix.VMIN] != 0 {
+func (th *thread) streamLimit(c *call, theirs uint64, reads bool) limit {
+	kind := th.kindOf(theirs)
+	if kind == terminal && reads {
+		mode := th.rawMode(theirs)
+		if mode == nil || mode.Cc[unix.VMIN] != 0 && (c.done == 0 || mode.Cc[unix.VTIME] == 0) { // It then counts from a byte.
 			return limit{}
 		}
 		return limit{length: time.Duration(mode.Cc[unix.VTIME]) * time.Second / 10, form: elsewhere}
+	}
+	if kind != socket {
+		return limit{}
 	}
 	option, expired := unix.SO_SNDTIMEO, unix.EAGAIN
 	if reads {
 		option = unix.SO_RCVTIMEO
 	}
-	if family, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN); name == sysConnect && family != unix.AF_UNIX {
+	if c.name == sysConnect && !th.speaks(theirs, "UNIX") {
 		expired = unix.EINPROGRESS
 	}
-	value, err := unix.GetsockoptTimeval(fd, unix.SOL_SOCKET, option)
-	if err != nil || value.Nano() == 0 {
-		return limit{}
+	if length := th.socketTimeout(theirs, option); length > 0 {
+		return limit{length: length, result: failure(expired), form: elsewhere}
 	}
-	return limit{length: time.Duration(value.Nano()), result: failure(expired), form: elsewhere}
+	return limit{}
+}
+
+// findStart goes back to the start of a call that began before the trace did.
+func (t *tracer) findStart(c *call) {
+	if at, ok := t.clocks.when(c.asleep); ok && at.Before(c.began) {
+		c.began = at
+	}
+	c.asleep = lastRun{}
 }
 
 // findDeadline works out that of a call which has been interrupted, and reports whether it has one.
@@ -160,10 +176,8 @@ func (t *tracer) findDeadline(th *thread) bool {
 		if c.limit = th.limitOf(c); c.limit.form == unlimited {
 			return false
 		}
-		if at, ok := t.clocks.when(c.asleep); ok && at.Before(c.began) {
-			c.began = at
-		}
-		c.deadline = c.began.Add(c.limit.length)
+		t.findStart(c)
+		c.deadline = cmp.Or(c.renewed, c.began).Add(c.limit.length)
 	}
 	return true
 }
@@ -172,6 +186,16 @@ func (t *tracer) findDeadline(th *thread) bool {
 func (t *tracer) keepDeadline(th *thread) {
 	if c := &th.call; t.findDeadline(th) {
 		c.alarm = time.AfterFunc(time.Until(c.deadline), t.ring)
+	}
+}
+
+// countDown leaves a recvmmsg with what is left of its timeout. That only says whether to wait for another message.
+func (t *tracer) countDown(th *thread) {
+	c, size := &th.call, th.call.timeSize()
+	if c.name == sysRecvmmsg && c.given != nil {
+		t.findStart(c)
+		length := time.Duration(integerOf(c.given[:size]))*time.Second + time.Duration(integerOf(c.given[size:size+4]))
+		th.Store(c.args[4], timespecOf(size, max(length-time.Since(c.began), 0)))
 	}
 }
 
@@ -222,7 +246,7 @@ func (t *tracer) shortenTimeout(th *thread) {
 	left := max(time.Until(c.deadline), 0)
 	value := uint64((left + time.Millisecond - 1) / time.Millisecond)
 	if c.limit.form == timespec {
-		p := words(c.timeSize(), uint64(left/time.Second), uint64(left%time.Second))
+		p := timespecOf(c.timeSize(), left)
 		if value = (c.sp - redZone - uint64(len(p))) &^ 15; !th.Store(value, p) {
 			return
 		}

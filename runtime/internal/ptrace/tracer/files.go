@@ -1,0 +1,65 @@
+package tracer
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// fileKind is what one of the program's descriptors is, as far as interruptions go.
+type fileKind uint8
+
+const (
+	otherFile fileKind = iota
+	socket
+	pipe
+	terminal
+	// generator is /dev/zero, /dev/full, /dev/random or /dev/urandom, which look for a signal after each page.
+	generator
+)
+
+func (th *thread) pathOf(fd uint64) string { return fmt.Sprintf("/proc/%d/fd/%d", th.tid, int32(fd)) }
+
+// statOf returns the type and the device of one of the program's descriptors. It does not wait for a file system.
+func (th *thread) statOf(fd uint64) (file unix.Statx_t) {
+	_ = unix.Statx(unix.AT_FDCWD, th.pathOf(fd), unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE, &file)
+	return file
+}
+
+func (th *thread) kindOf(fd uint64) fileKind {
+	file := th.statOf(fd)
+	switch file.Mode & unix.S_IFMT {
+	case unix.S_IFSOCK:
+		return socket
+	case unix.S_IFIFO:
+		return pipe
+	case unix.S_IFCHR:
+		if minor := file.Rdev_minor; file.Rdev_major == 1 && (minor == 5 || minor >= 7 && minor <= 9) {
+			return generator
+		}
+		if name, _ := os.Readlink(th.pathOf(fd)); strings.HasPrefix(name, "/dev/tty") || strings.HasPrefix(name, "/dev/pt") {
+			return terminal
+		}
+	}
+	return otherFile
+}
+
+// blocks reports whether a descriptor lacks O_NONBLOCK.
+func (th *thread) blocks(fd uint64) bool {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%d", th.tid, int32(fd)))
+	var position, flags uint64
+	_, err := fmt.Sscanf(string(text), "pos: %d\nflags: %o", &position, &flags)
+	return err == nil && flags&unix.O_NONBLOCK == 0
+}
+
+// speaks reports whether the name of a socket's protocol has a word in it.
+func (th *thread) speaks(fd uint64, word string) bool {
+	var protocol [32]byte
+	_, _ = unix.Getxattr(th.pathOf(fd), "system.sockprotoname", protocol[:])
+	return bytes.Contains(protocol[:], []byte(word))
+}
+
+func (th *thread) isStream(fd uint64) bool { return th.speaks(fd, "TCP") || th.speaks(fd, "STREAM") }
