@@ -34,6 +34,8 @@ type ptracer struct {
 	// calling says that the consumer waits for the tracer, and so cannot make room for hits.
 	calling atomic.Bool
 	closed  bool
+	// lingers says that the tracer stays with some threads after the trace.
+	lingers atomic.Bool
 	ledger  ledger
 }
 
@@ -115,6 +117,9 @@ func (p *ptracer) read(reports io.ReadCloser, receipts io.WriteCloser) {
 			p.ledger.removeProcess(r.Left)
 		case r.Restored:
 			p.ledger.clear()
+		case r.Lingers:
+			p.lingers.Store(true)
+			return
 		case r.Done:
 			p.answers <- r
 		default:
@@ -140,6 +145,8 @@ func (p *ptracer) call(r tracer.Request) error {
 		return errEnded
 	case answer.Errno != 0:
 		return answer.Errno
+	case answer.Refusal != "":
+		return errors.New("ptrace: " + answer.Refusal)
 	}
 	return nil
 }
@@ -147,9 +154,9 @@ func (p *ptracer) call(r tracer.Request) error {
 func (p *ptracer) Follow(pid int) error {
 	err := p.call(tracer.Request{Follow: pid})
 	if errors.Is(err, syscall.EPERM) {
-		if thread, _ := strconv.Atoi(procfs.Status(pid, "TracerPid")); thread != 0 {
+		if other := tracer.TracerOf(pid); other != 0 {
 			return fmt.Errorf("ptrace: %w; process %d traces it already, and there can be only one; end that, "+
-				"or use bpf or tracefs, which need root", err, procfs.ProcessOf(thread))
+				"or use bpf or tracefs, which need root", err, other)
 		}
 		if ban := procfs.YamaBan(); ban != "" {
 			return fmt.Errorf("ptrace: %w; %s", err, ban)
@@ -205,7 +212,10 @@ func (p *ptracer) Close() error {
 	p.closed = true
 	p.calling.Store(true)
 	p.requests.Close()
-	<-p.answers
+	if <-p.answers; p.lingers.Load() {
+		go func() { _ = p.process.Wait() }()
+		return nil
+	}
 	if err := p.process.Wait(); err != nil {
 		return fmt.Errorf("%w, and may have left breakpoints: %w", errEnded, err)
 	}

@@ -25,19 +25,10 @@ func (t *tracer) processOf(pid int) *process {
 
 // spaceOf returns the address space of a thread that was just seized. It is known if a vfork is under way.
 func (t *tracer) spaceOf(pid, tid int) *space {
-	for _, th := range t.threads {
-		if (th.tid == th.pid || th.vforking) && !th.exiting && SharesMemory(tid, th.tid) {
-			return th.space
-		}
+	if s := t.spaces.find(tid, t.threads); s != nil {
+		return s
 	}
 	return t.newSpace(pid, tid)
-}
-
-// SharesMemory reports whether two threads have one address space. It is false where kcmp is forbidden.
-func SharesMemory(tid, other int) bool {
-	const compareVM = 1 // KCMP_VM
-	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(tid), uintptr(other), compareVM, 0, 0, 0)
-	return errno == 0 && order == 0
 }
 
 // cloned takes in the thread or process that a thread has just made.

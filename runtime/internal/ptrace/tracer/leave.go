@@ -8,30 +8,27 @@ import (
 	"probescript/runtime/internal/ptrace/step"
 )
 
-// lingering bounds the wait for calls that need the tracer in order to end as they would have.
-const lingering = 2 * time.Second
-
-// leave restores every byte and lets go of every thread. Those that sleep in a system call are not disturbed: the
-// tracer's exit releases them, as it does those that are dead or inside vfork.
+// leave restores every byte and lets go of every thread. Those that sleep in a system call are not disturbed if the
+// tracer can exit at once, which releases them, as it does those that are dead or inside vfork.
 func (t *tracer) leave() {
 	t.auditAll()
-	t.lingerUntil = time.Now().Add(lingering)
-	for t.anyThread(func(th *thread) bool { return th.inspector != nil }) && time.Now().Before(t.lingerUntil) && t.turn() {
+	for began := time.Now(); t.anyThread(func(th *thread) bool { return th.inspector != nil }) && time.Since(began) < lingering && t.turn(); {
 		continue
 	}
-	t.leaving, t.atReturn, t.lingerUntil = true, 0, time.Now().Add(lingering)
+	t.leaving, t.atReturn = true, 0
 	t.sweepStrays()
 	clear(t.points)
 	clear(t.selfChecks)
 	t.updateAll()
-	unmaps := t.unmappers()
-	t.dismiss(func(*thread) bool { return true }, func(th *thread) bool { return unmaps(th) || th.isBetterWoken() })
+	unmaps, lingers := t.unmappers(), t.anyThread((*thread).willLinger)
+	t.hold(everyThread, func(th *thread) bool { return unmaps(th) || th.isBetterWoken() || lingers && th.restartsExactly() })
+	t.findAnchors()
+	t.detachHeld()
 	t.out.send(&Report{Restored: true})
 	t.linger()
-	for t.collectAll(); len(t.backlog)+len(t.unclaimed) > 0 && t.handleNext(); {
-		t.await(isDue)
-	}
 }
+
+func everyThread(*thread) bool { return true }
 
 func (t *tracer) anyThread(is func(*thread) bool) bool {
 	for _, th := range t.threads {
@@ -62,12 +59,18 @@ func (t *tracer) letGo(th *thread, why string) {
 
 // isDue reports whether a thread that is being let go has yet to pause. One that is forking may have copied breakpoints.
 func isDue(th *thread) bool {
-	return th.leaving && !th.held && (th.summoned || !th.inKernel() || th.call.isCloning())
+	return th.leaving && !th.held && (th.summoned || !th.inKernel() && !th.isEscort() || th.call.isCloning())
 }
 
 // dismiss detaches the chosen threads, whose breakpoints are out. Of those in a system call, it interrupts only the
 // ones to disturb. The others are detached when they next pause.
 func (t *tracer) dismiss(chosen, disturb func(*thread) bool) {
+	t.hold(chosen, disturb)
+	t.detachHeld()
+}
+
+// hold stops them for good, and takes out what else the tracer has put in their processes.
+func (t *tracer) hold(chosen, disturb func(*thread) bool) {
 	var threads []*thread
 	for _, th := range t.threads {
 		if chosen(th) {
@@ -93,7 +96,7 @@ func (t *tracer) dismiss(chosen, disturb func(*thread) bool) {
 	t.await(isDue)
 	shared := map[*space]bool{}
 	for _, th := range t.threads {
-		shared[th.space] = shared[th.space] || !th.leaving
+		shared[th.space] = shared[th.space] || !th.leaving || th.stuck && th.seen && !th.inKernel()
 		if th.held && len(th.space.areas) > 0 && !th.call.active && t.finishDetour(th) {
 			th.undoDetour(new(siginfo))
 		}
@@ -104,13 +107,15 @@ func (t *tracer) dismiss(chosen, disturb func(*thread) bool) {
 		}
 	}
 	for _, th := range t.threads {
-		if th.held && !th.call.active && th.trapHandler == ignored && th.unrepaired {
-			th.unrepaired = false
-			t.syncAction(th)
+		if th.held && !th.call.active {
+			t.repairIgnored(th)
 		}
 	}
-	// A signal that the program ignores is queued if it is for a traced thread, and would then wake a detached one. So
-	// those that signals are for go first.
+}
+
+// detachHeld begins with the threads that signals are for. One that the program ignores is queued if it is for a traced
+// thread, and would then wake a detached one.
+func (t *tracer) detachHeld() {
 	for _, first := range []bool{true, false} {
 		for _, th := range t.threads {
 			if th.released = th.leaving; th.held && first == (th.tid == th.pid || th.hasForked) {
@@ -125,7 +130,7 @@ func (t *tracer) dismiss(chosen, disturb func(*thread) bool) {
 func (t *tracer) unmappers() func(*thread) bool {
 	chosen := map[*space]*thread{}
 	for _, th := range t.threads {
-		if len(th.space.areas) == 0 || th.exiting || th.vforking {
+		if len(th.space.areas) == 0 || th.exiting || th.vforking || th.stuck {
 			continue
 		}
 		if !th.inKernel() || chosen[th.space] == nil && th.restartsExactly() {
@@ -156,33 +161,44 @@ func (th *thread) isBetterWoken() bool {
 	return c.alarm != nil && th.mayShorten(c.limit) || c.onlyWaits() && th.restartsExactly()
 }
 
-// linger sees the calls to their end that were restarted, for a while, and gives other writes a moment to finish.
-func (t *tracer) linger() {
-	soon := time.Now().Add(tick)
-	t.await(func(th *thread) bool {
-		c, now := &th.call, time.Now()
-		lasts := c.done > 0 || !c.deadline.IsZero() && c.deadline.Before(t.lingerUntil)
-		return isDue(th) || lasts && now.Before(t.lingerUntil) || c.name >= sysWrite && now.Before(soon)
-	})
-	t.lingerUntil = time.Time{}
-	for _, th := range t.threads {
-		if th.call.done > 0 {
-			th.summon()
-		}
-	}
-	t.await(isDue)
-}
-
-// detachThread lets go of a thread that is held.
+// detachThread lets go of a thread that is held, unless it is to be an escort.
 func (t *tracer) detachThread(th *thread) {
-	if !th.call.active {
-		if th.call.done > 0 {
-			th.endCall(int64(th.call.done))
+	if t.endAnchor(th); th.isEscort() {
+		th.held = false
+		th.summon() // in case job control has stopped it
+		t.resume(th, 0)
+		return
+	}
+	if c := &th.call; !c.active {
+		if c.done > 0 {
+			th.endCall(int64(c.done))
 		}
+		t.tidyLate(th)
 		t.shortenTimeout(th)
 	}
+	t.bequeath(th)
 	th.do(unix.PTRACE_DETACH, 0)
 	t.drop(th.tid)
+}
+
+// tidyLate does what hold could not do without a thread that has only now been held.
+func (t *tracer) tidyLate(th *thread) {
+	if len(th.space.areas) > 0 && t.finishDetour(th) {
+		th.undoDetour(new(siginfo))
+		if t.leaving && !th.call.restarting && !t.anyThread(func(other *thread) bool { return other.space == th.space && isDue(other) }) {
+			th.readFilters() // A thread that is no longer traced may have added one.
+			t.unmapAreas(th)
+		}
+	}
+	t.repairIgnored(th)
+}
+
+// repairIgnored has SIGTRAP ignored again.
+func (t *tracer) repairIgnored(th *thread) {
+	if th.trapHandler == ignored && th.unrepaired {
+		th.unrepaired = false
+		t.syncAction(th)
+	}
 }
 
 func (t *tracer) unmapAreas(th *thread) {

@@ -128,7 +128,7 @@ func (th *thread) goesOn(total uint64, prodded bool) bool {
 		return false
 	}
 	if th.renewsTimeout() {
-		c.deadline, c.renewed = time.Time{}, time.Now()
+		c.deadline, c.inherited, c.renewed = time.Time{}, time.Time{}, time.Now()
 	}
 	if c.isOverdue() {
 		return false

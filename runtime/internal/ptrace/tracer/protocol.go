@@ -82,9 +82,12 @@ type Report struct {
 	Left int
 	// Restored says that the tracer is leaving, and has taken out all its breakpoints.
 	Restored bool
-	// Done ends a request, which failed if Errno is set.
-	Done  bool
-	Errno syscall.Errno
+	// Lingers is the last report of a tracer that does not exit yet.
+	Lingers bool
+	// Done ends a request, which failed if Errno or Refusal is set.
+	Done    bool
+	Errno   syscall.Errno
+	Refusal string
 }
 
 // Placed is an instruction that may have a breakpoint.

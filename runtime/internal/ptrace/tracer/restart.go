@@ -116,8 +116,12 @@ func (t *tracer) reentered(th *thread, number uint64) bool {
 
 // beforeSignal ends a call that has transferred something, if a signal is about to interrupt it as it would untraced.
 func (th *thread) beforeSignal(signal unix.Signal) {
-	if th.call.done > 0 && hasSignal(th.tid, "SigCgt", signal) {
-		th.endCall(int64(th.call.done))
+	switch c := &th.call; {
+	case !c.restarting && c.done == 0:
+	case !hasSignal(th.tid, "SigCgt", signal):
+		th.ignoresSignals = true
+	case c.done > 0:
+		th.endCall(int64(c.done))
 	}
 }
 
@@ -147,7 +151,7 @@ func (th *thread) adoptCall(r *step.Regs, number uint64, args [6]uint64, next ui
 	th.noteCall(abiOf(r), number, args, next, r.SP())
 	th.call.began = time.Now()
 	if peeked.next == next && peeked.args == args {
-		th.call.given = peeked.given
+		th.call.given, th.call.inherited = peeked.given, peeked.inherited
 	}
 	// It is the same call if the thread has gone to sleep only once since, for this stop.
 	if peeked.asleep.at != 0 && peeked.next == next && peeked.sp == r.SP() && readLastRun(th.tid).sleeps <= peeked.asleep.sleeps+1 {

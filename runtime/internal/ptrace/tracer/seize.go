@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/runtime/internal/procfs"
-	"probescript/runtime/internal/ptrace/step"
 )
 
 // PTRACE_SEIZE waits for an exec of the same process, and that waits until the other threads have exited and been
@@ -61,10 +60,16 @@ func (t *tracer) admit(p *process) {
 
 // seizeFamily seizes a process, and the children that run in its memory while it waits in vfork.
 func (t *tracer) seizeFamily(pid int) (*process, error) {
-	s := &seizure{pid: pid, dropped: map[int]bool{}}
+	s := &seizure{pid: pid, dropped: map[int]bool{}, blocked: map[int]time.Time{}}
+	if err := t.prepare(s); err != nil {
+		return nil, err
+	}
 	t.seizing = pid
 	p, err := t.seizeAll(s)
 	t.seizing = 0
+	if err != nil {
+		return nil, err
+	}
 	t.equipAll(pid)
 	for _, child := range s.borrowers {
 		if p == nil || t.processOf(child) != nil {
@@ -78,7 +83,54 @@ func (t *tracer) seizeFamily(pid int) (*process, error) {
 			t.admit(borrower)
 		}
 	}
-	return p, err
+	return p, nil
+}
+
+// prepare deals with what would make PTRACE_SEIZE fail or block.
+func (t *tracer) prepare(s *seizure) error {
+	for _, seen := range survey(s.pid) {
+		if seen.tracer != 0 && seen.tracer != unix.Gettid() && procfs.Status(seen.tid, "TracerPid") != "0" {
+			if err := t.takeOver(s.pid, seen.tid, procfs.ProcessOf(seen.tracer)); err != nil {
+				return err
+			}
+		}
+		if seen.uninterruptible {
+			if err := awaitSeizable(seen.tid); err != nil {
+				return err
+			}
+			s.blocked[seen.tid] = time.Now()
+		}
+	}
+	return nil
+}
+
+// awaitFirstStops waits for each thread that has been seized, unless it is stuck or in a vfork.
+func (t *tracer) awaitFirstStops(s *seizure) (err error) {
+	p, looked := s.process, time.Now()
+	for tid := range s.blocked {
+		if th := t.threads[tid]; th != nil {
+			t.noteStuck(th)
+		}
+	}
+	t.await(func(th *thread) bool {
+		due := func() bool { return th.process == p && !th.vforking && (!th.seen && !th.watched || !th.greeted) }
+		if due() && time.Since(looked) > tick/2 {
+			if sleepsInClone(th.tid) {
+				t.findVforks(s)
+			}
+			switch since, ok := s.blocked[th.tid]; {
+			case th.vforking || !isUninterruptible(th.tid) || t.noteStuck(th):
+				delete(s.blocked, th.tid)
+			case !ok:
+				s.blocked[th.tid] = time.Now()
+			case time.Since(since) > stuckPatience:
+				err = errUninterruptible(th.tid, "what may be a fork or vfork whose child cannot be traced")
+			}
+			looked = time.Now()
+		}
+		return err == nil && due() && !p.space.hasEnded()
+	})
+	return err
 }
 
 // findVforks marks the threads that began to wait in vfork before they were seized. They cannot stop until their
@@ -108,19 +160,6 @@ func (t *tracer) findVforks(s *seizure) {
 	s.borrowers = append(s.borrowers, children...)
 }
 
-// sleepsInClone reports whether a thread is blocked in a call that may be a vfork.
-func sleepsInClone(tid int) bool {
-	var number uint64
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", tid))
-	if _, err := fmt.Sscan(string(text), &number); err != nil {
-		return false
-	}
-	return slices.ContainsFunc(host.sets[:2], func(set step.Set) bool {
-		name := abis[set].names[number]
-		return name == sysVfork || name == sysClone || name == sysClone3
-	}) && isAsleep(tid)
-}
-
 // seizure is an attempt on all the threads of a process.
 type seizure struct {
 	pid int
@@ -130,6 +169,8 @@ type seizure struct {
 	dropped map[int]bool
 	// borrowers are the untraced children for which its threads wait in vfork.
 	borrowers []int
+	// blocked says since when threads have been in uninterruptible waits.
+	blocked map[int]time.Time
 }
 
 // seizeAll seizes all the threads of a process. A fork or clone that is under way at that moment makes a child that is
@@ -145,16 +186,9 @@ func (t *tracer) seizeAll(s *seizure) (*process, error) {
 		if p == nil {
 			break
 		}
-		looked := time.Now()
-		t.await(func(th *thread) bool {
-			if time.Since(looked) > tick/2 {
-				if sleepsInClone(th.tid) {
-					t.findVforks(s)
-				}
-				looked = time.Now()
-			}
-			return th.process == p && !th.vforking && (!th.seen && !th.watched || !th.greeted) && !p.space.hasEnded()
-		})
+		if err = t.awaitFirstStops(s); err != nil {
+			return nil, err
+		}
 		for p.space.hasEnded() && len(t.backlog) > 0 { // they are no stops of the next program
 			t.handleNext()
 		}
@@ -216,6 +250,7 @@ func (t *tracer) seizeNew(s *seizure) (found bool, err error) {
 	defer func() {
 		for _, th := range seized {
 			th.peekCall()
+			t.inherit(th)
 			th.interrupt()
 		}
 	}()

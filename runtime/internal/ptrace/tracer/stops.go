@@ -86,7 +86,9 @@ func (t *tracer) postpone(s stop) {
 
 // await handles stops until no thread that can stop is still wanted.
 func (t *tracer) await(wanted func(*thread) bool) {
-	awaited := func(th *thread) bool { return th.tid != nobody && !th.exiting && !th.vforking && wanted(th) }
+	awaited := func(th *thread) bool {
+		return th.tid != nobody && !th.exiting && !th.vforking && !t.skips(th) && wanted(th)
+	}
 	for {
 		var queue []*thread
 		for _, th := range t.threads {
@@ -102,7 +104,7 @@ func (t *tracer) await(wanted func(*thread) bool) {
 			case !awaited(th):
 				queue = queue[1:]
 			case time.Since(looked) > tick:
-				if th.exiting = isDead(th.tid) || !isOurs(th.tid); !th.exiting {
+				if th.exiting = isDead(th.tid) || !isOurs(th.tid); !th.exiting && !t.noteStuck(th) {
 					looked = time.Now()
 				}
 			case !t.handleNext():
@@ -135,7 +137,7 @@ func (t *tracer) handle(s stop) {
 	if s.event() != unix.PTRACE_EVENT_STOP {
 		th.reblock()
 	}
-	th.onHold = false
+	th.onHold, th.stuck = false, false
 	if !th.seen {
 		t.meet(th)
 	}
@@ -182,7 +184,7 @@ func (t *tracer) resume(th *thread, signal unix.Signal) {
 	}
 	t.guard(th, signal)
 	th.resumed = t.clock
-	if th.summoned || !th.greeted || (th.leaving || th.halting()) && !th.inKernel() {
+	if th.summoned || !th.greeted || (th.leaving && !th.isEscort() || th.halting()) && !th.inKernel() {
 		th.interrupt() // Any other stop has used up the last one.
 	}
 	th.do(unix.PTRACE_SYSCALL, signal)
@@ -207,8 +209,8 @@ func (t *tracer) paused(th *thread, signal unix.Signal) {
 		t.greet(th)
 	}
 	switch {
-	case th.leaving && th.call.done > 0 && signal == unix.SIGTRAP && time.Now().Before(t.lingerUntil):
-		t.resume(th, 0)
+	case th.leaving && signal == unix.SIGTRAP && t.keeps(th), th.isEscort():
+		t.goOn(th, signal)
 	case th.leaving:
 		if th.held = true; th.released {
 			t.detachThread(th)

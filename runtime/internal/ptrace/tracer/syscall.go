@@ -28,6 +28,8 @@ type call struct {
 	restarting bool
 	// restartsBy is the result by which it asked for that.
 	restartsBy int64
+	// kept says that the thread, which is being let go, stays for that.
+	kept bool
 	timing
 	progress
 	inquiry
@@ -71,7 +73,10 @@ func (th *thread) noteCall(c *abi, number uint64, args [6]uint64, next, sp uint6
 }
 
 // inKernel reports whether a thread will stop before it runs any more code, with no need to interrupt it.
-func (th *thread) inKernel() bool { return th.call.active || th.call.done > 0 || th.call.surplus != 0 }
+func (th *thread) inKernel() bool {
+	c := &th.call
+	return c.active || c.done > 0 || c.surplus != 0 || c.kept && c.restarting
+}
 
 // called handles a stop at either end of a system call.
 func (t *tracer) called(th *thread) {
@@ -106,7 +111,7 @@ func (t *tracer) entered(th *thread, info *callInfo) bool {
 	th.noteCall(convention, info.value, info.args, info.pc, info.sp)
 	c.active, c.began, c.given = true, time.Now(), th.readGiven(c.name, c.args)
 	if th.leaving {
-		return true
+		return t.enteredLate(th)
 	}
 	switch c.name {
 	case sysSigaction:

@@ -35,6 +35,11 @@ type process struct {
 	untraced bool
 	// leaving says that it is being let go, and released that each thread is detached as soon as it pauses.
 	leaving, released bool
+	// abandoned says that none is to stay for its call, and anchors counts those that the others stay for.
+	abandoned bool
+	anchors   int
+	// ignoresSignals says that a signal which it ignores has interrupted a call.
+	ignoresSignals bool
 }
 
 func (t *tracer) newProcess(pid int, s *space) *process {
@@ -72,6 +77,10 @@ type thread struct {
 	halted         unix.Signal
 	// An exiting thread will not stop again, and a vforking one not before its child lets it.
 	exiting, vforking bool
+	// stuck says that it is in an uninterruptible wait, and will stop after that.
+	stuck bool
+	// anchor says that it is one of its process's anchors, and indexed that it is in the spaceIndex.
+	anchor, indexed bool
 }
 
 func (t *tracer) add(tid int, p *process) *thread {
@@ -95,6 +104,7 @@ func (t *tracer) drop(tid int) {
 	th.tid = nobody
 	th.stat.Close()
 	th.call.stopAlarm()
+	t.endAnchor(th)
 	th.space.users--
 	if th.members--; th.members == 0 {
 		t.out.send(&Report{Left: th.pid})

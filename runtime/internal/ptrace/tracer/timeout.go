@@ -22,6 +22,8 @@ type timing struct {
 	began time.Time
 	// asleep is set if the call began before the trace did, and began is then too late.
 	asleep lastRun
+	// inherited, if set, is its deadline under an earlier tracer.
+	inherited time.Time
 	// renewed, if set, is when its timeout last began again.
 	renewed time.Time
 	// failed says that it has returned EINTR, and resumes that the kernel keeps its deadline for restart_syscall.
@@ -177,7 +179,7 @@ func (t *tracer) findDeadline(th *thread) bool {
 			return false
 		}
 		t.findStart(c)
-		c.deadline = cmp.Or(c.renewed, c.began).Add(c.limit.length)
+		c.deadline = cmp.Or(c.inherited, cmp.Or(c.renewed, c.began).Add(c.limit.length))
 	}
 	return true
 }

@@ -2,7 +2,7 @@
 // is run under [Name].
 //
 // It is a process of its own because a tracer that is killed leaves breakpoints that kill the program. This one
-// outlives its parent just long enough to take them out (leave.go).
+// outlives its parent to take them out (leave.go), and to see restarted calls to their end (linger.go, handover.go).
 //
 // One thread makes every ptrace call. It seizes processes (seize.go), waits for stops (stops.go), and between them
 // obeys requests. Each address space has its breakpoints and semaphores (space.go), which follow its mappings
@@ -57,6 +57,7 @@ type tracer struct {
 	selfChecks map[procfs.FileID]*SelfCheck
 
 	threads map[int]*thread
+	spaces  spaceIndex
 	// seizing is the process whose threads are being seized, or 0.
 	seizing int
 	// unclaimed are new threads that have stopped before the thread that made them did.
@@ -82,11 +83,16 @@ type tracer struct {
 	// clock counts the changes to any memory, so that a fork can be placed among them.
 	clock   uint64
 	leaving bool
-	// lingerUntil is how long threads that are being let go may stay in calls that need the tracer.
-	lingerUntil time.Time
-	warned      map[string]bool
-	machine     machine
-	record      []byte
+	// ended says that a signal has asked it to exit.
+	ended atomic.Bool
+	// background says that it lingers after the trace, and replaced that an heir waits for it to exit.
+	background, replaced bool
+	mailbox              *mailbox
+	// legacies are by thread.
+	legacies map[int]legacy
+	warned   map[string]bool
+	machine  machine
+	record   []byte
 }
 
 func init() {
@@ -104,6 +110,7 @@ func serve() (status int) {
 		requests: make(chan *Request, 1),
 		points:   map[procfs.FileID]map[addr.Offset][]*Point{}, originals: map[procfs.FileID]map[addr.Offset]Original{},
 		segments: map[procfs.FileID][]Segment{}, selfChecks: map[procfs.FileID]*SelfCheck{},
+		spaces: spaceIndex{compare: compareSpaces}, legacies: map[int]legacy{},
 		clocks: schedClocks{}, inexact: map[backend.PointID]bool{},
 		threads: map[int]*thread{}, unclaimed: map[int]arrival{}, warned: map[string]bool{},
 	}
@@ -125,7 +132,9 @@ func serve() (status int) {
 			return 0
 		}
 		done := Report{Done: true}
-		errors.As(t.obey(request), &done.Errno)
+		if err := t.obey(request); err != nil && !errors.As(err, &done.Errno) {
+			done.Refusal = err.Error()
+		}
 		t.out.send(&done)
 	}
 }
@@ -195,6 +204,7 @@ func (t *tracer) listen(requests *os.File) {
 	signal.Notify(ended, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
 	go func() {
 		<-ended
+		t.ended.Store(true)
 		post(nil)
 	}()
 	go func() {
