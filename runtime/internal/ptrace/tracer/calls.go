@@ -27,6 +27,8 @@ const (
 	sysPtrace
 	sysWait
 	sysRestart
+	sysTkill
+	sysTgkill
 	sysGetsockopt
 	sysCopyRange
 	sysGetrandom
@@ -96,6 +98,9 @@ var callTable = []struct {
 	{sysWait, [4]int{61, 114, 260, 114}}, // wait4
 	{sysWait, [4]int{no, 7, no, no}},     // waitpid
 	{sysRestart, [4]int{219, 0, 128, 0}},
+	{sysTkill, [4]int{200, 238, 130, 238}},
+	{sysTgkill, [4]int{234, 270, 131, 268}},
+	{sysTgkill, [4]int{297, 335, 240, 363}}, // rt_tgsigqueueinfo
 	{sysEpollWait, [4]int{232, 256, no, 252}},
 	{sysEpollWait, [4]int{281, 319, 22, 346}}, // epoll_pwait
 	{sysEpollPwait2, [4]int{441, 441, 441, 441}},

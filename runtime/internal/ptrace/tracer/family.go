@@ -126,15 +126,6 @@ func isSealed(tid int) bool {
 	return errors.Is(err, os.ErrPermission)
 }
 
-// beginSeal has a thread change whether its process is dumpable while no other one is forking.
-func (t *tracer) beginSeal(th *thread) bool {
-	t.callAlone(th, func() bool {
-		_, alive := t.finishCall(th)
-		return alive
-	})
-	return false
-}
-
 // arrival is the first stop of a thread that is not known yet.
 type arrival struct {
 	stop

@@ -82,6 +82,14 @@ func (t *tracer) callAlone(th *thread, finish func() bool) {
 	t.parkFor(th, func() { t.alone(th, func() { th.parked = finish() }) })
 }
 
+// finishAlone is callAlone for a call whose result does not matter.
+func (t *tracer) finishAlone(th *thread) {
+	t.callAlone(th, func() bool {
+		_, alive := t.finishCall(th)
+		return alive
+	})
+}
+
 // announce reports a change to a thread's process. If the consumer asks for it, the thread is parked from when it is
 // next resumed until its release.
 func (t *tracer) announce(th *thread, exec bool) {

@@ -129,10 +129,15 @@ func (t *tracer) entered(th *thread, info *callInfo) bool {
 	case sysPtrace:
 		return t.beginPtrace(th)
 	case sysPrctl, sysSeccomp:
-		if c.name == sysPrctl && c.args[0] == unix.PR_SET_DUMPABLE {
-			return t.beginSeal(th)
+		if c.name == sysPrctl && c.args[0] == unix.PR_SET_DUMPABLE { // No other thread may be forking.
+			t.finishAlone(th)
+			return false
 		}
 		return t.watchFilter(th)
+	case sysTkill:
+		return t.beginKill(th, c.args[1])
+	case sysTgkill:
+		return t.beginKill(th, c.args[2])
 	case sysIoctl:
 		t.paging = t.paging || uint32(c.args[1]) == registerUserFaults
 	}

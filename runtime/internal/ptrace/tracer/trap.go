@@ -197,6 +197,16 @@ func (t *tracer) watchAction(th *thread) bool {
 	return true
 }
 
+// beginKill has a thread send SIGTRAP to another while that of no hit is pending, with which the kernel would merge it
+// (legacy_queue in kernel/signal.c). It reports false if the thread is not to be resumed.
+func (t *tracer) beginKill(th *thread, signal uint64) bool {
+	if unix.Signal(int32(signal)) != unix.SIGTRAP || th.space.users == 1 {
+		return true
+	}
+	t.finishAlone(th)
+	return false
+}
+
 // mayBeReset reports whether a hit of another thread may have removed the handler, and has yet to be handled.
 func (t *tracer) mayBeReset(th *thread) bool {
 	if th.trapHandler == byDefault {
