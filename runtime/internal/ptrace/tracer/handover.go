@@ -20,7 +20,7 @@ const (
 	mailboxName = "probescript-handover"
 
 	wantLine = "want %d\n"             // pid
-	callLine = "call %d %d %d %d %d\n" // tid, next, sp, sleeps, deadline in Unix nanoseconds
+	callLine = "call %d %d %d %d %d\n" // tid, next, sp, sleeps, deadline in Unix nanoseconds or 0
 	doneLine = "done %d %t\n"          // pid, whether it is let go
 )
 
@@ -104,18 +104,23 @@ func (t *tracer) handOver(pid int) bool {
 	return true
 }
 
-// bequeath tells any heir the deadline of a thread's call, which is about to go on untraced.
+// bequeath tells any heir of a thread's call, which is about to go on untraced.
 func (t *tracer) bequeath(th *thread) {
-	if c := &th.call; t.mailbox != nil && !c.deadline.IsZero() && (c.active || c.restarting) {
-		sleeps := readLastRun(th.tid).sleeps
-		if !c.active {
-			sleeps++
-		}
-		t.mailbox.post(callLine, th.tid, c.next, c.sp, sleeps, time.Now().Add(time.Until(c.deadline)).UnixNano())
+	c := &th.call
+	if t.mailbox == nil || !c.active && !c.restarting {
+		return
 	}
+	sleeps, deadline := readLastRun(th.tid).sleeps, int64(0)
+	if !c.active {
+		sleeps++
+	}
+	if !c.deadline.IsZero() {
+		deadline = time.Now().Add(time.Until(c.deadline)).UnixNano()
+	}
+	t.mailbox.post(callLine, th.tid, c.next, c.sp, sleeps, deadline)
 }
 
-// legacy is the deadline of a call that is handed over. The thread is in the same one if it has gone to sleep no more often.
+// legacy is a call that is handed over. The thread is in the same one if it has gone to sleep no more often.
 type legacy struct {
 	next, sp uint64
 	sleeps   int
@@ -144,7 +149,9 @@ func (t *tracer) takeOver(pid, tid, holder int) error {
 			var id int
 			var deadline int64
 			if scan(line, callLine, &id, &l.next, &l.sp, &l.sleeps, &deadline) {
-				l.deadline = time.Now().Add(time.Until(time.Unix(0, deadline)))
+				if deadline != 0 {
+					l.deadline = time.Now().Add(time.Until(time.Unix(0, deadline)))
+				}
 				t.legacies[id] = l
 			} else if scan(line, doneLine, &id, &gone) && id == pid {
 				refused = !gone
@@ -158,11 +165,14 @@ func (t *tracer) takeOver(pid, tid, holder int) error {
 	return fmt.Errorf("process %d, of an earlier probescript, stays with thread %d, which is blocked; try again when that has gone on", holder, tid)
 }
 
-// inherit gives the call of a thread that has just been seized the deadline that it had under the last tracer.
-func (t *tracer) inherit(th *thread) {
-	l, ok := t.legacies[th.tid]
-	delete(t.legacies, th.tid)
-	if c := &th.call; ok && l.next == c.next && l.sp == c.sp && readLastRun(th.tid).sleeps <= l.sleeps {
+// inherit gives the call of a thread that is about to be seized the deadline that it had under the last tracer.
+func (t *tracer) inherit(tid int, c *call) {
+	l, ok := t.legacies[tid]
+	delete(t.legacies, tid)
+	for began := time.Now(); ok && c.next == 0 && readLastRun(tid).sleeps <= l.sleeps && time.Since(began) < tick; time.Sleep(time.Millisecond) {
+		*c = peekCall(tid) // It has yet to go back to sleep.
+	}
+	if ok && l.next == c.next && l.sp == c.sp && c.asleep.sleeps <= l.sleeps {
 		c.inherited = l.deadline
 	}
 }

@@ -74,7 +74,7 @@ func (t *tracer) hold(chosen, disturb func(*thread) bool) {
 	var threads []*thread
 	for _, th := range t.threads {
 		if chosen(th) {
-			th.leaving, threads = true, append(threads, th)
+			th.leaving, th.released, threads = true, false, append(threads, th)
 		}
 	}
 	for _, th := range threads {

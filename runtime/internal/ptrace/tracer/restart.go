@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/step"
 )
 
@@ -125,24 +127,37 @@ func (th *thread) beforeSignal(signal unix.Signal) {
 	}
 }
 
-// peekCall notes the call in which a thread sleeps that has yet to be stopped (proc_pid_syscall(5)). Its ABI is unknown.
-func (th *thread) peekCall() {
-	var c call
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", th.tid))
+// peekCall returns the call in which a thread sleeps that has yet to be stopped (proc_pid_syscall(5)). Its ABI is unknown.
+func peekCall(tid int) (c call) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", tid))
 	a := &c.args
 	if _, err := fmt.Sscan(string(text), &c.number, &a[0], &a[1], &a[2], &a[3], &a[4], &a[5], &c.sp, &c.next); err != nil {
 		c.next = 0
 	}
 	for _, set := range host.sets[:2] {
-		name := abis[set].names[c.number]
-		if c.next != 0 && name >= sysEpollWait && c.asleep == (lastRun{}) {
-			c.asleep = readLastRun(th.tid)
-		}
-		if c.next != 0 && c.given == nil {
-			c.given = th.readGiven(name, c.args)
+		if c.next != 0 && abis[set].names[c.number] >= sysEpollWait && c.asleep == (lastRun{}) {
+			c.asleep = readLastRun(tid)
 		}
 	}
-	th.call = c
+	return c
+}
+
+// peekAgain looks at a thread once more, just before it is interrupted. An ignored signal may have woken it since it was
+// seized, and the look before that is then the better one.
+func (th *thread) peekAgain() {
+	c, same := &th.call, false
+	if c.asleep.sleeps != 0 {
+		more := readLastRun(th.tid).sleeps - c.asleep.sleeps
+		same = more == 0 || more == 1 && strings.HasPrefix(procfs.Status(th.tid, "State"), "t")
+	}
+	if !same {
+		*c = peekCall(th.tid)
+	}
+	for _, set := range host.sets[:2] {
+		if given := th.readGiven(abis[set].names[c.number], c.args); given != nil && c.next != 0 && isAsleep(th.tid) {
+			c.given = given
+		}
+	}
 }
 
 // adoptCall takes over the call that a thread was in when it was seized, which has ended with no stop.
@@ -150,7 +165,7 @@ func (th *thread) adoptCall(r *step.Regs, number uint64, args [6]uint64, next ui
 	peeked := th.call
 	th.noteCall(abiOf(r), number, args, next, r.SP())
 	th.call.began = time.Now()
-	if peeked.next == next && peeked.args == args {
+	if peeked.next == next && peeked.sp == r.SP() && peeked.args == args {
 		th.call.given, th.call.inherited = peeked.given, peeked.inherited
 	}
 	// It is the same call if the thread has gone to sleep only once since, for this stop.

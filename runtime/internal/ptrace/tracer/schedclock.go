@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/procfs"
 )
 
 // Nothing says when a system call began that is under way at attach. But a thread that sleeps in one last ran just
@@ -32,7 +34,11 @@ func readLastRun(tid int) lastRun {
 	}
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/stat", tid))
 	_, cpu := parseStat(stat)
-	return lastRun{cpu, time.Duration(field("se.exec_start") * float64(time.Millisecond)), int(field("nr_voluntary_switches"))}
+	sleeps := int(field("nr_voluntary_switches"))
+	if len(text) == 0 { // The kernel lacks CONFIG_SCHED_DEBUG.
+		sleeps, _ = strconv.Atoi(procfs.Status(tid, "voluntary_ctxt_switches"))
+	}
+	return lastRun{cpu, time.Duration(field("se.exec_start") * float64(time.Millisecond)), sleeps}
 }
 
 // schedClocks has, by CPU, a recent time on its clock.

@@ -60,7 +60,7 @@ func (t *tracer) admit(p *process) {
 
 // seizeFamily seizes a process, and the children that run in its memory while it waits in vfork.
 func (t *tracer) seizeFamily(pid int) (*process, error) {
-	s := &seizure{pid: pid, dropped: map[int]bool{}, blocked: map[int]time.Time{}}
+	s := &seizure{pid: pid, dropped: map[int]bool{}, sleepers: map[int]bool{}, blocked: map[int]time.Time{}}
 	if err := t.prepare(s); err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (t *tracer) prepare(s *seizure) error {
 				return err
 			}
 		}
-		if seen.uninterruptible {
+		if s.sleepers[seen.tid] = seen.state == 'S' || seen.tracer != 0; seen.state == 'D' {
 			if err := awaitSeizable(seen.tid); err != nil {
 				return err
 			}
@@ -169,6 +169,8 @@ type seizure struct {
 	dropped map[int]bool
 	// borrowers are the untraced children for which its threads wait in vfork.
 	borrowers []int
+	// sleepers are the threads that were asleep at first.
+	sleepers map[int]bool
 	// blocked says since when threads have been in uninterruptible waits.
 	blocked map[int]time.Time
 }
@@ -249,8 +251,7 @@ func (t *tracer) seizeNew(s *seizure) (found bool, err error) {
 	var seized []*thread
 	defer func() {
 		for _, th := range seized {
-			th.peekCall()
-			t.inherit(th)
+			th.peekAgain()
 			th.interrupt()
 		}
 	}()
@@ -260,6 +261,11 @@ func (t *tracer) seizeNew(s *seizure) (found bool, err error) {
 	for tid := range newestFirst(s.pid) {
 		if progress.Add(1); t.threads[tid] != nil {
 			continue
+		}
+		var early call
+		if s.sleepers[tid] {
+			early = peekCall(tid)
+			t.inherit(tid, &early)
 		}
 		// One that this thread traces already is a new one, whose parent has yet to report it, unless it was dropped.
 		switch err := seize(tid); {
@@ -275,7 +281,7 @@ func (t *tracer) seizeNew(s *seizure) (found bool, err error) {
 			s.process.space.regions = s.process.space.readMaps() // for its first stop
 		}
 		th := t.add(tid, s.process)
-		th.watched = false
+		th.watched, th.call = false, early
 		seized = append(seized, th)
 		if first, stopped := t.unclaimed[tid]; stopped && s.dropped[tid] {
 			delete(t.unclaimed, tid)

@@ -86,6 +86,16 @@ func (t *tracer) answer(th *thread) bool {
 	return alive && th.setRegs(&saved)
 }
 
+// restoreFirstArgument is for a paused thread that has answered. An arm64 kernel may have rewound its call with the first
+// argument of the question (update_syscall_orig_x0_after_ptrace in arch/arm64/kernel/ptrace.c).
+func (th *thread) restoreFirstArgument() {
+	var r step.Regs
+	if c := &th.call; host.forgets && c.restarting && c.answers != nil && th.getRegs(&r) && r.PC() == c.next-uint64(len(r.Set.Trap())) {
+		r.Word[c.abi.args[0]] = c.args[0]
+		th.setRegs(&r)
+	}
+}
+
 // rawMode returns the mode of a terminal, or nil if it is canonical or not known.
 func (th *thread) rawMode(theirs uint64) *unix.Termios {
 	mode := new(unix.Termios)

@@ -204,6 +204,7 @@ func (t *tracer) paused(th *thread, signal unix.Signal) {
 		return
 	}
 	th.reblock()
+	th.restoreFirstArgument()
 	th.summoned, th.prodded = false, false
 	if th.noteMask(); !th.greeted {
 		t.greet(th)

@@ -20,8 +20,8 @@ const stuckPatience = 2 * time.Second
 
 // sighting is what /proc says of a thread.
 type sighting struct {
-	tid, tracer     int
-	uninterruptible bool
+	tid, tracer int
+	state       byte
 }
 
 func survey(pid int) (all []sighting) {
@@ -30,7 +30,9 @@ func survey(pid int) (all []sighting) {
 		_, rest, _ := strings.Cut(string(text), "\nTracerPid:\t")
 		field, _, _ := strings.Cut(rest, "\n")
 		tracer, _ := strconv.Atoi(field)
-		all = append(all, sighting{tid, tracer, strings.Contains(string(text), "\nState:\tD")})
+		if _, state, _ := strings.Cut(string(text), "\nState:\t"); state != "" {
+			all = append(all, sighting{tid, tracer, state[0]})
+		}
 	}
 	return all
 }
