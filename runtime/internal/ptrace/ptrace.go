@@ -154,7 +154,7 @@ func (p *ptracer) call(r tracer.Request) error {
 func (p *ptracer) Follow(pid int) error {
 	err := p.call(tracer.Request{Follow: pid})
 	if errors.Is(err, syscall.EPERM) {
-		if other := tracer.TracerOf(pid); other != 0 {
+		if other := tracer.HolderOf(pid); other != 0 {
 			return fmt.Errorf("ptrace: %w; process %d traces it already, and there can be only one; end that, "+
 				"or use bpf or tracefs, which need root", err, other)
 		}

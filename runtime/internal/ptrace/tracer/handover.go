@@ -143,7 +143,7 @@ func (t *tracer) takeOver(pid, tid, holder int) error {
 	defer box.file.Close()
 	box.post(wantLine, pid)
 	for began, refused := time.Now(), false; !refused && time.Since(began) < patience; time.Sleep(time.Millisecond) {
-		free, gone := TracerOf(pid) != holder, false
+		free, gone := HolderOf(pid) != holder, false
 		for line := box.next(); line != ""; line = box.next() {
 			var l legacy
 			var id int
@@ -177,8 +177,8 @@ func (t *tracer) inherit(tid int, c *call) {
 	}
 }
 
-// TracerOf returns a process that traces some thread of another, or 0.
-func TracerOf(pid int) int {
+// HolderOf returns a process that traces some thread of another, or 0.
+func HolderOf(pid int) int {
 	for _, s := range survey(pid) {
 		if s.tracer != 0 {
 			return procfs.ProcessOf(s.tracer)
