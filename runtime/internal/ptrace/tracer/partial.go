@@ -13,7 +13,7 @@ import (
 type progress struct {
 	// done is what it would return now, and goal what it is to reach.
 	done, goal uint64
-	// sent is how much of the last of those messages sendmmsg has sent, if that is not all of it.
+	// sent is how much of the last of those messages has been transferred, if that is not all of it.
 	sent uint64
 	// given is what the kernel has since overwritten, or nil.
 	given []byte
@@ -113,8 +113,7 @@ func (th *thread) goesOn(total uint64, prodded bool) bool {
 		return false
 	}
 	var sent uint64
-	if c.name == sysSendmmsg {
-		last := th.header(total - 1)
+	if last := th.header(total - 1); c.name == sysSendmmsg || c.name == sysRecvmmsg && th.fillsMessage(last) {
 		if n := th.integer(th.fieldAt(last, msgLen), 4); n < th.sizeOfMessage(last) {
 			sent = n
 		}
@@ -135,6 +134,11 @@ func (th *thread) goesOn(total uint64, prodded bool) bool {
 	}
 	c.done, c.goal, c.sent = total, goal, sent
 	return true
+}
+
+// fillsMessage reports whether recvmmsg would have filled a message, which has no room for descriptors to end it.
+func (th *thread) fillsMessage(at uint64) bool {
+	return th.call.args[3]&unix.MSG_WAITALL != 0 && th.field(at, msgControl) == 0 && th.isStream(th.call.args[0])
 }
 
 // hasReachedGoal looks again at the goal of a restarted call, when more is known of its file.
