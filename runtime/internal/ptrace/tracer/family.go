@@ -25,19 +25,10 @@ func (t *tracer) processOf(pid int) *process {
 
 // spaceOf returns the address space of a thread that was just seized. It is known if a vfork is under way.
 func (t *tracer) spaceOf(pid, tid int) *space {
-	for _, th := range t.threads {
-		if (th.tid == th.pid || th.vforking) && !th.exiting && SharesMemory(tid, th.tid) {
-			return th.space
-		}
+	if s := t.spaces.find(tid, t.threads); s != nil {
+		return s
 	}
 	return t.newSpace(pid, tid)
-}
-
-// SharesMemory reports whether two threads have one address space. It is false where kcmp is forbidden.
-func SharesMemory(tid, other int) bool {
-	const compareVM = 1 // KCMP_VM
-	order, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(tid), uintptr(other), compareVM, 0, 0, 0)
-	return errno == 0 && order == 0
 }
 
 // cloned takes in the thread or process that a thread has just made.
@@ -133,15 +124,6 @@ func isSealed(tid int) bool {
 	mem, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", tid), os.O_RDWR, 0)
 	mem.Close()
 	return errors.Is(err, os.ErrPermission)
-}
-
-// beginSeal has a thread change whether its process is dumpable while no other one is forking.
-func (t *tracer) beginSeal(th *thread) bool {
-	t.callAlone(th, func() bool {
-		_, alive := t.finishCall(th)
-		return alive
-	})
-	return false
 }
 
 // arrival is the first stop of a thread that is not known yet.
