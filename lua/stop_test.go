@@ -33,19 +33,20 @@ func TestAPanicOnAnotherGoroutineEndsTheTraceInOrder(t *testing.T) {
 	}
 }
 
-func TestOnlyWaitingForACPUIsStarving(t *testing.T) {
+func TestOnlyTheLongestWaitForACPUIsExcused(t *testing.T) {
 	const ms = time.Millisecond
+	type waits = map[string]time.Duration
+	first := moment{time.Now(), waits{"lua": 5000 * ms, "reader": 100 * ms}}
 	for name, c := range map[string]struct {
-		ran, waited time.Duration
-		want        bool
+		waited waits
+		want   time.Duration
 	}{
-		"kept waiting":             {20 * ms, 980 * ms, true},
-		"asleep on a busy machine": {2 * ms, 60 * ms, false},
-		"given a fair share":       {300 * ms, 700 * ms, false},
+		"kept waiting":             {waits{"lua": 5980 * ms, "reader": 160 * ms}, 20 * ms},
+		"asleep on a busy machine": {waits{"lua": 5000 * ms, "reader": 400 * ms, "new": 300 * ms}, 700 * ms},
+		"on an idle machine":       {waits{"lua": 5000 * ms}, 1000 * ms},
 	} {
-		first := thisMoment()
-		if first.starvedUntil(moment{first.at.Add(time.Second), first.ran + c.ran, first.waited + c.waited}) != c.want {
-			t.Errorf("%s: want %v", name, c.want)
+		if got := first.unhinderedUntil(moment{first.at.Add(time.Second), c.waited}); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
@@ -61,8 +62,13 @@ func TestFaults(t *testing.T) {
 //	finish NAME N               wait for its end, wanting exit status N
 func params(dir string, vars ...string) testscript.Params {
 	return testscript.Params{
-		Dir:       dir,
-		Condition: func(backend string) (bool, error) { return slices.Contains(vars, "BACKEND="+backend), nil },
+		Dir: dir,
+		Condition: func(backend string) (bool, error) {
+			if !slices.Contains([]string{"bpf", "tracefs", "ptrace"}, backend) {
+				return false, fmt.Errorf("%q is no back end", backend)
+			}
+			return slices.Contains(vars, "BACKEND="+backend), nil
+		},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, vars...)
 			env.Values[jobsKey{}] = map[string]*exec.Cmd{}

@@ -158,7 +158,7 @@ func IsUnsigned(s Shape) bool {
 		return IsUnsigned(s.Shape)
 	case OfLastEntry:
 		return IsUnsigned(s.Shape)
-	case Duration, Missing:
+	case Missing:
 		return true
 	}
 	return false
