@@ -17,7 +17,9 @@ func ResultARM(t *types.Type, vfp bool, atEntry AtEntry) loc.Location {
 		return words(c)
 	case byReference(t):
 		return inMemory(c, atEntry)
-	case floats && vfp && !t.Union && all[0].bits >= 32:
+	case hasOnlyFloats(all) && t.Size <= 32 && isInDoubt(t, newWalk()):
+		return unknown(t)
+	case floats && t.Size <= 32 && vfp && all[0].bits >= 32:
 		var a assembly
 		first := map[int64]cpu.Reg{32: s0, 64: d0}[all[0].bits]
 		for i, l := range all {

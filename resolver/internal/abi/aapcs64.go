@@ -1,6 +1,8 @@
 package abi
 
 import (
+	"slices"
+
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
@@ -9,27 +11,43 @@ import (
 
 // homogeneous reports whether the parts of a value go in vector registers, one in each (AAPCS64, "Homogeneous Aggregates").
 func homogeneous(all []leaf) bool {
-	for _, l := range all {
-		if l.t.Kind != types.Float || l.bits != all[0].bits {
-			return false
-		}
+	return hasOnlyFloats(all) && len(all) <= 4
+}
+
+// isInDoubt reports whether a value of floats alone has something more that may keep it from being homogeneous: a union, an
+// atomic, an array of no length, or a gap, in which an unnamed bit-field may lie.
+func isInDoubt(t *types.Type, w walk) bool {
+	if t.Kind == types.Array {
+		return t.Count <= 0 || isInDoubt(t.Elem(), w.inner())
 	}
-	return len(all) > 0 && len(all) <= 4
+	if w.isOver() || t.Union || t.Atomic && t.Kind == types.Struct {
+		return true
+	}
+	all, _ := leaves(t, 0, newWalk())
+	if t.Kind == types.Struct && len(all) > 0 && int64(len(all))*all[0].bits != 8*t.Size {
+		return true
+	}
+	return slices.ContainsFunc(t.Layout().Members, func(m types.Member) bool { return m.Type.Atomic || isInDoubt(m.Type, w.inner()) })
+}
+
+// hasOnlyFloats reports whether all the scalars of a value are floats of one size.
+func hasOnlyFloats(all []leaf) bool {
+	return len(all) > 0 && !slices.ContainsFunc(all, func(l leaf) bool { return l.t.Kind != types.Float || l.bits != all[0].bits })
 }
 
 // resultARM64 follows the AAPCS64, "Result return".
 func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
 	c := cpu.ARM64
 	all, ok := leaves(t, 0, newWalk())
-	switch floats := ok && homogeneous(all); {
-	case floats && !t.Union:
+	switch {
+	case !ok && t.Size <= 64, hasOnlyFloats(all) && t.Size <= 64 && isInDoubt(t, newWalk()):
+		return unknown(t)
+	case homogeneous(all) && t.Size <= 64:
 		var a assembly
 		for i, l := range all {
 			a.put(l.bit, l.bits, loc.Register(c, c.Go.FirstFloat+cpu.Reg(i)))
 		}
 		return a.Location
-	case floats, !ok && t.Size <= 64:
-		return unknown(t)
 	case t.Size > 16:
 		return inMemory(c, atEntry)
 	}
@@ -46,7 +64,7 @@ func GeneralArgumentsARM64(args []*types.Type) []loc.Location {
 		size := int(t.Size+7) / 8
 		var l loc.Location
 		switch indirect := byReference(t) || size > 2 && !homogeneous(all); {
-		case !byReference(t) && (!ok && t.Size <= 64 || t.Size <= 0 || t.Union && homogeneous(all[:min(1, len(all))]) || t.Passing() == types.Undecided):
+		case !byReference(t) && (!ok && t.Size <= 64 || t.Size <= 0 || hasOnlyFloats(all) && isInDoubt(t, newWalk()) || t.Passing() == types.Undecided):
 			return passed
 		case indirect && next < len(c.Args):
 			l, next = loc.Memory(plan.Reg(c.Args[next])), next+1

@@ -7,6 +7,7 @@ import (
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/producer"
 	"probescript/resolver/internal/types"
 )
 
@@ -94,14 +95,14 @@ func TestGoPieces(t *testing.T) {
 
 func TestRustReleases(t *testing.T) {
 	big := structOf(s32, s32, s32, s32, s32)
-	for producer, want := range map[string]string{
+	for name, want := range map[string]string{
 		"clang LLVM (rustc version 1.95.0 (59807616e 2026-04-14))": "[%di]",
 		"clang LLVM (rustc version 1.60.0)":                        "none",
 		"clang LLVM (rustc version 1.200.0)":                       "none",
 	} {
-		ways := RustOf(producer).Results(cpu.AMD64, big, func(e plan.Expr) plan.Expr { return e })
+		ways := RustOf(producer.Of(name)).Results(cpu.AMD64, big, func(e plan.Expr) plan.Expr { return e })
 		if got := places(cpu.AMD64, big, Agreed(big, ways, ErrPartial)); got != want {
-			t.Errorf("%s: got %s, want %s", producer, got, want)
+			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
 }

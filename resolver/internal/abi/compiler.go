@@ -1,11 +1,8 @@
 package abi
 
-import (
-	"regexp"
-	"strconv"
-)
+import "probescript/resolver/internal/producer"
 
-// Compiler is whose reading of the x86-64 psABI a C or C++ function follows.
+// Compiler is whose reading of a psABI a C or C++ function follows.
 type Compiler uint8
 
 // The compilers.
@@ -16,28 +13,13 @@ const (
 	Clang
 )
 
-// The newest releases that internal/signatures has been run on.
-const newestGCC, newestClang = 16, 22
-
-var (
-	gccRelease   = regexp.MustCompile(`^GNU \S+ (\d+)\.`)
-	clangRelease = regexp.MustCompile(`clang version (\d+)\.`)
-)
-
-// CompilerOf reads a unit's DW_AT_producer.
-func CompilerOf(producer string) Compiler {
-	isUpTo := func(release *regexp.Regexp, newest int) bool {
-		m := release.FindStringSubmatch(producer)
-		if m == nil {
-			return false
-		}
-		major, err := strconv.Atoi(m[1])
-		return err == nil && major <= newest
-	}
+// CompilerOf returns the reading that a compiler is known to have. clang takes -fpcc-struct-return only for i386, where
+// it is the default.
+func CompilerOf(c producer.Compiler) Compiler {
 	switch {
-	case isUpTo(gccRelease, newestGCC):
+	case c.Lacks("-fpcc-struct-return"):
 		return GCC
-	case isUpTo(clangRelease, newestClang):
+	case c.Is(producer.Clang):
 		return Clang
 	}
 	return UnknownCompiler

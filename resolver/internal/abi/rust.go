@@ -1,47 +1,41 @@
 package abi
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
 
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/producer"
 	"probescript/resolver/internal/types"
 )
 
-// Rust's own convention is not specified. From oldestRust to newestRust, one or two scalars go in registers, anything
-// else of up to a word is packed in one, and the rest goes in memory. By recentRust, so do two scalars of more than two
-// words, and the variants of an enum may hold integers of mixed sign in one scalar.
-const oldestRust, recentRust, newestRust = 70, 85, 96
-
-var rustVersion = regexp.MustCompile(`rustc version 1\.(\d+)`)
+// Rust's own convention is not specified. In the known releases, one or two scalars go in registers, anything else of up
+// to a word is packed in one, and the rest goes in memory. By recentRust, so do two scalars of more than two words, and
+// the variants of an enum may hold integers of mixed sign in one scalar, which in earlyRust they never do.
+const earlyRust, recentRust = 70, 85
 
 // Rust is the convention of one release of rustc.
-type Rust struct{ release int }
-
-// RustOf returns the convention of the compiler that a unit names as its producer.
-func RustOf(producer string) Rust {
-	var r Rust
-	if m := rustVersion.FindStringSubmatch(producer); m != nil {
-		r.release, _ = strconv.Atoi(m[1])
-	}
-	return r
+type Rust struct {
+	release int
+	known   bool
 }
 
+// RustOf returns the convention of a compiler.
+func RustOf(c producer.Compiler) Rust { return Rust{c.Release, c.Is(producer.Rust)} }
+
 // IsKnown reports whether the release's convention is.
-func (r Rust) IsKnown() bool { return oldestRust <= r.release && r.release <= newestRust }
+func (r Rust) IsKnown() bool { return r.known }
 
 // Indirect reports whether a value is surely passed through a pointer.
 func (r Rust) Indirect(c *cpu.CPU, t *types.Type) bool {
 	kind := r.represent(t, 0, newWalk()).kind
-	return c.WordSize == 8 && (kind == memory && t.Size > 8 && r.IsKnown() || kind >= memory && t.Size > 16)
+	return c.WordSize == 8 && r.known && (kind == memory && t.Size > 8 || kind >= memory && t.Size > 16)
 }
 
 // MayBeIndirect reports whether it is not sure that a value is passed by itself.
 func (r Rust) MayBeIndirect(c *cpu.CPU, t *types.Type) bool {
-	return c.WordSize == 8 && t.Size > 8 && (t.Size > 16 || r.represent(t, 0, newWalk()).kind != scalars)
+	return !r.known || c.WordSize == 8 && t.Size > 8 && (t.Size > 16 || r.represent(t, 0, newWalk()).kind != scalars)
 }
 
 // Results locates a result of type t, as a function returns, in each way that it may be returned. DWARF does not

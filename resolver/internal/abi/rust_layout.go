@@ -117,7 +117,7 @@ func (r Rust) enum(layout *types.Layout, bit int64, w walk) representation {
 		if len(p) > 1 || p[0].bit != common.bit || p[0].bits != common.bits || (p[0].t.Kind == types.Float) != (common.t.Kind == types.Float) {
 			return representation{kind: memory}
 		}
-		if p[0].t.Signed != common.t.Signed && r.release == oldestRust {
+		if p[0].t.Signed != common.t.Signed && r.release == earlyRust {
 			return representation{kind: memory}
 		}
 		if (p[0].t.Signed != common.t.Signed || p[0].t.Kind != common.t.Kind) && r.release < recentRust {

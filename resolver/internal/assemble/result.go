@@ -14,6 +14,7 @@ import (
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/names"
+	"probescript/resolver/internal/producer"
 	"probescript/resolver/internal/types"
 )
 
@@ -153,7 +154,7 @@ func (r *returning) results() []capture.Operand {
 		if fn.IsGo() { // an index then means one of several results
 			x.Type.Lang = types.Go
 		}
-		if fn.IsGo() && fn.UsesGoStackABI() || names.HasOwnConvention(fn.Symbol) {
+		if _, known := fn.Image.GoRelease(); fn.IsGo() && (!known || fn.UsesGoStackABI()) || names.HasOwnConvention(fn.Symbol) {
 			x.Loc = loc.Nowhere(loc.Unsupported("only debug information could say where %s leaves its result", fn.Symbol))
 		}
 		return []capture.Operand{x}
@@ -171,17 +172,16 @@ func (r *returning) results() []capture.Operand {
 		}
 		return r.kept(saved)
 	}
+	var l loc.Location
 	if t.Lang == types.Rust && (c.WordSize == 8 || names.IsMangled(fn.DIE.LinkageName())) {
-		return []capture.Operand{{Type: t, Loc: r.rustResult(t, atEntry)}}
+		l = r.rustResult(t, atEntry)
+	} else {
+		l = r.unlessDropped(r.Result(t, atEntry), t)
 	}
-	l := abi.Result(c, t, atEntry)
-	if c == cpu.AMD64 && t.Lang == types.C {
-		l = r.ResultAMD64(t, atEntry)
+	if r.LacksVectors(l) {
+		l = loc.Nowhere(loc.Unsupported("the code of %s does not show that it returns floats in vector registers", fn.Name(fn.DIE)))
 	}
-	if c == cpu.ARM {
-		l = abi.ResultARM(t, fn.Image.HardFloat && !r.IsVariadic(), atEntry)
-	}
-	return []capture.Operand{{Type: t, Loc: r.unlessDropped(l, t)}}
+	return []capture.Operand{{Type: t, Loc: l}}
 }
 
 // unlessDropped takes out of a result what an optimizer that sees all the callers may have stopped returning.
@@ -191,11 +191,11 @@ func (r *returning) unlessDropped(l loc.Location, t *types.Type) loc.Location {
 	convention, stated := fn.DIE.Attr(godwarf.AttrCalling).Uint()
 	_, inMemory := l.Address()
 	isClone := names.HasOwnConvention(fn.Symbol)
-	isChecked := r.CPU() == cpu.AMD64 && t.Lang == types.C // by ResultAMD64
+	isChecked := r.CPU() == cpu.AMD64 && t.Lang == types.C // by frame.Result
 	if t.Kind == types.Struct && (stated && convention != normal && !isChecked || isClone && inMemory) {
 		return loc.Nowhere(loc.Unsupported("%s has a calling convention of its own", fn.Name(fn.DIE)))
 	}
-	if !isClone && (fn.ByGCC() || !fn.IsOptimized() || !fn.Image.IsLocal(fn) || isCalledByPointer(fn)) {
+	if !isClone && (fn.Compiler().Is(producer.GCC) || !fn.IsOptimized() || !fn.Image.IsLocal(fn) || isCalledByPointer(fn)) {
 		return l
 	}
 	pieces := slices.Clone(l.Pieces)

@@ -6,8 +6,6 @@ import (
 
 	"probescript/internal/cpu"
 	"probescript/resolver/internal/abi"
-	"probescript/resolver/internal/code"
-	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -16,7 +14,7 @@ import (
 func (r *returning) rustResult(t *types.Type, atEntry abi.AtEntry) loc.Location {
 	const normal = 1
 	fn, c := r.Fn, r.CPU()
-	rust := abi.RustOf(fn.Unit().Producer)
+	rust := abi.RustOf(fn.Compiler())
 	ways := r.fitting(t, rust.Results(c, t, atEntry))
 	why := loc.Unsupported(`how it is returned depends on extern "C" or on repr(C), and nothing says whether they apply`)
 	if !rust.IsKnown() {
@@ -36,7 +34,7 @@ func (r *returning) rustResult(t *types.Type, atEntry abi.AtEntry) loc.Location 
 		return dropped
 	}
 	for _, reg := range resultRegisters(c) {
-		if slices.ContainsFunc(ways, func(l loc.Location) bool { return abi.Uses(t, l, reg) }) && !isReadByCaller(fn, reg) {
+		if slices.ContainsFunc(ways, func(l loc.Location) bool { return abi.Uses(t, l, reg) }) && !r.IsReadByCaller(reg) {
 			return dropped
 		}
 	}
@@ -64,7 +62,7 @@ func (r *returning) fitting(t *types.Type, all []loc.Location) []loc.Location {
 	for _, reg := range resultRegisters(r.CPU()) {
 		uses := func(l loc.Location) bool { return abi.Uses(t, l, reg) || isInMemory(l) && reg == r.CPU().Results[0] }
 		decides := slices.ContainsFunc(all, uses) && slices.ContainsFunc(ways, func(l loc.Location) bool { return !uses(l) })
-		if decides && returnsIn(r.Fn, reg) {
+		if decides && r.returnsIn(reg) {
 			ways = slices.DeleteFunc(ways, func(l loc.Location) bool { return !uses(l) })
 		}
 	}
@@ -72,16 +70,7 @@ func (r *returning) fitting(t *types.Type, all []loc.Location) []loc.Location {
 }
 
 // returnsIn reports whether the function, or one of its callers, shows that it returns something in a register.
-func returnsIn(fn *image.Func, r cpu.Reg) bool {
-	g, err := fn.Graph()
-	return err == nil && g.LeavesIn(r) || isReadByCaller(fn, r)
-}
-
-func isReadByCaller(fn *image.Func, r cpu.Reg) bool {
-	for _, call := range fn.Image.Callers(fn.Entry, nil) {
-		if g, err := call.Fn.Graph(); err == nil && call.Flow == code.Call && g.ReadsFirst(call.Inst+1, r) {
-			return true
-		}
-	}
-	return false
+func (r *returning) returnsIn(reg cpu.Reg) bool {
+	g, err := r.Fn.Graph()
+	return err == nil && g.LeavesIn(reg) || r.IsReadByCaller(reg)
 }

@@ -257,6 +257,9 @@ func (ev Evaluator) cast(x Operand, c syntax.Cast) (Operand, error) {
 	case (x.Type.Kind == types.Float) != (t.Kind == types.Float), t.Kind == types.Float && t.Size != x.Type.Size:
 		return x, fmt.Errorf("%v cannot be converted to %v at a probe; capture it, and convert it in Lua", x.Type, t)
 	}
+	if converted, related, err := castClass(x, t); related {
+		return converted, err
+	}
 	return readAs(x, t), nil
 }
 
@@ -305,14 +308,18 @@ func (ev Evaluator) sum(x Operand, y number, minus bool) (Operand, error) {
 
 // embedding returns the embedded field of a Go struct through which a name is promoted.
 func embedding(x Operand, name string) (Operand, bool) {
+	var found []Operand
 	for _, m := range x.Type.Fields() {
 		inner := m.Type
 		if inner.Kind == types.Pointer {
 			inner = inner.Elem()
 		}
 		if _, ok := inner.Field(name); ok && x.Type.Lang == types.Go && strings.HasSuffix(inner.String(), "."+m.Name) {
-			return x.Field(m), true
+			found = append(found, x.Field(m))
 		}
 	}
-	return x, false
+	if len(found) != 1 {
+		return x, false
+	}
+	return found[0], true
 }

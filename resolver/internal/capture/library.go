@@ -12,10 +12,25 @@ import (
 
 // This file knows the strings, vectors and smart pointers of libstdc++, Rust and Go.
 
+// hasTag reports whether a struct's name begins with one of some prefixes. A type declared inside a template's instance,
+// such as std::vector<int>::_Temporary_value, is not the instance.
 func hasTag(t *types.Type, prefixes ...string) bool {
-	for _, prefix := range prefixes {
-		if strings.HasPrefix(t.Tag, prefix) {
-			return true
+	return slices.ContainsFunc(prefixes, func(prefix string) bool {
+		return strings.HasPrefix(t.Tag, prefix) && !(strings.Contains(prefix, "<") && isNested(t.Tag))
+	})
+}
+
+// isNested reports whether a name goes on with :: after its first template arguments.
+func isNested(name string) bool {
+	depth := 0
+	for i, c := range name {
+		switch {
+		case c == '<':
+			depth++
+		case c == '>' && i > 0 && name[i-1] != '-': // not the arrow of a function's type
+			if depth--; depth == 0 {
+				return strings.HasPrefix(name[i+1:], "::")
+			}
 		}
 	}
 	return false
@@ -36,7 +51,7 @@ func container(x Operand) (run, bool) {
 		return counted(x, "pointer", "len", byteType, true)
 	case t.Lang == types.Rust && hasTag(t, "alloc::vec::Vec<") && len(t.Layout().Params) > 0:
 		return counted(x, "pointer", "len", t.Layout().Params[0], false)
-	case t.Lang == types.Rust && hasTag(t, "&str", "&mut str", "alloc::boxed::Box<str,", "&std::path::Path", "&std::ffi::os_str::OsStr"):
+	case t.Lang == types.Rust && (slices.Contains([]string{"&str", "&mut str", "&std::path::Path", "&std::ffi::os_str::OsStr"}, t.Tag) || hasTag(t, "alloc::boxed::Box<str,")):
 		return counted(x, "data_ptr", "length", byteType, true)
 	case t.Lang == types.Rust && hasTag(t, "&[", "&mut [", "alloc::boxed::Box<["):
 		return counted(x, "data_ptr", "length", nil, false)
@@ -56,10 +71,13 @@ func container(x Operand) (run, bool) {
 	return run{}, false
 }
 
-// stringOf gives a std::string the layout that libstdc++'s ABI fixes, since clang leaves parts of it for the
-// library to describe.
+// stringOf gives a std::string the layout that libstdc++'s ABI fixes, where clang has left parts of it for the
+// library to describe. Another layout would have another name than __cxx11.
 func stringOf(x Operand) Operand {
-	if word := x.Type.WordSize; strings.Contains(x.Type.Tag, "std::allocator<char>") {
+	const inline = 16
+	word := x.Type.WordSize
+	_, described := leaf(x, "_M_p", types.Pointer)
+	if !described && strings.Contains(x.Type.Tag, "std::allocator<char>") && (x.Type.Size == types.Unknown || x.Type.Size == int64(2*word+inline)) {
 		x.Type = types.StructOf(x.Type.String(), 2*int64(word),
 			types.Member{Name: "_M_p", Type: types.PointerTo(byteType, word)},
 			types.Member{Name: "_M_string_length", Type: types.Integer(word, false), Bit: 8 * int64(word)})

@@ -57,6 +57,8 @@ func (x Operand) Field(m types.Member) Operand {
 		x.Loc = virtualBase(x.Loc, step, x.Type.WordSize)
 	}
 	switch size := 8 * m.Type.Size; {
+	case m.Ambiguous:
+		field.Loc = loc.Nowhere(loc.Unsupported("several bases have a member %s; cast to the one that you mean", m.Name))
 	case m.Bit == types.Unknown:
 		field.Loc = loc.Nowhere(loc.Unsupported("its place is computed in a way that is not known"))
 	case m.Bits > 0:

@@ -78,6 +78,13 @@ func (g *Graph) Saves(r cpu.Reg) bool {
 	return false
 }
 
+// PopsArgument reports whether the function returns by an x86 "ret $n", as on i386 one does that takes the address of its
+// result on the stack.
+func (g *Graph) PopsArgument() bool {
+	const retImmediate = 0xc2
+	return g.isX86() && slices.ContainsFunc(g.Insts, func(in Inst) bool { return in.Flow == Return && g.head(in).op() == retImmediate })
+}
+
 // Ignores reports whether nothing can read what the caller left in a register, not even another function.
 func (g *Graph) Ignores(r cpu.Reg) bool {
 	return !slices.ContainsFunc(g.firstTouches(r), func(in Inst) bool {
@@ -152,7 +159,7 @@ func (g *Graph) givesAt(i int, r cpu.Reg) bool {
 
 // hasHiddenOperands reports whether an instruction may use argument or result registers that it does not name.
 func (t *Text) hasHiddenOperands(in Inst) bool {
-	if in.Nop || in.Flow != Next || IsLandingPad(in) {
+	if in.Nop || in.Flow != Next || IsLandingPad(in) || t.CPU == cpu.ARM64 {
 		return false
 	}
 	x, ok := t.x86(in)

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"probescript/internal/addr"
+	"probescript/internal/cpu"
 )
 
 // A Go function begins by comparing its stack with a limit. If the stack is too small it calls runtime.morestack,
@@ -27,6 +28,26 @@ func (g *Graph) AfterStackCheck() int {
 		}
 	}
 	return after
+}
+
+// Spills returns the run with which a Go function stores all its argument registers before it calls morestack. The stack
+// pointer is that of the entry. It is false for a function without a stack check, and for one that stores nothing, as
+// one does that uses none of those registers.
+func (g *Graph) Spills() (*State, bool) {
+	after := g.AfterStackCheck()
+	if after == g.Entry {
+		return nil, false
+	}
+	run := g.Start(g.Insts[after-1].Target)
+	for range maxGrowth {
+		if in, ok := g.Decode(run.At); ok && in.Flow == Call {
+			return run, run.HasStored()
+		}
+		if !run.Step() {
+			break
+		}
+	}
+	return nil, false
 }
 
 // RestartsAfterGrowing reports whether instruction i of a Go function lies on the way back to its entry.
@@ -61,4 +82,23 @@ func (t *Text) ThreadLocalLoad(at addr.Link) (int64, bool) {
 		}
 	}
 	return 0, false
+}
+
+// LoadsGuard reports whether the stack check at an address takes its limit from an offset of a register.
+func (t *Text) LoadsGuard(at addr.Link, base cpu.Reg, offset int64) bool {
+	const loadWord, destination = 0xf9400000, 31 // arm64's ldr
+	for range maxCheck {
+		in, ok := t.Decode(at)
+		if !ok || in.Flow != Next {
+			break
+		}
+		if t.CPU == cpu.ARM64 && word32(in.Bytes)&^destination == loadWord|uint32(offset/8)<<10|uint32(base)<<5 {
+			return true
+		}
+		if m, ok := t.MemoryOperand(in); ok {
+			return m.Base == base && m.Offset == offset
+		}
+		at = in.End()
+	}
+	return false
 }

@@ -122,18 +122,17 @@ func (g *Graph) LeavesIn(r cpu.Reg) bool {
 type MemoryOperand struct {
 	Base   cpu.Reg
 	Offset int64
-	// IsWordLoad says that the instruction only copies the word there, to a register or onto the stack.
-	IsWordLoad bool
+	// Size is how many bytes the instruction reads or writes there. It is 0 for a lea.
+	Size int
 }
 
 // MemoryOperand returns that of an x86 instruction, if it has one with a base.
 func (t *Text) MemoryOperand(in Inst) (MemoryOperand, bool) {
 	x, ok := t.x86(in)
-	for n, arg := range x.Args {
+	for _, arg := range x.Args {
 		m, isMemory := arg.(x86asm.Mem)
 		if base, hasBase := t.part(m.Base); ok && isMemory && hasBase {
-			isCopy := x.Op == x86asm.MOV && n == 1 || x.Op == x86asm.PUSH
-			return MemoryOperand{base.reg, int64(int32(m.Disp)), isCopy && x.MemBytes == t.CPU.WordSize && m.Index == 0}, true
+			return MemoryOperand{base.reg, int64(int32(m.Disp)), x.MemBytes}, true
 		}
 	}
 	return MemoryOperand{}, false

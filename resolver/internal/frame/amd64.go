@@ -12,6 +12,7 @@ import (
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/producer"
 	"probescript/resolver/internal/types"
 )
 
@@ -19,8 +20,8 @@ import (
 // arguments or constraints, and gcc does not record ms_abi. So each way that the types allow is held against the
 // locations of the parameters and against the function's instructions, and a value is read where the rest agree.
 
-// ResultAMD64 locates, as a C or C++ function on x86-64 returns, its result of type t.
-func (f *Frame) ResultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
+// resultAMD64 locates, as a C or C++ function on x86-64 returns, its result of type t.
+func (f *Frame) resultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
 	calls := f.compiler().Calls(t, nil)
 	isSettled := len(calls) == 1
 	switch {
@@ -33,19 +34,19 @@ func (f *Frame) ResultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
 	case f.convention() != ccNormal && f.convention() != ccSystemV:
 		return loc.Nowhere(f.errOwnConvention())
 	case isSettled && calls[0].ReturnsInMemory() && t.Size > 16:
-	case f.FollowsABI(), !f.Fn.IsOptimized(), isSettled && f.Fn.ByGCC():
+	case f.FollowsABI(), !f.Fn.IsOptimized(), isSettled && f.Fn.Compiler().Is(producer.GCC):
 		calls = f.possibleCalls()
 	}
 	switch {
 	case len(calls) == 0:
 		return loc.Nowhere(loc.Unsupported("%s does not return a %v in any way that is known", f.Fn.Name(f.Fn.DIE), t))
 	case slices.ContainsFunc(calls, func(c abi.Call) bool { return !c.ReturnsLike(calls[0]) }):
-		return loc.Nowhere(loc.Unsupported("a %v may be returned in several ways, and the code of %s does not show which", t, f.Fn.Name(f.Fn.DIE)))
+		return loc.Nowhere(f.errSeveralWays(t))
 	}
 	return calls[0].Result(t, atEntry)
 }
 
-func (f *Frame) compiler() abi.Compiler { return abi.CompilerOf(f.Fn.Unit().Producer) }
+func (f *Frame) compiler() abi.Compiler { return abi.CompilerOf(f.Fn.Compiler()) }
 
 // argumentAMD64 locates parameter i at the entry, if it is in registers or behind one. Otherwise it has no pieces.
 func (f *Frame) argumentAMD64(i int) loc.Location {

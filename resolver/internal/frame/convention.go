@@ -10,6 +10,7 @@ import (
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/names"
+	"probescript/resolver/internal/producer"
 	"probescript/resolver/internal/types"
 )
 
@@ -28,12 +29,14 @@ func (f *Frame) mended(v dwarf.DIE, t *types.Type) loc.Location {
 		return l
 	case inMemory && f.isStackArgument(at) && t.Lang == types.Rust:
 		return f.rustOnStack(v, t, at)
-	case inMemory && f.isStackArgument(at) && f.img.CPU == cpu.AMD64 && f.Fn.IsOptimized() && f.convention() == ccWin64 && t.Kind == types.Struct && t.Size > 8:
+	case inMemory && f.isStackArgument(at) && f.img.CPU == cpu.AMD64 && f.Fn.IsOptimized() && f.convention() == ccWin64 && f.compiler() == abi.Clang && t.Kind == types.Struct && t.Size > 8:
 		return loc.Memory(plan.Load{Addr: at, Size: 8}) // ms_abi passes a pointer, which LLVM describes as the value
 	case inMemory && f.isStackArgument(at) && f.img.CPU == cpu.AMD64 && f.Fn.IsOptimized() && !f.passesAsSystemV():
 		return loc.Nowhere(f.errOwnConvention()) // the slot may hold the value, or a pointer to it
-	case inMemory && f.isStackArgument(at) && t.Passing() == types.ByReference && !f.Fn.ByGCC(): // LLVM describes the pointer as the value itself
+	case inMemory && f.isStackArgument(at) && t.Passing() == types.ByReference && f.compiler() == abi.Clang: // LLVM describes the pointer as the value itself
 		return loc.Memory(plan.Load{Addr: at, Size: uint8(f.img.CPU.WordSize)})
+	case inMemory && f.isStackArgument(at) && t.Passing() != types.ByValue && !f.Fn.ByGCC():
+		return loc.Nowhere(loc.Unsupported("its stack slot may hold the value or a pointer to it, and this compiler does not say which"))
 	case t.Lang == types.C:
 		return f.inRegisters(v, t, l)
 	}
@@ -74,14 +77,14 @@ func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, said loc.Location) loc.L
 	} else {
 		l = f.argumentARM64(params, i)
 	}
-	if l.Pieces == nil {
+	if l.Pieces == nil || f.LacksVectors(l) {
 		return said
 	}
 	for half := range l.Pieces { // LLVM's callers do not set a register that the function ignores
 		described := func(where dwarf.Location) bool {
 			return loc.Evaluate(where.Expr, where.Unit, New(f.Position)).Part(64*int64(half), 64).Gone() == nil
 		}
-		if !f.Fn.ByGCC() && !slices.ContainsFunc(list, described) && !f.uses(l.Pieces[half]) {
+		if !f.Fn.Compiler().Is(producer.GCC) && !slices.ContainsFunc(list, described) && !f.uses(l.Pieces[half]) {
 			l.Pieces[half] = loc.Piece{Bits: 64, Why: loc.OptimizedOut("the compiler did not keep this part of it")}
 		}
 	}
@@ -114,7 +117,7 @@ func (f *Frame) typesOf(params []dwarf.DIE) []*types.Type {
 // FollowsABI reports whether the function is one for x86-64 or arm64 whose calling convention no optimizer has changed.
 func (f *Frame) FollowsABI() bool {
 	return (f.img.CPU == cpu.AMD64 || f.img.CPU == cpu.ARM64) && f.passesAsSystemV() && f.convention() != ccNoCall && !names.HasOwnConvention(f.Fn.Symbol) &&
-		(f.Fn.ByGCC() || !f.img.IsLocal(f.Fn))
+		(f.Fn.Compiler().Is(producer.GCC) || !f.img.IsLocal(f.Fn))
 }
 
 // The values of DW_AT_calling_convention: DWARF 5, section 7.15, and LLVM's.

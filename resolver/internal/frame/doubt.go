@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"probescript/internal/addr"
+	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
@@ -21,8 +22,6 @@ func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, 
 		return errFirstCall
 	case f.isStaleEntryValue(v, list, l):
 		return loc.OptimizedOut("the compiler describes it by its value at the entry, but it may have been assigned since")
-	case f.isStackAddress(v, l):
-		return loc.OptimizedOut("the compiler describes it by the address of its stack slot")
 	case f.isStoredLater(where, l):
 		return errOnItsWay
 	case f.isUnsettled(v, list), f.isRewritten(where, l):
@@ -48,30 +47,40 @@ func (f *Frame) missesRestart(v dwarf.DIE, list []dwarf.Location) bool {
 	return v.Tag() == godwarf.TagFormalParameter && slices.ContainsFunc(f.Restarts, isUnseen)
 }
 
-// isStackAddress reports whether an integer is computed from the stack pointer itself. LLVM 14 leaves out the load
-// when it spills the operand of such an expression.
-func (f *Frame) isStackAddress(v dwarf.DIE, l loc.Location) bool {
-	bit := int64(0)
-	for _, p := range l.Pieces {
-		if bit += p.Bits; p.Value == nil || f.Fn.ByGCC() {
-			continue
-		}
-		unloaded := plan.Rewrite(p.Value, func(e plan.Expr) plan.Expr {
+// withoutSlotAddresses drops the parts of a variable that are computed from the stack pointer itself, and are no pointers.
+// LLVM 14 leaves out the load when it spills the operand of such an expression.
+func (f *Frame) withoutSlotAddresses(v dwarf.DIE, l loc.Location) loc.Location {
+	isFrom := func(value plan.Expr, r cpu.Reg) bool {
+		unloaded := plan.Rewrite(value, func(e plan.Expr) plan.Expr {
 			if _, ok := e.(plan.Load); ok || isSaved(e) {
 				return plan.Reg(f.img.CPU.PC)
 			}
 			return e
 		})
-		if plan.Any(unloaded, func(e plan.Expr) bool { return e == plan.Expr(plan.Reg(f.img.CPU.SP)) }) && isInteger(f.img.Types().Of(v), bit-p.Bits) {
-			return true
-		}
+		return plan.Any(unloaded, func(e plan.Expr) bool { return e == plan.Expr(plan.Reg(r)) })
 	}
-	return false
+	bit := int64(0)
+	for i, p := range l.Pieces {
+		if p.Value != nil && isFrom(p.Value, f.img.CPU.SP) && !f.Fn.ByGCC() && !mayPoint(f.img.Types().Of(v), bit, 0) {
+			l.Pieces = slices.Clone(l.Pieces)
+			l.Pieces[i] = loc.Piece{Bits: p.Bits, Why: loc.OptimizedOut("the compiler describes it by the address of its stack slot")}
+		}
+		bit += p.Bits
+	}
+	return l
 }
 
-// isInteger reports whether a type has an integer at a bit.
-func isInteger(t *types.Type, bit int64) bool {
-	return t.Kind == types.Int || slices.ContainsFunc(t.Fields(), func(m types.Member) bool { return m.Bit == bit && m.Type.Kind == types.Int })
+// mayPoint reports whether a type may have a pointer at a bit.
+func mayPoint(t *types.Type, bit int64, depth int) bool {
+	const deepest = 12
+	holds := func(m types.Member) bool {
+		return m.Bit >= 0 && m.Bit <= bit && bit < m.Bit+8*m.Type.Size && depth < deepest && mayPoint(m.Type, bit-m.Bit, depth+1)
+	}
+	if t.Kind == types.Array && t.Elem().Size > 0 {
+		return holds(types.Member{Type: t.Elem(), Bit: bit - bit%(8*t.Elem().Size)})
+	}
+	return (t.Kind == types.Pointer || t.Kind == types.Reference) && bit == 0 || slices.ContainsFunc(t.Layout().Members, holds) ||
+		slices.ContainsFunc(t.Layout().Variants, func(v types.Variant) bool { return holds(v.Member) })
 }
 
 // isStoredLater reports whether a statement gives a variable a stack slot that lasts just until straight code

@@ -5,7 +5,7 @@
 // scope.go and block.go decide what is in scope. locate.go reads a variable's location, which prologue.go follows back
 // to the entry, doubt.go and assigned.go may reject, and convention.go, amd64.go, golang.go and cfa.go mend where a
 // compiler describes it badly.
-// gosignature.go, gostack.go and rust.go check the conventions of those languages against the file.
+// result.go, gosignature.go, gospill.go, gostack.go and rust.go check the conventions of C, Go and Rust against the file.
 package frame
 
 import (

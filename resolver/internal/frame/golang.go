@@ -54,6 +54,9 @@ const goRepeatsParts = 17
 // goVariable corrects the location l that Go's DWARF gives a variable.
 func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Location {
 	if offset, _ := v.Attr(attrClosureOffset).Int(); f.isCaptured(v) {
+		if _, known := f.img.GoRelease(); !known {
+			return loc.Nowhere(errUnknownGo)
+		}
 		context := map[*cpu.CPU]cpu.Reg{cpu.AMD64: 1, cpu.I386: 2, cpu.ARM64: 26, cpu.ARM: 7}[f.img.CPU]
 		return loc.Memory(plan.Plus(plan.Reg(context), offset))
 	}

@@ -145,12 +145,19 @@ func (s *goSignature) described(i int) loc.Location {
 			return loc.Memory(l.Pieces[0].Addr)
 		}
 	}
+	if len(list) == 1 && list[0].Kind == dwarf.Single && !strings.HasPrefix(d.Name(), "&") {
+		if slot, ok := s.entry.Locate(d).Address(); ok && s.entry.isStackArgument(slot) {
+			return s.beforeSpill(t, slot)
+		}
+	}
 	return loc.Nowhere(s.doubt())
 }
 
+var errUnknownGo = loc.Unsupported("the calling convention of this release of Go is not known")
+
 func (s *goSignature) doubt() error {
 	if !s.known {
-		return loc.Unsupported("the calling convention of this release of Go is not known")
+		return errUnknownGo
 	}
 	return loc.Unsupported("it may lie after parameters that the debug information leaves out")
 }
@@ -172,7 +179,7 @@ func (s *goSignature) stackShift() (int64, bool) {
 			return offset - impliedOffset, base == impliedBase && offset >= impliedOffset
 		}
 	}
-	return 0, false
+	return s.shiftBySpills()
 }
 
 // GoResults returns the results of a Go function as it returns.
@@ -198,6 +205,6 @@ func (f *Frame) GoResults() []Operand {
 // listsGoParameters reports whether the parameters of the scope can be told by their positions. An inlined call
 // never lists the blank ones.
 func (f *Frame) listsGoParameters() bool {
-	release, _ := f.img.GoRelease()
-	return f.Scope == f.Fn.DIE && (release >= goListsBlanks || f.goSignature().complete)
+	release, known := f.img.GoRelease()
+	return f.Scope == f.Fn.DIE && (known && release >= goListsBlanks || f.goSignature().complete)
 }

@@ -30,7 +30,7 @@ func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 	case len(list) == 0:
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it"))
 	case f.isArriving(v):
-		return f.arriving(v, list)
+		return f.withoutSlotAddresses(v, f.arriving(v, list))
 	case !ok:
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
 	}
@@ -42,7 +42,7 @@ func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 	if why := f.doubt(v, list, where, l); why != nil {
 		return loc.Nowhere(why)
 	}
-	return l
+	return f.withoutSlotAddresses(v, l)
 }
 
 // concrete returns this copy's own DIE for a variable of an abstract function, as DW_OP_implicit_pointer may name.

@@ -51,7 +51,13 @@ func (f *Frame) arriving(v dwarf.DIE, list []dwarf.Location) loc.Location {
 	}
 	if here && (optimized || where.Kind == dwarf.Bounded) {
 		now := loc.Evaluate(where.Expr, where.Unit, f)
+		if where.Kind == dwarf.Single && !f.Fn.ByGCC() && now.Home == nil && anyIn(now, f.isFilledLater) {
+			return loc.Nowhere(errOnItsWay)
+		}
 		if r, ok := wholeRegister(now); ok && where.Kind == dwarf.Single {
+			if !f.Fn.ByGCC() {
+				return now
+			}
 			return f.untracked(now, r)
 		}
 		if r, ok := now.Home.(plan.Reg); ok && where.Kind == dwarf.Single && f.Fn.ByGCC() && cpu.Reg(r) != f.img.CPU.SP {
@@ -106,15 +112,25 @@ func pointee(pointer loc.Location, c *cpu.CPU) loc.Location {
 	return loc.Memory(at)
 }
 
+// isFilledLater reports whether e is a register that the function begins by setting. LLVM gives a parameter one place for
+// the whole function even if the first instructions have yet to load it there, as from an argument on the stack.
+func (f *Frame) isFilledLater(e plan.Expr) bool {
+	r, _ := e.(plan.Reg)
+	if !f.isRegister(e) || cpu.Reg(r) == f.img.CPU.SP {
+		return false
+	}
+	run := f.img.Text.Start(f.At)
+	for n := 0; n < maxPrologue && run.Pass(); n++ {
+		if value, _ := run.Back(r, cfaStandIn, nil); value != e {
+			return true
+		}
+	}
+	return false
+}
+
 // untracked checks a register that is said to hold a parameter throughout. A compiler that does not track
 // variables, as gcc with -fno-var-tracking, says that of the register to which the function first moves it.
 func (f *Frame) untracked(now loc.Location, r plan.Reg) loc.Location {
-	if f.Fn.DIE.Valid() && f.Fn.Unit().Language == dwarf.LangRust && f.isLoadedLater(r) {
-		return loc.Nowhere(errOnItsWay)
-	}
-	if !f.Fn.ByGCC() {
-		return now
-	}
 	c := f.img.CPU
 	passes := slices.Contains(c.Args, cpu.Reg(r)) || c == cpu.I386 && r <= 2
 	if c == cpu.AMD64 && slices.Contains(c.Args[:2], cpu.Reg(r)) && f.isWin64() {

@@ -6,6 +6,7 @@ import (
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/abi"
+	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
@@ -48,30 +49,37 @@ func (f *Frame) TakesResultPointer() (takes, shown bool) {
 
 // rustOnStack locates a value that DWARF puts among the arguments on the stack. Where Rust's convention passes a pointer
 // there, LLVM describes that as the value itself; but an extern "C" function, which nothing marks, does take the value.
+// A load of the first word fits both.
 func (f *Frame) rustOnStack(v dwarf.DIE, t *types.Type, at plan.Expr) loc.Location {
-	c := f.img.CPU
+	c, rust := f.img.CPU, abi.RustOf(f.Fn.Compiler())
 	value, pointee := loc.Memory(at), loc.Memory(plan.Load{Addr: at, Size: uint8(c.WordSize)})
-	if !f.Fn.DIE.Valid() || !abi.RustOf(f.Fn.Unit().Producer).MayBeIndirect(c, t) || f.hasRegistersLeft(v) {
+	offset, _ := f.fromCFA(at)
+	switch {
+	case !f.Fn.DIE.Valid(), !rust.MayBeIndirect(c, t):
 		return value
-	}
-	if c != cpu.AMD64 {
-		if t.Size > 16 { // by either convention
-			return pointee
-		}
-		return loc.Nowhere(errRustOrC)
-	}
-	cfa, _ := f.CFA() // it is a stack argument
-	_, offset := plan.SplitOffset(at)
-	_, top := plan.SplitOffset(cfa)
-	switch loads, others := f.accesses(offset-top, t.Size); {
-	case f.overlapsParameter(offset-top, t.Size):
-		return pointee
-	case others:
+	case !rust.IsKnown():
+		return loc.Nowhere(loc.Unsupported("the calling convention of this release of rustc is not known"))
+	case f.hasRegistersLeft(v):
 		return value
-	case loads && abi.RustOf(f.Fn.Unit().Producer).Indirect(c, t):
+	case c != cpu.AMD64 && t.Size > 16: // by either convention
 		return pointee
+	case c != cpu.AMD64:
+	case f.overlapsParameter(offset, t.Size), rust.Indirect(c, t) && f.takesAnyByPointer():
+		return pointee
+	case f.usesInPlace(v, offset, t.Size):
+		return value
 	}
 	return loc.Nowhere(errRustOrC)
+}
+
+// takesAnyByPointer reports whether DWARF has a parameter behind an argument register. C's convention for x86-64 passes none so.
+func (f *Frame) takesAnyByPointer() bool {
+	entry := New(Position{Fn: f.Fn, At: f.Fn.Entry, Scope: f.Fn.DIE})
+	return slices.ContainsFunc(entry.params(), func(d dwarf.DIE) bool {
+		at, _ := entry.Locate(d).Address()
+		r, ok := at.(plan.Reg)
+		return ok && f.img.Types().Of(d).Size > 16 && slices.Contains(f.img.CPU.Args, cpu.Reg(r))
+	})
 }
 
 var errRustOrC = loc.Unsupported(`it is passed in another way if the function is extern "C", and nothing says whether it is`)
@@ -87,7 +95,7 @@ func (f *Frame) hasRegistersLeft(v dwarf.DIE) bool {
 		case param == v:
 			return most < len(c.Args)
 		case t.Size == 0, t.Kind == types.Float:
-		case t.Kind != types.Struct && t.Size <= 8, abi.RustOf(f.Fn.Unit().Producer).Indirect(c, t):
+		case t.Kind != types.Struct && t.Size <= 8, abi.RustOf(f.Fn.Compiler()).Indirect(c, t):
 			most++
 		default:
 			most += max(2, int(t.Size/8))
@@ -108,37 +116,28 @@ func (f *Frame) overlapsParameter(from, size int64) bool {
 	})
 }
 
-// accesses tells whether the function loads the first word of some bytes above the CFA, and whether it uses them otherwise.
-func (f *Frame) accesses(from, size int64) (loads, others bool) {
+// usesInPlace reports whether the function uses some bytes above the CFA, at which parameter v begins, in a way that it
+// would not if they held a pointer and then the parameters after v.
+func (f *Frame) usesInPlace(v dwarf.DIE, from, size int64) bool {
+	const word = 8
 	g, err := f.Fn.Graph()
 	if err != nil {
-		return false, false
+		return false
 	}
-	for _, in := range g.Insts {
+	params := New(Position{Fn: f.Fn, Scope: f.Fn.DIE}).params()
+	later := f.typesOf(params[slices.Index(params, v)+1:])
+	end := from + 2*word // the pointer, and the location that #[track_caller] adds
+	for _, t := range later {
+		end += (t.Size + 2*word - 1) / word * word // with padding
+	}
+	return slices.ContainsFunc(g.Insts, func(in code.Inst) bool {
 		m, ok := f.img.Text.MemoryOperand(in)
 		if !ok {
-			continue
+			return false
 		}
 		rule, known := CFARule(f.Fn, in.At)
-		if offset := m.Offset - rule.Offset; known && rule.Expr == nil && rule.Reg == m.Base && from <= offset && offset < from+size {
-			isLoad := offset == from && m.IsWordLoad
-			loads, others = loads || isLoad, others || !isLoad
-		}
-	}
-	return loads, others
-}
-
-// isLoadedLater reports whether the function begins by loading a register from its arguments on the stack. rustc 1.70
-// may give that register as a parameter's place from the entry on.
-func (f *Frame) isLoadedLater(r plan.Reg) bool {
-	run := f.img.Text.Start(f.At)
-	for n := 0; n < maxPrologue && run.Pass(); n++ {
-		if value, _ := run.Back(r, cfaStandIn, nil); value != plan.Expr(r) {
-			return plan.Any(value, func(e plan.Expr) bool {
-				load, ok := e.(plan.Load)
-				return ok && f.isStackArgument(load.Addr)
-			})
-		}
-	}
-	return false
+		offset := m.Offset - rule.Offset
+		isInside := known && rule.Expr == nil && rule.Reg == m.Base && from <= offset && offset < from+size
+		return isInside && (offset >= end || offset < from+word && m.Size != word && (m.Size < word || len(later) == 0))
+	})
 }

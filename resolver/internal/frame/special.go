@@ -90,7 +90,9 @@ func (f *Frame) nthArgument(i int) (Operand, error) {
 		t := f.img.Types().Of(d)
 		return t.Size <= x.Type.Size && (t.Kind == types.Int || t.Kind == types.Pointer || t.Kind == types.Reference)
 	}
-	switch {
+	switch _, knownGo := f.img.GoRelease(); {
+	case f.Fn.IsGo() && !knownGo:
+		x.Loc = loc.Nowhere(errUnknownGo)
 	case names.HasOwnConvention(f.Fn.Symbol):
 		x.Loc = loc.Nowhere(loc.OptimizedOut("the compiler may have moved the arguments of %s", f.Fn.Symbol))
 	case len(slices.DeleteFunc(params, isWord)) > 0:

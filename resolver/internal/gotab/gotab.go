@@ -103,6 +103,28 @@ func (t *Table) PassesInRegisters() bool {
 	return t.magic != magic116 || bytes.Contains(t.names, []byte("\x00runtime.spillArgs\x00"))
 }
 
+// Version returns that of the Go which linked the file, as in "go1.21.3", or "". Since Go 1.18 it follows the header of the
+// build information (debug/buildinfo). The table's own format tells the two releases before that.
+func (t *Table) Version() string {
+	const magic, flagsAt, inline, headerSize = "\xff Go buildinf:", 15, 2, 32
+	switch {
+	case t.magic == magic116 && t.PassesInRegisters():
+		return "go1.17"
+	case t.magic == magic116:
+		return "go1.16"
+	}
+	for _, s := range t.memory.Sections {
+		if s.Name != ".go.buildinfo" {
+			continue
+		}
+		if info := t.memory.BytesFrom(s.Addr); len(info) > headerSize && bytes.HasPrefix(info, []byte(magic)) && info[flagsAt]&inline != 0 {
+			c := wire.At(s.Name, info, headerSize)
+			return string(c.Bytes(c.ULEB()))
+		}
+	}
+	return ""
+}
+
 // Funcs returns the functions, by address.
 func (t *Table) Funcs() ([]Func, error) {
 	funcs := make([]Func, 0, t.count)

@@ -60,10 +60,22 @@ func (img *Image) inPLT(at addr.Link) bool {
 	return section != nil && (strings.HasPrefix(section.Name, ".plt") || section.Name == ".iplt")
 }
 
-// Import returns the relocation through which a call or a jump leaves, directly or by way of the PLT.
+// isConstant reports whether nothing but the dynamic linker writes to an address.
+func (img *Image) isConstant(at addr.Link) bool {
+	section := img.SectionAt(at)
+	return section != nil && (strings.HasPrefix(section.Name, ".got") || strings.HasPrefix(section.Name, ".data.rel.ro"))
+}
+
+// Import returns the relocation through which a call or a jump leaves, directly or by way of the PLT. That of a variable
+// which holds a pointer is none, since it gives only the first value.
 func (img *Image) Import(in code.Inst) (object.Relocation, bool) {
 	if in.Target == 0 {
-		return img.relocationAt(img.Text.Mentions(in))
+		slot := img.Text.Mentions(in)
+		r, ok := img.relocationAt(slot)
+		if ok && (r.Kind == object.Relative || r.Kind == object.Absolute) && !img.isConstant(slot) {
+			return object.Relocation{}, false
+		}
+		return r, ok
 	}
 	if !img.inPLT(in.Target) {
 		return object.Relocation{}, false

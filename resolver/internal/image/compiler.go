@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/producer"
 )
 
 // IsGo reports whether the Go compiler made the function.
@@ -17,7 +18,15 @@ func (fn *Func) IsGo() bool {
 	return fn.Image.isGoCode(fn.Entry)
 }
 
-// ByGCC reports whether gcc made the function.
+// Compiler returns the one that made the function.
+func (fn *Func) Compiler() producer.Compiler {
+	if unit := fn.Unit(); unit != nil {
+		return producer.Of(unit.Producer)
+	}
+	return producer.Compiler{}
+}
+
+// ByGCC reports whether any release of gcc made the function.
 func (fn *Func) ByGCC() bool {
 	unit := fn.Unit()
 	return unit != nil && (isGCC(unit) || unit.Missing != nil && fn.hasViews())
@@ -83,5 +92,5 @@ func (fn *Func) ByLinkTimeGCC() bool {
 }
 
 func isGCC(unit *dwarf.Unit) bool {
-	return unit.Language != dwarf.LangAssembly && strings.HasPrefix(unit.Producer, "GNU ")
+	return unit.Language != dwarf.LangAssembly && producer.Of(unit.Producer).Family == producer.GCC
 }

@@ -1,25 +1,19 @@
 package image
 
 import (
-	"regexp"
-	"strconv"
 	"strings"
 
+	"probescript/internal/addr"
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/gotab"
+	"probescript/resolver/internal/producer"
 )
-
-// The releases, as the 16 of Go 1.16, whose calling conventions and runtime are known.
-const oldestGo, newestGo = 16, 27
-
-var goProducer = regexp.MustCompile(`^Go cmd/compile .*?go1\.(\d+)`)
 
 // goConvention is how the Go functions of one file are called.
 type goConvention struct {
-	// release is 0 where no debug information names it.
-	release   int
+	compiler  producer.Compiler
 	registers bool
 	// g is the running goroutine, or nil.
 	g plan.Expr
@@ -28,19 +22,22 @@ type goConvention struct {
 func (img *Image) readGoConvention() goConvention {
 	var c goConvention
 	if table, _ := img.GoTable(); table != nil { // without it, DWARF may still serve
-		c.registers = table.PassesInRegisters()
+		c.compiler, c.registers = producer.OfGo(table.Version()), table.PassesInRegisters()
 	}
 	if data := img.DWARF(); data != nil {
 		for _, unit := range data.Units() {
-			if m := goProducer.FindStringSubmatch(unit.Producer); m != nil && unit.Language == dwarf.LangGo {
-				c.release, _ = strconv.Atoi(m[1])
-				c.registers = c.registers || strings.Contains(unit.Producer, "regabi")
+			if unit.Language != dwarf.LangGo {
+				continue
+			}
+			if by := producer.Of(unit.Producer); by.Family == producer.Go {
+				c.compiler, c.registers = by, c.registers || strings.Contains(unit.Producer, "regabi")
 				break
 			}
 		}
 	}
 	c.registers = c.registers && img.CPU.Go.G != 0
 	switch {
+	case !c.compiler.Is(producer.Go) && !img.showsGoroutine():
 	case c.registers, img.CPU == cpu.ARM64:
 		c.g = plan.Reg(img.CPU.Go.G)
 	case img.CPU == cpu.AMD64:
@@ -49,27 +46,52 @@ func (img *Image) readGoConvention() goConvention {
 	return c
 }
 
+// showsGoroutine reports whether the file proves what is otherwise a rule: that a runtime.g begins with the bounds of its
+// stack, and that the usual register holds it. The stack check of runtime.main then loads its guard from there.
+func (img *Image) showsGoroutine() bool {
+	if img.DWARF() == nil {
+		return false
+	}
+	g, _ := img.Types().Named("runtime.g", nil)
+	stack, hasStack := g.Field("stack")
+	guard, hasGuard := g.Field("stackguard0")
+	if !hasStack || !hasGuard || stack.Bit != 0 {
+		return false
+	}
+	low, hasLow := stack.Type.Field("lo")
+	high, hasHigh := stack.Type.Field("hi")
+	entry, found := img.goRuntimeMain()
+	return hasLow && hasHigh && low.Bit == 0 && high.Bit == 64 && found && img.Text.LoadsGuard(entry, img.CPU.Go.G, guard.Bit/8)
+}
+
+func (img *Image) goRuntimeMain() (addr.Link, bool) {
+	if table, _ := img.GoTable(); table != nil {
+		for _, f := range noting(img, table.Funcs) {
+			if f.Name == "runtime.main" {
+				return f.Range.Low, true
+			}
+		}
+	} else if data := img.DWARF(); data != nil {
+		for _, d := range data.Functions(func(name string) bool { return name == "runtime.main" }) {
+			return d.EntryPC()
+		}
+	}
+	return 0, false
+}
+
 // threadLocalG returns the thread-local variable from which the stack check of runtime.main loads the goroutine.
 func (img *Image) threadLocalG() plan.Expr {
-	table, _ := img.GoTable()
-	if table == nil {
-		return nil
-	}
-	for _, f := range noting(img, table.Funcs) {
-		if f.Name != "runtime.main" {
-			continue
-		}
-		if offset, ok := img.Text.ThreadLocalLoad(f.Range.Low); ok {
-			return plan.Load{Addr: plan.Plus(plan.Reg(cpu.FSBase), offset), Size: 8}
-		}
+	entry, found := img.goRuntimeMain()
+	if offset, ok := img.Text.ThreadLocalLoad(entry); found && ok {
+		return plan.Load{Addr: plan.Plus(plan.Reg(cpu.FSBase), offset), Size: 8}
 	}
 	return nil
 }
 
 // GoRelease returns the release that built the file, as the 21 of Go 1.21, and whether its rules are known.
 func (img *Image) GoRelease() (release int, known bool) {
-	release = img.goConvention().release
-	return release, oldestGo <= release && release <= newestGo
+	by := img.goConvention().compiler
+	return by.Release, by.Is(producer.Go)
 }
 
 // UsesGoStackABI reports whether a Go function takes its arguments on the stack, as assembly and Go 1.16 do.

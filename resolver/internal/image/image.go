@@ -60,6 +60,8 @@ type Image struct {
 	transfers    map[destination][]code.Inst
 	indirect     *[]Transfer
 	taken        map[destination]bool
+	floats       map[*dwarf.Unit]unitFloats
+	onlyExtended func() bool
 }
 
 // Open opens the program, library or vmlinux at path.
@@ -90,12 +92,12 @@ func OfKernel(file *object.File, loaded object.Layout, options debugfile.Options
 }
 
 func newImage(file *object.File, options debugfile.Options) *Image {
-	img := &Image{File: file, Debug: debugfile.Find(file, options), funcs: map[funcKey]*Func{}}
+	img := &Image{File: file, Debug: debugfile.Find(file, options), funcs: map[funcKey]*Func{}, floats: map[*dwarf.Unit]unitFloats{}}
 	img.DWARF = sync.OnceValue(func() *dwarf.Data {
 		img.data = noting(img, img.Debug.DWARF)
 		return img.data
 	})
-	img.Types = sync.OnceValue(func() *types.Reader { return types.NewReader(file.CPU, img.DWARF()) })
+	img.Types = sync.OnceValue(func() *types.Reader { return types.NewReader(file.CPU, img.DWARF(), img.longDouble) })
 	img.Symbols = sync.OnceValue(func() []object.Symbol {
 		img.DWARF() // it may download a file with more symbols
 		return img.withGoFunctions(noting(img, img.Debug.Symbols))
@@ -105,7 +107,7 @@ func newImage(file *object.File, options debugfile.Options) *Image {
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
 	img.exports, img.disturbs = sync.OnceValue(img.readExports), sync.OnceValue(img.findDisturbance)
 	img.goConvention = sync.OnceValue(img.readGoConvention)
-	img.checked = sync.OnceValue(img.findCheckedCode)
+	img.checked, img.onlyExtended = sync.OnceValue(img.findCheckedCode), sync.OnceValue(img.hasOnlyExtended)
 	img.Text = &code.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
 	img.Text.Relocated = noting(img, file.TextRelocations)
 	if file.CPU == cpu.I386 {

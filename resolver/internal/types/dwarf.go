@@ -13,17 +13,28 @@ import (
 
 // Reader reads the types of one file. One goroutine at a time may use it and its types.
 type Reader struct {
-	cpu   *cpu.CPU
-	data  *dwarf.Data
-	known map[dwarf.DIE]*Type
-	depth int
+	cpu        *cpu.CPU
+	data       *dwarf.Data
+	known      map[dwarf.DIE]*Type
+	depth      int
+	longDouble func(*dwarf.Unit) LongDouble
 	// passed has the classes that are known not to go ByReference, since a class may hold another many times over.
 	passed map[dwarf.DIE]Passing
 }
 
-// NewReader returns a Reader.
-func NewReader(c *cpu.CPU, data *dwarf.Data) *Reader {
-	return &Reader{cpu: c, data: data, known: map[dwarf.DIE]*Type{}, passed: map[dwarf.DIE]Passing{}}
+// LongDouble is the format of a long double of 16 bytes on x86, which DWARF does not give.
+type LongDouble uint8
+
+// The formats.
+const (
+	UnknownLongDouble LongDouble = iota
+	X87
+	Binary128
+)
+
+// NewReader returns a Reader, which asks longDouble about each unit that has such a type.
+func NewReader(c *cpu.CPU, data *dwarf.Data, longDouble func(*dwarf.Unit) LongDouble) *Reader {
+	return &Reader{cpu: c, data: data, longDouble: longDouble, known: map[dwarf.DIE]*Type{}, passed: map[dwarf.DIE]Passing{}}
 }
 
 // Of returns the type of a variable or a member, or that of a function's result.
@@ -172,9 +183,14 @@ func (r *Reader) floatFormat(d dwarf.DIE, t *Type) {
 	case t.Size == 2 && !is("_Float16", "__fp16", "f16") || t.Size == 2 && is("bf16"):
 		t.Kind = Opaque
 	case t.Size <= 8 || !isX86:
-	case is("128", "(kind=16)") || is("long double") && strings.Contains(d.Unit().Producer, " -mlong-double-128"):
-	case is("long double", "_Float64x", "__float80", "(kind=10)") || t.Size == 12:
+	case is("128", "(kind=16)"):
+	case is("_Float64x", "__float80", "(kind=10)") || t.Size == 12:
 		t.Extended = true
+	case is("long double"):
+		format := r.longDouble(d.Unit())
+		if t.Extended = format == X87; format == UnknownLongDouble {
+			t.Kind = Opaque
+		}
 	default:
 		t.Kind = Opaque
 	}

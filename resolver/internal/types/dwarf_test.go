@@ -42,7 +42,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		defer data.Close()
-		r := NewReader(file.CPU, data)
+		r := NewReader(file.CPU, data, func(*dwarf.Unit) LongDouble { return X87 })
 		for _, u := range data.Units() {
 			for d := range u.Root().Children() {
 				inspect(t, r.Read(d), 3)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/producer"
 )
 
 // Passing says whether a C++ class is trivial for the purposes of calls (Itanium C++ ABI, section 3.1.2.3).
@@ -97,7 +98,9 @@ func (r *Reader) bySpecialMembers(class dwarf.DIE) Passing {
 		}
 	}
 	isTemplate := strings.Contains(class.QualifiedName(), "<")
-	isNontrivial := func(d overloads) bool { return d.provided && (!isTemplate || !d.defaulted) }
+	isNontrivial := func(d overloads) bool {
+		return d.provided && (!isTemplate || !d.defaulted) && marksDefaulted(class.Unit())
+	}
 	switch {
 	case isNontrivial(constructors), isNontrivial(destructors):
 		return ByReference
@@ -107,6 +110,12 @@ func (r *Reader) bySpecialMembers(class dwarf.DIE) Passing {
 		return Undecided
 	}
 	return ByValue
+}
+
+// marksDefaulted reports whether a unit is known to tell a special member that is defaulted or deleted from one with a body.
+func marksDefaulted(unit *dwarf.Unit) bool {
+	by := producer.Of(unit.Producer)
+	return by.Is(producer.GCC) && unit.Version >= 5 || by.Lacks("-gstrict-dwarf")
 }
 
 // copies reports whether a method is a constructor that takes a reference to its class, and how many parameters follow.

@@ -112,6 +112,8 @@ type Member struct {
 	Base bool
 	// Artificial marks what the compiler added, such as the pointer to a table of virtual functions, and Go's blank fields.
 	Artificial bool
+	// Ambiguous marks a name that several bases have. Only Fields sets it.
+	Ambiguous bool
 	// class declares it, itself or in an anonymous member. Only Fields sets it.
 	class *Type
 }
@@ -155,7 +157,7 @@ const MaxNesting = 32
 
 // Fields returns the members by which a struct is used: its own, and those of its bases and anonymous members.
 // A member hides one of the same name in a base, by whatever way that base is reached (ISO C++, [class.member.lookup]).
-// Where neither hides the other, it is the first.
+// Where neither hides the other, it is Ambiguous.
 func (t *Type) Fields() []Member {
 	budget := 1 << 14 // a damaged file can make a struct hold itself
 	return t.fields(MaxNesting, &budget)
@@ -190,8 +192,13 @@ func (t *Type) fields(depth int, budget *int) []Member {
 			case slices.ContainsFunc(own, named):
 			case i < 0:
 				fields = append(fields, inner)
-			case inner.class.derivesFrom(fields[i].class, depth, budget):
+			case inner.class.Tag == fields[i].class.Tag:
+				fields[i].Ambiguous = fields[i].Ambiguous || !t.hasOne(inner.class)
+			case inner.class.derivesFrom(fields[i].class, depth, budget) && t.hasOne(fields[i].class):
+				inner.Ambiguous = inner.Ambiguous || fields[i].Ambiguous
 				fields[i] = inner
+			case !fields[i].class.derivesFrom(inner.class, depth, budget) || !t.hasOne(inner.class):
+				fields[i].Ambiguous = true
 			}
 		}
 	}
