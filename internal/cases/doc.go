@@ -8,7 +8,8 @@
 //	expected   what the script prints, compared word by word; a word that ends in ? may also be nil
 //	command    optional: how the program is started, in the shell's words, if not as plain ./t
 //	tracefs    optional: why the tracefs back end may refuse the probe or give nil
-//	without    optional: the other toolchains that cannot build it, as in "go1.16: it has generics"
+//	without    optional: the other toolchains that cannot build it, or leave out what it is about, as in
+//	           "go1.16: it has generics"
 //	confined   optional: why it needs uprobes that stay out of other processes
 //	x86        optional: why the case cannot be run on arm64
 //

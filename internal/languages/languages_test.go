@@ -77,23 +77,38 @@ func run(t *testing.T, file string, builds ...build) {
 }
 
 func TestC(t *testing.T) {
-	run(t, "values.c",
-		build{"gcc", "gcc -g -O0"},
-		build{"gcc-opt", "gcc -g -O2"},
-		build{"clang", "clang -g -O0"},
-		build{"clang-opt", "clang -g -O2"},
-		build{"gcc-i386", "i686-linux-gnu-gcc -static -g -O0"},
-		build{"gcc-i386-opt", "i686-linux-gnu-gcc -static -g -O2"},
+	builds := slices.Concat(
+		under(t, toolchain.Of(toolchain.GCC), build{"gcc", "gcc -g -O0"}, build{"gcc-opt", "gcc -g -O2"},
+			build{"gcc-i386", "i686-linux-gnu-gcc -static -g -O0"}, build{"gcc-i386-opt", "i686-linux-gnu-gcc -static -g -O2"}),
+		under(t, toolchain.Of(toolchain.Clang), build{"clang", "clang -g -O0"}, build{"clang-opt", "clang -g -O2"}),
 	)
+	if toolchain.Matrix {
+		const gcc, lib = "env REALGCC=gcc musl-gcc -g ", "/usr/lib/x86_64-linux-musl"
+		const clang = "clang -g -nostdlibinc -isystem /usr/include/x86_64-linux-musl -B" + lib + " -L" + lib + " -Wl,-dynamic-linker,/lib/ld-musl-x86_64.so.1 "
+		builds = slices.Concat(builds,
+			under(t, withOwn(toolchain.GCC), build{"gcc-musl", gcc + "-O0"}, build{"gcc-musl-opt", gcc + "-O2 -static"}),
+			under(t, withOwn(toolchain.Clang), build{"clang-musl", clang + "-O0"}, build{"clang-musl-opt", clang + "-O2"}),
+		)
+	}
+	run(t, "values.c", builds...)
 }
 
 func TestCPlusPlus(t *testing.T) {
-	run(t, "values.cc",
-		build{"gcc", "g++ -std=c++17 -g -O0"},
-		build{"gcc-opt", "g++ -std=c++17 -g -O2"},
-		build{"clang", "clang++ -std=c++17 -g -O0"},
-		build{"clang-opt", "clang++ -std=c++17 -g -O2"},
+	const gcc, clang = "g++ -std=c++17 -g ", "clang++ -std=c++17 -g "
+	builds := slices.Concat(
+		under(t, toolchain.Of(toolchain.GCC), build{"gcc", gcc + "-O0"}, build{"gcc-opt", gcc + "-O2"}),
+		under(t, toolchain.Of(toolchain.Clang), build{"clang", clang + "-O0"}, build{"clang-opt", clang + "-O2"}),
 	)
+	if toolchain.Matrix {
+		const libcxx = clang + "-stdlib=libc++ -fstandalone-debug "
+		builds = append(builds, under(t, withOwn(toolchain.Clang), build{"clang-libcxx", libcxx + "-O0"}, build{"clang-libcxx-opt", libcxx + "-O2"})...)
+	}
+	run(t, "values.cc", builds...)
+}
+
+// withOwn returns the machine's compiler of a family and the other versions, for builds that only the matrix makes.
+func withOwn(family toolchain.Family) []toolchain.Toolchain {
+	return append(toolchain.Of(family), toolchain.Toolchain{Family: family})
 }
 
 func TestRust(t *testing.T) {

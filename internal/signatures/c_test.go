@@ -3,18 +3,12 @@ package signatures
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
-	"testing"
 
 	"probescript/internal/toolchain"
 )
-
-func TestC(t *testing.T) { run(t, cFamily{}, toolchain.Of(toolchain.GCC, toolchain.Clang)) }
-
-func TestCPlusPlus(t *testing.T) {
-	run(t, cFamily{cxx: true}, toolchain.Of(toolchain.GCC, toolchain.Clang))
-}
 
 // cFamily generates C or C++. The functions and their callers are compiled apart, but for the static ones.
 type cFamily struct{ cxx bool }
@@ -88,8 +82,12 @@ type cFunction struct {
 	result           cType
 }
 
+// overAligned matches a type or a member that is aligned to more than a word.
+var overAligned = regexp.MustCompile(`long double|__float128|__int128|aligned\((16|32)|V\d+ m`)
+
 func (s *cSource) function(name string) cFunction {
 	f := cFunction{name: name, result: s.value()}
+	before := s.definitions.Len()
 	for range []int{0, 1, 1, 2, 2, 3, 3, 4, 6, 9}[s.IntN(10)] {
 		f.params = append(f.params, s.value())
 	}
@@ -99,8 +97,9 @@ func (s *cSource) function(name string) cFunction {
 			f.convention = s.oneOf("ms_abi", "vectorcall", "preserve_most", "preserve_all")
 		}
 	}
-	if f.convention == "vectorcall" && slices.ContainsFunc(f.params, func(t cType) bool { return t.aggregate && t.size <= 1 }) {
-		f.convention = "" // clang 22 crashes on such a call if the struct goes in memory
+	isTiny := func(t cType) bool { return t.aggregate && t.size <= 1 }
+	if f.convention == "vectorcall" && (slices.ContainsFunc(f.params, isTiny) || overAligned.MatchString(s.definitions.String()[before:]+f.prototype())) {
+		f.convention = "" // clang 22 crashes on a tiny struct in memory and on a long double, and clang 14 misaligns the stack
 	}
 	if strings.HasPrefix(f.convention, "preserve") { // some releases restore the registers of the result too
 		f.result = cType{name: "void"}

@@ -15,7 +15,7 @@
 //	wrong  one differs, or the call made no event, or several
 //
 // None may be wrong, and of those that cannot lie in a vector register, 90% must be right. With -v, the tests print
-// the counts, and with -nil what was not read. For a longer run, on other programs:
+// the counts and their total, and with -nil what was not read. For a longer run, on other programs:
 //
 //	go test -v ./internal/signatures -seed 100 -seeds 10 -functions 100
 package signatures

@@ -5,12 +5,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"testing"
 
 	"probescript/internal/toolchain"
 )
-
-func TestGo(t *testing.T) { run(t, goGenerator{}, toolchain.Of(toolchain.Go)) }
 
 type goGenerator struct{}
 

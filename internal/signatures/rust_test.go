@@ -4,12 +4,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"testing"
 
 	"probescript/internal/toolchain"
 )
-
-func TestRust(t *testing.T) { run(t, rustGenerator{}, toolchain.Of(toolchain.Rust)) }
 
 type rustGenerator struct{}
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +27,28 @@ var (
 )
 
 func TestMain(m *testing.M) { fixture.Main(m) }
+
+// TestSignatures has a subtest for each language, and logs the total of them all.
+func TestSignatures(t *testing.T) {
+	fixture.NeedRoot(t)
+	var all summary
+	t.Cleanup(func() { all.report(t) })
+	both := toolchain.Of(toolchain.GCC, toolchain.Clang)
+	for _, l := range []language{
+		{"C", cFamily{}, both},
+		{"CPlusPlus", cFamily{cxx: true}, both},
+		{"Rust", rustGenerator{}, toolchain.Of(toolchain.Rust)},
+		{"Go", goGenerator{}, toolchain.Of(toolchain.Go)},
+	} {
+		t.Run(l.name, func(t *testing.T) { l.run(t, &all) })
+	}
+}
+
+type language struct {
+	name string
+	generator
+	toolchains []toolchain.Toolchain
+}
 
 // generator writes programs in one language.
 type generator interface {
@@ -49,25 +72,19 @@ type function struct {
 	vector map[string]bool
 }
 
-// run judges a generator's programs under each toolchain, optimized and not.
-func run(t *testing.T, g generator, toolchains []toolchain.Toolchain) {
-	fixture.NeedRoot(t)
+// run judges a language's programs under each toolchain, optimized and not.
+func (l language) run(t *testing.T, counts *summary) {
 	t.Parallel()
-	var counts summary
-	t.Cleanup(func() { counts.report(t) })
-	for _, tc := range toolchains {
+	for _, tc := range l.toolchains {
 		for _, level := range []string{"plain", "opt"} {
 			for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 				t.Run(fmt.Sprintf("%v/%s/%d", tc, level, seed), func(t *testing.T) {
 					t.Parallel()
-					p := g.generate(rand.New(rand.NewPCG(seed, 0)), *functions, tc)
-					dir := workDir(t, p.files)
-					fixture.Sh(t, dir, tc.Command(t, g.build(tc, level == "opt")))
-					recorded := parseRecords(fixture.Sh(t, dir, "./t"))
+					p, dir, recorded := prepare(t, l, tc, seed, level == "opt")
 					fixture.Must(t, os.WriteFile(filepath.Join(dir, "trace.lua"), []byte(script(p, recorded)), 0o644))
 					for backend := range strings.SplitSeq(*backends, ",") {
 						verdicts := judge(p, recorded, parseRecords(trace(t, dir, backend)))
-						counts.add(row{tc.String(), level, backend}, verdicts)
+						counts.add(row{l.name, tc.String(), level, backend}, verdicts)
 						for _, v := range verdicts {
 							if v.outcome == wrong {
 								t.Errorf("%s: %s", backend, v.detail)
@@ -79,6 +96,31 @@ func run(t *testing.T, g generator, toolchains []toolchain.Toolchain) {
 				})
 			}
 		}
+	}
+}
+
+// compilerFault matches what is printed as a compiler crashes, or as the program does with no tracer near it.
+var compilerFault = regexp.MustCompile(`clang frontend command failed|internal compiler error|Segmentation fault`)
+
+// prepare builds and runs a seed's program, and returns its folder and its records. A program that the compiler gets
+// wrong has no truth to compare with, so the seed's next program takes its place.
+func prepare(t *testing.T, g generator, tc toolchain.Toolchain, seed uint64, optimized bool) (program, string, map[string][]record) {
+	const attempts = 3
+	for attempt := uint64(0); ; attempt++ {
+		p := g.generate(rand.New(rand.NewPCG(seed, attempt)), *functions, tc)
+		dir := workDir(t, p.files)
+		var stderr strings.Builder
+		cmd := exec.CommandContext(t.Context(), "sh", "-ec", tc.Command(t, g.build(tc, optimized))+" >&2\n./t\nexit")
+		cmd.Dir, cmd.Stderr = dir, &stderr
+		out, err := cmd.Output()
+		if err == nil {
+			return p, dir, parseRecords(string(out))
+		}
+		fault := compilerFault.FindString(stderr.String())
+		if fault == "" || attempt+1 == attempts {
+			t.Fatalf("%v\n%s", err, stderr.String())
+		}
+		t.Logf("program %d of this seed is replaced: %s", attempt, fault)
 	}
 }
 

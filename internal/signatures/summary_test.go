@@ -12,9 +12,11 @@ import (
 	"probescript/internal/fixture"
 )
 
-type row struct{ toolchain, level, backend string }
+type row struct{ language, toolchain, level, backend string }
 
-func (r row) String() string { return r.toolchain + "\t" + r.level + "\t" + r.backend }
+func (r row) String() string {
+	return r.language + "\t" + r.toolchain + "\t" + r.level + "\t" + r.backend
+}
 
 // tally counts verdicts by outcome: all of them, and those of values that cannot lie in a vector register.
 type tally struct{ all, general [wrong + 1]int }
@@ -22,6 +24,17 @@ type tally struct{ all, general [wrong + 1]int }
 // share returns the percentage that is right, of the values that cannot lie in a vector register.
 func (c tally) share() float64 {
 	return 100 * float64(c.general[right]) / float64(c.general[right]+c.general[unread]+c.general[wrong])
+}
+
+func (c tally) plus(other tally) tally {
+	for o := range c.all {
+		c.all[o], c.general[o] = c.all[o]+other.all[o], c.general[o]+other.general[o]
+	}
+	return c
+}
+
+func (c tally) String() string {
+	return fmt.Sprintf("%d\t%d\t%d\t%.1f%%", c.all[right], c.all[unread], c.all[wrong], c.share())
 }
 
 // summary adds up the verdicts of tests that run side by side.
@@ -51,13 +64,19 @@ func (s *summary) report(t *testing.T) {
 	const least = 90
 	var text strings.Builder
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "toolchain\tbuild\tback end\tright\tnil\twrong\tread, outside vector registers")
+	fmt.Fprintln(w, "language\ttoolchain\tbuild\tback end\tright\tnil\twrong\tread, outside vector registers")
+	totals := map[string]tally{}
 	for _, r := range slices.SortedFunc(maps.Keys(s.rows), func(a, b row) int { return strings.Compare(a.String(), b.String()) }) {
 		c := s.rows[r]
-		fmt.Fprintf(w, "%v\t%d\t%d\t%d\t%.1f%%\n", r, c.all[right], c.all[unread], c.all[wrong], c.share())
+		totals[r.backend] = totals[r.backend].plus(c)
+		fmt.Fprintf(w, "%v\t%v\n", r, c)
 		if c.share() < least && r.backend != "tracefs" {
 			t.Errorf("%v: %.1f%% were read, want %d%%", r, c.share(), least)
 		}
+	}
+	for _, backend := range slices.Sorted(maps.Keys(totals)) {
+		c := totals[backend]
+		fmt.Fprintf(w, "total\t%d values\t\t%s\t%v\n", c.all[right]+c.all[unread]+c.all[wrong], backend, c)
 	}
 	fixture.Must(t, w.Flush())
 	t.Log("\n" + text.String())

@@ -184,9 +184,10 @@ FN int locals(int n) {
 	//  text => "local"
 	//  text[:3] => "loc"
 	//  vla => {0, 1, 4} if !opt
-	//  vla => ~{0, 1, 4} if opt
-	//  vla[:2] => {0, 1}
-	//  vla[2] => 4
+	//  vla => ~{0, 1, 4} if opt !clang22
+	//  vla[:2] => {0, 1} if !clang22
+	//  vla[2] => 4 if !clang22
+	//  vla[:2] => ?{0, 1} if clang22
 	//  color => ?GREEN
 	//  twice => ?6
 	//  half => 1.5

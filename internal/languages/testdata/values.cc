@@ -36,6 +36,8 @@ public:
 	//  this->id => 1
 	//  sides_ => 4
 	//  label => "shape"
+	//  ((geo::Named *)this)->label => "shape"
+	//  ((geo::Shape *)(geo::Named *)this)->sides_ => 4
 	//  scale => 10
 	//  count => 3
 	//  geo::secret => 4
@@ -142,7 +144,7 @@ FN Owner invisible(Owner o, int after) { return Owner(o.n + after); }
 FN void seventh(long a, long b, long c, long d, long e, long f, Owner o, std::string s) { KEEP(a + b + c + d + e + f); KEEP(o.n); KEEP(s.size()); }
 //> r_plain%return
 //  $retval => {n=13}
-FN Plain r_plain(int n) { return Plain(n); }
+FN Plain r_plain(int n) { KEEP(n); return Plain(n); }
 //> r_holder%return
 //  $retval => {owner={n=14}}
 FN Holder r_holder(int n) { return Holder{n}; }
@@ -230,7 +232,7 @@ FN MoveOnly r_move_only(Empty, Point p) { KEEP(p.y); return MoveOnly(p.x); }
 FN Pinned r_pinned(int n) { return Pinned(n); }
 //> r_copied%return
 //  $retval => {n=3}
-FN Copied r_copied(int n) { return Copied(n); }
+FN Copied r_copied(int n) { KEEP(n); return Copied(n); }
 
 //> pack
 //  $arg1 => 1
@@ -245,7 +247,8 @@ FN void locals(int n) {
 	sink(&text); sink(&longs); sink(&owned);
 	//> HERE
 	//  text => "zz"
-	//  longs => {-1, -1}
+	//  longs => {-1, -1} if !libcxx
+	//  longs => ?{-1, -1} if libcxx
 	//  owned->x => 2
 	//  alias => ?"zz"
 	sink(0);

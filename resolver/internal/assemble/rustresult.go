@@ -6,6 +6,7 @@ import (
 
 	"probescript/internal/cpu"
 	"probescript/resolver/internal/abi"
+	"probescript/resolver/internal/frame"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -29,7 +30,7 @@ func (r *returning) rustResult(t *types.Type, atEntry abi.AtEntry) loc.Location 
 	if !stated || convention == normal {
 		return r.unlessDropped(l, t)
 	}
-	dropped := loc.Nowhere(loc.OptimizedOut("no caller uses all of it, so the compiler may not return it"))
+	dropped := loc.Nowhere(frame.ErrDropped)
 	if takes, _ := r.TakesResultPointer(); isInMemory(l) && !takes {
 		return dropped
 	}

@@ -16,6 +16,9 @@ func libcxxContainer(x Operand) (run, bool) {
 	case hasTag(t, "std::__1::basic_string<char,"):
 		return libcxxString(x)
 	case hasTag(t, "std::__1::basic_string_view<char,"):
+		if r, ok := counted(x, "__data", "__size", byteType, true); ok { // release 14
+			return r, true
+		}
 		return counted(x, "__data_", "__size_", byteType, true)
 	case hasTag(t, "std::__1::vector<") && !hasTag(t, "std::__1::vector<bool,"):
 		return vector(x, "__begin_", "__end_")
@@ -31,9 +34,14 @@ func libcxxContainer(x Operand) (run, bool) {
 func libcxxString(x Operand) (run, bool) {
 	short, hasShort := leaf(x, "__s", types.Struct)
 	long, hasLong := leaf(x, "__l", types.Struct)
-	flag, hasFlag := leaf(short, "__is_long_", types.Int)
 	inline, hasInline := leaf(short, "__data_", types.Array)
 	size, hasSize := leaf(short, "__size_", types.Int)
+	flag, hasFlag := leaf(short, "__is_long_", types.Int)
+	if members := long.Type.Layout().Members; !hasFlag && hasSize && size.Bits == 0 && size.Type.Size == 1 && len(members) == 3 && members[0].Name == "__cap_" {
+		// Release 14 has the same layout, with no bit-fields to name the flag and the size in its first byte.
+		flag, hasFlag = size.Field(types.Member{Type: byteType, Bits: 1}), true
+		size = size.Field(types.Member{Type: byteType, Bit: 1, Bits: 7})
+	}
 	r, hasHeap := counted(long, "__data_", "__size_", byteType, true)
 	if !hasShort || !hasLong || !hasFlag || !hasInline || !hasSize || !hasHeap {
 		return run{}, false
@@ -55,6 +63,9 @@ func libcxxString(x Operand) (run, bool) {
 func libcxxPointer(x Operand) (Operand, bool) {
 	if !hasTag(x.Type, "std::__1::unique_ptr<", "std::__1::shared_ptr<", "std::__1::weak_ptr<") {
 		return x, false
+	}
+	if pair, ok := leaf(x, "__ptr_", types.Struct); ok && hasTag(pair.Type, "std::__1::__compressed_pair<") && len(pair.Type.Layout().Members) > 0 {
+		return leaf(pair.Field(pair.Type.Layout().Members[0]), "__value_", types.Pointer) // release 14
 	}
 	return leaf(x, "__ptr_", types.Pointer)
 }

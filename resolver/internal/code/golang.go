@@ -95,8 +95,8 @@ func (t *Text) LoadsGuard(at addr.Link, base cpu.Reg, offset int64) bool {
 		if t.CPU == cpu.ARM64 && word32(in.Bytes)&^destination == loadWord|uint32(offset/8)<<10|uint32(base)<<5 {
 			return true
 		}
-		if m, ok := t.MemoryOperand(in); ok {
-			return m.Base == base && m.Offset == offset
+		if m, ok := t.MemoryOperand(in); ok && m.Base == base && m.Offset == offset {
+			return true
 		}
 		at = in.End()
 	}

@@ -31,6 +31,10 @@ func (f *Frame) resultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
 		return abi.ResultWin64(t)
 	case f.convention() == ccVectorcall && !f.img.IsLocal(f.Fn) && isSettled && calls[0].ReturnsInMemory():
 		return loc.Memory(plan.Reg(cpu.AMD64.Results[0])) // on Linux, clang classifies its types by the psABI
+	case f.convention() == ccNoCall && f.compiler() == abi.Clang && isSettled && !calls[0].ReturnsInMemory():
+		if !f.isReadWhole(calls[0].Result(t, atEntry)) {
+			return loc.Nowhere(ErrDropped)
+		}
 	case f.convention() != ccNormal && f.convention() != ccSystemV:
 		return loc.Nowhere(f.errOwnConvention())
 	case isSettled && calls[0].ReturnsInMemory() && t.Size > 16:
@@ -44,6 +48,18 @@ func (f *Frame) resultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
 		return loc.Nowhere(f.errSeveralWays(t))
 	}
 	return calls[0].Result(t, atEntry)
+}
+
+// ErrDropped is why a result is absent, of which an optimizer may have removed a part.
+var ErrDropped = loc.OptimizedOut("no caller uses all of it, so the compiler may not return it")
+
+// isReadWhole reports whether callers read every register of a result. LLVM marks a function from which it has removed
+// parameters or parts of the result, and does not say which.
+func (f *Frame) isReadWhole(l loc.Location) bool {
+	return !slices.ContainsFunc(l.Pieces, func(p loc.Piece) bool {
+		r, inRegister := p.Value.(plan.Reg)
+		return !inRegister || !f.IsReadByCaller(cpu.Reg(r))
+	})
 }
 
 func (f *Frame) compiler() abi.Compiler { return abi.CompilerOf(f.Fn.Compiler()) }

@@ -88,8 +88,14 @@ var abiTag = regexp.MustCompile(`\[abi:\w+\]`)
 func signature(symbol string) string {
 	name, _ := SplitClone(symbol)
 	name = abiTag.ReplaceAllString(demangle.Filter(keepUnderscores(name), demangle.MaxLength(lengthLimit)), "")
-	return strings.ReplaceAll(name, "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string")
+	return stdString.Replace(name)
 }
+
+// stdString shortens the name of std::string in libstdc++ and in libc++.
+var stdString = strings.NewReplacer(
+	"std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >", "std::string",
+	"std::__1::basic_string<char, std::__1::char_traits<char>, std::__1::allocator<char> >", "std::string",
+)
 
 var foreignImpl = regexp.MustCompile(`^[\w:]+::<impl (?:[^<>]*(?:<.*?>)? for )?`)
 
