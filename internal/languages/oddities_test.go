@@ -92,11 +92,34 @@ func TestArgumentsOnTheStack(t *testing.T) {
 	checkAll(t, []oddity{
 		{"Rust extern C", rustc, rust, "f", "big.second", "unsupported"},
 		{"Rust extern C, in place", rustc, strings.Replace(rust, "p + q", "big.third + p + q", 1), "f", "big.second", "2"},
-		{"clang loads it later", "with clang22 clang -g -O2 -o t t.c", noinline + `
-			FN long f(long a, long b, long c, long d, long e, long f, _Bool g) { return g; }
+		{"clang loads it first", "with clang22 clang -g -O2 -o t t.c", noinline + `
+			FN long f(long a, long b, long c, long d, long e, long f, _Bool g) { z = 0; return g; }
 			long (*volatile call)(long, long, long, long, long, long, _Bool) = f;
 			int main(void) { long (*c)(long, long, long, long, long, long, _Bool) = call; return c(0, 0, 0, 0, 0, 0, 1) != c(0, 0, 0, 0, 0, 0, 0) + 1; }`,
-			"f", "g", "optimized_out optimized_out"},
+			"f", "g", "true false"},
+	})
+}
+
+func TestAssignmentsThatTheCompilerLeftOut(t *testing.T) {
+	const parameter = noinline + `__attribute__((weak)) void note(int n) {}
+		FN void f(short a, int b) {
+			note(b);
+			a = (unsigned long)a + 79;
+			note(0);
+			note(1);
+		}
+		int main(void) { z = 5; f(z, z); }`
+	const global = noinline + `int g = 1, h;
+		FN void f(int a) {
+			g = a;
+			h = a + z;
+			g = h * a;
+		}
+		int main(void) { f(z + 5); }`
+	checkAll(t, []oddity{
+		{"parameter", "clang -g -O2 -o t t.c", parameter, "t.c:7", "a;b", "optimized_out 5"},
+		{"global", "gcc -g -O2 -o t t.c", global, "t.c:6", "g;z", "optimized_out 0"},
+		{"global, unoptimized", "gcc -g -o t t.c", global, "t.c:6", "g", "5"},
 	})
 }
 

@@ -25,6 +25,9 @@ func (r *returning) rustResult(t *types.Type, atEntry abi.AtEntry) loc.Location 
 	if l.Gone() != nil {
 		return l
 	}
+	if !rust.IsKnown() && !isInMemory(l) && (t.Kind == types.Struct || t.Kind == types.Array) { // nothing shows which part is in which register
+		return loc.Nowhere(why)
+	}
 	// Where the optimizer drops a scalar that no caller uses, the next takes its register. LLVM marks such a function.
 	convention, stated := fn.DIE.Attr(godwarf.AttrCalling).Uint()
 	if !stated || convention == normal {

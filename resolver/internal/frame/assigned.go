@@ -4,6 +4,7 @@ import (
 	godwarf "debug/dwarf"
 	"slices"
 
+	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
@@ -11,7 +12,7 @@ import (
 )
 
 // Where paths join, gcc and LLVM may lose a parameter's assignment and fall back on DW_OP_entry_value. The rest of its
-// location list often still shows the assignment.
+// location list often still shows the assignment. Where that is gone too, or a store to a global is, only the source does.
 
 // isStaleEntryValue reports whether l is a parameter's value at the entry, though an assignment to it may have run.
 func (f *Frame) isStaleEntryValue(v dwarf.DIE, list []dwarf.Location, l loc.Location) bool {
@@ -68,4 +69,54 @@ func isPlainCopy(e plan.Expr) bool {
 		return e.Shift == 0 && isPlainCopy(e.X)
 	}
 	return false
+}
+
+// missesAssignment reports whether the source has an assignment to a variable, which may have run, and of which its
+// location l knows nothing: l is its value at the entry, or its place among the globals and that line stores nothing.
+func (f *Frame) missesAssignment(v dwarf.DIE, l loc.Location) bool {
+	at, _ := l.Address()
+	base, distance := plan.SplitOffset(at)
+	isGlobal := base == plan.Expr(plan.Reg(f.img.CPU.PC))
+	isEntryValue := v.Tag() == godwarf.TagFormalParameter && f.Scope == f.Fn.DIE && len(l.Pieces) == 1 && isSaved(withoutNarrowing(l.Pieces[0].Value))
+	if f.Assignments == nil || !isGlobal && !isEntryValue || !f.Fn.IsRearranged() || f.Fn.IsGo() {
+		return false
+	}
+	g, err := f.Fn.Graph()
+	if err != nil {
+		return false
+	}
+	here, _ := g.Index(f.At)
+	if isGlobal && !isStoredAhead(g, here, f.At+addr.Link(distance)) {
+		return false
+	}
+	return slices.ContainsFunc(f.Assignments(v.Name()), func(line int) bool {
+		stores := func(in code.Inst) bool { return f.Fn.RowAt(in.At).Line == line && g.Stores(in) }
+		return isEntryValue || !slices.ContainsFunc(g.Insts, stores)
+	})
+}
+
+// isStoredAhead reports whether a global may be written from instruction i on, before any call. Only then can the compiler
+// have dropped or delayed an earlier store.
+func isStoredAhead(g *code.Graph, i int, global addr.Link) bool {
+	seen := map[int]bool{}
+	for work := []int{i}; len(work) > 0; work = work[1:] {
+		if i = work[0]; seen[i] || i >= len(g.Insts) || g.Insts[i].Flow == code.Call {
+			continue
+		}
+		if at := g.Mentions(g.Insts[i]); g.Stores(g.Insts[i]) && (at == global || at == 0) {
+			return true
+		}
+		seen[i], work = true, append(work, g.Successors(i)...)
+	}
+	return false
+}
+
+func withoutNarrowing(e plan.Expr) plan.Expr {
+	for {
+		narrowed, ok := e.(plan.Extract)
+		if !ok || narrowed.Shift != 0 {
+			return e
+		}
+		e = narrowed.X
+	}
 }

@@ -22,6 +22,8 @@ func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, 
 		return errFirstCall
 	case f.isStaleEntryValue(v, list, l):
 		return loc.OptimizedOut("the compiler describes it by its value at the entry, but it may have been assigned since")
+	case f.missesAssignment(v, l):
+		return errLeftOut
 	case f.isStoredLater(where, l):
 		return errOnItsWay
 	case f.isUnsettled(v, list), f.isRewritten(where, l):
@@ -31,6 +33,8 @@ func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, 
 }
 
 var errFirstCall = loc.OptimizedOut("the function starts over by a jump, and the compiler describes only what it was first called with")
+
+var errLeftOut = loc.OptimizedOut("the source assigns it on the way here, and the compiler left that assignment out")
 
 func isSaved(e plan.Expr) bool {
 	_, ok := e.(plan.Saved)

@@ -39,6 +39,8 @@ type Position struct {
 	Mixed addr.Range
 	// Restarts are where the running function starts over, if it is a recursion that gcc has made a loop.
 	Restarts []addr.Link
+	// Assignments, which may be nil, returns the lines of the scope's source that assign a name, and may have run by now.
+	Assignments func(name string) []int
 	// Marker is set at an SDT marker.
 	Marker *sdt.Marker
 }

@@ -2,6 +2,7 @@ package frame
 
 import (
 	godwarf "debug/dwarf"
+	"errors"
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
@@ -91,7 +92,7 @@ func (f *Frame) global(v dwarf.DIE) loc.Location {
 		symbol = v.Name()
 	}
 	l := f.Locate(v)
-	if !v.Attr(godwarf.AttrExternal).Flag() {
+	if !v.Attr(godwarf.AttrExternal).Flag() || errors.Is(l.Gone(), errLeftOut) {
 		return l
 	}
 	own := addr.Link(0)
@@ -107,6 +108,9 @@ func (f *Frame) global(v dwarf.DIE) loc.Location {
 		if l = loc.Memory(at); f.unreachable != nil {
 			return loc.Nowhere(f.unreachable)
 		}
+	}
+	if own == 0 && f.missesAssignment(v, l) { // it is only declared here
+		return loc.Nowhere(errLeftOut)
 	}
 	return l
 }

@@ -122,6 +122,11 @@ func (f *Finder) Find(s spec.Spec) ([]Place, error) {
 	if failure := cmp.Or(f.Image.Err(), f.Err()); failure != nil {
 		return nil, failure
 	}
+	for i, p := range places {
+		if p.Row.Line != 0 && p.Scope.Valid() {
+			places[i].Assignments = func(name string) []int { return f.assignmentsBefore(p.Scope, p.Row.Line, name) }
+		}
+	}
 	slices.SortStableFunc(places, func(a, b Place) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Rank, b.Rank)) })
 	return places, err
 }
