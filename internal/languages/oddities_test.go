@@ -103,7 +103,7 @@ func TestArgumentsOnTheStack(t *testing.T) {
 func TestAssignmentsThatTheCompilerLeftOut(t *testing.T) {
 	const parameter = noinline + `__attribute__((weak)) void note(int n) {}
 		FN void f(short a, int b) {
-			note(b);
+			for (int i = 0; i < b; i++) note(b);
 			a = (unsigned long)a + 79;
 			note(0);
 			note(1);

@@ -72,27 +72,33 @@ func isPlainCopy(e plan.Expr) bool {
 }
 
 // missesAssignment reports whether the source has an assignment to a variable, which may have run, and of which its
-// location l knows nothing: l is its value at the entry, or its place among the globals and that line stores nothing.
-func (f *Frame) missesAssignment(v dwarf.DIE, l loc.Location) bool {
-	at, _ := l.Address()
-	base, distance := plan.SplitOffset(at)
-	isGlobal := base == plan.Expr(plan.Reg(f.img.CPU.PC))
-	isEntryValue := v.Tag() == godwarf.TagFormalParameter && f.Scope == f.Fn.DIE && len(l.Pieces) == 1 && isSaved(withoutNarrowing(l.Pieces[0].Value))
-	if f.Assignments == nil || !isGlobal && !isEntryValue || !f.Fn.IsRearranged() || f.Fn.IsGo() {
+// location l knows nothing. So it is if l is a parameter's value at the entry; or its place there, and that line has no
+// code; or a global, and that line stores nothing.
+func (f *Frame) missesAssignment(v dwarf.DIE, where dwarf.Location, l loc.Location) bool {
+	if f.Assignments == nil || f.Fn.IsGo() || !f.Fn.IsOptimized() {
 		return false
 	}
 	g, err := f.Fn.Graph()
 	if err != nil {
 		return false
 	}
-	here, _ := g.Index(f.At)
-	if isGlobal && !isStoredAhead(g, here, f.At+addr.Link(distance)) {
-		return false
+	hasLineWithout := func(shows func(code.Inst) bool) bool {
+		return slices.ContainsFunc(f.Assignments(v.Name()), func(line int) bool {
+			return !slices.ContainsFunc(g.Insts, func(in code.Inst) bool { return f.Fn.RowAt(in.At).Line == line && shows(in) })
+		})
 	}
-	return slices.ContainsFunc(f.Assignments(v.Name()), func(line int) bool {
-		stores := func(in code.Inst) bool { return f.Fn.RowAt(in.At).Line == line && g.Stores(in) }
-		return isEntryValue || !slices.ContainsFunc(g.Insts, stores)
-	})
+	at, _ := l.Address()
+	here, _ := g.Index(f.At)
+	switch base, distance := plan.SplitOffset(at); {
+	case base == plan.Expr(plan.Reg(f.img.CPU.PC)):
+		return isStoredAhead(g, here, f.At+addr.Link(distance)) && hasLineWithout(g.Stores)
+	case v.Tag() != godwarf.TagFormalParameter || f.Scope != f.Fn.DIE:
+		return false
+	case len(l.Pieces) == 1 && isSaved(withoutNarrowing(l.Pieces[0].Value)):
+		return len(f.Assignments(v.Name())) > 0
+	}
+	isAsPassed := where.Kind == dwarf.Single || where.Range.Low == f.Fn.Entry && where.LowView == 0
+	return isAsPassed && hasLineWithout(func(code.Inst) bool { return true })
 }
 
 // isStoredAhead reports whether a global may be written from instruction i on, before any call. Only then can the compiler

@@ -22,7 +22,7 @@ func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, 
 		return errFirstCall
 	case f.isStaleEntryValue(v, list, l):
 		return loc.OptimizedOut("the compiler describes it by its value at the entry, but it may have been assigned since")
-	case f.missesAssignment(v, l):
+	case f.missesAssignment(v, where, l):
 		return errLeftOut
 	case f.isStoredLater(where, l):
 		return errOnItsWay

@@ -109,7 +109,7 @@ func (f *Frame) global(v dwarf.DIE) loc.Location {
 			return loc.Nowhere(f.unreachable)
 		}
 	}
-	if own == 0 && f.missesAssignment(v, l) { // it is only declared here
+	if own == 0 && f.missesAssignment(v, dwarf.Location{}, l) { // it is only declared here
 		return loc.Nowhere(errLeftOut)
 	}
 	return l
