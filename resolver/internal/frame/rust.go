@@ -64,7 +64,7 @@ func (f *Frame) rustOnStack(v dwarf.DIE, t *types.Type, at plan.Expr) loc.Locati
 	case c != cpu.AMD64 && t.Size > 16: // by either convention
 		return pointee
 	case c != cpu.AMD64:
-	case f.overlapsParameter(offset, t.Size), rust.Indirect(c, t) && f.takesAnyByPointer():
+	case f.overlapsParameter(offset, t.Size), rust.Indirect(c, t) && f.showsRustConvention():
 		return pointee
 	case f.usesInPlace(v, offset, t.Size):
 		return value
@@ -72,13 +72,18 @@ func (f *Frame) rustOnStack(v dwarf.DIE, t *types.Type, at plan.Expr) loc.Locati
 	return loc.Nowhere(errRustOrC)
 }
 
-// takesAnyByPointer reports whether DWARF has a parameter behind an argument register. C's convention for x86-64 passes none so.
-func (f *Frame) takesAnyByPointer() bool {
+// showsRustConvention reports whether DWARF has a parameter where C's convention for x86-64 would not: behind a register,
+// or in two though it fits in one.
+func (f *Frame) showsRustConvention() bool {
 	entry := New(Position{Fn: f.Fn, At: f.Fn.Entry, Scope: f.Fn.DIE})
 	return slices.ContainsFunc(entry.params(), func(d dwarf.DIE) bool {
-		at, _ := entry.Locate(d).Address()
-		r, ok := at.(plan.Reg)
-		return ok && f.img.Types().Of(d).Size > 16 && slices.Contains(f.img.CPU.Args, cpu.Reg(r))
+		l := entry.Locate(d)
+		_, inMemory := l.Address()
+		registers := slices.Compact(argumentRegisters(l))
+		if size := f.img.Types().Of(d).Size; size > 8 {
+			return inMemory && len(registers) == 1
+		}
+		return !inMemory && len(registers) > 1
 	})
 }
 
