@@ -82,6 +82,32 @@ func TestFlagsThatAreNotRecorded(t *testing.T) {
 	})
 }
 
+// The places are those of the AAPCS64, and of clang 14's code. An unnamed bit-field keeps a struct of floats out of the
+// vector registers, and before clang 15 so does one of no width.
+func TestStructResultsOnARM64(t *testing.T) {
+	t.Parallel()
+	dir := fixture.Dir(t, map[string]string{"t.c": noinline + `
+		struct floats { float a, b; }; struct gap { float a; int : 32; }; struct zero { float a; int : 0; float b; }; struct ints { int a, b; };
+		FN struct floats floats(float x) { return (struct floats){x, x + 1}; }
+		FN struct gap gap(float x) { return (struct gap){x}; }
+		FN struct zero zero(float x) { return (struct zero){x, x + 1}; }
+		FN struct ints ints(int x) { return (struct ints){x, z}; }
+		int main(void) { return floats(z).b + gap(z).a + zero(z).b + ints(z).b; }`,
+		"t.lua": `for _, f in ipairs{"floats", "gap", "zero", "ints"} do
+			local result = resolve("./t:" .. f .. "%return", {})[1].vars[1]
+			io.write(result.place:match("^%%") and result.place or "nil", "; ")
+		end`})
+	for compiler, want := range map[string]string{
+		"clang --target=aarch64-linux-gnu":          "%v0, %v1; nil; nil; %x0; ",
+		"aarch64-linux-gnu-gcc":                     "%v0, %v1; nil; %v0, %v1; %x0; ",
+		"aarch64-linux-gnu-gcc -fpcc-struct-return": "nil; nil; nil; nil; ",
+	} {
+		if got := fixture.Sh(t, dir, compiler+" -g -O2 -Wno-psabi -o t t.c && '"+fixture.Command(t)+"' t.lua"); got != want {
+			t.Errorf("%s: got %q, want %q", compiler, got, want)
+		}
+	}
+}
+
 func TestArgumentsOnTheStack(t *testing.T) {
 	const rust = `use std::hint::black_box as b;
 		#[repr(C)] pub struct Big { first: *const u64, second: u64, third: u64 }
