@@ -118,6 +118,14 @@ func TestArgumentsOnTheStack(t *testing.T) {
 	checkAll(t, []oddity{
 		{"Rust extern C", rustc, rust, "f", "big.second", "unsupported"},
 		{"Rust extern C, in place", rustc, strings.Replace(rust, "p + q", "big.third + p + q", 1), "f", "big.second", "2"},
+		{"Go 1.16 lists an empty one late", "with go1.16 go build -o t t.go", `package main
+			//go:noinline
+			func f(a int, z struct{}, b int) int { return a + b }
+			func main() { f(1, struct{}{}, 2) }`, "main.f", "b;$arg2", "2 unsupported"},
+		{"Go 1.16 hides a blank in padding", "with go1.16 go build -o t t.go", `package main
+			//go:noinline
+			func f(a uint16, _ uint32, b uint32, c uint32, d uint64) (sum uint64) { return uint64(a) + uint64(b+c) + d }
+			func main() { f(1, 2, 3, 4, 5) }`, "main.f", "b;c", "3 4"},
 		{"clang loads it first", "with clang22 clang -g -O2 -o t t.c", noinline + `
 			FN long f(long a, long b, long c, long d, long e, long f, _Bool g) { z = 0; return g; }
 			long (*volatile call)(long, long, long, long, long, long, _Bool) = f;

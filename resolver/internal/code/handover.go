@@ -122,7 +122,7 @@ func (g *Graph) LeavesIn(r cpu.Reg) bool {
 type MemoryOperand struct {
 	Base   cpu.Reg
 	Offset int64
-	// Size is how many bytes the instruction reads or writes there. It is 0 for a lea.
+	// Size is how many bytes the instruction reads or writes there. It is 0 for a lea, and with an index.
 	Size int
 }
 
@@ -132,6 +132,9 @@ func (t *Text) MemoryOperand(in Inst) (MemoryOperand, bool) {
 	for _, arg := range x.Args {
 		m, isMemory := arg.(x86asm.Mem)
 		if base, hasBase := t.part(m.Base); ok && isMemory && hasBase {
+			if m.Index != 0 || x.Op == x86asm.LEA {
+				x.MemBytes = 0
+			}
 			return MemoryOperand{base.reg, int64(int32(m.Disp)), x.MemBytes}, true
 		}
 	}

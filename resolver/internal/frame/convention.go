@@ -2,6 +2,7 @@ package frame
 
 import (
 	godwarf "debug/dwarf"
+	"iter"
 	"slices"
 
 	"probescript/internal/cpu"
@@ -55,6 +56,26 @@ func (f *Frame) fromCFA(at plan.Expr) (int64, bool) {
 	base, offset := plan.SplitOffset(at)
 	cfaBase, cfaOffset := plan.SplitOffset(cfa)
 	return offset - cfaOffset, err == nil && base == cfaBase
+}
+
+// stackAccesses yields, for each x86 instruction with an operand in the frame, how far that lies above the CFA, and its
+// size. The size is 0 where the instruction only takes the address, or adds an index to it.
+func (f *Frame) stackAccesses() iter.Seq2[int64, int64] {
+	return func(yield func(offset, size int64) bool) {
+		g, err := f.Fn.Graph()
+		if err != nil {
+			return
+		}
+		for _, in := range g.Insts {
+			m, ok := f.img.Text.MemoryOperand(in)
+			if !ok {
+				continue
+			}
+			if rule, known := CFARule(f.Fn, in.At); known && rule.Expr == nil && rule.Reg == m.Base && !yield(m.Offset-rule.Offset, int64(m.Size)) {
+				return
+			}
+		}
+	}
 }
 
 // inRegisters locates, at the entry, a C or C++ parameter that has several parts, or no location. LLVM describes each part

@@ -119,8 +119,15 @@ func (s *goSignature) argument(i int) loc.Location {
 // mayFollowBlank reports whether padding has room for a parameter that would move parameter i.
 func (s *goSignature) mayFollowBlank(i int) bool {
 	one := types.Integer(1, false)
+	blanks := []*types.Type{one, types.Floating(4)} // for a register of either kind, and then for the stack
+	for size := 2; size <= 8; size++ {
+		blanks = append(blanks, types.ArrayOf(one, int64(size)))
+		if size&(size-1) == 0 {
+			blanks = append(blanks, types.ArrayOf(types.Integer(size, false), 0))
+		}
+	}
 	for at := range i + 1 {
-		for _, blank := range []*types.Type{one, types.ArrayOf(one, 2)} { // one for a register, and one for the stack
+		for _, blank := range blanks {
 			other := s.layOut(slices.Insert(slices.Clone(s.argTypes), at, blank))
 			if other.Size == s.call.Size && !reflect.DeepEqual(other.In[i+1], s.call.In[i]) {
 				return true
@@ -206,5 +213,8 @@ func (f *Frame) GoResults() []Operand {
 // never lists the blank ones.
 func (f *Frame) listsGoParameters() bool {
 	release, known := f.img.GoRelease()
+	if release == goSortsByOffset && slices.ContainsFunc(f.goSignature().argTypes, func(t *types.Type) bool { return t.Size == 0 }) {
+		return false
+	}
 	return f.Scope == f.Fn.DIE && (known && release >= goListsBlanks || f.goSignature().complete)
 }

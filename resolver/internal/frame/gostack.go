@@ -37,9 +37,6 @@ func resultNumber(d dwarf.DIE) int {
 func (s *goSignature) mendOrder() {
 	isNamed := func(d dwarf.DIE) bool { return resultNumber(d) < 0 }
 	isEmpty := func(d dwarf.DIE) bool { return s.entry.img.Types().Of(d).Size == 0 }
-	onlyAligns := func(d dwarf.DIE) bool {
-		return isEmpty(d) && abi.GoAlignment(s.entry.img.CPU, s.entry.img.Types().Of(d)) > 1
-	}
 	for _, list := range []*[]dwarf.DIE{&s.args, &s.results} { // one that moved to the heap is listed up to three times
 		all := slices.Clone(*list)
 		*list = slices.DeleteFunc(*list, func(d dwarf.DIE) bool {
@@ -52,10 +49,27 @@ func (s *goSignature) mendOrder() {
 	} else {
 		slices.SortFunc(s.results, func(a, b dwarf.DIE) int { return cmp.Compare(resultNumber(a), resultNumber(b)) })
 	}
-	if i := slices.IndexFunc(s.results, func(d dwarf.DIE) bool { return !isNamed(d) }); i >= 0 && !s.unordered && !slices.ContainsFunc(s.args, onlyAligns) {
+	if i := slices.IndexFunc(s.results, func(d dwarf.DIE) bool { return !isNamed(d) }); i >= 0 && !s.unordered && !s.dependsOnOrder() {
 		count := resultNumber(s.results[i])
 		s.complete = len(s.args) == count+1 || len(s.args) == count && goNoMethod.MatchString(s.entry.Fn.DIE.Name())
 	}
+}
+
+// dependsOnOrder reports whether a parameter of no size may move others by its alignment, in the place where it is listed
+// or in the one before its predecessor.
+func (s *goSignature) dependsOnOrder() bool {
+	c := s.entry.img.CPU
+	var end, lastStart, lastAfter int64 // lastAfter is where the one before the last ends
+	for _, t := range s.typesOf(s.args) {
+		align := abi.GoAlignment(c, t)
+		if t.Size > 0 {
+			lastAfter, lastStart = end, (end+align-1)/align*align
+			end = lastStart + t.Size
+		} else if end%align != 0 || (lastAfter+align-1)/align*align > lastStart {
+			return true
+		}
+	}
+	return false
 }
 
 // bounds returns the least and the most that parameter i may lie above the stack pointer. DWARF may give only some of
@@ -90,9 +104,37 @@ func (s *goSignature) bounds(i int) (least, most int64, ok bool) {
 	return least, most, ok
 }
 
-// betweenNeighbours locates parameter i, where all are on the stack. It lies no lower than those before it allow, and no
-// higher than those after it do. Any that DWARF places narrows that.
+// betweenNeighbours locates parameter i, where all are on the stack. No instruction touches a blank parameter, so whatever
+// the function touches between the neighbours of i is part of it.
 func (s *goSignature) betweenNeighbours(i int) loc.Location {
+	c, t := s.entry.img.CPU, s.argTypes[i]
+	low, high := s.span(i)
+	from, to := low, high+t.Size
+	for j, other := range s.argTypes {
+		if low == high {
+			break
+		}
+		if least, most := s.span(j); j < i && other.Size > 0 {
+			from = max(from, most+other.Size)
+		} else if j > i && other.Size > 0 {
+			to = min(to, least)
+		}
+	}
+	align := abi.GoAlignment(c, t)
+	for offset, size := range s.entry.stackAccesses() {
+		if offset += int64(c.ReturnAddressSize); low != high && size > 0 && from <= offset && offset+size <= to {
+			low, high = max(low, (offset+size-t.Size+align-1)/align*align), min(high, offset/align*align)
+		}
+	}
+	if low != high {
+		return loc.Nowhere(s.doubt())
+	}
+	return loc.Memory(plan.Plus(plan.Reg(c.SP), low))
+}
+
+// span returns the least and the most that parameter i may lie above the stack pointer. It lies no lower than those before
+// it allow, and no higher than those after it do. Any that DWARF places narrows that.
+func (s *goSignature) span(i int) (low, high int64) {
 	c := s.entry.img.CPU
 	low, word := int64(c.WordSize), int64(c.WordSize)
 	for j, t := range s.argTypes[:i+1] {
@@ -104,7 +146,7 @@ func (s *goSignature) betweenNeighbours(i int) loc.Location {
 			low += t.Size
 		}
 	}
-	high := word + s.call.Size + s.missing - s.layOut(nil).Size
+	high = word + s.call.Size + s.missing - s.layOut(nil).Size
 	for j := len(s.args) - 1; j >= i; j-- {
 		if t := s.argTypes[j]; t.Size > 0 {
 			high = (high - t.Size) / abi.GoAlignment(c, t) * abi.GoAlignment(c, t)
@@ -113,8 +155,5 @@ func (s *goSignature) betweenNeighbours(i int) loc.Location {
 			high = min(high, most)
 		}
 	}
-	if low != high {
-		return loc.Nowhere(s.doubt())
-	}
-	return loc.Memory(plan.Plus(plan.Reg(c.SP), low))
+	return low, high
 }

@@ -6,7 +6,6 @@ import (
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/abi"
-	"probescript/resolver/internal/code"
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
@@ -125,24 +124,16 @@ func (f *Frame) overlapsParameter(from, size int64) bool {
 // would not if they held a pointer and then the parameters after v.
 func (f *Frame) usesInPlace(v dwarf.DIE, from, size int64) bool {
 	const word = 8
-	g, err := f.Fn.Graph()
-	if err != nil {
-		return false
-	}
 	params := New(Position{Fn: f.Fn, Scope: f.Fn.DIE}).params()
 	later := f.typesOf(params[slices.Index(params, v)+1:])
 	end := from + 2*word // the pointer, and the location that #[track_caller] adds
 	for _, t := range later {
 		end += (t.Size + 2*word - 1) / word * word // with padding
 	}
-	return slices.ContainsFunc(g.Insts, func(in code.Inst) bool {
-		m, ok := f.img.Text.MemoryOperand(in)
-		if !ok {
-			return false
+	for offset, n := range f.stackAccesses() {
+		if from <= offset && offset < from+size && (offset >= end || offset < from+word && n != word && (n < word || len(later) == 0)) {
+			return true
 		}
-		rule, known := CFARule(f.Fn, in.At)
-		offset := m.Offset - rule.Offset
-		isInside := known && rule.Expr == nil && rule.Reg == m.Base && from <= offset && offset < from+size
-		return isInside && (offset >= end || offset < from+word && m.Size != word && (m.Size < word || len(later) == 0))
-	})
+	}
+	return false
 }
