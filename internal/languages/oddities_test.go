@@ -126,6 +126,9 @@ func TestArgumentsOnTheStack(t *testing.T) {
 			//go:noinline
 			func f(a uint16, _ uint32, b uint32, c uint32, d uint64) (sum uint64) { return uint64(a) + uint64(b+c) + d }
 			func main() { f(1, 2, 3, 4, 5) }`, "main.f", "b;c", "3 4"},
+		{"Go 1.16 aligns by an empty one", "with go1.16 go build -gcflags='-N -l' -o t t.go", `package main
+			func f(a uint16, z [0]func(), b int32, c int16, d complex64) (ok bool) { return b > 0 }
+			func main() { f(1, [0]func(){}, 2, 3, 4) }`, "main.f", "b;c", "2 3"},
 		{"clang loads it first", "with clang22 clang -g -O2 -o t t.c", noinline + `
 			FN long f(long a, long b, long c, long d, long e, long f, _Bool g) { z = 0; return g; }
 			long (*volatile call)(long, long, long, long, long, long, _Bool) = f;

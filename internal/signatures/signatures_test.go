@@ -99,8 +99,9 @@ func (l language) run(t *testing.T, counts *summary) {
 	}
 }
 
-// compilerFault matches what is printed as a compiler crashes, or as the program does with no tracer near it.
-var compilerFault = regexp.MustCompile(`clang frontend command failed|internal compiler error|Segmentation fault`)
+// compilerFault matches what is printed as a compiler crashes, or as the program does with no tracer near it, or
+// records other garbage at each run.
+var compilerFault = regexp.MustCompile(`clang frontend command failed|internal compiler error|Segmentation fault|first second differ`)
 
 // prepare builds and runs a seed's program, and returns its folder and its records. A program that the compiler gets
 // wrong has no truth to compare with, so the seed's next program takes its place.
@@ -110,7 +111,7 @@ func prepare(t *testing.T, g generator, tc toolchain.Toolchain, seed uint64, opt
 		p := g.generate(rand.New(rand.NewPCG(seed, attempt)), *functions, tc)
 		dir := workDir(t, p.files)
 		var stderr strings.Builder
-		cmd := exec.CommandContext(t.Context(), "sh", "-ec", tc.Command(t, g.build(tc, optimized))+" >&2\n./t\nexit")
+		cmd := exec.CommandContext(t.Context(), "sh", "-ec", tc.Command(t, g.build(tc, optimized))+" >&2\n./t >first\n./t >second\ncmp first second >&2\ncat first")
 		cmd.Dir, cmd.Stderr = dir, &stderr
 		out, err := cmd.Output()
 		if err == nil {

@@ -33,6 +33,8 @@ type goSignature struct {
 	measured bool
 	// unordered says that the order of the results is not known.
 	unordered bool
+	// misordered says that the order in which the parameters are listed may put them in the wrong places.
+	misordered bool
 	// complete says that no parameter is left out.
 	complete bool
 }
@@ -108,7 +110,7 @@ func (s *goSignature) addsUp() bool { return s.known && s.measured && s.missing 
 // argument locates parameter i at the entry.
 func (s *goSignature) argument(i int) loc.Location {
 	switch {
-	case s.complete, s.addsUp() && !s.mayFollowBlank(i), s.argTypes[i].Size == 0:
+	case s.complete, s.addsUp() && !s.misordered && !s.mayFollowBlank(i), s.argTypes[i].Size == 0:
 		return s.call.In[i]
 	case s.known && s.measured && s.entry.Fn.UsesGoStackABI():
 		return s.betweenNeighbours(i)

@@ -49,7 +49,8 @@ func (s *goSignature) mendOrder() {
 	} else {
 		slices.SortFunc(s.results, func(a, b dwarf.DIE) int { return cmp.Compare(resultNumber(a), resultNumber(b)) })
 	}
-	if i := slices.IndexFunc(s.results, func(d dwarf.DIE) bool { return !isNamed(d) }); i >= 0 && !s.unordered && !s.dependsOnOrder() {
+	s.misordered = s.dependsOnOrder()
+	if i := slices.IndexFunc(s.results, func(d dwarf.DIE) bool { return !isNamed(d) }); i >= 0 && !s.unordered && !s.misordered {
 		count := resultNumber(s.results[i])
 		s.complete = len(s.args) == count+1 || len(s.args) == count && goNoMethod.MatchString(s.entry.Fn.DIE.Name())
 	}
