@@ -10,4 +10,7 @@
 // In a value, PTR is any pointer but null and _ is anything. A ~ marks what may be unsupported, because it can lie in a
 // vector register, and a ? what an optimized build may have dropped. Under tracefs any part may be unsupported or cut
 // short, but none may be wrong. With -v, the tests list what was not read.
+//
+// The build tag toolchains runs the tables under other compilers and libraries. It also adds oddities_test.go and
+// releases_test.go, whose programs have flags, shapes or version strings that a rule must not be applied to.
 package languages

@@ -3,6 +3,7 @@ package signatures
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -118,6 +119,8 @@ func (w *goWriter) scalar(shape *rand.Rand) goValue {
 	return goValue{fmt.Sprint("int", bits), fmt.Sprint(int64(w.Uint64()) >> (64 - bits)), whole, false}
 }
 
+var goAggregate = regexp.MustCompile(`^(struct|\[\d)`)
+
 func (w *goWriter) value(shape *rand.Rand, depth int) goValue {
 	var v goValue
 	var fields, literals []string
@@ -127,6 +130,9 @@ func (w *goWriter) value(shape *rand.Rand, depth int) goValue {
 	case kind == 0:
 		count, seed := shape.IntN(4), shape.Uint64()
 		elem := func() goValue { return w.value(rand.New(rand.NewPCG(seed, 0)), depth-1) }
+		if count == 1 && !w.generics && goAggregate.MatchString(elem().typ) {
+			count = 2 // Go 1.16 crashes on many a call that returns an array of one aggregate
+		}
 		v.typ = fmt.Sprintf("[%d]%s", count, elem().typ)
 		for i := range count {
 			part := elem()

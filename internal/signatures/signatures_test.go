@@ -106,7 +106,7 @@ var compilerFault = regexp.MustCompile(`clang frontend command failed|internal c
 // prepare builds and runs a seed's program, and returns its folder and its records. A program that the compiler gets
 // wrong has no truth to compare with, so the seed's next program takes its place.
 func prepare(t *testing.T, g generator, tc toolchain.Toolchain, seed uint64, optimized bool) (program, string, map[string][]record) {
-	const attempts = 3
+	const attempts = 6
 	for attempt := uint64(0); ; attempt++ {
 		p := g.generate(rand.New(rand.NewPCG(seed, attempt)), *functions, tc)
 		dir := workDir(t, p.files)
@@ -121,7 +121,7 @@ func prepare(t *testing.T, g generator, tc toolchain.Toolchain, seed uint64, opt
 		if fault == "" || attempt+1 == attempts {
 			t.Fatalf("%v\n%s", err, stderr.String())
 		}
-		t.Logf("program %d of this seed is replaced: %s", attempt, fault)
+		t.Logf("program %d of this seed is replaced: %s\n%.500s", attempt, fault, stderr.String())
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // such as std::vector<int>::_Temporary_value, is not the instance.
 func hasTag(t *types.Type, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool {
-		return strings.HasPrefix(t.Tag, prefix) && !(strings.Contains(prefix, "<") && isNested(t.Tag))
+		return strings.HasPrefix(t.Tag, prefix) && (!strings.Contains(prefix, "<") || !isNested(t.Tag))
 	})
 }
 

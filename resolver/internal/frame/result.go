@@ -21,10 +21,10 @@ import (
 func (f *Frame) Result(t *types.Type, atEntry abi.AtEntry) loc.Location {
 	c := f.img.CPU
 	l := abi.Result(c, t, atEntry)
-	switch {
-	case c == cpu.AMD64:
+	switch c {
+	case cpu.AMD64:
 		return f.resultAMD64(t, atEntry)
-	case c == cpu.ARM:
+	case cpu.ARM:
 		l = abi.ResultARM(t, f.img.HardFloat && !f.IsVariadic(), atEntry)
 	}
 	if t.Kind == types.Struct && l.Gone() == nil && !f.bearsOut(t, l) {
@@ -49,7 +49,7 @@ func (f *Frame) bearsOut(t *types.Type, l loc.Location) bool {
 			return true
 		}
 		// LLVM does not leave the address in %eax once it sees all the callers.
-		keepsConvention := by.Is(producer.GCC) || by.Is(producer.Clang) && !(f.Fn.IsOptimized() && f.img.IsLocal(f.Fn))
+		keepsConvention := by.Is(producer.GCC) || by.Is(producer.Clang) && (!f.Fn.IsOptimized() || !f.img.IsLocal(f.Fn))
 		return by.Lacks("-freg-struct-return") || keepsConvention && t.Size > largestInRegisters
 	case cpu.ARM64:
 		const x8 = 8
