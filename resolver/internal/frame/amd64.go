@@ -12,6 +12,7 @@ import (
 	"probescript/resolver/internal/dwarf"
 	"probescript/resolver/internal/image"
 	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/producer"
 	"probescript/resolver/internal/types"
 )
 
@@ -19,8 +20,8 @@ import (
 // arguments or constraints, and gcc does not record ms_abi. So each way that the types allow is held against the
 // locations of the parameters and against the function's instructions, and a value is read where the rest agree.
 
-// ResultAMD64 locates, as a C or C++ function on x86-64 returns, its result of type t.
-func (f *Frame) ResultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
+// resultAMD64 locates, as a C or C++ function on x86-64 returns, its result of type t.
+func (f *Frame) resultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
 	calls := f.compiler().Calls(t, nil)
 	isSettled := len(calls) == 1
 	switch {
@@ -30,22 +31,38 @@ func (f *Frame) ResultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
 		return abi.ResultWin64(t)
 	case f.convention() == ccVectorcall && !f.img.IsLocal(f.Fn) && isSettled && calls[0].ReturnsInMemory():
 		return loc.Memory(plan.Reg(cpu.AMD64.Results[0])) // on Linux, clang classifies its types by the psABI
+	case f.convention() == ccNoCall && f.compiler() == abi.Clang && isSettled && !calls[0].ReturnsInMemory():
+		if !f.isReadWhole(calls[0].Result(t, atEntry)) {
+			return loc.Nowhere(ErrDropped)
+		}
 	case f.convention() != ccNormal && f.convention() != ccSystemV:
 		return loc.Nowhere(f.errOwnConvention())
 	case isSettled && calls[0].ReturnsInMemory() && t.Size > 16:
-	case f.FollowsABI(), !f.Fn.IsOptimized(), isSettled && f.Fn.ByGCC():
+	case f.FollowsABI(), !f.Fn.IsOptimized(), isSettled && f.Fn.Compiler().Is(producer.GCC):
 		calls = f.possibleCalls()
 	}
 	switch {
 	case len(calls) == 0:
 		return loc.Nowhere(loc.Unsupported("%s does not return a %v in any way that is known", f.Fn.Name(f.Fn.DIE), t))
 	case slices.ContainsFunc(calls, func(c abi.Call) bool { return !c.ReturnsLike(calls[0]) }):
-		return loc.Nowhere(loc.Unsupported("a %v may be returned in several ways, and the code of %s does not show which", t, f.Fn.Name(f.Fn.DIE)))
+		return loc.Nowhere(f.errSeveralWays(t))
 	}
 	return calls[0].Result(t, atEntry)
 }
 
-func (f *Frame) compiler() abi.Compiler { return abi.CompilerOf(f.Fn.Unit().Producer) }
+// ErrDropped is why a result is absent, of which an optimizer may have removed a part.
+var ErrDropped = loc.OptimizedOut("no caller uses all of it, so the compiler may not return it")
+
+// isReadWhole reports whether callers read every register of a result. LLVM marks a function from which it has removed
+// parameters or parts of the result, and does not say which.
+func (f *Frame) isReadWhole(l loc.Location) bool {
+	return !slices.ContainsFunc(l.Pieces, func(p loc.Piece) bool {
+		r, inRegister := p.Value.(plan.Reg)
+		return !inRegister || !f.IsReadByCaller(cpu.Reg(r))
+	})
+}
+
+func (f *Frame) compiler() abi.Compiler { return abi.CompilerOf(f.Fn.Compiler()) }
 
 // argumentAMD64 locates parameter i at the entry, if it is in registers or behind one. Otherwise it has no pieces.
 func (f *Frame) argumentAMD64(i int) loc.Location {

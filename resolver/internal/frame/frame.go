@@ -5,7 +5,7 @@
 // scope.go and block.go decide what is in scope. locate.go reads a variable's location, which prologue.go follows back
 // to the entry, doubt.go and assigned.go may reject, and convention.go, amd64.go, golang.go and cfa.go mend where a
 // compiler describes it badly.
-// gosignature.go, gostack.go and rust.go check the conventions of those languages against the file.
+// result.go, gosignature.go, gospill.go, gostack.go and rust.go check the conventions of C, Go and Rust against the file.
 package frame
 
 import (
@@ -39,6 +39,8 @@ type Position struct {
 	Mixed addr.Range
 	// Restarts are where the running function starts over, if it is a recursion that gcc has made a loop.
 	Restarts []addr.Link
+	// Assignments, which may be nil, returns the lines of the scope's source that assign a name, and may have run by now.
+	Assignments func(name string) []int
 	// Marker is set at an SDT marker.
 	Marker *sdt.Marker
 }

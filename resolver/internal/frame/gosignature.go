@@ -33,6 +33,8 @@ type goSignature struct {
 	measured bool
 	// unordered says that the order of the results is not known.
 	unordered bool
+	// misordered says that the order in which the parameters are listed may put them in the wrong places.
+	misordered bool
 	// complete says that no parameter is left out.
 	complete bool
 }
@@ -108,7 +110,7 @@ func (s *goSignature) addsUp() bool { return s.known && s.measured && s.missing 
 // argument locates parameter i at the entry.
 func (s *goSignature) argument(i int) loc.Location {
 	switch {
-	case s.complete, s.addsUp() && !s.mayFollowBlank(i), s.argTypes[i].Size == 0:
+	case s.complete, s.addsUp() && !s.misordered && !s.mayFollowBlank(i), s.argTypes[i].Size == 0:
 		return s.call.In[i]
 	case s.known && s.measured && s.entry.Fn.UsesGoStackABI():
 		return s.betweenNeighbours(i)
@@ -119,8 +121,15 @@ func (s *goSignature) argument(i int) loc.Location {
 // mayFollowBlank reports whether padding has room for a parameter that would move parameter i.
 func (s *goSignature) mayFollowBlank(i int) bool {
 	one := types.Integer(1, false)
+	blanks := []*types.Type{one, types.Floating(4)} // for a register of either kind, and then for the stack
+	for size := 2; size <= 8; size++ {
+		blanks = append(blanks, types.ArrayOf(one, int64(size)))
+		if size&(size-1) == 0 {
+			blanks = append(blanks, types.ArrayOf(types.Integer(size, false), 0))
+		}
+	}
 	for at := range i + 1 {
-		for _, blank := range []*types.Type{one, types.ArrayOf(one, 2)} { // one for a register, and one for the stack
+		for _, blank := range blanks {
 			other := s.layOut(slices.Insert(slices.Clone(s.argTypes), at, blank))
 			if other.Size == s.call.Size && !reflect.DeepEqual(other.In[i+1], s.call.In[i]) {
 				return true
@@ -145,12 +154,19 @@ func (s *goSignature) described(i int) loc.Location {
 			return loc.Memory(l.Pieces[0].Addr)
 		}
 	}
+	if len(list) == 1 && list[0].Kind == dwarf.Single && !strings.HasPrefix(d.Name(), "&") {
+		if slot, ok := s.entry.Locate(d).Address(); ok && s.entry.isStackArgument(slot) {
+			return s.beforeSpill(t, slot)
+		}
+	}
 	return loc.Nowhere(s.doubt())
 }
 
+var errUnknownGo = loc.Unsupported("the calling convention of this release of Go is not known")
+
 func (s *goSignature) doubt() error {
 	if !s.known {
-		return loc.Unsupported("the calling convention of this release of Go is not known")
+		return errUnknownGo
 	}
 	return loc.Unsupported("it may lie after parameters that the debug information leaves out")
 }
@@ -172,7 +188,7 @@ func (s *goSignature) stackShift() (int64, bool) {
 			return offset - impliedOffset, base == impliedBase && offset >= impliedOffset
 		}
 	}
-	return 0, false
+	return s.shiftBySpills()
 }
 
 // GoResults returns the results of a Go function as it returns.
@@ -198,6 +214,9 @@ func (f *Frame) GoResults() []Operand {
 // listsGoParameters reports whether the parameters of the scope can be told by their positions. An inlined call
 // never lists the blank ones.
 func (f *Frame) listsGoParameters() bool {
-	release, _ := f.img.GoRelease()
-	return f.Scope == f.Fn.DIE && (release >= goListsBlanks || f.goSignature().complete)
+	release, known := f.img.GoRelease()
+	if release == goSortsByOffset && slices.ContainsFunc(f.goSignature().argTypes, func(t *types.Type) bool { return t.Size == 0 }) {
+		return false
+	}
+	return f.Scope == f.Fn.DIE && (known && release >= goListsBlanks || f.goSignature().complete)
 }

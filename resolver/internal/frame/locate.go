@@ -2,6 +2,7 @@ package frame
 
 import (
 	godwarf "debug/dwarf"
+	"errors"
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
@@ -30,7 +31,7 @@ func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 	case len(list) == 0:
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it"))
 	case f.isArriving(v):
-		return f.arriving(v, list)
+		return f.withoutSlotAddresses(v, f.arriving(v, list))
 	case !ok:
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
 	}
@@ -42,7 +43,7 @@ func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 	if why := f.doubt(v, list, where, l); why != nil {
 		return loc.Nowhere(why)
 	}
-	return l
+	return f.withoutSlotAddresses(v, l)
 }
 
 // concrete returns this copy's own DIE for a variable of an abstract function, as DW_OP_implicit_pointer may name.
@@ -91,7 +92,7 @@ func (f *Frame) global(v dwarf.DIE) loc.Location {
 		symbol = v.Name()
 	}
 	l := f.Locate(v)
-	if !v.Attr(godwarf.AttrExternal).Flag() {
+	if !v.Attr(godwarf.AttrExternal).Flag() || errors.Is(l.Gone(), errLeftOut) {
 		return l
 	}
 	own := addr.Link(0)
@@ -107,6 +108,9 @@ func (f *Frame) global(v dwarf.DIE) loc.Location {
 		if l = loc.Memory(at); f.unreachable != nil {
 			return loc.Nowhere(f.unreachable)
 		}
+	}
+	if own == 0 && f.missesAssignment(v, dwarf.Location{}, l) { // it is only declared here
+		return loc.Nowhere(errLeftOut)
 	}
 	return l
 }
