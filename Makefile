@@ -66,6 +66,7 @@ fuzz:
 # The tables of values, the cases and the generated signatures, under other versions of the compilers. micromamba installs
 # those once, into the user's cache folder.
 test-toolchains:
+	@command -v micromamba >/dev/null || { echo 'This needs micromamba on the PATH.'; exit 1; }
 	@sh .ci/install test
 	$(TEST) -p 2 -timeout 20m -tags toolchains ./internal/languages ./internal/cases ./internal/signatures ./internal/gcov
 
