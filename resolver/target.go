@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 
 	"probescript/internal/fdpath"
 	"probescript/resolver/internal/debugfile"
@@ -94,8 +95,10 @@ func located(files []File) []locate.File {
 	return list
 }
 
+// isUnchanged looks at the time of the last change too, since a writer can put back that of modification, as cp -p does.
 func isUnchanged(before, now os.FileInfo) bool {
-	return os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
+	return os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size() &&
+		before.Sys().(*syscall.Stat_t).Ctim == now.Sys().(*syscall.Stat_t).Ctim
 }
 
 // targetsOf is targets for a query that may be traced.

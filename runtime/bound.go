@@ -13,6 +13,7 @@ import (
 // that ran before it was probed. It leaves out Stats.Lost, and the Bound of each site. It never gets tighter.
 func (p *Probe) Bound() resolver.Bound {
 	p.trace.applyDoubts()
+	p.trace.voidOverwritten()
 	return p.bound
 }
 

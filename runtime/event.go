@@ -111,7 +111,7 @@ func (t *Trace) next(hit *backend.Hit) *Event {
 // take turns a hit into an event. It returns nil for one that makes none. If it makes more, it leaves those in t.returned.
 func (t *Trace) take(hit *backend.Hit) *Event {
 	pt := t.points[hit.Point]
-	if pt == nil {
+	if pt == nil || t.isStale(pt, hit.Time) {
 		return nil
 	}
 	t.claim(hit)

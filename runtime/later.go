@@ -161,6 +161,7 @@ func (t *Trace) revisit() {
 		return
 	}
 	t.recoverScope()
+	t.renewOverwritten()
 	pids, held := t.changes.take()
 	for _, pid := range slices.Concat(held, slices.Sorted(maps.Keys(pids))) {
 		files := t.tracker.EverMapped(pid)
@@ -198,7 +199,7 @@ func (t *Trace) consider(p *Probe, f *procs.File, pid int) {
 		q.Programs.Loaded, q.Programs.Executables = []resolver.File{file}, slices.DeleteFunc(t.Programs().Executables, q.Names)
 		var result resolver.Result
 		if result, err = t.resolver().Resolve(q); err == nil {
-			err = t.extend(p, result)
+			err = t.extend(p, q, result)
 		}
 	}
 	if err != nil {
@@ -231,7 +232,7 @@ func (t *Trace) lookAhead(executable resolver.File) {
 			continue
 		}
 		result.Sites = p.later.cover(result.Sites)
-		if err := t.extend(p, result); err != nil {
+		if err := t.extend(p, q, result); err != nil {
 			p.mayMiss(err.Error())
 			t.warn(err.Error())
 		}
@@ -239,8 +240,8 @@ func (t *Trace) lookAhead(executable resolver.File) {
 	t.tell()
 }
 
-// extend places more sites of a probe.
-func (t *Trace) extend(p *Probe, more resolver.Result) error {
+// extend gives a probe more sites, which a query has found, and places them if the trace is live.
+func (t *Trace) extend(p *Probe, q resolver.Query, more resolver.Result) error {
 	if len(more.Sites) == 0 {
 		return nil
 	}
@@ -249,13 +250,16 @@ func (t *Trace) extend(p *Probe, more resolver.Result) error {
 	if err := part.check(); err != nil {
 		return err
 	}
-	if err := t.place([]*Probe{part}); err != nil {
-		return err
+	part.origins = t.watch(part.Sites, &q)
+	if t.live {
+		if err := t.place([]*Probe{part}); err != nil {
+			return err
+		}
 	}
 	for _, pt := range part.placed {
 		pt.probe = p
 	}
-	p.Sites, p.placed, p.lowers = append(p.Sites, part.Sites...), append(p.placed, part.placed...), append(p.lowers, part.lowers...)
+	p.Sites, p.placed, p.origins = append(p.Sites, part.Sites...), append(p.placed, part.placed...), append(p.origins, part.origins...)
 	for _, site := range part.Sites {
 		t.explain(fmt.Sprintf("probe %s: %s:%#x", p.Name, site.Target, uint64(site.Address)))
 		t.explain("  " + site.Why)

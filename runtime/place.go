@@ -19,6 +19,10 @@ type point struct {
 	probe *Probe
 	site  *resolver.Site
 	names []string
+	// origin is nil in the kernel.
+	origin *origin
+	// lower, if it is set, lowers the semaphore that the trace has raised for it.
+	lower func() error
 	// own is its Address before it was moved.
 	own addr.Link
 	// tallies are those of its plan's handler.
@@ -63,6 +67,8 @@ func (t *Trace) place(probes []*Probe) error {
 	if err != nil {
 		return t.blame(probes, err)
 	}
+	stale := t.overwrites.enter(points)
+	t.takeOut(slices.Clone(stale))
 	for _, pt := range points {
 		pt.probe.placed = append(pt.probe.placed, pt)
 	}
@@ -98,9 +104,12 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 			owner.id = new(next)
 		}
 		for i := range p.Sites {
+			if p.origins[i].isVoid() {
+				continue
+			}
 			site, first := &p.Sites[i], next
 			for _, planned := range pointsOf(p, site) {
-				pt := &point{Point: backend.Point{Point: planned, ID: next, Site: first, Probe: *owner.id}, probe: p, site: site, own: planned.Address}
+				pt := &point{Point: backend.Point{Point: planned, ID: next, Site: first, Probe: *owner.id}, probe: p, site: site, origin: p.origins[i], own: planned.Address}
 				for _, field := range planned.Fields {
 					pt.names = append(pt.names, field.Name)
 				}
@@ -181,27 +190,37 @@ func (t *Trace) raise(points []*point) error {
 		if err != nil {
 			return &ProbeError{pt.probe, fmt.Errorf("cannot raise the marker's semaphore: %w", err)}
 		}
-		pt.probe.lowers = append(pt.probe.lowers, lower)
+		pt.lower = lower
 	}
 	return nil
 }
 
-// remove takes probes out of the kernel, and closes their account of losses. Their hits stay in the queue.
-func (t *Trace) remove(probes []*Probe) (err error) {
+// remove takes probes out of the kernel. Their hits stay in the queue.
+func (t *Trace) remove(probes []*Probe) error {
 	var points []*point
 	for _, p := range probes {
-		for _, lower := range p.lowers {
-			err = errors.Join(err, lower())
-		}
-		points, p.lowers = append(points, p.placed...), nil
+		points = append(points, p.placed...)
 	}
+	err := t.unplace(points)
+	for _, p := range probes {
+		p.placed = nil
+	}
+	return err
+}
+
+// unplace takes points out of the kernel, and closes their account of losses.
+func (t *Trace) unplace(points []*point) (err error) {
 	if len(points) == 0 {
-		return err
+		return nil
+	}
+	for _, pt := range points {
+		if pt.lower != nil {
+			err = errors.Join(err, pt.lower())
+		}
 	}
 	err = errors.Join(err, t.backend.Detach(ids(points)), t.gather())
-	for _, p := range probes {
-		p.lost += p.lostInPlace()
-		p.placed = nil
+	for _, pt := range points {
+		pt.probe.lost += t.lostAt(pt)
 	}
 	return err
 }

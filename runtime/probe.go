@@ -22,9 +22,10 @@ type Probe struct {
 
 	trace  *Trace
 	placed []*point // none while it waits, and after it was removed
-	lowers []func() error
-	spare  *entry // one that was lent, and whose memory can serve again
-	later  *later // nil if its sites are frozen
+	// origins has one for each of Sites.
+	origins []*origin
+	spare   *entry // one that was lent, and whose memory can serve again
+	later   *later // nil if its sites are frozen
 	// lost is of the points that were removed, and unjoined counts the returns whose entries were lost.
 	taken, filtered, lost, unjoined, faults uint64
 	bound                                   resolver.Bound
@@ -72,6 +73,12 @@ func (t *Trace) add(p *Probe) (*Probe, error) {
 	if p.inKernel() {
 		p.later = nil // no file that a process maps is the kernel
 	}
+	var query *resolver.Query
+	if p.later != nil {
+		query = &p.later.query
+	}
+	t.syncOverwrites()
+	p.origins = t.watch(p.Sites, query)
 	if t.live {
 		if err := t.place([]*Probe{p}); err != nil {
 			return nil, err
@@ -123,6 +130,8 @@ func (t *Trace) Live() error {
 	if t.stopped {
 		return nil
 	}
+	t.syncOverwrites()
+	t.renewOverwritten()
 	waiting := slices.DeleteFunc(slices.Clone(t.probes), func(p *Probe) bool { return p.placed != nil })
 	err := t.place(waiting)
 	if failed, ok := errors.AsType[*ProbeError](err); ok {
@@ -131,6 +140,7 @@ func (t *Trace) Live() error {
 	if t.live = t.live || err == nil; t.live && t.scoped && t.backend == nil {
 		t.tracker.RunUnfollowed()
 	}
+	t.boundUnrenewed()
 	return err
 }
 
@@ -180,10 +190,14 @@ func (p *Probe) mayHaveLost(from, to uint64) bool {
 // lostInPlace counts what the points that are placed have lost, in the kernel and in the queue.
 func (p *Probe) lostInPlace() (lost uint64) {
 	for _, pt := range p.placed {
-		lost += p.trace.backend.Lost(pt.ID)
-		if pt.Role != plan.Begins { // that is counted when its return comes
-			lost += p.trace.queue.Lost(pt.ID)
-		}
+		lost += p.trace.lostAt(pt)
 	}
 	return lost
+}
+
+func (t *Trace) lostAt(pt *point) uint64 {
+	if pt.Role == plan.Begins { // what the queue loses is counted when its return comes
+		return t.backend.Lost(pt.ID)
+	}
+	return t.backend.Lost(pt.ID) + t.queue.Lost(pt.ID)
 }

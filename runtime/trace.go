@@ -88,15 +88,16 @@ type Trace struct {
 	calls    calls
 	returned []*Event // of a return that ended several calls, not taken yet
 
-	compile func(*Probe, *resolver.Site, *plan.Point) plan.Step // or nil
-	tallies tallies
-	stacks  stacks
-	changes changes
-	doubts  doubts
-	strays  strays
-	names   fileNames
-	meter   meter
-	sweeper sync.WaitGroup
+	compile    func(*Probe, *resolver.Site, *plan.Point) plan.Step // or nil
+	tallies    tallies
+	stacks     stacks
+	changes    changes
+	overwrites overwrites
+	doubts     doubts
+	strays     strays
+	names      fileNames
+	meter      meter
+	sweeper    sync.WaitGroup
 
 	// began and latest are the times of going live and of the last event, on the clock of perf.Now.
 	began, latest uint64
@@ -148,6 +149,7 @@ func (t *Trace) Ended() bool {
 		if t.settle(); !t.scoped || !t.tracker.Empty() || len(t.running) > 0 {
 			return false
 		}
+		t.syncOverwrites()
 		t.revisit()
 		t.sync()
 		t.drained = true
@@ -162,10 +164,12 @@ func (t *Trace) Stop() error {
 	if t.stopped {
 		return nil
 	}
-	t.stopped = true
 	defer t.wake()
 	defer t.tell()
-	return t.closeBackend()
+	err := t.closeBackend()
+	t.syncOverwrites()
+	t.stopped = true
+	return errors.Join(err, t.overwrites.close())
 }
 
 // Close stops the trace and terminates the commands that it started, with their descendants: SIGTERM, then SIGKILL
