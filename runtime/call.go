@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/resolver"
 )
@@ -12,6 +13,10 @@ type frame struct {
 	pid  int32
 	key  uint64
 }
+
+// sharedStack is the bound of a probe that has had an unpaired return. An earlier one may have passed for another call's.
+var sharedStack = bound.Bound{Kind: bound.About, Why: "several calls were in progress at one stack address, as in fibers that share a stack, " +
+	"so a return may be missing, or have the values of another call's entry"}
 
 // calls holds the records of entries until their returns. A call that is unwound never returns: its record is
 // replaced by that of the next call at its place, or forgotten when newer ones need the memory.

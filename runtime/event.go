@@ -44,7 +44,7 @@ func (e *Event) Comm() string { return unix.ByteSliceToString(e.comm[:]) }
 func (e *Event) Names() []string { return e.point.names }
 
 // Value decodes the value that is named Names()[i]. A stack or a Go interface waits its turn at the Resolver.
-func (e *Event) Value(i int) Value { return e.point.Fields[i].Shape.Decode(e.record()) }
+func (e *Event) Value(i int) Value { return e.point.Decode(i, e.record()) }
 
 func (e *Event) record() plan.Record {
 	r := plan.Record{Captures: len(e.point.Plan.Captures), Data: e.data, Unwinder: (*unwinding)(e)}
@@ -135,6 +135,10 @@ func (t *Trace) take(hit *backend.Hit) *Event {
 	}
 	e.PID, e.TID, e.CPU, e.Time = hit.PID, hit.TID, int32(hit.CPU), time.Duration(t.latest-t.began)
 	e.point, e.comm, e.hit = pt, hit.Comm, hit.Time
+	if pt.Unpaired.Is(e.record()) {
+		pt.probe.bound = pt.probe.bound.Join(sharedStack)
+		return e
+	}
 	switch pt.Role {
 	case plan.Alone:
 		return e

@@ -39,6 +39,9 @@ func (t *Trace) offload(pt *point) {
 	if with.Handler = t.compile(owner, pt.site, &pt.Point.Point); with.Handler == nil {
 		return
 	}
+	if pt.Unpaired != nil {
+		with.Handler = &plan.Test{If: with.Captures[len(with.Captures)-1].From, Then: &plan.Send{}, Else: with.Handler}
+	}
 	pt.Plan, pt.tallies = &with, plan.Tallies(with.Handler)
 	t.tallies.updates = t.tallies.updates || slices.ContainsFunc(pt.tallies, func(t *plan.Tally) bool { return t.Merge != nil })
 	if t.tallies.alarm == nil {

@@ -10,6 +10,7 @@ var AMD64 = &CPU{
 	Name: "x86-64", Machine: elf.EM_X86_64, WordSize: 8,
 	SP: 7, FP: 6, PC: 16, Flags: 49,
 	Args:              []Reg{5, 4, 1, 2, 8, 9},
+	CalleeSaved:       []Reg{3, 6, 12, 13, 14, 15},
 	Results:           []Reg{0, 1},
 	ReturnAddressSize: 8,
 	Go:                GoABI{G: 14, Ints: []Reg{0, 3, 2, 5, 4, 8, 9, 10, 11}, FirstFloat: 17, Floats: 15},

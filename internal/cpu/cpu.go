@@ -47,6 +47,8 @@ type CPU struct {
 	Args []Reg
 	// Results are the registers of an integer result, low word first.
 	Results []Reg
+	// CalleeSaved are integer registers that a function leaves as it found them. Those of 32-bit ARM are not listed.
+	CalleeSaved []Reg
 	// ReturnAddressSize is what a call pushes on the stack, in bytes. Stack arguments lie above it.
 	ReturnAddressSize int
 

@@ -9,6 +9,7 @@ import (
 var I386 = &CPU{
 	Name: "i386", Machine: elf.EM_386, WordSize: 4,
 	SP: 4, FP: 5, PC: 8, Flags: 9,
+	CalleeSaved:       []Reg{3, 5, 6, 7},
 	Results:           []Reg{0, 2},
 	ReturnAddressSize: 4,
 	Registers: slices.Concat([]Register{

@@ -32,6 +32,30 @@ func (r Record) Ended() (call Call) {
 	return call
 }
 
+// Unpaired describes the records of a return whose last capture is not 0. Several calls were then in progress with one key,
+// and it is not known which has returned. Such a record is an event by itself, whatever the point's Role.
+type Unpaired struct {
+	// Keeps is the index of the one field that needs nothing from the entry, or -1.
+	Keeps int
+}
+
+// Is reports whether a record is one of them. The receiver may be nil.
+func (u *Unpaired) Is(r Record) bool {
+	if u == nil {
+		return false
+	}
+	flag, fault := r.Word(r.Captures - 1)
+	return flag != 0 || fault != OK
+}
+
+// Decode returns the value of the point's field i in one of its records.
+func (p *Point) Decode(i int, r Record) Value {
+	if p.Unpaired.Is(r) && i != p.Unpaired.Keeps {
+		return Value{Why: Reason{CodeUnsupported, "several calls were in progress at one stack address, so it is not known which has returned"}}
+	}
+	return p.Fields[i].Shape.Decode(r)
+}
+
 // FromEntry is a value of a return that lies in the record of its entry.
 type FromEntry struct{ Shape }
 

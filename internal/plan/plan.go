@@ -104,6 +104,8 @@ type Point struct {
 	Role      Role
 	// EndsSeveral says that one record may end several calls, since tail calls can lead back into the function.
 	EndsSeveral bool
+	// Unpaired is set for a return whose plan can tell that it does not know its call.
+	Unpaired *Unpaired
 	// Fields are the values in the plan's records.
 	Fields []Field
 	// Emulated says that the kernel emulates the instruction under a uprobe, and so need not single-step it.

@@ -82,6 +82,7 @@ const (
 	slotJumped
 	slotSkipReturn
 	slotChoice
+	slotReplaced
 	slotJoined // and those after it
 )
 

@@ -145,10 +145,9 @@ func (x *exits) afterCall(call image.Transfer, direct bool) error {
 	if starts := g.Passes([]code.Mark{{Inst: next, Ends: true}, {Inst: next, Above: true}}, nil); len(starts) > 0 {
 		at.Start = starts[0]
 	}
-	x.found = append(x.found, exit{Place: at, cfa: sp})
+	x.found = append(x.found, exit{Place: at, cfa: sp, afterCall: true})
 	if direct {
 		return nil
 	}
-	forget := plan.Update{Slot: slotEntered, Frame: frame.KeyOf(x.Fn, sp)}
-	return x.add(x.point(call.Fn.Image, g.Insts[call.Inst].At, rankEdge, &plan.Plan{Updates: []plan.Update{forget}}))
+	return x.add(x.point(call.Fn.Image, g.Insts[call.Inst].At, rankEdge, &plan.Plan{Updates: x.forget(nil, frame.KeyOf(x.Fn, sp))}))
 }

@@ -36,6 +36,8 @@ type exit struct {
 	cfa plan.Expr
 	// byKernel says that the kernel's return probe is set here, and fires later.
 	byKernel bool
+	// afterCall says that it lies in a caller, so that another exit may have seen the same return.
+	afterCall bool
 	// early says that it is a tail call, and is taken for the return, so that only the count is known.
 	early bool
 	// inlined says that the call is, so that it leaves its result in no known place.
@@ -220,7 +222,7 @@ func (x *exits) follow(fn *image.Func, g *code.Graph, jump code.Inst) error {
 
 func (x *exits) markJump(at addr.Link, when plan.Expr) error {
 	key := x.atTop()
-	mark := plan.Update{When: plan.Both(when, isSet(slotEntered, key)), Slot: slotJumped, Frame: key, Value: plan.Const(1)}
+	mark := plan.Update{When: plan.Both(when, x.inProgress(key)), Slot: slotJumped, Frame: key, Value: plan.Const(1)}
 	return x.add(x.point(x.img, at, rankEdge, &plan.Plan{Updates: []plan.Update{mark}}))
 }
 
@@ -229,9 +231,9 @@ func (x *exits) markJump(at addr.Link, when plan.Expr) error {
 func (x *exits) watchCallees() error {
 	key := x.atTop()
 	for _, callee := range x.callees[1:] {
-		forget := []plan.Update{{When: plan.Not(isSet(slotJumped, key)), Slot: slotEntered, Frame: key}, {Slot: slotJumped, Frame: key}}
-		if x.allAfterCalls {
-			forget = forget[1:]
+		forget := []plan.Update{{Slot: slotJumped, Frame: key}}
+		if !x.allAfterCalls {
+			forget = append(x.forget(plan.Not(isSet(slotJumped, key)), key), forget...)
 		}
 		if x.isFrameless(callee, callee.Entry) {
 			if err := x.add(x.point(x.img, callee.Entry, rankSave, &plan.Plan{Updates: forget})); err != nil {

@@ -67,13 +67,16 @@ func BuildReturn(entry place.Place, r Request, others []*image.Image) (Site, err
 	if err := b.returned(end, scope.Frame, scope, &scope.keeper); err != nil {
 		return Site{}, err
 	}
+	pairing := b.newPairing(end, ofEntry)
 	for _, at := range x.found {
-		if err := b.addExit(at, end, ofEntry, len(scope.saves), begin.Role == plan.Begins, x.reentered); err != nil {
+		if err := b.addExit(at, end, ofEntry, pairing, len(scope.saves), begin.Role == plan.Begins, x.reentered); err != nil {
 			return Site{}, err
 		}
 	}
 	b.Why = "the returns of the calls that begin at " + b.At.String()
+	replaces := pairing.atEntry(begin.Plan.Guard, key, x.reentered)
 	scope.note(begin, key)
+	begin.Plan.Updates = append(replaces, begin.Plan.Updates...)
 	b.saves = scope.Saves
 	err = b.addAtPlace(begin)
 	return b.Site, err
@@ -151,17 +154,22 @@ func exitPlan(end *values, key, cfa plan.Expr, kept int) *plan.Plan {
 // carried counts the fields and the captures of a return that come from its entry. They are the first.
 type carried struct{ fields, captures int }
 
-// only drops from a point what is captured at the return. The fields before end say why they are missing.
-func (c carried) only(point *plan.Point, end int, why string) {
-	point.Fields = slices.Clone(point.Fields)
+// only drops from a plan what is captured at the return. It returns the fields, of which those before end say why they are missing.
+func (c carried) only(p *plan.Plan, fields []plan.Field, end int, why string) []plan.Field {
+	fields = slices.Clone(fields)
 	for i := c.fields; i < end; i++ {
-		point.Fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: why}
+		fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: why}
 	}
-	point.Plan.Captures = point.Plan.Captures[:c.captures]
+	p.Captures = p.Captures[:c.captures]
+	return fields
 }
 
-func (b *builder) addExit(at exit, end *values, ofEntry carried, kept int, joins, several bool) error {
-	p := exitPlan(end, frame.KeyOf(b.Fn, at.cfa), at.cfa, kept)
+func (b *builder) addExit(at exit, end *values, ofEntry carried, pairing *pairing, kept int, joins, several bool) error {
+	key := frame.KeyOf(b.Fn, at.cfa)
+	p := exitPlan(end, key, at.cfa, kept)
+	if !at.afterCall && !at.byKernel {
+		p.Guard = b.inProgress(key)
+	}
 	p.Guard = plan.Both(p.Guard, at.When)
 	for i := range p.Updates {
 		p.Updates[i].When = plan.Both(p.Updates[i].When, at.When)
@@ -169,19 +177,24 @@ func (b *builder) addExit(at exit, end *values, ofEntry carried, kept int, joins
 	if err := b.gate(p, at.Place, slotSkipReturn); err != nil {
 		return err
 	}
-	point := b.pointOf(at.Place, p)
-	if point.Fields, point.AtReturn = end.fields, at.byKernel; joins {
-		point.Role, point.EndsSeveral = plan.Ends, several
-	}
+	fields := end.fields
 	if at.early {
-		ofEntry.only(&point, len(point.Fields), "the call ends by a jump that cannot be followed, "+
+		fields = ofEntry.only(p, fields, len(fields), "the call ends by a jump that cannot be followed, "+
 			"and the kernel's return probe is not known to be safe here; --backend ptrace sees it come back")
 	} else if at.inlined {
-		untimed := len(point.Fields)
+		untimed := len(fields)
 		if b.Timed { // the duration comes last
 			untimed--
 		}
-		ofEntry.only(&point, untimed, "the call is inlined, so nothing says where its values are as it ends")
+		fields = ofEntry.only(p, fields, untimed, "the call is inlined, so nothing says where its values are as it ends")
+	}
+	var unpaired *plan.Unpaired
+	if pairing != nil {
+		unpaired = pairing.atExit(p, fields, key)
+	}
+	point := b.pointOf(at.Place, p)
+	if point.Fields, point.AtReturn, point.Unpaired = fields, at.byKernel, unpaired; joins {
+		point.Role, point.EndsSeveral = plan.Ends, several
 	}
 	return b.add(point)
 }

@@ -18,6 +18,12 @@ func (img *Image) CFARule(at addr.Link) (cfi.CFA, bool) {
 	return row.CFA, err == nil
 }
 
+// IsUnsaved reports whether the call frame information shows a callee-saved register to hold the caller's value at an instruction.
+func (img *Image) IsUnsaved(r cpu.Reg, at addr.Link) bool {
+	row, err := img.Debug.Frames().RowAt(at)
+	return err == nil && row.Rule(r).Kind == cfi.Unspecified
+}
+
 // FrameSize returns how far a register lies below the CFA once a function has made its frame. It is false if the
 // call frame information does not say, as for the stack pointer of a function that also has a frame pointer.
 func (img *Image) FrameSize(fn *Func, r cpu.Reg) (int64, bool) {
