@@ -99,22 +99,16 @@ func (c *Child) Abort() {
 
 // spawn forks and execs on the calling thread.
 func spawn(c Command) (*tracee, error) {
-	path, argv, relayed := relay(c.Path, c.Argv, c.Traceable && tracedOnlyByAncestors())
+	path, argv, relayed := relay(c)
 	blocked := inherited().blocked
 	traced := c.Hold || relayed || blocked != 0
-	if c.Credential != nil {
-		// Ambient capabilities outlast a change between users other than root (capabilities(7)). They are this thread's own.
-		if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
-			return nil, os.NewSyscallError("prctl", err)
-		}
-	}
 	var pid int
 	var err error
 	priority.Usual(func() {
 		pid, err = syscall.ForkExec(path, argv, &syscall.ProcAttr{
 			Env:   c.Env,
 			Files: []uintptr{c.Files[0].Fd(), c.Files[1].Fd(), c.Files[2].Fd()},
-			Sys:   &syscall.SysProcAttr{Ptrace: traced, Credential: c.Credential},
+			Sys:   &syscall.SysProcAttr{Ptrace: traced},
 		})
 	})
 	runtime.KeepAlive(c.Files)
