@@ -165,6 +165,7 @@ func (t *Trace) revisit() {
 	pids, held := t.changes.take()
 	for _, pid := range slices.Concat(held, slices.Sorted(maps.Keys(pids))) {
 		files := t.tracker.EverMapped(pid)
+		t.rememberFiles(files)
 		for _, p := range slices.Clone(t.probes) {
 			if p.later == nil || !t.scoped && !p.later.pending {
 				continue

@@ -78,6 +78,10 @@ func (t *Trace) place(probes []*Probe) error {
 	for _, pt := range points {
 		t.points[pt.ID] = pt
 	}
+	for _, id := range stale {
+		t.points[id] = nil
+	}
+	t.stacks.wanted = t.stacks.wanted || slices.ContainsFunc(probes, (*Probe).copiesStacks)
 	t.following = t.scoped && t.confines()
 	if text := t.lock.text; text != nil {
 		text.Survey()

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,9 @@ const maxMapped = 1 << 14
 
 // stacks is what a trace keeps to decode stacks, on any goroutine. The zero value is ready.
 type stacks struct {
+	// wanted says that a probe that copies them has been placed. Only the trace's own goroutine uses it.
+	wanted bool
+
 	mu       sync.Mutex
 	unwinder *resolver.Unwinder
 	// mapped is nil for a file that is out of reach. Each mapping has its own entry, since a file may be rebuilt
@@ -57,6 +61,15 @@ func (t *Trace) catchUpMappings() {
 	}
 }
 
+// rememberFiles notes what mapped files hold, if stacks may lead through them.
+func (t *Trace) rememberFiles(files []*procs.File) {
+	if t.stacks.wanted {
+		for _, f := range files {
+			f.Remember()
+		}
+	}
+}
+
 type mappedFile struct {
 	since uint64
 	file  *procs.File
@@ -85,6 +98,7 @@ func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) pla
 		clear(s.mapped)
 	}
 	space := t.tracker.SpaceAt(pid, at)
+	checked := make([]mappedFile, 0, 8)
 	return s.unwinder.Unwind(b, r, func(a addr.Runtime) (*resolver.File, addr.Offset) {
 		place := space.Find(a)
 		if place.Unknown {
@@ -92,12 +106,19 @@ func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) pla
 		}
 		file, key := place.File, mappedFile{place.Since, place.File}
 		found, seen := s.mapped[key]
-		if !seen && file != nil {
-			if path := file.PathAsOf(time.Now().Add(-time.Duration(perf.Now() - at))); path != "" {
+		if file == nil || seen && (found == nil || slices.Contains(checked, key)) {
+			return found, place.Offset
+		}
+		checked = append(checked, key)
+		mappedAt := time.Now().Add(-time.Duration(perf.Now() - place.Since))
+		if !seen {
+			if path := file.PathAsOf(mappedAt); path != "" {
 				found = new(fileAt(file, path))
 			}
-			s.mapped[key] = found
+		} else if file.IsOverwritten(mappedAt) { // an open file is read in place, so it would give the new names
+			found = nil
 		}
+		s.mapped[key] = found
 		return found, place.Offset
 	})
 }

@@ -22,6 +22,8 @@ type File struct {
 	path string
 	held *os.File // with O_PATH, when Name does not lead to it from here
 	root *Root    // of the first process with another root that mapped it
+	// version is the last that it was seen to have.
+	version version
 }
 
 // Path opens the very file that was mapped, also after the process has exited. It is "" if that was out of reach.

@@ -8,8 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -100,22 +98,6 @@ func (s Space) Find(a addr.Runtime) Place {
 		}
 	}
 	return Place{Unknown: s.partial}
-}
-
-// PathAsOf returns Path, or "" if that has been replaced or written to since a moment.
-func (f *File) PathAsOf(moment time.Time) string {
-	path := f.Path()
-	info, err := os.Stat(path)
-	if err != nil {
-		return ""
-	}
-	stat := info.Sys().(*syscall.Stat_t)
-	// A time of modification alone may have been set to the future.
-	written := info.ModTime().After(moment) && time.Unix(stat.Ctim.Unix()).After(moment)
-	if f.Name != vdsoName && (stat.Ino != f.inode || written) {
-		return ""
-	}
-	return path
 }
 
 const vdsoName = "[vdso]"
