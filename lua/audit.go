@@ -39,12 +39,15 @@ type audit struct {
 func newAudit(s *session) *audit {
 	au := &audit{session: s, due: make(chan struct{}, 1)}
 	au.alarm = time.AfterFunc(auditEvery, func() { nudge(au.due) })
-	au.script = flow.New(s.vm, s.aggs.meta, func(v lua.LValue) (int, bool) {
+	au.script = flow.New(s.vm, []*lua.LTable{s.aggs.meta, s.probeMeta}, func(v lua.LValue) (int, bool) {
 		g, ok := held[*aggregation](v)
 		if ok && g.Kind != plan.AggregateCount {
 			return 1, true
 		}
 		return 0, ok
+	}, func(v lua.LValue) bool {
+		_, ok := held[*probe](v)
+		return ok
 	})
 	return au
 }
@@ -126,16 +129,14 @@ func (au *audit) link() {
 	}
 	au.linked = true
 	au.version++
-	var short []*lua.LFunction
-	for _, p := range au.short {
-		if p.handler != nil {
-			short = append(short, p.handler)
-		}
+	short := make([]flow.Probe, len(au.short))
+	for i, p := range au.short {
+		short[i] = flow.Probe{Value: &p.self, Handler: p.handler}
 	}
-	effects := au.script.Analyze(short, au.callbacks())
-	for _, p := range au.short {
-		au.enter(p, effects[p.handler].Updates)
-		p.stateful = p.stateful || effects[p.handler].Stateful
+	for i, effect := range au.script.Analyze(short, au.callbacks()) {
+		p := au.short[i]
+		au.enter(p, effect.Updates)
+		p.stateful = p.stateful || effect.Stateful
 	}
 }
 
@@ -167,11 +168,11 @@ func (au *audit) enter(p *probe, updates []flow.Update) {
 }
 
 // linkBody is link for an aggregation to which the script's body has added. That may have used whatever a handler has
-// left behind, and any aggregation that has been read.
+// left behind, and any aggregation or account of a probe that has been read.
 func (au *audit) linkBody(g *aggregation) {
 	for _, p := range au.short {
 		wasRead := func(other *aggregation) bool { return other != g && other.seen && other.sources[p].isLinked() }
-		if p.stateful || slices.ContainsFunc(au.session.aggs.all, wasRead) {
+		if p.stateful || p.seen || slices.ContainsFunc(au.session.aggs.all, wasRead) {
 			g.source(p).enter(flow.Update{Steered: true})
 		}
 	}

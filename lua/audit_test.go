@@ -42,7 +42,7 @@ func TestBounds(t *testing.T) {
 			defer response.Body.Close()
 			page, err := io.ReadAll(response.Body)
 			fixture.Must(t, err)
-			for _, series := range []string{"lost_total 50", `bound{bound="at_least",metric="probescript_up"} 1`} {
+			for _, series := range []string{"lost_total 71", `bound{bound="at_least",metric="probescript_up"} 1`} {
 				if !strings.Contains(string(page), "\nprobescript_"+series+"\n") {
 					t.Errorf("no %s in\n%s", series, page)
 				}

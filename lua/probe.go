@@ -28,6 +28,8 @@ type probe struct {
 	short shortfall
 	// stateful says that a handler of it, while it was not exact, could leave something behind for later calls.
 	stateful bool
+	// seen says that the script has read its account.
+	seen bool
 	// reports says that the output gets the news of its shortfall, although it has a handler.
 	reports              bool
 	inOutput, inTimeline notified
@@ -167,6 +169,7 @@ func (s *session) detach(p *probe) error {
 func (s *session) probeStats(a args) int {
 	p := object[*probe](a, 1, "probe")
 	s.audit.pollOne(p)
+	p.seen = true
 	stats := p.Stats()
 	members := []plan.Member{
 		member("hits", unsigned(stats.Hits)), member("lost", unsigned(stats.Lost)), member("faults", unsigned(stats.Faults)),

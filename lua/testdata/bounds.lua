@@ -1,6 +1,6 @@
 -- The command calls f(x) and g(x) for x from 1 to 3.
 -- lose(p, n) and doubt(site, kind) stand in for a back end and the resolver.
--- luacheck: globals lose doubt shared agg
+-- luacheck: globals lose doubt shared agg os
 local cases = {}
 
 -- One that has been read is not printed at the end.
@@ -100,6 +100,37 @@ case(function() -- a timer that copies one aggregation into another, and a handl
   lose(probe("never", function() cleared:clear() end), 1)
   return probe("f", function() a:add() end), function()
     is(why(a), "at_least") is(why(rates), "about") is(why(cleared), "about")
+  end
+end)
+
+case(function() -- figures that come by way of any built-in function
+  local a, encoded, printed, formatted, own = agg.count("a"), agg.sum(), agg.sum(), agg.sum(), agg.count()
+  every(3600, function() encoded:add(#json(a)) end)
+  every(3600, function() printed:add(#tostring(a)) end)
+  every(3600, function() formatted:add(#("%s"):format(a)) end)
+  return probe("f", function(e) a:add() own:add(tostring(e.x)) end), function()
+    is(why(encoded), "about") is(why(printed), "about") is(why(formatted), "about") is(why(own, "1"), "at_least")
+  end
+end)
+
+case(function() -- the account of a probe, also of one without a handler
+  local handled, listed, other = agg.sum(), agg.sum(), agg.sum()
+  local p, q = probe("never"), probe("g", function() end)
+  every(3600, function() handled:add(p:stats().handled) end)
+  every(3600, function() listed:add(probes()[1]:stats().handled) end)
+  every(3600, function() other:add(q:stats().handled) end)
+  return p, function()
+    is(why(handled), "about") is(why(listed), "about") is(why(other), nil)
+    on_event(p, function() end) -- or it would print its loss
+  end
+end)
+
+case(function() -- state in a library, which a handler that never ran would have put there
+  local kept, rounded, seen = agg.sum(), agg.sum(), {}
+  every(3600, function() kept:add(os.n or 0) end)
+  probe("g", function(e) rounded:add(math.floor(e.x)) end)
+  return probe("never", function(e) os.n, seen[math.floor(e.x)] = 1, true end), function()
+    is(why(kept), "about") is(why(rounded), nil)
   end
 end)
 

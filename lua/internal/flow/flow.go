@@ -19,35 +19,44 @@ import (
 type Script struct {
 	ledger   *compile.Ledger
 	firstKey func(lua.LValue) (int, bool)
+	isProbe  func(lua.LValue) bool
+	// readers are the names of the built-in functions that may give back figures of what they are given.
+	readers map[lua.LString]bool
 	// libraries are the tables of built-in functions, and names are what those functions are called there.
 	libraries map[*lua.LTable]bool
 	names     map[lua.LValue]lua.LValue
 	strings   lua.LValue // their metatable
 }
 
-// New returns a Script, before any has run in the machine. metatable is that of aggregations. firstKey reports whether
-// a value is an aggregation, and how many arguments its add takes before the keys.
-func New(machine *vm.VM, metatable *lua.LTable, firstKey func(lua.LValue) (int, bool)) *Script {
+// New returns a Script, before any has run in the machine. metatables are those of aggregations and probes. firstKey reports
+// whether a value is an aggregation, and how many arguments its add takes before the keys.
+func New(machine *vm.VM, metatables []*lua.LTable, firstKey func(lua.LValue) (int, bool), isProbe func(lua.LValue) bool) *Script {
 	s := &Script{
-		ledger: machine.Ledger, firstKey: firstKey, strings: machine.L.GetMetatable(lua.LString("")),
-		libraries: map[*lua.LTable]bool{}, names: map[lua.LValue]lua.LValue{},
+		ledger: machine.Ledger, firstKey: firstKey, isProbe: isProbe, strings: machine.L.GetMetatable(lua.LString("")),
+		libraries: map[*lua.LTable]bool{}, names: map[lua.LValue]lua.LValue{}, readers: map[lua.LString]bool{},
 	}
-	s.learn(machine.L.G.Global)
-	s.learn(metatable)
-	s.learn(s.strings.(*lua.LTable))
+	for _, name := range blindLibraries {
+		s.learn(machine.L.GetGlobal(name).(*lua.LTable), true)
+	}
+	for _, library := range append(metatables, machine.L.G.Global, s.strings.(*lua.LTable)) {
+		s.learn(library, false)
+	}
 	delete(s.libraries, machine.L.G.Global)
 	return s
 }
 
-func (s *Script) learn(library *lua.LTable) {
+func (s *Script) learn(library *lua.LTable, isBlind bool) {
 	s.libraries[library] = true
 	for name, member := range vm.Pairs(library) {
 		switch member := member.(type) {
 		case *lua.LFunction:
 			s.names[member] = name
+			if name, ok := name.(lua.LString); ok && !isBlind && deedsOf[name] == 0 && !slices.Contains(blind, string(name)) {
+				s.readers[name] = true
+			}
 		case *lua.LTable:
 			if !s.libraries[member] && name != lua.LString("arg") {
-				s.learn(member)
+				s.learn(member, isBlind)
 			}
 		}
 	}
@@ -91,7 +100,7 @@ type analysis struct {
 	*Script
 	footprints map[lua.LValue]*footprint
 	budget     int
-	// doubtful has the variables, tables and aggregations that may hold something else than they should.
+	// doubtful has the variables, tables, aggregations and probes that may hold something else than they should.
 	doubtful    map[any]bool
 	allDoubtful bool
 }
@@ -102,23 +111,34 @@ const budget = 1 << 22
 // maxGroups bounds the handlers whose effects are followed one by one. More of them share theirs.
 const maxGroups = 16
 
-// Analyze returns the effects of the handlers that missed events, given all the functions that the host calls.
-func (s *Script) Analyze(short, all []*lua.LFunction) map[*lua.LFunction]Effect {
+// Probe is a probe as the script holds it, and its handler or nil.
+type Probe struct {
+	Value   lua.LValue
+	Handler *lua.LFunction
+}
+
+// Analyze returns the effect of each probe that missed events, given all the functions that the host calls.
+func (s *Script) Analyze(short []Probe, all []*lua.LFunction) (effects []Effect) {
 	a := &analysis{Script: s, footprints: map[lua.LValue]*footprint{}, budget: budget}
-	effects := map[*lua.LFunction]Effect{}
 	for group := range slices.Chunk(short, 1+len(short)/maxGroups) {
 		a.doubtful, a.allDoubtful = map[any]bool{}, false
-		for _, fn := range group {
-			a.spoil(a.footprint(fn))
+		for _, p := range group {
+			if a.doubtful[p.Value] = true; p.Handler != nil {
+				a.spoil(a.footprint(p.Handler))
+			}
 		}
 		steered := a.steeredUpdates(all)
-		for _, fn := range group {
-			f := a.footprint(fn)
-			updates := append(a.updates(fn), steered...)
+		for _, p := range group {
+			if p.Handler == nil {
+				effects = append(effects, Effect{Updates: steered})
+				continue
+			}
+			f := a.footprint(p.Handler)
+			updates := append(a.updates(p.Handler), steered...)
 			if f.does&erases != 0 {
 				updates = append(updates, f.anyUpdates(true)...)
 			}
-			effects[fn] = Effect{updates, f.opaque || len(f.assigns) > 0 || f.does&mutates != 0 && len(f.tables) > 0}
+			effects = append(effects, Effect{updates, f.opaque || len(f.assigns) > 0 || f.does&mutates != 0 && len(f.tables) > 0})
 		}
 	}
 	return effects
@@ -187,12 +207,11 @@ func (a *analysis) misleads(f *footprint, does deeds) bool {
 			return true
 		}
 	}
-	for _, g := range f.aggregations {
-		if does&reads != 0 && a.doubtful[g] {
-			return true
-		}
+	if slices.ContainsFunc(f.consulted, func(library *lua.LTable) bool { return a.doubtful[library] }) {
+		return true
 	}
-	return false
+	isDoubtful := func(v lua.LValue) bool { return a.doubtful[v] }
+	return does&reads != 0 && (f.does&surveys != 0 || slices.ContainsFunc(f.aggregations, isDoubtful) || slices.ContainsFunc(f.probes, isDoubtful))
 }
 
 func (a *analysis) isDoubtful(v variable) bool {

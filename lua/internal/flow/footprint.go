@@ -1,6 +1,9 @@
 package flow
 
 import (
+	"slices"
+	"strings"
+
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/lua/internal/compile"
@@ -23,17 +26,28 @@ type deeds uint8
 
 const (
 	adds    deeds = 1 << iota // to an aggregation
-	reads                     // figures from one
+	reads                     // figures from one, or from a probe
 	erases                    // keys of one
 	mutates                   // a table
+	surveys                   // all the probes
+	exposes                   // the metatables of strings and aggregations
 	escapes                   // to values that it does not name
 )
 
+// deedsOf has the built-in functions that do something else than read what they are given, as any other is taken to.
 var deedsOf = map[lua.LString]deeds{
-	"add": adds, "get": reads, "rows": reads, "percentile": reads, "clear": erases, "delete": erases,
+	"add": adds, "clear": erases, "delete": erases, "probes": surveys, "getmetatable": exposes,
 	"insert": mutates, "remove": mutates, "sort": mutates, "rawset": mutates, "setmetatable": mutates,
 	"getfenv": escapes, "setfenv": escapes, "getupvalue": escapes, "setupvalue": escapes, "getlocal": escapes, "setlocal": escapes,
 }
+
+// blind are the built-in functions that give back no figure of an aggregation or a probe, and so are those of blindLibraries.
+var (
+	blind = strings.Fields(`assert error ipairs next pairs pcall print printf rawequal rawget select tonumber type unpack xpcall
+		byte char find gmatch gsub len lower match rep reverse sub upper concat getn maxn clock date time
+		after every exit on_exit detach include report count sum hist`)
+	blindLibraries = []string{"math", "bit"}
+)
 
 // loaders escape too. They are globals, so code that uses one is seen to, and a mere string "load" means nothing.
 var loaders = map[lua.LString]bool{"load": true, "loadstring": true, "loadfile": true, "dofile": true, "require": true}
@@ -41,9 +55,10 @@ var loaders = map[lua.LString]bool{"load": true, "loadstring": true, "loadfile":
 // footprint is all that can be reached from a value.
 type footprint struct {
 	variables, assigns []variable
-	tables             []*lua.LTable // without the libraries
-	aggregations       []lua.LValue
-	does               deeds
+	// tables are those that the code can get hold of, and consulted the libraries of which it only takes built-in members.
+	tables, consulted    []*lua.LTable
+	aggregations, probes []lua.LValue
+	does                 deeds
 	// addsElsewhere says that code other than the first function's own may call add.
 	addsElsewhere bool
 	// opaque says that there may be any more.
@@ -77,12 +92,15 @@ func (a *analysis) footprint(root lua.LValue) *footprint {
 	}
 	w := &walk{analysis: a, footprint: new(footprint), root: root, seen: map[lua.LValue]bool{root: true}, pending: []lua.LValue{root}}
 	if root.Type() == lua.LTFunction {
-		w.meet(a.strings)
+		w.consult(a.strings)
 	}
 	for len(w.pending) > 0 && a.budget > 0 {
 		next := w.pending[len(w.pending)-1]
 		w.pending = w.pending[:len(w.pending)-1]
 		w.visit(next)
+	}
+	if w.does&exposes != 0 {
+		w.tables = append(w.tables, w.consulted...)
 	}
 	w.opaque = a.budget <= 0 || w.does&escapes != 0
 	a.footprints[root] = w.footprint
@@ -104,10 +122,52 @@ func (w *walk) meet(v lua.LValue) {
 	}
 }
 
+// consult is meet for a value that the code only looks into. If that is a library, the code cannot change it.
+func (w *walk) consult(v lua.LValue) {
+	library, _ := v.(*lua.LTable)
+	if !w.libraries[library] {
+		w.meet(v)
+	} else if !slices.Contains(w.consulted, library) {
+		w.consulted = append(w.consulted, library)
+		w.members(library, w.consult)
+	}
+}
+
+// members passes on what a table leads to.
+func (w *walk) members(table *lua.LTable, meet func(lua.LValue)) {
+	library := w.libraries[table]
+	w.meet(table.Metatable)
+	for key, item := range vm.Pairs(table) {
+		if key.Type() != lua.LTString {
+			w.meet(key)
+		}
+		if !library || w.names[item] != key { // code that uses a library's function has its name
+			meet(item)
+		}
+		if w.budget <= 0 {
+			return
+		}
+	}
+}
+
+// takesMember reports whether the instruction after pc replaces a table with a member of it that is no table.
+func takesMember(proto *lua.FunctionProto, pc int, v lua.LValue) bool {
+	table, isTable := v.(*lua.LTable)
+	if !isTable || pc+1 == len(proto.Code) {
+		return false
+	}
+	r, next := compile.Instruction(proto.Code[pc]).A(), compile.Instruction(proto.Code[pc+1])
+	return next.Op() == lua.OP_GETTABLE && next.B() == r && next.C() >= compile.ConstantBit &&
+		next.A() == r && vm.RawGet(table, proto.Constants[next.C()-compile.ConstantBit]).Type() != lua.LTTable
+}
+
 // mention notes a string that may be the name of a built-in function. own says that it is in the root's own code.
 func (w *walk) mention(v lua.LValue, own bool) {
 	name, _ := v.(lua.LString)
 	does := deedsOf[name]
+	if w.readers[name] {
+		does |= reads
+	}
 	w.does, w.addsElsewhere = w.does|does, w.addsElsewhere || does == adds && !own
 }
 
@@ -120,9 +180,11 @@ func (w *walk) visit(v lua.LValue) {
 			w.meet(cell.Value())
 		}
 		if v.IsG {
-			name, _ := w.names[v].(lua.LString)
+			name, named := w.names[v].(lua.LString)
 			if w.mention(name, false); loaders[name] {
 				w.does |= escapes
+			} else if !named {
+				w.does |= reads
 			}
 			return
 		}
@@ -130,26 +192,15 @@ func (w *walk) visit(v lua.LValue) {
 		w.meet(v.Env.Metatable)
 		w.code(v, v.Proto, cells)
 	case *lua.LTable:
-		library := w.libraries[v]
-		if !library {
-			w.tables = append(w.tables, v)
-		}
-		w.meet(v.Metatable)
-		for key, item := range vm.Pairs(v) {
-			if key.Type() != lua.LTString {
-				w.meet(key)
-			}
-			if !library || w.names[item] != key { // code that uses a library's function has its name
-				w.meet(item)
-			}
-			if w.budget <= 0 {
-				return
-			}
-		}
+		w.tables = append(w.tables, v)
+		w.members(v, w.meet)
 	case *lua.LUserData:
 		if _, ok := w.firstKey(v); ok {
 			w.aggregations = append(w.aggregations, v)
-			w.meet(v.Metatable)
+			w.consult(v.Metatable)
+		} else if w.isProbe(v) {
+			w.probes = append(w.probes, v)
+			w.consult(v.Metatable)
 		}
 	case *lua.LState:
 		w.does |= escapes
@@ -167,7 +218,11 @@ func (w *walk) code(fn *lua.LFunction, proto *lua.FunctionProto, cells []variabl
 		case lua.OP_GETGLOBAL:
 			name := proto.Constants[i.Bx()]
 			w.variables = append(w.variables, global{fn.Env, name})
-			w.meet(fn.Env.RawGet(name))
+			if v := fn.Env.RawGet(name); takesMember(proto, pc, v) {
+				w.consult(v)
+			} else {
+				w.meet(v)
+			}
 		case lua.OP_SETGLOBAL:
 			w.assigns = append(w.assigns, global{fn.Env, proto.Constants[i.Bx()]})
 		case lua.OP_SETUPVAL:
