@@ -199,7 +199,7 @@ func TestAStackEndsWhereItsTablesDo(t *testing.T) {
 func TestARebuiltProgramNamesNoFrames(t *testing.T) {
 	onStackProgram(t, "gcc", "gcc -g -O2 -pthread -o t t.c", func(p stackProgram) {
 		events := p.run("leaf", onlyStack, "chain")
-		fixture.Sh(p.T, p.dir, "rm t; gcc -g -O1 -pthread -o t t.c")
+		fixture.Sh(p.T, p.dir, "rm t; gcc -g -O1 -pthread -Wl,--build-id=uuid -o t t.c") // a new build for each back end
 		p.wantStacks(events, "leaf truncated: the caller is in no file that could be read")
 	})
 }
