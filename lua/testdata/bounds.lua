@@ -105,10 +105,12 @@ end)
 
 case(function() -- figures that come by way of any built-in function
   local a, encoded, printed, formatted, own = agg.count("a"), agg.sum(), agg.sum(), agg.sum(), agg.count()
+  local function note(x) own:add(tostring(x)) end
   every(3600, function() encoded:add(#json(a)) end)
   every(3600, function() printed:add(#tostring(a)) end)
   every(3600, function() formatted:add(#("%s"):format(a)) end)
-  return probe("f", function(e) a:add() own:add(tostring(e.x)) end), function()
+  return probe("f", function(e) a:add() note(e.x) end), function()
+    is(why(a), "at_least")
     is(why(encoded), "about") is(why(printed), "about") is(why(formatted), "about") is(why(own, "1"), "at_least")
   end
 end)

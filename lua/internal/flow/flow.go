@@ -211,7 +211,7 @@ func (a *analysis) misleads(f *footprint, does deeds) bool {
 		return true
 	}
 	isDoubtful := func(v lua.LValue) bool { return a.doubtful[v] }
-	return does&reads != 0 && (f.does&surveys != 0 || slices.ContainsFunc(f.aggregations, isDoubtful) || slices.ContainsFunc(f.probes, isDoubtful))
+	return does&reads != 0 && (f.does&surveys != 0 || slices.ContainsFunc(f.legible, isDoubtful))
 }
 
 func (a *analysis) isDoubtful(v variable) bool {

@@ -56,9 +56,11 @@ var loaders = map[lua.LString]bool{"load": true, "loadstring": true, "loadfile":
 type footprint struct {
 	variables, assigns []variable
 	// tables are those that the code can get hold of, and consulted the libraries of which it only takes built-in members.
-	tables, consulted    []*lua.LTable
-	aggregations, probes []lua.LValue
-	does                 deeds
+	tables, consulted []*lua.LTable
+	aggregations      []lua.LValue
+	// legible are the probes, and the aggregations that the code may do more with than update them by their methods.
+	legible []lua.LValue
+	does    deeds
 	// addsElsewhere says that code other than the first function's own may call add.
 	addsElsewhere bool
 	// opaque says that there may be any more.
@@ -83,6 +85,7 @@ type walk struct {
 	*footprint
 	root    lua.LValue
 	seen    map[lua.LValue]bool
+	reached map[lua.LValue]bool // the aggregations
 	pending []lua.LValue
 }
 
@@ -91,6 +94,7 @@ func (a *analysis) footprint(root lua.LValue) *footprint {
 		return f
 	}
 	w := &walk{analysis: a, footprint: new(footprint), root: root, seen: map[lua.LValue]bool{root: true}, pending: []lua.LValue{root}}
+	w.reached = map[lua.LValue]bool{}
 	if root.Type() == lua.LTFunction {
 		w.consult(a.strings)
 	}
@@ -161,6 +165,37 @@ func takesMember(proto *lua.FunctionProto, pc int, v lua.LValue) bool {
 		next.A() == r && vm.RawGet(table, proto.Constants[next.C()-compile.ConstantBit]).Type() != lua.LTTable
 }
 
+// reach notes an aggregation that the code can update, and reports whether the value is one.
+func (w *walk) reach(v lua.LValue) bool {
+	_, ok := w.firstKey(v)
+	if ok && !w.reached[v] {
+		w.reached[v], w.aggregations = true, append(w.aggregations, v)
+		w.consult(v.(*lua.LUserData).Metatable)
+	}
+	return ok
+}
+
+// onlyUpdates reports whether the instruction after pc takes a built-in method that updates v, as the one use of it.
+func (w *walk) onlyUpdates(proto *lua.FunctionProto, pc int, v lua.LValue) bool {
+	if _, ok := w.firstKey(v); !ok || pc+1 == len(proto.Code) {
+		return false
+	}
+	r, next := compile.Instruction(proto.Code[pc]).A(), compile.Instruction(proto.Code[pc+1])
+	if next.Op() != lua.OP_SELF || next.A() != r || next.B() != r || next.C() < compile.ConstantBit {
+		return false
+	}
+	method := v.(*lua.LUserData).Metatable
+	for _, key := range []lua.LValue{lua.LString("__index"), proto.Constants[next.C()-compile.ConstantBit]} {
+		table, ok := method.(*lua.LTable)
+		if !ok {
+			return false
+		}
+		method = vm.RawGet(table, key)
+	}
+	name, _ := w.names[method].(lua.LString)
+	return deedsOf[name]&(adds|erases) != 0
+}
+
 // mention notes a string that may be the name of a built-in function. own says that it is in the root's own code.
 func (w *walk) mention(v lua.LValue, own bool) {
 	name, _ := v.(lua.LString)
@@ -177,7 +212,9 @@ func (w *walk) visit(v lua.LValue) {
 		cells := make([]variable, len(v.Upvalues))
 		for i, cell := range v.Upvalues {
 			cells[i] = cell
-			w.meet(cell.Value())
+			if v.IsG || !w.reach(cell.Value()) {
+				w.meet(cell.Value())
+			}
 		}
 		if v.IsG {
 			name, named := w.names[v].(lua.LString)
@@ -195,11 +232,8 @@ func (w *walk) visit(v lua.LValue) {
 		w.tables = append(w.tables, v)
 		w.members(v, w.meet)
 	case *lua.LUserData:
-		if _, ok := w.firstKey(v); ok {
-			w.aggregations = append(w.aggregations, v)
-			w.consult(v.Metatable)
-		} else if w.isProbe(v) {
-			w.probes = append(w.probes, v)
+		if w.reach(v) || w.isProbe(v) {
+			w.legible = append(w.legible, v)
 			w.consult(v.Metatable)
 		}
 	case *lua.LState:
@@ -213,6 +247,7 @@ func (w *walk) code(fn *lua.LFunction, proto *lua.FunctionProto, cells []variabl
 		w.mention(constant, fn == w.root && proto == fn.Proto)
 	}
 	w.budget -= len(proto.Code)
+	captured := -1 // the last of the words after an OP_CLOSURE that name its upvalues
 	for pc, word := range proto.Code {
 		switch i := compile.Instruction(word); i.Op() {
 		case lua.OP_GETGLOBAL:
@@ -220,8 +255,12 @@ func (w *walk) code(fn *lua.LFunction, proto *lua.FunctionProto, cells []variabl
 			w.variables = append(w.variables, global{fn.Env, name})
 			if v := fn.Env.RawGet(name); takesMember(proto, pc, v) {
 				w.consult(v)
-			} else {
+			} else if !w.onlyUpdates(proto, pc, v) || !w.reach(v) {
 				w.meet(v)
+			}
+		case lua.OP_GETUPVAL:
+			if cell, ok := cells[i.B()].(*lua.Upvalue); ok && pc > captured && !w.onlyUpdates(proto, pc, cell.Value()) {
+				w.meet(cell.Value())
 			}
 		case lua.OP_SETGLOBAL:
 			w.assigns = append(w.assigns, global{fn.Env, proto.Constants[i.Bx()]})
@@ -239,6 +278,7 @@ func (w *walk) code(fn *lua.LFunction, proto *lua.FunctionProto, cells []variabl
 					shared[n] = cells[from.B()]
 				}
 			}
+			captured = pc + len(shared)
 			w.code(fn, inner, shared)
 		}
 	}
