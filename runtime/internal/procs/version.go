@@ -30,7 +30,7 @@ func (f *File) PathAsOf(moment time.Time) string {
 	if f.Name == vdsoName {
 		return path
 	}
-	if changed, ok := f.changeTime(path); !ok || changed.After(moment) && f.heldSince(changed).After(moment) {
+	if changed, ok := f.changeTime(path); !ok || f.heldSince(changed).After(moment) {
 		return ""
 	}
 	return path
