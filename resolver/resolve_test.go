@@ -29,6 +29,28 @@ int main(int argc, char **argv) { return one(argc) + two(argc + 1) + alias(argc)
 	}
 }
 
+func TestFoldedFunctionsAreNamedThoughTheLinkerRemovesTheirSymbols(t *testing.T) {
+	fixture.Need(t, "ld.gold")
+	dir := fixture.Dir(t, map[string]string{
+		"a.c": `
+static int one(int n) { return n * 77; }
+static int two(int n) { return n * 77; }
+static int own(int n) { return n * 78; }
+int other(int);
+int main(int argc, char **argv) { return one(argc) + two(argc) + own(argc) + other(argc); }`,
+		"b.c": `
+static int three(int n) { return n * 77; }
+int other(int n) { return three(n); }`,
+	})
+	fixture.Sh(t, dir, "gcc -g -ffunction-sections -fuse-ld=gold -Wl,--icf=all -o t a.c b.c")
+	for name, want := range map[string]bound.Kind{"one": bound.About, "two": bound.About, "three": bound.About, "own": bound.Exact} {
+		result, err := New(Config{}).Resolve(Query{Spec: dir + "/t:" + name})
+		if err != nil || weakest(result) != want {
+			t.Errorf("%s: doubts %q, error %v", name, doubts(result), err)
+		}
+	}
+}
+
 func TestThePaddedCallOfTLSGetAddrIsRefused(t *testing.T) {
 	path := fixture.C(t, "gcc", `__asm__(".type f, @function; f: nop; .byte 0x66, 0x66, 0x48; call main; ret; .size f, .-f"); int main(void) {}`)
 	if _, err := New(Config{}).Resolve(Query{Spec: path + ":f+1"}); err == nil || !strings.Contains(err.Error(), "operand-size prefix") {

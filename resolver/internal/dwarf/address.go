@@ -47,6 +47,17 @@ func (s spans[T]) at(a addr.Link) (value T, found bool) {
 	return value, false
 }
 
+// tiedAt returns the values of all the spans around a that start last.
+func (s spans[T]) tiedAt(a addr.Link) (values []T) {
+	var start addr.Link
+	for i := sort.Search(len(s), func(i int) bool { return s[i].Low > a }) - 1; i >= 0 && s[i].reach > a && s[i].Low >= start; i-- {
+		if s[i].Contains(a) {
+			values, start = append(values, s[i].value), s[i].Low
+		}
+	}
+	return values
+}
+
 // UnitAt returns the compilation unit that has code at a, or nil.
 func (d *Data) UnitAt(a addr.Link) *Unit {
 	u, _ := d.byAddress().at(a)
@@ -97,15 +108,31 @@ func (d *Data) FunctionAt(a addr.Link) DIE {
 	if u == nil {
 		return DIE{}
 	}
-	function, _ := u.functions.get(func() (index spans[DIE]) {
+	function, _ := u.functionsByAddress().at(a)
+	return function
+}
+
+// FunctionsAt returns all the subprograms that claim the code at a. There are several where the linker kept one copy
+// for many units, or folded functions into one.
+func (d *Data) FunctionsAt(a addr.Link) (functions []DIE) {
+	seen := map[*Unit]bool{}
+	for _, u := range d.byAddress().tiedAt(a) {
+		if !seen[u] {
+			seen[u], functions = true, append(functions, u.functionsByAddress().tiedAt(a)...)
+		}
+	}
+	return functions
+}
+
+func (u *Unit) functionsByAddress() spans[DIE] {
+	return u.functions.get(func() (index spans[DIE]) {
 		for _, n := range u.index(functionNames) {
 			if die := (DIE{u, n.offset}); n.offset == n.function {
 				index.add(die, die.Ranges()...)
 			}
 		}
 		return index.sorted()
-	}).at(a)
-	return function
+	})
 }
 
 // ScopesAt returns the subprogram that has code at a, and then the blocks and inlined calls around a, outermost first.

@@ -34,7 +34,11 @@ func (c Copy) isResumption() bool {
 
 // folding names the functions that the compiler or the linker gave the same code as a copy, or may have.
 func (f *Finder) folding(c Copy) []Doubt {
-	if sharing := f.sharing(c.Fn); len(sharing) > 1 {
+	sharing := f.sharing(c.Fn)
+	if len(sharing) < 2 {
+		sharing = f.describedAt(c.Fn.Entry)
+	}
+	if len(sharing) > 1 {
 		return []Doubt{Doubtf(sharedCode, "%s were folded into one function, so a call of any of them is an event", suggest.List(sharing))}
 	}
 	if twin := f.codelessTwin(c.Fn); twin.Valid() {
@@ -67,6 +71,27 @@ func (f *Finder) sharing(fn *image.Func) []string {
 				distinct[name] = true
 			}
 		}
+	}
+	return slices.Sorted(maps.Keys(distinct))
+}
+
+// describedAt returns the functions of the source that the debug information begins at an entry. gold removes the symbol
+// of a static function that it folds, and leaves only that.
+func (f *Finder) describedAt(entry addr.Link) []string {
+	data := f.Image.DWARF()
+	if data == nil {
+		return nil
+	}
+	distinct := map[string]bool{}
+	for _, d := range data.FunctionsAt(entry) {
+		if at, _ := d.EntryPC(); f.Image.Untagged(at) != entry || d.Unit().Language == dwarf.LangAssembly {
+			continue
+		}
+		name := image.SourceName(d)
+		if symbol := d.LinkageName(); names.IsMangled(symbol) { // compilers spell a template's arguments differently
+			name = names.Source(symbol)
+		}
+		distinct[name] = true
 	}
 	return slices.Sorted(maps.Keys(distinct))
 }
