@@ -84,7 +84,7 @@ func (ev Evaluator) index(x Operand, i number) (Operand, error) {
 	case !ok:
 		return x, fmt.Errorf("%v cannot be indexed", x.Type)
 	case x.Type.Untyped && x.Type.Lang == types.Go:
-		return computed(x.Type, nil, loc.Unsupported("only debug information says where each of Go's results is; name a register")), nil
+		return computed(x.Type, nil, cmp.Or[error](x.Loc.Gone(), loc.Unsupported("only debug information says where each of Go's results is; name a register"))), nil
 	case x.Type.Untyped:
 		r.elem = x.Type
 	case r.elem.Kind == types.Void:

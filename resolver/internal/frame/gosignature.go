@@ -191,9 +191,23 @@ func (s *goSignature) stackShift() (int64, bool) {
 	return s.shiftBySpills()
 }
 
+var errHiddenResults = loc.Unsupported("the debug information may leave out results of a function that ranges over an iterator")
+
+// mayLackResults reports whether DWARF may leave out some of the results. For a return inside a loop over an iterator,
+// the compiler gives all the blank and unnamed ones hidden names. Results in registers take no room that would show it.
+func (s *goSignature) mayLackResults() bool {
+	isUnnamed := func(d dwarf.DIE) bool { return d.Name() == "_" || strings.HasPrefix(d.Name(), "~") }
+	return !slices.ContainsFunc(s.results, isUnnamed) && s.entry.Fn.RangesOverFunc()
+}
+
 // GoResults returns the results of a Go function as it returns.
 func (f *Frame) GoResults() []Operand {
 	s := f.goSignature()
+	if s.mayLackResults() {
+		t := types.Raw(f.img.CPU.WordSize)
+		t.Lang = types.Go // an index then means one of several results
+		return []Operand{{Type: t, Loc: loc.Nowhere(errHiddenResults)}}
+	}
 	shift, anchored := s.stackShift()
 	results := make([]Operand, len(s.results))
 	for i, l := range s.call.Out {

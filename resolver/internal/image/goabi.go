@@ -117,3 +117,20 @@ func (fn *Func) GoRecord() (gotab.Func, bool) {
 	f, found, _ := table.FuncAt(fn.Entry)
 	return f, found
 }
+
+// RangesOverFunc reports whether a Go function has a loop over an iterator function, or is the body of one. The
+// compiler makes the body of f's first such loop the closure f-range1.
+func (fn *Func) RangesOverFunc() bool {
+	const suffix = "-range"
+	img := fn.Image
+	if img.rangeFuncs == nil && fn.DIE.Valid() {
+		img.rangeFuncs = map[string]bool{}
+		for _, body := range img.DWARF().Functions(func(name string) bool { return strings.Contains(name, suffix) }) {
+			name := body.Name()
+			if end := strings.LastIndex(name, suffix); end >= 0 {
+				img.rangeFuncs[name[:end]], img.rangeFuncs[name] = true, true
+			}
+		}
+	}
+	return img.rangeFuncs[fn.DIE.Name()]
+}

@@ -62,6 +62,7 @@ type Image struct {
 	taken        map[destination]bool
 	floats       map[*dwarf.Unit]unitFloats
 	onlyExtended func() bool
+	rangeFuncs   map[string]bool
 }
 
 // Open opens the program, library or vmlinux at path.
