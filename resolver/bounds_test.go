@@ -124,6 +124,28 @@ int main(int argc, char **argv) { f_one(argc), f_two(argc + 1); }`)
 	}
 }
 
+func TestAGoCallThatWasInlinedAndLeftNoCodeIsNotExact(t *testing.T) {
+	dir := fixture.Dir(t, map[string]string{"t.go": `package main
+
+func empty() {}
+
+//go:noinline
+func kept() {}
+
+var hook = empty
+
+func main() { empty(); hook(); kept() }`})
+	for flags, exact := range map[string]bool{"-ldflags=-w": false, "-gcflags=-N": false, "-gcflags='-N -l'": true} {
+		fixture.Sh(t, dir, "go build -o t "+flags+" t.go")
+		for name, want := range map[string]bool{"main.empty": exact, "main.kept": true} {
+			result, err := New(Config{}).Resolve(Query{Spec: dir + "/t:" + name})
+			if err != nil || (weakest(result) == bound.Exact) != want {
+				t.Errorf("%s, %s: doubts %q, error %v", flags, name, doubts(result), err)
+			}
+		}
+	}
+}
+
 func TestAGuardedStaticIsNoRecursion(t *testing.T) {
 	path := fixture.C(t, "g++ -g -O2", `struct Env { Env(); ~Env(); int n; };
 volatile int sink;

@@ -77,10 +77,11 @@ func (fn *Func) isOptimized() bool {
 }
 
 // IsRearranged reports whether the compiler may have moved, merged or dropped the code of the function's statements. It is
-// IsOptimized, but for Go built with -N, whose values lie in registers all the same.
+// IsOptimized, but for Go built with -N -l, whose values lie in registers all the same. With -N alone, Go still inlines.
 func (fn *Func) IsRearranged() bool {
 	if unit := fn.Unit(); fn.IsGo() && unit != nil {
-		return !slices.Contains(strings.Fields(unit.Producer), "-N")
+		flags := strings.Fields(unit.Producer)
+		return !slices.Contains(flags, "-N") || !slices.Contains(flags, "-l")
 	}
 	return fn.IsOptimized()
 }

@@ -32,8 +32,10 @@ func (f *Finder) doubtsOfEntry(c Copy, isCloned bool) []Doubt {
 		// It was asked for by its own symbol.
 	case !fn.DIE.Valid() && f.Image.HasFragments(fn):
 		doubts = append(doubts, Doubtf(NoDWARF, "%s was split, so it was probably inlined too", c.Name))
+	case !fn.DIE.Valid() && fn.IsGo() && f.mayVanish(fn):
+		doubts = append(doubts, mayBeFoldedAway(c))
 	case !fn.DIE.Valid() && fn.IsGo(), fn.Unit() != nil && fn.Unit().Language == dwarf.LangAssembly:
-		// Go's own table lists the inlined calls, and assembly has none.
+		// Go's own table lists the inlined calls that left code, and assembly has none.
 	case !fn.DIE.Valid() && f.isCalledBySymbol(fn):
 	case !fn.DIE.Valid():
 		if g, err := fn.Graph(); err != nil || !g.LooksUnoptimized() {
@@ -45,9 +47,13 @@ func (f *Finder) doubtsOfEntry(c Copy, isCloned bool) []Doubt {
 	case wasInlined(fn.DIE) && !isCloned: // gcc sets DW_AT_inline for a clone too
 		doubts = append(doubts, Doubtf(noTrace, "%s is inlined too", c.Name))
 	case (!fn.ByGCC() || fn.ByLinkTimeGCC()) && f.mayVanish(fn):
-		doubts = append(doubts, Doubtf(noTrace, "%s can be folded away whole, and no call of it shows that it was not", c.Name))
+		doubts = append(doubts, mayBeFoldedAway(c))
 	}
 	return doubts
+}
+
+func mayBeFoldedAway(c Copy) Doubt {
+	return Doubtf(noTrace, "%s can be folded away whole, and no call of it shows that it was not", c.Name)
 }
 
 // isCalledBySymbol reports whether even its own file calls a function by its symbol, and so cannot have inlined it. So
