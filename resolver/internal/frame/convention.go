@@ -24,6 +24,8 @@ func (f *Frame) mended(v dwarf.DIE, t *types.Type) loc.Location {
 	switch {
 	case f.Fn.IsGo():
 		return f.goVariable(v, t, l)
+	case f.Fn.IsOptimized() && isPromotedFloat(v, t) && l.Gone() == nil:
+		return loc.Nowhere(loc.OptimizedOut("without a prototype it is passed as a double, which the compiler describes as a float"))
 	case inMemory && f.isHomeSlot(v, t, at):
 		return loc.Nowhere(loc.OptimizedOut("the compiler describes it by a stack slot that the function need not fill"))
 	case t.Kind != types.Struct && t.Kind != types.Array && t.Size <= 8 && !f.isUndescribed(v):
@@ -42,6 +44,15 @@ func (f *Frame) mended(v dwarf.DIE, t *types.Type) loc.Location {
 		return f.inRegisters(v, t, l)
 	}
 	return l
+}
+
+// isPromotedFloat reports whether v is a float parameter of an old-style C definition, whose callers pass a double.
+func isPromotedFloat(v dwarf.DIE, t *types.Type) bool {
+	if t.Kind != types.Float || t.Size != 4 || v.Tag() != godwarf.TagFormalParameter {
+		return false
+	}
+	function := v.Origin().Parent()
+	return function.Valid() && function.Unit().Language.IsC() && !function.Attr(godwarf.AttrPrototyped).Flag()
 }
 
 // isStackArgument reports whether an address lies where the caller puts arguments.
