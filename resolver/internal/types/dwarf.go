@@ -147,6 +147,10 @@ func (r *Reader) read(d dwarf.DIE) *Type {
 		t = r.array(d)
 		t.Vector = d.Own(attrGNUVector).Flag()
 	}
+	const bigEndian = 1 // DW_END_big, which gcc's scalar_storage_order gives
+	if number(d, godwarf.AttrEndianity) == bigEndian {
+		t.Kind, t.bigEndian = Opaque, true
+	}
 	t.name = sync.OnceValue(func() string { return spell(d, MaxNesting) })
 	return t
 }

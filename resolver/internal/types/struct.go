@@ -3,6 +3,7 @@ package types
 import (
 	"bytes"
 	godwarf "debug/dwarf"
+	"slices"
 	"sync"
 
 	"probescript/resolver/internal/dwarf"
@@ -57,7 +58,21 @@ func (r *Reader) layout(d dwarf.DIE) *Layout {
 			l.Never = len(l.Variants) == 0
 		}
 	}
+	hideBigEndianEnums(l.Members)
 	return l
+}
+
+// hideBigEndianEnums makes opaque the enums of a struct that is stored big-endian. gcc 12 marks only its base types.
+func hideBigEndianEnums(members []Member) {
+	if !slices.ContainsFunc(members, func(m Member) bool { return m.Type.bigEndian }) {
+		return
+	}
+	for i, m := range members {
+		if m.Type.Enumerators != nil {
+			opaque := *m.Type
+			opaque.Kind, members[i].Type = Opaque, &opaque
+		}
+	}
 }
 
 func (r *Reader) member(d dwarf.DIE) Member {

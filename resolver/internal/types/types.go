@@ -71,6 +71,8 @@ type Type struct {
 	elem    func() *Type
 	layout  func() *Layout
 	passing func() Passing
+	// bigEndian says why a scalar is Opaque.
+	bigEndian bool
 }
 
 // The tags of Go's strings and slices, whatever their names.
