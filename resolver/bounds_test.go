@@ -130,11 +130,11 @@ func TestAGoCallThatWasInlinedAndLeftNoCodeIsNotExact(t *testing.T) {
 func empty() {}
 
 //go:noinline
-func kept() {}
+func kept() { println() }
 
 var hook = empty
 
-func main() { empty(); hook(); kept() }`})
+func main() { defer empty(); empty(); hook(); kept() }`})
 	for flags, exact := range map[string]bool{"-ldflags=-w": false, "-gcflags=-N": false, "-gcflags='-N -l'": true} {
 		fixture.Sh(t, dir, "go build -o t "+flags+" t.go")
 		for name, want := range map[string]bool{"main.empty": exact, "main.kept": true} {

@@ -33,7 +33,7 @@ func (f *Finder) doubtsOfEntry(c Copy, isCloned bool) []Doubt {
 	case !fn.DIE.Valid() && f.Image.HasFragments(fn):
 		doubts = append(doubts, Doubtf(NoDWARF, "%s was split, so it was probably inlined too", c.Name))
 	case !fn.DIE.Valid() && fn.IsGo() && f.mayVanish(fn):
-		doubts = append(doubts, mayBeFoldedAway(c))
+		doubts = append(doubts, Doubtf(NoDWARF, "%s is small enough to be inlined and leave no code", c.Name))
 	case !fn.DIE.Valid() && fn.IsGo(), fn.Unit() != nil && fn.Unit().Language == dwarf.LangAssembly:
 		// Go's own table lists the inlined calls that left code, and assembly has none.
 	case !fn.DIE.Valid() && f.isCalledBySymbol(fn):
@@ -47,13 +47,9 @@ func (f *Finder) doubtsOfEntry(c Copy, isCloned bool) []Doubt {
 	case wasInlined(fn.DIE) && !isCloned: // gcc sets DW_AT_inline for a clone too
 		doubts = append(doubts, Doubtf(noTrace, "%s is inlined too", c.Name))
 	case (!fn.ByGCC() || fn.ByLinkTimeGCC()) && f.mayVanish(fn):
-		doubts = append(doubts, mayBeFoldedAway(c))
+		doubts = append(doubts, Doubtf(noTrace, "%s can be folded away whole, and no call of it shows that it was not", c.Name))
 	}
 	return doubts
-}
-
-func mayBeFoldedAway(c Copy) Doubt {
-	return Doubtf(noTrace, "%s can be folded away whole, and no call of it shows that it was not", c.Name)
 }
 
 // isCalledBySymbol reports whether even its own file calls a function by its symbol, and so cannot have inlined it. So
@@ -94,6 +90,9 @@ func (f *Finder) mayVanish(fn *image.Func) bool {
 	}
 	if known && !called || !known && len(g.Insts) > longest {
 		return false
+	}
+	if !fn.DIE.Valid() { // Go keeps some calls of a function that it inlines, such as a deferred one
+		return true
 	}
 	return !slices.ContainsFunc(f.Image.Callers(fn.Entry, f.Image.ExportsOf(fn)), func(t image.Transfer) bool {
 		return seesAll || t.Fn.Unit() == unit
