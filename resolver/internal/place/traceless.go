@@ -32,8 +32,10 @@ func (f *Finder) doubtsOfEntry(c Copy, isCloned bool) []Doubt {
 		// It was asked for by its own symbol.
 	case !fn.DIE.Valid() && f.Image.HasFragments(fn):
 		doubts = append(doubts, Doubtf(NoDWARF, "%s was split, so it was probably inlined too", c.Name))
+	case !fn.DIE.Valid() && fn.IsGo() && f.mayVanish(fn):
+		doubts = append(doubts, Doubtf(NoDWARF, "%s is small enough to be inlined and leave no code", c.Name))
 	case !fn.DIE.Valid() && fn.IsGo(), fn.Unit() != nil && fn.Unit().Language == dwarf.LangAssembly:
-		// Go's own table lists the inlined calls, and assembly has none.
+		// Go's own table lists the inlined calls that left code, and assembly has none.
 	case !fn.DIE.Valid() && f.isCalledBySymbol(fn):
 	case !fn.DIE.Valid():
 		if g, err := fn.Graph(); err != nil || !g.LooksUnoptimized() {
@@ -88,6 +90,9 @@ func (f *Finder) mayVanish(fn *image.Func) bool {
 	}
 	if known && !called || !known && len(g.Insts) > longest {
 		return false
+	}
+	if !fn.DIE.Valid() { // Go keeps some calls of a function that it inlines, such as a deferred one
+		return true
 	}
 	return !slices.ContainsFunc(f.Image.Callers(fn.Entry, f.Image.ExportsOf(fn)), func(t image.Transfer) bool {
 		return seesAll || t.Fn.Unit() == unit
