@@ -3,12 +3,15 @@ package bpf
 import (
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 
@@ -71,29 +74,37 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 		return err
 	}
 	w.rest = append(w.rest, w.reader)
-	if w.findInode, err = load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.MappedInode(*k.memory, w.inode)}); err != nil {
-		return err
-	}
-	w.rest = append(w.rest, w.findInode)
-	if _, err := w.InodeAt(unsafe.Pointer(&structs)); err != nil { // initialized data, which comes from this program's file
-		return err
-	}
-	for tracepoint, insns := range compile.RemapHooks(compile.RemapEnv{
+	programs := compile.RemapHooks(compile.RemapEnv{
 		Tasks: k.tasks, Memory: *k.memory, CPU: map[string]*cpu.CPU{"amd64": cpu.AMD64, "arm64": cpu.ARM64}[runtime.GOARCH],
 		PageSize: int32(os.Getpagesize()), Spans: w.spans, Ring: ring, UID: int32(os.Geteuid()), Self: int32(os.Getpid()),
-	}) {
-		program, err := load(ebpf.ProgramSpec{Name: "ps_remap", Type: ebpf.RawTracepoint, Instructions: insns})
-		if err != nil {
-			return err
-		}
-		w.rest = append(w.rest, program)
-		hook, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
-		if err != nil {
-			return err
-		}
-		w.hooks = append(w.hooks, hook)
+	})
+	// The verifier takes some milliseconds for each.
+	tracepoints := slices.Collect(maps.Keys(programs))
+	hooks, errs := make([]link.Link, len(tracepoints)), make([]error, len(tracepoints))
+	var loaders sync.WaitGroup
+	for i, name := range tracepoints {
+		loaders.Go(func() { hooks[i], errs[i] = hookRaw(name, programs[name]) })
 	}
-	return nil
+	if w.findInode, err = load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.MappedInode(*k.memory, w.inode)}); err == nil {
+		w.rest = append(w.rest, w.findInode)
+		_, err = w.InodeAt(unsafe.Pointer(&structs)) // initialized data, which comes from this program's file
+	}
+	loaders.Wait()
+	for i, hook := range hooks {
+		if err = errors.Join(err, errs[i]); errs[i] == nil {
+			w.hooks = append(w.hooks, hook)
+		}
+	}
+	return err
+}
+
+func hookRaw(tracepoint string, insns asm.Instructions) (link.Link, error) {
+	program, err := load(ebpf.ProgramSpec{Name: "ps_remap", Type: ebpf.RawTracepoint, Instructions: insns})
+	if err != nil {
+		return nil, err
+	}
+	defer program.Close()
+	return link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
 }
 
 // InodeAt returns the number by which the watcher knows a file that this process has mapped. On overlayfs that is the number of

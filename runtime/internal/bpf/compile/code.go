@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"slices"
+
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
 )
@@ -150,6 +152,12 @@ func (c *compiler) call(r routine) {
 	c.routines = append(c.routines, r)
 }
 
+// callWithThree is call for a routine of three words.
+func (c *compiler) callWithThree(r routine) {
+	c.call(r)
+	c.ofThree = append(c.ofThree, r.name)
+}
+
 // address loads that of a callback.
 func address(r asm.Register, callback string) asm.Instruction {
 	return asm.Instruction{OpCode: asm.LoadImmOp(asm.DWord), Dst: r, Src: asm.PseudoFunc, Constant: -1}.WithReference(callback)
@@ -162,21 +170,29 @@ func (c *compiler) link() asm.Instructions {
 		return insns
 	}
 	word := &btf.Int{Name: "word", Size: 8}
-	signature := &btf.FuncProto{Return: word, Params: []btf.FuncParam{{Name: "a", Type: word}, {Name: "b", Type: word}}}
+	params := []btf.FuncParam{{Name: "a", Type: word}, {Name: "b", Type: word}, {Name: "c", Type: word}}
 	declare := func(first *asm.Instruction, name string, signature *btf.FuncProto, linkage btf.FuncLinkage) {
 		*first = btf.WithFuncMetadata(first.WithSymbol(name), &btf.Func{Name: name, Type: signature, Linkage: linkage})
 	}
 	declare(&insns[0], "probescript", &btf.FuncProto{Return: word}, btf.StaticFunc)
-	add := func(routines []routine, linkage btf.FuncLinkage) {
-		for _, r := range routines {
-			r.body()
-			body := assemble(c.take())
-			declare(&body[0], r.name, signature, linkage)
-			insns = append(insns, body...)
+	add := func(r routine, linkage btf.FuncLinkage) {
+		r.body()
+		body, params := assemble(c.take()), params[:2]
+		if slices.Contains(c.ofThree, r.name) {
+			params = params[:3]
+		}
+		declare(&body[0], r.name, &btf.FuncProto{Return: word, Params: params}, linkage)
+		insns = append(insns, body...)
+	}
+	for routines, callbacks := 0, 0; routines+callbacks < len(c.routines)+len(c.callbacks); { // each may bring more
+		if routines < len(c.routines) {
+			add(c.routines[routines], btf.GlobalFunc)
+			routines++
+		} else {
+			add(c.callbacks[callbacks], btf.StaticFunc)
+			callbacks++
 		}
 	}
-	add(c.routines, btf.GlobalFunc)
-	add(c.callbacks, btf.StaticFunc)
 	return insns
 }
 

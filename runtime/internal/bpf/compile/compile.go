@@ -102,6 +102,8 @@ type compiler struct {
 	sleeps bool
 	// routines are the functions that the code calls, and callbacks those that it gives to helpers.
 	routines, callbacks []routine
+	// ofThree names the routines that take three words.
+	ofThree []string
 
 	// err is the first of env.Map.
 	err error

@@ -6,7 +6,8 @@ import (
 )
 
 // A process's mappings are in a maple tree from Linux 6.1 (lib/maple_tree.c). bpf_find_vma would search that, but it gives up
-// whenever a thread holds the lock or waits for it, so programs walk the tree themselves.
+// whenever a thread holds the lock or waits for it, so programs walk the tree themselves. A loop takes the verifier ten times as
+// long as straight code, so the work is in routines, which it checks once, and the one loop only calls them.
 
 // Memory has the offsets that lead from a task to its mappings and its descriptors, and from those to their files.
 type Memory struct {
@@ -28,103 +29,133 @@ type MapleNode struct{ Pivots, Slots int32 }
 
 // The low byte of a pointer to a node has its kind, an enum maple_type.
 const (
-	mapleKindShift, mapleKindMask           = 3, 0xf
-	mapleLeaf, mapleRange, mapleRangeAndGap = 1, 2, 3
-	// maxMapleSteps is enough for some thousands of mappings in one range.
-	maxMapleSteps = 1 << 16
+	mapleKindShift, mapleKindMask = 3, 0xf
+	mapleLeaf, mapleRangeAndGap   = 1, 3
+	// maxMapleLevels is enough for millions of mappings, and maxVisited bounds the mappings and gaps of one range.
+	maxMapleLevels, maxVisited = 8, 8192
 )
 
-// The context of a walk. It lies just below the memory that its visitor gets.
-const (
-	walkAddress = -8 * (iota + 1)
-	walkEnd
-	walkRoot
-	walkNode
-	walkIndex // in bytes
-	walkLast  // the last address of walkNode
-)
-
-// eachMapping runs a visitor, which addVisitor has added, on the current process's mappings between the addresses in two
-// registers. The visitor gets the memory at an offset in the stack, and the context below that is overwritten. It keeps R6 to R9.
-func (c *compiler) eachMapping(m Memory, start, end asm.Register, visitor string, memory int16) {
-	c.emit(
-		asm.StoreMem(asm.RFP, memory+walkAddress, start, asm.DWord), asm.StoreMem(asm.RFP, memory+walkEnd, end, asm.DWord),
-		asm.FnGetCurrentTask.Call(),
-	)
-	c.peek(m.Space, asm.DWord)
-	c.peek(m.Tree, asm.DWord)
-	c.emit(asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, int32(memory)), asm.StoreMem(asm.R3, walkRoot, asm.R0, asm.DWord))
-	c.beginAtRoot(asm.R3)
-	c.emit(asm.Mov.Imm(asm.R1, maxMapleSteps), address(asm.R2, visitor), asm.Mov.Imm(asm.R4, 0), asm.FnLoop.Call())
-}
-
-func (c *compiler) beginAtRoot(walk asm.Register) {
-	c.emit(
-		asm.LoadMem(asm.R0, walk, walkRoot, asm.DWord), asm.StoreMem(walk, walkNode, asm.R0, asm.DWord),
-		asm.Mov.Imm(asm.R0, 0), asm.StoreMem(walk, walkIndex, asm.R0, asm.DWord),
-		asm.Mov.Imm(asm.R0, -1), asm.StoreMem(walk, walkLast, asm.R0, asm.DWord),
-	)
-}
-
-// addVisitor adds the callback that looks at one pivot in each round. At each mapping it runs visit, with the vm_area_struct in
-// R6 and the memory in R7, which that must keep. It may jump to next, or return 1 to end the walk.
-func (c *compiler) addVisitor(m Memory, name string, visit func(next label)) {
-	c.callbacks = append(c.callbacks, routine{name, func() {
-		const node, walk, kind, index = asm.R6, asm.R7, asm.R8, asm.R9
-		withGaps, descend, atLeaf, next, done := c.label(), c.label(), c.label(), c.label(), c.label()
-		c.emit(
-			asm.Mov.Reg(walk, asm.R2), asm.LoadMem(index, walk, walkIndex, asm.DWord), asm.LoadMem(node, walk, walkNode, asm.DWord),
-			asm.Mov.Reg(kind, node), asm.RSh.Imm(kind, mapleKindShift), asm.And.Imm(kind, mapleKindMask),
-			asm.And.Imm(node, ^0xff), asm.Add.Reg(node, index),
-		)
-		c.ifImm(asm.JEq, kind, mapleRangeAndGap, withGaps)
-		c.ifImm(asm.JLT, kind, mapleLeaf, done)
-		c.ifImm(asm.JGT, kind, mapleRange, done)
-		c.passPivot(m.Range)
-		c.jump(descend)
+// descend calls a routine that takes a node in R1 and an address in R2. It gives the slot for that address, or if R3 is not 0 that
+// slot's pivot, which is 0 if it has none.
+func (c *compiler) descend(m Memory) {
+	c.callWithThree(routine{"descend", func() {
+		const node, at, wantsPivot, pivot = asm.R6, asm.R7, asm.R8, asm.R0
+		const pivots = stackPeeked - 128
+		withGaps, found, slot := c.label(), c.label(), c.label()
+		search := func(n MapleNode) {
+			size := min(n.Slots-n.Pivots, stackPeeked-pivots)
+			c.emit(
+				asm.Mov.Reg(asm.R1, asm.RFP), asm.Add.Imm(asm.R1, pivots), asm.Mov.Imm(asm.R2, size),
+				asm.Mov.Reg(asm.R3, node), asm.Add.Imm(asm.R3, n.Pivots), asm.FnProbeReadKernel.Call(),
+			)
+			for i := int32(0); i < size; i += 8 { // A pivot of 0 ends a node that is not full. No process maps the first byte alone.
+				c.emit(asm.Mov.Imm(asm.R9, n.Slots+i), asm.LoadMem(pivot, asm.RFP, int16(pivots+i), asm.DWord), asm.Sub.Imm(pivot, 1))
+				c.ifReg(asm.JGE, pivot, at, found)
+			}
+			c.emit(asm.Mov.Imm(asm.R9, n.Slots+size), asm.Mov.Imm(pivot, -1))
+			c.jump(found)
+		}
+		c.emit(asm.Mov.Reg(node, asm.R1), asm.And.Imm(node, ^0xff), asm.Mov.Reg(at, asm.R2), asm.Mov.Reg(wantsPivot, asm.R3))
+		c.emit(asm.And.Imm(at, ^1), asm.And.Imm(asm.R1, mapleKindMask<<mapleKindShift)) // a pivot is odd, so 1 less is still within it
+		c.ifImm(asm.JEq, asm.R1, mapleRangeAndGap<<mapleKindShift, withGaps)
+		search(m.Range)
 		c.mark(withGaps)
-		c.passPivot(m.RangeAndGap)
-
-		c.mark(descend)
-		c.ifImm(asm.JEq, kind, mapleLeaf, atLeaf)
-		c.emit(asm.StoreMem(walk, walkNode, asm.R0, asm.DWord), asm.Mov.Imm(index, 0), asm.StoreMem(walk, walkIndex, index, asm.DWord))
-		c.ret(0)
-
-		c.mark(atLeaf)
-		c.ifImm(asm.JEq, asm.R0, 0, next)
-		c.emit(asm.Mov.Reg(node, asm.R0))
-		visit(next)
-		c.mark(next)
-		c.emit(asm.LoadMem(asm.R0, walk, walkLast, asm.DWord), asm.Add.Imm(asm.R0, 1), asm.LoadMem(asm.R1, walk, walkEnd, asm.DWord))
-		c.ifImm(asm.JEq, asm.R0, 0, done)
-		c.ifReg(asm.JGE, asm.R0, asm.R1, done)
-		c.emit(asm.StoreMem(walk, walkAddress, asm.R0, asm.DWord))
-		c.beginAtRoot(walk)
-		c.ret(0)
-		c.mark(done)
-		c.ret(1)
+		search(m.RangeAndGap)
+		c.mark(found)
+		c.ifImm(asm.JEq, wantsPivot, 0, slot)
+		c.emit(asm.Add.Imm(pivot, 1))
+		c.exit()
+		c.mark(slot)
+		c.emit(asm.Mov.Reg(asm.R0, node), asm.Add.Reg(asm.R0, asm.R9))
+		c.peek(0, asm.DWord)
+		c.exit()
 	}})
 }
 
-// passPivot ends the round if the address is past the current pivot, and otherwise leaves that pivot's slot in R0.
-func (c *compiler) passPivot(n MapleNode) {
-	const node, walk, index = asm.R6, asm.R7, asm.R9
-	within, take, pass := c.label(), c.label(), c.label()
-	c.ifImm(asm.JGE, index, n.Slots-n.Pivots, take)
-	c.emit(asm.Mov.Reg(asm.R0, node))
-	c.peek(n.Pivots, asm.DWord)
-	c.emit(asm.LoadMem(asm.R1, walk, walkAddress, asm.DWord))
-	c.ifReg(asm.JGE, asm.R0, asm.R1, within)
-	c.ifImm(asm.JNE, asm.R0, 0, pass)
-	c.ifImm(asm.JNE, index, 0, take) // a later pivot of 0 ends a node that is not full
-	c.mark(pass)
-	c.emit(asm.Add.Imm(index, 8), asm.StoreMem(walk, walkIndex, index, asm.DWord))
-	c.ret(0)
-	c.mark(within)
-	c.emit(asm.StoreMem(walk, walkLast, asm.R0, asm.DWord))
-	c.mark(take)
-	c.emit(asm.Mov.Reg(asm.R0, node))
-	c.peek(n.Slots, asm.DWord)
+// findMapping calls a routine that gives the current process's vm_area_struct at the address R1, or 0. If R2 is not 0, it gives the
+// last address of that mapping or gap instead.
+func (c *compiler) findMapping(m Memory) {
+	c.call(routine{"find_mapping", func() {
+		const node, at, wantsLast, last = asm.R6, asm.R7, asm.R8, asm.R9
+		leaf, done := c.label(), c.label()
+		descend := func(wantsPivot int32) {
+			c.emit(asm.Mov.Reg(asm.R1, node), asm.Mov.Reg(asm.R2, at), asm.Mov.Imm(asm.R3, wantsPivot))
+			c.descend(m)
+		}
+		c.emit(asm.Mov.Reg(at, asm.R1), asm.Mov.Reg(wantsLast, asm.R2), asm.Mov.Imm(last, -1), asm.FnGetCurrentTask.Call())
+		c.peek(m.Space, asm.DWord)
+		c.peek(m.Tree, asm.DWord)
+		for range maxMapleLevels {
+			kept := c.label()
+			c.emit(asm.Mov.Reg(node, asm.R0))
+			descend(1)
+			c.ifImm(asm.JEq, asm.R0, 0, kept)
+			c.emit(asm.Mov.Reg(last, asm.R0))
+			c.mark(kept)
+			descend(0)
+			c.emit(asm.And.Imm(node, mapleKindMask<<mapleKindShift))
+			c.ifImm(asm.JEq, node, mapleLeaf<<mapleKindShift, leaf)
+		}
+		c.emit(asm.Mov.Imm(asm.R0, 0), asm.Mov.Imm(last, -1))
+		c.mark(leaf)
+		c.ifImm(asm.JEq, wantsLast, 0, done)
+		c.emit(asm.Mov.Reg(asm.R0, last))
+		c.mark(done)
+		c.exit()
+	}})
+}
+
+// A visitor has its arguments here in its stack: an address, the end of a range, and a word of its caller's.
+const visitAddress, visitEnd, visitWord = stackPeeked - 8, stackPeeked - 16, stackPeeked - 24
+
+// visitor returns a routine of those three arguments. If a mapping holds the address, it runs visit with that in R6, which may
+// jump to next. It gives the address after that mapping or gap.
+func (c *compiler) visitor(m Memory, name string, visit func(next label)) routine {
+	return routine{name, func() {
+		next := c.label()
+		c.emit(
+			asm.StoreMem(asm.RFP, visitAddress, asm.R1, asm.DWord), asm.StoreMem(asm.RFP, visitEnd, asm.R2, asm.DWord),
+			asm.StoreMem(asm.RFP, visitWord, asm.R3, asm.DWord), asm.Mov.Imm(asm.R2, 0),
+		)
+		c.findMapping(m)
+		c.ifImm(asm.JEq, asm.R0, 0, next)
+		c.emit(asm.Mov.Reg(asm.R6, asm.R0))
+		visit(next)
+		c.mark(next)
+		c.emit(asm.LoadMem(asm.R1, asm.RFP, visitAddress, asm.DWord), asm.Mov.Imm(asm.R2, 1))
+		c.findMapping(m)
+		c.emit(asm.Add.Imm(asm.R0, 1))
+		c.exit()
+	}}
+}
+
+// eachMapping calls a routine that runs a visitor over the addresses from R1 to R2, with the word R3. It gives the visitor's
+// last result, which is 0 at the end of memory.
+func (c *compiler) eachMapping(visitor routine) {
+	c.callWithThree(routine{"each_" + visitor.name, func() {
+		c.emit(
+			asm.StoreMem(asm.RFP, visitAddress, asm.R1, asm.DWord), asm.StoreMem(asm.RFP, visitEnd, asm.R2, asm.DWord),
+			asm.StoreMem(asm.RFP, visitWord, asm.R3, asm.DWord),
+			asm.Mov.Imm(asm.R1, maxVisited), address(asm.R2, "next_"+visitor.name),
+			asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, visitWord), asm.Mov.Imm(asm.R4, 0), asm.FnLoop.Call(),
+			asm.LoadMem(asm.R0, asm.RFP, visitAddress, asm.DWord), asm.Return(),
+		)
+		c.callbacks = append(c.callbacks, routine{"next_" + visitor.name, func() {
+			const at, end = visitAddress - visitWord, visitEnd - visitWord
+			done := c.label()
+			c.emit(
+				asm.Mov.Reg(asm.R6, asm.R2),
+				asm.LoadMem(asm.R1, asm.R6, at, asm.DWord), asm.LoadMem(asm.R2, asm.R6, end, asm.DWord), asm.LoadMem(asm.R3, asm.R6, 0, asm.DWord),
+			)
+			c.callWithThree(visitor)
+			c.emit(asm.StoreMem(asm.R6, at, asm.R0, asm.DWord), asm.LoadMem(asm.R1, asm.R6, end, asm.DWord))
+			c.ifImm(asm.JEq, asm.R0, 0, done)
+			c.ifReg(asm.JGE, asm.R0, asm.R1, done)
+			c.ret(0)
+			c.mark(done)
+			c.ret(1)
+		}})
+	}})
 }
 
 // ofMapping reads a word of a visitor's mapping into R0.
@@ -142,19 +173,12 @@ func (c *compiler) inodeNumber(m Memory) {
 // MappedInode returns a program for a test run, whose argument is an address of its caller. It stores the inode number of the file
 // that is mapped there in the one word of result, or 0.
 func MappedInode(m Memory, result *ebpf.Map) asm.Instructions {
-	const visitor, memory = "note_inode", stackPeeked - 8
 	c := &compiler{}
-	store := func(value asm.Register) {
-		c.emit(asm.LoadMapValue(asm.R1, result.FD(), 0), asm.StoreMem(asm.R1, 0, value, asm.DWord))
-	}
-	c.emit(asm.LoadMem(asm.R6, asm.R1, 0, asm.DWord), asm.Mov.Imm(asm.R0, 0))
-	store(asm.R0)
-	c.eachMapping(m, asm.R6, asm.R6, visitor, memory)
+	c.emit(asm.LoadMem(asm.R1, asm.R1, 0, asm.DWord), asm.Mov.Imm(asm.R2, 0))
+	c.findMapping(m)
+	c.peek(m.File, asm.DWord)
+	c.inodeNumber(m)
+	c.emit(asm.LoadMapValue(asm.R1, result.FD(), 0), asm.StoreMem(asm.R1, 0, asm.R0, asm.DWord))
 	c.ret(0)
-	c.addVisitor(m, visitor, func(label) {
-		c.ofMapping(m.File)
-		c.inodeNumber(m)
-		store(asm.R0)
-	})
 	return c.link()
 }

@@ -64,9 +64,9 @@ type RemapEnv struct {
 	UID, Self int32
 }
 
-// The stack of a routine that makes a Remap, and the places in that. The context of a walk lies below.
+// The stack of a routine that makes a Remap, and the places in that.
 const (
-	stackRemap  = stackPeeked - 16 - int16(unsafe.Sizeof(Remap{}))
+	stackRemap  = visitWord - int16(unsafe.Sizeof(Remap{}))
 	remapStart  = int16(unsafe.Offsetof(Remap{}.Start))
 	remapEnd    = int16(unsafe.Offsetof(Remap{}.End))
 	remapOffset = int16(unsafe.Offsetof(Remap{}.Offset))
@@ -75,18 +75,15 @@ const (
 	remapPID    = int16(unsafe.Offsetof(Remap{}.PID))
 	remapAct    = int16(unsafe.Offsetof(Remap{}.Act))
 	remapStops  = int16(unsafe.Offsetof(Remap{}.Stops))
-	// These follow it: the length of the range that is checked, and the Act as it was given.
-	remapLength = int16(unsafe.Sizeof(Remap{}))
-	remapGiven  = remapLength + 8
 )
 
-// vmExec is in a mapping's flags. checkRange gets a length, with an Act in the actBits below it.
+// vmExec is in a mapping's flags. The word of inspect is the length of the range, with an Act in the actBits below it.
 const vmExec, actBits = 4, 8
 
 // clearRemap points R7 at an empty Remap on the stack.
 func (c *compiler) clearRemap() {
 	c.emit(asm.Mov.Reg(asm.R7, asm.RFP), asm.Add.Imm(asm.R7, int32(stackRemap)), asm.Mov.Imm(asm.R0, 0))
-	for at := int16(0); at <= remapGiven; at += 8 {
+	for at := int16(0); at < int16(unsafe.Sizeof(Remap{})); at += 8 {
 		c.emit(asm.StoreMem(asm.R7, at, asm.R0, asm.DWord))
 	}
 }
@@ -97,29 +94,21 @@ func (c *compiler) setRemap(at int16, size asm.Size, value int32) {
 
 // check reports an Act on the R2 bytes from the address R1.
 func (c *compiler) check(env RemapEnv, act Act) {
-	c.emit(asm.LSh.Imm(asm.R2, actBits), asm.Or.Imm(asm.R2, int32(act)))
-	c.call(routine{"check_range", func() { c.checkRange(env) }})
+	c.emit(asm.Mov.Reg(asm.R3, asm.R2), asm.LSh.Imm(asm.R3, actBits), asm.Or.Imm(asm.R3, int32(act)), asm.Add.Reg(asm.R2, asm.R1))
+	inspect := c.visitor(env.Memory, "inspect", func(next label) { c.inspect(env, next) })
+	if act == Faults { // which has one address
+		c.callWithThree(inspect)
+	} else {
+		c.eachMapping(inspect)
+	}
 }
 
-// checkRange is the routine behind check.
-func (c *compiler) checkRange(env RemapEnv) {
-	const visitor = "inspect_mapping"
-	const start, end = asm.R8, asm.R9
-	c.clearRemap()
-	c.emit(
-		asm.Mov.Reg(start, asm.R1), asm.Mov.Reg(end, asm.R2), asm.RSh.Imm(end, actBits), asm.StoreMem(asm.R7, remapLength, end, asm.DWord),
-		asm.And.Imm(asm.R2, 1<<actBits-1), asm.StoreMem(asm.R7, remapGiven, asm.R2, asm.DWord), asm.Add.Reg(end, start),
-	)
-	c.eachMapping(env.Memory, start, end, visitor, stackRemap)
-	c.ret(0)
-	c.addVisitor(env.Memory, visitor, func(next label) { c.inspectMapping(env, next) })
-}
-
-// inspectMapping is the visitor of checkRange.
-func (c *compiler) inspectMapping(env RemapEnv, next label) {
+// inspect is the visitor behind check.
+func (c *compiler) inspect(env RemapEnv, next label) {
 	const remap, act = asm.R7, asm.R8
 	m, isCode, inFile, replaces, report := env.Memory, c.label(), c.label(), c.label(), c.label()
-	c.emit(asm.LoadMem(act, remap, remapGiven, asm.DWord), asm.StoreMem(remap, remapAct, act, asm.Word))
+	c.clearRemap()
+	c.emit(asm.LoadMem(act, asm.RFP, visitWord, asm.DWord), asm.And.Imm(act, 1<<actBits-1), asm.StoreMem(remap, remapAct, act, asm.Word))
 	c.ofMapping(m.Flags)
 	c.ifImm(asm.JSet, asm.R0, vmExec, isCode)
 	c.ifImm(asm.JEq, act, int32(Enables), inFile)
@@ -134,10 +123,9 @@ func (c *compiler) inspectMapping(env RemapEnv, next label) {
 	c.clipToMapping(env)
 	c.ofMapping(m.File)
 	c.findSpan(env, next)
-	c.emit(asm.LoadMem(act, remap, remapGiven, asm.DWord))
 	c.ifImm(asm.JEq, act, int32(Replaces), replaces)
 	c.ifImm(asm.JNE, act, int32(unmaps), report)
-	c.emit(asm.LoadMem(asm.R2, remap, remapLength, asm.DWord), asm.Add.Imm(asm.R2, env.PageSize))
+	c.emit(asm.LoadMem(asm.R2, asm.RFP, visitWord, asm.DWord), asm.RSh.Imm(asm.R2, actBits), asm.Add.Imm(asm.R2, env.PageSize))
 	c.ifReg(asm.JGT, asm.R2, asm.R1, next) // as dlclose does
 	c.setRemap(remapAct, asm.Word, int32(Replaces))
 	c.mark(replaces)
@@ -146,19 +134,19 @@ func (c *compiler) inspectMapping(env RemapEnv, next label) {
 	c.report(env, next)
 }
 
-// clipToMapping gives the Remap the part of the walk's range that lies in the current mapping.
+// clipToMapping gives the Remap the part of the visited range that lies in the current mapping.
 func (c *compiler) clipToMapping(env RemapEnv) {
 	const remap = asm.R7
 	within := c.label()
 	c.ofMapping(env.Memory.End)
-	c.emit(asm.LoadMem(asm.R1, remap, walkEnd, asm.DWord))
+	c.emit(asm.LoadMem(asm.R1, asm.RFP, visitEnd, asm.DWord))
 	c.ifReg(asm.JLE, asm.R1, asm.R0, within)
 	c.emit(asm.Mov.Reg(asm.R1, asm.R0))
 	c.mark(within)
 	c.emit(asm.StoreMem(remap, remapEnd, asm.R1, asm.DWord))
 	c.ofMapping(env.Memory.PageOffset)
 	c.emit(
-		asm.Mul.Imm(asm.R0, env.PageSize), asm.LoadMem(asm.R9, remap, walkAddress, asm.DWord),
+		asm.Mul.Imm(asm.R0, env.PageSize), asm.LoadMem(asm.R9, asm.RFP, visitAddress, asm.DWord),
 		asm.StoreMem(remap, remapStart, asm.R9, asm.DWord), asm.Add.Reg(asm.R9, asm.R0),
 	)
 	c.ofMapping(env.Memory.Start)

@@ -148,7 +148,7 @@ func (c *compiler) watchAdvice(env RemapEnv, abi syscallABI, done label) {
 // mapping: glibc's has MAP_DENYWRITE, and musl's the length of the image. A process that runs the file is most likely after its own
 // symbols, so it is not stopped.
 func (c *compiler) watchReaders(env RemapEnv, abi syscallABI, done label) {
-	const visitor, remap = "find_code", asm.R7
+	const remap, found = asm.R7, -1
 	m := env.Memory
 	c.ifImm(asm.JNE, asm.R0, abi.mmap, done)
 	c.syscallArg(abi, asm.R1, 2)
@@ -171,24 +171,22 @@ func (c *compiler) watchReaders(env RemapEnv, abi syscallABI, done label) {
 	c.findSpan(env, done)
 	c.ifReg(asm.JEq, asm.R1, asm.R8, done)
 	c.setRemap(remapAct, asm.Word, int32(Reads))
-	c.setRemap(remapStops, asm.DWord, 1)
-	c.emit(asm.Mov.Imm(asm.R6, 0), asm.Mov.Imm(asm.R8, -1))
-	c.eachMapping(m, asm.R6, asm.R8, visitor, stackRemap)
-	c.report(env, done)
-	if len(c.callbacks) > 0 { // for the other ABI
-		return
-	}
-	c.addVisitor(m, visitor, func(next label) {
+	c.emit(asm.Mov.Imm(asm.R1, 0), asm.Mov.Imm(asm.R2, found), asm.LoadMem(asm.R3, remap, remapInode, asm.DWord))
+	c.eachMapping(c.visitor(m, "find_code", func(next label) {
 		c.ofMapping(m.Flags)
 		c.emit(asm.And.Imm(asm.R0, vmExec))
 		c.ifImm(asm.JEq, asm.R0, 0, next)
 		c.ofMapping(m.File)
 		c.inodeNumber(m)
-		c.emit(asm.LoadMem(asm.R1, remap, remapInode, asm.DWord))
+		c.emit(asm.LoadMem(asm.R1, asm.RFP, visitWord, asm.DWord))
 		c.ifReg(asm.JNE, asm.R0, asm.R1, next)
-		c.setRemap(remapStops, asm.DWord, 0)
-		c.ret(1)
-	})
+		c.ret(found)
+	}))
+	runs := c.label()
+	c.ifImm(asm.JEq, asm.R0, found, runs)
+	c.setRemap(remapStops, asm.DWord, 1)
+	c.mark(runs)
+	c.report(env, done)
 }
 
 // watchFaults returns a program that checks the instruction of a fault for which the process has a handler. When that
