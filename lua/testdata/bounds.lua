@@ -132,7 +132,7 @@ case(function() -- state in a library, which a handler that never ran would have
   every(3600, function() kept:add(os.n or 0) end)
   probe("g", function(e) rounded:add(math.floor(e.x)) end)
   return probe("never", function(e) os.n, seen[math.floor(e.x)] = 1, true end), function()
-    is(why(kept), "about") is(why(rounded), nil)
+    is(why(kept), "about") is(why(rounded), nil) is(next(seen), nil)
   end
 end)
 
