@@ -10,6 +10,7 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/features"
+	"github.com/cilium/ebpf/link"
 
 	"probescript/runtime/internal/bpf/compile"
 )
@@ -75,6 +76,16 @@ func tryProgram(flags uint32) error {
 func load(spec ebpf.ProgramSpec) (*ebpf.Program, error) {
 	spec.License = "Dual MIT/GPL" // the helpers that read memory want a GPL-compatible one
 	return ebpf.NewProgram(&spec)
+}
+
+// hookRaw runs a program of some name at a raw tracepoint, until the link is closed.
+func hookRaw(tracepoint, name string, insns asm.Instructions) (link.Link, error) {
+	program, err := load(ebpf.ProgramSpec{Name: name, Type: ebpf.RawTracepoint, Instructions: insns})
+	if err != nil {
+		return nil, err
+	}
+	defer program.Close()
+	return link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
 }
 
 // ownNamespace asks the kernel for this process's PID namespace, whose depth /proc does not show from inside.

@@ -11,7 +11,6 @@ import (
 	"unsafe"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 
@@ -83,7 +82,7 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 	hooks, errs := make([]link.Link, len(tracepoints)), make([]error, len(tracepoints))
 	var loaders sync.WaitGroup
 	for i, name := range tracepoints {
-		loaders.Go(func() { hooks[i], errs[i] = hookRaw(name, programs[name]) })
+		loaders.Go(func() { hooks[i], errs[i] = hookRaw(name, "ps_remap", programs[name]) })
 	}
 	if w.findInode, err = load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.MappedInode(*k.memory, w.inode)}); err == nil {
 		w.rest = append(w.rest, w.findInode)
@@ -96,15 +95,6 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 		}
 	}
 	return err
-}
-
-func hookRaw(tracepoint string, insns asm.Instructions) (link.Link, error) {
-	program, err := load(ebpf.ProgramSpec{Name: "ps_remap", Type: ebpf.RawTracepoint, Instructions: insns})
-	if err != nil {
-		return nil, err
-	}
-	defer program.Close()
-	return link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
 }
 
 // InodeAt returns the number by which the watcher knows a file that this process has mapped. On overlayfs that is the number of

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
@@ -42,12 +41,7 @@ func newScope(tasks compile.Tasks) (*scope, error) {
 }
 
 func (s *scope) watch(tasks compile.Tasks) error {
-	program, err := load(ebpf.ProgramSpec{Name: "ps_fork", Type: ebpf.RawTracepoint, Instructions: compile.Fork(tasks, s.bits.array)})
-	if err != nil {
-		return err
-	}
-	defer program.Close()
-	watcher, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: "sched_process_fork", Program: program})
+	watcher, err := hookRaw("sched_process_fork", "ps_fork", compile.Fork(tasks, s.bits.array))
 	if err == nil {
 		s.watchers = append(s.watchers, watcher)
 	}

@@ -117,6 +117,17 @@ func Status(tid int, field string) string {
 	return value
 }
 
+// Signals returns a set of signals in a thread's status, such as SigPnd, with signal 1 as its lowest bit.
+func Signals(tid int, field string) uint64 {
+	set, _ := strconv.ParseUint(Status(tid, field), 16, 64)
+	return set
+}
+
+// HasSignal reports whether a signal is in such a set.
+func HasSignal(tid int, field string, signal unix.Signal) bool {
+	return Signals(tid, field)>>(signal-1)&1 != 0
+}
+
 // ProcessOf returns the process that a thread belongs to, or 0 if there is no such thread.
 func ProcessOf(tid int) int {
 	pid, _ := strconv.Atoi(Status(tid, "Tgid"))

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -79,7 +78,7 @@ func awaitStop(pid int) bool {
 	isStopped := func(tid int) bool { return strings.IndexAny(procfs.Status(tid, "State"), "Tt") == 0 }
 	isDue := func() bool {
 		waited := time.Since(began)
-		return waited < grace || waited < patience && (isPending(pid, unix.SIGSTOP) || slices.ContainsFunc(threads, isStopped))
+		return waited < grace || waited < patience && (procfs.HasSignal(pid, "ShdPnd", unix.SIGSTOP) || slices.ContainsFunc(threads, isStopped))
 	}
 	for _, tid := range threads {
 		for strings.IndexAny(procfs.Status(tid, "State"), "RSD") == 0 && isDue() {
@@ -87,11 +86,6 @@ func awaitStop(pid int) bool {
 		}
 	}
 	return len(threads) > 0
-}
-
-func isPending(pid int, signal unix.Signal) bool {
-	pending, _ := strconv.ParseUint(procfs.Status(pid, "ShdPnd"), 16, 64)
-	return pending>>(signal-1)&1 != 0
 }
 
 func (m memory) holds(at addr.Runtime, want []byte) bool {

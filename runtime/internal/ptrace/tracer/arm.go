@@ -8,6 +8,7 @@ import (
 
 	"probescript/internal/cpu"
 	"probescript/internal/plan"
+	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/ptrace/step"
 )
 
@@ -131,7 +132,7 @@ func adoptARMCall(th *thread, signal unix.Signal) {
 	if c.next == 0 || !th.getRegs(&r) || r.SP() != c.sp || callOf(&r) != c.number {
 		return
 	}
-	svc, handled := c.next-uint64(len(r.Set.Trap())), signal != 0 && hasSignal(th.tid, "SigCgt", signal)
+	svc, handled := c.next-uint64(len(r.Set.Trap())), signal != 0 && procfs.HasSignal(th.tid, "SigCgt", signal)
 	if c.abi != nil { // This is not its first stop.
 		if c.failed && r.PC() == svc && handled {
 			th.endCall(failure(unix.EINTR))

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/procfs"
 )
 
 // A transfer that is interrupted returns what it has done so far. Untraced it would have gone on. So it is restarted with
@@ -255,7 +257,7 @@ func (th *thread) endTransfer(total uint64, value int64) {
 	case value == failure(unix.EFBIG) && c.name == sysCopyRange:
 		c.surplus = unix.SIGXFSZ
 	}
-	if c.surplus != 0 && (th.mask&bit(c.surplus) != 0 || !hasSignal(th.tid, "SigPnd", c.surplus)) {
+	if c.surplus != 0 && (th.mask&bit(c.surplus) != 0 || !procfs.HasSignal(th.tid, "SigPnd", c.surplus)) {
 		c.surplus = 0
 	}
 	th.endCall(int64(total))

@@ -74,7 +74,7 @@ func (th *thread) mayResume() bool {
 
 // isSignaled reports whether a signal is pending that may have interrupted a thread. SIGPIPE is an effect, not a cause.
 func (th *thread) isSignaled() bool {
-	return (signalSet(th.tid, "SigPnd")|signalSet(th.tid, "ShdPnd"))&^(th.mask|bit(unix.SIGPIPE)) != 0
+	return (procfs.Signals(th.tid, "SigPnd")|procfs.Signals(th.tid, "ShdPnd"))&^(th.mask|bit(unix.SIGPIPE)) != 0
 }
 
 // restartCall has the kernel begin a thread's call again, or do as the value says if a signal handler runs. The kernel
@@ -120,7 +120,7 @@ func (t *tracer) reentered(th *thread, number uint64) bool {
 func (th *thread) beforeSignal(signal unix.Signal) {
 	switch c := &th.call; {
 	case !c.restarting && c.done == 0:
-	case !hasSignal(th.tid, "SigCgt", signal):
+	case !procfs.HasSignal(th.tid, "SigCgt", signal):
 		th.ignoresSignals = true
 	case c.done > 0:
 		th.endCall(int64(c.done))

@@ -1,8 +1,6 @@
 package tracer
 
 import (
-	"strconv"
-
 	"golang.org/x/sys/unix"
 
 	"probescript/runtime/internal/procfs"
@@ -35,16 +33,7 @@ type masking struct {
 
 func (m *masking) blocksTrap() bool { return m.mask&trapBit != 0 }
 
-func signalSet(tid int, field string) uint64 {
-	set, _ := strconv.ParseUint(procfs.Status(tid, field), 16, 64)
-	return set
-}
-
-func hasSignal(tid int, field string, signal unix.Signal) bool {
-	return signalSet(tid, field)&bit(signal) != 0
-}
-
-func hasTrap(tid int, field string) bool { return hasSignal(tid, field, unix.SIGTRAP) }
+func hasTrap(tid int, field string) bool { return procfs.HasSignal(tid, field, unix.SIGTRAP) }
 
 // noteMask reads the mask of a thread that has hit no breakpoint since it was last repaired.
 func (th *thread) noteMask() {
@@ -92,7 +81,7 @@ func (th *thread) isVulnerable() bool {
 }
 
 // hasCallsMask reports whether a thread still has the mask that a call such as ppoll has given it.
-func (th *thread) hasCallsMask() bool { return signalSet(th.tid, "SigBlk") != th.mask }
+func (th *thread) hasCallsMask() bool { return procfs.Signals(th.tid, "SigBlk") != th.mask }
 
 // reblock gives a stopped thread the mask that the program has set.
 func (th *thread) reblock() {
