@@ -28,11 +28,11 @@ build:
 # A tarball and a Debian package for amd64 and for arm64, in place of any earlier ones. It needs no root.
 dist:
 	rm -rf dist
-	go run ./internal/dist -o dist
+	go run ./tools/dist -o dist
 
 # The same files, for this machine.
 install:
-	go run ./internal/dist -install "$(DESTDIR)$(PREFIX)"
+	go run ./tools/dist -install "$(DESTDIR)$(PREFIX)"
 
 # Traces the argument of f in examples/tst.c, which is 4.
 demo: build
@@ -49,7 +49,7 @@ test:
 # The packages, the man page and the completions. These tests build the command anew for each CPU.
 test-dist:
 	@sh .ci/install test
-	$(TEST) -timeout 10m ./internal/dist
+	$(TEST) -timeout 10m ./tools/dist
 
 # The packages that have a fuzz target.
 FUZZED = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func Fuzz' .)))
@@ -59,7 +59,7 @@ FUZZTIME := 1m
 test-race:
 	@sh .ci/install test
 	go test -race -count=1 -vet=off -timeout 10m -run '^Fuzz' $(FUZZED)
-	go test -race -count=1 -vet=off -p 2 -timeout 10m -skip 'OverAndOver|^TestStacks|AtTheLimits' ./lua ./lua/internal/metrics ./runtime/...
+	go test -race -count=1 -vet=off -p 2 -timeout 10m -skip 'OverAndOver|^TestStacks|AtTheLimits' ./lua ./lua/internal/output/metrics ./runtime/...
 
 # Each fuzz target in turn. Go saves an input that fails under the package's testdata/fuzz, where it is a test from then on.
 fuzz:
@@ -73,12 +73,12 @@ fuzz:
 test-toolchains:
 	@command -v micromamba >/dev/null || { echo 'This needs micromamba on the PATH.'; exit 1; }
 	@sh .ci/install test
-	$(TEST) -p 2 -timeout 20m -tags toolchains ./internal/languages ./internal/cases ./internal/signatures ./internal/gcov
+	$(TEST) -p 2 -timeout 20m -tags toolchains ./test/languages ./test/cases ./test/signatures ./test/gcov
 
 # Other kernels and CPUs, in QEMU. It needs no root. The kernels are fetched once, into the user's cache folder.
 test-vm:
 	@sh .ci/install test-vm
-	$(TEST) -parallel 2 -timeout 30m -tags vm ./internal/vmtest
+	$(TEST) -parallel 2 -timeout 30m -tags vm ./test/vm
 
 # The same, with Linux 6.12 and Debian's own vmlinux and nf_nat.ko: a download of 300 MB more. The whole log stays in
 # build/test-vm-full.log.
@@ -86,7 +86,7 @@ test-vm-full:
 	@sh .ci/install test-vm
 	@sh .ci/install test-vm-full
 	@mkdir -p build
-	bash -o pipefail -c '$(TEST) -v -parallel 2 -timeout 90m -tags vm,vmfull ./internal/vmtest 2>&1 | tee build/test-vm-full.log'
+	bash -o pipefail -c '$(TEST) -v -parallel 2 -timeout 90m -tags vm,vmfull ./test/vm 2>&1 | tee build/test-vm-full.log'
 
 lint: $(GOLANGCI_BUILT)
 	@sh .ci/install lint
@@ -101,7 +101,7 @@ build/golangci-lint-%/golangci-lint:
 # Measures probescript beside bpftrace, perf and ltrace. For its flags: make bench BENCHFLAGS=-h
 bench: build
 	@sh .ci/install bench
-	go build -o build/bench ./internal/bench
+	go build -o build/bench ./tools/bench
 	$(if $(SUDO),@echo "Most of the tracers need root: using sudo." >&2)
 	$(SUDO) env "PATH=$$PATH" build/bench $(BENCHFLAGS) build/probescript
 

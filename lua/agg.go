@@ -7,9 +7,9 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
-	"probescript/lua/internal/chart"
-	"probescript/lua/internal/flame"
 	"probescript/lua/internal/offload"
+	"probescript/lua/internal/output/chart"
+	"probescript/lua/internal/output/flame"
 )
 
 // aggregation is an aggregation as a script holds it.

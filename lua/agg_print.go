@@ -7,7 +7,7 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/render"
-	"probescript/lua/internal/chart"
+	"probescript/lua/internal/output/chart"
 )
 
 func aggToString(a args) int { return a.give(lua.LString(chart.Text(a.aggregation().read(), false))) }

@@ -9,7 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/bound"
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 func TestBounds(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/lua/internal/cursor"
-	"probescript/lua/internal/help"
-	"probescript/lua/internal/prompt"
+	"probescript/lua/internal/repl/cursor"
+	"probescript/lua/internal/repl/help"
+	"probescript/lua/internal/repl/prompt"
 	"probescript/lua/internal/vm"
 	"probescript/resolver"
 )

@@ -9,7 +9,7 @@ import (
 
 	"probescript/internal/plan"
 	"probescript/internal/render"
-	"probescript/lua/internal/chart"
+	"probescript/lua/internal/output/chart"
 	"probescript/lua/internal/vm"
 )
 

@@ -8,8 +8,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"golang.org/x/sys/unix"
 
-	"probescript/lua/internal/cursor"
-	"probescript/lua/internal/help"
+	"probescript/lua/internal/repl/cursor"
+	"probescript/lua/internal/repl/help"
 )
 
 // help([topic])

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
-	"probescript/lua/internal/help"
+	"probescript/lua/internal/repl/help"
+	"probescript/test/fixture"
 )
 
 // Every global that lua5.1 lacks has an entry, and so has each function of such a library, and each method.

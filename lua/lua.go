@@ -25,7 +25,7 @@ import (
 
 	"golang.org/x/term"
 
-	"probescript/internal/guard"
+	"probescript/internal/panics"
 	"probescript/internal/render"
 )
 
@@ -90,7 +90,7 @@ func (c Config) printsToTerminal() bool {
 // Until it returns it handles the process's SIGINT, SIGQUIT, SIGTERM, SIGHUP and SIGPIPE.
 func Run(config Config) (status int) {
 	var err error
-	if crash := guard.Call(func() { status, err = run(config) }); crash != nil {
+	if crash := panics.Call(func() { status, err = run(config) }); crash != nil {
 		err = crash
 	}
 	if err != nil {

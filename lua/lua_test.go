@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
 	"probescript/internal/plan"
+	"probescript/test/fixture"
 )
 
 func script(t *testing.T, path string) *Script {

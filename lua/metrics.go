@@ -3,7 +3,7 @@ package lua
 import (
 	"fmt"
 
-	"probescript/lua/internal/metrics"
+	"probescript/lua/internal/output/metrics"
 )
 
 // serveMetrics starts the server of --metrics, if that was given.

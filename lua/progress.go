@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"probescript/internal/guard"
+	"probescript/internal/panics"
 	"probescript/internal/render"
 )
 
@@ -26,7 +26,7 @@ func showProgress(to io.Writer, quiet bool, spec string) (done func()) {
 		defer close(written)
 		if !quiet {
 			// The line is a courtesy, so nothing that goes wrong with it matters.
-			_ = guard.Call(func() { fmt.Fprintf(to, "reading debug information for %s ...\n", render.Escape(spec)) })
+			_ = panics.Call(func() { fmt.Fprintf(to, "reading debug information for %s ...\n", render.Escape(spec)) })
 		}
 	})
 	return func() {

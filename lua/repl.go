@@ -10,8 +10,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/render"
-	"probescript/lua/internal/history"
-	"probescript/lua/internal/prompt"
+	"probescript/lua/internal/repl/history"
+	"probescript/lua/internal/repl/prompt"
 	"probescript/lua/internal/vm"
 )
 

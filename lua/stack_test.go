@@ -4,8 +4,8 @@ import (
 	goruntime "runtime"
 	"testing"
 
-	"probescript/internal/fixture"
 	"probescript/internal/plan"
+	"probescript/test/fixture"
 )
 
 const twoCallers = `void leaf(int n) {}

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"probescript/internal/guard"
+	"probescript/internal/panics"
 	"probescript/lua/internal/vm"
 )
 
@@ -66,7 +66,7 @@ func newStopper(machine *vm.VM, halt func(), interactive bool) *stopper {
 		signal.Notify(s.signals, syscall.SIGHUP)
 	}
 	go func() {
-		if crash := guard.Call(s.listen); crash != nil {
+		if crash := panics.Call(s.listen); crash != nil {
 			signal.Stop(s.signals) // nothing would hear them
 			s.fail(crash)
 		}
@@ -137,7 +137,7 @@ func (s *stopper) listen() {
 	)
 	halt := sync.OnceFunc(func() {
 		go func() { // it can take seconds, in which further signals must be heard
-			if crash := guard.Call(s.halt); crash != nil {
+			if crash := panics.Call(s.halt); crash != nil {
 				s.fail(crash)
 			}
 		}()

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"probescript/internal/plan"
-	"probescript/lua/internal/timeline"
+	"probescript/lua/internal/output/timeline"
 	"probescript/runtime"
 )
 

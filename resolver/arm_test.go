@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"testing"
 
-	"probescript/internal/cpu"
-	"probescript/internal/fixture"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver"
+	"probescript/test/fixture"
 )
 
 // comparedARM is a thread of 32-bit ARM in which every register has the value of the flags.
@@ -16,7 +16,7 @@ type comparedARM struct {
 	flags uint64
 }
 
-func (m comparedARM) Reg(cpu.Reg) (uint64, plan.Fault) { return m.flags, plan.OK }
+func (m comparedARM) Reg(arch.Reg) (uint64, plan.Fault) { return m.flags, plan.OK }
 
 func TestAPredicatedLineFiresOnlyIfItRuns(t *testing.T) {
 	const source = `int f(int x, int *p, int *q)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"probescript/resolver/internal/assemble"
-	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/query/spec"
 	"probescript/resolver/internal/types"
 )
 
@@ -15,7 +15,7 @@ import (
 type bareTarget interface {
 	list(s spec.Spec) ([]Listed, error)
 	// find adds its warnings and refusals to g.
-	find(s spec.Spec, g *gathering) ([]*assemble.Bare, error)
+	find(s spec.Spec, g *gathering) ([]*planner.Bare, error)
 }
 
 // bare returns nil for a TARGET that a file describes, or should. Tracing is as for kernelTarget.
@@ -62,17 +62,17 @@ func (g *gathering) addBare(t bareTarget, standalone bool) (Result, error) {
 		g.add(site, built)
 		lacks = cmp.Or(lacks, p.Lacks)
 	}
-	if lacks != "" && slices.ContainsFunc(g.request.Items, assemble.IsList) {
+	if lacks != "" && slices.ContainsFunc(g.request.Items, planner.IsList) {
 		g.warn(lacks + `, so its variables are not known; capture "$arg1" and the like`)
 	}
 	return g.finish()
 }
 
-func (g *gathering) buildBare(p *assemble.Bare, standalone bool) (assemble.Site, error) {
+func (g *gathering) buildBare(p *planner.Bare, standalone bool) (planner.Site, error) {
 	if g.spec.Kind == spec.Return {
-		return assemble.BuildBareReturn(p, g.request, standalone)
+		return planner.BuildBareReturn(p, g.request, standalone)
 	}
-	return assemble.BuildBare(p, g.request)
+	return planner.BuildBare(p, g.request)
 }
 
 // listBare is List, if the spec is a bare target or lies in one.

@@ -5,32 +5,32 @@ import (
 	"slices"
 
 	"probescript/internal/bound"
-	"probescript/resolver/internal/place"
+	"probescript/resolver/internal/sites"
 )
 
 // The bounds of the functions that a query sees only in part.
 var (
 	noReturn      = Bound{Kind: bound.AtLeast, Why: "inlined calls have no return"}
-	noKernelDWARF = Bound{Kind: bound.AtLeast, Why: place.NoDWARF.Why + "; install the kernel's debug package, or give --vmlinux"}
+	noKernelDWARF = Bound{Kind: bound.AtLeast, Why: sites.NoDWARF.Why + "; install the kernel's debug package, or give --vmlinux"}
 )
 
 // missed is a function of a target with calls that give no event.
 type missed struct {
 	target string
-	place.Unseen
+	sites.Unseen
 }
 
-func (g *gathering) miss(target string, u place.Unseen) {
+func (g *gathering) miss(target string, u sites.Unseen) {
 	g.missed = append(g.missed, missed{target, u})
 }
 
 // refuse leaves out a site of a function.
-func (g *gathering) refuse(target, function string, line place.Line, err error) {
+func (g *gathering) refuse(target, function string, line sites.Line, err error) {
 	g.refusals = append(g.refusals, err)
-	g.miss(target, place.Unseen{Func: function, Declared: line, Doubt: place.Doubtf(place.LeftOut, "a site is left out: %v", err)})
+	g.miss(target, sites.Unseen{Func: function, Declared: line, Doubt: sites.Doubtf(sites.LeftOut, "a site is left out: %v", err)})
 }
 
-func (s *Site) doubt(d place.Doubt) {
+func (s *Site) doubt(d sites.Doubt) {
 	const most = 8
 	if s.Bound = s.Bound.Join(d.Bound); d.Detail != "" && len(s.Doubts) < most && !slices.Contains(s.Doubts, d.Detail) {
 		s.Doubts = append(s.Doubts, d.Detail)
@@ -44,10 +44,10 @@ func (g *gathering) spreadMisses() {
 		name string
 		line int
 	}
-	sites, unseen := map[function][]int{}, map[function]int{}
+	sitesOf, unseen := map[function][]int{}, map[function]int{}
 	for i, site := range g.Sites {
 		for _, key := range slices.Compact([]function{{site.Func, site.Line}, {site.Func, 0}}) {
-			sites[key] = append(sites[key], i)
+			sitesOf[key] = append(sitesOf[key], i)
 		}
 	}
 	type cause struct {
@@ -57,13 +57,13 @@ func (g *gathering) spreadMisses() {
 	spread := map[cause]bool{}
 	for _, m := range g.missed {
 		key := function{m.Func, m.Declared.Number}
-		if own := sites[key]; len(own) > 0 {
+		if own := sitesOf[key]; len(own) > 0 {
 			g.Sites[own[0]].doubt(m.Doubt)
 			for _, i := range own[1:] {
 				if spread[cause{key, m.Bound}] {
 					break
 				}
-				g.Sites[i].doubt(place.Doubt{Bound: m.Bound})
+				g.Sites[i].doubt(sites.Doubt{Bound: m.Bound})
 			}
 			spread[cause{key, m.Bound}] = true
 			continue

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"probescript/internal/bound"
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 func doubts(r Result) string {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 // mnemonicAt asks objdump for the instruction at an address.

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"probescript/resolver/internal/dwarf"
-	"probescript/resolver/internal/image"
-	"probescript/resolver/internal/names"
-	"probescript/resolver/internal/sdt"
-	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/sdt"
+	"probescript/resolver/internal/query/names"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/target/image"
 )
 
 // Completion is the ways to finish the last word of a text.

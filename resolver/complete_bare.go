@@ -3,9 +3,9 @@ package resolver
 import (
 	"strings"
 
-	"probescript/resolver/internal/assemble"
 	"probescript/resolver/internal/capture"
-	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/query/spec"
 )
 
 // addBarePoints completes a POINT of a bare target, and reports whether it is one.
@@ -41,7 +41,7 @@ func (c *Completer) addBareTypes(found *Completion, target string) bool {
 }
 
 // barePlaces returns the first few places of a query in a bare target, and whether it lies in one.
-func (c *Completer) barePlaces(q Query) (s spec.Spec, places []*assemble.Bare, isBare bool) {
+func (c *Completer) barePlaces(q Query) (s spec.Spec, places []*planner.Bare, isBare bool) {
 	s, _ = spec.Parse(q.Spec)
 	t := c.r.bare(s.Target, false)
 	if t != nil {
@@ -51,10 +51,10 @@ func (c *Completer) barePlaces(q Query) (s spec.Spec, places []*assemble.Bare, i
 }
 
 // addBareNames completes a variable or a register at a bare place, or else a member of the expression owner.
-func addBareNames(found *Completion, p *assemble.Bare, atReturn, isMember bool, owner string) {
+func addBareNames(found *Completion, p *planner.Bare, atReturn, isMember bool, owner string) {
 	var scope capture.Scope = p
 	if atReturn {
-		scope = &assemble.BareReturn{Bare: p}
+		scope = &planner.BareReturn{Bare: p}
 	}
 	if isMember {
 		addMembers(found, capture.Evaluator{CPU: p.CPU, Scope: scope}, owner)

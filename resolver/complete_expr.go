@@ -4,12 +4,12 @@ import (
 	"regexp"
 	"strings"
 
-	"probescript/resolver/internal/assemble"
 	"probescript/resolver/internal/capture"
-	"probescript/resolver/internal/frame"
-	"probescript/resolver/internal/place"
-	"probescript/resolver/internal/spec"
-	"probescript/resolver/internal/syntax"
+	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/query/syntax"
+	"probescript/resolver/internal/scope"
+	"probescript/resolver/internal/sites"
 	"probescript/resolver/internal/types"
 )
 
@@ -43,7 +43,7 @@ func (c *Completer) Expr(text string, q Query) Completion {
 		}
 		s, places := c.places(q)
 		for _, p := range places {
-			scope := returned{frame.New(p.Position), s.Kind == spec.Return}
+			scope := returned{scope.New(p.Position), s.Kind == spec.Return}
 			switch {
 			case isMember:
 				addMembers(found, capture.Evaluator{CPU: scope.CPU(), Scope: scope}, operandAtEnd(owner))
@@ -73,7 +73,7 @@ func (c *Completer) Field(word string, q Query) Completion {
 		if err != nil {
 			return
 		}
-		var site assemble.Site
+		var site planner.Site
 		if s, bare, isBare := c.barePlaces(q); len(bare) > 0 {
 			request.KernelStacks = c.r.kernelStacks(s.Target)
 			site, _ = (&gathering{spec: s, request: request}).buildBare(bare[0], false)
@@ -89,7 +89,7 @@ func (c *Completer) Field(word string, q Query) Completion {
 }
 
 // places returns the first few places of a query.
-func (c *Completer) places(q Query) (s spec.Spec, places []place.Place) {
+func (c *Completer) places(q Query) (s spec.Spec, places []sites.Place) {
 	s, err := spec.Parse(q.Spec)
 	if err != nil {
 		return s, nil
@@ -101,7 +101,7 @@ func (c *Completer) places(q Query) (s spec.Spec, places []place.Place) {
 			// Names need no instruction, and choosing one for each of many copies takes long.
 			copies, _ := t.Copies(s)
 			for _, c := range copies[:min(len(copies), maxAsked)] {
-				entry := place.Entry(c.Fn, c.Name)
+				entry := sites.Entry(c.Fn, c.Name)
 				entry.Scope = c.Scope
 				places = append(places, entry)
 			}
@@ -115,7 +115,7 @@ func (c *Completer) places(q Query) (s spec.Spec, places []place.Place) {
 
 // returned is a frame that, at a return, also knows the type of $retval.
 type returned struct {
-	*frame.Frame
+	*scope.Frame
 	atReturn bool
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/query/spec"
 )
 
 // libraryDirs match the usual folders of libraries, Debian's for each CPU among them.

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 func programAt(path string) Programs { return Programs{Executables: []File{{Name: path, Path: path}}} }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
-	"probescript/resolver/internal/wire"
+	"probescript/resolver/internal/format/wire"
+	"probescript/test/fixture"
 	"probescript/tracefs"
 )
 

@@ -9,15 +9,15 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/abi"
-	"probescript/resolver/internal/assemble"
 	"probescript/resolver/internal/capture"
-	"probescript/resolver/internal/frame"
-	"probescript/resolver/internal/kallsyms"
+	"probescript/resolver/internal/format/kallsyms"
 	"probescript/resolver/internal/loc"
-	"probescript/resolver/internal/names"
-	"probescript/resolver/internal/place"
-	"probescript/resolver/internal/spec"
-	"probescript/resolver/internal/suggest"
+	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/query/names"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/query/suggest"
+	"probescript/resolver/internal/scope"
+	"probescript/resolver/internal/sites"
 )
 
 // functions is a TARGET in the running kernel whose DWARF is not at hand. Its functions are those of kallsyms.
@@ -101,7 +101,7 @@ func (f functions) list(s spec.Spec) (list []Listed, err error) {
 	return byName(list), err
 }
 
-func (f functions) find(s spec.Spec, g *gathering) (places []*assemble.Bare, err error) {
+func (f functions) find(s spec.Spec, g *gathering) (places []*planner.Bare, err error) {
 	c, err := f.cpu()
 	if err != nil {
 		return nil, err
@@ -117,18 +117,18 @@ func (f functions) find(s spec.Spec, g *gathering) (places []*assemble.Bare, err
 		if i > 0 && e.Addr != 0 && e.Addr == entries[i-1].Addr { // an alias
 			continue
 		}
-		p := &assemble.Bare{CPU: c, Func: e.function, IsEntry: s.Offset == 0, Types: f.typesOf(f.module)}
+		p := &planner.Bare{CPU: c, Func: e.function, IsEntry: s.Offset == 0, Types: f.typesOf(f.module)}
 		p.Address, p.Why = addr.Link(e.Addr).Plus(s.Offset), fmt.Sprintf("%s+%d, by kallsyms", e.Name, uint64(s.Offset))
 		if p.At, err = f.place(e.Symbol, s.Offset); err != nil {
-			g.refuse(targetOf(f.module), e.function, place.Line{}, fmt.Errorf("%s: %w", e.Name, err))
+			g.refuse(targetOf(f.module), e.function, sites.Line{}, fmt.Errorf("%s: %w", e.Name, err))
 			continue
 		}
 		if s.Kind != spec.Offset {
-			d := place.Doubt{Bound: noKernelDWARF}
+			d := sites.Doubt{Bound: noKernelDWARF}
 			if names.IsFragment(e.Name) {
 				d.Detail = e.Name + " is only a part of its function, and calls that end before that part give no event"
 			}
-			g.miss(targetOf(f.module), place.Unseen{Func: e.function, Doubt: d})
+			g.miss(targetOf(f.module), sites.Unseen{Func: e.function, Doubt: d})
 		}
 		f.describe(p, e)
 		places = append(places, p)
@@ -152,7 +152,7 @@ func (f functions) place(s kallsyms.Symbol, offset addr.InSymbol) (plan.InKernel
 }
 
 // describe gives a place the parameters and the result that BTF has for its function.
-func (f functions) describe(p *assemble.Bare, e entry) {
+func (f functions) describe(p *planner.Bare, e entry) {
 	if names.HasOwnConvention(e.Name) {
 		p.Moved = loc.OptimizedOut("the compiler may have moved or dropped the arguments and the result of the clone %s, and only DWARF says where they are", e.Name)
 	}
@@ -184,6 +184,6 @@ func (f functions) describe(p *assemble.Bare, e entry) {
 			x.Loc = loc.Nowhere(why)
 		}
 		name := cmp.Or(proto.Names[i], fmt.Sprint("arg", i+1))
-		p.Parameters = append(p.Parameters, frame.Name{Field: name, Value: func() (capture.Operand, error) { return x, nil }})
+		p.Parameters = append(p.Parameters, scope.Name{Field: name, Value: func() (capture.Operand, error) { return x, nil }})
 	}
 }

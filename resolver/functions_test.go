@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 const kernelSource = `

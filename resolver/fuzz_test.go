@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/cpu"
-	"probescript/internal/fixture"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/test/fixture"
 )
 
 // FuzzSections overwrites a few bytes of one section, so that the rest of the file stays sound and each try gets as far
@@ -97,7 +97,7 @@ func FuzzExpressions(f *testing.F) {
 // filled is a machine whose every byte is the same.
 type filled byte
 
-func (m filled) Reg(cpu.Reg) (uint64, plan.Fault)          { return uint64(m) * 0x0101010101010101, plan.OK }
+func (m filled) Reg(arch.Reg) (uint64, plan.Fault)         { return uint64(m) * 0x0101010101010101, plan.OK }
 func (m filled) Read(_ uint64, p []byte) (int, plan.Fault) { return m.Stack(p), plan.OK }
 func (m filled) Stack(p []byte) int                        { return copy(p, bytes.Repeat([]byte{byte(m)}, len(p))) }
 func (m filled) Now() uint64                               { return 0 }

@@ -11,14 +11,14 @@ import (
 	"strings"
 
 	"probescript/internal/addr"
-	"probescript/resolver/internal/debugfile"
-	"probescript/resolver/internal/dwarf"
-	"probescript/resolver/internal/image"
-	"probescript/resolver/internal/kallsyms"
-	"probescript/resolver/internal/kernel"
-	"probescript/resolver/internal/object"
-	"probescript/resolver/internal/place"
-	"probescript/resolver/internal/suggest"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/format/kallsyms"
+	"probescript/resolver/internal/query/suggest"
+	"probescript/resolver/internal/sites"
+	"probescript/resolver/internal/target/debugfile"
+	"probescript/resolver/internal/target/image"
+	"probescript/resolver/internal/target/kernel"
 )
 
 // errNoKernelDWARF is wrapped by the error for a "kernel" or a module whose debug information was found nowhere.
@@ -57,7 +57,7 @@ func (r *Resolver) kernelTarget(name string, tracing bool) (target, error) {
 		open.info, _ = os.Stat(open.image.Path)
 		r.kernels[key] = open
 	}
-	return target{&place.Finder{Image: open.image, Sources: &r.sources}, open.image.Path}, nil
+	return target{&sites.Finder{Image: open.image, Sources: &r.sources}, open.image.Path}, nil
 }
 
 func (o openKernel) isCurrent() bool {
@@ -71,7 +71,7 @@ func (r *Resolver) debugOptions() debugfile.Options {
 
 func (r *Resolver) openVmlinux(live *running) (*image.Image, error) {
 	if path := r.config.Vmlinux; path != "" {
-		file, err := object.Open(path)
+		file, err := elffile.Open(path)
 		if err != nil || file.Type == elf.ET_REL || !kernel.Is(file) {
 			return nil, fmt.Errorf("--vmlinux takes the kernel's uncompressed ELF file: %w", cmp.Or(err, fmt.Errorf("%s is not one", path)))
 		}
@@ -95,7 +95,7 @@ func lacksDWARF(what, release string, missing []string) error {
 		"Ubuntu: linux-image-%[4]s-dbgsym; Fedora: kernel-debuginfo), or give --vmlinux or --debug-dir", what, errNoKernelDWARF, suggest.List(missing), release)
 }
 
-func (r *Resolver) withDWARF(file *object.File, loaded object.Layout, options debugfile.Options) (*image.Image, error) {
+func (r *Resolver) withDWARF(file *elffile.File, loaded elffile.Layout, options debugfile.Options) (*image.Image, error) {
 	img, err := image.OfKernel(file, loaded, options)
 	if err == nil && img.DWARF() == nil {
 		return nil, cmp.Or(img.Err(), lacksDWARF(file.Path, cmp.Or(kernel.Release(file), "RELEASE"), img.Debug.Missing()))
@@ -105,7 +105,7 @@ func (r *Resolver) withDWARF(file *object.File, loaded object.Layout, options de
 
 // openModule opens a module by its path, or else the best file of its name.
 func (r *Resolver) openModule(name string, live *running, tracing bool) (*image.Image, error) {
-	var file *object.File
+	var file *elffile.File
 	var err error
 	if strings.Contains(name, "/") {
 		if file, err = kernel.Open(name); errors.Is(err, os.ErrNotExist) {
@@ -121,7 +121,7 @@ func (r *Resolver) openModule(name string, live *running, tracing bool) (*image.
 	if file.Type != elf.ET_REL || !kernel.Is(file) {
 		return nil, fmt.Errorf("%s is not a kernel module", file.Path)
 	}
-	module, options, loaded := kernel.ModuleName(file), r.debugOptions(), object.Layout{}
+	module, options, loaded := kernel.ModuleName(file), r.debugOptions(), elffile.Layout{}
 	if !dwarf.Present(file) {
 		options.Candidates = kernel.Search{Release: kernel.Release(file), Dirs: r.config.DebugDirs}.Module(module)
 	}
@@ -137,11 +137,11 @@ func (r *Resolver) openModule(name string, live *running, tracing bool) (*image.
 }
 
 // findModule prefers the file that was loaded, and then one with DWARF. Its release is that of --vmlinux, if there is one.
-func (r *Resolver) findModule(module string, live *running, tracing bool) (*object.File, error) {
+func (r *Resolver) findModule(module string, live *running, tracing bool) (*elffile.File, error) {
 	search := kernel.Search{Dirs: r.config.DebugDirs}
 	var id []byte
 	if r.config.Vmlinux != "" && !tracing {
-		vmlinux, err := object.Open(r.config.Vmlinux)
+		vmlinux, err := elffile.Open(r.config.Vmlinux)
 		if err != nil {
 			return nil, err
 		}
@@ -150,7 +150,7 @@ func (r *Resolver) findModule(module string, live *running, tracing bool) (*obje
 	} else if live != nil {
 		search.Release, id = live.release(), live.buildID(module)
 	}
-	var best *object.File
+	var best *elffile.File
 	var failure error
 	most := 0
 	for _, path := range search.Module(module) {

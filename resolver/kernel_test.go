@@ -11,8 +11,8 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"probescript/internal/fixture"
 	"probescript/internal/plan"
+	"probescript/test/fixture"
 )
 
 var moduleCompilers = map[string]string{

@@ -5,10 +5,10 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/image"
-	"probescript/resolver/internal/kallsyms"
-	"probescript/resolver/internal/names"
-	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/format/kallsyms"
+	"probescript/resolver/internal/query/names"
+	"probescript/resolver/internal/target/image"
 	"probescript/resolver/internal/unwind"
 )
 
@@ -74,7 +74,7 @@ func (r *Resolver) sourceOf(k *running, module string) *source {
 		const landmark = "_stext"
 		now := k.table.Named("", landmark)
 		symbols := t.Image.Symbols()
-		i := slices.IndexFunc(symbols, func(s object.Symbol) bool { return s.Name == landmark })
+		i := slices.IndexFunc(symbols, func(s elffile.Symbol) bool { return s.Name == landmark })
 		if i < 0 || len(now) != 1 {
 			return nil
 		}

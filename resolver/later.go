@@ -1,9 +1,9 @@
 package resolver
 
 import (
-	"probescript/resolver/internal/kernel"
-	"probescript/resolver/internal/locate"
-	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/target/kernel"
+	"probescript/resolver/internal/target/locate"
 )
 
 // Names reports whether the TARGET of q names a file that a process has mapped. A spec without a TARGET names none.

@@ -8,8 +8,8 @@ import (
 	"math"
 	"slices"
 
-	"probescript/resolver/internal/place"
-	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/sites"
 )
 
 // SourceLine is a line of a function or a file.
@@ -56,7 +56,7 @@ func (r *Resolver) Lines(q Query) (lines []SourceLine, warnings []string, err er
 	return lines, warnings, err
 }
 
-func (t target) linesOf(span *place.Span, s spec.Spec) []SourceLine {
+func (t target) linesOf(span *sites.Span, s spec.Spec) []SourceLine {
 	text, err := t.SourceLines(span.First.File)
 	if err != nil && !slices.Contains(t.Warnings, err.Error()) {
 		t.Warnings = append(t.Warnings, err.Error())

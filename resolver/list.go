@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"probescript/internal/addr"
-	"probescript/resolver/internal/names"
-	"probescript/resolver/internal/object"
-	"probescript/resolver/internal/place"
-	"probescript/resolver/internal/sdt"
-	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/format/sdt"
+	"probescript/resolver/internal/query/names"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/sites"
 )
 
 // Listed is a function, a tracepoint, or one site of a marker.
@@ -129,11 +129,11 @@ func (t target) functions(s spec.Spec) ([]Listed, error) {
 }
 
 // aliases returns the copies again under each symbol of theirs that a glob matches, since Copies gives each one name.
-func (t target) aliases(s spec.Spec, copies []place.Copy) (others []place.Copy) {
+func (t target) aliases(s spec.Spec, copies []sites.Copy) (others []sites.Copy) {
 	if !s.Name.IsGlob() {
 		return nil
 	}
-	entered := map[addr.Link]place.Copy{}
+	entered := map[addr.Link]sites.Copy{}
 	for _, c := range copies {
 		if c.Scope == c.Fn.DIE {
 			entered[c.Fn.Entry] = c
@@ -141,8 +141,8 @@ func (t target) aliases(s spec.Spec, copies []place.Copy) (others []place.Copy) 
 	}
 	for _, symbol := range t.Image.Symbols() {
 		c, ok := entered[symbol.Addr]
-		if ok && (symbol.Kind == object.Func || symbol.Kind == object.IFunc) && !names.IsMangled(symbol.Name) && s.Name.Match(symbol.Name) {
-			c.Name, c.IFunc = names.Source(symbol.Name), symbol.Kind == object.IFunc
+		if ok && (symbol.Kind == elffile.Func || symbol.Kind == elffile.IFunc) && !names.IsMangled(symbol.Name) && s.Name.Match(symbol.Name) {
+			c.Name, c.IFunc = names.Source(symbol.Name), symbol.Kind == elffile.IFunc
 			others = append(others, c)
 		}
 	}

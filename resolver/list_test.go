@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"probescript/internal/addr"
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 func TestEveryFunctionThatLibcExportsIsListedAndResolves(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 // assembled returns a program whose function f has this code, in which ".loc 1 N" begins the line N of t.c.

@@ -4,7 +4,7 @@ import (
 	"os"
 	"slices"
 
-	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/format/elffile"
 )
 
 // hugePageCalls are those by which a program asks for huge pages, or puts a copy in the place of its code.
@@ -14,10 +14,10 @@ var hugePageCalls = []string{"madvise", "mremap", "memfd_create", "shmat"}
 // hugePageCalls, or is a static program that is not Go's, whose calls do not show.
 func (f File) MayMoveCode() bool {
 	found := false
-	whole := inspectFile(f.Path, func(file *object.File) {
+	whole := inspectFile(f.Path, func(file *elffile.File) {
 		relocations, err := file.Relocations()
 		imports := func(name string) bool {
-			return slices.ContainsFunc(relocations, func(r object.Relocation) bool { return r.Symbol == name })
+			return slices.ContainsFunc(relocations, func(r elffile.Relocation) bool { return r.Symbol == name })
 		}
 		isStatic := file.Interp == "" && file.Soname == "" && file.Entry != 0 && len(file.Needed) == 0
 		found = err != nil || isStatic && !file.Has(".go.buildinfo") ||
@@ -36,7 +36,7 @@ type Layout struct {
 
 // Layout returns that of the file, or none if it is no ELF file.
 func (f File) Layout() (l Layout) {
-	inspectFile(f.Path, func(file *object.File) {
+	inspectFile(f.Path, func(file *elffile.File) {
 		if len(file.Loads) == 0 {
 			return
 		}

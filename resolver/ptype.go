@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"probescript/internal/plan"
-	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/query/spec"
 	"probescript/resolver/internal/types"
 )
 

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"probescript/resolver/internal/assemble"
 	"probescript/resolver/internal/capture"
-	"probescript/resolver/internal/image"
-	"probescript/resolver/internal/locate"
-	"probescript/resolver/internal/place"
-	"probescript/resolver/internal/spec"
-	"probescript/resolver/internal/suggest"
-	"probescript/resolver/internal/syntax"
+	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/query/suggest"
+	"probescript/resolver/internal/query/syntax"
+	"probescript/resolver/internal/sites"
+	"probescript/resolver/internal/target/image"
+	"probescript/resolver/internal/target/locate"
 )
 
 // The limits of a query.
@@ -70,8 +70,8 @@ func (r *Resolver) Resolve(q Query) (result Result, err error) {
 	return all.finish()
 }
 
-func newRequest(q Query) (assemble.Request, error) {
-	request := assemble.Request{Limits: capture.Limits{MaxString: cmp.Or(q.MaxString, defaultString), MaxItems: cmp.Or(q.MaxItems, defaultItems)}}
+func newRequest(q Query) (planner.Request, error) {
+	request := planner.Request{Limits: capture.Limits{MaxString: cmp.Or(q.MaxString, defaultString), MaxItems: cmp.Or(q.MaxItems, defaultItems)}}
 	request.Uretprobe, request.Offline = q.Uretprobe, q.Offline
 	exprs := q.Exprs
 	switch {
@@ -90,12 +90,12 @@ func newRequest(q Query) (assemble.Request, error) {
 			return request, err
 		}
 		twin := slices.IndexFunc(request.Items, func(other syntax.Item) bool {
-			return other.Name() == it.Name() && !assemble.IsList(other) && !assemble.IsList(it)
+			return other.Name() == it.Name() && !planner.IsList(other) && !planner.IsList(it)
 		})
 		switch {
 		case it.Name() == "":
 			return request, fmt.Errorf(`%q has no name; give it one, as in "n=%[1]s"`, text)
-		case assemble.IsList(it) && (it.Alias != "" || it.As != ""):
+		case planner.IsList(it) && (it.Alias != "" || it.As != ""):
 			return request, fmt.Errorf("%q stands for several values, so it takes no name and no type", text)
 		case twin >= 0:
 			return request, fmt.Errorf(`%q and %q would both be e.%s; name one, as in "%[3]s2=%s"`,
@@ -110,7 +110,7 @@ func newRequest(q Query) (assemble.Request, error) {
 type gathering struct {
 	Result
 	spec    spec.Spec
-	request assemble.Request
+	request planner.Request
 	tracing bool
 	// programs are the traced executables.
 	programs []*image.Image
@@ -156,7 +156,7 @@ func (g *gathering) addTarget(t target) error {
 		g.miss(t.name, unseen)
 	}
 	if g.spec.Kind == spec.Return {
-		hasNoReturn := func(p place.Place) bool { return p.IsInlined() && !assemble.IsDevirtualized(p, g.request) }
+		hasNoReturn := func(p sites.Place) bool { return p.IsInlined() && !planner.IsDevirtualized(p, g.request) }
 		if places, err = g.withoutInlined(t, places, hasNoReturn); err != nil {
 			return err
 		}
@@ -166,8 +166,8 @@ func (g *gathering) addTarget(t target) error {
 			return err
 		}
 		site, err := g.build(p)
-		if refusal := (assemble.Refusal{}); errors.As(err, &refusal) {
-			g.refuse(t.name, p.Func, place.Line{File: p.File, Number: p.Line}, fmt.Errorf("%s: %w", p.Func, err))
+		if refusal := (planner.Refusal{}); errors.As(err, &refusal) {
+			g.refuse(t.name, p.Func, sites.Line{File: p.File, Number: p.Line}, fmt.Errorf("%s: %w", p.Func, err))
 			continue
 		} else if err != nil {
 			return cmp.Or(t.Image.Err(), err)
@@ -177,23 +177,23 @@ func (g *gathering) addTarget(t target) error {
 	return t.Image.Err()
 }
 
-func (g *gathering) build(p place.Place) (assemble.Site, error) {
+func (g *gathering) build(p sites.Place) (planner.Site, error) {
 	if k := p.Fn.Image.Kernel; k != nil && g.tracing && k.IsFreed(p.At) {
-		return assemble.Site{}, assemble.Refuse("it is __init code, which the kernel has freed")
+		return planner.Site{}, planner.Refuse("it is __init code, which the kernel has freed")
 	}
 	if g.spec.Kind == spec.Return {
-		site, err := assemble.BuildReturn(p, g.request, g.programs)
+		site, err := planner.BuildReturn(p, g.request, g.programs)
 		if err == nil {
-			site.Points[0].ByKernel = g.proved(assemble.ByKernel(p, site, g.request, g.programs), site)
+			site.Points[0].ByKernel = g.proved(planner.ByKernel(p, site, g.request, g.programs), site)
 		}
 		return site, err
 	}
-	return assemble.Build(p, g.request)
+	return planner.Build(p, g.request)
 }
 
 // withoutInlined leaves out the entries of the inlined calls that have no return.
-func (g *gathering) withoutInlined(t target, places []place.Place, hasNoReturn func(place.Place) bool) ([]place.Place, error) {
-	var inlined []place.Unseen
+func (g *gathering) withoutInlined(t target, places []sites.Place, hasNoReturn func(sites.Place) bool) ([]sites.Place, error) {
+	var inlined []sites.Unseen
 	var all []string
 	callers := map[string][]string{}
 	for _, p := range places {
@@ -201,7 +201,7 @@ func (g *gathering) withoutInlined(t target, places []place.Place, hasNoReturn f
 			continue
 		}
 		if callers[p.Func] == nil {
-			inlined = append(inlined, place.Unseen{Func: p.Func, Declared: place.Line{File: p.File, Number: p.Line}})
+			inlined = append(inlined, sites.Unseen{Func: p.Func, Declared: sites.Line{File: p.File, Number: p.Line}})
 		}
 		caller := p.Fn.Name(p.Fn.DIE)
 		callers[p.Func], all = append(callers[p.Func], caller), append(all, caller)
@@ -211,13 +211,13 @@ func (g *gathering) withoutInlined(t target, places []place.Place, hasNoReturn f
 		return nil, fmt.Errorf("%s is only inlined (into %s), so it has no return; probe its last line", g.spec.Name.Text(), list(all))
 	}
 	for _, u := range inlined {
-		u.Doubt = place.Doubtf(noReturn, "the calls of %s that are inlined into %s have no return, so they give no event", u.Func, list(callers[u.Func]))
+		u.Doubt = sites.Doubtf(noReturn, "the calls of %s that are inlined into %s have no return, so they give no event", u.Func, list(callers[u.Func]))
 		g.miss(t.name, u)
 	}
 	return slices.DeleteFunc(places, hasNoReturn), nil
 }
 
-func (g *gathering) addSite(t target, built assemble.Site) {
+func (g *gathering) addSite(t target, built planner.Site) {
 	first := built.Points[0]
 	site := Site{
 		Target: t.name, Func: built.Func, File: built.File, Line: built.Line, Address: first.Address, Offset: first.Offset,
@@ -230,13 +230,13 @@ func (g *gathering) addSite(t target, built assemble.Site) {
 		site.Why += fmt.Sprintf("; silent probes on the %d other ways here keep them from counting", skipped)
 	}
 	g.add(site, built)
-	if !built.Scope.Valid() && built.Marker == nil && slices.ContainsFunc(g.request.Items, assemble.IsList) {
+	if !built.Scope.Valid() && built.Marker == nil && slices.ContainsFunc(g.request.Items, planner.IsList) {
 		g.warn(fmt.Sprintf(`%s, so its variables are not known; capture "$arg1" and the like%s`, t.Image.Lacks(nil), t.Image.LookedFor(built.Fn)))
 	}
 }
 
 // add completes a site with its values, and notes what there is to say of them.
-func (g *gathering) add(site Site, built assemble.Site) {
+func (g *gathering) add(site Site, built planner.Site) {
 	for _, v := range built.Vars {
 		site.Vars = append(site.Vars, Var(v))
 	}

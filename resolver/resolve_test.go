@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"probescript/internal/bound"
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 func TestFoldedFunctionsAreNamedAndAliasesAreNot(t *testing.T) {

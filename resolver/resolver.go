@@ -21,7 +21,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/bound"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/place"
+	"probescript/resolver/internal/sites"
 )
 
 // Config says where a Resolver looks for debug information and sources.
@@ -136,7 +136,7 @@ type Var struct {
 var ErrNoTarget = errors.New("no such file")
 
 // ErrInterrupted is the error of a query that was given up at the request of its Interrupted.
-var ErrInterrupted = place.ErrInterrupted
+var ErrInterrupted = sites.ErrInterrupted
 
 // Resolver resolves queries, and keeps the files that it has opened. Any goroutine may use it, and decode the
 // values of its sites; they take turns. So Config.Progress must do neither.
@@ -144,7 +144,7 @@ type Resolver struct {
 	// mu guards the rest, and the open files, which are read on first use.
 	mu      sync.Mutex
 	config  Config
-	sources place.Sources
+	sources sites.Sources
 	opened  []openFile
 	kernels map[kernelKey]openKernel
 	live    *running
@@ -152,5 +152,5 @@ type Resolver struct {
 
 // New returns a Resolver.
 func New(config Config) *Resolver {
-	return &Resolver{config: config, kernels: map[kernelKey]openKernel{}, sources: place.Sources{Dirs: config.SourceDirs}}
+	return &Resolver{config: config, kernels: map[kernelKey]openKernel{}, sources: sites.Sources{Dirs: config.SourceDirs}}
 }

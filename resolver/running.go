@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
-	"probescript/resolver/internal/btf"
-	"probescript/resolver/internal/kallsyms"
-	"probescript/resolver/internal/object"
+	"probescript/internal/arch"
+	"probescript/resolver/internal/format/btf"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/format/kallsyms"
 	"probescript/resolver/internal/types"
 )
 
@@ -58,11 +58,11 @@ func (r *Resolver) running() (*running, error) {
 }
 
 // cpu returns the table of its CPU.
-func (k *running) cpu() (*cpu.CPU, error) {
+func (k *running) cpu() (*arch.CPU, error) {
 	if k.Machine != elf.EM_X86_64 && k.Machine != elf.EM_AARCH64 {
 		return nil, errors.New("only x86-64 and arm64 kernels can be probed")
 	}
-	return cpu.ByELF(k.Machine, elf.ELFCLASS64, elf.ELFDATA2LSB)
+	return arch.ByELF(k.Machine, elf.ELFCLASS64, elf.ELFDATA2LSB)
 }
 
 // release returns what uname -r prints, or "".
@@ -101,7 +101,7 @@ func (k *running) buildID(module string) []byte {
 		name = "sys/module/" + module + "/notes/.note.gnu.build-id"
 	}
 	notes, _ := fs.ReadFile(k.Root, name)
-	return object.BuildIDIn(notes, 4)
+	return elffile.BuildIDIn(notes, 4)
 }
 
 // section returns where a section of a loaded module lies, such as ".text".

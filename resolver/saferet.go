@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"probescript/internal/plan"
-	"probescript/resolver/internal/assemble"
-	"probescript/resolver/internal/image"
-	"probescript/resolver/internal/locate"
-	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/target/image"
+	"probescript/resolver/internal/target/locate"
 )
 
 // proved says in which program some points for a site are safe. It returns nil for those that are then of no use.
-func (g *gathering) proved(points *plan.KernelReturn, site assemble.Site) *plan.KernelReturn {
+func (g *gathering) proved(points *plan.KernelReturn, site planner.Site) *plan.KernelReturn {
 	if points == nil {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (g *gathering) librariesDisturb(program *image.Image) bool {
 	if g.disturbed == nil {
 		g.disturbed = new(locate.AnyLibrary(program.File, g.traced.settings(), image.LibraryMayDisturbCalls) ||
 			slices.ContainsFunc(g.traced.Loaded, func(f File) bool {
-				library, err := object.Open(f.Path)
+				library, err := elffile.Open(f.Path)
 				if err != nil {
 					return true
 				}

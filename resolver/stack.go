@@ -3,7 +3,7 @@ package resolver
 import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/locate"
+	"probescript/resolver/internal/target/locate"
 	"probescript/resolver/internal/unwind"
 )
 

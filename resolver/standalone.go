@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"probescript/resolver/internal/assemble"
-	"probescript/resolver/internal/place"
-	"probescript/resolver/internal/spec"
+	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/sites"
 )
 
 // Standalone is a site for a tracer that has one probe for it, and keeps nothing between hits.
@@ -62,10 +62,10 @@ func (r *Resolver) kernelReturns(s spec.Spec, q Query) (result Result, err error
 	warnings, err := r.eachTarget(s.Target, q.Programs, func(t target) error {
 		places, err := t.Find(s)
 		if err == nil {
-			places, err = all.withoutInlined(t, places, place.Place.IsInlined)
+			places, err = all.withoutInlined(t, places, sites.Place.IsInlined)
 		}
 		for _, p := range places {
-			site, err := assemble.BuildKernelReturn(p, all.request)
+			site, err := planner.BuildKernelReturn(p, all.request)
 			if err != nil {
 				return fmt.Errorf("%s: %w", p.Func, err)
 			}

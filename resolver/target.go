@@ -9,11 +9,11 @@ import (
 	"syscall"
 
 	"probescript/internal/fdpath"
-	"probescript/resolver/internal/debugfile"
-	"probescript/resolver/internal/image"
-	"probescript/resolver/internal/locate"
-	"probescript/resolver/internal/place"
-	"probescript/resolver/internal/rooted"
+	"probescript/resolver/internal/sites"
+	"probescript/resolver/internal/target/debugfile"
+	"probescript/resolver/internal/target/image"
+	"probescript/resolver/internal/target/locate"
+	"probescript/resolver/internal/target/rooted"
 )
 
 // openFile is a file as it was when it was opened.
@@ -27,7 +27,7 @@ type openFile struct {
 
 // target is a file that a spec means.
 type target struct {
-	*place.Finder
+	*sites.Finder
 	// name is its path as users know it.
 	name string
 }
@@ -61,7 +61,7 @@ func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
 		if err != nil {
 			return nil, err
 		}
-		targets = append(targets, target{&place.Finder{Image: img, Sources: r.sources.In(rooted.Root(file.Root))}, file.Name})
+		targets = append(targets, target{&sites.Finder{Image: img, Sources: r.sources.In(rooted.Root(file.Root))}, file.Name})
 	}
 	return targets, nil
 }

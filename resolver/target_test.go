@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
-	"probescript/resolver/internal/locate"
+	"probescript/resolver/internal/target/locate"
+	"probescript/test/fixture"
 )
 
 func TestAFileThatShrinksWhileMappedIsAnError(t *testing.T) {

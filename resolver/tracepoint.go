@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"probescript/internal/plan"
-	"probescript/resolver/internal/assemble"
 	"probescript/resolver/internal/capture"
-	"probescript/resolver/internal/frame"
-	"probescript/resolver/internal/spec"
-	"probescript/resolver/internal/suggest"
-	"probescript/resolver/internal/tracepoint"
+	"probescript/resolver/internal/format/tracepoint"
+	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/query/suggest"
+	"probescript/resolver/internal/scope"
 )
 
 // tracepoints is the TARGET "tracepoint". Its kernel is nil if the Resolver knows none.
@@ -89,7 +89,7 @@ func (t tracepoints) list(s spec.Spec) (list []Listed, err error) {
 	return list, err
 }
 
-func (t tracepoints) find(s spec.Spec, _ *gathering) (places []*assemble.Bare, err error) {
+func (t tracepoints) find(s spec.Spec, _ *gathering) (places []*planner.Bare, err error) {
 	err = t.withEvents(func(events fs.FS) error {
 		c, err := t.cpu()
 		if err != nil {
@@ -105,9 +105,9 @@ func (t tracepoints) find(s spec.Spec, _ *gathering) (places []*assemble.Bare, e
 			if err != nil {
 				return fmt.Errorf("the tracepoint %s: %w", full, err)
 			}
-			p := &assemble.Bare{CPU: c, At: plan.InKernel{Tracepoint: full}, Func: name, Why: "the tracepoint " + full, Types: t.typesOf(group)}
+			p := &planner.Bare{CPU: c, At: plan.InKernel{Tracepoint: full}, Func: name, Why: "the tracepoint " + full, Types: t.typesOf(group)}
 			for _, f := range fields {
-				p.Parameters = append(p.Parameters, frame.Name{Field: f.Name, Value: func() (capture.Operand, error) { return f.Operand(p.Types), nil }})
+				p.Parameters = append(p.Parameters, scope.Name{Field: f.Name, Value: func() (capture.Operand, error) { return f.Operand(p.Types), nil }})
 			}
 			if group == "syscalls" && len(fields) > 0 { // the first is the call's number, and no argument
 				p.Others, p.Parameters = p.Parameters[:1], slices.Clone(p.Parameters[1:])

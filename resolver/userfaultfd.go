@@ -7,16 +7,16 @@ import (
 	"runtime/debug"
 	"slices"
 
-	"probescript/internal/cpu"
-	"probescript/resolver/internal/locate"
-	"probescript/resolver/internal/object"
+	"probescript/internal/arch"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/target/locate"
 )
 
 // Libraries returns the paths of the libraries that the dynamic linker loads for a file in a setting of our own root:
 // those that it is linked with, at any remove, and those that LD_PRELOAD names.
 func (f File) Libraries(s Setting) (paths []string) {
-	inspectFile(f.Path, func(file *object.File) {
-		locate.AnyLibrary(file, []locate.Setting{locate.Setting(s)}, func(library *object.File) bool {
+	inspectFile(f.Path, func(file *elffile.File) {
+		locate.AnyLibrary(file, []locate.Setting{locate.Setting(s)}, func(library *elffile.File) bool {
 			paths = append(paths, library.Path)
 			return false
 		})
@@ -27,8 +27,8 @@ func (f File) Libraries(s Setting) (paths []string) {
 // MayUseUserfaultfd reports whether the code or data of an ELF file shows signs of userfaultfd(2). It reads all of both.
 func (f File) MayUseUserfaultfd() bool {
 	found := false
-	whole := inspectFile(f.Path, func(file *object.File) {
-		found = slices.ContainsFunc(file.Loads, func(s object.Segment) bool {
+	whole := inspectFile(f.Path, func(file *elffile.File) {
+		found = slices.ContainsFunc(file.Loads, func(s elffile.Segment) bool {
 			return mentionsUserfaultfd(file.BytesFrom(s.Addr), file.CPU, s.Flags&elf.PF_X != 0)
 		})
 	})
@@ -36,7 +36,7 @@ func (f File) MayUseUserfaultfd() bool {
 }
 
 // inspectFile calls read if there is an ELF file at path. It reports false if the file was cut short meanwhile.
-func inspectFile(path string, read func(*object.File)) (whole bool) {
+func inspectFile(path string, read func(*elffile.File)) (whole bool) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		cause := recover()
@@ -44,7 +44,7 @@ func inspectFile(path string, read func(*object.File)) (whole bool) {
 			panic(cause)
 		}
 	}()
-	if file, err := object.Open(path); err == nil {
+	if file, err := elffile.Open(path); err == nil {
 		defer file.Close()
 		read(file)
 	}
@@ -59,8 +59,8 @@ var uffdRequests = []uint32{0xc018aa3f, 0xc020aa00}
 var uffdNames = []string{"UFFDIO_", "/userfaultfd"}
 
 // mentionsUserfaultfd searches the contents of a segment.
-func mentionsUserfaultfd(data []byte, c *cpu.CPU, executable bool) bool {
-	immediates := executable && (c == cpu.AMD64 || c == cpu.I386)
+func mentionsUserfaultfd(data []byte, c *arch.CPU, executable bool) bool {
+	immediates := executable && (c == arch.AMD64 || c == arch.I386)
 	return hasRequest(data, immediates) ||
 		executable && slices.ContainsFunc(wideMoves[c], func(m wideMove) bool { return m.buildsRequest(data) }) ||
 		slices.ContainsFunc(uffdNames, func(name string) bool { return bytes.Contains(data, []byte(name)) })
@@ -92,13 +92,13 @@ type wideMove struct {
 	high func(half uint32) uint32
 }
 
-var wideMoves = map[*cpu.CPU][]wideMove{
-	cpu.ARM64: {{ // movz, or movn for a request that is passed as an int; then movk
+var wideMoves = map[*arch.CPU][]wideMove{
+	arch.ARM64: {{ // movz, or movn for a request that is passed as an int; then movk
 		4, 0x7fffffe0,
 		func(h uint32) []uint32 { return []uint32{0x52800000 | h<<5, 0x12800000 | (h^0xffff)<<5} },
 		func(h uint32) uint32 { return 0x72a00000 | h<<5 },
 	}},
-	cpu.ARM: {{ // movw and movt
+	arch.ARM: {{ // movw and movt
 		4, 0x0fff0fff,
 		func(h uint32) []uint32 { return []uint32{0x03000000 | armImm16(h)} },
 		func(h uint32) uint32 { return 0x03400000 | armImm16(h) },

@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"probescript/internal/fixture"
 	"probescript/resolver"
+	"probescript/test/fixture"
 )
 
 func TestSignsOfUserfaultfd(t *testing.T) {

@@ -9,11 +9,11 @@ import (
 
 	"probescript/internal/perf"
 	"probescript/runtime/internal/backend"
-	"probescript/runtime/internal/bpf"
-	"probescript/runtime/internal/fetch"
+	"probescript/runtime/internal/backend/bpf"
+	"probescript/runtime/internal/backend/ptrace"
+	"probescript/runtime/internal/backend/tracefs"
+	"probescript/runtime/internal/cleanup"
 	"probescript/runtime/internal/hitcost"
-	"probescript/runtime/internal/janitor"
-	"probescript/runtime/internal/ptrace"
 	"probescript/runtime/internal/textguard"
 )
 
@@ -29,7 +29,7 @@ var backends = []struct {
 	open func(backend.Config) (backend.Backend, error)
 }{
 	{"bpf", bpf.Open},
-	{"tracefs", fetch.Open},
+	{"tracefs", tracefs.Open},
 	{byPtrace, ptrace.Open},
 }
 
@@ -97,7 +97,7 @@ func (t *Trace) openBackend(probes []*Probe) error {
 			}
 			t.backend, t.backendName = t.lock.guard(opened, text), b.name
 			t.meter.measure = func() (hitcost.Costs, error) { return hitcost.Measure(b.open) }
-			t.sweeper.Go(janitor.Sweep)
+			t.sweeper.Go(cleanup.Sweep)
 			if t.losesNothing() && b.name != byPtrace {
 				t.keepUp()
 			}

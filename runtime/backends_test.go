@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"probescript/internal/fixture"
 	"probescript/resolver"
-	"probescript/runtime/internal/backendtest"
+	"probescript/runtime/internal/backend/backendtest"
+	"probescript/test/fixture"
 )
 
 func TestAttachAndDetachOverAndOver(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 	"probescript/internal/perf"
 	"probescript/resolver"
+	"probescript/runtime/internal/backend/ptrace"
 	"probescript/runtime/internal/launch"
-	"probescript/runtime/internal/ptrace"
 )
 
 // Command is a program to start.

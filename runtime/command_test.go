@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"probescript/internal/fixture"
 	"probescript/resolver"
+	"probescript/test/fixture"
 )
 
 // TestMain makes this program a small tracer of its arguments when TRACER is set: to a back end, which probes

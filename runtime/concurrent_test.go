@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"probescript/internal/fixture"
 	"probescript/internal/plan"
 	"probescript/resolver"
+	"probescript/test/fixture"
 )
 
 // Each call of leaf has a type and a caller of its own, which are first looked into when its event is read.

@@ -7,14 +7,14 @@ import (
 	goruntime "runtime"
 	"slices"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/resolver"
 )
 
 // hostCPUs are those whose programs the kernel runs, by the tracer's own.
-var hostCPUs = map[string][]*cpu.CPU{"amd64": {cpu.AMD64, cpu.I386}, "arm64": {cpu.ARM64, cpu.ARM}}[goruntime.GOARCH]
+var hostCPUs = map[string][]*arch.CPU{"amd64": {arch.AMD64, arch.I386}, "arm64": {arch.ARM64, arch.ARM}}[goruntime.GOARCH]
 
-// noUprobes is why cpu.ARM takes ptrace.
+// noUprobes is why arch.ARM takes ptrace.
 const noUprobes = "this kernel accepts a uprobe in 32-bit ARM code and never fires it"
 
 // checkCPUs refuses a probe in a file that cannot run here, or that the back end would never see run.
@@ -26,7 +26,7 @@ func (t *Trace) checkCPUs(probes []*Probe) error {
 			case pt.Kernel != nil:
 			case !slices.Contains(hostCPUs, pt.CPU):
 				err = fmt.Errorf("%s is built for %s, which this machine does not run; trace it on one that does", pt.Path, pt.CPU.Name)
-			case pt.CPU != cpu.ARM:
+			case pt.CPU != arch.ARM:
 			case t.config.Backend != auto && t.config.Backend != byPtrace:
 				err = fmt.Errorf("%s; use --backend ptrace", noUprobes)
 			case t.backend != nil && t.backendName != byPtrace:
@@ -44,8 +44,8 @@ func (t *Trace) checkCPUs(probes []*Probe) error {
 
 // inARM reports whether a probe is in 32-bit ARM code, or waits for a file that such a program is to map.
 func (t *Trace) inARM(p *Probe) bool {
-	if len(p.Sites) > 0 || !slices.Contains(hostCPUs, cpu.ARM) {
-		return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool { return s.Points[0].CPU == cpu.ARM })
+	if len(p.Sites) > 0 || !slices.Contains(hostCPUs, arch.ARM) {
+		return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool { return s.Points[0].CPU == arch.ARM })
 	}
 	return slices.ContainsFunc(slices.Concat(p.later.query.Programs.Executables, t.Programs().Executables), func(program resolver.File) bool {
 		const machine = 18 // its offset in the header; elf.Open would read on, as far as the file's maker likes

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"probescript/runtime/internal/backend"
-	"probescript/runtime/internal/procs"
+	"probescript/runtime/internal/process"
 	"probescript/runtime/internal/textguard"
 )
 
@@ -23,11 +23,11 @@ func (t *Trace) Halt() {
 // commandOwner lets Halt reach the commands between their start and Close.
 type commandOwner struct {
 	sync.Mutex
-	tracker *procs.Tracker // nil outside that time
+	tracker *process.Tracker // nil outside that time
 }
 
 // set waits for a termination in progress, so that no command gets SIGTERM twice.
-func (o *commandOwner) set(tracker *procs.Tracker) {
+func (o *commandOwner) set(tracker *process.Tracker) {
 	o.Lock()
 	defer o.Unlock()
 	o.tracker = tracker

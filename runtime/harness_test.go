@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"probescript/internal/cpu"
-	"probescript/internal/fixture"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver"
+	"probescript/test/fixture"
 )
 
 // patience bounds each wait, so that a fault fails a test instead of hanging it.
@@ -92,7 +92,7 @@ func (s *stage) open(config Config) {
 // entrySite is the entry of a function, with its first argument as "n".
 func entrySite(path, function string) (resolver.Site, error) {
 	address, offset, err := fixture.Symbol(path, function)
-	host := map[string]*cpu.CPU{"amd64": cpu.AMD64, "arm64": cpu.ARM64}[goruntime.GOARCH]
+	host := map[string]*arch.CPU{"amd64": arch.AMD64, "arm64": arch.ARM64}[goruntime.GOARCH]
 	return resolver.Site{Target: path, Func: function, Address: address, Offset: offset, Points: []plan.Point{{
 		Path: path, CPU: host, Address: address, Offset: offset,
 		Plan:   &plan.Plan{Emit: true, Captures: []plan.Capture{{From: plan.Reg(host.Args[0])}}},

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"probescript/resolver"
-	"probescript/runtime/internal/procs"
+	"probescript/runtime/internal/process"
 )
 
 // later is what a probe keeps in order to gain the sites of files that are mapped after it was made.
@@ -19,7 +19,7 @@ type later struct {
 	// covered are the files that have been resolved, with or without success.
 	covered []os.FileInfo
 	// judged are the mapped files that need no second look.
-	judged map[*procs.File]bool
+	judged map[*process.File]bool
 }
 
 // changes are the processes that have mapped a file since they were last looked at.
@@ -30,16 +30,16 @@ type changes struct {
 	wanted bool
 	// awaited are the queries of the pending probes, and met the mapped files that revisit has dealt with.
 	awaited []resolver.Query
-	met     map[*procs.File]bool
+	met     map[*process.File]bool
 	// held are the processes in which a thread waits for its probes, once for each hold.
 	held []int
 }
 
-func (c *changes) meet(files []*procs.File) {
+func (c *changes) meet(files []*process.File) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.met == nil {
-		c.met = map[*procs.File]bool{}
+		c.met = map[*process.File]bool{}
 	}
 	for _, f := range files {
 		c.met[f] = true
@@ -59,7 +59,7 @@ func (c *changes) take() (pids map[int]bool, held []int) {
 // but under ptrace, a thread that maps the file of a pending probe waits until then.
 // A pending probe may begin with no sites. Without a scope, only a pending probe gains any.
 func (t *Trace) AttachQuery(q resolver.Query, sites []resolver.Site, pending bool) (*Probe, error) {
-	l := &later{query: q, pending: pending, judged: map[*procs.File]bool{}}
+	l := &later{query: q, pending: pending, judged: map[*process.File]bool{}}
 	l.cover(sites)
 	t.changes.mu.Lock()
 	t.changes.wanted = true
@@ -142,12 +142,12 @@ func (t *Trace) hold(pid int) bool {
 		return false
 	}
 	t.tracker.CatchUpNoticed()
-	named := slices.DeleteFunc(t.tracker.EverMapped(pid), func(f *procs.File) bool {
+	named := slices.DeleteFunc(t.tracker.EverMapped(pid), func(f *process.File) bool {
 		return !slices.ContainsFunc(awaited, func(q resolver.Query) bool { return q.Names(fileAt(f, f.Path())) })
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !slices.ContainsFunc(named, func(f *procs.File) bool { return !c.met[f] }) {
+	if !slices.ContainsFunc(named, func(f *process.File) bool { return !c.met[f] }) {
 		return false
 	}
 	c.held = append(c.held, pid)
@@ -187,7 +187,7 @@ func (t *Trace) revisit() {
 }
 
 // consider gives a probe the sites of a file that a process has mapped, if its TARGET names that.
-func (t *Trace) consider(p *Probe, f *procs.File, pid int) {
+func (t *Trace) consider(p *Probe, f *process.File, pid int) {
 	file, q := fileAt(f, f.Path()), p.later.query
 	if !q.Names(file) {
 		return

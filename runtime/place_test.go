@@ -3,9 +3,9 @@ package runtime
 import (
 	"testing"
 
-	"probescript/internal/fixture"
 	"probescript/internal/plan"
 	"probescript/resolver"
+	"probescript/test/fixture"
 )
 
 // lld maps the page of the semaphore twice.

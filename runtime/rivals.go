@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
+	"probescript/runtime/internal/backend/ptrace"
 	"probescript/runtime/internal/procfs"
-	"probescript/runtime/internal/ptrace"
 )
 
 // checkRivals looks for the breakpoints of ptrace at points that are to get uprobes. The kernel would take each such
@@ -55,7 +55,7 @@ func firstPatched(pid int, points []*point) *point {
 				continue
 			}
 			size := 1 // of x86's int3
-			if pt.CPU == cpu.ARM64 {
+			if pt.CPU == arch.ARM64 {
 				size = 4
 			}
 			loaded, original := readAt(procfs.Dir(pid)+"/mem", int64(at), size), readAt(pt.Path, int64(pt.Offset), size)

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/resolver"
+	"probescript/runtime/internal/backend/ptrace"
+	"probescript/runtime/internal/process"
 	"probescript/runtime/internal/procfs"
-	"probescript/runtime/internal/procs"
-	"probescript/runtime/internal/ptrace"
 	"probescript/runtime/internal/semaphore"
 )
 
@@ -29,7 +29,7 @@ func (t *Trace) track() error {
 		changes.Add(pid)
 		t.noteChange(pid)
 	}
-	tracker, err := procs.New(procs.Config{Changed: changed, Emptied: t.wake, Escaped: t.noteEscape, Lost: t.noteLoss, Warn: t.warn})
+	tracker, err := process.New(process.Config{Changed: changed, Emptied: t.wake, Escaped: t.noteEscape, Lost: t.noteLoss, Warn: t.warn})
 	if err != nil {
 		return fmt.Errorf("cannot watch processes: %w", err)
 	}
@@ -165,7 +165,7 @@ func (t *Trace) Programs() resolver.Programs {
 }
 
 // awaitProgram returns the files of a process that showed no program, as one does in the middle of an exec.
-func (t *Trace) awaitProgram(pid int) (program *procs.File, mapped []*procs.File) {
+func (t *Trace) awaitProgram(pid int) (program *process.File, mapped []*process.File) {
 	for range 100 {
 		time.Sleep(time.Millisecond)
 		if program, mapped = t.tracker.Files(pid); program != nil {
@@ -178,7 +178,7 @@ func (t *Trace) awaitProgram(pid int) (program *procs.File, mapped []*procs.File
 
 type fileList []resolver.File
 
-func (l *fileList) add(f *procs.File) {
+func (l *fileList) add(f *process.File) {
 	if f == nil {
 		return
 	}

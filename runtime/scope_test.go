@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"probescript/internal/fixture"
 	"probescript/resolver"
 	"probescript/runtime/internal/procfs"
+	"probescript/test/fixture"
 )
 
 func TestACommandIsTracedWithItsDescendants(t *testing.T) {

@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"probescript/resolver"
+	"probescript/runtime/internal/process"
 	"probescript/runtime/internal/procfs"
-	"probescript/runtime/internal/procs"
 )
 
 // fileAt describes a mapped file, which path opens, as its process knows it.
-func fileAt(f *procs.File, path string) resolver.File {
+func fileAt(f *process.File, path string) resolver.File {
 	root := f.Root()
 	return resolver.File{Name: root.Inside(f.Name), Path: path, Root: root.Path()}
 }
@@ -19,7 +19,7 @@ func fileAt(f *procs.File, path string) resolver.File {
 // settingsOf returns the distinct settings of some traced processes. Their files keep their roots open.
 func settingsOf(pids []int) (settings []resolver.Setting) {
 	for _, pid := range pids {
-		dir, root := procfs.Dir(pid), procs.RootOf(pid)
+		dir, root := procfs.Dir(pid), process.RootOf(pid)
 		folder, err := os.Readlink(dir + "/cwd")
 		if err != nil {
 			continue

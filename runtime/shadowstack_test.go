@@ -3,9 +3,9 @@ package runtime
 import (
 	"testing"
 
-	"probescript/internal/fixture"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
+	"probescript/test/fixture"
 )
 
 func TestACallIsRefusedWhereAShadowStackIsInUse(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/resolver"
-	"probescript/runtime/internal/procs"
+	"probescript/runtime/internal/process"
 )
 
 // maxMapped bounds the files of processes that are remembered. Past it they are looked at afresh.
@@ -62,7 +62,7 @@ func (t *Trace) catchUpMappings() {
 }
 
 // rememberFiles notes what mapped files hold, if stacks may lead through them.
-func (t *Trace) rememberFiles(files []*procs.File) {
+func (t *Trace) rememberFiles(files []*process.File) {
 	if t.stacks.wanted {
 		for _, f := range files {
 			f.Remember()
@@ -72,7 +72,7 @@ func (t *Trace) rememberFiles(files []*procs.File) {
 
 type mappedFile struct {
 	since uint64
-	file  *procs.File
+	file  *process.File
 }
 
 // unwinding is an event as a plan.Unwinder.

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"probescript/internal/fixture"
 	"probescript/internal/plan"
 	"probescript/resolver"
+	"probescript/test/fixture"
 )
 
 // stackProgram is the program "t", built from testdata/stack, and a back end to trace it with.

@@ -13,7 +13,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
-	"probescript/runtime/internal/procs"
+	"probescript/runtime/internal/process"
 	"probescript/runtime/internal/queue"
 	"probescript/runtime/internal/semaphore"
 )
@@ -68,8 +68,8 @@ type Trace struct {
 	confines    func() bool // see backend.Confiner
 	following   bool        // it confines its probes, and has been given the traced processes
 	lock        backendLock
-	tracker     *procs.Tracker // nil until a process must be known
-	semaphores  *semaphore.Set // made with the tracker
+	tracker     *process.Tracker // nil until a process must be known
+	semaphores  *semaphore.Set   // made with the tracker
 	owner       commandOwner
 	// lowerPriority is nil unless it has been raised.
 	lowerPriority func()

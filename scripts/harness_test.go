@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 func TestMain(m *testing.M) { fixture.Main(m) }

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 // blamed returns a line for each stack in the report: its amount, and its first function in a source file.

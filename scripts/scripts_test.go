@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"probescript/internal/fixture"
 	"probescript/scripts"
+	"probescript/test/fixture"
 )
 
 func TestUsage(t *testing.T) {

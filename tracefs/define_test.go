@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"probescript/internal/cpu"
-	"probescript/internal/fixture"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/test/fixture"
 )
 
 const di, si = plan.Reg(5), plan.Reg(4)
@@ -31,7 +31,7 @@ type value struct {
 	size int
 }
 
-func pointWith(c *cpu.CPU, values ...value) plan.Point {
+func pointWith(c *arch.CPU, values ...value) plan.Point {
 	p := plan.Point{Path: "/path/tst", CPU: c, Offset: 0x1139, Plan: &plan.Plan{Emit: true}}
 	for i, v := range values {
 		capture, source := plan.Capture{From: v.from}, plan.Source{Capture: i}
@@ -52,35 +52,35 @@ func TestDefineSpellsAFieldOrSaysWhyNot(t *testing.T) {
 		deep = load(deep, 0, 8)
 	}
 	for _, test := range []struct {
-		cpu  *cpu.CPU
+		cpu  *arch.CPU
 		from plan.Expr
 		kind plan.Kind
 		size int
 		want string // the argument, or a part of the reason
 	}{
-		{cpu.AMD64, signed(di, 32), sint, 4, "x=%di:s32"},
-		{cpu.AMD64, si, pointer, 8, "x=%si:x64"},
-		{cpu.AMD64, plan.Const(5), sint, 4, `x=\5:s32`},
-		{cpu.AMD64, signed(plan.Const(0xfb), 8), sint, 1, `x=\-5:s8`},
-		{cpu.AMD64, load(plan.NonNull{X: load(plan.Reg(6), -24, 8)}, 4, 2), unsigned, 2, "x=+4(-24(%bp)):u16"},
-		{cpu.AMD64, plan.Select{If: di, Then: load(di, 8, 8), Else: plan.Fail(plan.Null)}, text, 0, "x=+0(+8(%di)):string"},
-		{cpu.AMD64, load(plan.Reg(16), 0x2ec7, 1), unsigned, 1, "x=@+0x4000:u8"},
-		{cpu.AMD64, plan.Extract{X: load(di, 0, 4), Bits: 3}, unsigned, 4, "x=+0(%di):b3@0/32"},
-		{cpu.AMD64, signed(plan.Extract{X: di, Shift: 32, Bits: 32}, 32), sint, 4, "sign of a bit-field"},
-		{cpu.AMD64, plan.Extract{X: load(di, 0, 8), Shift: 32, Bits: 16, Signed: true}, sint, 2, "x=+4(%di):s16"},
-		{cpu.AMD64, plan.Extract{X: signed(di, 8), Bits: 32}, unsigned, 4, "computation"},
-		{cpu.AMD64, plus(di, 1), sint, 8, "computation"},
-		{cpu.AMD64, load(di, 1<<32, 8), sint, 8, "longer than"},
-		{cpu.AMD64, deep, sint, 8, "longer than"},
-		{cpu.AMD64, plan.Reg(17), sint, 8, "%xmm0"},
-		{cpu.AMD64, load(di, 0, 8), plan.KindFloat, 8, "floating"},
-		{cpu.AMD64, plan.Saved{Frame: di}, sint, 8, "earlier instruction"},
-		{cpu.AMD64, plan.Select{If: si, Then: di, Else: plan.Fail(plan.Unset)}, sint, 8, "decided at each hit"},
-		{cpu.I386, signed(plan.Load{Addr: sp32(0xfffffff8), Size: 4}, 32), sint, 4, "x=-8(%sp):s32"},
-		{cpu.I386, plan.Load{Addr: sp32(4), Size: 4}, text, 0, "32-bit pointer"},
-		{cpu.I386, plan.Reg(0), pointer, 4, "x=%ax:x32"},
-		{cpu.ARM64, load(plan.Reg(31), 12, 4), unsigned, 4, "x=+12(%sp):u32"},
-		{cpu.ARM, load(plan.Reg(0), 4, 4), text, 0, "x=+0(+4(%r0)):string"},
+		{arch.AMD64, signed(di, 32), sint, 4, "x=%di:s32"},
+		{arch.AMD64, si, pointer, 8, "x=%si:x64"},
+		{arch.AMD64, plan.Const(5), sint, 4, `x=\5:s32`},
+		{arch.AMD64, signed(plan.Const(0xfb), 8), sint, 1, `x=\-5:s8`},
+		{arch.AMD64, load(plan.NonNull{X: load(plan.Reg(6), -24, 8)}, 4, 2), unsigned, 2, "x=+4(-24(%bp)):u16"},
+		{arch.AMD64, plan.Select{If: di, Then: load(di, 8, 8), Else: plan.Fail(plan.Null)}, text, 0, "x=+0(+8(%di)):string"},
+		{arch.AMD64, load(plan.Reg(16), 0x2ec7, 1), unsigned, 1, "x=@+0x4000:u8"},
+		{arch.AMD64, plan.Extract{X: load(di, 0, 4), Bits: 3}, unsigned, 4, "x=+0(%di):b3@0/32"},
+		{arch.AMD64, signed(plan.Extract{X: di, Shift: 32, Bits: 32}, 32), sint, 4, "sign of a bit-field"},
+		{arch.AMD64, plan.Extract{X: load(di, 0, 8), Shift: 32, Bits: 16, Signed: true}, sint, 2, "x=+4(%di):s16"},
+		{arch.AMD64, plan.Extract{X: signed(di, 8), Bits: 32}, unsigned, 4, "computation"},
+		{arch.AMD64, plus(di, 1), sint, 8, "computation"},
+		{arch.AMD64, load(di, 1<<32, 8), sint, 8, "longer than"},
+		{arch.AMD64, deep, sint, 8, "longer than"},
+		{arch.AMD64, plan.Reg(17), sint, 8, "%xmm0"},
+		{arch.AMD64, load(di, 0, 8), plan.KindFloat, 8, "floating"},
+		{arch.AMD64, plan.Saved{Frame: di}, sint, 8, "earlier instruction"},
+		{arch.AMD64, plan.Select{If: si, Then: di, Else: plan.Fail(plan.Unset)}, sint, 8, "decided at each hit"},
+		{arch.I386, signed(plan.Load{Addr: sp32(0xfffffff8), Size: 4}, 32), sint, 4, "x=-8(%sp):s32"},
+		{arch.I386, plan.Load{Addr: sp32(4), Size: 4}, text, 0, "32-bit pointer"},
+		{arch.I386, plan.Reg(0), pointer, 4, "x=%ax:x32"},
+		{arch.ARM64, load(plan.Reg(31), 12, 4), unsigned, 4, "x=+12(%sp):u32"},
+		{arch.ARM, load(plan.Reg(0), 4, 4), text, 0, "x=+0(+4(%r0)):string"},
 	} {
 		d, err := Define("probe_tst", "f", pointWith(test.cpu, value{"x", test.from, test.kind, test.size}))
 		must(t, err)
@@ -134,7 +134,7 @@ func TestTheKernelPrintsTheSourcesValuesFromADefinition(t *testing.T) {
 		int main(void) { struct s s = {3, 5, "plum"}; f(-4, &s); return semaphore != 1; }`)
 	address, offset := locate(t, program, "f")
 	global, _ := locate(t, program, "global")
-	p := pointWith(cpu.AMD64,
+	p := pointWith(arch.AMD64,
 		value{"x", signed(di, 32), plan.KindInt, 4},
 		value{"x", plan.Extract{X: load(si, 0, 4), Shift: 2, Bits: 3}, plan.KindUint, 4},
 		value{"p->name\n", load(si, 8, 8), plan.KindString, 0},
@@ -164,7 +164,7 @@ func TestDefinitionsStopAtTheKernelsLimits(t *testing.T) {
 		for range 200 {
 			values = append(values, value{name, from, plan.KindInt, 8})
 		}
-		p := pointWith(cpu.AMD64, values...)
+		p := pointWith(arch.AMD64, values...)
 		p.Path = plainFile(t)
 		_, d := install(t, g, strings.Repeat("e", 100), p)
 		if kept := strings.Count(d.Line, "="); kept < 50 || kept+len(d.Omitted) != 200 {

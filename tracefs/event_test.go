@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"probescript/internal/addr"
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 func TestNoPathOrArgumentBecomesACommand(t *testing.T) {

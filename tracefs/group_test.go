@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 var must = fixture.Must

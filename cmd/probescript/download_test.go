@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 func TestADownloadIsShownOnce(t *testing.T) {

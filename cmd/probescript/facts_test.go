@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 func TestObstacles(t *testing.T) {

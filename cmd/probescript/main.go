@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"probescript/internal/guard"
+	"probescript/internal/panics"
 	"probescript/internal/render"
 	"probescript/internal/usage"
 	"probescript/lua"
@@ -34,7 +34,7 @@ func run(words []string) (status int) {
 		words[0] = strings.TrimSuffix(words[0], "\r") // the kernel leaves it in the flag of a #! line that ends in CRLF
 	}
 	var err error
-	if crash := guard.Call(func() { status, err = dispatch(words) }); crash != nil {
+	if crash := panics.Call(func() { status, err = dispatch(words) }); crash != nil {
 		err = crash
 	}
 	if err == nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 // patience bounds every wait, so that a hang fails with a message. No test passes because time went by.

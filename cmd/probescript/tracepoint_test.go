@@ -5,7 +5,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 // TestTracepoints runs the scripts that probe tracepoints, with $BACKEND set to each back end that can.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 // step is a line that the tutorial types, at a shell's prompt or at the REPL's, and what it shows in return.

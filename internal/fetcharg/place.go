@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"slices"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 )
 
@@ -37,7 +37,7 @@ type Place struct {
 // Locate returns the places that an address may be, one for each arm of its choices. They are complete if the
 // address, whenever it has a value, is one of them. One that follows a 4-byte pointer under a 64-bit kernel is not:
 // it is right only when the 4 bytes after the pointer happen to be 0.
-func Locate(address plan.Expr, c *cpu.CPU) (places []Place, complete bool) {
+func Locate(address plan.Expr, c *arch.CPU) (places []Place, complete bool) {
 	if n, ok := constant(address); ok {
 		return []Place{{Offsets: []int64{int64(n)}}}, true
 	}
@@ -45,7 +45,7 @@ func Locate(address plan.Expr, c *cpu.CPU) (places []Place, complete bool) {
 	case plan.Fail:
 		return nil, true
 	case plan.Reg:
-		if c.KernelShows(cpu.Reg(e)) {
+		if c.KernelShows(arch.Reg(e)) {
 			return []Place{{e, []int64{0}}}, true
 		}
 	case plan.NonNull:
@@ -75,8 +75,8 @@ func Locate(address plan.Expr, c *cpu.CPU) (places []Place, complete bool) {
 
 // PointerSize is the size of the pointers that the kernel follows in a program for c. An i386 program is taken to
 // run under a 64-bit kernel, and an ARM program under a 32-bit one, since arm64 kernels cannot probe it.
-func PointerSize(c *cpu.CPU) int {
-	if c == cpu.ARM {
+func PointerSize(c *arch.CPU) int {
+	if c == arch.ARM {
 		return 4
 	}
 	return 8
@@ -109,7 +109,7 @@ func displaced(e plan.Binary) (x plan.Expr, n int64, ok bool) {
 	return e.Y, int64(first), ok && e.Op == plan.Add
 }
 
-func either(x, y plan.Expr, c *cpu.CPU) ([]Place, bool) {
+func either(x, y plan.Expr, c *arch.CPU) ([]Place, bool) {
 	xs, xComplete := Locate(x, c)
 	ys, yComplete := Locate(y, c)
 	both := append(xs, ys...)
@@ -136,7 +136,7 @@ func (p Place) Plus(n int64) Place {
 func (p Place) follow() Place { return Place{p.Base, append(slices.Clone(p.Offsets), 0)} }
 
 // wrap rewrites an offset that relies on 32-bit arithmetic, such as 0xfffffff8, for the kernel's wider sum.
-func (p Place) wrap(c *cpu.CPU) Place {
+func (p Place) wrap(c *arch.CPU) Place {
 	switch n := p.Offset(); {
 	case c.WordSize == 8:
 		return p
@@ -166,7 +166,7 @@ func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
 			return "", false
 		}
 	default:
-		text, rest = at.CPU.RegName(cpu.Reg(p.Base.(plan.Reg))), p.Offsets
+		text, rest = at.CPU.RegName(arch.Reg(p.Base.(plan.Reg))), p.Offsets
 	}
 	for _, n := range rest {
 		if n < math.MinInt32 || n > math.MaxInt32 { // the kernel would drop the high bits

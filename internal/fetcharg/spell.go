@@ -3,7 +3,7 @@ package fetcharg
 import (
 	"fmt"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 )
 
@@ -65,14 +65,14 @@ func spellScalar(at *plan.Point, s plan.Scalar) (arg, reason string) {
 	if reason := obstacle(v.X, at.CPU); reason != "" {
 		return "", reason
 	}
-	if r, ok := v.X.(plan.Reg); ok && (at.Kernel == nil || cpu.Reg(r) != at.CPU.PC) { // a kprobe's may be past the instruction
-		return at.CPU.RegName(cpu.Reg(r)) + ":" + typ, ""
+	if r, ok := v.X.(plan.Reg); ok && (at.Kernel == nil || arch.Reg(r) != at.CPU.PC) { // a kprobe's may be past the instruction
+		return at.CPU.RegName(arch.Reg(r)) + ":" + typ, ""
 	}
 	return "", computed
 }
 
 // bitsOf sees e as some bits of a value that is width bits wide.
-func bitsOf(e plan.Expr, c *cpu.CPU) (bits plan.Extract, width uint8) {
+func bitsOf(e plan.Expr, c *arch.CPU) (bits plan.Extract, width uint8) {
 	switch e := e.(type) {
 	case plan.Load:
 		return plan.Extract{X: e, Bits: 8 * e.Size}, 8 * e.Size
@@ -126,13 +126,13 @@ func spellMemory(at *plan.Point, address plan.Expr, skip int64, typ string) (arg
 }
 
 // obstacle names something in e that tracefs lacks, or returns "".
-func obstacle(e plan.Expr, c *cpu.CPU) (reason string) {
+func obstacle(e plan.Expr, c *arch.CPU) (reason string) {
 	const chosen = "where it lies is decided at each hit"
 	plan.Any(e, func(e plan.Expr) bool {
 		switch e := e.(type) {
 		case plan.Reg:
-			if !c.KernelShows(cpu.Reg(e)) {
-				reason = fmt.Sprintf("it needs %s, which the kernel does not show to a probe", c.RegName(cpu.Reg(e)))
+			if !c.KernelShows(arch.Reg(e)) {
+				reason = fmt.Sprintf("it needs %s, which the kernel does not show to a probe", c.RegName(arch.Reg(e)))
 			}
 		case plan.Saved:
 			reason = "it is kept from an earlier instruction, and tracefs keeps nothing between hits"

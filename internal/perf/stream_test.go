@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 const family = `

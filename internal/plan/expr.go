@@ -1,6 +1,6 @@
 package plan
 
-import "probescript/internal/cpu"
+import "probescript/internal/arch"
 
 // Expr computes a 64-bit word, or a [Fault]. Operands are evaluated from left to right, and the first fault is
 // the result. Expressions have no effects, and are comparable: equal trees are equal as Go values and as map keys.
@@ -30,7 +30,7 @@ type (
 	// Reg is a register before the instruction runs, zero-extended from the CPU's word; of a vector register, the
 	// low 64 bits. The program counter is the instruction's own address, so a global is PC plus a constant and no
 	// plan needs a table of load biases. It is Unsupported where the back end cannot see the register.
-	Reg cpu.Reg
+	Reg arch.Reg
 
 	// Now is the time of the hit, in nanoseconds of CLOCK_MONOTONIC.
 	Now struct{}

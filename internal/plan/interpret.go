@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 )
 
 // Machine is a thread at a hit, as the interpreter sees it.
 type Machine interface {
 	// Reg returns a register as [Reg] describes it.
-	Reg(r cpu.Reg) (uint64, Fault)
+	Reg(r arch.Reg) (uint64, Fault)
 	// Read fills p from the address at. If it cannot fill all of p, it returns how much it did, and why no more.
 	Read(at uint64, p []byte) (int, Fault)
 	// Stack fills as much of p as it can from the stack pointer up.
@@ -177,7 +177,7 @@ func (in interpreter) eval(e Expr) (uint64, Fault) {
 	case Const:
 		return uint64(e), OK
 	case Reg:
-		return in.m.Reg(cpu.Reg(e))
+		return in.m.Reg(arch.Reg(e))
 	case Now:
 		return in.m.Now(), OK
 	case Payload:

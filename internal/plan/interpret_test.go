@@ -5,7 +5,7 @@ import (
 	"math"
 	"testing"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 )
 
 // thread has its memory from base up, and register 0 points there.
@@ -15,7 +15,7 @@ const base = 0x7000
 
 func (thread) Now() uint64 { return 99 }
 
-func (thread) Reg(r cpu.Reg) (uint64, Fault) {
+func (thread) Reg(r arch.Reg) (uint64, Fault) {
 	if r != 0 {
 		return 0, Unsupported
 	}

@@ -13,7 +13,7 @@ import (
 	"slices"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 )
 
 // The limits of one plan. Check enforces them.
@@ -89,10 +89,10 @@ type Point struct {
 	Path string
 	// Library says that the file is a shared library, which processes outside the trace are likely to use.
 	Library bool
-	CPU     *cpu.CPU
+	CPU     *arch.CPU
 	Address addr.Link
 	Offset  addr.Offset
-	// Thumb says that the code there, in a file for cpu.ARM, is of that instruction set.
+	// Thumb says that the code there, in a file for arch.ARM, is of that instruction set.
 	Thumb bool
 	// AtReturn runs the plan later: when the call whose return address is then the last thing on the stack has
 	// returned. The kernel swaps that address meanwhile, which breaks whatever unwinds or switches the stack.

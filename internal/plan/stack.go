@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 )
 
 // Frame is one call on a stack. Its fields are zero where nothing says.
@@ -23,12 +23,12 @@ type StackID [sha256.Size]byte
 // Backtrace is the shape of a stack: a thread's registers and the top of its stack, which are unwound when the value
 // is asked for.
 type Backtrace struct {
-	CPU *cpu.CPU
+	CPU *arch.CPU
 	// Site is the frames of the probed instruction, innermost first, without their Target. They are known before
 	// any hit, and better than from its address alone.
 	Site []Frame
 	// Registers are Word captures, and Copy is a Stack capture.
-	Registers map[cpu.Reg]Source
+	Registers map[arch.Reg]Source
 	Copy      Source
 	// CopyStart returns how far above the captured stack pointer the copy begins, which is not 0 where the probe had
 	// to move over an instruction that changes it. It is false if that is not known.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 // counting calls f(x) for x from 0 to 99, and g() after f(49).

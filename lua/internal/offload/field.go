@@ -8,7 +8,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/lua/internal/vm"
 )
@@ -126,7 +126,7 @@ func (p *path) mayFault(e plan.Expr) bool {
 	case plan.Const, plan.Extract, plan.Select, plan.Now:
 		return false
 	case plan.Reg:
-		return !p.Point.CPU.KernelShows(cpu.Reg(e))
+		return !p.Point.CPU.KernelShows(arch.Reg(e))
 	case plan.Binary:
 		return e.Op >= plan.DivU && e.Op <= plan.ModS
 	}

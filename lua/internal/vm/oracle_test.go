@@ -9,7 +9,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/internal/fixture"
+	"probescript/test/fixture"
 )
 
 // exitStatus is what os.exit aborts with in these tests.

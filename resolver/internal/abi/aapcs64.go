@@ -3,7 +3,7 @@ package abi
 import (
 	"slices"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
@@ -37,7 +37,7 @@ func hasOnlyFloats(all []leaf) bool {
 
 // resultARM64 follows the AAPCS64, "Result return".
 func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
-	c := cpu.ARM64
+	c := arch.ARM64
 	all, ok := leaves(t, 0, newWalk())
 	switch {
 	case !ok && t.Size <= 64, hasOnlyFloats(all) && t.Size <= 64 && isInDoubt(t, newWalk()):
@@ -45,7 +45,7 @@ func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
 	case homogeneous(all) && t.Size <= 64:
 		var a assembly
 		for i, l := range all {
-			a.put(l.bit, l.bits, loc.Register(c, c.Go.FirstFloat+cpu.Reg(i)))
+			a.put(l.bit, l.bits, loc.Register(c, c.Go.FirstFloat+arch.Reg(i)))
 		}
 		return a.Location
 	case t.Size > 16:
@@ -58,7 +58,7 @@ func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
 // (AAPCS64, "Parameter passing"). Any other has no pieces, and the list ends before the first that is in doubt.
 func GeneralArgumentsARM64(args []*types.Type) []loc.Location {
 	var passed []loc.Location
-	c, next := cpu.ARM64, 0
+	c, next := arch.ARM64, 0
 	for _, t := range args {
 		all, ok := leaves(t, 0, newWalk())
 		size := int(t.Size+7) / 8

@@ -3,7 +3,7 @@
 package abi
 
 import (
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
@@ -83,7 +83,7 @@ func (a *assembly) put(bit, bits int64, from loc.Location) {
 }
 
 // words locates a value that fills the registers of an integer result.
-func words(c *cpu.CPU) loc.Location {
+func words(c *arch.CPU) loc.Location {
 	var a assembly
 	for i, r := range c.Results {
 		a.put(int64(8*i*c.WordSize), int64(8*c.WordSize), loc.Register(c, r))
@@ -96,31 +96,31 @@ func unknown(t *types.Type) loc.Location {
 }
 
 // inMemory locates a result that the function writes through a pointer from its caller.
-func inMemory(c *cpu.CPU, atEntry AtEntry) loc.Location {
+func inMemory(c *arch.CPU, atEntry AtEntry) loc.Location {
 	switch c {
-	case cpu.I386:
+	case arch.I386:
 		return loc.Memory(plan.Reg(c.Results[0]))
-	case cpu.ARM64:
+	case arch.ARM64:
 		return loc.Memory(atEntry(plan.Reg(8)))
 	}
 	return loc.Memory(atEntry(plan.Reg(c.Args[0])))
 }
 
 // Result locates, as a C or C++ function returns, a result of type t.
-func Result(c *cpu.CPU, t *types.Type, atEntry AtEntry) loc.Location {
+func Result(c *arch.CPU, t *types.Type, atEntry AtEntry) loc.Location {
 	aggregate := t.Kind == types.Struct
 	switch {
 	case t.Kind == types.Int, t.Kind == types.Bool, t.Kind == types.Pointer, t.Kind == types.Reference:
 		return words(c)
-	case c == cpu.I386 && aggregate, byReference(t):
+	case c == arch.I386 && aggregate, byReference(t):
 		return inMemory(c, atEntry)
-	case c == cpu.I386 && t.Kind == types.Float && t.Size == 4:
-		return loc.Register(c, cpu.ST0Float)
-	case c == cpu.I386 && t.Kind == types.Float && t.Size == 8, t.Extended:
-		return loc.Register(c, cpu.ST0Double)
-	case t.Size < 0 || c == cpu.I386 || t.Vector || t.Passing() == types.Undecided && t.Size <= 16:
+	case c == arch.I386 && t.Kind == types.Float && t.Size == 4:
+		return loc.Register(c, arch.ST0Float)
+	case c == arch.I386 && t.Kind == types.Float && t.Size == 8, t.Extended:
+		return loc.Register(c, arch.ST0Double)
+	case t.Size < 0 || c == arch.I386 || t.Vector || t.Passing() == types.Undecided && t.Size <= 16:
 		return unknown(t)
-	case c == cpu.ARM64:
+	case c == arch.ARM64:
 		return resultARM64(t, atEntry)
 	}
 	return resultAMD64(t, atEntry)

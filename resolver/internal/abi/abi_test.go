@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/resolver/internal/format/producer"
 	"probescript/resolver/internal/loc"
-	"probescript/resolver/internal/producer"
 	"probescript/resolver/internal/types"
 )
 
@@ -26,37 +26,37 @@ func structOf(fields ...*types.Type) *types.Type {
 }
 
 // places names the register that holds each scalar of a value, or in brackets the one that points to it.
-func places(c *cpu.CPU, t *types.Type, l loc.Location) string {
+func places(c *arch.CPU, t *types.Type, l loc.Location) string {
 	if l.Gone() != nil {
 		return "none"
 	}
 	if at, ok := l.Address(); ok {
 		base, _ := plan.SplitOffset(at)
-		return "[" + c.RegName(cpu.Reg(base.(plan.Reg))) + "]"
+		return "[" + c.RegName(arch.Reg(base.(plan.Reg))) + "]"
 	}
 	var names []string
 	all, _ := leaves(t, 0, newWalk())
 	for _, part := range all {
-		names = append(names, c.RegName(cpu.Reg(l.Part(part.bit, part.bits).Pieces[0].Value.(plan.Reg))))
+		names = append(names, c.RegName(arch.Reg(l.Part(part.bit, part.bits).Pieces[0].Value.(plan.Reg))))
 	}
 	return strings.Join(names, " ")
 }
 
 func TestResult(t *testing.T) {
 	for _, c := range []struct {
-		cpu  *cpu.CPU
+		cpu  *arch.CPU
 		t    *types.Type
 		want string
 	}{
-		{cpu.AMD64, structOf(f32, s32, f64), "%ax %ax %xmm0"},
-		{cpu.AMD64, structOf(f64, s8), "%xmm0 %ax"},
-		{cpu.AMD64, structOf(f32, f32, f64), "%xmm0 %xmm0 %xmm1"},
-		{cpu.AMD64, structOf(s64, s64, s8), "[%di]"},
-		{cpu.I386, structOf(s8), "[%ax]"},
-		{cpu.ARM64, structOf(f64, s8), "%x0 %x1"},
-		{cpu.ARM64, structOf(f64, f64, f64), "%v0 %v1 %v2"},
-		{cpu.ARM64, structOf(f32, f64), "%x0 %x1"},
-		{cpu.ARM64, structOf(s64, s64, s8), "[%x8]"},
+		{arch.AMD64, structOf(f32, s32, f64), "%ax %ax %xmm0"},
+		{arch.AMD64, structOf(f64, s8), "%xmm0 %ax"},
+		{arch.AMD64, structOf(f32, f32, f64), "%xmm0 %xmm0 %xmm1"},
+		{arch.AMD64, structOf(s64, s64, s8), "[%di]"},
+		{arch.I386, structOf(s8), "[%ax]"},
+		{arch.ARM64, structOf(f64, s8), "%x0 %x1"},
+		{arch.ARM64, structOf(f64, f64, f64), "%v0 %v1 %v2"},
+		{arch.ARM64, structOf(f32, f64), "%x0 %x1"},
+		{arch.ARM64, structOf(s64, s64, s8), "[%x8]"},
 	} {
 		if got := places(c.cpu, c.t, Result(c.cpu, c.t, func(e plan.Expr) plan.Expr { return e })); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.cpu.Name, got, c.want)
@@ -71,7 +71,7 @@ func TestRegisterArguments(t *testing.T) {
 	want := []string{"%si %dx", "%xmm0", "%cx %r8", "none", "%r9"}
 	got := RegisterArguments(structOf(s64, s64, s64), args)
 	for i := range want {
-		if place := places(cpu.AMD64, args[i], got[i]); place != want[i] {
+		if place := places(arch.AMD64, args[i], got[i]); place != want[i] {
 			t.Errorf("argument %d: got %s, want %s", i+1, place, want[i])
 		}
 	}
@@ -85,10 +85,10 @@ func TestGoPieces(t *testing.T) {
 		return l
 	}
 	padded, slice := structOf(s8, s64), structOf(s64, s64, s64)
-	if got := places(cpu.AMD64, padded, GoPieces(padded, in(8, 64))); got != "%ax %dx" {
+	if got := places(arch.AMD64, padded, GoPieces(padded, in(8, 64))); got != "%ax %dx" {
 		t.Errorf("pieces without their padding are in %s", got)
 	}
-	if got := places(cpu.AMD64, slice, GoPieces(slice, in(64, 64))); got != "none" {
+	if got := places(arch.AMD64, slice, GoPieces(slice, in(64, 64))); got != "none" {
 		t.Errorf("two pieces of three are in %s", got)
 	}
 }
@@ -100,8 +100,8 @@ func TestRustReleases(t *testing.T) {
 		"clang LLVM (rustc version 1.60.0)":                        "none",
 		"clang LLVM (rustc version 1.200.0)":                       "none",
 	} {
-		ways := RustOf(producer.Of(name)).Results(cpu.AMD64, big, func(e plan.Expr) plan.Expr { return e })
-		if got := places(cpu.AMD64, big, Agreed(big, ways, ErrPartial)); got != want {
+		ways := RustOf(producer.Of(name)).Results(arch.AMD64, big, func(e plan.Expr) plan.Expr { return e })
+		if got := places(arch.AMD64, big, Agreed(big, ways, ErrPartial)); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
@@ -116,10 +116,10 @@ func TestImpossibleTypesHaveNoPlaceInRegisters(t *testing.T) {
 		return &types.Layout{Members: []types.Member{{Name: "a", Type: itself}, {Name: "b", Type: itself}, {Name: "c", Type: itself}}}
 	})
 	for _, typ := range []*types.Type{sizeless, itself} {
-		if l := Result(cpu.AMD64, typ, nil); l.Gone() == nil {
+		if l := Result(arch.AMD64, typ, nil); l.Gone() == nil {
 			t.Errorf("C returns %v in %v", typ, l)
 		}
-		in := Go(cpu.AMD64, []*types.Type{typ}, nil, false).In
+		in := Go(arch.AMD64, []*types.Type{typ}, nil, false).In
 		if _, onStack := in[0].Address(); !onStack {
 			t.Errorf("Go passes %v in %v", typ, in[0])
 		}

@@ -3,18 +3,18 @@ package abi
 import (
 	"slices"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
 
 // free holds the registers that are yet to be assigned, by class.
-type free [integer + 1][]cpu.Reg
+type free [integer + 1][]arch.Reg
 
-func freeOf(ints []cpu.Reg, floats int) free {
+func freeOf(ints []arch.Reg, floats int) free {
 	regs := free{integer: ints}
-	for i := range cpu.Reg(floats) {
-		regs[sse] = append(regs[sse], cpu.AMD64.Go.FirstFloat+i)
+	for i := range arch.Reg(floats) {
+		regs[sse] = append(regs[sse], arch.AMD64.Go.FirstFloat+i)
 	}
 	return regs
 }
@@ -31,7 +31,7 @@ func (f *free) take(halves [2]class) (loc.Location, bool) {
 		case c == x87, len(left[c]) == 0:
 			return loc.Location{}, false
 		default:
-			a.put(64*int64(i), 64, loc.Register(cpu.AMD64, left[c][0]))
+			a.put(64*int64(i), 64, loc.Register(arch.AMD64, left[c][0]))
 			left[c] = left[c][1:]
 		}
 	}
@@ -39,7 +39,7 @@ func (f *free) take(halves [2]class) (loc.Location, bool) {
 	return a.Location, true
 }
 
-func (f *free) all() []cpu.Reg { return slices.Concat(f[integer], f[sse]) }
+func (f *free) all() []arch.Reg { return slices.Concat(f[integer], f[sse]) }
 
 func byReference(t *types.Type) bool { return t.Passing() == types.ByReference }
 
@@ -65,7 +65,7 @@ func (by Compiler) Calls(result *types.Type, args []*types.Type) []Call {
 	}
 	var calls []Call
 	for _, w := range results {
-		c := Call{result: w, left: freeOf(cpu.AMD64.Args, 8)}
+		c := Call{result: w, left: freeOf(arch.AMD64.Args, 8)}
 		if w.memory {
 			c.result = inMemoryWay
 			c.left.take(pointer)
@@ -99,15 +99,15 @@ func (by Compiler) Calls(result *types.Type, args []*types.Type) []Call {
 }
 
 // Idle returns the argument registers that none of Args takes.
-func (c Call) Idle() []cpu.Reg { return c.left.all() }
+func (c Call) Idle() []arch.Reg { return c.left.all() }
 
 // IdleResults returns the registers in which some other way might give a result of type t, and this one does not.
-func (c Call) IdleResults(t *types.Type) []cpu.Reg {
+func (c Call) IdleResults(t *types.Type) []arch.Reg {
 	words := 1
 	if t.Size > 8 {
 		words = 2
 	}
-	regs, halves := freeOf(cpu.AMD64.Results[:words], words), c.result.halves
+	regs, halves := freeOf(arch.AMD64.Results[:words], words), c.result.halves
 	if c.result.memory {
 		halves[0] = integer
 	}
@@ -125,11 +125,11 @@ func (c Call) ReturnsLike(other Call) bool { return c.result == other.result }
 func (c Call) Result(t *types.Type, atEntry AtEntry) loc.Location {
 	switch {
 	case c.result.memory:
-		return inMemory(cpu.AMD64, atEntry)
+		return inMemory(arch.AMD64, atEntry)
 	case t.Extended:
-		return loc.Register(cpu.AMD64, cpu.ST0Double)
+		return loc.Register(arch.AMD64, arch.ST0Double)
 	}
-	regs := freeOf(cpu.AMD64.Results, 2)
+	regs := freeOf(arch.AMD64.Results, 2)
 	if l, ok := regs.take(c.result.halves); ok {
 		return l
 	}

@@ -1,6 +1,6 @@
 package abi
 
-import "probescript/resolver/internal/producer"
+import "probescript/resolver/internal/format/producer"
 
 // Compiler is whose reading of a psABI a C or C++ function follows.
 type Compiler uint8

@@ -3,7 +3,7 @@ package abi
 import (
 	"slices"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
@@ -18,7 +18,7 @@ type GoCall struct {
 
 // Go lays out a call by the algorithm of cmd/compile/abi-internal.md. With stackOnly it uses no registers, as assembly
 // functions, 32-bit CPUs and Go 1.16 do not.
-func Go(c *cpu.CPU, args, results []*types.Type, stackOnly bool) GoCall {
+func Go(c *arch.CPU, args, results []*types.Type, stackOnly bool) GoCall {
 	word := int64(c.WordSize)
 	a := assigner{cpu: c, stack: word}
 	if !stackOnly {
@@ -36,8 +36,8 @@ func Go(c *cpu.CPU, args, results []*types.Type, stackOnly bool) GoCall {
 }
 
 type assigner struct {
-	cpu          *cpu.CPU
-	abi          cpu.GoABI
+	cpu          *arch.CPU
+	abi          arch.GoABI
 	ints, floats int
 	stack        int64
 }
@@ -78,7 +78,7 @@ func (a *assigner) registers(t *types.Type, bit int64, value *assembly, w walk) 
 		half := types.Floating(int(t.Size / 2))
 		return a.registers(half, bit, value, w.inner()) && a.registers(half, bit+4*t.Size, value, w.inner())
 	case t.Kind == types.Float && a.floats < a.abi.Floats:
-		value.put(bit, 8*t.Size, loc.Register(a.cpu, a.abi.FirstFloat+cpu.Reg(a.floats)))
+		value.put(bit, 8*t.Size, loc.Register(a.cpu, a.abi.FirstFloat+arch.Reg(a.floats)))
 		a.floats++
 	case t.Kind != types.Float && a.ints < len(a.abi.Ints):
 		value.put(bit, 8*t.Size, loc.Register(a.cpu, a.abi.Ints[a.ints]))
@@ -108,18 +108,18 @@ func (a *assigner) alignment(t *types.Type, w walk) int64 {
 }
 
 // GoAlignment returns that of a type, in bytes.
-func GoAlignment(c *cpu.CPU, t *types.Type) int64 {
+func GoAlignment(c *arch.CPU, t *types.Type) int64 {
 	a := assigner{cpu: c}
 	return a.alignment(t, newWalk())
 }
 
 // GoRegisters locates an argument that DWARF has wholly in registers, at the entry. It believes only their order, since
 // Go 1.18 and 1.21 misplace the padding between them.
-func GoRegisters(c *cpu.CPU, t *types.Type, said loc.Location) (loc.Location, bool) {
-	var regs []cpu.Reg
+func GoRegisters(c *arch.CPU, t *types.Type, said loc.Location) (loc.Location, bool) {
+	var regs []arch.Reg
 	for _, p := range said.Pieces {
 		if r, ok := p.Value.(plan.Reg); ok {
-			regs = append(regs, cpu.Reg(r))
+			regs = append(regs, arch.Reg(r))
 		}
 	}
 	parts := GoParts(t)

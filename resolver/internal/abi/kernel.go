@@ -3,7 +3,7 @@ package abi
 import (
 	"slices"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
@@ -12,23 +12,23 @@ import (
 // KernelArguments locates, at its first instruction, the arguments of a C function of an x86-64 or arm64 kernel
 // (System V x86-64 psABI, section 3.2.3; AAPCS64, "Parameter passing"). They are absent from the first on that holds
 // a float or a 128-bit integer, whose rules of alignment the kernel hardly needs.
-func KernelArguments(c *cpu.CPU, result *types.Type, args []*types.Type) []loc.Location {
+func KernelArguments(c *arch.CPU, result *types.Type, args []*types.Type) []loc.Location {
 	all := slices.Repeat([]loc.Location{loc.Nowhere(loc.Unsupported("where the calling convention puts it is not known"))}, len(args))
 	if i := slices.IndexFunc(args, func(t *types.Type) bool { return !isPlain(t) }); i >= 0 {
 		args = args[:i]
 	}
 	passed := make([]loc.Location, len(args))
-	if c == cpu.AMD64 {
+	if c == arch.AMD64 {
 		passed = RegisterArguments(result, args)
 	}
 	regs, stack := c.Args, int64(c.ReturnAddressSize)
 	for i, l := range passed {
 		words := (args[i].Size + 7) / 8
-		indirect := c == cpu.ARM64 && words > 2
+		indirect := c == arch.ARM64 && words > 2
 		if indirect {
 			words = 1
 		}
-		if c == cpu.ARM64 {
+		if c == arch.ARM64 {
 			if int(words) <= len(regs) {
 				for _, r := range regs[:words] {
 					l.Pieces = append(l.Pieces, loc.Register(c, r).Pieces...)

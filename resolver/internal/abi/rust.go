@@ -3,10 +3,10 @@ package abi
 import (
 	"slices"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/resolver/internal/format/producer"
 	"probescript/resolver/internal/loc"
-	"probescript/resolver/internal/producer"
 	"probescript/resolver/internal/types"
 )
 
@@ -28,19 +28,19 @@ func RustOf(c producer.Compiler) Rust { return Rust{c.Release, c.Is(producer.Rus
 func (r Rust) IsKnown() bool { return r.known }
 
 // Indirect reports whether a value is surely passed through a pointer.
-func (r Rust) Indirect(c *cpu.CPU, t *types.Type) bool {
+func (r Rust) Indirect(c *arch.CPU, t *types.Type) bool {
 	kind := r.represent(t, 0, newWalk()).kind
 	return c.WordSize == 8 && r.known && (kind == memory && t.Size > 8 || kind >= memory && t.Size > 16)
 }
 
 // MayBeIndirect reports whether it is not sure that a value is passed by itself.
-func (r Rust) MayBeIndirect(c *cpu.CPU, t *types.Type) bool {
+func (r Rust) MayBeIndirect(c *arch.CPU, t *types.Type) bool {
 	return !r.known || c.WordSize == 8 && t.Size > 8 && (t.Size > 16 || r.represent(t, 0, newWalk()).kind != scalars)
 }
 
 // Results locates a result of type t, as a function returns, in each way that it may be returned. DWARF does not
 // say whether the function is extern "C", nor whether a struct is repr(C).
-func (r Rust) Results(c *cpu.CPU, t *types.Type, atEntry AtEntry) []loc.Location {
+func (r Rust) Results(c *arch.CPU, t *types.Type, atEntry AtEntry) []loc.Location {
 	if t.Kind != types.Struct && t.Kind != types.Array && t.Kind != types.Float {
 		return []loc.Location{words(c)}
 	}
@@ -72,7 +72,7 @@ func (r Rust) Results(c *cpu.CPU, t *types.Type, atEntry AtEntry) []loc.Location
 }
 
 // inScalars gives each scalar a register of its kind, or two for 128 bits.
-func inScalars(c *cpu.CPU, parts []leaf) loc.Location {
+func inScalars(c *arch.CPU, parts []leaf) loc.Location {
 	var a assembly
 	ints, float := c.Results, c.Go.FirstFloat
 	for _, l := range parts {
@@ -175,7 +175,7 @@ func sourceOf(l loc.Location, bit int64) source {
 }
 
 // Uses reports whether any scalar of a value at l lies in a register.
-func Uses(t *types.Type, l loc.Location, r cpu.Reg) bool {
+func Uses(t *types.Type, l loc.Location, r arch.Reg) bool {
 	return slices.ContainsFunc(overlaid(t, 0, newWalk()), func(m types.Member) bool {
 		return sourceOf(l, m.Bit).from == plan.Expr(plan.Reg(r)) || sourceOf(l, m.Bit+8*m.Type.Size-8).from == plan.Expr(plan.Reg(r))
 	})

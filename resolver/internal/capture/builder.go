@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
@@ -32,7 +32,7 @@ const (
 
 // Builder collects the captures of one plan. Equal captures are taken once.
 type Builder struct {
-	CPU    *cpu.CPU
+	CPU    *arch.CPU
 	Limits Limits
 	// Dynamic, if it is set, knows the types that a Go interface may hold.
 	Dynamic  DynamicTypes
@@ -103,8 +103,8 @@ func (b *Builder) Add(c plan.Capture) (plan.Source, error) {
 			return source, errFull
 		}
 		plan.Any(e, func(e plan.Expr) bool {
-			if r, ok := e.(plan.Reg); ok && r < FirstStandIn && cpu.Reg(r) != cpu.FSBase && !b.CPU.KernelShows(cpu.Reg(r)) {
-				source.Hidden = b.CPU.RegName(cpu.Reg(r))
+			if r, ok := e.(plan.Reg); ok && r < FirstStandIn && arch.Reg(r) != arch.FSBase && !b.CPU.KernelShows(arch.Reg(r)) {
+				source.Hidden = b.CPU.RegName(arch.Reg(r))
 			}
 			nodes++
 			return false
@@ -260,7 +260,7 @@ func (b *Builder) wide(x Operand, kind plan.Kind, c context) (plan.Shape, error)
 		highBits = 16
 	}
 	low, lowErr := b.word(x.Loc.Part(0, 64), 64, false, c)
-	if word, _ := x.Loc.Part(0, 64).Word(64, false); word == plan.Expr(plan.Reg(cpu.ST0Double)) {
+	if word, _ := x.Loc.Part(0, 64).Word(64, false); word == plan.Expr(plan.Reg(arch.ST0Double)) {
 		return plan.Scalar{Source: low, Kind: plan.KindFloat, Size: 8}, lowErr
 	}
 	high, highErr := b.word(x.Loc.Part(64, highBits), highBits, false, c)

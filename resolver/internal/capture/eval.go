@@ -11,11 +11,11 @@ import (
 	"strconv"
 	"strings"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
-	"probescript/resolver/internal/suggest"
-	"probescript/resolver/internal/syntax"
+	"probescript/resolver/internal/query/suggest"
+	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/types"
 )
 
@@ -25,7 +25,7 @@ type Scope interface {
 	Variable(name string) (Operand, error)
 	// Special returns the value of a name written after a $.
 	Special(name string) (Operand, error)
-	Register(r cpu.Reg) Operand
+	Register(r arch.Reg) Operand
 	// Type returns a type of the program by a name such as "struct req".
 	Type(name string) (*types.Type, error)
 }
@@ -37,7 +37,7 @@ func (u *Unknown) Error() string { return u.Message }
 
 // Evaluator evaluates expressions at one site.
 type Evaluator struct {
-	CPU   *cpu.CPU
+	CPU   *arch.CPU
 	Scope Scope
 	// TooEarly, unless it is nil, is told when a value is absent that could be read after the function's prologue.
 	TooEarly func()

@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 )
 
 // Describe spells a location for people, as in "%di" or "[%bp-20]". It is for the instruction at.
-func (l Location) Describe(c *cpu.CPU, at addr.Link) string {
+func (l Location) Describe(c *arch.CPU, at addr.Link) string {
 	if why := l.Gone(); why != nil {
 		return why.Error()
 	}
@@ -36,7 +36,7 @@ func (l Location) Describe(c *cpu.CPU, at addr.Link) string {
 
 var opSigns = [plan.NumOps]string{"+", "-", "*", "/", "/", "%", "%", "&", "|", "^", "<<", ">>", ">>", "==", "!=", "<", "<", "<=", "<="}
 
-func spell(e plan.Expr, c *cpu.CPU, at addr.Link) string {
+func spell(e plan.Expr, c *arch.CPU, at addr.Link) string {
 	again := func(e plan.Expr) string { return spell(e, c, at) }
 	if base, offset := plan.SplitOffset(e); offset != 0 {
 		if base == plan.Expr(plan.Reg(c.PC)) {
@@ -48,7 +48,7 @@ func spell(e plan.Expr, c *cpu.CPU, at addr.Link) string {
 	case plan.Const:
 		return fmt.Sprint(int64(e))
 	case plan.Reg:
-		return c.RegName(cpu.Reg(e))
+		return c.RegName(arch.Reg(e))
 	case plan.Load:
 		return "[" + again(e.Addr) + "]"
 	case plan.Binary:

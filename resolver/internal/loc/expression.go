@@ -4,15 +4,15 @@ import (
 	"cmp"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/dwarf"
-	"probescript/resolver/internal/wire"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/wire"
 )
 
 // Frame is what an expression needs to know of the instruction at which it is evaluated. Its errors are [Absent].
 type Frame interface {
-	CPU() *cpu.CPU
+	CPU() *arch.CPU
 	// Address returns a link address as the process has it.
 	Address(at addr.Link) plan.Expr
 	CFA() (plan.Expr, error)
@@ -165,7 +165,7 @@ func (m *machine) simple() Location {
 func (m *machine) final(op byte) (Location, bool) {
 	switch {
 	case op >= opReg0 && op < opReg0+numberedOps:
-		return Register(m.frame.CPU(), cpu.Reg(op-opReg0)), true
+		return Register(m.frame.CPU(), arch.Reg(op-opReg0)), true
 	case op == opRegx:
 		return Register(m.frame.CPU(), m.register()), true
 	case op == opImplicitValue:
@@ -213,7 +213,7 @@ func (m *machine) branch() (Location, bool) {
 	return Nowhere(cmp.Or[error](a.Gone(), b.Gone(), Unsupported("its location has branches of two kinds"))), true
 }
 
-func (m *machine) register() cpu.Reg { return cpu.Reg(min(m.in.ULEB(), 999)) }
+func (m *machine) register() arch.Reg { return arch.Reg(min(m.in.ULEB(), 999)) }
 
 // step runs an operation on the stack (DWARF 5, section 2.5.1).
 func (m *machine) step(op byte) {
@@ -221,7 +221,7 @@ func (m *machine) step(op byte) {
 	case op >= opLit0 && op < opLit0+numberedOps:
 		m.push(plan.Const(op - opLit0))
 	case op >= opBreg0 && op < opBreg0+numberedOps:
-		m.based(cpu.Reg(op - opBreg0))
+		m.based(arch.Reg(op - opBreg0))
 	case op >= opConst1u && op <= opConst8s && op&1 == 0:
 		m.push(plan.Const(m.in.Uint(1 << ((op - opConst1u) / 2))))
 	case op >= opConst1u && op <= opConst8s:
@@ -233,7 +233,7 @@ func (m *machine) step(op byte) {
 	}
 }
 
-func (m *machine) based(r cpu.Reg) {
+func (m *machine) based(r arch.Reg) {
 	value, err := Register(m.frame.CPU(), r).Computed(m.frame.CPU())
 	m.pushPlus(value, err, m.in.SLEB())
 }
@@ -297,7 +297,7 @@ func (m *machine) leaf(op byte) bool {
 func (m *machine) isInteger(e plan.Expr) bool {
 	return e == nil || !plan.Any(e, func(e plan.Expr) bool {
 		r, ok := e.(plan.Reg)
-		return ok && !m.frame.CPU().KernelShows(cpu.Reg(r))
+		return ok && !m.frame.CPU().KernelShows(arch.Reg(r))
 	})
 }
 

@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
-	"probescript/internal/fixture"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/dwarf"
-	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/test/fixture"
 )
 
 // optimized has variables in pieces, at their entry values, computed, converted, and behind implicit pointers.
@@ -29,9 +29,9 @@ int main(void) {}
 `
 
 // anywhere is a Frame that knows everything.
-type anywhere struct{ cpu *cpu.CPU }
+type anywhere struct{ cpu *arch.CPU }
 
-func (a anywhere) CPU() *cpu.CPU                        { return a.cpu }
+func (a anywhere) CPU() *arch.CPU                       { return a.cpu }
 func (anywhere) Address(at addr.Link) plan.Expr         { return plan.Const(at) }
 func (a anywhere) CFA() (plan.Expr, error)              { return plan.Reg(a.cpu.SP), nil }
 func (a anywhere) Base() (plan.Expr, error)             { return a.CFA() }
@@ -39,7 +39,7 @@ func (anywhere) AtEntry(e plan.Expr) (plan.Expr, error) { return e, nil }
 func (a anywhere) Locate(dwarf.DIE) Location            { return Register(a.cpu, 0) }
 
 func FuzzEvaluate(f *testing.F) {
-	file, err := object.Open(fixture.C(f, "gcc -g -O2", optimized))
+	file, err := elffile.Open(fixture.C(f, "gcc -g -O2", optimized))
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -63,7 +63,7 @@ func FuzzEvaluate(f *testing.F) {
 	f.Add([]byte{opSkip, 0xfd, 0xff})                          // a jump to itself
 	f.Add([]byte{opBreg0, 0, opDup, 0x1e, opSkip, 0xfb, 0xff}) // a product that doubles its size for ever
 	f.Fuzz(func(t *testing.T, expr []byte) {
-		for _, c := range []*cpu.CPU{cpu.AMD64, cpu.ARM} {
+		for _, c := range []*arch.CPU{arch.AMD64, arch.ARM} {
 			whole := Evaluate(expr, unit, anywhere{c})
 			for _, l := range []Location{whole, whole.Part(8, 64)} {
 				if l.Describe(c, 0) == "" {
@@ -97,7 +97,7 @@ func TestLoopsInsideLoopsEndSoon(t *testing.T) {
 		body = append(body, opDrop, opLit1, opMinus, opDup, opBra)
 		return binary.LittleEndian.AppendUint16(append([]byte{opConst1u, 200}, body...), uint16(-len(body)-2))
 	}
-	frame := counting{anywhere{cpu.AMD64}, new(0)}
+	frame := counting{anywhere{arch.AMD64}, new(0)}
 	for _, expr := range [][]byte{repeated(opFbreg, 0), repeated(opCallFrameCFA)} {
 		*frame.asked = 0
 		if l := Evaluate(expr, nil, frame); l.Gone() != nil || *frame.asked != 1 {

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 )
 
@@ -187,7 +187,7 @@ func (l Location) Map(change func(plan.Expr) plan.Expr) Location {
 }
 
 // Computed returns the word that an expression leaves: an address, or the contents of a register.
-func (l Location) Computed(c *cpu.CPU) (plan.Expr, error) {
+func (l Location) Computed(c *arch.CPU) (plan.Expr, error) {
 	if at, ok := l.Address(); ok {
 		return at, nil
 	}
@@ -198,8 +198,8 @@ func (l Location) Computed(c *cpu.CPU) (plan.Expr, error) {
 }
 
 // Register returns the location that is a whole register.
-func Register(c *cpu.CPU, r cpu.Reg) Location {
-	if row, ok := c.Register(r); !ok || strings.HasPrefix(row.Name, "st") && r < cpu.ST0Double { // 80 bits wide
+func Register(c *arch.CPU, r arch.Reg) Location {
+	if row, ok := c.Register(r); !ok || strings.HasPrefix(row.Name, "st") && r < arch.ST0Double { // 80 bits wide
 		return Nowhere(Unsupported("it is in %s", c.RegName(r)))
 	}
 	if c.KernelShows(r) {

@@ -4,7 +4,7 @@ import (
 	godwarf "debug/dwarf"
 	"slices"
 
-	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/format/dwarf"
 )
 
 // array reads an array as one of arrays, with the dimension whose elements lie side by side innermost.

@@ -7,13 +7,13 @@ import (
 	"strings"
 	"sync"
 
-	"probescript/internal/cpu"
-	"probescript/resolver/internal/dwarf"
+	"probescript/internal/arch"
+	"probescript/resolver/internal/format/dwarf"
 )
 
 // Reader reads the types of one file. One goroutine at a time may use it and its types.
 type Reader struct {
-	cpu        *cpu.CPU
+	cpu        *arch.CPU
 	data       *dwarf.Data
 	known      map[dwarf.DIE]*Type
 	depth      int
@@ -33,7 +33,7 @@ const (
 )
 
 // NewReader returns a Reader, which asks longDouble about each unit that has such a type.
-func NewReader(c *cpu.CPU, data *dwarf.Data, longDouble func(*dwarf.Unit) LongDouble) *Reader {
+func NewReader(c *arch.CPU, data *dwarf.Data, longDouble func(*dwarf.Unit) LongDouble) *Reader {
 	return &Reader{cpu: c, data: data, longDouble: longDouble, known: map[dwarf.DIE]*Type{}, passed: map[dwarf.DIE]Passing{}}
 }
 
@@ -183,7 +183,7 @@ func (r *Reader) floatFormat(d dwarf.DIE, t *Type) {
 	is := func(names ...string) bool {
 		return slices.ContainsFunc(names, func(n string) bool { return strings.HasSuffix(name, n) })
 	}
-	switch isX86 := r.cpu == cpu.AMD64 || r.cpu == cpu.I386; {
+	switch isX86 := r.cpu == arch.AMD64 || r.cpu == arch.I386; {
 	case t.Size == 2 && !is("_Float16", "__fp16", "f16") || t.Size == 2 && is("bf16"):
 		t.Kind = Opaque
 	case t.Size <= 8 || !isX86:

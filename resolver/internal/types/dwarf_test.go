@@ -4,9 +4,9 @@ import (
 	"os"
 	"testing"
 
-	"probescript/internal/fixture"
-	"probescript/resolver/internal/dwarf"
-	"probescript/resolver/internal/object"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/test/fixture"
 )
 
 const declarations = `struct Base { virtual void f() {} int id : 5; };
@@ -24,7 +24,7 @@ func FuzzRead(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	sound, err := object.Parse("sound", image)
+	sound, err := elffile.Parse("sound", image)
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(append([]byte{}, section...))
 	f.Fuzz(func(t *testing.T, info []byte) {
 		clear(section[copy(section, info):])
-		file, err := object.Parse("fuzzed", image)
+		file, err := elffile.Parse("fuzzed", image)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -4,8 +4,8 @@ import (
 	godwarf "debug/dwarf"
 	"strings"
 
-	"probescript/resolver/internal/dwarf"
-	"probescript/resolver/internal/producer"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/producer"
 )
 
 // Passing says whether a C++ class is trivial for the purposes of calls (Itanium C++ ABI, section 3.1.2.3).

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"probescript/resolver/internal/dwarf"
-	"probescript/resolver/internal/wire"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/wire"
 )
 
 func (r *Reader) aggregate(d dwarf.DIE, t *Type) {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/format/dwarf"
 )
 
 // fullName returns the qualified name of a type with its template arguments, and those of the classes around it. clang's

@@ -4,7 +4,7 @@ package types
 import (
 	"slices"
 
-	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/format/dwarf"
 )
 
 // Kind is what a type is, once typedefs and qualifiers are looked through.

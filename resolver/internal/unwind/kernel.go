@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 )
 
@@ -41,7 +41,7 @@ type kernelKey struct {
 // KernelStack is the shape of a stack at a point in the kernel.
 type KernelStack struct {
 	*Kernel
-	CPU *cpu.CPU
+	CPU *arch.CPU
 	// Site is the frames of the probed instruction. A tracepoint has none, and no PC.
 	Site        []plan.Frame
 	Callers, PC plan.Source
@@ -112,10 +112,10 @@ func (s *KernelStack) value(data []byte, pc, ret addr.Runtime) plan.Value {
 		path = append(path, namedStep(site))
 		callers = callers[slices.IndexFunc(callers, func(at addr.Runtime) bool { return at-pc < near })+1:]
 	}
-	if ret != 0 && (s.CPU == cpu.ARM64 || len(callers) == 0 || callers[0] != ret) {
+	if ret != 0 && (s.CPU == arch.ARM64 || len(callers) == 0 || callers[0] != ret) {
 		if first, err := s.step(ret); err == nil && !first.isIn(trampoline) {
 			callers = slices.Insert(callers, 0, ret)
-		} else if s.CPU == cpu.ARM64 {
+		} else if s.CPU == arch.ARM64 {
 			cut = cutReplaced
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 )
 
@@ -27,18 +27,18 @@ func TestKernelStack(t *testing.T) {
 	names := map[addr.Runtime]string{caller: "caller", outer: "outer", hook: "__kretprobe_trampoline", emit: "perf_trace_sale"}
 	k := &Kernel{Lock: new(sync.Mutex), Name: func(at addr.Runtime) ([]plan.Frame, error) { return []plan.Frame{{Func: names[at]}}, nil }}
 	for name, c := range map[string]struct {
-		cpu     *cpu.CPU
+		cpu     *arch.CPU
 		ret     uint64
 		callers []uint64
 		want    string
 	}{
-		"ORC":            {cpu.AMD64, caller, []uint64{pc + 1, caller, outer}, "f caller outer"},
-		"frame pointers": {cpu.AMD64, caller, []uint64{pc + 5, outer}, "f caller outer"},
-		"probe's frames": {cpu.AMD64, hook, []uint64{outer, pc + 1, hook, caller}, "f caller"},
-		"signed lr":      {cpu.ARM64, caller &^ (0x2a << 48), []uint64{pc, outer}, "f caller outer"},
-		"recursion":      {cpu.ARM64, caller, []uint64{pc, caller, outer}, "f caller caller outer"},
-		"replaced lr":    {cpu.ARM64, hook, []uint64{pc, outer}, "f outer truncated"},
-		"tracepoint":     {cpu.AMD64, 0, []uint64{emit, caller, outer}, "caller outer"},
+		"ORC":            {arch.AMD64, caller, []uint64{pc + 1, caller, outer}, "f caller outer"},
+		"frame pointers": {arch.AMD64, caller, []uint64{pc + 5, outer}, "f caller outer"},
+		"probe's frames": {arch.AMD64, hook, []uint64{outer, pc + 1, hook, caller}, "f caller"},
+		"signed lr":      {arch.ARM64, caller &^ (0x2a << 48), []uint64{pc, outer}, "f caller outer"},
+		"recursion":      {arch.ARM64, caller, []uint64{pc, caller, outer}, "f caller caller outer"},
+		"replaced lr":    {arch.ARM64, hook, []uint64{pc, outer}, "f outer truncated"},
+		"tracepoint":     {arch.AMD64, 0, []uint64{emit, caller, outer}, "caller outer"},
 	} {
 		shape := &KernelStack{Kernel: k, CPU: c.cpu, PC: plan.Source{Capture: 1}}
 		if c.ret != 0 {

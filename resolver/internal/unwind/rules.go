@@ -2,10 +2,10 @@ package unwind
 
 import (
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/cfi"
-	"probescript/resolver/internal/dwarf"
+	"probescript/resolver/internal/format/cfi"
+	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/loc"
 )
 
@@ -18,13 +18,13 @@ type rules struct {
 	savesNothing bool
 	// returnAddress is the register that then holds the caller's address. signed says that it has an
 	// authentication code in its high bits.
-	returnAddress cpu.Reg
+	returnAddress arch.Reg
 	signed        bool
 }
 
 // sum is a register plus an offset, or else the value of expr.
 type sum struct {
-	reg    cpu.Reg
+	reg    arch.Reg
 	offset int64
 	expr   plan.Expr
 }
@@ -37,14 +37,14 @@ type rule struct {
 }
 
 // linkRegister returns the register in which a call leaves its return address, on a CPU that pushes none.
-func linkRegister(c *cpu.CPU) cpu.Reg {
+func linkRegister(c *arch.CPU) arch.Reg {
 	row, _ := c.Named("lr")
 	return row.Reg
 }
 
 // fixedFrame returns the rules of a function whose stack pointer lies size bytes below that at its entry. Where calls
 // push nothing, a frame holds the return address in its lowest word, as Go's do.
-func fixedFrame(c *cpu.CPU, size int64) rules {
+func fixedFrame(c *arch.CPU, size int64) rules {
 	pushed := int64(c.ReturnAddressSize)
 	r := rules{cfa: sum{reg: c.SP, offset: size + pushed}, returnAddress: c.PC}
 	if pushed > 0 {
@@ -56,7 +56,7 @@ func fixedFrame(c *cpu.CPU, size int64) rules {
 }
 
 // compile turns a row's expressions into plans. It is false if the row gives no CFA or no return address.
-func compile(c *cpu.CPU, row cfi.Row) (rules, bool) {
+func compile(c *arch.CPU, row cfi.Row) (rules, bool) {
 	r := rules{cfa: sum{reg: row.CFA.Reg, offset: row.CFA.Offset}, returnAddress: row.FDE.ReturnAddress, signed: row.SignedReturn}
 	cfa := plan.Plus(plan.Reg(row.CFA.Reg), row.CFA.Offset)
 	if row.CFA.Expr != nil {
@@ -83,7 +83,7 @@ func compile(c *cpu.CPU, row cfi.Row) (rules, bool) {
 	return r, !failed && r.returnAddress < maxRegisters
 }
 
-func evaluate(c *cpu.CPU, expr []byte, initial ...plan.Expr) plan.Expr {
+func evaluate(c *arch.CPU, expr []byte, initial ...plan.Expr) plan.Expr {
 	e, err := loc.Evaluate(expr, nil, bareFrame{c}, initial...).Computed(c)
 	if err != nil || !plan.Within(e, plan.MaxNodes, plan.MaxDepth) {
 		return plan.Fail(plan.Unsupported)
@@ -92,11 +92,11 @@ func evaluate(c *cpu.CPU, expr []byte, initial ...plan.Expr) plan.Expr {
 }
 
 // bareFrame refuses what an expression of call frame information may not use (DWARF 5, section 6.4.2).
-type bareFrame struct{ cpu *cpu.CPU }
+type bareFrame struct{ cpu *arch.CPU }
 
 var errNotInCFI = loc.Unsupported("call frame information refers to debug information")
 
-func (f bareFrame) CPU() *cpu.CPU                      { return f.cpu }
+func (f bareFrame) CPU() *arch.CPU                     { return f.cpu }
 func (bareFrame) Address(addr.Link) plan.Expr          { return plan.Fail(plan.Unsupported) }
 func (bareFrame) CFA() (plan.Expr, error)              { return nil, errNotInCFI }
 func (bareFrame) Base() (plan.Expr, error)             { return nil, errNotInCFI }

@@ -4,14 +4,14 @@ import (
 	"slices"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/cfi"
-	"probescript/resolver/internal/code"
-	"probescript/resolver/internal/frame"
-	"probescript/resolver/internal/gotab"
-	"probescript/resolver/internal/image"
-	"probescript/resolver/internal/names"
+	"probescript/resolver/internal/disasm"
+	"probescript/resolver/internal/format/cfi"
+	"probescript/resolver/internal/format/pclntab"
+	"probescript/resolver/internal/query/names"
+	"probescript/resolver/internal/scope"
+	"probescript/resolver/internal/target/image"
 )
 
 // step is what one address says: its frames, and the way to its caller.
@@ -70,17 +70,17 @@ func newStep(key stepKey) *step {
 	return s
 }
 
-func goFunc(img *image.Image, at addr.Link) (gotab.Func, bool) {
+func goFunc(img *image.Image, at addr.Link) (pclntab.Func, bool) {
 	table, _ := img.GoTable() // Without it, .debug_frame may still serve.
 	if table == nil {
-		return gotab.Func{}, false
+		return pclntab.Func{}, false
 	}
 	f, found, _ := table.FuncAt(at)
 	return f, found
 }
 
 // inGo makes the step out of a Go function, as runtime/traceback.go has the rules, and returns its frames.
-func (s *step) inGo(c *cpu.CPU, f gotab.Func, at addr.Link, exact bool) []plan.Frame {
+func (s *step) inGo(c *arch.CPU, f pclntab.Func, at addr.Link, exact bool) []plan.Frame {
 	frames, err := goFrames(f, at)
 	size, sizeErr := f.FrameSize(at)
 	s.interrupted = f.Name == "runtime.sigpanic" || f.Name == "runtime.asyncPreempt" || f.Name == "runtime.debugCallV2"
@@ -103,7 +103,7 @@ func (s *step) inGo(c *cpu.CPU, f gotab.Func, at addr.Link, exact bool) []plan.F
 // inNative makes the step out of any other code, and returns its frames. The thread goes on at the address at.
 func (s *step) inNative(img *image.Image, at, within addr.Link) []plan.Frame {
 	row, err := img.Debug.Frames().RowAt(within)
-	if err != nil && img.CPU == cpu.ARM64 {
+	if err != nil && img.CPU == arch.ARM64 {
 		if fn := img.FuncAt(within); fn != nil {
 			row, err = img.Debug.Frames().RowAt(fn.Described(within))
 		}
@@ -128,7 +128,7 @@ func (s *step) inNative(img *image.Image, at, within addr.Link) []plan.Frame {
 		}
 		s.end(cutAddress)
 		return nil
-	case err == nil && within == img.Untagged(at) && img.CPU == cpu.ARM64:
+	case err == nil && within == img.Untagged(at) && img.CPU == arch.ARM64:
 		s.follow(img.CPU, caughtUp(img.FuncAt(at), at, row))
 	case err == nil:
 		s.follow(img.CPU, row)
@@ -144,26 +144,26 @@ func (s *step) inNative(img *image.Image, at, within addr.Link) []plan.Frame {
 
 // caughtUp corrects the row of an arm64 instruction that lies in a prologue or an epilogue which it does not describe.
 func caughtUp(fn *image.Func, at addr.Link, row cfi.Row) cfi.Row {
-	f, ok := frame.Followed(fn, at)
+	f, ok := scope.Followed(fn, at)
 	if !ok || row.Rule(row.FDE.ReturnAddress).Kind == cfi.Undefined {
 		return row
 	}
-	row.CFA, _ = frame.CFARule(fn, at)
+	row.CFA, _ = scope.CFARule(fn, at)
 	// It may have been signed, and not yet be said to be. To strip an address that has no signature does no harm.
 	row.SignedReturn = true
-	for reg, home := range map[cpu.Reg]int64{linkRegister(cpu.ARM64): f.Link, cpu.ARM64.FP: f.CallerFP} {
-		if home == code.Lost {
+	for reg, home := range map[arch.Reg]int64{linkRegister(arch.ARM64): f.Link, arch.ARM64.FP: f.CallerFP} {
+		if home == disasm.Lost {
 			continue
 		}
 		row.Rules = slices.DeleteFunc(slices.Clone(row.Rules), func(r cfi.Rule) bool { return r.Reg == reg })
-		if home != code.InRegister {
+		if home != disasm.InRegister {
 			row.Rules = append(row.Rules, cfi.Rule{Reg: reg, Kind: cfi.AtOffset, Offset: -home})
 		}
 	}
 	return row
 }
 
-func (s *step) follow(c *cpu.CPU, row cfi.Row) {
+func (s *step) follow(c *arch.CPU, row cfi.Row) {
 	var ok bool
 	if row.Rule(row.FDE.ReturnAddress).Kind == cfi.Undefined {
 		s.end("")
@@ -193,7 +193,7 @@ func followsCall(img *image.Image, at addr.Link) bool {
 	const shortest, longest = 2, 7
 	at = img.Untagged(at)
 	for length := addr.Link(shortest); length <= longest; length++ {
-		if in, ok := img.Text.Decode(at - length); ok && in.Flow == code.Call && in.End() == at {
+		if in, ok := img.Text.Decode(at - length); ok && in.Flow == disasm.Call && in.End() == at {
 			return true
 		}
 	}

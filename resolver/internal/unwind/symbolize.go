@@ -6,10 +6,10 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/dwarf"
-	"probescript/resolver/internal/gotab"
-	"probescript/resolver/internal/image"
-	"probescript/resolver/internal/names"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/pclntab"
+	"probescript/resolver/internal/query/names"
+	"probescript/resolver/internal/target/image"
 )
 
 // Frames returns the calls that are running at an instruction, innermost first. There is at least one.
@@ -23,7 +23,7 @@ func Frames(img *image.Image, at addr.Link) []plan.Frame {
 }
 
 // goFrames leaves out the wrappers that the compiler generated, as Go's own tracebacks do.
-func goFrames(f gotab.Func, at addr.Link) ([]plan.Frame, error) {
+func goFrames(f pclntab.Func, at addr.Link) ([]plan.Frame, error) {
 	calls, err := f.CallsAt(at)
 	var frames []plan.Frame
 	for _, call := range calls {

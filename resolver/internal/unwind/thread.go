@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 )
 
@@ -26,7 +26,7 @@ func (r *registers) forget() {
 
 // thread is a frame of a captured thread. It is the plan.Machine on which rules are evaluated.
 type thread struct {
-	cpu *cpu.CPU
+	cpu *arch.CPU
 	registers
 	// stack is the memory from the address base up.
 	stack []byte
@@ -51,7 +51,7 @@ func newThread(b *plan.Backtrace, r plan.Record) *thread {
 func (t *thread) wrap(word uint64) uint64 { return word & (math.MaxUint64 >> (64 - 8*t.cpu.WordSize)) }
 
 // Reg implements plan.Machine.
-func (t *thread) Reg(r cpu.Reg) (uint64, plan.Fault) {
+func (t *thread) Reg(r arch.Reg) (uint64, plan.Fault) {
 	if r >= maxRegisters {
 		return 0, plan.Unsupported
 	}

@@ -11,7 +11,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/target/image"
 )
 
 const (

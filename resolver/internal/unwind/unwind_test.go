@@ -9,11 +9,11 @@ import (
 	"pgregory.net/rapid"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
-	"probescript/internal/fixture"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
-	"probescript/resolver/internal/debugfile"
-	"probescript/resolver/internal/image"
+	"probescript/resolver/internal/target/debugfile"
+	"probescript/resolver/internal/target/image"
+	"probescript/test/fixture"
 )
 
 // The stacks of running programs are tested in package runtime. This one is for a CPU that cannot run here, so its
@@ -29,7 +29,7 @@ asm(FUNC(leaf, "nop; ret")
 // hit is a thread at a probe, in a process that has one file mapped at bias.
 type hit struct {
 	file      *File
-	registers map[cpu.Reg]uint64
+	registers map[arch.Reg]uint64
 	stack     []uint64
 	// below is how far the copy begins above the stack pointer.
 	below int64
@@ -37,7 +37,7 @@ type hit struct {
 
 const bias, stackPointer = 0x5500_0000_0000, 0x7fff_0000
 
-func (h hit) Reg(r cpu.Reg) (uint64, plan.Fault)  { return h.registers[r], plan.OK }
+func (h hit) Reg(r arch.Reg) (uint64, plan.Fault) { return h.registers[r], plan.OK }
 func (hit) Read(uint64, []byte) (int, plan.Fault) { return 0, plan.Unreadable }
 func (hit) Now() uint64                           { return 0 }
 func (h hit) Stack(p []byte) int {
@@ -49,7 +49,7 @@ func (h hit) unwind(u *Unwinder) (plan.Value, string) {
 	img := h.file.Image
 	at := addr.Link(h.registers[img.CPU.PC] - bias)
 	p := &plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Stack, Max: 1024}}}
-	b := &plan.Backtrace{CPU: img.CPU, Site: Frames(img, at), Registers: map[cpu.Reg]plan.Source{}}
+	b := &plan.Backtrace{CPU: img.CPU, Site: Frames(img, at), Registers: map[arch.Reg]plan.Source{}}
 	b.Site[0].Address, b.CopyStart = at, func() (int64, bool) { return h.below, true }
 	for r := range h.registers {
 		b.Registers[r], p.Captures = plan.Source{Capture: len(p.Captures)}, append(p.Captures, plan.Capture{From: plan.Reg(r)})
@@ -82,7 +82,7 @@ func inLeaf(t *testing.T) (hit, map[string]uint64) {
 	const signature = 0x5a << 48
 	return hit{
 		file:      &File{img, "t"},
-		registers: map[cpu.Reg]uint64{img.CPU.PC: at["leaf"], img.CPU.SP: stackPointer, 29: 1, 30: at["middle"] + 8},
+		registers: map[arch.Reg]uint64{img.CPU.PC: at["leaf"], img.CPU.SP: stackPointer, 29: 1, 30: at["middle"] + 8},
 		stack:     []uint64{stackPointer + 48, at["outer"] + 20, 0, 0, 0, 0, 0, at["_start"] + 4 | signature},
 	}, at
 }

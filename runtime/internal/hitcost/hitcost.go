@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/procfs"
@@ -97,7 +97,7 @@ type timings [Kinds]time.Duration
 
 // points returns a probe of each kind, on the calls of that kind. The subject runs the same file as this process.
 func points() (inFile, inKernel []backend.Point) {
-	own := map[string]*cpu.CPU{"amd64": cpu.AMD64, "arm64": cpu.ARM64}[runtime.GOARCH]
+	own := map[string]*arch.CPU{"amd64": arch.AMD64, "arm64": arch.ARM64}[runtime.GOARCH]
 	regions, _ := procfs.Maps(os.Getpid())
 	record := &plan.Plan{Emit: true}
 	for kind, entry := range entries() {

@@ -4,16 +4,16 @@ import (
 	"sync"
 	"testing"
 
-	"probescript/internal/fixture"
 	"probescript/runtime/internal/backend"
-	"probescript/runtime/internal/bpf"
-	"probescript/runtime/internal/fetch"
-	"probescript/runtime/internal/ptrace"
+	"probescript/runtime/internal/backend/bpf"
+	"probescript/runtime/internal/backend/ptrace"
+	"probescript/runtime/internal/backend/tracefs"
+	"probescript/test/fixture"
 )
 
 func TestEachKindIsHitAndHasACost(t *testing.T) {
 	fixture.NeedRoot(t)
-	for name, open := range map[string]func(backend.Config) (backend.Backend, error){"bpf": bpf.Open, "tracefs": fetch.Open, "ptrace": ptrace.Open} {
+	for name, open := range map[string]func(backend.Config) (backend.Backend, error){"bpf": bpf.Open, "tracefs": tracefs.Open, "ptrace": ptrace.Open} {
 		var mu sync.Mutex
 		var hits, bytes [Kinds]int
 		costs, err := Measure(func(config backend.Config) (backend.Backend, error) {

@@ -21,8 +21,8 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/perf"
 	"probescript/internal/plan"
+	"probescript/runtime/internal/process"
 	"probescript/runtime/internal/procfs"
-	"probescript/runtime/internal/procs"
 )
 
 // A process that has mapped a file's code, and not yet its data, is looked at again this often, for this long.
@@ -52,7 +52,7 @@ type word struct {
 
 // Set keeps semaphores raised in the processes of a tracker. Any goroutine may call it.
 type Set struct {
-	tracker *procs.Tracker
+	tracker *process.Tracker
 	changes *Changes
 	warn    func(string)
 	stop    chan struct{}
@@ -65,7 +65,7 @@ type Set struct {
 }
 
 // New returns an empty set. The tracker must tell changes what has changed. Warn runs on any goroutine.
-func New(tracker *procs.Tracker, changes *Changes, warn func(string)) *Set {
+func New(tracker *process.Tracker, changes *Changes, warn func(string)) *Set {
 	s := &Set{tracker: tracker, changes: changes, warn: warn, stop: make(chan struct{}), wanted: map[target]*wanted{}}
 	s.stopped.Go(s.run)
 	return s
@@ -203,7 +203,7 @@ func (s *Set) forgetDead() {
 	s.sweep = 2*count() + 1024
 }
 
-func (s *Set) raiseIn(process procs.Process, w *wanted) (found, loading bool) {
+func (s *Set) raiseIn(process process.Process, w *wanted) (found, loading bool) {
 	loading, err := s.change(process, w, func(k word, value uint16) uint16 {
 		ours := value != 0 && (w.raised[k] || process.Forked > w.since)
 		found = true
@@ -252,7 +252,7 @@ func (s *Set) drop(w *wanted) (err error) {
 }
 
 // change applies f to each instance of a semaphore in a process, unless that has gone.
-func (s *Set) change(process procs.Process, w *wanted, f func(word, uint16) uint16) (loading bool, err error) {
+func (s *Set) change(process process.Process, w *wanted, f func(word, uint16) uint16) (loading bool, err error) {
 	sp := &space{dir: procfs.Dir(process.PID)}
 	sp.regions, _ = procfs.Maps(process.PID)
 	words, loading := sp.find(w.target, w.marker)

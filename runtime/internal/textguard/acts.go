@@ -6,7 +6,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/bound"
-	"probescript/runtime/internal/bpf/compile"
+	"probescript/runtime/internal/backend/bpf/compile"
 	"probescript/runtime/internal/procfs"
 )
 

@@ -13,7 +13,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
-	"probescript/runtime/internal/bpf"
+	"probescript/runtime/internal/backend/bpf"
 	"probescript/runtime/internal/procfs"
 )
 

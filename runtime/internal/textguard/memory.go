@@ -13,13 +13,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
-	"probescript/internal/cpu"
+	"probescript/internal/arch"
 	"probescript/runtime/internal/procfs"
 )
 
 // trapOf returns the instruction that a uprobe puts in a program: UPROBE_SWBP_INSN in the CPU's asm/uprobes.h.
-func trapOf(c *cpu.CPU) []byte {
-	if c == cpu.ARM64 {
+func trapOf(c *arch.CPU) []byte {
+	if c == arch.ARM64 {
 		return []byte{0xa0, 0x00, 0x20, 0xd4}
 	}
 	return []byte{0xcc}

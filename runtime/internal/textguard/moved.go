@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"probescript/internal/addr"
-	"probescript/runtime/internal/bpf/compile"
+	"probescript/runtime/internal/backend/bpf/compile"
 	"probescript/runtime/internal/procfs"
 )
 

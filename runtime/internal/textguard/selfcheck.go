@@ -9,7 +9,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
-	"probescript/runtime/internal/bpf"
+	"probescript/runtime/internal/backend/bpf"
 )
 
 // selfChecks stops processes at the beginning and the end of each plan.SelfCheck, by points of its own: the gates.

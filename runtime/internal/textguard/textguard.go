@@ -20,8 +20,8 @@ import (
 	"probescript/internal/plan"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
-	"probescript/runtime/internal/bpf"
-	"probescript/runtime/internal/bpf/compile"
+	"probescript/runtime/internal/backend/bpf"
+	"probescript/runtime/internal/backend/bpf/compile"
 )
 
 // Config is what a guard needs of its trace. The callbacks are as in backend.Config.

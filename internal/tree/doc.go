@@ -1,7 +1,0 @@
-// Package tree tests the shape of the module: that imports run one way, and that no released Go name goes or changes.
-// It has only tests.
-//
-// testdata/api.txt lists what lua, runtime, resolver and tracefs export. A release adds its new names to the list with
-//
-//	go test ./internal/tree -update
-package tree

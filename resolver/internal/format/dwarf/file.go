@@ -1,0 +1,154 @@
+package dwarf
+
+import (
+	"fmt"
+	"runtime/debug"
+	"sort"
+	"sync"
+
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/format/wire"
+)
+
+type sectionID int
+
+// The sections, in the order in which a look-up comes to need them.
+const (
+	secInfo sectionID = iota
+	secAbbrev
+	secStr
+	secLineStr
+	secStrOffsets
+	secAddr
+	secTypes
+	secRnglists
+	secRanges
+	secAranges
+	secLine
+	secLoclists
+	secLoc
+	sectionCount
+)
+
+var sectionNames = [sectionCount]string{
+	".debug_info", ".debug_abbrev", ".debug_str", ".debug_line_str", ".debug_str_offsets", ".debug_addr",
+	".debug_types", ".debug_rnglists", ".debug_ranges", ".debug_aranges", ".debug_line", ".debug_loclists", ".debug_loc",
+}
+
+type section struct {
+	name string
+	data func() []byte
+}
+
+// file is a set of sections that refer to each other: those of one ELF file, or one unit's share of a package.
+type file struct {
+	data     *Data
+	object   *elffile.File
+	split    bool
+	sections [sectionCount]section
+	// units has those of .debug_info, by offset, and then those of .debug_types.
+	units     []*Unit
+	infoUnits int
+	abbrevs   *abbrevCache
+}
+
+// newFile takes the sections of obj whose names end in suffix.
+func (d *Data) newFile(obj *elffile.File, suffix string) *file {
+	f := &file{data: d, object: obj, split: suffix != "", abbrevs: newAbbrevCache()}
+	for id, name := range sectionNames {
+		name += suffix
+		f.sections[id] = section{name, sync.OnceValue(func() []byte { return f.load(name) })}
+	}
+	return f
+}
+
+// load joins the sections of one name: a .dwo file has one for each type unit.
+func (f *file) load(name string) []byte {
+	var all []byte
+	for _, s := range f.object.Sections {
+		if !s.Is(name) {
+			continue
+		}
+		data, err := s.Data()
+		switch {
+		case err != nil:
+			f.data.fail(err)
+			return nil
+		case all == nil:
+			all = data[:len(data):len(data)]
+		case len(all)+len(data) > elffile.MaxInflated:
+			f.check(fmt.Errorf("the sections named %s hold more than the limit of 2 GiB", name))
+			return nil
+		default:
+			all = append(all, data...)
+		}
+	}
+	return all
+}
+
+// inflateAhead inflates the other sections while the caller is busy with .debug_info. A section keeps its error
+// for whoever needs it. If the file is cut short meanwhile, the section is left empty, which its reader takes for damage.
+func (f *file) inflateAhead() {
+	debug.SetPanicOnFault(true)
+	defer func() {
+		cause := recover()
+		if _, isFault := cause.(interface{ Addr() uintptr }); cause != nil && !isFault {
+			panic(cause)
+		}
+	}()
+	for _, s := range f.sections[secInfo+1:] {
+		_, _ = f.object.Section(s.name)
+	}
+}
+
+func (f *file) cursor(id sectionID, offset uint64) wire.Cursor {
+	return wire.At(f.sections[id].name, f.sections[id].data(), offset)
+}
+
+// check records err, if there is one, and reports whether all is well.
+func (f *file) check(err error) bool {
+	if err != nil {
+		f.data.fail(fmt.Errorf("%s: %w", f.object.Path, err))
+	}
+	return err == nil
+}
+
+func (f *file) stringAt(id sectionID, offset uint64) []byte {
+	c := f.cursor(id, offset)
+	s := c.CString()
+	f.check(c.Err())
+	return s
+}
+
+// readUnits decodes the header of every unit.
+func (f *file) readUnits() {
+	for _, id := range []sectionID{secInfo, secTypes} {
+		f.infoUnits = len(f.units)
+		c := f.cursor(id, 0)
+		for c.More() {
+			if u := f.readUnit(&c, id); u != nil {
+				f.units = append(f.units, u)
+			}
+		}
+		f.check(c.Err())
+	}
+}
+
+// unitHolding returns the unit that covers an offset in .debug_info, or nil.
+func (f *file) unitHolding(offset uint64) *Unit {
+	i := sort.Search(f.infoUnits, func(i int) bool { return offset < uint64(len(f.units[i].bytes)) })
+	if i == f.infoUnits {
+		return nil
+	}
+	return f.units[i]
+}
+
+// dieAt returns the DIE at an offset in .debug_info.
+func (f *file) dieAt(offset uint64) DIE {
+	u := f.unitHolding(offset)
+	if u == nil {
+		f.check(wire.Errorf(f.sections[secInfo].name, offset, "a reference leads here, past the last unit"))
+		return DIE{}
+	}
+	return u.dieAt(offset)
+}

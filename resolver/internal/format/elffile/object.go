@@ -1,0 +1,135 @@
+// Package elffile reads an ELF file of any supported CPU: through a memory mapping, or from a copy if it is small.
+//
+// Open decodes the headers and the dynamic section. The rest is decoded when it is asked for: Section (inflated if
+// need be), Symbols, Relocations and Notes. FileOffset, LinkAddress and Bytes go through the program headers, so they
+// work without section headers. Link gives a kernel module addresses.
+//
+// A File is safe for concurrent use. The byte slices that it returns are read-only and
+// valid until Close; strings are copies.
+package elffile
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/arch"
+)
+
+// File is an open ELF file.
+type File struct {
+	Path string
+	CPU  *arch.CPU
+	Type elf.Type
+	// Entry is the entry point, without the Thumb bit.
+	Entry addr.Link
+	// HardFloat says that a file for 32-bit ARM passes floats in VFP registers.
+	HardFloat bool
+	// BuildID is the GNU build id, or nil.
+	BuildID []byte
+
+	Interp, Soname string
+	Needed         []string
+	// RPath and RunPath are split at colons. $ORIGIN is left as it is.
+	RPath, RunPath []string
+
+	// Segments are all the program headers, and Loads those of type PT_LOAD.
+	Segments, Loads []Segment
+	Sections        []*Section
+
+	image   []byte
+	mapped  bool
+	closing sync.RWMutex // read-locked while a section is inflated
+	dynamic map[elf.DynTag]uint64
+	symbols func() (symbolTables, error)
+	// inflated is the size of the sections that have been inflated.
+	inflated atomic.Uint64
+	// undefined is nil unless the file came from Link.
+	undefined map[string]addr.Link
+}
+
+// Open maps or reads the regular file at path. Its errors name the path, and wrap fs.ErrNotExist or fs.ErrPermission where
+// they apply.
+func Open(path string) (*File, error) {
+	image, mapped, err := load(path)
+	if err != nil {
+		return nil, naming(path, err)
+	}
+	f, err := Parse(path, image)
+	if err == nil {
+		f.mapped = mapped
+	} else if mapped {
+		err = errors.Join(err, unix.Munmap(image))
+	}
+	return f, err
+}
+
+var errNotELF = errors.New("not an ELF file")
+
+// shell matches the #! line of a script that is likely only to start another program.
+var shell = regexp.MustCompile(`[/ ](a|ba|da|k|z)?sh\b`)
+
+// Parse reads an ELF image that is in memory, and keeps it. The path serves in messages.
+func Parse(path string, image []byte) (*File, error) {
+	f := &File{Path: path, image: image}
+	f.symbols = sync.OnceValues(f.readSymbols)
+	if bytes.HasPrefix(image, []byte("#!")) {
+		line, _, _ := bytes.Cut(image[2:min(len(image), 128)], []byte("\n"))
+		advice := `name the program that it runs as the TARGET, as in "./server:f"`
+		if line = bytes.TrimSpace(line); !shell.Match(line) {
+			advice = fmt.Sprintf("probe its interpreter, %q, or %s", line, advice)
+		}
+		return nil, fmt.Errorf("%s: a script, %w; %s", path, errNotELF, advice)
+	}
+	if !bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
+		return nil, f.wrap(errNotELF)
+	}
+	if err := f.readHeaders(); err != nil {
+		return nil, f.wrap(err)
+	}
+	if err := f.readDynamic(); err != nil {
+		return nil, f.wrap(err)
+	}
+	f.BuildID = f.findBuildID()
+	return f, nil
+}
+
+// Image returns the whole file.
+func (f *File) Image() []byte { return f.image }
+
+// Release takes a part of the mapping out of this process's memory, until it is next read. It ignores other bytes.
+func (f *File) Release(part []byte) {
+	const page = 64 << 10 // the largest
+	start := uintptr(unsafe.Pointer(unsafe.SliceData(part))) - uintptr(unsafe.Pointer(unsafe.SliceData(f.image)))
+	if f.mapped && start < uintptr(len(f.image)) {
+		_ = unix.Madvise(f.image[start&^(page-1):int(start)+len(part)], unix.MADV_DONTNEED) // it is only advice
+	}
+}
+
+// Close unmaps the file. It waits for sections that are being inflated.
+func (f *File) Close() error {
+	f.closing.Lock()
+	defer f.closing.Unlock()
+	image, mapped := f.image, f.mapped
+	f.image, f.mapped = nil, false
+	if !mapped {
+		return nil
+	}
+	return unix.Munmap(image)
+}
+
+// wrap puts the file's path before err, if there is one.
+func (f *File) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", f.Path, err)
+}

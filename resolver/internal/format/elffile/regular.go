@@ -1,0 +1,100 @@
+package elffile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// ReadFile reads a regular file of 1 to limit bytes, whose path may be a stranger's choice. It never waits, and reads
+// no further than the size that the file states: /proc/kmsg is regular too. Its errors are like those of Open.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return nil, naming(path, err)
+	}
+	defer file.Close()
+	if size > limit {
+		return nil, fmt.Errorf("%s has %d bytes; the limit is %d MiB", path, size, limit>>20)
+	}
+	data, err := readWhole(file, size)
+	if err != nil {
+		return nil, naming(path, err)
+	}
+	return data, nil
+}
+
+func readWhole(file *os.File, size int64) ([]byte, error) {
+	data := make([]byte, size)
+	_, err := io.ReadFull(file, data)
+	return data, err
+}
+
+// maxCopied is the size up to which a file is read instead of mapped. The kernel can take 100 ms longer to remove the
+// uprobes of a file that some process still maps.
+const maxCopied = 1 << 20
+
+func load(path string) (image []byte, mapped bool, err error) {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return nil, false, err
+	}
+	defer file.Close()
+	if size <= maxCopied {
+		image, err = readWhole(file, size)
+	} else {
+		image, err = mapFile(file, size)
+	}
+	return image, size > maxCopied, err
+}
+
+func mapFile(file *os.File, size int64) ([]byte, error) {
+	// Holes cost a file's maker nothing, and its reader as much as data. Some file systems count no blocks at all.
+	const alwaysRead, maxRatio, blockSize = 1 << 30, 100, 512
+	var stat unix.Stat_t
+	if unix.Fstat(int(file.Fd()), &stat) == nil && stat.Blocks > 0 && size > max(alwaysRead, maxRatio*blockSize*stat.Blocks) {
+		return nil, fmt.Errorf("its %d bytes are nearly all holes; the limit for such a file is 1 GiB", size)
+	}
+	return unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED) // the kernel would put breakpoints in a private one
+}
+
+func openRegular(path string) (file *os.File, size int64, err error) {
+	// Opening a device can have effects, so look first. O_NONBLOCK covers a FIFO that takes the file's place.
+	if _, err := regularSize(os.Stat(path)); err != nil {
+		return nil, 0, err
+	}
+	if file, err = os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0); err != nil {
+		return nil, 0, err
+	}
+	if size, err = regularSize(file.Stat()); err != nil {
+		file.Close()
+		return nil, 0, err
+	}
+	return file, size, nil
+}
+
+func regularSize(info fs.FileInfo, err error) (int64, error) {
+	switch {
+	case err != nil:
+		return 0, err
+	case info.IsDir():
+		return 0, fmt.Errorf("a directory, %w", errNotELF)
+	case !info.Mode().IsRegular():
+		return 0, errors.New("not a regular file")
+	case info.Size() == 0:
+		return 0, fmt.Errorf("empty, %w", errNotELF)
+	}
+	return info.Size(), nil
+}
+
+// naming puts the path before an error, in place of the system call's name.
+func naming(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}

@@ -1,0 +1,159 @@
+package pclntab
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"probescript/internal/addr"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/format/wire"
+)
+
+// The words of runtime.moduledata that are read. Releases have added words before gofunc, so that is searched for.
+const (
+	wordNames   = 1
+	wordMaxPC   = 21
+	wordText    = 22
+	firstGoFunc = 36
+	lastGoFunc  = 64
+)
+
+var errNoFuncData = errors.New("the module data of this Go does not say where its inlined calls are listed")
+
+// Open returns the table of a file, or nil and no error if Go 1.16 or later did not build it.
+func Open(f *elffile.File) (*Table, error) {
+	if !f.Has(".go.buildinfo") && !f.Has(".note.go.buildid") && !f.Has(section) {
+		return nil, nil
+	}
+	relocations, err := f.Relocations()
+	if err != nil {
+		return nil, err
+	}
+	m := memory{f, relocations}
+	for at := range m.candidates() {
+		var h header
+		if h, err = readHeader(f.BytesFrom(at), at, f.CPU.WordSize); err == nil {
+			var t *Table
+			if t, err = m.table(at, h); err == nil {
+				return t, nil
+			}
+		}
+		if f.Has(section) {
+			return nil, fmt.Errorf("%s: %w", f.Path, err)
+		}
+	}
+	return nil, nil
+}
+
+// memory is a file as it is once it has been loaded at its link addresses.
+type memory struct {
+	*elffile.File
+	relocations []elffile.Relocation
+}
+
+// candidates yields the addresses at which the table may begin. In a position-independent program from before
+// Go 1.26, an external linker merges its section into another.
+func (m memory) candidates() iter.Seq[addr.Link] {
+	return func(yield func(addr.Link) bool) {
+		for _, s := range m.Sections {
+			if s.Name != section && s.Name != ".data.rel.ro"+section && s.Name != ".data.rel.ro" {
+				continue
+			}
+			data := m.Bytes(s.Addr, int(min(s.Size, uint64(len(m.Image())))))
+			for i := 0; i+4 <= len(data) && (i == 0 || s.Name != section); i += 4 {
+				if isMagic(binary.LittleEndian.Uint32(data[i:])) && !yield(s.Addr+addr.Link(i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// table completes the header at an address from the module data, which begins with pointers to it and to its names.
+func (m memory) table(at addr.Link, h header) (*Table, error) {
+	for module := range m.pointersTo(at) {
+		word := func(i int) addr.Link { return m.pointer(module + addr.Link(i*m.CPU.WordSize)) }
+		t := &Table{header: h, memory: m}
+		if h.magic != magic116 {
+			t.text = word(wordText)
+		}
+		if word(wordNames) != h.namesAt || word(wordMaxPC) != t.entry(h.count) {
+			continue
+		}
+		var inlining []int
+		for i := range t.count {
+			f, err := t.record(i)
+			if err != nil {
+				return nil, err
+			}
+			if t.wrapper = max(t.wrapper, f.id); f.inlineIndex != 0 && len(inlining) < sampledTrees {
+				inlining = append(inlining, i)
+			}
+		}
+		for i := firstGoFunc; i <= lastGoFunc && !t.knowsFuncData(); i++ {
+			if t.funcData = word(i); !t.hasTrees(inlining) {
+				t.funcData = 0
+			}
+		}
+		return t, nil
+	}
+	return nil, errors.New("no module data agrees with Go's table of functions")
+}
+
+func (t *Table) knowsFuncData() bool { return t.magic == magic116 || t.funcData != 0 }
+
+// sampledTrees is how many inline trees must make sense before a word is believed to be gofunc.
+const sampledTrees = 16
+
+// hasTrees reports whether the inline tree of each of these functions begins with a named call that lies in it.
+// Zeros would pass for that, so the calls must also differ.
+func (t *Table) hasTrees(funcs []int) bool {
+	names := map[string]bool{}
+	for _, i := range funcs {
+		f, _ := t.record(i) // it has been read before
+		_, name, parent, err := f.inlined(0)
+		if names[name] = true; err != nil || !f.Range.Contains(parent) {
+			return false
+		}
+	}
+	return len(names) > 1
+}
+
+// pointersTo yields the writable words that hold an address.
+func (m memory) pointersTo(at addr.Link) iter.Seq[addr.Link] {
+	want := binary.LittleEndian.AppendUint64(nil, uint64(at))[:m.CPU.WordSize]
+	return func(yield func(addr.Link) bool) {
+		for _, r := range m.relocations {
+			if r.Kind == elffile.Relative && addr.Link(r.Addend) == at && !yield(r.Slot) {
+				return
+			}
+		}
+		for _, load := range m.Loads {
+			data := m.BytesFrom(load.Addr)
+			for from := 0; load.Flags&elf.PF_W != 0; from++ {
+				i := bytes.Index(data[from:], want)
+				if i < 0 {
+					break
+				}
+				if from += i; !yield(load.Addr + addr.Link(from)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (m memory) pointer(slot addr.Link) addr.Link {
+	i, found := slices.BinarySearchFunc(m.relocations, slot, func(r elffile.Relocation, slot addr.Link) int { return cmp.Compare(r.Slot, slot) })
+	if found && m.relocations[i].Kind == elffile.Relative {
+		return addr.Link(m.relocations[i].Addend)
+	}
+	c := wire.At("module data", m.Bytes(slot, m.CPU.WordSize), 0)
+	return addr.Link(c.Uint(m.CPU.WordSize))
+}

@@ -1,0 +1,229 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"probescript/internal/addr"
+	"probescript/internal/arch"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/abi"
+	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/query/suggest"
+	"probescript/resolver/internal/scope"
+	"probescript/resolver/internal/sites"
+	"probescript/resolver/internal/types"
+)
+
+// Bare is a place in the running kernel whose code is not at hand: a tracepoint, or an instruction that kallsyms
+// places. It is a capture.Scope.
+type Bare struct {
+	CPU     *arch.CPU
+	At      plan.InKernel
+	Address addr.Link
+	// Func is what its events say, and Why says why it is the place.
+	Func, Why string
+	// IsEntry says that it is a function's first instruction.
+	IsEntry bool
+	// Parameters are those of the function, or the fields of the tracepoint. Others are only in $vars.
+	Parameters, Others []scope.Name
+	// Result is nil where the prototype is not known, and Lacks then says why.
+	Result *types.Type
+	Lacks  string
+	// Variadic says that arguments may follow the Parameters.
+	Variadic bool
+	// Doubted says that the Parameters may be another function's, so that $argN is a raw word.
+	Doubted bool
+	// Moved, if it is set, is why the calling convention cannot be trusted.
+	Moved error
+	// Types finds a type by its name.
+	Types func(name string) (*types.Type, error)
+
+	usedRaw bool
+}
+
+// Params returns what $params stands for.
+func (p *Bare) Params() []scope.Name { return p.Parameters }
+
+// Vars returns what $vars stands for.
+func (p *Bare) Vars() []scope.Name { return slices.Concat(p.Parameters, p.Others) }
+
+// WantBody does nothing: no prologue is known.
+func (p *Bare) WantBody() {}
+
+// TookRaw reports whether a value without a type was asked for since the last call.
+func (p *Bare) TookRaw() (took bool) {
+	took, p.usedRaw = p.usedRaw, false
+	return took
+}
+
+func unknown(format string, args ...any) error {
+	return &capture.Unknown{Message: fmt.Sprintf(format, args...)}
+}
+
+// Variable implements capture.Scope.
+func (p *Bare) Variable(name string) (capture.Operand, error) {
+	var known []string
+	for _, n := range p.Vars() {
+		if known = append(known, n.Field); n.Field == name {
+			return n.Value()
+		}
+	}
+	switch {
+	case p.At.Tracepoint != "":
+		return capture.Operand{}, unknown("no field %q in the tracepoint %s%s", name, p.At.Tracepoint, suggest.Among(name, known))
+	case p.Lacks != "":
+		return capture.Operand{}, unknown("%q cannot be found: %s", name, p.Lacks)
+	}
+	return capture.Operand{}, unknown("no parameter %q in %s (other variables need the kernel's debug package)%s", name, p.Func, suggest.Among(name, known))
+}
+
+// Register implements capture.Scope.
+func (p *Bare) Register(r arch.Reg) capture.Operand {
+	x := capture.Operand{Type: types.Raw(p.CPU.WordSize), Loc: loc.Register(p.CPU, r)}
+	if p.At.Tracepoint != "" {
+		x.Loc = loc.Nowhere(loc.Unsupported("a tracepoint has fields, and no registers"))
+	} else if !p.CPU.KernelShows(r) {
+		x.Loc = loc.Nowhere(loc.Unsupported("the kernel does not show %s to a probe", p.CPU.RegName(r)))
+	}
+	return x
+}
+
+// Type implements capture.Scope.
+func (p *Bare) Type(name string) (*types.Type, error) { return p.Types(name) }
+
+// Special implements capture.Scope.
+func (p *Bare) Special(name string) (capture.Operand, error) {
+	if n, err := strconv.ParseUint(strings.TrimPrefix(name, "arg"), 10, 8); err == nil && n > 0 && name[0] == 'a' {
+		return p.argument(int(n) - 1)
+	}
+	switch {
+	case name == "frame" && p.IsEntry:
+		return capture.Operand{Type: types.Raw(8), Loc: loc.Value(p.cfa(), 64)}, nil
+	case name == "retval" && p.At.Tracepoint != "":
+		return capture.Operand{}, errors.New(`a tracepoint has no $retval; a system call's result is the field "ret" of its sys_exit tracepoint`)
+	case name == "retval":
+		return capture.Operand{}, errors.New("$retval exists only at a return; add %return to the spec")
+	case name == "params" || name == "vars" || name == "stack":
+		return capture.Operand{}, fmt.Errorf("$%s stands alone, as a whole expression", name)
+	}
+	return capture.Operand{}, fmt.Errorf("there is no $%s here; there are $params, $vars, $arg1 and up, and $stack", name)
+}
+
+func (p *Bare) cfa() plan.Expr { return plan.Plus(plan.Reg(p.CPU.SP), int64(p.CPU.ReturnAddressSize)) }
+
+func (p *Bare) argument(i int) (capture.Operand, error) {
+	params := p.Parameters
+	if p.Doubted {
+		params = nil
+	}
+	switch {
+	case i < len(params):
+		return params[i].Value()
+	case p.At.Tracepoint != "" || p.Result != nil && !p.Variadic:
+		return capture.Operand{}, unknown("%s has %d parameters, so no $arg%d", p.Func, len(p.Parameters), i+1)
+	case !p.IsEntry:
+		return capture.Operand{}, unknown("past the first instruction of %s only DWARF knows where $arg%d is; name a register", p.Func, i+1)
+	}
+	raw := types.Raw(p.CPU.WordSize)
+	if p.Moved != nil {
+		return capture.Operand{Type: raw, Loc: loc.Nowhere(p.Moved)}, nil
+	}
+	args := slices.Repeat([]*types.Type{raw}, i+1)
+	for n, param := range params {
+		x, _ := param.Value()
+		args[n] = x.Type
+	}
+	p.usedRaw = true
+	return capture.Operand{Type: raw, Loc: abi.KernelArguments(p.CPU, raw, args)[i]}, nil
+}
+
+func newBareBuilder(p *Bare, r Request) (*builder, *values) {
+	at := sites.Place{Position: scope.Position{At: p.Address}, Func: p.Func, Why: p.Why}
+	b := &builder{Request: r, Site: Site{Place: at, Unknown: map[int]error{}}, bare: p, reserved: reserved}
+	return b, &values{Builder: capture.Builder{CPU: p.CPU, Limits: r.Limits}}
+}
+
+func (p *Bare) point(v *values) plan.Point {
+	return plan.Point{Kernel: &p.At, CPU: p.CPU, Address: p.Address, Plan: &plan.Plan{Emit: true, Captures: v.Captures}, Fields: v.fields}
+}
+
+// BuildBare returns the site at a bare place.
+func BuildBare(p *Bare, r Request) (Site, error) {
+	b, v := newBareBuilder(p, r)
+	if err := b.collect(v, p, p, nil); err != nil {
+		return Site{}, err
+	}
+	b.Points = []plan.Point{p.point(v)}
+	return b.Site, b.Points[0].Plan.Check()
+}
+
+// BuildBareReturn returns the site that fires, through the kernel's return probe, when the calls that begin at a bare
+// entry return. Standalone makes it one point, as BuildKernelReturn does.
+func BuildBareReturn(p *Bare, r Request, standalone bool) (Site, error) {
+	b, v := newBareBuilder(p, r)
+	b.reserved, b.Why = reservedAtReturn, "the kernel's return probe, set at "+p.Why
+	if err := b.collect(v, p, p, isAtEntry); err != nil {
+		return Site{}, err
+	}
+	scope := &BareReturn{Bare: p}
+	if standalone {
+		err := b.withoutEntry(v, p, scope)
+		b.Points = []plan.Point{p.point(v)}
+		return b.Site, err
+	}
+	begin, end := p.point(v), &values{Builder: capture.Builder{CPU: p.CPU, Limits: r.Limits}}
+	scope.carry(end, &begin, p.cfa(), false)
+	if err := b.returned(end, p, scope, &scope.keeper); err != nil {
+		return Site{}, err
+	}
+	exit, sp := p.point(end), plan.Reg(p.CPU.SP) // by then the call's address is off the stack
+	exit.Plan, exit.AtReturn, exit.Rank = exitPlan(end, sp, sp, len(scope.saves)), true, rankReturn
+	if begin.Role == plan.Begins {
+		exit.Role = plan.Ends
+	}
+	scope.note(begin, p.cfa())
+	b.Points = []plan.Point{exit, begin}
+	return b.Site, errors.Join(exit.Plan.Check(), begin.Plan.Check())
+}
+
+// BareReturn is what names mean as a call that began at a bare entry returns.
+type BareReturn struct {
+	*Bare
+	keeper
+}
+
+func (r *BareReturn) keep(x capture.Operand, err error) (capture.Operand, error) {
+	if err == nil {
+		x.Loc = offStack(x, r.CPU).Map(r.kept)
+	}
+	return x, err
+}
+
+// Variable implements capture.Scope.
+func (r *BareReturn) Variable(name string) (capture.Operand, error) {
+	return r.keep(r.Bare.Variable(name))
+}
+
+// Special implements capture.Scope.
+func (r *BareReturn) Special(name string) (capture.Operand, error) {
+	var x capture.Operand
+	switch {
+	case name != "retval":
+		return r.keep(r.Bare.Special(name))
+	case r.Result == nil:
+		x, r.usedRaw = r.Register(r.CPU.Results[0]), r.Moved == nil
+	case r.Result.Kind == types.Void || r.Result.Size == 0:
+		return x, unknown("%s returns nothing, so it has no $retval", r.Func)
+	default:
+		x = capture.Operand{Type: r.Result, Loc: abi.Result(r.CPU, r.Result, r.kept)}
+	}
+	if r.Moved != nil {
+		x.Loc = loc.Nowhere(r.Moved)
+	}
+	return x, nil
+}

@@ -1,0 +1,35 @@
+package planner
+
+import (
+	"probescript/internal/plan"
+	"probescript/resolver/internal/disasm"
+	"probescript/resolver/internal/scope"
+)
+
+// onlyIfChosen keeps the plan of an IFUNC's implementation from firing unless the resolver chose it. The choice is
+// in a word of the file, or else is noted as the resolver returns.
+func (b *builder) onlyIfChosen(p *plan.Plan, f *scope.Frame) error {
+	c, wholeProcess := b.img.CPU, plan.Const(0)
+	own := f.Address(b.Fn.Entry)
+	var choice plan.Expr
+	switch {
+	case b.ChosenIn != 0:
+		choice = plan.Load{Addr: f.Address(b.ChosenIn), Size: uint8(c.WordSize)}
+	case b.ChosenBy != nil:
+		choice = plan.Try{X: plan.Saved{Slot: slotChoice, Frame: wholeProcess}, Else: own}
+		g, _ := b.ChosenBy.Graph() // the implementations came from it
+		note := &plan.Plan{Updates: []plan.Update{{Slot: slotChoice, Frame: wholeProcess, Value: plan.Reg(c.Results[0])}}}
+		for _, in := range g.Insts {
+			if in.Flow == disasm.Return {
+				if err := b.add(b.point(b.img, in.At, rankReturn, note)); err != nil {
+					return err
+				}
+			}
+		}
+	default:
+		return nil
+	}
+	untagged := func(e plan.Expr) plan.Expr { return plan.Combine(plan.ShrU, e, plan.Const(1)) } // of its Thumb bit
+	p.Guard = plan.Both(p.Guard, plan.Combine(plan.Eq, untagged(choice), untagged(own)))
+	return nil
+}

@@ -1,0 +1,84 @@
+package planner
+
+import (
+	"probescript/internal/arch"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/disasm"
+	"probescript/resolver/internal/sites"
+	"probescript/resolver/internal/target/image"
+)
+
+// The kernel single-steps an x86 ret, so its return probe costs far less. That swaps the return address, which is
+// harmless only if nothing looks at that address, unwinds or switches stacks until the call is back, and if the thread
+// has no more than 64 such calls open.
+
+// The bounds on a call graph that is searched. A chain of calls in it leaves room for signal handlers to make their own.
+const maxGraph, maxChain = 64, 16
+
+// ByKernel returns the points that see the returns of a site through the kernel's return probe, or nil if the function's own
+// code could notice that. Whether a signal's handler could is for the caller to judge.
+func ByKernel(entry sites.Place, site Site, r Request, programs []*image.Image) *plan.KernelReturn {
+	img := entry.Fn.Image
+	switch {
+	case r.Offline || r.Uretprobe || img.Kernel != nil || entry.Fn.IsGo() || entry.IsInlined():
+		return nil
+	case site.EndsEarly:
+		r.jumpsByKernel = true
+	case img.CPU != arch.AMD64 || len(programs) == 0 || img.MayDisturbCalls():
+		return nil
+	default:
+		if g, err := entry.Fn.Graph(); err != nil || g.JumpsTo(entry.Fn.Entry) || !(callGraph{}).isQuiet(entry.Fn, 0) {
+			return nil
+		}
+		r.Uretprobe = true
+	}
+	other, err := BuildReturn(entry, r, programs)
+	if err != nil {
+		return nil
+	}
+	return &plan.KernelReturn{Points: other.Points, Fuller: site.EndsEarly}
+}
+
+// callGraph holds, for each function that has been met, the longest chain of calls from it; 0 while it is being searched.
+type callGraph map[*image.Func]int
+
+// isQuiet reports whether all that a function can run is known, has no recursion, and ignores return addresses.
+func (seen callGraph) isQuiet(fn *image.Func, depth int) bool {
+	if height, met := seen[fn]; met {
+		return height > 0 && depth+height <= maxChain
+	}
+	g, err := fn.Graph()
+	if seen[fn] = 0; err != nil || len(seen) > maxGraph || depth == maxChain {
+		return false
+	}
+	img, height := fn.Image, 1
+	for i, in := range g.Insts {
+		switch {
+		case in.Flow == disasm.Stop || in.Nop:
+		case in.Flow == disasm.Return:
+			if g.IsRetpoline(i) || len(in.Bytes) > 2 {
+				return false
+			}
+		case in.Flow == disasm.Next:
+			if rule, known := img.CFARule(in.At); !known || rule.Expr != nil || rule.Reg != img.CPU.SP && rule.Reg != img.CPU.FP ||
+				!g.IgnoresReturnAddress(in, rule.Reg, rule.Offset) {
+				return false
+			}
+		case in.Flow != disasm.Call && (fn.Contains(in.Target) && in.Target != fn.Entry || in.Target == 0 && g.HasTable(i)):
+		default:
+			if imported, ok := img.Import(in); ok {
+				if imported.Symbol != "__stack_chk_fail" && !leaves.MatchString(imported.Symbol) {
+					return false
+				}
+				continue
+			}
+			callee := img.FuncAt(in.Target)
+			if in.Target == 0 || callee == nil || callee.Entry != in.Target || !seen.isQuiet(callee, depth+1) {
+				return false
+			}
+			height = max(height, 1+seen[callee])
+		}
+	}
+	seen[fn] = height
+	return true
+}

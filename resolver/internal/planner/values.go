@@ -1,0 +1,150 @@
+package planner
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/query/syntax"
+	"probescript/resolver/internal/scope"
+	"probescript/resolver/internal/target/image"
+	"probescript/resolver/internal/types"
+)
+
+// values is the captures and the fields of one point.
+type values struct {
+	capture.Builder
+	fields []plan.Field
+	// duration decodes that of a return.
+	duration plan.Shape
+}
+
+func (b *builder) newValues(f *scope.Frame) *values {
+	here := func(e plan.Expr) plan.Expr { return e }
+	return &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits, Dynamic: goTypes{b.Files, b.img, here, f}}}
+}
+
+// goTypes finds the types that Go interfaces hold. Its place brings an expression from the frame to the probe.
+type goTypes struct {
+	sync.Locker
+	img   *image.Image
+	place func(plan.Expr) plan.Expr
+	frame *scope.Frame
+}
+
+func (g goTypes) Link(runtime plan.Expr) plan.Expr {
+	if g.img.Type == elf.ET_EXEC {
+		return runtime
+	}
+	return plan.Combine(plan.Sub, runtime, g.place(g.frame.Address(0)))
+}
+
+func (g goTypes) TypeAt(at addr.Link) (string, *types.Type, bool) { return g.img.GoType(at) }
+
+// reserved are the fields that every event has, and Lua's keywords. A variable of such a name gets a trailing _
+// unless the user asked for it by name.
+var reserved = []string{
+	"pid", "tid", "comm", "cpu", "time", "probe", "func", "file", "line",
+	"and", "break", "do", "else", "elseif", "end", "false", "for", "function", "if", "in", "local", "nil", "not", "or",
+	"repeat", "return", "then", "true", "until", "while",
+}
+
+// IsList reports whether an item is $params or $vars, and so stands for any number of values.
+func IsList(it syntax.Item) bool {
+	return it.X == syntax.Node(syntax.Special("params")) || it.X == syntax.Node(syntax.Special("vars"))
+}
+
+// variables are those at a place: a *scope.Frame or a *Bare.
+type variables interface {
+	Params() []scope.Name
+	Vars() []scope.Name
+	TookRaw() bool
+	WantBody()
+}
+
+// collect captures, in a frame, the items that keep accepts. The names in them mean what scope says.
+func (b *builder) collect(v *values, f variables, scope capture.Scope, keep func(syntax.Item) bool) error {
+	taken := map[string]bool{}
+	for _, it := range b.Items {
+		taken[it.Name()] = !IsList(it)
+	}
+	for i, it := range b.Items {
+		if keep != nil && !keep(it) {
+			continue
+		}
+		if keep == nil && syntax.Any(it.X, func(n syntax.Node) bool { _, isExit := n.(syntax.Exit); return isExit }) {
+			return fmt.Errorf("in %q: $exit exists only at a return; add %%return to the spec", it.Text)
+		}
+		if IsList(it) {
+			b.list(v, f, it, taken)
+			continue
+		}
+		if it.X == syntax.Node(syntax.Special("stack")) {
+			shape, how := b.stack(&v.Builder)
+			v.fields = append(v.fields, plan.Field{Name: it.Name(), Shape: shape})
+			b.Vars = append(b.Vars, Var{Name: it.Name(), Type: "stack", Place: how, Readable: true})
+			continue
+		}
+		f.TookRaw()
+		x, err := capture.Evaluator{CPU: v.CPU, Scope: scope, TooEarly: f.WantBody}.Item(it)
+		if unknown := (*capture.Unknown)(nil); errors.As(err, &unknown) {
+			b.Unknown[i] = err
+		} else if err != nil {
+			return fmt.Errorf("in %q: %w", it.Text, err)
+		} else if f.TookRaw() && x.Type.Untyped && it.As == "" && !x.IsSlice() {
+			b.Raw = append(b.Raw, it.Text)
+		}
+		b.field(v, it.Name(), x, err)
+	}
+	return nil
+}
+
+func (b *builder) list(v *values, f variables, it syntax.Item, taken map[string]bool) {
+	all := f.Params
+	if it.Name() == "vars" {
+		all = f.Vars
+	}
+	for _, n := range all() {
+		name := n.Field
+		if slices.Contains(b.reserved, name) {
+			name += "_"
+		}
+		if !taken[name] {
+			taken[name] = true
+			x, err := n.Value()
+			b.field(v, name, x, err)
+		}
+	}
+}
+
+// field adds one value, or the reason that there is none.
+func (b *builder) field(v *values, name string, x capture.Operand, err error) {
+	if err != nil {
+		v.fields = append(v.fields, plan.Field{Name: name, Shape: capture.Missing(loc.OptimizedOut("%v", err))})
+		b.Vars = append(b.Vars, Var{Name: name, Place: err.Error()})
+		return
+	}
+	shape := v.Shape(x)
+	if _, inMemory := x.Loc.Address(); !inMemory && x.Type.Size > 0 { // a result may leave registers over
+		x.Loc = x.Loc.Part(0, 8*x.Type.Size)
+	}
+	described := Var{Name: name, Type: x.Type.String(), Place: x.Loc.Describe(v.CPU, b.At), Readable: true}
+	switch shape := shape.(type) {
+	case plan.Missing:
+		described.Place, described.Readable = shape.Sentence, false
+	case plan.Scalar:
+		described.Readable = shape.Hidden == ""
+	}
+	v.fields, b.Vars = append(v.fields, plan.Field{Name: name, Shape: shape}), append(b.Vars, described)
+}
+
+// has reports whether one of the values has a name.
+func (v *values) has(name string) bool {
+	return slices.ContainsFunc(v.fields, func(f plan.Field) bool { return f.Name == name })
+}

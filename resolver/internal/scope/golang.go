@@ -1,0 +1,113 @@
+package scope
+
+import (
+	godwarf "debug/dwarf"
+	"slices"
+	"strings"
+
+	"probescript/internal/arch"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/abi"
+	"probescript/resolver/internal/disasm"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/target/image"
+	"probescript/resolver/internal/types"
+)
+
+// goArgument returns a parameter of a Go function at its entry, from the calling convention.
+func (f *Frame) goArgument(v dwarf.DIE) (Operand, bool) {
+	if f.At != f.Fn.Entry || f.Scope != f.Fn.DIE || v.Tag() != godwarf.TagFormalParameter || !f.Fn.IsGo() || !f.isFirstArrival() && f.Row.Line != f.Scope.DeclLine() {
+		return Operand{}, false
+	}
+	x := Operand{Type: f.img.Types().Of(v)}
+	if strings.HasPrefix(v.Name(), "&") {
+		x.Type = x.Type.Elem()
+	}
+	if isResult(v) {
+		x.Loc = loc.Nowhere(loc.OptimizedOut("it is a result; capture it with %%return"))
+		return x, true
+	}
+	s := f.goSignature()
+	i := slices.Index(s.args, v)
+	if i < 0 { // Go 1.16 lists some twice
+		i = slices.IndexFunc(s.args, func(d dwarf.DIE) bool { return d.Valid() && nameOf(d) == nameOf(v) })
+	}
+	if i < 0 {
+		return x, false
+	}
+	x.Loc = s.argument(i)
+	return x, true
+}
+
+// attrClosureOffset places a variable in the closure that has captured it.
+const attrClosureOffset = 0x2907
+
+// isCaptured reports whether v lies in the closure that is being entered.
+func (f *Frame) isCaptured(v dwarf.DIE) bool {
+	return f.At == f.Fn.Entry && f.Scope == f.Fn.DIE && f.Fn.IsGo() && v.Attr(attrClosureOffset).Present()
+}
+
+// goRepeatsParts is the last release whose DWARF may list each part of an argument on the stack twice.
+const goRepeatsParts = 17
+
+// goVariable corrects the location l that Go's DWARF gives a variable.
+func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Location {
+	if offset, _ := v.Attr(attrClosureOffset).Int(); f.isCaptured(v) {
+		if _, known := f.img.GoRelease(); !known {
+			return loc.Nowhere(errUnknownGo)
+		}
+		context := map[*arch.CPU]arch.Reg{arch.AMD64: 1, arch.I386: 2, arch.ARM64: 26, arch.ARM: 7}[f.img.CPU]
+		return loc.Memory(plan.Plus(plan.Reg(context), offset))
+	}
+	if l.Gone() != nil || t.Size <= int64(f.img.CPU.WordSize) && len(abi.GoParts(t)) < 2 {
+		return l
+	}
+	// If one part is all that is left of a value, it is described as the whole, in a register and then in its slot.
+	const opReg0, opReg31 = 0x50, 0x6f
+	list := v.Locations(godwarf.AttrLocation)
+	isSplit := func(where dwarf.Location) bool {
+		return where.Kind != dwarf.Bounded || len(loc.Evaluate(where.Expr, where.Unit, f).Pieces) > 1
+	}
+	if len(abi.GoParts(t)) > 1 && !slices.ContainsFunc(list, isSplit) {
+		return loc.Nowhere(abi.ErrPartial)
+	}
+	for _, where := range list {
+		if len(where.Expr) == 1 && where.Expr[0] >= opReg0 && where.Expr[0] <= opReg31 {
+			return loc.Nowhere(abi.ErrPartial)
+		}
+	}
+	if release, _ := f.img.GoRelease(); release <= goRepeatsParts && v.Tag() == godwarf.TagFormalParameter {
+		l.Pieces = slices.CompactFunc(slices.Clone(l.Pieces), func(a, b loc.Piece) bool { return a.Addr != nil && a.Addr == b.Addr })
+	}
+	return abi.GoPieces(t, l)
+}
+
+// isLeaf reports whether a Go function makes no call, so that its stack cannot move while it runs.
+func isLeaf(fn *image.Func) bool {
+	g, err := fn.Graph()
+	return err == nil && !slices.ContainsFunc(g.Insts, func(in disasm.Inst) bool { return in.Flow == disasm.Call })
+}
+
+func (f *Frame) goid() (Operand, error) {
+	g, ok := f.Fn.Goroutine()
+	switch {
+	case !f.Fn.IsGo():
+		return Operand{}, unknown("%s is not a Go function, so it has no $goid", f.Fn.Name(f.Scope))
+	case !ok:
+		return absentWord("where this function keeps its goroutine is not known"), nil
+	}
+	t, err := f.img.TypeNamed("runtime.g", nil)
+	if err != nil {
+		return absentWord("only debug information says where a goroutine keeps its id"), nil
+	}
+	id, found := t.Field("goid")
+	if !found {
+		return absentWord("this Go's runtime.g has no goid"), nil
+	}
+	return Operand{Type: t, Loc: loc.Memory(plan.NonNull{X: g})}.Field(id), nil
+}
+
+func absentWord(why string) Operand {
+	return Operand{Type: types.Integer(8, false), Loc: loc.Nowhere(loc.Unsupported("%s", why))}
+}

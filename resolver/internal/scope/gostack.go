@@ -1,0 +1,160 @@
+package scope
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/abi"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/loc"
+)
+
+// goSortsByOffset is the release whose DWARF lists parameters by their places on the stack, so that one of no size may
+// come after its successor.
+const goSortsByOffset = 16
+
+var (
+	// goNumbered matches a result without a name. The first is numbered by the count of parameters, without the receiver.
+	goNumbered = regexp.MustCompile(`^~[rb](\d+)$`)
+	// goNoMethod matches a function or a closure.
+	goNoMethod = regexp.MustCompile(`(^|/)[^./]+\.[^./]+$|\.func\d+(\.\d+)*$`)
+)
+
+func resultNumber(d dwarf.DIE) int {
+	m := goNumbered.FindStringSubmatch(d.Name())
+	if m == nil {
+		return -1
+	}
+	n, _ := strconv.Atoi(m[1])
+	return n
+}
+
+// mendOrder corrects the lists of Go 1.16, and counts its parameters by the numbers of its results.
+func (s *goSignature) mendOrder() {
+	isNamed := func(d dwarf.DIE) bool { return resultNumber(d) < 0 }
+	isEmpty := func(d dwarf.DIE) bool { return s.entry.img.Types().Of(d).Size == 0 }
+	for _, list := range []*[]dwarf.DIE{&s.args, &s.results} { // one that moved to the heap is listed up to three times
+		all := slices.Clone(*list)
+		*list = slices.DeleteFunc(*list, func(d dwarf.DIE) bool {
+			first := slices.IndexFunc(all, func(other dwarf.DIE) bool { return other.Name() == nameOf(d) })
+			return first >= 0 && all[first] != d
+		})
+	}
+	if slices.ContainsFunc(s.results, isNamed) {
+		s.unordered = len(s.results) > 1 && slices.ContainsFunc(s.results, isEmpty)
+	} else {
+		slices.SortFunc(s.results, func(a, b dwarf.DIE) int { return cmp.Compare(resultNumber(a), resultNumber(b)) })
+	}
+	s.misordered = s.dependsOnOrder()
+	if i := slices.IndexFunc(s.results, func(d dwarf.DIE) bool { return !isNamed(d) }); i >= 0 && !s.unordered && !s.misordered {
+		count := resultNumber(s.results[i])
+		s.complete = len(s.args) == count+1 || len(s.args) == count && goNoMethod.MatchString(s.entry.Fn.DIE.Name())
+	}
+}
+
+// dependsOnOrder reports whether a parameter of no size may move others by its alignment, in the place where it is listed
+// or in the one before its predecessor.
+func (s *goSignature) dependsOnOrder() bool {
+	c := s.entry.img.CPU
+	var end, lastStart, lastAfter int64 // lastAfter is where the one before the last ends
+	for _, t := range s.typesOf(s.args) {
+		align := abi.GoAlignment(c, t)
+		if t.Size > 0 {
+			lastAfter, lastStart = end, (end+align-1)/align*align
+			end = lastStart + t.Size
+		} else if end%align != 0 || (lastAfter+align-1)/align*align > lastStart {
+			return true
+		}
+	}
+	return false
+}
+
+// bounds returns the least and the most that parameter i may lie above the stack pointer. DWARF may give only some of
+// its parts, without saying which, but each lies inside it.
+func (s *goSignature) bounds(i int) (least, most int64, ok bool) {
+	c, size := s.entry.img.CPU, s.argTypes[i].Size
+	said, exact := s.described(i), true
+	if said.Gone() != nil {
+		said, exact = s.entry.Locate(s.args[i]), false
+	}
+	if size == 0 || s.args[i].Name() != nameOf(s.args[i]) {
+		return 0, 0, false
+	}
+	most = math.MaxInt64
+	for _, p := range said.Pieces {
+		if p.Addr == nil {
+			continue
+		}
+		base, offset := plan.SplitOffset(p.Addr)
+		if base != plan.Expr(plan.Reg(c.SP)) || offset < int64(c.WordSize) {
+			return 0, 0, false
+		}
+		if exact {
+			return offset, offset, true
+		}
+		part := p.Bits / 8
+		if part >= size { // it is described as the whole
+			part = 1
+		}
+		least, most, ok = max(least, offset+part-size), min(most, offset), true
+	}
+	return least, most, ok
+}
+
+// betweenNeighbours locates parameter i, where all are on the stack. No instruction touches a blank parameter, so whatever
+// the function touches between the neighbours of i is part of it.
+func (s *goSignature) betweenNeighbours(i int) loc.Location {
+	c, t := s.entry.img.CPU, s.argTypes[i]
+	low, high := s.span(i)
+	from, to := low, high+t.Size
+	for j, other := range s.argTypes {
+		if low == high {
+			break
+		}
+		if least, most := s.span(j); j < i && other.Size > 0 {
+			from = max(from, most+other.Size)
+		} else if j > i && other.Size > 0 {
+			to = min(to, least)
+		}
+	}
+	align := abi.GoAlignment(c, t)
+	for offset, size := range s.entry.stackAccesses() {
+		if offset += int64(c.ReturnAddressSize); low != high && size > 0 && from <= offset && offset+size <= to {
+			low, high = max(low, (offset+size-t.Size+align-1)/align*align), min(high, offset/align*align)
+		}
+	}
+	if low != high {
+		return loc.Nowhere(s.doubt())
+	}
+	return loc.Memory(plan.Plus(plan.Reg(c.SP), low))
+}
+
+// span returns the least and the most that parameter i may lie above the stack pointer. It lies no lower than those before
+// it allow, and no higher than those after it do. Any that DWARF places narrows that.
+func (s *goSignature) span(i int) (low, high int64) {
+	c := s.entry.img.CPU
+	low, word := int64(c.WordSize), int64(c.WordSize)
+	for j, t := range s.argTypes[:i+1] {
+		if align := abi.GoAlignment(c, t); t.Size > 0 {
+			least, _, _ := s.bounds(j)
+			low = (max(low, least) + align - 1) / align * align
+		}
+		if j < i {
+			low += t.Size
+		}
+	}
+	high = word + s.call.Size + s.missing - s.layOut(nil).Size
+	for j := len(s.args) - 1; j >= i; j-- {
+		if t := s.argTypes[j]; t.Size > 0 {
+			high = (high - t.Size) / abi.GoAlignment(c, t) * abi.GoAlignment(c, t)
+		}
+		if _, most, ok := s.bounds(j); ok {
+			high = min(high, most)
+		}
+	}
+	return low, high
+}

@@ -1,0 +1,69 @@
+package sites
+
+import (
+	"fmt"
+	"slices"
+
+	"probescript/resolver/internal/format/sdt"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/query/suggest"
+)
+
+func (f *Finder) markers(s spec.Spec) ([]Place, error) {
+	all, err := sdt.Read(f.Image.File)
+	if err != nil {
+		return nil, err
+	}
+	var places []Place
+	var known []string
+	var refusal error
+	for _, m := range all {
+		known = append(known, m.String())
+		if !s.Provider.Match(m.Provider) || !s.Name.Match(m.Name) {
+			continue
+		}
+		if p, err := f.marker(m); err != nil {
+			refusal = fmt.Errorf("the note of %v in %s is refused: %w", m, f.Image.Path, err)
+			f.Warnings = append(f.Warnings, refusal.Error())
+			holder := m.Name
+			if fn := f.Image.FuncAt(m.At); fn != nil {
+				holder = fn.Name(fn.ScopeAt(m.At))
+			}
+			f.miss(holder, Line{}, Doubt{LeftOut, refusal.Error()})
+		} else if !slices.ContainsFunc(places, func(other Place) bool { return other.At == p.At && other.Marker.String() == m.String() }) {
+			places = append(places, p)
+		}
+	}
+	name := "%" + s.Provider.Text() + ":" + s.Name.Text()
+	switch {
+	case len(places) > 0:
+		return places, nil
+	case refusal != nil:
+		return nil, refusal
+	case len(all) == 0:
+		return nil, fmt.Errorf("no marker %s in %s, which has no markers at all", name, f.Image.Path)
+	}
+	return nil, fmt.Errorf("no marker %s in %s%s", name, f.Image.Path, suggest.Among(name, slices.Compact(slices.Sorted(slices.Values(known)))))
+}
+
+func (f *Finder) marker(m sdt.Marker) (Place, error) {
+	if in, ok := f.Image.Text.Decode(m.At); !f.Image.Executable(m.At) || !ok || !in.Nop {
+		return Place{}, fmt.Errorf("it points at %v, which is not a nop in executable memory", m.At)
+	}
+	if _, err := m.Counter(f.Image.File); err != nil {
+		return Place{}, err
+	}
+	fn := f.Image.FuncAt(m.At)
+	if fn == nil {
+		fn = f.Image.Unnamed(m.At)
+	} else if g, err := fn.Graph(); err == nil {
+		if _, begins := g.Index(m.At); !begins {
+			return Place{}, fmt.Errorf("it points at %v, which is inside an instruction", m.At)
+		}
+	}
+	p := atInstruction(fn, m.At)
+	if p.Marker, p.Why = &m, "a site of the marker "+m.String(); fn.Symbol == "" && !fn.DIE.Valid() {
+		p.Func = m.Name
+	}
+	return p, nil
+}

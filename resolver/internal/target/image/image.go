@@ -1,0 +1,249 @@
+// Package image is one program or library with all that is known of it: its symbols, debug information, call frame
+// information and code, joined into functions.
+//
+// A [Func] has its lines in rows.go, and what its compiler did in compiler.go. callers.go finds the calls of one, and
+// golang.go and gotypes.go read what Go's own tables say. goabi.go knows how each release of Go calls its functions.
+package image
+
+import (
+	"cmp"
+	godwarf "debug/dwarf"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"probescript/internal/addr"
+	"probescript/internal/arch"
+	"probescript/resolver/internal/disasm"
+	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/format/pclntab"
+	"probescript/resolver/internal/query/suggest"
+	"probescript/resolver/internal/target/debugfile"
+	"probescript/resolver/internal/target/kernel"
+	"probescript/resolver/internal/types"
+)
+
+// Image is an open file. What it needs is read on first use. Damage makes things look absent, and Err tells of it.
+// One goroutine at a time may use an Image.
+type Image struct {
+	*elffile.File
+	Debug *debugfile.Info
+	Text  *disasm.Text
+	// Kernel is nil for a program or a library.
+	Kernel *kernel.File
+
+	// DWARF returns the debug information, or nil.
+	DWARF func() *dwarf.Data
+	// Types reads the types in it.
+	Types func() *types.Reader
+	// Symbols returns the symbols of the file and of its debug files, by address.
+	Symbols func() []elffile.Symbol
+	// GoTable returns Go's own table of the file's functions, or nil if it has none.
+	GoTable func() (*pclntab.Table, error)
+	// Relocations returns the dynamic relocations, by slot.
+	Relocations func() []elffile.Relocation
+
+	data  *dwarf.Data
+	funcs map[funcKey]*Func
+	cold  func() map[string][]elffile.Symbol
+	err   error
+
+	goTypes      func() goTypes
+	goConvention func() goConvention
+	disturbs     func() bool
+	checked      func() []checkedCode
+	exports      func() map[string]addr.Link
+	transfers    map[destination][]disasm.Inst
+	indirect     *[]Transfer
+	taken        map[destination]bool
+	floats       map[*dwarf.Unit]unitFloats
+	onlyExtended func() bool
+	rangeFuncs   map[string]bool
+}
+
+// Open opens the program, library or vmlinux at path.
+func Open(path string, options debugfile.Options) (*Image, error) {
+	file, err := elffile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if file.Type != elf.ET_EXEC && file.Type != elf.ET_DYN {
+		file.Close()
+		return nil, fmt.Errorf("%s is an ELF file of the kind %v; only programs and shared libraries can be probed", path, file.Type)
+	}
+	if kernel.Is(file) {
+		return OfKernel(file, nil, options)
+	}
+	return newImage(file, options), nil
+}
+
+// OfKernel returns the image of vmlinux or of a module, as kernel.New takes them.
+func OfKernel(file *elffile.File, loaded elffile.Layout, options debugfile.Options) (*Image, error) {
+	k, err := kernel.New(file, loaded)
+	if err != nil {
+		return nil, err
+	}
+	img := newImage(k.File, options)
+	img.Kernel, img.Text.Patcher = k, k
+	return img, nil
+}
+
+func newImage(file *elffile.File, options debugfile.Options) *Image {
+	img := &Image{File: file, Debug: debugfile.Find(file, options), funcs: map[funcKey]*Func{}, floats: map[*dwarf.Unit]unitFloats{}}
+	img.DWARF = sync.OnceValue(func() *dwarf.Data {
+		img.data = noting(img, img.Debug.DWARF)
+		return img.data
+	})
+	img.Types = sync.OnceValue(func() *types.Reader { return types.NewReader(file.CPU, img.DWARF(), img.longDouble) })
+	img.Symbols = sync.OnceValue(func() []elffile.Symbol {
+		img.DWARF() // it may download a file with more symbols
+		return img.withGoFunctions(noting(img, img.Debug.Symbols))
+	})
+	img.GoTable = sync.OnceValues(func() (*pclntab.Table, error) { return pclntab.Open(file) })
+	img.Relocations = sync.OnceValue(func() []elffile.Relocation { return noting(img, file.Relocations) })
+	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
+	img.exports, img.disturbs = sync.OnceValue(img.readExports), sync.OnceValue(img.findDisturbance)
+	img.goConvention = sync.OnceValue(img.readGoConvention)
+	img.checked, img.onlyExtended = sync.OnceValue(img.findCheckedCode), sync.OnceValue(img.hasOnlyExtended)
+	img.Text = &disasm.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
+	img.Text.Relocated = noting(img, file.TextRelocations)
+	if file.CPU == arch.I386 {
+		img.Text.GOT = img.globalOffsetTable()
+	}
+	return img
+}
+
+// noting returns what read gives, and keeps its error for Err.
+func noting[T any](img *Image, read func() (T, error)) T {
+	value, err := read()
+	img.err = cmp.Or(img.err, err)
+	return value
+}
+
+// Err returns the first damage that was met.
+func (img *Image) Err() error {
+	if img.err == nil && img.data != nil {
+		return img.data.Err()
+	}
+	return img.err
+}
+
+// IsLibrary reports whether the file is a shared library, and not a program.
+func (img *Image) IsLibrary() bool {
+	flags, _ := img.Dynamic(elf.DT_FLAGS_1)
+	return img.Type == elf.ET_DYN && elf.DynFlag1(flags)&elf.DF_1_PIE == 0 && (img.Soname != "" || img.Interp == "")
+}
+
+// Untagged removes the bit that marks a Thumb address.
+func (img *Image) Untagged(at addr.Link) addr.Link {
+	if img.CPU == arch.ARM {
+		return at &^ 1
+	}
+	return at
+}
+
+func (img *Image) globalOffsetTable() addr.Link {
+	if got, ok := img.Dynamic(elf.DT_PLTGOT); ok {
+		return addr.Link(got)
+	}
+	if section := img.SectionHeader(".got.plt"); section != nil {
+		return section.Addr
+	}
+	return 0
+}
+
+// relocationAt returns the dynamic relocation of a word.
+func (img *Image) relocationAt(slot addr.Link) (elffile.Relocation, bool) {
+	all := img.Relocations()
+	if i, ok := slices.BinarySearchFunc(all, slot, func(r elffile.Relocation, slot addr.Link) int { return cmp.Compare(r.Slot, slot) }); ok {
+		return all[i], true
+	}
+	return elffile.Relocation{}, false
+}
+
+func (img *Image) readExports() map[string]addr.Link {
+	exports := map[string]addr.Link{}
+	for _, s := range img.Symbols() {
+		if s.Dynamic && s.Default {
+			exports[s.Name] = s.Addr
+		}
+	}
+	return exports
+}
+
+// pointer returns the link address that a word of the file holds once it is loaded, or 0.
+func (img *Image) pointer(slot addr.Link) addr.Link {
+	if r, ok := img.relocationAt(slot); ok {
+		if r.Kind == elffile.Relative {
+			return addr.Link(r.Addend)
+		}
+		return img.exports()[r.Symbol]
+	}
+	var word [8]byte
+	copy(word[:], img.Bytes(slot, img.CPU.WordSize))
+	return addr.Link(binary.LittleEndian.Uint64(word[:]))
+}
+
+// mode says what lies at an address of an ARM or arm64 file: by its mapping symbols, or else by its function's symbol.
+func (img *Image) mode(at addr.Link) disasm.Mode {
+	for _, file := range img.Debug.Files() {
+		all := noting(img, file.Mappings)
+		if i, _ := slices.BinarySearchFunc(all, at+1, func(m elffile.Mapping, at addr.Link) int { return cmp.Compare(m.Addr, at) }); i > 0 {
+			return map[byte]disasm.Mode{'t': disasm.ModeThumb, 'd': disasm.ModeData}[all[i-1].Kind]
+		}
+	}
+	if symbol, ok := img.SymbolAt(at); ok && symbol.Thumb {
+		return disasm.ModeThumb
+	}
+	return disasm.ModeNative
+}
+
+// TypeNamed returns a type by a name such as "struct req". That of the unit near is preferred.
+func (img *Image) TypeNamed(name string, near *dwarf.Unit) (*types.Type, error) {
+	if img.DWARF() == nil {
+		return nil, fmt.Errorf("%s, so the type %q cannot be found%s", img.Lacks(nil), name, img.LookedFor(nil))
+	}
+	if t, ok := img.Types().Named(name, near); ok {
+		return t, nil
+	}
+	var known []string
+	img.DWARF().Types(func(name string) bool { known = append(known, name); return false })
+	return nil, fmt.Errorf("no type %q in %s%s", name, img.Path, suggest.Nearest(name[strings.LastIndexByte(name, ' ')+1:], known))
+}
+
+// Lacks begins a sentence about the debug information that a function, or if that is nil the file, does not have.
+func (img *Image) Lacks(fn *Func) string {
+	if img.DWARF() == nil {
+		return img.Path + " has no debug information"
+	}
+	if fn == nil {
+		return "some code of " + img.Path + " has no debug information"
+	}
+	return fmt.Sprintf("%s has no debug information for %s", img.Path, fn.Name(fn.DIE))
+}
+
+// LookedFor ends that sentence with the files that were looked for, if any were.
+func (img *Image) LookedFor(fn *Func) string {
+	missing := img.Debug.Missing()
+	if fn != nil && fn.Unit() != nil {
+		missing = fn.Unit().Missing
+	}
+	if len(missing) == 0 {
+		return ""
+	}
+	return " (looked for " + suggest.List(missing) + ")"
+}
+
+// HasTypes reports whether a function's unit describes types at all, as one built with -g1 does not.
+func (img *Image) HasTypes(fn *Func) bool {
+	for d := range fn.DIE.Origin().Unit().Root().Children() {
+		if d.Tag() == godwarf.TagBaseType || d.Type().Valid() {
+			return true
+		}
+	}
+	return false
+}

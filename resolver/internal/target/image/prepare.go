@@ -1,0 +1,18 @@
+package image
+
+import (
+	"probescript/internal/arch"
+	"probescript/resolver/internal/format/parallel"
+)
+
+// Prepare reads the lines, the inlined calls and the instructions of functions on all CPUs at once, ahead of their use.
+func Prepare(funcs []*Func) {
+	parallel.Each(funcs, func(fn *Func) {
+		// Only DWARF and x86 code are read without touching the Image's own state.
+		if fn.DIE.Valid() && (fn.Image.CPU == arch.AMD64 || fn.Image.CPU == arch.I386) {
+			fn.Rows()
+			fn.Inlined()
+			_, _ = fn.Graph() // its user gets the error
+		}
+	})
+}

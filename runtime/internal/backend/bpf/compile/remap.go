@@ -1,0 +1,203 @@
+package compile
+
+import (
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"golang.org/x/sys/unix"
+
+	"probescript/internal/addr"
+	"probescript/internal/arch"
+)
+
+// Span has the first and the last offset of a file at which there is a breakpoint, and the bytes of all the pages that a
+// loader reserves for the file.
+type Span struct{ First, Last, Image uint64 }
+
+// Act is what a process does to some code.
+type Act uint32
+
+// All but Moves concern only code with breakpoints.
+const (
+	// Replaces is to map something over it, to move it, or to unmap it apart from the rest of its file.
+	Replaces Act = iota
+	// Discards is to drop the private copy of its pages, and with that the breakpoints.
+	Discards
+	// Unprotects is to make it writable.
+	Unprotects
+	// Enables is to make a mapping of it executable that was not, and so may have no breakpoints.
+	Enables
+	// Faults is to enter a signal's handler for a fault of the instruction at Start.
+	Faults
+	// Reads is to map its file as data, where the kernel puts breakpoints too. The record has no range.
+	Reads
+	// Moves is an mremap of any executable memory. The record has neither a range nor a file.
+	Moves
+	// unmaps is reported as Replaces.
+	unmaps
+)
+
+// Remap is the record of an Act on one mapping.
+type Remap struct {
+	// Start and End are the addresses of the code, and Offset is that of Start in its file.
+	Start, End addr.Runtime
+	Offset     addr.Offset
+	Inode      uint64
+	Time       uint64
+	PID        int32
+	Act        Act
+	// Stops is not 0 if the process is sent SIGSTOP, which takes effect as its system call returns.
+	Stops uint64
+}
+
+// RemapEnv is what the programs of RemapHooks are linked to.
+type RemapEnv struct {
+	Tasks  Tasks
+	Memory Memory
+	// CPU is the kernel's, and PageSize that of its pages.
+	CPU      *arch.CPU
+	PageSize int32
+	// Spans is a hash of Span, by inode number. Ring takes each Remap.
+	Spans, Ring *ebpf.Map
+	// UID, unless it is 0, is the only user whose processes are stopped. Self is the reader of Ring, which never is.
+	UID, Self int32
+}
+
+// The stack of a routine that makes a Remap, and the places in that.
+const (
+	stackRemap  = visitWord - int16(unsafe.Sizeof(Remap{}))
+	remapStart  = int16(unsafe.Offsetof(Remap{}.Start))
+	remapEnd    = int16(unsafe.Offsetof(Remap{}.End))
+	remapOffset = int16(unsafe.Offsetof(Remap{}.Offset))
+	remapInode  = int16(unsafe.Offsetof(Remap{}.Inode))
+	remapTime   = int16(unsafe.Offsetof(Remap{}.Time))
+	remapPID    = int16(unsafe.Offsetof(Remap{}.PID))
+	remapAct    = int16(unsafe.Offsetof(Remap{}.Act))
+	remapStops  = int16(unsafe.Offsetof(Remap{}.Stops))
+)
+
+// vmExec is in a mapping's flags. The word of inspect is the length of the range, with an Act in the actBits below it.
+const vmExec, actBits = 4, 8
+
+// clearRemap points R7 at an empty Remap on the stack.
+func (c *compiler) clearRemap() {
+	c.emit(asm.Mov.Reg(asm.R7, asm.RFP), asm.Add.Imm(asm.R7, int32(stackRemap)), asm.Mov.Imm(asm.R0, 0))
+	for at := int16(0); at < int16(unsafe.Sizeof(Remap{})); at += 8 {
+		c.emit(asm.StoreMem(asm.R7, at, asm.R0, asm.DWord))
+	}
+}
+
+func (c *compiler) setRemap(at int16, size asm.Size, value int32) {
+	c.emit(asm.Mov.Imm(asm.R0, value), asm.StoreMem(asm.R7, at, asm.R0, size))
+}
+
+// check reports an Act on the R2 bytes from the address R1.
+func (c *compiler) check(env RemapEnv, act Act) {
+	c.emit(asm.Mov.Reg(asm.R3, asm.R2), asm.LSh.Imm(asm.R3, actBits), asm.Or.Imm(asm.R3, int32(act)), asm.Add.Reg(asm.R2, asm.R1))
+	inspect := c.visitor(env.Memory, "inspect", func(next label) { c.inspect(env, next) })
+	if act == Faults { // which has one address
+		c.callWithThree(inspect)
+	} else {
+		c.eachMapping(inspect)
+	}
+}
+
+// inspect is the visitor behind check.
+func (c *compiler) inspect(env RemapEnv, next label) {
+	const remap, act = asm.R7, asm.R8
+	m, isCode, inFile, replaces, report := env.Memory, c.label(), c.label(), c.label(), c.label()
+	c.clearRemap()
+	c.emit(asm.LoadMem(act, asm.RFP, visitWord, asm.DWord), asm.And.Imm(act, 1<<actBits-1), asm.StoreMem(remap, remapAct, act, asm.Word))
+	c.ofMapping(m.Flags)
+	c.ifImm(asm.JSet, asm.R0, vmExec, isCode)
+	c.ifImm(asm.JEq, act, int32(Enables), inFile)
+	c.jump(next)
+	c.mark(isCode)
+	c.ifImm(asm.JEq, act, int32(Enables), next)
+	c.ifImm(asm.JEq, act, int32(Moves), report)
+	c.ofMapping(m.Anon) // a breakpoint lies in a private copy of its page
+	c.ifImm(asm.JEq, asm.R0, 0, next)
+
+	c.mark(inFile)
+	c.clipToMapping(env)
+	c.ofMapping(m.File)
+	c.findSpan(env, next)
+	c.ifImm(asm.JEq, act, int32(Replaces), replaces)
+	c.ifImm(asm.JNE, act, int32(unmaps), report)
+	c.emit(asm.LoadMem(asm.R2, asm.RFP, visitWord, asm.DWord), asm.RSh.Imm(asm.R2, actBits), asm.Add.Imm(asm.R2, env.PageSize))
+	c.ifReg(asm.JGT, asm.R2, asm.R1, next) // as dlclose does
+	c.setRemap(remapAct, asm.Word, int32(Replaces))
+	c.mark(replaces)
+	c.setRemap(remapStops, asm.DWord, 1)
+	c.mark(report)
+	c.report(env, next)
+}
+
+// clipToMapping gives the Remap the part of the visited range that lies in the current mapping.
+func (c *compiler) clipToMapping(env RemapEnv) {
+	const remap = asm.R7
+	within := c.label()
+	c.ofMapping(env.Memory.End)
+	c.emit(asm.LoadMem(asm.R1, asm.RFP, visitEnd, asm.DWord))
+	c.ifReg(asm.JLE, asm.R1, asm.R0, within)
+	c.emit(asm.Mov.Reg(asm.R1, asm.R0))
+	c.mark(within)
+	c.emit(asm.StoreMem(remap, remapEnd, asm.R1, asm.DWord))
+	c.ofMapping(env.Memory.PageOffset)
+	c.emit(
+		asm.Mul.Imm(asm.R0, env.PageSize), asm.LoadMem(asm.R9, asm.RFP, visitAddress, asm.DWord),
+		asm.StoreMem(remap, remapStart, asm.R9, asm.DWord), asm.Add.Reg(asm.R9, asm.R0),
+	)
+	c.ofMapping(env.Memory.Start)
+	c.emit(asm.Sub.Reg(asm.R9, asm.R0), asm.StoreMem(remap, remapOffset, asm.R9, asm.DWord))
+}
+
+// findSpan gives the Remap the struct file in R0, and leaves that one's Span.Image in R1. It jumps to none unless the file may
+// have a breakpoint in the Remap's range.
+func (c *compiler) findSpan(env RemapEnv, none label) {
+	const remap = asm.R7
+	c.inodeNumber(env.Memory)
+	c.emit(
+		asm.StoreMem(remap, remapInode, asm.R0, asm.DWord),
+		asm.LoadMapPtr(asm.R1, env.Spans.FD()), asm.Mov.Reg(asm.R2, asm.RFP), asm.Add.Imm(asm.R2, stackPeeked), asm.FnMapLookupElem.Call(),
+	)
+	c.ifImm(asm.JEq, asm.R0, 0, none)
+	c.emit(asm.LoadMem(asm.R2, remap, remapOffset, asm.DWord), asm.LoadMem(asm.R1, asm.R0, int16(unsafe.Offsetof(Span{}.Last)), asm.DWord))
+	c.ifReg(asm.JLT, asm.R1, asm.R2, none)
+	c.emit(
+		asm.LoadMem(asm.R1, remap, remapEnd, asm.DWord), asm.Add.Reg(asm.R2, asm.R1),
+		asm.LoadMem(asm.R1, remap, remapStart, asm.DWord), asm.Sub.Reg(asm.R2, asm.R1),
+		asm.LoadMem(asm.R1, asm.R0, int16(unsafe.Offsetof(Span{}.First)), asm.DWord),
+	)
+	c.ifReg(asm.JGE, asm.R1, asm.R2, none)
+	c.emit(asm.LoadMem(asm.R1, asm.R0, int16(unsafe.Offsetof(Span{}.Image)), asm.DWord))
+}
+
+// report puts the Remap in R7 into the ring, and stops the process if that says so. It overwrites R6, and ends at done.
+func (c *compiler) report(env RemapEnv, done label) {
+	const remap = asm.R7
+	if env.UID != 0 {
+		ours := c.label()
+		c.emit(asm.FnGetCurrentUidGid.Call(), asm.Mov.Reg32(asm.R0, asm.R0))
+		c.ifImm(asm.JEq, asm.R0, env.UID, ours)
+		c.setRemap(remapStops, asm.DWord, 0)
+		c.mark(ours)
+	}
+	c.emit(asm.FnKtimeGetNs.Call(), asm.StoreMem(remap, remapTime, asm.R0, asm.DWord), asm.FnGetCurrentTask.Call())
+	c.processID(env.Tasks, done)
+	c.ifImm(asm.JEq, asm.R0, env.Self, done)
+	c.emit(
+		asm.StoreMem(remap, remapPID, asm.R0, asm.Word),
+		asm.LoadMapPtr(asm.R1, env.Ring.FD()), asm.Mov.Reg(asm.R2, remap), asm.Mov.Imm(asm.R3, int32(unsafe.Sizeof(Remap{}))), asm.Mov.Imm(asm.R4, 0),
+		asm.FnRingbufOutput.Call(),
+	)
+	c.ifImm(asm.JNE, asm.R0, 0, done) // no one would continue it
+	c.emit(asm.LoadMem(asm.R0, remap, remapStops, asm.DWord))
+	c.ifImm(asm.JEq, asm.R0, 0, done)
+	c.stopProcess()
+}
+
+func (c *compiler) stopProcess() {
+	c.emit(asm.Mov.Imm(asm.R1, int32(unix.SIGSTOP)), asm.FnSendSignal.Call())
+}

@@ -1,0 +1,170 @@
+package bpf
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/ringbuf"
+
+	"probescript/internal/arch"
+	"probescript/runtime/internal/backend/bpf/compile"
+)
+
+const (
+	// maxWatchedFiles bounds the inode numbers of a RemapWatcher.
+	maxWatchedFiles = 4096
+	remapRingSize   = 256 << 10
+)
+
+// RemapWatcher reports what any process with uprobes does to probed code, whether or not it is traced.
+type RemapWatcher struct {
+	spans, inode *ebpf.Map
+	findInode    *ebpf.Program
+	reader       *ringbuf.Reader
+	// hooks are closed first, and then the rest.
+	hooks, rest []io.Closer
+	// synced gets a value for each flush of the reader, when all before that is handled. It is closed with the reader.
+	synced chan struct{}
+
+	// These belong to its goroutine.
+	waiting []compile.Remap
+	flushed bool
+}
+
+// WatchRemaps calls handle, on a goroutine of its own, for each Remap. If that Stops, handle must continue the process. One
+// call may change several ranges, so once the process has stopped, more returns the others of its own.
+func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap)) (*RemapWatcher, error) {
+	k, err := findKernel()
+	if err != nil {
+		return nil, err
+	}
+	if k.memory == nil {
+		return nil, errors.New("it needs Linux 6.1")
+	}
+	w := &RemapWatcher{synced: make(chan struct{})}
+	if err := w.open(k); err != nil {
+		return nil, errors.Join(err, closeAll(w.hooks), closeAll(w.rest))
+	}
+	go w.serve(handle)
+	return w, nil
+}
+
+func (w *RemapWatcher) open(k kernel) (err error) {
+	var ring *ebpf.Map
+	for made, spec := range map[**ebpf.Map]ebpf.MapSpec{
+		&w.spans: {Name: "ps_spans", Type: ebpf.Hash, KeySize: 8, ValueSize: uint32(unsafe.Sizeof(compile.Span{})), MaxEntries: maxWatchedFiles},
+		&w.inode: {Name: "ps_inode", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1},
+		&ring:    {Name: "ps_remaps", Type: ebpf.RingBuf, MaxEntries: remapRingSize},
+	} {
+		if *made, err = ebpf.NewMap(&spec); err != nil {
+			return err
+		}
+		w.rest = append(w.rest, *made)
+	}
+	if w.reader, err = ringbuf.NewReader(ring); err != nil {
+		return err
+	}
+	w.rest = append(w.rest, w.reader)
+	programs := compile.RemapHooks(compile.RemapEnv{
+		Tasks: k.tasks, Memory: *k.memory, CPU: map[string]*arch.CPU{"amd64": arch.AMD64, "arm64": arch.ARM64}[runtime.GOARCH],
+		PageSize: int32(os.Getpagesize()), Spans: w.spans, Ring: ring, UID: int32(os.Geteuid()), Self: int32(os.Getpid()),
+	})
+	// The verifier takes some milliseconds for each.
+	tracepoints := slices.Collect(maps.Keys(programs))
+	hooks, errs := make([]link.Link, len(tracepoints)), make([]error, len(tracepoints))
+	var loaders sync.WaitGroup
+	for i, name := range tracepoints {
+		loaders.Go(func() { hooks[i], errs[i] = hookRaw(name, "ps_remap", programs[name]) })
+	}
+	if w.findInode, err = load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.MappedInode(*k.memory, w.inode)}); err == nil {
+		w.rest = append(w.rest, w.findInode)
+		_, err = w.InodeAt(unsafe.Pointer(&structs)) // initialized data, which comes from this program's file
+	}
+	loaders.Wait()
+	for i, hook := range hooks {
+		if err = errors.Join(err, errs[i]); errs[i] == nil {
+			w.hooks = append(w.hooks, hook)
+		}
+	}
+	return err
+}
+
+// InodeAt returns the number by which the watcher knows a file that this process has mapped. On overlayfs that is the number of
+// the file underneath, which stat does not give.
+func (w *RemapWatcher) InodeAt(mapped unsafe.Pointer) (inode uint64, err error) {
+	for range 3 { // another thread may be changing the mappings
+		if _, err := w.findInode.Run(&ebpf.RunOptions{Context: uint64(uintptr(mapped))}); err != nil {
+			return 0, err
+		}
+		if err := w.inode.Lookup(uint32(0), &inode); err != nil || inode != 0 {
+			return inode, err
+		}
+	}
+	return 0, errors.New("this kernel keeps its mappings in a way that is not known")
+}
+
+func (w *RemapWatcher) serve(handle func(compile.Remap, func() []compile.Remap)) {
+	defer close(w.synced)
+	for w.read() {
+		for len(w.waiting) > 0 {
+			first := w.waiting[0]
+			w.waiting = w.waiting[1:]
+			handle(first, func() []compile.Remap { return w.takeAll(first.PID) })
+		}
+		if w.flushed {
+			w.flushed = false
+			w.synced <- struct{}{}
+		}
+	}
+}
+
+// read waits for one more record, or for a flush. It is false once the reader is closed.
+func (w *RemapWatcher) read() bool {
+	record, err := w.reader.Read()
+	if err != nil {
+		flushed := errors.Is(err, ringbuf.ErrFlushed)
+		w.flushed = w.flushed || flushed
+		return flushed
+	}
+	w.waiting = append(w.waiting, *(*compile.Remap)(unsafe.Pointer(&record.RawSample[0])))
+	return true
+}
+
+// takeAll returns the records of a process that have come so far.
+func (w *RemapWatcher) takeAll(pid int32) (own []compile.Remap) {
+	for w.reader.AvailableBytes() > 0 && w.read() {
+		continue
+	}
+	w.waiting = slices.DeleteFunc(w.waiting, func(r compile.Remap) bool {
+		if r.PID == pid {
+			own = append(own, r)
+		}
+		return r.PID == pid
+	})
+	return own
+}
+
+// Watch says where a file has breakpoints, in place of what was said before.
+func (w *RemapWatcher) Watch(inode uint64, span compile.Span) error { return w.spans.Put(inode, span) }
+
+// Sync returns once each Remap so far has been handled.
+func (w *RemapWatcher) Sync() error {
+	err := w.reader.Flush()
+	if err == nil {
+		<-w.synced
+	}
+	return err
+}
+
+// Close returns once each process that was stopped has been handled.
+func (w *RemapWatcher) Close() error {
+	return errors.Join(closeAll(w.hooks), w.Sync(), closeAll(w.rest))
+}

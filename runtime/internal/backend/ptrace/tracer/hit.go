@@ -1,0 +1,149 @@
+package tracer
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"probescript/internal/arch"
+	"probescript/internal/perf"
+	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/backend/ptrace/step"
+)
+
+// hit handles a thread at a breakpoint. Its registers are in t.machine, as they were before the trap, and
+// its mask has been repaired.
+func (t *tracer) hit(th *thread, b *breakpoint) {
+	r := &t.machine.regs
+	at := r.PC()
+	if b.failed && !b.on { // The program may have overwritten it, and then put it back.
+		th.space.replace(at, b.Set.Trap(), b.Code)
+	}
+	if repeats := th.isRepeat(spot{at, r.SP()}); b.on && !repeats {
+		t.runPlans(th, b)
+		t.passHook(th, b)
+	}
+	if b.on {
+		switch err := t.pass(th, b, r); {
+		case err == nil:
+		case isGone(err) || isDead(th.tid):
+			return
+		case errors.Is(err, errNoDetour):
+			t.stepInPlace(th, b, *r)
+			return
+		default:
+			t.warn("the probe at %#x is given up in process %d: %v", at, th.pid, err)
+			t.miss(th, b, "ptrace cannot get a thread past the instruction")
+			b.failed = true
+			t.setBreakpoint(th, at, b, false)
+		}
+	}
+	th.setRegs(r)
+	t.endHit(th)
+}
+
+// endHit resumes a thread after a trap.
+func (t *tracer) endHit(th *thread) {
+	if t.repairAction(th); t.threads[th.tid] == th {
+		t.resume(th, 0)
+	}
+}
+
+// errNoDetour says that an instruction can run only where it is.
+var errNoDetour = errors.New("the instruction cannot be copied")
+
+// pass changes the registers so that the thread goes on as if it had run the instruction of the breakpoint.
+func (t *tracer) pass(th *thread, b *breakpoint, r *step.Regs) error {
+	if r.Set != b.Set {
+		return fmt.Errorf("the code there is %v, and its file does not say so", r.Set)
+	}
+	in, err := th.space.instruction(r.PC(), b)
+	switch {
+	case err != nil:
+		return err
+	case in.RunTo() != 0, // A signal could find the thread in the middle of its copy.
+		in.MayCallOrReturn() && host.hasShadowStack(th):
+		return errNoDetour
+	case in.Emulate(r, &t.machine):
+		return nil
+	case b.detour == 0 && !b.inPlace:
+		if b.detour, err = t.makeDetour(th, in, r); isGone(err) {
+			return err
+		}
+		b.inPlace = err != nil
+	}
+	if b.inPlace {
+		return errNoDetour
+	}
+	r.SetPC(b.detour)
+	return nil
+}
+
+func (t *tracer) runPlans(th *thread, b *breakpoint) {
+	m := &t.machine
+	m.thread, m.now, m.haveFloats = th, perf.Now(), false
+	hit := backend.Hit{PID: int32(th.pid), Time: m.now}
+	run := func(p *Point) {
+		slots := th.slots[p.Site]
+		if slots == nil && len(p.Plan.Updates) > 0 {
+			slots = plan.Slots{}
+			th.slots[p.Site] = slots
+		}
+		var emitted bool
+		if t.record, emitted = p.Plan.Run(m, slots, t.record[:0]); !emitted {
+			return
+		}
+		if hit.TID == 0 {
+			hit.TID = int32(th.tid)
+			th.describe(&hit)
+		}
+		hit.Point, hit.Data = p.ID, t.record
+		t.out.send(&Report{Hit: &hit})
+	}
+	if b.awaited {
+		for _, p := range th.returned(&m.regs) {
+			run(p)
+		}
+	}
+	for _, p := range t.points[b.file][b.offset] {
+		if p.AtReturn {
+			t.awaitReturn(th, p, &m.regs)
+		} else {
+			run(p)
+		}
+	}
+}
+
+// machine is a stopped thread as a plan.Machine and a step.Machine.
+type machine struct {
+	*thread
+	regs step.Regs
+	now  uint64
+	// floats are the vector registers, as the kernel lays them out.
+	floats     [528]byte
+	haveFloats bool
+}
+
+func (m *machine) Now() uint64 { return m.now }
+
+func (m *machine) Reg(r arch.Reg) (uint64, plan.Fault) {
+	c := m.regs.Set.CPU()
+	if row, ok := c.Register(r); ok && row.Saved != arch.NotSaved {
+		return m.regs.Word[row.Saved/8] & (math.MaxUint64 >> (64 - 8*c.WordSize)), plan.OK
+	}
+	if c == arch.AMD64 && r == arch.FSBase {
+		const fsBase = 21 // in user_regs_struct
+		return m.regs.Word[fsBase], plan.OK
+	}
+	return host.float(m, r)
+}
+
+func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {
+	if n := m.read(at, p); n < len(p) {
+		return n, plan.Unreadable
+	}
+	return len(p), plan.OK
+}
+
+func (m *machine) Stack(p []byte) int { return m.read(m.regs.SP(), p) }

@@ -1,0 +1,174 @@
+// Package cleanup takes down a trace's tracefs events from another process. A definition there outlives its maker, also
+// one that is killed, and cannot be deleted while it is in use. And the last descriptor of an event takes tens of
+// milliseconds to close, one event at a time, for which a trace should not have to wait.
+package cleanup
+
+import (
+	"encoding/binary"
+	"errors"
+	"os"
+	"os/exec"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"probescript/tracefs"
+)
+
+// Sweep removes the definitions of dead traces, as opening a group does. Any user but root just fails to.
+func Sweep() {
+	if group, err := tracefs.Open(); err == nil {
+		group.Close()
+	}
+}
+
+// name is argv[0] of a janitor. Its standard input is a socket from the tracer, and its standard output a pidfd of that.
+//
+// A message is a Ticket. With descriptors it asks to keep them, and without to close those. The ticket 0 says that the
+// trace is over.
+const name = "probescript (clean-up)"
+
+// AwaitOverwritten returns once no janitor keeps a uprobe in a file as it was before a change.
+func AwaitOverwritten(path string) error {
+	group, err := tracefs.Open()
+	if err != nil {
+		return nil // this user's traces have had no janitor
+	}
+	return errors.Join(group.AwaitOverwritten(path), group.Close())
+}
+
+// Ticket names some descriptors that a janitor keeps.
+type Ticket uint32
+
+// linger is how long dropped descriptors stay open. To close them takes the kernel's locks for a tenth of a second, for which a
+// trace that a script starts right after this one would wait.
+const linger = 750 * time.Millisecond
+
+// maxKept is the most descriptors under one ticket.
+const maxKept = 4
+
+func init() {
+	if len(os.Args) != 1 || os.Args[0] != name {
+		return
+	}
+	_ = os.WriteFile("/proc/self/comm", []byte("tracefs-janitor"), 0) // so that a kill by name spares it
+	signal.Ignore(unix.SIGTERM)                                       // which a service manager sends as the tracer exits
+	_ = unix.Shutdown(0, unix.SHUT_WR)
+	serve()
+	Sweep()
+	time.Sleep(200 * time.Millisecond) // a task that was exiting meanwhile can keep a definition busy
+	Sweep()
+	os.Exit(0)
+}
+
+// serve returns when the trace is over or its process has died, and all that was kept is closed.
+func serve() {
+	kept := map[Ticket][]int{}
+	var closers sync.WaitGroup
+	drop := func(ticket Ticket, delay time.Duration) {
+		fds := kept[ticket]
+		delete(kept, ticket)
+		closers.Go(func() {
+			time.Sleep(delay)
+			for _, fd := range fds {
+				unix.Close(fd)
+			}
+		})
+	}
+	for ticket, fds := receive(); ticket != 0; ticket, fds = receive() {
+		if fds != nil {
+			kept[ticket] = fds
+		} else {
+			drop(ticket, linger)
+		}
+	}
+	for ticket := range kept {
+		drop(ticket, 0)
+	}
+	closers.Wait()
+}
+
+// receive returns the next message. After the last it waits for the tracer's end, and returns 0.
+func receive() (ticket Ticket, fds []int) {
+	data, control := make([]byte, 4), make([]byte, unix.CmsgSpace(4*maxKept))
+	n, size, _, _, _ := unix.Recvmsg(0, data, control, 0) // Go's signal handlers restart it
+	for err := error(unix.EINTR); n < len(data) && errors.Is(err, unix.EINTR); {
+		_, err = unix.Poll([]unix.PollFd{{Fd: 1, Events: unix.POLLIN}}, -1)
+	}
+	if messages, _ := unix.ParseSocketControlMessage(control[:max(size, 0)]); len(messages) == 1 {
+		fds, _ = unix.ParseUnixRights(&messages[0])
+	}
+	return Ticket(binary.NativeEndian.Uint32(data)), fds
+}
+
+// Janitor is a copy of this program that sweeps after Close, or once this process has died. Any goroutine may call it.
+// One that is nil, or has been killed, keeps nothing, and the caller's own descriptors are then the last.
+type Janitor struct {
+	socket int
+	mu     sync.Mutex
+	last   Ticket
+}
+
+// Start starts a janitor, and does not wait for it.
+func Start() (*Janitor, error) {
+	if os.Getpid() == 1 {
+		return nil, errors.New("no process outlives the first of a container")
+	}
+	fd, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return nil, os.NewSyscallError("pidfd_open", err)
+	}
+	self := os.NewFile(uintptr(fd), "pidfd")
+	defer self.Close()
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socketpair", err)
+	}
+	theirs := os.NewFile(uintptr(ends[1]), "socket")
+	defer theirs.Close()
+	// In a session of its own, it gets no signal that is sent to this process's group.
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{name}, Dir: "/", Stdin: theirs, Stdout: self, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(err, unix.Close(ends[0]))
+	}
+	go func() { _ = cmd.Wait() }() // it has nothing to report
+	return &Janitor{socket: ends[0]}, nil
+}
+
+// AwaitIdle returns once the janitor has begun to wait, so that a trace of every process sees nothing of its start.
+func (j *Janitor) AwaitIdle() { _, _ = unix.Read(j.socket, make([]byte, 1)) }
+
+// Keep gives the janitor copies of some descriptors, which it closes in their order at Drop.
+func (j *Janitor) Keep(fds ...int) Ticket {
+	if j == nil {
+		return 0
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.last++
+	j.send(j.last, unix.UnixRights(fds...))
+	return j.last
+}
+
+// Drop has the janitor close some descriptors, and does not wait for that. The ticket 0 names none.
+func (j *Janitor) Drop(ticket Ticket) {
+	if ticket != 0 {
+		j.send(ticket, nil)
+	}
+}
+
+// Close lets the janitor close the rest, sweep and exit. The caller has let go of its tracefs groups.
+func (j *Janitor) Close() error {
+	if j == nil {
+		return nil
+	}
+	j.send(0, nil)
+	return unix.Close(j.socket)
+}
+
+func (j *Janitor) send(ticket Ticket, rights []byte) {
+	_ = unix.Sendmsg(j.socket, binary.NativeEndian.AppendUint32(nil, uint32(ticket)), rights, nil, unix.MSG_NOSIGNAL)
+}

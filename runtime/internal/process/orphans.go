@@ -1,0 +1,102 @@
+package process
+
+import (
+	"maps"
+	"slices"
+
+	"probescript/internal/perf"
+)
+
+// orphans tells whether descendants still run whose forks were not heard. /proc cannot, once their parent has exited.
+type orphans struct {
+	tethers []tether
+	// untethered says that some traced thread has no tether.
+	untethered bool
+	// awaited says that only orphans were left at the last look.
+	awaited bool
+}
+
+type tether struct {
+	*perf.Tether
+	command int
+}
+
+// tether ties processes that belong to a command.
+func (o *orphans) tether(command int, pids ...int) {
+	o.tethers = slices.DeleteFunc(o.tethers, func(t tether) bool {
+		slack := !t.Holds()
+		if slack {
+			t.Close()
+		}
+		return slack
+	})
+	tied, err := perf.NewTether(pids)
+	o.tethers, o.untethered = append(o.tethers, tether{tied, command}), o.untethered || err != nil
+}
+
+func (o *orphans) close() {
+	for _, t := range o.tethers {
+		t.Close()
+	}
+	o.tethers = nil
+}
+
+// tetherJoined ties the processes of Follow that are new.
+func (t *Tracker) tetherJoined() {
+	var pids []int
+	for _, p := range t.live {
+		if p.command == 0 && !p.tethered {
+			pids, p.tethered = append(pids, p.pid), true
+		}
+	}
+	t.orphans.tether(0, pids...)
+}
+
+// hasOrphans reports whether a descendant of a command may be running unknown. It tells something only when the known
+// ones have exited.
+func (t *Tracker) hasOrphans(command int) bool {
+	return (t.stream == nil || len(t.history.gaps) > 0) &&
+		slices.ContainsFunc(t.orphans.tethers, func(t tether) bool { return isAmong(t.command, command) && t.Holds() })
+}
+
+// awaitOrphans tells when the last process to exit was an unknown one.
+func (t *Tracker) awaitOrphans() {
+	awaited := len(t.live) == 0 && t.hasOrphans(everyProcess)
+	if len(t.live) == 0 && t.orphans.awaited && !awaited {
+		t.config.Emptied()
+	}
+	t.orphans.awaited = awaited
+}
+
+// Claim traces a process that a back end found to be traced at a time, in case the record of its fork was lost.
+func (t *Tracker) Claim(pid int, at uint64) {
+	t.mu.Lock()
+	known := t.history.images[pid] != nil
+	t.mu.Unlock()
+	if known {
+		return
+	}
+	t.current(func() {
+		if t.history.images[pid] != nil || beganAfter(pid, at) {
+			return
+		}
+		if err := t.discover(pid, t.orphans.soleCommand()); err != nil {
+			t.config.Warn(err.Error())
+		}
+		t.stale = t.stale || t.live[pid] != nil && !hasExited(t.live[pid]) // it may have descendants
+	})
+}
+
+// soleCommand returns the command that every traced process descends from, or else 0.
+func (o *orphans) soleCommand() int {
+	commands := map[int]bool{}
+	for _, t := range o.tethers {
+		if t.Holds() {
+			commands[t.command] = true
+		}
+	}
+	if len(commands) != 1 || o.untethered {
+		return 0
+	}
+	return slices.Collect(maps.Keys(commands))[0]
+}

@@ -1,0 +1,25 @@
+//go:build vm
+
+package vm
+
+import (
+	"strings"
+	"testing"
+
+	"probescript/test/fixture"
+	"probescript/tools/guest"
+)
+
+// handlersInKernel has handlers aggregate in BPF, at a uprobe, a kprobe, the return of each, and a tracepoint.
+func handlersInKernel(t *testing.T, b *batch) {
+	t.Run("offload", func(t *testing.T) {
+		dir := t.TempDir()
+		fixture.Sh(t, "testdata/offload", "cp trace.lua '"+dir+"'; "+b.compiler()+" -g -O2 -o '"+dir+"/t' t.c")
+		got := b.run(t, guest.Job{Script: b.ship(dir) + "probescript --backend bpf --explain trace.lua -- ./t"})[0]
+		prints(t, got, "2500\t2550\t-7135\n5050\t55\n33\t34\t33\n")
+		if n := strings.Count(got.Stderr, "all of the handler runs in the kernel"); n != 5 {
+			t.Errorf("%d handlers ran in the kernel; want 5\n%s", n, got.Stderr)
+		}
+		says(t, got, 0, got.Stderr, "500 hits, 0 lost, 0 failed reads")
+	})
+}
