@@ -7,6 +7,7 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/lua/internal/offload"
 	"probescript/lua/internal/output/chart"
 	"probescript/lua/internal/output/flame"
@@ -30,7 +31,7 @@ type aggregation struct {
 type aggregations struct {
 	all  []*aggregation // in the order of their making
 	meta *lua.LTable
-	keys [offload.MaxKeyParts]plan.Value // a call's, kept here so that it allocates nothing
+	keys [offload.MaxKeyParts]value.Value // a call's, kept here so that it allocates nothing
 }
 
 // installAggregations adds the global agg.
@@ -145,7 +146,7 @@ func (s *session) aggRows(a args) int {
 		}
 	}
 	rows := g.read().Rows
-	list := plan.Value{Kind: plan.KindList}
+	list := value.Value{Kind: value.KindList}
 	for i := range int(min(most, float64(len(rows)))) {
 		list.Items = append(list.Items, chart.Row(&g.Description, &rows[i]))
 	}

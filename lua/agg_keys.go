@@ -6,13 +6,13 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/agg"
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/lua/internal/offload"
 	"probescript/lua/internal/vm"
 )
 
 // aggKeys returns the arguments from the first on as a key. It is valid until the next call.
-func (s *session) aggKeys(a args, first int) []plan.Value {
+func (s *session) aggKeys(a args, first int) []value.Value {
 	n := max(0, a.GetTop()-first+1)
 	if n > offload.MaxKeyParts {
 		a.fail("%s takes at most %d keys, got %d", a.name, offload.MaxKeyParts, n)
@@ -28,28 +28,28 @@ func (s *session) aggKeys(a args, first int) []plan.Value {
 }
 
 // keyOf returns a value as a part of a key.
-func keyOf(value lua.LValue) (plan.Value, bool) {
-	switch value := value.(type) {
+func keyOf(v lua.LValue) (value.Value, bool) {
+	switch v := v.(type) {
 	case *lua.LNilType:
-		return plan.Value{}, true
+		return value.Value{}, true
 	case lua.LBool:
-		return boolean(bool(value)), true
+		return boolean(bool(v)), true
 	case lua.LString:
-		return text(string(value)), true
+		return text(string(v)), true
 	}
-	if number, finite := toNumber(value); finite {
+	if number, finite := toNumber(v); finite {
 		return number.Value(), true
 	}
-	if f, ok := vm.ToFloat(value); ok {
+	if f, ok := vm.ToFloat(v); ok {
 		if math.IsNaN(f) {
 			f = math.NaN() // all are one key
 		}
-		return plan.Value{Kind: plan.KindFloat, Bits: math.Float64bits(f)}, true
+		return value.Value{Kind: value.KindFloat, Bits: math.Float64bits(f)}, true
 	}
-	if from := originOf(value); from != nil && from.Stack != nil {
+	if from := originOf(v); from != nil && from.Stack != nil {
 		return from.Value, true
 	}
-	return plan.Value{}, false
+	return value.Value{}, false
 }
 
 // toNumber converts a finite number.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver"
 	"probescript/tracefs"
 )
@@ -28,7 +29,7 @@ func askDefine(r *resolver.Resolver, q resolver.Query) (answer, error) {
 		if err != nil {
 			return answer{}, err
 		}
-		lacks := plan.Value{Kind: plan.KindList}
+		lacks := value.Value{Kind: value.KindList}
 		for _, sentence := range shortcomings(one.Points, d) {
 			if events[sentence] == nil {
 				sentences = append(sentences, sentence)

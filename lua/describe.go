@@ -7,8 +7,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 	"probescript/lua/internal/output/chart"
 	"probescript/lua/internal/vm"
 )
@@ -57,48 +57,48 @@ func (s *session) tracedToString(a args) int {
 	return a.give(lua.LString(render.Text(nil, v)))
 }
 
-func word(name string) plan.Value { return plan.Value{Kind: plan.KindEnum, Text: name} }
+func word(name string) value.Value { return value.Value{Kind: value.KindEnum, Text: name} }
 
-func (d *describer) describe(value lua.LValue) plan.Value {
+func (d *describer) describe(lv lua.LValue) value.Value {
 	if d.parts++; d.parts > maxParts {
 		d.fail("the value has more than %d parts", maxParts)
 	}
-	switch value := value.(type) {
+	switch lv := lv.(type) {
 	case *lua.LNilType:
-		return plan.Value{}
+		return value.Value{}
 	case lua.LBool:
-		return boolean(bool(value))
+		return boolean(bool(lv))
 	case lua.LString:
-		return text(string(value))
+		return text(string(lv))
 	case *lua.LTable:
-		if d.json || originOf(value) != nil || d.GetMetaField(value, "__tostring") == lua.LNil {
-			return d.table(value)
+		if d.json || originOf(lv) != nil || d.GetMetaField(lv, "__tostring") == lua.LNil {
+			return d.table(lv)
 		}
 	}
-	if f, ok := vm.ToFloat(value); ok {
-		bits, whole := vm.ToBits(value)
+	if f, ok := vm.ToFloat(lv); ok {
+		bits, whole := vm.ToBits(lv)
 		switch {
 		case !whole:
-			return plan.Value{Kind: plan.KindFloat, Bits: math.Float64bits(f)}
+			return value.Value{Kind: value.KindFloat, Bits: math.Float64bits(f)}
 		case f < 0:
 			return signed(int64(bits))
 		}
 		return unsigned(bits)
 	}
 	if !d.json {
-		return word(vm.ToString(d.LState, value))
+		return word(vm.ToString(d.LState, lv))
 	}
-	if g, ok := held[*aggregation](value); ok {
+	if g, ok := held[*aggregation](lv); ok {
 		return chart.Object(g.read())
 	}
-	e, ok := held[*event](value)
+	e, ok := held[*event](lv)
 	if !ok {
-		d.refuse(1, "JSON cannot hold a %s", value.Type())
+		d.refuse(1, "JSON cannot hold a %s", lv.Type())
 	}
 	return eventValue(e.Event)
 }
 
-func (d *describer) table(table *lua.LTable) plan.Value {
+func (d *describer) table(table *lua.LTable) value.Value {
 	if len(d.path) == maxNesting || slices.Contains(d.path, table) {
 		if d.json {
 			d.refuse(1, "a table holds itself, or tables nest more than %d deep", maxNesting)
@@ -108,15 +108,15 @@ func (d *describer) table(table *lua.LTable) plan.Value {
 	d.path = append(d.path, table)
 	defer func() { d.path = d.path[:len(d.path)-1] }()
 
-	was := plan.Value{Kind: plan.KindList}
+	was := value.Value{Kind: value.KindList}
 	if from := originOf(table); from != nil {
 		was = from.Value
 	}
-	v := plan.Value{Kind: was.Kind, Why: was.Why, Stack: was.Stack}
+	v := value.Value{Kind: was.Kind, Why: was.Why, Stack: was.Stack}
 	for i, item := range was.Items {
 		v.Items = append(v.Items, d.unchanged(item, vm.RawGet(table, lua.LNumber(i+1))))
 	}
-	for len(v.Items) > 0 && v.Items[len(v.Items)-1].Kind == plan.KindAbsent && v.Items[len(v.Items)-1].Why.Code == "" {
+	for len(v.Items) > 0 && v.Items[len(v.Items)-1].Kind == value.KindAbsent && v.Items[len(v.Items)-1].Why.Code == "" {
 		v.Items = v.Items[:len(v.Items)-1] // the script has removed it
 	}
 	for next := lua.LNumber(len(v.Items) + 1); vm.RawGet(table, next) != lua.LNil; next++ {
@@ -125,20 +125,20 @@ func (d *describer) table(table *lua.LTable) plan.Value {
 	for _, m := range was.Members {
 		v.Members = append(v.Members, member(m.Name, d.unchanged(m.Value, table.RawGetString(m.Name))))
 	}
-	for key, value := range vm.Pairs(table) {
-		if _, shown := part(plan.Value{Items: v.Items, Members: was.Members}, key); !shown {
-			v.Members = append(v.Members, member(d.name(key), d.describe(value)))
+	for key, lv := range vm.Pairs(table) {
+		if _, shown := part(value.Value{Items: v.Items, Members: was.Members}, key); !shown {
+			v.Members = append(v.Members, member(d.name(key), d.describe(lv)))
 		}
 	}
 	if len(v.Members) > 0 {
-		v.Kind = plan.KindStruct
+		v.Kind = value.KindStruct
 	}
 	return v
 }
 
 // unchanged describes a part of a table as it was captured, unless the script has put something else there.
-func (d *describer) unchanged(was plan.Value, now lua.LValue) plan.Value {
-	if was.Kind != plan.KindStruct && was.Kind != plan.KindList && scalar(was) == now {
+func (d *describer) unchanged(was value.Value, now lua.LValue) value.Value {
+	if was.Kind != value.KindStruct && was.Kind != value.KindList && scalar(was) == now {
 		return was
 	}
 	return d.describe(now)

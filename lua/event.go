@@ -7,8 +7,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 	"probescript/resolver"
 	"probescript/runtime"
 )
@@ -26,7 +26,7 @@ type event struct {
 var eventFields = []string{"time", "pid", "tid", "comm", "cpu", "probe", "func", "file", "line"}
 
 // field returns one of the eventFields. It is absent for any other name.
-func field(e *runtime.Event, name string) plan.Value {
+func field(e *runtime.Event, name string) value.Value {
 	switch name {
 	case "time":
 		return unsigned(uint64(e.Time))
@@ -43,7 +43,7 @@ func field(e *runtime.Event, name string) plan.Value {
 }
 
 // siteField is field for those that are the same in all the events of a site.
-func siteField(p *runtime.Probe, site *resolver.Site, name string) plan.Value {
+func siteField(p *runtime.Probe, site *resolver.Site, name string) value.Value {
 	switch name {
 	case "probe":
 		return text(p.Name)
@@ -54,7 +54,7 @@ func siteField(p *runtime.Probe, site *resolver.Site, name string) plan.Value {
 	case "line":
 		return lineOrNil(site.Line)
 	}
-	return plan.Value{}
+	return value.Value{}
 }
 
 // newEvent wraps an event for its handler. One that is borrowed takes the place of the last.
@@ -154,12 +154,12 @@ func (s *session) eventText(b []byte, e *runtime.Event) []byte {
 
 // eventValue is the event as JSON shows it. The captured values have an object of their own, since they may have any
 // name, and so do the reasons for those that are absent or cut short.
-func eventValue(e *runtime.Event) plan.Value {
-	members := append(make([]plan.Member, 0, len(eventFields)+3), member("type", text("event")))
+func eventValue(e *runtime.Event) value.Value {
+	members := append(make([]value.Member, 0, len(eventFields)+3), member("type", text("event")))
 	for _, name := range eventFields {
 		members = append(members, member(name, field(e, name)))
 	}
-	var values, reasons []plan.Member
+	var values, reasons []value.Member
 	for i, name := range e.Names() {
 		value := e.Value(i)
 		values, reasons = append(values, member(name, value)), appendReasons(reasons, name, value)
@@ -172,12 +172,12 @@ func eventValue(e *runtime.Event) plan.Value {
 }
 
 // appendReasons adds a member for each part of v that has a reason, named by its path, such as "req.names[2]".
-func appendReasons(reasons []plan.Member, path string, v plan.Value) []plan.Member {
+func appendReasons(reasons []value.Member, path string, v value.Value) []value.Member {
 	if v.Why.Code != "" {
 		reason := record(member("code", text(string(v.Why.Code))), member("sentence", text(v.Why.Sentence)))
 		reasons = append(reasons, member(path, reason))
 	}
-	plain := func(part plan.Value) bool { return part.Why.Code == "" && len(part.Items)+len(part.Members) == 0 }
+	plain := func(part value.Value) bool { return part.Why.Code == "" && len(part.Items)+len(part.Members) == 0 }
 	for i, item := range v.Items {
 		if !plain(item) {
 			reasons = appendReasons(reasons, path+"["+strconv.Itoa(i+1)+"]", item)

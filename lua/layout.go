@@ -7,32 +7,32 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 )
 
 // The layouts print answers, without a last newline. A script may have changed an answer, so they assume nothing of it.
 
-func get(v plan.Value, name string) plan.Value {
+func get(v value.Value, name string) value.Value {
 	found, _ := part(v, lua.LString(name))
 	return found
 }
 
 // cell spells a member for a terminal. An absent one is empty.
-func cell(v plan.Value, name string) string {
+func cell(v value.Value, name string) string {
 	switch m := get(v, name); m.Kind {
-	case plan.KindAbsent:
+	case value.KindAbsent:
 		return ""
-	case plan.KindString:
+	case value.KindString:
 		return render.Escape(m.Text)
 	default:
 		return string(render.Text(nil, m))
 	}
 }
 
-func holds(v plan.Value, name string) bool { return get(v, name).Bits != 0 }
+func holds(v value.Value, name string) bool { return get(v, name).Bits != 0 }
 
-func fileAndLine(v plan.Value) string { return strings.Trim(cell(v, "file")+":"+cell(v, "line"), ":") }
+func fileAndLine(v value.Value) string { return strings.Trim(cell(v, "file")+":"+cell(v, "line"), ":") }
 
 // columns aligns rows of equal length. A very wide cell does not widen its column.
 func columns(margin string, rows [][]string) (lines []string) {
@@ -55,7 +55,7 @@ func columns(margin string, rows [][]string) (lines []string) {
 	return lines
 }
 
-func layOutList(list plan.Value) string {
+func layOutList(list value.Value) string {
 	var rows [][]string
 	for _, one := range list.Items {
 		var notes []string
@@ -75,9 +75,9 @@ func layOutList(list plan.Value) string {
 	return strings.Join(columns("", rows), "\n")
 }
 
-func layOutLines(list plan.Value) string {
+func layOutLines(list value.Value) string {
 	var lines []string
-	var last plan.Value
+	var last value.Value
 	for i, line := range list.Items {
 		name := cell(line, "func")
 		begins := get(line, "line").Bits <= get(last, "line").Bits || cell(line, "number") == "0"
@@ -91,7 +91,7 @@ func layOutLines(list plan.Value) string {
 	return strings.Join(lines, "\n")
 }
 
-func layOutVars(list plan.Value) string {
+func layOutVars(list value.Value) string {
 	var lines []string
 	for _, site := range list.Items {
 		heading := fmt.Sprintf("%s at %s:%s", cell(site, "func"), cell(site, "target"), cell(site, "address"))
@@ -114,9 +114,9 @@ func layOutVars(list plan.Value) string {
 	return strings.Join(lines, "\n")
 }
 
-func layOutType(t plan.Value) string {
+func layOutType(t value.Value) string {
 	heading := cell(t, "name")
-	if size := get(t, "size"); size.Kind != plan.KindAbsent {
+	if size := get(t, "size"); size.Kind != value.KindAbsent {
 		heading += ", " + plural(size.Bits, "byte")
 	}
 	var rows [][]string
@@ -134,7 +134,7 @@ func layOutType(t plan.Value) string {
 }
 
 // layOutDefinitions escapes nothing: the kernel must get the path as it is, and tracefs.Define refuses control characters.
-func layOutDefinitions(list plan.Value) string {
+func layOutDefinitions(list value.Value) string {
 	var lines []string
 	for _, d := range list.Items {
 		lines = append(lines, get(d, "text").Text)

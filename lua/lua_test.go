@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/test/fixture"
 )
 
@@ -50,21 +50,21 @@ func TestWithoutProbes(t *testing.T) {
 }
 
 func TestValues(t *testing.T) {
-	cut := plan.Reason{Code: plan.CodeTruncated, Sentence: "cut"}
-	gone := plan.Value{Why: plan.Reason{Code: plan.CodeOptimizedOut, Sentence: "gone"}}
+	cut := value.Reason{Code: value.CodeTruncated, Sentence: "cut"}
+	gone := value.Value{Why: value.Reason{Code: value.CodeOptimizedOut, Sentence: "gone"}}
 	req := record(
 		member("size", unsigned(math.MaxUint64)),
 		member("delta", signed(-3)),
-		member("next", plan.Value{Kind: plan.KindPointer, Bits: 0xbeef}),
+		member("next", value.Value{Kind: value.KindPointer, Bits: 0xbeef}),
 		member("lost", gone),
-		member("name", plan.Value{Kind: plan.KindString, Text: "a\x1b", Why: cut}),
+		member("name", value.Value{Kind: value.KindString, Text: "a\x1b", Why: cut}),
 		member("inner", record(
 			member("colour", word("RED")), member("on", boolean(true)),
-			member("rate", plan.Value{Kind: plan.KindFloat, Bits: math.Float64bits(1.5)}),
+			member("rate", value.Value{Kind: value.KindFloat, Bits: math.Float64bits(1.5)}),
 		)),
-		member("list", plan.Value{Kind: plan.KindList, Items: []plan.Value{signed(7), gone, signed(9)}, Why: cut}),
-		member("some", plan.Value{
-			Kind: plan.KindStruct, Items: []plan.Value{signed(5)}, Members: []plan.Member{member("variant", word("Some"))},
+		member("list", value.Value{Kind: value.KindList, Items: []value.Value{signed(7), gone, signed(9)}, Why: cut}),
+		member("some", value.Value{
+			Kind: value.KindStruct, Items: []value.Value{signed(5)}, Members: []value.Member{member("variant", word("Some"))},
 		}),
 	)
 	passes(t, Config{Script: script(t, "testdata/values.lua")}, func(s *session) { s.vm.L.SetGlobal("req", s.toLua(req)) })

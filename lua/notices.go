@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 )
 
 // notified is what one stream of events has been told of a probe's shortfall.
@@ -17,7 +17,7 @@ type notified struct {
 // notice is news of a shortfall, as a line of text and as the members of an object.
 type notice struct {
 	kind, text string
-	members    []plan.Member
+	members    []value.Member
 }
 
 // news returns what the stream has yet to be told, of the probe's losses and of some of its caveats.
@@ -29,14 +29,14 @@ func (n *notified) news(p *probe, caveats []caveat) (list []notice) {
 		}
 		if !n.caveats[c] {
 			n.caveats[c] = true
-			list = append(list, notice{"bound", fmt.Sprintf("%s: %s: %s", c.Kind, c.subject, c.Why), []plan.Member{
+			list = append(list, notice{"bound", fmt.Sprintf("%s: %s: %s", c.Kind, c.subject, c.Why), []value.Member{
 				name, member("of", text(c.subject)), member("bound", text(c.Kind.String())), member("why", text(c.Why)),
 			}})
 		}
 	}
 	if more := p.short.lost - n.lost; more > 0 {
 		n.lost = p.short.lost
-		list = append(list, notice{"lost", fmt.Sprintf("lost %s of %s", plural(more, "event"), p.Name), []plan.Member{
+		list = append(list, notice{"lost", fmt.Sprintf("lost %s of %s", plural(more, "event"), p.Name), []value.Member{
 			name, member("lost", unsigned(more)),
 		}})
 	}
@@ -56,7 +56,7 @@ func (s *session) notify(p *probe) {
 	// The bounds of sites are no news: they hold from the start, for most optimized code.
 	for _, n := range p.inOutput.news(p, p.ownCaveats()) {
 		if s.config.JSON {
-			s.out.Line(render.JSON(nil, record(append([]plan.Member{member("type", text(n.kind))}, n.members...)...)))
+			s.out.Line(render.JSON(nil, record(append([]value.Member{member("type", text(n.kind))}, n.members...)...)))
 		} else {
 			s.out.Line([]byte("[" + render.Escape(n.text) + "]"))
 		}

@@ -9,6 +9,7 @@ import (
 	"probescript/internal/agg"
 	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 	"probescript/lua/internal/offload"
 	"probescript/resolver"
 	"probescript/runtime"
@@ -31,7 +32,7 @@ func (s *session) newCompiler() *offload.Compiler {
 	}
 	return offload.New(L, offload.Host{
 		Ledger: s.vm.Ledger, Key: keyOf, Value: scalar,
-		Spell:   func(v plan.Value) lua.LValue { return lua.LString(render.Text(nil, v)) },
+		Spell:   func(v value.Value) lua.LValue { return lua.LString(render.Text(nil, v)) },
 		Builtin: func(v lua.LValue) string { return builtins[v] },
 		Aggregation: func(v lua.LValue) *agg.Map {
 			if g, ok := held[*aggregation](v); ok && g.self.Metatable == s.aggs.meta &&

@@ -7,8 +7,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 	"probescript/lua/internal/vm"
 	"probescript/resolver"
 	"probescript/runtime"
@@ -143,7 +143,7 @@ func (s *session) setHandler(p *probe, handler *lua.LFunction) {
 
 // probes()
 func (s *session) listProbes(a args) int {
-	list := s.tracedTable(&origin{Value: plan.Value{Kind: plan.KindList}})
+	list := s.tracedTable(&origin{Value: value.Value{Kind: value.KindList}})
 	for _, p := range s.probes {
 		if s.attached[p.Probe] != nil {
 			list.Append(&p.self)
@@ -171,7 +171,7 @@ func (s *session) probeStats(a args) int {
 	s.audit.pollOne(p)
 	p.seen = true
 	stats := p.Stats()
-	members := []plan.Member{
+	members := []value.Member{
 		member("hits", unsigned(stats.Hits)), member("lost", unsigned(stats.Lost)), member("faults", unsigned(stats.Faults)),
 		member("handled", unsigned(p.handled(stats))), member("filtered", unsigned(stats.Filtered)),
 		member("unhandled", unsigned(p.unhandled)),
@@ -194,7 +194,7 @@ func (s *session) probeSites(a args) int {
 
 // p:unseen()
 func (s *session) probeUnseen(a args) int {
-	names := plan.Value{Kind: plan.KindList}
+	names := value.Value{Kind: value.KindList}
 	for _, function := range object[*probe](a, 1, "probe").Unseen {
 		names.Items = append(names.Items, text(function.Func))
 	}

@@ -1,14 +1,14 @@
 package lua
 
 import (
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver"
 )
 
 // answer is what a question about a file gives.
 type answer struct {
 	// Value is a list of records, each of which begins with its type, except for ptype.
-	plan.Value
+	value.Value
 	warnings []string
 	sites    []*site // those that it tells of
 }
@@ -16,7 +16,7 @@ type answer struct {
 // questions are what scripts and subcommands ask of files. layout.go has the layouts.
 var questions = map[string]struct {
 	ask    func(*resolver.Resolver, resolver.Query) (answer, error)
-	layout func(plan.Value) string
+	layout func(value.Value) string
 }{
 	"list":   {askList, layOutList},
 	"lines":  {askLines, layOutLines},
@@ -26,19 +26,19 @@ var questions = map[string]struct {
 }
 
 // add appends a record of a type.
-func (a *answer) add(kind string, members ...plan.Member) {
-	a.Kind, a.Items = plan.KindList, append(a.Items, record(append([]plan.Member{member("type", text(kind))}, members...)...))
+func (a *answer) add(kind string, members ...value.Member) {
+	a.Kind, a.Items = value.KindList, append(a.Items, record(append([]value.Member{member("type", text(kind))}, members...)...))
 }
 
 func askList(r *resolver.Resolver, q resolver.Query) (answer, error) {
 	list, warnings, err := r.List(q)
-	a := answer{Value: plan.Value{Kind: plan.KindList}, warnings: warnings}
+	a := answer{Value: value.Value{Kind: value.KindList}, warnings: warnings}
 	for _, one := range list {
-		var address plan.Value
+		var address value.Value
 		if one.Address != 0 {
-			address = plan.Value{Kind: plan.KindPointer, Bits: uint64(one.Address)}
+			address = value.Value{Kind: value.KindPointer, Bits: uint64(one.Address)}
 		}
-		members := []plan.Member{
+		members := []value.Member{
 			member("name", text(one.Name)), member("target", text(one.Target)),
 			member("file", textOrNil(one.File)), member("line", lineOrNil(one.Line)), member("address", address),
 		}
@@ -50,7 +50,7 @@ func askList(r *resolver.Resolver, q resolver.Query) (answer, error) {
 			a.add("function", append(members, member("inlined", boolean(one.Inlined)), member("ifunc", boolean(one.IFunc)))...)
 			continue
 		}
-		operands := plan.Value{Kind: plan.KindList}
+		operands := value.Value{Kind: value.KindList}
 		for _, operand := range one.Operands {
 			operands.Items = append(operands.Items, text(operand))
 		}
@@ -63,7 +63,7 @@ func askLines(r *resolver.Resolver, q resolver.Query) (answer, error) {
 	lines, warnings, err := r.Lines(q)
 	a := answer{warnings: warnings}
 	for _, line := range lines {
-		var number plan.Value
+		var number value.Value
 		if line.Probeable {
 			number = signed(int64(line.Number))
 		}
@@ -87,13 +87,13 @@ func askVars(r *resolver.Resolver, q resolver.Query) (answer, error) {
 
 func askType(r *resolver.Resolver, q resolver.Query) (answer, error) {
 	t, err := r.Type(q)
-	constant := func(n int64) plan.Value {
+	constant := func(n int64) value.Value {
 		if n < 0 {
-			return plan.Value{}
+			return value.Value{}
 		}
 		return signed(n)
 	}
-	members := plan.Value{Kind: plan.KindList}
+	members := value.Value{Kind: value.KindList}
 	for _, m := range t.Members {
 		one := record(member("name", text(m.Name)), member("type", text(m.Type)), member("offset", constant(m.Bit>>3)), member("size", constant(m.Size)))
 		if m.Bits > 0 {

@@ -7,7 +7,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/lua/internal/vm"
 	"probescript/resolver"
 	"probescript/runtime"
@@ -49,7 +49,7 @@ func (s *session) resolve(a args) int {
 }
 
 func (s *session) siteList(sites []*site) *lua.LTable {
-	list := s.tracedTable(&origin{Value: plan.Value{Kind: plan.KindList}})
+	list := s.tracedTable(&origin{Value: value.Value{Kind: value.KindList}})
 	for _, site := range sites {
 		list.Append(s.tracedTable(&origin{Value: site.value(), site: site}))
 	}
@@ -133,8 +133,8 @@ func programs(trace *runtime.Trace, command []string) resolver.Programs {
 }
 
 // value is what a script sees of the site.
-func (s *site) value() plan.Value {
-	vars := plan.Value{Kind: plan.KindList}
+func (s *site) value() value.Value {
+	vars := value.Value{Kind: value.KindList}
 	for _, v := range s.Vars {
 		vars.Items = append(vars.Items, record(
 			member("name", text(v.Name)), member("type", text(v.Type)),
@@ -144,8 +144,8 @@ func (s *site) value() plan.Value {
 	return withBound(s.Bound,
 		member("target", text(s.Target)), member("func", textOrNil(s.Func)),
 		member("file", textOrNil(s.File)), member("line", lineOrNil(s.Line)),
-		member("address", plan.Value{Kind: plan.KindPointer, Bits: uint64(s.Address)}),
-		member("offset", plan.Value{Kind: plan.KindPointer, Bits: uint64(s.Offset)}),
+		member("address", value.Value{Kind: value.KindPointer, Bits: uint64(s.Address)}),
+		member("offset", value.Value{Kind: value.KindPointer, Bits: uint64(s.Offset)}),
 		member("inlined", boolean(s.Inlined)), member("vars", vars),
 	)
 }

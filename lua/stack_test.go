@@ -4,7 +4,7 @@ import (
 	goruntime "runtime"
 	"testing"
 
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/test/fixture"
 )
 
@@ -25,8 +25,8 @@ func TestStacks(t *testing.T) {
 
 func TestOnlyTheStacksThatAScriptHoldsAreKept(t *testing.T) {
 	passes(t, Config{Script: &Script{Name: "none", Source: []byte(`print("ok")`)}}, func(s *session) {
-		stack := func(n int) plan.Value {
-			return plan.Value{Kind: plan.KindList, Stack: &plan.StackID{byte(n), byte(n >> 8)}}
+		stack := func(n int) value.Value {
+			return value.Value{Kind: value.KindList, Stack: &value.StackID{byte(n), byte(n >> 8)}}
 		}
 		const stacks = 20000
 		held := s.toLua(stack(0))

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/lua/internal/output/timeline"
 	"probescript/runtime"
 )
@@ -13,13 +13,13 @@ import (
 func (s *session) addToTimeline(e *runtime.Event) {
 	site := e.Site()
 	entry := timeline.Event{Name: cmp.Or(site.Func, e.Probe().Name), Comm: e.Comm(), PID: e.PID, TID: e.TID, Time: uint64(e.Time)}
-	var reasons []plan.Member
+	var reasons []value.Member
 	for i, name := range e.Names() {
-		value := e.Value(i)
-		if name == "duration" && value.Kind != plan.KindAbsent && site.Timed {
-			entry.IsSpan, entry.Duration = true, value.Bits
+		v := e.Value(i)
+		if name == "duration" && v.Kind != value.KindAbsent && site.Timed {
+			entry.IsSpan, entry.Duration = true, v.Bits
 		} else {
-			entry.Values, reasons = append(entry.Values, member(name, value)), appendReasons(reasons, name, value)
+			entry.Values, reasons = append(entry.Values, member(name, v)), appendReasons(reasons, name, v)
 		}
 	}
 	if reasons != nil {

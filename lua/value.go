@@ -7,43 +7,43 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/bound"
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/lua/internal/vm"
 )
 
-func signed(n int64) plan.Value    { return plan.Value{Kind: plan.KindInt, Bits: uint64(n)} }
-func unsigned(n uint64) plan.Value { return plan.Value{Kind: plan.KindUint, Bits: n} }
-func text(s string) plan.Value     { return plan.Value{Kind: plan.KindString, Text: s} }
+func signed(n int64) value.Value    { return value.Value{Kind: value.KindInt, Bits: uint64(n)} }
+func unsigned(n uint64) value.Value { return value.Value{Kind: value.KindUint, Bits: n} }
+func text(s string) value.Value     { return value.Value{Kind: value.KindString, Text: s} }
 
-func boolean(b bool) plan.Value {
+func boolean(b bool) value.Value {
 	if b {
-		return plan.Value{Kind: plan.KindBool, Bits: 1}
+		return value.Value{Kind: value.KindBool, Bits: 1}
 	}
-	return plan.Value{Kind: plan.KindBool}
+	return value.Value{Kind: value.KindBool}
 }
 
-func textOrNil(s string) plan.Value {
+func textOrNil(s string) value.Value {
 	if s == "" {
-		return plan.Value{}
+		return value.Value{}
 	}
 	return text(s)
 }
 
-func lineOrNil(line int) plan.Value {
+func lineOrNil(line int) value.Value {
 	if line == 0 {
-		return plan.Value{}
+		return value.Value{}
 	}
 	return signed(int64(line))
 }
 
-func member(name string, v plan.Value) plan.Member { return plan.Member{Name: name, Value: v} }
+func member(name string, v value.Value) value.Member { return value.Member{Name: name, Value: v} }
 
-func record(members ...plan.Member) plan.Value {
-	return plan.Value{Kind: plan.KindStruct, Members: members}
+func record(members ...value.Member) value.Value {
+	return value.Value{Kind: value.KindStruct, Members: members}
 }
 
 // withBound is record, with the member bound unless b is exact.
-func withBound(b bound.Bound, members ...plan.Member) plan.Value {
+func withBound(b bound.Bound, members ...value.Member) value.Value {
 	if b.Kind != bound.Exact {
 		members = append(members, member("bound", text(b.Kind.String())))
 	}
@@ -51,28 +51,28 @@ func withBound(b bound.Bound, members ...plan.Member) plan.Value {
 }
 
 // toLua converts a value of the traced program.
-func (s *session) toLua(v plan.Value) lua.LValue {
+func (s *session) toLua(v value.Value) lua.LValue {
 	if v.Stack != nil {
 		return s.stackTable(v)
 	}
-	if v.Kind == plan.KindStruct || v.Kind == plan.KindList {
+	if v.Kind == value.KindStruct || v.Kind == value.KindList {
 		return s.tracedTable(&origin{Value: v})
 	}
 	return scalar(v)
 }
 
 // scalar converts a value that has no parts. It gives nil for one that has.
-func scalar(v plan.Value) lua.LValue {
+func scalar(v value.Value) lua.LValue {
 	switch v.Kind {
-	case plan.KindInt:
+	case value.KindInt:
 		return vm.Int(int64(v.Bits))
-	case plan.KindUint, plan.KindPointer:
+	case value.KindUint, value.KindPointer:
 		return vm.Uint(v.Bits)
-	case plan.KindFloat:
+	case value.KindFloat:
 		return vm.Float(math.Float64frombits(v.Bits))
-	case plan.KindBool:
+	case value.KindBool:
 		return lua.LBool(v.Bits != 0)
-	case plan.KindString, plan.KindEnum:
+	case value.KindString, value.KindEnum:
 		return lua.LString(v.Text)
 	default:
 		return lua.LNil
@@ -82,10 +82,10 @@ func scalar(v plan.Value) lua.LValue {
 // origin is the value that a table was made from. It remembers what a table cannot hold: which numbers are pointers,
 // and which members are absent or cut short, and why.
 type origin struct {
-	plan.Value
+	value.Value
 	site *site // if the table stands for one
 	// layout, if it is set, prints the table as it then is, in place of the usual braces.
-	layout func(plan.Value) string
+	layout func(value.Value) string
 }
 
 // tracedTable makes a plain table, whose metatable prints it and holds its origin as the first item.
@@ -117,13 +117,13 @@ func originOf(value lua.LValue) *origin {
 }
 
 // part returns the member or the item of v that a Lua key names.
-func part(v plan.Value, key lua.LValue) (plan.Value, bool) {
+func part(v value.Value, key lua.LValue) (value.Value, bool) {
 	if name, ok := key.(lua.LString); ok {
-		if i := slices.IndexFunc(v.Members, func(m plan.Member) bool { return m.Name == string(name) }); i >= 0 {
+		if i := slices.IndexFunc(v.Members, func(m value.Member) bool { return m.Name == string(name) }); i >= 0 {
 			return v.Members[i].Value, true
 		}
 	} else if i, ok := vm.ToBits(key); ok && i-1 < uint64(len(v.Items)) {
 		return v.Items[i-1], true
 	}
-	return plan.Value{}, false
+	return value.Value{}, false
 }

@@ -6,7 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/bound"
-	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // why(a, key...), why(p), why(e), and those of whyValue
@@ -36,7 +36,7 @@ func (s *session) why(a args) int {
 // why(e, name), why(e.req, name), why(e.list, index)
 func whyValue(a args) int {
 	a.atMost(2)
-	var found plan.Value
+	var found value.Value
 	if e, ok := held[*event](a.Get(1)); ok {
 		name := string(typed[lua.LString](a, 2, "name"))
 		if i := slices.Index(e.Names(), name); i >= 0 {

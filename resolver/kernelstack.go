@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"probescript/internal/addr"
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/format/elffile"
 	"probescript/resolver/internal/format/kallsyms"
 	"probescript/resolver/internal/query/names"
@@ -21,7 +21,7 @@ func (r *Resolver) kernelStacks(target string) *unwind.Kernel {
 }
 
 // kernelFrames implements unwind.Kernel.Name.
-func (r *Resolver) kernelFrames(ret addr.Runtime) ([]plan.Frame, error) {
+func (r *Resolver) kernelFrames(ret addr.Runtime) ([]value.Frame, error) {
 	k, err := r.running()
 	if err != nil {
 		return nil, err
@@ -33,14 +33,14 @@ func (r *Resolver) kernelFrames(ret addr.Runtime) ([]plan.Frame, error) {
 		return nil, kallsyms.ErrHidden
 	}
 	if s, _ := table.At(ret); unwind.IsTrampoline(s.Name) { // no call comes before it
-		return []plan.Frame{{Func: s.Name}}, nil
+		return []value.Frame{{Func: s.Name}}, nil
 	}
 	s, ok := table.At(ret - 1)
 	if !ok {
-		return []plan.Frame{{Address: addr.Link(ret)}}, nil
+		return []value.Frame{{Address: addr.Link(ret)}}, nil
 	}
 	function, _ := names.SplitClone(s.Name)
-	frames := []plan.Frame{{Func: function}}
+	frames := []value.Frame{{Func: function}}
 	if in := r.sourceOf(k, s.Module); in != nil {
 		if described := unwind.Frames(in.image, addr.Link(ret-1-in.bias)); described[0].Func != "" {
 			frames = described

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/query/spec"
 	"probescript/resolver/internal/types"
 )
@@ -22,7 +22,7 @@ type Type struct {
 	// Members are those of a struct, with those of its bases and anonymous members; or the variants of a Rust enum.
 	Members []Type
 	// Enumerators are those of an enum, by value.
-	Enumerators []plan.Member
+	Enumerators []value.Member
 }
 
 // Type returns the type that q.Spec names, as in "tst:struct req".
@@ -56,12 +56,12 @@ func layout(t *types.Type) Type {
 	for _, m := range members {
 		described.Members = append(described.Members, Type{Name: m.Name, Type: m.Type.String(), Size: m.Type.Size, Bit: m.Bit, Bits: m.Bits})
 	}
-	kind, order := plan.KindUint, cmp.Compare[uint64]
+	kind, order := value.KindUint, cmp.Compare[uint64]
 	if t.Signed {
-		kind, order = plan.KindInt, func(a, b uint64) int { return cmp.Compare(int64(a), int64(b)) }
+		kind, order = value.KindInt, func(a, b uint64) int { return cmp.Compare(int64(a), int64(b)) }
 	}
 	for _, n := range slices.SortedFunc(maps.Keys(t.Enumerators), order) {
-		described.Enumerators = append(described.Enumerators, plan.Member{Name: t.Enumerators[n], Value: plan.Value{Kind: kind, Bits: n}})
+		described.Enumerators = append(described.Enumerators, value.Member{Name: t.Enumerators[n], Value: value.Value{Kind: kind, Bits: n}})
 	}
 	return described
 }

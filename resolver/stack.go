@@ -3,6 +3,7 @@ package resolver
 import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/target/locate"
 	"probescript/resolver/internal/unwind"
 )
@@ -30,7 +31,7 @@ func (r *Resolver) NewUnwinder() *Unwinder {
 // Unwind returns the stack in a record. Given an address, find returns the file that the process had mapped there,
 // or nil, or UnknownFile, and the position in it. It must not use the Resolver. A *File is opened when it is first
 // seen, which may read its debug information.
-func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find func(addr.Runtime) (*File, addr.Offset)) plan.Value {
+func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find func(addr.Runtime) (*File, addr.Offset)) value.Value {
 	u.resolver.mu.Lock()
 	defer u.resolver.mu.Unlock()
 	return u.unwinder.Unwind(b, r, func(at addr.Runtime) (*unwind.File, addr.Offset) {

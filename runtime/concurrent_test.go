@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver"
 	"probescript/test/fixture"
 )
@@ -53,7 +53,7 @@ func readEverywhere(t *testing.T, spec string, exprs, argv []string, resolve fun
 	return events
 }
 
-func functionOf(frame plan.Value) string { return frame.Members[0].Value.Text }
+func functionOf(frame value.Value) string { return frame.Members[0].Value.Text }
 
 func TestAnyGoroutineReadsStacksAndInterfaces(t *testing.T) {
 	fixture.NeedRoot(t)

@@ -13,6 +13,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver"
 	"probescript/test/fixture"
 )
@@ -96,7 +97,7 @@ func entrySite(path, function string) (resolver.Site, error) {
 	return resolver.Site{Target: path, Func: function, Address: address, Offset: offset, Points: []plan.Point{{
 		Path: path, CPU: host, Address: address, Offset: offset,
 		Plan:   &plan.Plan{Emit: true, Captures: []plan.Capture{{From: plan.Reg(host.Args[0])}}},
-		Fields: []plan.Field{{Name: "n", Shape: plan.Scalar{Kind: plan.KindInt, Size: 8}}},
+		Fields: []plan.Field{{Name: "n", Shape: plan.Scalar{Kind: value.KindInt, Size: 8}}},
 	}}}, err
 }
 

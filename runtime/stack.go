@@ -9,6 +9,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/perf"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver"
 	"probescript/runtime/internal/process"
 )
@@ -78,12 +79,12 @@ type mappedFile struct {
 // unwinding is an event as a plan.Unwinder.
 type unwinding Event
 
-func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) plan.Value {
+func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) value.Value {
 	return e.point.probe.trace.unwind(b, r, int(e.PID), e.hit)
 }
 
 // unwind decodes the stack in a record that a process made at a time on the clock of perf.Now.
-func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) plan.Value {
+func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) value.Value {
 	s := &t.stacks
 	s.mu.Lock()
 	defer s.mu.Unlock()

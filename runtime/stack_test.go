@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver"
 	"probescript/test/fixture"
 )
@@ -83,7 +83,7 @@ var lastName = regexp.MustCompile(`\w+$`)
 
 // spell returns the functions of a stack, "?" for each that has no name, and why it was cut. Where one function of
 // the fixture calls another, it checks that the caller's line names the callee.
-func (p stackProgram) spell(stack plan.Value) string {
+func (p stackProgram) spell(stack value.Value) string {
 	p.Helper()
 	var words []string
 	callee := ""

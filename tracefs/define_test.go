@@ -10,6 +10,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/test/fixture"
 )
 
@@ -23,20 +24,20 @@ func load(e plan.Expr, offset int64, size uint8) plan.Expr {
 
 func signed(e plan.Expr, bits uint8) plan.Expr { return plan.Extract{X: e, Bits: bits, Signed: true} }
 
-// value is a field to be. Its size is 0 for a string.
-type value struct {
+// field is a plan.Field to be. Its size is 0 for a string.
+type field struct {
 	name string
 	from plan.Expr
-	kind plan.Kind
+	kind value.Kind
 	size int
 }
 
-func pointWith(c *arch.CPU, values ...value) plan.Point {
+func pointWith(c *arch.CPU, values ...field) plan.Point {
 	p := plan.Point{Path: "/path/tst", CPU: c, Offset: 0x1139, Plan: &plan.Plan{Emit: true}}
 	for i, v := range values {
 		capture, source := plan.Capture{From: v.from}, plan.Source{Capture: i}
 		var shape plan.Shape = plan.Scalar{Source: source, Kind: v.kind, Size: v.size}
-		if v.kind == plan.KindString {
+		if v.kind == value.KindString {
 			capture.Kind, capture.Max, shape = plan.CString, 1024, plan.Text{Source: source}
 		}
 		p.Plan.Captures, p.Fields = append(p.Plan.Captures, capture), append(p.Fields, plan.Field{Name: v.name, Shape: shape})
@@ -45,7 +46,7 @@ func pointWith(c *arch.CPU, values ...value) plan.Point {
 }
 
 func TestDefineSpellsAFieldOrSaysWhyNot(t *testing.T) {
-	const sint, unsigned, pointer, text = plan.KindInt, plan.KindUint, plan.KindPointer, plan.KindString
+	const sint, unsigned, pointer, text = value.KindInt, value.KindUint, value.KindPointer, value.KindString
 	sp32 := func(n int64) plan.Expr { return plan.Extract{X: plus(plan.Reg(4), n), Bits: 32} }
 	deep := plan.Expr(di)
 	for range 13 {
@@ -54,7 +55,7 @@ func TestDefineSpellsAFieldOrSaysWhyNot(t *testing.T) {
 	for _, test := range []struct {
 		cpu  *arch.CPU
 		from plan.Expr
-		kind plan.Kind
+		kind value.Kind
 		size int
 		want string // the argument, or a part of the reason
 	}{
@@ -73,7 +74,7 @@ func TestDefineSpellsAFieldOrSaysWhyNot(t *testing.T) {
 		{arch.AMD64, load(di, 1<<32, 8), sint, 8, "longer than"},
 		{arch.AMD64, deep, sint, 8, "longer than"},
 		{arch.AMD64, plan.Reg(17), sint, 8, "%xmm0"},
-		{arch.AMD64, load(di, 0, 8), plan.KindFloat, 8, "floating"},
+		{arch.AMD64, load(di, 0, 8), value.KindFloat, 8, "floating"},
 		{arch.AMD64, plan.Saved{Frame: di}, sint, 8, "earlier instruction"},
 		{arch.AMD64, plan.Select{If: si, Then: di, Else: plan.Fail(plan.Unset)}, sint, 8, "decided at each hit"},
 		{arch.I386, signed(plan.Load{Addr: sp32(0xfffffff8), Size: 4}, 32), sint, 4, "x=-8(%sp):s32"},
@@ -82,7 +83,7 @@ func TestDefineSpellsAFieldOrSaysWhyNot(t *testing.T) {
 		{arch.ARM64, load(plan.Reg(31), 12, 4), unsigned, 4, "x=+12(%sp):u32"},
 		{arch.ARM, load(plan.Reg(0), 4, 4), text, 0, "x=+0(+4(%r0)):string"},
 	} {
-		d, err := Define("probe_tst", "f", pointWith(test.cpu, value{"x", test.from, test.kind, test.size}))
+		d, err := Define("probe_tst", "f", pointWith(test.cpu, field{"x", test.from, test.kind, test.size}))
 		must(t, err)
 		const bare = "p:probe_tst/f /path/tst:0x1139"
 		spelled := d.Line == bare+" "+test.want && d.Omitted == nil
@@ -135,12 +136,12 @@ func TestTheKernelPrintsTheSourcesValuesFromADefinition(t *testing.T) {
 	address, offset := locate(t, program, "f")
 	global, _ := locate(t, program, "global")
 	p := pointWith(arch.AMD64,
-		value{"x", signed(di, 32), plan.KindInt, 4},
-		value{"x", plan.Extract{X: load(si, 0, 4), Shift: 2, Bits: 3}, plan.KindUint, 4},
-		value{"p->name\n", load(si, 8, 8), plan.KindString, 0},
-		value{"common_pid", signed(load(plan.Reg(16), int64(global-address), 2), 16), plan.KindInt, 2},
-		value{"9", signed(plan.Const(0xfb), 8), plan.KindInt, 1},
-		value{"elf", load(plan.Reg(16), 1-int64(address), 1), plan.KindUint, 1})
+		field{"x", signed(di, 32), value.KindInt, 4},
+		field{"x", plan.Extract{X: load(si, 0, 4), Shift: 2, Bits: 3}, value.KindUint, 4},
+		field{"p->name\n", load(si, 8, 8), value.KindString, 0},
+		field{"common_pid", signed(load(plan.Reg(16), int64(global-address), 2), 16), value.KindInt, 2},
+		field{"9", signed(plan.Const(0xfb), 8), value.KindInt, 1},
+		field{"elf", load(plan.Reg(16), 1-int64(address), 1), value.KindUint, 1})
 	p.Path, p.Offset = program, offset
 	_, p.Semaphore.Offset = locate(t, program, "semaphore")
 	name, _ := install(t, g, "ns::f<int>", p)
@@ -160,9 +161,9 @@ func TestTheKernelPrintsTheSourcesValuesFromADefinition(t *testing.T) {
 func TestDefinitionsStopAtTheKernelsLimits(t *testing.T) {
 	g := open(t)
 	for name, from := range map[string]plan.Expr{"n": di, strings.Repeat("n", 50): load(load(di, 1<<30, 8), 1<<30, 8)} {
-		var values []value
+		var values []field
 		for range 200 {
-			values = append(values, value{name, from, plan.KindInt, 8})
+			values = append(values, field{name, from, value.KindInt, 8})
 		}
 		p := pointWith(arch.AMD64, values...)
 		p.Path = plainFile(t)

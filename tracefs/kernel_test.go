@@ -9,10 +9,11 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 func TestDefineSpellsKprobes(t *testing.T) {
-	global := value{"g", load(plan.Reg(arch.AMD64.PC), -100, 4), plan.KindUint, 4}
+	global := field{"g", load(plan.Reg(arch.AMD64.PC), -100, 4), value.KindUint, 4}
 	for want, c := range map[string]struct {
 		place    plan.InKernel
 		atReturn bool
@@ -21,7 +22,7 @@ func TestDefineSpellsKprobes(t *testing.T) {
 		"r2048:probe/e f.isra.0+0 n=%si:u64 g=@f.isra.0-100:u32": {plan.InKernel{Symbol: "f.isra.0"}, true},
 		"p:probe/e nf_nat:nf_in_range+83 n=%si:u64":              {place: plan.InKernel{Module: "nf_nat", Symbol: "nf_in_range", InSymbol: 83}},
 	} {
-		p := pointWith(arch.AMD64, value{"n", si, plan.KindUint, 8}, global)
+		p := pointWith(arch.AMD64, field{"n", si, value.KindUint, 8}, global)
 		p.Kernel, p.AtReturn = &c.place, c.atReturn
 		if d, err := Define("probe", "e", p); err != nil || d.Line != want || len(d.Omitted) != strings.Count(want, "nf_nat") {
 			t.Errorf("got %+v, %v; want %s", d, err, want)

@@ -14,6 +14,7 @@ import (
 
 	"probescript/internal/bound"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // Description is all that is fixed about an aggregation.
@@ -28,7 +29,7 @@ type Description struct {
 
 // Row is a key and its cells.
 type Row struct {
-	Keys []plan.Value
+	Keys []value.Value
 	Cells
 	// Bounds are set in a Snapshot.
 	Bounds Bounds
@@ -64,7 +65,7 @@ type Map struct {
 func New(d Description) *Map { return &Map{Description: d, rows: map[string]*entry{}} }
 
 // find leaves the encoded key in m.key.
-func (m *Map) find(keys []plan.Value) *entry {
+func (m *Map) find(keys []value.Value) *entry {
 	m.key = m.key[:0]
 	for i := range keys {
 		m.key = plan.AppendKey(m.key, &keys[i])
@@ -73,7 +74,7 @@ func (m *Map) find(keys []plan.Value) *entry {
 }
 
 // Add adds a value, which a count ignores. It allocates only for a new key, or a histogram's new bucket.
-func (m *Map) Add(value Number, keys []plan.Value) { m.AddAll(Run{1, value, value, value}, keys) }
+func (m *Map) Add(value Number, keys []value.Value) { m.AddAll(Run{1, value, value, value}, keys) }
 
 // Run is some values, of which only the parts that the aggregation's kind keeps need be set, and Min if it is negative.
 // For a histogram they all lie in one plan.LogBucket, and in one bucket of its Linear.
@@ -83,7 +84,7 @@ type Run struct {
 }
 
 // AddAll is Add for each value of a run.
-func (m *Map) AddAll(values Run, keys []plan.Value) {
+func (m *Map) AddAll(values Run, keys []value.Value) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.negative = m.negative || values.Min.high < 0 || values.Min.real < 0
@@ -91,13 +92,13 @@ func (m *Map) AddAll(values Run, keys []plan.Value) {
 }
 
 // Include gives a key of a count or a sum a row, if it has none.
-func (m *Map) Include(keys []plan.Value) {
+func (m *Map) Include(keys []value.Value) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.enter(keys)
 }
 
-func (m *Map) enter(keys []plan.Value) *entry {
+func (m *Map) enter(keys []value.Value) *entry {
 	e := m.find(keys)
 	if e == nil {
 		if m.isFull(len(m.rows)) {
@@ -118,7 +119,7 @@ func (m *Map) Skip(updates uint64) {
 }
 
 // Get returns a copy of a key's cells. They are empty for a key that is not there.
-func (m *Map) Get(keys []plan.Value) (cells Cells) {
+func (m *Map) Get(keys []value.Value) (cells Cells) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if row := m.find(keys); row != nil {
@@ -128,7 +129,7 @@ func (m *Map) Get(keys []plan.Value) (cells Cells) {
 }
 
 // Delete forgets a key.
-func (m *Map) Delete(keys []plan.Value) {
+func (m *Map) Delete(keys []value.Value) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.find(keys) != nil {
@@ -206,13 +207,13 @@ func (s *Snapshot) Width() (width int) {
 }
 
 // compareKeys orders keys of one kind by value. Negative integers are a kind of their own, before the others.
-func compareKeys(a, b plan.Value) int {
+func compareKeys(a, b value.Value) int {
 	switch {
 	case a.Kind != b.Kind:
 		return cmp.Compare(a.Kind, b.Kind)
 	case a.Stack != nil:
 		return slices.Compare(a.Stack[:], b.Stack[:])
-	case a.Kind == plan.KindFloat:
+	case a.Kind == value.KindFloat:
 		return cmp.Compare(math.Float64frombits(a.Bits), math.Float64frombits(b.Bits))
 	}
 	return cmp.Or(cmp.Compare(a.Bits, b.Bits), cmp.Compare(a.Text, b.Text))

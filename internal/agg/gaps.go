@@ -5,6 +5,7 @@ import (
 
 	"probescript/internal/bound"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // Gaps is how the updates that an aggregation got may differ from those that it should have got. AtLeast says that some
@@ -28,7 +29,7 @@ type part struct {
 	value string
 }
 
-func partOf(at int, value *plan.Value) part { return part{at, string(plan.AppendKey(nil, value))} }
+func partOf(at int, value *value.Value) part { return part{at, string(plan.AppendKey(nil, value))} }
 
 // Add enters a bound that holds for every key.
 func (g *Gaps) Add(b bound.Bound) {
@@ -37,7 +38,7 @@ func (g *Gaps) Add(b bound.Bound) {
 }
 
 // AddFor enters a bound that holds for the keys that have this value at this place.
-func (g *Gaps) AddFor(at int, value plan.Value, b bound.Bound) {
+func (g *Gaps) AddFor(at int, value value.Value, b bound.Bound) {
 	if g.note(b); g.byPart == nil {
 		g.byPart = map[part]bound.Bound{}
 	}
@@ -62,7 +63,7 @@ func (g *Gaps) Any() (weakest bound.Bound) {
 	return weakest
 }
 
-func (g *Gaps) of(keys []plan.Value) bound.Bound {
+func (g *Gaps) of(keys []value.Value) bound.Bound {
 	b := g.all
 	for at := 0; at < len(keys) && g.byPart != nil; at++ {
 		b = b.Join(g.byPart[partOf(at, &keys[at])])
@@ -115,7 +116,7 @@ func (d *Description) RowBound(b Bounds) bound.Kind {
 }
 
 // Why returns the bound of a key's figures, whether or not it has a row. Without a key it is that of the whole.
-func (m *Map) Why(keys []plan.Value) bound.Bound {
+func (m *Map) Why(keys []value.Value) bound.Bound {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	b, missing := m.gaps.of(keys), uint64(0)

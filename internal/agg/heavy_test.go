@@ -6,13 +6,14 @@ import (
 
 	"probescript/internal/bound"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 func TestTheHeavyKeysStayWithTrueBounds(t *testing.T) {
 	const updates, frequent, large = 300000, 1 << 40, 1 << 41
 	random := rand.New(rand.NewPCG(1, 0))
 	m := New(Description{Aggregation: plan.Aggregation{Kind: plan.AggregateSum, MaxKeys: 100}})
-	counts, key := map[uint64]uint64{}, func(k uint64) []plan.Value { return []plan.Value{Uint(k).Value()} }
+	counts, key := map[uint64]uint64{}, func(k uint64) []value.Value { return []value.Value{Uint(k).Value()} }
 	for n := range updates {
 		k, value := random.Uint64N(50000), uint64(1)
 		switch {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // Number is a 128-bit integer plus a double. Integers go to the first, so that no sum of them is rounded or wraps,
@@ -70,14 +71,14 @@ func (n Number) Float() float64 {
 }
 
 // Value returns n as an integer if it is one of 64 bits, and otherwise as a double.
-func (n Number) Value() plan.Value {
+func (n Number) Value() value.Value {
 	switch {
 	case n.real == 0 && n.high == 0:
-		return plan.Value{Kind: plan.KindUint, Bits: n.low}
+		return value.Value{Kind: value.KindUint, Bits: n.low}
 	case n.real == 0 && n.negative64():
-		return plan.Value{Kind: plan.KindInt, Bits: n.low}
+		return value.Value{Kind: value.KindInt, Bits: n.low}
 	}
-	return plan.Value{Kind: plan.KindFloat, Bits: math.Float64bits(n.Float())}
+	return value.Value{Kind: value.KindFloat, Bits: math.Float64bits(n.Float())}
 }
 
 // String gives all the digits of an integer, and those of a double that Lua would print.

@@ -5,6 +5,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 const computed = "it takes a computation that a fetch argument cannot do"
@@ -21,7 +22,7 @@ func Spell(at *plan.Point, shape plan.Shape) (arg, reason string) {
 		}
 		return spellMemory(at, c.From, 0, "string")
 	case plan.Scalar:
-		if s.Kind == plan.KindFloat {
+		if s.Kind == value.KindFloat {
 			return "", "tracefs has no floating-point types"
 		}
 		return spellScalar(at, s)
@@ -31,12 +32,12 @@ func Spell(at *plan.Point, shape plan.Shape) (arg, reason string) {
 
 func spellScalar(at *plan.Point, s plan.Scalar) (arg, reason string) {
 	e := at.Plan.Captures[s.Capture].From
-	letter := map[plan.Kind]string{plan.KindInt: "s", plan.KindPointer: "x"}[s.Kind]
+	letter := map[value.Kind]string{value.KindInt: "s", value.KindPointer: "x"}[s.Kind]
 	if letter == "" {
 		letter = "u"
 	}
 	if n, ok := constant(e); ok {
-		if s.Kind == plan.KindInt {
+		if s.Kind == value.KindInt {
 			return fmt.Sprintf(`\%d:s%d`, int64(n), 8*s.Size), ""
 		}
 		return fmt.Sprintf(`\%d:%s%d`, n, letter, 8*s.Size), ""
@@ -44,12 +45,12 @@ func spellScalar(at *plan.Point, s plan.Scalar) (arg, reason string) {
 	v, width := bitsOf(e, at.CPU)
 	load, inMemory := v.X.(plan.Load)
 	whole := v.Bits == 8 || v.Bits == 16 || v.Bits == 32 || v.Bits == 64
-	if v.Bits < 64 && !v.Signed && s.Kind == plan.KindInt {
+	if v.Bits < 64 && !v.Signed && s.Kind == value.KindInt {
 		letter = "u"
 	}
 	typ, skip := fmt.Sprint(letter, v.Bits), int64(0)
 	switch {
-	case v.Signed && v.Bits < 64 && s.Kind != plan.KindInt:
+	case v.Signed && v.Bits < 64 && s.Kind != value.KindInt:
 		return "", computed
 	case whole && v.Shift == 0:
 	case whole && v.Shift%8 == 0 && inMemory:

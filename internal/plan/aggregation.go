@@ -3,6 +3,8 @@ package plan
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"probescript/internal/value"
 )
 
 // AggregationKind says which cells an aggregation keeps for each key.
@@ -31,12 +33,12 @@ type Aggregation struct {
 
 // AppendKey appends one part of a key: a byte for its kind, and then a stack's id, a string after its length, or else
 // Bits. Equal numbers must come as one kind: KindInt only below 0, KindFloat only where no integer would do.
-func AppendKey(key []byte, part *Value) []byte {
+func AppendKey(key []byte, part *value.Value) []byte {
 	key = append(key, byte(part.Kind))
 	switch {
 	case part.Stack != nil:
 		return append(key, part.Stack[:]...)
-	case part.Kind == KindString:
+	case part.Kind == value.KindString:
 		return append(binary.LittleEndian.AppendUint64(key, uint64(len(part.Text))), part.Text...)
 	}
 	return binary.LittleEndian.AppendUint64(key, part.Bits)

@@ -1,5 +1,7 @@
 package plan
 
+import "probescript/internal/value"
+
 // Role says how the records of a point become events. A call's return may need more from its entry than slots can
 // carry. Then both make records, and the trace holds the first until the second comes.
 type Role uint8
@@ -49,9 +51,9 @@ func (u *Unpaired) Is(r Record) bool {
 }
 
 // Decode returns the value of the point's field i in one of its records.
-func (p *Point) Decode(i int, r Record) Value {
+func (p *Point) Decode(i int, r Record) value.Value {
 	if p.Unpaired.Is(r) && i != p.Unpaired.Keeps {
-		return Value{Why: Reason{CodeUnsupported, "several calls were in progress at one stack address, so it is not known which has returned"}}
+		return value.Value{Why: value.Reason{Code: value.CodeUnsupported, Sentence: "several calls were in progress at one stack address, so it is not known which has returned"}}
 	}
 	return p.Fields[i].Shape.Decode(r)
 }
@@ -60,16 +62,16 @@ func (p *Point) Decode(i int, r Record) Value {
 type FromEntry struct{ Shape }
 
 // Decode implements Shape.
-func (f FromEntry) Decode(r Record) Value { return f.Shape.Decode(*r.Entry) }
+func (f FromEntry) Decode(r Record) value.Value { return f.Shape.Decode(*r.Entry) }
 
 // Duration is the nanoseconds from the record of an entry to that of its return.
 type Duration struct{}
 
 // Decode implements Shape.
-func (Duration) Decode(r Record) Value {
+func (Duration) Decode(r Record) value.Value {
 	call, _ := r.Entry.Begun()
 	now, _ := r.Word(2)
-	return Value{Kind: KindInt, Bits: now - call.Entered}
+	return value.Value{Kind: value.KindInt, Bits: now - call.Entered}
 }
 
 // Elapsed returns the Duration as an expression, for the plan of a point that Ends one call.
@@ -79,10 +81,10 @@ func (p *Plan) Elapsed() Expr { return Combine(Sub, p.Captures[2].From, p.Captur
 type OfLastEntry struct{ Shape }
 
 // Decode implements Shape.
-func (o OfLastEntry) Decode(r Record) Value {
+func (o OfLastEntry) Decode(r Record) value.Value {
 	if r.Entry != nil {
 		if call, _ := r.Entry.Begun(); call != r.Ended() {
-			return Value{Why: Reason{CodeUnsupported, "the call ended by tail calls that entered its function again"}}
+			return value.Value{Why: value.Reason{Code: value.CodeUnsupported, Sentence: "the call ended by tail calls that entered its function again"}}
 		}
 	}
 	return o.Shape.Decode(r)

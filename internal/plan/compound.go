@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+
+	"probescript/internal/value"
 )
 
 // Struct is a struct, a union or a tuple.
@@ -18,21 +20,21 @@ type Struct struct {
 }
 
 // Decode implements Shape.
-func (s Struct) Decode(r Record) Value {
+func (s Struct) Decode(r Record) value.Value {
 	if s.Anchor != nil {
 		if fault := r.Fault(s.Anchor.Capture); fault != OK && fault != Truncated {
 			return s.Anchor.absent(fault)
 		}
 	}
-	v := Value{Kind: KindStruct}
+	v := value.Value{Kind: value.KindStruct}
 	for _, f := range s.Fields {
-		v.Members = append(v.Members, Member{f.Name, f.Shape.Decode(r)})
+		v.Members = append(v.Members, value.Member{Name: f.Name, Value: f.Shape.Decode(r)})
 	}
 	for _, item := range s.Items {
 		v.Items = append(v.Items, item.Decode(r))
 	}
 	if s.Cut {
-		v.Why = Reason{CodeTruncated, "it has more members than one event holds; capture those that you need"}
+		v.Why = value.Reason{Code: value.CodeTruncated, Sentence: "it has more members than one event holds; capture those that you need"}
 	}
 	return v
 }
@@ -47,12 +49,12 @@ type List struct {
 }
 
 // Decode implements Shape.
-func (l List) Decode(r Record) Value {
+func (l List) Decode(r Record) value.Value {
 	length, fault := l.Length.word(r, false)
 	if fault != OK {
 		return l.Length.absent(fault)
 	}
-	v := Value{Kind: KindList}
+	v := value.Value{Kind: value.KindList}
 	for _, item := range l.Items[:min(length, uint64(len(l.Items)))] {
 		v.Items = append(v.Items, item.Decode(r))
 	}
@@ -62,8 +64,8 @@ func (l List) Decode(r Record) Value {
 	return v
 }
 
-func cutList(kept int, limit string) Reason {
-	return Reason{CodeTruncated, fmt.Sprintf("only its first %d items were captured; %s", kept, cmp.Or(limit, "see max_items"))}
+func cutList(kept int, limit string) value.Reason {
+	return value.Reason{Code: value.CodeTruncated, Sentence: fmt.Sprintf("only its first %d items were captured; %s", kept, cmp.Or(limit, "see max_items"))}
 }
 
 // Packed is a list whose elements lie in one Bytes capture.
@@ -77,12 +79,12 @@ type Packed struct {
 }
 
 // Decode implements Shape.
-func (p Packed) Decode(r Record) Value {
+func (p Packed) Decode(r Record) value.Value {
 	data, fault := p.bytes(r)
 	if fault != OK && fault != Truncated {
 		return p.absent(fault)
 	}
-	v := Value{Kind: KindList, Items: make([]Value, len(data)/p.Stride)}
+	v := value.Value{Kind: value.KindList, Items: make([]value.Value, len(data)/p.Stride)}
 	for i := range v.Items {
 		v.Items[i] = p.Item.Decode(r)
 		r.element += p.Stride
@@ -102,22 +104,22 @@ type Spelled struct {
 }
 
 // Decode implements Shape.
-func (s Spelled) Decode(r Record) Value {
+func (s Spelled) Decode(r Record) value.Value {
 	list := s.List.Decode(r)
-	if list.Kind != KindList {
+	if list.Kind != value.KindList {
 		return list
 	}
 	var text bytes.Buffer
 	for _, item := range list.Items {
-		if item.Kind == KindAbsent {
+		if item.Kind == value.KindAbsent {
 			return item
 		}
 		if s.UntilNUL && item.Bits == 0 {
-			return Value{Kind: KindString, Text: text.String()}
+			return value.Value{Kind: value.KindString, Text: text.String()}
 		}
 		text.WriteByte(byte(item.Bits))
 	}
-	return Value{Kind: KindString, Text: text.String(), Why: list.Why}
+	return value.Value{Kind: value.KindString, Text: text.String(), Why: list.Why}
 }
 
 // Choice is one of several shapes, by the value of a tag.
@@ -128,7 +130,7 @@ type Choice struct {
 }
 
 // Decode implements Shape.
-func (c Choice) Decode(r Record) Value {
+func (c Choice) Decode(r Record) value.Value {
 	tag, fault := c.Tag.word(r, false)
 	if fault != OK {
 		return c.Tag.absent(fault)
@@ -137,22 +139,22 @@ func (c Choice) Decode(r Record) Value {
 }
 
 // Known is a value that is the same at every hit.
-type Known Value
+type Known value.Value
 
 // Decode implements Shape.
-func (k Known) Decode(Record) Value { return Value(k) }
+func (k Known) Decode(Record) value.Value { return value.Value(k) }
 
 // Wide is a number of two words: a 128-bit integer, which has a value when it fits in 64 bits, or a float,
 // which is rounded to a double.
 type Wide struct {
 	Low, High Source
-	Kind      Kind
+	Kind      value.Kind
 	// Extended marks the x87's float. Any other is IEEE 754's binary128.
 	Extended bool
 }
 
 // Decode implements Shape.
-func (w Wide) Decode(r Record) Value {
+func (w Wide) Decode(r Record) value.Value {
 	low, fault := w.Low.word(r, false)
 	if fault != OK {
 		return w.Low.absent(fault)
@@ -161,14 +163,14 @@ func (w Wide) Decode(r Record) Value {
 	switch {
 	case fault != OK:
 		return w.High.absent(fault)
-	case w.Kind == KindFloat && !w.Extended:
-		return Value{Kind: KindFloat, Bits: math.Float64bits(quadFloat(low, high))}
-	case w.Kind == KindFloat:
-		return Value{Kind: KindFloat, Bits: math.Float64bits(ExtendedFloat(low, uint16(high)))}
+	case w.Kind == value.KindFloat && !w.Extended:
+		return value.Value{Kind: value.KindFloat, Bits: math.Float64bits(quadFloat(low, high))}
+	case w.Kind == value.KindFloat:
+		return value.Value{Kind: value.KindFloat, Bits: math.Float64bits(ExtendedFloat(low, uint16(high)))}
 	case high == 0:
-		return Value{Kind: KindUint, Bits: low}
-	case w.Kind == KindInt && high == math.MaxUint64 && int64(low) < 0:
-		return Value{Kind: KindInt, Bits: low}
+		return value.Value{Kind: value.KindUint, Bits: low}
+	case w.Kind == value.KindInt && high == math.MaxUint64 && int64(low) < 0:
+		return value.Value{Kind: value.KindInt, Bits: low}
 	}
-	return Value{Why: Reason{CodeUnsupported, fmt.Sprintf("it does not fit in 64 bits: %#x%016x", high, low)}}
+	return value.Value{Why: value.Reason{Code: value.CodeUnsupported, Sentence: fmt.Sprintf("it does not fit in 64 bits: %#x%016x", high, low)}}
 }

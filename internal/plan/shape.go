@@ -5,7 +5,20 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+
+	"probescript/internal/value"
 )
+
+// Field is one named value of an event.
+type Field struct {
+	Name  string
+	Shape Shape
+}
+
+// Shape says which captures hold a value, and how to read them.
+type Shape interface {
+	Decode(r Record) value.Value
+}
 
 // Source is the capture that a shape reads.
 type Source struct {
@@ -46,39 +59,39 @@ func (s Source) bytes(r Record) ([]byte, Fault) {
 }
 
 // RecordFull is the reason of a capture that found no room.
-var RecordFull = Reason{CodeTruncated, fmt.Sprintf("the event was full, at %d KiB; capture less before it, or lower max_string or max_items", MaxRecord>>10)}
+var RecordFull = value.Reason{Code: value.CodeTruncated, Sentence: fmt.Sprintf("the event was full, at %d KiB; capture less before it, or lower max_string or max_items", MaxRecord>>10)}
 
 // absent explains a fault of the source.
-func (s Source) absent(fault Fault) Value {
-	why := Reason{CodeOptimizedOut, "its value was not recorded on the way here"}
+func (s Source) absent(fault Fault) value.Value {
+	why := value.Reason{Code: value.CodeOptimizedOut, Sentence: "its value was not recorded on the way here"}
 	switch fault {
 	case Null:
-		why = Reason{CodeNull, "it lies behind a null pointer"}
+		why = value.Reason{Code: value.CodeNull, Sentence: "it lies behind a null pointer"}
 	case Unreadable:
-		why = Reason{CodeUnreadable, "its memory could not be read"}
+		why = value.Reason{Code: value.CodeUnreadable, Sentence: "its memory could not be read"}
 	case Undefined:
-		why = Reason{CodeUnreadable, "its index is out of range, or computing it divides by zero"}
+		why = value.Reason{Code: value.CodeUnreadable, Sentence: "its index is out of range, or computing it divides by zero"}
 	case Truncated:
 		why = RecordFull
 	case Unsupported:
-		why = Reason{CodeUnsupported, "this back end cannot read it; --backend bpf reads more"}
+		why = value.Reason{Code: value.CodeUnsupported, Sentence: "this back end cannot read it; --backend bpf reads more"}
 		if s.Hidden != "" {
 			why.Sentence = fmt.Sprintf("in %s, which only --backend ptrace can read", s.Hidden)
 		}
 	}
-	return Value{Why: why}
+	return value.Value{Why: why}
 }
 
 // Missing is a value that is known to be absent before any hit.
-type Missing Reason
+type Missing value.Reason
 
 // Decode implements Shape.
-func (m Missing) Decode(Record) Value { return Value{Why: Reason(m)} }
+func (m Missing) Decode(Record) value.Value { return value.Value{Why: value.Reason(m)} }
 
 // Scalar is a Word that holds an integer, a pointer, a boolean or a float.
 type Scalar struct {
 	Source
-	Kind Kind
+	Kind value.Kind
 	// Size is the width in bytes. An integer is already extended to 64 bits.
 	Size int
 	// Names are the enumerators, by value.
@@ -86,27 +99,27 @@ type Scalar struct {
 }
 
 // Decode implements Shape.
-func (s Scalar) Decode(r Record) Value {
-	word, fault := s.word(r, s.Kind == KindInt)
+func (s Scalar) Decode(r Record) value.Value {
+	word, fault := s.word(r, s.Kind == value.KindInt)
 	if fault != OK {
 		return s.absent(fault)
 	}
 	return s.value(word)
 }
 
-func (s Scalar) value(word uint64) Value {
+func (s Scalar) value(word uint64) value.Value {
 	switch {
-	case s.Kind == KindFloat && s.Size == 2:
+	case s.Kind == value.KindFloat && s.Size == 2:
 		word = math.Float64bits(halfFloat(uint16(word)))
-	case s.Kind == KindFloat && s.Size == 4:
+	case s.Kind == value.KindFloat && s.Size == 4:
 		word = math.Float64bits(float64(math.Float32frombits(uint32(word))))
-	case s.Kind == KindBool && word != 0:
+	case s.Kind == value.KindBool && word != 0:
 		word = 1
 	}
 	if name, ok := s.Names[word]; ok {
-		return Value{Kind: KindEnum, Bits: word, Text: name}
+		return value.Value{Kind: value.KindEnum, Bits: word, Text: name}
 	}
-	return Value{Kind: s.Kind, Bits: word}
+	return value.Value{Kind: s.Kind, Bits: word}
 }
 
 // Text is a CString or Bytes capture that holds a string.
@@ -119,12 +132,12 @@ type Text struct {
 }
 
 // Decode implements Shape.
-func (t Text) Decode(r Record) Value {
+func (t Text) Decode(r Record) value.Value {
 	text, fault := t.bytes(r)
 	if end := bytes.IndexByte(text, 0); t.UntilNUL && end >= 0 {
 		text, fault = text[:end], OK
 	}
-	v := Value{Kind: KindString, Text: string(text)}
+	v := value.Value{Kind: value.KindString, Text: string(text)}
 	switch fault {
 	case OK:
 	case Truncated:
@@ -136,24 +149,24 @@ func (t Text) Decode(r Record) Value {
 }
 
 // cut explains why only some bytes were kept.
-func (t Text) cut(r Record, kept int) Reason {
+func (t Text) cut(r Record, kept int) value.Reason {
 	if kept == 0 && len(r.Data)+t.Max > MaxRecord {
 		return RecordFull
 	}
 	return cutText(kept)
 }
 
-func cutText(kept int) Reason {
-	return Reason{CodeTruncated, fmt.Sprintf("only its first %d bytes were captured; see max_string", kept)}
+func cutText(kept int) value.Reason {
+	return value.Reason{Code: value.CodeTruncated, Sentence: fmt.Sprintf("only its first %d bytes were captured; see max_string", kept)}
 }
 
 // IsUnsigned reports whether a shape is known never to give a negative number.
 func IsUnsigned(s Shape) bool {
 	switch s := s.(type) {
 	case Scalar:
-		return s.Kind == KindUint || s.Kind == KindPointer
+		return s.Kind == value.KindUint || s.Kind == value.KindPointer
 	case Known:
-		return s.Kind == KindUint || s.Kind == KindInt && int64(s.Bits) >= 0
+		return s.Kind == value.KindUint || s.Kind == value.KindInt && int64(s.Bits) >= 0
 	case FromEntry:
 		return IsUnsigned(s.Shape)
 	case OfLastEntry:

@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // exact is the greatest integer up to which a reader that keeps numbers as doubles loses none (RFC 8259, section 6).
@@ -16,19 +16,19 @@ const exact = 1 << 53
 // JSON appends v. Pointers are hexadecimal strings, integers past 2^53 decimal strings, floats that are not finite
 // "nan", "inf" and "-inf", bytes that are not UTF-8 {"base64": ...}, and absent values null. The items of a struct
 // get the names "1", "2" and so on.
-func JSON(b []byte, v plan.Value) []byte {
+func JSON(b []byte, v value.Value) []byte {
 	switch v.Kind {
-	case plan.KindAbsent:
+	case value.KindAbsent:
 		return append(b, "null"...)
-	case plan.KindString, plan.KindEnum:
+	case value.KindString, value.KindEnum:
 		return JSONString(b, v.Text)
-	case plan.KindList:
+	case value.KindList:
 		b = append(b, '[')
 		for _, item := range v.Items {
 			b = JSON(comma(b), item)
 		}
 		return append(b, ']')
-	case plan.KindStruct:
+	case value.KindStruct:
 		b = append(b, '{')
 		for i, item := range v.Items {
 			b = JSON(key(b, strconv.Itoa(i+1)), item)
@@ -37,15 +37,15 @@ func JSON(b []byte, v plan.Value) []byte {
 			b = JSON(key(b, m.Name), m.Value)
 		}
 		return append(b, '}')
-	case plan.KindFloat:
+	case value.KindFloat:
 		if f := math.Float64frombits(v.Bits); !math.IsNaN(f) && !math.IsInf(f, 0) {
 			return strconv.AppendFloat(b, f, 'g', -1, 64)
 		}
-	case plan.KindInt:
+	case value.KindInt:
 		if n := int64(v.Bits); -exact <= n && n <= exact {
 			return Text(b, v)
 		}
-	case plan.KindUint, plan.KindBool:
+	case value.KindUint, value.KindBool:
 		if v.Bits <= exact {
 			return Text(b, v)
 		}

@@ -8,46 +8,46 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"pgregory.net/rapid"
+	"probescript/internal/value"
 
-	"probescript/internal/plan"
+	"pgregory.net/rapid"
 )
 
-func integer(n int64) plan.Value { return plan.Value{Kind: plan.KindInt, Bits: uint64(n)} }
-func text(s string) plan.Value   { return plan.Value{Kind: plan.KindString, Text: s} }
-func double(f float64) plan.Value {
-	return plan.Value{Kind: plan.KindFloat, Bits: math.Float64bits(f)}
+func integer(n int64) value.Value { return value.Value{Kind: value.KindInt, Bits: uint64(n)} }
+func text(s string) value.Value   { return value.Value{Kind: value.KindString, Text: s} }
+func double(f float64) value.Value {
+	return value.Value{Kind: value.KindFloat, Bits: math.Float64bits(f)}
 }
 
 var (
-	cut  = plan.Reason{Code: plan.CodeTruncated, Sentence: "cut"}
-	null = plan.Value{Why: plan.Reason{Code: plan.CodeNull, Sentence: "behind null"}}
+	cut  = value.Reason{Code: value.CodeTruncated, Sentence: "cut"}
+	null = value.Value{Why: value.Reason{Code: value.CodeNull, Sentence: "behind null"}}
 )
 
 func TestSpellings(t *testing.T) {
 	for _, c := range []struct {
-		value      plan.Value
+		value      value.Value
 		text, json string
 	}{
-		{plan.Value{}, `nil`, `null`},
+		{value.Value{}, `nil`, `null`},
 		{null, `<null>`, `null`},
 		{integer(-1 << 53), `-9007199254740992`, `-9007199254740992`},
 		{integer(-1<<53 - 1), `-9007199254740993`, `"-9007199254740993"`},
-		{plan.Value{Kind: plan.KindUint, Bits: math.MaxUint64}, `18446744073709551615`, `"18446744073709551615"`},
-		{plan.Value{Kind: plan.KindPointer, Bits: 0xbeef}, `0xbeef`, `"0xbeef"`},
-		{plan.Value{Kind: plan.KindBool, Bits: 1}, `true`, `true`},
-		{plan.Value{Kind: plan.KindEnum, Text: "RED"}, `RED`, `"RED"`},
+		{value.Value{Kind: value.KindUint, Bits: math.MaxUint64}, `18446744073709551615`, `"18446744073709551615"`},
+		{value.Value{Kind: value.KindPointer, Bits: 0xbeef}, `0xbeef`, `"0xbeef"`},
+		{value.Value{Kind: value.KindBool, Bits: 1}, `true`, `true`},
+		{value.Value{Kind: value.KindEnum, Text: "RED"}, `RED`, `"RED"`},
 		{double(1.5), `1.5`, `1.5`},
 		{double(math.Inf(-1)), `-inf`, `"-inf"`},
 		{double(math.NaN()), `nan`, `"nan"`},
 		{text("é\"\x1b[0m\n\u009b"), `"é\"\x1b[0m\n\u009b"`, `"é\"\u001b[0m\n\u009b"`},
 		{text("\xff"), `"\xff"`, `{"base64":"/w=="}`},
-		{plan.Value{Kind: plan.KindString, Text: "ab", Why: cut}, `"ab"...`, `"ab"`},
-		{plan.Value{Kind: plan.KindList}, `{}`, `[]`},
-		{plan.Value{Kind: plan.KindList, Items: []plan.Value{integer(1), null}, Why: cut}, `{1, <null>, ...}`, `[1,null]`},
+		{value.Value{Kind: value.KindString, Text: "ab", Why: cut}, `"ab"...`, `"ab"`},
+		{value.Value{Kind: value.KindList}, `{}`, `[]`},
+		{value.Value{Kind: value.KindList, Items: []value.Value{integer(1), null}, Why: cut}, `{1, <null>, ...}`, `[1,null]`},
 		{
-			plan.Value{Kind: plan.KindStruct, Items: []plan.Value{integer(7)}, Members: []plan.Member{
-				{Name: "z", Value: text("{")}, {Name: "a", Value: plan.Value{Kind: plan.KindStruct}},
+			value.Value{Kind: value.KindStruct, Items: []value.Value{integer(7)}, Members: []value.Member{
+				{Name: "z", Value: text("{")}, {Name: "a", Value: value.Value{Kind: value.KindStruct}},
 			}},
 			`{7, z="{", a={}}`, `{"1":7,"z":"{","a":{}}`,
 		},
@@ -63,8 +63,8 @@ func TestSpellings(t *testing.T) {
 
 func TestBlockBreaksOnlyLongValues(t *testing.T) {
 	long := strings.Repeat("x", 100)
-	short := plan.Value{Kind: plan.KindList, Items: []plan.Value{integer(1), integer(2)}}
-	got := string(Block(nil, plan.Value{Kind: plan.KindList, Items: []plan.Value{short, text(long)}}))
+	short := value.Value{Kind: value.KindList, Items: []value.Value{integer(1), integer(2)}}
+	got := string(Block(nil, value.Value{Kind: value.KindList, Items: []value.Value{short, text(long)}}))
 	if want := "{\n  {1, 2},\n  \"" + long + "\"\n}"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -80,7 +80,7 @@ func TestAnyBytesStayText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := rapid.String().Draw(t, "text") + string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes"))
 		encoded := JSON(nil, text(s))
-		cutStack := plan.Value{Kind: plan.KindList, Stack: new(plan.StackID), Why: plan.Reason{Code: plan.CodeTruncated, Sentence: s}}
+		cutStack := value.Value{Kind: value.KindList, Stack: new(value.StackID), Why: value.Reason{Code: value.CodeTruncated, Sentence: s}}
 		for _, got := range []string{string(Text(nil, text(s))), string(Bare(nil, s)), string(encoded), string(Text(nil, cutStack))} {
 			if !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) {
 				t.Fatalf("%q became %q", s, got)

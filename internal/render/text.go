@@ -9,33 +9,33 @@ import (
 	"strconv"
 	"strings"
 
-	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // Text appends v on one line: pointers in hexadecimal, strings quoted, an absent value as its code in angle brackets,
 // and "..." where something was cut.
-func Text(b []byte, v plan.Value) []byte {
+func Text(b []byte, v value.Value) []byte {
 	switch v.Kind {
-	case plan.KindAbsent:
+	case value.KindAbsent:
 		if v.Why.Code == "" {
 			return append(b, "nil"...)
 		}
 		return append(append(append(b, '<'), v.Why.Code...), '>')
-	case plan.KindInt:
+	case value.KindInt:
 		return strconv.AppendInt(b, int64(v.Bits), 10)
-	case plan.KindUint:
+	case value.KindUint:
 		return strconv.AppendUint(b, v.Bits, 10)
-	case plan.KindPointer:
+	case value.KindPointer:
 		return strconv.AppendUint(append(b, "0x"...), v.Bits, 16)
-	case plan.KindFloat:
+	case value.KindFloat:
 		return float(b, math.Float64frombits(v.Bits))
-	case plan.KindBool:
+	case value.KindBool:
 		return strconv.AppendBool(b, v.Bits != 0)
-	case plan.KindEnum:
+	case value.KindEnum:
 		return Bare(b, v.Text)
-	case plan.KindString:
+	case value.KindString:
 		b = strconv.AppendQuote(b, v.Text)
-		if v.Why.Code == plan.CodeTruncated {
+		if v.Why.Code == value.CodeTruncated {
 			b = append(b, "..."...)
 		}
 		return b
@@ -48,24 +48,24 @@ func Text(b []byte, v plan.Value) []byte {
 }
 
 // Block appends v as Text does, but gives each part of a struct or list a line of its own where the whole is long.
-func Block(b []byte, v plan.Value) []byte { return block(b, v, "\n") }
+func Block(b []byte, v value.Value) []byte { return block(b, v, "\n") }
 
 // block is Block for a value whose lines start with margin.
-func block(b []byte, v plan.Value, margin string) []byte {
+func block(b []byte, v value.Value, margin string) []byte {
 	const width = 100
 	line := Text(b, v)
 	if len(line)-len(b)+len(margin) <= width || len(v.Items)+len(v.Members) == 0 || v.Stack != nil {
 		return line
 	}
 	inner := margin + "  "
-	b = parts(append(append(b, '{'), inner...), v, ","+inner, func(b []byte, part plan.Value) []byte {
+	b = parts(append(append(b, '{'), inner...), v, ","+inner, func(b []byte, part value.Value) []byte {
 		return block(b, part, inner)
 	})
 	return append(append(b, margin...), '}')
 }
 
 // parts appends the items and then the members of v, with a separator between them.
-func parts(b []byte, v plan.Value, separator string, spell func([]byte, plan.Value) []byte) []byte {
+func parts(b []byte, v value.Value, separator string, spell func([]byte, value.Value) []byte) []byte {
 	start := len(b)
 	for _, item := range v.Items {
 		b = append(spell(b, item), separator...)
@@ -73,7 +73,7 @@ func parts(b []byte, v plan.Value, separator string, spell func([]byte, plan.Val
 	for _, m := range v.Members {
 		b = append(spell(append(Bare(b, m.Name), '='), m.Value), separator...)
 	}
-	if v.Why.Code == plan.CodeTruncated {
+	if v.Why.Code == value.CodeTruncated {
 		return append(b, "..."...)
 	}
 	return b[:max(start, len(b)-len(separator))]

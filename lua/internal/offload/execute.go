@@ -8,9 +8,9 @@ import (
 	"probescript/lua/internal/compile"
 )
 
-// value is what a register holds: a known, an event, a field, a number, a quotient, a text, an enum, an adder,
+// symbol is what a register holds: a known, an event, a field, a number, a quotient, a text, an enum, an adder,
 // a spelled or an allSpelled.
-type value any
+type symbol any
 
 type (
 	// known is the same for every hit on the path.
@@ -25,7 +25,7 @@ var none = known{lua.LNil}
 type frame struct {
 	fn        *lua.LFunction
 	pc, depth int
-	registers []value
+	registers []symbol
 	// top follows the last result of a call that gave all that it had.
 	top int
 }
@@ -37,9 +37,9 @@ const maxDepth = 8
 const maxExecuted = 1 << 13
 
 // call runs a function to its return.
-func (p *path) call(fn *lua.LFunction, args []value) []value {
+func (p *path) call(fn *lua.LFunction, args []symbol) []symbol {
 	caller := p.frame
-	f := &frame{fn: fn, registers: slices.Repeat([]value{none}, int(fn.Proto.NumUsedRegisters)+1)}
+	f := &frame{fn: fn, registers: slices.Repeat([]symbol{none}, int(fn.Proto.NumUsedRegisters)+1)}
 	if caller != nil {
 		if f.depth = caller.depth + 1; f.depth > maxDepth {
 			p.refuse("its calls nest too deep")
@@ -58,14 +58,14 @@ func (p *path) call(fn *lua.LFunction, args []value) []value {
 }
 
 // list returns count registers, or with lua.MultRet those up to the top.
-func (f *frame) list(first, count int) []value {
+func (f *frame) list(first, count int) []symbol {
 	if count == lua.MultRet {
 		count = f.top - first
 	}
 	return slices.Clone(f.registers[first : first+count])
 }
 
-func (f *frame) operand(n int) value {
+func (f *frame) operand(n int) symbol {
 	if n >= compile.ConstantBit {
 		return known{f.fn.Proto.Constants[n-compile.ConstantBit]}
 	}
@@ -132,10 +132,10 @@ func (p *path) execute(f *frame, i compile.Instruction) {
 	case lua.OP_CALL, lua.OP_TAILCALL:
 		results := p.apply(r[a], f.list(a+1, i.B()-1))
 		if wanted := i.C() - 1; wanted != lua.MultRet {
-			results = append(results, slices.Repeat([]value{none}, wanted)...)[:wanted]
+			results = append(results, slices.Repeat([]symbol{none}, wanted)...)[:wanted]
 		}
 		f.top = a + len(results)
-		f.registers = append(r, make([]value, max(0, f.top-len(r)))...)
+		f.registers = append(r, make([]symbol, max(0, f.top-len(r)))...)
 		copy(f.registers[a:], results)
 	case lua.OP_JMP:
 		if i.Jump() < 0 {
@@ -151,7 +151,7 @@ func (p *path) execute(f *frame, i compile.Instruction) {
 	}
 }
 
-func (p *path) index(object, key value) value {
+func (p *path) index(object, key symbol) symbol {
 	k, _ := key.(known)
 	name, named := k.LValue.(lua.LString)
 	switch o := object.(type) {
@@ -189,7 +189,7 @@ func (p *path) index(object, key value) value {
 	return nil
 }
 
-func (p *path) apply(callee value, args []value) []value {
+func (p *path) apply(callee symbol, args []symbol) []symbol {
 	if callee == (adder{}) {
 		p.add(args)
 		return nil
@@ -197,10 +197,10 @@ func (p *path) apply(callee value, args []value) []value {
 	k, _ := callee.(known)
 	fn, _ := k.LValue.(*lua.LFunction)
 	if pure, ok := p.functions[fn]; ok {
-		return []value{pure(p, args)}
+		return []symbol{pure(p, args)}
 	}
 	if text, ok := p.spell(p.Builtin(k.LValue), args); ok {
-		return []value{text}
+		return []symbol{text}
 	}
 	if fn == nil || fn.IsG {
 		at := slices.IndexFunc(p.frame.fn.Proto.DbgCalls, func(c lua.DbgCall) bool { return c.Pc == p.frame.pc-1 })
@@ -209,7 +209,7 @@ func (p *path) apply(callee value, args []value) []value {
 	return p.call(fn, args)
 }
 
-func (p *path) isTrue(v value) bool {
+func (p *path) isTrue(v symbol) bool {
 	switch v := p.read(v).(type) {
 	case known:
 		return lua.LVAsBool(v.LValue)
@@ -220,7 +220,7 @@ func (p *path) isTrue(v value) bool {
 }
 
 // kind returns the Lua type of a value that has been read.
-func kind(v value) lua.LValueType {
+func kind(v symbol) lua.LValueType {
 	switch v := v.(type) {
 	case known:
 		return v.Type()
@@ -234,7 +234,7 @@ func kind(v value) lua.LValueType {
 	return lua.LTUserData
 }
 
-func (p *path) equal(x, y value) bool {
+func (p *path) equal(x, y symbol) bool {
 	x, y = p.read(x), p.read(y)
 	if _, isEnum := y.(enum); isEnum {
 		x, y = y, x
@@ -259,7 +259,7 @@ func (p *path) equal(x, y value) bool {
 	return p.equalTexts(x, y)
 }
 
-func (p *path) less(orEqual bool, x, y value) bool {
+func (p *path) less(orEqual bool, x, y symbol) bool {
 	x, y = p.plain(x), p.plain(y)
 	switch {
 	case kind(x) == lua.LTNumber && kind(y) == lua.LTNumber:
@@ -272,7 +272,7 @@ func (p *path) less(orEqual bool, x, y value) bool {
 }
 
 // plain reads an operand, which must be one that has no metamethods.
-func (p *path) plain(v value) value {
+func (p *path) plain(v symbol) symbol {
 	v = p.read(v)
 	if e, isEnum := v.(enum); isEnum {
 		p.refuse("e.%s is an enum, which can only be a key, or be compared with a constant by == or ~=", e.name)

@@ -10,6 +10,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/lua/internal/vm"
 )
 
@@ -26,7 +27,7 @@ type enum struct {
 	names map[uint64]string
 }
 
-func (p *path) field(name string) value {
+func (p *path) field(name string) symbol {
 	for _, f := range p.Point.Fields {
 		if f.Name != name {
 			continue
@@ -41,7 +42,7 @@ func (p *path) field(name string) value {
 		}
 		return field{name, f.Shape}
 	}
-	id := func(fact plan.Fact) value { return number{fact, spanOf(0, math.MaxInt32)} }
+	id := func(fact plan.Fact) symbol { return number{fact, spanOf(0, math.MaxInt32)} }
 	switch name {
 	case "pid":
 		return id(plan.FactPID)
@@ -58,7 +59,7 @@ func (p *path) field(name string) value {
 }
 
 // read looks at a value. The result is no field: the path forks where that may be nil, or is a boolean.
-func (p *path) read(v value) value {
+func (p *path) read(v symbol) symbol {
 	switch v.(type) {
 	case spelled, allSpelled:
 		p.refuse("what hex or texts gives can only be a key")
@@ -71,8 +72,8 @@ func (p *path) read(v value) value {
 	case plan.Missing:
 		return none
 	case plan.Known:
-		if shape.Kind != plan.KindStruct && shape.Kind != plan.KindList {
-			return known{p.Value(plan.Value(shape))}
+		if shape.Kind != value.KindStruct && shape.Kind != value.KindList {
+			return known{p.Value(value.Value(shape))}
 		}
 	case plan.Text:
 		if t, fault := p.takeText(f, shape); p.test(isPresent(fault)) {
@@ -87,15 +88,15 @@ func (p *path) read(v value) value {
 	return nil
 }
 
-func (p *path) readScalar(f field, shape plan.Scalar) value {
-	if shape.Kind == plan.KindFloat {
+func (p *path) readScalar(f field, shape plan.Scalar) symbol {
+	if shape.Kind == value.KindFloat {
 		p.refuse("e.%s is a float", f.name)
 	}
 	word, fault := p.takeWord(f, shape)
-	switch n := (number{word, spanOfType(shape.Kind == plan.KindInt, shape.Size)}); {
+	switch n := (number{word, spanOfType(shape.Kind == value.KindInt, shape.Size)}); {
 	case p.test(fault):
 		return none
-	case shape.Kind == plan.KindBool:
+	case shape.Kind == value.KindBool:
 		return known{lua.LBool(p.test(word))}
 	case len(shape.Names) > 0:
 		return enum{f, n, shape.Names}
@@ -134,7 +135,7 @@ func (p *path) mayFault(e plan.Expr) bool {
 }
 
 // isEnumerator is == for an enum.
-func (p *path) isEnumerator(e enum, other value) bool {
+func (p *path) isEnumerator(e enum, other symbol) bool {
 	k, ok := other.(known)
 	if !ok {
 		p.plain(e)
@@ -150,7 +151,7 @@ func (p *path) isEnumerator(e enum, other value) bool {
 }
 
 // decodeWord gives the value that an event would have for a scalar.
-func decodeWord(shape plan.Scalar, word, fault uint64) plan.Value {
+func decodeWord(shape plan.Scalar, word, fault uint64) value.Value {
 	shape.Source = plan.Source{}
 	data := append(binary.LittleEndian.AppendUint64(make([]byte, 0, 9), word), byte(fault))
 	return shape.Decode(plan.Record{Captures: 1, Data: data})

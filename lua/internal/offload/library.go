@@ -7,7 +7,7 @@ import (
 )
 
 // function is a function of the standard library that has no effects.
-type function func(p *path, args []value) value
+type function func(p *path, args []symbol) symbol
 
 func library() map[string]map[string]function {
 	return map[string]map[string]function{
@@ -19,7 +19,7 @@ func library() map[string]map[string]function {
 	}
 }
 
-func (p *path) argument(args []value, i int) value {
+func (p *path) argument(args []symbol, i int) symbol {
 	p.dependOnNumbers()
 	if i >= len(args) {
 		p.fail()
@@ -28,7 +28,7 @@ func (p *path) argument(args []value, i int) value {
 }
 
 func bitwise(op plan.Op) function {
-	return func(p *path, args []value) value {
+	return func(p *path, args []symbol) symbol {
 		result := number{p.integer(p.argument(args, 0)).expr, unsigned}
 		for i := 1; i < len(args); i++ {
 			n := p.integer(p.argument(args, i))
@@ -41,7 +41,7 @@ func bitwise(op plan.Op) function {
 }
 
 func shift(op plan.Op) function {
-	return func(p *path, args []value) value {
+	return func(p *path, args []symbol) symbol {
 		x, count := p.integer(p.argument(args, 0)), p.integer(p.argument(args, 1))
 		if !count.within(spanOf(0, 63)) {
 			p.refuse("the count of a shift may lie outside 0 to 63")
@@ -54,7 +54,7 @@ func shift(op plan.Op) function {
 	}
 }
 
-func mathFloor(p *path, args []value) value {
+func mathFloor(p *path, args []symbol) symbol {
 	x := p.argument(args, 0)
 	if q, ok := x.(quotient); ok {
 		return p.floor(q)

@@ -39,7 +39,7 @@ func exactly(k known) *big.Rat {
 }
 
 // integer returns a number that has been read, for arithmetic.
-func (p *path) integer(v value) number {
+func (p *path) integer(v symbol) number {
 	switch v := v.(type) {
 	case number:
 		return v
@@ -54,7 +54,7 @@ func (p *path) integer(v value) number {
 }
 
 // operand reads what must be a number.
-func (p *path) operand(v value) value {
+func (p *path) operand(v symbol) symbol {
 	switch v = p.plain(v); kind(v) {
 	case lua.LTString:
 		p.refuse("it computes with a string")
@@ -65,7 +65,7 @@ func (p *path) operand(v value) value {
 	return v
 }
 
-func (p *path) arithmetic(op int, left, right value) value {
+func (p *path) arithmetic(op int, left, right symbol) symbol {
 	left, right = p.operand(left), p.operand(right)
 	if a, ok := left.(known); ok {
 		if b, ok := right.(known); ok {
@@ -180,7 +180,7 @@ func isNegative(n number) plan.Expr {
 }
 
 // bound returns an operand of a comparison as an integer, rounded up or down if it is a constant. NaN is refused.
-func (p *path) bound(v value, up bool) number {
+func (p *path) bound(v symbol, up bool) number {
 	p.dependOnNumbers()
 	k, ok := v.(known)
 	if !ok || exactly(k) == nil {
@@ -194,11 +194,11 @@ func (p *path) bound(v value, up bool) number {
 	return constant(whole)
 }
 
-func (p *path) equalNumbers(x, y value) bool {
+func (p *path) equalNumbers(x, y symbol) bool {
 	return p.test(isEqual(p.bound(x, false), p.bound(y, false))) && p.test(isEqual(p.bound(x, true), p.bound(y, true)))
 }
 
-func (p *path) lessNumbers(orEqual bool, x, y value) bool {
+func (p *path) lessNumbers(orEqual bool, x, y symbol) bool {
 	if a, ok := x.(known); ok {
 		if b, ok := y.(known); ok {
 			return vm.Less(orEqual, a.LValue, b.LValue)

@@ -17,6 +17,7 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/lua/internal/compile"
 )
 
@@ -28,10 +29,10 @@ type Host struct {
 	// Builtin returns the name of a function that ends a trace, changes its probes or spells a value, and otherwise "".
 	Builtin func(lua.LValue) string
 	// Key returns a value as a part of a key, and Value what a script sees of a value that has no parts.
-	Key   func(lua.LValue) (plan.Value, bool)
-	Value func(plan.Value) lua.LValue
+	Key   func(lua.LValue) (value.Value, bool)
+	Value func(value.Value) lua.LValue
 	// Spell returns a value as texts gives it.
-	Spell func(plan.Value) lua.LValue
+	Spell func(value.Value) lua.LValue
 }
 
 // Compiler compiles the handlers of one Lua state.

@@ -71,7 +71,7 @@ func (t *tree) follow(choices []bool) (next []bool) {
 		}
 		next = nil
 	}()
-	p.call(t.Handler, []value{event{}})
+	p.call(t.Handler, []symbol{event{}})
 	p.ending = true
 	p.end(p.tally())
 	return nil

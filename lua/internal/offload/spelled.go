@@ -7,20 +7,21 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // spelled is the text of a field, or of a number of some kind. It can only be a key: the kernel counts by the value,
 // and that is spelled when the counts are merged.
 type spelled struct {
-	of   value
-	kind plan.Kind
+	of   symbol
+	kind value.Kind
 }
 
 // allSpelled is texts(e).
 type allSpelled struct{}
 
 // spell calls the builtin of this name, if it is hex or texts.
-func (p *path) spell(builtin string, args []value) (text value, ok bool) {
+func (p *path) spell(builtin string, args []symbol) (text symbol, ok bool) {
 	if len(args) != 1 {
 		return nil, false
 	}
@@ -34,22 +35,22 @@ func (p *path) spell(builtin string, args []value) (text value, ok bool) {
 	if kind(v) == lua.LTNil {
 		return none, true
 	}
-	return spelled{p.integer(p.argument([]value{v}, 0)), plan.KindPointer}, true
+	return spelled{p.integer(p.argument([]symbol{v}, 0)), value.KindPointer}, true
 }
 
 // spelledField is a member of texts(e).
-func (p *path) spelledField(name string) value {
+func (p *path) spelledField(name string) symbol {
 	if !slices.ContainsFunc(p.Point.Fields, func(f plan.Field) bool { return f.Name == name }) {
 		return none
 	}
-	return spelled{p.field(name), plan.KindInt} // the only number is a duration
+	return spelled{p.field(name), value.KindInt} // the only number is a duration
 }
 
 func (t *tallying) spelledPart(s spelled) func(key []uint64) lua.LValue {
 	spell := t.Spell
 	if n, ok := s.of.(number); ok {
 		word := t.word(n.expr)
-		return func(key []uint64) lua.LValue { return spell(plan.Value{Kind: s.kind, Bits: word(key)}) }
+		return func(key []uint64) lua.LValue { return spell(value.Value{Kind: s.kind, Bits: word(key)}) }
 	}
 	f := s.of.(field)
 	switch shape := f.shape.(type) {
@@ -76,7 +77,7 @@ func (t *tallying) spelledPart(s spelled) func(key []uint64) lua.LValue {
 }
 
 // decodeText gives the value that an event would have for a string.
-func decodeText(shape plan.Text, text string, fault plan.Fault) plan.Value {
+func decodeText(shape plan.Text, text string, fault plan.Fault) value.Value {
 	if shape.UntilNUL && fault == plan.Truncated { // it fills its array
 		fault = plan.OK
 	}

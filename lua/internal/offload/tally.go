@@ -11,6 +11,7 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/lua/internal/vm"
 )
 
@@ -25,13 +26,13 @@ type add struct {
 	to *agg.Map
 	// amount is nil for a count, and for an update that has no number.
 	amount *number
-	keys   []value
+	keys   []symbol
 	// from is the call's frame, for the place of an obstacle.
 	from frame
 }
 
 // add notes a call. All that could raise an error is checked now, and the keys are read once the handler has ended.
-func (p *path) add(args []value) {
+func (p *path) add(args []symbol) {
 	if len(args) == 0 {
 		p.fail()
 	}
@@ -108,7 +109,7 @@ func (t *tallying) enter(a add) func(*plan.Tallied) {
 	}
 	host := t.Compiler
 	return func(hits *plan.Tallied) {
-		var keys [MaxKeyParts]plan.Value
+		var keys [MaxKeyParts]value.Value
 		for i, part := range parts {
 			keys[i], _ = host.Key(part(hits.Key))
 		}
@@ -129,7 +130,7 @@ func (t *tallying) word(e plan.Expr) func(key []uint64) uint64 {
 }
 
 // keyPart makes a value part of the key. A field that is nil needs no path of its own for that.
-func (t *tallying) keyPart(v value) func(key []uint64) lua.LValue {
+func (t *tallying) keyPart(v symbol) func(key []uint64) lua.LValue {
 	host := t.Compiler
 	if s, ok := v.(spelled); ok {
 		return t.spelledPart(s)

@@ -94,7 +94,7 @@ func (p *path) complete(t text) {
 }
 
 // asText returns a string that has been read.
-func asText(v value) text {
+func asText(v symbol) text {
 	k, ok := v.(known)
 	if !ok {
 		return v.(text)
@@ -109,7 +109,7 @@ func asText(v value) text {
 }
 
 // pair returns two strings cut to the words that can tell them apart, and with lengths only if those can too.
-func (p *path) pair(x, y value) (a, b text) {
+func (p *path) pair(x, y symbol) (a, b text) {
 	a, b = asText(x), asText(y)
 	words := min(len(a.words), len(b.words))
 	a.words, b.words = a.words[:words], b.words[:words]
@@ -122,12 +122,12 @@ func (p *path) pair(x, y value) (a, b text) {
 }
 
 // isShort reports whether a string is a constant with which the first bytes of any other are enough to compare.
-func isShort(v value) bool {
+func isShort(v symbol) bool {
 	k, ok := v.(known)
 	return ok && len(k.String()) < maxText
 }
 
-func (p *path) equalTexts(x, y value) bool {
+func (p *path) equalTexts(x, y symbol) bool {
 	a, b := p.pair(x, y)
 	differs := plan.Combine(plan.Xor, a.length, b.length)
 	for i := range a.words {
@@ -142,7 +142,7 @@ func (p *path) equalTexts(x, y value) bool {
 	return !p.test(differs)
 }
 
-func (p *path) lessTexts(orEqual bool, x, y value) bool {
+func (p *path) lessTexts(orEqual bool, x, y symbol) bool {
 	if a, ok := x.(known); ok {
 		if b, ok := y.(known); ok {
 			return a.String() < b.String() || orEqual && a == b
@@ -179,7 +179,7 @@ func reversed(word plan.Expr) plan.Expr {
 	return result
 }
 
-func (p *path) length(v value) value {
+func (p *path) length(v symbol) symbol {
 	if v = p.plain(v); kind(v) != lua.LTString {
 		p.fail()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -89,7 +90,7 @@ func (c context) guard(e plan.Expr) plan.Expr {
 // FirstStandIn begins the registers that no CPU has, and that are replaced before a plan runs.
 const FirstStandIn = 2000
 
-var errFull = loc.Absent{Code: plan.CodeTruncated, Sentence: "one event cannot hold this much; capture fewer values, or lower max_items"}
+var errFull = loc.Absent{Code: value.CodeTruncated, Sentence: "one event cannot hold this much; capture fewer values, or lower max_items"}
 
 // Add takes a capture, and returns where to read it.
 func (b *Builder) Add(c plan.Capture) (plan.Source, error) {
@@ -167,7 +168,7 @@ func (b *Builder) shape(x Operand, c context) plan.Shape {
 		return Missing(errFull)
 	}
 	if c.depth++; c.depth > types.MaxNesting {
-		return plan.Missing{Code: plan.CodeTruncated, Sentence: "it lies too deep"}
+		return plan.Missing{Code: value.CodeTruncated, Sentence: "it lies too deep"}
 	}
 	shape, err := b.byKind(x, c)
 	if err != nil {
@@ -228,16 +229,16 @@ func (b *Builder) word(l loc.Location, bits int64, signed bool, c context) (plan
 
 func (b *Builder) scalar(x Operand, c context) (plan.Shape, error) {
 	t := x.Type
-	s := plan.Scalar{Kind: plan.KindUint, Size: int(t.Size), Names: t.Enumerators}
+	s := plan.Scalar{Kind: value.KindUint, Size: int(t.Size), Names: t.Enumerators}
 	switch {
 	case t.Kind == types.Bool:
-		s.Kind = plan.KindBool
+		s.Kind = value.KindBool
 	case t.Kind == types.Float:
-		s.Kind = plan.KindFloat
+		s.Kind = value.KindFloat
 	case t.Kind != types.Int || t.Hex:
-		s.Kind = plan.KindPointer
+		s.Kind = value.KindPointer
 	case t.Signed:
-		s.Kind = plan.KindInt
+		s.Kind = value.KindInt
 	}
 	bits := x.Bits
 	if bits == 0 {
@@ -250,18 +251,18 @@ func (b *Builder) scalar(x Operand, c context) (plan.Shape, error) {
 		return nil, loc.Unsupported("%v is a float of %d bytes", t, t.Size)
 	}
 	var err error
-	s.Source, err = b.word(x.Loc, bits, s.Kind == plan.KindInt, c)
+	s.Source, err = b.word(x.Loc, bits, s.Kind == value.KindInt, c)
 	return s, err
 }
 
-func (b *Builder) wide(x Operand, kind plan.Kind, c context) (plan.Shape, error) {
+func (b *Builder) wide(x Operand, kind value.Kind, c context) (plan.Shape, error) {
 	highBits := int64(64)
 	if x.Type.Extended {
 		highBits = 16
 	}
 	low, lowErr := b.word(x.Loc.Part(0, 64), 64, false, c)
 	if word, _ := x.Loc.Part(0, 64).Word(64, false); word == plan.Expr(plan.Reg(arch.ST0Double)) {
-		return plan.Scalar{Source: low, Kind: plan.KindFloat, Size: 8}, lowErr
+		return plan.Scalar{Source: low, Kind: value.KindFloat, Size: 8}, lowErr
 	}
 	high, highErr := b.word(x.Loc.Part(64, highBits), highBits, false, c)
 	if low.Hidden != "" {

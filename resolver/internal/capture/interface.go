@@ -6,6 +6,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -39,7 +40,7 @@ func (b *Builder) goInterface(x Operand, c context) (plan.Shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	frozen, cases := b.freeze(), map[uint64]plan.Shape{0: plan.Missing{Code: plan.CodeNull, Sentence: "it is a nil interface"}}
+	frozen, cases := b.freeze(), map[uint64]plan.Shape{0: plan.Missing{Code: value.CodeNull, Sentence: "it is a nil interface"}}
 	return plan.Choice{Tag: tag, Case: func(tag uint64) plan.Shape {
 		frozen.Dynamic.Lock()
 		defer frozen.Dynamic.Unlock()
@@ -111,20 +112,20 @@ func readable(at plan.Expr) plan.Expr {
 func (b *Builder) held(descriptor addr.Link, data Operand, c context) plan.Shape {
 	name, t, direct := b.Dynamic.TypeAt(descriptor)
 	if name == "" {
-		return plan.Missing{Code: plan.CodeUnsupported, Sentence: "its type was made at run time, or is described in a way that is not known"}
+		return plan.Missing{Code: value.CodeUnsupported, Sentence: "its type was made at run time, or is described in a way that is not known"}
 	}
 	b.shapes = 0
-	var value plan.Shape = Missing(loc.Unsupported("the debug information does not describe %s", name))
+	var shape plan.Shape = Missing(loc.Unsupported("the debug information does not describe %s", name))
 	switch target := Pointee(data); {
 	case t == nil:
 	case t.Kind == types.Pointer && t.Elem().Kind == types.Struct && name[0] == '*':
 		target.Type = t.Elem()
-		value = b.shape(target, c)
+		shape = b.shape(target, c)
 	case direct:
-		value = b.shape(Operand{Type: t, Loc: data.Loc}, c)
+		shape = b.shape(Operand{Type: t, Loc: data.Loc}, c)
 	default:
 		target.Type = t
-		value = b.shape(target, c)
+		shape = b.shape(target, c)
 	}
-	return plan.Struct{Fields: []plan.Field{{Name: "type", Shape: plan.Known{Kind: plan.KindString, Text: name}}, {Name: "value", Shape: value}}}
+	return plan.Struct{Fields: []plan.Field{{Name: "type", Shape: plan.Known{Kind: value.KindString, Text: name}}, {Name: "value", Shape: shape}}}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -12,7 +13,7 @@ import (
 // list captures a run, as a string or as a list.
 func (b *Builder) list(r run, c context) (plan.Shape, error) {
 	if r.length == plan.Expr(plan.Const(0)) && r.text {
-		return plan.Known{Kind: plan.KindString}, nil
+		return plan.Known{Kind: value.KindString}, nil
 	}
 	if why := cmp.Or(r.why, r.first.Gone()); why != nil && r.length != plan.Expr(plan.Const(0)) {
 		return nil, why

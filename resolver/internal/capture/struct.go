@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -82,7 +83,7 @@ func (b *Builder) enum(x Operand, c context) (plan.Shape, error) {
 		return nil, err
 	}
 	cases := map[uint64]plan.Shape{}
-	var other plan.Shape = plan.Missing{Code: plan.CodeUnreadable, Sentence: "its tag names no variant"}
+	var other plan.Shape = plan.Missing{Code: value.CodeUnreadable, Sentence: "its tag names no variant"}
 	var unnumbered plan.Expr
 	for _, v := range layout.Variants {
 		if value := plan.Const(v.Value << (64 - bits) >> (64 - bits)); !v.Default {
@@ -111,7 +112,7 @@ func (b *Builder) enum(x Operand, c context) (plan.Shape, error) {
 }
 
 func (b *Builder) variant(x Operand, v types.Variant, c context) plan.Shape {
-	name := plan.Known{Kind: plan.KindEnum, Text: v.Name}
+	name := plan.Known{Kind: value.KindEnum, Text: v.Name}
 	if len(v.Type.Fields()) == 0 {
 		return name
 	}
@@ -132,7 +133,7 @@ func Tuple(results []Operand) Operand {
 }
 
 func (b *Builder) tuple(results []Operand, c context) plan.Shape {
-	s := plan.Struct{Fields: []plan.Field{{Name: "n", Shape: plan.Known{Kind: plan.KindInt, Bits: uint64(len(results))}}}}
+	s := plan.Struct{Fields: []plan.Field{{Name: "n", Shape: plan.Known{Kind: value.KindInt, Bits: uint64(len(results))}}}}
 	for _, r := range results {
 		s.Items = append(s.Items, b.shape(r, c))
 	}

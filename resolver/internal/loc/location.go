@@ -8,21 +8,22 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // Absent is the error of a value that cannot be had. It is no failure of a probe: the value is nil, for this reason.
-type Absent plan.Reason
+type Absent value.Reason
 
 func (a Absent) Error() string { return a.Sentence }
 
 // OptimizedOut returns the reason for a value that the compiler did not keep.
 func OptimizedOut(format string, args ...any) Absent {
-	return Absent{plan.CodeOptimizedOut, fmt.Sprintf(format, args...)}
+	return Absent{value.CodeOptimizedOut, fmt.Sprintf(format, args...)}
 }
 
 // Unsupported returns the reason for a value that exists, but is out of reach.
 func Unsupported(format string, args ...any) Absent {
-	return Absent{plan.CodeUnsupported, fmt.Sprintf(format, args...)}
+	return Absent{value.CodeUnsupported, fmt.Sprintf(format, args...)}
 }
 
 // Location is a value's bits, in pieces, from the lowest up.

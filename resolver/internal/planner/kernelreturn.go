@@ -2,6 +2,7 @@ package planner
 
 import (
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/scope"
 	"probescript/resolver/internal/sites"
@@ -35,7 +36,7 @@ func BuildKernelReturn(entry sites.Place, r Request) (Site, error) {
 // withoutEntry makes the values so far, which are the entry's, absent, and adds those of the return.
 func (b *builder) withoutEntry(v *values, f variables, scope capture.Scope) error {
 	for i := range v.fields {
-		v.fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: "it belongs to the entry, and the kernel's return probe keeps nothing from there"}
+		v.fields[i].Shape = plan.Missing{Code: value.CodeUnsupported, Sentence: "it belongs to the entry, and the kernel's return probe keeps nothing from there"}
 	}
 	if err := b.collect(v, f, scope, isAtReturn); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/scope"
@@ -92,7 +93,7 @@ func (r *keeper) carry(end *values, begin *plan.Point, key plan.Expr, reentered 
 			end.Append(plan.Capture{From: r.kept(c.From)})
 		}
 		elapsed := end.Append(plan.Capture{From: plan.Combine(plan.Sub, plan.Now{}, entered)})
-		end.fields, end.duration = begin.Fields, plan.Scalar{Source: elapsed, Kind: plan.KindInt, Size: 8}
+		end.fields, end.duration = begin.Fields, plan.Scalar{Source: elapsed, Kind: value.KindInt, Size: 8}
 		p.Emit, p.Captures, begin.Fields = false, nil, nil
 		return
 	}
@@ -158,7 +159,7 @@ type carried struct{ fields, captures int }
 func (c carried) only(p *plan.Plan, fields []plan.Field, end int, why string) []plan.Field {
 	fields = slices.Clone(fields)
 	for i := c.fields; i < end; i++ {
-		fields[i].Shape = plan.Missing{Code: plan.CodeUnsupported, Sentence: why}
+		fields[i].Shape = plan.Missing{Code: value.CodeUnsupported, Sentence: why}
 	}
 	p.Captures = p.Captures[:c.captures]
 	return fields

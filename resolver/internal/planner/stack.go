@@ -7,6 +7,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/scope"
@@ -35,7 +36,7 @@ func (b *builder) kernelStack(captures *capture.Builder) plan.Shape {
 		cfa, _ := scope.New(b.Position).CFA()
 		shape.Site, frameless = b.siteFrames(), cfa == plan.Plus(sp, int64(c.ReturnAddressSize))
 	case b.bare.At.Tracepoint == "":
-		shape.Site, frameless = []plan.Frame{{Func: b.Func}}, b.bare.IsEntry
+		shape.Site, frameless = []value.Frame{{Func: b.Func}}, b.bare.IsEntry
 	}
 	var failure error
 	add := func(one plan.Capture) plan.Source {
@@ -79,13 +80,13 @@ func (b *builder) userStack(captures *capture.Builder) plan.Shape {
 
 // siteFrames returns the frames of the place itself. An inlined call may be entered at an instruction that lies
 // outside its ranges, so they come from the place's scope wherever it has one.
-func (b *builder) siteFrames() []plan.Frame {
+func (b *builder) siteFrames() []value.Frame {
 	frames := unwind.Frames(b.img, b.At)
-	if own := (plan.Frame{Func: b.Func, File: b.File, Line: b.Line}); b.Scope.Valid() || b.Rank == sites.RankEntry && b.At == b.Fn.Entry {
+	if own := (value.Frame{Func: b.Func, File: b.File, Line: b.Line}); b.Scope.Valid() || b.Rank == sites.RankEntry && b.At == b.Fn.Entry {
 		if own.Line == 0 && len(frames) == 1 {
 			own.File, own.Line = frames[0].File, frames[0].Line
 		}
-		frames = append([]plan.Frame{own}, unwind.Callers(b.Fn, b.Scope)...)
+		frames = append([]value.Frame{own}, unwind.Callers(b.Fn, b.Scope)...)
 	}
 	for i := range frames {
 		frames[i].Address = b.At

@@ -10,6 +10,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // MaxCallers is the most addresses that the kernel's unwinder gives, unless kernel.perf_event_max_stack is raised.
@@ -21,14 +22,14 @@ const cutReplaced = "the caller is left out, since a return probe had replaced i
 type Kernel struct {
 	// Name returns the calls that are running just before a return address, innermost first. There is at least one,
 	// and an error if no address at all can be named.
-	Name func(addr.Runtime) ([]plan.Frame, error)
+	Name func(addr.Runtime) ([]value.Frame, error)
 	// Lock is held while a stack is named, which may be on any goroutine.
 	Lock sync.Locker
 	// Target is that of the probed frames.
 	Target string
 
 	steps  map[addr.Runtime]*step
-	stacks map[kernelKey]plan.Value
+	stacks map[kernelKey]value.Value
 	kept   int
 }
 
@@ -43,7 +44,7 @@ type KernelStack struct {
 	*Kernel
 	CPU *arch.CPU
 	// Site is the frames of the probed instruction. A tracepoint has none, and no PC.
-	Site        []plan.Frame
+	Site        []value.Frame
 	Callers, PC plan.Source
 	// Return, if it is set, is the return address of a function that has no frame of its own yet. An unwinder that
 	// follows frame pointers passes over it.
@@ -51,16 +52,16 @@ type KernelStack struct {
 }
 
 // Decode implements plan.Shape.
-func (s *KernelStack) Decode(r plan.Record) plan.Value {
+func (s *KernelStack) Decode(r plan.Record) value.Value {
 	data, fault := r.Bytes(s.Callers.Capture)
 	switch {
 	case fault == plan.Truncated:
-		return plan.Value{Why: plan.RecordFull}
+		return value.Value{Why: plan.RecordFull}
 	case (fault != plan.OK || len(data) == 0) && s.Site == nil:
-		return plan.Value{Why: plan.Reason{Code: plan.CodeUnreadable,
+		return value.Value{Why: value.Reason{Code: value.CodeUnreadable,
 			Sentence: "the kernel's unwinder gave no stack; older kernels give none at syscalls:*, but do at raw_syscalls:*"}}
 	case fault != plan.OK || len(data) == 0:
-		return plan.Value{Why: plan.Reason{Code: plan.CodeUnreadable, Sentence: "the kernel's unwinder gave no stack"}}
+		return value.Value{Why: value.Reason{Code: value.CodeUnreadable, Sentence: "the kernel's unwinder gave no stack"}}
 	}
 	key := kernelKey{shape: s, callers: string(data)}
 	if s.Return != nil {
@@ -75,7 +76,7 @@ func (s *KernelStack) Decode(r plan.Record) plan.Value {
 		pc, _ := r.Word(s.PC.Capture)
 		stack = s.value(data, addr.Runtime(pc), addr.Runtime(key.ret))
 		if s.kept += len(stack.Items); s.stacks == nil || s.kept > maxKept {
-			s.stacks, s.kept = map[kernelKey]plan.Value{}, len(stack.Items)
+			s.stacks, s.kept = map[kernelKey]value.Value{}, len(stack.Items)
 		}
 		s.stacks[key] = stack
 	}
@@ -92,7 +93,7 @@ var (
 // IsTrampoline reports whether the address of a kernel function may stand in for a return address.
 func IsTrampoline(function string) bool { return trampoline.MatchString(function) }
 
-func (s *KernelStack) value(data []byte, pc, ret addr.Runtime) plan.Value {
+func (s *KernelStack) value(data []byte, pc, ret addr.Runtime) value.Value {
 	var callers []addr.Runtime
 	for ; len(data) >= 8; data = data[8:] {
 		callers = append(callers, addr.Runtime(binary.LittleEndian.Uint64(data)))
@@ -122,7 +123,7 @@ func (s *KernelStack) value(data []byte, pc, ret addr.Runtime) plan.Value {
 	for _, at := range callers {
 		next, err := s.step(at)
 		if err != nil {
-			return plan.Value{Why: plan.Reason{Code: plan.CodeUnsupported, Sentence: err.Error()}}
+			return value.Value{Why: value.Reason{Code: value.CodeUnsupported, Sentence: err.Error()}}
 		}
 		if !next.isIn(trampoline) && (path != nil || !next.isIn(emitter)) {
 			path = append(path, next)
@@ -149,7 +150,7 @@ func (k *Kernel) step(at addr.Runtime) (*step, error) {
 	return k.steps[at], nil
 }
 
-func namedStep(frames []plan.Frame) *step {
+func namedStep(frames []value.Frame) *step {
 	s := &step{frames: frames}
 	s.describe()
 	return s

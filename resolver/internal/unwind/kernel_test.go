@@ -9,6 +9,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 )
 
 // inKernel is a machine at a probe in the kernel.
@@ -25,7 +26,7 @@ func (m inKernel) Callers(p []byte) int {
 func TestKernelStack(t *testing.T) {
 	const pc, caller, outer, hook, emit = 0xffff<<48 + 0x100, 0xffff<<48 + 0x200, 0xffff<<48 + 0x300, 0xffff<<48 + 0x400, 0xffff<<48 + 0x500
 	names := map[addr.Runtime]string{caller: "caller", outer: "outer", hook: "__kretprobe_trampoline", emit: "perf_trace_sale"}
-	k := &Kernel{Lock: new(sync.Mutex), Name: func(at addr.Runtime) ([]plan.Frame, error) { return []plan.Frame{{Func: names[at]}}, nil }}
+	k := &Kernel{Lock: new(sync.Mutex), Name: func(at addr.Runtime) ([]value.Frame, error) { return []value.Frame{{Func: names[at]}}, nil }}
 	for name, c := range map[string]struct {
 		cpu     *arch.CPU
 		ret     uint64
@@ -42,7 +43,7 @@ func TestKernelStack(t *testing.T) {
 	} {
 		shape := &KernelStack{Kernel: k, CPU: c.cpu, PC: plan.Source{Capture: 1}}
 		if c.ret != 0 {
-			shape.Site, shape.Return = []plan.Frame{{Func: "f"}}, &plan.Source{Capture: 2}
+			shape.Site, shape.Return = []value.Frame{{Func: "f"}}, &plan.Source{Capture: 2}
 		}
 		p := plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Callers, Max: 64}, {From: plan.Const(pc)}, {From: plan.Const(c.ret)}}}
 		data, _ := p.Run(inKernel{callers: c.callers}, nil, nil)

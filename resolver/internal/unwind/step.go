@@ -5,7 +5,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/arch"
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/disasm"
 	"probescript/resolver/internal/format/cfi"
 	"probescript/resolver/internal/format/pclntab"
@@ -18,9 +18,9 @@ import (
 type step struct {
 	// id counts from 1.
 	id     int
-	frames []plan.Frame
+	frames []value.Frame
 	// values are the frames as scripts see them, and identity spells them for a digest.
-	values   []plan.Value
+	values   []value.Value
 	identity []byte
 
 	// last says that there is no way on. Unless cut says why, that is because nothing called it.
@@ -55,7 +55,7 @@ func newStep(key stepKey) *step {
 	if !key.exact {
 		within--
 	}
-	var frames []plan.Frame
+	var frames []value.Frame
 	if f, ok := goFunc(img, within); ok {
 		frames = s.inGo(img.CPU, f, within, key.exact)
 	} else {
@@ -80,7 +80,7 @@ func goFunc(img *image.Image, at addr.Link) (pclntab.Func, bool) {
 }
 
 // inGo makes the step out of a Go function, as runtime/traceback.go has the rules, and returns its frames.
-func (s *step) inGo(c *arch.CPU, f pclntab.Func, at addr.Link, exact bool) []plan.Frame {
+func (s *step) inGo(c *arch.CPU, f pclntab.Func, at addr.Link, exact bool) []value.Frame {
 	frames, err := goFrames(f, at)
 	size, sizeErr := f.FrameSize(at)
 	s.interrupted = f.Name == "runtime.sigpanic" || f.Name == "runtime.asyncPreempt" || f.Name == "runtime.debugCallV2"
@@ -101,7 +101,7 @@ func (s *step) inGo(c *arch.CPU, f pclntab.Func, at addr.Link, exact bool) []pla
 }
 
 // inNative makes the step out of any other code, and returns its frames. The thread goes on at the address at.
-func (s *step) inNative(img *image.Image, at, within addr.Link) []plan.Frame {
+func (s *step) inNative(img *image.Image, at, within addr.Link) []value.Frame {
 	row, err := img.Debug.Frames().RowAt(within)
 	if err != nil && img.CPU == arch.ARM64 {
 		if fn := img.FuncAt(within); fn != nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"probescript/internal/addr"
-	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/format/pclntab"
 	"probescript/resolver/internal/query/names"
@@ -13,7 +13,7 @@ import (
 )
 
 // Frames returns the calls that are running at an instruction, innermost first. There is at least one.
-func Frames(img *image.Image, at addr.Link) []plan.Frame {
+func Frames(img *image.Image, at addr.Link) []value.Frame {
 	if f, ok := goFunc(img, at); ok {
 		if frames, _ := goFrames(f, at); len(frames) > 0 {
 			return frames
@@ -23,21 +23,21 @@ func Frames(img *image.Image, at addr.Link) []plan.Frame {
 }
 
 // goFrames leaves out the wrappers that the compiler generated, as Go's own tracebacks do.
-func goFrames(f pclntab.Func, at addr.Link) ([]plan.Frame, error) {
+func goFrames(f pclntab.Func, at addr.Link) ([]value.Frame, error) {
 	calls, err := f.CallsAt(at)
-	var frames []plan.Frame
+	var frames []value.Frame
 	for _, call := range calls {
 		if !call.Wrapper {
-			frames = append(frames, plan.Frame{Func: call.Func, File: call.File, Line: call.Line})
+			frames = append(frames, value.Frame{Func: call.Func, File: call.File, Line: call.Line})
 		}
 	}
 	return frames, err
 }
 
-func nativeFrames(img *image.Image, at addr.Link) []plan.Frame {
+func nativeFrames(img *image.Image, at addr.Link) []value.Frame {
 	fn := img.FuncAt(at)
 	if fn == nil {
-		return []plan.Frame{{}}
+		return []value.Frame{{}}
 	}
 	scope := fn.DIE
 	if scope.Valid() {
@@ -49,16 +49,16 @@ func nativeFrames(img *image.Image, at addr.Link) []plan.Frame {
 		}
 	}
 	row := fn.RowAt(at)
-	return append([]plan.Frame{{Func: name(fn, scope), File: row.File, Line: row.Line}}, Callers(fn, scope)...)
+	return append([]value.Frame{{Func: name(fn, scope), File: row.File, Line: row.Line}}, Callers(fn, scope)...)
 }
 
 // Callers returns the frames of the calls that scope is inlined into, and of fn itself, innermost first. There are
 // none if scope is not an inlined call.
-func Callers(fn *image.Func, scope dwarf.DIE) []plan.Frame {
-	var frames []plan.Frame
+func Callers(fn *image.Func, scope dwarf.DIE) []value.Frame {
+	var frames []value.Frame
 	for ; scope.Tag() == godwarf.TagInlinedSubroutine; scope = image.Caller(scope) {
 		if !isOwnPart(scope) {
-			frames = append(frames, plan.Frame{Func: name(fn, image.Caller(scope)), File: scope.CallFile(), Line: scope.CallLine()})
+			frames = append(frames, value.Frame{Func: name(fn, image.Caller(scope)), File: scope.CallFile(), Line: scope.CallLine()})
 		}
 	}
 	return frames

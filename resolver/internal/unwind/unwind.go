@@ -11,6 +11,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/target/image"
 )
 
@@ -51,7 +52,7 @@ type Mappings func(addr.Runtime) (*File, addr.Offset)
 // it, and the images of its files.
 type Unwinder struct {
 	steps  map[stepKey]*step
-	stacks map[string]plan.Value
+	stacks map[string]value.Value
 	// made counts the steps that were ever made, and kept the frames of the stacks.
 	made, kept int
 
@@ -69,7 +70,7 @@ type stepKey struct {
 }
 
 // Unwind returns the stack of a record: a list of frames, which has a reason if it is not whole.
-func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find Mappings) plan.Value {
+func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find Mappings) value.Value {
 	u.path = u.path[:0]
 	cut := u.walk(b, newThread(b, r), find)
 	u.key = u.key[:0]
@@ -81,7 +82,7 @@ func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find Mappings) plan.
 	if !ok {
 		stack = stackValue(u.path, cut)
 		if u.kept += len(stack.Items); u.stacks == nil || u.kept > maxKept {
-			u.stacks, u.kept = map[string]plan.Value{}, len(stack.Items)
+			u.stacks, u.kept = map[string]value.Value{}, len(stack.Items)
 		}
 		u.stacks[string(u.key)] = stack
 	}

@@ -11,6 +11,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/target/debugfile"
 	"probescript/resolver/internal/target/image"
 	"probescript/test/fixture"
@@ -45,7 +46,7 @@ func (h hit) Stack(p []byte) int {
 	return copy(p, data)
 }
 
-func (h hit) unwind(u *Unwinder) (plan.Value, string) {
+func (h hit) unwind(u *Unwinder) (value.Value, string) {
 	img := h.file.Image
 	at := addr.Link(h.registers[img.CPU.PC] - bias)
 	p := &plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Stack, Max: 1024}}}
@@ -90,7 +91,7 @@ func inLeaf(t *testing.T) (hit, map[string]uint64) {
 func TestARM64(t *testing.T) {
 	whole, at := inLeaf(t)
 	var u Unwinder
-	ids := map[plan.StackID]string{}
+	ids := map[value.StackID]string{}
 	for _, c := range []struct {
 		change func(*hit)
 		want   string

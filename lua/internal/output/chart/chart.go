@@ -14,6 +14,7 @@ import (
 	"probescript/internal/agg"
 	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 )
 
 const (
@@ -98,8 +99,8 @@ func (p *page) paint(style, text string) string {
 }
 
 // Key spells a part of a key that is no stack, on one line.
-func Key(key plan.Value) string {
-	if key.Kind == plan.KindString && key.Text != "" {
+func Key(key value.Value) string {
+	if key.Kind == value.KindString && key.Text != "" {
 		return render.Escape(key.Text)
 	}
 	return string(render.Text(nil, key))
@@ -154,7 +155,7 @@ func (p *page) table() {
 	for i := range p.Rows {
 		line := p.figures(&p.Rows[i])
 		for _, key := range p.Rows[i].Keys {
-			textual[len(line)] = textual[len(line)] || key.Kind == plan.KindString
+			textual[len(line)] = textual[len(line)] || key.Kind == value.KindString
 			if line = append(line, ""); key.Stack == nil {
 				line[len(line)-1] = Key(key)
 			}

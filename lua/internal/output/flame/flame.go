@@ -13,8 +13,8 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/bound"
-	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 	"probescript/lua/internal/output/chart"
 )
 
@@ -25,9 +25,9 @@ type frame struct {
 }
 
 // frames returns a stack's calls, innermost first. One without a name takes that of its program or library.
-func frames(stack plan.Value) (list []frame) {
+func frames(stack value.Value) (list []frame) {
 	for _, item := range stack.Items {
-		parts := map[string]plan.Value{}
+		parts := map[string]value.Value{}
 		for _, m := range item.Members {
 			parts[m.Name] = m.Value
 		}
@@ -46,7 +46,7 @@ func frames(stack plan.Value) (list []frame) {
 }
 
 // levels returns the names from the root up: the keys that are no stacks, and then the calls of those that are.
-func levels(keys []plan.Value) []string {
+func levels(keys []value.Value) []string {
 	var plain, calls []string
 	for _, key := range keys {
 		if key.Stack == nil {
@@ -64,7 +64,7 @@ func levels(keys []plan.Value) []string {
 }
 
 // Fold spells keys as one line, from the root up, with semicolons between the levels and none within them.
-func Fold(keys ...plan.Value) string {
+func Fold(keys ...value.Value) string {
 	names := levels(keys)
 	for i, name := range names {
 		names[i] = strings.ReplaceAll(name, ";", `\x3b`)
@@ -75,7 +75,7 @@ func Fold(keys ...plan.Value) string {
 // lostName is that of the stack which stands for the events that were lost.
 const lostName = "[lost]"
 
-func level(text string) plan.Value { return plan.Value{Kind: plan.KindString, Text: text} }
+func level(text string) value.Value { return value.Value{Kind: value.KindString, Text: text} }
 
 // writeFolded writes a line for each stack that weighs more than 0. Stacks that differ only in their lines are one.
 // The format has no comments, so each other note on the figures is a stack that weighs nothing.

@@ -13,6 +13,7 @@ import (
 	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 	"probescript/lua/internal/output/chart"
 )
 
@@ -73,15 +74,15 @@ func withLost(s *agg.Snapshot) []agg.Row {
 	if s.Lost == 0 {
 		return s.Rows
 	}
-	return append(slices.Clip(s.Rows), agg.Row{Keys: []plan.Value{level(lostName)}, Cells: agg.Cells{Count: s.Lost}})
+	return append(slices.Clip(s.Rows), agg.Row{Keys: []value.Value{level(lostName)}, Cells: agg.Cells{Count: s.Lost}})
 }
 
 // integer rounds a weight to what pprof holds.
 func integer(n agg.Number) (int64, error) {
-	if n.Compare(agg.Int(math.MinInt64)) < 0 || n.Compare(agg.Int(math.MaxInt64)) > 0 || n.Value().Kind == plan.KindFloat && n.Float() >= 1<<63 {
+	if n.Compare(agg.Int(math.MinInt64)) < 0 || n.Compare(agg.Int(math.MaxInt64)) > 0 || n.Value().Kind == value.KindFloat && n.Float() >= 1<<63 {
 		return 0, fmt.Errorf("pprof holds signed 64-bit integers, and %v is none; .folded and .svg take it", n)
 	}
-	if v := n.Value(); v.Kind != plan.KindFloat {
+	if v := n.Value(); v.Kind != value.KindFloat {
 		return int64(v.Bits), nil
 	}
 	return int64(math.Round(n.Float())), nil

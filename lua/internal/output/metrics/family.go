@@ -15,6 +15,7 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/lua/internal/output/chart"
 	"probescript/lua/internal/output/flame"
 )
@@ -91,11 +92,11 @@ func merge(s *agg.Snapshot, width int) map[string]*series {
 	return all
 }
 
-func label(key plan.Value) string {
+func label(key value.Value) string {
 	switch {
 	case key.Stack != nil:
 		return flame.Fold(key)
-	case key.Kind == plan.KindString && utf8.ValidString(key.Text):
+	case key.Kind == value.KindString && utf8.ValidString(key.Text):
 		return key.Text
 	}
 	return chart.Key(key)

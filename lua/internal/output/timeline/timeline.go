@@ -9,8 +9,8 @@ import (
 	"os"
 	"strconv"
 
-	"probescript/internal/plan"
 	"probescript/internal/render"
+	"probescript/internal/value"
 )
 
 const (
@@ -28,7 +28,7 @@ type Event struct {
 	PID, TID       int32
 	Time, Duration uint64
 	IsSpan         bool
-	Values         []plan.Member
+	Values         []value.Member
 }
 
 type span struct{ start, end uint64 }
@@ -99,7 +99,7 @@ func (w *Writer) Add(e *Event) {
 }
 
 // Note writes a moment that concerns the whole trace, at the time of the last event.
-func (w *Writer) Note(name string, values []plan.Member) {
+func (w *Writer) Note(name string, values []value.Member) {
 	w.entry("i", name, new(Event), w.latest, values)
 	w.buffer = append(w.buffer, `,"s":"g"}`...)
 }
@@ -119,7 +119,7 @@ func (w *Writer) thread(e *Event) *thread {
 		w.threads[id] = t
 	}
 	t.comm = e.Comm
-	name := []plan.Member{{Name: "name", Value: plan.Value{Kind: plan.KindString, Text: render.Escape(e.Comm)}}}
+	name := []value.Member{{Name: "name", Value: value.Value{Kind: value.KindString, Text: render.Escape(e.Comm)}}}
 	if e.PID == e.TID {
 		w.entry("M", "process_name", e, 0, name)
 		w.buffer = append(w.buffer, '}')
@@ -145,7 +145,7 @@ func (t *thread) nests(s span) bool {
 }
 
 // entry appends the members that every entry has, and leaves its object open.
-func (w *Writer) entry(phase, name string, e *Event, time uint64, args []plan.Member) {
+func (w *Writer) entry(phase, name string, e *Event, time uint64, args []value.Member) {
 	b := w.buffer
 	if w.entries++; w.entries > 1 {
 		b = append(b, ',')
@@ -155,7 +155,7 @@ func (w *Writer) entry(phase, name string, e *Event, time uint64, args []plan.Me
 	b = strconv.AppendInt(append(b, `,"pid":`...), int64(e.PID), 10)
 	b = strconv.AppendInt(append(b, `,"tid":`...), int64(e.TID), 10)
 	b = microseconds(append(b, `,"ts":`...), time)
-	w.buffer = render.JSON(append(b, `,"args":`...), plan.Value{Kind: plan.KindStruct, Members: args})
+	w.buffer = render.JSON(append(b, `,"args":`...), value.Value{Kind: value.KindStruct, Members: args})
 }
 
 func microseconds(b []byte, ns uint64) []byte {

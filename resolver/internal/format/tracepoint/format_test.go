@@ -8,6 +8,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/types"
 )
@@ -29,23 +30,23 @@ func (r record) Read(at uint64, p []byte) (int, plan.Fault) {
 	return len(p), plan.OK
 }
 
-func show(v plan.Value) string {
+func show(v value.Value) string {
 	switch v.Kind {
-	case plan.KindString:
+	case value.KindString:
 		return v.Text
-	case plan.KindInt:
+	case value.KindInt:
 		return fmt.Sprint(int64(v.Bits))
-	case plan.KindBool:
+	case value.KindBool:
 		return fmt.Sprint(v.Bits == 1)
-	case plan.KindPointer:
+	case value.KindPointer:
 		return fmt.Sprintf("%#x", v.Bits)
-	case plan.KindList:
+	case value.KindList:
 		var items []string
 		for _, item := range v.Items {
 			items = append(items, show(item))
 		}
 		return fmt.Sprint(items)
-	case plan.KindAbsent:
+	case value.KindAbsent:
 		return v.Why.Sentence
 	}
 	return fmt.Sprint(v.Bits)

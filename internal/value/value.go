@@ -1,4 +1,5 @@
-package plan
+// Package value holds the values of a traced program once they are decoded, and the reasons why some are absent.
+package value
 
 // Kind is the kind of a [Value].
 type Kind uint8
@@ -52,15 +53,4 @@ const (
 type Reason struct {
 	Code     Code
 	Sentence string
-}
-
-// Field is one named value of an event.
-type Field struct {
-	Name  string
-	Shape Shape
-}
-
-// Shape says which captures hold a value, and how to read them.
-type Shape interface {
-	Decode(r Record) Value
 }
