@@ -116,15 +116,19 @@ func newSession(config Config) (*session, error) {
 		s.offloader.Compile = s.offload
 	}
 	var err error
-	if s.trace, err = runtime.New(tracing); err != nil {
-		return nil, err
-	}
-	s.vm = vm.New(vm.Options{
+	s.vm, err = vm.New(vm.Options{
 		Stdout:  stdout{s.out},
 		Exit:    func(L *lua.LState, status int) { vm.Abort(L, exitRequest(status)) },
 		Loaded:  s.review,
 		Folders: beside(config.Script),
 	})
+	if err != nil {
+		return nil, err
+	}
+	if s.trace, err = runtime.New(tracing); err != nil {
+		s.vm.Close()
+		return nil, err
+	}
 	s.install()
 	s.compiler, s.audit = s.newCompiler(), newAudit(s)
 	s.stop = newStopper(s.vm, s.trace.Halt, config.Interactive)

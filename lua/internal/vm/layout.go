@@ -13,7 +13,7 @@ import (
 
 // These types repeat the leading fields of gopher-lua's own, under the same
 // names, to reach the ones that it does not export. This is the only file that
-// uses unsafe, and TestLayout fails when a new gopher-lua moves a field.
+// uses unsafe, and layout_check.go refuses a gopher-lua that moves a field.
 
 // thread is lua.LState.
 type thread struct {

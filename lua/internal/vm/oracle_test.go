@@ -24,7 +24,10 @@ type machine struct {
 
 func newMachine(t testing.TB) machine {
 	out := &strings.Builder{}
-	v := New(Options{Stdout: out, Exit: func(L *lua.LState, status int) { Abort(L, exitStatus(status)) }})
+	v, err := New(Options{Stdout: out, Exit: func(L *lua.LState, status int) { Abort(L, exitStatus(status)) }})
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Cleanup(v.Close)
 	return machine{v, out}
 }

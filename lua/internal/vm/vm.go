@@ -65,8 +65,12 @@ type VM struct {
 	scratch   []byte // see takeScratch
 }
 
-// New returns a VM with Lua's standard library, printf, hex and bit.
-func New(options Options) *VM {
+// New returns a VM with Lua's standard library, printf, hex and bit. It fails if the program was built with a
+// gopher-lua whose private structs are not those of layout.go.
+func New(options Options) (*VM, error) {
+	if err := layoutError(); err != nil {
+		return nil, err
+	}
 	L := lua.NewState(lua.Options{
 		CallStackSize:    maxCalls,
 		RegistrySize:     1024,
@@ -86,7 +90,7 @@ func New(options Options) *VM {
 	v.openBit()
 	v.openIO()
 	v.openOS()
-	return v
+	return v, nil
 }
 
 // adopt makes a thread run on this package's main loop.
