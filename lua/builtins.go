@@ -35,6 +35,7 @@ func (s *session) install() {
 		builtin{"after", 2, s.after},
 		builtin{"on_exit", 1, s.onExit},
 		builtin{"exit", 1, exit},
+		builtin{"check_args", 2, checkArgs(s.out)},
 		builtin{"list", 1, s.explore("list")},
 		builtin{"lines", 1, s.explore("lines")},
 		builtin{"vars", 1, s.explore("vars")},

@@ -28,7 +28,7 @@ func (s *session) newCompiler() *offload.Compiler {
 	add := L.GetField(methods, "add")
 	builtins := map[lua.LValue]string{
 		L.GetGlobal("exit"): "exit", L.GetField(L.GetGlobal("os"), "exit"): "exit", L.GetGlobal("on_event"): "on_event",
-		L.GetGlobal("hex"): "hex", L.GetGlobal("texts"): "texts",
+		L.GetGlobal("check_args"): "exit", L.GetGlobal("hex"): "hex", L.GetGlobal("texts"): "texts",
 	}
 	return offload.New(L, offload.Host{
 		Ledger: s.vm.Ledger, Key: keyOf, Value: scalar,

@@ -14,14 +14,7 @@ Prints each call of SPEC and its return, after the id of its thread or goroutine
 and indented below the calls that it was made from. A call that is inlined, or
 that an exception or a longjmp leaves, has no return.
 ]]
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg ~= 1 or arg[1]:find("^%-%-") then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg == 1)
 
 local spec = arg[1]:gsub("%%return$", "")
 local goid = pcall(resolve, spec, { "$goid" }) and "$goid" or nil

@@ -11,14 +11,7 @@ usage: probescript count SPEC [-p PID | -- COMMAND...]
 Counts the hits of SPEC by function, and prints them at the end, largest first.
 A count that may be too low reads >=464, and one that may be off either way ~464.
 ]]
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg ~= 1 or arg[1]:find("^%-%-") then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg == 1)
 
 local calls = agg.count("calls")
 

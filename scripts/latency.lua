@@ -12,14 +12,7 @@ usage: probescript latency SPEC [-p PID | -- COMMAND...]
 
 Prints a histogram of the time from entry to return, for each function of SPEC.
 ]]
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg ~= 1 or arg[1]:find("^%-%-") then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg == 1)
 
 local took = agg.hist("latency", { unit = "ns" })
 

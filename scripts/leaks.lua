@@ -16,15 +16,8 @@ that were not freed, by stack, largest first. --all includes what the C library
 allocates on its own account, such as the buffer of stdout.
 ]]
 
-local all = arg[1] == "--all"
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg > (all and 1 or 0) then
-  io.stderr:write(usage)
-  exit(2)
-end
+local all = #arg == 1 and arg[1] == "--all" and table.remove(arg, 1)
+check_args(usage, #arg == 0)
 
 local heaps = {} -- by process: the sizes and the stacks of its live blocks, each by address
 local moving = {} -- by thread: the block that it has passed to realloc

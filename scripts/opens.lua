@@ -13,14 +13,7 @@ Prints each attempt to open a file through the C library: the process, the
 descriptor or "failed", and the path. "fd 3/" starts a path that is relative to
 that open folder.
 ]]
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg ~= 0 then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg == 0)
 
 local AT_FDCWD = -100
 local any = false

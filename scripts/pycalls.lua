@@ -17,14 +17,7 @@ markers, such as libpython3.11, if that is not the traced program itself.
 
 local each = arg[1] == "--each" and table.remove(arg, 1)
 local target = arg[1]
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg > 1 or target and target:find("^%-") then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg <= 1 and not (target and target:find("^%-")))
 
 -- CPython 3.11 passes function__entry for hardly any call, but function__return for all, also when they raise.
 local spec = (target or "") .. ":%python:function__return"

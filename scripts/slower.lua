@@ -14,14 +14,7 @@ ms, s, m and h, such as 40ms or 1.5s.
 local units = { ns = 1, us = 1e3, ms = 1e6, s = 1e9, m = 60e9, h = 3600e9 }
 local number, unit = (arg[2] or ""):match("^(%d*%.?%d+)(%l+)$")
 local limit = units[unit] and math.floor(number * units[unit])
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg ~= 2 or not limit or arg[1]:find("^%-%-") then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg == 2 and limit)
 
 local untimed = {}
 

@@ -17,14 +17,7 @@ and NAME.folded has a line for each stack.
 
 local file = arg[2]
 local known = file and (file:find("%.svg$") or file:find("%.pb%.gz$") or file:find("%.folded$"))
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg == 0 or arg[1]:find("^%-%-") or #arg > 2 or file and not known then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg == 1 or #arg == 2 and known)
 
 -- A new file is tried now, so that no trace is made in vain. To rename a file to itself tells whether it exists.
 if file and (select(2, os.rename(file, file)) or ""):find("no such file or directory$") then

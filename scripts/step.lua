@@ -18,14 +18,7 @@ Prints each line of FUNCTION as it runs, and below it the variables that changed
 Calls are numbered, which tells threads and the levels of a recursion apart. It
 needs debug information and the source; see --source-dir.
 ]]
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg ~= 1 or arg[1]:find("^%-%-") then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg == 1)
 
 local spec = arg[1]:gsub("%%return$", "")
 local sites = resolve(spec .. ";*", { "$vars", "step_frame=$frame" })

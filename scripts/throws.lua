@@ -14,14 +14,7 @@ usage: probescript throws [-p PID | -- COMMAND...]
 Counts the C++ exceptions by type and stack, caught or not, and prints them at
 the end, most frequent first. To rethrow one does not count again.
 ]]
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg ~= 0 then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg == 0)
 
 local throws = agg.count("throws")
 

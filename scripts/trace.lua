@@ -9,13 +9,6 @@ usage: probescript trace SPEC [EXPR...] [-p PID | -- COMMAND...]
 Prints a line for each hit: seconds since the start, thread name, process id,
 function, and the value of each EXPR. Without an EXPR, the parameters.
 ]]
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg == 0 or arg[1]:find("^%-%-") then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg > 0)
 
 probe(arg[1], #arg > 1 and { unpack(arg, 2) } or nil)

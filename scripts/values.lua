@@ -13,14 +13,7 @@ with a count of the rest. --all prints every one.
 ]]
 
 local most = arg[1] == "--all" and table.remove(arg, 1) and math.huge or 20
-
-if arg[1] == "--help" or arg[#arg] == "--help" then
-  io.write(usage)
-  exit(0)
-elseif #arg ~= 2 or arg[1]:find("^%-%-") then
-  io.stderr:write(usage)
-  exit(2)
-end
+check_args(usage, #arg == 2)
 
 local hits = agg.count("hits", { max_keys = most == math.huge and 2 ^ 31 or nil })
 

@@ -20,6 +20,7 @@ fails(function() every(0, print) end, "more than 0")
 fails(function() after(1) end, "#2 to 'after' (function expected, got no value)")
 fails(function() on_exit(1) end, "function expected")
 fails(function() exit(256) end, "from 0 to 255")
+fails(function() check_args("usage") end, "#2 to 'check_args' (condition expected, got no value)")
 fails(function() why({}, "x") end, "#1 to 'why'")
 
 print("ok")
