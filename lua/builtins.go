@@ -40,7 +40,7 @@ func (s *session) install() {
 		builtin{"lines", 1, s.explore("lines")},
 		builtin{"vars", 1, s.explore("vars")},
 		builtin{"ptype", 1, s.explore("ptype")},
-		builtin{"help", 1, s.help},
+		builtin{"help", 1, s.console.help},
 		builtin{"why", many, s.why},
 		builtin{"texts", 1, texts},
 		builtin{"escape", 1, escape},

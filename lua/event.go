@@ -9,6 +9,7 @@ import (
 
 	"probescript/internal/render"
 	"probescript/internal/value"
+	"probescript/lua/internal/repl"
 	"probescript/resolver"
 	"probescript/runtime"
 )
@@ -90,6 +91,22 @@ func (s *session) captured(e *event, i int) lua.LValue {
 		e.tables[i] = value
 	}
 	return value
+}
+
+// fieldsOfEvent returns all the fields of a value that is an event, for the prompt. It returns nil for any other value.
+func fieldsOfEvent(v lua.LValue) map[string]repl.Lazy {
+	e, ok := held[*event](v)
+	if !ok {
+		return nil
+	}
+	fields := map[string]repl.Lazy{}
+	for _, name := range eventFields {
+		fields[name] = repl.Known(scalar(field(e.Event, name)))
+	}
+	for i, name := range e.Names() {
+		fields[name] = func() lua.LValue { return e.session.captured(e, i) }
+	}
+	return fields
 }
 
 func eventIndex(a args) int {

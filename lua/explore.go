@@ -68,7 +68,7 @@ func (s *session) explore(question string) func(args) int {
 			a.fail("%w", err)
 		}
 		for _, warning := range found.warnings {
-			s.warn(a.place(), warning)
+			s.out.Warn(a.place(), warning)
 		}
 		return a.give(s.tracedTable(&origin{Value: found.Value, layout: q.layout}))
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"syscall"
-
-	"probescript/lua/internal/output"
 )
 
 // exitRequest unwinds the script to end it with a status.
@@ -38,7 +36,7 @@ func (s *session) finish(cause error) int {
 	closedPipe := errors.Is(s.out.Err(), syscall.EPIPE)
 	if err := s.out.Err(); err != nil && !closedPipe {
 		causes = append(causes, fmt.Errorf("probescript: the output is incomplete: %w", err))
-		s.out = output.New(os.Stderr, os.Stderr, s.config.JSON, func() {}) // the aggregations need not go with the disk
+		s.out.Redirect(os.Stderr) // the aggregations need not go with the disk
 		s.printLast()
 	}
 	if !closedPipe {
@@ -53,7 +51,7 @@ func (s *session) finish(cause error) int {
 		if request := exitRequest(0); errors.As(err, &request) {
 			status = int(request)
 		} else if isFailure(err) && (!closedPipe || !errors.Is(err, errStuck)) {
-			s.report(err)
+			s.Report(err)
 			failed = true
 		}
 	}

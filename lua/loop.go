@@ -66,8 +66,8 @@ func (s *session) pump(deadline time.Time, done func() bool) error {
 			err = s.fire(next)
 		case <-s.audit.due:
 			s.audit.round()
-		case s.typed = <-s.asked:
-			s.asked = nil
+		case s.typed = <-s.awaited:
+			s.awaited = nil
 		case <-s.stop.wake:
 		}
 		if err != nil {
@@ -152,7 +152,7 @@ func (s *session) survive(err error, consequence string) error {
 	if !s.config.Interactive {
 		return err
 	}
-	s.report(err)
+	s.Report(err)
 	s.out.Say("%s", consequence)
 	return nil
 }

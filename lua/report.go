@@ -39,8 +39,8 @@ func (s *session) placed(place string, err error) error {
 	return fmt.Errorf("%s %w", place, err)
 }
 
-// report prints an error. It leaves out a traceback that would only repeat a line of the script's body.
-func (s *session) report(err error) {
+// Report prints an error. It leaves out a traceback that would only repeat a line of the script's body.
+func (s *session) Report(err error) {
 	var failure *vm.Error
 	if !errors.As(err, &failure) {
 		s.out.SayLines(render.Error(err))
@@ -50,13 +50,5 @@ func (s *session) report(err error) {
 	luaFrames := strings.Count(failure.Traceback, "\n\t") - strings.Count(failure.Traceback, "\n\t[")
 	if failure.Traceback != "" && (luaFrames > 1 || errors.As(err, new(callbackError))) {
 		s.out.SayLines(failure.Traceback)
-	}
-}
-
-// warn gives each warning once.
-func (s *session) warn(place, sentence string) {
-	if !s.warned[sentence] {
-		s.warned[sentence] = true
-		s.out.Say("%s warning: %s", place, sentence)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"probescript/lua/internal/output"
 	"probescript/lua/internal/output/metrics"
 	"probescript/lua/internal/output/timeline"
-	"probescript/lua/internal/repl/history"
+	"probescript/lua/internal/repl"
 	"probescript/lua/internal/repl/prompt"
 	"probescript/lua/internal/vm"
 	"probescript/resolver"
@@ -47,7 +47,6 @@ type session struct {
 	known     *rivals // nil until they are needed after a review
 	timers    []*timer
 	exitHooks []*lua.LFunction
-	warned    map[string]bool
 
 	user     *runtime.User    // who runs the commands, or nil
 	command  []string         // what run() without arguments starts
@@ -61,12 +60,10 @@ type session struct {
 	dropping  bool // events are no longer handled
 	busy      bool // a handler, a timer or an on_exit function is running
 
-	reader *prompt.Reader     // the REPL's input, once it has started
-	asked  <-chan prompt.Line // the line that the REPL waits for
-	typed  prompt.Line        // that line, once asked is nil again
-
-	completer *resolver.Completer // for a person at the prompt
-	history   history.File        // likewise, and only while it can be written
+	reader  *prompt.Reader     // the REPL's input, once it has started
+	awaited <-chan prompt.Line // the line that the REPL waits for
+	typed   prompt.Line        // that line, once awaited is nil again
+	console console
 
 	argument [1]lua.LValue // a handler's, kept here so that a call allocates nothing
 	borrowed event         // likewise
@@ -88,7 +85,7 @@ func newSession(config Config) (*session, error) {
 	s := &session{
 		config: config, command: config.Command,
 		owners:   map[*runtime.Probe]*probe{},
-		attached: map[*runtime.Probe]*probe{}, failed: map[*runtime.Probe]*probe{}, warned: map[string]bool{},
+		attached: map[*runtime.Probe]*probe{}, failed: map[*runtime.Probe]*probe{},
 	}
 	if len(s.command) > 0 {
 		if _, err := (runtime.Command{Argv: s.command}).Executable(); err != nil {
@@ -106,7 +103,7 @@ func newSession(config Config) (*session, error) {
 	s.resolver = newResolver(config, say)
 	tracing := runtime.Config{
 		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer, Resolver: s.resolver, Offload: &s.offloader,
-		Warn:   func(sentence string) { s.warn("probescript:", sentence) },
+		Warn:   func(sentence string) { s.out.Warn("probescript:", sentence) },
 		OnLive: func() { s.live = true; s.announce() },
 	}
 	if config.Explain {
@@ -128,6 +125,10 @@ func newSession(config Config) (*session, error) {
 	if s.trace, err = runtime.New(tracing); err != nil {
 		s.vm.Close()
 		return nil, err
+	}
+	s.console = console{to: s.out, failed: func() { s.stop.end() }, names: repl.Namespace{VM: s.vm, EventFields: fieldsOfEvent}}
+	if config.Output != nil {
+		s.console.to = os.Stdout
 	}
 	s.install()
 	s.compiler, s.audit = s.newCompiler(), newAudit(s)
@@ -166,7 +167,7 @@ func (s *session) main() error {
 				err = s.placed("probescript:", err)
 			}
 		}
-		return s.repl(err)
+		return s.runREPL(err)
 	}
 	switch {
 	case err != nil || s.stop.asked():

@@ -108,7 +108,7 @@ func (s *session) find(a args, query *query) []*site {
 		a.fail("%w", err)
 	}
 	for _, warning := range result.Warnings {
-		s.warn(a.place(), warning)
+		s.out.Warn(a.place(), warning)
 	}
 	query.unseen = result.Unseen
 	sites := make([]*site, len(result.Sites))

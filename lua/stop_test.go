@@ -17,7 +17,7 @@ func TestAPanicOnAnotherGoroutineEndsTheTraceInOrder(t *testing.T) {
 	}
 	defer s.close()
 	var both strings.Builder
-	s.out, s.config.Output = output.New(&both, &both, false, t.Fail), &both
+	*s.out, s.config.Output = *output.New(&both, &both, false, t.Fail), &both
 	s.define(s.vm.L.G.Global, builtin{"provoke", 0, func(args) int {
 		s.stop.vm = nil
 		for s.stop.failure() == nil {

@@ -24,6 +24,7 @@ type Streams struct {
 	line          []byte // under JSON, the text since the last newline
 	err           error
 	failed        func()
+	warned        map[string]bool
 
 	holdOut, holdMessages bool
 	heldMessages          []byte
@@ -33,7 +34,12 @@ type Streams struct {
 // New returns Streams that write to out and messages. With json, every line of out is an object. failed is called
 // once, if writing to out fails.
 func New(out, messages io.Writer, json bool, failed func()) *Streams {
-	return &Streams{out: out, messages: messages, json: json, failed: failed}
+	return &Streams{out: out, messages: messages, json: json, failed: failed, warned: map[string]bool{}}
+}
+
+// Redirect sends further output to another writer, and forgets the old one's error and what was buffered for it.
+func (s *Streams) Redirect(out io.Writer) {
+	*s = Streams{out: out, messages: s.messages, json: s.json, failed: func() {}, warned: s.warned}
 }
 
 // Err returns the first error in writing the output. After it, output is discarded.
@@ -128,6 +134,14 @@ func (s *Streams) Say(format string, args ...any) {
 
 // SayLines is Say for text whose newlines and tabs are its own layout.
 func (s *Streams) SayLines(text string) { s.Message(render.Lines(nil, text+"\n")) }
+
+// Warn writes a warning after its place, such as "trace.lua:4:", unless the same sentence has been written before.
+func (s *Streams) Warn(place, sentence string) {
+	if !s.warned[sentence] {
+		s.warned[sentence] = true
+		s.Say("%s warning: %s", place, sentence)
+	}
+}
 
 // Hold keeps the messages back until Release, and the output too if out is set.
 func (s *Streams) Hold(out bool) {

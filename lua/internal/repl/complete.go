@@ -1,7 +1,7 @@
-package lua
+package repl
 
 import (
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -11,15 +11,25 @@ import (
 	"probescript/lua/internal/repl/cursor"
 	"probescript/lua/internal/repl/help"
 	"probescript/lua/internal/repl/prompt"
-	"probescript/lua/internal/vm"
 	"probescript/resolver"
 )
 
-// maxInherited bounds a chain of __index tables, which may be a loop.
-const maxInherited = 16
+var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-// complete answers a Tab at the end of a line, which follows some that are unfinished. It runs no Lua.
-func (s *session) complete(unfinished, line string) prompt.Completions {
+// Completer answers the Tab key.
+type Completer struct {
+	Names Namespace
+	// Files completes specs, expressions and types from the files that Programs returns.
+	Files    *resolver.Completer
+	Programs func() resolver.Programs
+	// CommonFields are the fields that every event has.
+	CommonFields []string
+	// Explores reports whether a builtin, such as list, takes a spec as its only argument.
+	Explores func(builtin string) bool
+}
+
+// complete returns the completions for the end of a line that continues an unfinished chunk, or begins one. It runs no Lua.
+func (c *Completer) complete(unfinished, line string) prompt.Completions {
 	if strings.TrimSpace(line) == "" && (unfinished != "" || line != "") {
 		return prompt.Completions{Insert: "  "} // as when indented code is pasted
 	}
@@ -27,9 +37,9 @@ func (s *session) complete(unfinished, line string) prompt.Completions {
 	found := resolver.Completion{Word: at.Word}
 	switch at.Kind {
 	case cursor.Name, cursor.Method:
-		found.Names = s.namesAt(at)
+		found.Names = c.namesAt(at)
 	case cursor.String:
-		found = s.stringsAt(at)
+		found = c.stringsAt(at)
 	}
 	var names []string
 	for _, name := range found.Names {
@@ -37,7 +47,8 @@ func (s *session) complete(unfinished, line string) prompt.Completions {
 			names = append(names, name)
 		}
 	}
-	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) == 0 {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if len(names) == 0 {
 		return prompt.Completions{}
 	}
 	answer := prompt.Completions{Insert: cursor.Quote(commonPrefix(names[0][len(found.Word):], names[len(names)-1][len(found.Word):]))}
@@ -62,20 +73,20 @@ func commonPrefix(a, b string) string {
 }
 
 // namesAt returns the variables, fields or methods that could stand at a place.
-func (s *session) namesAt(at cursor.Place) (names []string) {
+func (c *Completer) namesAt(at cursor.Place) (names []string) {
 	if len(at.Path) == 1 && at.Kind == cursor.Name {
 		for _, call := range slices.Backward(at.Calls) {
 			if call.Func == "probe" && call.Param == at.Path[0] { // the event of a handler that is being typed
-				fields := append(s.completer.Field(at.Word, s.queryOf(call)).Names, eventFields...)
+				fields := append(c.Files.Field(at.Word, c.queryOf(call)).Names, c.CommonFields...)
 				return slices.DeleteFunc(fields, func(name string) bool { return !identifier.MatchString(name) })
 			}
 		}
 	}
-	parts := s.variables()
+	fields := c.Names.variables()
 	for _, key := range at.Path {
-		parts = s.parts(parts[key])
+		fields = c.Names.fields(fields[key])
 	}
-	for key, value := range parts {
+	for key, value := range fields {
 		name, _ := key.(string)
 		hidden := strings.HasPrefix(name, "__") && !strings.HasPrefix(at.Word, "_") || slices.Contains(cursor.Keywords, name)
 		if identifier.MatchString(name) && !hidden && (at.Kind != cursor.Method || value().Type() == lua.LTFunction) {
@@ -88,57 +99,8 @@ func (s *session) namesAt(at cursor.Place) (names []string) {
 	return names
 }
 
-// variables returns the globals, and the locals of the prompt.
-func (s *session) variables() map[cursor.Key]lazy {
-	all := s.parts(known(s.vm.L.G.Global))
-	for name, value := range s.vm.Locals {
-		all[name] = known(value)
-	}
-	return all
-}
-
-// lazy gives a value. Those of an event are decoded only if they are wanted.
-type lazy func() lua.LValue
-
-func known(value lua.LValue) lazy { return func() lua.LValue { return value } }
-
-// parts returns what indexing a value would find, as far as that is known without calling a metamethod.
-func (s *session) parts(of lazy) map[cursor.Key]lazy {
-	all := map[cursor.Key]lazy{}
-	if of == nil {
-		return all
-	}
-	value := of()
-	if e, ok := held[*event](value); ok {
-		for _, name := range eventFields {
-			all[name] = known(s.toLua(field(e.Event, name)))
-		}
-		for i, name := range e.Names() {
-			all[name] = func() lua.LValue { return s.captured(e, i) }
-		}
-		return all
-	}
-	for range maxInherited {
-		own := map[cursor.Key]lazy{}
-		if table, ok := value.(*lua.LTable); ok {
-			for key, part := range vm.Pairs(table) {
-				if name, ok := key.(lua.LString); ok {
-					own[string(name)] = known(part)
-				} else if n, ok := vm.ToBits(key); ok {
-					own[int(n)] = known(part)
-				}
-			}
-		}
-		maps.Copy(own, all)
-		if all, value = own, s.vm.L.GetMetaField(value, "__index"); value.Type() != lua.LTTable {
-			break
-		}
-	}
-	return all
-}
-
 // stringsAt completes a string by the call that it is an argument of.
-func (s *session) stringsAt(at cursor.Place) resolver.Completion {
+func (c *Completer) stringsAt(at cursor.Place) resolver.Completion {
 	if len(at.Calls) == 0 {
 		return resolver.Completion{}
 	}
@@ -146,22 +108,22 @@ func (s *session) stringsAt(at cursor.Place) resolver.Completion {
 	takesExprs := call.Func == "probe" || call.Func == "resolve"
 	switch {
 	case takesExprs && call.Arg == 1 && call.InList:
-		return s.completer.Expr(at.Word, s.queryOf(call))
+		return c.Files.Expr(at.Word, c.queryOf(call))
 	case call.Arg > 0 || call.InList:
 	case call.Func == "help":
 		return resolver.Completion{Word: at.Word, Names: help.Topics()}
 	case call.Func == "ptype":
-		return s.completer.Type(at.Word, programs(s.trace, s.command))
-	case takesExprs || questions[call.Func].ask != nil:
-		return s.completer.Spec(at.Word, programs(s.trace, s.command))
+		return c.Files.Type(at.Word, c.Programs())
+	case takesExprs || c.Explores(call.Func):
+		return c.Files.Spec(at.Word, c.Programs())
 	}
 	return resolver.Completion{}
 }
 
 // queryOf returns the query of a call of probe or resolve, as far as it has been typed.
-func (s *session) queryOf(call cursor.Call) resolver.Query {
-	query := resolver.Query{Spec: call.First, Exprs: call.List, Programs: programs(s.trace, s.command)}
-	if variable := s.variables()[call.Variable]; variable != nil {
+func (c *Completer) queryOf(call cursor.Call) resolver.Query {
+	query := resolver.Query{Spec: call.First, Exprs: call.List, Programs: c.Programs()}
+	if variable := c.Names.variables()[call.Variable]; variable != nil {
 		query.Spec = lua.LVAsString(variable())
 	}
 	return query
