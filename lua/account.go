@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"probescript/internal/bound"
+	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/resolver"
 	"probescript/runtime"
 )
@@ -125,7 +127,9 @@ func summary(caveats []caveat) string {
 
 func (s *session) adviceOnLoss() string {
 	const advice = "a larger --buffer or a quicker handler loses fewer"
-	inKernel := func(site resolver.Site) bool { return len(site.Points) > 0 && site.Points[0].Kernel != nil }
+	inKernel := func(site resolver.Site) bool {
+		return slices.ContainsFunc(private.Of(&site).Points, func(p plan.Point) bool { return p.Source.InKernel() })
+	}
 	for _, p := range s.probes {
 		if p.Stats().Lost > 0 && slices.ContainsFunc(p.Sites, inKernel) {
 			return "the kernel skips some hits in its own code; of the others, " + advice

@@ -8,6 +8,7 @@ import (
 	"probescript/internal/agg"
 	"probescript/internal/bound"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/lua/internal/flow"
 	"probescript/resolver"
 )
@@ -62,7 +63,7 @@ func mayBeNegative(amount [2]flow.Term, p *probe) bool {
 
 // isSigned reports whether a field of a site's events is captured, and as anything but an unsigned integer or a call's duration.
 func isSigned(site *resolver.Site, name string) bool {
-	return (name != "duration" || !site.Timed) && slices.ContainsFunc(site.Points, func(pt plan.Point) bool {
+	return (name != "duration" || !site.Timed) && slices.ContainsFunc(private.Of(site).Points, func(pt plan.Point) bool {
 		return slices.ContainsFunc(pt.Fields, func(f plan.Field) bool { return f.Name == name && !plan.IsUnsigned(f.Shape) })
 	})
 }

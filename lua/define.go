@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/internal/value"
 	"probescript/resolver"
 	"probescript/tracefs"
@@ -30,7 +31,7 @@ func askDefine(r *resolver.Resolver, q resolver.Query) (answer, error) {
 			return answer{}, err
 		}
 		lacks := value.Value{Kind: value.KindList}
-		for _, sentence := range shortcomings(one.Points, d) {
+		for _, sentence := range shortcomings(private.Of(&one.Site).Points, d) {
 			if events[sentence] == nil {
 				sentences = append(sentences, sentence)
 			}
@@ -61,19 +62,25 @@ func define(one resolver.Standalone, spec string, uses map[string]int) (d tracef
 	} else if one.Return {
 		name += "__return"
 	}
-	point := one.Points[0]
-	if point.Kernel != nil {
+	point := private.Of(&one.Site).Points[0]
+	if code := point.UserCode(); code == nil {
 		group, point.AtReturn = "probe", one.Return
 		if line := lineOfSpec.FindStringSubmatch(spec); line != nil {
 			name += "_L" + line[1]
 		}
-	} else if point.Path, err = filepath.Abs(point.Path); err != nil {
-		return d, "", err
-	} else if strings.HasPrefix(point.Path, "/proc/") { // a descriptor of ours, which will be gone
-		return d, "", fmt.Errorf("the file that the process knows as %s has no such path here; give a path to it as the TARGET", one.Target)
+	} else {
+		absolute := *code
+		if absolute.File.Path, err = filepath.Abs(code.File.Path); err != nil {
+			return d, "", err
+		}
+		if strings.HasPrefix(absolute.File.Path, "/proc/") { // a descriptor of ours, which will be gone
+			return d, "", fmt.Errorf("the file that the process knows as %s has no such path here; give a path to it as the TARGET", one.Target)
+		}
+		point.Source = &absolute
 	}
+	private.Of(&one.Site).Points = []plan.Point{point}
 	spell := func(name string) {
-		d, err = tracefs.Define(group, name, point)
+		d, err = tracefs.Define(group, name, &one.Site)
 		_, event, _ = strings.Cut(d.Line, ":")
 		event, _, _ = strings.Cut(event, " ")
 	}
@@ -108,7 +115,8 @@ func asReturn(line string, point plan.Point) string {
 
 // shortcomings says how a definition falls short of the site whose points these are.
 func shortcomings(points []plan.Point, d tracefs.Definition) (sentences []string) {
-	if points[0].Thumb {
+	code := points[0].UserCode()
+	if code != nil && code.Thumb {
 		sentences = append(sentences, "do not add it: the code is Thumb, where a uprobe crashes the program or never fires; "+
 			"trace it with --backend ptrace, or build it with -marm")
 	}
@@ -122,15 +130,15 @@ func shortcomings(points []plan.Point, d tracefs.Definition) (sentences []string
 	if silent := points[1:]; len(silent) > 0 {
 		var offsets []string
 		for _, point := range silent {
-			if point.Kernel != nil {
-				offsets = append(offsets, point.Kernel.String())
+			if other := point.UserCode(); other != nil {
+				offsets = append(offsets, fmt.Sprintf("%#x", uint64(other.Offset)))
 			} else {
-				offsets = append(offsets, fmt.Sprintf("%#x", uint64(point.Offset)))
+				offsets = append(offsets, point.Source.String())
 			}
 		}
 		sentences = append(sentences, "the silent probes that work with it are left out: "+strings.Join(offsets, ", "))
 	}
-	if points[0].Semaphore.Ambiguous {
+	if code != nil && code.Semaphore.Ambiguous {
 		sentences = append(sentences, "its semaphore is left out, since the kernel would raise another word; the marker may never fire")
 	}
 	return sentences

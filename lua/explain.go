@@ -5,6 +5,7 @@ import (
 
 	"probescript/internal/bound"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/lua/internal/output"
 	"probescript/resolver"
 )
@@ -27,7 +28,7 @@ func (site *site) explain(out *output.Streams) {
 	for _, v := range site.Vars {
 		out.Say("  %s (%s): %s", v.Name, v.Type, v.Place)
 	}
-	for _, point := range site.Points[1:] {
+	for _, point := range private.Of(&site.Site).Points[1:] {
 		out.Say("  also at %s:%#x, %s", site.Target, uint64(point.Address), purpose(point))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/lua/internal/offload"
 	"probescript/lua/internal/output"
 	"probescript/lua/internal/output/metrics"
@@ -102,10 +103,11 @@ func newSession(config Config) (*session, error) {
 	say := func(sentence string) { s.out.Say("%s", sentence) }
 	s.resolver = newResolver(config, say)
 	tracing := runtime.Config{
-		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer, Resolver: s.resolver, Offload: &s.offloader,
+		Backend: config.Backend, PIDs: config.PIDs, Buffer: config.Buffer, Resolver: s.resolver,
 		Warn:   func(sentence string) { s.out.Warn("probescript:", sentence) },
 		OnLive: func() { s.live = true; s.announce() },
 	}
+	*private.Of(&tracing) = &s.offloader
 	if config.Explain {
 		tracing.Explain = say
 	}

@@ -6,6 +6,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/resolver"
 	"probescript/test/fixture"
 )
@@ -38,10 +39,10 @@ int main(void) { return 0; }`
 			if err != nil || len(found.Sites) != 1 {
 				t.Fatalf("%s, line %d: %d sites, %v", set, line, len(found.Sites), err)
 			}
-			point := found.Sites[0].Points[0]
+			point := private.Of(&found.Sites[0]).Points[0]
 			for flags, want := range fires {
-				if _, got := point.Plan.Run(comparedARM{flags: flags}, plan.Slots{}, nil); got != want || point.Thumb != (set == "thumb") {
-					t.Errorf("%s, line %d, flags %#x: fires %v, Thumb %v", set, line, flags, got, point.Thumb)
+				if _, got := point.Plan.Run(comparedARM{flags: flags}, plan.Slots{}, nil); got != want || point.UserCode().Thumb != (set == "thumb") {
+					t.Errorf("%s, line %d, flags %#x: fires %v, Thumb %v", set, line, flags, got, point.UserCode().Thumb)
 				}
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"probescript/internal/plan"
 	"probescript/resolver/internal/planner"
 	"probescript/resolver/internal/query/spec"
 	"probescript/resolver/internal/types"
@@ -52,12 +53,12 @@ func (g *gathering) addBare(t bareTarget, standalone bool) (Result, error) {
 		if err != nil {
 			return Result{}, err
 		}
-		site := Site{
-			Target: targetOf(p.At.Module), Func: p.Func, Address: p.Address, Symbol: p.At.Symbol, InSymbol: p.At.InSymbol,
-			Returns: g.spec.Kind == spec.Return, Timed: built.Timed, Why: built.Why, Points: built.Points,
-		}
-		if p.At.Tracepoint != "" {
-			site.Target, site.Symbol = "tracepoint", p.At.Tracepoint
+		site := Site{Func: p.Func, Address: p.Address, Returns: g.spec.Kind == spec.Return, Timed: built.Timed, Why: built.Why}
+		switch at := p.At.(type) {
+		case plan.KernelCode:
+			site.Target, site.Symbol, site.InSymbol = targetOf(at.Module), at.Symbol, at.InSymbol
+		case plan.Tracepoint:
+			site.Target, site.Symbol = "tracepoint", string(at)
 		}
 		g.add(site, built)
 		lacks = cmp.Or(lacks, p.Lacks)

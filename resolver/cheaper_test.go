@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"probescript/internal/private"
 	"probescript/test/fixture"
 )
 
@@ -86,11 +87,11 @@ int main(void) {}`
 		if err != nil {
 			t.Fatalf("%+v: %v", c, err)
 		}
-		got, point := stays, result.Sites[0].Points[0]
-		if point.Emulated {
+		got, point := stays, private.Of(&result.Sites[0]).Points[0]
+		if point.UserCode().Emulated {
 			got = "already " + mnemonicAt(t, c.tools, built[compiler], uint64(point.Address))
 		}
-		if move := point.Cheaper; move != nil {
+		if move := point.UserCode().Cheaper; move != nil {
 			got = mnemonicAt(t, c.tools, built[compiler], uint64(move.Address))
 		}
 		if !regexp.MustCompile("^(" + c.want + ")$").MatchString(got) {
@@ -111,8 +112,8 @@ func TestAnOfflineQueryIsOfferedNothingCheaper(t *testing.T) {
 		for _, offline := range []bool{false, true} {
 			result, err := New(Config{}).Resolve(Query{Spec: path + ":" + point, Exprs: []string{}, Offline: offline, Programs: tracing(path, Programs{})})
 			fixture.Must(t, err)
-			if first := result.Sites[0].Points[0]; (first.Cheaper == nil && first.ByKernel == nil) != offline {
-				t.Errorf("%s, offline %v: got %v and %v", point, offline, first.Cheaper, first.ByKernel)
+			if first := private.Of(&result.Sites[0]).Points[0]; (first.UserCode().Cheaper == nil && private.Of(&result.Sites[0]).ReturnProbe == nil) != offline {
+				t.Errorf("%s, offline %v: got %v and %v", point, offline, first.UserCode().Cheaper, private.Of(&result.Sites[0]).ReturnProbe)
 			}
 		}
 	}
@@ -158,7 +159,7 @@ int main(void) { MAIN; }`
 			t.Fatalf("%s: %d sites, %v", flags, len(result.Sites), err)
 		}
 		for _, site := range result.Sites {
-			if got, want := site.Points[0].ByKernel != nil, everSafe && strings.HasPrefix(site.Func, "safe_"); got != want && site.Func != "main" {
+			if got, want := private.Of(&site).ReturnProbe != nil, everSafe && strings.HasPrefix(site.Func, "safe_"); got != want && site.Func != "main" {
 				t.Errorf("%s: %s is taken for safe: %v", flags, site.Func, got)
 			}
 		}
@@ -192,7 +193,7 @@ gcc -g -o linked t.c -Wl,--no-as-needed -L. -lbetween -Wl,-rpath,$PWD`)
 		if err != nil {
 			t.Fatalf("%s: %v", c.name, err)
 		}
-		if got := result.Sites[0].Points[0].ByKernel != nil; got != c.safe {
+		if got := private.Of(&result.Sites[0]).ReturnProbe != nil; got != c.safe {
 			t.Errorf("%s: f is taken for safe: %v", c.name, got)
 		}
 	}

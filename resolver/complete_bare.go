@@ -73,7 +73,7 @@ func addBareNames(found *Completion, p *planner.Bare, atReturn, isMember bool, o
 		}
 	}
 	for _, register := range p.CPU.Registers {
-		if found.Word != "" && p.At.Tracepoint == "" && p.CPU.KernelShows(register.Reg) {
+		if found.Word != "" && !p.IsTracepoint() && p.CPU.KernelShows(register.Reg) {
 			found.add("%" + register.Name)
 		}
 	}

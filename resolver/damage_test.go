@@ -154,7 +154,7 @@ func askEverything(t *testing.T, path string) (errs []error) {
 		_, resolving := r.Resolve(q)
 		sites, _, defining := r.Standalone(q)
 		for _, site := range sites {
-			if _, err := tracefs.Define("t", site.Func, site.Points[0]); err != nil {
+			if _, err := tracefs.Define("t", site.Func, &site); err != nil {
 				t.Error(err)
 			}
 		}

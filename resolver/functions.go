@@ -137,18 +137,18 @@ func (f functions) find(s spec.Spec, g *gathering) (places []*planner.Bare, err 
 }
 
 // place names an instruction so that the kernel can take it for no other.
-func (f functions) place(s kallsyms.Symbol, offset addr.InSymbol) (plan.InKernel, error) {
+func (f functions) place(s kallsyms.Symbol, offset addr.InSymbol) (plan.KernelCode, error) {
 	if holder, _ := f.table.At(s.Addr + addr.Runtime(offset)); offset > 0 && !f.table.Hidden && holder.Addr != s.Addr {
-		return plan.InKernel{}, fmt.Errorf("the offset %v is past its end", offset)
+		return plan.KernelCode{}, fmt.Errorf("the offset %v is past its end", offset)
 	}
 	if !f.table.IsUnique(s) {
 		anchor, distance, err := f.table.Anchor(s.Module, s.Addr)
 		if err != nil {
-			return plan.InKernel{}, fmt.Errorf("several symbols have its name, and %w", err)
+			return plan.KernelCode{}, fmt.Errorf("several symbols have its name, and %w", err)
 		}
 		s, offset = anchor, offset+distance
 	}
-	return plan.InKernel{Module: s.Module, Symbol: s.Name, InSymbol: offset}, nil
+	return plan.KernelCode{Module: s.Module, Symbol: s.Name, InSymbol: offset}, nil
 }
 
 // describe gives a place the parameters and the result that BTF has for its function.

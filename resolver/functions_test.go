@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"probescript/internal/private"
 	"probescript/test/fixture"
 )
 
@@ -54,7 +55,7 @@ func readFrom(r *Resolver, spec string, exprs ...string) string {
 	}
 	var words []string
 	for _, site := range result.Sites {
-		words = append(words, site.Points[0].Kernel.String())
+		words = append(words, private.Of(&site).Points[0].Source.String())
 		for _, v := range site.Vars {
 			if !v.Readable {
 				v.Place = "nil"

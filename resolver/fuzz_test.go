@@ -10,6 +10,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/test/fixture"
 )
 
@@ -83,7 +84,7 @@ func FuzzExpressions(f *testing.F) {
 			t.Errorf("%q gives a garbled error: %v", expr, err)
 		}
 		for _, site := range result.Sites {
-			at := site.Points[0]
+			at := private.Of(&site).Points[0]
 			// The values of a return take two records.
 			if data, made := at.Plan.Run(filled(fill), plan.Slots{}, nil); made && !site.Returns {
 				for _, field := range at.Fields {

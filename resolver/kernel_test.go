@@ -12,6 +12,7 @@ import (
 	"testing/fstest"
 
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/test/fixture"
 )
 
@@ -49,7 +50,7 @@ func placesOf(t *testing.T, r *Resolver, q Query) (places []string) {
 		t.Fatalf("%s: %v", q.Spec, err)
 	}
 	for _, site := range result.Sites {
-		places = append(places, site.Points[0].Kernel.String())
+		places = append(places, private.Of(&site).Points[0].Source.String())
 	}
 	return places
 }
@@ -113,7 +114,7 @@ func TestALoadedModule(t *testing.T) {
 		t.Fatal(err)
 	}
 	left := lastByNM(t, dir, "left")
-	point := result.Sites[0].Points[0]
+	point := private.Of(&result.Sites[0]).Points[0]
 	want := plan.Load{Addr: plan.Plus(plan.Reg(point.CPU.PC), 0x123000-0x500000-left), Size: 4}
 	if !plan.Any(point.Plan.Captures[0].From, func(e plan.Expr) bool { return e == plan.Expr(want) }) {
 		t.Errorf("calls, the first in .bss, is %#v; want %#v", point.Plan.Captures[0].From, want)
@@ -126,7 +127,7 @@ func TestALoadedModule(t *testing.T) {
 		}
 	}
 	result, err = r.Resolve(Query{Spec: module + ":right%return"})
-	if err != nil || len(result.Sites[0].Points) != 2 || !result.Sites[0].Points[0].AtReturn || result.Sites[0].Points[0].Kernel.String() != "my_mod:right+0" {
+	if err != nil || len(private.Of(&result.Sites[0]).Points) != 2 || !private.Of(&result.Sites[0]).Points[0].AtReturn || private.Of(&result.Sites[0]).Points[0].Source.String() != "my_mod:right+0" {
 		t.Errorf("a return gives %+v, %v", result, err)
 	}
 	for _, c := range []struct {

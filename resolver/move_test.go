@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"probescript/internal/private"
 	"probescript/test/fixture"
 )
 
@@ -48,8 +49,8 @@ func TestWhereAPointMoves(t *testing.T) {
 		result, err := New(Config{}).Resolve(Query{Spec: assembled(t, c.code) + ":" + c.spec, Exprs: []string{"x=" + c.expr}})
 		if err != nil {
 			t.Errorf("%s: %v", c.name, err)
-		} else if site := result.Sites[0]; int(site.InSymbol) != c.offset || site.Points[0].RisksRedZone != c.risksRedZone {
-			t.Errorf("%s: at f+%d, and RisksRedZone is %v", c.name, site.InSymbol, site.Points[0].RisksRedZone)
+		} else if site := result.Sites[0]; int(site.InSymbol) != c.offset || private.Of(&site).Points[0].UserCode().RisksRedZone != c.risksRedZone {
+			t.Errorf("%s: at f+%d, and RisksRedZone is %v", c.name, site.InSymbol, private.Of(&site).Points[0].UserCode().RisksRedZone)
 		}
 	}
 }
@@ -58,7 +59,7 @@ func TestNoCheaperPlaceRisksTheRedZone(t *testing.T) {
 	path := fixture.C(t, "clang -g -O0", "int f(int n) {\n  int m = n;\n  do {\n  } while (0);\n  return m;\n}\nint main(void) { return f(0); }")
 	result, err := New(Config{}).Resolve(Query{Spec: path + ":t.c:2", Exprs: []string{}})
 	fixture.Must(t, err)
-	if move := result.Sites[0].Points[0].Cheaper; move != nil {
+	if move := private.Of(&result.Sites[0]).Points[0].UserCode().Cheaper; move != nil {
 		t.Errorf("the point is offered the jump at %v", move.Address)
 	}
 }

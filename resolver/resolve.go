@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/planner"
 	"probescript/resolver/internal/query/spec"
@@ -184,7 +186,7 @@ func (g *gathering) build(p sites.Place) (planner.Site, error) {
 	if g.spec.Kind == spec.Return {
 		site, err := planner.BuildReturn(p, g.request, g.programs)
 		if err == nil {
-			site.Points[0].ByKernel = g.proved(planner.ByKernel(p, site, g.request, g.programs), site)
+			site.ReturnProbe = g.proved(planner.ByKernel(p, site, g.request, g.programs), site)
 		}
 		return site, err
 	}
@@ -220,8 +222,22 @@ func (g *gathering) withoutInlined(t target, places []sites.Place, hasNoReturn f
 func (g *gathering) addSite(t target, built planner.Site) {
 	first := built.Points[0]
 	site := Site{
-		Target: t.name, Func: built.Func, File: built.File, Line: built.Line, Address: first.Address, Offset: first.Offset,
-		Inlined: built.IsInlined(), Returns: g.spec.Kind == spec.Return, Timed: built.Timed, Why: built.Why, Points: built.Points,
+		Target: t.name, Func: built.Func, File: built.File, Line: built.Line, Address: first.Address,
+		Inlined: built.IsInlined(), Returns: g.spec.Kind == spec.Return, Timed: built.Timed, Why: built.Why,
+	}
+	site.Offset, _ = t.Image.FileOffset(first.Address)
+	if code := first.UserCode(); code != nil { // which may lie in the file that a tail call leads to
+		site.Offset = code.Offset
+	}
+	name := func(points []plan.Point) {
+		for _, point := range points {
+			if code := point.UserCode(); code != nil && code.File.Path == t.Image.Path {
+				code.File.Name = t.name
+			}
+		}
+	}
+	if name(built.Points); built.ReturnProbe != nil {
+		name(built.ReturnProbe.Points)
 	}
 	if symbol, ok := t.Image.SymbolAt(first.Address); ok {
 		site.Symbol, site.InSymbol = symbol.Name, first.Address.From(symbol.Addr)
@@ -237,6 +253,7 @@ func (g *gathering) addSite(t target, built planner.Site) {
 
 // add completes a site with its values, and notes what there is to say of them.
 func (g *gathering) add(site Site, built planner.Site) {
+	*private.Of(&site) = built.Site
 	for _, v := range built.Vars {
 		site.Vars = append(site.Vars, Var(v))
 	}

@@ -21,6 +21,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/bound"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/resolver/internal/sites"
 )
 
@@ -115,9 +116,12 @@ type Site struct {
 	Bound Bound
 	// Doubts are the findings behind that, a sentence each.
 	Doubts []string
-	// Points are the plans that make up the site: the one at Address, and any that work with it.
-	Points []plan.Point
+
+	planned
 }
+
+// planned holds the points that make up a site, for the back ends.
+type planned = private.Field[plan.Site]
 
 // Bound is how a figure may be off, and why. Its Kind prints as "at_least" or "about". The zero value is exact.
 type Bound = bound.Bound
@@ -141,6 +145,8 @@ var ErrInterrupted = sites.ErrInterrupted
 // Resolver resolves queries, and keeps the files that it has opened. Any goroutine may use it, and decode the
 // values of its sites; they take turns. So Config.Progress must do neither.
 type Resolver struct {
+	unwinders
+
 	// mu guards the rest, and the open files, which are read on first use.
 	mu      sync.Mutex
 	config  Config
@@ -152,5 +158,7 @@ type Resolver struct {
 
 // New returns a Resolver.
 func New(config Config) *Resolver {
-	return &Resolver{config: config, kernels: map[kernelKey]openKernel{}, sources: sites.Sources{Dirs: config.SourceDirs}}
+	r := &Resolver{config: config, kernels: map[kernelKey]openKernel{}, sources: sites.Sources{Dirs: config.SourceDirs}}
+	*private.Of(r) = r.newUnwinder
+	return r
 }

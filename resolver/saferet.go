@@ -11,7 +11,7 @@ import (
 )
 
 // proved says in which program some points for a site are safe. It returns nil for those that are then of no use.
-func (g *gathering) proved(points *plan.KernelReturn, site planner.Site) *plan.KernelReturn {
+func (g *gathering) proved(points *plan.ReturnProbe, site planner.Site) *plan.ReturnProbe {
 	if points == nil {
 		return nil
 	}

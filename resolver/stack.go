@@ -3,19 +3,30 @@ package resolver
 import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/internal/value"
 	"probescript/resolver/internal/target/locate"
 	"probescript/resolver/internal/unwind"
 )
 
-// maxMapped bounds the Files that an Unwinder remembers. Past it they are opened afresh.
+// maxMapped bounds the Files that an unwinder remembers. Past it they are opened afresh.
 const maxMapped = 1 << 14
 
-// UnknownFile stands for whatever a process had mapped at an address, where the records of that were lost.
-var UnknownFile = new(File)
+type (
+	// unwinders holds the function that makes an unwindFunc, for package runtime.
+	unwinders = private.Field[func() unwindFunc]
 
-// Unwinder decodes the values of "$stack". It shares the open files of its Resolver. Any goroutine may call it.
-type Unwinder struct {
+	// unwindFunc decodes the value of "$stack" in a record. Any goroutine may call it.
+	unwindFunc = func(b *plan.Backtrace, r plan.Record, find findFunc) value.Value
+
+	// findFunc returns the file that the process had mapped at an address, or nil, and the position in it. Known is false
+	// if the records of that were lost. It must not use the Resolver. A *File is opened when it is first seen, which may
+	// read its debug information.
+	findFunc = func(addr.Runtime) (file *File, offset addr.Offset, known bool)
+)
+
+// unwinder shares the open files of its Resolver.
+type unwinder struct {
 	resolver *Resolver
 	unwinder unwind.Unwinder
 	// mapped is nil for a file that could not be opened.
@@ -23,20 +34,16 @@ type Unwinder struct {
 	files  map[unwind.File]*unwind.File
 }
 
-// NewUnwinder returns an Unwinder.
-func (r *Resolver) NewUnwinder() *Unwinder {
-	return &Unwinder{resolver: r, mapped: map[*File]*unwind.File{}, files: map[unwind.File]*unwind.File{}}
+func (r *Resolver) newUnwinder() unwindFunc {
+	return (&unwinder{resolver: r, mapped: map[*File]*unwind.File{}, files: map[unwind.File]*unwind.File{}}).unwind
 }
 
-// Unwind returns the stack in a record. Given an address, find returns the file that the process had mapped there,
-// or nil, or UnknownFile, and the position in it. It must not use the Resolver. A *File is opened when it is first
-// seen, which may read its debug information.
-func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find func(addr.Runtime) (*File, addr.Offset)) value.Value {
+func (u *unwinder) unwind(b *plan.Backtrace, r plan.Record, find findFunc) value.Value {
 	u.resolver.mu.Lock()
 	defer u.resolver.mu.Unlock()
 	return u.unwinder.Unwind(b, r, func(at addr.Runtime) (*unwind.File, addr.Offset) {
-		file, offset := find(at)
-		if file == UnknownFile {
+		file, offset, known := find(at)
+		if !known {
 			return unwind.Unknown, 0
 		}
 		opened, seen := u.mapped[file]
@@ -51,7 +58,7 @@ func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find func(addr.Runti
 	})
 }
 
-func (u *Unwinder) open(file File) *unwind.File {
+func (u *unwinder) open(file File) *unwind.File {
 	img, err := u.resolver.open(locate.File(file))
 	if err != nil {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"probescript/internal/private"
 	"probescript/resolver/internal/planner"
 	"probescript/resolver/internal/query/spec"
 	"probescript/resolver/internal/sites"
@@ -77,7 +78,7 @@ func (r *Resolver) kernelReturns(s spec.Spec, q Query) (result Result, err error
 		return Result{}, err
 	}
 	all.Warnings = append(all.Warnings, warnings...)
-	if len(all.Sites) > 0 && all.Sites[0].Points[0].Kernel == nil {
+	if len(all.Sites) > 0 && !private.Of(&all.Sites[0]).Points[0].Source.InKernel() {
 		all.warn("the kernel's return probe replaces the return address, which is unsafe where an exception passes through " +
 			"the function or a fiber switches stacks in it; probe() does without it")
 	}

@@ -12,8 +12,9 @@ import (
 // must come after its own. It sorts the points so that those of one instruction are in the order of the source.
 func (t *Trace) economize(points []*point) {
 	for _, pt := range points {
-		if own := pt.Unmoved; own != nil && t.backendName == byPtrace {
-			pt.own, pt.Address, pt.Offset, pt.Rank, pt.Plan = own.Address, own.Address, own.Offset, own.Rank, own.Plan
+		if code := pt.UserCode(); code != nil && code.Unmoved != nil && t.backendName == byPtrace {
+			pt.MoveTo(code.Unmoved)
+			pt.own, pt.Rank = pt.Address, code.Unmoved.Rank
 		}
 	}
 	slices.SortStableFunc(points, inSourceOrder)
@@ -27,13 +28,16 @@ func (t *Trace) economize(points []*point) {
 	type file struct{ device, inode uint64 }
 	files, byFile := map[string]file{}, map[file][]*point{}
 	for _, pt := range all {
-		if _, known := files[pt.Path]; !known {
-			var info unix.Stat_t
-			_ = unix.Stat(pt.Path, &info) // the back end reports a file that has gone
-			files[pt.Path] = file{info.Dev, info.Ino}
+		if pt.UserCode() == nil {
+			continue
 		}
-		if pt.Kernel == nil {
-			byFile[files[pt.Path]] = append(byFile[files[pt.Path]], pt)
+		if _, known := files[pt.UserCode().File.Path]; !known {
+			var info unix.Stat_t
+			_ = unix.Stat(pt.UserCode().File.Path, &info) // the back end reports a file that has gone
+			files[pt.UserCode().File.Path] = file{info.Dev, info.Ino}
+		}
+		if pt.UserCode() != nil {
+			byFile[files[pt.UserCode().File.Path]] = append(byFile[files[pt.UserCode().File.Path]], pt)
 		}
 	}
 	for _, inFile := range byFile {
@@ -50,8 +54,8 @@ func (t *Trace) economizeFile(points []*point) {
 	var next *point // the first to run of those that are to come after the one in hand
 	for _, pt := range slices.Backward(points) {
 		isNew := int(pt.ID) >= len(t.points)
-		if move := pt.Cheaper; isNew && move != nil && (pt.AtReturn || next == nil || move.Address <= next.Address) && (!move.AtCall || !hasShadowStacks()) {
-			pt.Address, pt.Offset, pt.Plan = move.Address, move.Offset, move.Plan
+		if move := pt.UserCode().Cheaper; isNew && move != nil && (pt.AtReturn || next == nil || move.Address <= next.Address) && (!move.AtCall || !hasShadowStacks()) {
+			pt.MoveTo(move)
 			t.explain(fmt.Sprintf("probe %s: the point at %v is placed at %v, which the kernel emulates", pt.probe.Name, pt.own, pt.Address))
 		}
 		if pt.AtReturn {

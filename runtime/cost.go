@@ -141,11 +141,11 @@ func (t *Trace) entryOf(exit *point) *point {
 
 func passAt(pt *point) hitcost.Kind {
 	switch {
-	case pt.Kernel != nil:
+	case pt.Source.InKernel():
 		return hitcost.InKernel
 	case pt.AtReturn:
 		return hitcost.Return
-	case pt.Address != pt.own || pt.Emulated:
+	case pt.Address != pt.own || pt.UserCode().Emulated:
 		return hitcost.Emulated
 	}
 	return hitcost.Stepped

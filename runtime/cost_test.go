@@ -26,7 +26,7 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 	emit, note := &plan.Plan{Emit: true}, &plan.Plan{Updates: []plan.Update{{Value: plan.Now{}}}}
 	stack := &plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Stack}}}
 	at := func(emulated bool, p *plan.Plan, atReturn bool) plan.Point {
-		return plan.Point{Emulated: emulated, Plan: p, AtReturn: atReturn}
+		return plan.Point{Source: &plan.UserCode{Emulated: emulated}, Plan: p, AtReturn: atReturn}
 	}
 	// Each is over an hour, so that the test's own time does not count.
 	for _, c := range []struct {
@@ -39,8 +39,8 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 		{[]plan.Point{at(move, emit, false)}, 20_000, 0, "about 12% of a CPU"},
 		{[]plan.Point{at(push, stack, false)}, 100_000, 0, "1.5 µs each; leave out $stack"},
 		{[]plan.Point{at(push, emit, true), at(push, note, false)}, 40_000, 0, "3.5 µs each; the entry alone"},
-		{[]plan.Point{{Kernel: new(plan.InKernel), Plan: emit}}, 300_000, 0, ""},
-		{[]plan.Point{{Kernel: new(plan.InKernel), Plan: emit}}, 200_000, 200_000, "0.3 µs each"},
+		{[]plan.Point{{Source: plan.KernelCode{}, Plan: emit}}, 300_000, 0, ""},
+		{[]plan.Point{{Source: plan.KernelCode{}, Plan: emit}}, 200_000, 200_000, "0.3 µs each"},
 	} {
 		var said []string
 		tr := &Trace{
@@ -48,7 +48,7 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 			queue:  queue.New(0, func() {}),
 		}
 		tr.meter.costs.Store(&hitcost.Costs{hitcost.Emulated: 1500, hitcost.Stepped: 6000, hitcost.Return: 2000, hitcost.InKernel: 300})
-		p := &Probe{Name: "f", Sites: []resolver.Site{{Returns: len(c.points) > 1, Points: c.points}}, trace: tr}
+		p := &Probe{Name: "f", Sites: []resolver.Site{withPoints(resolver.Site{Returns: len(c.points) > 1}, c.points...)}, trace: tr}
 		for id, planned := range c.points {
 			p.placed = append(p.placed, &point{
 				Point: backend.Point{Point: planned, ID: backend.PointID(id)}, probe: p, site: &p.Sites[0], tallies: []*plan.Tally{},
@@ -72,7 +72,7 @@ func TestCostsAreMeasuredWhenTheyMatterAndCountBytes(t *testing.T) {
 	var said []string
 	tr := &Trace{config: Config{Warn: func(text string) { said = append(said, text) }}, queue: queue.New(0, func() {})}
 	p := &Probe{Name: "f", Sites: make([]resolver.Site, 1), trace: tr}
-	p.placed = []*point{{Point: backend.Point{Point: plan.Point{Plan: &plan.Plan{Emit: true}}}, probe: p, site: &p.Sites[0]}}
+	p.placed = []*point{{Point: backend.Point{Point: plan.Point{Source: &plan.UserCode{}, Plan: &plan.Plan{Emit: true}}}, probe: p, site: &p.Sites[0]}}
 	tr.probes, tr.points = []*Probe{p}, p.placed
 	measured := 0
 	tr.meter.measure = func() (hitcost.Costs, error) {

@@ -22,10 +22,10 @@ func (t *Trace) checkCPUs(probes []*Probe) error {
 	for _, p := range probes {
 		for _, site := range p.Sites {
 			var err error
-			switch pt := site.Points[0]; {
-			case pt.Kernel != nil:
+			switch pt := planOf(&site).Points[0]; {
+			case pt.Source.InKernel():
 			case !slices.Contains(hostCPUs, pt.CPU):
-				err = fmt.Errorf("%s is built for %s, which this machine does not run; trace it on one that does", pt.Path, pt.CPU.Name)
+				err = fmt.Errorf("%s is built for %s, which this machine does not run; trace it on one that does", pt.UserCode().File, pt.CPU.Name)
 			case pt.CPU != arch.ARM:
 			case t.config.Backend != auto && t.config.Backend != byPtrace:
 				err = fmt.Errorf("%s; use --backend ptrace", noUprobes)
@@ -45,7 +45,7 @@ func (t *Trace) checkCPUs(probes []*Probe) error {
 // inARM reports whether a probe is in 32-bit ARM code, or waits for a file that such a program is to map.
 func (t *Trace) inARM(p *Probe) bool {
 	if len(p.Sites) > 0 || !slices.Contains(hostCPUs, arch.ARM) {
-		return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool { return s.Points[0].CPU == arch.ARM })
+		return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool { return planOf(&s).Points[0].CPU == arch.ARM })
 	}
 	return slices.ContainsFunc(slices.Concat(p.later.query.Programs.Executables, t.Programs().Executables), func(program resolver.File) bool {
 		const machine = 18 // its offset in the header; elf.Open would read on, as far as the file's maker likes

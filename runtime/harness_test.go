@@ -94,11 +94,16 @@ func (s *stage) open(config Config) {
 func entrySite(path, function string) (resolver.Site, error) {
 	address, offset, err := fixture.Symbol(path, function)
 	host := map[string]*arch.CPU{"amd64": arch.AMD64, "arm64": arch.ARM64}[goruntime.GOARCH]
-	return resolver.Site{Target: path, Func: function, Address: address, Offset: offset, Points: []plan.Point{{
-		Path: path, CPU: host, Address: address, Offset: offset,
+	return withPoints(resolver.Site{Target: path, Func: function, Address: address, Offset: offset}, plan.Point{
+		Source: &plan.UserCode{File: plan.File{Path: path}, Offset: offset}, CPU: host, Address: address,
 		Plan:   &plan.Plan{Emit: true, Captures: []plan.Capture{{From: plan.Reg(host.Args[0])}}},
 		Fields: []plan.Field{{Name: "n", Shape: plan.Scalar{Kind: value.KindInt, Size: 8}}},
-	}}}, err
+	}), err
+}
+
+func withPoints(site resolver.Site, points ...plan.Point) resolver.Site {
+	planOf(&site).Points = points
+	return site
 }
 
 func site(t *testing.T, path, function string) resolver.Site {

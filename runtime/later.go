@@ -92,10 +92,10 @@ func (l *later) claim(path string) bool {
 func (l *later) cover(sites []resolver.Site) (fresh []resolver.Site) {
 	isNew := map[string]bool{}
 	for _, site := range sites {
-		if len(site.Points) == 0 {
+		if len(planOf(&site).Points) == 0 || planOf(&site).Points[0].UserCode() == nil {
 			continue
 		}
-		path := site.Points[0].Path
+		path := planOf(&site).Points[0].UserCode().File.Path
 		if _, met := isNew[path]; !met {
 			isNew[path] = l.claim(path)
 		}

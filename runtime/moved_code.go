@@ -17,15 +17,15 @@ func (t *Trace) checkMovedCode(probes []*Probe) error {
 	checked := map[string]bool{}
 	for _, p := range probes {
 		for _, site := range p.Sites {
-			pt := site.Points[0]
-			if pt.Kernel != nil || checked[pt.Path] {
+			pt := planOf(&site).Points[0]
+			if pt.Source.InKernel() || checked[pt.UserCode().File.Path] {
 				continue
 			}
-			checked[pt.Path] = true
+			checked[pt.UserCode().File.Path] = true
 			err := t.checkMovers(func() []resolver.File {
 				programs := t.Programs()
-				return slices.Concat([]resolver.File{{Name: pt.Path, Path: pt.Path}}, programs.Executables, programs.Loaded)
-			}, pt.Path)
+				return slices.Concat([]resolver.File{{Name: pt.UserCode().File.String(), Path: pt.UserCode().File.Path}}, programs.Executables, programs.Loaded)
+			}, pt.UserCode().File.Path)
 			if err != nil {
 				return &ProbeError{p, err}
 			}
@@ -38,8 +38,8 @@ func (t *Trace) checkMovedCode(probes []*Probe) error {
 func (t *Trace) checkCommandMoves(command resolver.File) error {
 	var probed []string
 	for _, pt := range t.points {
-		if pt != nil && pt.Kernel == nil {
-			probed = append(probed, pt.Path)
+		if pt != nil && pt.UserCode() != nil {
+			probed = append(probed, pt.UserCode().File.Path)
 		}
 	}
 	return t.checkMovers(func() []resolver.File {

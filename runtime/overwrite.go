@@ -57,12 +57,12 @@ func (t *Trace) watch(sites []resolver.Site, q *resolver.Query) []*origin {
 	origins, byTarget := make([]*origin, len(sites)), map[string]*origin{}
 	watched := map[[2]string]bool{}
 	for i, site := range sites {
-		first := site.Points[0]
-		if first.Kernel != nil {
+		first := planOf(&site).Points[0]
+		if first.Source.InKernel() {
 			continue
 		}
-		o := cmp.Or(byTarget[first.Path], &origin{query: q, path: first.Path, name: site.Target})
-		origins[i], byTarget[first.Path] = o, o
+		o := cmp.Or(byTarget[first.UserCode().File.Path], &origin{query: q, path: first.UserCode().File.Path, name: site.Target})
+		origins[i], byTarget[first.UserCode().File.Path] = o, o
 		add := func(path string) {
 			if pair := [2]string{o.path, path}; path != "" && !watched[pair] {
 				watched[pair] = true
@@ -71,11 +71,11 @@ func (t *Trace) watch(sites []resolver.Site, q *resolver.Query) []*origin {
 				}
 			}
 		}
-		for _, pt := range site.Points {
-			add(pt.Path)
+		for _, pt := range planOf(&site).Points {
+			add(pt.UserCode().File.Path)
 		}
-		if first.ByKernel != nil {
-			add(first.ByKernel.SafeIn)
+		if other := planOf(&site).ReturnProbe; other != nil {
+			add(other.SafeIn)
 		}
 	}
 	t.overwrites.mu.Lock()

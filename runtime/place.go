@@ -102,7 +102,6 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 	next := backend.PointID(len(t.points))
 	pointsOf := t.routes(probes)
 	for _, p := range probes {
-		t.names.add(p.Sites)
 		owner := cmp.Or(p.owner, p)
 		if owner.id == nil && len(p.Sites) > 0 {
 			owner.id = new(next)
@@ -149,7 +148,7 @@ func (t *Trace) attach(probes []*Probe) ([]*point, error) {
 // turn puts the return probes of kernel functions first. Later kprobes fire first, so a probe at the same entry then
 // sees the return address before it is replaced.
 func turn(p backend.Point) int {
-	if p.Kernel != nil && p.AtReturn {
+	if p.Source.InKernel() && p.AtReturn {
 		return 0
 	}
 	return 1
@@ -181,7 +180,7 @@ func (t *Trace) blame(probes []*Probe, err error) error {
 // raise raises the semaphores that the back end leaves alone.
 func (t *Trace) raise(points []*point) error {
 	for _, pt := range points {
-		if !pt.Semaphore.Ambiguous || t.backendName == byPtrace {
+		if code := pt.UserCode(); code == nil || !code.Semaphore.Ambiguous || t.backendName == byPtrace {
 			continue
 		}
 		if err := t.track(); err != nil {

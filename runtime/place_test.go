@@ -16,7 +16,7 @@ func gated(t *testing.T, path string) resolver.Site {
 	marker := site(t, path, "tick")
 	address, offset, err := fixture.Symbol(path, "actor_gated_semaphore")
 	check(t, err)
-	marker.Points[0].Semaphore = plan.Semaphore{Address: address, Offset: offset, Ambiguous: true}
+	planOf(&marker).Points[0].UserCode().Semaphore = plan.Semaphore{Address: address, Offset: offset, Ambiguous: true}
 	return marker
 }
 
@@ -40,7 +40,7 @@ func TestASemaphoreIsRaisedBeforeALibraryRuns(t *testing.T) {
 	onBackends(t, script, func(s *stage) {
 		s.open(Config{})
 		marker := gated(s.T, s.actor+".so")
-		marker.Points[0].Library = true
+		planOf(&marker).Points[0].UserCode().File.Library = true
 		s.attach(marker)
 		process := s.start("exit5")
 		want(s.T, "the semaphore in the constructor", s.finish(), 1)

@@ -6,6 +6,7 @@ import (
 
 	"probescript/internal/perf"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
 )
@@ -51,9 +52,7 @@ type ProbeError struct {
 }
 
 func (e *ProbeError) Error() string {
-	names := fileNames{}
-	names.add(e.Probe.Sites)
-	return "cannot attach " + e.Probe.Name + ": " + names.in(e.Err.Error())
+	return "cannot attach " + e.Probe.Name + ": " + e.Err.Error()
 }
 
 func (e *ProbeError) Unwrap() error { return e.Err }
@@ -93,10 +92,10 @@ func (p *Probe) check() error {
 		return errors.New("it has no sites")
 	}
 	for _, site := range p.Sites {
-		if len(site.Points) == 0 {
+		if len(planOf(&site).Points) == 0 {
 			return errors.New("one of its sites did not come from a resolver")
 		}
-		for _, pt := range site.Points {
+		for _, pt := range planOf(&site).Points {
 			if err := pt.Plan.Check(); err != nil {
 				return err
 			}
@@ -106,7 +105,9 @@ func (p *Probe) check() error {
 }
 
 func (p *Probe) inKernel() bool {
-	return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool { return len(s.Points) > 0 && s.Points[0].Kernel != nil })
+	return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool {
+		return len(planOf(&s).Points) > 0 && planOf(&s).Points[0].Source.InKernel()
+	})
 }
 
 func (p *Probe) copiesStacks() bool {
@@ -114,7 +115,7 @@ func (p *Probe) copiesStacks() bool {
 		return true
 	}
 	for _, site := range p.Sites {
-		for _, pt := range site.Points {
+		for _, pt := range planOf(&site).Points {
 			if pt.Plan.CopiesStack() {
 				return true
 			}
@@ -201,3 +202,6 @@ func (t *Trace) lostAt(pt *point) uint64 {
 	}
 	return t.backend.Lost(pt.ID) + t.queue.Lost(pt.ID)
 }
+
+// planOf returns the points behind a site.
+func planOf(site *resolver.Site) *plan.Site { return private.Of(site) }

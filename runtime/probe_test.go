@@ -49,7 +49,7 @@ func TestProbesAtOneInstructionFireByRankAndThenByAge(t *testing.T) {
 	onBackends(t, plainActor, func(s *stage) {
 		s.open(Config{})
 		late := site(s.T, s.actor, "tick")
-		late.Points[0].Rank = 1
+		planOf(&late).Points[0].Rank = 1
 		third, first, second := s.attach(late), s.probe("tick"), s.probe("tick")
 		s.start("tick1")
 		s.finish()
@@ -65,7 +65,7 @@ func TestTheProbeThatFailsIsNamed(t *testing.T) {
 	onBackends(t, plainActor, func(s *stage) {
 		s.open(Config{})
 		missing := site(s.T, s.actor, "tock")
-		missing.Points[0].Path += ".gone"
+		planOf(&missing).Points[0].UserCode().File.Path += ".gone"
 		_, bad, _ := s.probe("tick"), s.attach(missing), s.probe("tock")
 		_, err := s.trace.Start(Command{Argv: []string{s.actor, "tick9"}})
 		if failed, ok := errors.AsType[*ProbeError](err); !ok || failed.Probe != bad {
@@ -113,9 +113,9 @@ func TestFailedReadsAreCounted(t *testing.T) {
 	onBackends(t, plainActor, func(s *stage) {
 		s.open(Config{})
 		wild := site(s.T, s.actor, "tick")
-		capture := &wild.Points[0].Plan.Captures[0]
+		capture := &planOf(&wild).Points[0].Plan.Captures[0]
 		capture.Kind, capture.Max = plan.CString, 16
-		wild.Points[0].Fields[0].Shape = plan.Text{}
+		planOf(&wild).Points[0].Fields[0].Shape = plan.Text{}
 		p := s.attach(wild)
 		s.start("tick8192", "tick0")
 		s.finish()

@@ -14,8 +14,11 @@ import (
 // red zone there. It returns the others.
 func (t *Trace) spareRedZones(batch []backend.Point) []backend.Point {
 	return slices.DeleteFunc(batch, func(p backend.Point) bool {
-		isMoved := p.Cheaper != nil && p.Address == p.Cheaper.Address
-		if !p.RisksRedZone || isMoved || t.backendName == byPtrace || !callsAtNop5() {
+		if p.UserCode() == nil {
+			return false
+		}
+		isMoved := p.UserCode().Cheaper != nil && p.Address == p.UserCode().Cheaper.Address
+		if !p.UserCode().RisksRedZone || isMoved || t.backendName == byPtrace || !callsAtNop5() {
 			return false
 		}
 		t.refuse(p.ID, fmt.Errorf("this kernel would turn a uprobe on the 5-byte nop at %v into a call, which overwrites data "+

@@ -9,7 +9,7 @@ func TestASiteIsLeftOutWhereTheKernelWouldOverwriteTheRedZone(t *testing.T) {
 	onBackends(t, plainActor, func(s *stage) {
 		s.open(Config{})
 		risky := site(s.T, s.actor, "tick")
-		risky.Points[0].RisksRedZone, risky.Points[0].Cheaper = true, nil
+		planOf(&risky).Points[0].UserCode().RisksRedZone, planOf(&risky).Points[0].UserCode().Cheaper = true, nil
 		_, err := s.trace.Attach("both", append(s.probe("tock").Sites[:1:1], risky))
 		check(s.T, err)
 		s.start("tick1", "tock2")

@@ -46,11 +46,11 @@ func firstPatched(pid int, points []*point) *point {
 	regions, _ := procfs.Maps(pid)
 	for _, pt := range points {
 		var file unix.Stat_t
-		if pt.Kernel != nil || unix.Stat(pt.Path, &file) != nil {
+		if pt.Source.InKernel() || unix.Stat(pt.UserCode().File.Path, &file) != nil {
 			continue
 		}
 		for _, r := range regions {
-			at := r.Start + addr.Runtime(pt.Offset-r.Offset)
+			at := r.Start + addr.Runtime(pt.UserCode().Offset-r.Offset)
 			if !r.Executable || r.File.Inode != file.Ino || !r.Contains(at) {
 				continue
 			}
@@ -58,7 +58,7 @@ func firstPatched(pid int, points []*point) *point {
 			if pt.CPU == arch.ARM64 {
 				size = 4
 			}
-			loaded, original := readAt(procfs.Dir(pid)+"/mem", int64(at), size), readAt(pt.Path, int64(pt.Offset), size)
+			loaded, original := readAt(procfs.Dir(pid)+"/mem", int64(at), size), readAt(pt.UserCode().File.Path, int64(pt.UserCode().Offset), size)
 			if loaded != nil && original != nil && !bytes.Equal(loaded, original) {
 				return pt
 			}

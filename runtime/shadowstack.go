@@ -34,7 +34,7 @@ func (t *Trace) spareShadowStacks(batch []backend.Point) []backend.Point {
 		})
 	})
 	return slices.DeleteFunc(batch, func(p backend.Point) bool {
-		if !p.AtCall || t.backendName == byPtrace || !hasShadowStacks() || !inUse() {
+		if p.UserCode() == nil || !p.UserCode().AtCall || t.backendName == byPtrace || !hasShadowStacks() || !inUse() {
 			return false
 		}
 		t.refuse(p.ID, fmt.Errorf("a uprobe on the call at %v would leave the program's shadow stack out of step; "+

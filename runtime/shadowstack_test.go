@@ -16,7 +16,7 @@ func TestACallIsRefusedWhereAShadowStackIsInUse(t *testing.T) {
 		tr, err := New(Config{})
 		fixture.Must(t, err)
 		fixture.Must(t, tr.narrow())
-		kept := tr.spareShadowStacks([]backend.Point{{ID: 0}, {ID: 1, Point: plan.Point{AtCall: true}}})
+		kept := tr.spareShadowStacks([]backend.Point{{ID: 0}, {ID: 1, Point: plan.Point{Source: &plan.UserCode{AtCall: true}}}})
 		if len(tr.refused) != want || len(kept) != 2-want || kept[0].ID != 0 {
 			t.Errorf("with %q, %d are kept and these refused: %v", tunables, len(kept), tr.refused)
 		}

@@ -9,6 +9,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/perf"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/internal/value"
 	"probescript/resolver"
 	"probescript/runtime/internal/process"
@@ -22,8 +23,8 @@ type stacks struct {
 	// wanted says that a probe that copies them has been placed. Only the trace's own goroutine uses it.
 	wanted bool
 
-	mu       sync.Mutex
-	unwinder *resolver.Unwinder
+	mu     sync.Mutex
+	unwind func(*plan.Backtrace, plan.Record, func(addr.Runtime) (*resolver.File, addr.Offset, bool)) value.Value
 	// mapped is nil for a file that is out of reach. Each mapping has its own entry, since a file may be rebuilt
 	// between two of them and keep its inode.
 	mapped map[mappedFile]*resolver.File
@@ -88,8 +89,8 @@ func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) val
 	s := &t.stacks
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.unwinder == nil {
-		s.unwinder, s.mapped = t.resolver().NewUnwinder(), map[mappedFile]*resolver.File{}
+	if s.unwind == nil {
+		s.unwind, s.mapped = (*private.Of(t.resolver()))(), map[mappedFile]*resolver.File{}
 	}
 	if at >= s.caughtUp {
 		s.caughtUp = perf.Now()
@@ -100,15 +101,15 @@ func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) val
 	}
 	space := t.tracker.SpaceAt(pid, at)
 	checked := make([]mappedFile, 0, 8)
-	return s.unwinder.Unwind(b, r, func(a addr.Runtime) (*resolver.File, addr.Offset) {
+	return s.unwind(b, r, func(a addr.Runtime) (*resolver.File, addr.Offset, bool) {
 		place := space.Find(a)
 		if place.Unknown {
-			return resolver.UnknownFile, 0
+			return nil, 0, false
 		}
 		file, key := place.File, mappedFile{place.Since, place.File}
 		found, seen := s.mapped[key]
 		if file == nil || seen && (found == nil || slices.Contains(checked, key)) {
-			return found, place.Offset
+			return found, place.Offset, true
 		}
 		checked = append(checked, key)
 		mappedAt := time.Now().Add(-time.Duration(perf.Now() - place.Since))
@@ -120,6 +121,6 @@ func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) val
 			found = nil
 		}
 		s.mapped[key] = found
-		return found, place.Offset
+		return found, place.Offset, true
 	})
 }

@@ -11,6 +11,7 @@ import (
 
 	"probescript/internal/perf"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/process"
@@ -41,9 +42,12 @@ type Config struct {
 	// Resolver, if it is set, opens the files that stacks lead through, and those that are mapped later.
 	// Otherwise the trace makes one.
 	Resolver *resolver.Resolver
-	// Offload is for package lua, whose handlers can run in the kernel. Leave it nil.
-	Offload *plan.Offloader[Probe, resolver.Site]
+
+	offloader
 }
+
+// offloader is for package lua, whose handlers can run in the kernel.
+type offloader = private.Field[*plan.Offloader[Probe, resolver.Site]]
 
 // ErrConfig is wrapped by the error for a Config that names no back end or has a negative Buffer.
 var ErrConfig = errors.New("bad configuration")
@@ -95,7 +99,6 @@ type Trace struct {
 	overwrites overwrites
 	doubts     doubts
 	strays     strays
-	names      fileNames
 	meter      meter
 	sweeper    sync.WaitGroup
 
@@ -124,11 +127,11 @@ func New(config Config) (*Trace, error) {
 		config.Resolver = resolver.New(resolver.Config{Kernel: RunningKernel()})
 	}
 	perf.Prepare()
-	t := &Trace{config: config, ready: make(chan struct{}, 1), names: fileNames{}, programless: map[int]bool{}}
+	t := &Trace{config: config, ready: make(chan struct{}, 1), programless: map[int]bool{}}
 	buffer := cmp.Or(config.Buffer, defaultBuffer)
 	t.queue, t.calls = queue.New(buffer, t.wake), newCalls(buffer)
-	if config.Offload != nil {
-		t.compile, config.Offload.Recall, config.Offload.Collect = config.Offload.Compile, (*Probe).recall, t.catchUp
+	if o := *private.Of(&config); o != nil {
+		t.compile, o.Recall, o.Collect = o.Compile, (*Probe).recall, t.catchUp
 	}
 	for _, pid := range config.PIDs {
 		if err := t.join(pid); err != nil {
@@ -229,6 +232,6 @@ func (t *Trace) tell() {
 	t.notes = nil
 	t.mu.Unlock()
 	for _, n := range notes {
-		n.to(t.names.in(n.text))
+		n.to(n.text)
 	}
 }

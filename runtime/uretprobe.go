@@ -31,9 +31,9 @@ func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point
 		exits := map[place]bool{}
 		for _, p := range all {
 			for _, site := range p.Sites {
-				for _, pt := range site.Points {
-					if other := site.Points[0].ByKernel; site.Returns && (other == nil || other.Fuller) && pt.Plan.Emit {
-						exits[place{pt.Path, pt.Address}] = true
+				for _, pt := range planOf(&site).Points {
+					if other := planOf(&site).ReturnProbe; site.Returns && (other == nil || other.Fuller) && pt.Plan.Emit && pt.UserCode() != nil {
+						exits[place{pt.UserCode().File.Path, pt.Address}] = true
 					}
 				}
 			}
@@ -41,18 +41,18 @@ func (t *Trace) routes(fresh []*Probe) func(*Probe, *resolver.Site) []plan.Point
 		return exits
 	})
 	return func(p *Probe, site *resolver.Site) []plan.Point {
-		switch other := site.Points[0].ByKernel; {
+		switch other := planOf(site).ReturnProbe; {
 		case other == nil:
 		case other.Fuller && t.backendName == byPtrace: // whose return probe leaves the stack alone
 			return other.Points
 		case !allowed() || !t.runsOnly(other.SafeIn):
 		case other.Fuller:
 			return other.Points
-		case !stacks() && !slices.ContainsFunc(site.Points, func(pt plan.Point) bool { return watched()[place{pt.Path, pt.Address}] }):
+		case !stacks() && !slices.ContainsFunc(planOf(site).Points, func(pt plan.Point) bool { return watched()[place{pt.UserCode().File.Path, pt.Address}] }):
 			t.explain(fmt.Sprintf("probe %s: the kernel's return probe is safe for %s, and is used in place of its ret instructions", p.Name, site.Func))
 			return other.Points
 		}
-		return site.Points
+		return planOf(site).Points
 	}
 }
 
@@ -68,7 +68,7 @@ func (t *Trace) leaveTrampolines(fresh []*Probe) error {
 	stacks := slices.ContainsFunc(fresh, (*Probe).copiesStacks)
 	for _, p := range t.probes {
 		if !slices.ContainsFunc(p.placed, func(pt *point) bool {
-			other := pt.site.Points[0].ByKernel
+			other := planOf(pt.site).ReturnProbe
 			return pt.AtReturn && other != nil && t.backendName != byPtrace && (stacks && !other.Fuller || !t.runsOnly(other.SafeIn))
 		}) {
 			continue
@@ -77,9 +77,8 @@ func (t *Trace) leaveTrampolines(fresh []*Probe) error {
 			p.mayMiss(p.Name + " had to give up the kernel's return probe, and missed the calls that were then in progress")
 		}
 		for i := range p.Sites {
-			if site := &p.Sites[i]; site.Points[0].ByKernel != nil && !site.Points[0].ByKernel.Fuller {
-				site.Points = slices.Clone(site.Points)
-				site.Points[0].ByKernel = nil
+			if site := &p.Sites[i]; planOf(site).ReturnProbe != nil && !planOf(site).ReturnProbe.Fuller {
+				planOf(site).ReturnProbe = nil
 			}
 		}
 		if err := errors.Join(t.remove([]*Probe{p}), t.place([]*Probe{p})); err != nil {
@@ -91,7 +90,7 @@ func (t *Trace) leaveTrampolines(fresh []*Probe) error {
 
 // confineReturn keeps the kernel's return probe out of untraced processes, whose stacks nothing has been proved of.
 func (t *Trace) confineReturn(pt *point) error {
-	if !pt.AtReturn || pt.Kernel != nil || !t.scoped || t.backendName == byPtrace {
+	if !pt.AtReturn || pt.Source.InKernel() || !t.scoped || t.backendName == byPtrace {
 		return nil
 	}
 	if pt.MustConfine = true; !t.confines() {

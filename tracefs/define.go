@@ -1,12 +1,14 @@
 package tracefs
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
 	"probescript/internal/fetcharg"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 )
 
 // The kernel's limits on a command.
@@ -28,33 +30,44 @@ type Definition struct {
 // Omission is a field that no fetch argument expresses exactly.
 type Omission struct{ Name, Reason string }
 
-// Define spells a point as a uprobe event, such as "p:probe_tst/f /path/tst:0x1139 x=%di:s32", or as a kprobe event, such
+// Define takes the address of a resolver.Site, and spells its first probe as a uprobe event, such as "p:probe_tst/f /path/tst:0x1139 x=%di:s32", or as a kprobe event, such
 // as "p:probe/in_range nf_nat:nf_in_range+83". It changes names that the kernel would refuse. It fails if the path or
 // the symbol cannot be written in a command, and for a tracepoint. It looks at no file.
 //
 // Such an event fires at every hit, whatever the plan's guard says. For a read that fails a uprobe shows 0, and a kprobe
 // any value. An Ambiguous semaphore is left out, since the kernel would raise another word. No kernel can take a
 // uprobe on Thumb code.
-func Define(group, event string, point plan.Point) (Definition, error) {
-	probe := Probe{Path: point.Path, Offset: point.Offset, AtReturn: point.AtReturn, Kernel: point.Kernel}
-	if !point.Semaphore.Ambiguous {
-		probe.Semaphore = point.Semaphore.Offset
+func Define(group, event string, site private.Owner[plan.Site]) (Definition, error) {
+	points := private.Of(site).Points
+	if len(points) == 0 {
+		return Definition{}, errors.New("the site did not come from a resolver")
 	}
-	if !strings.Contains(probe.Path, "/") {
-		probe.Path = "./" + probe.Path
-	}
-	name := legal(group, maxEventName) + "/" + legal(event, maxEventName)
-	d := Definition{Line: probe.line(name)}
-	if k := point.Kernel; k != nil && k.Tracepoint != "" {
-		return Definition{}, fmt.Errorf("there is nothing to define: the kernel has the tracepoint %s already, under events/ in tracefs", k)
-	} else if k != nil {
-		if err := fetcharg.CheckNames(k); err != nil {
+	point := points[0]
+	name, probe := legal(group, maxEventName)+"/"+legal(event, maxEventName), Probe{AtReturn: point.AtReturn}
+	switch source := point.Source.(type) {
+	case *plan.UserCode:
+		probe.Path, probe.Offset = source.File.Path, source.Offset
+		if !source.Semaphore.Ambiguous {
+			probe.Semaphore = source.Semaphore.Offset
+		}
+		if !strings.Contains(probe.Path, "/") {
+			probe.Path = "./" + probe.Path
+		}
+		if !isWord(source.File.Path) || len(probe.line(name)) > maxLine {
+			return Definition{}, fmt.Errorf("tracefs cannot take the path %q: it has a space, a # or a control character, "+
+				"or is too long; name the file through a symbolic link with a plain path", source.File.Path)
+		}
+	case plan.KernelCode:
+		if err := fetcharg.CheckNames(source); err != nil {
 			return Definition{}, err
 		}
-	} else if !isWord(point.Path) || len(d.Line) > maxLine {
-		return Definition{}, fmt.Errorf("tracefs cannot take the path %q: it has a space, a # or a control character, "+
-			"or is too long; name the file through a symbolic link with a plain path", point.Path)
+		probe.Kernel = &source
+	case plan.Tracepoint:
+		return Definition{}, fmt.Errorf("there is nothing to define: the kernel has the tracepoint %s already, under events/ in tracefs", source)
+	default:
+		return Definition{}, fmt.Errorf("tracefs has no command for %v", source)
 	}
+	d := Definition{Line: probe.line(name)}
 	names, count := takenNames(), 0
 	for _, field := range point.Fields {
 		arg, reason := fetcharg.Spell(&point, field.Shape)

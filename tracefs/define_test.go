@@ -10,6 +10,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/private"
 	"probescript/internal/value"
 	"probescript/test/fixture"
 )
@@ -33,12 +34,12 @@ type field struct {
 }
 
 func pointWith(c *arch.CPU, values ...field) plan.Point {
-	p := plan.Point{Path: "/path/tst", CPU: c, Offset: 0x1139, Plan: &plan.Plan{Emit: true}}
+	p := plan.Point{Source: &plan.UserCode{File: plan.File{Path: "/path/tst"}, Offset: 0x1139}, CPU: c, Plan: &plan.Plan{Emit: true}}
 	for i, v := range values {
-		capture, source := plan.Capture{From: v.from}, plan.Source{Capture: i}
-		var shape plan.Shape = plan.Scalar{Source: source, Kind: v.kind, Size: v.size}
+		capture, source := plan.Capture{From: v.from}, plan.CaptureRef{Capture: i}
+		var shape plan.Shape = plan.Scalar{CaptureRef: source, Kind: v.kind, Size: v.size}
 		if v.kind == value.KindString {
-			capture.Kind, capture.Max, shape = plan.CString, 1024, plan.Text{Source: source}
+			capture.Kind, capture.Max, shape = plan.CString, 1024, plan.Text{CaptureRef: source}
 		}
 		p.Plan.Captures, p.Fields = append(p.Plan.Captures, capture), append(p.Fields, plan.Field{Name: v.name, Shape: shape})
 	}
@@ -83,7 +84,7 @@ func TestDefineSpellsAFieldOrSaysWhyNot(t *testing.T) {
 		{arch.ARM64, load(plan.Reg(31), 12, 4), unsigned, 4, "x=+12(%sp):u32"},
 		{arch.ARM, load(plan.Reg(0), 4, 4), text, 0, "x=+0(+4(%r0)):string"},
 	} {
-		d, err := Define("probe_tst", "f", pointWith(test.cpu, field{"x", test.from, test.kind, test.size}))
+		d, err := defineAt("probe_tst", "f", pointWith(test.cpu, field{"x", test.from, test.kind, test.size}))
 		must(t, err)
 		const bare = "p:probe_tst/f /path/tst:0x1139"
 		spelled := d.Line == bare+" "+test.want && d.Omitted == nil
@@ -96,7 +97,7 @@ func TestDefineSpellsAFieldOrSaysWhyNot(t *testing.T) {
 
 func TestDefineRefusesPathsThatAreNotOneWord(t *testing.T) {
 	for _, path := range []string{"", "/a b", "/a\n-:b", "/a#b", "/voilà", "/" + strings.Repeat("a/", 2050)} {
-		if d, err := Define("g", "e", plan.Point{Path: path}); err == nil {
+		if d, err := defineAt("g", "e", plan.Point{Source: &plan.UserCode{File: plan.File{Path: path}}}); err == nil {
 			t.Errorf("%q gives %q", path, d.Line)
 		}
 	}
@@ -115,7 +116,7 @@ func write(t *testing.T, g *Group, name, text string) {
 // install gives the kernel the line of a point, and returns the name of its event.
 func install(t *testing.T, g *Group, event string, p plan.Point) (string, Definition) {
 	t.Helper()
-	d, err := Define(fmt.Sprintf("1 test/%x", rand.Uint64()), event, p)
+	d, err := defineAt(fmt.Sprintf("1 test/%x", rand.Uint64()), event, p)
 	must(t, err)
 	if err := g.uprobes.command(d.Line); err != nil {
 		t.Fatalf("%s: %v", d.Line, err)
@@ -142,8 +143,8 @@ func TestTheKernelPrintsTheSourcesValuesFromADefinition(t *testing.T) {
 		field{"common_pid", signed(load(plan.Reg(16), int64(global-address), 2), 16), value.KindInt, 2},
 		field{"9", signed(plan.Const(0xfb), 8), value.KindInt, 1},
 		field{"elf", load(plan.Reg(16), 1-int64(address), 1), value.KindUint, 1})
-	p.Path, p.Offset = program, offset
-	_, p.Semaphore.Offset = locate(t, program, "semaphore")
+	p.UserCode().File.Path, p.UserCode().Offset = program, offset
+	_, p.UserCode().Semaphore.Offset = locate(t, program, "semaphore")
 	name, _ := install(t, g, "ns::f<int>", p)
 
 	instance := "instances/" + g.name
@@ -166,10 +167,17 @@ func TestDefinitionsStopAtTheKernelsLimits(t *testing.T) {
 			values = append(values, field{name, from, value.KindInt, 8})
 		}
 		p := pointWith(arch.AMD64, values...)
-		p.Path = plainFile(t)
+		p.UserCode().File.Path = plainFile(t)
 		_, d := install(t, g, strings.Repeat("e", 100), p)
 		if kept := strings.Count(d.Line, "="); kept < 50 || kept+len(d.Omitted) != 200 {
 			t.Errorf("%d fields are kept and %d omitted, of 200", kept, len(d.Omitted))
 		}
 	}
+}
+
+// defineAt is Define for a site of one point.
+func defineAt(group, event string, point plan.Point) (Definition, error) {
+	var site private.Field[plan.Site]
+	private.Of(&site).Points = []plan.Point{point}
+	return Define(group, event, &site)
 }

@@ -1,6 +1,7 @@
 package tracefs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -20,7 +21,9 @@ import (
 // Probe is an instruction in a file or in the kernel, and what to fetch there.
 type Probe struct {
 	// Path may hold any bytes: the kernel is given a descriptor.
-	Path   string
+	Path string
+	// Name, unless it is empty, stands for Path in errors.
+	Name   string
 	Offset addr.Offset
 	// Semaphore is the offset of a counter that the kernel raises while the probe is live, or 0.
 	Semaphore addr.Offset
@@ -29,8 +32,11 @@ type Probe struct {
 	// Args are fetch arguments, such as "x=%di:s32".
 	Args []string
 	// Kernel makes it a kprobe, which has no Path, Offset or Semaphore. The probes of one event agree in having it.
-	Kernel *plan.InKernel
+	Kernel *KernelCode
 }
+
+// KernelCode is an instruction of vmlinux or of a module: so many bytes, InSymbol, after a Symbol. Module is empty for vmlinux.
+type KernelCode = plan.KernelCode
 
 // Event is a uprobe event, a kprobe event or a tracepoint. It places no breakpoint until a perf event is opened on it.
 type Event struct {
@@ -111,15 +117,16 @@ func (e *Event) define(p Probe) error {
 		return e.defineKprobe(p)
 	}
 	file, err := os.OpenFile(p.Path, unix.O_PATH, 0)
+	name := cmp.Or(p.Name, p.Path)
 	if err != nil {
-		return err
+		return &os.PathError{Op: "open", Path: name, Err: errors.Unwrap(err)}
 	}
 	defer file.Close()
 	named := p
 	named.Path = fmt.Sprintf("/proc/self/fd/%d", file.Fd())
 	if err := e.control.command(named.line(e.name)); err != nil {
 		return fmt.Errorf("the kernel refuses a uprobe at offset %v of %q: %w; tracefs's error_log or dmesg may say why, "+
-			"such as another tracer's probe there with a different semaphore", p.Offset, p.Path, err)
+			"such as another tracer's probe there with a different semaphore", p.Offset, name, err)
 	}
 	return nil
 }

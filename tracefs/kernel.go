@@ -67,7 +67,7 @@ func (g *Group) openKprobes() error {
 }
 
 func (e *Event) defineKprobe(p Probe) error {
-	if err := fetcharg.CheckNames(p.Kernel); err != nil {
+	if err := fetcharg.CheckNames(*p.Kernel); err != nil {
 		return err
 	}
 	// The kernel would accept the probe, and place it in whatever is loaded under that name later.

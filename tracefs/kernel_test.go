@@ -15,28 +15,28 @@ import (
 func TestDefineSpellsKprobes(t *testing.T) {
 	global := field{"g", load(plan.Reg(arch.AMD64.PC), -100, 4), value.KindUint, 4}
 	for want, c := range map[string]struct {
-		place    plan.InKernel
+		place    plan.KernelCode
 		atReturn bool
 	}{
-		"p:probe/e vfs_read+92 n=%si:u64 g=@vfs_read-8:u32":      {place: plan.InKernel{Symbol: "vfs_read", InSymbol: 92}},
-		"r2048:probe/e f.isra.0+0 n=%si:u64 g=@f.isra.0-100:u32": {plan.InKernel{Symbol: "f.isra.0"}, true},
-		"p:probe/e nf_nat:nf_in_range+83 n=%si:u64":              {place: plan.InKernel{Module: "nf_nat", Symbol: "nf_in_range", InSymbol: 83}},
+		"p:probe/e vfs_read+92 n=%si:u64 g=@vfs_read-8:u32":      {place: plan.KernelCode{Symbol: "vfs_read", InSymbol: 92}},
+		"r2048:probe/e f.isra.0+0 n=%si:u64 g=@f.isra.0-100:u32": {plan.KernelCode{Symbol: "f.isra.0"}, true},
+		"p:probe/e nf_nat:nf_in_range+83 n=%si:u64":              {place: plan.KernelCode{Module: "nf_nat", Symbol: "nf_in_range", InSymbol: 83}},
 	} {
 		p := pointWith(arch.AMD64, field{"n", si, value.KindUint, 8}, global)
-		p.Kernel, p.AtReturn = &c.place, c.atReturn
-		if d, err := Define("probe", "e", p); err != nil || d.Line != want || len(d.Omitted) != strings.Count(want, "nf_nat") {
+		p.Source, p.AtReturn = c.place, c.atReturn
+		if d, err := defineAt("probe", "e", p); err != nil || d.Line != want || len(d.Omitted) != strings.Count(want, "nf_nat") {
 			t.Errorf("got %+v, %v; want %s", d, err, want)
 		}
 	}
 }
 
 func TestDefineRefusesTracepointsAndNamesThatAreCommands(t *testing.T) {
-	for _, place := range []plan.InKernel{
-		{Tracepoint: "sched:sched_switch"}, {Symbol: "f\n-:a/b"}, {Symbol: "f%return"}, {Symbol: "0x10"}, {Module: "/m", Symbol: "f"},
+	for _, place := range []plan.Source{
+		plan.Tracepoint("sched:sched_switch"), plan.KernelCode{Symbol: "f\n-:a/b"}, plan.KernelCode{Symbol: "f%return"}, plan.KernelCode{Symbol: "0x10"}, plan.KernelCode{Module: "/m", Symbol: "f"},
 	} {
 		p := pointWith(arch.AMD64)
-		p.Kernel = &place
-		if d, err := Define("probe", "e", p); err == nil {
+		p.Source = place
+		if d, err := defineAt("probe", "e", p); err == nil {
 			t.Errorf("%q gives %q", place, d.Line)
 		}
 	}
@@ -69,7 +69,7 @@ func TestAKernelWithoutKprobesIsNamed(t *testing.T) {
 	root, err := unix.Open(t.TempDir(), unix.O_PATH, 0)
 	must(t, err)
 	defer unix.Close(root)
-	_, err = (&Group{root: root}).Add(Probe{Kernel: &plan.InKernel{Symbol: "f"}})
+	_, err = (&Group{root: root}).Add(Probe{Kernel: &KernelCode{Symbol: "f"}})
 	if err == nil || !strings.Contains(err.Error(), "CONFIG_KPROBE_EVENTS") {
 		t.Errorf("got %v", err)
 	}

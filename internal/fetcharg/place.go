@@ -156,13 +156,16 @@ func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
 	case nil:
 		text = fmt.Sprintf("@%#x", uint64(p.Offsets[0]))
 	case plan.Reg(at.CPU.PC):
-		switch k := at.Kernel; {
-		case k == nil:
+		switch code := at.Source.(type) {
+		case *plan.UserCode:
 			// The kernel adds this to the probe's address less the probe's offset: it need not lie in the file.
-			text = fmt.Sprintf("@+%#x", int64(at.Offset)+p.Offsets[0])
-		case k.Module == "" && CheckNames(k) == nil:
-			text = fmt.Sprintf("@%s%+d", k.Symbol, int64(k.InSymbol)+p.Offsets[0])
-		default: // an argument cannot name a module, and another may have the same symbol
+			text = fmt.Sprintf("@+%#x", int64(code.Offset)+p.Offsets[0])
+		case plan.KernelCode:
+			if code.Module != "" || CheckNames(code) != nil { // an argument cannot name a module, and another may have the same symbol
+				return "", false
+			}
+			text = fmt.Sprintf("@%s%+d", code.Symbol, int64(code.InSymbol)+p.Offsets[0])
+		default:
 			return "", false
 		}
 	default:
@@ -181,7 +184,7 @@ func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
 var kernelName = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)
 
 // CheckNames refuses a place whose names the kernel would take for more than names.
-func CheckNames(k *plan.InKernel) error {
+func CheckNames(k plan.KernelCode) error {
 	if !kernelName.MatchString(k.Symbol) || k.Module != "" && !kernelName.MatchString("_"+k.Module) {
 		return fmt.Errorf("tracefs cannot take the place %q: its names may have only letters, digits, dots and underscores", k)
 	}

@@ -66,7 +66,7 @@ func spellScalar(at *plan.Point, s plan.Scalar) (arg, reason string) {
 	if reason := obstacle(v.X, at.CPU); reason != "" {
 		return "", reason
 	}
-	if r, ok := v.X.(plan.Reg); ok && (at.Kernel == nil || arch.Reg(r) != at.CPU.PC) { // a kprobe's may be past the instruction
+	if r, ok := v.X.(plan.Reg); ok && (!at.Source.InKernel() || arch.Reg(r) != at.CPU.PC) { // a kprobe's may be past the instruction
 		return at.CPU.RegName(arch.Reg(r)) + ":" + typ, ""
 	}
 	return "", computed
@@ -116,7 +116,7 @@ func spellMemory(at *plan.Point, address plan.Expr, skip int64, typ string) (arg
 	if !complete {
 		return "", "it lies behind a 32-bit pointer in memory, which a 64-bit kernel would read as 64 bits"
 	}
-	if at.Kernel != nil && at.Kernel.Module != "" && places[0].Base == plan.Reg(at.CPU.PC) {
+	if code, _ := at.Source.(plan.KernelCode); code.Module != "" && places[0].Base == plan.Reg(at.CPU.PC) {
 		return "", "it lies in the module, and a fetch argument cannot say which module's symbol it means"
 	}
 	arg, ok := places[0].Plus(skip).Arg(at, typ)

@@ -12,7 +12,7 @@ import (
 // Struct is a struct, a union or a tuple.
 type Struct struct {
 	// Anchor, if it is set, is a capture that fails when the whole struct is absent, as behind a null pointer.
-	Anchor *Source
+	Anchor *CaptureRef
 	Fields []Field
 	Items  []Shape
 	// Cut says that members were left out.
@@ -42,7 +42,7 @@ func (s Struct) Decode(r Record) value.Value {
 // List is a list whose elements each have captures of their own.
 type List struct {
 	// Length counts all the elements, of which Items are the first.
-	Length Source
+	Length CaptureRef
 	Items  []Shape
 	// Limit says what bounds Items, if max_items does not.
 	Limit string
@@ -70,7 +70,7 @@ func cutList(kept int, limit string) value.Reason {
 
 // Packed is a list whose elements lie in one Bytes capture.
 type Packed struct {
-	Source
+	CaptureRef
 	Stride int
 	// Item decodes the first element. It reads nothing but that capture.
 	Item Shape
@@ -124,7 +124,7 @@ func (s Spelled) Decode(r Record) value.Value {
 
 // Choice is one of several shapes, by the value of a tag.
 type Choice struct {
-	Tag Source
+	Tag CaptureRef
 	// Case returns the shape for a value of the tag.
 	Case func(tag uint64) Shape
 }
@@ -147,7 +147,7 @@ func (k Known) Decode(Record) value.Value { return value.Value(k) }
 // Wide is a number of two words: a 128-bit integer, which has a value when it fits in 64 bits, or a float,
 // which is rounded to a double.
 type Wide struct {
-	Low, High Source
+	Low, High CaptureRef
 	Kind      value.Kind
 	// Extended marks the x87's float. Any other is IEEE 754's binary128.
 	Extended bool

@@ -4,7 +4,14 @@ import "probescript/internal/arch"
 
 // Expr computes a 64-bit word, or a [Fault]. Operands are evaluated from left to right, and the first fault is
 // the result. Expressions have no effects, and are comparable: equal trees are equal as Go values and as map keys.
-type Expr interface{ expr() }
+//
+// A new kind of node needs this interface's method and an entry in [Examples]. Tests then fail until the interpreter and
+// each back end handle it, or refuse it.
+type Expr interface {
+	// mapOperands returns a copy of the node in which each operand has been passed through change, from left to right.
+	// Every walk and rewrite of expressions is built on it.
+	mapOperands(change func(Expr) Expr) Expr
+}
 
 // Fault is why an expression or a capture has no value.
 type Fault uint8
@@ -34,6 +41,10 @@ type (
 
 	// Now is the time of the hit, in nanoseconds of CLOCK_MONOTONIC.
 	Now struct{}
+
+	// Payload is the address of a tracepoint's record, which is laid out as its format file says. The first 8 bytes, the
+	// common fields, may hold anything. The address itself means nothing to a user.
+	Payload struct{}
 
 	// Fail is a fault other than OK and Truncated.
 	Fail Fault
@@ -72,52 +83,6 @@ type (
 		Frame Expr
 	}
 )
-
-func (Const) expr()   {}
-func (Reg) expr()     {}
-func (Now) expr()     {}
-func (Fail) expr()    {}
-func (Load) expr()    {}
-func (Binary) expr()  {}
-func (Extract) expr() {}
-func (Select) expr()  {}
-func (NonNull) expr() {}
-func (Try) expr()     {}
-func (Saved) expr()   {}
-
-// Operands returns the expressions directly below e, from left to right.
-func Operands(e Expr) []Expr {
-	switch e := e.(type) {
-	case Load:
-		return []Expr{e.Addr}
-	case Binary:
-		return []Expr{e.X, e.Y}
-	case Extract:
-		return []Expr{e.X}
-	case Select:
-		return []Expr{e.If, e.Then, e.Else}
-	case NonNull:
-		return []Expr{e.X}
-	case Try:
-		return []Expr{e.X, e.Else}
-	case Saved:
-		return []Expr{e.Frame}
-	}
-	return nil
-}
-
-// Any reports whether match holds for e or for anything below it.
-func Any(e Expr, match func(Expr) bool) bool {
-	if match(e) {
-		return true
-	}
-	for _, operand := range Operands(e) {
-		if Any(operand, match) {
-			return true
-		}
-	}
-	return false
-}
 
 // Op is an operation on two 64-bit words. Arithmetic wraps.
 type Op uint8

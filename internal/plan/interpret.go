@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"encoding/binary"
+	"fmt"
 
 	"probescript/internal/arch"
 )
@@ -42,10 +43,11 @@ type SlotValue struct {
 // Slots is the state of one site in one process.
 type Slots map[SlotKey]SlotValue
 
-// Run interprets the plan. If it makes a record, Run appends that to buf and returns true.
+// Run interprets the plan. If it makes a record, Run appends that to buf and returns true. A plan with a Handler needs a
+// [HandlerMachine].
 func (p *Plan) Run(m Machine, slots Slots, buf []byte) ([]byte, bool) {
-	in := interpreter{m, slots}
-	emit := p.Emit && in.holds(p.Guard)
+	in := interpreter{m: m, slots: slots}
+	emit := p.Emit && in.holds(p.Guard) && (p.Handler == nil || in.sends(p.Handler))
 	if emit {
 		buf = in.record(p, buf)
 	}
@@ -56,11 +58,15 @@ func (p *Plan) Run(m Machine, slots Slots, buf []byte) ([]byte, bool) {
 }
 
 // Eval computes e on m.
-func Eval(e Expr, m Machine, slots Slots) (uint64, Fault) { return interpreter{m, slots}.eval(e) }
+func Eval(e Expr, m Machine, slots Slots) (uint64, Fault) {
+	return interpreter{m: m, slots: slots}.eval(e)
+}
 
 type interpreter struct {
 	m     Machine
 	slots Slots
+	// vars is nil outside a handler.
+	vars *[MaxVars]uint64
 }
 
 func (in interpreter) holds(guard Expr) bool {
@@ -184,6 +190,17 @@ func (in interpreter) eval(e Expr) (uint64, Fault) {
 		if m, ok := in.m.(KernelMachine); ok {
 			return m.Payload()
 		}
+		return 0, Unsupported
+	case Var:
+		if in.vars == nil {
+			return 0, Unsupported
+		}
+		return in.vars[e], OK
+	case Fact:
+		if in.vars == nil {
+			return 0, Unsupported
+		}
+		return in.m.(HandlerMachine).Fact(e), OK
 	case Fail:
 		return 0, Fault(e)
 	case Load:
@@ -227,7 +244,7 @@ func (in interpreter) eval(e Expr) (uint64, Fault) {
 			return 0, Unset
 		})
 	}
-	return 0, Unsupported
+	panic(fmt.Sprintf("the interpreter has no case for a %T", e))
 }
 
 // then passes the value of e to next, unless e faults.

@@ -5,15 +5,13 @@
 // rules and casts all become plans, so a back end knows nothing else. [Plan.Run] interprets a plan, and is the
 // reference that every back end must agree with.
 //
-// A [Point] places a plan in a file, and its [Field] list says how to turn a record back into values.
+// A [Point] ties a plan to a [Source] of events, and its [Field] list says how to turn a record back into values. A [Site]
+// is the points that together make the events of one function, line or marker.
 package plan
 
 import (
 	"fmt"
 	"slices"
-
-	"probescript/internal/addr"
-	"probescript/internal/arch"
 )
 
 // The limits of one plan. Check enforces them.
@@ -79,115 +77,6 @@ type Update struct {
 	Frame Expr
 	// Value is stored, or its fault is. Nil clears the slot.
 	Value Expr
-}
-
-// Point is a plan at an instruction of a file, or in the kernel.
-type Point struct {
-	// Kernel is nil for a point in a program or a library.
-	Kernel *InKernel
-	// Path opens the file.
-	Path string
-	// Library says that the file is a shared library, which processes outside the trace are likely to use.
-	Library bool
-	CPU     *arch.CPU
-	Address addr.Link
-	Offset  addr.Offset
-	// Thumb says that the code there, in a file for arch.ARM, is of that instruction set.
-	Thumb bool
-	// AtReturn runs the plan later: when the call whose return address is then the last thing on the stack has
-	// returned. The kernel swaps that address meanwhile, which breaks whatever unwinds or switches the stack.
-	AtReturn bool
-	// Rank orders the points of one instruction as the source does: a function's entry, then its lines, then its return.
-	Rank      int
-	Semaphore Semaphore
-	Plan      *Plan
-	Role      Role
-	// EndsSeveral says that one record may end several calls, since tail calls can lead back into the function.
-	EndsSeveral bool
-	// Unpaired is set for a return whose plan can tell that it does not know its call.
-	Unpaired *Unpaired
-	// Fields are the values in the plan's records.
-	Fields []Field
-	// Emulated says that the kernel emulates the instruction under a uprobe, and so need not single-step it.
-	Emulated bool
-	// AtCall says that the instruction is a call.
-	AtCall bool
-	// Cheaper, unless it is nil, is another place for the point, at which a uprobe costs less.
-	Cheaper *Move
-	// Unmoved, unless it is nil, is the point's own place, which takes a breakpoint of ptrace but no uprobe.
-	Unmoved *Move
-	// RisksRedZone says that the instruction is a 5-byte nop, at which some kernels would overwrite data below the stack pointer.
-	RisksRedZone bool
-	// ByKernel is set only in the first point of a %return, and may be nil.
-	ByKernel *KernelReturn
-	// SelfCheck is set if the program may verify the code that holds the instruction.
-	SelfCheck *SelfCheck
-}
-
-// KernelReturn is points that may stand in for all those of a %return, and use the kernel's return probe.
-type KernelReturn struct {
-	Points []Point
-	// SafeIn is the path of a program in which that has been proved harmless, as long as no other is traced. It is "" if
-	// there is none.
-	SafeIn string
-	// Fuller says that they see values which the others cannot. Otherwise they only cost less.
-	Fuller bool
-}
-
-// SelfCheck is a stretch of a program's start-up in which it hashes some of its own code, as Go does in FIPS mode. A
-// breakpoint in that code fails the check, so all of them must be lifted from Begin to End.
-type SelfCheck struct {
-	// Begin is reached only if the check runs, and before it reads any code. It may itself lie in the checked code.
-	Begin Instruction
-	// End lies outside the checked code. The thread that passed Begin gets there when the check is over, and no other
-	// thread does meanwhile. It is also passed at other times.
-	End Instruction
-}
-
-// Instruction is a place in a file's code.
-type Instruction struct {
-	Address addr.Link
-	Offset  addr.Offset
-}
-
-// Move is a later instruction that runs exactly when a point's own does, with the plan that gives the same there.
-type Move struct {
-	Address addr.Link
-	Offset  addr.Offset
-	Rank    int
-	Plan    *Plan
-	// AtCall says that the instruction is a call.
-	AtCall bool
-}
-
-// Semaphore is the 16-bit counter that switches a marker on. The zero value means that there is none.
-type Semaphore struct {
-	Address addr.Link
-	Offset  addr.Offset
-	// Ambiguous says that its page of the file is mapped writable twice. Given Offset, the kernel would raise a word
-	// in the wrong mapping, so the tracer must raise the one at Address itself.
-	Ambiguous bool
-}
-
-// Exprs returns the roots of all the plan's expressions.
-func (p *Plan) Exprs() []Expr {
-	var roots []Expr
-	add := func(exprs ...Expr) {
-		for _, e := range exprs {
-			if e != nil {
-				roots = append(roots, e)
-			}
-		}
-	}
-	add(p.Guard)
-	for _, c := range p.Captures {
-		add(c.From, c.Len)
-	}
-	for _, u := range p.Updates {
-		add(u.When, u.Frame, u.Value)
-	}
-	Steps(p.Handler, func(s Step) { add(StepExprs(s)...) })
-	return roots
 }
 
 // CopiesStack reports whether one of the captures is a Stack.

@@ -20,8 +20,8 @@ type Shape interface {
 	Decode(r Record) value.Value
 }
 
-// Source is the capture that a shape reads.
-type Source struct {
+// CaptureRef is the capture that a shape reads.
+type CaptureRef struct {
 	Capture int
 	// Bits, unless it is 0, says that the value is this many bits of a Bytes capture, from the bit Bit up.
 	Bit, Bits int
@@ -30,7 +30,7 @@ type Source struct {
 }
 
 // word returns the source as a word.
-func (s Source) word(r Record, signed bool) (uint64, Fault) {
+func (s CaptureRef) word(r Record, signed bool) (uint64, Fault) {
 	if s.Bits == 0 {
 		return r.Word(s.Capture)
 	}
@@ -46,7 +46,7 @@ func (s Source) word(r Record, signed bool) (uint64, Fault) {
 }
 
 // bytes returns the bytes that hold the source.
-func (s Source) bytes(r Record) ([]byte, Fault) {
+func (s CaptureRef) bytes(r Record) ([]byte, Fault) {
 	all, fault := r.Bytes(s.Capture)
 	if s.Bits == 0 || fault != OK && fault != Truncated {
 		return all, fault
@@ -62,7 +62,7 @@ func (s Source) bytes(r Record) ([]byte, Fault) {
 var RecordFull = value.Reason{Code: value.CodeTruncated, Sentence: fmt.Sprintf("the event was full, at %d KiB; capture less before it, or lower max_string or max_items", MaxRecord>>10)}
 
 // absent explains a fault of the source.
-func (s Source) absent(fault Fault) value.Value {
+func (s CaptureRef) absent(fault Fault) value.Value {
 	why := value.Reason{Code: value.CodeOptimizedOut, Sentence: "its value was not recorded on the way here"}
 	switch fault {
 	case Null:
@@ -90,7 +90,7 @@ func (m Missing) Decode(Record) value.Value { return value.Value{Why: value.Reas
 
 // Scalar is a Word that holds an integer, a pointer, a boolean or a float.
 type Scalar struct {
-	Source
+	CaptureRef
 	Kind value.Kind
 	// Size is the width in bytes. An integer is already extended to 64 bits.
 	Size int
@@ -124,7 +124,7 @@ func (s Scalar) value(word uint64) value.Value {
 
 // Text is a CString or Bytes capture that holds a string.
 type Text struct {
-	Source
+	CaptureRef
 	// UntilNUL says that the bytes are an array, in which a NUL ends the string.
 	UntilNUL bool
 	// Max is that of the capture.

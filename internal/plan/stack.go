@@ -13,8 +13,8 @@ type Backtrace struct {
 	// any hit, and better than from its address alone.
 	Site []value.Frame
 	// Registers are Word captures, and Copy is a Stack capture.
-	Registers map[arch.Reg]Source
-	Copy      Source
+	Registers map[arch.Reg]CaptureRef
+	Copy      CaptureRef
 	// CopyStart returns how far above the captured stack pointer the copy begins, which is not 0 where the probe had
 	// to move over an instruction that changes it. It is false if that is not known.
 	CopyStart func() (int64, bool)

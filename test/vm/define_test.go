@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"probescript/internal/private"
 	"probescript/resolver"
 	"probescript/test/fixture"
 	"probescript/tools/guest"
@@ -45,7 +46,7 @@ func TestDefineOnDebian(t *testing.T) {
 		"nf_nat.ko:l4proto_in_range%return": clone,
 	} {
 		sites, _, err := r.Standalone(resolver.Query{Spec: spec})
-		if err != nil || sites[0].Points[0].Kernel.String() != want {
+		if err != nil || private.Of(&sites[0]).Points[0].Source.String() != want {
 			t.Errorf("%s: got %+v, %v; want %s", spec, sites, err, want)
 		}
 	}

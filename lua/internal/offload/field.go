@@ -106,7 +106,7 @@ func (p *path) readScalar(f field, shape plan.Scalar) symbol {
 }
 
 // captureOf returns the capture that holds all of a field, and nothing else.
-func (p *path) captureOf(f field, source plan.Source) plan.Capture {
+func (p *path) captureOf(f field, source plan.CaptureRef) plan.Capture {
 	if source.Bits != 0 {
 		p.refuse("e.%s is cut from a larger capture", f.name)
 	}
@@ -114,7 +114,7 @@ func (p *path) captureOf(f field, source plan.Source) plan.Capture {
 }
 
 func (p *path) takeWord(f field, shape plan.Scalar) (word, fault plan.Expr) {
-	c := p.captureOf(f, shape.Source)
+	c := p.captureOf(f, shape.CaptureRef)
 	if !plan.Any(c.From, p.mayFault) {
 		return c.From, plan.Const(plan.OK)
 	}
@@ -152,7 +152,7 @@ func (p *path) isEnumerator(e enum, other symbol) bool {
 
 // decodeWord gives the value that an event would have for a scalar.
 func decodeWord(shape plan.Scalar, word, fault uint64) value.Value {
-	shape.Source = plan.Source{}
+	shape.CaptureRef = plan.CaptureRef{}
 	data := append(binary.LittleEndian.AppendUint64(make([]byte, 0, 9), word), byte(fault))
 	return shape.Decode(plan.Record{Captures: 1, Data: data})
 }

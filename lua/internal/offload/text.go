@@ -29,7 +29,7 @@ type text struct {
 }
 
 func (p *path) takeText(f field, shape plan.Text) (t text, fault plan.Var) {
-	c := p.captureOf(f, shape.Source)
+	c := p.captureOf(f, shape.CaptureRef)
 	if p.Point.Plan.RecordSize() == plan.MaxRecord {
 		p.refuse("e.%s may be cut for lack of room in its event", f.name)
 	}

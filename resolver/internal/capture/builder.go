@@ -62,15 +62,15 @@ type context struct {
 
 // block is a Bytes capture of the size bytes at an address.
 type block struct {
-	source plan.Source
+	source plan.CaptureRef
 	at     plan.Expr
 	size   int64
 }
 
 // find returns the source of some bits, if the block holds them.
-func (k block) find(l loc.Location, bits int64) (plan.Source, bool) {
+func (k block) find(l loc.Location, bits int64) (plan.CaptureRef, bool) {
 	if k.at == nil || len(l.Pieces) != 1 || l.Pieces[0].Addr == nil || bits <= 0 {
-		return plan.Source{}, false
+		return plan.CaptureRef{}, false
 	}
 	base, start := plan.SplitOffset(k.at)
 	other, offset := plan.SplitOffset(l.Pieces[0].Addr)
@@ -93,9 +93,9 @@ const FirstStandIn = 2000
 var errFull = loc.Absent{Code: value.CodeTruncated, Sentence: "one event cannot hold this much; capture fewer values, or lower max_items"}
 
 // Add takes a capture, and returns where to read it.
-func (b *Builder) Add(c plan.Capture) (plan.Source, error) {
+func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {
 	nodes := 0
-	var source plan.Source
+	var source plan.CaptureRef
 	for _, e := range []plan.Expr{c.From, c.Len} {
 		if e == nil {
 			continue
@@ -132,9 +132,9 @@ func (b *Builder) Add(c plan.Capture) (plan.Source, error) {
 }
 
 // Append takes a capture as the next one, even if an equal one has been taken.
-func (b *Builder) Append(c plan.Capture) plan.Source {
+func (b *Builder) Append(c plan.Capture) plan.CaptureRef {
 	b.Captures = append(b.Captures, c)
-	return plan.Source{Capture: len(b.Captures) - 1}
+	return plan.CaptureRef{Capture: len(b.Captures) - 1}
 }
 
 // room is the share of a plan, in captures, that a large value may still take.
@@ -216,13 +216,13 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 }
 
 // word captures the low bits of a location.
-func (b *Builder) word(l loc.Location, bits int64, signed bool, c context) (plan.Source, error) {
+func (b *Builder) word(l loc.Location, bits int64, signed bool, c context) (plan.CaptureRef, error) {
 	if source, ok := c.block.find(l, bits); ok && bits <= 64 {
 		return source, nil
 	}
 	word, err := l.Word(int(min(bits, 65)), signed)
 	if err != nil {
-		return plan.Source{}, err
+		return plan.CaptureRef{}, err
 	}
 	return b.Add(plan.Capture{From: c.guard(word)})
 }
@@ -251,7 +251,7 @@ func (b *Builder) scalar(x Operand, c context) (plan.Shape, error) {
 		return nil, loc.Unsupported("%v is a float of %d bytes", t, t.Size)
 	}
 	var err error
-	s.Source, err = b.word(x.Loc, bits, s.Kind == value.KindInt, c)
+	s.CaptureRef, err = b.word(x.Loc, bits, s.Kind == value.KindInt, c)
 	return s, err
 }
 
@@ -262,7 +262,7 @@ func (b *Builder) wide(x Operand, kind value.Kind, c context) (plan.Shape, error
 	}
 	low, lowErr := b.word(x.Loc.Part(0, 64), 64, false, c)
 	if word, _ := x.Loc.Part(0, 64).Word(64, false); word == plan.Expr(plan.Reg(arch.ST0Double)) {
-		return plan.Scalar{Source: low, Kind: value.KindFloat, Size: 8}, lowErr
+		return plan.Scalar{CaptureRef: low, Kind: value.KindFloat, Size: 8}, lowErr
 	}
 	high, highErr := b.word(x.Loc.Part(64, highBits), highBits, false, c)
 	if low.Hidden != "" {

@@ -53,7 +53,7 @@ func (b *Builder) goInterface(x Operand, c context) (plan.Shape, error) {
 
 // guess captures the link address of an interface's type, which is 0 for nil, and what its value may need. It returns
 // the interface's data word too, and the context in which to decode that.
-func (b *Builder) guess(x Operand, c context) (tag plan.Source, data Operand, inside context, err error) {
+func (b *Builder) guess(x Operand, c context) (tag plan.CaptureRef, data Operand, inside context, err error) {
 	members, size := x.Type.Layout().Members, int64(b.CPU.WordSize)
 	if len(members) != 2 || b.Dynamic == nil {
 		return tag, data, c, loc.Unsupported("the layout of %v is not known", x.Type)

@@ -35,16 +35,16 @@ func (b *Builder) list(r run, c context) (plan.Shape, error) {
 }
 
 // inBlock returns the source of a whole array that the enclosing block holds.
-func (r run) inBlock(size int64, most int, c context) (plan.Source, bool) {
+func (r run) inBlock(size int64, most int, c context) (plan.CaptureRef, bool) {
 	n, constant := r.length.(plan.Const)
 	if !constant || n > plan.Const(most) {
-		return plan.Source{}, false
+		return plan.CaptureRef{}, false
 	}
 	return c.block.find(r.first, 8*size*int64(n))
 }
 
 // bytes captures up to most elements of a size.
-func (b *Builder) bytes(r run, at plan.Expr, size int64, most int, c context) (plan.Source, error) {
+func (b *Builder) bytes(r run, at plan.Expr, size int64, most int, c context) (plan.CaptureRef, error) {
 	if source, ok := r.inBlock(size, most, c); ok {
 		return source, nil
 	}
@@ -64,9 +64,9 @@ func (b *Builder) text(r run, at plan.Expr, c context) (plan.Shape, error) {
 	text := plan.Text{UntilNUL: r.untilNUL && r.length != nil}
 	var err error
 	if r.length == nil {
-		text.Source, err = b.Add(plan.Capture{Kind: plan.CString, From: c.guard(at), Max: b.Limits.MaxString})
+		text.CaptureRef, err = b.Add(plan.Capture{Kind: plan.CString, From: c.guard(at), Max: b.Limits.MaxString})
 	} else {
-		text.Source, err = b.bytes(r, at, 1, b.Limits.MaxString, c)
+		text.CaptureRef, err = b.bytes(r, at, 1, b.Limits.MaxString, c)
 	}
 	if err == nil {
 		text.Max = b.Captures[text.Capture].Max
@@ -97,7 +97,7 @@ func (b *Builder) packed(r run, at plan.Expr, c context) (plan.Shape, error) {
 	if source.Bits == 0 {
 		c.block = block{source, at, MaxBytes}
 	}
-	list := plan.Packed{Source: source, Stride: int(r.elem.Size), Item: b.shape(r.at(plan.Const(0)), c)}
+	list := plan.Packed{CaptureRef: source, Stride: int(r.elem.Size), Item: b.shape(r.at(plan.Const(0)), c)}
 	if MaxBytes/list.Stride <= b.Limits.MaxItems {
 		list.Limit = fmt.Sprintf("one list takes at most %d KiB", MaxBytes>>10)
 	}

@@ -43,9 +43,8 @@ type Request struct {
 // Site is a place with its plans.
 type Site struct {
 	sites.Place
-	// Points begin with the one that makes the event.
-	Points []plan.Point
-	Vars   []Var
+	plan.Site
+	Vars []Var
 	// Timed says that one of them is the call's duration.
 	Timed bool
 	// EndsEarly says that some returns are seen at a jump, before their result is known.
@@ -159,7 +158,7 @@ func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
 	point := b.point(b.img, b.At, b.Rank, p)
 	point.Fields, b.saves = v.fields, f.Saves
 	if b.Marker != nil {
-		point.Semaphore, _ = b.Marker.Counter(b.img.File) // the place is not made if it has a bad one
+		point.UserCode().Semaphore, _ = b.Marker.Counter(b.img.File) // the place is not made if it has a bad one
 	}
 	return point, nil
 }
@@ -175,32 +174,35 @@ func (b *builder) pointOf(at sites.Place, p *plan.Plan) plan.Point {
 
 func (b *builder) point(img *image.Image, at addr.Link, rank int, p *plan.Plan) plan.Point {
 	b.images[img.Path] = img
-	return plan.Point{Path: img.Path, Library: img.IsLibrary(), CPU: img.CPU, Address: at, Rank: rank, Plan: p}
+	code := &plan.UserCode{File: plan.File{Path: img.Path, Library: img.IsLibrary()}} // add completes it, or names the kernel's
+	return plan.Point{Source: code, CPU: img.CPU, Address: at, Rank: rank, Plan: p}
 }
 
 // add completes a point. One that makes events goes before the others.
 func (b *builder) add(point plan.Point) error {
-	img := b.images[point.Path]
+	code := new(*point.UserCode())
+	point.Source = code
+	img := b.images[code.File.Path]
 	fixed := b.Exact && point.Address == b.At
 	if err := settle(img, &point, fixed); err != nil && (fixed || !b.movePastJoins(img, &point)) {
 		return err
 	}
 	var inFile bool
-	if point.Offset, inFile = img.FileOffset(point.Address); !inFile {
+	if code.Offset, inFile = img.FileOffset(point.Address); !inFile {
 		return refuse("%v is not in the code of %s", point.Address, img.Path)
 	}
 	var err error
-	if point.SelfCheck, err = img.SelfCheckAt(point.Address); err != nil && !b.Offline {
+	if code.SelfCheck, err = img.SelfCheckAt(point.Address); err != nil && !b.Offline {
 		return Refusal{err}
 	}
-	point.Thumb = img.CPU == arch.ARM && img.Text.Mode(point.Address) == disasm.ModeThumb
+	code.Thumb = img.CPU == arch.ARM && img.Text.Mode(point.Address) == disasm.ModeThumb
 	if err := point.Plan.Check(); err != nil {
 		return err
 	}
-	if in, ok := img.Text.Decode(point.Address); ok && point.Kernel == nil {
-		point.AtCall = in.Flow == disasm.Call
-		if point.Emulated = img.Text.IsEmulated(in); !point.Emulated && !b.Offline && !b.Exact && b.Marker == nil {
-			point.Cheaper = cheaper(img, &point, in)
+	if in, ok := img.Text.Decode(point.Address); ok && img.Kernel == nil {
+		code.AtCall = in.Flow == disasm.Call
+		if code.Emulated = img.Text.IsEmulated(in); !code.Emulated && !b.Offline && !b.Exact && b.Marker == nil {
+			code.Cheaper = cheaper(img, &point, in)
 		}
 	}
 	if b.Points = append(b.Points, point); point.Plan.Emit && !b.Points[0].Plan.Emit {

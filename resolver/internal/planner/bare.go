@@ -23,7 +23,7 @@ import (
 // places. It is a capture.Scope.
 type Bare struct {
 	CPU     *arch.CPU
-	At      plan.InKernel
+	At      plan.Source
 	Address addr.Link
 	// Func is what its events say, and Why says why it is the place.
 	Func, Why string
@@ -74,18 +74,24 @@ func (p *Bare) Variable(name string) (capture.Operand, error) {
 		}
 	}
 	switch {
-	case p.At.Tracepoint != "":
-		return capture.Operand{}, unknown("no field %q in the tracepoint %s%s", name, p.At.Tracepoint, suggest.Among(name, known))
+	case p.IsTracepoint():
+		return capture.Operand{}, unknown("no field %q in the tracepoint %s%s", name, p.At, suggest.Among(name, known))
 	case p.Lacks != "":
 		return capture.Operand{}, unknown("%q cannot be found: %s", name, p.Lacks)
 	}
 	return capture.Operand{}, unknown("no parameter %q in %s (other variables need the kernel's debug package)%s", name, p.Func, suggest.Among(name, known))
 }
 
+// IsTracepoint reports whether it is a tracepoint, and not an instruction.
+func (p *Bare) IsTracepoint() bool {
+	_, is := p.At.(plan.Tracepoint)
+	return is
+}
+
 // Register implements capture.Scope.
 func (p *Bare) Register(r arch.Reg) capture.Operand {
 	x := capture.Operand{Type: types.Raw(p.CPU.WordSize), Loc: loc.Register(p.CPU, r)}
-	if p.At.Tracepoint != "" {
+	if p.IsTracepoint() {
 		x.Loc = loc.Nowhere(loc.Unsupported("a tracepoint has fields, and no registers"))
 	} else if !p.CPU.KernelShows(r) {
 		x.Loc = loc.Nowhere(loc.Unsupported("the kernel does not show %s to a probe", p.CPU.RegName(r)))
@@ -104,7 +110,7 @@ func (p *Bare) Special(name string) (capture.Operand, error) {
 	switch {
 	case name == "frame" && p.IsEntry:
 		return capture.Operand{Type: types.Raw(8), Loc: loc.Value(p.cfa(), 64)}, nil
-	case name == "retval" && p.At.Tracepoint != "":
+	case name == "retval" && p.IsTracepoint():
 		return capture.Operand{}, errors.New(`a tracepoint has no $retval; a system call's result is the field "ret" of its sys_exit tracepoint`)
 	case name == "retval":
 		return capture.Operand{}, errors.New("$retval exists only at a return; add %return to the spec")
@@ -124,7 +130,7 @@ func (p *Bare) argument(i int) (capture.Operand, error) {
 	switch {
 	case i < len(params):
 		return params[i].Value()
-	case p.At.Tracepoint != "" || p.Result != nil && !p.Variadic:
+	case p.IsTracepoint() || p.Result != nil && !p.Variadic:
 		return capture.Operand{}, unknown("%s has %d parameters, so no $arg%d", p.Func, len(p.Parameters), i+1)
 	case !p.IsEntry:
 		return capture.Operand{}, unknown("past the first instruction of %s only DWARF knows where $arg%d is; name a register", p.Func, i+1)
@@ -149,7 +155,7 @@ func newBareBuilder(p *Bare, r Request) (*builder, *values) {
 }
 
 func (p *Bare) point(v *values) plan.Point {
-	return plan.Point{Kernel: &p.At, CPU: p.CPU, Address: p.Address, Plan: &plan.Plan{Emit: true, Captures: v.Captures}, Fields: v.fields}
+	return plan.Point{Source: p.At, CPU: p.CPU, Address: p.Address, Plan: &plan.Plan{Emit: true, Captures: v.Captures}, Fields: v.fields}
 }
 
 // BuildBare returns the site at a bare place.

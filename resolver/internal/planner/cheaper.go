@@ -13,7 +13,7 @@ const maxGlide = 12
 // cheaper returns the point at a later instruction that the kernel emulates, or nil. That must run exactly when the
 // point's own, first, does, and the plan must give the same there.
 func cheaper(img *image.Image, point *plan.Point, first disasm.Inst) *plan.Move {
-	if point.Semaphore.Offset != 0 {
+	if point.UserCode().Semaphore.Offset != 0 {
 		return nil
 	}
 	fn := img.FuncAt(first.At)

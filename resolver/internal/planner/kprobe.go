@@ -9,7 +9,7 @@ import (
 )
 
 // settle finds a point an instruction that takes a probe. In the kernel it also names that.
-func settle(img *image.Image, point *plan.Point, fixed bool) (err error) {
+func settle(img *image.Image, point *plan.Point, fixed bool) error {
 	if img.Kernel == nil {
 		if segment, _ := img.LoadAt(point.Address); segment.Flags&elf.PF_W != 0 { // the kernel skips it in silence
 			return refuse("no probe can be put at %v: its segment is writable, and the program may change the code there", point.Address)
@@ -29,9 +29,10 @@ func settle(img *image.Image, point *plan.Point, fixed bool) (err error) {
 	if err := avoidUnprobeable(img, point, fixed && !disasm.IsLandingPad(first)); err != nil {
 		return err
 	}
-	if point.Kernel, err = img.Kernel.Name(point.Address); err != nil {
+	code, err := img.Kernel.Name(point.Address)
+	if err != nil {
 		return Refusal{err}
 	}
-	point.Library = false
+	point.Source = code
 	return nil
 }

@@ -49,12 +49,12 @@ func avoidUnprobeable(img *image.Image, point *plan.Point, fixed bool) error {
 		own := *point
 		if moveBack(point, g, i, false) || moveOn(point, g, i, false) || moveBack(point, g, i, true) || why != "" && moveOn(point, g, i, true) {
 			point.Rank += int(own.Address-point.Address) * ranksInByte
-			point.Unmoved = unmoved(img, own, g, i, point.Address)
+			point.UserCode().Unmoved = unmoved(img, own, g, i, point.Address)
 			return nil
 		}
 	}
 	if why == "" {
-		point.RisksRedZone = true
+		point.UserCode().RisksRedZone = true
 		return nil
 	}
 	return refuse("no probe can be put at %v: %s; try a line or an address near it", in.At, why)

@@ -93,7 +93,7 @@ func (r *keeper) carry(end *values, begin *plan.Point, key plan.Expr, reentered 
 			end.Append(plan.Capture{From: r.kept(c.From)})
 		}
 		elapsed := end.Append(plan.Capture{From: plan.Combine(plan.Sub, plan.Now{}, entered)})
-		end.fields, end.duration = begin.Fields, plan.Scalar{Source: elapsed, Kind: value.KindInt, Size: 8}
+		end.fields, end.duration = begin.Fields, plan.Scalar{CaptureRef: elapsed, Kind: value.KindInt, Size: 8}
 		p.Emit, p.Captures, begin.Fields = false, nil, nil
 		return
 	}

@@ -35,11 +35,11 @@ func (b *builder) kernelStack(captures *capture.Builder) plan.Shape {
 	case b.bare == nil:
 		cfa, _ := scope.New(b.Position).CFA()
 		shape.Site, frameless = b.siteFrames(), cfa == plan.Plus(sp, int64(c.ReturnAddressSize))
-	case b.bare.At.Tracepoint == "":
+	case !b.bare.IsTracepoint():
 		shape.Site, frameless = []value.Frame{{Func: b.Func}}, b.bare.IsEntry
 	}
 	var failure error
-	add := func(one plan.Capture) plan.Source {
+	add := func(one plan.Capture) plan.CaptureRef {
 		source, err := captures.Add(one)
 		failure = cmp.Or(failure, err)
 		return source
@@ -62,7 +62,7 @@ func (b *builder) kernelStack(captures *capture.Builder) plan.Shape {
 // userStack captures the general registers, and the top of the stack.
 func (b *builder) userStack(captures *capture.Builder) plan.Shape {
 	c := b.img.CPU
-	shape := &plan.Backtrace{CPU: c, Site: b.siteFrames(), Registers: map[arch.Reg]plan.Source{}}
+	shape := &plan.Backtrace{CPU: c, Site: b.siteFrames(), Registers: map[arch.Reg]plan.CaptureRef{}}
 	var err error
 	for _, row := range c.Registers {
 		if c.KernelShows(row.Reg) && row.Reg != c.Flags {

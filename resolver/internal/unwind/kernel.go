@@ -45,10 +45,10 @@ type KernelStack struct {
 	CPU *arch.CPU
 	// Site is the frames of the probed instruction. A tracepoint has none, and no PC.
 	Site        []value.Frame
-	Callers, PC plan.Source
+	Callers, PC plan.CaptureRef
 	// Return, if it is set, is the return address of a function that has no frame of its own yet. An unwinder that
 	// follows frame pointers passes over it.
-	Return *plan.Source
+	Return *plan.CaptureRef
 }
 
 // Decode implements plan.Shape.

@@ -41,9 +41,9 @@ func TestKernelStack(t *testing.T) {
 		"replaced lr":    {arch.ARM64, hook, []uint64{pc, outer}, "f outer truncated"},
 		"tracepoint":     {arch.AMD64, 0, []uint64{emit, caller, outer}, "caller outer"},
 	} {
-		shape := &KernelStack{Kernel: k, CPU: c.cpu, PC: plan.Source{Capture: 1}}
+		shape := &KernelStack{Kernel: k, CPU: c.cpu, PC: plan.CaptureRef{Capture: 1}}
 		if c.ret != 0 {
-			shape.Site, shape.Return = []value.Frame{{Func: "f"}}, &plan.Source{Capture: 2}
+			shape.Site, shape.Return = []value.Frame{{Func: "f"}}, &plan.CaptureRef{Capture: 2}
 		}
 		p := plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Callers, Max: 64}, {From: plan.Const(pc)}, {From: plan.Const(c.ret)}}}
 		data, _ := p.Run(inKernel{callers: c.callers}, nil, nil)

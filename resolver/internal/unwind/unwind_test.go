@@ -50,10 +50,10 @@ func (h hit) unwind(u *Unwinder) (value.Value, string) {
 	img := h.file.Image
 	at := addr.Link(h.registers[img.CPU.PC] - bias)
 	p := &plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Stack, Max: 1024}}}
-	b := &plan.Backtrace{CPU: img.CPU, Site: Frames(img, at), Registers: map[arch.Reg]plan.Source{}}
+	b := &plan.Backtrace{CPU: img.CPU, Site: Frames(img, at), Registers: map[arch.Reg]plan.CaptureRef{}}
 	b.Site[0].Address, b.CopyStart = at, func() (int64, bool) { return h.below, true }
 	for r := range h.registers {
-		b.Registers[r], p.Captures = plan.Source{Capture: len(p.Captures)}, append(p.Captures, plan.Capture{From: plan.Reg(r)})
+		b.Registers[r], p.Captures = plan.CaptureRef{Capture: len(p.Captures)}, append(p.Captures, plan.Capture{From: plan.Reg(r)})
 	}
 	data, _ := p.Run(h, nil, nil)
 	stack := u.Unwind(b, plan.Record{Captures: len(p.Captures), Data: data}, func(a addr.Runtime) (*File, addr.Offset) {

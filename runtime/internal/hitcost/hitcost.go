@@ -104,7 +104,7 @@ func points() (inFile, inKernel []backend.Point) {
 		id := backend.PointID(kind)
 		p := backend.Point{ID: id, Site: id, Point: plan.Point{CPU: own, Plan: record, AtReturn: Kind(kind) == Return}}
 		if Kind(kind) == InKernel {
-			p.Kernel = &plan.InKernel{Tracepoint: "syscalls:sys_enter_getppid"}
+			p.Source = plan.Tracepoint("syscalls:sys_enter_getppid")
 			inKernel = append(inKernel, p)
 			continue
 		}
@@ -112,7 +112,8 @@ func points() (inFile, inKernel []backend.Point) {
 			p.Plan = &plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Stack, Max: copied}}}
 		}
 		if i := slices.IndexFunc(regions, func(r procfs.Region) bool { return r.Contains(entry) }); i >= 0 {
-			p.Path, p.Offset, p.Address = fmt.Sprintf("/proc/%d/exe", os.Getpid()), regions[i].OffsetOf(entry), addr.Link(entry)
+			p.Source = &plan.UserCode{File: plan.File{Path: fmt.Sprintf("/proc/%d/exe", os.Getpid())}, Offset: regions[i].OffsetOf(entry)}
+			p.Address = addr.Link(entry)
 			inFile = append(inFile, p)
 		}
 	}

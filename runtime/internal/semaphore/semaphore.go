@@ -91,7 +91,8 @@ func (s *Set) Close() error {
 // However many points share a semaphore, it is raised by one. Late is called, on any goroutine, if a process may have passed
 // the marker before its word was raised; see Judge.
 func (s *Set) Raise(p plan.Point, late func()) (lower func() error, err error) {
-	t, err := targetOf(p)
+	code := p.UserCode()
+	t, err := targetOf(code)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +106,7 @@ func (s *Set) Raise(p plan.Point, late func()) (lower func() error, err error) {
 	w := s.wanted[t]
 	if w == nil {
 		w = &wanted{
-			target: t, marker: anchor{p.Address, p.Offset}, library: p.Library, since: perf.Now(),
+			target: t, marker: anchor{p.Address, code.Offset}, library: code.File.Library, since: perf.Now(),
 			users: map[*func()]bool{&late: true}, raised: map[word]bool{}, timely: map[uint64]bool{},
 		}
 		s.wanted[t] = w

@@ -21,12 +21,9 @@ type target struct {
 	place plan.Semaphore
 }
 
-func targetOf(p plan.Point) (target, error) {
-	var st unix.Stat_t
-	if err := unix.Stat(p.Path, &st); err != nil {
-		return target{}, &os.PathError{Op: "stat", Path: p.Path, Err: err}
-	}
-	return target{procfs.FileID{Device: st.Dev, Inode: st.Ino}, p.Semaphore}, nil
+func targetOf(code *plan.UserCode) (target, error) {
+	inode, err := code.File.Inode()
+	return target{procfs.FileID{Device: inode.Device, Inode: inode.Number}, code.Semaphore}, err
 }
 
 // anchor is an instruction of a file, whose place in a process tells where the file is loaded.

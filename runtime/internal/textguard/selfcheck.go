@@ -36,7 +36,7 @@ type selfCheck struct {
 
 // gate places the gates of a point's check, unless they are in place.
 func (g *Guard) gate(f *file, p backend.Point) error {
-	s := &g.checks
+	s, check := &g.checks, p.UserCode().SelfCheck
 	if s.gated == nil {
 		s.gated, s.lifted = map[*file]error{}, map[int][]*breakpoint{}
 		s.unable = g.openGates()
@@ -44,8 +44,8 @@ func (g *Guard) gate(f *file, p backend.Point) error {
 	if _, tried := s.gated[f]; !tried && s.unable == nil {
 		g.mu.Lock()
 		first := backend.PointID(2 * len(s.all))
-		s.all = append(s.all, selfCheck{p.SelfCheck, f})
-		f.add(p.SelfCheck.Begin, true)
+		s.all = append(s.all, selfCheck{check, f})
+		f.add(check.Begin, true)
 		g.mu.Unlock()
 		s.gated[f] = s.gates.Attach(gatesOf(p, first, s.confined))
 	}
@@ -75,16 +75,17 @@ func (g *Guard) openGates() (err error) {
 func gatesOf(p backend.Point, first backend.PointID, confined bool) []backend.Point {
 	gate := func(id backend.PointID, at plan.Instruction, guard, begun plan.Expr) backend.Point {
 		return backend.Point{ID: id, Site: first, MustConfine: confined, Point: plan.Point{
-			Path: p.Path, CPU: p.CPU, Address: at.Address, Offset: at.Offset,
+			Source: &plan.UserCode{File: p.UserCode().File, Offset: at.Offset}, CPU: p.CPU, Address: at.Address,
 			Plan: &plan.Plan{
 				Emit: true, Stops: true, Guard: guard, Captures: []plan.Capture{{From: plan.Reg(p.CPU.PC)}},
 				Updates: []plan.Update{{Frame: plan.Const(0), Value: begun}},
 			},
 		}}
 	}
+	check := p.UserCode().SelfCheck
 	return []backend.Point{
-		gate(first, p.SelfCheck.Begin, nil, plan.Const(1)),
-		gate(first+1, p.SelfCheck.End, plan.Saved{Frame: plan.Const(0)}, nil),
+		gate(first, check.Begin, nil, plan.Const(1)),
+		gate(first+1, check.End, plan.Saved{Frame: plan.Const(0)}, nil),
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"sync"
 
@@ -74,24 +73,25 @@ func (g *Guard) Unwatched() error {
 func (g *Guard) Attach(points []backend.Point) (admitted []backend.Point, err error) {
 	files := map[string]*file{}
 	for _, p := range points {
-		if p.Kernel != nil {
+		code := p.UserCode()
+		if code == nil {
 			admitted = append(admitted, p)
 			continue
 		}
-		if files[p.Path] == nil {
-			if files[p.Path], err = g.open(p); err != nil {
+		if files[code.File.Path] == nil {
+			if files[code.File.Path], err = g.open(p); err != nil {
 				return nil, fmt.Errorf("cannot probe a file: %w", err)
 			}
 		}
-		if p.SelfCheck != nil {
-			if err := g.gate(files[p.Path], p); err != nil {
+		if code.SelfCheck != nil {
+			if err := g.gate(files[code.File.Path], p); err != nil {
 				g.config.Refused(p.ID, err)
 				continue
 			}
 			p.MustConfine = p.MustConfine || g.checks.confined
 		}
 		g.mu.Lock()
-		b := files[p.Path].add(plan.Instruction{Address: p.Address, Offset: p.Offset}, p.SelfCheck != nil)
+		b := files[code.File.Path].add(plan.Instruction{Address: p.Address, Offset: code.Offset}, code.SelfCheck != nil)
 		b.points, b.noted, g.live[p.ID], admitted = append(b.points, p.ID), 0, true, append(admitted, p)
 		g.mu.Unlock()
 	}
@@ -129,7 +129,8 @@ func (g *Guard) numbered(inode uint64) []*file {
 
 // open returns the file of a point.
 func (g *Guard) open(p backend.Point) (*file, error) {
-	content, err := os.OpenFile(p.Path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	named := p.UserCode().File
+	content, err := named.Open()
 	if err != nil {
 		return nil, err
 	}
@@ -146,8 +147,8 @@ func (g *Guard) open(p backend.Point) (*file, error) {
 		}
 	}
 	f := &file{
-		content: content, name: p.Path, device: stat.Dev, inodes: []uint64{stat.Ino},
-		layout: resolver.File{Path: p.Path}.Layout(), trap: trapOf(p.CPU),
+		content: content, name: named.String(), device: stat.Dev, inodes: []uint64{stat.Ino},
+		layout: resolver.File{Path: named.Path}.Layout(), trap: trapOf(p.CPU),
 	}
 	g.files = append(g.files, f)
 	return f, nil

@@ -108,7 +108,7 @@ func (k *File) countNames() map[string]int {
 }
 
 // Name places an instruction after the nearest function of its section whose name nothing else has.
-func (k *File) Name(at addr.Link) (*plan.InKernel, error) {
+func (k *File) Name(at addr.Link) (plan.KernelCode, error) {
 	symbols, section := k.symbols(), k.SectionAt(at)
 	end, _ := slices.BinarySearchFunc(symbols, at, func(s elffile.Symbol, at addr.Link) int {
 		if s.Addr <= at {
@@ -126,9 +126,9 @@ func (k *File) Name(at addr.Link) (*plan.InKernel, error) {
 		}
 	}
 	if best.Name == "" {
-		return nil, fmt.Errorf("neither the function at %v nor any before it has a name of its own, and a kprobe is placed by name", at)
+		return plan.KernelCode{}, fmt.Errorf("neither the function at %v nor any before it has a name of its own, and a kprobe is placed by name", at)
 	}
-	return &plan.InKernel{Module: k.Module, Symbol: best.Name, InSymbol: at.From(best.Addr)}, nil
+	return plan.KernelCode{Module: k.Module, Symbol: best.Name, InSymbol: at.From(best.Addr)}, nil
 }
 
 func isModuleAlias(name string) bool { return name == "init_module" || name == "cleanup_module" }

@@ -29,7 +29,7 @@ func StartBusy(t testing.TB) *Busy {
 	p := &Program{t, fixture.Dir(t, map[string]string{"busy.c": string(source)}), arch.AMD64}
 	fixture.Sh(t, p.dir, "x86_64-linux-gnu-gcc -O1 -fcf-protection=none -pthread -o puppet busy.c")
 	b := &Busy{Puppet: p.Start(0), Points: []plan.Point{p.At("triple", Words(p.Arg(0))), p.At("pushes", Words(p.Arg(0)))}}
-	b.Points[0].Semaphore = p.Semaphore("semaphore")
+	b.Points[0].UserCode().Semaphore = p.Semaphore("semaphore")
 	b.code = b.readCode()
 	return b
 }

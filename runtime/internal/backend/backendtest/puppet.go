@@ -49,20 +49,19 @@ func Build(t testing.TB, target *arch.CPU) *Program {
 // At returns a point at a symbol. That of "shelved" lies in the library.
 func (p *Program) At(symbol string, what *plan.Plan) plan.Point {
 	p.t.Helper()
-	point := plan.Point{Path: filepath.Join(p.dir, "puppet"), CPU: p.CPU, Plan: what}
+	file := plan.File{Path: filepath.Join(p.dir, "puppet")}
 	if symbol == "shelved" {
-		point.Path, point.Library = filepath.Join(p.dir, "libshelf.so"), true
+		file = plan.File{Path: filepath.Join(p.dir, "libshelf.so"), Library: true}
 	}
-	var err error
-	point.Address, point.Offset, err = fixture.Symbol(point.Path, symbol)
+	address, offset, err := fixture.Symbol(file.Path, symbol)
 	must(p.t, err)
-	return point
+	return plan.Point{Source: &plan.UserCode{File: file, Offset: offset}, CPU: p.CPU, Address: address, Plan: what}
 }
 
 // Semaphore returns the place of "semaphore" or "other_semaphore".
 func (p *Program) Semaphore(symbol string) plan.Semaphore {
 	at := p.At(symbol, nil)
-	return plan.Semaphore{Address: at.Address, Offset: at.Offset}
+	return plan.Semaphore{Address: at.Address, Offset: at.UserCode().Offset}
 }
 
 // Arg is a function's nth argument, from 0, at its first instruction.

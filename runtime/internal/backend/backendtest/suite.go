@@ -155,9 +155,10 @@ func (s suite) order() {
 // Sled returns a point that captures its own address at each of count instructions, up to 100, that the command
 // "replay" runs once and in order. It returns the addresses too.
 func (p *Program) Sled(count int) (points []plan.Point, addresses []uint64) {
-	for point := p.At("sled", Words(plan.Reg(p.CPU.PC))); len(points) < count; point.Offset++ {
+	point := p.At("sled", Words(plan.Reg(p.CPU.PC)))
+	for len(points) < count {
 		points, addresses = append(points, point), append(addresses, uint64(point.Address))
-		point.Address++
+		point.MoveTo(&plan.Move{Address: point.Address + 1, Offset: point.UserCode().Offset + 1, Plan: point.Plan})
 	}
 	return points, addresses
 }
@@ -181,8 +182,8 @@ func (s suite) many() {
 func (s suite) allOrNone() {
 	tr := s.trace()
 	bad := s.first("tock")
-	bad.Offset, bad.Address = bad.Offset+1<<30, bad.Address+1<<30
-	if err := tr.Attach(tr.Site(s.first("tick"), bad)); err == nil || !strings.Contains(err.Error(), bad.Path) {
+	bad.UserCode().Offset, bad.Address = bad.UserCode().Offset+1<<30, bad.Address+1<<30
+	if err := tr.Attach(tr.Site(s.first("tick"), bad)); err == nil || !strings.Contains(err.Error(), bad.UserCode().File.Path) {
 		s.Errorf("a point past the end of its file gave %v; want an error that names the file", err)
 	}
 	s.puppet.Do("tick", 1, 1)
@@ -192,7 +193,7 @@ func (s suite) allOrNone() {
 func (s suite) semaphores() {
 	tr := s.trace()
 	point := s.first("tick")
-	point.Semaphore = s.program.Semaphore("semaphore")
+	point.UserCode().Semaphore = s.program.Semaphore("semaphore")
 	ids := tr.Place(point)
 	if s.puppet.Do("semaphore") == 0 {
 		s.Error("the semaphore is not raised")
@@ -205,8 +206,8 @@ func (s suite) semaphores() {
 
 func (s suite) ambiguous(raised bool) {
 	point := s.first("tick")
-	point.Semaphore = s.program.Semaphore("semaphore")
-	point.Semaphore.Ambiguous = true
+	point.UserCode().Semaphore = s.program.Semaphore("semaphore")
+	point.UserCode().Semaphore.Ambiguous = true
 	s.trace().Place(point)
 	if n := s.puppet.Do("semaphore"); (n != 0) != raised {
 		s.Errorf("the semaphore is %d; want it raised: %t", n, raised)

@@ -35,7 +35,7 @@ func RunTracepoints(t *testing.T, open Opener) {
 
 // Tracepoint returns a point at a tracepoint.
 func Tracepoint(name string, what *plan.Plan) plan.Point {
-	return plan.Point{Kernel: &plan.InKernel{Tracepoint: name}, CPU: arch.AMD64, Plan: what}
+	return plan.Point{Source: plan.Tracepoint(name), CPU: arch.AMD64, Plan: what}
 }
 
 func inPayload(offset int) plan.Expr {

@@ -69,8 +69,8 @@ func (t *tracer) Attach(points []backend.Point) error {
 	for _, pr := range probes {
 		pr.batch = b
 		for _, in := range pr.instructions {
-			pr.live += len(in.points)
-			for i, p := range in.points {
+			pr.live += len(in.Points)
+			for i, p := range in.Points {
 				row := &rows.items[in.row+i]
 				row.Point, row.Site, row.Probe = uint32(p.ID), uint32(p.Site), uint32(p.Probe)
 				atomic.StoreUint32(&row.Enabled, 1)
@@ -85,7 +85,7 @@ func (t *tracer) Attach(points []backend.Point) error {
 func (t *tracer) place(all []*instruction, rows *shared[compile.Row]) ([]*probe, error) {
 	var inKernel, inFiles []*instruction
 	for _, in := range all {
-		if in.kernel() != nil {
+		if in.Source.InKernel() {
 			inKernel = append(inKernel, in)
 		} else {
 			inFiles = append(inFiles, in)
@@ -127,7 +127,7 @@ func (t *tracer) placeBundle(b bundle, rows *shared[compile.Row], total int) ([]
 			return []*probe{{Closer: p, instructions: b.instructions()}}, nil
 		}
 	}
-	if err := cleanup.AwaitOverwritten(b.first().path()); err != nil {
+	if err := cleanup.AwaitOverwritten(b.first().code().File.Path); err != nil {
 		return nil, err
 	}
 	on := perfEvent
@@ -147,8 +147,8 @@ func (t *tracer) placeBundle(b bundle, rows *shared[compile.Row], total int) ([]
 	if cause != nil && b.mustBeConfined() {
 		return nil, fmt.Errorf("cannot keep the probe at %v out of other processes, which it could harm: %w", b.first(), cause)
 	}
-	if cause != nil && !t.trapping[b.first().file] {
-		t.trapping[b.first().file] = true
+	if cause != nil && !t.trapping[b.first().Inode] {
+		t.trapping[b.first().Inode] = true
 		t.explain(othersTrap(b.first(), cause))
 	}
 	return t.link(program, b.instructions(), total)
@@ -172,7 +172,7 @@ func (t *tracer) Detach(ids []backend.PointID) error {
 	err := closeAll(idle)
 	for _, pr := range idle {
 		for _, in := range pr.instructions {
-			for _, p := range in.points {
+			for _, p := range in.Points {
 				if lost := t.points[p.ID].lost(); lost > 0 {
 					t.lost[p.ID] = lost
 				}

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/bound"
+	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/backend/bpf/compile"
 	"probescript/runtime/internal/cleanup"
@@ -40,7 +41,7 @@ type tracer struct {
 	confiner   *confiner
 	unconfined error
 	// trapping has the files at whose probes other processes trap.
-	trapping map[inode]bool
+	trapping map[plan.Inode]bool
 	hooks    hooks
 	// janitor is nil until there is a tracefs event.
 	janitor *cleanup.Janitor
@@ -74,7 +75,7 @@ func open(config backend.Config, k kernel) (backend.Backend, error) {
 		kernel:   k,
 		hooks:    hooks{warn: config.Warn},
 		maps:     map[compile.MapSpec]*ebpf.Map{},
-		trapping: map[inode]bool{},
+		trapping: map[plan.Inode]bool{},
 		points:   map[backend.PointID]attached{},
 		lost:     map[backend.PointID]uint64{},
 	}

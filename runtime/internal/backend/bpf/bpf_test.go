@@ -231,14 +231,14 @@ func TestRefusals(t *testing.T) {
 		refused := func(cause string, culprit plan.Point, others ...plan.Point) {
 			t.Helper()
 			err := tr.Attach(tr.Site(append(others, culprit)...))
-			for _, want := range []string{culprit.Path, culprit.Offset.String(), cause} {
+			for _, want := range []string{culprit.UserCode().File.Path, culprit.UserCode().Offset.String(), cause} {
 				if err == nil || !strings.Contains(err.Error(), want) {
 					t.Errorf("got %v; want an error with %q", err, want)
 				}
 			}
 		}
 		marker, clash := first("tick"), first("tick")
-		marker.Semaphore, clash.Semaphore = program.Semaphore("semaphore"), program.Semaphore("other_semaphore")
+		marker.UserCode().Semaphore, clash.UserCode().Semaphore = program.Semaphore("semaphore"), program.Semaphore("other_semaphore")
 		refused("two semaphores", clash, marker)
 		tr.Place(marker)
 		refused("semaphore", clash)

@@ -25,24 +25,24 @@ func (b bundle) instructions() []*instruction { return slices.Concat(b...) }
 
 func (b bundle) mustBeConfined() bool {
 	return slices.ContainsFunc(b.instructions(), func(in *instruction) bool {
-		return slices.ContainsFunc(in.points, func(p backend.Point) bool { return p.MustConfine })
+		return slices.ContainsFunc(in.Points, func(p backend.Point) bool { return p.MustConfine })
 	})
 }
 
 // bundles sorts instructions in files into few bundles.
 func bundles(all []*instruction) (sorted []bundle) {
 	type key struct {
-		file     inode
+		file     plan.Inode
 		atReturn bool
 		owners   string
 	}
 	apart := len(groupBy(all, (*instruction).owners)) <= maxOwners
 	for _, together := range groupBy(all, func(in *instruction) key {
 		// A semaphore changes what the program does, so it must drop with its own probe.
-		if apart || in.semaphore != 0 {
-			return key{in.file, in.atReturn(), in.owners()}
+		if apart || in.Semaphore != 0 {
+			return key{in.Inode, in.AtReturn, in.owners()}
 		}
-		return key{in.file, in.atReturn(), ""}
+		return key{in.Inode, in.AtReturn, ""}
 	}) {
 		room := 0
 		for _, variant := range byCode(together) {
@@ -59,7 +59,7 @@ func bundles(all []*instruction) (sorted []bundle) {
 // owners spells the probes that have points at the instruction.
 func (in *instruction) owners() string {
 	var probes []backend.PointID
-	for _, p := range in.points {
+	for _, p := range in.Points {
 		probes = append(probes, p.Probe)
 	}
 	slices.Sort(probes)

@@ -81,7 +81,7 @@ func (c *confiner) place(program *ebpf.Program, b bundle) (*confined, error) {
 	defer unmap()
 	var definitions []tracefs.Probe
 	for _, in := range b.instructions() {
-		definitions = append(definitions, tracefs.Probe{Path: in.path(), Offset: in.offset(), Semaphore: in.semaphore, AtReturn: in.atReturn()})
+		definitions = append(definitions, in.Probe())
 	}
 	event, err := c.group.Add(definitions...)
 	if err != nil {
@@ -172,7 +172,7 @@ func (c *confiner) follow(pid int) error {
 }
 
 func othersTrap(in *instruction, cause error) string {
-	return fmt.Sprintf("other processes that use %s trap at its probes too, unreported: %v", in.path(), cause)
+	return fmt.Sprintf("other processes that use %s trap at its probes too, unreported: %v", in.code().File, cause)
 }
 
 // lift takes the breakpoints out of all processes. It is quick unless some event is being taken down meanwhile.

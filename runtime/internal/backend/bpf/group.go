@@ -1,75 +1,69 @@
 package bpf
 
 import (
-	"cmp"
 	"encoding/binary"
-	"fmt"
-	"os"
 	"strings"
-	"syscall"
 
-	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/backend/bpf/compile"
 )
 
-// inode is a file as uprobes know it, whatever its path.
-type inode struct{ device, number uint64 }
-
-// instruction is the points of one Attach at one place, in order.
+// instruction is the points that one run of a program serves.
 type instruction struct {
-	file   inode
-	points []backend.Point
-	// semaphore is the offset of the word that the kernel is to raise, or 0.
-	semaphore addr.Offset
+	*backend.Group
 	// row is that of its first point. The others follow.
 	row int
-	// raw is set where points of many system calls share a tracepoint, and syscalls has the number for each point.
-	raw      *plan.InKernel
+	// syscalls has the number of the system call for each point, where points of many share a raw tracepoint.
 	syscalls []int32
 }
 
-func (in *instruction) path() string        { return in.points[0].Path }
-func (in *instruction) offset() addr.Offset { return in.points[0].Offset }
-func (in *instruction) atReturn() bool      { return in.points[0].AtReturn }
-func (in *instruction) cpu() *arch.CPU      { return in.points[0].CPU }
+func (in *instruction) cpu() *arch.CPU { return in.Points[0].CPU }
 
-// kernel is nil for an instruction of a file.
-func (in *instruction) kernel() *plan.InKernel { return cmp.Or(in.raw, in.points[0].Kernel) }
+// code returns the source of an instruction that is in a file.
+func (in *instruction) code() *plan.UserCode { return in.Source.(*plan.UserCode) }
 
 // atSyscall reports whether it is the tracepoint at the entry or exit of a system call.
 func (in *instruction) atSyscall() bool {
-	return in.kernel() != nil && strings.Contains(in.kernel().Tracepoint, "syscalls:")
+	name, _ := in.Source.(plan.Tracepoint)
+	return strings.Contains(string(name), "syscalls:")
 }
 
-func (in *instruction) String() string {
-	if k := in.kernel(); k != nil {
-		return k.String()
+func (in *instruction) String() string { return in.Source.String() }
+
+// hookOf returns the kind of program that a source takes, and reports whether this back end has one.
+func hookOf(source plan.Source) (compile.Hook, bool) {
+	switch source.(type) {
+	case *plan.UserCode:
+		return compile.Uprobe, true
+	case plan.KernelCode:
+		return compile.Kprobe, true
+	case plan.Tracepoint:
+		return compile.Tracepoint, true
 	}
-	return fmt.Sprintf("%s at offset %v", in.path(), in.offset())
+	return 0, false
 }
 
+// hook is hookOf, and tells the kinds of kprobe apart.
 func (in *instruction) hook() compile.Hook {
-	switch k := in.kernel(); {
-	case k == nil:
-		return compile.Uprobe
-	case k.Tracepoint != "":
-		return compile.Tracepoint
-	case in.atReturn() && in.cpu() == arch.AMD64 && k.InSymbol != 0 && in.points[0].Address%8 == 4:
+	code, isKprobe := in.Source.(plan.KernelCode)
+	switch address := in.Points[0].Address; {
+	case !isKprobe:
+	case in.AtReturn && in.cpu() == arch.AMD64 && code.InSymbol != 0 && address%8 == 4:
 		return compile.LateKretprobe
-	case in.atReturn():
+	case in.AtReturn:
 		return compile.Kretprobe
-	case k.InSymbol == 0 || in.points[0].Address%8 == 0: // a kernel that has endbr64 aligns its functions
+	case code.InSymbol == 0 || address%8 == 0: // a kernel that has endbr64 aligns its functions
 		return compile.EntryKprobe
 	}
-	return compile.Kprobe
+	hook, _ := hookOf(in.Source)
+	return hook
 }
 
 func (in *instruction) plans() []*plan.Plan {
-	plans := make([]*plan.Plan, len(in.points))
-	for i, p := range in.points {
+	plans := make([]*plan.Plan, len(in.Points))
+	for i, p := range in.Points {
 		plans[i] = p.Plan
 	}
 	return plans
@@ -77,49 +71,19 @@ func (in *instruction) plans() []*plan.Plan {
 
 // byInstruction merges the points of each instruction, and numbers their rows.
 func byInstruction(points []backend.Point) ([]*instruction, error) {
-	type place struct {
-		file     inode
-		offset   addr.Offset
-		kernel   plan.InKernel
-		atReturn bool
+	groups, err := backend.GroupBySource(points)
+	if err != nil {
+		return nil, err
 	}
 	var all []*instruction
-	files, places := map[string]inode{}, map[place]*instruction{}
-	for _, p := range points {
-		file, ok := files[p.Path]
-		if !ok && p.Kernel == nil {
-			info, err := os.Stat(p.Path)
-			if err != nil {
-				return nil, fmt.Errorf("cannot probe a file: %w", err)
-			}
-			stat := info.Sys().(*syscall.Stat_t)
-			file = inode{stat.Dev, stat.Ino}
-			files[p.Path] = file
-		}
-		at := place{file: file, offset: p.Offset, atReturn: p.AtReturn}
-		if p.Kernel != nil {
-			at = place{kernel: *p.Kernel, atReturn: p.AtReturn}
-		}
-		in := places[at]
-		if in == nil {
-			in = &instruction{file: file}
-			places[at] = in
-			all = append(all, in)
-		}
-		in.points = append(in.points, p)
-		if s := p.Semaphore; s.Offset != 0 && !s.Ambiguous {
-			if in.semaphore != 0 && in.semaphore != s.Offset {
-				return nil, fmt.Errorf("cannot probe %v: it has two semaphores, at %v and %v, and the kernel allows one",
-					in, in.semaphore, s.Offset)
-			}
-			in.semaphore = s.Offset
-		}
+	for _, g := range groups {
+		all = append(all, &instruction{Group: g})
 	}
 	all = mergeSyscalls(all)
 	row := 0
 	for _, in := range all {
 		in.row = row
-		row += len(in.points)
+		row += len(in.Points)
 	}
 	return all, nil
 }
@@ -152,9 +116,11 @@ func byCode(all []*instruction) [][]*instruction {
 			key = binary.LittleEndian.AppendUint32(key, numbers[part])
 		}
 		add(in.cpu())
-		add(in.atReturn())
+		add(in.AtReturn)
 		add(in.hook())
-		add(in.raw)
+		if in.syscalls != nil {
+			add(in.Source)
+		}
 		for _, p := range in.plans() {
 			add([2]bool{p.Emit, p.Stops})
 			add(p.Guard)

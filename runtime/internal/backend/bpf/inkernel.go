@@ -14,6 +14,7 @@ import (
 
 	"probescript/internal/bound"
 	"probescript/internal/perf"
+	"probescript/internal/plan"
 	"probescript/runtime/internal/backend/bpf/compile"
 	"probescript/tracefs"
 )
@@ -73,7 +74,7 @@ func (t *tracer) hook(all []*instruction, rows *shared[compile.Row]) (probes []*
 			var h *hooked
 			if h, err = t.hooks.place(program, in); err == nil {
 				t.doubtSkipped(in)
-				h.rows, keeper = rows.items[in.row:][:len(in.points)], h
+				h.rows, keeper = rows.items[in.row:][:len(in.Points)], h
 				probes = append(probes, &probe{Closer: h, instructions: []*instruction{in}})
 			} else if err = t.leaveOut(in, err); err != nil {
 				break
@@ -97,7 +98,7 @@ func (t *tracer) doubtSkipped(in *instruction) {
 	if t.kernel.countsSkips || t.inexact == nil || in.atSyscall() {
 		return
 	}
-	for _, p := range in.points {
+	for _, p := range in.Points {
 		t.inexact(p.ID, bound.Bound{
 			Kind: bound.AtLeast,
 			Why:  "before Linux 6.7 the kernel does not count the hits that it skips during another BPF program; --backend tracefs has no such gap",
@@ -110,7 +111,7 @@ func (t *tracer) leaveOut(in *instruction, cause error) error {
 	if t.refused == nil {
 		return cause
 	}
-	for _, p := range in.points {
+	for _, p := range in.Points {
 		t.refused(p.ID, cause)
 	}
 	return nil
@@ -119,10 +120,10 @@ func (t *tracer) leaveOut(in *instruction, cause error) error {
 func (s *hooks) place(program *ebpf.Program, in *instruction) (*hooked, error) {
 	h := &hooked{owner: s, in: in}
 	var err error
-	if name := in.kernel().Tracepoint; name != "" {
-		h.event, err = s.group.Tracepoint(name)
+	if name, ok := in.Source.(plan.Tracepoint); ok {
+		h.event, err = s.group.Tracepoint(string(name))
 	} else {
-		h.event, err = s.group.Add(tracefs.Probe{Kernel: in.kernel(), AtReturn: in.atReturn()})
+		h.event, err = s.group.Add(in.Probe())
 	}
 	if err != nil {
 		return nil, err

@@ -23,8 +23,8 @@ func (t *tracer) link(program *ebpf.Program, group []*instruction, total int) ([
 	var probes []*probe
 	for _, together := range groupBy(group, func(in *instruction) any {
 		// A semaphore changes what the program does, so it must drop with its own point.
-		if t.kernel.multi && total > fewInstructions && in.semaphore == 0 {
-			return in.file
+		if t.kernel.multi && total > fewInstructions && in.Semaphore == 0 {
+			return in.Inode
 		}
 		return in
 	}) {
@@ -51,7 +51,7 @@ func (t *tracer) try(program *ebpf.Program, together []*instruction) error {
 // linkFile makes one link, to instructions of one file, in one process or in everyProcess.
 func (t *tracer) linkFile(program *ebpf.Program, together []*instruction, pid int) (link.Link, error) {
 	first := together[0]
-	file, err := link.OpenExecutable(first.path())
+	file, err := link.OpenExecutable(first.code().File.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -61,18 +61,18 @@ func (t *tracer) linkFile(program *ebpf.Program, together []*instruction, pid in
 	}
 	defer unmap()
 	single, multi := file.Uprobe, file.UprobeMulti
-	if first.atReturn() {
+	if first.AtReturn {
 		single, multi = file.Uretprobe, file.UretprobeMulti
 	}
 	if !t.kernel.multi {
 		return single("", program, &link.UprobeOptions{
-			Address: uint64(first.offset()), RefCtrOffset: uint64(first.semaphore), Cookie: uint64(first.row), PID: pid,
+			Address: uint64(first.code().Offset), RefCtrOffset: uint64(first.Semaphore), Cookie: uint64(first.row), PID: pid,
 		})
 	}
 	options := link.UprobeMultiOptions{PID: uint32(pid)}
 	for _, in := range together {
-		options.Addresses = append(options.Addresses, uint64(in.offset()))
-		options.RefCtrOffsets = append(options.RefCtrOffsets, uint64(in.semaphore))
+		options.Addresses = append(options.Addresses, uint64(in.code().Offset))
+		options.RefCtrOffsets = append(options.RefCtrOffsets, uint64(in.Semaphore))
 		options.Cookies = append(options.Cookies, uint64(in.row))
 	}
 	return multi(nil, program, &options)
@@ -103,7 +103,7 @@ func expose(in *instruction) (unmap func(), err error) {
 	if in.cpu().WordSize != 8 {
 		return func() {}, nil
 	}
-	file, err := os.Open(in.path())
+	file, err := in.code().File.Open()
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +143,7 @@ func refusal(in *instruction, err error) error {
 		cause = "the kernel cannot probe that instruction; choose one beside it"
 	case unix.EINVAL:
 		cause = fmt.Sprintf("it is probed already with a semaphore (ref_ctr_offset) other than %v, or it is no "+
-			"instruction of the file; remove the other probe first", in.semaphore)
+			"instruction of the file; remove the other probe first", in.Semaphore)
 	case unix.EPERM, unix.EACCES:
 		cause = "permission was denied; run as root"
 	case unix.EIO:

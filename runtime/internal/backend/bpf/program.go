@@ -28,7 +28,7 @@ func (t *tracer) program(b bundle, rows *shared[compile.Row], on attachment) (*e
 	in := b.first()
 	env := compile.Env{
 		Hook: in.hook(), Syscalls: in.syscalls, Tasks: t.kernel.tasks, Self: int32(os.Getpid()), MaySleep: t.kernel.sleepable,
-		Ring: t.ring.buffer, Flow: t.ring.flow.array, Patient: t.ring.behind != nil && t.kernel.loops && (in.kernel() == nil || in.atSyscall()),
+		Ring: t.ring.buffer, Flow: t.ring.flow.array, Patient: t.ring.behind != nil && t.kernel.loops && (!in.Source.InKernel() || in.atSyscall()),
 
 		Rows: rows.array, FirstRow: in.row, Alone: len(b) == 1 && len(b[0]) == 1, Map: t.sharedMap,
 	}
@@ -39,11 +39,11 @@ func (t *tracer) program(b bundle, rows *shared[compile.Row], on attachment) (*e
 	variants := make([]compile.Variant, len(b))
 	for n, alike := range b {
 		for _, in := range alike {
-			rows.items[in.row].Variant, rows.items[in.row].Plans = uint32(n), uint32(len(in.points))
+			rows.items[in.row].Variant, rows.items[in.row].Plans = uint32(n), uint32(len(in.Points))
 		}
 		if variants[n].Plans = alike[0].plans(); len(alike) == 1 {
 			variants[n].Cells = func(nth, tally, size int) (compile.Cells, bool) {
-				return t.newCells(alike[0].points[nth].ID, tally, size)
+				return t.newCells(alike[0].Points[nth].ID, tally, size)
 			}
 		}
 		if env.Control, err = t.controlFor(variants[n].Plans); err != nil {
@@ -93,7 +93,7 @@ func rowsByOffset(all []*instruction) (*ebpf.Map, error) {
 	}
 	offsets, rows := make([]uint64, len(all)), make([]uint32, len(all))
 	for i, in := range all {
-		offsets[i], rows[i] = uint64(in.offset()), uint32(in.row)
+		offsets[i], rows[i] = uint64(in.code().Offset), uint32(in.row)
 	}
 	if _, err := table.BatchUpdate(offsets, rows, nil); err != nil {
 		return nil, errors.Join(err, table.Close())

@@ -54,10 +54,10 @@ func TestTheTracerIsNotTraced(t *testing.T) {
 	_, puppet, first := start(t)
 	regions, err := procfs.Maps(os.Getpid())
 	must(t, err)
-	own := plan.Point{Path: "/proc/self/exe", CPU: arch.AMD64, Plan: backendtest.Words(plan.Const(0))}
+	own := plan.Point{Source: &plan.UserCode{File: plan.File{Path: "/proc/self/exe"}}, CPU: arch.AMD64, Plan: backendtest.Words(plan.Const(0))}
 	for _, r := range regions {
 		if at := addr.Runtime(reflect.ValueOf(ownFunction).Pointer()); r.Contains(at) {
-			own.Offset = r.OffsetOf(at)
+			own.UserCode().Offset = r.OffsetOf(at)
 		}
 	}
 	for _, follow := range [][]*backendtest.Puppet{nil, {puppet}} {

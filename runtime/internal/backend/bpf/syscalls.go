@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
 )
 
 const (
@@ -19,21 +20,21 @@ const (
 // with grace periods for each, which for all system calls comes to many seconds.
 func mergeSyscalls(all []*instruction) []*instruction {
 	for _, edge := range []string{"sys_enter", "sys_exit"} {
-		merged := &instruction{raw: &plan.InKernel{Tracepoint: "raw_syscalls:" + edge}}
+		merged := &instruction{Group: &backend.Group{Source: plan.Tracepoint("raw_syscalls:" + edge)}}
 		var rest []*instruction
 		var numbers map[string]int32
 		for _, in := range all {
 			name, ok := strings.CutPrefix(in.String(), "syscalls:"+edge+"_")
-			if ok = ok && in.kernel() != nil; ok && numbers == nil {
+			if ok = ok && in.atSyscall(); ok && numbers == nil {
 				numbers = syscallNumbers(in.cpu())
 			}
 			number, known := numbers[name]
-			if !ok || !known || slices.ContainsFunc(in.plans(), takesCallers) || len(merged.points)+len(in.points) > maxMerged {
+			if !ok || !known || slices.ContainsFunc(in.plans(), takesCallers) || len(merged.Points)+len(in.Points) > maxMerged {
 				rest = append(rest, in)
 				continue
 			}
-			merged.points = append(merged.points, in.points...)
-			merged.syscalls = append(merged.syscalls, slices.Repeat([]int32{number}, len(in.points))...)
+			merged.Points = append(merged.Points, in.Points...)
+			merged.syscalls = append(merged.syscalls, slices.Repeat([]int32{number}, len(in.Points))...)
 		}
 		if len(all)-len(rest) > fewSyscalls {
 			all = append(rest, merged)

@@ -68,7 +68,7 @@ func TestMergedSyscalls(t *testing.T) {
 	// The exit of a write races with its answer.
 	describe := func(hits []backend.Hit, points []plan.Point) (lines []string) {
 		for _, hit := range hits {
-			if name := points[hit.Point].Kernel.Tracepoint; name != "syscalls:sys_exit_write" {
+			if name := points[hit.Point].Source.String(); name != "syscalls:sys_exit_write" {
 				lines = append(lines, fmt.Sprint(hit.PID, " ", name, " ", int64(backendtest.Word(t, hit))))
 			}
 		}

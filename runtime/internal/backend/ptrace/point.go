@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
+	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/backend/ptrace/step"
 	"probescript/runtime/internal/backend/ptrace/tracer"
@@ -32,16 +33,17 @@ func check(points []backend.Point) (r tracer.Request, err error) {
 	}()
 	r.Segments = map[procfs.FileID][]tracer.Segment{}
 	for _, p := range points {
-		f, ok := files[p.Path]
+		named := p.UserCode().File
+		f, ok := files[named.Path]
 		if !ok {
-			if f, err = open(p.Path); err != nil {
+			if f, err = open(named); err != nil {
 				return r, err
 			}
-			files[p.Path], r.Segments[f.id] = f, f.segments()
+			files[named.Path], r.Segments[f.id] = f, f.segments()
 		}
 		checked, err := f.check(p)
 		if err != nil {
-			return r, fmt.Errorf("at %v in %s: %w", p.Address, p.Path, err)
+			return r, fmt.Errorf("at %v in %s: %w", p.Address, named, err)
 		}
 		r.Attach = append(r.Attach, checked)
 	}
@@ -52,8 +54,9 @@ func (f file) check(p backend.Point) (checked tracer.Point, err error) {
 	if !tracer.Runs(p.CPU) {
 		return checked, fmt.Errorf("it is built for %s, which this machine does not run", p.CPU.Name)
 	}
+	source := p.UserCode()
 	set, _ := step.At(p.CPU, 0)
-	if p.Thumb {
+	if source.Thumb {
 		set = step.Thumb
 	}
 	hook := func(offset addr.Offset) tracer.Hook {
@@ -64,10 +67,10 @@ func (f file) check(p backend.Point) (checked tracer.Point, err error) {
 		return tracer.Hook{Offset: offset, Original: tracer.Original{Set: set, Code: code, Context: string(context[:n])}}
 	}
 	checked = tracer.Point{
-		ID: p.ID, Site: p.Site, File: f.id, Address: p.Address, Offset: p.Offset, Semaphore: p.Semaphore,
-		AtReturn: p.AtReturn, Original: hook(p.Offset).Original, Plan: p.Plan,
+		ID: p.ID, Site: p.Site, File: f.id, Address: p.Address, Offset: source.Offset, Semaphore: source.Semaphore,
+		AtReturn: p.AtReturn, Original: hook(source.Offset).Original, Plan: p.Plan,
 	}
-	if c := p.SelfCheck; c != nil {
+	if c := source.SelfCheck; c != nil {
 		checked.SelfCheck = &tracer.SelfCheck{Begin: hook(c.Begin.Offset), End: hook(c.End.Offset)}
 	}
 	return checked, err
@@ -87,8 +90,8 @@ func (f file) segments() (all []tracer.Segment) {
 }
 
 // open learns how a file shows in /proc/PID/maps by mapping it, since on overlayfs and btrfs stat says otherwise.
-func open(path string) (f file, err error) {
-	if f.File, err = os.Open(path); err != nil {
+func open(named plan.File) (f file, err error) {
+	if f.File, err = named.Open(); err != nil {
 		return f, err
 	}
 	page, err := unix.Mmap(int(f.Fd()), 0, 1, unix.PROT_READ, unix.MAP_PRIVATE)
@@ -103,7 +106,7 @@ func open(path string) (f file, err error) {
 	}
 	if err != nil {
 		f.Close()
-		return f, &os.PathError{Op: "mmap", Path: path, Err: err}
+		return f, &os.PathError{Op: "mmap", Path: named.String(), Err: err}
 	}
 	return f, nil
 }

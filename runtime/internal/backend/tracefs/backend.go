@@ -15,7 +15,6 @@
 package tracefs
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,9 +23,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/perf"
 	"probescript/internal/plan"
@@ -152,12 +148,12 @@ func (b *tracer) Attach(points []backend.Point) error {
 	// Probes go live one by one. Until all have, they have no points, so that a site works whole or not at all.
 	held, pooled := make([][]*point, len(probes)), b.mustPool(probes)
 	for i, p := range probes {
-		held[i], p.points, p.pooled = p.points, nil, pooled && p.Kernel == nil
+		held[i], p.points, p.pooled = p.points, nil, pooled && !p.at.InKernel()
 	}
 	added := batches(probes)
 	for i := 0; i < len(added) && err == nil; i++ {
 		ba := added[i]
-		if err = b.start(ba); err != nil && isTracepoint(ba.probes[0].Kernel) { // some may not be sampled
+		if err = b.start(ba); err != nil && isTracepoint(ba.probes[0].at) { // some may not be sampled
 			ba.probes[0].refused, err = err, ba.stop()
 		}
 	}
@@ -187,37 +183,22 @@ func (b *tracer) Attach(points []backend.Point) error {
 
 // gather makes a probe of the points at each instruction, or refuses them.
 func gather(points []backend.Point) ([]*probe, error) {
-	type instruction struct {
-		device, inode uint64
-		offset        addr.Offset
-		kernel        plan.InKernel
-		atReturn      bool
-	}
-	var probes []*probe
-	at := map[instruction]*probe{}
 	for _, p := range points {
-		key, confined := instruction{atReturn: p.AtReturn}, false
 		if !slices.Contains(probeable[runtime.GOARCH], p.CPU) {
 			return nil, fmt.Errorf("this kernel cannot probe %s, which is built for %s", where(&p.Point), p.CPU.Name)
 		}
-		if p.Kernel != nil {
-			key.kernel, confined = *p.Kernel, isSystemCall(p.Kernel)
-		} else {
-			var file unix.Stat_t
-			if err := unix.Stat(p.Path, &file); err != nil {
-				return nil, &os.PathError{Op: "stat", Path: p.Path, Err: err}
-			}
-			key.device, key.inode, key.offset, confined = file.Dev, file.Ino, p.Offset, true
+	}
+	groups, err := backend.GroupBySource(points)
+	if err != nil {
+		return nil, err
+	}
+	var probes []*probe
+	for _, g := range groups {
+		pr := &probe{Probe: g.Probe(), at: g.Source, confined: !g.Source.InKernel() || isSystemCall(g.Source)}
+		for _, p := range g.Points {
+			pr.points, pr.mustConfine = append(pr.points, newPoint(p)), pr.mustConfine || p.MustConfine
 		}
-		if at[key] == nil {
-			at[key] = &probe{Probe: tracefs.Probe{Path: p.Path, Offset: p.Offset, AtReturn: p.AtReturn, Kernel: p.Kernel}, confined: confined}
-			probes = append(probes, at[key])
-		}
-		pr := at[key]
-		pr.points, pr.mustConfine = append(pr.points, newPoint(p)), pr.mustConfine || p.MustConfine
-		if !p.Semaphore.Ambiguous {
-			pr.Semaphore = cmp.Or(pr.Semaphore, p.Semaphore.Offset)
-		}
+		probes = append(probes, pr)
 	}
 	for _, p := range probes {
 		p.layout = lower(p.points, false)

@@ -229,8 +229,8 @@ func TestEveryoneIsTracedWithoutFollow(t *testing.T) {
 func TestDetachTakesOutBreakpointAndSemaphore(t *testing.T) {
 	program := compile(t, "gcc -Wl,-z,norelro", watcher)
 	tick, tock := with(symbol(t, program, "tick"), words(arg1)...), with(symbol(t, program, "tock"), words(arg1)...)
-	tick.Semaphore.Offset = symbol(t, program, "semaphore").Offset
-	tock.Semaphore = plan.Semaphore{Offset: tick.Semaphore.Offset, Ambiguous: true}
+	tick.UserCode().Semaphore.Offset = symbol(t, program, "semaphore").Source.(*plan.UserCode).Offset
+	tock.UserCode().Semaphore = plan.Semaphore{Offset: tick.UserCode().Semaphore.Offset, Ambiguous: true}
 	c := start(t, program)
 	tr := open(t, false, c)
 	tr.attach(tick, tock)
@@ -278,11 +278,11 @@ func TestPointsThatStayMissNothingWhileOthersAreDetached(t *testing.T) {
 func TestAttachPlacesAllOrNone(t *testing.T) {
 	program := compile(t, "gcc", watcher)
 	tick := with(symbol(t, program, "tick"))
-	folder := tick
-	folder.Path = filepath.Dir(program)
+	folder := with(symbol(t, program, "tick"))
+	folder.UserCode().File.Path = filepath.Dir(program)
 	c := start(t, program)
 	tr := open(t, false, c)
-	if err := tr.try(tick, folder); err == nil || !strings.Contains(err.Error(), folder.Path) {
+	if err := tr.try(tick, folder); err == nil || !strings.Contains(err.Error(), folder.UserCode().File.Path) {
 		t.Errorf("a probe on a folder: %v", err)
 	}
 	equal(t, []string{c.step()}, "0 0 0")

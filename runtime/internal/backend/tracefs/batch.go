@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"probescript/internal/perf"
+	"probescript/internal/plan"
 	"probescript/tracefs"
 )
 
@@ -16,7 +17,9 @@ const maxBatch, maxPool = 64, 1024
 
 // probe is an instruction or a tracepoint, with its points in order.
 type probe struct {
+	// Probe is unset at a tracepoint.
 	tracefs.Probe
+	at plan.Source
 	// confined says that it can be recorded on the traced threads alone, and mustConfine that it must be.
 	confined, mustConfine bool
 	// pooled says that it shares its samplers with its batch, so that the hits that they lose are no one's.
@@ -92,18 +95,18 @@ next:
 // goesWith reports whether two probes are of a kind that one event can have.
 func (p *probe) goesWith(q *probe) bool {
 	return p.confined == q.confined && p.mustConfine == q.mustConfine && p.pooled == q.pooled &&
-		p.AtReturn == q.AtReturn && (p.Kernel == nil) == (q.Kernel == nil) &&
-		!isTracepoint(p.Kernel) && !isTracepoint(q.Kernel)
+		p.AtReturn == q.AtReturn && p.at.InKernel() == q.at.InKernel() &&
+		!isTracepoint(p.at) && !isTracepoint(q.at)
 }
 
 // start makes the batch's event and records it, without the kprobes that the kernel refuses. After an error the caller
 // still stops the batch.
 func (b *tracer) start(ba *batch) (err error) {
 	first := ba.probes[0]
-	if isTracepoint(first.Kernel) {
+	if name, ok := first.at.(plan.Tracepoint); ok {
 		b.learnNames()
 		ba.sources = []*source{{probe: first, layout: first.layout, batch: ba}}
-		ba.event, err = b.group.Tracepoint(first.Kernel.Tracepoint)
+		ba.event, err = b.group.Tracepoint(string(name))
 	} else {
 		err = b.define(ba)
 	}
@@ -129,7 +132,7 @@ func (b *tracer) define(ba *batch) (err error) {
 		definitions = append(definitions, p.layout.withScrubbers(definition, fields[i])...)
 	}
 	ba.event, err = b.group.Add(definitions...)
-	if ba.probes[0].Kernel != nil {
+	if ba.probes[0].at.InKernel() {
 		ba.noteRefusals(err)
 	} else if err != nil {
 		return err
@@ -157,7 +160,7 @@ func (ba *batch) tracepoints() (all []perf.Tracepoint) {
 	stack := 0
 	for _, src := range ba.sources {
 		tp := perf.Tracepoint{
-			ID: ba.event.ID, Stack: src.layout.stack, InKernel: src.Kernel != nil, Held: ba.hold != nil, Callers: src.layout.callers, Tag: src,
+			ID: ba.event.ID, Stack: src.layout.stack, InKernel: src.at.InKernel(), Held: ba.hold != nil, Callers: src.layout.callers, Tag: src,
 		}
 		if len(ba.sources) > 1 || src.layout.scrubbed {
 			tp.Filter = fmt.Sprintf("%s == %d", src.fixed[0].name, src.number)
@@ -244,7 +247,7 @@ func (b *tracer) shrink(old *batch) (*batch, error) {
 	switch {
 	case len(kept) == 0:
 		return nil, old.stop()
-	case len(kept) == len(old.sources), kept[0].Kernel != nil && kept[0].AtReturn:
+	case len(kept) == len(old.sources), kept[0].at.InKernel() && kept[0].AtReturn:
 		return old, nil
 	}
 	next := &batch{probes: kept, format: old.format}

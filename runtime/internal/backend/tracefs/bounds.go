@@ -45,7 +45,7 @@ func (b *tracer) judgeLosses(pr *probe, p *point, lost uint64) {
 	} else {
 		loose = loose || p.guard != nil
 	}
-	if lost > 0 && (loose || b.config.Everyone && pr.Kernel != nil) { // the tracer's own hits are no events
+	if lost > 0 && (loose || b.config.Everyone && pr.at.InKernel()) { // the tracer's own hits are no events
 		b.inexact(p.ID, looseLosses)
 	}
 }

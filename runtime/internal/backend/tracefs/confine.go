@@ -1,6 +1,7 @@
 package tracefs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -63,7 +64,7 @@ func (b *tracer) mustPool(probes []*probe) bool {
 
 // confine records a new batch on the traced threads.
 func (b *tracer) confine(ba *batch) error {
-	if ba.inherited = true; !b.confinement.complete && ba.probes[0].Kernel == nil {
+	if ba.inherited = true; !b.confinement.complete && !ba.probes[0].at.InKernel() {
 		const why = "that takes Linux 6.12"
 		if err := ba.mayNotSpread(errors.New(why)); err != nil {
 			return err
@@ -132,10 +133,10 @@ func (b *tracer) sampleEverywhere(ba *batch, why string) error {
 			p.guessed = true
 		}
 	})
-	if ba.probes[0].Kernel == nil {
+	if !ba.probes[0].at.InKernel() {
 		b.explainTraps(ba, why)
 	} else if len(ba.sources) > 0 && ba.replaces == nil {
-		b.explain(fmt.Sprintf("the hits of other processes at %v are recorded too%s, and then dropped", ba.sources[0].Kernel, why))
+		b.explain(fmt.Sprintf("the hits of other processes at %v are recorded too%s, and then dropped", ba.sources[0].at, why))
 	}
 	return nil
 }
@@ -143,7 +144,7 @@ func (b *tracer) sampleEverywhere(ba *batch, why string) error {
 func (b *tracer) explainTraps(ba *batch, why string) {
 	for _, p := range ba.probes {
 		if !slices.Contains(b.trapping, p.Path) {
-			b.explain(fmt.Sprintf("other processes that run %q trap at its probes too%s; their hits are dropped", p.Path, why))
+			b.explain(fmt.Sprintf("other processes that run %q trap at its probes too%s; their hits are dropped", cmp.Or(p.Name, p.Path), why))
 			b.trapping = append(b.trapping, p.Path)
 		}
 	}

@@ -91,7 +91,7 @@ func addressOf(t *testing.T, name string) int64 {
 }
 
 func kprobe(symbol string, captures ...plan.Capture) plan.Point {
-	return with(plan.Point{CPU: own, Kernel: &plan.InKernel{Symbol: symbol}}, captures...)
+	return with(plan.Point{CPU: own, Source: plan.KernelCode{Symbol: symbol}}, captures...)
 }
 
 // atWrite is a point at the marked calls of vfs_write(file, buf, count, pos).
@@ -160,7 +160,7 @@ func TestGuestTwoLongStringsFitAHit(t *testing.T) {
 }
 
 func TestGuestRefusalsSpareTheOtherProbes(t *testing.T) {
-	wants := map[plan.InKernel]string{
+	wants := map[plan.KernelCode]string{
 		{Symbol: "vfs_read", InSymbol: 1}:     "no instruction begins|cannot step over",
 		{Symbol: "get_kprobe"}:                "blacklisted",
 		{Symbol: "nowhere"}:                   "no such symbol",
@@ -170,7 +170,7 @@ func TestGuestRefusalsSpareTheOtherProbes(t *testing.T) {
 	c, hits := start(t, os.Args[0], "write"), 0
 	var points []backend.Point
 	b, err := Open(backend.Config{Deliver: func(*backend.Hit) { hits++ }, Refused: func(id backend.PointID, err error) {
-		place := *points[id].Kernel
+		place := points[id].Source.(plan.KernelCode)
 		if want := wants[place]; want == "" || !regexp.MustCompile(want).MatchString(err.Error()) {
 			t.Errorf("%v: got %v; want %q", place, err, want)
 		}
@@ -179,7 +179,7 @@ func TestGuestRefusalsSpareTheOtherProbes(t *testing.T) {
 	must(t, err)
 	for place := range wants {
 		points = append(points, backend.Point{Point: kprobe(""), ID: backend.PointID(len(points))})
-		*points[len(points)-1].Kernel = place
+		points[len(points)-1].Source = place
 	}
 	points = append(points, backend.Point{Point: atWrite(), ID: backend.PointID(len(points))})
 	must(t, b.Follow(c.Process.Pid))

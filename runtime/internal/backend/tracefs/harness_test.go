@@ -105,10 +105,10 @@ func symbol(t *testing.T, path, name string) plan.Point {
 	f, err := elf.Open(path)
 	must(t, err)
 	defer f.Close()
-	p := plan.Point{Path: path}
+	p := plan.Point{Source: &plan.UserCode{File: plan.File{Path: path}}}
 	p.CPU, err = arch.ByELF(f.Machine, f.Class, f.Data)
 	must(t, err)
-	p.Address, p.Offset, err = fixture.Symbol(path, name)
+	p.Address, p.UserCode().Offset, err = fixture.Symbol(path, name)
 	must(t, err)
 	return p
 }

@@ -36,7 +36,7 @@ func (b *tracer) handle(r *perf.Record) {
 	}
 	b.machine.load(src, r)
 	b.hit = backend.Hit{PID: r.PID, TID: r.TID, CPU: r.CPU, Time: r.Time, Data: b.hit.Data}
-	if isTracepoint(src.Kernel) {
+	if isTracepoint(src.at) {
 		copy(b.hit.Comm[:], b.names.of(r.TID, r.CPU))
 	} else {
 		copy(b.hit.Comm[:], src.text(r.Raw, 0))
@@ -48,7 +48,7 @@ func (b *tracer) handle(r *perf.Record) {
 				p.dropped++
 				continue
 			}
-			slots = process.slotsOf(p.Site, src.Kernel != nil)
+			slots = process.slotsOf(p.Site, src.at.InKernel())
 		}
 		if p.calls != nil {
 			p.calls.see(p, &b.machine, slots)
@@ -94,7 +94,7 @@ func (b *tracer) processOf(src *source, r *perf.Record) *process {
 	if r.Sampler.Inherited {
 		return b.processes.heir(r.PID, r.Time)
 	}
-	if src.Kernel == nil {
+	if !src.at.InKernel() {
 		return b.processes.traced(r.PID)
 	}
 	const commonPID = 4

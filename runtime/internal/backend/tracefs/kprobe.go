@@ -101,7 +101,7 @@ func ownAddress(at *plan.Point, raw []byte) uint64 {
 // absolute returns a place without the program counter, if it is in a module. No argument can name a symbol of one, and
 // none need: a module that is traced is linked where it is loaded.
 func absolute(place fetcharg.Place, at *plan.Point) fetcharg.Place {
-	if at.Kernel == nil || at.Kernel.Module == "" || place.Base != plan.Reg(at.CPU.PC) {
+	if code, _ := at.Source.(plan.KernelCode); code.Module == "" || place.Base != plan.Reg(at.CPU.PC) {
 		return place
 	}
 	offsets := slices.Clone(place.Offsets)

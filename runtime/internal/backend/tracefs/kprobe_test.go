@@ -21,7 +21,7 @@ func lowered(t *testing.T, p plan.Point) *source {
 func TestAKprobeReachesGlobalsBySymbolOrByAddress(t *testing.T) {
 	global := words(load(plan.Reg(arch.AMD64.PC), 0x1000, 8))
 	for module, want := range map[string]string{"": "@f+4100:u64", "m": "@0xffffffffc0001004:u64"} {
-		at := plan.Point{CPU: arch.AMD64, Address: 0xffffffffc0000004, Kernel: &plan.InKernel{Module: module, Symbol: "f", InSymbol: 4}}
+		at := plan.Point{CPU: arch.AMD64, Address: 0xffffffffc0000004, Source: plan.KernelCode{Module: module, Symbol: "f", InSymbol: 4}}
 		if l := lowered(t, with(at, global...)).layout; l.args[l.pieces[0].arg].text != want {
 			t.Errorf("in %q it fetches %+v; want %s", module, l.args, want)
 		}
@@ -34,7 +34,7 @@ func TestAKprobesStaleBytesAreNoValue(t *testing.T) {
 	for lengths, want := range map[struct{ early, witness, control uint32 }]string{
 		{0, 0, 0}: "7", {2 * room, room, 0}: "unreadable", {0, 0, room}: "unsupported", {2 * room, 0, 0}: "unsupported",
 	} {
-		src := lowered(t, with(plan.Point{CPU: arch.AMD64, Kernel: &plan.InKernel{Symbol: "f"}}, words(load(arg1, 0, 8))...))
+		src := lowered(t, with(plan.Point{CPU: arch.AMD64, Source: plan.KernelCode{Symbol: "f"}}, words(load(arg1, 0, 8))...))
 		raw := make([]byte, 256)
 		next := uint32(200)
 		for i, f := range formatOf(src.layout).fields(0, src.layout) {
@@ -66,7 +66,7 @@ func TestAKprobesStaleBytesAreNoValue(t *testing.T) {
 }
 
 func TestTheProgramCounterIsThatOfAnENDBRThatWasPassedOver(t *testing.T) {
-	at := &plan.Point{CPU: arch.AMD64, Address: 0xffffffff81000010}
+	at := &plan.Point{Source: plan.KernelCode{}, CPU: arch.AMD64, Address: 0xffffffff81000010}
 	for _, placed := range []uint64{0xffffffff85200010, 0xffffffff85200014} {
 		if got := ownAddress(at, binary.LittleEndian.AppendUint64(make([]byte, 8), placed)); got != 0xffffffff85200010 {
 			t.Errorf("for a probe at %#x it is %#x", placed, got)

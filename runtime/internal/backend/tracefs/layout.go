@@ -96,8 +96,8 @@ type layout struct {
 }
 
 func newLayout(at *plan.Point) *layout {
-	l := &layout{at: at, registers: map[arch.Reg]int{}, byText: map[string]int{}, strings: at.Kernel != nil || mayFetchStrings()}
-	if at.Kernel != nil {
+	l := &layout{at: at, registers: map[arch.Reg]int{}, byText: map[string]int{}, strings: at.Source.InKernel() || mayFetchStrings()}
+	if at.Source.InKernel() {
 		l.spend(arg{text: control, size: 4}, 1)
 	}
 	return l
@@ -108,7 +108,7 @@ func (l *layout) spend(a arg, count int) bool {
 	const nameAndSpace = 6
 	text, fixed := count*(len(a.text)+nameAndSpace), count*a.size
 	roomForArgs, roomForText := maxArgs, maxText
-	if !l.proving && l.at.Kernel == nil {
+	if !l.proving && !l.at.Source.InKernel() {
 		roomForArgs, roomForText = maxArgs-proofArgs, maxText-proofText
 	}
 	if l.count+count > roomForArgs || l.text+text > roomForText || l.fixed+fixed > maxFixed {
@@ -129,7 +129,7 @@ func (l *layout) register(r arch.Reg) (int, bool) {
 		return i, true
 	}
 	a := arg{text: l.at.CPU.RegName(r) + ":u64", typ: "u64", size: 8}
-	if isTracepoint(l.at.Kernel) || !l.at.CPU.KernelShows(r) || !l.spend(a, 1) {
+	if isTracepoint(l.at.Source) || !l.at.CPU.KernelShows(r) || !l.spend(a, 1) {
 		return 0, false
 	}
 	l.registers[r] = l.add(a)
@@ -175,7 +175,7 @@ func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bo
 	l.pieces[i].whole = l.pieces[i].whole || witnessed
 	switch {
 	case l.pieces[i].cluster != nil:
-	case l.at.Kernel != nil && size > 0:
+	case l.at.Source.InKernel() && size > 0:
 		return i, l.witness(i, place, place.Plus(int64(size-witnessSize)))
 	case witnessed && l.strings:
 		return i, l.witness(i, place.Plus(int64(size-1)))
@@ -189,7 +189,7 @@ func (l *layout) base(place fetcharg.Place, p *piece) (ok bool) {
 	if depth := len(place.Offsets) - 1; depth > 0 {
 		place.Offsets = place.Offsets[:depth]
 		p.pointer, ok = l.memory(place, fetcharg.PointerSize(l.at.CPU), true)
-		p.fragile = ok && l.at.Kernel == nil && p.size > 0 && !l.pieces[p.pointer].onStack
+		p.fragile = ok && !l.at.Source.InKernel() && p.size > 0 && !l.pieces[p.pointer].onStack
 		return ok
 	}
 	if r, isReg := place.Base.(plan.Reg); isReg {
@@ -202,7 +202,7 @@ func (l *layout) base(place fetcharg.Place, p *piece) (ok bool) {
 
 // witnessText spells the witness of a place.
 func (l *layout) witnessText(place fetcharg.Place) (string, bool) {
-	if l.at.Kernel != nil {
+	if l.at.Source.InKernel() {
 		return kernelWitness(place, l.at)
 	}
 	return place.Arg(l.at, stringType)
@@ -229,7 +229,7 @@ func (l *layout) witness(i int, places ...fetcharg.Place) bool {
 	}
 	const moreDigits = "0000" // that an end may come to have
 	count := 2
-	if l.at.Kernel != nil {
+	if l.at.Source.InKernel() {
 		count++ // an early one
 	}
 	if !l.spend(arg{text: text + moreDigits, size: 4}, count) {
@@ -247,7 +247,7 @@ func outermost(all []witness) [2]witness {
 
 // finish adds the witnesses, now that the ends of the clusters are known.
 func (l *layout) finish() {
-	if l.at.Kernel != nil && len(l.pieces) > 0 {
+	if l.at.Source.InKernel() && len(l.pieces) > 0 {
 		l.control = l.add(arg{text: control, typ: stringType, size: 4, witness: true})
 	}
 	for _, c := range l.clusters {
@@ -258,7 +258,7 @@ func (l *layout) finish() {
 				w.arg = l.add(arg{text: text, typ: stringType, size: 4, witness: true})
 			}
 			early := arg{text: text, typ: earlyType, size: 4}
-			if w.early = slices.Index(l.args, early); w.early < 0 && l.at.Kernel != nil && (i == 0 || l.spend(early, 1)) {
+			if w.early = slices.Index(l.args, early); w.early < 0 && l.at.Source.InKernel() && (i == 0 || l.spend(early, 1)) {
 				w.early = l.add(early)
 			}
 		}

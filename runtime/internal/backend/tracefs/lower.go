@@ -42,7 +42,7 @@ func lower(points []*point, shallow bool) *layout {
 	}
 	var ranges []plan.Capture
 	for _, c := range captures {
-		switch inKernel := l.at.Kernel != nil; {
+		switch inKernel := l.at.Source.InKernel(); {
 		case c.Kind == plan.Stack && !inKernel:
 			l.stack = max(l.stack, c.Max)
 		case c.Kind == plan.Callers:
@@ -62,7 +62,7 @@ func lower(points []*point, shallow bool) *layout {
 		for _, c := range ranges {
 			l.bytes(c, from)
 		}
-		if from == 0 && l.at.Kernel == nil {
+		if from == 0 && !l.at.Source.InKernel() {
 			l.prove()
 		}
 	}
@@ -99,7 +99,7 @@ func (l *layout) leaves(e plan.Expr) bool {
 
 // address fetches memory wherever e may point, skip bytes further on.
 func (l *layout) address(e plan.Expr, skip, size int, witnessed bool) bool {
-	if isTracepoint(l.at.Kernel) {
+	if isTracepoint(l.at.Source) {
 		return inPayload(e)
 	}
 	places, complete := fetcharg.Locate(e, l.at.CPU)
@@ -125,10 +125,10 @@ func (l *layout) bytes(c plan.Capture, from int) {
 
 // where names the place of a point, for a message.
 func where(p *plan.Point) string {
-	if p.Kernel != nil {
-		return p.Kernel.String()
+	if code := p.UserCode(); code != nil {
+		return fmt.Sprintf("%v in %q", p.Address, code.File)
 	}
-	return fmt.Sprintf("%v in %q", p.Address, p.Path)
+	return p.Source.String()
 }
 
 // checkDecisions refuses points that would give too many events or too few.

@@ -52,7 +52,7 @@ func (m *machine) load(src *source, sample *perf.Record) {
 	m.layout, m.sample = src.layout, sample
 	m.values, m.places = src.unpack(sample.Raw, m.values), m.places[:0]
 	at, sound := m.layout.at, true
-	if at.Kernel != nil {
+	if at.Source.InKernel() {
 		if arg, ok := m.layout.registers[at.CPU.PC]; ok {
 			m.values[arg].data = binary.LittleEndian.AppendUint64(m.pc[:0], ownAddress(at, sample.Raw))
 		}
@@ -114,7 +114,7 @@ func (m *machine) unknown(e plan.Expr) bool {
 }
 
 func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {
-	if isTracepoint(m.layout.at.Kernel) {
+	if isTracepoint(m.layout.at.Source) {
 		return m.readPayload(at, p)
 	}
 	if at >= lastPage {
@@ -146,13 +146,13 @@ func (m *machine) copied(i int, at uint64, want int) (data []byte, unreadable bo
 	p, place := &m.layout.pieces[i], m.places[i]
 	v, from := m.values[p.arg], at-place.at
 	if !place.known || from >= uint64(len(v.data)) {
-		return nil, place.known && from == 0 && !v.cut && m.layout.at.Kernel == nil
+		return nil, place.known && from == 0 && !v.cut && !m.layout.at.Source.InKernel()
 	}
 	end := min(from+uint64(want), uint64(len(v.data)))
 	if p.size == 0 {
 		return v.data[from:end], false
 	}
-	if m.layout.at.Kernel == nil {
+	if !m.layout.at.Source.InKernel() {
 		end = m.sureUntil(i, from, end)
 	} else {
 		end = m.attestedUntil(i, from, end)
@@ -167,7 +167,7 @@ func (m *machine) copied(i int, at uint64, want int) (data []byte, unreadable bo
 // unreadable reports whether a witness of piece i shows that the page of an address could not be read. A string
 // also fails by running off the end of its memory, but not one that begins with a NUL.
 func (m *machine) unreadable(i int, at uint64) bool {
-	if m.layout.at.Kernel != nil {
+	if m.layout.at.Source.InKernel() {
 		return m.attested(i, at, false)
 	}
 	c := m.layout.pieces[i].cluster

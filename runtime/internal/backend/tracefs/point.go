@@ -29,33 +29,30 @@ type point struct {
 }
 
 func newPoint(from backend.Point) *point {
-	p := &point{Point: from, record: plan.Plan{Emit: true}, stateful: len(from.Plan.Updates) > 0}
-	p.guard = p.rewrite(from.Plan.Guard)
-	for _, c := range from.Plan.Captures {
-		c.From, c.Len = p.rewrite(c.From), p.rewrite(c.Len)
-		if c.Kind == plan.Callers && hidesCallers(from.Kernel) {
-			c.From = plan.Fail(plan.Unsupported)
+	p := &point{Point: from, stateful: len(from.Plan.Updates) > 0}
+	rewritten := from.Plan.Map(func(root plan.Expr) plan.Expr { return plan.Rewrite(root, p.replaceTry) })
+	p.guard, p.record = rewritten.Guard, plan.Plan{Emit: true, Captures: rewritten.Captures}
+	for i, c := range p.record.Captures {
+		if c.Kind == plan.Callers && hidesCallers(from.Source) {
+			p.record.Captures[i].From = plan.Fail(plan.Unsupported)
 		}
-		p.record.Captures = append(p.record.Captures, c)
 	}
-	for _, u := range from.Plan.Updates {
-		u.When, u.Frame, u.Value = p.rewrite(u.When), p.rewrite(u.Frame), p.rewrite(u.Value)
+	for _, u := range rewritten.Updates {
 		p.updates = append(p.updates, plan.Plan{Updates: []plan.Update{u}})
 	}
 	return p
 }
 
-func (p *point) rewrite(e plan.Expr) plan.Expr {
-	return plan.Rewrite(e, func(e plan.Expr) plan.Expr {
-		switch e := e.(type) {
-		case plan.Saved:
-			p.stateful = true
-		case plan.Try:
-			p.tries = append(p.tries, e)
-			return plan.Reg(firstTry) + plan.Reg(len(p.tries)-1)
-		}
-		return e
-	})
+// replaceTry gives a Try its register, and notes a read of a slot.
+func (p *point) replaceTry(e plan.Expr) plan.Expr {
+	switch e := e.(type) {
+	case plan.Saved:
+		p.stateful = true
+	case plan.Try:
+		p.tries = append(p.tries, e)
+		return plan.Reg(firstTry) + plan.Reg(len(p.tries)-1)
+	}
+	return e
 }
 
 // run runs the plan at the machine's hit. If that makes a record, it appends it to buf and returns true.

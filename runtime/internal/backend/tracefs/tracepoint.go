@@ -10,17 +10,22 @@ import (
 // payloadAt is where a tracepoint's record seems to lie. No memory has that address.
 const payloadAt = 0x5ada << 48
 
-func isTracepoint(k *plan.InKernel) bool { return k != nil && k.Tracepoint != "" }
-
-// isSystemCall reports whether k is a tracepoint that fires only in a thread that has its own perf events. Others may
-// fire in one that is exiting, after the kernel has taken those from it.
-func isSystemCall(k *plan.InKernel) bool {
-	return strings.HasPrefix(k.Tracepoint, "syscalls:") || strings.HasPrefix(k.Tracepoint, "raw_syscalls:")
+func isTracepoint(source plan.Source) bool {
+	_, is := source.(plan.Tracepoint)
+	return is
 }
 
-// hidesCallers reports whether perf is given the program's registers at k, which may be nil, and so sees no kernel stack.
-func hidesCallers(k *plan.InKernel) bool {
-	return k != nil && strings.HasPrefix(k.Tracepoint, "syscalls:")
+// isSystemCall reports whether a source is a tracepoint that fires only in a thread that has its own perf events. Others may
+// fire in one that is exiting, after the kernel has taken those from it.
+func isSystemCall(source plan.Source) bool {
+	name, _ := source.(plan.Tracepoint)
+	return hidesCallers(source) || strings.HasPrefix(string(name), "raw_syscalls:")
+}
+
+// hidesCallers reports whether perf is given the program's registers at a source, and so sees no kernel stack.
+func hidesCallers(source plan.Source) bool {
+	name, _ := source.(plan.Tracepoint)
+	return strings.HasPrefix(string(name), "syscalls:")
 }
 
 // inPayload reports whether an address, whenever it has a value, is counted from a tracepoint's record.
@@ -40,7 +45,7 @@ func inPayload(address plan.Expr) bool {
 
 // Payload implements plan.KernelMachine.
 func (m *machine) Payload() (uint64, plan.Fault) {
-	if !isTracepoint(m.layout.at.Kernel) {
+	if !isTracepoint(m.layout.at.Source) {
 		return 0, plan.Unsupported
 	}
 	return payloadAt, plan.OK

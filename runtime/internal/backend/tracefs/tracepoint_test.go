@@ -13,7 +13,7 @@ import (
 var own = probeable[runtime.GOARCH][0]
 
 func tracepoint(name string, captures ...plan.Capture) plan.Point {
-	return with(plan.Point{CPU: own, Kernel: &plan.InKernel{Tracepoint: name}}, captures...)
+	return with(plan.Point{CPU: own, Source: plan.Tracepoint(name)}, captures...)
 }
 
 func syscallArg(n int64) plan.Expr { return load(plan.Payload{}, 16+8*n, 8) }

@@ -2,6 +2,7 @@ package tracefs
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,7 +26,7 @@ func behindPointer(place fetcharg.Place, at *plan.Point) bool {
 	return len(place.Offsets) > 1 || place.Base != plan.Reg(at.CPU.SP) && place.Base != plan.Reg(at.CPU.PC)
 }
 
-func (p *probe) followsPointers() bool { return p.Kernel == nil && p.layout.indirect }
+func (p *probe) followsPointers() bool { return !p.at.InKernel() && p.layout.indirect }
 
 // avoidPagers makes new probes shallow where a process that reaches them may use userfaultfd.
 func (b *tracer) avoidPagers(probes []*probe) error {
@@ -46,7 +47,7 @@ func (b *tracer) avoidPagers(probes []*probe) error {
 	for path, inFile := range byFile {
 		if slices.ContainsFunc(inFile, (*probe).followsPointers) &&
 			(b.pagers.inLinked(path, resolver.Setting{Dir: ".", Env: os.Environ()}) || b.config.Everyone && pagerMaps(path)) {
-			if err := b.makeShallow(inFile, fmt.Sprintf("a program that runs %q", path)); err != nil {
+			if err := b.makeShallow(inFile, fmt.Sprintf("a program that runs %q", cmp.Or(inFile[0].Name, path))); err != nil {
 				return err
 			}
 		}
@@ -84,12 +85,12 @@ func (b *tracer) admit(pid int) error {
 
 // followsPointers reports whether the event of a batch does, whatever layouts its probes have by now.
 func (ba *batch) followsPointers() bool {
-	return slices.ContainsFunc(ba.sources, func(s *source) bool { return s.Kernel == nil && s.layout.indirect })
+	return slices.ContainsFunc(ba.sources, func(s *source) bool { return !s.at.InKernel() && s.layout.indirect })
 }
 
 // makeShallow gives new layouts to the probes that follow pointers, or refuses them all. They must be of whole sites.
 func (b *tracer) makeShallow(probes []*probe, who string) error {
-	probes = slices.DeleteFunc(slices.Clone(probes), func(p *probe) bool { return p.Kernel != nil })
+	probes = slices.DeleteFunc(slices.Clone(probes), func(p *probe) bool { return p.at.InKernel() })
 	trials := make([]*probe, len(probes))
 	for i, p := range probes {
 		trials[i] = &probe{points: p.points, layout: lower(p.points, true)}

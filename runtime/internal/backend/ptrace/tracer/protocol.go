@@ -103,10 +103,7 @@ type Inexact struct {
 }
 
 func init() {
-	for _, e := range []plan.Expr{
-		plan.Const(0), plan.Reg(0), plan.Now{}, plan.Fail(0), plan.Load{}, plan.Binary{}, plan.Extract{}, plan.Select{},
-		plan.NonNull{}, plan.Try{}, plan.Saved{},
-	} {
+	for _, e := range plan.Examples(0) {
 		gob.Register(e)
 	}
 }

@@ -5,7 +5,11 @@ package plan
 // cases in which its result is sure: Lua does the rest.
 //
 // A step's expressions may have [Var] and [Fact]. A fault in one, outside a [Take], sends the hit.
-type Step interface{ step() }
+type Step interface {
+	// mapParts returns a copy of the step in which its expressions, and then the steps after it, have been passed through
+	// the functions. Every walk and rewrite of steps is built on it.
+	mapParts(expr func(Expr) Expr, next func(Step) Step) Step
+}
 
 // The limits of the steps of one plan.
 const (
@@ -51,12 +55,6 @@ type (
 	}
 )
 
-func (*Take) step()  {}
-func (*Let) step()   {}
-func (*Test) step()  {}
-func (*Send) step()  {}
-func (*Tally) step() {}
-
 // TextVars is the number of variables that hold up to most bytes, and a NUL after them.
 func TextVars(most int) int { return most/8 + 1 }
 
@@ -93,48 +91,6 @@ const (
 	FactCommLow
 	FactCommHigh
 )
-
-func (Var) expr()  {}
-func (Fact) expr() {}
-
-// Steps visits a tree, each step before those that follow it, and a Test's Then before its Else.
-func Steps(root Step, visit func(Step)) {
-	if root == nil {
-		return
-	}
-	visit(root)
-	switch s := root.(type) {
-	case *Take:
-		Steps(s.Then, visit)
-	case *Let:
-		Steps(s.Then, visit)
-	case *Test:
-		Steps(s.Then, visit)
-		Steps(s.Else, visit)
-	}
-}
-
-// StepExprs returns the roots of the expressions of one step.
-func StepExprs(step Step) []Expr {
-	switch s := step.(type) {
-	case *Take:
-		if s.Len != nil {
-			return []Expr{s.From, s.Len}
-		}
-		return []Expr{s.From}
-	case *Let:
-		return []Expr{s.Value}
-	case *Test:
-		return []Expr{s.If}
-	case *Tally:
-		roots := append([]Expr{}, s.Key...)
-		for _, sum := range s.Sums {
-			roots = append(roots, sum.Value)
-		}
-		return roots
-	}
-	return nil
-}
 
 // Tallies returns the tallies of a tree, in the order of Steps.
 func Tallies(root Step) []*Tally {
