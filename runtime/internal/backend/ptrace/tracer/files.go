@@ -2,6 +2,7 @@ package tracer
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -53,6 +54,24 @@ func (th *thread) blocks(fd uint64) bool {
 	var position, flags uint64
 	_, err := fmt.Sscanf(string(text), "pos: %d\nflags: %o", &position, &flags)
 	return err == nil && flags&unix.O_NONBLOCK == 0
+}
+
+// pipeState returns the capacity of a pipe that the program writes to, and whether a write would succeed at once.
+func (th *thread) pipeState(theirs uint64) (capacity uint64, hasRoom bool) {
+	fd, err := th.borrow(theirs)
+	if err != nil {
+		if fd, err = unix.Open(th.pathOf(theirs), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err != nil {
+			return 0, false
+		}
+	}
+	defer unix.Close(fd)
+	size, _ := unix.FcntlInt(uintptr(fd), unix.F_GETPIPE_SZ, 0)
+	state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
+	for {
+		if _, err := unix.Poll(state, 0); !errors.Is(err, unix.EINTR) {
+			return uint64(max(size, 0)), state[0].Revents == unix.POLLOUT
+		}
+	}
 }
 
 // speaks reports whether the name of a socket's protocol has a word in it.

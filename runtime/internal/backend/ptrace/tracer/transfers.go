@@ -143,8 +143,21 @@ func recvmmsgGoal(th *thread) uint64 {
 	return allIf((!limited || left > 0) && th.blocks(c.args[0]))
 }
 
-// sendfileGoal leaves out a pipe, which gets only what fits in it.
-func sendfileGoal(th *thread) uint64 { return allIf(th.kindOf(th.call.args[0]) != pipe) }
+// sendfileGoal allows for a pipe, which gets only what fits in it. Only a generator stops before the pipe is full.
+// sendfile has no flag that would keep the rest from waiting for the pipe, so it goes on only while there is room.
+func sendfileGoal(th *thread) uint64 {
+	to, from := th.call.args[0], th.call.args[1]
+	if th.kindOf(to) != pipe {
+		return all
+	}
+	if th.kindOf(from) != generator {
+		return 0
+	}
+	if capacity, hasRoom := th.pipeState(to); hasRoom {
+		return capacity
+	}
+	return 0
+}
 
 // spliceGoal is for one that would have gone on until its pipe was empty or full. The rest must not wait for that pipe.
 func spliceGoal(th *thread) uint64 {
