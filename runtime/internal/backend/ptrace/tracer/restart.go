@@ -74,7 +74,37 @@ func (th *thread) mayResume() bool {
 
 // isSignaled reports whether a signal is pending that may have interrupted a thread. SIGPIPE is an effect, not a cause.
 func (th *thread) isSignaled() bool {
-	return (procfs.Signals(th.tid, "SigPnd")|procfs.Signals(th.tid, "ShdPnd"))&^(th.mask|bit(unix.SIGPIPE)) != 0
+	pending := procfs.Signals(th.tid, "SigPnd") | procfs.Signals(th.tid, "ShdPnd")
+	return pending&^(th.mask|bit(unix.SIGPIPE)) != 0 || th.members > 1 && th.tracer.siblingTookSignal(th)
+}
+
+// siblingTookSignal reports whether another thread has just dequeued an ignored signal. A signal for a process wakes one
+// thread, but goes to whichever looks for it first. The kernel dequeues it and stops that thread under one lock
+// (get_signal in kernel/signal.c), so once the signal is no longer pending, a wait is sure to report the stop.
+func (t *tracer) siblingTookSignal(th *thread) bool {
+	t.collectAll()
+	for _, s := range t.backlog {
+		if other := t.threads[s.tid]; other != nil && other.process == th.process && s.status.Stopped() && s.event() == 0 {
+			other.noteIgnored(s.status.StopSignal())
+		}
+	}
+	if !th.ignoredAt.After(th.lastExit) {
+		return false
+	}
+	if time.Since(th.ignoredAt) < tick {
+		return true
+	}
+	// A socket or terminal also ends a transfer at a timeout or an error, so there an old signal is no evidence.
+	kind := th.kindOf(th.call.args[0])
+	return kind != socket && kind != terminal
+}
+
+// noteIgnored is for a thread that has stopped with a signal.
+func (th *thread) noteIgnored(signal unix.Signal) {
+	isEffect := signal == syscallStop || signal == unix.SIGTRAP || signal == unix.SIGPIPE
+	if !isEffect && th.members > 1 && !procfs.HasSignal(th.tid, "SigCgt", signal) {
+		th.ignoredAt = time.Now()
+	}
 }
 
 // restartCall has the kernel begin a thread's call again, or do as the value says if a signal handler runs. The kernel

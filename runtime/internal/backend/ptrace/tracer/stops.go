@@ -239,6 +239,7 @@ func (t *tracer) signaled(th *thread, signal unix.Signal) {
 	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !info.isOf(signal) || !th.getRegs(r) {
 		return // It has been killed since, and will report that.
 	}
+	th.noteIgnored(signal)
 	if signal == th.call.surplus {
 		th.call.surplus = 0
 		t.resume(th, 0)

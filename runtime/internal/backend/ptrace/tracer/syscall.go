@@ -91,6 +91,7 @@ func (t *tracer) called(th *thread) {
 		goesOn = t.entered(th, &info)
 	case unix.PTRACE_SYSCALL_INFO_EXIT:
 		goesOn = t.exited(th, &info)
+		th.lastExit = time.Now()
 	}
 	if goesOn {
 		t.resume(th, 0)

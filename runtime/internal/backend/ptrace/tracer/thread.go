@@ -7,6 +7,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -18,8 +19,9 @@ import (
 
 // process is what the threads of one program share. Processes share a space after vfork.
 type process struct {
-	pid   int
-	space *space
+	tracer *tracer
+	pid    int
+	space  *space
 	// members counts its threads.
 	members int
 	slots   map[backend.PointID]plan.Slots // by site
@@ -40,10 +42,12 @@ type process struct {
 	anchors   int
 	// ignoresSignals says that a signal which it ignores has interrupted a call.
 	ignoresSignals bool
+	// ignoredAt is when one of its threads last stopped with such a signal.
+	ignoredAt time.Time
 }
 
 func (t *tracer) newProcess(pid int, s *space) *process {
-	return &process{pid: pid, space: s, leaving: t.leaving, slots: map[backend.PointID]plan.Slots{}}
+	return &process{tracer: t, pid: pid, space: s, leaving: t.leaving, slots: map[backend.PointID]plan.Slots{}}
 }
 
 type thread struct {
@@ -62,6 +66,8 @@ type thread struct {
 	// watched says that the tracer knows of any system call that it is in.
 	watched bool
 	call    call
+	// lastExit is when it last stopped at the end of a system call.
+	lastExit time.Time
 	// hasForked says that it may have children, and so be sent SIGCHLD.
 	hasForked bool
 	// cloned is the call that made it, if that was edited, until its first stop.
