@@ -44,6 +44,9 @@ func (t *tracer) cloned(parent *thread) {
 	}
 	tid, flags := int(message), parent.cloneFlags()
 	parent.hasForked = parent.hasForked || flags&unix.CLONE_THREAD == 0
+	if t.threads[tid] != nil {
+		t.dropReplacedLeaders()
+	}
 	if t.threads[tid] != nil || !isOurs(tid) {
 		return // It was adopted, or killed and reaped, before this stop's turn came.
 	}
@@ -57,6 +60,7 @@ func (t *tracer) cloned(parent *thread) {
 		child := t.add(tid, t.childOf(parent, tid, t.forkSpace(parent, tid)))
 		t.out.changed(backend.Change{PID: tid, Parent: parent.pid})
 		child.calls = slices.Clone(parent.calls)
+		t.liftIfLetGo(child)
 		t.update(child)
 	}
 	if c := parent.call; c.edited || c.edits != nil {
@@ -166,6 +170,7 @@ func (t *tracer) execed(pid int) {
 		}
 	}
 	th := t.add(pid, p)
+	t.liftIfLetGo(th)
 	if pid == t.seizing {
 		th.readFilters()
 	}

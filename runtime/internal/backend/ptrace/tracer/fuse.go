@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -50,17 +51,34 @@ func (t *tracer) beginMmap(th *thread) bool {
 	return false
 }
 
+// letFUSEServersGo detaches all their threads. One that stayed for its call might be the one that serves the page, so
+// such calls get only a short time to end. Meanwhile the thread that maps the file waits.
 func (t *tracer) letFUSEServersGo() {
 	t.fuse = true
-	seen := map[*process]bool{}
+	serves := map[*process]bool{}
 	for _, th := range t.threads {
-		if seen[th.process] || th.leaving || th.exiting {
+		if _, seen := serves[th.process]; seen || th.exiting {
 			continue
 		}
-		seen[th.process] = true
 		paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", th.tid))
-		if slices.ContainsFunc(paths, func(path string) bool { name, _ := os.Readlink(path); return name == "/dev/fuse" }) {
-			t.letGo(th, "it may serve a file that a traced process has mapped through FUSE")
+		serves[th.process] = slices.ContainsFunc(paths, func(path string) bool { name, _ := os.Readlink(path); return name == "/dev/fuse" })
+		if serves[th.process] {
+			t.letProcessGo(th, "it may serve a file that a traced process has mapped through FUSE")
+		}
+	}
+	limit := time.Now().Add(lingering)
+	t.await(func(th *thread) bool {
+		if !serves[th.process] || !th.inKernel() || time.Now().After(limit) {
+			return false
+		}
+		c := th.call
+		c.failed = true // so that the timeout of a socket counts
+		l := th.limitOf(&c)
+		return c.done > 0 || th.mayBeCutShort() || l.form != unlimited && c.began.Add(l.length).Before(limit)
+	})
+	for p, is := range serves {
+		if is {
+			t.abandon(p.pid)
 		}
 	}
 }

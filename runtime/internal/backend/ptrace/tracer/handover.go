@@ -83,7 +83,7 @@ func (t *tracer) handOver(pid int) bool {
 	if t.anyThread(func(th *thread) bool { return chosen(th) && (th.call.done > 0 || th.stuck && th.seen) }) {
 		return false
 	}
-	t.replaced = !t.anyThread(func(th *thread) bool { return th.anchors > 0 || !chosen(th) && th.seen && th.needsTracer() })
+	t.replaced = !t.anyThread(func(th *thread) bool { return th.expectsSignals() || !chosen(th) && th.seen && th.needsTracer() })
 	if t.replaced {
 		for _, th := range t.threads {
 			t.bequeath(th)
@@ -95,12 +95,7 @@ func (t *tracer) handOver(pid int) bool {
 	}) {
 		return false
 	}
-	for _, th := range t.threads {
-		if chosen(th) {
-			th.anchor, th.anchors, th.abandoned = false, 0, true
-		}
-	}
-	t.dismiss(chosen, chosen)
+	t.abandon(pid)
 	return true
 }
 

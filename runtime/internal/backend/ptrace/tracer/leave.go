@@ -20,9 +20,13 @@ func (t *tracer) leave() {
 	clear(t.points)
 	clear(t.selfChecks)
 	t.updateAll()
-	unmaps, lingers := t.unmappers(), t.anyThread((*thread).willLinger)
-	t.hold(everyThread, func(th *thread) bool { return unmaps(th) || th.isBetterWoken() || lingers && th.restartsExactly() })
-	t.findAnchors()
+	unmaps, cleans, lingers := t.unmappers(), t.strayCleaners(), t.anyThread((*thread).willLinger)
+	t.hold(everyThread, func(th *thread) bool {
+		return unmaps(th) || cleans(th) || th.isBetterWoken() || lingers && th.restartsExactly()
+	})
+	if t.anyThread((*thread).needsTracer) {
+		t.findAnchors()
+	}
 	t.detachHeld()
 	t.out.send(&Report{Restored: true})
 	t.linger()
@@ -40,21 +44,63 @@ func (t *tracer) anyThread(is func(*thread) bool) bool {
 }
 
 // letGo stops tracing the process of a thread, and any that shares its memory, so that it runs as it would untraced.
+// That thread is detached at once. The others stay for the calls that need the tracer, as they do after a trace.
 func (t *tracer) letGo(th *thread, why string) {
+	th.evicted = true
+	t.letProcessGo(th, why)
+}
+
+// letProcessGo is letGo with no thread that must be detached at once.
+func (t *tracer) letProcessGo(th *thread, why string) {
 	s := th.space
-	t.warn("process %d is no longer traced: %s", th.pid, why)
-	why = "a process was let go because " + why
-	t.missAll(why)
-	t.lift(th, why)
-	chosen := func(other *thread) bool { return other.space == s }
-	for _, parent := range t.threads {
-		if parent.space == s && parent.vforking && parent.process != th.process && !parent.call.lifted {
+	chosen := func(other *thread) bool { return other.process == th.process }
+	if !th.leaving {
+		t.warn("process %d is no longer traced: %s", th.pid, why)
+		why = "a process was let go because " + why
+		t.missAll(why)
+		s.sweepStrays()
+		t.lift(th, why)
+		if parent := t.vforkParent(th); parent != nil {
 			parent.call.lifted = true // It has the memory to itself again when its vfork ends.
-			chosen = func(other *thread) bool { return other.process == th.process }
-			break
+		} else {
+			chosen = func(other *thread) bool { return other.space == s }
+		}
+	}
+	cleans := t.strayCleaners()
+	t.hold(chosen, func(other *thread) bool { return other.evicted || cleans(other) || other.restartsExactly() })
+	t.findAnchors()
+	t.detachHeld()
+}
+
+// vforkParent returns a thread of another process that waits in vfork in the memory of a thread, or nil.
+func (t *tracer) vforkParent(th *thread) *thread {
+	for _, parent := range t.threads {
+		if parent.space == th.space && parent.vforking && parent.process != th.process && !parent.call.lifted {
+			return parent
+		}
+	}
+	return nil
+}
+
+// abandon detaches all the threads of a process that is being let go, even if that cuts their calls short.
+func (t *tracer) abandon(pid int) {
+	chosen := func(th *thread) bool { return th.pid == pid && !th.exiting }
+	for _, th := range t.threads {
+		if chosen(th) {
+			th.anchor, th.anchors, th.abandoned = false, 0, true
 		}
 	}
 	t.dismiss(chosen, chosen)
+}
+
+// dropReplacedLeaders forgets each main thread that the exec of a detached thread has replaced. No wait reports that
+// (de_thread in fs/exec.c).
+func (t *tracer) dropReplacedLeaders() {
+	for tid, th := range t.threads {
+		if th.leaving && th.exiting && tid == th.pid && !isOurs(tid) {
+			t.drop(tid)
+		}
+	}
 }
 
 // isDue reports whether a thread that is being let go has yet to pause. One that is forking may have copied breakpoints.
@@ -85,7 +131,7 @@ func (t *tracer) hold(chosen, disturb func(*thread) bool) {
 	for _, th := range threads {
 		switch {
 		case th.parked && th.call.active && !th.onHold:
-			th.parked, th.held = false, true
+			th.parked, th.held, th.evicted = false, true, th.evicted || th.call.conflictsWithTracer()
 		case th.parked:
 			th.parked, th.onHold, th.halted = false, false, 0
 			t.resume(th, 0)
@@ -217,7 +263,7 @@ func (th *thread) owesTrap() bool {
 	if !th.getRegs(&r) {
 		return false
 	}
-	if b, _ := th.space.trapAt(&r); b == nil {
+	if b, _ := th.space.trapAt(&r); b == nil && th.space.strays[r.PC()-host.pastTrap] == nil {
 		return false
 	}
 	return hasTrap(th.tid, "SigPnd") && !hasTrap(th.tid, "SigBlk")

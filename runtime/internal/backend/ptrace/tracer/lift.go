@@ -20,3 +20,11 @@ func (t *tracer) endLifts(th *thread) {
 		t.unlift(th)
 	}
 }
+
+// liftIfLetGo keeps the breakpoints out of a new address space, which a process that is being let go has made by a fork
+// or an exec.
+func (t *tracer) liftIfLetGo(th *thread) {
+	if th.leaving && !t.leaving {
+		th.space.lifts, th.space.whyLifted = 1, t.unseen
+	}
+}

@@ -18,7 +18,7 @@ const lingering = 2 * time.Second
 // keeps decides whether a paused thread that is being let go is to stay for the call that it is about to restart.
 func (t *tracer) keeps(th *thread) bool {
 	c := &th.call
-	c.kept = t.leaving && !th.abandoned &&
+	c.kept = !th.abandoned && !th.evicted &&
 		(c.done > 0 || c.surplus != 0 || c.restarting && !c.resumes && (t.findDeadline(th) && !th.mayShorten(c.limit) || c.open != nil))
 	return c.kept
 }
@@ -124,21 +124,25 @@ func (t *tracer) goToBackground() {
 
 // A signal that the program ignores is queued if it is addressed to a traced thread. While that one is stopped for such a
 // signal, the next wakes another thread (complete_signal in kernel/signal.c), whose call fails unless it is traced too. So
-// if such signals are likely, the thread is an anchor, and the others escort it for as long as it stays.
+// a thread to which the signals of a process are addressed is an anchor, and the others escort it for as long as it stays.
+// That is the main thread, and for SIGCHLD the parent of the child.
 
-func (th *thread) isEscort() bool { return th.anchors > 0 && !th.anchor }
+func (th *thread) isEscort() bool { return th.anchors > 0 && !th.anchor && !th.evicted }
 
-// findAnchors chooses among the threads that could not be held.
+// expectsSignals reports whether a thread is an anchor for which ignored signals are likely, and not just possible.
+func (th *thread) expectsSignals() bool {
+	return th.anchor && !th.stuck && (th.hasForked || th.ignoresSignals)
+}
+
+// findAnchors chooses among the threads that are being let go and could not be held.
 func (t *tracer) findAnchors() {
-	if !t.anyThread((*thread).needsTracer) {
-		return
-	}
 	for _, th := range t.threads {
-		if th.held || th.exiting || th.stuck || th.members == 1 {
+		if !th.leaving || th.anchor || th.evicted || th.held || th.exiting || th.members == 1 {
 			continue
 		}
 		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", th.pid, th.tid))
-		if th.hasForked || len(children) > 0 || th.tid == th.pid && th.ignoresSignals {
+		th.hasForked = th.hasForked || len(children) > 0
+		if th.hasForked || th.tid == th.pid {
 			th.anchor = true
 			th.anchors++
 		}
@@ -163,10 +167,15 @@ func (t *tracer) enteredLate(th *thread) bool {
 	switch c := &th.call; {
 	case c.name == sysSeccomp, c.name == sysPrctl && (c.args[0] == unix.PR_SET_SECCOMP || c.args[0] == unix.PR_SET_SYSCALL_USER_DISPATCH):
 		th.addFilter(nil)
-	case th.isEscort() && (c.name == sysExecve || c.name == sysExecveat || c.name == sysPtrace):
+	case th.isEscort() && c.conflictsWithTracer():
 		th.do(unix.PTRACE_DETACH, 0)
 		t.drop(th.tid)
 		return false
 	}
 	return true
+}
+
+// conflictsWithTracer reports whether a call may have another outcome in a thread that is traced.
+func (c *call) conflictsWithTracer() bool {
+	return c.name == sysExecve || c.name == sysExecveat || c.name == sysPtrace
 }

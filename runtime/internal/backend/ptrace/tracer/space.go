@@ -51,6 +51,8 @@ type space struct {
 	areas       []*area
 	// vacated are the breakpoints whose code was unmapped, and may come back as a copy.
 	vacated map[uint64]breakpoint
+	// strays are the copied breakpoints that have been found, by address.
+	strays map[uint64]*stray
 	// gate is where a system call instruction was last found.
 	gate uint64
 }
@@ -89,7 +91,7 @@ type breakpoint struct {
 func (t *tracer) newSpace(pid, tid int) *space {
 	s := &space{
 		pid: pid, paging: &t.paging, breakpoints: map[uint64]*breakpoint{}, semaphores: map[uint64]*semaphore{},
-		checking: map[procfs.FileID]bool{}, vacated: map[uint64]breakpoint{},
+		checking: map[procfs.FileID]bool{}, vacated: map[uint64]breakpoint{}, strays: map[uint64]*stray{},
 	}
 	var err error
 	if s.mem, err = os.OpenFile(fmt.Sprintf("/proc/%d/mem", tid), os.O_RDWR, 0); err == nil {

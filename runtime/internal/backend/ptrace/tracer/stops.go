@@ -32,6 +32,7 @@ func (t *tracer) handleNext() bool {
 		}
 		if err != nil {
 			t.adoptOrphans()
+			t.dropReplacedLeaders()
 			return true
 		}
 		// The kernel reports threads in a fixed order, so the first few could starve the others.
@@ -208,6 +209,9 @@ func (t *tracer) paused(th *thread, signal unix.Signal) {
 	th.summoned, th.prodded = false, false
 	if th.noteMask(); !th.greeted {
 		t.greet(th)
+	}
+	if th.leaving {
+		t.removeReadOnlyStrays(th)
 	}
 	switch {
 	case th.leaving && signal == unix.SIGTRAP && t.keeps(th), th.isEscort():

@@ -3,6 +3,7 @@ package tracer
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +21,12 @@ import (
 // shortCopy is how many bytes must agree where a thread has trapped. Elsewhere step.Longest must.
 const shortCopy = 8
 
+type stray struct {
+	of *breakpoint
+	// readOnly says that it is still there, and that only the program can reach it. See removeReadOnlyStrays.
+	readOnly bool
+}
+
 // removeStray reports whether a thread has hit a stray. If so it restores the copy, and moves the thread back.
 func (t *tracer) removeStray(th *thread, r *step.Regs) bool {
 	s, at := th.space, r.PC()-host.pastTrap
@@ -28,13 +35,22 @@ func (t *tracer) removeStray(th *thread, r *step.Regs) bool {
 	}
 	code := s.code(at, shortCopy)
 	for from, b := range s.breakpoints {
-		// Another thread may have hit it first.
-		if len(code) == shortCopy && s.isStray(code, from, b) && (s.restoreCopy(at, b) || s.has(at, b.Code)) {
-			r.SetPC(at)
-			th.repairMask()
-			t.miss(th, b, "the program runs a copy of the code at another address")
-			return true
+		if len(code) < shortCopy || !s.isStray(code, from, b) {
+			continue
 		}
+		// Another thread may have hit it first.
+		if !s.restoreCopy(at, b) && !s.has(at, b.Code) {
+			if old := s.strays[at]; old != nil && !old.readOnly {
+				return false
+			}
+			// If this fails too, the thread traps again, at a stop that can deliver the signal.
+			s.strays[at] = &stray{of: b, readOnly: true}
+			t.removeReadOnlyStrays(th)
+		}
+		r.SetPC(at)
+		th.repairMask()
+		t.miss(th, b, "the program runs a copy of the code at another address")
+		return true
 	}
 	return false
 }
@@ -96,7 +112,7 @@ func (s *space) isStray(code []byte, from uint64, b *breakpoint) bool {
 func (t *tracer) sweepStrays() {
 	done := map[*space]bool{}
 	for _, th := range t.threads {
-		if s := th.space; !done[s] && len(s.breakpoints) > 0 {
+		if s := th.space; !done[s] {
 			done[s] = true
 			s.sweepStrays()
 		}
@@ -104,7 +120,18 @@ func (t *tracer) sweepStrays() {
 }
 
 func (s *space) sweepStrays() {
+	for at, b := range s.findStrays(span{0, math.MaxUint64}, func(r region) bool { return r.Executable && r.mayHaveStrays() }) {
+		s.strays[at] = &stray{of: b, readOnly: !s.restoreCopy(at, b) && s.readMaps().at(at).shared}
+	}
+}
+
+// findStrays returns those that lie in a span and in the chosen regions, each with the breakpoint that it is a copy of.
+func (s *space) findStrays(within span, chosen func(region) bool) map[uint64]*breakpoint {
 	const chunk = 1 << 20
+	if len(s.breakpoints) == 0 {
+		return nil
+	}
+	found := map[uint64]*breakpoint{}
 	// byStart has the addresses of the breakpoints by the first bytes there, which a copy has too.
 	byStart, traps := map[string][]uint64{}, map[string]bool{}
 	for at, b := range s.breakpoints {
@@ -121,18 +148,20 @@ func (s *space) sweepStrays() {
 			at, code = at+uint64(i), code[i:]
 			for _, from := range byStart[string(code[:shortCopy])] {
 				if b := s.breakpoints[from]; s.breakpoints[at] == nil && s.isStray(code[:step.Longest], from, b) {
-					s.restoreCopy(at, b)
+					found[at] = b
 				}
 			}
 			at, code = at+1, code[1:]
 		}
 	}
 	for _, r := range s.readMaps() {
-		for at := uint64(r.Start); r.Executable && r.mayHaveStrays() && at < uint64(r.End); at += chunk {
-			code := s.code(at, int(min(chunk+step.Longest, uint64(r.End)-at)))
+		end := min(uint64(r.End), within.end)
+		for at := max(uint64(r.Start), within.start); chosen(r) && at < end; at += chunk {
+			code := s.code(at, int(min(chunk+step.Longest, end-at)))
 			for trap := range traps {
 				sweep(at, code, trap)
 			}
 		}
 	}
+	return found
 }

@@ -127,6 +127,8 @@ func (t *tracer) entered(th *thread, info *callInfo) bool {
 		return t.beginExec(th)
 	case sysMmap:
 		return t.beginMmap(th)
+	case sysMprotect:
+		t.beginMprotect(th)
 	case sysPtrace:
 		return t.beginPtrace(th)
 	case sysPrctl, sysSeccomp:

@@ -59,6 +59,8 @@ type thread struct {
 	resumed uint64
 	// seen says that it has stopped since it was seized, and held that it has stopped for good.
 	seen, held bool
+	// evicted says that it must be detached at once, whatever call it is in.
+	evicted bool
 	// equipped says that it is known to have all the options.
 	equipped bool
 	// summoned says that it is to pause, and prodded that it has been interrupted since its last system call ended.
