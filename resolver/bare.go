@@ -16,7 +16,7 @@ import (
 type bareTarget interface {
 	list(s spec.Spec) ([]Listed, error)
 	// find adds its warnings and refusals to g.
-	find(s spec.Spec, g *gathering) ([]*planner.Bare, error)
+	find(s spec.Spec, g *gathering) ([]*planner.LiveKernelAnchor, error)
 }
 
 // bare returns nil for a TARGET that a file describes, or should. Tracing is as for kernelTarget.
@@ -69,11 +69,11 @@ func (g *gathering) addBare(t bareTarget, standalone bool) (Result, error) {
 	return g.finish()
 }
 
-func (g *gathering) buildBare(p *planner.Bare, standalone bool) (planner.Site, error) {
+func (g *gathering) buildBare(p *planner.LiveKernelAnchor, standalone bool) (planner.Site, error) {
 	if g.spec.Kind == spec.Return {
-		return planner.BuildBareReturn(p, g.request, standalone)
+		return planner.BuildLiveKernelReturn(p, g.request, standalone)
 	}
-	return planner.BuildBare(p, g.request)
+	return planner.BuildLiveKernel(p, g.request)
 }
 
 // listBare is List, if the spec is a bare target or lies in one.

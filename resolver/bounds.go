@@ -27,10 +27,10 @@ func (g *gathering) miss(target string, u sites.Unseen) {
 // refuse leaves out a site of a function.
 func (g *gathering) refuse(target, function string, line sites.Line, err error) {
 	g.refusals = append(g.refusals, err)
-	g.miss(target, sites.Unseen{Func: function, Declared: line, Doubt: sites.Doubtf(sites.LeftOut, "a site is left out: %v", err)})
+	g.miss(target, sites.Unseen{Func: function, Declared: line, Caveat: sites.Caveatf(sites.LeftOut, "a site is left out: %v", err)})
 }
 
-func (s *Site) doubt(d sites.Doubt) {
+func (s *Site) doubt(d sites.Caveat) {
 	const most = 8
 	if s.Bound = s.Bound.Join(d.Bound); d.Detail != "" && len(s.Doubts) < most && !slices.Contains(s.Doubts, d.Detail) {
 		s.Doubts = append(s.Doubts, d.Detail)
@@ -58,12 +58,12 @@ func (g *gathering) spreadMisses() {
 	for _, m := range g.missed {
 		key := function{m.Func, m.Declared.Number}
 		if own := sitesOf[key]; len(own) > 0 {
-			g.Sites[own[0]].doubt(m.Doubt)
+			g.Sites[own[0]].doubt(m.Caveat)
 			for _, i := range own[1:] {
 				if spread[cause{key, m.Bound}] {
 					break
 				}
-				g.Sites[i].doubt(sites.Doubt{Bound: m.Bound})
+				g.Sites[i].doubt(sites.Caveat{Bound: m.Bound})
 			}
 			spread[cause{key, m.Bound}] = true
 			continue
@@ -72,7 +72,7 @@ func (g *gathering) spreadMisses() {
 			unseen[key] = len(g.Unseen)
 			g.Unseen = append(g.Unseen, Site{Target: m.target, Func: m.Func, File: m.Declared.File, Line: m.Declared.Number})
 		}
-		g.Unseen[unseen[key]].doubt(m.Doubt)
+		g.Unseen[unseen[key]].doubt(m.Caveat)
 	}
 }
 

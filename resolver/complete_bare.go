@@ -41,7 +41,7 @@ func (c *Completer) addBareTypes(found *Completion, target string) bool {
 }
 
 // barePlaces returns the first few places of a query in a bare target, and whether it lies in one.
-func (c *Completer) barePlaces(q Query) (s spec.Spec, places []*planner.Bare, isBare bool) {
+func (c *Completer) barePlaces(q Query) (s spec.Spec, places []*planner.LiveKernelAnchor, isBare bool) {
 	s, _ = spec.Parse(q.Spec)
 	t := c.r.bare(s.Target, false)
 	if t != nil {
@@ -51,10 +51,10 @@ func (c *Completer) barePlaces(q Query) (s spec.Spec, places []*planner.Bare, is
 }
 
 // addBareNames completes a variable or a register at a bare place, or else a member of the expression owner.
-func addBareNames(found *Completion, p *planner.Bare, atReturn, isMember bool, owner string) {
+func addBareNames(found *Completion, p *planner.LiveKernelAnchor, atReturn, isMember bool, owner string) {
 	var scope capture.Scope = p
 	if atReturn {
-		scope = &planner.BareReturn{Bare: p}
+		scope = &planner.LiveKernelReturn{LiveKernelAnchor: p}
 	}
 	if isMember {
 		addMembers(found, capture.Evaluator{CPU: p.CPU, Scope: scope}, owner)

@@ -89,7 +89,7 @@ func (c *Completer) Field(word string, q Query) Completion {
 }
 
 // places returns the first few places of a query.
-func (c *Completer) places(q Query) (s spec.Spec, places []sites.Place) {
+func (c *Completer) places(q Query) (s spec.Spec, places []sites.Anchor) {
 	s, err := spec.Parse(q.Spec)
 	if err != nil {
 		return s, nil

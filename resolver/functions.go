@@ -101,7 +101,7 @@ func (f functions) list(s spec.Spec) (list []Listed, err error) {
 	return byName(list), err
 }
 
-func (f functions) find(s spec.Spec, g *gathering) (places []*planner.Bare, err error) {
+func (f functions) find(s spec.Spec, g *gathering) (places []*planner.LiveKernelAnchor, err error) {
 	c, err := f.cpu()
 	if err != nil {
 		return nil, err
@@ -117,18 +117,18 @@ func (f functions) find(s spec.Spec, g *gathering) (places []*planner.Bare, err 
 		if i > 0 && e.Addr != 0 && e.Addr == entries[i-1].Addr { // an alias
 			continue
 		}
-		p := &planner.Bare{CPU: c, Func: e.function, IsEntry: s.Offset == 0, Types: f.typesOf(f.module)}
+		p := &planner.LiveKernelAnchor{CPU: c, Func: e.function, IsEntry: s.Offset == 0, Types: f.typesOf(f.module)}
 		p.Address, p.Why = addr.Link(e.Addr).Plus(s.Offset), fmt.Sprintf("%s+%d, by kallsyms", e.Name, uint64(s.Offset))
 		if p.At, err = f.place(e.Symbol, s.Offset); err != nil {
 			g.refuse(targetOf(f.module), e.function, sites.Line{}, fmt.Errorf("%s: %w", e.Name, err))
 			continue
 		}
 		if s.Kind != spec.Offset {
-			d := sites.Doubt{Bound: noKernelDWARF}
+			d := sites.Caveat{Bound: noKernelDWARF}
 			if names.IsFragment(e.Name) {
 				d.Detail = e.Name + " is only a part of its function, and calls that end before that part give no event"
 			}
-			g.miss(targetOf(f.module), sites.Unseen{Func: e.function, Doubt: d})
+			g.miss(targetOf(f.module), sites.Unseen{Func: e.function, Caveat: d})
 		}
 		f.describe(p, e)
 		places = append(places, p)
@@ -152,7 +152,7 @@ func (f functions) place(s kallsyms.Symbol, offset addr.InSymbol) (plan.KernelCo
 }
 
 // describe gives a place the parameters and the result that BTF has for its function.
-func (f functions) describe(p *planner.Bare, e entry) {
+func (f functions) describe(p *planner.LiveKernelAnchor, e entry) {
 	if names.HasOwnConvention(e.Name) {
 		p.Moved = loc.OptimizedOut("the compiler may have moved or dropped the arguments and the result of the clone %s, and only DWARF says where they are", e.Name)
 	}
@@ -175,7 +175,7 @@ func (f functions) describe(p *planner.Bare, e entry) {
 	// BTF may keep one prototype for several static functions of a name, and does not say whose it is.
 	if why == nil && (e.namesakes > 0 || len(protos) > 1) {
 		why = loc.Unsupported(`several functions are named %s, and BTF does not say which has which prototype; capture "$arg1" and the like`, e.function)
-		p.Result, p.Variadic, p.Doubted = nil, false, true
+		p.Result, p.Variadic, p.Ambiguous = nil, false, true
 	}
 	passed := abi.KernelArguments(p.CPU, proto.Result, proto.Params)
 	for i, t := range proto.Params {

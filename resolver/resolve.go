@@ -158,7 +158,7 @@ func (g *gathering) addTarget(t target) error {
 		g.miss(t.name, unseen)
 	}
 	if g.spec.Kind == spec.Return {
-		hasNoReturn := func(p sites.Place) bool { return p.IsInlined() && !planner.IsDevirtualized(p, g.request) }
+		hasNoReturn := func(p sites.Anchor) bool { return p.IsInlined() && !planner.IsDevirtualized(p, g.request) }
 		if places, err = g.withoutInlined(t, places, hasNoReturn); err != nil {
 			return err
 		}
@@ -179,7 +179,7 @@ func (g *gathering) addTarget(t target) error {
 	return t.Image.Err()
 }
 
-func (g *gathering) build(p sites.Place) (planner.Site, error) {
+func (g *gathering) build(p sites.Anchor) (planner.Site, error) {
 	if k := p.Fn.Image.Kernel; k != nil && g.tracing && k.IsFreed(p.At) {
 		return planner.Site{}, planner.Refuse("it is __init code, which the kernel has freed")
 	}
@@ -194,7 +194,7 @@ func (g *gathering) build(p sites.Place) (planner.Site, error) {
 }
 
 // withoutInlined leaves out the entries of the inlined calls that have no return.
-func (g *gathering) withoutInlined(t target, places []sites.Place, hasNoReturn func(sites.Place) bool) ([]sites.Place, error) {
+func (g *gathering) withoutInlined(t target, places []sites.Anchor, hasNoReturn func(sites.Anchor) bool) ([]sites.Anchor, error) {
 	var inlined []sites.Unseen
 	var all []string
 	callers := map[string][]string{}
@@ -213,7 +213,7 @@ func (g *gathering) withoutInlined(t target, places []sites.Place, hasNoReturn f
 		return nil, fmt.Errorf("%s is only inlined (into %s), so it has no return; probe its last line", g.spec.Name.Text(), list(all))
 	}
 	for _, u := range inlined {
-		u.Doubt = sites.Doubtf(noReturn, "the calls of %s that are inlined into %s have no return, so they give no event", u.Func, list(callers[u.Func]))
+		u.Caveat = sites.Caveatf(noReturn, "the calls of %s that are inlined into %s have no return, so they give no event", u.Func, list(callers[u.Func]))
 		g.miss(t.name, u)
 	}
 	return slices.DeleteFunc(places, hasNoReturn), nil
@@ -255,9 +255,9 @@ func (g *gathering) addSite(t target, built planner.Site) {
 func (g *gathering) add(site Site, built planner.Site) {
 	*private.Of(&site) = built.Site
 	for _, v := range built.Vars {
-		site.Vars = append(site.Vars, Var(v))
+		site.Vars = append(site.Vars, Var{Name: v.Name, Type: v.Type, Place: v.Location, Readable: v.Readable})
 	}
-	for _, d := range built.Doubts {
+	for _, d := range built.Caveats {
 		site.doubt(d)
 	}
 	for i, err := range built.Unknown {

@@ -63,7 +63,7 @@ func (r *Resolver) kernelReturns(s spec.Spec, q Query) (result Result, err error
 	warnings, err := r.eachTarget(s.Target, q.Programs, func(t target) error {
 		places, err := t.Find(s)
 		if err == nil {
-			places, err = all.withoutInlined(t, places, sites.Place.IsInlined)
+			places, err = all.withoutInlined(t, places, sites.Anchor.IsInlined)
 		}
 		for _, p := range places {
 			site, err := planner.BuildKernelReturn(p, all.request)

@@ -89,7 +89,7 @@ func (t tracepoints) list(s spec.Spec) (list []Listed, err error) {
 	return list, err
 }
 
-func (t tracepoints) find(s spec.Spec, _ *gathering) (places []*planner.Bare, err error) {
+func (t tracepoints) find(s spec.Spec, _ *gathering) (places []*planner.LiveKernelAnchor, err error) {
 	err = t.withEvents(func(events fs.FS) error {
 		c, err := t.cpu()
 		if err != nil {
@@ -105,7 +105,7 @@ func (t tracepoints) find(s spec.Spec, _ *gathering) (places []*planner.Bare, er
 			if err != nil {
 				return fmt.Errorf("the tracepoint %s: %w", full, err)
 			}
-			p := &planner.Bare{CPU: c, At: plan.Tracepoint(full), Func: name, Why: "the tracepoint " + full, Types: t.typesOf(group)}
+			p := &planner.LiveKernelAnchor{CPU: c, At: plan.Tracepoint(full), Func: name, Why: "the tracepoint " + full, Types: t.typesOf(group)}
 			for _, f := range fields {
 				p.Parameters = append(p.Parameters, scope.Name{Field: f.Name, Value: func() (capture.Operand, error) { return f.Operand(p.Types), nil }})
 			}

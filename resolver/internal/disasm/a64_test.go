@@ -106,7 +106,7 @@ func TestARM64PassesAnAtomicSequence(t *testing.T) {
 	g := assembled(t, "1: ldaxr w9, [x0]; add w9, w9, w1; stlxr w10, w9, [x0]; cbnz w10, 1b")
 	run := g.Start(g.Insts[0].At)
 	for range g.Insts {
-		if !run.Pass() {
+		if !run.StepOver() {
 			t.Fatalf("it stops at %v", run.At)
 		}
 	}

@@ -29,9 +29,9 @@ func (t *Text) IsEmulated(in Inst) bool {
 	return b[0] == 0xe8 || b[0] == 0xe9 || b[0] == 0xeb || b[0]&0xf0 == 0x70 || b[0] == 0x0f && b[1]&0xf0 == 0x80
 }
 
-// Glide is Step for an instruction that cannot fault, so that a thread which reaches it reaches the next one too. That
+// StepNonFaulting is Step for an instruction that cannot fault, so that a thread which reaches it reaches the next one too. That
 // is one which uses no memory but the stack and the file's own. Framed says that the run began with a frame pointer.
-func (s *State) Glide(framed bool) bool {
+func (s *State) StepNonFaulting(framed bool) bool {
 	in, ok := s.text.Decode(s.At)
 	if !ok || in.Flow != Next {
 		return false

@@ -21,7 +21,7 @@ func (g *Graph) AfterStackCheck() int {
 		in := g.Insts[i]
 		// The check of a huge frame has two branches, to one place. A panic may lie just above that place.
 		sameWay := after == g.Entry || in.Target == g.Insts[after-1].Target
-		if to, inside := g.Index(in.Target); in.Flow == Branch && inside && sameWay && g.RestartsAfterGrowing(to) {
+		if to, inside := g.Index(in.Target); in.Flow == Branch && inside && sameWay && g.IsMorestackPath(to) {
 			after = i + 1
 		} else if in.Flow != Next {
 			break
@@ -50,8 +50,8 @@ func (g *Graph) Spills() (*State, bool) {
 	return nil, false
 }
 
-// RestartsAfterGrowing reports whether instruction i of a Go function lies on the way back to its entry.
-func (g *Graph) RestartsAfterGrowing(i int) bool {
+// IsMorestackPath reports whether instruction i of a Go function lies on the way back to its entry.
+func (g *Graph) IsMorestackPath(i int) bool {
 	for _, in := range g.Insts[i:min(i+maxGrowth, len(g.Insts))] {
 		if in.Flow != Next && in.Flow != Call {
 			return in.Flow == Jump && in.Target == g.Insts[g.Entry].At && g.grows(in)

@@ -6,21 +6,21 @@ import "slices"
 // through it starts at the first of its marks that control meets, and lasts until control meets a mark or an edge
 // that ends it. Passes finds the marks at which one can start.
 
-// Mark is something that happens as an instruction is reached.
-type Mark struct {
+// Boundary is something that happens as an instruction is reached.
+type Boundary struct {
 	Inst int
 	// Ends says that it ends a pass. Otherwise it starts one, unless one is under way.
 	Ends bool
-	// Above says that it belongs to the code above the instruction's label, so that a jump goes past it.
-	Above bool
-	// Again lists the instructions that lead to it having just met a copy of it. They go past it too.
-	Again []int
+	// BeforeLabel says that it belongs to the code above the instruction's label, so that a jump goes past it.
+	BeforeLabel bool
+	// DuplicateAfter lists the instructions that lead to it having just met a copy of it. They go past it too.
+	DuplicateAfter []int
 }
 
 // Start is a mark at which a pass can start.
 type Start struct {
-	// Mark is an index into the marks.
-	Mark int
+	// Boundary is an index into the marks.
+	Boundary int
 	// Skip lists the edges after which this mark is met in the middle of a pass. It is empty if that cannot happen.
 	Skip []Edge
 	// Rearm lists the edges that undo a Skip, where control can take a Skip edge and then not meet the mark.
@@ -38,14 +38,14 @@ const (
 
 type passes struct {
 	*Graph
-	marks []Mark
+	marks []Boundary
 	at    map[int][]int // the marks of each instruction
 	ends  map[Edge]bool
 	after map[int]phase // of the region
 }
 
 // Passes returns the starts among marks, which are in order for each instruction. The edges in ends end a pass.
-func (g *Graph) Passes(marks []Mark, ends []Edge) []Start {
+func (g *Graph) Passes(marks []Boundary, ends []Edge) []Start {
 	g.link()
 	p := passes{g, marks, map[int][]int{}, map[Edge]bool{}, map[int]phase{}}
 	for m, mark := range marks {
@@ -135,14 +135,14 @@ func (p *passes) along(e Edge, until int) phase {
 	return now
 }
 
-func (p *passes) goesPast(e Edge, mark Mark) bool {
-	return mark.Above && !p.FallsInto(e) || slices.Contains(mark.Again, e.From)
+func (p *passes) goesPast(e Edge, mark Boundary) bool {
+	return mark.BeforeLabel && !p.FallsInto(e) || slices.Contains(mark.DuplicateAfter, e.From)
 }
 
 // start walks back from a mark to the edges on which the phase is certain.
 func (p *passes) start(m int) (Start, bool) {
 	mark := p.marks[m]
-	start, fires, direct := Start{Mark: m}, false, true
+	start, fires, direct := Start{Boundary: m}, false, true
 	work, seen := []int{mark.Inst}, map[int]bool{mark.Inst: true}
 	for n := 0; n < len(work); n++ {
 		for _, from := range p.pred[work[n]] {

@@ -6,9 +6,9 @@ import (
 	"probescript/internal/arch"
 )
 
-// IsSanitizers reports whether instruction i is AddressSanitizer's upkeep of a frame on x86-64, and so nothing that
+// IsASanCode reports whether instruction i is AddressSanitizer's upkeep of a frame on x86-64, and so nothing that
 // the source asks for: a write to shadow memory, or part of the epilogue, which begins by marking the frame as retired.
-func (g *Graph) IsSanitizers(i int) bool {
+func (g *Graph) IsASanCode(i int) bool {
 	if g.sanitizers == nil {
 		g.sanitizers = g.findSanitizers()
 	}

@@ -18,7 +18,7 @@ type State struct {
 
 	regs   map[arch.Reg]plan.Expr
 	stores []store
-	// scribbled says that Pass has met a store that may lie anywhere.
+	// scribbled says that StepOver has met a store that may lie anywhere.
 	scribbled bool
 }
 
@@ -48,9 +48,9 @@ func (s *State) Step() bool {
 	return ok
 }
 
-// Pass is Step, and also goes past an instruction of which it only knows what may change. After one that HasStored,
+// StepOver is Step, and also goes past an instruction of which it only knows what may change. After one that HasStored,
 // Back is right only for expressions that read no memory.
-func (s *State) Pass() bool {
+func (s *State) StepOver() bool {
 	in, ok := s.text.Decode(s.At)
 	if ok && s.text.CPU == arch.ARM64 && s.text.isRetry(in.At) {
 		s.At = in.End()

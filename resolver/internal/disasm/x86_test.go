@@ -118,7 +118,7 @@ func TestWhatAPassedInstructionChanges(t *testing.T) {
 	} {
 		text, _ := x86Text(t, c.code)
 		run := text.Start(x86Start)
-		if !run.Pass() {
+		if !run.StepOver() {
 			t.Errorf("%s is not passed", c.name)
 		}
 		for _, name := range strings.Fields(c.lost + " " + c.kept) {
@@ -129,7 +129,7 @@ func TestWhatAPassedInstructionChanges(t *testing.T) {
 		}
 	}
 	for name, code := range map[string]string{"mov %r16,%rax": "d5 48 89 c0", "{nf} mul %rsi": "62 f4 fc 0c f7 e6", "pop2": "62 fc 64 18 8f c0"} {
-		if text, _ := x86Text(t, code); text.Start(x86Start).Pass() {
+		if text, _ := x86Text(t, code); text.Start(x86Start).StepOver() {
 			t.Errorf("%s is passed", name)
 		}
 	}

@@ -42,7 +42,7 @@ type Request struct {
 
 // Site is a place with its plans.
 type Site struct {
-	sites.Place
+	sites.Anchor
 	plan.Site
 	Vars []Var
 	// Timed says that one of them is the call's duration.
@@ -61,8 +61,8 @@ type Site struct {
 
 // Var describes one value of a site.
 type Var struct {
-	Name, Type, Place string
-	Readable          bool
+	Name, Type, Location string
+	Readable             bool
 }
 
 // Refusal is the error of a place at which no probe can be put, as opposed to a mistake in the request.
@@ -98,7 +98,7 @@ type builder struct {
 	Site
 	// img is nil at a bare place, and bare anywhere else.
 	img  *image.Image
-	bare *Bare
+	bare *LiveKernelAnchor
 	// images are the files of its points, by path.
 	images map[string]*image.Image
 	// reserved are the names that $params and $vars may not take.
@@ -109,12 +109,12 @@ type builder struct {
 	joined plan.Slot
 }
 
-func newBuilder(p sites.Place, r Request) *builder {
-	return &builder{Request: r, Site: Site{Place: p, Unknown: map[int]error{}}, img: p.Fn.Image, images: map[string]*image.Image{}, reserved: reserved}
+func newBuilder(p sites.Anchor, r Request) *builder {
+	return &builder{Request: r, Site: Site{Anchor: p, Unknown: map[int]error{}}, img: p.Fn.Image, images: map[string]*image.Image{}, reserved: reserved}
 }
 
 // Build returns the site at a place.
-func Build(p sites.Place, r Request) (Site, error) {
+func Build(p sites.Anchor, r Request) (Site, error) {
 	b := newBuilder(p, r)
 	event, err := b.capture(nil)
 	if err != nil {
@@ -129,7 +129,7 @@ func (b *builder) addAtPlace(point plan.Point) error {
 	if err := b.save(b.saves, point.Plan); err != nil {
 		return err
 	}
-	moved := b.pointOf(b.Place, point.Plan)
+	moved := b.pointOf(b.Anchor, point.Plan)
 	point.Address, point.Plan = moved.Address, moved.Plan
 	return b.add(point)
 }
@@ -143,13 +143,13 @@ func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
 		return plan.Point{}, err
 	}
 	if f.NeedsBody && !b.Exact {
-		if later, ok := sites.AfterPrologue(b.Place); ok {
-			b.Place, b.Vars, b.Raw = later, nil, nil
+		if later, ok := sites.AfterPrologue(b.Anchor); ok {
+			b.Anchor, b.Vars, b.Raw = later, nil, nil
 			return b.capture(keep)
 		}
 	}
 	p := &plan.Plan{Emit: true, Guard: b.When, Captures: v.Captures}
-	if err := b.gate(p, b.Place, slotSkip); err != nil {
+	if err := b.gate(p, b.Anchor, slotSkip); err != nil {
 		return plan.Point{}, err
 	}
 	if err := b.onlyIfChosen(p, f); err != nil {
@@ -164,7 +164,7 @@ func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
 }
 
 // pointOf puts a plan, made for a place, at that place's probe.
-func (b *builder) pointOf(at sites.Place, p *plan.Plan) plan.Point {
+func (b *builder) pointOf(at sites.Anchor, p *plan.Plan) plan.Point {
 	point := b.point(at.Fn.Image, at.At, at.Rank, p)
 	if at.Probe != 0 {
 		moveTo(&point, at.Probe, func(e plan.Expr) plan.Expr { return e })
@@ -256,7 +256,7 @@ func isSet(slot plan.Slot, key plan.Expr) plan.Expr {
 
 // gate keeps a plan from firing after the edges that its place skips. A point on each such edge sets a slot, and the
 // plan tests and clears it.
-func (b *builder) gate(p *plan.Plan, at sites.Place, slot plan.Slot) error {
+func (b *builder) gate(p *plan.Plan, at sites.Anchor, slot plan.Slot) error {
 	if len(at.Start.Skip) == 0 {
 		return nil
 	}

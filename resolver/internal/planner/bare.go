@@ -19,9 +19,9 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Bare is a place in the running kernel whose code is not at hand: a tracepoint, or an instruction that kallsyms
+// LiveKernelAnchor is a place in the running kernel whose code is not at hand: a tracepoint, or an instruction that kallsyms
 // places. It is a capture.Scope.
-type Bare struct {
+type LiveKernelAnchor struct {
 	CPU     *arch.CPU
 	At      plan.Source
 	Address addr.Link
@@ -36,8 +36,8 @@ type Bare struct {
 	Lacks  string
 	// Variadic says that arguments may follow the Parameters.
 	Variadic bool
-	// Doubted says that the Parameters may be another function's, so that $argN is a raw word.
-	Doubted bool
+	// Ambiguous says that the Parameters may be another function's, so that $argN is a raw word.
+	Ambiguous bool
 	// Moved, if it is set, is why the calling convention cannot be trusted.
 	Moved error
 	// Types finds a type by its name.
@@ -47,16 +47,16 @@ type Bare struct {
 }
 
 // Params returns what $params stands for.
-func (p *Bare) Params() []scope.Name { return p.Parameters }
+func (p *LiveKernelAnchor) Params() []scope.Name { return p.Parameters }
 
 // Vars returns what $vars stands for.
-func (p *Bare) Vars() []scope.Name { return slices.Concat(p.Parameters, p.Others) }
+func (p *LiveKernelAnchor) Vars() []scope.Name { return slices.Concat(p.Parameters, p.Others) }
 
 // WantBody does nothing: no prologue is known.
-func (p *Bare) WantBody() {}
+func (p *LiveKernelAnchor) WantBody() {}
 
 // TookRaw reports whether a value without a type was asked for since the last call.
-func (p *Bare) TookRaw() (took bool) {
+func (p *LiveKernelAnchor) TookRaw() (took bool) {
 	took, p.usedRaw = p.usedRaw, false
 	return took
 }
@@ -66,7 +66,7 @@ func unknown(format string, args ...any) error {
 }
 
 // Variable implements capture.Scope.
-func (p *Bare) Variable(name string) (capture.Operand, error) {
+func (p *LiveKernelAnchor) Variable(name string) (capture.Operand, error) {
 	var known []string
 	for _, n := range p.Vars() {
 		if known = append(known, n.Field); n.Field == name {
@@ -83,13 +83,13 @@ func (p *Bare) Variable(name string) (capture.Operand, error) {
 }
 
 // IsTracepoint reports whether it is a tracepoint, and not an instruction.
-func (p *Bare) IsTracepoint() bool {
+func (p *LiveKernelAnchor) IsTracepoint() bool {
 	_, is := p.At.(plan.Tracepoint)
 	return is
 }
 
 // Register implements capture.Scope.
-func (p *Bare) Register(r arch.Reg) capture.Operand {
+func (p *LiveKernelAnchor) Register(r arch.Reg) capture.Operand {
 	x := capture.Operand{Type: types.Raw(p.CPU.WordSize), Loc: loc.Register(p.CPU, r)}
 	if p.IsTracepoint() {
 		x.Loc = loc.Nowhere(loc.Unsupported("a tracepoint has fields, and no registers"))
@@ -100,10 +100,10 @@ func (p *Bare) Register(r arch.Reg) capture.Operand {
 }
 
 // Type implements capture.Scope.
-func (p *Bare) Type(name string) (*types.Type, error) { return p.Types(name) }
+func (p *LiveKernelAnchor) Type(name string) (*types.Type, error) { return p.Types(name) }
 
 // Special implements capture.Scope.
-func (p *Bare) Special(name string) (capture.Operand, error) {
+func (p *LiveKernelAnchor) Special(name string) (capture.Operand, error) {
 	if n, err := strconv.ParseUint(strings.TrimPrefix(name, "arg"), 10, 8); err == nil && n > 0 && name[0] == 'a' {
 		return p.argument(int(n) - 1)
 	}
@@ -120,11 +120,13 @@ func (p *Bare) Special(name string) (capture.Operand, error) {
 	return capture.Operand{}, fmt.Errorf("there is no $%s here; there are $params, $vars, $arg1 and up, and $stack", name)
 }
 
-func (p *Bare) cfa() plan.Expr { return plan.Plus(plan.Reg(p.CPU.SP), int64(p.CPU.ReturnAddressSize)) }
+func (p *LiveKernelAnchor) cfa() plan.Expr {
+	return plan.Plus(plan.Reg(p.CPU.SP), int64(p.CPU.ReturnAddressSize))
+}
 
-func (p *Bare) argument(i int) (capture.Operand, error) {
+func (p *LiveKernelAnchor) argument(i int) (capture.Operand, error) {
 	params := p.Parameters
-	if p.Doubted {
+	if p.Ambiguous {
 		params = nil
 	}
 	switch {
@@ -148,18 +150,18 @@ func (p *Bare) argument(i int) (capture.Operand, error) {
 	return capture.Operand{Type: raw, Loc: abi.KernelArguments(p.CPU, raw, args)[i]}, nil
 }
 
-func newBareBuilder(p *Bare, r Request) (*builder, *values) {
-	at := sites.Place{Position: scope.Position{At: p.Address}, Func: p.Func, Why: p.Why}
-	b := &builder{Request: r, Site: Site{Place: at, Unknown: map[int]error{}}, bare: p, reserved: reserved}
+func newBareBuilder(p *LiveKernelAnchor, r Request) (*builder, *values) {
+	at := sites.Anchor{Position: scope.Position{At: p.Address}, Func: p.Func, Why: p.Why}
+	b := &builder{Request: r, Site: Site{Anchor: at, Unknown: map[int]error{}}, bare: p, reserved: reserved}
 	return b, &values{Builder: capture.Builder{CPU: p.CPU, Limits: r.Limits}}
 }
 
-func (p *Bare) point(v *values) plan.Point {
+func (p *LiveKernelAnchor) point(v *values) plan.Point {
 	return plan.Point{Source: p.At, CPU: p.CPU, Address: p.Address, Plan: &plan.Plan{Emit: true, Captures: v.Captures}, Fields: v.fields}
 }
 
-// BuildBare returns the site at a bare place.
-func BuildBare(p *Bare, r Request) (Site, error) {
+// BuildLiveKernel returns the site at a bare place.
+func BuildLiveKernel(p *LiveKernelAnchor, r Request) (Site, error) {
 	b, v := newBareBuilder(p, r)
 	if err := b.collect(v, p, p, nil); err != nil {
 		return Site{}, err
@@ -168,15 +170,15 @@ func BuildBare(p *Bare, r Request) (Site, error) {
 	return b.Site, b.Points[0].Plan.Check()
 }
 
-// BuildBareReturn returns the site that fires, through the kernel's return probe, when the calls that begin at a bare
+// BuildLiveKernelReturn returns the site that fires, through the kernel's return probe, when the calls that begin at a bare
 // entry return. Standalone makes it one point, as BuildKernelReturn does.
-func BuildBareReturn(p *Bare, r Request, standalone bool) (Site, error) {
+func BuildLiveKernelReturn(p *LiveKernelAnchor, r Request, standalone bool) (Site, error) {
 	b, v := newBareBuilder(p, r)
 	b.reserved, b.Why = reservedAtReturn, "the kernel's return probe, set at "+p.Why
 	if err := b.collect(v, p, p, isAtEntry); err != nil {
 		return Site{}, err
 	}
-	scope := &BareReturn{Bare: p}
+	scope := &LiveKernelReturn{LiveKernelAnchor: p}
 	if standalone {
 		err := b.withoutEntry(v, p, scope)
 		b.Points = []plan.Point{p.point(v)}
@@ -197,13 +199,13 @@ func BuildBareReturn(p *Bare, r Request, standalone bool) (Site, error) {
 	return b.Site, errors.Join(exit.Plan.Check(), begin.Plan.Check())
 }
 
-// BareReturn is what names mean as a call that began at a bare entry returns.
-type BareReturn struct {
-	*Bare
+// LiveKernelReturn is what names mean as a call that began at a bare entry returns.
+type LiveKernelReturn struct {
+	*LiveKernelAnchor
 	keeper
 }
 
-func (r *BareReturn) keep(x capture.Operand, err error) (capture.Operand, error) {
+func (r *LiveKernelReturn) keep(x capture.Operand, err error) (capture.Operand, error) {
 	if err == nil {
 		x.Loc = offStack(x, r.CPU).Map(r.kept)
 	}
@@ -211,16 +213,16 @@ func (r *BareReturn) keep(x capture.Operand, err error) (capture.Operand, error)
 }
 
 // Variable implements capture.Scope.
-func (r *BareReturn) Variable(name string) (capture.Operand, error) {
-	return r.keep(r.Bare.Variable(name))
+func (r *LiveKernelReturn) Variable(name string) (capture.Operand, error) {
+	return r.keep(r.LiveKernelAnchor.Variable(name))
 }
 
 // Special implements capture.Scope.
-func (r *BareReturn) Special(name string) (capture.Operand, error) {
+func (r *LiveKernelReturn) Special(name string) (capture.Operand, error) {
 	var x capture.Operand
 	switch {
 	case name != "retval":
-		return r.keep(r.Bare.Special(name))
+		return r.keep(r.LiveKernelAnchor.Special(name))
 	case r.Result == nil:
 		x, r.usedRaw = r.Register(r.CPU.Results[0]), r.Moved == nil
 	case r.Result.Kind == types.Void || r.Result.Size == 0:

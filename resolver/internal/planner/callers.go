@@ -87,7 +87,7 @@ func (x *exits) afterCalls(others []*image.Image) error {
 		if c.byPointer && !c.indirect {
 			seen = "by name " + seen
 		}
-		x.Doubt(sites.Doubtf(unseenReturns, "%s may end by jumping %s; such a return is seen only for calls made %s. "+
+		x.AddCaveat(sites.Caveatf(unseenReturns, "%s may end by jumping %s; such a return is seen only for calls made %s. "+
 			"If nothing is thrown through it, the option uretprobe sees them all", x.Func, x.unknown, seen))
 	default:
 		x.allAfterCalls = true
@@ -111,7 +111,7 @@ func (x *exits) canTellApart(calls []image.Transfer) bool {
 func (x *exits) atJumps(watched []image.Transfer) error {
 	x.endsAtJumps, x.EndsEarly, x.MayUnwind = true, true, x.reach > unlocks
 	if x.reach == anything {
-		x.Doubt(sites.Doubtf(earlyReturns, "%s may end by jumping %s, and its calls cannot all be watched", x.Func, x.unknown))
+		x.AddCaveat(sites.Caveatf(earlyReturns, "%s may end by jumping %s, and its calls cannot all be watched", x.Func, x.unknown))
 	}
 	for _, at := range x.unfollowed {
 		if x.jumpsByKernel {
@@ -129,7 +129,7 @@ func (x *exits) atJumps(watched []image.Transfer) error {
 			back := disasm.Here(x.img.CPU, at.At, g.Insts[call.Inst].End())
 			at.When = plan.Both(at.When, plan.Combine(plan.Ne, plan.Load{Addr: plan.Reg(x.img.CPU.SP), Size: uint8(x.img.CPU.WordSize)}, back))
 		}
-		x.found = append(x.found, exit{Place: at, cfa: x.cfaAtTop(), early: true})
+		x.found = append(x.found, exit{Anchor: at, cfa: x.cfaAtTop(), early: true})
 	}
 	return nil
 }
@@ -141,11 +141,11 @@ func (x *exits) afterCall(call image.Transfer, direct bool) error {
 		return nil
 	}
 	sp := plan.Reg(x.img.CPU.SP)
-	at := sites.Place{Position: scope.Position{Fn: call.Fn, At: g.Insts[next].At}, Rank: rankSave - 2}
-	if starts := g.Passes([]disasm.Mark{{Inst: next, Ends: true}, {Inst: next, Above: true}}, nil); len(starts) > 0 {
+	at := sites.Anchor{Position: scope.Position{Fn: call.Fn, At: g.Insts[next].At}, Rank: rankSave - 2}
+	if starts := g.Passes([]disasm.Boundary{{Inst: next, Ends: true}, {Inst: next, BeforeLabel: true}}, nil); len(starts) > 0 {
 		at.Start = starts[0]
 	}
-	x.found = append(x.found, exit{Place: at, cfa: sp, afterCall: true})
+	x.found = append(x.found, exit{Anchor: at, cfa: sp, afterCall: true})
 	if direct {
 		return nil
 	}

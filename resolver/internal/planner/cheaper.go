@@ -31,7 +31,7 @@ func cheaper(img *image.Image, point *plan.Point, first disasm.Inst) *plan.Move 
 	i, _ := g.Index(first.At)
 	for n, in := range g.Insts[min(i+1, len(g.Insts)):min(i+1+maxGlide, len(g.Insts))] {
 		isPad := run.At == first.At && disasm.IsLandingPad(first)
-		if !isClosed && !isPad || !run.Glide(framed) || run.At != in.At || g.JumpsTo(in.At) || disasm.IsLandingPad(in) {
+		if !isClosed && !isPad || !run.StepNonFaulting(framed) || run.At != in.At || g.JumpsTo(in.At) || disasm.IsLandingPad(in) {
 			return nil
 		}
 		// A store can overflow the stack. A line has begun by then, and a call has not, for a debugger either.

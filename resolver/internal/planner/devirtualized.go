@@ -14,7 +14,7 @@ import (
 // depends on the classes that its unit happens to see, so its return is followed: to where none of its code is left to run.
 
 // IsDevirtualized reports whether an entry is that of an inlined call of a virtual method, whose return BuildReturn follows.
-func IsDevirtualized(entry sites.Place, r Request) bool {
+func IsDevirtualized(entry sites.Anchor, r Request) bool {
 	virtuality, _ := entry.Scope.Attr(godwarf.AttrVirtuality).Uint()
 	return entry.IsInlined() && virtuality != 0 && !r.Uretprobe && entry.Fn.Image.CPU != arch.ARM && len(entry.Start.Skip) == 0
 }
@@ -27,8 +27,8 @@ func (x *exits) leaveInlined() error {
 	for work := []int{entry}; len(work) > 0; work = work[1:] {
 		in, next := g.Insts[work[0]], g.Successors(work[0])
 		if in.Flow == disasm.Return || in.Flow == disasm.Jump && len(next) == 0 {
-			at := sites.Place{Position: scope.Position{Fn: x.Fn, At: in.At}, Rank: rankReturn}
-			x.found = append(x.found, exit{Place: at, cfa: x.cfaAtTop(), early: in.Flow == disasm.Jump, inlined: true})
+			at := sites.Anchor{Position: scope.Position{Fn: x.Fn, At: in.At}, Rank: rankReturn}
+			x.found = append(x.found, exit{Anchor: at, cfa: x.cfaAtTop(), early: in.Flow == disasm.Jump, inlined: true})
 		}
 		for _, to := range next {
 			switch {
@@ -40,8 +40,8 @@ func (x *exits) leaveInlined() error {
 				if !known || rule.Expr != nil {
 					return refuse("the frame at %v, where its inlined call ends, is not known", g.Insts[to].At)
 				}
-				at := sites.Place{Position: scope.Position{Fn: x.Fn, At: g.Insts[to].At}, Rank: rankSave - 2}
-				x.found = append(x.found, exit{Place: at, cfa: plan.Plus(plan.Reg(rule.Reg), rule.Offset), inlined: true})
+				at := sites.Anchor{Position: scope.Position{Fn: x.Fn, At: g.Insts[to].At}, Rank: rankSave - 2}
+				x.found = append(x.found, exit{Anchor: at, cfa: plan.Plus(plan.Reg(rule.Reg), rule.Offset), inlined: true})
 			}
 			seen[to] = true
 		}

@@ -31,7 +31,7 @@ const (
 
 // exit is an instruction at which a call has returned, or is about to.
 type exit struct {
-	sites.Place
+	sites.Anchor
 	// cfa is that of the call, at this instruction.
 	cfa plan.Expr
 	// byKernel says that the kernel's return probe is set here, and fires later.
@@ -57,7 +57,7 @@ type exits struct {
 	// unknown names the first jump whose destination is not followed.
 	unknown string
 	// unfollowed are those jumps, but for retpolines, and reach is the most that they and those may do.
-	unfollowed   []sites.Place
+	unfollowed   []sites.Anchor
 	reach        reach
 	hasRetpoline bool
 	// allAfterCalls says that every call of the function is seen to come back, so its callees need no watching.
@@ -76,7 +76,7 @@ func (x *exits) cfaAtTop() plan.Expr {
 func (b *builder) findExits(others []*image.Image) (*exits, error) {
 	x := &exits{builder: b, callees: []*image.Func{b.Fn}, jumps: map[*image.Func]int{}}
 	if b.Uretprobe || b.img.Kernel != nil {
-		x.byKernel(sites.Place{Position: scope.Position{Fn: b.Fn, At: b.Fn.Entry}}, poppedBy(b.Fn))
+		x.byKernel(sites.Anchor{Position: scope.Position{Fn: b.Fn, At: b.Fn.Entry}}, poppedBy(b.Fn))
 		return x, nil
 	}
 	if b.IsInlined() {
@@ -107,8 +107,8 @@ func (b *builder) findExits(others []*image.Image) (*exits, error) {
 
 // byKernel adds an exit that the kernel's return probe sees. By then the call's address is off the stack, and
 // as many more bytes as the function pops.
-func (x *exits) byKernel(at sites.Place, popped int64) {
-	x.found = append(x.found, exit{Place: at, cfa: plan.Plus(plan.Reg(x.img.CPU.SP), -popped), byKernel: true})
+func (x *exits) byKernel(at sites.Anchor, popped int64) {
+	x.found = append(x.found, exit{Anchor: at, cfa: plan.Plus(plan.Reg(x.img.CPU.SP), -popped), byKernel: true})
 }
 
 // poppedBy returns the operand of a function's ret, as an i386 function that returns a struct has.
@@ -165,8 +165,8 @@ func (x *exits) scan(fn *image.Func) error {
 		case in.Flow == disasm.Return && g.IsRetpoline(i):
 			x.reach, x.hasRetpoline, x.unknown = anything, true, cmp.Or(x.unknown, "through a pointer")
 		case in.Flow == disasm.Return:
-			at := sites.Place{Position: scope.Position{Fn: fn, At: in.At}, Rank: rankReturn + x.jumps[fn]}
-			x.found = append(x.found, exit{Place: at, cfa: x.cfaAtTop()})
+			at := sites.Anchor{Position: scope.Position{Fn: fn, At: in.At}, Rank: rankReturn + x.jumps[fn]}
+			x.found = append(x.found, exit{Anchor: at, cfa: x.cfaAtTop()})
 		case in.Flow != disasm.Jump && in.Flow != disasm.Branch || !goesOut:
 		case in.Target == 0 && (!x.isFrameless(fn, in.At) || g.HasTable(i)):
 		default:
@@ -196,7 +196,7 @@ func (x *exits) follow(fn *image.Func, g *disasm.Graph, jump disasm.Inst) error 
 		if x.reach = max(x.reach, reachOf(imported.Symbol)); jump.Flow != disasm.Jump {
 			x.reach = max(x.reach, alwaysReturns)
 		}
-		x.unfollowed = append(x.unfollowed, sites.Place{Position: scope.Position{Fn: fn, At: jump.At}, Rank: rankReturn})
+		x.unfollowed = append(x.unfollowed, sites.Anchor{Position: scope.Position{Fn: fn, At: jump.At}, Rank: rankReturn})
 		if x.unknown == "" {
 			x.unknown = "through a pointer"
 			if imported.Symbol != "" {

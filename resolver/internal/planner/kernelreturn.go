@@ -10,7 +10,7 @@ import (
 
 // BuildKernelReturn returns a site for the kernel's return probe: one point, at the entry, whose plan is to run as
 // the call returns. What belongs to the entry is missing from it.
-func BuildKernelReturn(entry sites.Place, r Request) (Site, error) {
+func BuildKernelReturn(entry sites.Anchor, r Request) (Site, error) {
 	if entry.Fn.IsGo() {
 		return Site{}, refuse("the kernel's return probe would crash a Go program, whose stacks move; use probe(), which does not need it")
 	}

@@ -110,7 +110,7 @@ func moveBack(point *plan.Point, g *disasm.Graph, i int, atBranch bool) bool {
 		run.At = first.End()
 	}
 	for run.At != point.Address {
-		if !run.Pass() {
+		if !run.StepOver() {
 			return false
 		}
 	}
@@ -138,7 +138,7 @@ func readsMemory(p *plan.Plan) bool {
 func runOn(g *disasm.Graph, i int) (run *disasm.State, joins []disasm.Edge, ok bool) {
 	run = g.Start(g.Insts[i].At)
 	for to := i; to == i || !takesProbe(g, to); {
-		if to++; to-i > maxSlide || to == len(g.Insts) || !run.Pass() || run.At != g.Insts[to].At {
+		if to++; to-i > maxSlide || to == len(g.Insts) || !run.StepOver() || run.At != g.Insts[to].At {
 			return nil, nil, false
 		}
 		for _, from := range g.Predecessors(to) {
@@ -201,7 +201,7 @@ func (b *builder) movePastJoins(img *image.Image, point *plan.Point) bool {
 	}
 	b.joined++
 	gate := &plan.Plan{}
-	at := sites.Place{Position: scope.Position{Fn: img.FuncAt(run.Start), At: run.At}, Start: disasm.Start{Skip: joins}}
+	at := sites.Anchor{Position: scope.Position{Fn: img.FuncAt(run.Start), At: run.At}, Start: disasm.Start{Skip: joins}}
 	if b.gate(gate, at, slot) != nil {
 		return false
 	}

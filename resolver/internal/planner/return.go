@@ -32,7 +32,7 @@ const maxCarried = 6
 
 // BuildReturn returns the site that fires when the calls that begin at an entry return. The others are the traced
 // programs, in which calls of a library's function may lie.
-func BuildReturn(entry sites.Place, r Request, others []*image.Image) (Site, error) {
+func BuildReturn(entry sites.Anchor, r Request, others []*image.Image) (Site, error) {
 	b := newBuilder(entry, r)
 	if b.Fn.IsGo() && b.img.CPU.Go.G == 0 {
 		return Site{}, refuse("returns are not followed in 32-bit Go code, which keeps its goroutine in no register")
@@ -127,7 +127,7 @@ func (b *builder) returned(end *values, f variables, scope capture.Scope, k *kee
 	}
 	if b.Timed = !end.has("duration"); b.Timed {
 		end.fields = append(end.fields, plan.Field{Name: "duration", Shape: end.duration})
-		b.Vars = append(b.Vars, Var{Name: "duration", Type: "nanoseconds", Place: "since the entry", Readable: true})
+		b.Vars = append(b.Vars, Var{Name: "duration", Type: "nanoseconds", Location: "since the entry", Readable: true})
 	}
 	return nil
 }
@@ -175,7 +175,7 @@ func (b *builder) addExit(at exit, end *values, ofEntry carried, pairing *pairin
 	for i := range p.Updates {
 		p.Updates[i].When = plan.Both(p.Updates[i].When, at.When)
 	}
-	if err := b.gate(p, at.Place, slotSkipReturn); err != nil {
+	if err := b.gate(p, at.Anchor, slotSkipReturn); err != nil {
 		return err
 	}
 	fields := end.fields
@@ -193,7 +193,7 @@ func (b *builder) addExit(at exit, end *values, ofEntry carried, pairing *pairin
 	if pairing != nil {
 		unpaired = pairing.atExit(p, fields, key)
 	}
-	point := b.pointOf(at.Place, p)
+	point := b.pointOf(at.Anchor, p)
 	if point.Fields, point.AtReturn, point.Unpaired = fields, at.byKernel, unpaired; joins {
 		point.Role, point.EndsSeveral = plan.Ends, several
 	}

@@ -17,7 +17,7 @@ const maxGraph, maxChain = 64, 16
 
 // ByKernel returns the points that see the returns of a site through the kernel's return probe, or nil if the function's own
 // code could notice that. Whether a signal's handler could is for the caller to judge.
-func ByKernel(entry sites.Place, site Site, r Request, programs []*image.Image) *plan.ReturnProbe {
+func ByKernel(entry sites.Anchor, site Site, r Request, programs []*image.Image) *plan.ReturnProbe {
 	img := entry.Fn.Image
 	switch {
 	case r.Offline || r.Uretprobe || img.Kernel != nil || entry.Fn.IsGo() || entry.IsInlined():

@@ -97,7 +97,7 @@ func (b *builder) siteFrames() []value.Frame {
 // copySize returns how much of the stack fits in a record beside the other values at their largest.
 func (b *builder) copySize() int {
 	const registerRoom = 512
-	trial, at := newBuilder(b.Place, b.Request), scope.New(b.Position)
+	trial, at := newBuilder(b.Anchor, b.Request), scope.New(b.Position)
 	others := trial.newValues(at)
 	err := trial.collect(others, at, at, func(it syntax.Item) bool {
 		return it.X != syntax.Node(syntax.Special("stack")) && !isAtReturn(it)

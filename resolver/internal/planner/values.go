@@ -60,7 +60,7 @@ func IsList(it syntax.Item) bool {
 	return it.X == syntax.Node(syntax.Special("params")) || it.X == syntax.Node(syntax.Special("vars"))
 }
 
-// variables are those at a place: a *scope.Frame or a *Bare.
+// variables are those at a place: a *scope.Frame or a *LiveKernelAnchor.
 type variables interface {
 	Params() []scope.Name
 	Vars() []scope.Name
@@ -88,7 +88,7 @@ func (b *builder) collect(v *values, f variables, scope capture.Scope, keep func
 		if it.X == syntax.Node(syntax.Special("stack")) {
 			shape, how := b.stack(&v.Builder)
 			v.fields = append(v.fields, plan.Field{Name: it.Name(), Shape: shape})
-			b.Vars = append(b.Vars, Var{Name: it.Name(), Type: "stack", Place: how, Readable: true})
+			b.Vars = append(b.Vars, Var{Name: it.Name(), Type: "stack", Location: how, Readable: true})
 			continue
 		}
 		f.TookRaw()
@@ -127,17 +127,17 @@ func (b *builder) list(v *values, f variables, it syntax.Item, taken map[string]
 func (b *builder) field(v *values, name string, x capture.Operand, err error) {
 	if err != nil {
 		v.fields = append(v.fields, plan.Field{Name: name, Shape: capture.Missing(loc.OptimizedOut("%v", err))})
-		b.Vars = append(b.Vars, Var{Name: name, Place: err.Error()})
+		b.Vars = append(b.Vars, Var{Name: name, Location: err.Error()})
 		return
 	}
 	shape := v.Shape(x)
 	if _, inMemory := x.Loc.Address(); !inMemory && x.Type.Size > 0 { // a result may leave registers over
 		x.Loc = x.Loc.Part(0, 8*x.Type.Size)
 	}
-	described := Var{Name: name, Type: x.Type.String(), Place: x.Loc.Describe(v.CPU, b.At), Readable: true}
+	described := Var{Name: name, Type: x.Type.String(), Location: x.Loc.Describe(v.CPU, b.At), Readable: true}
 	switch shape := shape.(type) {
 	case plan.Missing:
-		described.Place, described.Readable = shape.Sentence, false
+		described.Location, described.Readable = shape.Sentence, false
 	case plan.Scalar:
 		described.Readable = shape.Hidden == ""
 	}

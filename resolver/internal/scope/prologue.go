@@ -120,7 +120,7 @@ func (f *Frame) isFilledLater(e plan.Expr) bool {
 		return false
 	}
 	run := f.img.Text.Start(f.At)
-	for n := 0; n < maxPrologue && run.Pass(); n++ {
+	for n := 0; n < maxPrologue && run.StepOver(); n++ {
 		if value, _ := run.Back(r, cfaStandIn, nil); value != e {
 			return true
 		}

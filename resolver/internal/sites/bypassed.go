@@ -11,7 +11,7 @@ import (
 
 // doubtIfBypassed says once for each function that its inlined calls may run unseen. To look is slow, so it gives up
 // on a function that is inlined into many, and on one into which many are. The bound is the same either way.
-func (m *marked) doubtIfBypassed(function dwarf.DIE, entries []Place) {
+func (m *marked) doubtIfBypassed(function dwarf.DIE, entries []Anchor) {
 	const most = 32
 	name := image.SourceName(function)
 	if x := m.indexOf(m.fn); x.searches >= most || len(entries) == 0 || m.searched[name] >= most || m.fn.DIE.Origin() == function {
@@ -23,13 +23,13 @@ func (m *marked) doubtIfBypassed(function dwarf.DIE, entries []Place) {
 	m.indexOf(m.fn).searches++
 	if m.searched[name]++; m.isBypassed(function, entries) {
 		m.searched[name] = most
-		entries[0].Doubt(Doubtf(inlinedCall, "%s is inlined into %s, and some paths skip its first instruction, so events may be missing", name, m.fn.Name(m.fn.DIE)))
+		entries[0].AddCaveat(Caveatf(inlinedCall, "%s is inlined into %s, and some paths skip its first instruction, so events may be missing", name, m.fn.Name(m.fn.DIE)))
 	}
 }
 
 // isBypassed reports whether control can come to half of a function's lines without passing one of its entries.
 // One line proves nothing: a last statement that left no code has its marker on what follows the call.
-func (m *marked) isBypassed(function dwarf.DIE, entries []Place) bool {
+func (m *marked) isBypassed(function dwarf.DIE, entries []Anchor) bool {
 	seen, isEntry := make([]bool, len(m.g.Insts)), map[int]bool{}
 	for _, p := range entries {
 		i, _ := m.g.Index(p.At)

@@ -7,8 +7,8 @@ import (
 	"probescript/internal/bound"
 )
 
-// Doubt is a reason why the events of a place may differ in number from the calls or passes of the source.
-type Doubt struct {
+// Caveat is a reason why the events of a place may differ in number from the calls or passes of the source.
+type Caveat struct {
 	// Bound names no function, so that a wide glob has few different ones.
 	bound.Bound
 	// Detail, which may be empty, says what was found in this case.
@@ -28,16 +28,16 @@ var (
 	NoDWARF = bound.Bound{Kind: bound.AtLeast, Why: "without debug information, calls that the compiler inlined are not seen"}
 )
 
-// Doubtf returns a Doubt with a formatted Detail.
-func Doubtf(b bound.Bound, format string, args ...any) Doubt {
-	return Doubt{b, fmt.Sprintf(format, args...)}
+// Caveatf returns a Caveat with a formatted Detail.
+func Caveatf(b bound.Bound, format string, args ...any) Caveat {
+	return Caveat{b, fmt.Sprintf(format, args...)}
 }
 
-// Doubt adds reasons to doubt the number of the place's events.
-func (p *Place) Doubt(doubts ...Doubt) {
+// AddCaveat adds reasons to doubt the number of the place's events.
+func (p *Anchor) AddCaveat(doubts ...Caveat) {
 	for _, d := range doubts {
-		if !slices.Contains(p.Doubts, d) {
-			p.Doubts = append(slices.Clip(p.Doubts), d)
+		if !slices.Contains(p.Caveats, d) {
+			p.Caveats = append(slices.Clip(p.Caveats), d)
 		}
 	}
 }
@@ -47,9 +47,9 @@ type Unseen struct {
 	Func string
 	// Declared is zero where nothing says.
 	Declared Line
-	Doubt
+	Caveat
 }
 
-func (f *Finder) miss(name string, declared Line, d Doubt) {
+func (f *Finder) miss(name string, declared Line, d Caveat) {
 	f.Unseen = append(f.Unseen, Unseen{name, declared, d})
 }

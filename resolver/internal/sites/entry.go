@@ -14,12 +14,12 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-func (f *Finder) entries(s spec.Spec) ([]Place, error) {
+func (f *Finder) entries(s spec.Spec) ([]Anchor, error) {
 	copies, fit, err := f.bestCopies(s)
 	q := names.NewQuery(s.Name)
 	inlined := f.Image.GoInlined(func(name string) bool { return q.Fit(name, name) >= fit })
 	for _, name := range slices.Sorted(maps.Keys(inlined)) {
-		d := Doubtf(NoDWARF, "%s is inlined, and without debug information those calls are not seen; a line is, such as %v", name, lineOf(inlined[name]))
+		d := Caveatf(NoDWARF, "%s is inlined, and without debug information those calls are not seen; a line is, such as %v", name, lineOf(inlined[name]))
 		if err != nil {
 			return nil, errors.New(d.Detail)
 		}
@@ -46,7 +46,7 @@ func (f *Finder) prepare(copies []Copy) {
 	}
 }
 
-func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
+func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Anchor, error) {
 	if calls := slices.DeleteFunc(slices.Clone(copies), Copy.isResumption); len(calls) > 0 {
 		copies = calls
 	}
@@ -57,7 +57,7 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 			cloned[c.Scope.Origin()] = true
 		}
 	}
-	var places, chosen []Place
+	var places, chosen []Anchor
 	type group struct {
 		fn     *image.Func
 		origin dwarf.DIE
@@ -72,10 +72,10 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 			chosen = append(chosen, f.implementations(c)...)
 		case !c.isInlined() && (!c.isFragment() || c.Name == c.Fn.Symbol):
 			p := Entry(c.Fn, c.Name)
-			p.Doubt(f.doubtsOfEntry(c, cloned[g.origin])...)
+			p.AddCaveat(f.doubtsOfEntry(c, cloned[g.origin])...)
 			places = append(places, p)
 		case !c.isInlined():
-			f.miss(c.Name, c.declared(), Doubtf(noTrace, "%s was split, and its beginning inlined", c.Name))
+			f.miss(c.Name, c.declared(), Caveatf(noTrace, "%s was split, and its beginning inlined", c.Name))
 		case !done[g] && !c.isRejoined():
 			done[g] = true
 			inlined, err := f.inlinedEntries(c)
@@ -86,15 +86,15 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Place, error) {
 		}
 	}
 	for _, p := range chosen {
-		same := func(other Place) bool {
+		same := func(other Anchor) bool {
 			return other.At == p.At && !other.IsInlined() && (other.ChosenIn == 0 || s.Name.IsGlob() && other.ChosenIn == p.ChosenIn)
 		}
 		if i := slices.IndexFunc(places, same); i < 0 {
 			places = append(places, p)
 		} else if places[i].Func != p.Func {
-			d := Doubtf(sharedCode, "the IFUNC %s may choose the code of %s, under whose name its calls then count", p.Func, places[i].Func)
-			places[i].Doubt(d)
-			f.miss(p.Func, Line{}, Doubt{noTrace, d.Detail})
+			d := Caveatf(sharedCode, "the IFUNC %s may choose the code of %s, under whose name its calls then count", p.Func, places[i].Func)
+			places[i].AddCaveat(d)
+			f.miss(p.Func, Line{}, Caveat{noTrace, d.Detail})
 		}
 	}
 	if len(places) == 0 {
@@ -111,8 +111,8 @@ func lastDetail(unseen []Unseen) string {
 }
 
 // Entry returns the place at which calls enter a function. A jump from inside it to its first instruction is no call.
-func Entry(fn *image.Func, name string) Place {
-	p := Place{Position: scope.Position{Fn: fn, At: fn.Entry, Scope: fn.DIE}, Func: name, Rank: RankEntry, Why: "the function's entry"}
+func Entry(fn *image.Func, name string) Anchor {
+	p := Anchor{Position: scope.Position{Fn: fn, At: fn.Entry, Scope: fn.DIE}, Func: name, Rank: RankEntry, Why: "the function's entry"}
 	p.File, p.Line = fn.DIE.DeclFile(), fn.DIE.DeclLine()
 	if rows := fn.RowsAt(fn.Entry); len(rows) > 0 && (p.Line == 0 || p.File == "") {
 		p.File, p.Line = rows[0].File, rows[0].Line
@@ -126,13 +126,13 @@ func Entry(fn *image.Func, name string) Place {
 	case fn.IsGo() && g.AfterStackCheck() != g.Entry:
 		p.Probe, p.Why = g.Insts[g.AfterStackCheck()].At, "after the stack check, which a call repeats when its stack grows"
 	default:
-		p.Start = g.Passes([]disasm.Mark{{Inst: g.Entry, Above: true}}, nil)[0]
+		p.Start = g.Passes([]disasm.Boundary{{Inst: g.Entry, BeforeLabel: true}}, nil)[0]
 	}
 	return p
 }
 
 // AfterPrologue returns the place that stands for an entry where the prologue has put the parameters in their slots.
-func AfterPrologue(entry Place) (Place, bool) {
+func AfterPrologue(entry Anchor) (Anchor, bool) {
 	p, body := entry, entry.Fn.Body()
 	g, err := p.Fn.Graph()
 	if err != nil || body == p.At {
@@ -142,7 +142,7 @@ func AfterPrologue(entry Place) (Place, bool) {
 	if !ok {
 		return p, false
 	}
-	starts := g.Passes([]disasm.Mark{{Inst: i}}, nil)
+	starts := g.Passes([]disasm.Boundary{{Inst: i}}, nil)
 	if len(starts) == 0 {
 		return p, false
 	}
@@ -151,7 +151,7 @@ func AfterPrologue(entry Place) (Place, bool) {
 	return p, true
 }
 
-func (f *Finder) inlinedEntries(c Copy) ([]Place, error) {
+func (f *Finder) inlinedEntries(c Copy) ([]Anchor, error) {
 	calls := slices.DeleteFunc(slices.Clone(c.Fn.CopiesOf(c.Scope.Origin())), func(d dwarf.DIE) bool { return d == c.Fn.DIE })
 	find := f.scatteredEntries
 	if c.Fn.HasMarkers() && len(calls) > 0 { // damage can hide a call from its function
@@ -163,11 +163,11 @@ func (f *Finder) inlinedEntries(c Copy) ([]Place, error) {
 		p.Func, p.File, p.Line = c.Name, p.Scope.DeclFile(), p.Scope.DeclLine()
 		p.Why = fmt.Sprintf("the entry of a call inlined into %s at %v", c.Fn.Name(image.Caller(p.Scope)), Line{p.Scope.CallFile(), p.Scope.CallLine()})
 		if c.Fn.IsRearranged() {
-			p.Doubt(Doubt{Bound: inlinedCall})
+			p.AddCaveat(Caveat{Bound: inlinedCall})
 		}
 	}
 	if len(places) == 0 {
-		f.miss(c.Name, c.declared(), Doubtf(noTrace, "%s is inlined into %s, and nothing says where it begins there", c.Name, c.Fn.Name(c.Fn.DIE)))
+		f.miss(c.Name, c.declared(), Caveatf(noTrace, "%s is inlined into %s, and nothing says where it begins there", c.Name, c.Fn.Name(c.Fn.DIE)))
 	}
 	return places, err
 }

@@ -11,7 +11,7 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-func (f *Finder) offset(s spec.Spec) ([]Place, error) {
+func (f *Finder) offset(s spec.Spec) ([]Anchor, error) {
 	copies, err := f.Copies(s)
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func (f *Finder) offset(s spec.Spec) ([]Place, error) {
 	case len(copies) > 1 && s.Offset != 0:
 		return nil, fmt.Errorf("%d functions are named %s, and an offset suits only one; write %[2]s@FILE, or an address", len(copies), name)
 	}
-	var places []Place
+	var places []Anchor
 	for _, c := range copies {
 		start := c.Fn.Entry
 		if symbol, ok := f.Image.SymbolNamed(name, c.Fn); ok {
@@ -49,7 +49,7 @@ func (f *Finder) offset(s spec.Spec) ([]Place, error) {
 	return places, nil
 }
 
-func (f *Finder) address(at addr.Link) ([]Place, error) {
+func (f *Finder) address(at addr.Link) ([]Anchor, error) {
 	if f.Image.IsLinked() {
 		return nil, fmt.Errorf(`%s is a module, which has no addresses until it is loaded; give a function and an offset, as in "f+0x1c"`, f.Image.Path)
 	}
@@ -61,19 +61,19 @@ func (f *Finder) address(at addr.Link) ([]Place, error) {
 		return nil, fmt.Errorf("no symbol or unwind table of %s covers %v, so nothing shows that an instruction begins there", f.Image.Path, at)
 	}
 	p, err := exact(fn, at)
-	return []Place{p}, err
+	return []Anchor{p}, err
 }
 
 // exact returns the place that is the instruction at an address of fn.
-func exact(fn *image.Func, at addr.Link) (Place, error) {
+func exact(fn *image.Func, at addr.Link) (Anchor, error) {
 	if at != fn.Entry {
 		g, err := fn.Graph()
 		if err != nil {
-			return Place{}, err
+			return Anchor{}, err
 		}
 		if i, ok := g.Index(at); !ok && i > 0 {
 			before := g.Insts[i-1]
-			return Place{}, fmt.Errorf("%v is inside an instruction of %s; the nearest begin at %v (+%v) and %v (+%v)",
+			return Anchor{}, fmt.Errorf("%v is inside an instruction of %s; the nearest begin at %v (+%v) and %v (+%v)",
 				at, fn.Name(fn.DIE), before.At, before.At.From(fn.Entry), before.End(), before.End().From(fn.Entry))
 		}
 	}
@@ -85,12 +85,12 @@ func exact(fn *image.Func, at addr.Link) (Place, error) {
 	return p, nil
 }
 
-func atInstruction(fn *image.Func, at addr.Link) Place {
+func atInstruction(fn *image.Func, at addr.Link) Anchor {
 	block, row := fn.ScopeAt(at), fn.RowAt(at)
 	if row.Line == 0 { // not an entry, though no line is known
 		row.Line = scope.NoLine
 	}
-	return Place{
+	return Anchor{
 		Position: scope.Position{Fn: fn, At: at, View: scope.LastView, Scope: block, Row: row},
 		Func:     fn.Name(block), File: row.File, Line: fn.RowAt(at).Line, Exact: true, Rank: RankInstruction,
 	}

@@ -33,16 +33,16 @@ func (c Copy) isResumption() bool {
 }
 
 // folding names the functions that the compiler or the linker gave the same code as a copy, or may have.
-func (f *Finder) folding(c Copy) []Doubt {
+func (f *Finder) folding(c Copy) []Caveat {
 	sharing := f.sharing(c.Fn)
 	if len(sharing) < 2 {
 		sharing = f.describedAt(c.Fn.Entry)
 	}
 	if len(sharing) > 1 {
-		return []Doubt{Doubtf(sharedCode, "%s were folded into one function, so a call of any of them is an event", suggest.List(sharing))}
+		return []Caveat{Caveatf(sharedCode, "%s were folded into one function, so a call of any of them is an event", suggest.List(sharing))}
 	}
 	if twin := f.codelessTwin(c.Fn); twin.Valid() {
-		return []Doubt{Doubtf(sharedCode, "%s has no code of its own, and may have been folded into %s", image.SourceName(twin), c.Name)}
+		return []Caveat{Caveatf(sharedCode, "%s has no code of its own, and may have been folded into %s", image.SourceName(twin), c.Name)}
 	}
 	return nil
 }

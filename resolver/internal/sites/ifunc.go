@@ -12,11 +12,11 @@ import (
 // implementations returns the entries of the functions among which an IFUNC's resolver chooses. Each is guarded by
 // the word in which the dynamic linker has put the choice, so that a direct call of one that was not chosen is no
 // event. That holds in every process alike, whether it has started yet or not.
-func (f *Finder) implementations(resolver Copy) []Place {
+func (f *Finder) implementations(resolver Copy) []Anchor {
 	slot := f.Image.ChoiceSlot(resolver.Fn.Entry)
-	var places []Place
+	var places []Anchor
 	for _, fn := range f.addressesTaken(resolver.Fn, 2) {
-		if fn.Entry == resolver.Fn.Entry || slices.ContainsFunc(places, func(p Place) bool { return p.At == fn.Entry }) {
+		if fn.Entry == resolver.Fn.Entry || slices.ContainsFunc(places, func(p Anchor) bool { return p.At == fn.Entry }) {
 			continue
 		}
 		p := Entry(fn, resolver.Name)
@@ -28,15 +28,15 @@ func (f *Finder) implementations(resolver Copy) []Place {
 	}
 	if len(places) == 0 {
 		f.miss(resolver.Name, Line{},
-			Doubtf(noTrace, "%s is an IFUNC, and the functions that it chooses from were not found; probe them by their own names", resolver.Name))
+			Caveatf(noTrace, "%s is an IFUNC, and the functions that it chooses from were not found; probe them by their own names", resolver.Name))
 	}
 	for i := range places {
 		if slot == 0 && len(places) > 1 {
-			places[i].Doubt(Doubtf(sharedCode, "%s is an IFUNC whose choice %s does not keep, so in a process that forked or chose before the probe, "+
+			places[i].AddCaveat(Caveatf(sharedCode, "%s is an IFUNC whose choice %s does not keep, so in a process that forked or chose before the probe, "+
 				"a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Path, len(places)))
 		}
 		if other, ok := f.otherChooser(places[i].Fn, resolver.Fn); ok {
-			places[i].Doubt(Doubtf(sharedCode, "the IFUNC %s may choose the same code as %s", other, resolver.Name))
+			places[i].AddCaveat(Caveatf(sharedCode, "the IFUNC %s may choose the same code as %s", other, resolver.Name))
 		}
 	}
 	return places

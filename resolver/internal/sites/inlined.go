@@ -13,7 +13,7 @@ import (
 
 // markedEntries returns the entries of the inlined calls of one function. DWARF gives each call one entry, but
 // jump threading and unrolling copy its marker with its code.
-func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, error) {
+func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Anchor, error) {
 	m, err := f.newMarked(fn)
 	if err != nil {
 		return nil, err
@@ -24,7 +24,7 @@ func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, erro
 		for i := range places {
 			places[i].Row = dwarf.Row{}
 		}
-		return slices.DeleteFunc(places, func(p Place) bool { return !slices.Contains(calls, p.Scope) }), err
+		return slices.DeleteFunc(places, func(p Anchor) bool { return !slices.Contains(calls, p.Scope) }), err
 	}
 	var scopes []dwarf.DIE
 	found := map[dwarf.DIE]bool{}
@@ -42,9 +42,9 @@ func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, erro
 			enter(row, set.callAt(row, true))
 		}
 	}
-	var places []Place
+	var places []Anchor
 	for _, start := range m.starts() {
-		places = append(places, m.entry(m.rows[start.Mark], scopes[start.Mark], start))
+		places = append(places, m.entry(m.rows[start.Boundary], scopes[start.Boundary], start))
 	}
 	for _, call := range calls {
 		if err := f.Err(); err != nil {
@@ -58,8 +58,8 @@ func (f *Finder) markedEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, erro
 	return places, nil
 }
 
-func (m *marked) entry(row dwarf.Row, call dwarf.DIE, start disasm.Start) Place {
-	return Place{
+func (m *marked) entry(row dwarf.Row, call dwarf.DIE, start disasm.Start) Anchor {
+	return Anchor{
 		Position: scope.Position{Fn: m.fn, At: row.Address, View: row.View, Scope: call},
 		Start:    start, Rank: rankOf(row.View, depthOf(call)),
 	}
@@ -67,7 +67,7 @@ func (m *marked) entry(row dwarf.Row, call dwarf.DIE, start disasm.Start) Place 
 
 // unmarkedEntry returns the entry of a call that has lost its marker, as one may that begins with a loop. Its
 // first address then lies in that loop, whose rounds are no calls.
-func (m *marked) unmarkedEntry(call dwarf.DIE) []Place {
+func (m *marked) unmarkedEntry(call dwarf.DIE) []Anchor {
 	at, hasCode := call.EntryPC()
 	if !call.Own(godwarf.AttrEntrypc).Present() {
 		// A range with none of its statements may have been hoisted, even out of the caller's loop.
@@ -89,8 +89,8 @@ func (m *marked) unmarkedEntry(call dwarf.DIE) []Place {
 			callersLoops = append(callersLoops, loop.Back)
 		}
 	}
-	var places []Place
-	for _, start := range m.g.Passes([]disasm.Mark{{Inst: i, Above: m.isAbove(i, row)}}, callersLoops) {
+	var places []Anchor
+	for _, start := range m.g.Passes([]disasm.Boundary{{Inst: i, BeforeLabel: m.isAbove(i, row)}}, callersLoops) {
 		places = append(places, m.entry(row, call, start))
 	}
 	return places
@@ -117,13 +117,13 @@ func (m *marked) marksCaller(loop *disasm.Loop, call dwarf.DIE) bool {
 
 // starts is Passes for marks that each follow an end. It follows the flow only if a jump can go past one.
 func (m *marked) starts() []disasm.Start {
-	if slices.ContainsFunc(m.marks, func(mark disasm.Mark) bool { return mark.Above || mark.Again != nil }) {
+	if slices.ContainsFunc(m.marks, func(mark disasm.Boundary) bool { return mark.BeforeLabel || mark.DuplicateAfter != nil }) {
 		return m.g.Passes(m.marks, nil)
 	}
 	var starts []disasm.Start
 	for i, mark := range m.marks {
 		if !mark.Ends {
-			starts = append(starts, disasm.Start{Mark: i})
+			starts = append(starts, disasm.Start{Boundary: i})
 		}
 	}
 	return starts

@@ -120,12 +120,12 @@ func (f *Finder) Probeable(span *Span) []int {
 }
 
 // linePlaces returns the places of one line of a span.
-func (f *Finder) linePlaces(span *Span, number int, s spec.Spec) ([]Place, error) {
+func (f *Finder) linePlaces(span *Span, number int, s spec.Spec) ([]Anchor, error) {
 	if span.Func != "" && number == span.First.Number {
 		return f.entriesOf(span.copies, s)
 	}
 	line := Line{span.First.File, number}
-	var places []Place
+	var places []Anchor
 	for _, fn := range f.holders(span, number) {
 		if err := f.Err(); err != nil {
 			return nil, err
@@ -143,7 +143,7 @@ func (f *Finder) linePlaces(span *Span, number int, s spec.Spec) ([]Place, error
 				p.Func, p.File, p.Line = fn.Name(p.Scope), line.File, line.Number
 				p.When = predicateOf(fn, p.At, line)
 				if fn.IsRearranged() {
-					p.Doubt(Doubt{Bound: movedLine})
+					p.AddCaveat(Caveat{Bound: movedLine})
 				}
 				places = append(places, p)
 			}
@@ -152,12 +152,12 @@ func (f *Finder) linePlaces(span *Span, number int, s spec.Spec) ([]Place, error
 	return places, nil
 }
 
-func (f *Finder) line(s spec.Spec) ([]Place, error) {
+func (f *Finder) line(s spec.Spec) ([]Anchor, error) {
 	spans, err := f.Spans(s)
 	if err != nil {
 		return nil, err
 	}
-	var places []Place
+	var places []Anchor
 	for _, span := range spans {
 		found, err := f.linePlaces(span, span.First.Number+s.Line, s)
 		if err != nil {
@@ -187,12 +187,12 @@ func (f *Finder) line(s spec.Spec) ([]Place, error) {
 	return nil, fmt.Errorf("%s has no code; the nearest that can be probed: %s", missing, strings.Join(nearest, " and "))
 }
 
-func (f *Finder) pattern(s spec.Spec) ([]Place, error) {
+func (f *Finder) pattern(s spec.Spec) ([]Anchor, error) {
 	spans, err := f.Spans(s)
 	if err != nil {
 		return nil, err
 	}
-	var places []Place
+	var places []Anchor
 	for _, span := range spans {
 		text, err := f.SourceLines(span.First.File)
 		if err != nil {

@@ -19,7 +19,7 @@ type marked struct {
 	fn *image.Func
 	g  *disasm.Graph
 
-	marks []disasm.Mark
+	marks []disasm.Boundary
 	rows  []dwarf.Row // of each mark
 }
 
@@ -30,18 +30,18 @@ func (f *Finder) newMarked(fn *image.Func) (*marked, error) {
 
 func (m *marked) add(row dwarf.Row, ends bool) {
 	if i, ok := m.g.Index(row.Address); ok {
-		mark := disasm.Mark{Inst: i, Ends: ends, Above: m.isAbove(i, row), Again: m.mergeAt(i).again[row.View]}
+		mark := disasm.Boundary{Inst: i, Ends: ends, BeforeLabel: m.isAbove(i, row), DuplicateAfter: m.mergeAt(i).again[row.View]}
 		m.marks, m.rows = append(m.marks, mark), append(m.rows, row)
 	}
 }
 
-func (m *marked) places(ends []disasm.Edge) []Place {
-	var places []Place
+func (m *marked) places(ends []disasm.Edge) []Anchor {
+	var places []Anchor
 	for _, start := range m.g.Passes(m.marks, ends) {
-		row, mark := m.rows[start.Mark], m.marks[start.Mark]
-		p := Place{Position: scope.Position{Fn: m.fn, At: row.Address, View: row.View, Row: row}, Start: start}
-		if mark.Above && mark.Inst != m.g.Entry && len(m.g.LoopsAt(mark.Inst)) == 0 && m.mergeAt(mark.Inst).above == 0 {
-			p.Doubt(Doubtf(movedLine, "%v left no code where branches join; it is taken to end one of them, so events may be missing", lineOf(row)))
+		row, mark := m.rows[start.Boundary], m.marks[start.Boundary]
+		p := Anchor{Position: scope.Position{Fn: m.fn, At: row.Address, View: row.View, Row: row}, Start: start}
+		if mark.BeforeLabel && mark.Inst != m.g.Entry && len(m.g.LoopsAt(mark.Inst)) == 0 && m.mergeAt(mark.Inst).above == 0 {
+			p.AddCaveat(Caveatf(movedLine, "%v left no code where branches join; it is taken to end one of them, so events may be missing", lineOf(row)))
 		}
 		places = append(places, p)
 	}
@@ -49,7 +49,7 @@ func (m *marked) places(ends []disasm.Edge) []Place {
 }
 
 // markedLine returns where control comes to a line from another statement.
-func (f *Finder) markedLine(fn *image.Func, line Line) ([]Place, error) {
+func (f *Finder) markedLine(fn *image.Func, line Line) ([]Anchor, error) {
 	m, err := f.newMarked(fn)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@
 // with label.go, merged.go, owner.go, copies.go and repeat.go for their meaning, and inlined.go and bypassed.go for the entries of
 // calls. Elsewhere scattered.go goes by the line of each instruction, with settle.go and unrolled.go.
 //
-// A place whose count cannot be proved exact gets a [Doubt]: all in optimized code do, but for the entry of a function
+// A place whose count cannot be proved exact gets a [Caveat]: all in optimized code do, but for the entry of a function
 // that traceless.go, recursion.go and folded.go find nothing against.
 package sites
 
@@ -27,8 +27,8 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-// Place is a position at which a probe fires.
-type Place struct {
+// Anchor is a position at which a probe fires.
+type Anchor struct {
 	scope.Position
 	// Func, File and Line are what its events say.
 	Func, File string
@@ -49,12 +49,12 @@ type Place struct {
 	Rank int
 	// Why says, for people, why this instruction is the place.
 	Why string
-	// Doubts is empty if it is met exactly once for each call or pass.
-	Doubts []Doubt
+	// Caveats is empty if it is met exactly once for each call or pass.
+	Caveats []Caveat
 }
 
 // IsInlined reports whether the place lies in an inlined call.
-func (p Place) IsInlined() bool { return p.Scope != p.Fn.DIE }
+func (p Anchor) IsInlined() bool { return p.Scope != p.Fn.DIE }
 
 // The ranks at one instruction: the function's entry, then view by view the entries of inlined calls, outer ones
 // first, and the line; then the instruction itself.
@@ -102,8 +102,8 @@ func (f *Finder) Err() error {
 
 // Find returns the places of a spec, by address. There is at least one, or an error. For a return they are the
 // function's entries.
-func (f *Finder) Find(s spec.Spec) ([]Place, error) {
-	var places []Place
+func (f *Finder) Find(s spec.Spec) ([]Anchor, error) {
+	var places []Anchor
 	var err error
 	switch s.Kind {
 	case spec.Entry, spec.Return:
@@ -127,6 +127,6 @@ func (f *Finder) Find(s spec.Spec) ([]Place, error) {
 			places[i].Assignments = func(name string) []int { return f.assignmentsBefore(p.Scope, p.Row.Line, name) }
 		}
 	}
-	slices.SortStableFunc(places, func(a, b Place) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Rank, b.Rank)) })
+	slices.SortStableFunc(places, func(a, b Anchor) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.Rank, b.Rank)) })
 	return places, err
 }

@@ -33,7 +33,9 @@ func (m *marked) restarts(function dwarf.DIE) []addr.Link {
 	starts := m.g.Passes(again.marks, nil)
 	var found []addr.Link
 	for n, mark := range again.marks {
-		isOnlyFirst := func(s disasm.Start) bool { return s.Mark == n && (len(s.Skip) == 0 || mark.Above || mark.Again != nil) }
+		isOnlyFirst := func(s disasm.Start) bool {
+			return s.Boundary == n && (len(s.Skip) == 0 || mark.BeforeLabel || mark.DuplicateAfter != nil)
+		}
 		if !mark.Ends && len(m.g.Predecessors(mark.Inst)) > 0 && !slices.ContainsFunc(starts, isOnlyFirst) {
 			found = append(found, again.rows[n].Address)
 		}

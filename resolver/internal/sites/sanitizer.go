@@ -14,5 +14,5 @@ func (s scattered) isSanitizers(i int) bool {
 			return true
 		}
 	}
-	return s.g.IsSanitizers(i)
+	return s.g.IsASanCode(i)
 }

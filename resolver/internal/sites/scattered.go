@@ -27,12 +27,12 @@ type scattered struct {
 
 func edge(from, to int) disasm.Edge { return disasm.Edge{From: from, To: to} }
 
-func (f *Finder) scatteredEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, error) {
+func (f *Finder) scatteredEntries(fn *image.Func, calls []dwarf.DIE) ([]Anchor, error) {
 	g, err := fn.Graph()
 	if err != nil {
 		return nil, err
 	}
-	var places []Place
+	var places []Anchor
 	for _, call := range calls {
 		if err := f.Err(); err != nil {
 			return nil, err
@@ -60,7 +60,7 @@ func (f *Finder) scatteredEntries(fn *image.Func, calls []dwarf.DIE) ([]Place, e
 	return places, nil
 }
 
-func (f *Finder) scatteredLine(fn *image.Func, line Line) ([]Place, error) {
+func (f *Finder) scatteredLine(fn *image.Func, line Line) ([]Anchor, error) {
 	g, err := fn.Graph()
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (f *Finder) scatteredLine(fn *image.Func, line Line) ([]Place, error) {
 			}
 		}
 	}
-	var places []Place
+	var places []Anchor
 	for _, scope := range order {
 		s := copies[scope]
 		for _, p := range f.starts(s, line.String()) {
@@ -108,15 +108,15 @@ func (f *Finder) scatteredLine(fn *image.Func, line Line) ([]Place, error) {
 }
 
 // starts returns the places at which a pass through s begins.
-func (f *Finder) starts(s scattered, what string) []Place {
+func (f *Finder) starts(s scattered, what string) []Anchor {
 	ends := s.ends(f.indexOf(s.fn))
 	if s.isMoved() && s.isLine {
 		s.deferToEffects(ends)
 	}
 	var anchors []int
-	var doubts []Doubt
+	var doubts []Caveat
 	doubt := func(format string) {
-		d := Doubtf(inlinedCall, format, what)
+		d := Caveatf(inlinedCall, format, what)
 		if s.isLine {
 			d.Bound = movedLine
 		}
@@ -137,7 +137,7 @@ func (f *Finder) starts(s scattered, what string) []Place {
 	}
 	// What repeats inside an inlined call may be that call's own loop, unless something else happens in between.
 	isCallees := anchors != nil && s.fn.ScopeAt(s.g.Insts[anchors[0]].At) != s.scope
-	var marks []disasm.Mark
+	var marks []disasm.Boundary
 	relevant := s.instructions()
 	if isCallees {
 		for i := 0; i < anchors[len(anchors)-1]; i++ {
@@ -149,23 +149,23 @@ func (f *Finder) starts(s scattered, what string) []Place {
 		switch {
 		case anchors != nil && !isCallees:
 			if slices.Contains(anchors, i) {
-				marks = append(marks, disasm.Mark{Inst: i, Ends: true}, disasm.Mark{Inst: i})
+				marks = append(marks, disasm.Boundary{Inst: i, Ends: true}, disasm.Boundary{Inst: i})
 			}
 		case s.own[i]:
-			marks = append(marks, disasm.Mark{Inst: i})
+			marks = append(marks, disasm.Boundary{Inst: i})
 		case isCallees && i < anchors[len(anchors)-1] && s.isEffect(i) && s.isForeign(i):
-			marks = append(marks, disasm.Mark{Inst: i, Ends: true})
+			marks = append(marks, disasm.Boundary{Inst: i, Ends: true})
 		}
 	}
 	starts := s.g.Passes(marks, ends)
 	// Clean-ups for exceptions carry the lines of ordinary code.
-	if normal := slices.DeleteFunc(slices.Clone(starts), func(st disasm.Start) bool { return s.g.IsExceptional(marks[st.Mark].Inst) }); len(normal) > 0 {
+	if normal := slices.DeleteFunc(slices.Clone(starts), func(st disasm.Start) bool { return s.g.IsExceptional(marks[st.Boundary].Inst) }); len(normal) > 0 {
 		starts = normal
 	}
-	var places []Place
+	var places []Anchor
 	for _, start := range starts {
-		at := s.g.Insts[marks[start.Mark].Inst].At
-		places = append(places, Place{Position: scope.Position{Fn: s.fn, At: at, View: scope.LastView}, Start: start, Doubts: doubts})
+		at := s.g.Insts[marks[start.Boundary].Inst].At
+		places = append(places, Anchor{Position: scope.Position{Fn: s.fn, At: at, View: scope.LastView}, Start: start, Caveats: doubts})
 	}
 	return places
 }
@@ -219,7 +219,7 @@ func (s scattered) ends(x *index) []disasm.Edge {
 // isForeign reports whether an instruction shows that a loop is not part of s.
 func (s scattered) isForeign(i int) bool {
 	in := s.g.Insts[i]
-	if s.has(i) || in.Nop || s.fn.RowAt(in.At).Line == 0 || s.fn.IsGo() && s.g.RestartsAfterGrowing(i) {
+	if s.has(i) || in.Nop || s.fn.RowAt(in.At).Line == 0 || s.fn.IsGo() && s.g.IsMorestackPath(i) {
 		return false
 	}
 	return s.isLine || in.Flow == disasm.Branch || s.isEffect(i)

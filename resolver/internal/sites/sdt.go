@@ -9,12 +9,12 @@ import (
 	"probescript/resolver/internal/query/suggest"
 )
 
-func (f *Finder) markers(s spec.Spec) ([]Place, error) {
+func (f *Finder) markers(s spec.Spec) ([]Anchor, error) {
 	all, err := sdt.Read(f.Image.File)
 	if err != nil {
 		return nil, err
 	}
-	var places []Place
+	var places []Anchor
 	var known []string
 	var refusal error
 	for _, m := range all {
@@ -29,8 +29,8 @@ func (f *Finder) markers(s spec.Spec) ([]Place, error) {
 			if fn := f.Image.FuncAt(m.At); fn != nil {
 				holder = fn.Name(fn.ScopeAt(m.At))
 			}
-			f.miss(holder, Line{}, Doubt{LeftOut, refusal.Error()})
-		} else if !slices.ContainsFunc(places, func(other Place) bool { return other.At == p.At && other.Marker.String() == m.String() }) {
+			f.miss(holder, Line{}, Caveat{LeftOut, refusal.Error()})
+		} else if !slices.ContainsFunc(places, func(other Anchor) bool { return other.At == p.At && other.Marker.String() == m.String() }) {
 			places = append(places, p)
 		}
 	}
@@ -46,19 +46,19 @@ func (f *Finder) markers(s spec.Spec) ([]Place, error) {
 	return nil, fmt.Errorf("no marker %s in %s%s", name, f.Image.Path, suggest.Among(name, slices.Compact(slices.Sorted(slices.Values(known)))))
 }
 
-func (f *Finder) marker(m sdt.Marker) (Place, error) {
+func (f *Finder) marker(m sdt.Marker) (Anchor, error) {
 	if in, ok := f.Image.Text.Decode(m.At); !f.Image.Executable(m.At) || !ok || !in.Nop {
-		return Place{}, fmt.Errorf("it points at %v, which is not a nop in executable memory", m.At)
+		return Anchor{}, fmt.Errorf("it points at %v, which is not a nop in executable memory", m.At)
 	}
 	if _, err := m.Counter(f.Image.File); err != nil {
-		return Place{}, err
+		return Anchor{}, err
 	}
 	fn := f.Image.FuncAt(m.At)
 	if fn == nil {
 		fn = f.Image.Unnamed(m.At)
 	} else if g, err := fn.Graph(); err == nil {
 		if _, begins := g.Index(m.At); !begins {
-			return Place{}, fmt.Errorf("it points at %v, which is inside an instruction", m.At)
+			return Anchor{}, fmt.Errorf("it points at %v, which is inside an instruction", m.At)
 		}
 	}
 	p := atInstruction(fn, m.At)

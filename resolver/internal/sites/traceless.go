@@ -25,29 +25,29 @@ func wasInlined(function dwarf.DIE) bool {
 }
 
 // doubtsOfEntry returns the reasons to doubt that the entries of a copy out of line are the calls of its function.
-func (f *Finder) doubtsOfEntry(c Copy, isCloned bool) []Doubt {
+func (f *Finder) doubtsOfEntry(c Copy, isCloned bool) []Caveat {
 	doubts := f.folding(c)
 	switch fn := c.Fn; {
 	case c.isFragment():
 		// It was asked for by its own symbol.
 	case !fn.DIE.Valid() && f.Image.HasFragments(fn):
-		doubts = append(doubts, Doubtf(NoDWARF, "%s was split, so it was probably inlined too", c.Name))
+		doubts = append(doubts, Caveatf(NoDWARF, "%s was split, so it was probably inlined too", c.Name))
 	case !fn.DIE.Valid() && fn.IsGo() && f.mayVanish(fn):
-		doubts = append(doubts, Doubtf(NoDWARF, "%s is small enough to be inlined and leave no code", c.Name))
+		doubts = append(doubts, Caveatf(NoDWARF, "%s is small enough to be inlined and leave no code", c.Name))
 	case !fn.DIE.Valid() && fn.IsGo(), fn.Unit() != nil && fn.Unit().Language == dwarf.LangAssembly:
 		// Go's own table lists the inlined calls that left code, and assembly has none.
 	case !fn.DIE.Valid() && f.isCalledBySymbol(fn):
 	case !fn.DIE.Valid():
 		if g, err := fn.Graph(); err != nil || !g.LooksUnoptimized() {
-			doubts = append(doubts, Doubt{Bound: NoDWARF})
+			doubts = append(doubts, Caveat{Bound: NoDWARF})
 		}
 	case !fn.IsRearranged():
 	case f.recursesByJump(c):
-		doubts = append(doubts, Doubtf(looped, "the compiler may have made a loop of the recursion in %s", c.Name))
+		doubts = append(doubts, Caveatf(looped, "the compiler may have made a loop of the recursion in %s", c.Name))
 	case wasInlined(fn.DIE) && !isCloned: // gcc sets DW_AT_inline for a clone too
-		doubts = append(doubts, Doubtf(noTrace, "%s is inlined too", c.Name))
+		doubts = append(doubts, Caveatf(noTrace, "%s is inlined too", c.Name))
 	case (!fn.ByGCC() || fn.ByLinkTimeGCC()) && f.mayVanish(fn):
-		doubts = append(doubts, Doubtf(noTrace, "%s can be folded away whole, and no call of it shows that it was not", c.Name))
+		doubts = append(doubts, Caveatf(noTrace, "%s can be folded away whole, and no call of it shows that it was not", c.Name))
 	}
 	return doubts
 }
@@ -140,6 +140,6 @@ func (f *Finder) missCodeless(s spec.Spec, fit names.Fit, copies []Copy) {
 			continue
 		}
 		declared := Line{d.DeclFile(), d.DeclLine()}
-		f.miss(name, declared, Doubtf(noTrace, "%s, at %v, was compiled in %s and left no code there", name, declared, d.Unit().Name))
+		f.miss(name, declared, Caveatf(noTrace, "%s, at %v, was compiled in %s and left no code there", name, declared, d.Unit().Name))
 	}
 }

@@ -31,7 +31,7 @@ func (s scattered) effectOf(i int) effect {
 // pass. If it finds that, it returns an instruction for each copy of it. It also says whether it took a row of
 // stores for one wide store.
 func (f *Finder) unrolled(s scattered, ends []disasm.Edge) (anchors []int, isWide bool) {
-	var marks []disasm.Mark
+	var marks []disasm.Boundary
 	var first effect
 	for _, i := range s.instructions() {
 		if !s.isOwnEffect(i) {
@@ -44,7 +44,7 @@ func (f *Finder) unrolled(s scattered, ends []disasm.Edge) (anchors []int, isWid
 		switch {
 		case !e.repeats(first):
 		case e.isCall || len(marks) == 0 || s.isAnotherStore(marks[len(marks)-1].Inst, i):
-			marks = append(marks, disasm.Mark{Inst: i})
+			marks = append(marks, disasm.Boundary{Inst: i})
 		case s.isLine && s.g.CPU.WordSize == 8:
 			isWide = true
 		}
