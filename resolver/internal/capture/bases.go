@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"probescript/internal/plan"
+	"probescript/resolver/internal/lang"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -14,7 +15,7 @@ func castClass(x Operand, t *types.Type) (converted Operand, related bool, err e
 	object, class := x, t
 	byPointer := x.Type.Kind == types.Pointer && t.Kind == types.Pointer
 	if byPointer {
-		object, class = Pointee(x), t.Elem()
+		object, class = x.Pointee(), t.Elem()
 	}
 	up, down := object.Type.BasePaths(class), class.BasePaths(object.Type)
 	switch n := len(up) + len(down); {
@@ -49,11 +50,11 @@ func castClass(x Operand, t *types.Type) (converted Operand, related bool, err e
 	at, inMemory := object.Loc.Address()
 	switch {
 	case why != nil:
-		return computed(t, nil, why), true, nil
+		return lang.Computed(t, nil, why), true, nil
 	case !inMemory:
-		return computed(t, nil, errNotInMemory), true, nil
+		return lang.Computed(t, nil, errNotInMemory), true, nil
 	}
-	return computed(t, plan.If(word, at, plan.Const(0)), nil), true, nil
+	return lang.Computed(t, plan.If(word, at, plan.Const(0)), nil), true, nil
 }
 
 var errNotInMemory = loc.OptimizedOut("the object is not in memory here")

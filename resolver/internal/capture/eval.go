@@ -1,18 +1,12 @@
-// Package capture evaluates a probe's expressions against the variables of a site, and turns the typed values that
-// result into the captures of a plan and the shapes that decode them.
-//
-// An [Evaluator] gives an [Operand], and [Builder.Shape] captures one: a struct in struct.go, a string or a list in
-// run.go and list.go, a library's container in library.go and libcxx.go, and a Go interface in interface.go.
 package capture
 
 import (
 	"cmp"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/resolver/internal/lang"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/query/suggest"
 	"probescript/resolver/internal/query/syntax"
@@ -43,7 +37,8 @@ type Evaluator struct {
 	TooEarly func()
 }
 
-// Item evaluates an item. An error is a mistake in it; a value that merely cannot be read is an absent operand.
+// Item evaluates one expression of a probe. An error means that the expression is wrong. A value that merely cannot be
+// read is an operand with no location.
 func (ev Evaluator) Item(it syntax.Item) (Operand, error) {
 	if address, ok := it.X.(syntax.AddressOf); ok && it.As == "" {
 		return ev.unary(address.X, ev.addressOf)
@@ -60,7 +55,7 @@ func (ev Evaluator) Item(it syntax.Item) (Operand, error) {
 			return x, fmt.Errorf("no type %q after the colon; write s8 to u64, x8 to x64, f32, f64 or string", it.As)
 		}
 		return readAs(x, t), nil
-	case x.Type.Kind == types.Void && x.run == nil:
+	case x.Type.Kind == types.Void && x.Slice == nil:
 		return x, fmt.Errorf("%s is void; say how to read it, as in \"%[1]s:u32\"", it.Text)
 	}
 	return x, nil
@@ -75,7 +70,7 @@ func (ev Evaluator) eval(n syntax.Node) (Operand, error) {
 	case syntax.Register:
 		return ev.register(string(n))
 	case syntax.Number:
-		return computed(types.Integer(8, true), plan.Const(n), nil), nil
+		return lang.Computed(types.Integer(8, true), plan.Const(n), nil), nil
 	case syntax.Exit:
 		return ev.eval(n.X)
 	case syntax.Member:
@@ -101,7 +96,7 @@ func (ev Evaluator) unary(n syntax.Node, apply func(Operand) (Operand, error)) (
 	if err != nil {
 		return x, err
 	}
-	if x.run != nil {
+	if x.Slice != nil {
 		return x, fmt.Errorf("nothing can follow a slice such as buf[:n]")
 	}
 	return apply(x)
@@ -138,30 +133,20 @@ func (ev Evaluator) register(name string) (Operand, error) {
 	return ev.Scope.Register(row.Reg), nil
 }
 
-// dotted evaluates a member, or else a Go global, whose name has a dot of its own.
-func (ev Evaluator) dotted(n syntax.Member) (Operand, error) {
-	x, err := ev.unary(n.X, func(x Operand) (Operand, error) { return ev.member(x, n.Name) })
-	if pkg, ok := n.X.(syntax.Ident); ok && err != nil {
-		if global, err := ev.Scope.Variable(string(pkg) + "." + n.Name); err == nil {
-			return global, nil
-		}
-	}
-	return x, err
-}
-
+// deref evaluates *x.
+//
+// References: a C++ reference is transparent, so * and & apply to what it refers to. rustc's references and boxes have
+// the same kind, but Rust's * removes exactly one level and its & gives the address of the reference itself.
 func (ev Evaluator) deref(x Operand) (Operand, error) {
 	if x.Type.Kind == types.Reference && x.Type.Lang == types.Rust {
-		return Pointee(x), nil
+		return x.Pointee(), nil
 	}
-	inner := referent(x)
-	if p, ok := smartPointer(inner); ok {
-		inner = p
-	}
+	inner, _ := unwrapPointer(referent(x))
 	switch {
 	case inner.Type.Kind == types.Pointer:
-		return Pointee(inner), nil
+		return inner.Pointee(), nil
 	case inner.Type.Untyped:
-		target := Pointee(inner)
+		target := inner.Pointee()
 		target.Type = inner.Type
 		return target, nil
 	case inner.Type.Kind == types.Array:
@@ -172,16 +157,21 @@ func (ev Evaluator) deref(x Operand) (Operand, error) {
 	return x, fmt.Errorf("%v is not a pointer; to use it as one, cast it, as in \"*(long *)x\"", x.Type)
 }
 
-// pointerTo is addressOf for an address that may be read through.
+// pointerTo evaluates &x inside a larger expression, which may read through the address.
 func (ev Evaluator) pointerTo(x Operand) (Operand, error) {
 	if x.Type.Lang != types.Rust {
 		x = referent(x)
 	}
-	return ev.addressOf(ev.atHome(x))
+	return ev.addressOf(ev.requireHome(x))
 }
 
-// atHome makes a value absent while it is on its way to its address, as a parameter is during the prologue.
-func (ev Evaluator) atHome(x Operand) Operand {
+// requireHome makes a value absent if it is not yet stored at its own address.
+//
+// Parameters before their spill: without optimization, gcc and clang describe a parameter by the stack slot that the
+// prologue will copy it to. At the entry, package scope reads the value from its register instead, but the slot still
+// holds garbage. So an expression that reads through the address, such as *&x or a[i], is absent, and the planner is
+// told to try again after the prologue.
+func (ev Evaluator) requireHome(x Operand) Operand {
 	if at, _ := x.Loc.Address(); x.Loc.Home != nil && at != x.Loc.Home {
 		if x.Loc = loc.Nowhere(loc.OptimizedOut("it is not at its address here")); ev.TooEarly != nil {
 			ev.TooEarly()
@@ -196,48 +186,14 @@ func (ev Evaluator) addressOf(x Operand) (Operand, error) {
 	}
 	why := x.Loc.Gone()
 	if x.Type.Descriptor {
-		why = errDescriptor
+		why = lang.ErrDescriptor
 	}
 	if why == nil && (x.Loc.Home == nil || x.Bits > 0) {
 		why = loc.OptimizedOut("it is not in memory here, so it has no address")
 	}
 	t := types.PointerTo(x.Type, ev.CPU.WordSize)
 	t.Hex = true
-	return computed(t, x.Loc.Home, why), nil
-}
-
-func (ev Evaluator) member(x Operand, name string) (Operand, error) {
-	var names []string
-	if n, err := strconv.Atoi(name); err == nil && n < len(x.tuple) {
-		return x.tuple[n], nil
-	}
-	for range types.MaxNesting {
-		if x.Type.Kind == types.Pointer || x.Type.Kind == types.Reference {
-			x = Pointee(x)
-			continue
-		}
-		for _, m := range x.Type.Fields() {
-			if m.Name == name || x.Type.Lang == types.Rust && m.Name == "__"+name {
-				return x.Field(m), nil
-			}
-			names = append(names, m.Name)
-		}
-		inner, ok := smartPointer(x)
-		if !ok {
-			inner, ok = embedding(x, name)
-		}
-		if !ok {
-			break
-		}
-		x, names = inner, nil
-	}
-	switch {
-	case x.Type.Layout().Incomplete:
-		return x, &Unknown{fmt.Sprintf("the debug information only declares %v, so its member %q cannot be found", x.Type, name)}
-	case x.Type.Kind != types.Struct:
-		return x, &Unknown{fmt.Sprintf("%v has no members, so none named %q; cast it, as in \"((struct s *)p)->%[2]s\"", x.Type, name)}
-	}
-	return x, &Unknown{fmt.Sprintf("%v has no member %q%s", x.Type, name, suggest.Among(name, names))}
+	return lang.Computed(t, x.Loc.Home, why), nil
 }
 
 func (ev Evaluator) cast(x Operand, c syntax.Cast) (Operand, error) {
@@ -263,7 +219,7 @@ func (ev Evaluator) cast(x Operand, c syntax.Cast) (Operand, error) {
 	return readAs(x, t), nil
 }
 
-// readAs converts an integer or a pointer to another, and reads the bits of anything else as they are.
+// readAs converts an integer or a pointer to another such type. It reinterprets the bits of any other operand.
 func readAs(x Operand, t *types.Type) Operand {
 	switch x = referent(x); x.Type.Kind {
 	case types.Int, types.Bool, types.Pointer:
@@ -272,7 +228,7 @@ func readAs(x Operand, t *types.Type) Operand {
 		}
 		if (t.Kind == types.Int || t.Kind == types.Pointer) && x.Type.Size <= 8 {
 			word, why := x.Word()
-			return computed(t, word, why)
+			return lang.Computed(t, word, why)
 		}
 	case types.Float:
 		return Operand{Type: t, Loc: x.Loc.Part(0, 8*x.Type.Size)}
@@ -301,25 +257,7 @@ func (ev Evaluator) sum(x Operand, y number, minus bool) (Operand, error) {
 	}
 	word, why := x.Word()
 	if why = cmp.Or(why, y.why); why != nil {
-		return computed(t, nil, why), nil
+		return lang.Computed(t, nil, why), nil
 	}
-	return computed(t, plan.Combine(plan.Add, word, plan.Combine(plan.Mul, y.word, plan.Const(scale))), nil), nil
-}
-
-// embedding returns the embedded field of a Go struct through which a name is promoted.
-func embedding(x Operand, name string) (Operand, bool) {
-	var found []Operand
-	for _, m := range x.Type.Fields() {
-		inner := m.Type
-		if inner.Kind == types.Pointer {
-			inner = inner.Elem()
-		}
-		if _, ok := inner.Field(name); ok && x.Type.Lang == types.Go && strings.HasSuffix(inner.String(), "."+m.Name) {
-			found = append(found, x.Field(m))
-		}
-	}
-	if len(found) != 1 {
-		return x, false
-	}
-	return found[0], true
+	return lang.Computed(t, plan.Combine(plan.Add, word, plan.Combine(plan.Mul, y.word, plan.Const(scale))), nil), nil
 }

@@ -1,97 +1,17 @@
 package capture
 
 import (
-	"cmp"
-
-	"probescript/internal/plan"
-	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/lang"
 	"probescript/resolver/internal/types"
 )
 
-// Operand is a value of the traced program: what it is, and where.
-type Operand struct {
-	Type *types.Type
-	Loc  loc.Location
-	// Bits is the width of a bit-field, and otherwise 0.
-	Bits int64
-	// Length, if it is set, is the number of elements of a variable-length array.
-	Length *Operand
-	// run is set for what is written buf[:n], and for anything read as a string.
-	run *run
-	// tuple is set for the several results of a function.
-	tuple []Operand
-}
+// Operand is a value of the traced program: its type and its location.
+type Operand = lang.Operand
 
-// Word returns a scalar operand, extended to 64 bits. Its error is why the value is absent.
-func (x Operand) Word() (plan.Expr, error) {
-	bits := x.Bits
-	if bits == 0 {
-		bits = 8 * x.Type.Size
-	}
-	if bits > 64 {
-		return nil, loc.Unsupported("%v is wider than 64 bits", x.Type)
-	}
-	return x.Loc.Word(int(bits), x.Type.Signed)
-}
-
-// computed returns an operand that is no place in the program.
-func computed(t *types.Type, word plan.Expr, why error) Operand {
-	if why != nil {
-		return Operand{Type: t, Loc: loc.Nowhere(why)}
-	}
-	return Operand{Type: t, Loc: loc.Value(word, 64)}
-}
-
-// inMemory returns the operand at an address.
-func inMemory(t *types.Type, at plan.Expr, why error) Operand {
-	if why != nil {
-		return Operand{Type: t, Loc: loc.Nowhere(why)}
-	}
-	return Operand{Type: t, Loc: loc.Memory(at)}
-}
-
-// Field returns a member of the struct x.
-func (x Operand) Field(m types.Member) Operand {
-	field := Operand{Type: m.Type, Bits: m.Bits}
-	for _, step := range m.Via {
-		x.Loc = virtualBase(x.Loc, step, x.Type.WordSize)
-	}
-	switch size := 8 * m.Type.Size; {
-	case m.Ambiguous:
-		field.Loc = loc.Nowhere(loc.Unsupported("several bases have a member %s; cast to the one that you mean", m.Name))
-	case m.Bit == types.Unknown:
-		field.Loc = loc.Nowhere(loc.Unsupported("its place is computed in a way that is not known"))
-	case m.Bits > 0:
-		field.Loc = x.Loc.Part(m.Bit, m.Bits)
-	default:
-		field.Loc = x.Loc.Part(m.Bit, max(size, 0))
-	}
-	return field
-}
-
-func virtualBase(object loc.Location, step types.Virtual, wordSize int) loc.Location {
-	at, inMemory := object.Address()
-	if !inMemory {
-		return loc.Nowhere(cmp.Or[error](object.Gone(), loc.Unsupported("it lies in a virtual base of an object that is not in memory")))
-	}
-	at = plan.Plus(at, step.Object)
-	offset := plan.Load{Addr: plan.Plus(plan.Load{Addr: at, Size: uint8(wordSize)}, step.Slot), Size: uint8(wordSize)}
-	return loc.Memory(plan.Combine(plan.Add, at, plan.Bits(offset, 0, 8*wordSize, true)))
-}
-
-// Pointee returns what the pointer x points to.
-func Pointee(x Operand) Operand {
-	if len(x.Loc.Pieces) > 0 && x.Loc.Pieces[0].Pointee != nil {
-		return Operand{Type: x.Type.Elem(), Loc: x.Loc.Pieces[0].Pointee()}
-	}
-	word, why := x.Word()
-	return inMemory(x.Type.Elem(), plan.NonNull{X: word}, why)
-}
-
-// referent looks through references.
+// referent follows references until it reaches an operand that is not one.
 func referent(x Operand) Operand {
 	for i := 0; x.Type.Kind == types.Reference && i < types.MaxNesting; i++ {
-		x = Pointee(x)
+		x = x.Pointee()
 	}
 	return x
 }

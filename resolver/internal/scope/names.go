@@ -38,7 +38,7 @@ func (f *Frame) operand(v dwarf.DIE) Operand {
 	x := Operand{Type: f.img.Types().Of(v)}
 	x.Loc, x.Length = f.mended(v, x.Type), f.lengthOf(x.Type)
 	if strings.HasPrefix(v.Name(), "&") {
-		return capture.Pointee(x)
+		return x.Pointee()
 	}
 	return x
 }
@@ -70,7 +70,7 @@ func (f *Frame) memberOfThis(name string) (Operand, bool) {
 	if r != inside || !this.die.Attr(godwarf.AttrArtificial).Flag() {
 		return Operand{}, false
 	}
-	object := capture.Pointee(f.operand(this.die))
+	object := f.operand(this.die).Pointee()
 	m, ok := object.Type.Field(name)
 	if !ok {
 		return Operand{}, false

@@ -13,11 +13,11 @@ import (
 
 // Reader reads the types of one file. One goroutine at a time may use it and its types.
 type Reader struct {
-	cpu        *arch.CPU
-	data       *dwarf.Data
-	known      map[dwarf.DIE]*Type
-	depth      int
-	longDouble func(*dwarf.Unit) LongDouble
+	cpu   *arch.CPU
+	data  *dwarf.Data
+	known map[dwarf.DIE]*Type
+	depth int
+	hints Hints
 	// passed has the classes that are known not to go ByReference, since a class may hold another many times over.
 	passed map[dwarf.DIE]Passing
 }
@@ -32,9 +32,17 @@ const (
 	Binary128
 )
 
-// NewReader returns a Reader, which asks longDouble about each unit that has such a type.
-func NewReader(c *arch.CPU, data *dwarf.Data, longDouble func(*dwarf.Unit) LongDouble) *Reader {
-	return &Reader{cpu: c, data: data, longDouble: longDouble, known: map[dwarf.DIE]*Type{}, passed: map[dwarf.DIE]Passing{}}
+// Hints answer the questions about types that DWARF leaves open.
+type Hints struct {
+	// LongDouble returns the format of long double in a unit.
+	LongDouble func(*dwarf.Unit) LongDouble
+	// IsBox reports whether a Rust pointer type of this name owns what it points to, and so is shown as that.
+	IsBox func(name string) bool
+}
+
+// NewReader returns a Reader of the types in data.
+func NewReader(c *arch.CPU, data *dwarf.Data, hints Hints) *Reader {
+	return &Reader{cpu: c, data: data, hints: hints, known: map[dwarf.DIE]*Type{}, passed: map[dwarf.DIE]Passing{}}
 }
 
 // Of returns the type of a variable or a member, or that of a function's result.
@@ -127,7 +135,7 @@ func (r *Reader) read(d dwarf.DIE) *Type {
 	case godwarf.TagPointerType, godwarf.TagReferenceType, godwarf.TagRvalueReferenceType:
 		t.Kind, t.Size, t.elem = Pointer, int64(r.cpu.WordSize), func() *Type { return r.Of(d) }
 		name := d.Name()
-		if d.Tag() != godwarf.TagPointerType || t.Lang == Rust && (strings.HasPrefix(name, "&") || strings.HasPrefix(name, "alloc::boxed::Box<")) {
+		if d.Tag() != godwarf.TagPointerType || t.Lang == Rust && (strings.HasPrefix(name, "&") || r.hints.IsBox(name)) {
 			t.Kind = Reference
 		}
 	case godwarf.TagUnspecifiedType:
@@ -191,7 +199,7 @@ func (r *Reader) floatFormat(d dwarf.DIE, t *Type) {
 	case is("_Float64x", "__float80", "(kind=10)") || t.Size == 12:
 		t.Extended = true
 	case is("long double"):
-		format := r.longDouble(d.Unit())
+		format := r.hints.LongDouble(d.Unit())
 		if t.Extended = format == X87; format == UnknownLongDouble {
 			t.Kind = Opaque
 		}

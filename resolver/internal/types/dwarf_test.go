@@ -42,7 +42,10 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		defer data.Close()
-		r := NewReader(file.CPU, data, func(*dwarf.Unit) LongDouble { return X87 })
+		r := NewReader(file.CPU, data, Hints{
+			LongDouble: func(*dwarf.Unit) LongDouble { return X87 },
+			IsBox:      func(string) bool { return false },
+		})
 		for _, u := range data.Units() {
 			for d := range u.Root().Children() {
 				inspect(t, r.Read(d), 3)

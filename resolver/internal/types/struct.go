@@ -3,6 +3,7 @@ package types
 import (
 	"bytes"
 	godwarf "debug/dwarf"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -12,12 +13,9 @@ import (
 
 func (r *Reader) aggregate(d dwarf.DIE, t *Type) {
 	t.Kind, t.Tag, t.Union = Struct, fullName(d, templateDepth), d.Tag() == godwarf.TagUnionType
-	const attrGoKind, kindSlice, kindString = 0x2900, 23, 24 // the kinds are reflect's
-	switch number(d, attrGoKind) {
-	case kindSlice:
-		t.Tag = GoSlice
-	case kindString:
-		t.Tag = GoString
+	const attrGoKind = 0x2900
+	if t.Lang == Go {
+		t.GoKind = reflect.Kind(max(0, number(d, attrGoKind)))
 	}
 	if d.IsDeclaration() {
 		d = r.definition(d)

@@ -2,6 +2,7 @@
 package types
 
 import (
+	"reflect"
 	"slices"
 
 	"probescript/resolver/internal/format/dwarf"
@@ -58,9 +59,11 @@ type Type struct {
 	// Descriptor marks an array whose elements do not simply follow one another from its address, as Fortran's allocatable
 	// and assumed-shape ones do not.
 	Descriptor bool
-	// Tag is the qualified name of a struct, without typedefs. That of any Go string is GoString, and of any slice GoSlice.
-	Tag   string
-	Union bool
+	// Tag is the qualified name of a struct, without typedefs.
+	Tag string
+	// GoKind is the kind that Go's linker records for a struct (DW_AT_go_kind). It tells strings and slices from the rest.
+	GoKind reflect.Kind
+	Union  bool
 	// Count is the length of an array, or Unknown.
 	Count int64
 	// Range is the subrange of an array, which says how to compute a length that is not a constant.
@@ -74,12 +77,6 @@ type Type struct {
 	// bigEndian says why a scalar is Opaque.
 	bigEndian bool
 }
-
-// The tags of Go's strings and slices, whatever their names.
-const (
-	GoString = "string"
-	GoSlice  = "[]"
-)
 
 // Unknown is a size or a count that the debug information does not give as a constant.
 const Unknown = -1

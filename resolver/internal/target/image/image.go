@@ -21,6 +21,7 @@ import (
 	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/format/elffile"
 	"probescript/resolver/internal/format/pclntab"
+	"probescript/resolver/internal/lang/rust"
 	"probescript/resolver/internal/query/suggest"
 	"probescript/resolver/internal/target/debugfile"
 	"probescript/resolver/internal/target/kernel"
@@ -98,7 +99,9 @@ func newImage(file *elffile.File, options debugfile.Options) *Image {
 		img.data = noting(img, img.Debug.DWARF)
 		return img.data
 	})
-	img.Types = sync.OnceValue(func() *types.Reader { return types.NewReader(file.CPU, img.DWARF(), img.longDouble) })
+	img.Types = sync.OnceValue(func() *types.Reader {
+		return types.NewReader(file.CPU, img.DWARF(), types.Hints{LongDouble: img.longDouble, IsBox: rust.IsBox})
+	})
 	img.Symbols = sync.OnceValue(func() []elffile.Symbol {
 		img.DWARF() // it may download a file with more symbols
 		return img.withGoFunctions(noting(img, img.Debug.Symbols))

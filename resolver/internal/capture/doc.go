@@ -1,0 +1,23 @@
+// Package capture evaluates a probe's expressions against the variables of a site, and turns the typed values that
+// result into the captures of a plan and the shapes that decode them.
+//
+// It works in two steps. An [Evaluator] turns an expression into an [Operand], which is a type and a location:
+//
+//	eval.go     names, dereferences, addresses, casts and sums
+//	member.go   members, also through pointers and embedded structs
+//	index.go    indexes, slices and :string
+//	bases.go    casts between a C++ class and its bases
+//
+// [Builder.Shape] then adds the captures that read the operand at a hit:
+//
+//	builder.go  the list of captures and its limits
+//	shape.go    the choice by kind of type, and scalars
+//	struct.go   structs and tuples
+//	enum.go     Rust's enums
+//	list.go     strings and lists
+//	dynamic.go  values whose type is known only at the hit
+//
+// This package knows the rules of the languages, but no library. library.go asks the packages under lang what a struct
+// such as std::vector stands for. Where a comment begins a paragraph with a name and a colon, it describes a heuristic,
+// and the test beside that file has a table for it.
+package capture

@@ -1,0 +1,91 @@
+package lang
+
+import (
+	"cmp"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
+)
+
+// Operand is a value of the traced program: its type and its location.
+type Operand struct {
+	Type *types.Type
+	Loc  loc.Location
+	// Bits is the width of a bit-field, and otherwise 0.
+	Bits int64
+	// Length, if it is set, is the number of elements of a variable-length array.
+	Length *Operand
+	// Slice is set if the expression itself chose the elements, as buf[:n] and p:string do.
+	Slice *Sequence
+	// Tuple is set for the results of a function that has several.
+	Tuple []Operand
+}
+
+// Computed returns an operand whose value is a word, and which has no address. If why is set, the operand is absent.
+func Computed(t *types.Type, word plan.Expr, why error) Operand {
+	if why != nil {
+		return Operand{Type: t, Loc: loc.Nowhere(why)}
+	}
+	return Operand{Type: t, Loc: loc.Value(word, 64)}
+}
+
+// InMemory returns the operand at an address.
+func InMemory(t *types.Type, at plan.Expr) Operand { return Operand{Type: t, Loc: loc.Memory(at)} }
+
+// IsSlice reports whether the expression itself said how many elements to read.
+func (x Operand) IsSlice() bool { return x.Slice != nil }
+
+// Word returns a scalar operand, extended to 64 bits. The error says why the value is absent.
+func (x Operand) Word() (plan.Expr, error) {
+	bits := x.Bits
+	if bits == 0 {
+		bits = 8 * x.Type.Size
+	}
+	if bits > 64 {
+		return nil, loc.Unsupported("%v is wider than 64 bits", x.Type)
+	}
+	return x.Loc.Word(int(bits), x.Type.Signed)
+}
+
+// Pointee returns what the pointer x points to.
+func (x Operand) Pointee() Operand {
+	if len(x.Loc.Pieces) > 0 && x.Loc.Pieces[0].Pointee != nil {
+		return Operand{Type: x.Type.Elem(), Loc: x.Loc.Pieces[0].Pointee()}
+	}
+	word, why := x.Word()
+	if why != nil {
+		return Operand{Type: x.Type.Elem(), Loc: loc.Nowhere(why)}
+	}
+	return InMemory(x.Type.Elem(), plan.NonNull{X: word})
+}
+
+// Field returns a member of the struct x.
+func (x Operand) Field(m types.Member) Operand {
+	field := Operand{Type: m.Type, Bits: m.Bits}
+	for _, step := range m.Via {
+		x.Loc = virtualBase(x.Loc, step, x.Type.WordSize)
+	}
+	switch size := 8 * m.Type.Size; {
+	case m.Ambiguous:
+		field.Loc = loc.Nowhere(loc.Unsupported("several bases have a member %s; cast to the one that you mean", m.Name))
+	case m.Bit == types.Unknown:
+		field.Loc = loc.Nowhere(loc.Unsupported("its offset is computed in a way that is not known"))
+	case m.Bits > 0:
+		field.Loc = x.Loc.Part(m.Bit, m.Bits)
+	default:
+		field.Loc = x.Loc.Part(m.Bit, max(size, 0))
+	}
+	return field
+}
+
+// virtualBase locates a virtual base of an object, by the offset that the object's virtual table holds.
+func virtualBase(object loc.Location, step types.Virtual, wordSize int) loc.Location {
+	at, inMemory := object.Address()
+	if !inMemory {
+		return loc.Nowhere(cmp.Or[error](object.Gone(), loc.Unsupported("it lies in a virtual base of an object that is not in memory")))
+	}
+	at = plan.Plus(at, step.Object)
+	offset := plan.Load{Addr: plan.Plus(plan.Load{Addr: at, Size: uint8(wordSize)}, step.Slot), Size: uint8(wordSize)}
+	return loc.Memory(plan.Combine(plan.Add, at, plan.Bits(offset, 0, 8*wordSize, true)))
+}
