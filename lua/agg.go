@@ -16,47 +16,51 @@ import (
 // aggregation is an aggregation as a script holds it.
 type aggregation struct {
 	*agg.Map
-	self  lua.LUserData
-	place string // the line that made it
-	seen  bool   // the script has read, printed or written it
+	self    lua.LUserData
+	place   string // the script's line that made it
+	wasRead bool   // the script has read, printed or written it, so it is not printed at the end
 
-	audit   *audit
-	version uint64 // the audit's, when it last gave the bounds
-	sources map[*probe]*source
-	feeder  *probe // the last whose handler added to it
-	byBody  bool   // the script's body has added to it, since the trace began
+	bounds        *boundsTracker
+	boundsVersion uint64 // the tracker's version when it last gave the bounds
+	dependencies  map[*probe]*dependency
+	lastAdder     *probe // the last probe whose handler added to it
+	addedByBody   bool   // the script's body has added to it since the trace began
 }
 
-// aggregations are those of a session.
+// aggregations is the library agg, with the aggregations that the script has made.
 type aggregations struct {
-	all  []*aggregation // in the order of their making
+	phase     *phase
+	values    *converter
+	outputs   *outputs
+	callbacks *callbacks
+	bounds    *boundsTracker
+
+	all  []*aggregation // oldest first
 	meta *lua.LTable
-	keys [offload.MaxKeyParts]value.Value // a call's, kept here so that it allocates nothing
+	keys [offload.MaxKeyParts]value.Value // the current call's key, kept here so that add allocates nothing
 }
 
-// installAggregations adds the global agg.
-func (s *session) installAggregations() {
-	L := s.vm.L
-	library := L.NewTable()
+// install adds the global agg.
+func (as *aggregations) install(bind binder) {
+	library := bind.L.NewTable()
 	for kind := plan.AggregateCount; kind <= plan.AggregateHist; kind++ {
-		s.define(library, builtin{kind.String(), 2, func(a args) int { return s.newAggregation(a, kind) }})
+		bind.define(library, builtin{kind.String(), 2, func(a args) int { return as.create(a, kind) }})
 	}
-	L.SetGlobal("agg", library)
-	s.aggs.meta = s.define(L.NewTable(), builtin{"__tostring", many, aggToString})
-	s.aggs.meta.RawSetString("__index", s.define(L.NewTable(),
-		builtin{"add", many, s.aggAdd},
-		builtin{"include", many, s.aggInclude},
-		builtin{"get", many, s.aggGet},
-		builtin{"rows", 2, s.aggRows},
-		builtin{"delete", many, s.aggDelete},
-		builtin{"clear", 1, aggClear},
-		builtin{"percentile", many, s.aggPercentile},
-		builtin{"write", 2, aggWrite},
-	))
+	bind.L.SetGlobal("agg", library)
+	as.meta = bind.class(as.toString,
+		builtin{"add", many, as.add},
+		builtin{"include", many, as.include},
+		builtin{"get", many, as.get},
+		builtin{"rows", 2, as.rows},
+		builtin{"delete", many, as.delete},
+		builtin{"clear", 1, as.clear},
+		builtin{"percentile", many, as.percentile},
+		builtin{"write", 2, as.write},
+	)
 }
 
 // agg.count([name] [, options]), and likewise sum, stats and hist
-func (s *session) newAggregation(a args, kind plan.AggregationKind) int {
+func (as *aggregations) create(a args, kind plan.AggregationKind) int {
 	d := agg.Description{Name: kind.String(), Aggregation: plan.Aggregation{Kind: kind, MaxKeys: defaultMaxKeys}}
 	options := 2
 	if a.Get(1).Type() == lua.LTTable {
@@ -68,14 +72,12 @@ func (s *session) newAggregation(a args, kind plan.AggregationKind) int {
 	if a.given(options) {
 		a.aggOptions(options, &d)
 	}
-	g := &aggregation{Map: agg.New(d), place: a.place(), audit: s.audit, sources: map[*probe]*source{}}
-	g.self = lua.LUserData{Value: g, Env: a.Env, Metatable: s.aggs.meta}
-	s.aggs.all = append(s.aggs.all, g)
-	if s.audit.linked = false; s.begun && s.handling == nil { // a lost event could have made it in a handler
-		s.audit.restart(g)
-	}
-	if s.metrics != nil {
-		s.metrics.Add(g.Map)
+	g := &aggregation{Map: agg.New(d), place: a.place(), bounds: as.bounds, dependencies: map[*probe]*dependency{}}
+	g.self = lua.LUserData{Value: g, Env: a.Env, Metatable: as.meta}
+	as.all = append(as.all, g)
+	as.bounds.track(g, *as.phase != phaseSetup)
+	if metrics := as.outputs.metrics; metrics != nil {
+		metrics.Add(g.Map)
 	}
 	return a.give(&g.self)
 }
@@ -90,25 +92,25 @@ func (a args) aggregation() *aggregation {
 }
 
 // calls:add(key...), bytes:add(value, key...)
-func (s *session) aggAdd(a args) int {
+func (as *aggregations) add(a args) int {
 	g := a.aggregation()
-	switch p := s.handling; {
+	switch p := as.bounds.handling; {
 	case p == nil:
-		g.byBody = g.byBody || s.begun && !s.busy
-	case p != g.feeder:
-		if from := g.source(p); !from.fed {
-			from.fed, g.version = true, 0
+		g.addedByBody = g.addedByBody || *as.phase != phaseSetup && !as.callbacks.running
+	case p != g.lastAdder:
+		if d := g.dependencyOn(p); !d.added {
+			d.added, g.boundsVersion = true, 0
 		}
-		g.feeder = p
+		g.lastAdder = p
 	}
 	if g.Kind == plan.AggregateCount {
-		g.Add(agg.Number{}, s.aggKeys(a, 2))
+		g.Add(agg.Number{}, as.keysOf(a, 2))
 		return 0
 	}
 	value, finite := toNumber(a.Get(2))
 	switch kind := a.Get(2).Type(); {
 	case finite:
-		g.Add(value, s.aggKeys(a, 3))
+		g.Add(value, as.keysOf(a, 3))
 	case a.GetTop() < 2:
 		a.fail("add of an agg.%s needs a number, and then the keys", g.Kind)
 	case kind == lua.LTNil || kind == lua.LTNumber:
@@ -120,28 +122,29 @@ func (s *session) aggAdd(a args) int {
 }
 
 // a:include(key...)
-func (s *session) aggInclude(a args) int {
+func (as *aggregations) include(a args) int {
 	g := a.aggregation()
 	if g.Kind >= plan.AggregateStats {
 		a.fail("an agg.%s has no row without a value; include is for agg.count and agg.sum", g.Kind)
 	}
-	g.Include(s.aggKeys(a, 2))
+	g.Include(as.keysOf(a, 2))
 	return 0
 }
 
 // a:get(key...)
-func (s *session) aggGet(a args) int {
+func (as *aggregations) get(a args) int {
 	g := a.aggregation()
-	cells := g.Get(s.aggKeys(a, 2))
-	g.seen = true
-	return a.give(s.toLua(chart.Value(&g.Description, &cells)))
+	cells := g.Get(as.keysOf(a, 2))
+	g.wasRead = true
+	return a.give(as.values.toLua(chart.Value(&g.Description, &cells)))
 }
 
 // a:rows([n])
-func (s *session) aggRows(a args) int {
+func (as *aggregations) rows(a args) int {
 	g, most := a.aggregation(), math.Inf(1)
 	if a.given(2) {
-		if most = a.number(2, "number of rows"); most < 0 || most != math.Trunc(most) {
+		most = a.number(2, "number of rows")
+		if most < 0 || most != math.Trunc(most) {
 			a.fail("rows takes a whole number, 0 or more")
 		}
 	}
@@ -150,25 +153,25 @@ func (s *session) aggRows(a args) int {
 	for i := range int(min(most, float64(len(rows)))) {
 		list.Items = append(list.Items, chart.Row(&g.Description, &rows[i]))
 	}
-	return a.give(s.toLua(list))
+	return a.give(as.values.toLua(list))
 }
 
 // a:delete(key...)
-func (s *session) aggDelete(a args) int {
-	a.aggregation().Delete(s.aggKeys(a, 2))
+func (as *aggregations) delete(a args) int {
+	a.aggregation().Delete(as.keysOf(a, 2))
 	return 0
 }
 
 // a:clear()
-func aggClear(a args) int {
+func (as *aggregations) clear(a args) int {
 	g := a.aggregation()
 	g.Clear()
-	g.audit.restart(g)
+	as.bounds.restart(g)
 	return 0
 }
 
 // h:percentile(p, key...)
-func (s *session) aggPercentile(a args) int {
+func (as *aggregations) percentile(a args) int {
 	g := a.aggregation()
 	if g.Kind != plan.AggregateHist {
 		a.fail("an agg.%s has no percentiles; use agg.hist", g.Kind)
@@ -177,18 +180,20 @@ func (s *session) aggPercentile(a args) int {
 	if !(0 <= p && p <= 100) {
 		a.fail("a percentile is from 0 to 100, got %v", p)
 	}
-	cells := g.Get(s.aggKeys(a, 3))
-	if g.seen = true; cells.Count == 0 {
+	cells := g.Get(as.keysOf(a, 3))
+	g.wasRead = true
+	if cells.Count == 0 {
 		return a.give(lua.LNil)
 	}
 	return a.give(scalar(cells.Percentile(p).Value()))
 }
 
 // a:write(file)
-func aggWrite(a args) int {
+func (*aggregations) write(a args) int {
 	g, path := a.aggregation(), a.word(2)
 	err := flame.Save(path, g.contents())
-	if g.seen = err == nil; err != nil { // what could not be saved is printed at the end
+	g.wasRead = err == nil // what could not be saved is printed at the end
+	if err != nil {
 		a.fail("cannot write %s: %w", path, err)
 	}
 	return 0
@@ -196,12 +201,12 @@ func aggWrite(a args) int {
 
 // read returns the contents for the script, which is then in charge of showing them.
 func (g *aggregation) read() *agg.Snapshot {
-	g.seen = true
+	g.wasRead = true
 	return g.contents()
 }
 
 // contents returns a snapshot whose bounds are up to date.
 func (g *aggregation) contents() *agg.Snapshot {
-	g.audit.bound(g)
+	g.bounds.update(g)
 	return g.Snapshot()
 }

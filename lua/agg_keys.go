@@ -11,13 +11,13 @@ import (
 	"probescript/lua/internal/vm"
 )
 
-// aggKeys returns the arguments from the first on as a key. It is valid until the next call.
-func (s *session) aggKeys(a args, first int) []value.Value {
+// keysOf returns the arguments from the first on as a key. It is valid until the next call.
+func (as *aggregations) keysOf(a args, first int) []value.Value {
 	n := max(0, a.GetTop()-first+1)
 	if n > offload.MaxKeyParts {
 		a.fail("%s takes at most %d keys, got %d", a.name, offload.MaxKeyParts, n)
 	}
-	keys := s.aggs.keys[:n]
+	keys := as.keys[:n]
 	for i := range keys {
 		var ok bool
 		if keys[i], ok = keyOf(a.Get(first + i)); !ok {

@@ -18,7 +18,7 @@ func TestAddingToAKnownKeyAllocatesNothing(t *testing.T) {
 		print("ok")`
 	s := passes(t, Config{Script: &Script{Name: "hot", Source: []byte(source)}}, nil)
 	add, _ := s.vm.L.GetGlobal("add").(*lua.LFunction)
-	stack := s.toLua(value.Value{Kind: value.KindList, Stack: &value.StackID{1}})
+	stack := s.values.toLua(value.Value{Kind: value.KindList, Stack: &value.StackID{1}})
 	args := []lua.LValue{vm.Int(123456), lua.LString("comm"), vm.Uint(1 << 63), lua.LNil, stack}
 	allocations := testing.AllocsPerRun(100, func() {
 		if _, err := s.vm.Call(add, args...); err != nil {

@@ -45,11 +45,12 @@ func (a args) place() string {
 // raise raises an error that already has its place. The names in it are escaped, since a script may print it.
 func (a args) raise(err error) { a.Error(lua.LString(render.Error(err)), 0) }
 
+// fail raises an error at the line of the script that made the call.
 func (a args) fail(format string, values ...any) {
 	a.raise(fmt.Errorf("%s %w", a.place(), fmt.Errorf(format, values...)))
 }
 
-// refuse fails in the words of Lua's own library.
+// refuse raises the error for a bad argument, worded as in Lua's own library.
 func (a args) refuse(i int, format string, values ...any) {
 	a.fail("bad argument #%d to '%s' (%s)", i, a.name, fmt.Sprintf(format, values...))
 }
@@ -62,7 +63,7 @@ func (a args) expected(i int, what string) {
 	a.refuse(i, "%s expected, got %s", what, got)
 }
 
-// give returns a builtin's results.
+// give pushes a builtin's results, and returns their number.
 func (a args) give(results ...lua.LValue) int {
 	for _, result := range results {
 		a.Push(result)
@@ -117,7 +118,7 @@ func (a args) word(i int) string {
 	return string(typed[lua.LString](a, i, "string"))
 }
 
-// number returns a number, or a string that spells one, as arg holds them.
+// number returns a number, or the value of a numeric string, since arg holds only strings.
 func (a args) number(i int, what string) float64 {
 	value := a.Get(i)
 	if text, ok := value.(lua.LString); ok {

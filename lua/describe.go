@@ -18,24 +18,24 @@ import (
 const (
 	maxNesting = 100
 	maxParts   = 1 << 21
-	// maxDescribing bounds the values that are printed within one another, by way of __tostring.
+	// maxDescribing limits the values that are printed within one another, by way of __tostring.
 	maxDescribing = 100
 )
 
 var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-// describer turns a Lua value back into a plan.Value, which package render spells. What a script has left alone in a
-// table keeps the look that it had in the traced program.
+// describer turns a Lua value back into a value.Value, for package render to format. The parts of a table that the script
+// has not changed keep their original kind, so that a pointer still prints in hexadecimal.
 type describer struct {
 	args
-	// json refuses what JSON cannot hold. Text shows a word for it.
+	// json refuses what JSON cannot hold. Without it, such a value becomes its tostring.
 	json  bool
 	path  []*lua.LTable
 	parts int
 }
 
 // json(v)
-func (s *session) json(a args) int {
+func toJSON(a args) int {
 	if a.GetTop() == 0 {
 		a.expected(1, "value")
 	}
@@ -43,12 +43,13 @@ func (s *session) json(a args) int {
 	return a.give(lua.LString(render.JSON(nil, d.describe(a.Get(1)))))
 }
 
-func (s *session) tracedToString(a args) int {
-	if s.describing == maxDescribing {
+// tableToString is tostring for a table that the converter made.
+func (c *converter) tableToString(a args) int {
+	if c.printing == maxDescribing {
 		a.fail("__tostring functions and tables nest more than %d deep", maxDescribing)
 	}
-	s.describing++
-	defer func() { s.describing-- }()
+	c.printing++
+	defer func() { c.printing-- }()
 	d := describer{args: a}
 	v := d.describe(a.Get(1))
 	if from := originOf(a.Get(1)); from != nil && from.layout != nil {
@@ -60,7 +61,8 @@ func (s *session) tracedToString(a args) int {
 func word(name string) value.Value { return value.Value{Kind: value.KindEnum, Text: name} }
 
 func (d *describer) describe(lv lua.LValue) value.Value {
-	if d.parts++; d.parts > maxParts {
+	d.parts++
+	if d.parts > maxParts {
 		d.fail("the value has more than %d parts", maxParts)
 	}
 	switch lv := lv.(type) {
@@ -154,7 +156,7 @@ func (d *describer) name(key lua.LValue) string {
 	return vm.ToString(d.LState, key)
 }
 
-// keyText spells a key as a table constructor would.
+// keyText formats a key as a table constructor would.
 func keyText(L *lua.LState, key lua.LValue) string {
 	name, ok := key.(lua.LString)
 	switch {

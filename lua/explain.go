@@ -33,6 +33,14 @@ func (site *site) explain(out *output.Streams) {
 	}
 }
 
+// explainUnseen describes, for --explain, the functions that the probe's spec matches and that have no site.
+func (p *probe) explainUnseen(out *output.Streams) {
+	for i := range p.Unseen {
+		out.Say("probe %s: %s has no site", p.Name, p.Unseen[i].Func)
+		explainBound(out, &p.Unseen[i])
+	}
+}
+
 func explainBound(out *output.Streams, site *resolver.Site) {
 	if site.Bound.Kind != bound.Exact {
 		out.Say("  %s: %s", site.Bound.Kind, site.Bound.Why)

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"probescript/internal/render"
 	"probescript/lua/internal/output"
 	"probescript/resolver"
@@ -16,7 +14,7 @@ import (
 // Explore prints the answer of a subcommand: "list", "lines", "vars" or "define". Only the last takes expressions.
 // It starts no command and places no probe. Warnings go to standard error. The error's text is safe for a terminal.
 func Explore(config Config, question, spec string, exprs []string) error {
-	q, known := questions[question]
+	command, known := exploreCommands[question]
 	if !known {
 		return fmt.Errorf("there is no subcommand %q", question)
 	}
@@ -29,7 +27,7 @@ func Explore(config Config, question, spec string, exprs []string) error {
 	query := resolver.Query{Spec: spec, Exprs: append([]string(nil), exprs...), Programs: programs(trace, config.Command)}
 	defer trace.Close() // it has no probes to remove
 	done := showProgress(os.Stderr, config.Quiet, spec)
-	found, err := q.ask(newResolver(config, say), query)
+	found, err := command.run(newResolver(config, say), query)
 	done()
 	if err != nil {
 		return errors.New(render.Error(err))
@@ -44,32 +42,11 @@ func Explore(config Config, question, spec string, exprs []string) error {
 			out.Line(render.JSON(nil, item))
 		}
 	} else {
-		out.Line([]byte(q.layout(found.Value)))
+		out.Line([]byte(command.layout(found.Value)))
 	}
 	for _, warning := range found.warnings {
 		say("probescript: warning: " + warning)
 	}
 	out.Flush()
 	return out.Err()
-}
-
-// list(spec), lines(spec), vars(spec), ptype(spec)
-func (s *session) explore(question string) func(args) int {
-	q := questions[question]
-	return func(a args) int {
-		if question == "list" && a.GetTop() == 0 {
-			a.Push(lua.LString(":")) // all of the traced program
-		}
-		query := resolver.Query{Spec: a.spec(1), Programs: programs(s.trace, s.command)}
-		done := s.reading(query.Spec)
-		found, err := q.ask(s.resolver, query)
-		done()
-		if err != nil {
-			a.fail("%w", err)
-		}
-		for _, warning := range found.warnings {
-			s.out.Warn(a.place(), warning)
-		}
-		return a.give(s.tracedTable(&origin{Value: found.Value, layout: q.layout}))
-	}
 }

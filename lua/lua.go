@@ -1,19 +1,3 @@
-// Package lua runs a probescript: Lua that places probes, starts commands and handles their events.
-//
-// [Run] and [Explore] are the whole API. They behave as the probescript command does; docs/lua.md is the reference for scripts.
-//
-// A session (session.go) owns the Lua state, the resolver and the trace, all on one goroutine.
-//
-//   - builtins.go lists the functions that scripts call, and args.go checks their arguments.
-//   - sites.go and probe.go place probes, and offload.go and rivals.go decide which handlers run in the kernel.
-//     commands.go starts and awaits processes.
-//   - loop.go hands events (event.go) to handlers, and runs timers (timers.go). stop.go hears signals, starved.go
-//     tells it of a busy machine, and finish.go ends the trace.
-//   - value.go and stack.go turn the program's values into Lua's, and describe.go turns them back for printing.
-//   - The agg files are the aggregations. timeline.go and metrics.go feed other tools.
-//   - report.go, account.go, explain.go and progress.go write to standard error.
-//   - explore.go asks the questions about files, questions.go and define.go answer them, and layout.go prints that.
-//   - repl.go is the prompt, with complete.go for Tab and help.go for help().
 package lua
 
 import (

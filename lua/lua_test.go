@@ -67,7 +67,7 @@ func TestValues(t *testing.T) {
 			Kind: value.KindStruct, Items: []value.Value{signed(5)}, Members: []value.Member{member("variant", word("Some"))},
 		}),
 	)
-	passes(t, Config{Script: script(t, "testdata/values.lua")}, func(s *session) { s.vm.L.SetGlobal("req", s.toLua(req)) })
+	passes(t, Config{Script: script(t, "testdata/values.lua")}, func(s *session) { s.vm.L.SetGlobal("req", s.values.toLua(req)) })
 }
 
 // program builds testdata/t.c, and returns its path.

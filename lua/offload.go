@@ -11,32 +11,48 @@ import (
 	"probescript/internal/render"
 	"probescript/internal/value"
 	"probescript/lua/internal/offload"
+	"probescript/lua/internal/output"
+	"probescript/lua/internal/vm"
 	"probescript/resolver"
 	"probescript/runtime"
 )
 
-// offloaded is what of a probe's handler runs in the kernel.
-type offloaded struct {
-	results []offload.Result
-	said    []string
+// offloadPolicy decides which handlers run in the kernel. It compiles a handler when the trace places one of its points,
+// and recalls it to Lua when a change in the script could make the kernel's result differ from Lua's.
+type offloadPolicy struct {
+	hooks    *plan.Offloader[runtime.Probe, resolver.Site]
+	compiler *offload.Compiler
+	probes   *probeTable
+	out      *output.Streams
+	explains bool // --explain
+
+	attaching *probe        // the probe that is being made, which is not yet in the table
+	hazards   *orderHazards // computed when first needed after a review; while it is nil, nothing runs in the kernel
 }
 
-// newCompiler must be called before any script runs.
-func (s *session) newCompiler() *offload.Compiler {
-	L := s.vm.L
-	methods := s.aggs.meta.RawGetString("__index")
+// offloaded is the part of a probe's handler that runs in the kernel.
+type offloaded struct {
+	results   []offload.Result // one for each point
+	explained []string         // the sentences that --explain has printed
+}
+
+// newOffloadCompiler must be called after the builtins are installed, and before any script runs.
+func newOffloadCompiler(machine *vm.VM, aggregationMeta *lua.LTable) *offload.Compiler {
+	L := machine.L
+	methods := aggregationMeta.RawGetString("__index")
 	add := L.GetField(methods, "add")
 	builtins := map[lua.LValue]string{
-		L.GetGlobal("exit"): "exit", L.GetField(L.GetGlobal("os"), "exit"): "exit", L.GetGlobal("on_event"): "on_event",
-		L.GetGlobal("check_args"): "exit", L.GetGlobal("hex"): "hex", L.GetGlobal("texts"): "texts",
+		L.GetGlobal("exit"): "exit", L.GetField(L.GetGlobal("os"), "exit"): "exit", L.GetGlobal("check_args"): "exit",
+		L.GetGlobal("on_event"): "on_event", L.GetGlobal("hex"): "hex", L.GetGlobal("texts"): "texts",
 	}
 	return offload.New(L, offload.Host{
-		Ledger: s.vm.Ledger, Key: keyOf, Value: scalar,
+		Ledger: machine.Ledger, Key: keyOf, Value: scalar,
 		Spell:   func(v value.Value) lua.LValue { return lua.LString(render.Text(nil, v)) },
 		Builtin: func(v lua.LValue) string { return builtins[v] },
 		Aggregation: func(v lua.LValue) *agg.Map {
-			if g, ok := held[*aggregation](v); ok && g.self.Metatable == s.aggs.meta &&
-				s.aggs.meta.RawGetString("__index") == methods && methods.(*lua.LTable).RawGetString("add") == add {
+			// The kernel can stand in for add only while the script has not replaced that method.
+			if g, ok := held[*aggregation](v); ok && g.self.Metatable == aggregationMeta &&
+				aggregationMeta.RawGetString("__index") == methods && methods.(*lua.LTable).RawGetString("add") == add {
 				return g.Map
 			}
 			return nil
@@ -44,90 +60,116 @@ func (s *session) newCompiler() *offload.Compiler {
 	})
 }
 
-// offload implements plan.Offloader.Compile.
-func (s *session) offload(placed *runtime.Probe, site *resolver.Site, point *plan.Point) plan.Step {
-	p := s.attached[placed]
-	if p == nil {
-		p = s.placing
-	}
+// whileAttaching calls attach, which gives a new probe to the trace. A live trace asks for the handler's steps at once.
+func (o *offloadPolicy) whileAttaching(p *probe, attach func()) {
+	o.attaching = p
+	o.reviewNew(p.handler)
+	attach()
+	o.attaching = nil
+}
+
+// compile implements plan.Offloader.Compile.
+func (o *offloadPolicy) compile(placed *runtime.Probe, site *resolver.Site, point *plan.Point) plan.Step {
+	p := cmp.Or(o.probes.attached[placed], o.attaching)
 	if p == nil || p.handler == nil {
 		return nil
 	}
 	if p.offloaded == nil {
 		p.offloaded = new(offloaded)
 	}
-	result := offload.Result{Obstacle: s.rivals().replaced()}
+	result := offload.Result{Obstacle: o.currentHazards().forAllHandlers()}
 	if result.Obstacle == "" {
-		result = s.compiler.Compile(offload.Job{
+		result = o.compiler.Compile(offload.Job{
 			Handler: p.handler, Point: point,
 			Constant: func(name string) lua.LValue { return scalar(siteField(placed, site, name)) },
-			Shared:   s.rivals().shared,
+			Shared:   o.currentHazards().forAggregation,
 		})
 	}
 	switch {
 	case result.Steps == nil:
-		s.explainOffload(p, placed, "the handler runs in Lua: "+result.Obstacle)
+		o.explain(p, placed.Name, "the handler runs in Lua: "+result.Obstacle)
 		return nil
 	case result.Obstacle != "":
-		s.explainOffload(p, placed, "the kernel drops the hits for which the handler does nothing, and the rest runs in Lua: "+result.Obstacle)
+		o.explain(p, placed.Name, "the kernel drops the hits for which the handler does nothing, and the rest runs in Lua: "+result.Obstacle)
 	default:
-		s.explainOffload(p, placed, "all of the handler runs in the kernel")
+		o.explain(p, placed.Name, "all of the handler runs in the kernel")
 	}
 	p.offloaded.results = append(p.offloaded.results, result)
 	return result.Steps
 }
 
-func (s *session) explainOffload(p *probe, placed *runtime.Probe, sentence string) {
-	if s.config.Explain && !slices.Contains(p.offloaded.said, sentence) {
-		p.offloaded.said = append(p.offloaded.said, sentence)
-		s.out.Say("probe %s: %s", placed.Name, sentence)
+// explain prints a decision for --explain, once for each probe.
+func (o *offloadPolicy) explain(p *probe, name, sentence string) {
+	if o.explains && !slices.Contains(p.offloaded.explained, sentence) {
+		p.offloaded.explained = append(p.offloaded.explained, sentence)
+		o.out.Say("probe %s: %s", name, sentence)
 	}
 }
 
-// review brings back to Lua the handlers whose results might no longer be the same in the kernel. It is due whenever
-// code has been loaded, or has run outside a handler, and events are to be handled or probes to go live.
-func (s *session) review() {
-	s.known = nil
-	s.recheck()
+// collect merges what the kernel has aggregated. It must be called before Lua other than a handler runs.
+func (o *offloadPolicy) collect() { o.hooks.Collect() }
+
+// review recalls the handlers whose results might no longer be the same in the kernel. It must be called after code has
+// been loaded, or has run outside a handler, and before events are handled or probes go live.
+func (o *offloadPolicy) review() {
+	o.hazards = nil
+	o.recallUnsafe()
 }
 
-// admit is review for a handler that is new. It looks at the others only if it must, since a script may make thousands.
-func (s *session) admit(handler *lua.LFunction) {
-	if s.known == nil || !inLua(handler) { // while it is nil, nothing runs in the kernel
+// reviewNew is review after one handler has been added. It looks at the others only if it must, since a script may make
+// thousands.
+func (o *offloadPolicy) reviewNew(handler *lua.LFunction) {
+	if o.hazards == nil || !isLuaFunction(handler) {
 		return
 	}
-	if reach := s.compiler.Survey()(handler); reach.Adds { // another may have come to see its aggregation
-		s.review()
-	} else if s.known.add(handler, reach) {
-		s.recheck()
+	if reach := o.compiler.Survey()(handler); reach.Adds { // another handler may by now be able to read its aggregation
+		o.review()
+	} else if o.hazards.add(handler, reach) {
+		o.recallUnsafe()
 	}
 }
 
-func (s *session) recheck() {
-	for _, p := range s.probes {
-		if p.offloaded == nil || s.attached[p.Probe] == nil {
+// currentHazards returns the hazards of all the handlers. It looks for them once between two reviews.
+func (o *offloadPolicy) currentHazards() *orderHazards {
+	if o.hazards == nil {
+		o.hazards = &orderHazards{reads: map[*agg.Map]string{}}
+		reachOf := o.compiler.Survey()
+		for _, p := range append(slices.Clip(o.probes.all), o.attaching) {
+			if p != nil && isLuaFunction(p.handler) && (p == o.attaching || o.probes.isAttached(p)) {
+				o.hazards.add(p.handler, reachOf(p.handler))
+			}
+		}
+	}
+	return o.hazards
+}
+
+// recallUnsafe recalls each handler that meets a hazard, or that took a variable for a constant which no longer is one.
+func (o *offloadPolicy) recallUnsafe() {
+	for _, p := range o.probes.all {
+		if p.offloaded == nil || !o.probes.isAttached(p) {
 			continue
 		}
 		for _, result := range p.offloaded.results {
-			why := s.rivals().replaced()
+			why := o.currentHazards().forAllHandlers()
 			for _, m := range result.Adds {
-				why = cmp.Or(why, s.rivals().shared(m))
+				why = cmp.Or(why, o.currentHazards().forAggregation(m))
 			}
 			if !result.Holds() {
 				why = "new code may assign a variable that it reads"
 			}
 			if why != "" {
-				s.recall(p, why)
+				o.recall(p, why)
 				break
 			}
 		}
 	}
 }
 
-func (s *session) recall(p *probe, why string) {
+// recall makes a probe's handler run in Lua from now on.
+func (o *offloadPolicy) recall(p *probe, why string) {
 	if p.offloaded != nil {
-		s.offloader.Recall(p.Probe)
-		s.explainOffload(p, p.Probe, "from now on the handler runs in Lua: "+why)
+		o.hooks.Recall(p.Probe)
+		o.explain(p, p.Name, "from now on the handler runs in Lua: "+why)
 		p.offloaded = nil
 	}
 }

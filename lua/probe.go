@@ -1,16 +1,12 @@
 package lua
 
 import (
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/internal/render"
-	"probescript/internal/value"
 	"probescript/lua/internal/vm"
-	"probescript/resolver"
 	"probescript/runtime"
 )
 
@@ -19,199 +15,95 @@ type probe struct {
 	*runtime.Probe
 	self    lua.LUserData
 	handler *lua.LFunction // nil prints each event
-	place   string         // the line that made it
-	// offloaded is nil until the handler has been compiled for a point, and once it has been recalled.
+	place   string         // the script's line that made it
+	// offloaded is nil until the handler has been compiled for a point, and again once it has been recalled.
 	offloaded *offloaded
 	// unhandled counts the events that were dropped after its handler had failed, or after a second signal.
 	unhandled uint64
 
-	short shortfall
-	// stateful says that a handler of it, while it was not exact, could leave something behind for later calls.
+	accuracy accuracy
+	// stateful says that, while the probe was inexact, it had a handler that keeps state between calls.
 	stateful bool
-	// seen says that the script has read its account.
-	seen bool
-	// reports says that the output gets the news of its shortfall, although it has a handler.
-	reports              bool
-	inOutput, inTimeline notified
+	// statsRead says that the script has called p:stats().
+	statsRead bool
+	// reportsLosses says that its losses are noted in the output, although it has a handler.
+	reportsLosses        bool
+	inOutput, inTimeline noticesSent
 }
 
-// probe(spec [, exprs] [, handler] [, options])
-func (s *session) probe(a args) int {
-	query := query{Query: resolver.Query{Spec: a.spec(1)}}
-	var handler *lua.LFunction
-	next := 2
-	if a.given(next) && a.Get(next).Type() != lua.LTFunction && !isOptions(a.Get(next)) {
-		query.Exprs = a.strings(next, exprList)
-		next++
-	} else if !a.given(next) {
-		next++
-	}
-	if a.given(next) && a.Get(next).Type() != lua.LTTable {
-		handler = a.function(next)
-		next++
-	} else if !a.given(next) {
-		next++
-	}
-	if a.given(next) {
-		a.options(next, &query)
-	}
-	a.atMost(next)
-	return a.give(&s.place(a, s.find(a, &query), &query, handler).self)
+// setHandler also tells the trace whether it may reuse an event's memory, as it may if the handler cannot keep the event.
+func (p *probe) setHandler(handler *lua.LFunction, machine *vm.VM) {
+	p.handler, p.Borrows = handler, handler == nil || machine.Ledger.OnlyIndexes(handler)
 }
 
-// isOptions tells a table of options, whose keys are names, from a list of expressions.
-func isOptions(value lua.LValue) bool {
-	if table, ok := value.(*lua.LTable); ok {
-		for first := range vm.Pairs(table) {
-			return first.Type() == lua.LTString
-		}
-	}
-	return false
-}
-
-// attach(sites)
-func (s *session) attach(a args) int {
-	sites := a.sites(1)
-	whole := sites[0].from
-	if len(sites) != sites[0].of || slices.ContainsFunc(sites, func(other *site) bool { return other.from != whole }) {
-		whole = nil
-	}
-	return a.give(&s.place(a, sites, whole, nil).self)
-}
-
-// place makes a probe of the sites. If they are the whole of a query, it gains those of files that are mapped later.
-func (s *session) place(a args, sites []*site, whole *query, handler *lua.LFunction) *probe {
-	if s.stopped {
-		a.fail("the trace has ended, so no probe can be attached")
-	}
-	var specs []string
-	resolved := make([]resolver.Site, len(sites))
-	for i, site := range sites {
-		if resolved[i] = site.Site; !slices.Contains(specs, site.spec) {
-			specs = append(specs, site.spec)
-		}
-		if s.config.Explain {
-			site.explain(s.out)
-		}
-	}
-	p := &probe{handler: handler, place: a.place()}
-	s.placing = p
-	s.admit(handler)
-	var err error
-	if whole != nil {
-		p.Probe, err = s.trace.AttachQuery(whole.Query, resolved, whole.pending)
-	} else {
-		p.Probe, err = s.trace.Attach(strings.Join(specs, ", "), resolved)
-	}
-	if s.placing = nil; err != nil {
-		a.fail("%w", err)
-	}
-	if whole != nil {
-		p.Unseen = append(p.Unseen, whole.unseen...)
-	}
-	for i := 0; s.config.Explain && i < len(p.Unseen); i++ {
-		s.out.Say("probe %s: %s has no site", p.Name, p.Unseen[i].Func)
-		explainBound(s.out, &p.Unseen[i])
-	}
-	s.setHandler(p, handler)
-	p.self = lua.LUserData{Value: p, Env: a.Env, Metatable: s.probeMeta}
-	s.probes, s.owners[p.Probe], s.attached[p.Probe] = append(s.probes, p), p, p
-	s.audit.expire()
-	if s.process == nil || len(s.config.PIDs) > 0 || !s.exited() { // otherwise it is the next command that is traced
-		s.announce()
-	}
-	return p
-}
-
-// on_event(p, handler)
-func (s *session) onEvent(a args) int {
-	p := object[*probe](a, 1, "probe")
-	handler := a.function(2)
-	if s.begun && p.handler != nil { // what the old one has missed stays missing
-		s.audit.link()
-	}
-	s.audit.expire()
-	s.setHandler(p, handler)
-	s.recall(p, "on_event has replaced it")
-	s.admit(p.handler)
-	return a.give(&p.self)
-}
-
-func (s *session) setHandler(p *probe, handler *lua.LFunction) {
-	p.handler, p.Borrows = handler, handler == nil || s.vm.Ledger.OnlyIndexes(handler)
-}
-
-// probes()
-func (s *session) listProbes(a args) int {
-	list := s.tracedTable(&origin{Value: value.Value{Kind: value.KindList}})
-	for _, p := range s.probes {
-		if s.attached[p.Probe] != nil {
-			list.Append(&p.self)
-		}
-	}
-	return a.give(list)
-}
-
-// p:detach()
-func (s *session) probeDetach(a args) int {
-	if err := s.detach(object[*probe](a, 1, "probe")); err != nil {
-		a.fail("%w", err)
-	}
-	return 0
-}
-
-func (s *session) detach(p *probe) error {
-	delete(s.attached, p.Probe)
-	return p.Detach()
-}
-
-// p:stats()
-func (s *session) probeStats(a args) int {
-	p := object[*probe](a, 1, "probe")
-	s.audit.pollOne(p)
-	p.seen = true
-	stats := p.Stats()
-	members := []value.Member{
-		member("hits", unsigned(stats.Hits)), member("lost", unsigned(stats.Lost)), member("faults", unsigned(stats.Faults)),
-		member("handled", unsigned(p.handled(stats))), member("filtered", unsigned(stats.Filtered)),
-		member("unhandled", unsigned(p.unhandled)),
-	}
-	if why := p.short.uncounted.Why; why != "" {
-		members = append(members, member("missed", text(why)))
-	}
-	return a.give(s.toLua(withBound(p.short.ofHits(), members...)))
-}
-
-// p:sites()
-func (s *session) probeSites(a args) int {
-	p := object[*probe](a, 1, "probe")
-	sites := make([]*site, len(p.Sites))
-	for i := range sites {
-		sites[i] = &site{Site: p.Sites[i], spec: p.Name}
-	}
-	return a.give(s.siteList(sites))
-}
-
-// p:unseen()
-func (s *session) probeUnseen(a args) int {
-	names := value.Value{Kind: value.KindList}
-	for _, function := range object[*probe](a, 1, "probe").Unseen {
-		names.Items = append(names.Items, text(function.Func))
-	}
-	return a.give(s.toLua(names))
-}
-
+// handled returns the number of hits that were neither filtered, lost nor dropped.
 func (p *probe) handled(stats runtime.Stats) uint64 {
 	return stats.Hits - stats.Filtered - stats.Lost - p.unhandled
 }
 
-func (s *session) probeToString(a args) int {
-	p := object[*probe](a, 1, "probe")
-	state := plural(uint64(len(p.Sites)), "site")
-	if s.attached[p.Probe] == nil {
-		state = "detached"
-	} else if len(p.Sites) == 0 {
-		state = "pending"
+// probeTable holds a session's probes, and knows which of them still get their events.
+type probeTable struct {
+	meta *lua.LTable // of the probes, as scripts hold them
+
+	all       []*probe                  // oldest first, the detached ones too
+	byRuntime map[*runtime.Probe]*probe // the same probes
+	attached  map[*runtime.Probe]*probe // those that get their events
+	failed    map[*runtime.Probe]*probe // those whose handlers have failed, so that their events are only counted
+	// discarding says that a handler has called exit(). Later events are neither handled nor counted.
+	discarding bool
+}
+
+func newProbeTable() probeTable {
+	type index = map[*runtime.Probe]*probe
+	return probeTable{byRuntime: index{}, attached: index{}, failed: index{}}
+}
+
+// add enters a probe that the trace has accepted, and gives it its Lua value.
+func (t *probeTable) add(p *probe, env *lua.LTable) {
+	p.self = lua.LUserData{Value: p, Env: env, Metatable: t.meta}
+	t.all = append(t.all, p)
+	t.byRuntime[p.Probe], t.attached[p.Probe] = p, p
+}
+
+func (t *probeTable) isAttached(p *probe) bool { return t.attached[p.Probe] != nil }
+
+// detach removes a probe, and drops its events that still wait.
+func (t *probeTable) detach(p *probe) error {
+	delete(t.attached, p.Probe)
+	return p.Detach()
+}
+
+// markFailed keeps further events from a handler that has failed. The probe stays in place until the trace ends.
+func (t *probeTable) markFailed(p *probe) {
+	delete(t.attached, p.Probe)
+	t.failed[p.Probe] = p
+}
+
+// countUnhandled counts an event of a probe that is not attached, if that is because its handler has failed.
+func (t *probeTable) countUnhandled(of *runtime.Probe) {
+	if p := t.failed[of]; p != nil {
+		p.unhandled++
 	}
-	return a.give(lua.LString(fmt.Sprintf("probe %s (%s)", render.Escape(p.Name), state)))
+}
+
+// dropDiscarded takes the waiting events out of the probes' statistics, if they are being discarded. The trace must have
+// been stopped.
+func (t *probeTable) dropDiscarded() {
+	if t.discarding {
+		for p := range t.attached {
+			_ = p.Detach() // it is out of the kernel already
+		}
+	}
+}
+
+// attribute starts an error of the trace with a place. If the trace refused a probe, that is the line that made the
+// probe, which is no longer attached. Otherwise it is the place that is given.
+func (t *probeTable) attribute(place string, err error) error {
+	if refusal, ok := errors.AsType[*runtime.ProbeError](err); ok {
+		if p := t.attached[refusal.Probe]; p != nil {
+			delete(t.attached, refusal.Probe)
+			place = p.place
+		}
+	}
+	return fmt.Errorf("%s %w", place, err)
 }

@@ -3,7 +3,6 @@ package lua
 import (
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"probescript/internal/panics"
@@ -12,12 +11,6 @@ import (
 
 // slowReading is how long a spec may take before its user is told.
 const slowReading = time.Second
-
-// reading comes before debug information is read, which may take a while.
-func (s *session) reading(spec string) (done func()) {
-	s.out.Flush()
-	return showProgress(os.Stderr, s.config.Quiet, spec)
-}
 
 // showProgress writes one line if done has not been called within slowReading. None is written once done has returned.
 func showProgress(to io.Writer, quiet bool, spec string) (done func()) {

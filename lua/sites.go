@@ -1,62 +1,68 @@
 package lua
 
 import (
-	"errors"
 	"math"
-	"slices"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/value"
 	"probescript/lua/internal/vm"
 	"probescript/resolver"
-	"probescript/runtime"
 )
 
 // site is a site with the spec that it came from.
 type site struct {
 	resolver.Site
 	spec string
-	// from is what made it, and of counts all the sites that that gave.
-	from *query
-	of   int
+	// query is the one that gave the site, and siblings counts the sites that it gave, this one included.
+	query    *query
+	siblings int
 }
 
 // query is a spec with its expressions and options.
 type query struct {
 	resolver.Query
 	pending bool
-	// unseen is the Unseen of its result.
+	// unseen are the functions that it matches and that have no site.
 	unseen []resolver.Site
 }
 
 const exprList = `list of expressions such as {"x", "req->len"}`
 
-// resolve(spec [, exprs [, options]])
-func (s *session) resolve(a args) int {
-	query := query{Query: resolver.Query{Spec: a.spec(1)}}
-	if a.given(2) {
-		query.Exprs = a.strings(2, exprList)
-	}
-	if a.given(3) {
-		a.options(3, &query)
-	}
-	sites := s.find(a, &query)
-	if len(sites) == 0 {
-		a.fail("the TARGET is not there yet, so there are no sites to list; give pending = true to probe()")
-	}
-	return a.give(s.siteList(sites))
-}
-
-func (s *session) siteList(sites []*site) *lua.LTable {
-	list := s.tracedTable(&origin{Value: value.Value{Kind: value.KindList}})
-	for _, site := range sites {
-		list.Append(s.tracedTable(&origin{Value: site.value(), site: site}))
-	}
-	return list
-}
-
 func (a args) spec(i int) string { return string(typed[lua.LString](a, i, `spec such as "tst:f"`)) }
+
+// probeArguments reads the arguments of probe(spec [, exprs] [, handler] [, options]).
+func (a args) probeArguments() (q *query, handler *lua.LFunction) {
+	q = &query{Query: resolver.Query{Spec: a.spec(1)}}
+	next := 2
+	if a.given(next) && a.Get(next).Type() != lua.LTFunction && !isOptions(a.Get(next)) {
+		q.Exprs = a.strings(next, exprList)
+		next++
+	} else if !a.given(next) {
+		next++
+	}
+	if a.given(next) && a.Get(next).Type() != lua.LTTable {
+		handler = a.function(next)
+		next++
+	} else if !a.given(next) {
+		next++
+	}
+	if a.given(next) {
+		a.options(next, q)
+	}
+	a.atMost(next)
+	return q, handler
+}
+
+// isOptions tells a table of options, whose keys are names, from a list of expressions.
+func isOptions(value lua.LValue) bool {
+	if table, ok := value.(*lua.LTable); ok {
+		for first := range vm.Pairs(table) {
+			return first.Type() == lua.LTString
+		}
+	}
+	return false
+}
 
 // options reads a table of options into a query.
 func (a args) options(i int, query *query) {
@@ -83,55 +89,6 @@ func (a args) options(i int, query *query) {
 	}
 }
 
-func newResolver(config Config, progress func(sentence string)) *resolver.Resolver {
-	return resolver.New(resolver.Config{
-		DebugDirs: config.DebugDirs, SourceDirs: config.SourceDirs, Vmlinux: config.Vmlinux,
-		Progress: progress, Kernel: runtime.RunningKernel(),
-	})
-}
-
-// find resolves a query among the traced programs and the command that run() would start.
-func (s *session) find(a args, query *query) []*site {
-	query.Programs = programs(s.trace, s.command)
-	done := s.reading(query.Spec)
-	now := query.Query
-	now.Interrupted = func() bool { return !s.stopped && s.stop.asked() }
-	result, err := s.resolver.Resolve(now)
-	done()
-	if errors.Is(err, resolver.ErrInterrupted) {
-		vm.Abort(a.LState, errOver)
-	}
-	if query.pending && errors.Is(err, resolver.ErrNoTarget) {
-		return nil
-	}
-	if err != nil {
-		a.fail("%w", err)
-	}
-	for _, warning := range result.Warnings {
-		s.out.Warn(a.place(), warning)
-	}
-	query.unseen = result.Unseen
-	sites := make([]*site, len(result.Sites))
-	for i, found := range result.Sites {
-		sites[i] = &site{Site: found, spec: query.Spec, from: query, of: len(sites)}
-	}
-	return sites
-}
-
-// programs returns the files of a trace's processes, and that of a command which may not have started.
-func programs(trace *runtime.Trace, command []string) resolver.Programs {
-	all := trace.Programs()
-	if len(command) > 0 {
-		// If the file has gone, the resolver says that nothing is found, and run() says why.
-		file, err := runtime.Command{Argv: command}.Executable()
-		known := func(other resolver.File) bool { return other.Name == file.Name }
-		if err == nil && !slices.ContainsFunc(all.Executables, known) {
-			all.Executables = append([]resolver.File{file}, all.Executables...)
-		}
-	}
-	return all
-}
-
 // value is what a script sees of the site.
 func (s *site) value() value.Value {
 	vars := value.Value{Kind: value.KindList}
@@ -150,7 +107,7 @@ func (s *site) value() value.Value {
 	)
 }
 
-// sites returns the sites in a list that resolve gave, which may have been filtered, holes and all.
+// sites returns the sites in a list that resolve gave, which the script may have filtered, and left holes in.
 func (a args) sites(i int) []*site {
 	const what = "list of sites from resolve()"
 	var sites []*site

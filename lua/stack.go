@@ -16,21 +16,20 @@ type stackTables struct {
 	sweepAt int
 }
 
-// stackTable returns the one table of a value whose Stack is set.
-func (s *session) stackTable(v value.Value) *lua.LTable {
+// table returns the one table of a stack. It calls create if the script holds none.
+func (st *stackTables) table(id value.StackID, create func() *lua.LTable) *lua.LTable {
 	const firstSweep = 1024
-	known := &s.stacks
-	if table := known.tables[*v.Stack].Value(); table != nil {
+	if table := st.tables[id].Value(); table != nil {
 		return table
 	}
-	if known.tables == nil {
-		known.tables = map[value.StackID]weak.Pointer[lua.LTable]{}
+	if st.tables == nil {
+		st.tables = map[value.StackID]weak.Pointer[lua.LTable]{}
 	}
-	if len(known.tables) >= known.sweepAt {
-		maps.DeleteFunc(known.tables, func(_ value.StackID, table weak.Pointer[lua.LTable]) bool { return table.Value() == nil })
-		known.sweepAt = firstSweep + 2*len(known.tables)
+	if len(st.tables) >= st.sweepAt {
+		maps.DeleteFunc(st.tables, func(_ value.StackID, table weak.Pointer[lua.LTable]) bool { return table.Value() == nil })
+		st.sweepAt = firstSweep + 2*len(st.tables)
 	}
-	table := s.tracedTable(&origin{Value: v})
-	known.tables[*v.Stack] = weak.Make(table)
+	table := create()
+	st.tables[id] = weak.Make(table)
 	return table
 }

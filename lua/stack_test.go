@@ -29,14 +29,14 @@ func TestOnlyTheStacksThatAScriptHoldsAreKept(t *testing.T) {
 			return value.Value{Kind: value.KindList, Stack: &value.StackID{byte(n), byte(n >> 8)}}
 		}
 		const stacks = 20000
-		held := s.toLua(stack(0))
+		held := s.values.toLua(stack(0))
 		for n := 1; n < stacks; n++ {
-			if s.toLua(stack(n)); n%500 == 0 {
+			if s.values.toLua(stack(n)); n%500 == 0 {
 				goruntime.GC()
 			}
 		}
-		if same := s.toLua(stack(0)) == held; !same || len(s.stacks.tables) > stacks/4 {
-			t.Errorf("%d stacks are kept; the one that was held is the same: %t", len(s.stacks.tables), same)
+		if same := s.values.toLua(stack(0)) == held; !same || len(s.values.stacks.tables) > stacks/4 {
+			t.Errorf("%d stacks are kept; the one that was held is the same: %t", len(s.values.stacks.tables), same)
 		}
 	})
 }

@@ -1,7 +1,6 @@
 package lua
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -15,26 +14,23 @@ import (
 )
 
 const (
-	// scriptGrace and promptGrace are how long one piece of Lua may go on once a stop was asked for.
+	// scriptGrace and promptGrace are how long one call of Lua may go on after a request to stop.
 	scriptGrace = time.Second
 	promptGrace = 200 * time.Millisecond
-	// maxStarved is how many of those it gets if a busy machine hardly lets it run.
-	maxStarved = 30
-	// echo is the time within which signals count as one. timeout(1), for one, sends its signal twice.
-	echo = 200 * time.Millisecond
+	// maxGracePeriods is how many grace periods the call gets on a machine so busy that it hardly runs.
+	maxGracePeriods = 30
+	// duplicateSignalWindow is the time within which signals count as one. timeout(1), for one, sends its signal twice.
+	duplicateSignalWindow = 200 * time.Millisecond
 )
 
-// errStuck unwinds Lua that kept running after a stop was asked for.
-var errStuck = errors.New("was still running, and has been stopped")
-
-// stopper hears the requests to stop, on a goroutine of its own: signals, the end of -d, a failed output, and a
+// stopper receives the requests to stop, on a goroutine of its own: signals, the end of -d, a failed output, and a
 // panic on another goroutine.
 //
-// The session polls asked, and so winds down by itself. Lua that keeps it from doing so is interrupted: after a grace
-// period if it is watched, and at a further signal in any case. Outside the REPL, the signal after that has its
-// default action, which is the way out of a blocked system call. The probes and the commands do not wait for that.
+// The session polls requested, and then shuts down by itself. Lua code that keeps it from doing so is interrupted: after
+// a grace period if it is watched, and at a second signal in any case. Outside the REPL a third signal has its default
+// action, which is the way out of a blocked system call. The probes and the commands are ended before that can happen.
 type stopper struct {
-	// wake receives when asked or insisted may have changed.
+	// wake receives when requested or forced may have changed.
 	wake chan struct{}
 
 	vm          *vm.VM
@@ -47,11 +43,11 @@ type stopper struct {
 
 	interrupted atomic.Bool // by Ctrl-C in the REPL, which ends only the current line
 	signalled   atomic.Bool // a signal has come, which the commands may have had too
-	over        atomic.Bool
-	insisted    atomic.Bool
+	ending      atomic.Bool // the whole session is to end
+	forced      atomic.Bool // a second signal has come, so the waiting events are not handled
 	crash       atomic.Pointer[error]
-	watched     atomic.Uint64 // the number of the piece of Lua that is running, or 0
-	pieces      uint64
+	watched     atomic.Uint64 // the serial number of the watched call that is running, or 0
+	calls       uint64        // the last serial number
 }
 
 func newStopper(machine *vm.VM, halt func(), interactive bool) *stopper {
@@ -67,7 +63,7 @@ func newStopper(machine *vm.VM, halt func(), interactive bool) *stopper {
 	}
 	go func() {
 		if crash := panics.Call(s.listen); crash != nil {
-			signal.Stop(s.signals) // nothing would hear them
+			signal.Stop(s.signals) // nothing would receive them
 			s.fail(crash)
 		}
 	}()
@@ -83,28 +79,28 @@ func (s *stopper) close() {
 	close(s.done)
 }
 
-// asked reports that the session, or in the REPL at least its current line, should wind down.
-func (s *stopper) asked() bool { return s.over.Load() || s.interrupted.Load() }
+// requested reports that the session, or in the REPL at least its current line, should end.
+func (s *stopper) requested() bool { return s.ending.Load() || s.interrupted.Load() }
 
 // resume forgets a Ctrl-C in the REPL.
 func (s *stopper) resume() {
 	s.interrupted.Store(false)
 	s.signalled.Store(false)
-	s.insisted.Store(false)
+	s.forced.Store(false)
 	s.vm.Interrupt(nil)
 }
 
 // end asks for the end of the session. Any goroutine may call it.
 func (s *stopper) end() {
-	s.over.Store(true)
-	nudge(s.ended)
+	s.ending.Store(true)
+	trySend(s.ended)
 }
 
 // fail is end for a goroutine that has panicked. The first such error is what failure returns.
 func (s *stopper) fail(crash error) {
 	s.crash.CompareAndSwap(nil, new(fmt.Errorf("probescript: %w", crash)))
 	s.end()
-	nudge(s.wake) // in case that goroutine was the listener
+	trySend(s.wake) // in case that goroutine was the listener
 }
 
 func (s *stopper) failure() error {
@@ -116,14 +112,15 @@ func (s *stopper) failure() error {
 
 func (s *stopper) endAfter(d time.Duration) { s.deadline = time.AfterFunc(d, s.end) }
 
-// watch and unwatch enclose a piece of Lua that has only the grace period once a stop is asked for.
+// watch and unwatch enclose a call of Lua that gets only the grace period after a request to stop.
 func (s *stopper) watch() {
-	s.pieces++
-	s.watched.Store(s.pieces)
+	s.calls++
+	s.watched.Store(s.calls)
 }
 
 func (s *stopper) unwatch() (was bool) { return s.watched.Swap(0) != 0 }
 
+// listen is the goroutine of the stopper.
 func (s *stopper) listen() {
 	grace := scriptGrace
 	if s.interactive {
@@ -131,12 +128,12 @@ func (s *stopper) listen() {
 	}
 	var (
 		check   <-chan time.Time
-		suspect uint64
-		since   moment // when it was first suspected
-		last    time.Time
+		suspect uint64         // the watched call that was running at the last check
+		since   runDelaySample // when suspect was first seen
+		last    time.Time      // of the first signal
 	)
 	halt := sync.OnceFunc(func() {
-		go func() { // it can take seconds, in which further signals must be heard
+		go func() { // it can take seconds, in which further signals must be received
 			if crash := panics.Call(s.halt); crash != nil {
 				s.fail(crash)
 			}
@@ -149,48 +146,51 @@ func (s *stopper) listen() {
 		case <-s.ended:
 		case sig := <-s.signals:
 			s.signalled.Store(true)
-			if !s.asked() || last.IsZero() { // a first signal, though something else may have asked for the end
+			if !s.requested() || last.IsZero() { // a first signal, though something else may have asked for the end
 				last = time.Now()
-			} else if time.Since(last) > echo {
-				s.insist()
+			} else if time.Since(last) > duplicateSignalWindow {
+				s.force()
 			}
 			if s.interactive && (sig == syscall.SIGINT || sig == syscall.SIGQUIT) {
 				s.interrupted.Store(true)
 			} else {
-				s.over.Store(true)
+				s.ending.Store(true)
 			}
 		case <-check:
-			if check = nil; s.asked() && suspect != 0 && suspect == s.watched.Load() {
-				if time.Since(since.at) > maxStarved*grace || since.unhinderedUntil(thisMoment()) > grace/2 {
+			check = nil
+			if s.requested() && suspect != 0 && suspect == s.watched.Load() {
+				if time.Since(since.at) > maxGracePeriods*grace || since.elapsedWithoutDelay(sampleRunDelay()) > grace/2 {
 					s.vm.Interrupt(errStuck)
 				}
 			}
-			if s.over.Load() {
+			if s.ending.Load() {
 				halt()
 			}
 		}
-		if s.over.Load() && s.insisted.Load() { // the next signal may leave no time for it
+		if s.ending.Load() && s.forced.Load() { // the next signal may leave no time for it
 			halt()
 		}
-		if check == nil && s.asked() {
+		if check == nil && s.requested() {
 			if running := s.watched.Load(); running != suspect {
-				suspect, since = running, thisMoment()
+				suspect, since = running, sampleRunDelay()
 			}
 			check = time.After(grace)
 		}
-		nudge(s.wake)
+		trySend(s.wake)
 	}
 }
 
-func (s *stopper) insist() {
-	s.insisted.Store(true)
+// force handles a second signal.
+func (s *stopper) force() {
+	s.forced.Store(true)
 	s.vm.Interrupt(errStuck)
 	if !s.interactive {
 		signal.Stop(s.signals)
 	}
 }
 
-func nudge(c chan<- struct{}) {
+// trySend signals on a buffered channel, unless a signal is waiting there already.
+func trySend(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:

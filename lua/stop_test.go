@@ -17,13 +17,13 @@ func TestAPanicOnAnotherGoroutineEndsTheTraceInOrder(t *testing.T) {
 	}
 	defer s.close()
 	var both strings.Builder
-	*s.out, s.config.Output = *output.New(&both, &both, false, t.Fail), &both
-	s.define(s.vm.L.G.Global, builtin{"provoke", 0, func(args) int {
+	*s.out, s.outputs.terminal = *output.New(&both, &both, false, t.Fail), false
+	s.bind.define(s.vm.L.G.Global, builtin{"provoke", 0, func(args) int {
 		s.stop.vm = nil
 		for s.stop.failure() == nil {
-			s.stop.signals <- syscall.SIGINT // the first that is no echo interrupts the VM
+			s.stop.signals <- syscall.SIGINT // the first that is no duplicate interrupts the VM
 			<-s.stop.wake
-			time.Sleep(echo / 4)
+			time.Sleep(duplicateSignalWindow / 4)
 		}
 		return 0
 	}})
@@ -36,7 +36,7 @@ func TestAPanicOnAnotherGoroutineEndsTheTraceInOrder(t *testing.T) {
 func TestOnlyTheLongestWaitForACPUIsExcused(t *testing.T) {
 	const ms = time.Millisecond
 	type waits = map[string]time.Duration
-	first := moment{time.Now(), waits{"lua": 5000 * ms, "reader": 100 * ms}}
+	first := runDelaySample{time.Now(), waits{"lua": 5000 * ms, "reader": 100 * ms}}
 	for name, c := range map[string]struct {
 		waited waits
 		want   time.Duration
@@ -45,7 +45,7 @@ func TestOnlyTheLongestWaitForACPUIsExcused(t *testing.T) {
 		"asleep on a busy machine": {waits{"lua": 5000 * ms, "reader": 400 * ms, "new": 300 * ms}, 700 * ms},
 		"on an idle machine":       {waits{"lua": 5000 * ms}, 1000 * ms},
 	} {
-		if got := first.unhinderedUntil(moment{first.at.Add(time.Second), c.waited}); got != c.want {
+		if got := first.elapsedWithoutDelay(runDelaySample{first.at.Add(time.Second), c.waited}); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

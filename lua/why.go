@@ -5,36 +5,12 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"probescript/internal/bound"
 	"probescript/internal/value"
 )
 
-// why(a, key...), why(p), why(e), and those of whyValue
-func (s *session) why(a args) int {
-	var b bound.Bound
-	if g, ok := held[*aggregation](a.Get(1)); ok {
-		keys := s.aggKeys(a, 2)
-		s.audit.bound(g)
-		b = g.Why(keys)
-	} else if p, ok := held[*probe](a.Get(1)); ok {
-		a.atMost(1)
-		s.audit.pollOne(p)
-		b = p.short.weakest()
-	} else if e, ok := held[*event](a.Get(1)); ok && a.GetTop() == 1 {
-		p := s.owners[e.Probe()]
-		s.audit.pollOne(p)
-		b = e.Site().Bound.Join(p.short.everywhere())
-	} else {
-		return whyValue(a)
-	}
-	if b.Kind == bound.Exact {
-		return 0
-	}
-	return a.give(lua.LString(b.Kind.String()), lua.LString(b.Why))
-}
-
+// whyAbsent says why a captured value is missing or cut short:
 // why(e, name), why(e.req, name), why(e.list, index)
-func whyValue(a args) int {
+func whyAbsent(a args) int {
 	a.atMost(2)
 	var found value.Value
 	if e, ok := held[*event](a.Get(1)); ok {
@@ -48,7 +24,8 @@ func whyValue(a args) int {
 		if !a.given(2) {
 			a.expected(2, "name or index")
 		}
-		if found, ok = part(from.Value, a.Get(2)); !ok {
+		found, ok = part(from.Value, a.Get(2))
+		if !ok {
 			if from.Why.Code == "" {
 				a.refuse(2, "the value has no part %s", keyText(a.LState, a.Get(2)))
 			}

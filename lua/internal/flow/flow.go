@@ -70,8 +70,8 @@ type Update struct {
 	Key Key
 	// Amount has the terms of which the added value is one. If there are none, it may be anything.
 	Amount [2]Term
-	// Steered says that it depends on state that is in doubt, so that missing events can make it wrong.
-	Steered bool
+	// Tainted says that it depends on state that is in doubt, so that missing events can make it wrong.
+	Tainted bool
 }
 
 // Key says that the part At of a key is one of the terms in Is. If there are none, nothing is known.
@@ -163,7 +163,7 @@ func (a *analysis) steeredUpdates(all []*lua.LFunction) (steered []Update) {
 	known := map[Update]bool{}
 	for _, fn := range misled {
 		for _, u := range a.updates(fn) {
-			if u.Steered && !known[u] {
+			if u.Tainted && !known[u] {
 				known[u], steered = true, append(steered, u)
 			}
 		}

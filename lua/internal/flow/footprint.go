@@ -70,11 +70,11 @@ type footprint struct {
 // anyUpdates returns an update, with any key, for each aggregation.
 func (f *footprint) anyUpdates(steered bool) []Update {
 	if f.opaque {
-		return []Update{{Steered: steered}}
+		return []Update{{Tainted: steered}}
 	}
 	updates := make([]Update, len(f.aggregations))
 	for i, g := range f.aggregations {
-		updates[i] = Update{To: g, Steered: steered}
+		updates[i] = Update{To: g, Tainted: steered}
 	}
 	return updates
 }

@@ -281,7 +281,7 @@ func (p *pass) index(object, key value) value {
 func (p *pass) add(to lua.LValue, args []value, steered bool) {
 	first, known := p.firstKey(to)
 	p.gaveUp = p.gaveUp || !known
-	u, best := Update{To: to, Steered: steered || anyDoubtful(args...)}, len(siteFields)+1
+	u, best := Update{To: to, Tainted: steered || anyDoubtful(args...)}, len(siteFields)+1
 	if first > 0 && len(args) > 0 {
 		u.Amount = args[0].is
 	}

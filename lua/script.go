@@ -1,6 +1,9 @@
 package lua
 
 import (
+	"math"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -34,4 +37,41 @@ func checkArgs(out *output.Streams) func(args) int {
 		}
 		return 0
 	}
+}
+
+// exit([status])
+func exit(a args) int {
+	status := 0.0
+	if a.given(1) {
+		status = a.number(1, "exit status")
+	}
+	if status != math.Trunc(status) || status < 0 || status > math.MaxUint8 {
+		a.refuse(1, "a status is a whole number from 0 to 255")
+	}
+	vm.Abort(a.LState, exitRequest(status))
+	return 0
+}
+
+// argTable returns the global arg: the script's arguments, with its name at index 0.
+func argTable(L *lua.LState, config Config) *lua.LTable {
+	arg := L.NewTable()
+	for _, word := range config.Args {
+		arg.Append(lua.LString(word))
+	}
+	if config.Script != nil {
+		arg.RawSetH(lua.LNumber(0), lua.LString(config.Script.Name))
+	}
+	return arg
+}
+
+// moduleFolders returns where require looks first: the script's folder and, if the script is a link, that of its target.
+func moduleFolders(script *Script) []string {
+	if script == nil || script.Path == "" {
+		return nil
+	}
+	file, err := filepath.EvalSymlinks(script.Path)
+	if err != nil {
+		file = script.Path
+	}
+	return slices.Compact([]string{filepath.Dir(script.Path), filepath.Dir(file)})
 }

@@ -9,7 +9,6 @@ import (
 
 	"probescript/lua/internal/repl"
 	"probescript/lua/internal/repl/prompt"
-	"probescript/resolver"
 )
 
 // runREPL reads and runs lines until the input ends. Its argument is the error of the script that ran before it.
@@ -25,13 +24,13 @@ func (s *session) runREPL(scriptErr error) error {
 		return fmt.Errorf("probescript: %w", err)
 	}
 	defer input.Close()
-	s.reader, s.console.typed = input, input.Typed
+	s.commands.input, s.console.typed = input, input.Typed
 	return repl.Run(s, repl.Config{
-		VM: s.vm, Input: input, Out: s.out, OutputIsTerminal: s.config.printsToTerminal(), Quiet: s.config.Quiet,
+		VM: s.vm, Input: input, Out: s.out, OutputIsTerminal: s.outputs.terminal, Quiet: s.config.Quiet,
 		Completer: &repl.Completer{
-			Names: s.console.names, Files: s.resolver.Completer(), CommonFields: eventFields,
-			Programs: func() resolver.Programs { return programs(s.trace, s.command) },
-			Explores: func(name string) bool { return questions[name].ask != nil },
+			Names: s.console.names, Files: s.explorer.resolver.Completer(), CommonFields: eventFields,
+			Programs: s.commands.programs,
+			Explores: func(name string) bool { return exploreCommands[name].run != nil },
 		},
 	})
 }
@@ -42,7 +41,7 @@ func (s *session) Await(lines <-chan prompt.Line) (prompt.Line, error) {
 	defer func() { s.awaited = nil }()
 	for s.awaited != nil {
 		s.stop.resume()
-		if err := s.pump(never, func() bool { return s.awaited == nil || s.stop.asked() }); err != nil {
+		if err := s.dispatch(noDeadline, func() bool { return s.awaited == nil || s.stop.requested() }); err != nil {
 			return prompt.Line{}, err
 		}
 		if s.Ended() {
@@ -59,19 +58,22 @@ func (s *session) Evaluate(chunk *lua.LFunction) error {
 	values, err := s.vm.Call(chunk)
 	if err == nil && len(values) > 0 {
 		s.vm.L.SetGlobal("_", values[0])
-		_, err = s.vm.Call(s.function(builtin{"print", many, s.console.show}), values...)
+		_, err = s.vm.Call(s.bind.function(builtin{"print", many, s.console.show}), values...)
 	}
 	s.stop.unwatch()
 	switch {
 	case errors.As(err, new(exitRequest)):
 		return err
 	case errors.Is(err, errStuck):
-		s.Report(errOver)
+		s.Report(errInterrupted)
 	case err != nil:
 		s.Report(err)
 	}
 	return nil
 }
 
+// Report implements repl.Session.
+func (s *session) Report(err error) { printError(s.out, err) }
+
 // Ended implements repl.Session.
-func (s *session) Ended() bool { return s.stop.over.Load() }
+func (s *session) Ended() bool { return s.stop.ending.Load() }

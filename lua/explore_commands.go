@@ -5,34 +5,34 @@ import (
 	"probescript/resolver"
 )
 
-// answer is what a question about a file gives.
-type answer struct {
+// listing is the result of an exploring command.
+type listing struct {
 	// Value is a list of records, each of which begins with its type, except for ptype.
 	value.Value
 	warnings []string
-	sites    []*site // those that it tells of
+	sites    []*site // the sites that it describes
 }
 
-// questions are what scripts and subcommands ask of files. layout.go has the layouts.
-var questions = map[string]struct {
-	ask    func(*resolver.Resolver, resolver.Query) (answer, error)
+// exploreCommands are the commands that describe a file, as subcommands and as builtins. explore_format.go has the layouts.
+var exploreCommands = map[string]struct {
+	run    func(*resolver.Resolver, resolver.Query) (listing, error)
 	layout func(value.Value) string
 }{
-	"list":   {askList, layOutList},
-	"lines":  {askLines, layOutLines},
-	"vars":   {askVars, layOutVars},
-	"ptype":  {askType, layOutType},
-	"define": {askDefine, layOutDefinitions},
+	"list":   {runList, formatList},
+	"lines":  {runLines, formatLines},
+	"vars":   {runVars, formatVars},
+	"ptype":  {runType, formatType},
+	"define": {runDefine, formatDefinitions},
 }
 
 // add appends a record of a type.
-func (a *answer) add(kind string, members ...value.Member) {
+func (a *listing) add(kind string, members ...value.Member) {
 	a.Kind, a.Items = value.KindList, append(a.Items, record(append([]value.Member{member("type", text(kind))}, members...)...))
 }
 
-func askList(r *resolver.Resolver, q resolver.Query) (answer, error) {
+func runList(r *resolver.Resolver, q resolver.Query) (listing, error) {
 	list, warnings, err := r.List(q)
-	a := answer{Value: value.Value{Kind: value.KindList}, warnings: warnings}
+	a := listing{Value: value.Value{Kind: value.KindList}, warnings: warnings}
 	for _, one := range list {
 		var address value.Value
 		if one.Address != 0 {
@@ -59,9 +59,9 @@ func askList(r *resolver.Resolver, q resolver.Query) (answer, error) {
 	return a, err
 }
 
-func askLines(r *resolver.Resolver, q resolver.Query) (answer, error) {
+func runLines(r *resolver.Resolver, q resolver.Query) (listing, error) {
 	lines, warnings, err := r.Lines(q)
-	a := answer{warnings: warnings}
+	a := listing{warnings: warnings}
 	for _, line := range lines {
 		var number value.Value
 		if line.Probeable {
@@ -73,10 +73,10 @@ func askLines(r *resolver.Resolver, q resolver.Query) (answer, error) {
 	return a, err
 }
 
-func askVars(r *resolver.Resolver, q resolver.Query) (answer, error) {
+func runVars(r *resolver.Resolver, q resolver.Query) (listing, error) {
 	q.Exprs, q.Offline = []string{"$vars"}, true
 	result, err := r.Resolve(q)
-	a := answer{warnings: result.Warnings}
+	a := listing{warnings: result.Warnings}
 	for _, found := range result.Sites {
 		site := &site{Site: found, spec: q.Spec}
 		a.sites = append(a.sites, site)
@@ -85,7 +85,7 @@ func askVars(r *resolver.Resolver, q resolver.Query) (answer, error) {
 	return a, err
 }
 
-func askType(r *resolver.Resolver, q resolver.Query) (answer, error) {
+func runType(r *resolver.Resolver, q resolver.Query) (listing, error) {
 	t, err := r.Type(q)
 	constant := func(n int64) value.Value {
 		if n < 0 {
@@ -101,7 +101,7 @@ func askType(r *resolver.Resolver, q resolver.Query) (answer, error) {
 		}
 		members.Items = append(members.Items, one)
 	}
-	return answer{Value: record(
+	return listing{Value: record(
 		member("name", text(t.Type)), member("size", constant(t.Size)), member("members", members), member("enumerators", record(t.Enumerators...)),
 	)}, err
 }

@@ -21,10 +21,10 @@ func TestBounds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			config := Config{Script: script(t, "testdata/bounds.lua"), Command: command, NoOffload: inLua, Metrics: "0"}
 			s := passes(t, config, func(s *session) {
-				s.define(s.vm.L.G.Global,
+				s.bind.define(s.vm.L.G.Global,
 					builtin{"lose", 2, func(a args) int {
 						object[*probe](a, 1, "probe").unhandled += uint64(a.number(2, "count"))
-						s.audit.expire()
+						s.bounds.invalidate()
 						return 0
 					}},
 					builtin{"doubt", 2, func(a args) int {
@@ -37,7 +37,7 @@ func TestBounds(t *testing.T) {
 					}},
 				)
 			})
-			response, err := http.Get(s.metrics.URL)
+			response, err := http.Get(s.outputs.metrics.URL)
 			fixture.Must(t, err)
 			defer response.Body.Close()
 			page, err := io.ReadAll(response.Body)

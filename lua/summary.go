@@ -8,28 +8,42 @@ import (
 	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/internal/private"
+	"probescript/lua/internal/output"
 	"probescript/resolver"
 	"probescript/runtime"
 )
 
-// announce prints the "tracing" line when the first probes are in place.
-func (s *session) announce() {
-	if s.announced || !s.live || len(s.attached) == 0 {
+// summary prints the lines that frame a trace on standard error: the "tracing" line, and the statistics at the end.
+type summary struct {
+	phase  *phase
+	trace  *runtime.Trace
+	probes *probeTable
+	out    *output.Streams
+	pids   []int
+	quiet  bool
+
+	// announced says that probes have been in place, so that there is a trace to sum up.
+	announced bool
+}
+
+// announce prints the "tracing" line, once, when the first probes are in place.
+func (s *summary) announce(command []string) {
+	if s.announced || !s.phase.wentLive() || len(s.probes.attached) == 0 {
 		return
 	}
 	s.announced = true
-	if s.config.Quiet {
+	if s.quiet {
 		return
 	}
 	sites := uint64(0)
-	for p := range s.attached {
+	for p := range s.probes.attached {
 		sites += uint64(len(p.Sites))
 	}
 	var scope []string
-	if len(s.command) > 0 {
-		scope = append(scope, s.command[0])
+	if len(command) > 0 {
+		scope = append(scope, command[0])
 	}
-	for _, pid := range s.config.PIDs {
+	for _, pid := range s.pids {
 		scope = append(scope, fmt.Sprint("process ", pid))
 	}
 	if scope == nil {
@@ -38,53 +52,52 @@ func (s *session) announce() {
 	s.out.Say("tracing %s in %s, with %s", plural(sites, "site"), strings.Join(scope, ", "), s.trace.Backend())
 }
 
-// account prints the sum of the probes' statistics, after those of each probe that failed a read and the hits that
-// were left unhandled. If something was lost, it then shows what became of the hits of each.
-func (s *session) account() {
+// print prints the total of the probes' statistics. Before it come the probes that had failed reads or unhandled hits, and
+// the caveats. If events were lost, a breakdown for each probe follows.
+func (s *summary) print() {
 	if !s.announced {
 		return
 	}
 	var sum runtime.Stats
-	for _, p := range s.probes {
+	for _, p := range s.probes.all {
 		stats := p.Stats()
 		sum.Hits, sum.Lost, sum.Faults = sum.Hits+stats.Hits, sum.Lost+stats.Lost, sum.Faults+stats.Faults
 	}
-	tells := sum.Lost > 0 || sum.Faults > 0 || !s.config.Quiet
-	for _, p := range s.probes {
-		if stats := p.Stats(); len(s.probes) > 1 && stats.Faults > 0 {
-			s.out.Say("%s %s: %s", p.place, p.Name, tally(stats))
+	verbose := sum.Lost > 0 || sum.Faults > 0 || !s.quiet
+	for _, p := range s.probes.all {
+		if stats := p.Stats(); len(s.probes.all) > 1 && stats.Faults > 0 {
+			s.out.Say("%s %s: %s", p.place, p.Name, formatStats(stats))
 		}
 	}
 	var skipped uint64
-	for _, p := range s.probes {
-		if s.failed[p.Probe] == nil {
+	for _, p := range s.probes.all {
+		if s.probes.failed[p.Probe] == nil {
 			skipped += p.unhandled
-		} else if tells && p.unhandled > 0 {
+		} else if verbose && p.unhandled > 0 {
 			s.out.Say("%s %s: its handler's failure left %s unhandled", p.place, p.Name, plural(p.unhandled, "hit"))
 		}
 	}
 	if skipped > 0 {
 		s.out.Say("a second signal left %s unhandled", plural(skipped, "hit"))
 	}
-	s.sayCaveats()
+	s.printCaveats()
 	if sum.Lost > 0 {
-		s.out.Say("%s; %s", tally(sum), s.adviceOnLoss())
-		for _, p := range s.probes {
-			s.itemize(p)
+		s.out.Say("%s; %s", formatStats(sum), s.adviceOnLoss())
+		for _, p := range s.probes.all {
+			s.printBreakdown(p)
 		}
-	} else if tells {
-		s.out.Say("%s", tally(sum))
+	} else if verbose {
+		s.out.Say("%s", formatStats(sum))
 	}
 }
 
-// sayCaveats prints the sentence of each bound that is no counted loss, after the first few functions that have it. The
-// bounds of sites share one line.
-func (s *session) sayCaveats() {
+// printCaveats prints a line for each caveat of whole probes, and one line for all the caveats of sites.
+func (s *summary) printCaveats() {
 	var uncounted []bound.Bound
 	var ofSites []caveat
 	byBound := map[bound.Bound][]caveat{}
-	for _, p := range s.probes {
-		p.poll()
+	for _, p := range s.probes.all {
+		p.pollAccuracy()
 		for _, c := range p.ownCaveats() {
 			if byBound[c.Bound] == nil {
 				uncounted = append(uncounted, c.Bound)
@@ -94,21 +107,22 @@ func (s *session) sayCaveats() {
 		ofSites = append(ofSites, p.siteCaveats()...)
 	}
 	for _, b := range uncounted {
-		s.out.Say("%s", summary(byBound[b]))
+		s.out.Say("%s", describeCaveats(byBound[b]))
 	}
 	if len(ofSites) > 0 {
-		s.out.Say("%s", summary(ofSites))
+		s.out.Say("%s", describeCaveats(ofSites))
 	}
 }
 
-// summary says in one sentence which counts may be off, and gives the first of the weakest causes.
-func summary(caveats []caveat) string {
+// describeCaveats says in one sentence which counts may be off, and gives the first of the weakest causes.
+func describeCaveats(caveats []caveat) string {
 	const named = 3
 	var subjects []string
 	var weakest bound.Bound
 	said, causes := map[string]bool{}, map[bound.Bound]bool{}
 	for _, c := range caveats {
-		if weakest, causes[c.Bound] = weakest.Join(c.Bound), true; !said[c.subject] {
+		weakest, causes[c.Bound] = weakest.Join(c.Bound), true
+		if !said[c.subject] {
 			said[c.subject], subjects = true, append(subjects, c.subject)
 		}
 	}
@@ -125,12 +139,12 @@ func summary(caveats []caveat) string {
 	return fmt.Sprintf("the count of %s may be %s: %s", names, how, why)
 }
 
-func (s *session) adviceOnLoss() string {
+func (s *summary) adviceOnLoss() string {
 	const advice = "a larger --buffer or a quicker handler loses fewer"
 	inKernel := func(site resolver.Site) bool {
 		return slices.ContainsFunc(private.Of(&site).Points, func(p plan.Point) bool { return p.Source.InKernel() })
 	}
-	for _, p := range s.probes {
+	for _, p := range s.probes.all {
 		if p.Stats().Lost > 0 && slices.ContainsFunc(p.Sites, inKernel) {
 			return "the kernel skips some hits in its own code; of the others, " + advice
 		}
@@ -138,8 +152,8 @@ func (s *session) adviceOnLoss() string {
 	return advice
 }
 
-// itemize prints what became of a probe's hits, if it had any.
-func (s *session) itemize(p *probe) {
+// printBreakdown prints what became of a probe's hits, if it had any.
+func (s *summary) printBreakdown(p *probe) {
 	stats, rest := p.Stats(), ""
 	if p.unhandled > 0 {
 		rest = fmt.Sprintf(" + %d unhandled", p.unhandled)
@@ -150,7 +164,7 @@ func (s *session) itemize(p *probe) {
 	}
 }
 
-func tally(stats runtime.Stats) string {
+func formatStats(stats runtime.Stats) string {
 	return fmt.Sprintf("%s, %d lost, %s", plural(stats.Hits, "hit"), stats.Lost, plural(stats.Faults, "failed read"))
 }
 

@@ -14,24 +14,24 @@ import (
 	"probescript/tracefs"
 )
 
-func askDefine(r *resolver.Resolver, q resolver.Query) (answer, error) {
+func runDefine(r *resolver.Resolver, q resolver.Query) (listing, error) {
 	if strings.HasPrefix(q.Spec, "tracepoint:") {
-		return answer{}, errors.New("there is nothing to define: the kernel has its tracepoints already, under events/ in tracefs")
+		return listing{}, errors.New("there is nothing to define: the kernel has its tracepoints already, under events/ in tracefs")
 	}
 	sites, warnings, err := r.Standalone(q)
 	if err != nil {
-		return answer{}, err
+		return listing{}, err
 	}
-	a, uses := answer{warnings: warnings}, map[string]int{}
+	a, uses := listing{warnings: warnings}, map[string]int{}
 	var sentences []string
 	events := map[string][]string{} // by the sentence that concerns them
 	for _, one := range sites {
 		d, event, err := define(one, q.Spec, uses)
 		if err != nil {
-			return answer{}, err
+			return listing{}, err
 		}
 		lacks := value.Value{Kind: value.KindList}
-		for _, sentence := range shortcomings(private.Of(&one.Site).Points, d) {
+		for _, sentence := range omissions(private.Of(&one.Site).Points, d) {
 			if events[sentence] == nil {
 				sentences = append(sentences, sentence)
 			}
@@ -52,7 +52,7 @@ func askDefine(r *resolver.Resolver, q resolver.Query) (answer, error) {
 
 var lineOfSpec = regexp.MustCompile(`:(\d+)$`)
 
-// define spells a site under an event name, such as "probe_tst/f_1" or "probe/vfs_read_L11", that is not yet in uses.
+// define returns the tracefs definition of a site under an event name, such as "probe_tst/f_1" or "probe/vfs_read_L11", that is not yet in uses.
 func define(one resolver.Standalone, spec string, uses map[string]int) (d tracefs.Definition, event string, err error) {
 	const stem = 55 // leaves room for a number within the kernel's 63 bytes
 	program, _, _ := strings.Cut(filepath.Base(one.Target), ".")
@@ -79,20 +79,21 @@ func define(one resolver.Standalone, spec string, uses map[string]int) (d tracef
 		point.Source = &absolute
 	}
 	private.Of(&one.Site).Points = []plan.Point{point}
-	spell := func(name string) {
+	defineAs := func(name string) {
 		d, err = tracefs.Define(group, name, &one.Site)
 		_, event, _ = strings.Cut(d.Line, ":")
 		event, _, _ = strings.Cut(event, " ")
 	}
-	spell(name)
+	defineAs(name)
 	for first := event; err == nil && uses[event] > 0; uses[first]++ {
 		_, legal, _ := strings.Cut(first, "/")
-		spell(fmt.Sprintf("%.*s_%d", stem, legal, uses[first]))
+		defineAs(fmt.Sprintf("%.*s_%d", stem, legal, uses[first]))
 	}
 	if err != nil {
 		return d, "", err
 	}
-	if uses[event] = 1; one.Return {
+	uses[event] = 1
+	if one.Return {
 		d.Line = asReturn(d.Line, point)
 	}
 	return d, event, nil
@@ -113,8 +114,8 @@ func asReturn(line string, point plan.Point) string {
 	return strings.Join(words, " ")
 }
 
-// shortcomings says how a definition falls short of the site whose points these are.
-func shortcomings(points []plan.Point, d tracefs.Definition) (sentences []string) {
+// omissions says what a definition leaves out of the site that has these points.
+func omissions(points []plan.Point, d tracefs.Definition) (sentences []string) {
 	code := points[0].UserCode()
 	if code != nil && code.Thumb {
 		sentences = append(sentences, "do not add it: the code is Thumb, where a uprobe crashes the program or never fires; "+

@@ -11,14 +11,15 @@ import (
 	"probescript/internal/value"
 )
 
-// The layouts print answers, without a last newline. A script may have changed an answer, so they assume nothing of it.
+// The format functions print listings, without a last newline. A script may have changed a listing, so they assume
+// nothing about it.
 
 func get(v value.Value, name string) value.Value {
 	found, _ := part(v, lua.LString(name))
 	return found
 }
 
-// cell spells a member for a terminal. An absent one is empty.
+// cell formats a member for a terminal. An absent one is empty.
 func cell(v value.Value, name string) string {
 	switch m := get(v, name); m.Kind {
 	case value.KindAbsent:
@@ -30,7 +31,7 @@ func cell(v value.Value, name string) string {
 	}
 }
 
-func holds(v value.Value, name string) bool { return get(v, name).Bits != 0 }
+func isSet(v value.Value, name string) bool { return get(v, name).Bits != 0 }
 
 func fileAndLine(v value.Value) string { return strings.Trim(cell(v, "file")+":"+cell(v, "line"), ":") }
 
@@ -55,16 +56,16 @@ func columns(margin string, rows [][]string) (lines []string) {
 	return lines
 }
 
-func layOutList(list value.Value) string {
+func formatList(list value.Value) string {
 	var rows [][]string
 	for _, one := range list.Items {
 		var notes []string
 		switch {
-		case holds(one, "ifunc"):
+		case isSet(one, "ifunc"):
 			notes = append(notes, "IFUNC")
-		case holds(one, "inlined") && holds(one, "address"):
+		case isSet(one, "inlined") && isSet(one, "address"):
 			notes = append(notes, "also inlined")
-		case holds(one, "inlined"):
+		case isSet(one, "inlined"):
 			notes = append(notes, "only inlined")
 		}
 		for _, operand := range get(one, "operands").Items {
@@ -75,7 +76,7 @@ func layOutList(list value.Value) string {
 	return strings.Join(columns("", rows), "\n")
 }
 
-func layOutLines(list value.Value) string {
+func formatLines(list value.Value) string {
 	var lines []string
 	var last value.Value
 	for i, line := range list.Items {
@@ -91,20 +92,20 @@ func layOutLines(list value.Value) string {
 	return strings.Join(lines, "\n")
 }
 
-func layOutVars(list value.Value) string {
+func formatVars(list value.Value) string {
 	var lines []string
 	for _, site := range list.Items {
 		heading := fmt.Sprintf("%s at %s:%s", cell(site, "func"), cell(site, "target"), cell(site, "address"))
 		if cell(site, "target") == "tracepoint" {
 			heading = "tracepoint " + cell(site, "func")
 		}
-		if holds(site, "inlined") {
+		if isSet(site, "inlined") {
 			heading += ", inlined"
 		}
 		var rows [][]string
 		for _, v := range get(site, "vars").Items {
 			place := cell(v, "place")
-			if !holds(v, "readable") {
+			if !isSet(v, "readable") {
 				place = "not readable: " + place
 			}
 			rows = append(rows, []string{cell(v, "name"), cell(v, "type"), place})
@@ -114,7 +115,7 @@ func layOutVars(list value.Value) string {
 	return strings.Join(lines, "\n")
 }
 
-func layOutType(t value.Value) string {
+func formatType(t value.Value) string {
 	heading := cell(t, "name")
 	if size := get(t, "size"); size.Kind != value.KindAbsent {
 		heading += ", " + plural(size.Bits, "byte")
@@ -122,7 +123,7 @@ func layOutType(t value.Value) string {
 	var rows [][]string
 	for _, m := range get(t, "members").Items {
 		offset, kind := cell(m, "offset"), cell(m, "type")
-		if holds(m, "bits") {
+		if isSet(m, "bits") {
 			offset, kind = offset+"."+cell(m, "bit"), kind+" : "+cell(m, "bits")
 		}
 		rows = append(rows, []string{offset, cell(m, "name"), kind})
@@ -133,8 +134,8 @@ func layOutType(t value.Value) string {
 	return strings.Join(append([]string{heading}, columns("  ", rows)...), "\n")
 }
 
-// layOutDefinitions escapes nothing: the kernel must get the path as it is, and tracefs.Define refuses control characters.
-func layOutDefinitions(list value.Value) string {
+// formatDefinitions escapes nothing: the kernel must get the path as it is, and tracefs.Define refuses control characters.
+func formatDefinitions(list value.Value) string {
 	var lines []string
 	for _, d := range list.Items {
 		lines = append(lines, get(d, "text").Text)
