@@ -27,7 +27,7 @@ func TestBounds(t *testing.T) {
 						s.bounds.invalidate()
 						return 0
 					}},
-					builtin{"doubt", 2, func(a args) int {
+					builtin{"set_bound", 2, func(a args) int {
 						site := originOf(a.Get(1)).site
 						site.Bound = bound.Bound{Kind: bound.AtLeast, Why: "it is inlined"}
 						if a.Get(2) == lua.LString("about") {

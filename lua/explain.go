@@ -56,7 +56,7 @@ func purpose(point plan.Point) string {
 	case point.Role == plan.Begins:
 		return "silent: it captures the entry's values for the return"
 	case point.Plan.Emit:
-		return "another way to the same event"
+		return "another instruction that gives the same event"
 	}
 	return "silent: it keeps a value, or notes how the site is reached"
 }

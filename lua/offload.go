@@ -46,8 +46,8 @@ func newOffloadCompiler(machine *vm.VM, aggregationMeta *lua.LTable) *offload.Co
 		L.GetGlobal("on_event"): "on_event", L.GetGlobal("hex"): "hex", L.GetGlobal("texts"): "texts",
 	}
 	return offload.New(L, offload.Host{
-		Ledger: machine.Ledger, Key: keyOf, Value: scalar,
-		Spell:   func(v value.Value) lua.LValue { return lua.LString(render.Text(nil, v)) },
+		Assignments: machine.Assignments, Key: keyOf, Value: scalar,
+		Format:  func(v value.Value) lua.LValue { return lua.LString(render.Text(nil, v)) },
 		Builtin: func(v lua.LValue) string { return builtins[v] },
 		Aggregation: func(v lua.LValue) *agg.Map {
 			// The kernel can stand in for add only while the script has not replaced that method.

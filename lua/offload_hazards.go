@@ -32,8 +32,8 @@ func (h *orderHazards) add(handler *lua.LFunction, reach offload.Reach) (grew bo
 	}
 	h.replacesHandler = first(h.replacesHandler, reach.Replaces)
 	h.stops = first(h.stops, reach.Stops)
-	h.readsAll = first(h.readsAll, reach.LooksAtAll)
-	for _, m := range reach.Looks {
+	h.readsAll = first(h.readsAll, reach.ReadsAll)
+	for _, m := range reach.Reads {
 		h.reads[m] = first(h.reads[m], true)
 	}
 	return grew

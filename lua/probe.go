@@ -33,7 +33,7 @@ type probe struct {
 
 // setHandler also tells the trace whether it may reuse an event's memory, as it may if the handler cannot keep the event.
 func (p *probe) setHandler(handler *lua.LFunction, machine *vm.VM) {
-	p.handler, p.Borrows = handler, handler == nil || machine.Ledger.OnlyIndexes(handler)
+	p.handler, p.Borrows = handler, handler == nil || machine.Assignments.OnlyIndexes(handler)
 }
 
 // handled returns the number of hits that were neither filtered, lost nor dropped.

@@ -1,6 +1,6 @@
 -- The command calls f(x) and g(x) for x from 1 to 3.
--- lose(p, n) and doubt(site, kind) stand in for a back end and the resolver.
--- luacheck: globals lose doubt shared agg os
+-- lose(p, n) and set_bound(site, kind) stand in for a back end and the resolver.
+-- luacheck: globals lose set_bound shared agg os
 local cases = {}
 
 -- One that has been read is not printed at the end.
@@ -138,8 +138,8 @@ end)
 
 case(function() -- sites
   local sites = { resolve("f")[1], resolve("g")[1], resolve("never")[1] }
-  doubt(sites[1], "about")
-  doubt(sites[3], "at_least")
+  set_bound(sites[1], "about")
+  set_bound(sites[3], "at_least")
   local calls, values, events = agg.count("calls"), agg.count(), {}
   local p = on_event(attach(sites), function(e) calls:add(e.func or e.probe) values:add(e.x) end)
   on_event(attach(sites), function(e) events[e.func] = e end)

@@ -4,7 +4,7 @@
 // finds it too deep. statement.go and expression.go then generate code in one
 // walk over the tree, with the registers, scopes and constants that function.go
 // keeps. describe.go reads the code back, to name a value in an error message,
-// and ledger.go notes which variables never change.
+// and assignments.go notes which variables never change.
 //
 // It stands in for lua.Compile, which miscompiles ordinary programs: multiple
 // assignment, generic for, break past a closure, "and" and "or" assigned to a
@@ -19,7 +19,7 @@ import (
 	"github.com/yuin/gopher-lua/ast"
 )
 
-// Error is a fault in the source.
+// Error is a syntax error, or a limit that the source exceeds.
 type Error struct {
 	Name    string
 	Line    int
@@ -41,9 +41,9 @@ type Chunk struct {
 	Number func(numeral string) (lua.LValue, bool)
 	// Locals, unless nil, is in scope, and gains the chunk's top-level locals.
 	Locals Locals
-	// Ledger is told of the chunk's assignments. Once says that the chunk will run no more than once.
-	Ledger *Ledger
-	Once   bool
+	// Assignments is told of the chunk's assignments. Once says that the chunk will run no more than once.
+	Assignments *Assignments
+	Once        bool
 
 	// declared counts, by name, the locals that are in scope in the function being compiled and those around it.
 	declared map[string]int

@@ -10,7 +10,7 @@ import (
 // yet reduce. So the depth of the tree is bounded from the tokens, before it is built.
 const (
 	maxNesting = 1000   // brackets and blocks; Lua 5.1 allows 200
-	maxDepth   = 100000 // tokens of the expressions, and elseifs, on one way down the tree
+	maxDepth   = 100000 // tokens of the expressions, and elseifs, on one path down the tree
 )
 
 // level is a bracket or a block that is open.
@@ -33,7 +33,7 @@ type depthGauge struct {
 // next takes the type of a token. It returns what is wrong with a chunk that is too deep, or "".
 func (g *depthGauge) next(token int) string {
 	l := &g.current
-	if g.beginsAnew(token) {
+	if g.startsExpression(token) {
 		l.chain, l.inner = 0, 0
 	}
 	g.previous = token
@@ -64,8 +64,8 @@ func (g *depthGauge) next(token int) string {
 	return ""
 }
 
-// beginsAnew reports whether a token cannot continue the expression before it.
-func (g *depthGauge) beginsAnew(token int) bool {
+// startsExpression reports whether a token cannot continue the expression before it.
+func (g *depthGauge) startsExpression(token int) bool {
 	switch token {
 	case ',', '=', ';', parse.TBreak, parse.TDo, parse.TElse, parse.TElseIf, parse.TFor, parse.TIf, parse.TIn, parse.TLocal,
 		parse.TRepeat, parse.TReturn, parse.TThen, parse.TWhile, parse.TGoto, parse.T2Colon:

@@ -12,7 +12,7 @@ var arithmeticOps = map[string]int{
 	"+": lua.OP_ADD, "-": lua.OP_SUB, "*": lua.OP_MUL, "/": lua.OP_DIV, "%": lua.OP_MOD, "^": lua.OP_POW,
 }
 
-// at gives the next instruction the line of e, unless e is of our own making.
+// at gives the next instruction the line of e, unless the compiler made e up.
 func (f *function) at(e ast.Expr) {
 	if e.Line() > 0 {
 		f.line = e.Line()
@@ -57,7 +57,7 @@ func (f *function) into(target int, expression ast.Expr) {
 	case *ast.RelationalOpExpr:
 		holds := f.jumpIf(e, true)
 		emit(lua.OP_LOADBOOL, 0, 1)
-		f.aim(f.here(), holds...)
+		f.patchJumps(f.here(), holds...)
 		emit(lua.OP_LOADBOOL, 1, 0)
 	case *ast.FunctionExpr:
 		f.closure(target, e)
@@ -80,7 +80,7 @@ func (f *function) pushInSteps(expression ast.Expr) {
 		f.emit(lua.OP_TEST, f.free, 0, bit(e.Operator == "or"))
 		decided := f.jump()
 		f.push(e.Rhs)
-		f.aim(f.here(), decided)
+		f.patchJumps(f.here(), decided)
 	default:
 		f.pushMany(e, 1)
 	}
@@ -272,7 +272,7 @@ func (f *function) pushTable(e *ast.TableExpr) {
 	}
 }
 
-// jumpIf returns jumps, yet to be aimed, that are taken when e's truth is want.
+// jumpIf returns jumps, still without a target, that are taken when e's truth is want.
 func (f *function) jumpIf(expression ast.Expr, want bool) []int {
 	free := f.free
 	switch e := expression.(type) {
@@ -284,7 +284,7 @@ func (f *function) jumpIf(expression ast.Expr, want bool) []int {
 		if decides == want {
 			return append(early, late...)
 		}
-		f.aim(f.here(), early...)
+		f.patchJumps(f.here(), early...)
 		return late
 	case *ast.RelationalOpExpr:
 		f.compare(e, want)

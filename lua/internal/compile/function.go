@@ -45,7 +45,7 @@ type upvalue struct {
 	history *History
 }
 
-// variable is a register, an upvalue or a global, told by the opcode that reads it.
+// variable is a register, an upvalue or a global, which the opcode that reads it tells apart.
 type variable struct{ read, index int }
 
 type loop struct {
@@ -80,7 +80,7 @@ func (f *function) body(e *ast.FunctionExpr) {
 	f.emit(lua.OP_RETURN, 0, 1, 0)
 	f.forget(0)
 	f.proto.NumUpvalues = uint8(len(f.upvalues))
-	f.chunk.Ledger.enter(f)
+	f.chunk.Assignments.enter(f)
 }
 
 func (f *function) here() int { return len(f.proto.Code) }
@@ -94,8 +94,8 @@ func (f *function) emit(op, a, b, c int) int {
 
 func (f *function) jump() int { return f.emit(lua.OP_JMP, 0, 0, 0) }
 
-// aim points the jumps at target.
-func (f *function) aim(target int, jumps ...int) {
+// patchJumps points the jumps at target.
+func (f *function) patchJumps(target int, jumps ...int) {
 	for _, pc := range jumps {
 		biased := target - pc - 1 + jumpBias
 		if biased < 0 || biased > maxBx {
@@ -167,7 +167,7 @@ func (f *function) find(name string) (variable, bool) {
 	}
 	if f.parent == nil {
 		if cell := f.chunk.Locals[name]; cell != nil {
-			return f.addUpvalue(upvalue{name: name, cell: cell, history: f.chunk.Ledger.ofCell(cell)}), true
+			return f.addUpvalue(upvalue{name: name, cell: cell, history: f.chunk.Assignments.ofCell(cell)}), true
 		}
 		return variable{}, false
 	}
@@ -182,7 +182,7 @@ func (f *function) find(name string) (variable, bool) {
 }
 
 func (f *function) resolve(name string) variable {
-	if f.chunk.declared[name] > 0 || f.chunk.Locals != nil { // to find a global takes a search of every scope
+	if f.chunk.declared[name] > 0 || f.chunk.Locals != nil { // this spares a global the search of every scope
 		if v, ok := f.find(name); ok {
 			return v
 		}

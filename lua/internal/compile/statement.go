@@ -129,7 +129,7 @@ func (f *function) local(s *ast.LocalAssignStmt) {
 func (f *function) persist(name string) variable {
 	cell := &lua.Upvalue{}
 	cell.SetValue(lua.LNil)
-	return f.addUpvalue(upvalue{name: name, cell: cell, history: f.chunk.Ledger.ofCell(cell)})
+	return f.addUpvalue(upvalue{name: name, cell: cell, history: f.chunk.Assignments.ofCell(cell)})
 }
 
 func (f *function) define(s *ast.FuncDefStmt) {
@@ -147,11 +147,11 @@ func (f *function) choose(s *ast.IfStmt) {
 	f.block(s.Then)
 	if len(s.Else) > 0 {
 		end := f.jump()
-		f.aim(f.here(), skips...)
+		f.patchJumps(f.here(), skips...)
 		f.block(s.Else)
 		skips = []int{end}
 	}
-	f.aim(f.here(), skips...)
+	f.patchJumps(f.here(), skips...)
 }
 
 func (f *function) leave(values []ast.Expr) {
@@ -172,7 +172,7 @@ func (f *function) inLoop(compile func()) {
 	f.loop = &loop{firstLocal: len(f.locals)}
 	compile()
 	f.forget(f.loop.firstLocal)
-	f.aim(f.here(), f.loop.breaks...)
+	f.patchJumps(f.here(), f.loop.breaks...)
 	f.loop = outer
 }
 
@@ -180,7 +180,7 @@ func (f *function) while(s *ast.WhileStmt) {
 	start := f.here()
 	f.loop.breaks = f.jumpIf(s.Condition, false)
 	f.block(s.Stmts)
-	f.aim(start, f.jump())
+	f.patchJumps(start, f.jump())
 }
 
 // repeat keeps the body's locals in scope for the condition (manual §2.4.4).
@@ -189,8 +189,8 @@ func (f *function) repeat(s *ast.RepeatStmt) {
 	f.statements(s.Stmts)
 	exits := f.jumpIf(s.Condition, true)
 	f.closeFrom(f.loop.firstLocal)
-	f.aim(start, f.jump())
-	f.aim(f.here(), exits...)
+	f.patchJumps(start, f.jump())
+	f.patchJumps(f.here(), exits...)
 	f.closeFrom(f.loop.firstLocal)
 }
 
@@ -207,8 +207,8 @@ func (f *function) numericFor(s *ast.NumberForStmt) {
 	enter := f.emit(lua.OP_FORPREP, first, 0, 0)
 	f.block(s.Stmts, s.Name)
 	f.line = s.Line()
-	f.aim(enter+1, f.emit(lua.OP_FORLOOP, first, 0, 0))
-	f.aim(f.here(), enter) // taken when the loop runs no times
+	f.patchJumps(enter+1, f.emit(lua.OP_FORLOOP, first, 0, 0))
+	f.patchJumps(f.here(), enter) // taken when the loop runs no times
 }
 
 func (f *function) genericFor(s *ast.GenericForStmt) {
@@ -217,6 +217,6 @@ func (f *function) genericFor(s *ast.GenericForStmt) {
 	enter := f.jump()
 	f.block(s.Stmts, s.Names...)
 	f.line = s.Line()
-	f.aim(f.emit(lua.OP_TFORLOOP, first, 0, len(s.Names)), enter)
-	f.aim(enter+1, f.jump())
+	f.patchJumps(f.emit(lua.OP_TFORLOOP, first, 0, len(s.Names)), enter)
+	f.patchJumps(enter+1, f.jump())
 }

@@ -21,60 +21,63 @@ type global struct {
 // anyGlobal stands for all the variables of an environment, to code that holds it as a table.
 type anyGlobal struct{ env *lua.LTable }
 
-// deeds are what code may do, to judge by its instructions and by the names that it mentions.
-type deeds uint8
+// actions are what code may do, to judge by its instructions and by the names that it mentions.
+type actions uint8
 
 const (
-	adds    deeds = 1 << iota // to an aggregation
-	reads                     // figures from one, or from a probe
-	erases                    // keys of one
-	mutates                   // a table
-	surveys                   // all the probes
-	exposes                   // the metatables of strings and aggregations
-	escapes                   // to values that it does not name
+	adds           actions = 1 << iota // adds to an aggregation
+	reads                              // reads figures from an aggregation or a probe
+	erases                             // deletes keys of an aggregation
+	mutates                            // changes a table
+	listsProbes                        // gets hold of all the probes
+	getsMetatables                     // gets hold of the metatables of strings and aggregations
+	escapes                            // may reach values that it does not name
 )
 
-// deedsOf has the built-in functions that do something else than read what they are given, as any other is taken to.
-var deedsOf = map[lua.LString]deeds{
-	"add": adds, "clear": erases, "delete": erases, "probes": surveys, "getmetatable": exposes,
+// actionsOf has the built-in functions that do more than read their arguments. Any other is assumed only to read them.
+var actionsOf = map[lua.LString]actions{
+	"add": adds, "clear": erases, "delete": erases, "probes": listsProbes, "getmetatable": getsMetatables,
 	"insert": mutates, "remove": mutates, "sort": mutates, "rawset": mutates, "setmetatable": mutates,
 	"getfenv": escapes, "setfenv": escapes, "getupvalue": escapes, "setupvalue": escapes, "getlocal": escapes, "setlocal": escapes,
 }
 
-// blind are the built-in functions that give back no figure of an aggregation or a probe, and so are those of blindLibraries.
+// nonReaders are the built-in functions that return no figure of an aggregation or a probe. Nor do the functions of
+// nonReaderLibraries.
 var (
-	blind = strings.Fields(`assert error ipairs next pairs pcall print printf rawequal rawget select tonumber type unpack xpcall
+	nonReaders = strings.Fields(`assert error ipairs next pairs pcall print printf rawequal rawget select tonumber type unpack xpcall
 		byte char find gmatch gsub len lower match rep reverse sub upper concat getn maxn clock date time
 		after every exit on_exit detach include report count sum hist`)
-	blindLibraries = []string{"math", "bit"}
+	nonReaderLibraries = []string{"math", "bit"}
 )
 
-// loaders escape too. They are globals, so code that uses one is seen to, and a mere string "load" means nothing.
+// loaders are the functions that load code, which also escapes the analysis. They are globals, so their use shows in the
+// bytecode, and a mere string "load" means nothing.
 var loaders = map[lua.LString]bool{"load": true, "loadstring": true, "loadfile": true, "dofile": true, "require": true}
 
 // footprint is all that can be reached from a value.
 type footprint struct {
 	variables, assigns []variable
-	// tables are those that the code can get hold of, and consulted the libraries of which it only takes built-in members.
+	// tables are those that the code can get a reference to. consulted are the libraries of which it only reads built-in
+	// members.
 	tables, consulted []*lua.LTable
 	aggregations      []lua.LValue
-	// legible are the probes, and the aggregations that the code may do more with than update them by their methods.
-	legible []lua.LValue
-	does    deeds
+	// readable are the probes, and the aggregations that the code may read as well as update.
+	readable []lua.LValue
+	does     actions
 	// addsElsewhere says that code other than the first function's own may call add.
 	addsElsewhere bool
-	// opaque says that there may be any more.
+	// opaque says that the analysis gave up, so the code may reach anything.
 	opaque bool
 }
 
 // anyUpdates returns an update, with any key, for each aggregation.
-func (f *footprint) anyUpdates(steered bool) []Update {
+func (f *footprint) anyUpdates(tainted bool) []Update {
 	if f.opaque {
-		return []Update{{Tainted: steered}}
+		return []Update{{Tainted: tainted}}
 	}
 	updates := make([]Update, len(f.aggregations))
 	for i, g := range f.aggregations {
-		updates[i] = Update{To: g, Tainted: steered}
+		updates[i] = Update{To: g, Tainted: tainted}
 	}
 	return updates
 }
@@ -103,7 +106,7 @@ func (a *analysis) footprint(root lua.LValue) *footprint {
 		w.pending = w.pending[:len(w.pending)-1]
 		w.visit(next)
 	}
-	if w.does&exposes != 0 {
+	if w.does&getsMetatables != 0 {
 		w.tables = append(w.tables, w.consulted...)
 	}
 	w.opaque = a.budget <= 0 || w.does&escapes != 0
@@ -111,14 +114,14 @@ func (a *analysis) footprint(root lua.LValue) *footprint {
 	return w.footprint
 }
 
-// meet notes a value that the code can get at.
+// meet queues a value that the code can reach.
 func (w *walk) meet(v lua.LValue) {
 	w.budget--
 	switch {
 	case v == nil:
 	case v.Type() < lua.LTFunction:
 		w.mention(v, false)
-	case v == w.root: // it may be called with something else than an event
+	case v == w.root: // it may be called with an argument that is not an event
 		w.addsElsewhere = true
 	case !w.seen[v]:
 		const cost = 8 // of an entry in seen
@@ -137,7 +140,7 @@ func (w *walk) consult(v lua.LValue) {
 	}
 }
 
-// members passes on what a table leads to.
+// members calls meet for each value that a table refers to.
 func (w *walk) members(table *lua.LTable, meet func(lua.LValue)) {
 	library := w.libraries[table]
 	w.meet(table.Metatable)
@@ -193,13 +196,13 @@ func (w *walk) onlyUpdates(proto *lua.FunctionProto, pc int, v lua.LValue) bool 
 		method = vm.RawGet(table, key)
 	}
 	name, _ := w.names[method].(lua.LString)
-	return deedsOf[name]&(adds|erases) != 0
+	return actionsOf[name]&(adds|erases) != 0
 }
 
 // mention notes a string that may be the name of a built-in function. own says that it is in the root's own code.
 func (w *walk) mention(v lua.LValue, own bool) {
 	name, _ := v.(lua.LString)
-	does := deedsOf[name]
+	does := actionsOf[name]
 	if w.readers[name] {
 		does |= reads
 	}
@@ -233,7 +236,7 @@ func (w *walk) visit(v lua.LValue) {
 		w.members(v, w.meet)
 	case *lua.LUserData:
 		if w.reach(v) || w.isProbe(v) {
-			w.legible = append(w.legible, v)
+			w.readable = append(w.readable, v)
 			w.consult(v.Metatable)
 		}
 	case *lua.LState:

@@ -23,9 +23,9 @@ var (
 
 // value is what a register may hold.
 type value struct {
-	// is has the terms of which it is one. If there are none, it may be anything.
-	is       [2]Term
-	doubtful bool
+	// is has the terms that it may equal. If it is empty, the value may be anything.
+	is      [2]Term
+	tainted bool
 }
 
 func exactly(t Term) value { return value{is: [2]Term{t}} }
@@ -39,7 +39,7 @@ func (v value) only() Term {
 }
 
 func (v value) join(other value) value {
-	v.doubtful = v.doubtful || other.doubtful
+	v.tainted = v.tainted || other.tainted
 	for i, t := range other.is {
 		switch {
 		case v.is[0] == Term{} || i == 0 && t == Term{}:
@@ -58,27 +58,27 @@ func (v value) join(other value) value {
 type pass struct {
 	*analysis
 	fn *lua.LFunction
-	// does is of the function's footprint, and misled says that something there is in doubt.
-	does   deeds
-	misled bool
-	// before has the registers at each instruction that can be reached, and steered marks the instructions whose running
-	// depends on something in doubt.
-	before  [][]value
-	steered []bool
-	found   []Update
+	// does has the actions of the function's footprint, and affected says that something in the footprint is tainted.
+	does     actions
+	affected bool
+	// before has the registers at each instruction that can be reached. controlTainted marks the instructions that are
+	// control dependent on a tainted value.
+	before         [][]value
+	controlTainted []bool
+	found          []Update
 
 	changed, gaveUp bool
 }
 
-// updates returns the ways in which a function that the host calls may add to aggregations.
+// updates returns the calls of add that a handler, a timer or an on_exit function may make.
 func (a *analysis) updates(fn *lua.LFunction) []Update {
 	f := a.footprint(fn)
 	if f.does&adds == 0 && !f.opaque {
 		return nil
 	}
-	p := &pass{analysis: a, fn: fn, does: f.does, misled: a.misleads(f, f.does)}
+	p := &pass{analysis: a, fn: fn, does: f.does, affected: a.readsTaint(f, f.does)}
 	if f.opaque || f.addsElsewhere || len(fn.Proto.FunctionPrototypes) > 0 || !p.solve() {
-		return f.anyUpdates(p.misled)
+		return f.anyUpdates(p.affected)
 	}
 	return p.found
 }
@@ -86,7 +86,7 @@ func (a *analysis) updates(fn *lua.LFunction) []Update {
 // solve goes over the code until nothing changes, and reports whether it has understood each call of add.
 func (p *pass) solve() bool {
 	proto := p.fn.Proto
-	p.before, p.steered = make([][]value, len(proto.Code)), make([]bool, len(proto.Code))
+	p.before, p.controlTainted = make([][]value, len(proto.Code)), make([]bool, len(proto.Code))
 	p.before[0] = make([]value, int(proto.NumUsedRegisters)+1)
 	if proto.NumParameters > 0 {
 		p.before[0][0] = exactly(theEvent)
@@ -122,15 +122,15 @@ func (p *pass) successors(pc int) []int {
 	return []int{pc + 1}
 }
 
-// steer marks the instructions from a branch up to where all its ways have met again.
-func (p *pass) steer(branch int) {
+// taintControl marks the instructions from a tainted branch up to where all its paths have joined again.
+func (p *pass) taintControl(branch int) {
 	low, high := branch, branch+1
 	for pc := low; pc < high; pc++ {
 		p.budget--
-		p.changed, p.steered[pc] = p.changed || !p.steered[pc], true
+		p.changed, p.controlTainted[pc] = p.changed || !p.controlTainted[pc], true
 		next := p.successors(pc)
 		if next == nil {
-			high = len(p.steered)
+			high = len(p.controlTainted)
 		}
 		for _, to := range next {
 			if high = max(high, to); to < low {
@@ -142,8 +142,8 @@ func (p *pass) steer(branch int) {
 
 func (p *pass) step(pc int) {
 	r := slices.Clone(p.before[pc])
-	if p.execute(compile.Instruction(p.fn.Proto.Code[pc]), r, p.steered[pc]) {
-		p.steer(pc)
+	if p.execute(compile.Instruction(p.fn.Proto.Code[pc]), r, p.controlTainted[pc]) {
+		p.taintControl(pc)
 	}
 	for _, to := range p.successors(pc) {
 		if p.before[to] == nil {
@@ -156,12 +156,12 @@ func (p *pass) step(pc int) {
 	}
 }
 
-func anyDoubtful(values ...value) bool {
-	return slices.ContainsFunc(values, func(v value) bool { return v.doubtful })
+func anyTainted(values ...value) bool {
+	return slices.ContainsFunc(values, func(v value) bool { return v.tainted })
 }
 
-// execute changes the registers as an instruction does, and reports whether it branches on something in doubt.
-func (p *pass) execute(i compile.Instruction, r []value, steered bool) bool {
+// execute changes the registers as an instruction does, and reports whether it branches on a tainted value.
+func (p *pass) execute(i compile.Instruction, r []value, controlTainted bool) bool {
 	a := i.A()
 	operand := func(n int) value {
 		if n >= compile.ConstantBit {
@@ -170,12 +170,12 @@ func (p *pass) execute(i compile.Instruction, r []value, steered bool) bool {
 		return r[n]
 	}
 	set := func(to []value, v value) {
-		v.doubtful = v.doubtful || steered
+		v.tainted = v.tainted || controlTainted
 		for n := range to {
 			to[n] = v
 		}
 	}
-	from := func(inputs ...value) value { return value{doubtful: anyDoubtful(inputs...)} }
+	from := func(inputs ...value) value { return value{tainted: anyTainted(inputs...)} }
 	switch target := r[min(a, len(r)-1):][:1]; i.Op() {
 	case lua.OP_MOVE:
 		set(target, r[i.B()])
@@ -189,11 +189,11 @@ func (p *pass) execute(i compile.Instruction, r []value, steered bool) bool {
 		set(r[a:], value{})
 	case lua.OP_GETUPVAL:
 		cell := p.fn.Upvalues[i.B()]
-		set(target, p.load(cell, cell.Value(), p.ledger.FixedUpvalue(p.fn, i.B())))
+		set(target, p.load(cell, cell.Value(), p.assignments.FixedUpvalue(p.fn, i.B())))
 	case lua.OP_GETGLOBAL:
 		name := p.fn.Proto.Constants[i.Bx()]
-		v := p.load(global{p.fn.Env, name}, p.fn.Env.RawGet(name), p.ledger.FixedGlobal(p.fn, name.String()))
-		v.doubtful = v.doubtful || p.misled && p.fn.Env.Metatable != lua.LNil
+		v := p.load(global{p.fn.Env, name}, p.fn.Env.RawGet(name), p.assignments.FixedGlobal(p.fn, name.String()))
+		v.tainted = v.tainted || p.affected && p.fn.Env.Metatable != lua.LNil
 		set(target, v)
 	case lua.OP_GETTABLE:
 		set(target, p.index(r[i.B()], operand(i.C())))
@@ -206,9 +206,9 @@ func (p *pass) execute(i compile.Instruction, r []value, steered bool) bool {
 		set(target, method)
 		set(r[a+1:a+2], object)
 	case lua.OP_NEWTABLE: // anything may be put there, also through another name
-		set(target, value{doubtful: p.misled})
+		set(target, value{tainted: p.affected})
 	case lua.OP_SETTABLE:
-		r[a].doubtful = steered || anyDoubtful(r[a], operand(i.B()), operand(i.C()))
+		r[a].tainted = controlTainted || anyTainted(r[a], operand(i.B()), operand(i.C()))
 	case lua.OP_ADD, lua.OP_SUB, lua.OP_MUL, lua.OP_DIV, lua.OP_MOD, lua.OP_POW:
 		set(target, from(operand(i.B()), operand(i.C())))
 	case lua.OP_UNM, lua.OP_NOT, lua.OP_LEN:
@@ -225,21 +225,22 @@ func (p *pass) execute(i compile.Instruction, r []value, steered bool) bool {
 			call = call[:i.B()]
 		}
 		if call[0].only() == theMethod {
-			p.add(call[1].only().Constant, call[2:], steered)
+			p.add(call[1].only().Constant, call[2:], controlTainted)
 		}
 		set(r[a:], from(call...))
 	case lua.OP_TEST:
-		return r[a].doubtful
+		return r[a].tainted
 	case lua.OP_EQ, lua.OP_LT, lua.OP_LE:
-		return anyDoubtful(operand(i.B()), operand(i.C()))
+		return anyTainted(operand(i.B()), operand(i.C()))
 	case lua.OP_FORPREP, lua.OP_FORLOOP, lua.OP_TFORLOOP:
 		set(r[a:], from(r[a:a+3]...))
-		return r[a].doubtful
+		return r[a].tainted
 	}
 	return false
 }
 
-// constant returns one of the function's. The name add, as a value, could lead to any aggregation.
+// constant returns a constant of the function. The string "add" as a value could lead to any aggregation, so it ends the
+// pass.
 func (p *pass) constant(index int) value {
 	c := p.fn.Proto.Constants[index]
 	p.gaveUp = p.gaveUp || c == addName
@@ -248,40 +249,40 @@ func (p *pass) constant(index int) value {
 
 func (p *pass) load(from variable, now lua.LValue, fixed bool) value {
 	v := p.object(now)
-	if v.doubtful = v.doubtful || p.isDoubtful(from); !fixed {
+	if v.tainted = v.tainted || p.isTainted(from); !fixed {
 		v.is = [2]Term{}
 	}
 	return v
 }
 
-// object returns a value that is in doubt if anything that it leads to is.
+// object returns a value that is tainted if anything that can be reached from it is.
 func (p *pass) object(now lua.LValue) value {
 	if number, ok := now.(lua.LNumber); ok && math.IsNaN(float64(number)) { // which no Term would equal
 		return value{}
 	}
 	v := exactly(Term{Constant: now})
-	v.doubtful = p.misled && now.Type() >= lua.LTFunction && p.misleads(p.footprint(now), p.does)
+	v.tainted = p.affected && now.Type() >= lua.LTFunction && p.readsTaint(p.footprint(now), p.does)
 	return v
 }
 
 func (p *pass) index(object, key value) value {
 	name, _ := key.only().Constant.(lua.LString)
 	if object.only() == theEvent && name != "" && name[0] != '(' {
-		return value{is: [2]Term{{Field: string(name)}}, doubtful: object.doubtful || key.doubtful}
+		return value{is: [2]Term{{Field: string(name)}}, tainted: object.tainted || key.tainted}
 	}
-	if table, ok := object.only().Constant.(*lua.LTable); ok && key.only().Constant != nil && !p.doubtful[table] {
-		if item := vm.RawGet(table, key.only().Constant); item.Type() >= lua.LTFunction && !key.doubtful {
+	if table, ok := object.only().Constant.(*lua.LTable); ok && key.only().Constant != nil && !p.tainted[table] {
+		if item := vm.RawGet(table, key.only().Constant); item.Type() >= lua.LTFunction && !key.tainted {
 			return p.object(item)
 		}
 	}
-	return value{doubtful: object.doubtful || key.doubtful}
+	return value{tainted: object.tainted || key.tainted}
 }
 
 // add notes a call of add, its amount, and the part of its key that says most about where the event came from.
-func (p *pass) add(to lua.LValue, args []value, steered bool) {
+func (p *pass) add(to lua.LValue, args []value, controlTainted bool) {
 	first, known := p.firstKey(to)
 	p.gaveUp = p.gaveUp || !known
-	u, best := Update{To: to, Tainted: steered || anyDoubtful(args...)}, len(siteFields)+1
+	u, best := Update{To: to, Tainted: controlTainted || anyTainted(args...)}, len(siteFields)+1
 	if first > 0 && len(args) > 0 {
 		u.Amount = args[0].is
 	}

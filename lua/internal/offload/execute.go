@@ -9,11 +9,11 @@ import (
 )
 
 // symbol is what a register holds: a known, an event, a field, a number, a quotient, a text, an enum, an adder,
-// a spelled or an allSpelled.
+// a formatted or an allFormatted.
 type symbol any
 
 type (
-	// known is the same for every hit on the path.
+	// known is a value that is the same for every hit on the path.
 	known struct{ lua.LValue }
 	// event is the handler's argument.
 	event struct{}
@@ -26,14 +26,14 @@ type frame struct {
 	fn        *lua.LFunction
 	pc, depth int
 	registers []symbol
-	// top follows the last result of a call that gave all that it had.
+	// top is the register after the last result of a call that returned a variable number of them.
 	top int
 }
 
-// maxDepth bounds the nesting of the functions that a handler calls, which are compiled in line.
+// maxDepth limits the nesting of the functions that a handler calls, which are inlined.
 const maxDepth = 8
 
-// maxExecuted bounds the instructions on one way through a handler.
+// maxExecuted limits the instructions on one path through a handler.
 const maxExecuted = 1 << 13
 
 // call runs a function to its return.
@@ -104,12 +104,12 @@ func (p *path) execute(f *frame, i compile.Instruction) {
 		}
 	case lua.OP_GETUPVAL:
 		r[a] = p.assume(variable{f.fn, f.fn.Proto.DbgUpvalues[i.B()]}, func() (lua.LValue, bool) {
-			return f.fn.Upvalues[i.B()].Value(), p.Ledger.FixedUpvalue(f.fn, i.B())
+			return f.fn.Upvalues[i.B()].Value(), p.Assignments.FixedUpvalue(f.fn, i.B())
 		})
 	case lua.OP_GETGLOBAL:
 		name := f.fn.Proto.Constants[i.Bx()].String()
 		r[a] = p.assume(variable{f.fn, "the global " + name}, func() (lua.LValue, bool) {
-			return f.fn.Env.RawGetString(name), p.Ledger.FixedGlobal(f.fn, name)
+			return f.fn.Env.RawGetString(name), p.Assignments.FixedGlobal(f.fn, name)
 		})
 	case lua.OP_GETTABLE:
 		r[a] = p.index(r[i.B()], f.operand(i.C()))
@@ -159,9 +159,9 @@ func (p *path) index(object, key symbol) symbol {
 		if named {
 			return p.field(string(name))
 		}
-	case allSpelled:
+	case allFormatted:
 		if named {
-			return p.spelledField(string(name))
+			return p.formattedField(string(name))
 		}
 	case field:
 		p.refuse("it looks inside e.%s; capture the part as a value of its own", o.name)
@@ -169,7 +169,7 @@ func (p *path) index(object, key symbol) symbol {
 		table, _ := o.LValue.(*lua.LTable)
 		if library, ok := p.libraries[table]; ok && named {
 			return p.assume(variable{name: library + "." + string(name)}, func() (lua.LValue, bool) {
-				return table.RawGetString(string(name)), p.Ledger.FixedLibrary(library) && table.Metatable == lua.LNil
+				return table.RawGetString(string(name)), p.Assignments.FixedLibrary(library) && table.Metatable == lua.LNil
 			})
 		}
 		if m := p.Aggregation(o.LValue); m != nil && named {
@@ -180,7 +180,7 @@ func (p *path) index(object, key symbol) symbol {
 				p.refuse("%s", why)
 			}
 			p.assume(variable{name: "the method add"}, func() (lua.LValue, bool) {
-				return o.LValue, p.Ledger.FixedMethods() && p.Aggregation(o.LValue) != nil
+				return o.LValue, p.Assignments.FixedMethods() && p.Aggregation(o.LValue) != nil
 			})
 			return adder{}
 		}
@@ -199,7 +199,7 @@ func (p *path) apply(callee symbol, args []symbol) []symbol {
 	if pure, ok := p.functions[fn]; ok {
 		return []symbol{pure(p, args)}
 	}
-	if text, ok := p.spell(p.Builtin(k.LValue), args); ok {
+	if text, ok := p.format(p.Builtin(k.LValue), args); ok {
 		return []symbol{text}
 	}
 	if fn == nil || fn.IsG {

@@ -14,13 +14,13 @@ import (
 	"probescript/lua/internal/vm"
 )
 
-// field is a captured value that has not been looked at. It costs nothing until it is.
+// field is a captured value that the handler has not used yet. The steps read it only once it is used.
 type field struct {
 	name  string
 	shape plan.Shape
 }
 
-// enum is a string where its word has a name, and otherwise a number.
+// enum is a value that Lua sees as a string if it has an enumerator, and otherwise as a number.
 type enum struct {
 	field
 	number
@@ -38,11 +38,11 @@ func (p *path) field(name string) symbol {
 		case plan.FromEntry:
 			p.refuse("e.%s comes with more than a few numbers from the call's entry, and they meet its return outside the kernel", name)
 		case plan.Duration:
-			return number{p.let(p.Point.Plan.Elapsed()), spanOf(0, math.MaxInt64)}
+			return number{p.let(p.Point.Plan.Elapsed()), intervalOf(0, math.MaxInt64)}
 		}
 		return field{name, f.Shape}
 	}
-	id := func(fact plan.Fact) symbol { return number{fact, spanOf(0, math.MaxInt32)} }
+	id := func(fact plan.Fact) symbol { return number{fact, intervalOf(0, math.MaxInt32)} }
 	switch name {
 	case "pid":
 		return id(plan.FactPID)
@@ -58,10 +58,10 @@ func (p *path) field(name string) symbol {
 	return known{p.Constant(name)}
 }
 
-// read looks at a value. The result is no field: the path forks where that may be nil, or is a boolean.
+// read turns a field into its value. The path forks if the field may be nil, or is a boolean.
 func (p *path) read(v symbol) symbol {
 	switch v.(type) {
-	case spelled, allSpelled:
+	case formatted, allFormatted:
 		p.refuse("what hex or texts gives can only be a key")
 	}
 	f, ok := v.(field)
@@ -93,7 +93,7 @@ func (p *path) readScalar(f field, shape plan.Scalar) symbol {
 		p.refuse("e.%s is a float", f.name)
 	}
 	word, fault := p.takeWord(f, shape)
-	switch n := (number{word, spanOfType(shape.Kind == value.KindInt, shape.Size)}); {
+	switch n := (number{word, intervalOfType(shape.Kind == value.KindInt, shape.Size)}); {
 	case p.test(fault):
 		return none
 	case shape.Kind == value.KindBool:

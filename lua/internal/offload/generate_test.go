@@ -13,7 +13,7 @@ const captures = `{"i", "u", "l", "w", "s", "p->n", "p->small", "p->flag", "p->c
 type generator struct {
 	*rand.Rand
 	locals int
-	// sure keeps nil out of arithmetic and of <. A handler that can fail goes back to Lua at its first doubt, and one that
+	// sure keeps nil out of arithmetic and of <. A handler that can fail goes back to Lua at the first hit that might fail, and one that
 	// cannot stays in the kernel through all the calls.
 	sure bool
 }

@@ -43,7 +43,7 @@ func bitwise(op plan.Op) function {
 func shift(op plan.Op) function {
 	return func(p *path, args []symbol) symbol {
 		x, count := p.integer(p.argument(args, 0)), p.integer(p.argument(args, 1))
-		if !count.within(spanOf(0, 63)) {
+		if !count.within(intervalOf(0, 63)) {
 			p.refuse("the count of a shift may lie outside 0 to 63")
 		}
 		result := number{p.let(plan.Combine(op, x.expr, count.expr)), unsigned}

@@ -10,27 +10,28 @@ import (
 	"probescript/lua/internal/vm"
 )
 
-// number is an integer in a word. The word is signed if the span may be negative.
+// number is an integer in a word. The word is signed if the interval may be negative.
 type number struct {
 	expr plan.Expr
-	span
+	interval
 }
 
 // quotient is x / y, which only math.floor makes an integer. y is a constant above 0.
 type quotient struct{ x, y number }
 
-// constant returns n as a number. Unless its span fits, it can only be compared.
+// constant returns n as a number. Unless its interval fits, it can only be compared.
 func constant(n *big.Int) number {
-	return number{plan.Const(new(big.Int).And(n, unsigned.high).Uint64()), span{n, n}}
+	return number{plan.Const(new(big.Int).And(n, unsigned.high).Uint64()), interval{n, n}}
 }
 
-// exactly returns a known number. Infinities come as numbers past every word, and NaN as nil.
+// exactly returns the exact value of a known number. An infinity gives a number outside the range of a word, and NaN
+// gives nil.
 func exactly(k known) *big.Rat {
 	f, _ := vm.ToFloat(k.LValue)
 	if word, ok := vm.ToBits(k.LValue); ok && f >= 0 {
 		return new(big.Rat).SetUint64(word)
 	}
-	if f < 0 && f > -1<<65 { // from 2^53 on it may have more digits than f
+	if f < 0 && f > -1<<65 { // from 2^53 on, the integer may be more precise than f
 		if word, ok := vm.ToBits(vm.Arithmetic(lua.OP_UNM, k.LValue, k.LValue)); ok {
 			return new(big.Rat).Neg(new(big.Rat).SetUint64(word))
 		}
@@ -95,32 +96,32 @@ func (p *path) arithmetic(op int, left, right symbol) symbol {
 
 // sum adds or subtracts. A word wraps to the right result wherever that fits in one.
 func (p *path) sum(op plan.Op, exact func(z, x, y *big.Int) *big.Int, x, y number) number {
-	if !x.combine(y.span, exact).fits() {
-		half := spanOf(-1<<62+1, 1<<62-1)
+	if !x.combine(y.interval, exact).fits() {
+		half := intervalOf(-1<<62+1, 1<<62-1)
 		x, y = p.narrow(x, half), p.narrow(y, half)
 	}
-	return number{p.let(plan.Combine(op, x.expr, y.expr)), x.combine(y.span, exact)}
+	return number{p.let(plan.Combine(op, x.expr, y.expr)), x.combine(y.interval, exact)}
 }
 
 func (p *path) product(x, y number) number {
-	if !x.combine(y.span, (*big.Int).Mul).fits() {
+	if !x.combine(y.interval, (*big.Int).Mul).fits() {
 		if x.magnitude().Cmp(y.magnitude()) < 0 {
 			x, y = y, x
 		}
 		if _, fixed := y.expr.(plan.Const); !fixed {
-			y = p.narrow(y, spanOf(-1<<32, 1<<32))
+			y = p.narrow(y, intervalOf(-1<<32, 1<<32))
 		}
 		most := new(big.Int).Quo(signed.high, greatest(y.magnitude(), big.NewInt(1))).Int64()
-		x = p.narrow(x, spanOf(-most, most))
+		x = p.narrow(x, intervalOf(-most, most))
 	}
-	return number{p.let(plan.Combine(plan.Mul, x.expr, y.expr)), x.combine(y.span, (*big.Int).Mul)}
+	return number{p.let(plan.Combine(plan.Mul, x.expr, y.expr)), x.combine(y.interval, (*big.Int).Mul)}
 }
 
 // remainder takes the sign of y (manual §2.5.1).
 func (p *path) remainder(x, y number) number {
 	zero := constant(new(big.Int))
 	p.requireNumber(plan.Not(isEqual(y, zero)))
-	bounds := span{least(y.low, zero.low), greatest(y.high, zero.low)}
+	bounds := interval{least(y.low, zero.low), greatest(y.high, zero.low)}
 	if !x.mayBeNegative() && !y.mayBeNegative() {
 		return number{p.let(plan.Combine(plan.ModU, x.expr, y.expr)), bounds}
 	}
@@ -132,20 +133,20 @@ func (p *path) remainder(x, y number) number {
 
 // floor rounds a quotient down.
 func (p *path) floor(q quotient) number {
-	bounds := q.x.combine(q.y.span, (*big.Int).Div)
+	bounds := q.x.combine(q.y.interval, (*big.Int).Div)
 	if !q.x.mayBeNegative() {
 		return number{p.let(plan.Combine(plan.DivU, q.x.expr, q.y.expr)), bounds}
 	}
-	// Below 0 it is the complement of the complement's.
+	// For a negative x, floor(x / y) is ^(^x / y).
 	sign := p.let(plan.Combine(plan.ShrS, q.x.expr, plan.Const(63)))
 	flipped := plan.Combine(plan.DivU, plan.Combine(plan.Xor, q.x.expr, sign), q.y.expr)
 	return number{p.let(plan.Combine(plan.Xor, flipped, sign)), bounds}
 }
 
-// narrow sends the hits for which n lies outside a span.
-func (p *path) narrow(n number, to span) number {
+// narrow sends the hits for which n lies outside an interval.
+func (p *path) narrow(n number, to interval) number {
 	p.requireNumber(plan.Not(plan.Combine(plan.Or, isLess(n, constant(to.low)), isLess(constant(to.high), n))))
-	return number{n.expr, span{greatest(n.low, to.low), least(n.high, to.high)}}
+	return number{n.expr, interval{greatest(n.low, to.low), least(n.high, to.high)}}
 }
 
 // isLess returns 1 where x < y, and otherwise 0.

@@ -1,12 +1,12 @@
 // Package offload compiles a handler into steps that run at the hit (plan.Step).
 //
-// It runs the handler's bytecode on values that stand for the event's (execute.go), once for each way through it
-// (path.go). field.go reads the event, number.go and text.go compute, library.go knows a few pure functions, spelled.go
-// those whose text can be a key, and tally.go turns the calls of add on one way into one plan.Tally.
+// It executes the handler's bytecode symbolically (execute.go), once for each path through it (path.go). field.go reads
+// the event's fields, and number.go and text.go compute with them. library.go has the few pure functions that a handler
+// may call, and formatted.go has hex and texts. tally.go turns the calls of add on one path into one plan.Tally.
 //
-// The kernel computes only what is sure to equal Lua's result. Where a product could pass 64 bits, a string is long,
-// or Lua would raise an error, the steps test for that and send the hit to Lua. reach.go says what the handlers that
-// stay in Lua could do to those that do not.
+// The kernel computes only what is sure to equal Lua's result. Where a product could exceed 64 bits, a string is long,
+// or Lua would raise an error, the steps test for that and send the hit to Lua. reach.go finds what the handlers that
+// stay in Lua could do to the results of those that do not.
 package offload
 
 import (
@@ -23,16 +23,16 @@ import (
 
 // Host is what the compiler needs of the session.
 type Host struct {
-	Ledger *compile.Ledger
+	Assignments *compile.Assignments
 	// Aggregation returns the aggregation that a value is, or nil.
 	Aggregation func(lua.LValue) *agg.Map
-	// Builtin returns the name of a function that ends a trace, changes its probes or spells a value, and otherwise "".
+	// Builtin returns the name of a builtin that ends a trace, changes its probes or formats a value, and otherwise "".
 	Builtin func(lua.LValue) string
-	// Key returns a value as a part of a key, and Value what a script sees of a value that has no parts.
+	// Key converts a value to a part of a key, and Value converts a scalar to what a script sees of it.
 	Key   func(lua.LValue) (value.Value, bool)
 	Value func(value.Value) lua.LValue
-	// Spell returns a value as texts gives it.
-	Spell func(value.Value) lua.LValue
+	// Format returns a value as texts gives it.
+	Format func(value.Value) lua.LValue
 }
 
 // Compiler compiles the handlers of one Lua state.
@@ -69,12 +69,12 @@ type Job struct {
 	Shared func(*agg.Map) string
 }
 
-// Result is what of a handler runs at the hit.
+// Result is the part of a handler that runs at the hit.
 type Result struct {
-	// Steps is nil if nothing does.
+	// Steps is nil if the whole handler runs in Lua.
 	Steps plan.Step
-	// Obstacle is empty if all of it does. Otherwise it names the first line that cannot, and says why; and the steps
-	// only drop the hits for which the handler would do nothing.
+	// Obstacle is empty if the whole handler runs at the hit. Otherwise it names the first line that cannot, and says
+	// why. The steps are then only a filter, which drops the hits for which the handler would do nothing.
 	Obstacle string
 	// Adds are the aggregations that the steps update.
 	Adds []*agg.Map
@@ -109,10 +109,11 @@ func (c *Compiler) Compile(job Job) Result {
 	return filter
 }
 
-// maxPaths bounds the ways through a handler.
+// maxPaths limits the paths through a handler.
 const maxPaths = 512
 
-// explore follows each way through the handler. With whole it gives up at an obstacle, and otherwise sends the hit there.
+// explore follows each path through the handler. At an obstacle it gives up if whole is set, and otherwise sends the hit
+// to Lua.
 func (c *Compiler) explore(job Job, whole bool) Result {
 	t := &tree{
 		Compiler: c, Job: job, whole: whole, Result: Result{assumptions: map[variable]func() bool{}},
@@ -127,7 +128,7 @@ func (c *Compiler) explore(job Job, whole bool) Result {
 			return Result{Obstacle: t.Obstacle}
 		}
 	}
-	for _, send := range t.astray {
+	for _, send := range t.unconstrained {
 		send.Final = whole && t.fails
 	}
 	if prune(&t.Steps) {
@@ -163,7 +164,7 @@ func prune(at *plan.Step) (sent bool) {
 	return sent
 }
 
-// place spells where an instruction is, or with a pc below 0 where the function begins.
+// place returns the file and line of an instruction or, for a negative pc, of the function.
 func place(proto *lua.FunctionProto, pc int) string {
 	line := proto.LineDefined
 	if pc >= 0 {

@@ -10,18 +10,19 @@ import (
 	"probescript/internal/plan"
 )
 
-// tree is the steps of a handler, as far as its ways have been followed.
+// tree is the steps of a handler, as far as its paths have been followed.
 type tree struct {
 	*Compiler
 	Job
 	Result
 	whole bool
-	// risky are the tests, of those that send a hit, after whose other outcome Lua may raise an error.
+	// risky are the tests that send a hit to Lua, where the rest of the handler may then raise an error.
 	risky map[*plan.Test]bool
-	// astray are the sends after which Lua may take any way, and fails says that one way may end in an error.
-	astray []*plan.Send
-	fails  bool
-	// early are the tests that send a hit before a value, which the path has taken as present, is known to be so.
+	// unconstrained are the sends after which Lua may take any path. fails says that some path may end in an error.
+	unconstrained []*plan.Send
+	fails         bool
+	// early are the tests that send a hit before the steps have checked that a value is readable, although the path has
+	// already assumed so.
 	early map[*plan.Test]bool
 }
 
@@ -34,9 +35,9 @@ type variable struct {
 // path is one run of the handler. It passes through the steps that earlier runs have made, and adds its own.
 type path struct {
 	*tree
-	// at is where the next step is, or goes.
+	// at points to the next step, or to where it will be stored.
 	at *plan.Step
-	// choices are the outcomes of the tests, of which made have been met.
+	// choices are the outcomes of the tests on this path, and made counts those that have been used.
 	choices []bool
 	made    int
 	known   map[plan.Expr]bool
@@ -47,16 +48,17 @@ type path struct {
 	frame    *frame
 	executed int  // instructions
 	ending   bool // the handler has returned
-	// passed are the tests at which this path's hits were not sent.
+	// passed are the tests on this path whose other outcome sends the hit to Lua.
 	passed []*plan.Test
-	// narrowed says that some numbers have been sent on, with which Lua could take a way that no path here takes.
+	// narrowed says that hits with numbers out of range have been sent to Lua, which may take a path with them that is
+	// not explored here.
 	narrowed bool
 }
 
 // ended unwinds a path that has reached its leaf.
 type ended struct{}
 
-// follow runs the handler with these outcomes of its first tests. It returns those of the next way, or nil.
+// follow runs the handler with these outcomes of its first tests. It returns those of the next path, or nil.
 func (t *tree) follow(choices []bool) (next []bool) {
 	p := &path{tree: t, at: &t.Steps, choices: choices, known: map[plan.Expr]bool{}, taken: map[plan.Capture]plan.Var{}}
 	defer func() {
@@ -82,7 +84,8 @@ func (p *path) end(leaf plan.Step) {
 	panic(ended{})
 }
 
-// send leaves the hit to Lua. If that may raise an error, no later hit may be counted here.
+// send leaves the hit to Lua. If Lua may then raise an error, which stops the handler, the kernel must count no later
+// hit.
 func (p *path) send(mayFail bool) { p.end(&plan.Send{Final: mayFail && p.whole && !p.ending}) }
 
 // fail leaves the hit to Lua, which will raise an error.
@@ -91,7 +94,7 @@ func (p *path) fail() {
 	p.send(true)
 }
 
-// mayFail notes that the hits which have been sent on the way here may end in an error.
+// mayFail notes that the hits which earlier tests on this path have sent to Lua may end in an error.
 func (p *path) mayFail() {
 	p.fails = true
 	for _, test := range p.passed {
@@ -99,7 +102,7 @@ func (p *path) mayFail() {
 	}
 }
 
-// refuse ends at something that the kernel cannot do.
+// refuse ends the path at something that the kernel cannot do.
 func (p *path) refuse(format string, args ...any) {
 	where := place(p.Handler.Proto, -1)
 	if p.frame != nil {
@@ -135,8 +138,8 @@ func (p *path) test(cond plan.Expr) bool {
 	return holds
 }
 
-// require sends the hits for which a condition is 0. Lua must take one of the ways that go on from here, which have
-// all been followed by the time that the send is made.
+// require sends to Lua the hits for which a condition is 0. Lua must then take one of the paths that continue from here.
+// The true outcome is explored first, so it is known whether any of those may fail.
 func (p *path) require(cond plan.Expr) {
 	at := p.at
 	holds := p.test(cond)
@@ -151,14 +154,14 @@ func (p *path) require(cond plan.Expr) {
 	case holds:
 		p.passed = append(p.passed, test)
 	case p.early[test]:
-		p.sendAstray()
+		p.sendUnconstrained()
 	default:
 		p.send(p.risky[test])
 	}
 }
 
-// requireReadable sends the hit if a word cannot be read. Lua then has nil for a value that this path has found, and
-// so it may for the hits that were sent on the way here.
+// requireReadable sends the hit to Lua if a word cannot be read. Lua then has nil for a value that this path took to be
+// present. The same may hold for the hits that earlier tests on this path have sent.
 func (p *path) requireReadable(word plan.Expr) {
 	if !p.ending {
 		for _, test := range p.passed {
@@ -166,15 +169,15 @@ func (p *path) requireReadable(word plan.Expr) {
 		}
 	}
 	if !p.test(plan.Combine(plan.Ne, p.attempt(plan.Capture{From: word}), plan.Const(plan.Unreadable))) {
-		p.sendAstray()
+		p.sendUnconstrained()
 	}
 }
 
-// sendAstray leaves the hit to Lua, which may take any way through the handler.
-func (p *path) sendAstray() {
+// sendUnconstrained leaves the hit to Lua, which may take any path through the handler.
+func (p *path) sendUnconstrained() {
 	leaf := new(plan.Send)
 	if !p.ending {
-		p.astray = append(p.astray, leaf)
+		p.unconstrained = append(p.unconstrained, leaf)
 	}
 	p.end(leaf)
 }
@@ -186,7 +189,7 @@ func (p *path) requireNumber(cond plan.Expr) {
 	p.require(cond)
 }
 
-// dependOnNumbers comes before each step whose success, or whose way on, depends on a number's size.
+// dependOnNumbers must be called before each step that may fail, or branch, depending on a number's size.
 func (p *path) dependOnNumbers() {
 	if p.narrowed {
 		p.mayFail()
@@ -200,7 +203,7 @@ func (p *path) reserve(n int) plan.Var {
 	return p.vars - plan.Var(n)
 }
 
-// let returns a leaf with the value of e.
+// let evaluates e once, and returns a variable or a constant that has its value.
 func (p *path) let(e plan.Expr) plan.Expr {
 	switch e.(type) {
 	case plan.Const, plan.Var:
@@ -220,7 +223,7 @@ func (p *path) take(c plan.Capture) plan.Var {
 	return fault
 }
 
-// attempt is take, whatever the fault.
+// attempt is take without the check for a failed read.
 func (p *path) attempt(c plan.Capture) plan.Var {
 	if first, ok := p.taken[c]; ok {
 		return first

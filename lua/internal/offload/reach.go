@@ -12,16 +12,16 @@ import (
 
 // Reach is what a handler could do that depends on how many of the other probes' events came before its own.
 type Reach struct {
-	// Looks are the aggregations with which it could do more than add. LooksAtAll stands for every one.
-	Looks      []*agg.Map
-	LooksAtAll bool
+	// Reads are the aggregations with which it could do more than add. ReadsAll says that it could do so with any.
+	Reads    []*agg.Map
+	ReadsAll bool
 	// Stops says that it could end the trace or detach a probe, and Replaces that it could give one another handler.
 	Stops, Replaces bool
 	// Adds says that it could add to an aggregation.
 	Adds bool
 }
 
-// maxReached bounds the functions and the items of tables that are looked at.
+// maxReached limits the functions and the items of tables that are followed.
 const maxReached = 20000
 
 type search struct {
@@ -31,8 +31,8 @@ type search struct {
 	left int
 }
 
-// Survey returns a function that follows all the values that a handler can get at now, except those that an earlier
-// call has followed. No Lua may run between its calls.
+// Survey returns a function that follows all the values that a handler can reach now, except those that an earlier call
+// has followed. No Lua may run between its calls.
 func (c *Compiler) Survey() func(handler *lua.LFunction) Reach {
 	s := &search{Compiler: c, seen: map[lua.LValue]bool{}}
 	return func(handler *lua.LFunction) Reach {
@@ -48,7 +48,7 @@ func (c *Compiler) Survey() func(handler *lua.LFunction) Reach {
 
 func (s *search) value(v lua.LValue) {
 	if s.left--; s.left < 0 {
-		s.LooksAtAll = true
+		s.ReadsAll = true
 		return
 	}
 	if v.Type() == lua.LTString { // it may be the name of a method
@@ -68,10 +68,10 @@ func (s *search) value(v lua.LValue) {
 		}
 		s.value(v.Env.Metatable)
 		s.code(v, v.Proto)
-		looked := otherUses(v.Proto, lua.OP_GETUPVAL)
+		read := otherUses(v.Proto, lua.OP_GETUPVAL)
 		for i, cell := range v.Upvalues {
 			s.name(lua.LString(s.Builtin(cell.Value())))
-			if s.Aggregation(cell.Value()) == nil || looked[i] {
+			if s.Aggregation(cell.Value()) == nil || read[i] {
 				s.value(cell.Value())
 			}
 		}
@@ -84,16 +84,16 @@ func (s *search) value(v lua.LValue) {
 			if s.left < 0 {
 				return
 			}
-			if name := lua.LString(s.Builtin(item)); key != name { // code that uses its own name is seen to
+			if name := lua.LString(s.Builtin(item)); key != name { // under its own name, a use of it shows in the bytecode
 				s.name(name)
 			}
 			s.value(item)
 		}
 	case *lua.LState:
-		s.LooksAtAll, s.Replaces = true, true
+		s.ReadsAll, s.Replaces = true, true
 	case *lua.LUserData:
 		if m := s.Aggregation(v); m != nil {
-			s.Looks = append(s.Looks, m)
+			s.Reads = append(s.Reads, m)
 		}
 		s.value(v.Metatable)
 	}
@@ -104,11 +104,11 @@ func (s *search) code(fn *lua.LFunction, proto *lua.FunctionProto) {
 	for _, constant := range proto.Constants {
 		s.name(constant)
 	}
-	looked := otherUses(proto, lua.OP_GETGLOBAL)
+	read := otherUses(proto, lua.OP_GETGLOBAL)
 	for _, word := range proto.Code {
 		if i := compile.Instruction(word); i.Op() == lua.OP_GETGLOBAL {
 			v := fn.Env.RawGet(proto.Constants[i.Bx()])
-			if s.name(lua.LString(s.Builtin(v))); s.Aggregation(v) == nil || looked[i.Bx()] {
+			if s.name(lua.LString(s.Builtin(v))); s.Aggregation(v) == nil || read[i.Bx()] {
 				s.value(v)
 			}
 		}
@@ -125,15 +125,15 @@ func (s *search) name(name lua.LValue) {
 	s.Stops = s.Stops || is("exit", "detach")
 	s.Adds = s.Adds || is("add")
 	s.Replaces = s.Replaces || is("on_event")
-	s.LooksAtAll = s.LooksAtAll || is("load", "loadstring", "loadfile", "dofile", "require", "getfenv", "getupvalue")
+	s.ReadsAll = s.ReadsAll || is("load", "loadstring", "loadfile", "dofile", "require", "getfenv", "getupvalue")
 }
 
 // otherUses returns the indexes of the variables that an instruction of one kind reads, other than to call add on them.
-func otherUses(proto *lua.FunctionProto, read int) map[int]bool {
+func otherUses(proto *lua.FunctionProto, op int) map[int]bool {
 	used := map[int]bool{}
 	for pc, word := range proto.Code {
 		i := compile.Instruction(word)
-		if i.Op() != read {
+		if i.Op() != op {
 			continue
 		}
 		next := compile.Instruction(proto.Code[pc+1])

@@ -15,13 +15,13 @@ import (
 	"probescript/lua/internal/vm"
 )
 
-// MaxKeyParts bounds the keys of one update.
+// MaxKeyParts limits the keys of one update.
 const MaxKeyParts = 16
 
 // adder is the method add of an aggregation.
 type adder struct{}
 
-// add is one call of it.
+// add is one call of that method.
 type add struct {
 	to *agg.Map
 	// amount is nil for a count, and for an update that has no number.
@@ -68,15 +68,15 @@ func (p *path) add(args []symbol) {
 	}
 }
 
-// tallying builds the Tally of a path.
-type tallying struct {
+// tallyBuilder builds the Tally of a path.
+type tallyBuilder struct {
 	*path
 	plan.Tally
 }
 
 // tally returns the leaf that stands for all the path's adds.
 func (p *path) tally() *plan.Tally {
-	t := &tallying{path: p}
+	t := &tallyBuilder{path: p}
 	var merges []func(*plan.Tallied)
 	for _, a := range p.adds {
 		p.frame = &a.from
@@ -95,8 +95,8 @@ func (p *path) tally() *plan.Tally {
 	return new(t.Tally)
 }
 
-// enter makes the tally keep what one add needs, and returns what makes the update from that.
-func (t *tallying) enter(a add) func(*plan.Tallied) {
+// enter makes the tally keep what one add needs, and returns the function that updates the aggregation from that.
+func (t *tallyBuilder) enter(a add) func(*plan.Tallied) {
 	var parts []func(key []uint64) lua.LValue
 	for _, v := range a.keys {
 		parts = append(parts, t.keyPart(v))
@@ -117,8 +117,8 @@ func (t *tallying) enter(a add) func(*plan.Tallied) {
 	}
 }
 
-// word makes an expression part of the key, and returns what reads it back.
-func (t *tallying) word(e plan.Expr) func(key []uint64) uint64 {
+// word makes an expression part of the key, and returns the function that reads it back.
+func (t *tallyBuilder) word(e plan.Expr) func(key []uint64) uint64 {
 	if c, ok := e.(plan.Const); ok {
 		return func([]uint64) uint64 { return uint64(c) }
 	}
@@ -130,10 +130,10 @@ func (t *tallying) word(e plan.Expr) func(key []uint64) uint64 {
 }
 
 // keyPart makes a value part of the key. A field that is nil needs no path of its own for that.
-func (t *tallying) keyPart(v symbol) func(key []uint64) lua.LValue {
+func (t *tallyBuilder) keyPart(v symbol) func(key []uint64) lua.LValue {
 	host := t.Compiler
-	if s, ok := v.(spelled); ok {
-		return t.spelledPart(s)
+	if s, ok := v.(formatted); ok {
+		return t.formattedPart(s)
 	}
 	if f, ok := v.(field); ok {
 		switch shape := f.shape.(type) {
@@ -166,7 +166,7 @@ func (t *tallying) keyPart(v symbol) func(key []uint64) lua.LValue {
 	return nil
 }
 
-func (t *tallying) textPart(s text, present plan.Expr) func(key []uint64) lua.LValue {
+func (t *tallyBuilder) textPart(s text, present plan.Expr) func(key []uint64) lua.LValue {
 	t.complete(s)
 	if s.noNUL {
 		s.length = plan.Const(0)
@@ -191,9 +191,9 @@ func (t *tallying) textPart(s text, present plan.Expr) func(key []uint64) lua.LV
 	}
 }
 
-// sum makes the tally add a number up. A signed one is raised by 2^63, which keeps its order. Its least
-// value is kept in any case, since that says whether a sum with missing updates can only be too low.
-func (t *tallying) sum(n number, into *plan.Aggregation) func(*plan.Tallied) agg.Run {
+// sum makes the tally add a number up. A signed number is biased by 2^63, so that it keeps its order as an unsigned one.
+// Its minimum is always kept, since that says whether a sum with missing updates can only be too low.
+func (t *tallyBuilder) sum(n number, into *plan.Aggregation) func(*plan.Tallied) agg.Run {
 	var raised uint64
 	s := plan.Sum{Value: n.expr, Extremes: into.Kind >= plan.AggregateStats || n.mayBeNegative()}
 	if n.mayBeNegative() {
@@ -218,7 +218,7 @@ func (t *tallying) sum(n number, into *plan.Aggregation) func(*plan.Tallied) agg
 }
 
 // buckets adds words to the key that are equal only for values in one bucket of a histogram.
-func (t *tallying) buckets(n number, linear plan.Linear) {
+func (t *tallyBuilder) buckets(n number, linear plan.Linear) {
 	negative := t.let(isNegative(n))
 	magnitude := t.let(plan.If(negative, plan.Combine(plan.Sub, plan.Const(0), n.expr), n.expr))
 	// The bits that plan.LogBucket ignores: all from the first that is LogBits+1 below the top one.

@@ -9,7 +9,7 @@ import (
 	"probescript/internal/plan"
 )
 
-// maxText is how much of a string the kernel looks at.
+// maxText is how many bytes of a string the kernel reads.
 const maxText = 127
 
 // text is a string.
@@ -20,11 +20,12 @@ type text struct {
 	length plan.Expr
 	// noNUL says that no byte of it is 0.
 	noNUL bool
-	// long, unless it is nil, is not 0 where these are only its first maxText bytes.
+	// long is nil if the string always fits. Otherwise it is not 0 for a hit at which words has only the first maxText
+	// bytes.
 	long plan.Expr
-	// whole is the capture that would take all of it, where the rest of a long one could be unreadable.
+	// whole is the capture of the entire string. It is set if the part after maxText bytes could be unreadable.
 	whole plan.Capture
-	// most bounds the length that Lua would see.
+	// most is the greatest length that Lua could see.
 	most int
 }
 
@@ -83,7 +84,7 @@ func isPresent(fault plan.Expr) plan.Expr {
 	return plan.Combine(plan.Or, plan.Not(fault), plan.Combine(plan.Eq, fault, plan.Const(plan.Truncated)))
 }
 
-// complete sends the hits for which a text is not all there.
+// complete sends to Lua the hits at which a string is longer than maxText.
 func (p *path) complete(t text) {
 	if !p.ending {
 		p.checkRest(t)
@@ -108,7 +109,8 @@ func asText(v symbol) text {
 	return t
 }
 
-// pair returns two strings cut to the words that can tell them apart, and with lengths only if those can too.
+// pair prepares two strings for a comparison. It keeps only the words that can differ, and the lengths only if they
+// matter.
 func (p *path) pair(x, y symbol) (a, b text) {
 	a, b = asText(x), asText(y)
 	words := min(len(a.words), len(b.words))
@@ -121,7 +123,7 @@ func (p *path) pair(x, y symbol) (a, b text) {
 	return a, b
 }
 
-// isShort reports whether a string is a constant with which the first bytes of any other are enough to compare.
+// isShort reports whether a string is a constant so short that the first maxText bytes of another decide a comparison.
 func isShort(v symbol) bool {
 	k, ok := v.(known)
 	return ok && len(k.String()) < maxText
@@ -170,7 +172,7 @@ func (p *path) lessTexts(orEqual bool, x, y symbol) bool {
 		plan.Combine(plan.LtU, reversed(first), reversed(second))))
 }
 
-// reversed puts the first byte of a word on top.
+// reversed swaps the bytes of a word, so that words compare in the order of their strings.
 func reversed(word plan.Expr) plan.Expr {
 	result := plan.Bits(word, 56, 8, false)
 	for i := range 7 {
@@ -191,5 +193,5 @@ func (p *path) length(v symbol) symbol {
 		return known{lua.LNumber(n)}
 	}
 	p.complete(t)
-	return number{t.length, spanOf(0, int64(t.most))}
+	return number{t.length, intervalOf(0, int64(t.most))}
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	bufferSize = 64 << 10
-	// maxHeld bounds the bytes that wait for the prompt to end.
+	// maxHeld limits the bytes that wait for the prompt to end.
 	maxHeld = 1 << 20
 )
 

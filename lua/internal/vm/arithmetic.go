@@ -16,7 +16,7 @@ func box(f float64) lua.LValue {
 }
 
 // floatArithmetic is Lua 5.1's own (manual §2.5.1). A result whose magnitude is
-// under 2^53 is exact if the operands are integers of that size and it is one.
+// under 2^53 is exact if it and the operands are integers of that size.
 func floatArithmetic(op int, x, y float64) float64 {
 	switch op {
 	case lua.OP_ADD:

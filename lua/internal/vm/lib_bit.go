@@ -9,7 +9,7 @@ import (
 )
 
 // openBit gives LuaJIT's names, on 64 bits. Operands are taken modulo 2^64.
-// Results are unsigned, but for those of arshift and tobit.
+// Results are unsigned, except those of arshift and tobit.
 func (v *VM) openBit() {
 	v.define("bit", map[string]lua.LGFunction{
 		"band":    folding(func(a, b uint64) uint64 { return a & b }),

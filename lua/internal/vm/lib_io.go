@@ -15,7 +15,7 @@ import (
 	"probescript/internal/priority"
 )
 
-// files mends gopher-lua's io library, and keeps its handles, read and seek.
+// files corrects gopher-lua's io library, and keeps its handles, read and seek.
 type files struct {
 	vm     *VM
 	stdout *lua.LUserData
@@ -56,7 +56,7 @@ func (v *VM) openIO() {
 		"flush": func(L *lua.LState) int { return fs.flushFile(L, fs.check(L)) },
 		"close": func(L *lua.LState) int { return fs.closeFile(L, fs.check(L)) },
 		"lines": func(L *lua.LState) int { return fs.lines(L, fs.check(L), false) },
-		// Writes reach a file at once, and Stdout as the host sees fit.
+		// Writes reach a file at once, and Stdout when the host flushes it.
 		"setvbuf": func(L *lua.LState) int { return results(L, lua.LTrue) },
 	})
 }

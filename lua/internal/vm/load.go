@@ -43,14 +43,14 @@ func (v *VM) Locals(yield func(name string, value lua.LValue) bool) {
 	}
 }
 
-// IsIncomplete reports whether more lines may mend an error from Load or LoadLine.
+// IsIncomplete reports whether more lines may fix an error from Load or LoadLine.
 func IsIncomplete(err error) bool {
 	var failure *compile.Error
 	return errors.As(err, &failure) && failure.Incomplete
 }
 
 func (v *VM) load(chunk compile.Chunk) (*lua.LFunction, error) {
-	chunk.Name, chunk.Number, chunk.Ledger = render.Escape(chunk.Name), parseNumber, v.Ledger
+	chunk.Name, chunk.Number, chunk.Assignments = render.Escape(chunk.Name), parseNumber, v.Assignments
 	fn, err := chunk.Compile()
 	if err != nil {
 		return nil, err

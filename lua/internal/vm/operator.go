@@ -11,12 +11,12 @@ import (
 )
 
 // The operators with their metamethods (manual §2.8). Parameters that end in At
-// are operands of the running instruction, and serve to name a culprit.
+// are operands of the running instruction, and serve to name the bad value in an error.
 
 // unnamed is the operand of a value that no instruction holds.
 const unnamed = compile.ConstantBit
 
-// maxMetaChain bounds a chain of __index or __newindex tables.
+// maxMetaChain limits a chain of __index or __newindex tables.
 const maxMetaChain = 100
 
 var arithmeticEvents = [...]string{

@@ -16,7 +16,7 @@ const (
 	maxIndex = 1<<26 - 1
 	// minWaste is how many dead keys or empty items any table may keep.
 	minWaste = 64
-	// maxBloated bounds the tables that wait for Tidy, which keeps them alive.
+	// maxBloated limits the tables that wait for Tidy, which keeps them alive.
 	maxBloated = 64
 )
 
@@ -132,8 +132,8 @@ func (v *VM) absorb(t *table) {
 	}
 }
 
-// spill is called before the array grows. If that is mostly empty, as when the
-// keys are serial numbers or a queue's, it makes far keys of all past the first hole.
+// spill is called before the array grows. If the array is mostly empty, as a queue's
+// becomes, it moves all the items after the first hole to the hash part.
 func (v *VM) spill(t *table) bool {
 	if len(t.array) < cap(t.array) || len(t.array) < minWaste {
 		return false
@@ -201,7 +201,7 @@ func (t *table) live() int { return len(t.dict) + len(t.strdict) }
 
 func (t *table) isBloated() bool { return len(t.keys) > 2*t.live()+minWaste }
 
-// rebuild drops the deleted keys, but for those that next may yet be given: the
+// rebuild drops the deleted keys, except those that next may yet be given: the
 // one that it last returned, and any that a running function holds.
 func (v *VM) rebuild(t *table) {
 	old, held := *t, map[int]bool{}

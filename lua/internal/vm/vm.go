@@ -38,7 +38,7 @@ type Options struct {
 	Stdout io.Writer
 	// Exit is called by os.exit, and should call Abort.
 	Exit func(L *lua.LState, status int)
-	// Loaded, if it is set, is called when the Ledger has learnt of a chunk, before that runs.
+	// Loaded, if it is set, is called after a chunk has been compiled into Assignments, and before it runs.
 	Loaded func()
 	// Folders are where require looks before package.path, which cannot name one that has a ";" or a "?".
 	Folders []string
@@ -53,8 +53,8 @@ type Record interface {
 // VM is one Lua state. Only Interrupt may be called from another goroutine.
 type VM struct {
 	L *lua.LState
-	// Ledger knows which variables never change.
-	Ledger *compile.Ledger
+	// Assignments knows which variables never change.
+	Assignments *compile.Assignments
 
 	options   Options
 	interrupt atomic.Pointer[error]
@@ -79,7 +79,7 @@ func New(options Options) (*VM, error) {
 	})
 	L.Options.CallStackSize, L.Options.RegistrySize = maxCoroutineCalls, 128 // for NewThread
 	v := &VM{L: L, options: options, locals: compile.Locals{}, bloated: map[*table]struct{}{}}
-	v.Ledger = compile.NewLedger(L.Env)
+	v.Assignments = compile.NewAssignments(L.Env)
 	v.adopt(L)
 	v.openBase()
 	v.openLoad()

@@ -23,7 +23,7 @@ const (
 	maxPadding = 60
 	// maxEmpty is the longest run of empty buckets that is shown in full.
 	maxEmpty = 4
-	// maxCauses bounds the notes on bounds, of which a wide glob can have one for each function.
+	// maxCauses limits the notes on bounds, of which a wide glob can have one for each function.
 	maxCauses = 8
 )
 
@@ -98,7 +98,7 @@ func (p *page) paint(style, text string) string {
 	return "\x1b[" + style + "m" + text + "\x1b[m"
 }
 
-// Key spells a part of a key that is no stack, on one line.
+// Key formats a part of a key that is not a stack, on one line.
 func Key(key value.Value) string {
 	if key.Kind == value.KindString && key.Text != "" {
 		return render.Escape(key.Text)
@@ -251,7 +251,7 @@ func squeeze(buckets []agg.Bucket) (kept []agg.Bucket) {
 	return kept
 }
 
-// interval spells a bucket, as its one value where it can hold only one.
+// interval formats a bucket, as its one value where it can hold only one.
 func (p *page) interval(b agg.Bucket, fractions bool) string {
 	exact := p.Linear.Step != 0
 	low, high, single := edge(b.Low, p.Unit, exact), edge(b.High, p.Unit, exact), b.High-b.Low == 1 && !fractions

@@ -25,7 +25,7 @@ func scale(unit string) (units []string, at int, ratio float64) {
 	return nil, 0, 0
 }
 
-// Quantity spells n. Times and sizes get three digits and the unit that suits them; other integers are exact.
+// Quantity formats n. Times and sizes get three digits and the unit that suits them; other integers are exact.
 func Quantity(n agg.Number, unit string) string {
 	units, at, ratio := scale(unit)
 	if units == nil {
@@ -41,7 +41,7 @@ func Quantity(n agg.Number, unit string) string {
 	return rounded(f, 3) + " " + units[at]
 }
 
-// estimate spells a number that has more digits than it deserves, such as an average.
+// estimate formats a number that has more digits than it deserves, such as an average.
 func estimate(f float64, unit string) string {
 	if units, _, _ := scale(unit); units == nil {
 		return withUnit(rounded(f, 4), unit)
@@ -49,7 +49,7 @@ func estimate(f float64, unit string) string {
 	return Quantity(agg.Real(f), unit)
 }
 
-// edge spells an end of a bucket. If it must be exact, it takes a larger unit only while that loses nothing.
+// edge formats an end of a bucket. If it must be exact, it takes a larger unit only while that loses nothing.
 func edge(f float64, unit string, exact bool) string {
 	units, at, ratio := scale(unit)
 	switch {
@@ -66,7 +66,7 @@ func edge(f float64, unit string, exact bool) string {
 	return strconv.FormatFloat(f, 'f', -1, 64) + " " + units[at]
 }
 
-// rounded spells f with so many digits, or with all that are before its point.
+// rounded formats f with so many digits, or with all that are before its point.
 func rounded(f float64, digits int) string {
 	if math.Abs(f) >= math.Pow10(digits)-0.5 {
 		return strconv.FormatFloat(f, 'f', 0, 64)

@@ -45,7 +45,7 @@ func frames(stack value.Value) (list []frame) {
 	return list
 }
 
-// levels returns the names from the root up: the keys that are no stacks, and then the calls of those that are.
+// levels returns the names from the root up: the keys that are not stacks, and then the calls of those that are.
 func levels(keys []value.Value) []string {
 	var plain, calls []string
 	for _, key := range keys {
@@ -63,7 +63,7 @@ func levels(keys []value.Value) []string {
 	return append(plain, calls...)
 }
 
-// Fold spells keys as one line, from the root up, with semicolons between the levels and none within them.
+// Fold formats keys as one line, from the root up, with semicolons between the levels and none within them.
 func Fold(keys ...value.Value) string {
 	names := levels(keys)
 	for i, name := range names {

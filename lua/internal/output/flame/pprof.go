@@ -27,7 +27,7 @@ type profiler struct {
 	locations map[frame]*profile.Location
 }
 
-// writeProfile writes a sample for each row. Keys that are no stacks become its labels.
+// writeProfile writes a sample for each row. Keys that are not stacks become its labels.
 func writeProfile(w io.Writer, s *agg.Snapshot) error {
 	p := &profiler{functions: map[frame]*profile.Function{}, locations: map[frame]*profile.Location{}}
 	// The mapping tells pprof that it need not look for a program to take the names from.

@@ -20,14 +20,14 @@ import (
 )
 
 const (
-	// patience bounds each wait for a client.
-	patience   = time.Minute
-	maxScrapes = 4 // at once
+	// clientTimeout limits each wait for a client.
+	clientTimeout = time.Minute
+	maxScrapes    = 4 // at once
 )
 
 // Server answers at /metrics until it is closed.
 type Server struct {
-	// URL is where.
+	// URL is the address that Prometheus should scrape.
 	URL string
 	// Lost is the number of events that all probes have lost.
 	Lost atomic.Uint64
@@ -40,7 +40,7 @@ type Server struct {
 	taken    map[string]bool // the names of series
 }
 
-// Listen starts a server at what usage.MetricsAddress takes. If one of its goroutines panics, that calls crashed.
+// Listen starts a server at a PORT or HOST:PORT, as usage.MetricsAddress reads it. If one of its goroutines panics, that calls crashed.
 func Listen(given string, crashed func(error)) (*Server, error) {
 	address, err := usage.MetricsAddress(given)
 	if err != nil {
@@ -57,7 +57,7 @@ func Listen(given string, crashed func(error)) (*Server, error) {
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	serve := func(w http.ResponseWriter, r *http.Request) { _ = s.guard(func() { routes.ServeHTTP(w, r) }) }
 	// The log would only tell of clients and of retries, in the middle of the trace's messages.
-	s.http = http.Server{Handler: http.HandlerFunc(serve), ReadTimeout: patience, WriteTimeout: patience, ErrorLog: log.New(io.Discard, "", 0)}
+	s.http = http.Server{Handler: http.HandlerFunc(serve), ReadTimeout: clientTimeout, WriteTimeout: clientTimeout, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() {
 		_ = s.guard(func() { _ = s.http.Serve(listener) }) // it retries what can be retried, and ends at Close
 	}()

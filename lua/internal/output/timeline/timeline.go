@@ -22,7 +22,7 @@ const (
 	maxSpans   = 1 << 12
 )
 
-// Event is a moment on a thread, or a span that ends then. Times are in nanoseconds.
+// Event is an instant on a thread, or a span that ends then. Times are in nanoseconds.
 type Event struct {
 	Name, Comm     string
 	PID, TID       int32
@@ -98,13 +98,13 @@ func (w *Writer) Add(e *Event) {
 	}
 }
 
-// Note writes a moment that concerns the whole trace, at the time of the last event.
+// Note writes an instant that concerns the whole trace, at the time of the last event.
 func (w *Writer) Note(name string, values []value.Member) {
 	w.entry("i", name, new(Event), w.latest, values)
 	w.buffer = append(w.buffer, `,"s":"g"}`...)
 }
 
-// thread returns the event's thread, and writes its name if that is news.
+// thread returns the event's thread, and writes its name if that has not been written yet.
 func (w *Writer) thread(e *Event) *thread {
 	id := [2]int32{e.PID, e.TID}
 	t := w.threads[id]

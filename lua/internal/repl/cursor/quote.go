@@ -24,7 +24,7 @@ func unquote(text string) string {
 	})
 }
 
-// Quote spells text for the inside of a string with either kind of quote. A terminal shows all of the result as text.
+// Quote formats text for the inside of a string with either kind of quote. A terminal shows all of the result as text.
 func Quote(text string) string {
 	var b strings.Builder
 	for text != "" {

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 )
 
-// maxRows bounds a list of completions, so that it does not scroll away what the user was looking at.
+// maxRows limits a list of completions, so that it does not scroll away what the user was looking at.
 const maxRows = 12
 
 // Completions answer a Tab. They are written to the terminal as they are.

@@ -10,23 +10,23 @@ import (
 	"probescript/internal/value"
 )
 
-// spelled is the text of a field, or of a number of some kind. It can only be a key: the kernel counts by the value,
-// and that is spelled when the counts are merged.
-type spelled struct {
+// formatted is the text that hex or texts gives for a number or a field. It can only be a key: the kernel counts by the
+// value, which is formatted when the counts are merged.
+type formatted struct {
 	of   symbol
 	kind value.Kind
 }
 
-// allSpelled is texts(e).
-type allSpelled struct{}
+// allFormatted is texts(e).
+type allFormatted struct{}
 
-// spell calls the builtin of this name, if it is hex or texts.
-func (p *path) spell(builtin string, args []symbol) (text symbol, ok bool) {
+// format calls the builtin of this name, if it is hex or texts.
+func (p *path) format(builtin string, args []symbol) (text symbol, ok bool) {
 	if len(args) != 1 {
 		return nil, false
 	}
 	if _, isEvent := args[0].(event); builtin == "texts" && isEvent {
-		return allSpelled{}, true
+		return allFormatted{}, true
 	}
 	if builtin != "hex" {
 		return nil, false
@@ -35,32 +35,32 @@ func (p *path) spell(builtin string, args []symbol) (text symbol, ok bool) {
 	if kind(v) == lua.LTNil {
 		return none, true
 	}
-	return spelled{p.integer(p.argument([]symbol{v}, 0)), value.KindPointer}, true
+	return formatted{p.integer(p.argument([]symbol{v}, 0)), value.KindPointer}, true
 }
 
-// spelledField is a member of texts(e).
-func (p *path) spelledField(name string) symbol {
+// formattedField is a member of texts(e).
+func (p *path) formattedField(name string) symbol {
 	if !slices.ContainsFunc(p.Point.Fields, func(f plan.Field) bool { return f.Name == name }) {
 		return none
 	}
-	return spelled{p.field(name), value.KindInt} // the only number is a duration
+	return formatted{p.field(name), value.KindInt} // the only number is a duration
 }
 
-func (t *tallying) spelledPart(s spelled) func(key []uint64) lua.LValue {
-	spell := t.Spell
+func (t *tallyBuilder) formattedPart(s formatted) func(key []uint64) lua.LValue {
+	format := t.Format
 	if n, ok := s.of.(number); ok {
 		word := t.word(n.expr)
-		return func(key []uint64) lua.LValue { return spell(value.Value{Kind: s.kind, Bits: word(key)}) }
+		return func(key []uint64) lua.LValue { return format(value.Value{Kind: s.kind, Bits: word(key)}) }
 	}
 	f := s.of.(field)
 	switch shape := f.shape.(type) {
 	case plan.Missing, plan.Known:
-		text := spell(shape.Decode(plan.Record{}))
+		text := format(shape.Decode(plan.Record{}))
 		return func([]uint64) lua.LValue { return text }
 	case plan.Scalar:
 		w, why := t.takeWord(f, shape)
 		word, fault := t.word(w), t.word(why)
-		return func(key []uint64) lua.LValue { return spell(decodeWord(shape, word(key), fault(key))) }
+		return func(key []uint64) lua.LValue { return format(decodeWord(shape, word(key), fault(key))) }
 	case plan.Text:
 		text, why := t.takeText(f, shape)
 		if c := t.Point.Plan.Captures[shape.Capture]; shape.UntilNUL && text.long == nil && c.Len != plan.Const(c.Max) {
@@ -69,7 +69,7 @@ func (t *tallying) spelledPart(s spelled) func(key []uint64) lua.LValue {
 		t.checkArray(shape)
 		bytes, fault := t.textPart(text, plan.Const(1)), t.word(why)
 		return func(key []uint64) lua.LValue {
-			return spell(decodeText(shape, bytes(key).String(), plan.Fault(fault(key))))
+			return format(decodeText(shape, bytes(key).String(), plan.Fault(fault(key))))
 		}
 	}
 	t.refuse("e.%s is neither an integer nor a string", f.name)

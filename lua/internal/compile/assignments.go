@@ -7,18 +7,18 @@ import (
 	"github.com/yuin/gopher-lua/ast"
 )
 
-// maxLedger bounds the functions and names that a Ledger keeps, for a script that loads code without end.
-const maxLedger = 1 << 16
+// maxTracked limits the functions and names that are tracked, for a script that loads code without end.
+const maxTracked = 1 << 16
 
-// Ledger knows, of all the chunks compiled with it, which variables keep the value that they have now. A later chunk
-// may change an answer from true to false.
-type Ledger struct {
+// Assignments records what all the chunks compiled with it may assign, and so knows which variables keep their present
+// value. A later chunk may change an answer from true to false.
+type Assignments struct {
 	env      *lua.LTable
 	upvalues map[*lua.FunctionProto][]*History
 	cells    map[*lua.Upvalue]*History
 	globals  map[string]*History
-	// handled are the libraries that some code does more with than read a member.
-	handled map[string]bool
+	// escaped are the libraries whose table some code gets a reference to, and so could change.
+	escaped map[string]bool
 	// anyGlobal and anyVariable say that some code could assign those without naming them, and anyMethod that it could
 	// change the metatable of a userdata.
 	anyGlobal, anyVariable, anyMethod bool
@@ -30,7 +30,7 @@ type History struct {
 	byOwner bool
 	// once says that one statement, which runs no more than once, gives a global or a cell its first value.
 	once bool
-	// anytime is for all else.
+	// anytime says that it may be assigned at any other time.
 	anytime bool
 }
 
@@ -43,43 +43,43 @@ var (
 	loaders     = []string{"load", "loadstring", "loadfile", "dofile", "require"}
 )
 
-// NewLedger returns a Ledger for the functions whose globals are env.
-func NewLedger(env *lua.LTable) *Ledger {
-	return &Ledger{
+// NewAssignments returns an empty record for the functions whose globals are env.
+func NewAssignments(env *lua.LTable) *Assignments {
+	return &Assignments{
 		env: env, upvalues: map[*lua.FunctionProto][]*History{}, cells: map[*lua.Upvalue]*History{},
-		globals: map[string]*History{}, handled: map[string]bool{},
+		globals: map[string]*History{}, escaped: map[string]bool{},
 	}
 }
 
 // FixedUpvalue reports whether an upvalue of fn keeps its value.
-func (l *Ledger) FixedUpvalue(fn *lua.LFunction, index int) bool {
-	all := l.upvalues[fn.Proto]
-	return !l.anyVariable && index < len(all) && !all[index].anytime && (!all[index].byOwner || fn.Upvalues[index].IsClosed())
+func (as *Assignments) FixedUpvalue(fn *lua.LFunction, index int) bool {
+	all := as.upvalues[fn.Proto]
+	return !as.anyVariable && index < len(all) && !all[index].anytime && (!all[index].byOwner || fn.Upvalues[index].IsClosed())
 }
 
 // FixedGlobal reports whether a global, as fn sees it, keeps its value.
-func (l *Ledger) FixedGlobal(fn *lua.LFunction, name string) bool {
-	h := l.globals[name]
+func (as *Assignments) FixedGlobal(fn *lua.LFunction, name string) bool {
+	h := as.globals[name]
 	switch {
-	case l.anyGlobal || l.anyVariable || fn.Env != l.env || l.env.Metatable != lua.LNil:
+	case as.anyGlobal || as.anyVariable || fn.Env != as.env || as.env.Metatable != lua.LNil:
 		return false
 	case h == nil:
 		return true
 	}
-	return !h.anytime && l.env.RawGetString(name) != lua.LNil
+	return !h.anytime && as.env.RawGetString(name) != lua.LNil
 }
 
 // FixedLibrary reports whether the members of the standard library with this global name keep their values.
-func (l *Ledger) FixedLibrary(name string) bool {
-	return !l.handled[name] && !l.anyGlobal && !l.anyVariable
+func (as *Assignments) FixedLibrary(name string) bool {
+	return !as.escaped[name] && !as.anyGlobal && !as.anyVariable
 }
 
 // FixedMethods reports whether every userdata keeps its methods.
-func (l *Ledger) FixedMethods() bool { return !l.anyMethod && !l.anyGlobal && !l.anyVariable }
+func (as *Assignments) FixedMethods() bool { return !as.anyMethod && !as.anyGlobal && !as.anyVariable }
 
 // OnlyIndexes reports whether a function does nothing with its first argument but read fields of it.
-func (l *Ledger) OnlyIndexes(fn *lua.LFunction) bool {
-	if fn.IsG || l.anyVariable || fn.Proto.IsVarArg != 0 {
+func (as *Assignments) OnlyIndexes(fn *lua.LFunction) bool {
+	if fn.IsG || as.anyVariable || fn.Proto.IsVarArg != 0 {
 		return false
 	}
 	return fn.Proto.NumParameters == 0 || !slices.ContainsFunc(fn.Proto.Code, func(word uint32) bool {
@@ -100,15 +100,15 @@ func (l *Ledger) OnlyIndexes(fn *lua.LFunction) bool {
 	})
 }
 
-func (l *Ledger) ofCell(cell *lua.Upvalue) *History { return historyIn(l, l.cells, cell) }
+func (as *Assignments) ofCell(cell *lua.Upvalue) *History { return historyIn(as, as.cells, cell) }
 
-func historyIn[K comparable](l *Ledger, all map[K]*History, key K) *History {
+func historyIn[K comparable](as *Assignments, all map[K]*History, key K) *History {
 	h := all[key]
 	if h == nil {
-		if h = new(History); len(all) < maxLedger {
+		if h = new(History); len(all) < maxTracked {
 			all[key] = h
 		} else {
-			l.anyVariable = true
+			as.anyVariable = true
 		}
 	}
 	return h
@@ -121,7 +121,7 @@ func (f *function) historyOf(v variable) *History {
 	case lua.OP_GETUPVAL:
 		return f.upvalues[v.index].history
 	}
-	return historyIn(f.chunk.Ledger, f.chunk.Ledger.globals, f.proto.Constants[v.index].String())
+	return historyIn(f.chunk.Assignments, f.chunk.Assignments.globals, f.proto.Constants[v.index].String())
 }
 
 func (f *function) noteAssignment(to variable) {
@@ -130,7 +130,7 @@ func (f *function) noteAssignment(to variable) {
 	case to.read == lua.OP_MOVE:
 		h.byOwner = true
 	case h.once || f.parent != nil || f.loop != nil || !f.chunk.Once,
-		to.read == lua.OP_GETGLOBAL && f.chunk.Ledger.env.RawGet(f.proto.Constants[to.index]) != lua.LNil:
+		to.read == lua.OP_GETGLOBAL && f.chunk.Assignments.env.RawGet(f.proto.Constants[to.index]) != lua.LNil:
 		h.anytime = true
 	default:
 		h.once = true
@@ -138,22 +138,22 @@ func (f *function) noteAssignment(to variable) {
 }
 
 // enter notes a function that has been compiled.
-func (l *Ledger) enter(f *function) {
-	if len(l.upvalues) < maxLedger {
+func (as *Assignments) enter(f *function) {
+	if len(as.upvalues) < maxTracked {
 		for _, u := range f.upvalues {
-			l.upvalues[f.proto] = append(l.upvalues[f.proto], u.history)
+			as.upvalues[f.proto] = append(as.upvalues[f.proto], u.history)
 		}
 	}
 	for _, constant := range f.proto.Constants {
-		l.anyGlobal = l.anyGlobal || slices.Contains(toGlobals, constant)
-		l.anyVariable = l.anyVariable || slices.Contains(toVariables, constant)
-		l.anyMethod = l.anyMethod || constant == lua.LString("getmetatable")
+		as.anyGlobal = as.anyGlobal || slices.Contains(toGlobals, constant)
+		as.anyVariable = as.anyVariable || slices.Contains(toVariables, constant)
+		as.anyMethod = as.anyMethod || constant == lua.LString("getmetatable")
 	}
 }
 
 // noteUse notes that an expression reads a variable, which may lead to others that no code names.
 func (f *function) noteUse(v variable, e *ast.IdentExpr) {
-	l := f.chunk.Ledger
+	as := f.chunk.Assignments
 	if v.read != lua.OP_GETGLOBAL {
 		return
 	}
@@ -162,29 +162,30 @@ func (f *function) noteUse(v variable, e *ast.IdentExpr) {
 		member, _ = f.indexed.Key.(*ast.StringExpr)
 	}
 	if member == nil {
-		l.handle(e.Value)
+		as.escape(e.Value)
 	} else if e.Value == "debug" && member.Value == "setmetatable" {
-		l.anyMethod = true
+		as.anyMethod = true
 	}
 	if !slices.Contains(loaders, e.Value) {
 		return
 	}
-	// What a chunk loads as it runs is compiled between two events. A function may do so after the kernel has gone ahead.
+	// Code that a chunk's top level loads is compiled between two events. A function may load code when the kernel has
+	// already run ahead with the old values.
 	atOnce := f.parent == nil && f.called != nil && f.called.Func == e
-	l.anyGlobal = l.anyGlobal || !atOnce
+	as.anyGlobal = as.anyGlobal || !atOnce
 	if atOnce && e.Value == "require" && len(f.called.Args) > 0 {
 		if name, ok := f.called.Args[0].(*ast.StringExpr); ok {
-			l.handle(name.Value)
+			as.escape(name.Value)
 		} else {
-			l.anyGlobal = true
+			as.anyGlobal = true
 		}
 	}
 }
 
-// handle notes that code has got hold of a global, and not only of one of its members.
-func (l *Ledger) handle(name string) {
-	if l.env.RawGetString(name).Type() == lua.LTTable {
-		l.handled[name] = true
+// escape notes that code has a reference to a global, and not only to one of its members.
+func (as *Assignments) escape(name string) {
+	if as.env.RawGetString(name).Type() == lua.LTTable {
+		as.escaped[name] = true
 	}
-	l.anyGlobal, l.anyVariable = l.anyGlobal || name == "package", l.anyVariable || name == "debug"
+	as.anyGlobal, as.anyVariable = as.anyGlobal || name == "package", as.anyVariable || name == "debug"
 }
