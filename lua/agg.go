@@ -11,6 +11,7 @@ import (
 	"probescript/lua/internal/offload"
 	"probescript/lua/internal/output/chart"
 	"probescript/lua/internal/output/flame"
+	"probescript/lua/internal/scalar"
 )
 
 // aggregation is an aggregation as a script holds it.
@@ -107,7 +108,7 @@ func (as *aggregations) add(a args) int {
 		g.Add(agg.Number{}, as.keysOf(a, 2))
 		return 0
 	}
-	value, finite := toNumber(a.Get(2))
+	value, finite := scalar.Number(a.Get(2))
 	switch kind := a.Get(2).Type(); {
 	case finite:
 		g.Add(value, as.keysOf(a, 3))
@@ -185,7 +186,7 @@ func (as *aggregations) percentile(a args) int {
 	if cells.Count == 0 {
 		return a.give(lua.LNil)
 	}
-	return a.give(scalar(cells.Percentile(p).Value()))
+	return a.give(scalar.ToLua(cells.Percentile(p).Value()))
 }
 
 // a:write(file)

@@ -10,6 +10,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/internal/private"
 	"probescript/lua/internal/flow"
+	"probescript/lua/internal/scalar"
 	"probescript/resolver"
 )
 
@@ -127,7 +128,10 @@ func (g *aggregation) gaps(inexact []*probe) (gaps agg.Gaps) {
 // addGap enters a bound for the keys that an update can have at a site, or with a nil site at any.
 func addGap(gaps *agg.Gaps, key flow.Key, p *probe, site *resolver.Site, b bound.Bound) {
 	for i, term := range key.Is {
-		value, known := keyOf(term.Constant)
+		value, known := scalar.Key(term.Constant)
+		if !known {
+			value, known = stackKey(term.Constant)
+		}
 		if term.Field != "" && site != nil {
 			captured := slices.ContainsFunc(site.Vars, func(v resolver.Var) bool { return v.Name == term.Field })
 			value, known = siteField(p.Probe, site, term.Field), !captured

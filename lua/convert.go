@@ -1,12 +1,12 @@
 package lua
 
 import (
-	"math"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/value"
+	"probescript/lua/internal/scalar"
 	"probescript/lua/internal/vm"
 )
 
@@ -30,25 +30,7 @@ func (c *converter) toLua(v value.Value) lua.LValue {
 	if v.Kind == value.KindStruct || v.Kind == value.KindList {
 		return c.table(&origin{Value: v})
 	}
-	return scalar(v)
-}
-
-// scalar converts a value that has no parts. It gives nil for one that has.
-func scalar(v value.Value) lua.LValue {
-	switch v.Kind {
-	case value.KindInt:
-		return vm.Int(int64(v.Bits))
-	case value.KindUint, value.KindPointer:
-		return vm.Uint(v.Bits)
-	case value.KindFloat:
-		return vm.Float(math.Float64frombits(v.Bits))
-	case value.KindBool:
-		return lua.LBool(v.Bits != 0)
-	case value.KindString, value.KindEnum:
-		return lua.LString(v.Text)
-	default:
-		return lua.LNil
-	}
+	return scalar.ToLua(v)
 }
 
 // origin is the value that a table was made from. It remembers what a table cannot hold: which numbers are pointers,

@@ -10,6 +10,7 @@ import (
 	"probescript/internal/render"
 	"probescript/internal/value"
 	"probescript/lua/internal/output/chart"
+	"probescript/lua/internal/scalar"
 	"probescript/lua/internal/vm"
 )
 
@@ -140,7 +141,7 @@ func (d *describer) table(table *lua.LTable) value.Value {
 
 // unchanged describes a part of a table as it was captured, unless the script has put something else there.
 func (d *describer) unchanged(was value.Value, now lua.LValue) value.Value {
-	if was.Kind != value.KindStruct && was.Kind != value.KindList && scalar(was) == now {
+	if was.Kind != value.KindStruct && was.Kind != value.KindList && scalar.ToLua(was) == now {
 		return was
 	}
 	return d.describe(now)

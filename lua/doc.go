@@ -42,5 +42,6 @@
 // # The packages below
 //
 // Under internal, compile and vm are Lua 5.1 with 64-bit integers. offload compiles a handler into steps that run at the
-// hit. flow is the taint analysis behind the bounds. repl is the prompt, and output has the streams and the file formats.
+// hit. flow is the taint analysis behind the bounds. scalar converts numbers and strings for Lua and for those
+// steps alike. repl is the prompt, and output has the streams and the file formats.
 package lua

@@ -7,6 +7,7 @@ import (
 
 	"probescript/internal/value"
 	"probescript/lua/internal/repl"
+	"probescript/lua/internal/scalar"
 	"probescript/resolver"
 	"probescript/runtime"
 )
@@ -96,7 +97,7 @@ func (e *event) Field(name string) lua.LValue {
 	if i := slices.Index(e.Names(), name); i >= 0 {
 		return e.captured(i)
 	}
-	return scalar(field(e.Event, name))
+	return scalar.ToLua(field(e.Event, name))
 }
 
 // captured returns the value that is named Names()[i].
@@ -122,7 +123,7 @@ func fieldsOfEvent(v lua.LValue) map[string]repl.Lazy {
 	}
 	fields := map[string]repl.Lazy{}
 	for _, name := range eventFields {
-		fields[name] = repl.Known(scalar(field(e.Event, name)))
+		fields[name] = repl.Known(scalar.ToLua(field(e.Event, name)))
 	}
 	for i, name := range e.Names() {
 		fields[name] = func() lua.LValue { return e.captured(i) }

@@ -8,10 +8,9 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
-	"probescript/internal/render"
-	"probescript/internal/value"
 	"probescript/lua/internal/offload"
 	"probescript/lua/internal/output"
+	"probescript/lua/internal/scalar"
 	"probescript/lua/internal/vm"
 	"probescript/resolver"
 	"probescript/runtime"
@@ -46,9 +45,8 @@ func newOffloadCompiler(machine *vm.VM, aggregationMeta *lua.LTable) *offload.Co
 		L.GetGlobal("on_event"): "on_event", L.GetGlobal("hex"): "hex", L.GetGlobal("texts"): "texts",
 	}
 	return offload.New(L, offload.Host{
-		Assignments: machine.Assignments, Key: keyOf, Value: scalar,
-		Format:  func(v value.Value) lua.LValue { return lua.LString(render.Text(nil, v)) },
-		Builtin: func(v lua.LValue) string { return builtins[v] },
+		Assignments: machine.Assignments,
+		Builtin:     func(v lua.LValue) string { return builtins[v] },
 		Aggregation: func(v lua.LValue) *agg.Map {
 			// The kernel can stand in for add only while the script has not replaced that method.
 			if g, ok := held[*aggregation](v); ok && g.self.Metatable == aggregationMeta &&
@@ -81,7 +79,7 @@ func (o *offloadPolicy) compile(placed *runtime.Probe, site *resolver.Site, poin
 	if result.Obstacle == "" {
 		result = o.compiler.Compile(offload.Job{
 			Handler: p.handler, Point: point,
-			Constant: func(name string) lua.LValue { return scalar(siteField(placed, site, name)) },
+			Constant: func(name string) lua.LValue { return scalar.ToLua(siteField(placed, site, name)) },
 			Shared:   o.currentHazards().forAggregation,
 		})
 	}

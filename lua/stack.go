@@ -4,9 +4,9 @@ import (
 	"maps"
 	"weak"
 
-	"probescript/internal/value"
-
 	lua "github.com/yuin/gopher-lua"
+
+	"probescript/internal/value"
 )
 
 // stackTables makes equal stacks one table, for as long as the script holds that. The zero value is ready.

@@ -11,6 +11,7 @@ import (
 	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/internal/value"
+	"probescript/lua/internal/scalar"
 	"probescript/lua/internal/vm"
 )
 
@@ -73,7 +74,7 @@ func (p *path) read(v symbol) symbol {
 		return none
 	case plan.Known:
 		if shape.Kind != value.KindStruct && shape.Kind != value.KindList {
-			return known{p.Value(value.Value(shape))}
+			return known{scalar.ToLua(value.Value(shape))}
 		}
 	case plan.Text:
 		if t, fault := p.takeText(f, shape); p.test(isPresent(fault)) {

@@ -7,6 +7,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
+	"probescript/internal/render"
 	"probescript/internal/value"
 )
 
@@ -47,20 +48,19 @@ func (p *path) formattedField(name string) symbol {
 }
 
 func (t *tallyBuilder) formattedPart(s formatted) func(key []uint64) lua.LValue {
-	format := t.Format
 	if n, ok := s.of.(number); ok {
 		word := t.word(n.expr)
-		return func(key []uint64) lua.LValue { return format(value.Value{Kind: s.kind, Bits: word(key)}) }
+		return func(key []uint64) lua.LValue { return textOf(value.Value{Kind: s.kind, Bits: word(key)}) }
 	}
 	f := s.of.(field)
 	switch shape := f.shape.(type) {
 	case plan.Missing, plan.Known:
-		text := format(shape.Decode(plan.Record{}))
+		text := textOf(shape.Decode(plan.Record{}))
 		return func([]uint64) lua.LValue { return text }
 	case plan.Scalar:
 		w, why := t.takeWord(f, shape)
 		word, fault := t.word(w), t.word(why)
-		return func(key []uint64) lua.LValue { return format(decodeWord(shape, word(key), fault(key))) }
+		return func(key []uint64) lua.LValue { return textOf(decodeWord(shape, word(key), fault(key))) }
 	case plan.Text:
 		text, why := t.takeText(f, shape)
 		if c := t.Point.Plan.Captures[shape.Capture]; shape.UntilNUL && text.long == nil && c.Len != plan.Const(c.Max) {
@@ -69,12 +69,15 @@ func (t *tallyBuilder) formattedPart(s formatted) func(key []uint64) lua.LValue 
 		t.checkArray(shape)
 		bytes, fault := t.textPart(text, plan.Const(1)), t.word(why)
 		return func(key []uint64) lua.LValue {
-			return format(decodeText(shape, bytes(key).String(), plan.Fault(fault(key))))
+			return textOf(decodeText(shape, bytes(key).String(), plan.Fault(fault(key))))
 		}
 	}
 	t.refuse("e.%s is neither an integer nor a string", f.name)
 	return nil
 }
+
+// textOf returns a value as texts gives it.
+func textOf(v value.Value) lua.LValue { return lua.LString(render.Text(nil, v)) }
 
 // decodeText gives the value that an event would have for a string.
 func decodeText(shape plan.Text, text string, fault plan.Fault) value.Value {

@@ -17,7 +17,6 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
-	"probescript/internal/value"
 	"probescript/lua/internal/compile"
 )
 
@@ -28,11 +27,6 @@ type Host struct {
 	Aggregation func(lua.LValue) *agg.Map
 	// Builtin returns the name of a builtin that ends a trace, changes its probes or formats a value, and otherwise "".
 	Builtin func(lua.LValue) string
-	// Key converts a value to a part of a key, and Value converts a scalar to what a script sees of it.
-	Key   func(lua.LValue) (value.Value, bool)
-	Value func(value.Value) lua.LValue
-	// Format returns a value as texts gives it.
-	Format func(value.Value) lua.LValue
 }
 
 // Compiler compiles the handlers of one Lua state.

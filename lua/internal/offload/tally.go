@@ -12,6 +12,7 @@ import (
 	"probescript/internal/agg"
 	"probescript/internal/plan"
 	"probescript/internal/value"
+	"probescript/lua/internal/scalar"
 	"probescript/lua/internal/vm"
 )
 
@@ -107,11 +108,10 @@ func (t *tallyBuilder) enter(a add) func(*plan.Tallied) {
 	} else if a.to.Kind != plan.AggregateCount {
 		return func(hits *plan.Tallied) { a.to.Skip(hits.Count) }
 	}
-	host := t.Compiler
 	return func(hits *plan.Tallied) {
 		var keys [MaxKeyParts]value.Value
 		for i, part := range parts {
-			keys[i], _ = host.Key(part(hits.Key))
+			keys[i], _ = scalar.Key(part(hits.Key))
 		}
 		a.to.AddAll(run(hits), keys[:len(parts)])
 	}
@@ -131,7 +131,6 @@ func (t *tallyBuilder) word(e plan.Expr) func(key []uint64) uint64 {
 
 // keyPart makes a value part of the key. A field that is nil needs no path of its own for that.
 func (t *tallyBuilder) keyPart(v symbol) func(key []uint64) lua.LValue {
-	host := t.Compiler
 	if s, ok := v.(formatted); ok {
 		return t.formattedPart(s)
 	}
@@ -140,7 +139,7 @@ func (t *tallyBuilder) keyPart(v symbol) func(key []uint64) lua.LValue {
 		case plan.Scalar:
 			w, why := t.takeWord(f, shape)
 			word, fault := t.word(w), t.word(why)
-			return func(key []uint64) lua.LValue { return host.Value(decodeWord(shape, word(key), fault(key))) }
+			return func(key []uint64) lua.LValue { return scalar.ToLua(decodeWord(shape, word(key), fault(key))) }
 		case plan.Text:
 			text, fault := t.takeText(f, shape)
 			t.checkArray(shape)
@@ -151,7 +150,7 @@ func (t *tallyBuilder) keyPart(v symbol) func(key []uint64) lua.LValue {
 	case text:
 		return t.textPart(v, plan.Const(1))
 	case known:
-		if _, ok := t.Host.Key(v.LValue); ok && v.Type() != lua.LTTable {
+		if _, ok := scalar.Key(v.LValue); ok {
 			return func([]uint64) lua.LValue { return v.LValue }
 		}
 	case number, quotient:
