@@ -108,6 +108,18 @@ func (g *generator) probe(n int) string {
 	return fmt.Sprintf(`do local count, few, sum, stats, hist, linear = aggregations(%d) probe("t:f", %s, function(e) %s end) end`, n, captures, body)
 }
 
+const handlersPerScript = 10
+
+// randomScript returns the script of a seed.
+func randomScript(seed uint64) string {
+	g := generator{Rand: rand.New(rand.NewPCG(seed, 0))}
+	script := prelude
+	for n := range handlersPerScript {
+		script += g.probe(n) + "\n"
+	}
+	return script
+}
+
 const prelude = `local limit, fits, over = 40, ("a"):rep(127), ("a"):rep(128)
 local function twice(x) return x + x end
 local function aggregations(n)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,15 +51,10 @@ var explained = regexp.MustCompile(`(?m)^(probe t:f|  |other processes|.* hits?,
 
 // Lua is the oracle. In the REPL an error detaches one probe, so those of a script do not end each other.
 func TestRandomHandlersGiveLuasResults(t *testing.T) {
-	const perScript = 10
 	dir := edges(t)
 	whole, filters, failures := 0, 0, 0
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		g := generator{Rand: rand.New(rand.NewPCG(seed, 0))}
-		script := prelude
-		for n := range perScript {
-			script += g.probe(n) + "\n"
-		}
+		script := randomScript(seed)
 		if err := os.WriteFile(filepath.Join(dir, "s.lua"), []byte(script), 0o644); err != nil {
 			t.Fatal(err)
 		}
@@ -74,19 +68,25 @@ func TestRandomHandlersGiveLuasResults(t *testing.T) {
 		filters += strings.Count(said, "the kernel drops")
 		failures += strings.Count(said, "is detached")
 		got, want = got+explained.ReplaceAllString(said, ""), want+explained.ReplaceAllString(wantSaid, "")
-		if got != want {
-			same := 0
-			for same < min(len(got), len(want)) && got[same] == want[same] {
-				same++
-			}
-			line, near := strings.LastIndexByte(got[:same], '\n')+1, max(0, same-150)
-			t.Fatalf("seed %d: in %.50s... Lua gives\n%.300s\nand the kernel\n%.300s\nfor\n%s",
-				seed, want[line:], want[near:], got[near:], strings.ReplaceAll(script, captures, "captures"))
-		}
+		requireSame(t, seed, script, got, want)
 	}
-	total := int(*seeds) * perScript
+	total := int(*seeds) * handlersPerScript
 	t.Logf("of %d handlers, %d ran in the kernel, %d were filtered there, and %d raised an error", total, whole, filters, failures)
 	if whole < total/2 || filters == 0 || failures == 0 || failures > total/2 {
 		t.Error("that is too one-sided to show anything")
+	}
+}
+
+// requireSame shows where the results of a script's steps first differ from those of Lua.
+func requireSame(t *testing.T, seed uint64, script, got, want string) {
+	t.Helper()
+	if got != want {
+		same := 0
+		for same < min(len(got), len(want)) && got[same] == want[same] {
+			same++
+		}
+		line, near := strings.LastIndexByte(got[:same], '\n')+1, max(0, same-150)
+		t.Fatalf("seed %d: in %.50s... Lua gives\n%.300s\nand the steps\n%.300s\nfor\n%s",
+			seed, want[line:], want[near:], got[near:], strings.ReplaceAll(script, captures, "captures"))
 	}
 }

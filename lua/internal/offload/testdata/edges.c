@@ -16,7 +16,7 @@ struct item {
   const char *other;
 };
 
-void f(int32_t i, uint32_t u, int64_t l, uint64_t w, const char *s, struct item *p) {}
+__attribute__((noipa)) void f(int32_t i, uint32_t u, int64_t l, uint64_t w, const char *s, struct item *p) {}
 
 static const uint64_t edges[] = {
     0, 1, 2, 3, 7, 63, 64, 65, 100, 1000, -1, -2, -7, -100, INT32_MAX, INT32_MIN, UINT32_MAX, 1ull << 32, (1ull << 53) - 1, 1ull << 53,
