@@ -12,8 +12,8 @@ import (
 	"probescript/runtime/internal/procfs"
 )
 
-// The facts here are from arch/arm64/kernel/{ptrace,signal}.c. A 64-bit tracer gets the register sets of ARM from a
-// 32-bit thread.
+// This file follows arch/arm64/kernel/ptrace.c and signal.c. For a 32-bit thread, the kernel gives the register sets of
+// 32-bit ARM even to a 64-bit tracer.
 
 // The register sets, as <linux/elf.h> numbers them.
 const (
@@ -26,12 +26,12 @@ const (
 
 var (
 	abiARM64 = abi{
-		arch: unix.AUDIT_ARCH_AARCH64, wordSize: 8, gate: "\x01\x00\x00\xd4", gateSize: 4, gateSet: step.ARM64,
+		arch: unix.AUDIT_ARCH_AARCH64, wordSize: 8, insnSuffix: "\x01\x00\x00\xd4", insnSize: 4, insnSet: step.ARM64,
 		number: 8, running: 8, result: 0, link: 30, args: [6]int{0, 1, 2, 3, 4, 5},
 	}.numbered(2)
 	// The kernel ignores the operand of svc, so even code with no Thumb in it has two bytes that will do.
 	abiARM = abi{
-		arch: unix.AUDIT_ARCH_ARM, wordSize: 4, gate: "\xdf", gateSize: 2, gateSet: step.Thumb,
+		arch: unix.AUDIT_ARCH_ARM, wordSize: 4, insnSuffix: "\xdf", insnSize: 2, insnSet: step.Thumb,
 		number: 7, running: 7, result: 0, link: 14, args: [6]int{0, 1, 2, 3, 4, 5},
 	}.numbered(3)
 )
@@ -39,36 +39,38 @@ var (
 func armKernel() *kernel {
 	const byBreakpoint = 1 // TRAP_BRKPT
 	return &kernel{
-		sets: []step.Set{step.ARM64, step.ARM, step.Thumb}, trapCode: byBreakpoint, reach: 1<<27 - areaSize, anywhere: true,
+		sets: []step.Set{step.ARM64, step.ARM, step.Thumb}, trapCode: byBreakpoint, reach: 1<<27 - scratchPadSize, anywhere: true,
 		getRegs: getARMRegs, setRegs: setARMRegs, float: armFloat,
-		// A thread that was to restart a call at the same instruction has been given the number of restart_syscall.
-		forceCall: func(th *thread, number uint64) {
+		// The number is always set, since the kernel gives restart_syscall to a thread that was due to restart a call here.
+		setCallNumber: func(th *thread, number uint64) {
 			n := int32(number)
-			transferSet(th, unix.PTRACE_SETREGSET, callSet, &n)
+			ptraceRegset(th, unix.PTRACE_SETREGSET, callSet, &n)
 		},
-		adoptCall: adoptARMCall, forgets: true,
+		adoptCall: adoptARMCall, rewindsEarly: true,
 		hasShadowStack: func(th *thread) bool {
 			var features uint64 // features_enabled, in struct user_gcs
-			transferSet(th, unix.PTRACE_GETREGSET, unix.NT_ARM_GCS, &features)
+			ptraceRegset(th, unix.PTRACE_GETREGSET, unix.NT_ARM_GCS, &features)
 			return features&1 != 0
 		},
 	}
 }
 
-// narrowRegs are r0 to r15, and the CPSR.
-type narrowRegs [17]uint32
+// armRegs32 holds r0 to r15, and the CPSR.
+type armRegs32 [17]uint32
 
 func getARMRegs(th *thread, r *step.Regs) bool {
-	size := transferSet(th, unix.PTRACE_GETREGSET, generalSet, &r.Word)
-	if r.Set = step.ARM64; size == 0 || size == int(unsafe.Sizeof(r.Word)) {
+	size := ptraceRegset(th, unix.PTRACE_GETREGSET, generalSet, &r.Word)
+	r.Set = step.ARM64
+	if size == 0 || size == int(unsafe.Sizeof(r.Word)) {
 		return size > 0
 	}
-	narrow := *(*narrowRegs)(unsafe.Pointer(&r.Word))
+	narrow := *(*armRegs32)(unsafe.Pointer(&r.Word))
 	for i, value := range narrow[:15] {
 		r.Word[i] = uint64(value)
 	}
 	r.Word[step.ARMPC], r.Word[step.State] = uint64(narrow[15]), uint64(narrow[16])
-	if r.Set = step.ARM; narrow[16]&step.ThumbBit != 0 {
+	r.Set = step.ARM
+	if narrow[16]&step.ThumbBit != 0 {
 		r.Set = step.Thumb
 	}
 	return true
@@ -76,21 +78,21 @@ func getARMRegs(th *thread, r *step.Regs) bool {
 
 func setARMRegs(th *thread, r *step.Regs) bool {
 	if r.Set == step.ARM64 {
-		return transferSet(th, unix.PTRACE_SETREGSET, generalSet, &r.Word) > 0
+		return ptraceRegset(th, unix.PTRACE_SETREGSET, generalSet, &r.Word) > 0
 	}
-	narrow := narrowRegs{15: uint32(r.PC()), 16: uint32(r.Word[step.State])}
+	narrow := armRegs32{15: uint32(r.PC()), 16: uint32(r.Word[step.State])}
 	for i := range narrow[:15] {
 		narrow[i] = uint32(r.Word[i])
 	}
-	return transferSet(th, unix.PTRACE_SETREGSET, generalSet, &narrow) > 0
+	return ptraceRegset(th, unix.PTRACE_SETREGSET, generalSet, &narrow) > 0
 }
 
 // vectors reads or writes the vector registers, which lie at the start of their set.
 func (m *machine) vectors(op int) bool {
 	if m.regs.Set == step.ARM64 {
-		return transferSet(m.thread, op, vectorSet, &m.floats) > 0
+		return ptraceRegset(m.thread, op, vectorSet, &m.floats) > 0
 	}
-	return transferSet(m.thread, op, vfpSet, &m.floats) > 0
+	return ptraceRegset(m.thread, op, vfpSet, &m.floats) > 0
 }
 
 func armFloat(m *machine, r arch.Reg) (uint64, plan.Fault) {
@@ -106,7 +108,8 @@ func armFloat(m *machine, r arch.Reg) (uint64, plan.Fault) {
 	default:
 		return 0, plan.Unsupported
 	}
-	if m.haveFloats = m.haveFloats || m.vectors(unix.PTRACE_GETREGSET); !m.haveFloats {
+	m.haveFloats = m.haveFloats || m.vectors(unix.PTRACE_GETREGSET)
+	if !m.haveFloats {
 		return 0, plan.Unreadable
 	}
 	return binary.LittleEndian.Uint64(m.floats[at:]), plan.OK
@@ -117,15 +120,17 @@ func armFloat(m *machine, r arch.Reg) (uint64, plan.Fault) {
 func (m *machine) SetVectors(offset int, p []byte) bool {
 	const flags, inUse = 6, 1 // in struct user_sve_header; SVE_PT_REGS_SVE
 	var header [8]uint16
-	if transferSet(m.thread, unix.PTRACE_GETREGSET, sveSet, &header); header[flags]&inUse != 0 || !m.vectors(unix.PTRACE_GETREGSET) {
+	ptraceRegset(m.thread, unix.PTRACE_GETREGSET, sveSet, &header)
+	if header[flags]&inUse != 0 || !m.vectors(unix.PTRACE_GETREGSET) {
 		return false
 	}
 	copy(m.floats[offset:], p)
 	return m.vectors(unix.PTRACE_SETREGSET)
 }
 
-// adoptARMCall relies on peekCall. By the stop for a signal, an arm64 kernel has forgotten the call, and its result has
-// replaced its first argument. So a call that has failed is rewound here, and not by the kernel.
+// adoptARMCall relies on what peekCall saw. By the time of a stop for a signal, an arm64 kernel has forgotten the call,
+// and the result has replaced its first argument. So a call that has failed with EINTR is rewound here, and not by the
+// kernel.
 func adoptARMCall(th *thread, signal unix.Signal) {
 	var r step.Regs
 	c := &th.call
@@ -134,8 +139,8 @@ func adoptARMCall(th *thread, signal unix.Signal) {
 	}
 	svc, handled := c.next-uint64(len(r.Set.Trap())), signal != 0 && procfs.HasSignal(th.tid, "SigCgt", signal)
 	if c.abi != nil { // This is not its first stop.
-		if c.failed && r.PC() == svc && handled {
-			th.endCall(failure(unix.EINTR))
+		if c.gotEINTR && r.PC() == svc && handled {
+			th.setResult(errnoResult(unix.EINTR))
 		}
 		return
 	}
@@ -146,9 +151,9 @@ func adoptARMCall(th *thread, signal unix.Signal) {
 		return
 	case r.PC() != c.next || handled:
 		return
-	case value == failure(unix.EINTR) && c.name != sysClose:
-		c.failed = true
-	case value > 0 && th.goesOn(uint64(value), true), value >= 0 && th.waitsOn(uint64(value), true):
+	case value == errnoResult(unix.EINTR) && c.name != sysClose:
+		c.gotEINTR = true
+	case value > 0 && th.continuesTransfer(uint64(value), true), value >= 0 && th.continuesUringWait(uint64(value), true):
 		c.done = uint64(value)
 	default:
 		return

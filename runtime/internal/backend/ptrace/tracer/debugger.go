@@ -11,20 +11,20 @@ import (
 	"probescript/runtime/internal/procfs"
 )
 
-// A thread can have one tracer. So when a program wants to be that for one of the traced threads, as a debugger is for
-// its child, that process is let go. The exception is in inspector.go.
+// A thread can have only one tracer. When the program wants to trace one of our tracees, as a debugger does its child,
+// the tracer detaches from that process. ptrace_emulation.go has the one exception.
 
-// beginPtrace handles the start of a call of ptrace. It reports false if the thread is not to be resumed.
-func (t *tracer) beginPtrace(th *thread) bool {
+// enterPtrace handles the syscall-enter-stop of ptrace. It reports false if the thread must not be resumed.
+func (t *tracer) enterPtrace(th *thread) bool {
 	const why = "the program traces it with ptrace itself"
 	switch op := th.call.args[0]; {
 	case op == unix.PTRACE_TRACEME:
-		t.parkFor(th, func() { t.letGo(th, why) })
-	case op == unix.PTRACE_SEIZE, op == unix.PTRACE_ATTACH && !th.untraced:
+		t.parkFor(th, func() { t.detachEarly(th, why) })
+	case op == unix.PTRACE_SEIZE, op == unix.PTRACE_ATTACH && !th.clonedUntraced:
 		t.parkFor(th, func() {
 			// The kernel refuses a thread of the caller's own process.
-			if target := t.threadFor(th, th.call.args[1]); target != nil && target.process != th.process {
-				t.letGo(target, why)
+			if target := t.threadInNamespace(th, th.call.args[1]); target != nil && target.process != th.process {
+				t.detachEarly(target, why)
 			}
 		})
 	default:
@@ -33,8 +33,8 @@ func (t *tracer) beginPtrace(th *thread) bool {
 	return false
 }
 
-// threadFor returns the traced thread that another knows by an id, in its own PID namespace, or nil.
-func (t *tracer) threadFor(th *thread, id uint64) *thread {
+// threadInNamespace returns the tracee that has an id in the PID namespace of th, or nil.
+func (t *tracer) threadInNamespace(th *thread, id uint64) *thread {
 	depth := len(strings.Fields(procfs.Status(th.tid, "NSpid"))) - 1
 	if depth <= 0 {
 		return t.threads[int(int32(id))]

@@ -11,10 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// To touch a page of a file on FUSE, the tracer may have to wait for the server, which would wait for the tracer if it
-// were traced. So once a traced process maps such a file, the servers are let go.
+// To read or write a page of a file on FUSE, the tracer may have to wait for the FUSE server. If the server were
+// traced, it would wait for the tracer at its next system call. So once a tracee maps such a file, the tracer detaches
+// from every process that has /dev/fuse open.
 
-// isFUSE reports whether a device is that of a FUSE file system which a thread can see (proc_pid_mountinfo(5)).
+// isFUSE reports whether a device number belongs to a FUSE file system that a thread can see (proc_pid_mountinfo(5)).
 func isFUSE(tid int, device uint64) bool {
 	if device == 0 || unix.Major(device) != 0 {
 		return false
@@ -38,8 +39,8 @@ func (th *thread) mapsFUSE() bool {
 	return slices.ContainsFunc(slices.Compact(devices), func(device uint64) bool { return isFUSE(th.tid, device) })
 }
 
-// beginMmap handles the start of that call. It reports false if the thread is not to be resumed.
-func (t *tracer) beginMmap(th *thread) bool {
+// enterMmap handles the syscall-enter-stop of mmap. It reports false if the thread must not be resumed.
+func (t *tracer) enterMmap(th *thread) bool {
 	if th.call.args[3]&unix.MAP_ANONYMOUS != 0 {
 		return true
 	}
@@ -47,14 +48,14 @@ func (t *tracer) beginMmap(th *thread) bool {
 	if !isFUSE(th.tid, unix.Mkdev(file.Dev_major, file.Dev_minor)) {
 		return true
 	}
-	t.parkFor(th, t.letFUSEServersGo)
+	t.parkFor(th, t.detachFUSEServers)
 	return false
 }
 
-// letFUSEServersGo detaches all their threads. One that stayed for its call might be the one that serves the page, so
-// such calls get only a short time to end. Meanwhile the thread that maps the file waits.
-func (t *tracer) letFUSEServersGo() {
-	t.fuse = true
+// detachFUSEServers detaches all the threads of the servers. None may linger, since it might be the one that serves the
+// page. Their calls get a short time to end first, during which the thread that maps the file waits.
+func (t *tracer) detachFUSEServers() {
+	t.usesFUSE = true
 	serves := map[*process]bool{}
 	for _, th := range t.threads {
 		if _, seen := serves[th.process]; seen || th.exiting {
@@ -63,22 +64,22 @@ func (t *tracer) letFUSEServersGo() {
 		paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", th.tid))
 		serves[th.process] = slices.ContainsFunc(paths, func(path string) bool { name, _ := os.Readlink(path); return name == "/dev/fuse" })
 		if serves[th.process] {
-			t.letProcessGo(th, "it may serve a file that a traced process has mapped through FUSE")
+			t.detachProcessEarly(th, "it may serve a file that a traced process has mapped through FUSE")
 		}
 	}
-	limit := time.Now().Add(lingering)
+	limit := time.Now().Add(foregroundWait)
 	t.await(func(th *thread) bool {
 		if !serves[th.process] || !th.inKernel() || time.Now().After(limit) {
 			return false
 		}
 		c := th.call
-		c.failed = true // so that the timeout of a socket counts
-		l := th.limitOf(&c)
-		return c.done > 0 || th.mayBeCutShort() || l.form != unlimited && c.began.Add(l.length).Before(limit)
+		c.gotEINTR = true // so that the timeout of a socket counts
+		l := th.timeoutOf(&c)
+		return c.done > 0 || th.mayBeCutShort() || l.form != noTimeout && c.began.Add(l.length).Before(limit)
 	})
 	for p, is := range serves {
 		if is {
-			t.abandon(p.pid)
+			t.detachByForce(p.pid)
 		}
 	}
 }

@@ -12,29 +12,29 @@ import (
 	"probescript/runtime/internal/backend/ptrace/step"
 )
 
-// hit handles a thread at a breakpoint. Its registers are in t.machine, as they were before the trap, and
-// its mask has been repaired.
+// hit runs the plans of a breakpoint, and steps the thread past it. t.machine must hold the registers as they were
+// before the trap, and the signal mask must have been repaired.
 func (t *tracer) hit(th *thread, b *breakpoint) {
 	r := &t.machine.regs
 	at := r.PC()
-	if b.failed && !b.on { // The program may have overwritten it, and then put it back.
+	if b.failed && !b.inserted { // The program may have overwritten the trap, and later written it back.
 		th.space.replace(at, b.Set.Trap(), b.Code)
 	}
-	if repeats := th.isRepeat(spot{at, r.SP()}); b.on && !repeats {
+	if repeats := th.isRepeat(frameLocation{at, r.SP()}); b.inserted && !repeats {
 		t.runPlans(th, b)
-		t.passHook(th, b)
+		t.handleHook(th, b)
 	}
-	if b.on {
-		switch err := t.pass(th, b, r); {
+	if b.inserted {
+		switch err := t.stepOver(th, b, r); {
 		case err == nil:
 		case isGone(err) || isDead(th.tid):
 			return
-		case errors.Is(err, errNoDetour):
+		case errors.Is(err, errNotDisplaceable):
 			t.stepInPlace(th, b, *r)
 			return
 		default:
-			t.warn("the probe at %#x is given up in process %d: %v", at, th.pid, err)
-			t.miss(th, b, "ptrace cannot get a thread past the instruction")
+			t.warn("the probe at %#x is removed from process %d: %v", at, th.pid, err)
+			t.markMissed(th, b, "ptrace cannot step over the instruction")
 			b.failed = true
 			t.setBreakpoint(th, at, b, false)
 		}
@@ -45,16 +45,18 @@ func (t *tracer) hit(th *thread, b *breakpoint) {
 
 // endHit resumes a thread after a trap.
 func (t *tracer) endHit(th *thread) {
-	if t.repairAction(th); t.threads[th.tid] == th {
+	t.repairAction(th)
+	if t.threads[th.tid] == th {
 		t.resume(th, 0)
 	}
 }
 
-// errNoDetour says that an instruction can run only where it is.
-var errNoDetour = errors.New("the instruction cannot be copied")
+// errNotDisplaceable means that an instruction can run only at its own address.
+var errNotDisplaceable = errors.New("the instruction cannot be copied")
 
-// pass changes the registers so that the thread goes on as if it had run the instruction of the breakpoint.
-func (t *tracer) pass(th *thread, b *breakpoint, r *step.Regs) error {
+// stepOver gets a thread past the instruction of a breakpoint by changing its registers. It either emulates the
+// instruction or points the pc at a displaced copy.
+func (t *tracer) stepOver(th *thread, b *breakpoint, r *step.Regs) error {
 	if r.Set != b.Set {
 		return fmt.Errorf("the code there is %v, and its file does not say so", r.Set)
 	}
@@ -64,19 +66,20 @@ func (t *tracer) pass(th *thread, b *breakpoint, r *step.Regs) error {
 		return err
 	case in.RunTo() != 0, // A signal could find the thread in the middle of its copy.
 		in.MayCallOrReturn() && host.hasShadowStack(th):
-		return errNoDetour
+		return errNotDisplaceable
 	case in.Emulate(r, &t.machine):
 		return nil
-	case b.detour == 0 && !b.inPlace:
-		if b.detour, err = t.makeDetour(th, in, r); isGone(err) {
+	case b.displaced == 0 && !b.inPlace:
+		b.displaced, err = t.displace(th, in, r)
+		if isGone(err) {
 			return err
 		}
 		b.inPlace = err != nil
 	}
 	if b.inPlace {
-		return errNoDetour
+		return errNotDisplaceable
 	}
-	r.SetPC(b.detour)
+	r.SetPC(b.displaced)
 	return nil
 }
 
@@ -91,7 +94,8 @@ func (t *tracer) runPlans(th *thread, b *breakpoint) {
 			th.slots[p.Site] = slots
 		}
 		var emitted bool
-		if t.record, emitted = p.Plan.Run(m, slots, t.record[:0]); !emitted {
+		t.record, emitted = p.Plan.Run(m, slots, t.record[:0])
+		if !emitted {
 			return
 		}
 		if hit.TID == 0 {
@@ -101,7 +105,7 @@ func (t *tracer) runPlans(th *thread, b *breakpoint) {
 		hit.Point, hit.Data = p.ID, t.record
 		t.out.send(&Report{Hit: &hit})
 	}
-	if b.awaited {
+	if b.isReturnAddress {
 		for _, p := range th.returned(&m.regs) {
 			run(p)
 		}
@@ -115,7 +119,7 @@ func (t *tracer) runPlans(th *thread, b *breakpoint) {
 	}
 }
 
-// machine is a stopped thread as a plan.Machine and a step.Machine.
+// machine presents a stopped thread as a plan.Machine and a step.Machine.
 type machine struct {
 	*thread
 	regs step.Regs

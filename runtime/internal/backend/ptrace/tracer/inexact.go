@@ -2,41 +2,41 @@ package tracer
 
 import "probescript/runtime/internal/backend"
 
-// doubt reports, once, that a point may have missed hits.
-func (t *tracer) doubt(id backend.PointID, why string) {
+// markInexact reports, once, that a point may have missed hits.
+func (t *tracer) markInexact(id backend.PointID, why string) {
 	if !t.inexact[id] {
 		t.inexact[id] = true
 		t.out.send(&Report{Inexact: &Inexact{id, why}})
 	}
 }
 
-// miss reports the points that need a breakpoint which is out of a thread's code. Their slots may go out of date
-// meanwhile, so they are cleared.
-func (t *tracer) miss(th *thread, b *breakpoint, why string) {
+// markMissed marks the points of a breakpoint as inexact, because it is missing from a thread's code. Their slots may
+// go out of date meanwhile, so they are cleared.
+func (t *tracer) markMissed(th *thread, b *breakpoint, why string) {
 	for _, p := range t.points[b.file][b.offset] {
-		t.doubt(p.ID, why)
+		t.markInexact(p.ID, why)
 		delete(th.slots, p.Site)
 	}
-	if b.awaited {
-		t.missReturns(why)
+	if b.isReturnAddress {
+		t.markReturnsMissed(why)
 	}
 }
 
-// missReturns reports the points that are AtReturn.
-func (t *tracer) missReturns(why string) {
+// markReturnsMissed marks every AtReturn point as inexact.
+func (t *tracer) markReturnsMissed(why string) {
 	for _, inFile := range t.points {
 		for _, points := range inFile {
 			for _, p := range points {
 				if p.AtReturn {
-					t.doubt(p.ID, why)
+					t.markInexact(p.ID, why)
 				}
 			}
 		}
 	}
 }
 
-// missAll reports every point, and each that is attached later, since a process runs unprobed.
-func (t *tracer) missAll(why string) {
-	t.unseen = why
-	t.doubt(backend.EveryPoint, why)
+// markAllMissed marks every point as inexact, including those attached later, because some process runs without probes.
+func (t *tracer) markAllMissed(why string) {
+	t.whyUnprobed = why
+	t.markInexact(backend.EveryPoint, why)
 }

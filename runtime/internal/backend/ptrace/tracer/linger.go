@@ -9,49 +9,51 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A call that has been restarted may need the tracer in order to end as it would have: at its first deadline, or with
-// the sum of its parts. So the tracer stays with those threads after the trace, in the background if that takes long.
+// Lingering. A call that the tracer has restarted may need the tracer in order to end as it would have untraced: at its
+// first deadline, or with the sum of its parts as the result. The kernel keeps neither for a restarted call. So the
+// tracer stays attached to such a thread until the call ends, in the background if that takes long.
 
-// lingering is how near a deadline must be for the end of the trace to wait for it.
-const lingering = 2 * time.Second
+// foregroundWait is the longest that probescript waits for lingering calls to end.
+const foregroundWait = 2 * time.Second
 
-// keeps decides whether a paused thread that is being let go is to stay for the call that it is about to restart.
-func (t *tracer) keeps(th *thread) bool {
+// staysForCall decides whether a stopped thread of a detaching process stays attached for the call that it is about to
+// restart, and records that in the call.
+func (t *tracer) staysForCall(th *thread) bool {
 	c := &th.call
-	c.kept = !th.abandoned && !th.evicted &&
-		(c.done > 0 || c.surplus != 0 || c.restarting && !c.resumes && (t.findDeadline(th) && !th.mayShorten(c.limit) || c.open != nil))
-	return c.kept
+	c.lingers = !th.forceDetach && !th.mustDetach &&
+		(c.done > 0 || c.extraSignal != 0 || c.restarting && !c.inRestartBlock && (t.findDeadline(th) && !th.mayShorten(c.timeout) || c.pendingQuery != nil))
+	return c.lingers
 }
 
-// needsTracer reports whether a thread would come to harm if the tracer exited now.
+// needsTracer reports whether the program would be harmed in this thread if the tracer exited now.
 func (th *thread) needsTracer() bool {
 	switch c := &th.call; {
-	case th.tid == nobody, th.exiting, th.vforking, th.held:
+	case th.tid == noTID, th.exiting, th.vforking, th.readyToDetach:
 		return false
-	case th.stuck && !th.seen: // Its call has been interrupted, unless that is a vfork.
+	case th.uninterruptible && !th.hasStopped: // Its call has been interrupted, unless that is a vfork.
 		return !sleepsInClone(th.tid)
 	default:
-		return isDue(th) || c.done > 0 || c.surplus != 0 || !c.deadline.IsZero() && c.active || c.kept && c.restarting
+		return owesStop(th) || c.done > 0 || c.extraSignal != 0 || !c.deadline.IsZero() && c.active || c.lingers && c.restarting
 	}
 }
 
-// willLinger reports whether a thread is in a call that cannot be left to itself.
+// willLinger reports whether a thread is in a call that could not finish correctly without the tracer.
 func (th *thread) willLinger() bool {
 	c := &th.call
-	return c.done > 0 || c.active && !c.deadline.IsZero() && !th.mayShorten(c.limit)
+	return c.done > 0 || c.active && !c.deadline.IsZero() && !th.mayShorten(c.timeout)
 }
 
-// linger sees those calls to their end.
+// linger handles stops after the trace until no thread needs the tracer.
 func (t *tracer) linger() {
 	began := time.Now()
 	t.serveWhile(func(th *thread) bool {
 		c, since := &th.call, time.Since(began)
-		soon := t.ended.Load() || !th.stuck && !c.deadline.IsZero() && c.deadline.Sub(began) < lingering
-		return th.needsTracer() && soon && since < lingering || (th.needsTracer() || c.active && c.name >= sysWrite) && since < tick
+		soon := t.terminated.Load() || !th.uninterruptible && !c.deadline.IsZero() && c.deadline.Sub(began) < foregroundWait
+		return th.needsTracer() && soon && since < foregroundWait || (th.needsTracer() || c.active && c.name >= sysWrite) && since < tick
 	})
-	// After a signal to exit, it stays only for a thread that may have reached a breakpoint, and would die of it.
+	// After a terminating signal, the tracer stays only for a thread that may have hit a breakpoint, and would die of it.
 	stays := func(th *thread) bool {
-		return th.needsTracer() && (!t.ended.Load() || th.stuck && th.seen && !th.inKernel())
+		return th.needsTracer() && (!t.terminated.Load() || th.uninterruptible && th.hasStopped && !th.inKernel())
 	}
 	for {
 		if t.anyThread(stays) {
@@ -62,11 +64,11 @@ func (t *tracer) linger() {
 			return
 		}
 		for _, th := range t.threads {
-			th.anchor, th.anchors, th.abandoned = false, 0, t.ended.Load()
+			th.signalTarget, th.signalTargets, th.forceDetach = false, 0, t.terminated.Load()
 		}
-		t.dismiss(everyThread, func(th *thread) bool { return th.abandoned && th.call.done > 0 || th.isBetterWoken() })
-		for t.collectAll(); len(t.backlog)+len(t.unclaimed) > 0 && t.handleNext(); {
-			t.await(isDue)
+		t.detachThreads(everyThread, func(th *thread) bool { return th.forceDetach && th.call.done > 0 || th.shouldRestartUntraced() })
+		for t.collectAll(); len(t.backlog)+len(t.earlyStops) > 0 && t.handleNext(); {
+			t.await(owesStop)
 		}
 		if !t.anyThread(stays) {
 			return
@@ -74,7 +76,7 @@ func (t *tracer) linger() {
 	}
 }
 
-// serveWhile handles stops, and the requests of other tracers, for as long as any thread is wanted.
+// serveWhile handles stops, and the handover requests of later tracers, for as long as any thread is wanted.
 func (t *tracer) serveWhile(wanted func(*thread) bool) {
 	for t.anyThread(wanted) && !t.replaced {
 		for _, th := range t.threads {
@@ -83,12 +85,13 @@ func (t *tracer) serveWhile(wanted func(*thread) bool) {
 					<-t.requests
 				}
 				if time.Since(looked) > tick {
-					looked, th.exiting = time.Now(), isDead(th.tid) || !isOurs(th.tid)
-					t.noteStuck(th)
+					looked, th.exiting = time.Now(), isDead(th.tid) || !isTracee(th.tid)
+					t.noteUninterruptible(th)
 				}
-				if t.serveHeirs(); !t.replaced && !t.turn() {
+				t.serveHandovers()
+				if !t.replaced && !t.runOnce() {
 					for tid := range t.threads {
-						t.drop(tid)
+						t.forgetThread(tid)
 					}
 					return
 				}
@@ -97,13 +100,14 @@ func (t *tracer) serveWhile(wanted func(*thread) bool) {
 	}
 }
 
-// goToBackground ends the trace for probescript, and closes the files that anyone may be waiting on.
+// goToBackground tells probescript that the trace is over, and closes the inherited files, on which others may be
+// waiting.
 func (t *tracer) goToBackground() {
 	if t.background {
 		return
 	}
 	t.background = true
-	t.openMailbox()
+	t.createHandoverFile()
 	for _, th := range t.threads {
 		if th.needsTracer() {
 			t.warn("process %d is restored, but thread %d is in a wait that it could not finish untraced; "+
@@ -112,70 +116,78 @@ func (t *tracer) goToBackground() {
 		}
 	}
 	t.out.send(&Report{Lingers: true})
-	_ = unix.Dup3(unix.Stdout, unix.Stderr, 0) // which is /dev/null
+	_ = unix.Dup3(unix.Stdout, unix.Stderr, 0) // Standard output is /dev/null.
 	names, _ := os.ReadDir("/proc/self/fd")
 	for _, name := range names {
 		fd, _ := strconv.Atoi(name.Name())
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > unix.Stderr && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Dup3(unix.Stdout, fd, 0) // It was inherited. Its number stays taken, since a File may have it.
+			_ = unix.Dup3(unix.Stdout, fd, 0) // The number stays in use, since an os.File may still hold it.
 		}
 	}
 }
 
-// A signal that the program ignores is queued if it is addressed to a traced thread. While that one is stopped for such a
-// signal, the next wakes another thread (complete_signal in kernel/signal.c), whose call fails unless it is traced too. So
-// a thread to which the signals of a process are addressed is an anchor, and the others escort it for as long as it stays.
-// That is the main thread, and for SIGCHLD the parent of the child.
+// Staying for signals. The kernel discards an ignored signal when it is sent, unless the thread to which it is
+// addressed is traced (sig_ignored in kernel/signal.c). If that thread is stopped, or already has a signal pending, the
+// kernel wakes another thread to take it (complete_signal). The call of that other thread then fails with EINTR, unless
+// it is traced too. So while a thread to which signals are addressed lingers, all the threads of its process stay
+// attached.
 
-func (th *thread) isEscort() bool { return th.anchors > 0 && !th.anchor && !th.evicted }
-
-// expectsSignals reports whether a thread is an anchor for which ignored signals are likely, and not just possible.
-func (th *thread) expectsSignals() bool {
-	return th.anchor && !th.stuck && (th.hasForked || th.ignoresSignals)
+// staysForSignals reports whether a thread stays attached only because a signal target in its process does.
+func (th *thread) staysForSignals() bool {
+	return th.signalTargets > 0 && !th.signalTarget && !th.mustDetach
 }
 
-// findAnchors chooses among the threads that are being let go and could not be held.
-func (t *tracer) findAnchors() {
+// expectsSignals reports whether a thread is a signal target for which ignored signals are likely, and not merely
+// possible.
+func (th *thread) expectsSignals() bool {
+	return th.signalTarget && !th.uninterruptible && (th.hasForked || th.ignoresSignals)
+}
+
+// findSignalTargets marks the signal targets among the detaching threads that could not be stopped.
+func (t *tracer) findSignalTargets() {
 	for _, th := range t.threads {
-		if !th.leaving || th.anchor || th.evicted || th.held || th.exiting || th.members == 1 {
+		if !th.detaching || th.signalTarget || th.mustDetach || th.readyToDetach || th.exiting || th.threadCount == 1 {
 			continue
 		}
 		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/children", th.pid, th.tid))
 		th.hasForked = th.hasForked || len(children) > 0
 		if th.hasForked || th.tid == th.pid {
-			th.anchor = true
-			th.anchors++
+			th.signalTarget = true
+			th.signalTargets++
 		}
 	}
 }
 
-// endAnchor is for a thread that has come to the end of its call.
-func (t *tracer) endAnchor(th *thread) {
-	if !th.anchor {
+// endSignalTarget is called when a thread stops lingering. If it was the last signal target of its process, the other
+// threads are detached.
+func (t *tracer) endSignalTarget(th *thread) {
+	if !th.signalTarget {
 		return
 	}
-	th.anchor = false
-	if th.anchors--; th.anchors == 0 {
+	th.signalTarget = false
+	th.signalTargets--
+	if th.signalTargets == 0 {
 		t.schedule(func() {
-			t.dismiss(func(other *thread) bool { return other.process == th.process }, (*thread).restartsExactly)
+			t.detachThreads(func(other *thread) bool { return other.process == th.process }, (*thread).restartsExactly)
 		})
 	}
 }
 
-// enteredLate handles the start of a call by a thread that is being let go. It reports false if that is not to be resumed.
-func (t *tracer) enteredLate(th *thread) bool {
+// enterWhileDetaching handles a syscall-enter-stop in a detaching process. It reports false if the thread must not be
+// resumed.
+func (t *tracer) enterWhileDetaching(th *thread) bool {
 	switch c := &th.call; {
 	case c.name == sysSeccomp, c.name == sysPrctl && (c.args[0] == unix.PR_SET_SECCOMP || c.args[0] == unix.PR_SET_SYSCALL_USER_DISPATCH):
 		th.addFilter(nil)
-	case th.isEscort() && c.conflictsWithTracer():
-		th.do(unix.PTRACE_DETACH, 0)
-		t.drop(th.tid)
+	case th.staysForSignals() && c.conflictsWithTracer():
+		th.ptrace(unix.PTRACE_DETACH, 0)
+		t.forgetThread(th.tid)
 		return false
 	}
 	return true
 }
 
-// conflictsWithTracer reports whether a call may have another outcome in a thread that is traced.
+// conflictsWithTracer reports whether a call may have a different outcome in a thread that is traced.
 func (c *call) conflictsWithTracer() bool {
 	return c.name == sysExecve || c.name == sysExecveat || c.name == sysPtrace
 }

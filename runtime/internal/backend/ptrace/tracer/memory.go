@@ -13,12 +13,13 @@ import (
 	"probescript/internal/addr"
 )
 
-// process_vm_readv and process_vm_writev obey the protection of pages, but they wait for a page that a userfaultfd is
-// to supply, and the thread that would supply it waits for the tracer. /proc/PID/mem fails on such a page
-// (handle_userfault in fs/userfaultfd.c), but ignores protections, which are then looked up.
+// There are two ways to reach a tracee's memory. process_vm_readv and process_vm_writev obey page protections, but they
+// wait for a page that a userfaultfd is to supply, and the thread that would supply it waits for the tracer.
+// /proc/PID/mem fails on such a page (handle_userfault in fs/userfaultfd.c), but ignores protections. So once any
+// tracee uses userfaultfd, the tracer uses /proc/PID/mem and checks the protections itself.
 
-// registerUserFaults is the ioctl UFFDIO_REGISTER.
-const registerUserFaults = 0xc020aa00
+// uffdioRegister is the ioctl UFFDIO_REGISTER.
+const uffdioRegister = 0xc020aa00
 
 // hasUserFaults reports whether a process has registered any memory with a userfaultfd (proc_pid_smaps(5)).
 func hasUserFaults(tid int) bool {
@@ -36,7 +37,7 @@ func hasUserFaults(tid int) bool {
 	return false
 }
 
-// copy moves bytes as the thread itself could, and returns how many.
+// copy reads or writes memory with the thread's own rights, and returns the number of bytes.
 func (th *thread) copy(at uint64, p []byte, writes bool) int {
 	if len(p) == 0 {
 		return 0
@@ -45,11 +46,11 @@ func (th *thread) copy(at uint64, p []byte, writes bool) int {
 	if writes {
 		call, direct = unix.SYS_PROCESS_VM_WRITEV, unix.Pwrite
 	}
-	if !*th.space.paging {
+	if !*th.space.usesUserfaultfd {
 		local, remote := unix.Iovec{Base: &p[0]}, unix.RemoteIovec{Base: uintptr(at), Len: len(p)}
 		local.SetLen(len(p))
 		n, _, errno := unix.Syscall6(call, uintptr(th.tid), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
-		if errno != unix.EPERM && errno != unix.ENOSYS { // The first is what a process gives that is not dumpable.
+		if errno != unix.EPERM && errno != unix.ENOSYS { // EPERM means that the process is not dumpable.
 			return max(int(n), 0)
 		}
 	}
@@ -58,7 +59,7 @@ func (th *thread) copy(at uint64, p []byte, writes bool) int {
 }
 
 // accessible returns how many bytes from an address come before a region that forbids the access.
-func (s *space) accessible(at uint64, size int, writes bool) int {
+func (s *addressSpace) accessible(at uint64, size int, writes bool) int {
 	if s.protections == nil {
 		s.protections = s.readMaps()
 	}
@@ -81,10 +82,10 @@ func (th *thread) Load(at uint64, p []byte) bool { return th.read(at, p) == len(
 // Store implements step.Machine.
 func (th *thread) Store(at uint64, p []byte) bool { return th.copy(at, p, true) == len(p) }
 
-// overwrite is Store, also for constants.
+// overwrite is like Store, but also writes to read-only memory.
 func (th *thread) overwrite(at uint64, p []byte) bool { return th.Store(at, p) || th.space.poke(at, p) }
 
-// integer returns an unsigned one of up to 8 bytes from a thread's memory, or 0.
+// integer reads an unsigned integer of up to 8 bytes from a thread's memory. It returns 0 if that fails.
 func (th *thread) integer(at uint64, size int) uint64 {
 	var word [8]byte
 	th.read(at, word[:size])
@@ -97,7 +98,7 @@ func integerOf(p []byte) uint64 {
 	return binary.LittleEndian.Uint64(word[:])
 }
 
-// words encodes integers of one size.
+// words encodes integers in little-endian order, each in size bytes.
 func words(size int, values ...uint64) (p []byte) {
 	for _, value := range values {
 		p = binary.LittleEndian.AppendUint64(p, value)[:len(p)+size]

@@ -108,8 +108,8 @@ func init() {
 	}
 }
 
-// linger is how long a hit may wait for others to share its write.
-const linger = 2 * time.Millisecond
+// flushDelay is how long a hit may stay in the buffer, so that several share one write.
+const flushDelay = 2 * time.Millisecond
 
 // reporter sends reports, and blocks while they are not read. It ignores errors: if the reader has gone, the
 // requests have ended too.
@@ -135,7 +135,7 @@ func (r *reporter) send(report *Report) {
 		_ = r.buffer.Flush()
 	} else if !r.due {
 		r.due = true
-		time.AfterFunc(linger, r.flush)
+		time.AfterFunc(flushDelay, r.flush)
 	}
 }
 

@@ -12,23 +12,24 @@ import (
 	"probescript/runtime/internal/procfs"
 )
 
-// A seccomp filter may kill a program for a call that the tracer has it make. So such a call is made only if each
-// filter is known to allow it. A filter is read as it is installed. Only root can read one that is older than the trace.
+// A seccomp filter may kill the program for a call that the tracer injects. So a call is injected only if every filter
+// is known to allow it. The tracer reads each filter as the program installs it. Only root can read one that was
+// installed before the trace.
 
 // filter is a program of classic BPF. The empty one allows nothing, and stands for any rule that is not known.
 type filter []unix.SockFilter
 
-// addFilter notes one that some thread of a process is under.
+// addFilter records a filter of some thread of the process. A nil filter stands for a restriction that is not known.
 func (p *process) addFilter(f filter) {
 	if !slices.ContainsFunc(p.filters, func(old filter) bool { return slices.Equal(old, f) }) {
 		p.filters = append(slices.Clip(p.filters), f)
 	}
 }
 
-// readFilters learns those of a stopped thread that has just been seized.
+// readFilters reads the filters of a stopped thread that has just been seized.
 func (th *thread) readFilters() {
 	var dispatch struct{ mode, selector, offset, length uint64 }
-	if transfer(th, unix.PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG, &dispatch) && dispatch.mode != 0 {
+	if ptraceValue(th, unix.PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG, &dispatch) && dispatch.mode != 0 {
 		th.addFilter(nil)
 	}
 	if mode := procfs.Status(th.tid, "Seccomp"); mode == "" || mode == "0" || mode == "2" && sharesOurFilters(th.tid) {
@@ -47,8 +48,8 @@ func (th *thread) readFilters() {
 	}
 }
 
-// sharesOurFilters reports whether a thread is in the tracer's container or service, and has added no filter to those
-// of that. The tracer is a Go program, so it has survived the calls that it would inject.
+// sharesOurFilters reports whether a thread is in the tracer's container or service, and has added no filter of its
+// own. The tracer is a Go program, so it has itself made the calls that it would inject, and survived.
 func sharesOurFilters(tid int) bool {
 	count := procfs.Status(tid, "Seccomp_filters")
 	theirs, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", tid))
@@ -56,9 +57,9 @@ func sharesOurFilters(tid int) bool {
 	return count != "" && count == procfs.Status(os.Getpid(), "Seccomp_filters") && string(theirs) == string(ours)
 }
 
-// watchFilter sees a thread through a prctl or seccomp that restricts its calls. It reports false if the thread is not
-// to be resumed.
-func (t *tracer) watchFilter(th *thread) bool {
+// enterSeccomp handles the syscall-enter-stop of prctl or seccomp, and records any restriction that the call installs.
+// It reports false if the thread must not be resumed.
+func (t *tracer) enterSeccomp(th *thread) bool {
 	c := &th.call
 	var f filter
 	switch prctl := c.name == sysPrctl; {
@@ -73,7 +74,7 @@ func (t *tracer) watchFilter(th *thread) bool {
 	default:
 		return true
 	}
-	t.callAlone(th, func() bool {
+	t.callWithOthersStopped(th, func() bool {
 		value, alive := t.finishCall(th)
 		if alive && value >= 0 {
 			th.addFilter(f)
@@ -83,7 +84,7 @@ func (t *tracer) watchFilter(th *thread) bool {
 	return false
 }
 
-// allows reports whether all the filters allow a call, at the instruction before an address.
+// allows reports whether all the filters allow a call. next is the address after its instruction.
 func (p *process) allows(c *abi, name sysName, next uint64, args ...uint64) bool {
 	var all [6]uint64
 	copy(all[:], args)

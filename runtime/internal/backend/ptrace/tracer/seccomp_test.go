@@ -34,7 +34,7 @@ func TestACallIsAllowedOnlyIfEveryFilterAllowsIt(t *testing.T) {
 		}}, true},
 	} {
 		p := process{filters: c.filters}
-		if got := p.allows(abiAMD64, sysMmap, 0x1234, 0, areaSize, unix.PROT_READ|unix.PROT_EXEC); got != c.want {
+		if got := p.allows(abiAMD64, sysMmap, 0x1234, 0, scratchPadSize, unix.PROT_READ|unix.PROT_EXEC); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

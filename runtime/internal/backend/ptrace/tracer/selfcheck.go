@@ -2,9 +2,11 @@ package tracer
 
 import "slices"
 
-// While a program hashes its own code, the breakpoints there are lifted. See plan.SelfCheck.
+// Some programs hash their own code at start-up, as Go does in FIPS mode, and a breakpoint would change the hash. The
+// tracer has hooks where the check begins and ends, and removes the affected breakpoints in between. See
+// plan.SelfCheck.
 
-// findSelfChecks notes those that the points call for.
+// findSelfChecks collects the self-checks that cover any point.
 func (t *tracer) findSelfChecks() {
 	clear(t.selfChecks)
 	for file, inFile := range t.points {
@@ -22,8 +24,8 @@ func (t *tracer) findSelfChecks() {
 
 func isChecked(p *Point) bool { return p.SelfCheck != nil }
 
-// isHook reports whether a breakpoint is where a check begins, or where one that is under way ends.
-func (t *tracer) isHook(s *space, b *breakpoint) bool {
+// isHook reports whether a breakpoint is at the start of a check, or at the end of a check that is under way.
+func (t *tracer) isHook(s *addressSpace, b *breakpoint) bool {
 	c := t.selfChecks[b.file]
 	if s.checking[b.file] {
 		return c != nil && b.offset == c.End.Offset
@@ -31,15 +33,16 @@ func (t *tracer) isHook(s *space, b *breakpoint) bool {
 	return c != nil && b.offset == c.Begin.Offset
 }
 
-// isBeingChecked reports whether a check is under way that may read a breakpoint. Any return address may be read.
-func (t *tracer) isBeingChecked(s *space, b *breakpoint) bool {
+// isBeingChecked reports whether a check that is under way may read a breakpoint. It is assumed to read every return
+// address.
+func (t *tracer) isBeingChecked(s *addressSpace, b *breakpoint) bool {
 	c := t.selfChecks[b.file]
 	return c != nil && s.checking[b.file] && b.offset != c.End.Offset &&
-		(b.awaited || b.offset == c.Begin.Offset || slices.ContainsFunc(t.points[b.file][b.offset], isChecked))
+		(b.isReturnAddress || b.offset == c.Begin.Offset || slices.ContainsFunc(t.points[b.file][b.offset], isChecked))
 }
 
-// passHook begins or ends a check, if a thread has hit its hook.
-func (t *tracer) passHook(th *thread, b *breakpoint) {
+// handleHook begins or ends a check, if the breakpoint that a thread has hit is its hook.
+func (t *tracer) handleHook(th *thread, b *breakpoint) {
 	s := th.space
 	switch {
 	case !t.isHook(s, b):
@@ -49,5 +52,5 @@ func (t *tracer) passHook(th *thread, b *breakpoint) {
 	default:
 		delete(s.checking, b.file)
 	}
-	t.settleAll(th)
+	t.syncBreakpoints(th)
 }

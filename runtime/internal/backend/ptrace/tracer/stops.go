@@ -11,7 +11,7 @@ import (
 // syscallStop is the stop signal of a system call under PTRACE_O_TRACESYSGOOD.
 const syscallStop = unix.SIGTRAP | 0x80
 
-// stop is what a wait said of a thread.
+// stop is a status that wait4 has reported for a thread.
 type stop struct {
 	tid    int
 	status unix.WaitStatus
@@ -21,7 +21,7 @@ func (s stop) event() int { return int(s.status >> 16) }
 
 // handleNext handles one stop, unless the wait is interrupted. It reports false if there is no thread to wait for.
 func (t *tracer) handleNext() bool {
-	if t.rung.Swap(false) {
+	if t.wakeupPending.Swap(false) {
 		t.interruptOverdue()
 		return true
 	}
@@ -32,11 +32,12 @@ func (t *tracer) handleNext() bool {
 		}
 		if err != nil {
 			t.adoptOrphans()
-			t.dropReplacedLeaders()
+			t.forgetReplacedLeaders()
 			return true
 		}
 		// The kernel reports threads in a fixed order, so the first few could starve the others.
-		if t.waits++; t.waits%4 == 0 && len(t.threads) > 1 {
+		t.waits++
+		if t.waits%4 == 0 && len(t.threads) > 1 {
 			t.collectAll()
 		}
 	}
@@ -46,8 +47,8 @@ func (t *tracer) handleNext() bool {
 	return true
 }
 
-// collectAll adds the stops that are there to the backlog. A wait for any thread looks at each in turn, so when many
-// have stopped it is quicker to ask for them by id.
+// collectAll adds all the stops that are ready to the backlog. A wait for any thread scans every tracee, so when many
+// have stopped it is quicker to ask for each by its id.
 func (t *tracer) collectAll() {
 	const many = 32
 	for n := 1; t.collect(-1, unix.WNOHANG) == nil; n++ {
@@ -60,7 +61,7 @@ func (t *tracer) collectAll() {
 	}
 }
 
-// collect adds a stop of a thread to the backlog, or of any if the id is -1.
+// collect adds one stop to the backlog: of the given thread, or of any if the id is -1.
 func (t *tracer) collect(tid, flags int) error {
 	var s stop
 	var err error
@@ -70,13 +71,13 @@ func (t *tracer) collect(tid, flags int) error {
 	if s.tid == 0 {
 		return unix.EAGAIN
 	}
-	t.postpone(s)
+	t.enqueue(s)
 	return nil
 }
 
-// postpone adds a stop to the backlog. A thread leaves a stop by itself only when it is killed, so an earlier one under
-// its id is void: the answer to that could reach the thread that has taken the id by an exec.
-func (t *tracer) postpone(s stop) {
+// enqueue adds a stop to the backlog. An exit or exec event cancels the earlier stops with the same id. That thread has
+// been killed, and resuming it could affect the thread that has taken its id in an exec.
+func (t *tracer) enqueue(s stop) {
 	if s.event() == unix.PTRACE_EVENT_EXIT || s.event() == unix.PTRACE_EVENT_EXEC {
 		t.backlog = slices.DeleteFunc(t.backlog, func(old stop) bool {
 			return old.tid == s.tid && old.status.Stopped() && old.event() != unix.PTRACE_EVENT_EXEC
@@ -85,10 +86,10 @@ func (t *tracer) postpone(s stop) {
 	t.backlog = append(t.backlog, s)
 }
 
-// await handles stops until no thread that can stop is still wanted.
+// await handles stops for as long as some thread is wanted and is able to stop.
 func (t *tracer) await(wanted func(*thread) bool) {
 	awaited := func(th *thread) bool {
-		return th.tid != nobody && !th.exiting && !th.vforking && !t.skips(th) && wanted(th)
+		return th.tid != noTID && !th.exiting && !th.vforking && !t.skipsWait(th) && wanted(th)
 	}
 	for {
 		var queue []*thread
@@ -105,7 +106,8 @@ func (t *tracer) await(wanted func(*thread) bool) {
 			case !awaited(th):
 				queue = queue[1:]
 			case time.Since(looked) > tick:
-				if th.exiting = isDead(th.tid) || !isOurs(th.tid); !th.exiting && !t.noteStuck(th) {
+				th.exiting = isDead(th.tid) || !isTracee(th.tid)
+				if !th.exiting && !t.noteUninterruptible(th) {
 					looked = time.Now()
 				}
 			case !t.handleNext():
@@ -115,185 +117,129 @@ func (t *tracer) await(wanted func(*thread) bool) {
 	}
 }
 
+// handle dispatches one stop. The handler resumes, parks or detaches the thread.
 func (t *tracer) handle(s stop) {
 	th := t.threads[s.tid]
 	switch {
 	case !s.status.Stopped():
-		t.drop(s.tid)
-		delete(t.unclaimed, s.tid)
+		t.forgetThread(s.tid)
+		delete(t.earlyStops, s.tid)
 		return
 	case s.event() == unix.PTRACE_EVENT_EXEC:
-		t.execed(s.tid)
+		t.handleExec(s.tid)
 		return
 	case th == nil && s.event() == unix.PTRACE_EVENT_EXIT:
-		_ = request(unix.PTRACE_CONT, s.tid, 0)
+		_ = ptrace(unix.PTRACE_CONT, s.tid, 0)
 		return
 	case th == nil:
-		t.unclaimed[s.tid] = arrival{s, time.Now()}
+		t.earlyStops[s.tid] = earlyStop{s, time.Now()}
 		return
 	}
-	if !th.equipped && t.mayEquip(th) {
-		th.equip()
+	if !th.hasOptions && t.maySetOptions(th) {
+		th.setOptions()
 	}
 	if s.event() != unix.PTRACE_EVENT_STOP {
 		th.reblock()
 	}
-	th.onHold, th.stuck = false, false
-	if !th.seen {
-		t.meet(th)
+	th.onHold, th.uninterruptible = false, false
+	if !th.hasStopped {
+		t.handleFirstStop(th)
 	}
-	th.seen, th.held, th.parked, th.vforking = true, false, false, s.event() == unix.PTRACE_EVENT_VFORK
+	th.hasStopped, th.readyToDetach, th.parked, th.vforking = true, false, false, s.event() == unix.PTRACE_EVENT_VFORK
 	switch signal := s.status.StopSignal(); s.event() {
 	case unix.PTRACE_EVENT_STOP:
-		t.paused(th, signal)
+		t.handleEventStop(th, signal)
 	case unix.PTRACE_EVENT_FORK, unix.PTRACE_EVENT_VFORK, unix.PTRACE_EVENT_CLONE:
-		t.cloned(th)
+		t.handleClone(th)
 		t.resume(th, 0)
 	case unix.PTRACE_EVENT_EXIT:
-		t.audit(th)
+		t.verifyWritable(th)
 		th.exiting = true
-		th.do(unix.PTRACE_CONT, 0)
+		th.ptrace(unix.PTRACE_CONT, 0)
 	case unix.PTRACE_EVENT_VFORK_DONE:
 		t.endClone(th)
 		t.resume(th, 0)
 	default:
 		if signal == syscallStop {
-			t.called(th)
+			t.handleSyscallStop(th)
 		} else {
-			t.signaled(th, signal)
+			t.handleSignal(th, signal)
 		}
 	}
 }
 
-// meet handles the first stop of a thread.
-func (t *tracer) meet(th *thread) {
+// handleFirstStop learns the state of a thread that has stopped for the first time.
+func (t *tracer) handleFirstStop(th *thread) {
 	th.noteMask()
-	if !th.watched {
+	if !th.callKnown {
 		th.readFilters()
 	}
-	if th.cloned != nil {
-		th.undoEdits(th.cloned)
-		th.cloned = nil
+	if th.editedClone != nil {
+		th.undoEdits(th.editedClone)
+		th.editedClone = nil
 	}
 }
 
-// resume lets a thread go on, with a signal or 0.
+// resume restarts a thread with PTRACE_SYSCALL, and delivers the signal unless that is 0. It parks the thread instead
+// if the consumer holds it.
 func (t *tracer) resume(th *thread, signal unix.Signal) {
-	if th.holds > 0 && signal == 0 && !th.leaving {
+	if th.holds > 0 && signal == 0 && !th.detaching {
 		th.parked, th.onHold = true, true
 		return
 	}
-	t.guard(th, signal)
-	th.resumed = t.clock
-	if th.summoned || !th.greeted || (th.leaving && !th.isEscort() || th.halting()) && !th.inKernel() {
-		th.interrupt() // Any other stop has used up the last one.
+	t.protectHandler(th, signal)
+	th.resumedAt = t.generation
+	if th.stopRequested || !th.initialized || (th.detaching && !th.staysForSignals() || th.mustPark()) && !th.inKernel() {
+		th.interrupt() // A stop of another kind has used up any earlier interrupt.
 	}
-	th.do(unix.PTRACE_SYSCALL, signal)
+	th.ptrace(unix.PTRACE_SYSCALL, signal)
 }
 
-// paused handles a thread that is new, was interrupted, or has been stopped or continued by job control.
-func (t *tracer) paused(th *thread, signal unix.Signal) {
-	if !th.watched && signal == unix.SIGTRAP {
+// handleEventStop handles a PTRACE_EVENT_STOP: the thread is new, was interrupted, or was stopped or continued by job
+// control.
+func (t *tracer) handleEventStop(th *thread, signal unix.Signal) {
+	if !th.callKnown && signal == unix.SIGTRAP {
 		host.adoptCall(th, 0)
 	}
-	if th.owesTrap() { // Its mask is as the hit has left it.
-		if signal == unix.SIGTRAP || th.leaving || th.halting() {
-			th.do(unix.PTRACE_SYSCALL, 0)
+	if th.hasPendingHit() { // The hit has changed the mask, and is handled first.
+		if signal == unix.SIGTRAP || th.detaching || th.mustPark() {
+			th.ptrace(unix.PTRACE_SYSCALL, 0)
 		} else {
-			th.do(unix.PTRACE_LISTEN, 0)
+			th.ptrace(unix.PTRACE_LISTEN, 0)
 		}
 		return
 	}
 	th.reblock()
 	th.restoreFirstArgument()
-	th.summoned, th.prodded = false, false
-	if th.noteMask(); !th.greeted {
-		t.greet(th)
+	th.stopRequested, th.interrupted = false, false
+	th.noteMask()
+	if !th.initialized {
+		t.initProcess(th)
 	}
-	if th.leaving {
-		t.removeReadOnlyStrays(th)
+	if th.detaching {
+		t.removeReadOnlyCopies(th)
 	}
 	switch {
-	case th.leaving && signal == unix.SIGTRAP && t.keeps(th), th.isEscort():
-		t.goOn(th, signal)
-	case th.leaving:
-		if th.held = true; th.released {
+	case th.detaching && signal == unix.SIGTRAP && t.staysForCall(th), th.staysForSignals():
+		t.resumeOrListen(th, signal)
+	case th.detaching:
+		th.readyToDetach = true
+		if th.detachAtStop {
 			t.detachThread(th)
 		}
-	case th.halting():
-		th.parked, th.halted = true, signal
+	case th.mustPark():
+		th.parked, th.allStopSignal = true, signal
 	default:
-		t.goOn(th, signal)
+		t.resumeOrListen(th, signal)
 	}
 }
 
-// goOn resumes a paused thread, unless the signal says that job control has stopped it.
-func (t *tracer) goOn(th *thread, signal unix.Signal) {
+// resumeOrListen resumes a thread from a PTRACE_EVENT_STOP. If the signal shows a group-stop, the thread stays stopped
+// by PTRACE_LISTEN.
+func (t *tracer) resumeOrListen(th *thread, signal unix.Signal) {
 	if signal == unix.SIGTRAP {
 		t.resume(th, 0)
 	} else {
-		th.do(unix.PTRACE_LISTEN, 0)
-	}
-}
-
-// signaled handles a thread that is about to take a signal, which may be that of a breakpoint.
-func (t *tracer) signaled(th *thread, signal unix.Signal) {
-	var info siginfo
-	r := &t.machine.regs
-	if !transfer(th, unix.PTRACE_GETSIGINFO, &info) || !info.isOf(signal) || !th.getRegs(r) {
-		return // It has been killed since, and will report that.
-	}
-	th.noteIgnored(signal)
-	if signal == th.call.surplus {
-		th.call.surplus = 0
-		t.resume(th, 0)
-		return
-	}
-	if th.restoreSender(&info); signal == unix.SIGTRAP {
-		t.noticeReturned(th, r.PC()-host.pastTrap)
-	}
-	if b, at := th.space.trapAt(r); b != nil && signal == unix.SIGTRAP {
-		if info.code == host.trapCode {
-			r.SetPC(at)
-			th.repairMask()
-			t.hit(th, b)
-			return
-		}
-		if th.blocksTrap() { // It has merged with one that was pending, and must stay so.
-			r.SetPC(at)
-			if th.repairMask(); t.giveAndPause(th, signal) {
-				t.hit(th, b)
-			}
-			return
-		}
-		// No thread is ever inside an instruction. So the trap has merged with a SIGTRAP that was sent.
-		if host.pastTrap > 0 && th.space.isLong(at, b) {
-			r.SetPC(at)
-			th.setRegs(r)
-		}
-	}
-	if signal == unix.SIGTRAP && info.code == host.trapCode && t.removeStray(th, r) {
-		t.hit(th, new(breakpoint))
-		return
-	}
-	if !th.watched {
-		host.adoptCall(th, signal)
-	}
-	if th.space.areaAt(r.PC()) != nil {
-		if !info.isFault() && !t.finishDetour(th) {
-			return
-		}
-		th.undoDetour(&info)
-		if th.stalled && !info.isFault() { // It is no longer at a stop that can deliver a signal.
-			th.resend(info)
-			t.resume(th, 0)
-			return
-		}
-		transfer(th, unix.PTRACE_SETSIGINFO, &info)
-	}
-	if th.beforeSignal(signal); signal == unix.SIGTRAP {
-		t.deliverTrap(th, &info)
-	} else {
-		t.deliver(th, signal)
+		th.ptrace(unix.PTRACE_LISTEN, 0)
 	}
 }

@@ -9,49 +9,50 @@ import (
 	"probescript/runtime/internal/backend/ptrace/step"
 )
 
-// Every thread stops at both ends of every system call. Nothing cheaper tells a tracer without privileges when a
-// program maps code, blocks SIGTRAP, installs a seccomp filter or needs ptrace for itself.
+// Every thread stops at the entry and the exit of every system call. A tracer without privileges has no cheaper way to
+// learn when a program maps code, blocks SIGTRAP, installs a seccomp filter or calls ptrace itself.
 
-// call is the system call that a thread is in, or was in last.
+// call is the system call that a thread is in, or the last one that it was in.
 type call struct {
 	abi    *abi
 	name   sysName
 	number uint64
 	args   [6]uint64
-	// packed is where its arguments lie, if that is in memory.
-	packed uint64
-	// next is the address after its instruction.
+	// argsAt is the address of its arguments if they are in memory, as those of socketcall are, and otherwise 0.
+	argsAt uint64
+	// next is the address after its instruction. With sp, it tells a restart of this call from a new call.
 	next, sp uint64
-	// active says that it has begun and not returned, so the thread will stop before it runs any more code.
+	// active is set between its entry and its exit. The thread will then stop before it runs any more code.
 	active bool
-	// restarting says that it has returned in order to begin again, unless a signal handler runs.
+	// restarting is set if it has exited in order to be restarted, which happens unless a signal handler runs.
 	restarting bool
-	// restartsBy is the result by which it asked for that.
-	restartsBy int64
-	// kept says that the thread, which is being let go, stays for that.
-	kept bool
+	// restartCode is the result with which it asked for the restart.
+	restartCode int64
+	// lingers is set if the thread stays attached for the restart, although its process is detaching.
+	lingers bool
 	timing
 	progress
-	inquiry
-	// edited says that its arguments were changed, and edits are the changes to memory. Both end with the call.
+	queries
+	// edited is set if the tracer has changed its argument registers, and edits lists the changes to memory. Both are
+	// undone at its exit.
 	edited bool
 	edits  []edit
-	// lifted says that the breakpoints are lifted for as long as it lasts.
-	lifted bool
+	// suspendsBreakpoints is set if the breakpoints are suspended until it ends.
+	suspendsBreakpoints bool
 }
 
-// edit is what some memory held.
+// edit records what some memory held before the tracer changed it.
 type edit struct {
 	at     uint64
 	before []byte
 }
 
-// callInfo is struct ptrace_syscall_info.
-type callInfo struct {
+// syscallInfo is struct ptrace_syscall_info.
+type syscallInfo struct {
 	op     uint8
 	arch   uint32
 	pc, sp uint64
-	// value is the call's number at its start, and its result at its end.
+	// value is the call's number at the entry, and its result at the exit.
 	value uint64
 	args  [6]uint64
 }
@@ -65,32 +66,32 @@ func (th *thread) noteCall(c *abi, number uint64, args [6]uint64, next, sp uint6
 	}
 	th.call = call{abi: c, name: c.names[number], number: number, args: args, next: next, sp: sp}
 	if th.call.name == sysSocketcall {
-		th.call.name, th.call.packed = socketCalls[args[0]], args[1]
+		th.call.name, th.call.argsAt = socketCalls[args[0]], args[1]
 		for i := range uint64(5) {
 			th.call.args[i] = th.integer(args[1]+4*i, 4)
 		}
 	}
 }
 
-// inKernel reports whether a thread will stop before it runs any more code, with no need to interrupt it.
+// inKernel reports whether a thread is sure to stop before it runs any more code, so that it need not be interrupted.
 func (th *thread) inKernel() bool {
 	c := &th.call
-	return c.active || c.done > 0 || c.surplus != 0 || c.kept && c.restarting
+	return c.active || c.done > 0 || c.extraSignal != 0 || c.lingers && c.restarting
 }
 
-// called handles a stop at either end of a system call.
-func (t *tracer) called(th *thread) {
-	var info callInfo
-	if !transfer(th, unix.PTRACE_GET_SYSCALL_INFO, &info) {
+// handleSyscallStop handles a syscall-enter-stop or a syscall-exit-stop.
+func (t *tracer) handleSyscallStop(th *thread) {
+	var info syscallInfo
+	if !ptraceValue(th, unix.PTRACE_GET_SYSCALL_INFO, &info) {
 		return
 	}
-	th.watched = true
+	th.callKnown = true
 	var goesOn bool
 	switch info.op {
 	case unix.PTRACE_SYSCALL_INFO_ENTRY:
-		goesOn = t.entered(th, &info)
+		goesOn = t.handleEntry(th, &info)
 	case unix.PTRACE_SYSCALL_INFO_EXIT:
-		goesOn = t.exited(th, &info)
+		goesOn = t.handleExit(th, &info)
 		th.lastExit = time.Now()
 	}
 	if goesOn {
@@ -98,65 +99,66 @@ func (t *tracer) called(th *thread) {
 	}
 }
 
-// entered handles the start of a call. It reports false if the thread is not to be resumed.
-func (t *tracer) entered(th *thread, info *callInfo) bool {
+// handleEntry handles a syscall-enter-stop. It reports false if the thread must not be resumed.
+func (t *tracer) handleEntry(th *thread, info *syscallInfo) bool {
 	c := &th.call
 	if c.restarting && c.next == info.pc && c.sp == info.sp && (c.number == info.value || c.abi.names[info.value] == sysRestart) {
 		c.active, c.restarting = true, false
-		return t.reentered(th, info.value)
+		return t.handleReentry(th, info.value)
 	}
 	convention := abis[host.sets[0]]
 	if info.arch != convention.arch { // An x86-64 program may make the calls of i386 too.
 		convention = abis[host.sets[1]]
 	}
 	th.noteCall(convention, info.value, info.args, info.pc, info.sp)
-	c.active, c.began, c.given = true, time.Now(), th.readGiven(c.name, c.args)
-	if th.leaving {
-		return t.enteredLate(th)
+	c.active, c.began, c.savedInput = true, time.Now(), th.saveInput(c.name, c.args)
+	if th.detaching {
+		return t.enterWhileDetaching(th)
 	}
 	switch c.name {
 	case sysSigaction:
 		if c.args[0] == uint64(unix.SIGTRAP) && len(th.filters) > 0 {
-			t.callAlone(th, func() bool { return t.watchAction(th) })
+			t.callWithOthersStopped(th, func() bool { return t.runSigaction(th) })
 			return false
 		}
-		return c.args[0] != uint64(unix.SIGTRAP) || t.watchAction(th)
+		return c.args[0] != uint64(unix.SIGTRAP) || t.runSigaction(th)
 	case sysFork, sysClone, sysClone3:
-		return t.beginClone(th)
+		return t.enterClone(th)
 	case sysExecve, sysExecveat:
-		return t.beginExec(th)
+		return t.enterExec(th)
 	case sysMmap:
-		return t.beginMmap(th)
+		return t.enterMmap(th)
 	case sysMprotect:
-		t.beginMprotect(th)
+		t.enterMprotect(th)
 	case sysPtrace:
-		return t.beginPtrace(th)
+		return t.enterPtrace(th)
 	case sysPrctl, sysSeccomp:
-		if c.name == sysPrctl && c.args[0] == unix.PR_SET_DUMPABLE { // No other thread may be forking.
-			t.finishAlone(th)
+		if c.name == sysPrctl && c.args[0] == unix.PR_SET_DUMPABLE { // No other thread may fork while this changes.
+			t.finishWithOthersStopped(th)
 			return false
 		}
-		return t.watchFilter(th)
+		return t.enterSeccomp(th)
 	case sysTkill:
-		return t.beginKill(th, c.args[1])
+		return t.enterTgkill(th, c.args[1])
 	case sysTgkill:
-		return t.beginKill(th, c.args[2])
+		return t.enterTgkill(th, c.args[2])
 	case sysIoctl:
-		t.paging = t.paging || uint32(c.args[1]) == registerUserFaults
+		t.usesUserfaultfd = t.usesUserfaultfd || uint32(c.args[1]) == uffdioRegister
 	}
 	return true
 }
 
-// exited handles the end of a call. It reports false if the thread is not to be resumed.
-func (t *tracer) exited(th *thread, info *callInfo) bool {
+// handleExit handles a syscall-exit-stop. It reports false if the thread must not be resumed.
+func (t *tracer) handleExit(th *thread, info *syscallInfo) bool {
 	c, value := &th.call, int64(info.value)
-	active, prodded := c.active, th.prodded
-	c.active, th.prodded = false, false
-	if th.noteMask(); !active {
+	active, prodded := c.active, th.interrupted
+	c.active, th.interrupted = false, false
+	th.noteMask()
+	if !active {
 		return true
 	}
 	if info.pc != c.next || info.sp != c.sp { // sigreturn
-		th.returnedTo(spot{info.pc, info.sp})
+		th.returnedTo(frameLocation{info.pc, info.sp})
 		return true
 	}
 	if c.abi.wordSize == 4 && uint32(value) < 0xfffff000 {
@@ -166,17 +168,18 @@ func (t *tracer) exited(th *thread, info *callInfo) bool {
 	t.endClone(th)
 	switch c.name {
 	case sysMmap, sysOldMmap, sysMunmap, sysMprotect, sysMremap, sysMadvise:
-		t.remapped(th, value)
+		t.handleRemap(th, value)
 	case sysPtrace, sysWait:
-		if th.untraced && !th.leaving {
-			return t.answerInspector(th)
+		if th.clonedUntraced && !th.detaching {
+			return t.emulateCall(th)
 		}
 	}
 	th.hideInterruption(value, prodded)
 	return true
 }
 
-// finishCall sees a thread through the call that it is starting, which must not block. It is false if it was killed.
+// finishCall runs a thread from the entry of a call, which must not block, to its exit. alive is false if the thread
+// was killed.
 func (t *tracer) finishCall(th *thread) (value int64, alive bool) {
 	var r step.Regs
 	th.call.active = false
@@ -184,10 +187,10 @@ func (t *tracer) finishCall(th *thread) (value int64, alive bool) {
 	return result(&r), alive
 }
 
-// setArguments changes those of the call that a thread is starting, until undoEdits.
+// setArguments changes the arguments of the call that a thread is entering, until undoEdits.
 func (th *thread) setArguments(args [6]uint64) {
-	if th.call.packed != 0 {
-		th.editMemory(th.call.packed, words(4, args[:3]...))
+	if th.call.argsAt != 0 {
+		th.editMemory(th.call.argsAt, words(4, args[:3]...))
 		return
 	}
 	var r step.Regs
@@ -200,7 +203,7 @@ func (th *thread) setArguments(args [6]uint64) {
 	th.call.edited = th.setRegs(&r)
 }
 
-// editMemory changes what the call that a thread is starting will read, until undoEdits.
+// editMemory changes memory that the call which a thread is entering will read, until undoEdits.
 func (th *thread) editMemory(at uint64, p []byte) bool {
 	e := edit{at, make([]byte, len(p))}
 	if !th.Load(at, e.before) || !th.overwrite(at, p) {
@@ -227,8 +230,8 @@ func (th *thread) undoEdits(c *call) {
 	c.edited, c.edits = false, nil
 }
 
-// endCall makes a value the result of the call that a thread has just left, even if that was to be restarted.
-func (th *thread) endCall(value int64) {
+// setResult sets the result of the call that a thread has just left, and cancels any restart.
+func (th *thread) setResult(value int64) {
 	var r step.Regs
 	if th.getRegs(&r) {
 		r.Word[th.call.abi.result] = uint64(value)
@@ -238,4 +241,4 @@ func (th *thread) endCall(value int64) {
 	th.call.restarting, th.call.done, th.call.sent = false, 0, 0
 }
 
-func failure(e unix.Errno) int64 { return -int64(e) }
+func errnoResult(e unix.Errno) int64 { return -int64(e) }

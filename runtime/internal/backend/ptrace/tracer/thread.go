@@ -17,111 +17,122 @@ import (
 	"probescript/runtime/internal/procfs"
 )
 
-// process is what the threads of one program share. Processes share a space after vfork.
+// process is the state that the threads of a thread group share. After vfork, two processes share one address space.
 type process struct {
 	tracer *tracer
 	pid    int
-	space  *space
+	space  *addressSpace
 	// members counts its threads.
-	members int
-	slots   map[backend.PointID]plan.Slots // by site
-	// trapHandler is the handler that the program has given SIGTRAP.
+	threadCount int
+	slots       map[backend.PointID]plan.Slots // by site
+	// trapHandler is the handler that the program has set for SIGTRAP.
 	trapHandler uint64
-	// greeted says that it has had its first stop, and doubtful that it may have been forked without its trapHandler.
-	greeted, doubtful bool
-	// reset says that a hit has ever removed its trapHandler, and unrepaired that SIGTRAP has yet to be ignored again.
-	reset, unrepaired bool
-	// filters are those of seccomp that any of its threads is under.
+	// initialized is set after the process's first PTRACE_EVENT_STOP. mayLackHandler is set if it may have been forked
+	// while a hit had reset its parent's SIGTRAP handler.
+	initialized, mayLackHandler bool
+	// handlerWasReset is set once any hit has reset the SIGTRAP handler. mustIgnoreTrap is set while the disposition
+	// has yet to be put back to SIG_IGN.
+	handlerWasReset, mustIgnoreTrap bool
+	// filters are the seccomp filters of all its threads.
 	filters []filter
-	// untraced says that it was made with CLONE_UNTRACED.
-	untraced bool
-	// leaving says that it is being let go, and released that each thread is detached as soon as it pauses.
-	leaving, released bool
-	// abandoned says that none is to stay for its call, and anchors counts those that the others stay for.
-	abandoned bool
-	anchors   int
-	// ignoresSignals says that a signal which it ignores has interrupted a call.
+	// clonedUntraced is set if the program created it with CLONE_UNTRACED.
+	clonedUntraced bool
+	// detaching is set once the tracer has begun to detach from it. detachAtStop is set once its memory is restored, so
+	// that each thread can be detached at its next PTRACE_EVENT_STOP.
+	detaching, detachAtStop bool
+	// forceDetach is set if no thread may linger, even if detaching cuts its call short.
+	forceDetach bool
+	// signalTargets counts its threads that have signalTarget set.
+	signalTargets int
+	// ignoresSignals is set once a signal that it ignores has interrupted a call.
 	ignoresSignals bool
-	// ignoredAt is when one of its threads last stopped with such a signal.
+	// ignoredAt is when one of its threads last stopped with a signal that it ignores.
 	ignoredAt time.Time
 }
 
-func (t *tracer) newProcess(pid int, s *space) *process {
-	return &process{tracer: t, pid: pid, space: s, leaving: t.leaving, slots: map[backend.PointID]plan.Slots{}}
+func (t *tracer) newProcess(pid int, s *addressSpace) *process {
+	return &process{tracer: t, pid: pid, space: s, detaching: t.ending, slots: map[backend.PointID]plan.Slots{}}
 }
 
+// thread is a tracee. Its embedded structs are each explained in the file that declares them.
 type thread struct {
 	*process
-	tid   int
-	stat  *os.File // opened at its first event
-	calls []awaited
-	// resumed is the tracer's clock when the thread last went on.
-	resumed uint64
-	// seen says that it has stopped since it was seized, and held that it has stopped for good.
-	seen, held bool
-	// evicted says that it must be detached at once, whatever call it is in.
-	evicted bool
-	// equipped says that it is known to have all the options.
-	equipped bool
-	// summoned says that it is to pause, and prodded that it has been interrupted since its last system call ended.
-	summoned, prodded bool
-	// watched says that the tracer knows of any system call that it is in.
-	watched bool
-	call    call
+	tid            int
+	stat           *os.File // opened at its first event
+	pendingReturns []pendingReturn
+	// resumedAt is the tracer's generation when the thread was last resumed.
+	resumedAt uint64
+	// hasStopped is set after its first stop. readyToDetach is set while it stays stopped in order to be detached.
+	hasStopped, readyToDetach bool
+	// mustDetach is set if it has to be detached at once, whatever call it is in.
+	mustDetach bool
+	// hasOptions is set once it is known to have all the ptrace options.
+	hasOptions bool
+	// stopRequested is set until it reaches the PTRACE_EVENT_STOP that requestStop has asked for. interrupted is set if
+	// the tracer has sent it PTRACE_INTERRUPT since its last system call ended.
+	stopRequested, interrupted bool
+	// callKnown is set once the tracer knows which system call it is in, if any. That is not so just after an attach.
+	callKnown bool
+	call      call
 	// lastExit is when it last stopped at the end of a system call.
 	lastExit time.Time
-	// hasForked says that it may have children, and so be sent SIGCHLD.
+	// hasForked is set if it may have children, and so may be sent SIGCHLD.
 	hasForked bool
-	// cloned is the call that made it, if that was edited, until its first stop.
-	cloned *call
-	masking
+	// editedClone is the call that created it, if the tracer edited that call's arguments. The thread has inherited the
+	// edits, which are undone at its first stop.
+	editedClone *call
+	maskState
 	retries
-	stepper
-	inspection
-	// parked says that it has been left stopped: onHold, for a chore, or because it is halting for another thread.
-	// halted is then the signal of that stop.
+	stepState
+	emulatedAttach
+	// parked is set while the tracer leaves it stopped: for the consumer, in which case onHold is set too, for a task,
+	// or during an all-stop. In the last case allStopSignal is the signal of its stop.
 	parked, onHold bool
-	holds          int
-	halted         unix.Signal
-	// An exiting thread will not stop again, and a vforking one not before its child lets it.
+	// holds counts its entries in tracer.consumerHolds.
+	holds         int
+	allStopSignal unix.Signal
+	// An exiting thread will not stop again. A vforking one will not stop before its child calls exec or exits.
 	exiting, vforking bool
-	// stuck says that it is in an uninterruptible wait, and will stop after that.
-	stuck bool
-	// anchor says that it is one of its process's anchors, and indexed that it is in the spaceIndex.
-	anchor, indexed bool
+	// uninterruptible is set while it is in an uninterruptible sleep with a PTRACE_INTERRUPT pending.
+	uninterruptible bool
+	// signalTarget is set while the other threads stay attached because of this one; see isSignalTarget. indexed is set
+	// while it is in the spaceIndex.
+	signalTarget, indexed bool
 }
 
-func (t *tracer) add(tid int, p *process) *thread {
-	th := &thread{process: p, tid: tid, watched: true}
-	p.members++
+func (t *tracer) addThread(tid int, p *process) *thread {
+	th := &thread{process: p, tid: tid, callKnown: true}
+	p.threadCount++
 	p.space.users++
 	t.threads[tid] = th
 	return th
 }
 
-// nobody is an id that no thread has.
-const nobody = math.MaxInt32
+// noTID is an id that no thread has.
+const noTID = math.MaxInt32
 
-// drop forgets a thread. What still holds it can do nothing to the thread that an exec gives its id.
-func (t *tracer) drop(tid int) {
+// forgetThread removes a thread and invalidates its id. Code that still holds the thread then cannot affect another
+// that has taken the id in an exec.
+func (t *tracer) forgetThread(tid int) {
 	th := t.threads[tid]
 	if th == nil {
 		return
 	}
 	delete(t.threads, tid)
-	th.tid = nobody
+	th.tid = noTID
 	th.stat.Close()
 	th.call.stopAlarm()
-	t.endAnchor(th)
+	t.endSignalTarget(th)
 	th.space.users--
-	if th.members--; th.members == 0 {
+	th.threadCount--
+	if th.threadCount == 0 {
 		t.out.send(&Report{Left: th.pid})
 	}
-	if th.exposed || th.call.lifted {
-		t.schedule(func() { t.endLifts(th) })
+	if th.suspendedForTrap || th.call.suspendsBreakpoints {
+		t.schedule(func() { t.endSuspensions(th) })
 	}
-	if th.untraced {
-		t.schedule(func() { t.endInspections(th.process) })
+	if th.clonedUntraced {
+		t.schedule(func() { t.endEmulatedAttaches(th.process) })
 	}
 	if th.space.users == 0 {
 		th.space.mem.Close()
@@ -129,43 +140,20 @@ func (t *tracer) drop(tid int) {
 	}
 }
 
-func request(op, tid int, data uintptr) error {
+func ptrace(op, tid int, data uintptr) error {
 	if _, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(op), uintptr(tid), 0, data, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil
 }
 
-func (th *thread) do(op int, signal unix.Signal) { _ = request(op, th.tid, uintptr(signal)) }
+func (th *thread) ptrace(op int, signal unix.Signal) { _ = ptrace(op, th.tid, uintptr(signal)) }
 
-// transfer makes a request that reads or writes a value. The size matters only to those for the signal mask.
-func transfer[T any](th *thread, op int, value *T) bool {
+// ptraceValue makes a ptrace request that reads or writes a value, and reports whether it succeeded. It passes the
+// value's size as addr, which most requests ignore.
+func ptraceValue[T any](th *thread, op int, value *T) bool {
 	_, _, errno := unix.RawSyscall6(unix.SYS_PTRACE, uintptr(op), uintptr(th.tid), unsafe.Sizeof(*value), uintptr(unsafe.Pointer(value)), 0, 0)
 	return errno == 0
-}
-
-// siginfo is siginfo_t, with the address that a fault has. A copy must keep Errno and Rest, so they have names.
-type siginfo struct {
-	signal  int32
-	Errno   int32
-	code    int32
-	_       int32
-	address uint64
-	Rest    [104]byte
-}
-
-func bit(s unix.Signal) uint64 { return 1 << (s - 1) }
-
-// faults are the signals that an instruction can raise. The kernel resets the handler of one that is blocked then.
-var faults = bit(unix.SIGSEGV) | bit(unix.SIGBUS) | bit(unix.SIGILL) | bit(unix.SIGFPE) | bit(unix.SIGTRAP) | bit(unix.SIGSYS)
-
-func (info *siginfo) isFault() bool {
-	return faults&bit(unix.Signal(info.signal)) != 0 && info.code > 0
-}
-
-// isOf reports whether it is that of a signal on its way, and not of a later stop for an event or a system call.
-func (info *siginfo) isOf(signal unix.Signal) bool {
-	return unix.Signal(info.signal) == signal && (signal != unix.SIGTRAP || info.code <= 0x80)
 }
 
 func isAsleep(tid int) bool { return strings.ContainsAny(procfs.Status(tid, "State"), "SD") }
@@ -175,7 +163,7 @@ func isDead(tid int) bool {
 	return state == "" || state[0] == 'Z' || state[0] == 'X'
 }
 
-// describe enters the thread's name and its last CPU in a hit.
+// describe fills in the thread's name and its last CPU in a hit.
 func (th *thread) describe(hit *backend.Hit) {
 	if th.stat == nil {
 		th.stat, _ = os.Open(fmt.Sprintf("/proc/%d/task/%d/stat", th.pid, th.tid))
@@ -195,7 +183,8 @@ func parseStat(text []byte) (name []byte, cpu int) {
 	}
 	field := 2
 	for word := range bytes.FieldsSeq(text[end+1:]) {
-		if field++; field == 39 {
+		field++
+		if field == 39 {
 			cpu, _ = strconv.Atoi(string(word))
 			break
 		}
@@ -203,14 +192,14 @@ func parseStat(text []byte) (name []byte, cpu int) {
 	return text[open+1 : end], cpu
 }
 
-// interrupt has a thread stop soon. Any stop answers it.
+// interrupt makes a thread stop soon. A stop of any kind uses up the interrupt.
 func (th *thread) interrupt() {
-	th.prodded = true
-	th.do(unix.PTRACE_INTERRUPT, 0)
+	th.interrupted = true
+	th.ptrace(unix.PTRACE_INTERRUPT, 0)
 }
 
-// summon has a thread pause, even if that interrupts a system call.
-func (th *thread) summon() {
-	th.summoned = true
+// requestStop makes a thread reach a PTRACE_EVENT_STOP, even if that interrupts a system call.
+func (th *thread) requestStop() {
+	th.stopRequested = true
 	th.interrupt()
 }

@@ -14,64 +14,68 @@ import (
 	"probescript/runtime/internal/backend/ptrace/step"
 )
 
-// A call that is restarted waits for its whole timeout again. So the tracer interrupts it at the first deadline, and
-// gives it the result of a timeout. That leaves its arguments as they are.
+// Timeouts of restarted calls. Most calls take a relative timeout, and the kernel starts it afresh at each restart, so
+// a stream of ignored signals could make a call wait for ever. The tracer therefore works out the first deadline,
+// interrupts the call then, and gives it the result of a timeout. The call's arguments stay as they are.
 
-// timing is what a call's deadline is worked out from.
+// timing holds what is needed to work out a call's deadline.
 type timing struct {
 	began time.Time
-	// asleep is set if the call began before the trace did, and began is then too late.
+	// asleep is set if the call began before the trace. began is then the time of the attach, which is too late.
 	asleep lastRun
-	// inherited, if set, is its deadline under an earlier tracer.
+	// inherited, if set, is the deadline that an earlier tracer had for the call.
 	inherited time.Time
-	// renewed, if set, is when its timeout last began again.
+	// renewed, if set, is when the kernel last started the timeout afresh; see renewsTimeout.
 	renewed time.Time
-	// failed says that it has returned EINTR, and resumes that the kernel keeps its deadline for restart_syscall.
-	failed, resumes bool
-	// deadline is zero until it has been restarted, or if it has no limit.
+	// gotEINTR is set once the call has returned EINTR. inRestartBlock is set while the kernel keeps its deadline for
+	// restart_syscall.
+	gotEINTR, inRestartBlock bool
+	// deadline is zero until the call has been restarted, and stays zero if it has no timeout.
 	deadline time.Time
-	limit    limit
+	timeout  timeout
 	alarm    *time.Timer
 }
 
-// limit is the timeout of a call.
-type limit struct {
+// timeout is the timeout of a call.
+type timeout struct {
 	length time.Duration
-	// result is what the call returns after that.
+	// result is what the call returns when it times out.
 	result int64
-	form   form
-	// arg is the argument that gives it.
+	form   timeoutForm
+	// arg is the index of the argument that gives the timeout.
 	arg int
 }
 
-type form uint8
+// timeoutForm says how a call is given its timeout.
+type timeoutForm uint8
 
 const (
-	unlimited form = iota
+	noTimeout timeoutForm = iota
 	milliseconds
 	timespec
-	// elsewhere is a timeout that no argument gives directly.
-	elsewhere
+	// indirectTimeout is a timeout that no argument gives directly, such as that of a socket.
+	indirectTimeout
 )
 
-// limitOf returns the timeout of a thread's call, if that is relative to its start.
-func (th *thread) limitOf(c *call) limit {
+// timeoutOf returns the timeout of a thread's call, if it is relative to the call's start. An absolute timeout survives
+// a restart.
+func (th *thread) timeoutOf(c *call) timeout {
 	const extendedArgument, absoluteTimer, registeredArgument = 1 << 3, 1 << 5, 1 << 6 // IORING_ENTER_*
-	inMilliseconds := func(arg int) limit {
+	inMilliseconds := func(arg int) timeout {
 		if int32(c.args[arg]) < 0 {
-			return limit{}
+			return timeout{}
 		}
-		return limit{time.Duration(int32(c.args[arg])) * time.Millisecond, 0, milliseconds, arg}
+		return timeout{time.Duration(int32(c.args[arg])) * time.Millisecond, 0, milliseconds, arg}
 	}
-	inTimespec := func(arg int, at uint64, expired unix.Errno) limit {
+	inTimespec := func(arg int, at uint64, expired unix.Errno) timeout {
 		length, ok := th.readTimespec(at, c.timeSize())
 		if !ok {
-			return limit{}
+			return timeout{}
 		}
-		return limit{length, failure(expired), timespec, arg}
+		return timeout{length, errnoResult(expired), timespec, arg}
 	}
-	sleep := func(arg int) limit {
-		if left := c.args[arg+1]; left != 0 { // The kernel has just written it, perhaps over the request.
+	sleep := func(arg int) timeout {
+		if left := c.args[arg+1]; left != 0 { // The kernel has just stored the time left, perhaps over the request.
 			c.began, c.asleep = time.Now(), lastRun{}
 			return inTimespec(arg, left, 0)
 		}
@@ -98,28 +102,28 @@ func (th *thread) limitOf(c *call) limit {
 		return inTimespec(3, a[3], unix.ETIMEDOUT)
 	case c.name == sysUringEnter && a[3]&(extendedArgument|absoluteTimer|registeredArgument) == extendedArgument:
 		l := inTimespec(0, th.integer(a[4]+16, 8), unix.ETIME) // ts, in struct io_uring_getevents_arg
-		if l.form != unlimited {
-			l.form = elsewhere
+		if l.form != noTimeout {
+			l.form = indirectTimeout
 		}
 		return l
 	case c.name == sysIPC && a[0]&0xffff == 4: // SEMTIMEDOP
 		return inTimespec(5, a[5], unix.EAGAIN)
 	case c.name == sysSplice && th.kindOf(a[0]) == pipe:
-		if c.failed || c.done > 0 { // Until then it may be waiting for the pipe.
-			return th.streamLimit(c, a[2], false)
+		if c.gotEINTR || c.done > 0 { // Before that it may be waiting for the pipe, which has no timeout.
+			return th.streamTimeout(c, a[2], false)
 		}
 	case c.name == sysSplice:
-		if c.failed {
-			return th.streamLimit(c, a[0], true)
+		if c.gotEINTR {
+			return th.streamTimeout(c, a[0], true)
 		}
-	case c.name >= sysRecv && (c.failed || c.done > 0 || c.name >= sysRead && c.name <= sysPreadv2):
-		// A socket with a timeout does not ask for a restart. A terminal does.
-		return th.streamLimit(c, a[0], c.name < sysWrite)
+	case c.name >= sysRecv && (c.gotEINTR || c.done > 0 || c.name >= sysRead && c.name <= sysPreadv2):
+		// A socket with a timeout fails with EINTR, but a read of a terminal asks for a restart.
+		return th.streamTimeout(c, a[0], c.name < sysWrite)
 	}
-	return limit{}
+	return timeout{}
 }
 
-// timeSize returns the size of each half of a struct timespec.
+// timeSize returns the size of each of the two members of the call's struct timespec.
 func (c *call) timeSize() int {
 	if c.number >= firstTime64 {
 		return 8
@@ -137,33 +141,34 @@ func timespecOf(size int, d time.Duration) []byte {
 	return words(size, uint64(d/time.Second), uint64(d%time.Second))
 }
 
-// streamLimit returns the SO_RCVTIMEO or SO_SNDTIMEO of a socket, or the VTIME of a terminal, if that limits a call.
-func (th *thread) streamLimit(c *call, theirs uint64, reads bool) limit {
+// streamTimeout returns the SO_RCVTIMEO or SO_SNDTIMEO of a socket, or the VTIME of a terminal, if that applies to a
+// call.
+func (th *thread) streamTimeout(c *call, theirs uint64, reads bool) timeout {
 	kind := th.kindOf(theirs)
 	if kind == terminal && reads {
 		mode := th.rawMode(theirs)
-		if mode == nil || mode.Cc[unix.VMIN] != 0 && (c.done == 0 || mode.Cc[unix.VTIME] == 0) { // It then counts from a byte.
-			return limit{}
+		if mode == nil || mode.Cc[unix.VMIN] != 0 && (c.done == 0 || mode.Cc[unix.VTIME] == 0) { // With VMIN, VTIME counts from the last byte.
+			return timeout{}
 		}
-		return limit{length: time.Duration(mode.Cc[unix.VTIME]) * time.Second / 10, form: elsewhere}
+		return timeout{length: time.Duration(mode.Cc[unix.VTIME]) * time.Second / 10, form: indirectTimeout}
 	}
 	if kind != socket {
-		return limit{}
+		return timeout{}
 	}
 	option, expired := unix.SO_SNDTIMEO, unix.EAGAIN
 	if reads {
 		option = unix.SO_RCVTIMEO
 	}
-	if c.name == sysConnect && !th.speaks(theirs, "UNIX") {
+	if c.name == sysConnect && !th.protocolContains(theirs, "UNIX") {
 		expired = unix.EINPROGRESS
 	}
 	if length := th.socketTimeout(theirs, option); length > 0 {
-		return limit{length: length, result: failure(expired), form: elsewhere}
+		return timeout{length: length, result: errnoResult(expired), form: indirectTimeout}
 	}
-	return limit{}
+	return timeout{}
 }
 
-// findStart goes back to the start of a call that began before the trace did.
+// findStart estimates the start of a call that began before the trace.
 func (t *tracer) findStart(c *call) {
 	if at, ok := t.clocks.when(c.asleep); ok && at.Before(c.began) {
 		c.began = at
@@ -171,32 +176,34 @@ func (t *tracer) findStart(c *call) {
 	c.asleep = lastRun{}
 }
 
-// findDeadline works out that of a call which has been interrupted, and reports whether it has one.
+// findDeadline works out the deadline of an interrupted call, and reports whether it has one.
 func (t *tracer) findDeadline(th *thread) bool {
 	c := &th.call
 	if c.deadline.IsZero() {
-		if c.limit = th.limitOf(c); c.limit.form == unlimited {
+		c.timeout = th.timeoutOf(c)
+		if c.timeout.form == noTimeout {
 			return false
 		}
 		t.findStart(c)
-		c.deadline = cmp.Or(c.inherited, cmp.Or(c.renewed, c.began).Add(c.limit.length))
+		c.deadline = cmp.Or(c.inherited, cmp.Or(c.renewed, c.began).Add(c.timeout.length))
 	}
 	return true
 }
 
-// keepDeadline sets an alarm for a call that has begun again.
-func (t *tracer) keepDeadline(th *thread) {
+// setAlarm sets an alarm for the deadline of a call that has been restarted.
+func (t *tracer) setAlarm(th *thread) {
 	if c := &th.call; t.findDeadline(th) {
-		c.alarm = time.AfterFunc(time.Until(c.deadline), t.ring)
+		c.alarm = time.AfterFunc(time.Until(c.deadline), t.wakeUp)
 	}
 }
 
-// countDown leaves a recvmmsg with what is left of its timeout. That only says whether to wait for another message.
-func (t *tracer) countDown(th *thread) {
+// shortenRecvmmsg gives a restarted recvmmsg the rest of its timeout. That timeout interrupts nothing: the kernel only
+// checks it after each message.
+func (t *tracer) shortenRecvmmsg(th *thread) {
 	c, size := &th.call, th.call.timeSize()
-	if c.name == sysRecvmmsg && c.given != nil {
+	if c.name == sysRecvmmsg && c.savedInput != nil {
 		t.findStart(c)
-		length := time.Duration(integerOf(c.given[:size]))*time.Second + time.Duration(integerOf(c.given[size:size+4]))
+		length := time.Duration(integerOf(c.savedInput[:size]))*time.Second + time.Duration(integerOf(c.savedInput[size:size+4]))
 		th.Store(c.args[4], timespecOf(size, max(length-time.Since(c.began), 0)))
 	}
 }
@@ -220,9 +227,9 @@ func (t *tracer) interruptOverdue() {
 	}
 }
 
-// mayShorten reports whether the timeout of a thread's call can be changed for good, with no tracer to put the argument
-// back. The kernel preserves that register, so code may count on it, but the wrappers of libc and Go do not.
-func (th *thread) mayShorten(l limit) bool {
+// mayShorten reports whether the timeout argument of a thread's call can be changed permanently, with no tracer left to
+// restore it.
+func (th *thread) mayShorten(l timeout) bool {
 	if l.form != milliseconds && l.form != timespec {
 		return false
 	}
@@ -238,21 +245,22 @@ func (th *thread) mayShorten(l limit) bool {
 	return l.form == milliseconds && program.Section(".go.buildinfo") != nil
 }
 
-// shortenTimeout leaves a call that is about to be restarted untraced with the time that it has left.
+// shortenTimeout sets the timeout of a call that is about to be restarted untraced to the time that it has left.
 func (t *tracer) shortenTimeout(th *thread) {
 	c := &th.call
 	var r step.Regs
-	if !c.restarting || c.resumes && !host.forgets || !t.findDeadline(th) || !th.mayShorten(c.limit) || !th.getRegs(&r) {
+	if !c.restarting || c.inRestartBlock && !host.rewindsEarly || !t.findDeadline(th) || !th.mayShorten(c.timeout) || !th.getRegs(&r) {
 		return
 	}
 	left := max(time.Until(c.deadline), 0)
 	value := uint64((left + time.Millisecond - 1) / time.Millisecond)
-	if c.limit.form == timespec {
+	if c.timeout.form == timespec {
 		p := timespecOf(c.timeSize(), left)
-		if value = (c.sp - redZone - uint64(len(p))) &^ 15; !th.Store(value, p) {
+		value = (c.sp - redZone - uint64(len(p))) &^ 15
+		if !th.Store(value, p) {
 			return
 		}
 	}
-	r.Word[c.abi.args[c.limit.arg]] = value
+	r.Word[c.abi.args[c.timeout.arg]] = value
 	th.setRegs(&r)
 }

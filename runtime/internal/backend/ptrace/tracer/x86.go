@@ -21,11 +21,11 @@ const (
 
 var (
 	abiAMD64 = abi{
-		arch: unix.AUDIT_ARCH_X86_64, wordSize: 8, gate: "\x0f\x05", gateSize: 2, gateSet: step.AMD64,
+		arch: unix.AUDIT_ARCH_X86_64, wordSize: 8, insnSuffix: "\x0f\x05", insnSize: 2, insnSet: step.AMD64,
 		number: step.AX, running: step.Call, result: step.AX, args: [6]int{step.DI, step.SI, step.DX, step.R10, step.R8, step.R9},
 	}.numbered(0)
 	abiI386 = abi{
-		arch: unix.AUDIT_ARCH_I386, wordSize: 4, gate: "\xcd\x80", gateSize: 2, gateSet: step.I386,
+		arch: unix.AUDIT_ARCH_I386, wordSize: 4, insnSuffix: "\xcd\x80", insnSize: 2, insnSet: step.I386,
 		number: step.AX, running: step.Call, result: step.AX, args: [6]int{step.BX, step.CX, step.DX, step.SI, step.DI, step.BP},
 	}.numbered(1)
 )
@@ -33,21 +33,22 @@ var (
 func x86Kernel() *kernel {
 	const byKernel = 0x80 // SI_KERNEL
 	return &kernel{
-		sets: []step.Set{step.AMD64, step.I386}, trapCode: byKernel, pastTrap: 1, reach: 1 << 29,
-		getRegs:   getX86Regs,
-		setRegs:   func(th *thread, r *step.Regs) bool { return transfer(th, setRegs, &r.Word) },
-		float:     x86Float,
-		forceCall: forceX86Call, adoptCall: adoptX86Call,
+		sets: []step.Set{step.AMD64, step.I386}, trapCode: byKernel, pcAfterTrap: 1, reach: 1 << 29,
+		getRegs:       getX86Regs,
+		setRegs:       func(th *thread, r *step.Regs) bool { return ptraceValue(th, setRegs, &r.Word) },
+		float:         x86Float,
+		setCallNumber: forceX86Call, adoptCall: adoptX86Call,
 		hasShadowStack: func(th *thread) bool {
-			return transferSet(th, unix.PTRACE_GETREGSET, unix.NT_X86_SHSTK, new(uint64)) > 0
+			return ptraceRegset(th, unix.PTRACE_GETREGSET, unix.NT_X86_SHSTK, new(uint64)) > 0
 		},
 	}
 }
 
 func getX86Regs(th *thread, r *step.Regs) bool {
 	const user32 = 0x23 // Linux's __USER32_CS
-	ok := transfer(th, getRegs, &r.Word)
-	if r.Set = step.AMD64; r.Word[step.CS] == user32 {
+	ok := ptraceValue(th, getRegs, &r.Word)
+	r.Set = step.AMD64
+	if r.Word[step.CS] == user32 {
 		r.Set = step.I386
 	}
 	return ok
@@ -63,7 +64,8 @@ func x86Float(m *machine, r arch.Reg) (uint64, plan.Fault) {
 	if r-xmm0 >= count && r != arch.ST0Double && r != arch.ST0Float {
 		return 0, plan.Unsupported
 	}
-	if m.haveFloats = m.haveFloats || transfer(m.thread, getFPRegs, &m.floats); !m.haveFloats {
+	m.haveFloats = m.haveFloats || ptraceValue(m.thread, getFPRegs, &m.floats)
+	if !m.haveFloats {
 		return 0, plan.Unreadable
 	}
 	le := binary.LittleEndian
@@ -86,7 +88,8 @@ func forceX86Call(th *thread, number uint64) {
 
 func adoptX86Call(th *thread, _ unix.Signal) {
 	var r step.Regs
-	if th.watched = true; !th.getRegs(&r) || int32(callOf(&r)) < 0 {
+	th.callKnown = true
+	if !th.getRegs(&r) || int32(callOf(&r)) < 0 {
 		return
 	}
 	var args [6]uint64
