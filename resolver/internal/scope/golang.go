@@ -8,16 +8,17 @@ import (
 	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/abi"
-	"probescript/resolver/internal/disasm"
 	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/loc"
-	"probescript/resolver/internal/target/image"
 	"probescript/resolver/internal/types"
 )
 
-// goArgument returns a parameter of a Go function at its entry, from the calling convention.
+// goArgument returns a parameter of a Go function at its entry. It is false for any other variable or position.
+//
+// Go arguments at the entry: Go's location lists are often missing or incomplete at the entry, so arguments come from
+// the calling convention; see goSignature. Results are described as parameters too, and have no value yet.
 func (f *Frame) goArgument(v dwarf.DIE) (Operand, bool) {
-	if f.At != f.Fn.Entry || f.Scope != f.Fn.DIE || v.Tag() != godwarf.TagFormalParameter || !f.Fn.IsGo() || !f.isFirstArrival() && f.Row.Line != f.Scope.DeclLine() {
+	if f.At != f.Fn.Entry || f.Scope != f.Fn.DIE || v.Tag() != godwarf.TagFormalParameter || !f.Fn.IsGo() || !f.isEntryOnlyCalled() && f.Row.Line != f.Scope.DeclLine() {
 		return Operand{}, false
 	}
 	x := Operand{Type: f.img.Types().Of(v)}
@@ -30,7 +31,7 @@ func (f *Frame) goArgument(v dwarf.DIE) (Operand, bool) {
 	}
 	s := f.goSignature()
 	i := slices.Index(s.args, v)
-	if i < 0 { // Go 1.16 lists some twice
+	if i < 0 { // Go 1.16 lists some parameters twice
 		i = slices.IndexFunc(s.args, func(d dwarf.DIE) bool { return d.Valid() && nameOf(d) == nameOf(v) })
 	}
 	if i < 0 {
@@ -40,10 +41,14 @@ func (f *Frame) goArgument(v dwarf.DIE) (Operand, bool) {
 	return x, true
 }
 
-// attrClosureOffset places a variable in the closure that has captured it.
+// attrClosureOffset is the offset of a variable in the closure that has captured it.
 const attrClosureOffset = 0x2907
 
-// isCaptured reports whether v lies in the closure that is being entered.
+// isCaptured reports whether v is a variable of the closure that is being entered.
+//
+// Captured variables: Go describes a captured variable by the copy that the closure's body makes, which does not exist
+// at the entry. Recent releases also give its offset in the closure object, to which the context register points at the
+// entry.
 func (f *Frame) isCaptured(v dwarf.DIE) bool {
 	return f.At == f.Fn.Entry && f.Scope == f.Fn.DIE && f.Fn.IsGo() && v.Attr(attrClosureOffset).Present()
 }
@@ -51,7 +56,13 @@ func (f *Frame) isCaptured(v dwarf.DIE) bool {
 // goRepeatsParts is the last release whose DWARF may list each part of an argument on the stack twice.
 const goRepeatsParts = 17
 
-// goVariable corrects the location l that Go's DWARF gives a variable.
+// goVariable corrects the location l that Go's debug information gives a variable.
+//
+// Partial Go values: Go splits a string, a slice or a struct into scalars, and leaves both padding and dropped scalars
+// out of the list of pieces. If only one scalar is left, it is described as the whole value, first in a register and
+// then in its stack slot. A value is used only if its pieces match its scalars one for one.
+//
+// Repeated pieces: up to Go 1.17, each piece of an argument on the stack may be listed twice. The repeats are dropped.
 func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Location {
 	if offset, _ := v.Attr(attrClosureOffset).Int(); f.isCaptured(v) {
 		if _, known := f.img.GoRelease(); !known {
@@ -63,7 +74,6 @@ func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Locat
 	if l.Gone() != nil || t.Size <= int64(f.img.CPU.WordSize) && len(abi.GoParts(t)) < 2 {
 		return l
 	}
-	// If one part is all that is left of a value, it is described as the whole, in a register and then in its slot.
 	const opReg0, opReg31 = 0x50, 0x6f
 	list := v.Locations(godwarf.AttrLocation)
 	isSplit := func(where dwarf.Location) bool {
@@ -81,12 +91,6 @@ func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Locat
 		l.Pieces = slices.CompactFunc(slices.Clone(l.Pieces), func(a, b loc.Piece) bool { return a.Addr != nil && a.Addr == b.Addr })
 	}
 	return abi.GoPieces(t, l)
-}
-
-// isLeaf reports whether a Go function makes no call, so that its stack cannot move while it runs.
-func isLeaf(fn *image.Func) bool {
-	g, err := fn.Graph()
-	return err == nil && !slices.ContainsFunc(g.Insts, func(in disasm.Inst) bool { return in.Flow == disasm.Call })
 }
 
 func (f *Frame) goid() (Operand, error) {

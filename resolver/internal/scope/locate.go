@@ -2,52 +2,55 @@ package scope
 
 import (
 	godwarf "debug/dwarf"
-	"errors"
 
-	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/target/image"
 )
 
-// Locate implements loc.Frame.
+// Locate implements loc.Frame. It returns the location that the debug information gives a variable here, unless that is
+// known to be wrong.
 func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 	if f.locating > maxLocating {
 		return loc.Nowhere(loc.Unsupported("its location refers to itself"))
 	}
 	f.locating++
 	defer func() { f.locating-- }()
-	v = f.concrete(v)
+	v = f.concreteInstance(v)
 	list := v.Locations(godwarf.AttrLocation)
 	if value := v.Attr(godwarf.AttrConstValue); list == nil && value.Present() {
 		if f.missesRestart(v, nil) {
-			return loc.Nowhere(errFirstCall)
+			return loc.Nowhere(errTailRecursion)
 		}
 		return constant(value)
 	}
-	where, ok := f.choose(list)
+	where, ok := f.selectEntry(list)
 	switch {
 	case len(list) == 0:
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it"))
-	case f.isArriving(v):
-		return f.withoutSlotAddresses(v, f.arriving(v, list))
+	case f.isBeforeSpill(v):
+		return f.withoutSlotAddresses(v, f.throughPrologue(v, list))
 	case !ok:
 		return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
 	}
 	f.unreachable = nil
-	l := f.inWholeFrame(where, loc.Evaluate(where.Expr, where.Unit, f))
+	l := f.adjustForPartialFrame(where, loc.Evaluate(where.Expr, where.Unit, f))
 	if f.unreachable != nil {
 		return loc.Nowhere(f.unreachable)
 	}
-	if why := f.doubt(v, list, where, l); why != nil {
+	if why := f.checkLocation(v, list, where, l); why != nil {
 		return loc.Nowhere(why)
 	}
 	return f.withoutSlotAddresses(v, l)
 }
 
-// concrete returns this copy's own DIE for a variable of an abstract function, as DW_OP_implicit_pointer may name.
-func (f *Frame) concrete(v dwarf.DIE) dwarf.DIE {
+// concreteInstance returns the DIE that this copy of a function has for a variable.
+//
+// Abstract targets: gcc's DW_OP_implicit_pointer may name a variable of the abstract function, which has no location.
+// The variable is then looked up in the running copy, and in the callers that it is inlined into. This is done only
+// while another location is being evaluated.
+func (f *Frame) concreteInstance(v dwarf.DIE) dwarf.DIE {
 	if v.Own(godwarf.AttrLocation).Present() || v.Own(godwarf.AttrConstValue).Present() {
 		return v
 	}
@@ -64,6 +67,10 @@ func (f *Frame) concrete(v dwarf.DIE) dwarf.DIE {
 	return v
 }
 
+// constant returns the location of a DW_AT_const_value.
+//
+// Signs of constants: DWARF's fixed-size forms do not say whether they are signed. gcc and LLVM write every negative
+// number in a signed form, so any other form is extended with zeros. The result has 128 bits, for the widest integers.
 func constant(value dwarf.Value) loc.Location {
 	switch value.Class() {
 	case dwarf.Block:
@@ -71,7 +78,6 @@ func constant(value dwarf.Value) loc.Location {
 	case dwarf.String:
 		return loc.Constant(append([]byte(value.Text()), 0))
 	case dwarf.Constant:
-		// A form without a sign is extended with zeros: gcc and LLVM write negative numbers in a signed form.
 		n, _ := value.Uint()
 		l := loc.Value(plan.Const(n), 64)
 		var high plan.Const
@@ -84,45 +90,15 @@ func constant(value dwarf.Value) loc.Location {
 	return loc.Nowhere(loc.Unsupported("its value has a form that is not known"))
 }
 
-// global locates a variable of the file. One that a library exports may have been moved into the program by a copy
-// relocation, so it is found as the library's own code finds it: through the global offset table.
-func (f *Frame) global(v dwarf.DIE) loc.Location {
-	symbol := v.LinkageName()
-	if symbol == "" {
-		symbol = v.Name()
-	}
-	l := f.Locate(v)
-	if !v.Attr(godwarf.AttrExternal).Flag() || errors.Is(l.Gone(), errLeftOut) {
-		return l
-	}
-	own := addr.Link(0)
-	if at, ok := l.Address(); ok {
-		_, distance := plan.SplitOffset(at)
-		own = f.At + addr.Link(distance)
-	}
-	if _, here := f.img.Data(symbol, f.At); !here && f.img.IsLinked() && v.IsDeclaration() {
-		return loc.Nowhere(loc.Unsupported("it is defined outside the module"))
-	}
-	f.unreachable = nil
-	if at, ok := f.symbol(symbol, own); ok {
-		if l = loc.Memory(at); f.unreachable != nil {
-			return loc.Nowhere(f.unreachable)
+// maxLocating bounds locations that refer to other locations.
+const maxLocating = 8
+
+// anyIn reports whether match holds for any part of any expression in a location.
+func anyIn(l loc.Location, match func(plan.Expr) bool) bool {
+	for _, p := range l.Pieces {
+		if p.Addr != nil && plan.Any(p.Addr, match) || p.Value != nil && plan.Any(p.Value, match) {
+			return true
 		}
 	}
-	if own == 0 && f.missesAssignment(v, dwarf.Location{}, l) { // it is only declared here
-		return loc.Nowhere(errLeftOut)
-	}
-	return l
-}
-
-// symbol returns the address of the data that has this name, or lies at own.
-func (f *Frame) symbol(name string, own addr.Link) (plan.Expr, bool) {
-	if slot, ok := f.img.DataSlot(name, own); ok {
-		return plan.NonNull{X: plan.Load{Addr: f.Address(slot), Size: uint8(f.img.CPU.WordSize)}}, true
-	}
-	if own != 0 {
-		return f.Address(own), true
-	}
-	symbol, ok := f.img.Data(name, f.At)
-	return f.Address(symbol.Addr), ok
+	return false
 }

@@ -12,12 +12,8 @@ import (
 	"probescript/resolver/internal/loc"
 )
 
-// DWARF may give a parameter one place for the whole function, though only the prologue puts it there. Before
-// then, its value is found by following the prologue's instructions: whatever they will store is what it is now.
-// That is a proof, where a guess from the calling convention would fail on any function that has another.
-
-// isArriving reports whether v is a parameter that may not yet be where its location says.
-func (f *Frame) isArriving(v dwarf.DIE) bool {
+// isBeforeSpill reports whether v is a parameter that the prologue may not yet have stored at its location.
+func (f *Frame) isBeforeSpill(v dwarf.DIE) bool {
 	if v.Tag() != godwarf.TagFormalParameter || f.Scope != f.Fn.DIE || f.Fn.IsGo() {
 		return false
 	}
@@ -27,41 +23,43 @@ func (f *Frame) isArriving(v dwarf.DIE) bool {
 // cfaStandIn stands for the CFA, which is the same at every instruction.
 const cfaStandIn = plan.Reg(capture.FirstStandIn)
 
-// inBody evaluates locations at the end of the prologue, but leaves the CFA open.
-type inBody struct{ *Frame }
+// afterPrologue evaluates locations at the end of the prologue, with a placeholder for the CFA.
+type afterPrologue struct{ *Frame }
 
-func (b inBody) CFA() (plan.Expr, error) { return cfaStandIn, nil }
+func (b afterPrologue) CFA() (plan.Expr, error) { return cfaStandIn, nil }
 
-func (b inBody) Base() (plan.Expr, error) { return b.base(b) }
+func (b afterPrologue) Base() (plan.Expr, error) { return b.base(b) }
 
-// maxArriving is the size of the largest parameter that is followed through a prologue, and maxPrologue the most
-// instructions of one.
-const maxArriving, maxPrologue = 128, 256
+// maxTrackedSize is the size of the largest value that is tracked through instructions, and maxPrologue the most
+// instructions that a prologue may have.
+const maxTrackedSize, maxPrologue = 128, 256
 
-var errOnItsWay = loc.OptimizedOut("the function has yet to put it where the debug information says")
+var errNotYetStored = loc.OptimizedOut("the function has yet to put it where the debug information says")
 
-func (f *Frame) arriving(v dwarf.DIE, list []dwarf.Location) loc.Location {
+// throughPrologue locates a parameter before the end of the prologue.
+//
+// Prologue emulation: gcc and clang may give a parameter one location for the whole function, though only the prologue
+// stores it there. The prologue is run symbolically, and whatever it will store at that location is the parameter now.
+// This is a proof, whereas a guess from the calling convention would fail for a function that has another convention.
+//
+// Late location lists: LLVM may begin a parameter's list only after the prologue, and that entry is followed back in
+// the same manner. gcc tracks parameters from the entry, so a gap in its list means that the value is gone.
+func (f *Frame) throughPrologue(v dwarf.DIE, list []dwarf.Location) loc.Location {
 	size, optimized := f.img.Types().Of(v).Size, f.Fn.IsOptimized()
-	where, here := f.choose(list)
-	// LLVM begins its lists after an endbr or a bti.
-	if in, _ := f.img.Text.Decode(f.At); !here && (disasm.IsLandingPad(in) || f.img.Text.IsProtection(in)) {
-		next := *f
-		next.At = in.End()
-		where, here = next.choose(list)
-	}
+	where, here := f.selectPastLandingPad(list)
 	if here && (optimized || where.Kind == dwarf.Bounded) {
 		now := loc.Evaluate(where.Expr, where.Unit, f)
-		if where.Kind == dwarf.Single && !f.Fn.ByGCC() && now.Home == nil && anyIn(now, f.isFilledLater) {
-			return loc.Nowhere(errOnItsWay)
+		if where.Kind == dwarf.Single && !f.Fn.ByGCC() && now.Home == nil && anyIn(now, f.isLoadedByPrologue) {
+			return loc.Nowhere(errNotYetStored)
 		}
 		if r, ok := wholeRegister(now); ok && where.Kind == dwarf.Single {
 			if !f.Fn.ByGCC() {
 				return now
 			}
-			return f.untracked(now, r)
+			return f.untrackedRegister(now, r)
 		}
 		if r, ok := now.Home.(plan.Reg); ok && where.Kind == dwarf.Single && f.Fn.ByGCC() && arch.Reg(r) != f.img.CPU.SP {
-			return pointee(f.untracked(loc.Value(r, 8*f.img.CPU.WordSize), r), f.img.CPU)
+			return pointee(f.untrackedRegister(loc.Value(r, 8*f.img.CPU.WordSize), r), f.img.CPU)
 		}
 		if !f.readsOwnFrame(now, size) && (where.Kind != dwarf.Single || !anyIn(now, f.isRegister) || now.Home == nil) {
 			return now
@@ -69,26 +67,40 @@ func (f *Frame) arriving(v dwarf.DIE, list []dwarf.Location) loc.Location {
 	}
 	body := *f
 	body.At, body.View = f.Fn.Body(), LastView
-	if !here { // LLVM may begin a list only after the prologue
-		if where, here = body.choose(list); !here || f.Fn.ByGCC() {
+	if !here {
+		if where, here = body.selectEntry(list); !here || f.Fn.ByGCC() {
 			return loc.Nowhere(loc.OptimizedOut("the compiler did not keep it here"))
 		}
 	}
-	later := loc.Evaluate(where.Expr, where.Unit, inBody{&body})
+	later := loc.Evaluate(where.Expr, where.Unit, afterPrologue{&body})
 	if later.Gone() != nil {
 		return later
 	}
-	l, ok := f.follow(later, size)
-	if !ok || anyIn(l, f.isHidden) {
+	l, ok := f.followPrologue(later, size)
+	if !ok || anyIn(l, f.isHiddenRegister) {
 		f.WantBody()
 	}
-	if !ok || optimized && f.isAnothers(l, v) {
-		return loc.Nowhere(errOnItsWay)
+	if !ok || optimized && f.isAnotherParameter(l, v) {
+		return loc.Nowhere(errNotYetStored)
 	}
 	return l
 }
 
-// WantBody sets NeedsBody, if the function has a prologue that can be passed.
+// selectPastLandingPad is selectEntry for the first instruction of a function.
+//
+// Landing pads: LLVM inserts an endbr or a bti after it has computed the location lists, so those begin one instruction
+// late. Such an instruction changes no argument, so the entry for the next one holds.
+func (f *Frame) selectPastLandingPad(list []dwarf.Location) (dwarf.Location, bool) {
+	where, here := f.selectEntry(list)
+	if in, _ := f.img.Text.Decode(f.At); !here && (disasm.IsLandingPad(in) || f.img.Text.IsProtection(in)) {
+		next := *f
+		next.At = in.End()
+		return next.selectEntry(list)
+	}
+	return where, here
+}
+
+// WantBody sets NeedsBody, unless the function is optimized and so has no prologue that a probe could skip.
 func (f *Frame) WantBody() { f.NeedsBody = f.NeedsBody || !f.Fn.IsOptimized() }
 
 func (f *Frame) isRegister(e plan.Expr) bool {
@@ -112,9 +124,12 @@ func pointee(pointer loc.Location, c *arch.CPU) loc.Location {
 	return loc.Memory(at)
 }
 
-// isFilledLater reports whether e is a register that the function begins by setting. LLVM gives a parameter one place for
-// the whole function even if the first instructions have yet to load it there, as from an argument on the stack.
-func (f *Frame) isFilledLater(e plan.Expr) bool {
+// isLoadedByPrologue reports whether e is a register that the function's first instructions set.
+//
+// Registers loaded late: in optimized code, LLVM may give a parameter one register for the whole function even though
+// the first instructions have yet to load it, as from an argument on the stack. At the entry such a parameter is
+// absent.
+func (f *Frame) isLoadedByPrologue(e plan.Expr) bool {
 	r, _ := e.(plan.Reg)
 	if !f.isRegister(e) || arch.Reg(r) == f.img.CPU.SP {
 		return false
@@ -128,9 +143,13 @@ func (f *Frame) isFilledLater(e plan.Expr) bool {
 	return false
 }
 
-// untracked checks a register that is said to hold a parameter throughout. A compiler that does not track
-// variables, as gcc with -fno-var-tracking, says that of the register to which the function first moves it.
-func (f *Frame) untracked(now loc.Location, r plan.Reg) loc.Location {
+// untrackedRegister checks a register that gcc says holds a parameter, or its address, throughout the function.
+//
+// Untracked registers: with -fno-var-tracking, and in functions too large to track, gcc names the register to which the
+// prologue moves a parameter. If that register passes no arguments and the prologue copies a value into it, the source
+// of the copy is the parameter. If it does pass arguments, it is believed unless the prologue copies another value into
+// it.
+func (f *Frame) untrackedRegister(now loc.Location, r plan.Reg) loc.Location {
 	c := f.img.CPU
 	passes := slices.Contains(c.Args, arch.Reg(r)) || c == arch.I386 && r <= 2
 	if c == arch.AMD64 && slices.Contains(c.Args[:2], arch.Reg(r)) && f.isWin64() {
@@ -147,20 +166,20 @@ func (f *Frame) untracked(now loc.Location, r plan.Reg) loc.Location {
 		case isMove && !passes:
 			return moved
 		case isMove:
-			return loc.Nowhere(errOnItsWay)
+			return loc.Nowhere(errNotYetStored)
 		}
 		break
 	}
 	if !passes {
-		return loc.Nowhere(errOnItsWay)
+		return loc.Nowhere(errNotYetStored)
 	}
 	return now
 }
 
-// follow runs the prologue until a location that holds after it can be told in terms of this instruction. Without
-// optimization the whole prologue counts, for it may store into the caller's frame too. With it, the first store
-// does, for the body may begin early.
-func (f *Frame) follow(later loc.Location, size int64) (loc.Location, bool) {
+// followPrologue runs the prologue until a location that holds after it can be expressed in terms of this instruction.
+// Without optimization it runs the whole prologue, which may store into the caller's frame too. With optimization it
+// stops at the first store, since the body may begin early.
+func (f *Frame) followPrologue(later loc.Location, size int64) (loc.Location, bool) {
 	cfa, err := f.CFA()
 	if err != nil {
 		return later, false
@@ -169,7 +188,7 @@ func (f *Frame) follow(later loc.Location, size int64) (loc.Location, bool) {
 	run := f.img.Text.Start(f.At)
 	for range maxPrologue {
 		if run.At == body || !atBody && (run.At > body || f.Fn.IsOptimized()) {
-			if l, ok := f.back(later, size, run, cfa); ok {
+			if l, ok := f.rewind(later, size, run, cfa); ok {
 				return l, true
 			}
 		}
@@ -180,16 +199,16 @@ func (f *Frame) follow(later loc.Location, size int64) (loc.Location, bool) {
 	return later, false
 }
 
-// back tells a location at the end of a run in terms of its start.
-func (f *Frame) back(later loc.Location, size int64, run *disasm.State, cfa plan.Expr) (loc.Location, bool) {
+// rewind expresses a location that holds at the end of a run of instructions in terms of the start of the run.
+func (f *Frame) rewind(later loc.Location, size int64, run *disasm.State, cfa plan.Expr) (loc.Location, bool) {
 	known := true
 	l := later.Map(func(e plan.Expr) plan.Expr {
 		e, ok := run.Back(e, cfaStandIn, cfa)
 		known = known && ok
 		return e
 	})
-	if at, inMemory := l.Address(); inMemory && size > 0 && (f.isOwnFrame(at) || run.Wrote(at, int(min(size, maxArriving))) > 0) {
-		if size > maxArriving {
+	if at, inMemory := l.Address(); inMemory && size > 0 && (f.isOwnFrame(at) || run.Wrote(at, int(min(size, maxTrackedSize))) > 0) {
+		if size > maxTrackedSize {
 			return l, false
 		}
 		l.Pieces = nil
@@ -203,8 +222,11 @@ func (f *Frame) back(later loc.Location, size int64, run *disasm.State, cfa plan
 	return l, known && !f.readsOwnFrame(l, size)
 }
 
-// withoutConstants returns the pieces of n stored bytes. In optimized code, a constant among them is no part of the
-// argument: it comes from an assignment that has replaced the first store.
+// withoutConstants returns the pieces of n bytes that a run has stored.
+//
+// Dead parameter stores: if the source assigns to a parameter at once, an optimizer drops the store of the argument,
+// and the first store to the slot is that of the new value. So in optimized code a stored constant is not taken for a
+// part of the argument. isAnotherParameter rejects other such values.
 func (f *Frame) withoutConstants(run *disasm.State, at plan.Expr, n int64, value plan.Expr) []loc.Piece {
 	var bytes []loc.Piece
 	assigned := false
@@ -222,6 +244,7 @@ func (f *Frame) withoutConstants(run *disasm.State, at plan.Expr, n int64, value
 	return []loc.Piece{{Bits: 8 * n, Value: value}}
 }
 
+// chunk returns the largest size of a load that fits in the bytes that are left.
 func chunk(left int64) int64 {
 	n := int64(8)
 	for n > left {
@@ -230,7 +253,11 @@ func chunk(left int64) int64 {
 	return n
 }
 
-// isOwnFrame reports whether an address lies, at the function's entry, in the frame that it has yet to make.
+// isOwnFrame reports whether this is the function's entry, and an address lies in the frame that the function has yet
+// to make.
+//
+// Realigned frames: for a variable that needs more alignment than the stack has, compilers round the stack pointer down
+// with a mask. Any offset from such an address counts as inside the frame.
 func (f *Frame) isOwnFrame(at plan.Expr) bool {
 	base, offset := plan.SplitOffset(at)
 	if aligned, ok := base.(plan.Binary); ok && aligned.Op == plan.And {
@@ -252,14 +279,14 @@ func (f *Frame) readsOwnFrame(l loc.Location, size int64) bool {
 	})
 }
 
-// isAnothers reports whether a value is in the register of another parameter. An optimizer that drops the store of a
-// parameter which is assigned at once makes it look so.
-func (f *Frame) isAnothers(l loc.Location, v dwarf.DIE) bool {
+// isAnotherParameter reports whether the value l, which the prologue stores for v, is computed or comes from the
+// register of another parameter. Either means that the store is an assignment; see "Dead parameter stores".
+func (f *Frame) isAnotherParameter(l loc.Location, v dwarf.DIE) bool {
 	if !f.isCopy(l) {
 		return true
 	}
 	for _, other := range f.params() {
-		where, ok := f.choose(other.Locations(godwarf.AttrLocation))
+		where, ok := f.selectEntry(other.Locations(godwarf.AttrLocation))
 		if other == v || !ok {
 			continue
 		}
@@ -279,13 +306,4 @@ func (f *Frame) isCopy(l loc.Location) bool {
 		b, ok := e.(plan.Binary)
 		return ok && b.Op != plan.Or && b.Op != plan.Shl && b.Op != plan.And && b.X != sp
 	})
-}
-
-func anyIn(l loc.Location, match func(plan.Expr) bool) bool {
-	for _, p := range l.Pieces {
-		if p.Addr != nil && plan.Any(p.Addr, match) || p.Value != nil && plan.Any(p.Value, match) {
-			return true
-		}
-	}
-	return false
 }

@@ -14,10 +14,7 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Flags move results: -freg-struct-return, -fpcc-struct-return, -mgeneral-regs-only. Where the unit does not record its flags,
-// or its compiler is not known, the function's instructions must bear the psABI out.
-
-// Result locates, as a function with C's convention returns, its result of type t.
+// Result locates the result, of type t, of a returning function that has C's calling convention.
 func (f *Frame) Result(t *types.Type, atEntry abi.AtEntry) loc.Location {
 	c := f.img.CPU
 	l := abi.Result(c, t, atEntry)
@@ -27,18 +24,23 @@ func (f *Frame) Result(t *types.Type, atEntry abi.AtEntry) loc.Location {
 	case arch.ARM:
 		l = abi.ResultARM(t, f.img.HardFloat && !f.IsVariadic(), atEntry)
 	}
-	if t.Kind == types.Struct && l.Gone() == nil && !f.bearsOut(t, l) {
-		return loc.Nowhere(f.errSeveralWays(t))
+	if t.Kind == types.Struct && l.Gone() == nil && !f.confirmsResult(t, l) {
+		return loc.Nowhere(f.errAmbiguousResult(t))
 	}
 	return l
 }
 
-func (f *Frame) errSeveralWays(t *types.Type) error {
+func (f *Frame) errAmbiguousResult(t *types.Type) error {
 	return loc.Unsupported("a %v may be returned in several ways, and the code of %s does not show which", t, f.Fn.Name(f.Fn.DIE))
 }
 
-// bearsOut reports whether a struct is surely returned at l, where the psABI of a CPU other than x86-64 has it.
-func (f *Frame) bearsOut(t *types.Type, l loc.Location) bool {
+// confirmsResult reports whether a struct is surely returned at l, which is where the psABI puts it. It serves all CPUs
+// but x86-64.
+//
+// Struct return flags: -freg-struct-return and -fpcc-struct-return move a struct result between registers and memory,
+// and only gcc records its flags. Unless the flags or the compiler rule that out, the instructions must confirm the
+// psABI: on i386 by popping the result pointer, and on arm64 by reading or ignoring x8.
+func (f *Frame) confirmsResult(t *types.Type, l loc.Location) bool {
 	g, err := f.Fn.Graph()
 	_, inMemory := l.Address()
 	by, isKnown := f.Fn.Compiler(), f.compiler() != abi.UnknownCompiler
@@ -56,13 +58,21 @@ func (f *Frame) bearsOut(t *types.Type, l loc.Location) bool {
 		if inMemory {
 			return err == nil && g.ReadsFirst(g.Entry, x8) || isKnown && f.FollowsABI()
 		}
-		// A bit-field of no width, which DWARF leaves out, sends floats to the general registers before clang 15.
-		if anyIn(l, f.isHidden) && f.IsReadByCaller(f.img.CPU.Results[0]) {
+		if f.mayHaveZeroWidthBitField(l) {
 			return false
 		}
 		return isKnown || err == nil && g.Ignores(x8)
 	}
 	return isKnown || inMemory && by.Is(producer.GCC)
+}
+
+// mayHaveZeroWidthBitField reports whether a struct of floats, which the psABI of arm64 returns at l, may come back in
+// general registers.
+//
+// Zero-width bit-fields: before release 15, clang returns a struct of floats in general registers if it has a bit-field
+// of no width, which the debug information leaves out. The sign is a caller that reads x0.
+func (f *Frame) mayHaveZeroWidthBitField(l loc.Location) bool {
+	return anyIn(l, f.isHiddenRegister) && f.IsReadByCaller(f.img.CPU.Results[0])
 }
 
 // IsReadByCaller reports whether some caller reads what the function leaves in a register.
@@ -75,8 +85,12 @@ func (f *Frame) IsReadByCaller(r arch.Reg) bool {
 	return false
 }
 
-// LacksVectors reports whether a convention puts some of a value in a vector register, and nothing shows that the function
-// was compiled to use those.
+// LacksVectors reports whether a convention puts some of a value in a vector register, though the function may have
+// been compiled without those.
+//
+// Soft floats: with -mgeneral-regs-only or -mno-sse, floats travel in general registers, and clang does not record the
+// flag. A vector register is used only if something shows that they are in use: an instruction or a parameter of the
+// function, its unit's flags or code, or a caller that reads one.
 func (f *Frame) LacksVectors(l loc.Location) bool {
 	c := f.img.CPU
 	isVector := func(e plan.Expr) bool {
@@ -87,9 +101,9 @@ func (f *Frame) LacksVectors(l loc.Location) bool {
 		return false
 	}
 	g, err := f.Fn.Graph()
-	entry := New(Position{Fn: f.Fn, At: f.Fn.Entry, Scope: f.Fn.DIE})
+	entry := f.entry()
 	isInVector := func(d dwarf.DIE) bool {
-		where, ok := entry.choose(d.Locations(godwarf.AttrLocation))
+		where, ok := entry.selectEntry(d.Locations(godwarf.AttrLocation))
 		return ok && anyIn(loc.Evaluate(where.Expr, where.Unit, entry), isVector)
 	}
 	return (err != nil || !g.UsesVectors()) && !slices.ContainsFunc(entry.params(), isInVector) && !f.Fn.HasVectorFloats() && !f.IsReadByCaller(c.Go.FirstFloat)

@@ -11,8 +11,13 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// TakesResultPointer reports whether the function's caller passes the address at which it wants the result, if the
-// file shows that: on x86-64 that address takes the first register, and pushes the parameters along.
+// TakesResultPointer reports whether the caller passes the address at which it wants the result, and whether the file
+// shows that.
+//
+// Hidden result pointers: rustc's convention is not specified, and the debug information does not say whether a
+// function is extern "C". On x86-64 a result pointer takes the first argument register, so there is none if a parameter
+// is described there, and there is one if the function reads that register though all its parameters are elsewhere. On
+// arm64 the sign is a read of x8.
 func (f *Frame) TakesResultPointer() (takes, shown bool) {
 	g, err := f.Fn.Graph()
 	if err != nil {
@@ -24,7 +29,7 @@ func (f *Frame) TakesResultPointer() (takes, shown bool) {
 		takes = c == arch.ARM64 && g.ReadsFirst(g.Entry, x8)
 		return takes, takes
 	}
-	entry := New(Position{Fn: f.Fn, At: f.Fn.Entry, Scope: f.Fn.DIE})
+	entry := f.entry()
 	isIn := func(l loc.Location, r arch.Reg) bool {
 		return anyIn(l, func(e plan.Expr) bool { return e == plan.Expr(plan.Reg(r)) })
 	}
@@ -46,9 +51,13 @@ func (f *Frame) TakesResultPointer() (takes, shown bool) {
 	return takes, takes
 }
 
-// rustOnStack locates a value that DWARF puts among the arguments on the stack. Where Rust's convention passes a pointer
-// there, LLVM describes that as the value itself; but an extern "C" function, which nothing marks, does take the value.
-// A load of the first word fits both.
+// rustOnStack locates a Rust value that the debug information puts among the arguments on the stack.
+//
+// Rust or extern "C": where Rust's convention passes a pointer on the stack, LLVM describes the slot as the value
+// itself. An extern "C" function does take the value there, and nothing marks it. The slot holds the value if a pointer
+// would have gone in a register, or if the code uses the slot in a manner that does not fit a pointer. It holds a
+// pointer if the value would overlap another parameter, or if another parameter is passed as only Rust would. Otherwise
+// the value is absent.
 func (f *Frame) rustOnStack(v dwarf.DIE, t *types.Type, at plan.Expr) loc.Location {
 	c, rust := f.img.CPU, abi.RustOf(f.Fn.Compiler())
 	value, pointee := loc.Memory(at), loc.Memory(plan.Load{Addr: at, Size: uint8(c.WordSize)})
@@ -71,10 +80,10 @@ func (f *Frame) rustOnStack(v dwarf.DIE, t *types.Type, at plan.Expr) loc.Locati
 	return loc.Nowhere(errRustOrC)
 }
 
-// showsRustConvention reports whether DWARF has a parameter where C's convention for x86-64 would not: behind a register,
-// or in two though it fits in one.
+// showsRustConvention reports whether some parameter is described where C's convention for x86-64 would not put it:
+// behind a register, or in two registers though it fits in one.
 func (f *Frame) showsRustConvention() bool {
-	entry := New(Position{Fn: f.Fn, At: f.Fn.Entry, Scope: f.Fn.DIE})
+	entry := f.entry()
 	return slices.ContainsFunc(entry.params(), func(d dwarf.DIE) bool {
 		l := entry.Locate(d)
 		_, inMemory := l.Address()
@@ -94,7 +103,7 @@ func (f *Frame) hasRegistersLeft(v dwarf.DIE) bool {
 	if f.img.Types().Of(f.Fn.DIE).Size > 8 {
 		most++
 	}
-	for _, param := range New(Position{Fn: f.Fn, Scope: f.Fn.DIE}).params() {
+	for _, param := range f.entry().params() {
 		switch t := f.img.Types().Of(param); {
 		case param == v:
 			return most < len(c.Args)
@@ -108,9 +117,9 @@ func (f *Frame) hasRegistersLeft(v dwarf.DIE) bool {
 	return most < len(c.Args)
 }
 
-// overlapsParameter reports whether another parameter begins inside some bytes above the CFA.
+// overlapsParameter reports whether another parameter begins inside the size bytes that lie from bytes above the CFA.
 func (f *Frame) overlapsParameter(from, size int64) bool {
-	entry := New(Position{Fn: f.Fn, At: f.Fn.Entry, Scope: f.Fn.DIE})
+	entry := f.entry()
 	return slices.ContainsFunc(entry.params(), func(d dwarf.DIE) bool {
 		return f.img.Types().Of(d).Size > 0 && anyIn(entry.Locate(d), func(e plan.Expr) bool {
 			base, offset := plan.SplitOffset(e)
@@ -120,11 +129,12 @@ func (f *Frame) overlapsParameter(from, size int64) bool {
 	})
 }
 
-// usesInPlace reports whether the function uses some bytes above the CFA, at which parameter v begins, in a way that it
-// would not if they held a pointer and then the parameters after v.
+// usesInPlace reports whether the function accesses the stack bytes of parameter v as a value. An access shows that if
+// it would make no sense for a pointer followed by the later parameters. A load of the first word fits both, and shows
+// nothing.
 func (f *Frame) usesInPlace(v dwarf.DIE, from, size int64) bool {
 	const word = 8
-	params := New(Position{Fn: f.Fn, Scope: f.Fn.DIE}).params()
+	params := f.entry().params()
 	later := f.typesOf(params[slices.Index(params, v)+1:])
 	end := from + 2*word // the pointer, and the location that #[track_caller] adds
 	for _, t := range later {

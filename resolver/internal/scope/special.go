@@ -17,7 +17,8 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Register implements capture.Scope. At a function's entry it is the register there, wherever the probe lies.
+// Register implements capture.Scope. For a probe on a function it gives the register's value at the entry, even if the
+// probe was moved past the prologue.
 func (f *Frame) Register(r arch.Reg) Operand {
 	c := f.img.CPU
 	x := Operand{Type: types.Raw(c.WordSize), Loc: loc.Register(c, r)}
@@ -84,6 +85,17 @@ func (f *Frame) nthArgument(i int) (Operand, error) {
 	if described && !f.IsVariadic() || f.Scope != f.Fn.DIE {
 		return Operand{}, unknown("%s has %d parameters, so no $arg%d", f.Fn.Name(f.Scope), len(params), i+1)
 	}
+	return f.untypedArgument(i, params), nil
+}
+
+// untypedArgument returns argument i of a function that does not describe it. The function describes only params, which
+// may be empty.
+//
+// Untyped arguments: without debug information, and in the variable part of a call, an argument is taken to be a word
+// in the usual register or stack slot. It is absent where that may be false: in a clone such as f.isra.0, whose
+// arguments gcc has changed, after a parameter that is not a word, and under a release of Go whose convention is not
+// known.
+func (f *Frame) untypedArgument(i int, params []dwarf.DIE) Operand {
 	f.UsedRaw = true
 	x := Operand{Type: types.Raw(f.img.CPU.WordSize)}
 	isWord := func(d dwarf.DIE) bool {
@@ -100,7 +112,7 @@ func (f *Frame) nthArgument(i int) (Operand, error) {
 	default:
 		x.Loc = f.fromEntry(f.rawArgument(i))
 	}
-	return x, nil
+	return x
 }
 
 // rawArgument returns the word in which the calling convention passes integer argument i.

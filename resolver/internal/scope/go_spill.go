@@ -8,9 +8,7 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Before a Go function lets its stack grow, it stores every argument that came in a register, the blank ones too. Their
-// slots follow the arguments and the results that are on the stack. That shows what DWARF leaves out.
-
+// spills returns the instructions that store the argument registers before the call of runtime.morestack.
 func (s *goSignature) spills() (*disasm.State, bool) {
 	g, err := s.entry.Fn.Graph()
 	if err != nil || !s.known {
@@ -19,14 +17,17 @@ func (s *goSignature) spills() (*disasm.State, bool) {
 	return g.Spills()
 }
 
-// beforeSpill locates an argument of which DWARF gives only the slot. The way to morestack stores there the registers in
-// which it came, if it came in any.
+// beforeSpill locates an argument for which the debug information gives only a stack slot.
+//
+// Morestack spills: before a Go function lets its stack grow, it stores every argument that came in a register, the
+// blank ones too. The registers that it stores in a parameter's slot are those in which the parameter arrives. If it
+// stores none there, the parameter was passed in the slot.
 func (s *goSignature) beforeSpill(t *types.Type, slot plan.Expr) loc.Location {
 	run, ok := s.spills()
 	switch {
 	case !ok:
-		return loc.Nowhere(s.doubt())
-	case run.Wrote(slot, int(min(t.Size, maxArriving))) == 0:
+		return loc.Nowhere(s.errUnlocated())
+	case run.Wrote(slot, int(min(t.Size, maxTrackedSize))) == 0:
 		return loc.Memory(slot)
 	}
 	var registers loc.Location
@@ -40,10 +41,11 @@ func (s *goSignature) beforeSpill(t *types.Type, slot plan.Expr) loc.Location {
 	if l, ok := abi.GoRegisters(s.entry.img.CPU, t, registers); ok {
 		return l
 	}
-	return loc.Nowhere(s.doubt())
+	return loc.Nowhere(s.errUnlocated())
 }
 
-// shiftBySpills is stackShift, from where the spills begin and so the results end.
+// shiftBySpills is stackShift for a function whose results are not described. The spill slots follow the results on the
+// stack, so the first spill shows where the results end.
 func (s *goSignature) shiftBySpills() (int64, bool) {
 	run, ok := s.spills()
 	if !ok || !s.measured {
@@ -51,9 +53,9 @@ func (s *goSignature) shiftBySpills() (int64, bool) {
 	}
 	c, alone := s.entry.img.CPU, s.layOut(nil)
 	word, end := int64(c.WordSize), alone.Size
-	const farthest = 1 << 16
+	const maxSearched = 1 << 16
 	for ; end < s.call.Size+s.missing && run.Wrote(plan.Plus(plan.Reg(c.SP), word+end), 1) == 0; end += word {
-		if end > farthest {
+		if end > maxSearched {
 			return 0, false
 		}
 	}

@@ -36,14 +36,15 @@ func (f *Frame) operand(v dwarf.DIE) Operand {
 		return passed
 	}
 	x := Operand{Type: f.img.Types().Of(v)}
-	x.Loc, x.Length = f.mended(v, x.Type), f.lengthOf(x.Type)
+	x.Loc, x.Length = f.locateCorrected(v, x.Type), f.lengthOf(x.Type)
 	if strings.HasPrefix(v.Name(), "&") {
 		return x.Pointee()
 	}
 	return x
 }
 
-// Variable implements capture.Scope.
+// Variable implements capture.Scope. It tries the locals, the members of this, and the globals, in that order. A local
+// that is declared further down comes last, and has no value.
 func (f *Frame) Variable(name string) (Operand, error) {
 	v, r := f.lookup(name)
 	switch {
@@ -64,7 +65,10 @@ func (f *Frame) Variable(name string) (Operand, error) {
 	return x, nil
 }
 
-// memberOfThis returns the member that a name means in a C++ method.
+// memberOfThis returns the member that a bare name means in a C++ method.
+//
+// Implicit this: gcc and clang describe the object of a method as an artificial parameter named this. A variable of
+// that name which is not artificial, as C allows, is not searched.
 func (f *Frame) memberOfThis(name string) (Operand, bool) {
 	this, r := f.lookup("this")
 	if r != inside || !this.die.Attr(godwarf.AttrArtificial).Flag() {
@@ -78,7 +82,11 @@ func (f *Frame) memberOfThis(name string) (Operand, bool) {
 	return object.Field(m), true
 }
 
-// lengthOf returns the length of a variable-length array, which DWARF gives as a variable or as an expression.
+// lengthOf returns the length of a variable-length array, or nil.
+//
+// Run-time bounds: clang gives a count and gcc an upper bound, each either as an expression or as a reference to a
+// hidden variable. gfortran may give an empty array any upper bound below the lower one, so there a negative length
+// counts as 0.
 func (f *Frame) lengthOf(t *types.Type) *Operand {
 	if t.Kind != types.Array || t.Count != types.Unknown || t.Descriptor {
 		return nil
@@ -94,7 +102,7 @@ func (f *Frame) lengthOf(t *types.Type) *Operand {
 	if n == nil {
 		return nil
 	}
-	if t.Range.Unit().Language.IsFortran() { // an empty array may have any upper bound below its lower
+	if t.Range.Unit().Language.IsFortran() {
 		n = plan.If(plan.Combine(plan.LtS, n, plan.Const(0)), plan.Const(0), n)
 	}
 	return &Operand{Type: types.Integer(f.img.CPU.WordSize, false), Loc: loc.Value(n, 64)}
@@ -116,28 +124,31 @@ func (f *Frame) bound(v dwarf.Value) plan.Expr {
 	return n
 }
 
+// isStatic reports whether a local variable has static storage.
+//
+// Static locals: compilers describe these as they do any local, but with a fixed address. One has a value before its
+// declaration has run, so it can be read from the function's entry on.
 func (f *Frame) isStatic(v dwarf.DIE) bool {
 	at, inMemory := f.Locate(v).Address()
 	base, _ := plan.SplitOffset(at)
 	return inMemory && base == plan.Expr(plan.Reg(f.img.CPU.PC))
 }
 
-func (f *Frame) globalNamed(name string) (Operand, error) {
-	if v, err := f.globalDIE(name); err != nil || v.Valid() {
-		return Operand{Type: f.img.Types().Of(v), Loc: f.global(v)}, err
+func (f *Frame) where() string {
+	if f.Row.Line == 0 || f.Row.Line == NoLine {
+		return "in " + f.Fn.Name(f.Scope)
 	}
-	if symbol, ok := f.img.Data(name, f.At); ok {
-		at, _ := f.symbol(name, symbol.Addr)
-		t := types.Raw(f.img.CPU.WordSize)
-		if symbol.Size == 1 || symbol.Size == 2 || symbol.Size == 4 {
-			t = types.Raw(int(symbol.Size))
-		}
-		f.UsedRaw = true
-		return Operand{Type: t, Loc: loc.Memory(at)}, nil
-	}
-	if f.Marker != nil && strings.HasPrefix(name, "arg") {
-		return f.Special(name)
-	}
+	return fmt.Sprintf("at %s:%d", f.Row.File[strings.LastIndexByte(f.Row.File, '/')+1:], f.Row.Line)
+}
+
+// Type implements capture.Scope.
+func (f *Frame) Type(name string) (*types.Type, error) {
+	return f.img.TypeNamed(name, f.Fn.Unit())
+}
+
+// notDeclared handles a name that no visible variable has. It may be that of an unnamed parameter, such as arg2. Otherwise
+// the error says why it is not found, and suggests another.
+func (f *Frame) notDeclared(name string) (Operand, error) {
 	if !f.Scope.Valid() {
 		return Operand{}, unknown(`%s, so %q cannot be found; build with -g, or capture "$arg1"%s`, f.img.Lacks(f.Fn), name, f.img.LookedFor(f.Fn))
 	}
@@ -148,7 +159,7 @@ func (f *Frame) globalNamed(name string) (Operand, error) {
 		}
 	}
 	for _, n := range f.Vars() {
-		if n.Field == name { // a parameter without a name of its own
+		if n.Field == name {
 			return n.Value()
 		}
 		known = append(known, n.Field)
@@ -163,66 +174,4 @@ func (f *Frame) globalNamed(name string) (Operand, error) {
 		hint = suggest.Among(name, known)
 	}
 	return Operand{}, unknown("no variable %q %s%s", name, f.where(), hint)
-}
-
-func (f *Frame) where() string {
-	if f.Row.Line == 0 || f.Row.Line == NoLine {
-		return "in " + f.Fn.Name(f.Scope)
-	}
-	return fmt.Sprintf("at %s:%d", f.Row.File[strings.LastIndexByte(f.Row.File, '/')+1:], f.Row.Line)
-}
-
-// globalDIE finds a variable outside functions as the language would: in the nearest namespace, and in this unit
-// before any other. It returns no DIE if there is none.
-func (f *Frame) globalDIE(name string) (dwarf.DIE, error) {
-	data := f.img.DWARF()
-	if data == nil {
-		return dwarf.DIE{}, nil
-	}
-	name = strings.TrimPrefix(name, "::")
-	function := f.Scope.QualifiedName()
-	pkg := function[:len(function)-len(strings.TrimLeft(function[strings.LastIndexByte(function, '/')+1:], "abcdefghijklmnopqrstuvwxyz0123456789_"))]
-	var best []dwarf.DIE
-	most := 0
-	for _, v := range data.Variables(func(n string) bool { return strings.HasSuffix(n, name) || strings.HasSuffix(name, "::"+n) }) {
-		full := strings.ReplaceAll(v.QualifiedName(), "(anonymous namespace)::", "")
-		scope, ok := strings.CutSuffix(full, name)
-		score := 1
-		switch {
-		case !ok:
-			continue
-		case scope == "" || scope == pkg+"." || strings.HasSuffix(scope, "::") && strings.HasPrefix(function, scope):
-			score += 8 * (1 + len(scope))
-		case !strings.HasSuffix(scope, "::") && !strings.HasSuffix(scope, "/"):
-			continue
-		}
-		if f.Scope.Valid() && v.Origin().Unit() == f.Scope.Origin().Unit() && !v.Attr(godwarf.AttrExternal).Flag() {
-			score += 4
-		} else if v.Attr(godwarf.AttrExternal).Flag() {
-			score += 2
-		}
-		if v.Locations(godwarf.AttrLocation) != nil || v.Attr(godwarf.AttrConstValue).Present() {
-			score++
-		}
-		if score > most {
-			best, most = nil, score
-		}
-		if score == most {
-			best = append(best, v)
-		}
-	}
-	if len(best) == 0 {
-		return dwarf.DIE{}, nil
-	}
-	for _, other := range best[1:] {
-		if !other.Attr(godwarf.AttrExternal).Flag() && other.Origin() != best[0].Origin() || other.QualifiedName() != best[0].QualifiedName() {
-			return best[0], unknown("%q is not in scope %s, and there are several elsewhere: in %s and in %s", name, f.where(), best[0].DeclFile(), other.DeclFile())
-		}
-	}
-	return best[0], nil
-}
-
-// Type implements capture.Scope.
-func (f *Frame) Type(name string) (*types.Type, error) {
-	return f.img.TypeNamed(name, f.Fn.Unit())
 }

@@ -13,35 +13,33 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Compilers write some locations that are wrong, in ways that the file itself gives away.
-
-// doubt returns why the location l, which is where a variable's list puts it, is not to be believed; or nil.
-func (f *Frame) doubt(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, l loc.Location) error {
+// checkLocation returns why a variable's location l is wrong, or nil if it can be used. The location comes from the
+// entry where of the variable's location list. Each case is a mistake of some compiler that the file itself reveals.
+func (f *Frame) checkLocation(v dwarf.DIE, list []dwarf.Location, where dwarf.Location, l loc.Location) error {
 	switch {
 	case f.missesRestart(v, list), len(f.Restarts) > 0 && anyIn(l, isSaved):
-		return errFirstCall
+		return errTailRecursion
 	case f.isStaleEntryValue(v, list, l):
 		return loc.OptimizedOut("the compiler describes it by its value at the entry, but it may have been assigned since")
 	case f.missesAssignment(v, where, l):
-		return errLeftOut
+		return errLostAssignment
 	case f.isStoredLater(where, l):
-		return errOnItsWay
-	case f.isUnsettled(v, list), f.isRewritten(where, l):
+		return errNotYetStored
+	case f.isReassignedInInterleaving(v, list), f.isOverwrittenInInterleaving(where, l):
 		return loc.OptimizedOut("the compiler mixed this line with its neighbours, and one of them assigns it")
 	}
 	return nil
 }
 
-var errFirstCall = loc.OptimizedOut("the function starts over by a jump, and the compiler describes only what it was first called with")
+var errTailRecursion = loc.OptimizedOut("the function starts over by a jump, and the compiler describes only what it was first called with")
 
-var errLeftOut = loc.OptimizedOut("the source assigns it on the way here, and the compiler left that assignment out")
+var errLostAssignment = loc.OptimizedOut("the source assigns it on the way here, and the compiler left that assignment out")
 
-func isSaved(e plan.Expr) bool {
-	_, ok := e.(plan.Saved)
-	return ok
-}
-
-// missesRestart reports whether v is a parameter that is given no new location where its function starts over.
+// missesRestart reports whether v is a parameter that gets no new location where its function starts over.
+//
+// Recursion turned into a loop: when gcc replaces a recursive call by a jump, it may go on describing a parameter by
+// the argument of the first call. So a parameter is absent unless its location list changes at every restart, and so is
+// any variable that is computed from an entry value.
 func (f *Frame) missesRestart(v dwarf.DIE, list []dwarf.Location) bool {
 	isUnseen := func(at addr.Link) bool {
 		return !slices.ContainsFunc(list, func(l dwarf.Location) bool {
@@ -51,8 +49,12 @@ func (f *Frame) missesRestart(v dwarf.DIE, list []dwarf.Location) bool {
 	return v.Tag() == godwarf.TagFormalParameter && slices.ContainsFunc(f.Restarts, isUnseen)
 }
 
-// withoutSlotAddresses drops the parts of a variable that are computed from the stack pointer itself, and are no pointers.
-// LLVM 14 leaves out the load when it spills the operand of such an expression.
+// withoutSlotAddresses drops the parts of a variable that are computed from the stack pointer itself and are not
+// pointers.
+//
+// Missing dereference: when LLVM 14 spills the operand of a DW_OP_stack_value expression, it writes the address of the
+// stack slot and leaves out the load. A pointer may really point into the stack, but an integer that is computed from
+// the stack pointer is taken to be this bug.
 func (f *Frame) withoutSlotAddresses(v dwarf.DIE, l loc.Location) loc.Location {
 	isFrom := func(value plan.Expr, r arch.Reg) bool {
 		unloaded := plan.Rewrite(value, func(e plan.Expr) plan.Expr {
@@ -76,9 +78,9 @@ func (f *Frame) withoutSlotAddresses(v dwarf.DIE, l loc.Location) loc.Location {
 
 // mayPoint reports whether a type may have a pointer at a bit.
 func mayPoint(t *types.Type, bit int64, depth int) bool {
-	const deepest = 12
+	const maxDepth = 12
 	holds := func(m types.Member) bool {
-		return m.Bit >= 0 && m.Bit <= bit && bit < m.Bit+8*m.Type.Size && depth < deepest && mayPoint(m.Type, bit-m.Bit, depth+1)
+		return m.Bit >= 0 && m.Bit <= bit && bit < m.Bit+8*m.Type.Size && depth < maxDepth && mayPoint(m.Type, bit-m.Bit, depth+1)
 	}
 	if t.Kind == types.Array && t.Elem().Size > 0 {
 		return holds(types.Member{Type: t.Elem(), Bit: bit - bit%(8*t.Elem().Size)})
@@ -87,8 +89,11 @@ func mayPoint(t *types.Type, bit int64, depth int) bool {
 		slices.ContainsFunc(t.Layout().Variants, func(v types.Variant) bool { return holds(v.Member) })
 }
 
-// isStoredLater reports whether a statement gives a variable a stack slot that lasts just until straight code
-// stores to it. gcc writes that when it has scheduled the store after the statement's marker.
+// isStoredLater reports whether a variable's location is a stack slot that does not hold its value yet.
+//
+// Delayed stores: when gcc schedules a store after the marker of its statement, it binds the variable to the slot from
+// the marker on. The sign is an entry that begins at a marker, covers only straight-line code, and ends just after the
+// store to that slot.
 func (f *Frame) isStoredLater(where dwarf.Location, l loc.Location) bool {
 	if _, inMemory := l.Address(); !inMemory || where.Kind != dwarf.Bounded || !f.Fn.HasMarkers() || where.Range.High <= f.At ||
 		!slices.ContainsFunc(f.Fn.RowsAt(where.Range.Low), func(row dwarf.Row) bool { return row.IsStmt }) {
@@ -107,15 +112,19 @@ func (f *Frame) isStoredLater(where dwarf.Location, l loc.Location) bool {
 	return ok && run.Step() && run.Wrote(slot, 1) > 0
 }
 
-// isUnsettled reports whether a variable may take a new value in the stretch Mixed, as opposed to a new place.
-func (f *Frame) isUnsettled(v dwarf.DIE, list []dwarf.Location) bool {
+// isReassignedInInterleaving reports whether a variable may take a new value, and not just move, in the range Mixed.
+//
+// Interleaved lines: LLVM has no statement markers, so a line's first instruction may come before the last ones of
+// earlier lines. If a variable's location list changes in that range, nothing says which line made the change. The
+// variable is absent unless the instructions only copy it.
+func (f *Frame) isReassignedInInterleaving(v dwarf.DIE, list []dwarf.Location) bool {
 	for _, next := range list {
 		if next.Kind != dwarf.Bounded || next.Range.Low <= f.Mixed.Low || next.Range.Low > f.Mixed.High {
 			continue
 		}
 		before, after := New(f.Position), New(f.Position)
 		before.At, after.At = f.Mixed.Low, next.Range.Low
-		first, ok := before.choose(list)
+		first, ok := before.selectEntry(list)
 		if !ok {
 			return false
 		}
@@ -128,9 +137,9 @@ func (f *Frame) isUnsettled(v dwarf.DIE, list []dwarf.Location) bool {
 	return false
 }
 
-// isRewritten reports whether a variable's register is assigned in what is left of the stretch Mixed, and is still
-// its location then.
-func (f *Frame) isRewritten(where dwarf.Location, l loc.Location) bool {
+// isOverwrittenInInterleaving reports whether a variable's register is assigned in the rest of the range Mixed, and is
+// still its location afterwards. This is the case of "Interleaved lines" in which the location list shows no change.
+func (f *Frame) isOverwrittenInInterleaving(where dwarf.Location, l loc.Location) bool {
 	if len(l.Pieces) == 0 {
 		return false
 	}
@@ -152,7 +161,7 @@ func (f *Frame) isRewritten(where dwarf.Location, l loc.Location) bool {
 
 // isMovedTo reports whether the instructions up to a later frame only copy a value from one location to another.
 func (f *Frame) isMovedTo(later *Frame, was, is loc.Location, size int64) bool {
-	if size > maxArriving {
+	if size > maxTrackedSize {
 		return false
 	}
 	run := f.img.Text.Start(f.At)

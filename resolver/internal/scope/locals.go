@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"probescript/internal/addr"
 	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/target/image"
 	"probescript/resolver/internal/types"
 )
 
-// local is a variable of a function, with the block that declares it. That is not Valid for the function's own.
+// local is a variable of a function, with the lexical block that declares it. The block is not Valid at the top level
+// of the function.
 type local struct {
 	die, block dwarf.DIE
 	// isDropped says that this copy of the function has no DIE for the block.
@@ -28,6 +28,10 @@ func isVariable(d dwarf.DIE) bool {
 // tagGNUParameterPack holds the parameters of a variadic template.
 const tagGNUParameterPack = 0x4108
 
+// variablesOf returns the variables and parameters among the children of a DIE.
+//
+// Parameter packs: gcc nests the parameters of a variadic template under a DIE of their own, and clang lists them with
+// the rest. Both become plain parameters.
 func variablesOf(scope dwarf.DIE) []dwarf.DIE {
 	var vars []dwarf.DIE
 	for child := range scope.Children() {
@@ -41,9 +45,12 @@ func variablesOf(scope dwarf.DIE) []dwarf.DIE {
 	return vars
 }
 
-// own returns the variables that a scope itself declares, in the source's order. A copy of a function leaves out
-// those that it has optimized away, and the static ones; its origin has them.
-func own(scope dwarf.DIE) []dwarf.DIE {
+// ownVariables returns the variables that a scope itself declares, in the order of the source.
+//
+// Omitted variables: in an inlined or cloned copy of a function, gcc and LLVM leave out the static variables and those
+// that were optimized away, and may reorder the rest. So the list follows the abstract origin, with the copy's own DIE
+// wherever it has one.
+func ownVariables(scope dwarf.DIE) []dwarf.DIE {
 	vars := variablesOf(scope)
 	origin := scope.Own(godwarf.AttrAbstractOrigin).Ref()
 	for i := 0; i < maxLocating && origin.Own(godwarf.AttrAbstractOrigin).Present(); i++ {
@@ -64,7 +71,7 @@ func own(scope dwarf.DIE) []dwarf.DIE {
 // declared returns the variables of a scope and of all its blocks, outer ones first.
 func declared(scope dwarf.DIE, depth int) []local {
 	var vars []local
-	for _, d := range own(scope) {
+	for _, d := range ownVariables(scope) {
 		v := local{die: d}
 		if image.IsBlock(scope) {
 			v.block = scope
@@ -80,9 +87,13 @@ func declared(scope dwarf.DIE, depth int) []local {
 }
 
 // params returns the parameters of the running function, without Go's results and dictionary.
+//
+// Go parameter lists: Go describes results as parameters with DW_AT_variable_parameter, and the dictionary of generic
+// code as one named .dict. Its abstract origins leave out blank parameters, so the order of a function's own list is
+// used.
 func (f *Frame) params() []dwarf.DIE {
-	vars := own(f.Scope)
-	if f.Scope == f.Fn.DIE && f.Fn.IsGo() { // its origin leaves out the blank ones, and so has another order
+	vars := ownVariables(f.Scope)
+	if f.Scope == f.Fn.DIE && f.Fn.IsGo() {
 		vars = variablesOf(f.Scope)
 	}
 	return slices.DeleteFunc(vars, func(d dwarf.DIE) bool {
@@ -92,36 +103,43 @@ func (f *Frame) params() []dwarf.DIE {
 
 func isResult(d dwarf.DIE) bool { return d.Attr(godwarf.AttrVarParam).Flag() }
 
-// nameOf returns a variable's name. Go writes &x for an x that it has moved to the heap.
+// nameOf returns a variable's name in the source.
+//
+// Escaped variables: when Go moves a variable x to the heap, it describes a pointer named &x instead. The name is x,
+// and the value is what the pointer points to.
 func nameOf(d dwarf.DIE) string { return strings.TrimPrefix(d.Name(), "&") }
 
-// reach says how surely a variable is in scope.
-type reach uint8
+// visibility says how surely a variable is in scope.
+type visibility uint8
 
 const (
-	outside reach = iota
-	// later is in a block around here, but declared further down.
+	outside visibility = iota
+	// later is a variable of an enclosing block that is declared further down.
 	later
-	// nearby is in a block that has no code for this line, though its location may still hold.
+	// nearby is a variable of a block that has no code for this line. It can be named, but hides no variable that is
+	// more surely in scope, and $vars leaves it out.
 	nearby
-	// likely is in such a block, of which no statement since has shown the end.
+	// likely is a variable of such a block, where the indentation suggests that the block is still open.
 	likely
 	inside
 )
 
 // lookup returns the local that a name means here.
-func (f *Frame) lookup(name string) (local, reach) {
+//
+// Shadowing: block ranges in optimized code overlap and have holes, so several variables of one name may seem to be in
+// scope. The most surely visible one wins, and among equals the one that is declared last.
+func (f *Frame) lookup(name string) (local, visibility) {
 	var best local
 	most := outside
 	for _, v := range f.locals() {
 		if nameOf(v.die) == name {
-			r := f.reachOf(v)
+			r := f.visibilityOf(v)
 			if rank, top := min(r, likely), min(most, likely); rank > top || rank == top && v.die.DeclLine() >= best.die.DeclLine() {
 				best, most = v, r
 			}
 		}
 	}
-	// Without markers, nothing says how far a dropped block reaches, so its variable may hide the one found.
+	// Without statement markers, nothing says where a dropped block ends, so its variable may hide the one found.
 	for _, v := range f.locals() {
 		if line := v.die.DeclLine(); v.isDropped && nameOf(v.die) == name && !f.Fn.HasMarkers() && best.die.DeclLine() < line && line < f.Row.Line {
 			best, most = v, nearby
@@ -130,10 +148,14 @@ func (f *Frame) lookup(name string) (local, reach) {
 	return best, most
 }
 
+// locals returns all the variables of the running function, in whatever block.
+//
+// Dropped blocks: in a copy of a function, compilers leave out a block that has no code or no variable with a location.
+// Its variables are taken from the abstract origin, so that a name which they shadow is reported as optimized out and
+// not as the outer variable.
 func (f *Frame) locals() []local {
 	if f.declared == nil {
 		f.declared = declared(f.Scope, 0)
-		// A copy leaves out a block that has no code, or no variable with a location.
 		if origin := f.Scope.Origin(); origin != f.Scope {
 			kept := map[dwarf.DIE]bool{}
 			for _, v := range f.declared {
@@ -149,7 +171,12 @@ func (f *Frame) locals() []local {
 	return f.declared
 }
 
-func (f *Frame) reachOf(v local) reach {
+// visibilityOf says how surely a variable is in scope here.
+//
+// Declaration lines: compilers make a variable's scope its whole block, and without optimization its stack slot holds
+// garbage until the declaration has run. So a variable is visible only after the line that declares it, or on that line
+// if its location list has begun.
+func (f *Frame) visibilityOf(v local) visibility {
 	isParam, line := v.die.Tag() == godwarf.TagFormalParameter, v.die.DeclLine()
 	sameFile := v.die.DeclFile() == f.Row.File
 	switch {
@@ -162,7 +189,7 @@ func (f *Frame) reachOf(v local) reach {
 	}
 	r := inside
 	if v.block.Valid() {
-		r = f.blockReach(v)
+		r = f.blockVisibility(v)
 	}
 	if r != outside && !isParam && sameFile && line >= f.Row.Line {
 		if r != inside {
@@ -175,10 +202,11 @@ func (f *Frame) reachOf(v local) reach {
 	return r
 }
 
-// hasValue reports whether a location list says that a variable has a value here. Of a struct or an array in memory
-// it only says where that will be built: in the caller's result slot, say, which is there from the entry.
+// hasValue reports whether a location list shows that a variable has a value here. For a struct or an array in memory,
+// the list only says where the value will be built. That may be the caller's result slot, which exists from the entry
+// on.
 func (f *Frame) hasValue(v dwarf.DIE) bool {
-	where, ok := f.choose(v.Locations(godwarf.AttrLocation))
+	where, ok := f.selectEntry(v.Locations(godwarf.AttrLocation))
 	if !ok || where.Kind != dwarf.Bounded {
 		return false
 	}
@@ -188,6 +216,9 @@ func (f *Frame) hasValue(v dwarf.DIE) bool {
 }
 
 // Params returns the names of the parameters, or those of a marker's arguments.
+//
+// Unnamed parameters: C++ parameters may have no name, Go calls them _ or ~p0, and the members of a pack share one.
+// Each of these is listed as argN. One that the compiler made up is left out.
 func (f *Frame) Params() []Name {
 	var list []Name
 	if f.Marker != nil {
@@ -225,23 +256,10 @@ func (f *Frame) Vars() []Name {
 	return list
 }
 
-// Lifetimes are the entries of the location lists of an inlined call's variables.
-type Lifetimes []dwarf.Location
-
-// LifetimesOf returns those of a call.
-func LifetimesOf(call dwarf.DIE) (all Lifetimes) {
-	for _, v := range declared(call, 0) {
-		for _, l := range v.die.Locations(godwarf.AttrLocation) {
-			if l.Kind == dwarf.Bounded {
-				all = append(all, l)
-			}
-		}
+func (f *Frame) typesOf(params []dwarf.DIE) []*types.Type {
+	all := make([]*types.Type, len(params))
+	for i, d := range params {
+		all[i] = f.img.Types().Of(d)
 	}
 	return all
-}
-
-// Cover reports whether one of the variables has a location at an address and a view.
-func (all Lifetimes) Cover(fn *image.Func, at addr.Link, view uint64) bool {
-	f := New(Position{Fn: fn, At: at})
-	return slices.ContainsFunc(all, func(l dwarf.Location) bool { return f.covers(l, view) })
 }

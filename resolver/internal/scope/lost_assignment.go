@@ -11,10 +11,12 @@ import (
 	"probescript/resolver/internal/loc"
 )
 
-// Where paths join, gcc and LLVM may lose a parameter's assignment and fall back on DW_OP_entry_value. The rest of its
-// location list often still shows the assignment. Where that is gone too, or a store to a global is, only the source does.
-
-// isStaleEntryValue reports whether l is a parameter's value at the entry, though an assignment to it may have run.
+// isStaleEntryValue reports whether l is a parameter's value at the entry, though an assignment to the parameter may
+// have run.
+//
+// Stale entry values: where paths join, gcc and LLVM may lose track of an assignment to a parameter, and fall back on
+// DW_OP_entry_value. Another entry of the location list often still shows the assignment. If this instruction can be
+// reached from there, the parameter is absent.
 func (f *Frame) isStaleEntryValue(v dwarf.DIE, list []dwarf.Location, l loc.Location) bool {
 	if v.Tag() != godwarf.TagFormalParameter || f.Scope != f.Fn.DIE || len(l.Pieces) != 1 || !isSaved(l.Pieces[0].Value) {
 		return false
@@ -43,7 +45,7 @@ func (f *Frame) isStaleEntryValue(v dwarf.DIE, list []dwarf.Location, l loc.Loca
 }
 
 // isAssignment reports whether an entry of a location list, which begins at instruction i, gives a new value and not
-// just a new place: a constant, a formula, or a register that has just been computed.
+// just a new location: a constant, a formula, or a register that has just been computed.
 func (f *Frame) isAssignment(g *disasm.Graph, i int, where dwarf.Location) bool {
 	l := loc.Evaluate(where.Expr, where.Unit, New(Position{Fn: f.Fn, At: where.Range.Low, Scope: f.Scope}))
 	if len(l.Pieces) != 1 || l.Pieces[0].Value == nil || anyIn(l, isSaved) || i == g.Entry {
@@ -62,18 +64,18 @@ func (f *Frame) isAssignment(g *disasm.Graph, i int, where dwarf.Location) bool 
 
 // isPlainCopy reports whether an expression only reads a register or memory, whole or in part.
 func isPlainCopy(e plan.Expr) bool {
-	switch e := e.(type) {
-	case plan.Reg, plan.Load:
-		return true
-	case plan.Extract:
-		return e.Shift == 0 && isPlainCopy(e.X)
-	}
-	return false
+	_, isRegister := withoutNarrowing(e).(plan.Reg)
+	_, isLoad := withoutNarrowing(e).(plan.Load)
+	return isRegister || isLoad
 }
 
-// missesAssignment reports whether the source has an assignment to a variable, which may have run, and of which its
-// location l knows nothing. So it is if l is a parameter's value at the entry; or its place there, and that line has no
-// code; or a global, and that line stores nothing.
+// missesAssignment reports whether the source has an assignment to a variable that may have run, and that its location
+// l does not reflect.
+//
+// Eliminated assignments: gcc and LLVM may remove a dead assignment without a trace in the debug information, so only
+// the source text shows it. An assigned variable is absent in three cases: a parameter is described by its entry value;
+// a parameter is still where it was passed, and the assigning line has no code; or the variable is a global, the
+// assigning line stores nothing, and a later store may have replaced that one.
 func (f *Frame) missesAssignment(v dwarf.DIE, where dwarf.Location, l loc.Location) bool {
 	if f.Assignments == nil || f.Fn.IsGo() || !f.Fn.IsOptimized() {
 		return false
@@ -117,6 +119,7 @@ func isStoredAhead(g *disasm.Graph, i int, global addr.Link) bool {
 	return false
 }
 
+// withoutNarrowing returns the expression of which e takes the low bits, or e itself.
 func withoutNarrowing(e plan.Expr) plan.Expr {
 	for {
 		narrowed, ok := e.(plan.Extract)

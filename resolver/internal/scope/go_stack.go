@@ -13,8 +13,7 @@ import (
 	"probescript/resolver/internal/loc"
 )
 
-// goSortsByOffset is the release whose DWARF lists parameters by their places on the stack, so that one of no size may
-// come after its successor.
+// goSortsByOffset is the release whose debug information lists parameters by their offsets on the stack.
 const goSortsByOffset = 16
 
 var (
@@ -33,11 +32,16 @@ func resultNumber(d dwarf.DIE) int {
 	return n
 }
 
-// mendOrder corrects the lists of Go 1.16, and counts its parameters by the numbers of its results.
-func (s *goSignature) mendOrder() {
+// restoreOrder corrects the lists of Go 1.16.
+//
+// Go 1.16 parameter order: that release sorts parameters and results by stack offset, so one of no size may come after
+// its successor, and it lists one that escapes to the heap up to three times. Repeats are dropped. Unnamed results are
+// sorted by the number in their names, such as ~r2, which also gives the count of parameters. Where the order matters
+// and cannot be restored, it is not used.
+func (s *goSignature) restoreOrder() {
 	isNamed := func(d dwarf.DIE) bool { return resultNumber(d) < 0 }
 	isEmpty := func(d dwarf.DIE) bool { return s.entry.img.Types().Of(d).Size == 0 }
-	for _, list := range []*[]dwarf.DIE{&s.args, &s.results} { // one that moved to the heap is listed up to three times
+	for _, list := range []*[]dwarf.DIE{&s.args, &s.results} {
 		all := slices.Clone(*list)
 		*list = slices.DeleteFunc(*list, func(d dwarf.DIE) bool {
 			first := slices.IndexFunc(all, func(other dwarf.DIE) bool { return other.Name() == nameOf(d) })
@@ -56,11 +60,11 @@ func (s *goSignature) mendOrder() {
 	}
 }
 
-// dependsOnOrder reports whether a parameter of no size may move others by its alignment, in the place where it is listed
-// or in the one before its predecessor.
+// dependsOnOrder reports whether the alignment of a parameter of no size may move others, either where it is listed or
+// one position earlier.
 func (s *goSignature) dependsOnOrder() bool {
 	c := s.entry.img.CPU
-	var end, lastStart, lastAfter int64 // lastAfter is where the one before the last ends
+	var end, lastStart, lastAfter int64 // lastAfter is the end of the parameter before the last
 	for _, t := range s.typesOf(s.args) {
 		align := abi.GoAlignment(c, t)
 		if t.Size > 0 {
@@ -73,19 +77,19 @@ func (s *goSignature) dependsOnOrder() bool {
 	return false
 }
 
-// bounds returns the least and the most that parameter i may lie above the stack pointer. DWARF may give only some of
-// its parts, without saying which, but each lies inside it.
+// bounds returns the lowest and the highest offset from the stack pointer that the debug information allows for
+// parameter i. That may describe only some of its parts, without saying which, but each part lies inside the parameter.
 func (s *goSignature) bounds(i int) (least, most int64, ok bool) {
 	c, size := s.entry.img.CPU, s.argTypes[i].Size
-	said, exact := s.described(i), true
-	if said.Gone() != nil {
-		said, exact = s.entry.Locate(s.args[i]), false
+	stated, exact := s.described(i), true
+	if stated.Gone() != nil {
+		stated, exact = s.entry.Locate(s.args[i]), false
 	}
 	if size == 0 || s.args[i].Name() != nameOf(s.args[i]) {
 		return 0, 0, false
 	}
 	most = math.MaxInt64
-	for _, p := range said.Pieces {
+	for _, p := range stated.Pieces {
 		if p.Addr == nil {
 			continue
 		}
@@ -105,9 +109,12 @@ func (s *goSignature) bounds(i int) (least, most int64, ok bool) {
 	return least, most, ok
 }
 
-// betweenNeighbours locates parameter i, where all are on the stack. No instruction touches a blank parameter, so whatever
-// the function touches between the neighbours of i is part of it.
-func (s *goSignature) betweenNeighbours(i int) loc.Location {
+// betweenNeighbors locates parameter i of a function that takes all its arguments on the stack, some of them unlisted.
+//
+// Stack offsets by elimination: under Go's stack convention, a parameter lies above those before it and below those
+// after it, and any that are described narrow the range. No instruction touches a blank parameter, so whatever the
+// function accesses between the neighbors of i is part of i. The parameter is located if one offset remains.
+func (s *goSignature) betweenNeighbors(i int) loc.Location {
 	c, t := s.entry.img.CPU, s.argTypes[i]
 	low, high := s.span(i)
 	from, to := low, high+t.Size
@@ -128,13 +135,12 @@ func (s *goSignature) betweenNeighbours(i int) loc.Location {
 		}
 	}
 	if low != high {
-		return loc.Nowhere(s.doubt())
+		return loc.Nowhere(s.errUnlocated())
 	}
 	return loc.Memory(plan.Plus(plan.Reg(c.SP), low))
 }
 
-// span returns the least and the most that parameter i may lie above the stack pointer. It lies no lower than those before
-// it allow, and no higher than those after it do. Any that DWARF places narrows that.
+// span returns the lowest and the highest offset from the stack pointer that its neighbors allow for parameter i.
 func (s *goSignature) span(i int) (low, high int64) {
 	c := s.entry.img.CPU
 	low, word := int64(c.WordSize), int64(c.WordSize)

@@ -13,52 +13,74 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Go's calling convention places a value by the types of all that come before it, and DWARF may not list them all. So
-// a layout is believed only where it adds up to what Go's own table says of the function.
-
-// The releases from which a method's dictionary follows its receiver, and DWARF lists blank and unnamed parameters.
+// From goReceiverFirst on, a method's dictionary follows its receiver. From goListsBlanks on, the debug information lists
+// blank and unnamed parameters.
 const goReceiverFirst, goListsBlanks = 20, 22
 
-// goSignature is a Go function's parameters as DWARF lists them, and the call that they imply.
+// goSignature is a Go function's parameters as the debug information lists them, and the call that they imply.
+//
+// Unlisted Go parameters: Go assigns registers and stack slots by the types of all earlier parameters, but before Go
+// 1.22 the debug information leaves out blank and unnamed ones. So the implied call is used only if it fills exactly
+// the argument area that the function table (pclntab) records.
 type goSignature struct {
 	entry *Frame
-	// A dictionary that DWARF leaves out is among args, but is not Valid.
+	// A dictionary that the debug information leaves out is among args, as a DIE that is not Valid.
 	args, results         []dwarf.DIE
 	argTypes, resultTypes []*types.Type
 	call                  abi.GoCall
-	// known says that the release's convention is.
+	// known says that the calling convention of this release of Go is known.
 	known bool
-	// missing is how many bytes of the caller's room the call does not account for, if measured.
+	// measured says that the size of the argument area is known, and missing is how many of its bytes call does not explain.
 	missing  int64
 	measured bool
 	// unordered says that the order of the results is not known.
 	unordered bool
-	// misordered says that the order in which the parameters are listed may put them in the wrong places.
+	// misordered says that the parameters may be listed in an order that gives them the wrong offsets.
 	misordered bool
 	// complete says that no parameter is left out.
 	complete bool
 }
 
+// goArgumentArea is what Go's function table says of a function's arguments.
+type goArgumentArea struct {
+	// size is the bytes that the caller reserves, if measured, and params is the number of parameters, if counted.
+	size              int64
+	params            int
+	measured, counted bool
+}
+
 func (f *Frame) goSignature() *goSignature {
-	if f.signature != nil {
-		return f.signature
+	if f.signature == nil {
+		var area goArgumentArea
+		if record, ok := f.Fn.GoRecord(); ok {
+			area.size, area.measured = record.ArgumentSize, true
+			area.params, area.counted = record.Parameters()
+		}
+		f.signature = newGoSignature(f.entry(), area)
 	}
-	s := &goSignature{entry: New(Position{Fn: f.Fn, At: f.Fn.Entry, Scope: f.Fn.DIE})}
-	f.signature = s
-	release, known := f.img.GoRelease()
+	return f.signature
+}
+
+func newGoSignature(entry *Frame, area goArgumentArea) *goSignature {
+	s := &goSignature{entry: entry}
+	release, known := entry.img.GoRelease()
 	s.list(release)
 	s.argTypes, s.resultTypes = s.typesOf(s.args), s.typesOf(s.results)
 	s.known, s.call = known, s.layOut(s.argTypes)
-	if record, ok := f.Fn.GoRecord(); ok {
-		s.missing, s.measured = record.ArgumentSize-s.call.Size, true
-		if count, counted := record.Parameters(); counted && release < goListsBlanks {
-			s.complete = count == len(s.args)
-		}
+	if area.measured {
+		s.missing, s.measured = area.size-s.call.Size, true
+	}
+	if area.counted && release < goListsBlanks {
+		s.complete = area.params == len(s.args)
 	}
 	s.complete = (s.complete || release >= goListsBlanks) && known && s.missing == 0
 	return s
 }
 
+// list fills args and results.
+//
+// Duplicate results: Go lists the results of a function that defers twice. Only the first of each name counts, though
+// several may be named _.
 func (s *goSignature) list(release int) {
 	fn := s.entry.Fn.DIE
 	for _, d := range variablesOf(fn) {
@@ -67,14 +89,22 @@ func (s *goSignature) list(release int) {
 		case !isResult(d):
 			s.args = append(s.args, d)
 		case !slices.ContainsFunc(s.results, func(other dwarf.DIE) bool { return other.Name() == d.Name() && d.Name() != "_" }):
-			s.results = append(s.results, d) // a function that defers lists them twice
+			s.results = append(s.results, d)
 		}
 	}
 	if release == goSortsByOffset {
-		s.mendOrder()
+		s.restoreOrder()
 	}
-	// The code of a generic function serves many types, and takes a dictionary.
-	name := fn.Name()
+	s.addDictionary(release)
+}
+
+// addDictionary adds the hidden parameter of generic code to args, if it is not listed.
+//
+// Generic dictionaries: Go compiles a generic function once for each shape of type, under a name with [go.shape. in it,
+// and passes a dictionary that the debug information may leave out. The dictionary comes first, or after the receiver
+// from Go 1.20 on. A closure inside such a function has none.
+func (s *goSignature) addDictionary(release int) {
+	name := s.entry.Fn.DIE.Name()
 	if !strings.Contains(name, "[go.shape.") || slices.ContainsFunc(s.args, func(d dwarf.DIE) bool { return d.Name() == ".dict" }) {
 		return
 	}
@@ -104,21 +134,25 @@ func (s *goSignature) layOut(args []*types.Type) abi.GoCall {
 	return abi.Go(s.entry.img.CPU, args, s.resultTypes, s.entry.Fn.UsesGoStackABI())
 }
 
-// addsUp reports whether the listed parameters take exactly the room that the caller makes.
-func (s *goSignature) addsUp() bool { return s.known && s.measured && s.missing == 0 }
+// fillsArgumentArea reports whether the listed parameters take exactly the bytes that the caller reserves.
+func (s *goSignature) fillsArgumentArea() bool { return s.known && s.measured && s.missing == 0 }
 
 // argument locates parameter i at the entry.
 func (s *goSignature) argument(i int) loc.Location {
 	switch {
-	case s.complete, s.addsUp() && !s.misordered && !s.mayFollowBlank(i), s.argTypes[i].Size == 0:
+	case s.complete, s.fillsArgumentArea() && !s.misordered && !s.mayFollowBlank(i), s.argTypes[i].Size == 0:
 		return s.call.In[i]
 	case s.known && s.measured && s.entry.Fn.UsesGoStackABI():
-		return s.betweenNeighbours(i)
+		return s.betweenNeighbors(i)
 	}
 	return s.described(i)
 }
 
-// mayFollowBlank reports whether padding has room for a parameter that would move parameter i.
+// mayFollowBlank reports whether an unlisted parameter could hide before parameter i, and move it.
+//
+// Blanks in padding: a small blank parameter may fit in the padding of the argument area, so that the size is right
+// though the registers are not. Each kind of small parameter is tried at each earlier position, and the implied
+// location is used only if none of them both keeps the size and moves parameter i.
 func (s *goSignature) mayFollowBlank(i int) bool {
 	one := types.Integer(1, false)
 	blanks := []*types.Type{one, types.Floating(4)} // for a register of either kind, and then for the stack
@@ -139,18 +173,19 @@ func (s *goSignature) mayFollowBlank(i int) bool {
 	return false
 }
 
-// described locates parameter i by its own DWARF. Where that is one place for the whole function, it may be the slot to
-// which the function has yet to spill it.
+// described locates parameter i by its own debug information, for when the convention cannot be used. A single location
+// for the whole function may be the slot to which the function has yet to spill the parameter, so beforeSpill checks
+// it.
 func (s *goSignature) described(i int) loc.Location {
 	d, t := s.args[i], s.argTypes[i]
 	list := d.Locations(godwarf.AttrLocation)
 	_, onStack := s.layOut([]*types.Type{t}).In[0].Address()
 	if len(list) > 0 && !strings.HasPrefix(d.Name(), "&") && (list[0].Kind == dwarf.Bounded || onStack && s.known) {
-		said := s.entry.Locate(d)
-		if l, ok := abi.GoRegisters(s.entry.img.CPU, t, said); ok {
+		stated := s.entry.Locate(d)
+		if l, ok := abi.GoRegisters(s.entry.img.CPU, t, stated); ok {
 			return l
 		}
-		if l := s.entry.goVariable(d, t, said); l.Gone() == nil && l.Pieces[0].Addr != nil {
+		if l := s.entry.goVariable(d, t, stated); l.Gone() == nil && l.Pieces[0].Addr != nil {
 			return loc.Memory(l.Pieces[0].Addr)
 		}
 	}
@@ -159,21 +194,26 @@ func (s *goSignature) described(i int) loc.Location {
 			return s.beforeSpill(t, slot)
 		}
 	}
-	return loc.Nowhere(s.doubt())
+	return loc.Nowhere(s.errUnlocated())
 }
 
 var errUnknownGo = loc.Unsupported("the calling convention of this release of Go is not known")
 
-func (s *goSignature) doubt() error {
+func (s *goSignature) errUnlocated() error {
 	if !s.known {
 		return errUnknownGo
 	}
 	return loc.Unsupported("it may lie after parameters that the debug information leaves out")
 }
 
-// stackShift returns how much further up the stack the results lie than the listed parameters imply.
+// stackShift returns how much further up the stack the results lie than the listed parameters imply. It is false if
+// that is not known.
+//
+// Shifted results: unlisted parameters on the stack push the results up. Where everything is on the stack, the shift is
+// the unexplained part of the argument area. Otherwise it comes from a result whose slot Go does describe, or else from
+// the spill area.
 func (s *goSignature) stackShift() (int64, bool) {
-	if s.complete || s.addsUp() || s.measured && s.entry.Fn.UsesGoStackABI() {
+	if s.complete || s.fillsArgumentArea() || s.measured && s.entry.Fn.UsesGoStackABI() {
 		return s.missing, true
 	}
 	for i, d := range s.results {
@@ -182,8 +222,8 @@ func (s *goSignature) stackShift() (int64, bool) {
 		if !onStack || s.resultTypes[i].Size == 0 || len(list) != 1 || list[0].Kind != dwarf.Single || strings.HasPrefix(d.Name(), "&") {
 			continue
 		}
-		if said, ok := s.entry.Locate(d).Address(); ok {
-			base, offset := plan.SplitOffset(said)
+		if stated, ok := s.entry.Locate(d).Address(); ok {
+			base, offset := plan.SplitOffset(stated)
 			impliedBase, impliedOffset := plan.SplitOffset(implied)
 			return offset - impliedOffset, base == impliedBase && offset >= impliedOffset
 		}
@@ -193,8 +233,11 @@ func (s *goSignature) stackShift() (int64, bool) {
 
 var errHiddenResults = loc.Unsupported("the debug information may leave out results of a function that ranges over an iterator")
 
-// mayLackResults reports whether DWARF may leave out some of the results. For a return inside a loop over an iterator,
-// the compiler gives all the blank and unnamed ones hidden names. Results in registers take no room that would show it.
+// mayLackResults reports whether the debug information may leave out some of the results.
+//
+// Range-over-func results: for a return inside a loop over an iterator, Go renames all the blank and unnamed results
+// and does not describe them. Results in registers take no room that would reveal this. So the results of such a
+// function are absent, unless an unnamed one is still listed.
 func (s *goSignature) mayLackResults() bool {
 	isUnnamed := func(d dwarf.DIE) bool { return d.Name() == "_" || strings.HasPrefix(d.Name(), "~") }
 	return !slices.ContainsFunc(s.results, isUnnamed) && s.entry.Fn.RangesOverFunc()
@@ -216,7 +259,7 @@ func (f *Frame) GoResults() []Operand {
 			results[i] = absentWord("the debug information does not give the order of the results")
 			continue
 		case !s.known, onStack && !anchored && s.resultTypes[i].Size > 0:
-			l = loc.Nowhere(s.doubt())
+			l = loc.Nowhere(s.errUnlocated())
 		case onStack:
 			l = loc.Memory(plan.Plus(at, shift))
 		}
@@ -225,8 +268,8 @@ func (f *Frame) GoResults() []Operand {
 	return results
 }
 
-// listsGoParameters reports whether the parameters of the scope can be told by their positions. An inlined call
-// never lists the blank ones.
+// listsGoParameters reports whether the parameters of the scope are all listed and in order, so that $argN can count
+// them. An inlined call never lists the blank ones.
 func (f *Frame) listsGoParameters() bool {
 	release, known := f.img.GoRelease()
 	if release == goSortsByOffset && slices.ContainsFunc(f.goSignature().argTypes, func(t *types.Type) bool { return t.Size == 0 }) {
