@@ -12,16 +12,17 @@ import (
 
 	"probescript/resolver"
 	"probescript/runtime/internal/backend/backendtest"
+	"probescript/runtime/internal/backend/ptrace"
 	"probescript/test/fixture"
 )
 
 func TestAttachAndDetachOverAndOver(t *testing.T) {
 	fixture.NeedRoot(t)
 	t.Parallel()
-	for _, b := range backends {
-		t.Run(b.name, func(t *testing.T) {
+	for _, b := range drivers {
+		t.Run(b.Name, func(t *testing.T) {
 			t.Parallel()
-			backendtest.Rounds(t, b.open)
+			backendtest.Rounds(t, b.Open)
 		})
 	}
 }
@@ -56,7 +57,7 @@ func TestAKilledTracerLeavesTheProgramRunning(t *testing.T) {
 	t.Parallel()
 	busy := backendtest.StartBusy(t)
 	tracer := exec.Command(self(t), fmt.Sprint(busy.PID))
-	tracer.Env, tracer.SysProcAttr = append(os.Environ(), "WATCHER="+byPtrace), &syscall.SysProcAttr{Setpgid: true}
+	tracer.Env, tracer.SysProcAttr = append(os.Environ(), "WATCHER="+ptrace.Driver.Name), &syscall.SysProcAttr{Setpgid: true}
 	out, err := tracer.StdoutPipe()
 	check(t, err)
 	check(t, tracer.Start())

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"probescript/resolver"
+	"probescript/runtime/internal/backend/ptrace"
 	"probescript/test/fixture"
 )
 
@@ -84,7 +85,7 @@ func TestACommandBeginsAsItDoesUntraced(t *testing.T) {
 			traced := fixture.Sh(s.T, "/", prefix+"tracer='env --block-signal=USR1 "+self(s.T)+"'"+survey)
 			lines := strings.Split(untraced, "\n")
 			for i, line := range strings.Split(traced, "\n") {
-				if s.backend == byPtrace && strings.Contains(line, "TracerPid") {
+				if s.backend == ptrace.Driver.Name && strings.Contains(line, "TracerPid") {
 					traced = strings.Replace(traced, line, lines[i], 1)
 				} else if i >= len(lines) || line != lines[i] {
 					s.Fatalf("after %q, line %d of the survey differs when traced: %.60q", setup, i, line)

@@ -26,7 +26,7 @@ func manyCallers(count int) string {
 func readEverywhere(t *testing.T, spec string, exprs, argv []string, resolve func(n int) resolver.Query, judge func(*Event)) (events int) {
 	trace, err := New(Config{})
 	check(t, err)
-	found, err := trace.resolver().Resolve(resolver.Query{Spec: spec, Exprs: exprs})
+	found, err := trace.config.Resolver.Resolve(resolver.Query{Spec: spec, Exprs: exprs})
 	check(t, err)
 	_, err = trace.Attach("read", found.Sites)
 	check(t, err)
@@ -44,7 +44,7 @@ func readEverywhere(t *testing.T, spec string, exprs, argv []string, resolve fun
 			for range 4 {
 				readers.Go(func() { judge(e) })
 			}
-			_, err := trace.resolver().Resolve(resolve(events))
+			_, err := trace.config.Resolver.Resolve(resolve(events))
 			check(t, err)
 			events++
 		}

@@ -7,9 +7,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"probescript/internal/arch"
 	"probescript/internal/perf"
 	"probescript/internal/plan"
+	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/hitcost"
+	"probescript/runtime/internal/queue"
 )
 
 const (
@@ -23,10 +26,16 @@ const (
 
 // meter judges what the probes cost.
 type meter struct {
-	// at is when it last did so.
+	notes   *notes
+	table   *table
+	queue   *queue.Queue
+	scope   *scope
+	backend *lockedBackend
+
+	// at is when it last did so, or when the first probe was placed.
 	at uint64
-	// measure finds the costs on this machine. It is called at most once, when they first matter, on the measurer.
-	measure  func() (hitcost.Costs, error)
+	// measure finds the costs on this machine. It is called on the measurer when they first matter, and is nil after that.
+	measure  func(*backend.Driver) (hitcost.Costs, error)
 	measurer sync.WaitGroup
 	costs    atomic.Pointer[hitcost.Costs]
 }
@@ -51,22 +60,22 @@ func (u usage) cost(costs *hitcost.Costs) (nanoseconds float64) {
 	return nanoseconds
 }
 
-// judgeCosts warns of the probes that have cost too much since it last did so, if that is long enough ago.
-func (t *Trace) judgeCosts() {
-	now, costs := perf.Now(), t.meter.costs.Load()
-	span := time.Duration(now - max(t.meter.at, t.began))
-	if t.backend == nil || t.config.Warn == nil || span < judgeEvery || costs == nil && t.meter.measure == nil {
+// judge warns of the probes that have cost too much since it last did so, if that is long enough ago.
+func (m *meter) judge() {
+	now, costs := perf.Now(), m.costs.Load()
+	span := time.Duration(now - m.at)
+	if !m.backend.isOpen() || m.notes.onWarn == nil || span < judgeEvery || costs == nil && m.measure == nil {
 		return
 	}
-	for _, p := range t.probes {
+	for _, p := range m.table.probes {
 		if p.costly {
 			continue
 		}
-		total := t.usageOf(p)
+		total := m.usageOf(p)
 		fresh := total
 		fresh.add(p.metered, -1)
 		if costs == nil && fresh.hits > harmlessRate*span.Seconds() {
-			t.measureCosts() // and the same span is judged then
+			m.startMeasuring() // and the same span is judged then
 			return
 		}
 		if p.metered = total; costs == nil {
@@ -74,39 +83,39 @@ func (t *Trace) judgeCosts() {
 		}
 		if cost := fresh.cost(costs); cost > tolerated*float64(span) {
 			p.costly = true
-			t.warn(fmt.Sprintf("the probe on %s costs the program about %.0f%% of a CPU, at %.0f hits a second of about %.3g µs each; %s",
-				p.Name, 100*cost/float64(span), fresh.hits/span.Seconds(), cost/fresh.hits/1000, t.remedy(p)))
+			m.notes.warn(fmt.Sprintf("the probe on %s costs the program about %.0f%% of a CPU, at %.0f hits a second of about %.3g µs each; %s",
+				p.Name, 100*cost/float64(span), fresh.hits/span.Seconds(), cost/fresh.hits/1000, m.remedy(p)))
 		}
 	}
-	t.meter.at = now
+	m.at = now
 }
 
-func (t *Trace) measureCosts() {
-	measure := t.meter.measure
-	t.meter.measure = nil
-	t.meter.measurer.Go(func() {
-		costs, err := measure()
+func (m *meter) startMeasuring() {
+	measure, driver := m.measure, m.backend.driver
+	m.measure = nil
+	m.measurer.Go(func() {
+		costs, err := measure(driver)
 		if err != nil {
-			t.explain("the cost of a hit is not known, so there will be no warning of a costly probe: " + err.Error())
+			m.notes.explain("the cost of a hit is not known, so there will be no warning of a costly probe: " + err.Error())
 			return
 		}
-		t.meter.costs.Store(&costs)
-		t.wake()
+		m.costs.Store(&costs)
+		m.notes.wake()
 	})
 }
 
 // usageOf returns all of a probe's so far. Its hits are counted as they arrive, since a slow handler takes them much later.
-func (t *Trace) usageOf(p *Probe) (total usage) {
+func (m *meter) usageOf(p *Probe) (total usage) {
 	// Tallies are not kept by point, so they count at the mean of the first few.
 	const sample = 16
 	var tallied usage
 	for _, pt := range p.placed {
 		if pt.tallies != nil && tallied.hits < sample {
-			tallied.add(t.usageAt(pt), 1)
+			tallied.add(m.usageAt(pt), 1)
 		}
-		offered, bytes := t.queue.Offered(pt.ID)
+		offered, bytes := m.queue.Offered(pt.ID)
 		if total.passes[hitcost.Byte] += float64(bytes); pt.Role != plan.Begins && offered > 0 {
-			total.add(t.usageAt(pt), float64(offered+t.backend.Lost(pt.ID)))
+			total.add(m.usageAt(pt), float64(offered+m.backend.lost(pt.ID)))
 		}
 	}
 	total.add(tallied, float64(p.taken-p.events+p.filtered)/max(tallied.hits, 1))
@@ -114,21 +123,21 @@ func (t *Trace) usageOf(p *Probe) (total usage) {
 }
 
 // usageAt is that of one event at a point, which for a return includes its entry.
-func (t *Trace) usageAt(pt *point) usage {
+func (m *meter) usageAt(pt *point) usage {
 	u := usage{hits: 1}
 	u.passes[passAt(pt)]++
-	if entry := t.entryOf(pt); entry != nil {
+	if entry := m.entryOf(pt); entry != nil {
 		u.passes[passAt(entry)]++
 	}
 	return u
 }
 
 // entryOf returns the point that saves the time of the calls which a point sees return, or nil.
-func (t *Trace) entryOf(exit *point) *point {
+func (m *meter) entryOf(exit *point) *point {
 	if !exit.site.Returns {
 		return nil
 	}
-	for _, pt := range t.points[exit.Site:] {
+	for _, pt := range m.table.points[exit.Site:] {
 		if pt == nil || pt.Site != exit.Site {
 			break
 		}
@@ -145,18 +154,21 @@ func passAt(pt *point) hitcost.Kind {
 		return hitcost.InKernel
 	case pt.AtReturn:
 		return hitcost.Return
-	case pt.Address != pt.own || pt.UserCode().Emulated:
+	case pt.Address != pt.Own || pt.UserCode() != nil && pt.UserCode().Emulated:
 		return hitcost.Emulated
 	}
 	return hitcost.Stepped
 }
 
 // remedy says what would make a probe cheaper. A test in the handler would not: the trap is what costs.
-func (t *Trace) remedy(p *Probe) string {
+func (m *meter) remedy(p *Probe) string {
 	const rarer = "probe a place that is reached less often, or trace for a short time with -d"
+	cheaper := drivers.Where(func(d *backend.Driver) bool {
+		return 10*d.Hit <= m.backend.driver.Hit && (d.Misses(arch.ARM) == "" || !p.inARM(m.scope.programs))
+	})
 	switch {
-	case t.backendName == byPtrace && !t.inARM(p):
-		return "the bpf back end, which needs root, costs a tenth of that or less; or " + rarer
+	case len(cheaper) > 0:
+		return fmt.Sprintf("the %s back end, which needs %s, costs a tenth of that or less; or %s", cheaper[0].Name, cheaper[0].Needs, rarer)
 	case p.copiesStacks():
 		return "leave out $stack, " + rarer
 	case len(p.Sites) > 1:

@@ -10,7 +10,7 @@ import (
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/hitcost"
-	"probescript/runtime/internal/queue"
+	"probescript/runtime/internal/placement"
 )
 
 // losing is a back end each of whose points has lost so many hits.
@@ -20,6 +20,13 @@ type losing struct {
 }
 
 func (l losing) Lost(backend.PointID) uint64 { return l.hits }
+
+// meteredTrace returns a trace that has no back end yet, and whose warnings go to said.
+func meteredTrace(said *[]string) *Trace {
+	tr := newTrace(Config{Buffer: 1, Warn: func(text string) { *said = append(*said, text) }}, nil)
+	tr.backend.driver = drivers[0]
+	return tr
+}
 
 func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 	const push, move = true, false
@@ -43,24 +50,21 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 		{[]plan.Point{{Source: plan.KernelCode{}, Plan: emit}}, 200_000, 200_000, "0.3 µs each"},
 	} {
 		var said []string
-		tr := &Trace{
-			config: Config{Warn: func(text string) { said = append(said, text) }},
-			queue:  queue.New(0, func() {}),
-		}
+		tr := meteredTrace(&said)
 		tr.meter.costs.Store(&hitcost.Costs{hitcost.Emulated: 1500, hitcost.Stepped: 6000, hitcost.Return: 2000, hitcost.InKernel: 300})
 		p := &Probe{Name: "f", Sites: []resolver.Site{withPoints(resolver.Site{Returns: len(c.points) > 1}, c.points...)}, trace: tr}
 		for id, planned := range c.points {
 			p.placed = append(p.placed, &point{
-				Point: backend.Point{Point: planned, ID: backend.PointID(id)}, probe: p, site: &p.Sites[0], tallies: []*plan.Tally{},
+				Point: placement.Point{Point: backend.Point{Point: planned, ID: backend.PointID(id)}}, probe: p, site: &p.Sites[0], tallies: []*plan.Tally{},
 			})
 		}
-		tr.probes, tr.points = []*Probe{p}, p.placed
+		tr.table.probes, tr.table.points = []*Probe{p}, p.placed
 		for hours := uint64(1); hours <= 2; hours++ {
-			tr.backend, p.filtered = losing{hits: 3600 * hours * c.lostRate}, 3600*hours*c.filterRate
+			tr.backend.open, p.filtered = losing{hits: 3600 * hours * c.lostRate}, 3600*hours*c.filterRate
 			tr.queue.Push(new(backend.Hit))
 			tr.meter.at = perf.Now() - uint64(time.Hour) // it may wrap, and so does the difference
-			tr.judgeCosts()
-			tr.tell()
+			tr.meter.judge()
+			tr.notes.tell()
 		}
 		if len(said) != min(len(c.want), 1) || !strings.Contains(strings.Join(said, ""), c.want) {
 			t.Errorf("at %d lost and %d filtered a second, got %q; want %q", c.lostRate, c.filterRate, said, c.want)
@@ -70,21 +74,21 @@ func TestCostsAreJudgedByHitsAndPoints(t *testing.T) {
 
 func TestCostsAreMeasuredWhenTheyMatterAndCountBytes(t *testing.T) {
 	var said []string
-	tr := &Trace{config: Config{Warn: func(text string) { said = append(said, text) }}, queue: queue.New(0, func() {})}
+	tr := meteredTrace(&said)
 	p := &Probe{Name: "f", Sites: make([]resolver.Site, 1), trace: tr}
-	p.placed = []*point{{Point: backend.Point{Point: plan.Point{Source: &plan.UserCode{}, Plan: &plan.Plan{Emit: true}}}, probe: p, site: &p.Sites[0]}}
-	tr.probes, tr.points = []*Probe{p}, p.placed
+	p.placed = []*point{{Point: placement.Point{Point: backend.Point{Point: plan.Point{Source: &plan.UserCode{}, Plan: &plan.Plan{Emit: true}}}}, probe: p, site: &p.Sites[0]}}
+	tr.table.probes, tr.table.points = []*Probe{p}, p.placed
 	measured := 0
-	tr.meter.measure = func() (hitcost.Costs, error) {
+	tr.meter.measure = func(*backend.Driver) (hitcost.Costs, error) {
 		measured++
 		return hitcost.Costs{hitcost.Byte: float64(time.Hour) / 4000}, nil
 	}
 	judge := func(hitsASecond uint64) {
-		tr.backend, tr.meter.at = losing{hits: 3600 * hitsASecond}, perf.Now()-uint64(time.Hour)
-		tr.judgeCosts()
+		tr.backend.open, tr.meter.at = losing{hits: 3600 * hitsASecond}, perf.Now()-uint64(time.Hour)
+		tr.meter.judge()
 		tr.meter.measurer.Wait()
-		tr.judgeCosts()
-		tr.tell()
+		tr.meter.judge()
+		tr.notes.tell()
 	}
 	tr.queue.Push(new(backend.Hit))
 	if judge(harmlessRate / 2); measured != 0 {

@@ -28,13 +28,18 @@
 // over [Trace.Events]. The callbacks of [Config] run on that goroutine. An [Event] may be read from any, and any
 // may call [Trace.Halt].
 //
-// # Files
+// # Parts
 //
-// trace.go is the Trace, scope.go its processes, and command.go and user.go start them. backends.go chooses a back end,
-// trial.go tries one out, and halt.go locks it. probe.go and later.go make probes. place.go gives their points to the
-// back end, after cpus.go, uretprobe.go, cheaper.go and offload.go have had their say and rivals.go has looked for other
-// tracers. refusal.go drops what the kernel turns down. event.go makes events, with the values of value.go. call.go joins
-// a return to its entry, stack.go serves the unwinder, and cost.go warns of a probe that slows the program. strays.go
-// brings back the processes that slip out of the scope. lossless.go keeps a command's events from being lost, and bound.go
-// notes the misses that nothing could count.
+// A Trace (trace.go) only keeps its phase and calls its parts. Each part owns its state, and calls only those listed before it:
+//
+//   - notes carries warnings from any goroutine, and table holds the probes and their points;
+//   - lockedBackend is the open back end, and mappings collects what processes have mapped;
+//   - scope is the traced processes, with the commands (scope_commands.go) and those that slip out (escapes.go);
+//   - collector fetches losses and tallies from the back end, and offloader gives points their handlers;
+//   - overwrites watches the probed files, and stacks serves the unwinder;
+//   - opener opens the back end that choose.go finds able, among those of backends.go;
+//   - placer attaches and detaches points, where package placement puts them;
+//   - lateFiles (dlopen.go) gives probes the sites of files that turn up later;
+//   - assembler makes events of hits, and joins a return to its entry (call.go);
+//   - meter (cost.go) warns of a probe that slows the program.
 package runtime

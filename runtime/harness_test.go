@@ -46,11 +46,11 @@ const plainActor = "gcc -O1 -pthread -o actor actor.c"
 func onBackends(t *testing.T, script string, test func(*stage)) {
 	fixture.NeedRoot(t)
 	t.Parallel()
-	for _, b := range backends {
-		t.Run(b.name, func(t *testing.T) {
+	for _, b := range drivers {
+		t.Run(b.Name, func(t *testing.T) {
 			t.Parallel()
 			s := newStage(t, build(t, script))
-			s.backend = b.name
+			s.backend = b.Name
 			test(s)
 		})
 	}

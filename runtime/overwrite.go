@@ -2,9 +2,7 @@ package runtime
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -37,12 +35,18 @@ type origin struct {
 	excused bool
 }
 
-// overwrites is what the watcher has told, on any goroutine.
+// overwrites watches the probed files, takes out the points of one that is about to be written, and bounds their probes.
 type overwrites struct {
+	notes   *notes
+	table   *table
+	backend *lockedBackend
+	phase   *phase
+
 	watcher *filewatch.Watcher // nil until a probe has a site in a file
 	// knownUntil is a time before which the origins have heard of every change.
 	knownUntil uint64
 
+	// mu guards the rest, which the watcher changes from its own goroutine.
 	mu sync.Mutex
 	// points are those that have been given to the back end, by the versions of their origins.
 	points map[*filewatch.Version][]backend.PointID
@@ -52,21 +56,21 @@ type overwrites struct {
 	news    bool
 }
 
-// watch returns the origin of each site, which is nil in the kernel. A file that cannot be read is left to the back end to refuse.
-func (t *Trace) watch(sites []resolver.Site, q *resolver.Query) []*origin {
+// watch returns the origin of each site, which is nil unless that is in a file. A file that cannot be read is left to the back end to refuse.
+func (w *overwrites) watch(sites []resolver.Site, q *resolver.Query) []*origin {
 	origins, byTarget := make([]*origin, len(sites)), map[string]*origin{}
 	watched := map[[2]string]bool{}
 	for i, site := range sites {
-		first := planOf(&site).Points[0]
-		if first.Source.InKernel() {
+		first := planOf(&site).Points[0].UserCode()
+		if first == nil {
 			continue
 		}
-		o := cmp.Or(byTarget[first.UserCode().File.Path], &origin{query: q, path: first.UserCode().File.Path, name: site.Target})
-		origins[i], byTarget[first.UserCode().File.Path] = o, o
+		o := cmp.Or(byTarget[first.File.Path], &origin{query: q, path: first.File.Path, name: site.Target})
+		origins[i], byTarget[first.File.Path] = o, o
 		add := func(path string) {
 			if pair := [2]string{o.path, path}; path != "" && !watched[pair] {
 				watched[pair] = true
-				if v, err := t.watcher().Watch(path); err == nil {
+				if v, err := w.watchFile(path); err == nil {
 					o.versions = append(o.versions, v)
 				}
 			}
@@ -78,19 +82,18 @@ func (t *Trace) watch(sites []resolver.Site, q *resolver.Query) []*origin {
 			add(other.SafeIn)
 		}
 	}
-	t.overwrites.mu.Lock()
-	defer t.overwrites.mu.Unlock()
-	t.overwrites.knownUntil, t.overwrites.news = 0, len(t.overwrites.ended) > 0 // a new origin may be void already
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.knownUntil, w.news = 0, len(w.ended) > 0 // a new origin may be void already
 	return origins
 }
 
-func (t *Trace) watcher() *filewatch.Watcher {
-	w := &t.overwrites
+func (w *overwrites) watchFile(path string) (*filewatch.Version, error) {
 	if w.watcher == nil {
 		w.points, w.ended, w.settled = map[*filewatch.Version][]backend.PointID{}, map[*filewatch.Version]uint64{}, map[*filewatch.Version]bool{}
-		w.watcher = filewatch.New(filewatch.Config{Ending: t.noteOverwrite, Settled: t.noteSettled})
+		w.watcher = filewatch.New(filewatch.Config{Ending: w.noteEnding, Settled: w.noteSettled})
 	}
-	return w.watcher
+	return w.watcher.Watch(path)
 }
 
 func (w *overwrites) close() error {
@@ -100,8 +103,9 @@ func (w *overwrites) close() error {
 	return w.watcher.Close()
 }
 
-// enter notes points that have just been attached, and returns those whose files have been overwritten meanwhile.
+// enter notes points that have just been attached, and takes out and returns those whose files have been overwritten meanwhile.
 func (w *overwrites) enter(points []*point) (stale []backend.PointID) {
+	defer func() { w.takeOut(stale) }()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, pt := range points {
@@ -119,67 +123,59 @@ func (w *overwrites) enter(points []*point) (stale []backend.PointID) {
 	return stale
 }
 
-// noteOverwrite takes out the points that depend on a version. It cannot leave that to the goroutine that takes the events,
+// noteEnding takes out the points that depend on a version. It cannot leave that to the goroutine that takes the events,
 // which may be waiting for the writer.
-func (t *Trace) noteOverwrite(v *filewatch.Version, unseen uint64) {
-	w := &t.overwrites
+func (w *overwrites) noteEnding(v *filewatch.Version, unseen uint64) {
 	w.mu.Lock()
 	stale := w.points[v]
 	delete(w.points, v)
 	w.ended[v], w.news = unseen, true
 	w.mu.Unlock()
-	t.takeOut(stale)
-	t.wake()
+	w.takeOut(stale)
+	w.notes.wake()
 }
 
 // takeOut detaches those of some points that are placed. Any goroutine may call it.
-func (t *Trace) takeOut(stale []backend.PointID) {
-	t.lock.Lock()
-	defer t.lock.Unlock()
-	if stale = slices.DeleteFunc(stale, func(id backend.PointID) bool { return !t.lock.placed[id] }); len(stale) == 0 {
-		return
-	}
-	if err := t.lock.detach(stale); err != nil {
-		t.warn("cannot take the probes out of a file that is being overwritten: " + err.Error())
+func (w *overwrites) takeOut(stale []backend.PointID) {
+	if err := w.backend.detach(stale); err != nil {
+		w.notes.warn("cannot take the probes out of a file that is being overwritten: " + err.Error())
 	}
 }
 
-func (t *Trace) noteSettled(v *filewatch.Version) {
-	w := &t.overwrites
+func (w *overwrites) noteSettled(v *filewatch.Version) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.settled[v], w.news = true, true
-	t.wake()
+	w.notes.wake()
 }
 
 // isStale reports whether a hit may have been made in other code than its point was meant for.
-func (t *Trace) isStale(pt *point, at uint64) bool {
+func (w *overwrites) isStale(pt *point, at uint64) bool {
 	if pt.origin == nil {
 		return false
 	}
-	if at >= t.overwrites.knownUntil {
-		t.syncOverwrites()
+	if at >= w.knownUntil {
+		w.sync()
 	}
 	return pt.origin.unseen != 0 && at >= pt.origin.unseen
 }
 
-// syncOverwrites voids the origins whose files have been overwritten so far.
-func (t *Trace) syncOverwrites() {
-	if w := &t.overwrites; w.watcher != nil && !t.stopped {
+// sync voids the origins whose files have been overwritten so far.
+func (w *overwrites) sync() {
+	if w.watcher != nil && *w.phase < stopped {
 		w.knownUntil = w.watcher.Sync()
 	}
-	t.voidOverwritten()
+	w.voidOrigins()
 }
 
-// voidOverwritten voids the origins of the versions that are known to be over, and bounds their probes.
-func (t *Trace) voidOverwritten() {
-	w := &t.overwrites
+// voidOrigins voids the origins of the versions that are known to be over, and bounds their probes.
+func (w *overwrites) voidOrigins() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.news {
 		return
 	}
-	for _, p := range t.probes {
+	for _, p := range w.table.probes {
 		for _, o := range p.origins {
 			if o == nil || o.void {
 				continue
@@ -190,14 +186,14 @@ func (t *Trace) voidOverwritten() {
 				}
 			}
 			if o.void {
-				t.boundOverwritten(p, o)
+				w.bound(p, o)
 			}
 		}
 	}
 }
 
-func (t *Trace) boundOverwritten(p *Probe, o *origin) {
-	if o.excused = !t.live && o.query != nil; o.excused {
+func (w *overwrites) bound(p *Probe, o *origin) {
+	if o.excused = *w.phase == waiting && o.query != nil; o.excused {
 		return
 	}
 	why := fmt.Sprintf("%s was taken out of %q when a file that it probes was opened for writing", p.Name, o.name)
@@ -206,44 +202,21 @@ func (t *Trace) boundOverwritten(p *Probe, o *origin) {
 	}
 	p.mayMiss(why)
 	if o.query == nil {
-		t.warn(why + ", and gives no more events from there, since it keeps no spec to resolve again")
+		w.notes.warn(why + ", and gives no more events from there, since it keeps no spec to resolve again")
 	} else {
-		t.warn(why + ", so calls may be missing; it is placed again once the file is written")
+		w.notes.warn(why + ", so calls may be missing; it is placed again once the file is written")
 	}
 }
 
 // boundUnrenewed bounds the probes that have gone live while a file of theirs is still being written.
-func (t *Trace) boundUnrenewed() {
-	for _, p := range t.probes {
+func (w *overwrites) boundUnrenewed() {
+	for _, p := range w.table.probes {
 		for _, o := range p.origins {
 			if o != nil && o.excused && !o.renewed {
-				t.boundOverwritten(p, o)
+				w.bound(p, o)
 			}
 		}
 	}
-}
-
-// renewOverwritten drops the points of the void origins, and resolves their queries again where the files have settled.
-func (t *Trace) renewOverwritten() {
-	w := &t.overwrites
-	w.mu.Lock()
-	news, heard := w.news, len(w.ended)+len(w.settled)
-	w.mu.Unlock()
-	if !news || t.stopped {
-		return
-	}
-	t.voidOverwritten()
-	for _, p := range slices.Clone(t.probes) {
-		t.dropVoid(p)
-		for _, o := range slices.Compact(slices.Clone(p.origins)) {
-			if o != nil && o.void && !o.renewed && o.query != nil && w.haveSettled(o.versions) {
-				t.renew(p, o)
-			}
-		}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.news = heard != len(w.ended)+len(w.settled)
 }
 
 // haveSettled reports whether some of the versions are over, and all of those have successors.
@@ -260,44 +233,19 @@ func (w *overwrites) haveSettled(versions []*filewatch.Version) bool {
 	return some
 }
 
-// dropVoid closes the account of a probe's points whose origins are void.
-func (t *Trace) dropVoid(p *Probe) {
-	var void, rest []*point
-	for _, pt := range p.placed {
-		if pt.origin.isVoid() {
-			void = append(void, pt)
-		} else {
-			rest = append(rest, pt)
-		}
-	}
-	if void == nil {
+// whenNews calls renew if a file has been overwritten or has settled since the last time, once its origins are void.
+func (w *overwrites) whenNews(renew func()) {
+	w.mu.Lock()
+	news, heard := w.news, len(w.ended)+len(w.settled)
+	w.mu.Unlock()
+	if !news || *w.phase >= stopped {
 		return
 	}
-	if err := t.unplace(void); err != nil {
-		t.warn(err.Error())
-	}
-	p.placed = rest
+	w.voidOrigins()
+	renew()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.news = heard != len(w.ended)+len(w.settled)
 }
 
 func (o *origin) isVoid() bool { return o != nil && o.void }
-
-// renew gives a probe the sites that the query of a void origin has now. If there are none, it waits for the next change.
-func (t *Trace) renew(p *Probe, o *origin) {
-	result, err := t.resolver().Resolve(*o.query)
-	p.later.covered = slices.DeleteFunc(p.later.covered, func(info os.FileInfo) bool { return os.SameFile(info, o.versions[0].Info) })
-	if err == nil {
-		if result.Sites = p.later.cover(result.Sites); len(result.Sites) == 0 && p.later.unmet(o.path) != nil {
-			err = errors.New("it has no site there")
-		} else {
-			err = t.extend(p, *o.query, result)
-		}
-	}
-	if o.renewed = err == nil; o.renewed {
-		return
-	}
-	p.later.claim(o.path)
-	p.mayMiss(fmt.Sprintf("%s gives no events from %q since that was overwritten", p.Name, o.name))
-	t.warn(fmt.Sprintf("%s gives no events from %q since that was overwritten: %v", p.Name, o.name, err))
-	next, err := t.watcher().Watch(o.path)
-	o.versions, o.renewed = []*filewatch.Version{next}, err != nil
-}

@@ -5,6 +5,7 @@ import (
 
 	"probescript/internal/plan"
 	"probescript/resolver"
+	"probescript/runtime/internal/backend/ptrace"
 	"probescript/test/fixture"
 )
 
@@ -46,7 +47,7 @@ func TestASemaphoreIsRaisedBeforeALibraryRuns(t *testing.T) {
 		want(s.T, "the semaphore in the constructor", s.finish(), 1)
 		s.wantStatus(process, 5)
 
-		if s.backend == byPtrace {
+		if s.backend == ptrace.Driver.Name {
 			return
 		}
 		// One that never loads the library is let go all the same.
@@ -61,7 +62,7 @@ func TestASemaphoreIsLoweredInProcessesThatRunOn(t *testing.T) {
 		for _, scoped := range []bool{true, false} {
 			root := s.outsider("gate", "hear", "gate", "exec", "await1", "gate", "hear", "gate")
 			before := s.hear()
-			if scoped || s.backend == byPtrace {
+			if scoped || s.backend == ptrace.Driver.Name {
 				s.open(Config{PIDs: []int{root.Process.Pid}})
 			} else {
 				s.open(Config{})

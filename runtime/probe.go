@@ -1,7 +1,9 @@
 package runtime
 
 import (
+	"cmp"
 	"errors"
+	"iter"
 	"slices"
 
 	"probescript/internal/perf"
@@ -25,8 +27,8 @@ type Probe struct {
 	placed []*point // none while it waits, and after it was removed
 	// origins has one for each of Sites.
 	origins []*origin
-	spare   *entry // one that was lent, and whose memory can serve again
-	later   *later // nil if its sites are frozen
+	spare   *entry     // one that was lent, and whose memory can serve again
+	kept    *keptQuery // nil if its sites are frozen
 	// lost is of the points that were removed, and unjoined counts the returns whose entries were lost.
 	taken, filtered, lost, unjoined, faults uint64
 	bound                                   resolver.Bound
@@ -57,38 +59,8 @@ func (e *ProbeError) Error() string {
 
 func (e *ProbeError) Unwrap() error { return e.Err }
 
-// Attach makes a probe of the sites. Until the trace is live it only waits; afterwards it is placed at once.
-func (t *Trace) Attach(name string, sites []resolver.Site) (*Probe, error) {
-	return t.add(&Probe{Name: name, Sites: slices.Clone(sites), trace: t})
-}
-
-func (t *Trace) add(p *Probe) (*Probe, error) {
-	if t.stopped {
-		return nil, errStopped
-	}
-	if err := p.check(); err != nil {
-		return nil, &ProbeError{p, err}
-	}
-	if p.inKernel() {
-		p.later = nil // no file that a process maps is the kernel
-	}
-	var query *resolver.Query
-	if p.later != nil {
-		query = &p.later.query
-	}
-	t.syncOverwrites()
-	p.origins = t.watch(p.Sites, query)
-	if t.live {
-		if err := t.place([]*Probe{p}); err != nil {
-			return nil, err
-		}
-	}
-	t.probes = append(t.probes, p)
-	return p, nil
-}
-
 func (p *Probe) check() error {
-	if len(p.Sites) == 0 && (p.later == nil || !p.later.pending) {
+	if len(p.Sites) == 0 && !p.isPending() {
 		return errors.New("it has no sites")
 	}
 	for _, site := range p.Sites {
@@ -104,14 +76,50 @@ func (p *Probe) check() error {
 	return nil
 }
 
+// planOf returns the points behind a site.
+func planOf(site *resolver.Site) *plan.Site { return private.Of(site) }
+
+// sitesOf yields the sites of some probes.
+func sitesOf(probes []*Probe) iter.Seq[*resolver.Site] {
+	return func(yield func(*resolver.Site) bool) {
+		for _, p := range probes {
+			for i := range p.Sites {
+				if !yield(&p.Sites[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// firstPoints yields the point of each site that makes its events. The probe has passed check.
+func (p *Probe) firstPoints() iter.Seq[*plan.Point] {
+	return func(yield func(*plan.Point) bool) {
+		for i := range p.Sites {
+			if !yield(&planOf(&p.Sites[i]).Points[0]) {
+				return
+			}
+		}
+	}
+}
+
+// whole returns the probe, or the one that it is a part of.
+func (p *Probe) whole() *Probe { return cmp.Or(p.owner, p) }
+
+// isPending reports whether the probe may wait for its file.
+func (p *Probe) isPending() bool { return p.kept != nil && p.kept.pending }
+
 func (p *Probe) inKernel() bool {
-	return slices.ContainsFunc(p.Sites, func(s resolver.Site) bool {
-		return len(planOf(&s).Points) > 0 && planOf(&s).Points[0].Source.InKernel()
-	})
+	for pt := range p.firstPoints() {
+		if pt.Source.InKernel() {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Probe) copiesStacks() bool {
-	if p.later != nil && slices.Contains(p.later.query.Exprs, "$stack") {
+	if p.kept != nil && slices.Contains(p.kept.query.Exprs, "$stack") {
 		return true
 	}
 	for _, site := range p.Sites {
@@ -124,43 +132,22 @@ func (p *Probe) copiesStacks() bool {
 	return false
 }
 
-// Live places the waiting probes, all or none. It does nothing to a live trace. If a probe is the cause of the
-// error, that is a [*ProbeError], the probe is detached, and the others wait on.
-// Do not call it before Start: until there is a command, it traces every process. Use Config.OnLive.
-func (t *Trace) Live() error {
-	if t.stopped {
-		return nil
-	}
-	t.syncOverwrites()
-	t.renewOverwritten()
-	waiting := slices.DeleteFunc(slices.Clone(t.probes), func(p *Probe) bool { return p.placed != nil })
-	err := t.place(waiting)
-	if failed, ok := errors.AsType[*ProbeError](err); ok {
-		t.forget(failed.Probe)
-	}
-	if t.live = t.live || err == nil; t.live && t.scoped && t.backend == nil {
-		t.tracker.RunUnfollowed()
-	}
-	t.boundUnrenewed()
-	return err
-}
-
 // Detach removes the probe, and drops its events that have not been taken. To detach twice does no harm.
 func (p *Probe) Detach() error {
-	defer p.trace.forget(p)
-	return p.trace.remove([]*Probe{p})
+	defer p.trace.table.forget(p)
+	return p.trace.placer.remove([]*Probe{p})
 }
 
-// forget drops a probe that is not in the kernel, and its hits.
-func (t *Trace) forget(p *Probe) {
-	t.applyDoubts()
-	t.probes = slices.DeleteFunc(t.probes, func(other *Probe) bool { return other == p })
-	for id, pt := range t.points {
-		if pt != nil && pt.probe == p {
-			t.points[id] = nil
-		}
-	}
+// Bound says how the number of the probe's events may be off for a cause that nothing could count, such as a library
+// that ran before it was probed. It leaves out Stats.Lost, and the Bound of each site. It never gets tighter.
+func (p *Probe) Bound() resolver.Bound {
+	p.trace.table.applyBounds()
+	p.trace.overwrites.voidOrigins()
+	return p.bound
 }
+
+// mayMiss notes that the probe, or the one that it is a part of, may lack events.
+func (p *Probe) mayMiss(why string) { p.whole().bound = p.whole().bound.Join(atLeast(why)) }
 
 // Stats is a probe's account. Hits is always the events taken, or handled in the kernel, plus Filtered and Lost.
 type Stats struct {
@@ -191,17 +178,7 @@ func (p *Probe) mayHaveLost(from, to uint64) bool {
 // lostInPlace counts what the points that are placed have lost, in the kernel and in the queue.
 func (p *Probe) lostInPlace() (lost uint64) {
 	for _, pt := range p.placed {
-		lost += p.trace.lostAt(pt)
+		lost += p.trace.collector.lostAt(pt)
 	}
 	return lost
 }
-
-func (t *Trace) lostAt(pt *point) uint64 {
-	if pt.Role == plan.Begins { // what the queue loses is counted when its return comes
-		return t.backend.Lost(pt.ID)
-	}
-	return t.backend.Lost(pt.ID) + t.queue.Lost(pt.ID)
-}
-
-// planOf returns the points behind a site.
-func planOf(site *resolver.Site) *plan.Site { return private.Of(site) }

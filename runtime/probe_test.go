@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"probescript/internal/plan"
+	"probescript/runtime/internal/backend/ptrace"
 )
 
 func TestLateAttachAndDetach(t *testing.T) {
@@ -80,7 +81,7 @@ func TestOverflowIsAccountedFor(t *testing.T) {
 	onBackends(t, plainActor, func(s *stage) {
 		s.open(Config{Buffer: 8 << 10})
 		p := s.probe("tick")
-		if s.backend == byPtrace {
+		if s.backend == ptrace.Driver.Name {
 			s.waitsForRoom(p)
 			return
 		}

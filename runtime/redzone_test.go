@@ -1,11 +1,16 @@
 package runtime
 
-import "testing"
+import (
+	"testing"
+
+	"probescript/runtime/internal/backend/ptrace"
+	"probescript/runtime/internal/placement"
+)
 
 func TestASiteIsLeftOutWhereTheKernelWouldOverwriteTheRedZone(t *testing.T) {
-	before := callsAtNop5
-	t.Cleanup(func() { callsAtNop5 = before })
-	callsAtNop5 = func() bool { return true }
+	before := placement.Running.CallsAtNop5
+	t.Cleanup(func() { placement.Running.CallsAtNop5 = before })
+	placement.Running.CallsAtNop5 = func() bool { return true }
 	onBackends(t, plainActor, func(s *stage) {
 		s.open(Config{})
 		risky := site(s.T, s.actor, "tick")
@@ -13,7 +18,7 @@ func TestASiteIsLeftOutWhereTheKernelWouldOverwriteTheRedZone(t *testing.T) {
 		_, err := s.trace.Attach("both", append(s.probe("tock").Sites[:1:1], risky))
 		check(s.T, err)
 		s.start("tick1", "tock2")
-		if s.trace.backendName == byPtrace {
+		if s.backend == ptrace.Driver.Name {
 			want(s.T, "values", s.finish(), 1, 2, 2)
 		} else {
 			want(s.T, "values", s.finish(), 2, 2)

@@ -4,21 +4,36 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"probescript/resolver"
-	"probescript/runtime/internal/backend/ptrace"
 	"probescript/runtime/internal/process"
 	"probescript/runtime/internal/procfs"
 	"probescript/runtime/internal/semaphore"
 )
 
+// scope is the processes that are traced.
+type scope struct {
+	notes    *notes
+	table    *table
+	backend  *lockedBackend
+	mappings *mappings
+
+	// limited says that there are PIDs or a command. Otherwise every process is traced.
+	limited bool
+	// joined are the processes of Config.PIDs.
+	joined   []int
+	commands commands
+	// tracker is nil until a process must be known, and semaphores is made with it.
+	tracker    *process.Tracker
+	semaphores *semaphore.Set
+	// programless has the processes whose programs were awaited in vain.
+	programless map[int]bool
+	escapes     escapes
+}
+
 // track makes the tracker, if there is none.
-func (t *Trace) track() error {
-	if t.tracker != nil {
+func (s *scope) track() error {
+	if s.tracker != nil {
 		return nil
 	}
 	if !procfs.IsOurs() {
@@ -27,19 +42,19 @@ func (t *Trace) track() error {
 	changes := semaphore.NewChanges()
 	changed := func(pid int) {
 		changes.Add(pid)
-		t.noteChange(pid)
+		s.mappings.noteChange(pid)
 	}
-	tracker, err := process.New(process.Config{Changed: changed, Emptied: t.wake, Escaped: t.noteEscape, Lost: t.noteLoss, Warn: t.warn})
+	tracker, err := process.New(process.Config{Changed: changed, Emptied: s.notes.wake, Escaped: s.noteEscape, Lost: s.noteLoss, Warn: s.notes.warn})
 	if err != nil {
 		return fmt.Errorf("cannot watch processes: %w", err)
 	}
-	t.tracker, t.semaphores = tracker, semaphore.New(tracker, changes, t.warn)
+	s.tracker, s.semaphores = tracker, semaphore.New(tracker, changes, s.notes.warn)
 	return nil
 }
 
 // join adds a running process to the scope.
-func (t *Trace) join(pid int) error {
-	process, exited := inspect(pid)
+func (s *scope) join(pid int) error {
+	process, exited := procfs.Inspect(pid)
 	switch {
 	case process == 0:
 		return fmt.Errorf("there is no process %d; ps or pgrep shows those that run", pid)
@@ -50,139 +65,81 @@ func (t *Trace) join(pid int) error {
 	case process != pid:
 		return fmt.Errorf("%d is a thread of process %d; give that, and all its threads are traced", pid, process)
 	}
-	if err := t.track(); err != nil {
+	if err := s.track(); err != nil {
 		return err
 	}
-	t.scoped = true
+	s.limited, s.joined = true, append(s.joined, pid)
 	if _, err := os.Readlink(procfs.Dir(pid) + "/exe"); errors.Is(err, os.ErrPermission) {
-		t.warn(fmt.Sprintf("this user may not see which files process %d runs; that takes root or CAP_SYS_PTRACE, "+
+		s.notes.warn(fmt.Sprintf("this user may not see which files process %d runs; that takes root or CAP_SYS_PTRACE, "+
 			"so use sudo, or give each TARGET as a path", pid))
 	}
-	return t.tracker.Follow(pid)
-}
-
-// inspect returns the process that an id belongs to, or 0, and whether that has exited. It asks a pidfd, since /proc
-// shows a zombie, or nothing, while a thread that has called exec takes the leader's place.
-func inspect(pid int) (process int, exited bool) {
-	fd, err := unix.PidfdOpen(pid, 0)
-	if err != nil {
-		return procfs.ProcessOf(pid), false
-	}
-	defer unix.Close(fd)
-	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-	return pid, ready > 0
-}
-
-// narrow turns a trace of everyone into one of no process yet. Its probes wait again.
-func (t *Trace) narrow() error {
-	if err := t.track(); err != nil || t.scoped {
-		return err
-	}
-	err := t.closeBackend()
-	t.tracker.Narrow()
-	t.scoped = true
-	return err
+	return s.tracker.Follow(pid)
 }
 
 // follow gives the back end the traced processes that are not among followed, and adds them there. A process may
 // fork just before its turn, so it looks again, until all that are new were forked by those that it had followed.
-func (t *Trace) follow(followed map[int]bool) error {
+func (s *scope) follow(followed map[int]bool) error {
 	const rounds, patience = 6, time.Second // It gives up when it is past both.
-	if !t.scoped {
+	if !s.limited {
 		return nil
 	}
 	settled := false
 	for round, began := 0, time.Now(); !settled && (round < rounds || time.Since(began) < patience); round++ {
 		settled = true
-		for _, p := range t.tracker.Live() {
+		for _, p := range s.tracker.Live() {
 			if followed[p.PID] {
-				t.tracker.Cover(p.PID) // The back end may have come by it in another way.
+				s.tracker.Cover(p.PID) // The back end may have come by it in another way.
 				continue
 			}
 			followed[p.PID], settled = true, settled && p.Covered && round > 0
-			err := t.followOne(p.PID)
+			err := s.followOne(p.PID)
 			if exited := procfs.Executable(p.PID) == ""; err != nil && (!exited || errors.Is(err, os.ErrPermission)) {
 				return fmt.Errorf("cannot trace process %d: %w", p.PID, err)
 			} else if err == nil && !exited {
-				t.tracker.Cover(p.PID)
+				s.tracker.Cover(p.PID)
 			}
 		}
 	}
-	t.judgeScope(settled)
+	s.judge(settled)
 	return nil
 }
 
-func (t *Trace) followOne(pid int) error {
-	if t.backendName == byPtrace {
-		if err := ptrace.CheckLender(pid, t.tracker.Has); err != nil {
+func (s *scope) followOne(pid int) error {
+	if check := s.backend.driver.CheckProcess; check != nil {
+		if err := check(pid, s.tracker.Has); err != nil {
 			return err
 		}
 	}
-	return t.backend.Follow(pid)
+	return s.backend.follow(pid)
 }
 
-// tracedPIDs returns the processes that are traced now.
-func (t *Trace) tracedPIDs() (pids []int) {
-	if !t.scoped {
+// pids returns the processes that are traced now.
+func (s *scope) pids() (pids []int) {
+	if !s.limited {
 		return procfs.Processes()
 	}
-	for _, p := range t.tracker.Live() {
+	for _, p := range s.tracker.Live() {
 		pids = append(pids, p.PID)
 	}
 	return pids
 }
 
-// Programs returns the executables and the mapped files of the traced processes that are alive. The executables
-// are those of Config.PIDs and of the commands, or of their descendants when these have exited. The paths are
-// good until Close.
-func (t *Trace) Programs() resolver.Programs {
-	if !t.scoped || t.closed {
-		return resolver.Programs{}
+// trackAll makes sure that the tracker hears of every traced process, also where the scope is not limited.
+func (s *scope) trackAll() error {
+	err := s.track()
+	if err == nil && !s.limited {
+		s.tracker.FollowEveryone()
 	}
-	var roots, others, loaded fileList
-	var rootPIDs, otherPIDs []int
-	for _, p := range t.tracker.Live() {
-		program, mapped := t.tracker.Files(p.PID)
-		started := slices.ContainsFunc(t.running, func(c *Process) bool { return c.PID == p.PID })
-		if started || slices.Contains(t.config.PIDs, p.PID) {
-			if program == nil && !t.programless[p.PID] {
-				program, mapped = t.awaitProgram(p.PID)
-			}
-			roots.add(program)
-			rootPIDs = append(rootPIDs, p.PID)
-		} else {
-			others.add(program)
-			otherPIDs = append(otherPIDs, p.PID)
-		}
-		for _, f := range mapped {
-			loaded.add(f)
-		}
-	}
-	if roots == nil {
-		roots, rootPIDs = others, otherPIDs
-	}
-	return resolver.Programs{Executables: roots, Loaded: loaded, Settings: settingsOf(rootPIDs)}
+	return err
 }
 
-// awaitProgram returns the files of a process that showed no program, as one does in the middle of an exec.
-func (t *Trace) awaitProgram(pid int) (program *process.File, mapped []*process.File) {
-	for range 100 {
-		time.Sleep(time.Millisecond)
-		if program, mapped = t.tracker.Files(pid); program != nil {
-			return program, mapped
-		}
-	}
-	t.programless[pid] = true
-	return nil, mapped
-}
+// isOver reports whether the scope is limited, and all its processes have exited.
+func (s *scope) isOver() bool { return s.limited && s.tracker.Empty() && len(s.commands.running) == 0 }
 
-type fileList []resolver.File
-
-func (l *fileList) add(f *process.File) {
-	if f == nil {
-		return
+// close terminates the commands, and stops watching.
+func (s *scope) close() error {
+	if s.tracker == nil {
+		return nil
 	}
-	if file := fileAt(f, f.Path()); !slices.Contains(*l, file) {
-		*l = append(*l, file)
-	}
+	return errors.Join(s.commands.close(s.tracker), s.semaphores.Close(), s.tracker.Close())
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/resolver"
+	"probescript/runtime/internal/backend/ptrace"
 	"probescript/runtime/internal/procfs"
 	"probescript/test/fixture"
 )
@@ -88,7 +89,7 @@ func TestEveryoneIsTracedUntilACommandStarts(t *testing.T) {
 		s.open(Config{OnLive: func() { lives++ }})
 		p := s.probe("tick")
 		check(s.T, s.outsider("tick9").Wait())
-		if s.backend == byPtrace {
+		if s.backend == ptrace.Driver.Name {
 			if err := s.trace.Live(); err == nil || !strings.Contains(err.Error(), "cannot trace every process") {
 				s.Errorf("a trace of everyone gave %v; want a refusal", err)
 			}

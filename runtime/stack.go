@@ -1,7 +1,6 @@
 package runtime
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -18,54 +17,38 @@ import (
 // maxMapped bounds the files of processes that are remembered. Past it they are looked at afresh.
 const maxMapped = 1 << 14
 
-// stacks is what a trace keeps to decode stacks, on any goroutine. The zero value is ready.
+// stacks decodes the stacks in a trace's events, on any goroutine.
 type stacks struct {
+	scope    *scope
+	mappings *mappings
+	backend  *lockedBackend
+	resolver *resolver.Resolver
+
 	// wanted says that a probe that copies them has been placed. Only the trace's own goroutine uses it.
 	wanted bool
 
 	mu     sync.Mutex
-	unwind func(*plan.Backtrace, plan.Record, func(addr.Runtime) (*resolver.File, addr.Offset, bool)) value.Value
+	decode func(*plan.Backtrace, plan.Record, func(addr.Runtime) (*resolver.File, addr.Offset, bool)) value.Value
 	// mapped is nil for a file that is out of reach. Each mapping has its own entry, since a file may be rebuilt
 	// between two of them and keep its inode.
 	mapped map[mappedFile]*resolver.File
 	// caughtUp is a time up to which the tracker knows the mappings, or that they were lost.
 	caughtUp uint64
-
-	// moves has the time of the first mremap of code in each process, of those that the tracker has yet to hear of.
-	movesMu sync.Mutex
-	moves   map[int]uint64
-}
-
-// noteMove is textguard.Config.Moved.
-func (t *Trace) noteMove(pid int, at uint64) {
-	s := &t.stacks
-	s.movesMu.Lock()
-	defer s.movesMu.Unlock()
-	if s.moves == nil {
-		s.moves = map[int]uint64{}
-	}
-	s.moves[pid] = cmp.Or(s.moves[pid], at)
 }
 
 // catchUpMappings returns once the tracker knows all that has been mapped so far, or that it does not.
-func (t *Trace) catchUpMappings() {
-	t.lock.Lock()
-	_ = t.lock.syncText() // if that fails, so does the trace's own sync, which gives a bound
-	t.lock.Unlock()
-	s := &t.stacks
-	s.movesMu.Lock()
-	moves := s.moves
-	s.moves = nil
-	s.movesMu.Unlock()
-	t.tracker.CatchUp()
+func (s *stacks) catchUpMappings() {
+	_ = s.backend.syncText() // if that fails, so does the trace's own sync, which gives a bound
+	moves := s.mappings.takeMoves()
+	s.scope.tracker.CatchUp()
 	for pid, at := range moves {
-		t.tracker.DistrustMappings(pid, at)
+		s.scope.tracker.DistrustMappings(pid, at)
 	}
 }
 
 // rememberFiles notes what mapped files hold, if stacks may lead through them.
-func (t *Trace) rememberFiles(files []*process.File) {
-	if t.stacks.wanted {
+func (s *stacks) rememberFiles(files []*process.File) {
+	if s.wanted {
 		for _, f := range files {
 			f.Remember()
 		}
@@ -81,27 +64,26 @@ type mappedFile struct {
 type unwinding Event
 
 func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) value.Value {
-	return e.point.probe.trace.unwind(b, r, int(e.PID), e.hit)
+	return e.point.probe.trace.stacks.unwind(b, r, int(e.PID), e.hit)
 }
 
 // unwind decodes the stack in a record that a process made at a time on the clock of perf.Now.
-func (t *Trace) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) value.Value {
-	s := &t.stacks
+func (s *stacks) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) value.Value {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.unwind == nil {
-		s.unwind, s.mapped = (*private.Of(t.resolver()))(), map[mappedFile]*resolver.File{}
+	if s.decode == nil {
+		s.decode, s.mapped = (*private.Of(s.resolver))(), map[mappedFile]*resolver.File{}
 	}
 	if at >= s.caughtUp {
 		s.caughtUp = perf.Now()
-		t.catchUpMappings()
+		s.catchUpMappings()
 	}
 	if len(s.mapped) >= maxMapped {
 		clear(s.mapped)
 	}
-	space := t.tracker.SpaceAt(pid, at)
+	space := s.scope.tracker.SpaceAt(pid, at)
 	checked := make([]mappedFile, 0, 8)
-	return s.unwind(b, r, func(a addr.Runtime) (*resolver.File, addr.Offset, bool) {
+	return s.decode(b, r, func(a addr.Runtime) (*resolver.File, addr.Offset, bool) {
 		place := space.Find(a)
 		if place.Unknown {
 			return nil, 0, false

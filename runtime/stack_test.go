@@ -30,8 +30,8 @@ func onStackProgram(t *testing.T, name, script string, test func(stackProgram)) 
 		dir, files := t.TempDir(), resolver.New(resolver.Config{})
 		check(t, os.CopyFS(dir, os.DirFS("testdata/stack")))
 		fixture.Sh(t, dir, script)
-		for _, b := range backends {
-			t.Run(b.name, func(t *testing.T) { test(stackProgram{t, dir, b.name, files}) })
+		for _, b := range drivers {
+			t.Run(b.Name, func(t *testing.T) { test(stackProgram{t, dir, b.Name, files}) })
 		}
 	})
 }
@@ -256,7 +256,7 @@ func TestStackWithoutAScope(t *testing.T) {
 	trace, err := New(Config{})
 	check(t, err)
 	t.Cleanup(func() { check(t, trace.Close()) })
-	found, err := trace.resolver().Resolve(resolver.Query{Spec: dir + "/t:leaf", Exprs: []string{"$stack"}})
+	found, err := trace.config.Resolver.Resolve(resolver.Query{Spec: dir + "/t:leaf", Exprs: []string{"$stack"}})
 	check(t, err)
 	_, err = trace.Attach("stack", found.Sites)
 	check(t, err)

@@ -4,120 +4,63 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"sync"
-	"sync/atomic"
-	"time"
+	"iter"
+	"slices"
 
 	"probescript/internal/perf"
-	"probescript/internal/plan"
 	"probescript/internal/private"
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/hitcost"
 	"probescript/runtime/internal/process"
 	"probescript/runtime/internal/queue"
-	"probescript/runtime/internal/semaphore"
 )
+
+// phase is how far a trace has come. It only grows, but for Start, which makes a drained trace live again.
+type phase uint8
 
 const (
-	defaultBuffer = 64 << 20
-	// grace is how long a command has between SIGTERM and SIGKILL.
-	grace = 2 * time.Second
+	// waiting is before Live or Start. New probes are only noted.
+	waiting phase = iota
+	// live places each new probe at once.
+	live
+	// drained is live, but all the processes have exited, and the back end has delivered all that they did.
+	drained
+	// stopped has no probes in the kernel, and takes none. Its events can still be taken.
+	stopped
+	// closed has no events and no commands either.
+	closed
 )
-
-// Config says what a trace concerns, and how it runs.
-type Config struct {
-	// Backend is "bpf", "tracefs", "ptrace", or "auto" (also "") for the first of them that opens.
-	Backend string
-	// PIDs are running processes to trace, with their descendants.
-	PIDs []int
-	// Buffer bounds the memory of events that wait to be taken, or for their calls to return. Zero means 64 MiB. With that
-	// or more, and no PIDs, further events of the commands wait in a temporary file, and this process runs at the highest
-	// priority until Close. Otherwise they are counted as lost. Under ptrace the program waits instead.
-	Buffer int64
-	// Explain, if set, is told how the probes were placed. Warn, if set, is told what the user should know.
-	Explain, Warn func(string)
-	// OnLive, if set, is called once, when the first probes are in place. A command that Start starts has yet to run.
-	OnLive func()
-	// Resolver, if it is set, opens the files that stacks lead through, and those that are mapped later.
-	// Otherwise the trace makes one.
-	Resolver *resolver.Resolver
-
-	offloader
-}
-
-// offloader is for package lua, whose handlers can run in the kernel.
-type offloader = private.Field[*plan.Offloader[Probe, resolver.Site]]
-
-// ErrConfig is wrapped by the error for a Config that names no back end or has a negative Buffer.
-var ErrConfig = errors.New("bad configuration")
 
 var errStopped = errors.New("the trace has been stopped")
 
 // Trace is a set of probes in a set of processes.
 type Trace struct {
 	config Config
-	ready  chan struct{}
-	queue  *queue.Queue
+	phase  phase
 
-	// scoped says that there are PIDs or a command. Each state after it is entered once.
-	scoped, live, stopped, closed bool
-	// drained says that the back end has delivered all that the processes did, which have all exited.
-	drained bool
-	// terminating says that no events are taken until a command has exited, so that it must not wait for room.
-	terminating atomic.Bool
-
-	backend     backend.Backend // nil until a probe is placed, and after Stop
-	backendName string
-	confines    func() bool // see backend.Confiner
-	following   bool        // it confines its probes, and has been given the traced processes
-	lock        backendLock
-	tracker     *process.Tracker // nil until a process must be known
-	semaphores  *semaphore.Set   // made with the tracker
-	owner       commandOwner
-	// lowerPriority is nil unless it has been raised.
-	lowerPriority func()
-
-	probes   []*Probe      // in the order of Attach, without those that were detached
-	points   []*point      // by PointID; nil where hits are to be dropped
-	commands []os.FileInfo // the programs of those that were started, each once
-	running  []*Process    // those whose status is not known yet
-
-	// programless has the processes whose programs were awaited in vain.
-	programless map[int]bool
-	// refused has the points that the back end left out of the last batch.
-	refused map[backend.PointID]error
-
-	lent     Event // for the probes that borrow
-	calls    calls
-	returned []*Event // of a return that ended several calls, not taken yet
-
-	compile    func(*Probe, *resolver.Site, *plan.Point) plan.Step // or nil
-	tallies    tallies
-	stacks     stacks
-	changes    changes
-	overwrites overwrites
-	doubts     doubts
-	strays     strays
-	meter      meter
-	sweeper    sync.WaitGroup
-
-	// began and latest are the times of going live and of the last event, on the clock of perf.Now.
-	began, latest uint64
-
-	mu    sync.Mutex
-	notes []note // from any goroutine, for the callbacks
-}
-
-type note struct {
-	to   func(string)
-	text string
+	// Each of these parts calls only those that are listed before it.
+	notes      *notes
+	queue      *queue.Queue
+	table      *table
+	backend    *lockedBackend
+	mappings   *mappings
+	scope      *scope
+	collector  *collector
+	offloader  *offloader
+	overwrites *overwrites
+	stacks     *stacks
+	opener     *opener
+	placer     *placer
+	lateFiles  *lateFiles
+	assembler  *assembler
+	meter      *meter
 }
 
 // New checks the configuration and its PIDs. It needs no privileges: a back end is opened only for the first probe.
 func New(config Config) (*Trace, error) {
-	config.Backend = cmp.Or(config.Backend, auto)
-	if err := checkBackend(config.Backend); err != nil {
+	wanted, err := driverNamed(config.Backend)
+	if err != nil {
 		return nil, err
 	}
 	if config.Buffer < 0 {
@@ -127,111 +70,230 @@ func New(config Config) (*Trace, error) {
 		config.Resolver = resolver.New(resolver.Config{Kernel: RunningKernel()})
 	}
 	perf.Prepare()
-	t := &Trace{config: config, ready: make(chan struct{}, 1), programless: map[int]bool{}}
-	buffer := cmp.Or(config.Buffer, defaultBuffer)
-	t.queue, t.calls = queue.New(buffer, t.wake), newCalls(buffer)
-	if o := *private.Of(&config); o != nil {
-		t.compile, o.Recall, o.Collect = o.Compile, (*Probe).recall, t.catchUp
-	}
+	t := newTrace(config, wanted)
 	for _, pid := range config.PIDs {
-		if err := t.join(pid); err != nil {
+		if err := t.scope.join(pid); err != nil {
 			return nil, errors.Join(err, t.Close())
 		}
 	}
-	t.tell()
+	t.notes.tell()
 	return t, nil
 }
 
+// newTrace makes the parts of a trace, and connects them.
+func newTrace(config Config, wanted *backend.Driver) *Trace {
+	buffer := cmp.Or(config.Buffer, defaultBuffer)
+	t := &Trace{config: config, notes: newNotes(config), table: &table{}, backend: &lockedBackend{driver: &backend.Driver{}}}
+	t.queue = queue.New(buffer, t.notes.wake)
+	t.mappings = &mappings{notes: t.notes}
+	t.scope = &scope{notes: t.notes, table: t.table, backend: t.backend, mappings: t.mappings, programless: map[int]bool{}}
+	t.collector = &collector{notes: t.notes, table: t.table, queue: t.queue, backend: t.backend}
+	t.offloader = &offloader{backend: t.backend, collector: t.collector}
+	t.overwrites = &overwrites{notes: t.notes, table: t.table, backend: t.backend, phase: &t.phase}
+	t.stacks = &stacks{scope: t.scope, mappings: t.mappings, backend: t.backend, resolver: config.Resolver}
+	t.opener = &opener{
+		notes: t.notes, table: t.table, queue: t.queue, scope: t.scope, mappings: t.mappings, backend: t.backend,
+		wanted: wanted, buffer: config.Buffer, lowerPriority: func() {},
+	}
+	t.placer = &placer{
+		notes: t.notes, table: t.table, scope: t.scope, mappings: t.mappings, backend: t.backend,
+		opener: t.opener, offloader: t.offloader, collector: t.collector, overwrites: t.overwrites, placed: t.notePlaced,
+	}
+	t.lateFiles = &lateFiles{
+		notes: t.notes, table: t.table, scope: t.scope, mappings: t.mappings, backend: t.backend,
+		placer: t.placer, overwrites: t.overwrites, stacks: t.stacks, resolver: config.Resolver, phase: &t.phase,
+	}
+	t.assembler = &assembler{
+		table: t.table, queue: t.queue, scope: t.scope, collector: t.collector, overwrites: t.overwrites, calls: newCalls(buffer),
+	}
+	t.meter = &meter{
+		notes: t.notes, table: t.table, queue: t.queue, scope: t.scope, backend: t.backend,
+		measure: func(d *backend.Driver) (hitcost.Costs, error) { return hitcost.Measure(d.Open) },
+	}
+	if o := *private.Of(&config); o != nil {
+		t.offloader.compile, o.Recall, o.Collect = o.Compile, t.offloader.recall, t.assembler.catchUp
+	}
+	return t
+}
+
 // Backend names the back end in use. It is "" until a probe has been placed.
-func (t *Trace) Backend() string { return t.backendName }
+func (t *Trace) Backend() string { return t.backend.driver.Name }
+
+// Programs returns the executables and the mapped files of the traced processes that are alive. The executables
+// are those of Config.PIDs and of the commands, or of their descendants when these have exited. The paths are
+// good until Close.
+func (t *Trace) Programs() resolver.Programs {
+	if t.phase == closed {
+		return resolver.Programs{}
+	}
+	return t.scope.programs()
+}
+
+// Attach makes a probe of the sites. Until the trace is live it only waits; afterwards it is placed at once.
+func (t *Trace) Attach(name string, sites []resolver.Site) (*Probe, error) {
+	return t.add(&Probe{Name: name, Sites: slices.Clone(sites), trace: t})
+}
+
+// AttachQuery is Attach for all the sites of a query, which the probe keeps. It gains the sites of each further file
+// that the query's TARGET names: those that a command would find, before it starts, and those that a traced process
+// maps, when the events are next taken. The latter come too late for the first calls, and Config.Warn is told so;
+// but under a back end that stops the program, a thread that maps the file of a pending probe waits until then.
+// A pending probe may begin with no sites. Without a scope, only a pending probe gains any.
+func (t *Trace) AttachQuery(q resolver.Query, sites []resolver.Site, pending bool) (*Probe, error) {
+	kept := &keptQuery{query: q, pending: pending, judged: map[*process.File]bool{}}
+	kept.cover(sites)
+	t.mappings.expect(q, pending)
+	return t.add(&Probe{Name: q.Spec, Sites: slices.Clone(sites), trace: t, kept: kept})
+}
+
+func (t *Trace) add(p *Probe) (*Probe, error) {
+	if t.phase >= stopped {
+		return nil, errStopped
+	}
+	if err := p.check(); err != nil {
+		return nil, &ProbeError{p, err}
+	}
+	if p.inKernel() {
+		p.kept = nil // no file that a process maps is the kernel
+	}
+	var query *resolver.Query
+	if p.kept != nil {
+		query = &p.kept.query
+	}
+	t.overwrites.sync()
+	p.origins = t.overwrites.watch(p.Sites, query)
+	if t.phase != waiting {
+		if err := t.placer.place([]*Probe{p}); err != nil {
+			return nil, err
+		}
+	}
+	t.table.probes = append(t.table.probes, p)
+	return p, nil
+}
+
+// Live places the waiting probes, all or none. It does nothing to a live trace. If a probe is the cause of the
+// error, that is a [*ProbeError], the probe is detached, and the others wait on.
+// Do not call it before Start: until there is a command, it traces every process. Use Config.OnLive.
+func (t *Trace) Live() error {
+	if t.phase >= stopped {
+		return nil
+	}
+	t.overwrites.sync()
+	t.lateFiles.renewOverwritten()
+	unplaced := slices.DeleteFunc(slices.Clone(t.table.probes), func(p *Probe) bool { return p.placed != nil })
+	err := t.placer.place(unplaced)
+	if failed, ok := errors.AsType[*ProbeError](err); ok {
+		t.table.forget(failed.Probe)
+	}
+	if err == nil {
+		t.phase = max(t.phase, live)
+	}
+	if t.phase != waiting && t.scope.limited && !t.backend.isOpen() {
+		t.scope.tracker.RunUnfollowed()
+	}
+	t.overwrites.boundUnrenewed()
+	return err
+}
+
+// notePlaced is placer.placed. The first probes start the trace's clock.
+func (t *Trace) notePlaced(probes []*Probe, began uint64) {
+	t.stacks.wanted = t.stacks.wanted || slices.ContainsFunc(probes, (*Probe).copiesStacks)
+	if t.assembler.began != 0 {
+		return
+	}
+	t.assembler.began, t.assembler.latest, t.meter.at = began, began, began
+	t.notes.tell()
+	if t.config.OnLive != nil {
+		t.config.OnLive()
+	}
+}
+
+// Ready receives when there may be something new: events, a command's status, or the end. Range over Events then.
+func (t *Trace) Ready() <-chan struct{} { return t.notes.ready }
+
+// Events takes one batch of the waiting events, in causal order, and never blocks. A batch is small, so that timers
+// get their turn. If events are left, also after a break, Ready receives again.
+func (t *Trace) Events() iter.Seq[*Event] {
+	return func(yield func(*Event) bool) {
+		t.lateFiles.revisit()
+		t.collector.syncIfDue()
+		t.meter.judge()
+		t.notes.tell()
+		defer func() {
+			t.queue.SetAside(t.assembler.calls.borrowed())
+			t.assembler.mergeIfIdle()
+			if !t.Idle() {
+				t.notes.wake()
+			}
+		}()
+		var hit backend.Hit
+		for n := 0; n < batchSize && t.phase != closed && t.assembler.pop(&hit); n++ {
+			if e := t.assembler.next(&hit); e != nil && !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+// Idle reports whether all the events that have arrived have been taken.
+func (t *Trace) Idle() bool { return t.phase == closed || t.assembler.isEmpty() }
 
 // Ended reports that no more events will come, and that all have been taken: the trace was stopped, or it has a
 // scope and all its processes have exited. In the second case Start makes it go on.
 func (t *Trace) Ended() bool {
-	if !t.stopped && !t.drained {
-		if t.settle(); !t.scoped || !t.tracker.Empty() || len(t.running) > 0 {
+	if t.phase < drained {
+		t.scope.commands.running = slices.DeleteFunc(t.scope.commands.running, func(p *Process) bool {
+			_, known := p.Status()
+			return known
+		})
+		if !t.scope.isOver() {
 			return false
 		}
-		t.syncOverwrites()
-		t.revisit()
-		t.sync()
-		t.drained = true
+		t.overwrites.sync()
+		t.lateFiles.revisit()
+		t.collector.sync()
+		if t.phase == live {
+			t.phase = drained
+		}
 	}
-	t.mergeIfIdle()
-	t.tell()
-	return t.closed || t.isEmpty()
+	t.assembler.mergeIfIdle()
+	t.notes.tell()
+	return t.Idle()
 }
 
 // Stop removes all the probes, for good. What they captured can still be taken.
 func (t *Trace) Stop() error {
-	if t.stopped {
+	if t.phase >= stopped {
 		return nil
 	}
-	defer t.wake()
-	defer t.tell()
-	err := t.closeBackend()
-	t.syncOverwrites()
-	t.stopped = true
+	defer t.notes.wake()
+	defer t.notes.tell()
+	err := t.placer.closeBackend()
+	t.overwrites.sync()
+	t.phase = stopped
 	return errors.Join(err, t.overwrites.close())
+}
+
+// Halt takes the probes out of the processes, for good, and then terminates the commands as Close does. Unlike the
+// other methods it may be called from any goroutine, and so serves when the one that takes the events is blocked.
+// That one must still call Close.
+func (t *Trace) Halt() {
+	t.backend.halt()
+	t.scope.commands.halt()
 }
 
 // Close stops the trace and terminates the commands that it started, with their descendants: SIGTERM, then SIGKILL
 // after two seconds. The processes of Config.PIDs run on. Stats and Status can still be called.
 func (t *Trace) Close() error {
-	if t.closed {
+	if t.phase == closed {
 		return nil
 	}
 	err := errors.Join(t.Stop(), t.queue.Close())
-	t.closed = true
-	if t.lowerPriority != nil {
-		t.lowerPriority()
-	}
-	defer t.sweeper.Wait()
-	defer t.meter.measurer.Wait()
-	if t.tracker == nil {
-		return err
-	}
-	t.owner.set(nil)
-	t.terminating.Store(true)
-	survivors := t.tracker.Terminate(grace)
-	if survivors == nil {
-		for _, p := range t.running {
-			<-p.exited
-		}
-	}
-	defer t.tell()
-	return errors.Join(err, survivors, t.semaphores.Close(), t.tracker.Close())
-}
-
-func (t *Trace) wake() {
-	select {
-	case t.ready <- struct{}{}:
-	default:
-	}
-}
-
-func (t *Trace) warn(text string)    { t.note(t.config.Warn, text) }
-func (t *Trace) explain(text string) { t.note(t.config.Explain, text) }
-
-// maxNotes bounds the notes that wait, which a failure in each of many processes could otherwise pile up.
-const maxNotes = 4096
-
-// note keeps text for a callback until tell. Any goroutine may call it.
-func (t *Trace) note(to func(string), text string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if to != nil && len(t.notes) < maxNotes {
-		t.notes = append(t.notes, note{to, text})
-		t.wake()
-	}
-}
-
-func (t *Trace) tell() {
-	t.mu.Lock()
-	notes := t.notes
-	t.notes = nil
-	t.mu.Unlock()
-	for _, n := range notes {
-		n.to(n.text)
-	}
+	t.phase = closed
+	t.opener.lowerPriority()
+	err = errors.Join(err, t.scope.close())
+	t.notes.tell()
+	t.meter.measurer.Wait()
+	t.opener.sweeper.Wait()
+	return err
 }

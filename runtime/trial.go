@@ -8,14 +8,6 @@ import (
 	"probescript/resolver"
 )
 
-// Backends returns the names of the back ends, in the order that "auto" tries them.
-func Backends() (names []string) {
-	for _, b := range backends {
-		names = append(names, b.name)
-	}
-	return names
-}
-
 // Try traces a short command that passes the point of a spec once, and returns the back end that it took. That is ""
 // if none opened. It fails unless it gets exactly one event.
 func Try(backend string, c Command, spec string) (taken string, err error) {
@@ -29,7 +21,7 @@ func Try(backend string, c Command, spec string) (taken string, err error) {
 		return "", err
 	}
 	defer func() { taken, err = t.Backend(), errors.Join(err, t.Close()) }()
-	found, err := t.resolver().Resolve(resolver.Query{Spec: spec, Exprs: []string{}, Programs: resolver.Programs{Executables: []resolver.File{file}}})
+	found, err := t.config.Resolver.Resolve(resolver.Query{Spec: spec, Exprs: []string{}, Programs: resolver.Programs{Executables: []resolver.File{file}}})
 	if err != nil {
 		return "", err
 	}

@@ -27,6 +27,20 @@ func (f File) Open() (*os.File, error) {
 	return file, f.named(err)
 }
 
+// Bytes returns so many bytes from a position in the file, or nil.
+func (f File) Bytes(at int64, size int) []byte {
+	file, err := f.Open()
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	data := make([]byte, size)
+	if _, err := file.ReadAt(data, at); err != nil {
+		return nil
+	}
+	return data
+}
+
 // Inode identifies a file as uprobes do, whatever its path.
 type Inode struct{ Device, Number uint64 }
 

@@ -1,4 +1,7 @@
-// Package backend is the contract between a trace and the ways to run its plans.
+// Package backend is the contract between a trace and the back ends, which run its plans.
+//
+// A back end is one package below this one. It exports a [Driver], which states its capabilities and costs and opens a
+// [Backend]. Package backendtest holds it to the contract.
 package backend
 
 import (
@@ -70,8 +73,7 @@ type Config struct {
 
 	// Changed is told of a process while that is stopped.
 	Changed func(Change)
-	// Hold, if set, is asked after Changed whether the thread that has mapped code is to stay stopped. A back end
-	// that asks has a method Release(count int) error, which ends the oldest holds.
+	// Hold, if set, is asked after Changed whether the thread that has mapped code is to stay stopped. Only a Holder asks.
 	Hold func(pid int) bool
 	// Warn takes a sentence that the user should see.
 	Warn func(string)
@@ -105,7 +107,7 @@ type Backend interface {
 	// Its existing children need calls of their own. To follow a process twice does no harm.
 	Follow(pid int) error
 	// Attach places all the points or none. Those at one instruction run in the order given. A semaphore is raised
-	// unless it is Ambiguous, which the kernel's back ends leave to the caller.
+	// unless it is Ambiguous; see Capabilities.AllSemaphores.
 	Attach(points []Point) error
 	// Detach removes the points, and no others. Their hits may still be delivered until the next Sync returns.
 	Detach(ids []PointID) error
@@ -122,6 +124,12 @@ type Backend interface {
 type Confiner interface {
 	// Confines reports whether this kernel and this user can keep them to the traced processes.
 	Confines() bool
+}
+
+// Holder is a Backend that can keep a thread stopped after it has mapped code, until the probes for that are placed.
+type Holder interface {
+	// Release lets so many threads go on: those for which Config.Hold has been true the longest.
+	Release(count int) error
 }
 
 // Tallier is a Backend that runs the handlers of plans.

@@ -26,12 +26,6 @@ func (t *Tracker) awaitExit(pid int, key int32) (int, error) {
 	return fd, t.await(fd, key)
 }
 
-// hasExited reports whether a process has exited, which the tracker may have yet to see.
-func hasExited(p *process) bool {
-	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(p.pidfd), Events: unix.POLLIN}}, 0)
-	return ready > 0
-}
-
 // await adds fd to the epoll set, or closes it.
 func (t *Tracker) await(fd int, key int32) error {
 	if err := unix.EpollCtl(t.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: key}); err != nil {

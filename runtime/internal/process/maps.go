@@ -90,7 +90,7 @@ func (t *Tracker) complete(p *process) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		// Once it has exited, its pid may be another's.
-		if t.live[p.pid] != p || p.image != im || !t.lacksMappings(p) || hasExited(p) || !t.history.merge(im, began, regions) {
+		if t.live[p.pid] != p || p.image != im || !t.lacksMappings(p) || procfs.HasExited(p.pidfd) || !t.history.merge(im, began, regions) {
 			return
 		}
 		if secure && !im.secure && len(t.history.gaps) > 0 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"probescript/internal/perf"
+	"probescript/runtime/internal/procfs"
 )
 
 // orphans tells whether descendants still run whose forks were not heard. /proc cannot, once their parent has exited.
@@ -83,7 +84,7 @@ func (t *Tracker) Claim(pid int, at uint64) {
 		if err := t.discover(pid, t.orphans.soleCommand()); err != nil {
 			t.config.Warn(err.Error())
 		}
-		t.stale = t.stale || t.live[pid] != nil && !hasExited(t.live[pid]) // it may have descendants
+		t.stale = t.stale || t.live[pid] != nil && !procfs.HasExited(t.live[pid].pidfd) // it may have descendants
 	})
 }
 

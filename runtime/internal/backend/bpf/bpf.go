@@ -8,7 +8,7 @@
 // kernel's structs that programs need, tallies.go empties the maps in which handlers count, and sweep.go drops the
 // slots of processes that have ended.
 //
-// Every breakpoint and program is held by a descriptor, so none outlives the process by long. Package janitor takes down
+// Every breakpoint and program is held by a descriptor, so none outlives the process by long. Package cleanup takes down
 // the tracefs events, also if that is killed.
 package bpf
 
@@ -56,6 +56,18 @@ type tracer struct {
 	points map[backend.PointID]attached
 	// lost has the final counts of the points whose probes are gone.
 	lost map[backend.PointID]uint64
+}
+
+// Driver describes the back end.
+var Driver = &backend.Driver{
+	Name: "bpf", Open: Open,
+	Capabilities: backend.Capabilities{Attaches: attaches, Uprobes: true},
+	Costs:        backend.Costs{Hit: time.Microsecond, Needs: "root"},
+}
+
+func attaches(source plan.Source) bool {
+	_, ok := hookOf(source)
+	return ok
 }
 
 // Open starts the back end. If this kernel or this user cannot have it, the error wraps backend.ErrUnavailable.

@@ -19,6 +19,7 @@ import (
 
 	"probescript/internal/arch"
 	"probescript/internal/bound"
+	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/backend/ptrace/tracer"
 	"probescript/runtime/internal/procfs"
@@ -41,7 +42,20 @@ type ptracer struct {
 
 var errEnded = errors.New("the process that traces with ptrace has ended")
 
-// Open starts a tracer. It raises every semaphore, Ambiguous or not.
+// Driver describes the back end.
+var Driver = &backend.Driver{
+	Name: "ptrace", Open: Open,
+	Capabilities: backend.Capabilities{Attaches: attaches, Blocks: true, ReportsChanges: true, AllSemaphores: true, Ptraces: true},
+	Costs:        backend.Costs{Hit: 40 * time.Microsecond, Drawback: "stops the program at each hit and system call"},
+	CheckCommand: checkCommand, CheckProcess: checkSharedMemory, IsTracer: isTracer,
+}
+
+func attaches(source plan.Source) bool {
+	_, ok := source.(*plan.UserCode)
+	return ok
+}
+
+// Open starts a tracer.
 func Open(config backend.Config) (backend.Backend, error) {
 	switch {
 	case !tracer.Runs(arch.AMD64) && !tracer.Runs(arch.ARM64):
@@ -76,8 +90,8 @@ func Open(config backend.Config) (backend.Backend, error) {
 	return p, nil
 }
 
-// IsTracer reports whether a process is one that Open has started, for any trace.
-func IsTracer(pid int) bool {
+// isTracer reports whether a process is one that Open has started, for any trace.
+func isTracer(pid int) bool {
 	arguments, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 	return string(arguments) == tracer.Name+"\x00"
 }
@@ -170,16 +184,16 @@ func (p *ptracer) Follow(pid int) error {
 	return err
 }
 
-// CheckCommand refuses a program that would run without its privileges under ptrace.
-func CheckCommand(path string) error {
+// checkCommand refuses a program that would run without its privileges under ptrace.
+func checkCommand(path string) error {
 	if tracer.LosesPrivileges(os.Getpid(), path) {
 		return fmt.Errorf("%q is setuid, setgid or has capabilities, and under ptrace it would run without them; trace it as root", path)
 	}
 	return nil
 }
 
-// CheckLender refuses a process that runs in the memory of an untraced parent, which its breakpoints would kill.
-func CheckLender(pid int, isTraced func(pid int) bool) error {
+// checkSharedMemory refuses a process that runs in the memory of an untraced parent, which its breakpoints would kill.
+func checkSharedMemory(pid int, isTraced func(pid int) bool) error {
 	parent, _ := strconv.Atoi(procfs.Status(pid, "PPid"))
 	if !isTraced(parent) && tracer.SharesMemory(pid, parent) {
 		return fmt.Errorf("ptrace: it runs in the memory of its parent, as after vfork; trace that with -p %d", parent)
@@ -198,7 +212,7 @@ func (p *ptracer) Attach(points []backend.Point) error {
 
 func (p *ptracer) Detach(ids []backend.PointID) error { return p.call(tracer.Request{Detach: ids}) }
 
-// Release lets the threads go on for which Config.Hold has been true the longest.
+// Release implements backend.Holder.
 func (p *ptracer) Release(count int) error { return p.call(tracer.Request{Release: count}) }
 
 func (p *ptracer) Sync() error { return p.call(tracer.Request{}) }

@@ -72,6 +72,21 @@ type tracer struct {
 	lostForks bool
 }
 
+// Driver describes the back end.
+var Driver = &backend.Driver{
+	Name: "tracefs", Open: Open,
+	Capabilities: backend.Capabilities{Attaches: attaches, Uprobes: true},
+	Costs:        backend.Costs{Hit: 2 * time.Microsecond, Needs: "root"},
+}
+
+func attaches(source plan.Source) bool {
+	switch source.(type) {
+	case *plan.UserCode, plan.KernelCode, plan.Tracepoint:
+		return true
+	}
+	return false
+}
+
 // Open starts the back end. If the user or the kernel cannot, the error wraps backend.ErrUnavailable.
 func Open(config backend.Config) (backend.Backend, error) {
 	b := &tracer{

@@ -1,0 +1,128 @@
+package runtime
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"probescript/internal/priority"
+	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/cleanup"
+	"probescript/runtime/internal/queue"
+	"probescript/runtime/internal/textguard"
+)
+
+// spillLimit bounds the file in which the events of a command wait, compressed.
+const spillLimit = 4 << 30
+
+// opener opens a back end for the first probes, and connects it to the rest of the trace.
+type opener struct {
+	notes    *notes
+	table    *table
+	queue    *queue.Queue
+	scope    *scope
+	mappings *mappings
+	backend  *lockedBackend
+
+	// wanted is nil for auto.
+	wanted *backend.Driver
+	buffer int64
+	// lowerPriority undoes keepUp.
+	lowerPriority func()
+	// sweeper removes what killed traces have left in tracefs.
+	sweeper sync.WaitGroup
+}
+
+// ensure returns once a back end is open that can place the probes: the one that was asked for, or the first that this
+// kernel and this user allow.
+func (o *opener) ensure(probes []*Probe) error {
+	c := choice{probes: probes, wanted: o.wanted, programs: o.scope.programs}
+	if o.backend.isOpen() {
+		c.current = o.backend.driver
+	}
+	if err := c.check(); err != nil || c.current != nil {
+		return err
+	}
+	var causes error
+	candidates, why := c.candidates()
+	for _, d := range candidates {
+		if refusal := c.refusalOf(d); refusal != nil {
+			return &ProbeError{refusal.Probe, errors.Join(refusal.Err, causes)}
+		}
+		err := o.open(d, probes)
+		if err == nil && o.wanted == nil && d.Drawback != "" {
+			o.notes.warn(fmt.Sprintf("using %s, which %s; %s", d.Name, d.Drawback, why))
+		}
+		if err == nil || len(candidates) == 1 {
+			return err
+		}
+		causes = errors.Join(causes, fmt.Errorf("  %w", err))
+		o.notes.explain(fmt.Sprintf("not using %s: %v", d.Name, err))
+	}
+	remedy := "run as root, for instance with sudo"
+	if os.Geteuid() == 0 {
+		remedy = "it takes a kernel with uprobes and, in a container, CAP_SYS_ADMIN"
+	}
+	return errors.Join(errors.New("no back end can place probes here; "+remedy), causes)
+}
+
+// open opens one back end, with buffers that suit the first probes.
+func (o *opener) open(d *backend.Driver, probes []*Probe) error {
+	lossless, deliver := o.losesNothing(), o.queue.Push
+	if d.Blocks {
+		deliver = o.queue.Force
+	}
+	opened, err := d.Open(backend.Config{
+		Everyone: !o.scope.limited, Buffer: o.buffer, Lossless: lossless,
+		Bulky:   slices.ContainsFunc(probes, (*Probe).copiesStacks) || lossless && slices.ContainsFunc(probes, (*Probe).inKernel),
+		Deliver: deliver, Explain: o.notes.explain, Warn: o.notes.warn, Refused: o.backend.refuse, Inexact: o.table.reportBound,
+		Full:    func() bool { return o.queue.Full() && !o.scope.commands.terminating.Load() },
+		Changed: func(c backend.Change) { o.scope.tracker.Notice(c.PID, c.Parent, c.Exec) },
+		Hold:    func(pid int) bool { return o.mappings.hold(o.scope.tracker, pid) },
+	})
+	if err != nil {
+		return err
+	}
+	var text *textguard.Guard
+	if d.Uprobes {
+		text = o.newTextGuard()
+	}
+	o.backend.adopt(d, opened, text)
+	o.sweeper.Go(cleanup.Sweep)
+	if lossless && !d.Blocks {
+		o.keepUp()
+	}
+	return nil
+}
+
+func (o *opener) newTextGuard() *textguard.Guard {
+	config := textguard.Config{
+		Confined: o.backend.confines, Explain: o.notes.explain, Warn: o.notes.warn, Refused: o.backend.refuse, Inexact: o.table.reportBound,
+		Traced: o.scope.pids, IsTraced: func(int) bool { return true }, Moved: o.mappings.noteMove,
+	}
+	if o.scope.limited {
+		config.IsTraced = o.scope.tracker.EverHad
+	}
+	return textguard.New(config)
+}
+
+// losesNothing reports whether time and disk may be spent so that no event is lost. That is so for commands, unless a
+// small buffer was asked for. A process that was running before the trace must never wait for it.
+func (o *opener) losesNothing() bool {
+	return o.scope.limited && len(o.scope.joined) == 0 && cmp.Or(o.buffer, defaultBuffer) >= defaultBuffer
+}
+
+// keepUp makes room behind the queue, and gives this process the time to empty the kernel's buffers into it.
+func (o *opener) keepUp() {
+	o.lowerPriority = priority.Raise()
+	o.queue.SpillTo(queue.Spill{
+		Dir:   cmp.Or(os.Getenv("TMPDIR"), "/var/tmp"), // /tmp is often in memory
+		Limit: spillLimit, Warn: o.notes.warn,
+		Unreadable: func(err error) {
+			o.table.mayMiss("events could not be read back from their temporary file: " + err.Error())
+		},
+	})
+}
