@@ -38,7 +38,7 @@ func TestEveryAdditionHasHelp(t *testing.T) {
 }
 
 func TestTheTourLeadsToEntries(t *testing.T) {
-	page, err := os.ReadFile("../docs/repl.md")
+	page, err := os.ReadFile("../docs/command-line.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,5 +46,23 @@ func TestTheTourLeadsToEntries(t *testing.T) {
 		if topic, _, closed := strings.Cut(after, `")`); closed && !strings.Contains(topic, "`") && help.Entry(topic, 80) == "" {
 			t.Errorf("help(%q) has no entry", topic)
 		}
+	}
+}
+
+// The pages of the first release were topics. Those that are now sections of other pages are found by their anchors.
+func TestReleasedPagesAreStillTopics(t *testing.T) {
+	for topic := range strings.FieldsSeq(`accuracy aggregations architecture command-line concepts debug-information examples
+		expressions from-perf-and-bpftrace install kernel limits lua offload one-liners outputs performance ptrace repl
+		running-processes scripts specs stacks tracepoints tutorial`) {
+		if help.Entry(topic, 80) == "" {
+			t.Errorf("help(%q) has no entry", topic)
+		}
+	}
+}
+
+func TestAHeadingGivesItsSubsections(t *testing.T) {
+	entry := help.Entry("aggregations", 80)
+	if !strings.Contains(entry, "h:percentile(p, key...)") || strings.Contains(entry, "Helpers (docs/") {
+		t.Errorf("the entry should have the methods, and no later section:\n%s", entry)
 	}
 }

@@ -55,7 +55,7 @@ type Config struct {
 	// Timeline is a file that gets every event, for Perfetto. Metrics is the PORT or HOST:PORT at which Prometheus can
 	// read the aggregations. Either may be empty.
 	Timeline, Metrics string
-	// Explain reports the sites chosen and why. Quiet leaves out the "tracing" line, and the closing account unless
+	// Explain reports the sites chosen and why. Quiet leaves out the "tracing" line, and the closing summary unless
 	// something was lost.
 	Explain, Quiet bool
 	// NoOffload runs every handler in Lua.
@@ -69,7 +69,7 @@ func (c Config) printsToTerminal() bool {
 }
 
 // Run runs a script to the end of its trace, and returns the exit status: the one given to exit(), 1 after an error,
-// or else the command's own, or 0. Errors, warnings and the closing account go to standard error.
+// or else the command's own, or 0. Errors, warnings and the closing summary go to standard error.
 //
 // Until it returns it handles the process's SIGINT, SIGQUIT, SIGTERM, SIGHUP and SIGPIPE.
 func Run(config Config) (status int) {

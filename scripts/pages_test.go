@@ -30,13 +30,16 @@ func (b bench) try(line string) output {
 	return out
 }
 
-func (b bench) find(page, expression string) [][]string {
+// find returns the matches of a regular expression under a second-level heading of docs/examples.md.
+func (b bench) find(heading, expression string) [][]string {
 	b.Helper()
-	text, err := os.ReadFile("../docs/" + page)
+	page, err := os.ReadFile("../docs/examples.md")
 	b.must(err)
-	matches := regexp.MustCompile(expression).FindAllStringSubmatch(string(text), -1)
+	_, text, _ := strings.Cut(string(page), "\n## "+heading+"\n")
+	text, _, _ = strings.Cut(text, "\n## ")
+	matches := regexp.MustCompile(expression).FindAllStringSubmatch(text, -1)
 	if matches == nil {
-		b.Fatalf("%s has no commands", page)
+		b.Fatalf("the section %q has no commands", heading)
 	}
 	return matches
 }
@@ -45,7 +48,7 @@ func (b bench) find(page, expression string) [][]string {
 func TestOneLiners(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, buildShop)
-	for _, match := range b.find("one-liners.md", "(?m)^\\$ (.*)\n((?:[^$`#\n].*\n)*)") {
+	for _, match := range b.find("One-liners", "(?m)^\\$ (.*)\n((?:[^$`#\n].*\n)*)") {
 		t.Run("", func(t *testing.T) {
 			t.Parallel()
 			b := bench{t, b.dir}
@@ -59,7 +62,7 @@ func TestOneLiners(t *testing.T) {
 func TestTranslations(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, buildShop)
-	for _, match := range b.find("from-perf-and-bpftrace.md", "`(probescript [^`]*)`") {
+	for _, match := range b.find("From perf and bpftrace", "`(probescript [^`]*)`") {
 		t.Run("", func(t *testing.T) {
 			t.Parallel()
 			bench{t, b.dir}.try(match[1])

@@ -11,7 +11,7 @@ import (
 )
 
 // Reference are the pages whose tables define names, in the order in which help() shows them.
-var Reference = []string{"lua", "aggregations", "specs", "expressions", "stacks", "outputs", "scripts", "command-line"}
+var Reference = []string{"lua", "specs", "expressions", "outputs", "scripts", "command-line"}
 
 var codeSpan = regexp.MustCompile("`([^`]+)`")
 
@@ -27,8 +27,18 @@ func Spans(text string) (spans []string) {
 type Section struct {
 	// Page is the name of its file, without ".md".
 	Page, Heading string
-	Blocks        []Block
+	// Level is the number of # signs before the heading.
+	Level  int
+	Blocks []Block
 }
+
+// Anchor returns the name by which a link refers to a heading, as GitHub makes it: "The kernel's stack" is
+// "the-kernels-stack".
+func Anchor(heading string) string {
+	return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading), ""), " ", "-")
+}
+
+var punctuation = regexp.MustCompile(`[^\pL\pN_ -]`)
 
 // Block is a paragraph, a list, a piece of code or a table.
 type Block struct {
@@ -64,7 +74,8 @@ func parse(page, text string) (sections []Section) {
 		case m[1] != "":
 			b = Block{Text: m[1], Code: true}
 		case m[0][0] == '#' || sections == nil:
-			sections = append(sections, Section{Page: page, Heading: Plain(strings.TrimLeft(m[0], "# "))})
+			heading := strings.TrimLeft(m[0], "#")
+			sections = append(sections, Section{Page: page, Heading: Plain(strings.TrimSpace(heading)), Level: len(m[0]) - len(heading)})
 			continue
 		case m[0][0] == '|':
 			lines := strings.Split(m[0], "\n")

@@ -62,7 +62,7 @@ var Flags = []Flag{
 	{"vmlinux", "FILE", "the kernel with its debug information"},
 	{"debug-dir", "DIR", "look here for debug information; may be repeated"},
 	{"source-dir", "DIR", "look here for sources; may be repeated"},
-	{"q", "", `leave out the "tracing" line, and the closing account unless an event was lost or a read failed`},
+	{"q", "", `leave out the "tracing" line, and the closing summary unless an event was lost or a read failed`},
 	{"h", "", "this help, or with a shipped script's name its own"},
 	{"version", "", "the commit that this program was built from"},
 }

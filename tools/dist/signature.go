@@ -33,23 +33,21 @@ var (
 
 // functions returns those that the tables of calls define, in their order.
 func functions() (all []*function) {
-	for _, page := range []string{"lua", "aggregations"} {
-		for _, row := range rows(page, "Call") {
-			for _, span := range manual.Spans(row[0]) {
-				m := call.FindStringSubmatch(span)
-				if m == nil || page != "lua" && m[1] == "" && !strings.Contains(m[2], ".") { // such as print(a)
-					continue
-				}
-				i := slices.IndexFunc(all, func(f *function) bool { return f.receiver == m[1] && f.name == m[2] })
-				if i < 0 {
-					i, all = len(all), append(all, &function{receiver: m[1], name: m[2]})
-				}
-				all[i].forms = append(all[i].forms, forms(parameters(m[3]))...)
-				if text := unlink(row[1]); len(all[i].text) == 0 {
-					all[i].text = []string{text}
-				} else if text != all[i].text[0] {
-					all[i].text = append(all[i].text, "", "`"+span+"`: "+text)
-				}
+	for _, row := range rows("lua", "Call") {
+		for _, span := range manual.Spans(row[0]) {
+			m := call.FindStringSubmatch(span)
+			if m == nil {
+				continue
+			}
+			i := slices.IndexFunc(all, func(f *function) bool { return f.receiver == m[1] && f.name == m[2] })
+			if i < 0 {
+				i, all = len(all), append(all, &function{receiver: m[1], name: m[2]})
+			}
+			all[i].forms = append(all[i].forms, forms(parameters(m[3]))...)
+			if text := unlink(row[1]); len(all[i].text) == 0 {
+				all[i].text = []string{text}
+			} else if text != all[i].text[0] {
+				all[i].text = append(all[i].text, "", "`"+span+"`: "+text)
 			}
 		}
 	}

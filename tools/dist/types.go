@@ -66,13 +66,13 @@ var records = []record{
 		"stack probescript.Frame[] the callers, if `$stack` was captured",
 		"[string] any a captured value, or `nil` with a reason that `why` gives",
 	}},
-	{"Frame", "stacks", "A frame's", map[string]string{
+	{"Frame", "expressions", "Frame field", map[string]string{
 		"func": "string?", "file": "string?", "line": "integer?", "target": "string?", "address": "integer?",
 	}, nil},
-	{"ProbeOptions", "lua", "Option", map[string]string{
+	{"ProbeOptions", "lua", "Probe option", map[string]string{
 		"max_string": "integer?", "max_items": "integer?", "pending": "boolean?", "uretprobe": "boolean?",
 	}, nil},
-	{"AggregationOptions", "aggregations", "Option", map[string]string{
+	{"AggregationOptions", "lua", "Aggregation option", map[string]string{
 		"unit": `"ns"|"us"|"ms"|"s"|"bytes"|string?`, "keys": "string[]?", "max_keys": "integer?",
 		"min": "integer?", "max": "integer?", "step": "integer?",
 	}, nil},

@@ -1,7 +1,8 @@
 // Package help looks topics up in the manual, and lays them out for a terminal.
 //
-// A topic is a heading, the name of a page, or a name in code in the first cell of a row of a reference page. The
-// entry of a name is its rows, what their sections say of it, and any section that begins with it.
+// A topic is a heading or its anchor, the name of a page, or a name in code in the first cell of a row of a reference
+// page. The entry of a name is its rows, what their sections say of it, and any section whose first paragraph begins
+// with it. The entry of a heading includes its subsections.
 package help
 
 import (
@@ -62,13 +63,11 @@ func Entry(topic string, width int) string {
 		topic = "$arg"
 	}
 	found := about(topic)
-	for _, matches := range []func(manual.Section) bool{
-		func(s manual.Section) bool { return strings.EqualFold(s.Page, topic) },
-		func(s manual.Section) bool { return strings.EqualFold(s.Heading, topic) },
-	} {
-		if len(found) == 0 {
-			found = slices.DeleteFunc(slices.Clone(manual.Sections()), func(s manual.Section) bool { return !matches(s) })
-		}
+	if len(found) == 0 {
+		found = slices.DeleteFunc(slices.Clone(manual.Sections()), func(s manual.Section) bool { return !strings.EqualFold(s.Page, topic) })
+	}
+	if len(found) == 0 {
+		found = under(topic)
 	}
 	var parts []string
 	for _, s := range found {
@@ -80,6 +79,33 @@ func Entry(topic string, width int) string {
 	return strings.Join(parts, "\n\n")
 }
 
+// under returns the sections that have a heading or an anchor, each followed by its subsections.
+func under(topic string) (found []manual.Section) {
+	level := 0 // of the section that matched, or 0 outside one
+	for _, s := range manual.Sections() {
+		if s.Level <= level {
+			level = 0
+		}
+		if level == 0 && (strings.EqualFold(s.Heading, topic) || strings.EqualFold(manual.Anchor(s.Heading), topic)) {
+			level = s.Level
+		}
+		if level > 0 {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+// firstParagraph returns the text of a section's first block that is not an example.
+func firstParagraph(s manual.Section) string {
+	for _, b := range s.Blocks {
+		if !b.Code {
+			return b.Text
+		}
+	}
+	return ""
+}
+
 // about returns the sections of the reference pages, cut down to what they say of a name, or of the members of
 // a library.
 func about(name string) (found []manual.Section) {
@@ -87,10 +113,10 @@ func about(name string) (found []manual.Section) {
 	mentions := func(text string) bool { return slices.ContainsFunc(names(text), isIt) }
 	for _, page := range manual.Reference {
 		for _, s := range manual.Sections() {
-			if s.Page != page || len(s.Blocks) == 0 {
+			if s.Page != page {
 				continue
 			}
-			if mentions(opening.FindString(s.Blocks[0].Text)) {
+			if mentions(opening.FindString(firstParagraph(s))) {
 				found = append(found, s)
 				continue
 			}
