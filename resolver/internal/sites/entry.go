@@ -14,6 +14,7 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
+// entries returns the anchors at which the functions that a spec names are entered.
 func (f *Finder) entries(s spec.Spec) ([]Anchor, error) {
 	copies, fit, err := f.bestCopies(s)
 	q := names.NewQuery(s.Name)
@@ -23,18 +24,18 @@ func (f *Finder) entries(s spec.Spec) ([]Anchor, error) {
 		if err != nil {
 			return nil, errors.New(d.Detail)
 		}
-		f.miss(name, Line{}, d)
+		f.addUnseen(name, Line{}, d)
 	}
 	if err != nil {
 		return nil, err
 	}
-	f.missCodeless(s, fit, copies)
+	f.addCodeless(s, fit, copies)
 	return f.entriesOf(withoutWrappers(copies), s)
 }
 
-// prepare reads the functions of some copies on all processors.
+// prepare decodes the functions of some copies in parallel.
 func (f *Finder) prepare(copies []Copy) {
-	const batch = 1024 // between two looks at Err
+	const batch = 1024 // functions between two checks for an interruption
 	funcs := make([]*image.Func, len(copies))
 	for i, c := range copies {
 		funcs[i] = c.Fn
@@ -46,18 +47,19 @@ func (f *Finder) prepare(copies []Copy) {
 	}
 }
 
+// entriesOf returns the entry of each copy that a call can begin in.
 func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Anchor, error) {
-	if calls := slices.DeleteFunc(slices.Clone(copies), Copy.isResumption); len(calls) > 0 {
+	if calls := slices.DeleteFunc(slices.Clone(copies), Copy.isCoroutineResume); len(calls) > 0 {
 		copies = calls
 	}
 	f.prepare(copies)
 	cloned := map[dwarf.DIE]bool{}
 	for _, c := range copies {
-		if !c.isInlined() && names.HasOwnConvention(c.Fn.Symbol) && !c.isFragment() || c.isRejoined() {
+		if !c.isInlined() && names.HasOwnConvention(c.Fn.Symbol) && !c.isSplitPart() || c.isReinlinedPart() {
 			cloned[c.Scope.Origin()] = true
 		}
 	}
-	var places, chosen []Anchor
+	var anchors, chosen []Anchor
 	type group struct {
 		fn     *image.Func
 		origin dwarf.DIE
@@ -69,38 +71,38 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Anchor, error) {
 		}
 		switch g := (group{c.Fn, c.Scope.Origin()}); {
 		case c.IFunc:
-			chosen = append(chosen, f.implementations(c)...)
-		case !c.isInlined() && (!c.isFragment() || c.Name == c.Fn.Symbol):
-			p := Entry(c.Fn, c.Name)
-			p.AddCaveat(f.doubtsOfEntry(c, cloned[g.origin])...)
-			places = append(places, p)
+			chosen = append(chosen, f.ifuncTargets(c)...)
+		case !c.isInlined() && (!c.isSplitPart() || c.Name == c.Fn.Symbol):
+			a := Entry(c.Fn, c.Name)
+			a.AddCaveat(f.entryCaveats(c, cloned[g.origin])...)
+			anchors = append(anchors, a)
 		case !c.isInlined():
-			f.miss(c.Name, c.declared(), Caveatf(noTrace, "%s was split, and its beginning inlined", c.Name))
-		case !done[g] && !c.isRejoined():
+			f.addUnseen(c.Name, c.declared(), Caveatf(noTrace, "%s was split, and its beginning inlined", c.Name))
+		case !done[g] && !c.isReinlinedPart():
 			done[g] = true
 			inlined, err := f.inlinedEntries(c)
 			if err != nil {
 				return nil, err
 			}
-			places = append(places, inlined...)
+			anchors = append(anchors, inlined...)
 		}
 	}
-	for _, p := range chosen {
+	for _, a := range chosen {
 		same := func(other Anchor) bool {
-			return other.At == p.At && !other.IsInlined() && (other.ChosenIn == 0 || s.Name.IsGlob() && other.ChosenIn == p.ChosenIn)
+			return other.At == a.At && !other.IsInlined() && (other.ChosenIn == 0 || s.Name.IsGlob() && other.ChosenIn == a.ChosenIn)
 		}
-		if i := slices.IndexFunc(places, same); i < 0 {
-			places = append(places, p)
-		} else if places[i].Func != p.Func {
-			d := Caveatf(sharedCode, "the IFUNC %s may choose the code of %s, under whose name its calls then count", p.Func, places[i].Func)
-			places[i].AddCaveat(d)
-			f.miss(p.Func, Line{}, Caveat{noTrace, d.Detail})
+		if i := slices.IndexFunc(anchors, same); i < 0 {
+			anchors = append(anchors, a)
+		} else if anchors[i].Func != a.Func {
+			d := Caveatf(sharedCode, "the IFUNC %s may choose the code of %s, under whose name its calls then count", a.Func, anchors[i].Func)
+			anchors[i].AddCaveat(d)
+			f.addUnseen(a.Func, Line{}, Caveat{noTrace, d.Detail})
 		}
 	}
-	if len(places) == 0 {
+	if len(anchors) == 0 {
 		return nil, fmt.Errorf("nothing in %s says where %s is entered%s", f.Image.Path, s.Name.Text(), lastDetail(f.Unseen))
 	}
-	return places, nil
+	return anchors, nil
 }
 
 func lastDetail(unseen []Unseen) string {
@@ -110,64 +112,75 @@ func lastDetail(unseen []Unseen) string {
 	return ": " + unseen[len(unseen)-1].Detail
 }
 
-// Entry returns the place at which calls enter a function. A jump from inside it to its first instruction is no call.
+// Entry returns the anchor at which calls enter a function.
+//
+// Heuristic: loop at the entry. A function that needs no prologue may begin with a loop header, so its first
+// instruction runs more than once in a call. The back edges go in Start.Skip.
+//
+// Heuristic: Go stack check. When a goroutine's stack is too small, the prologue calls runtime.morestack and jumps back
+// to the entry. We put the breakpoint after the check, where the arguments are still untouched.
 func Entry(fn *image.Func, name string) Anchor {
-	p := Anchor{Position: scope.Position{Fn: fn, At: fn.Entry, Scope: fn.DIE}, Func: name, Rank: RankEntry, Why: "the function's entry"}
-	p.File, p.Line = fn.DIE.DeclFile(), fn.DIE.DeclLine()
-	if rows := fn.RowsAt(fn.Entry); len(rows) > 0 && (p.Line == 0 || p.File == "") {
-		p.File, p.Line = rows[0].File, rows[0].Line
+	a := Anchor{Position: scope.Position{Fn: fn, At: fn.Entry, Scope: fn.DIE}, Func: name, Rank: RankEntry, Why: "the function's entry"}
+	a.File, a.Line = fn.DIE.DeclFile(), fn.DIE.DeclLine()
+	if rows := fn.RowsAt(fn.Entry); len(rows) > 0 && (a.Line == 0 || a.File == "") {
+		a.File, a.Line = rows[0].File, rows[0].Line
 	}
 	if _, suffix := names.SplitClone(fn.Symbol); suffix != "" {
-		p.Why = "the entry of the clone " + fn.Symbol
+		a.Why = "the entry of the clone " + fn.Symbol
 	}
 	g, err := fn.Graph()
 	switch {
 	case err != nil || !g.JumpsTo(fn.Entry):
 	case fn.IsGo() && g.AfterStackCheck() != g.Entry:
-		p.Probe, p.Why = g.Insts[g.AfterStackCheck()].At, "after the stack check, which a call repeats when its stack grows"
+		a.Probe, a.Why = g.Insts[g.AfterStackCheck()].At, "after the stack check, which a call repeats when its stack grows"
 	default:
-		p.Start = g.Passes([]disasm.Boundary{{Inst: g.Entry, BeforeLabel: true}}, nil)[0]
+		a.Start = g.Passes([]disasm.Boundary{{Inst: g.Entry, BeforeLabel: true}}, nil)[0]
 	}
-	return p
+	return a
 }
 
-// AfterPrologue returns the place that stands for an entry where the prologue has put the parameters in their slots.
+// AfterPrologue moves the anchor of an entry to the end of the prologue, or returns false.
+//
+// Heuristic: parameters homed by the prologue. Unoptimized code describes a parameter by its stack slot, which is
+// filled only by the prologue. The first instruction of the body may be a loop header, so back edges are skipped here
+// too.
 func AfterPrologue(entry Anchor) (Anchor, bool) {
-	p, body := entry, entry.Fn.Body()
-	g, err := p.Fn.Graph()
-	if err != nil || body == p.At {
-		return p, false
+	a, body := entry, entry.Fn.Body()
+	g, err := a.Fn.Graph()
+	if err != nil || body == a.At {
+		return a, false
 	}
 	i, ok := g.Index(body)
 	if !ok {
-		return p, false
+		return a, false
 	}
 	starts := g.Passes([]disasm.Boundary{{Inst: i}}, nil)
 	if len(starts) == 0 {
-		return p, false
+		return a, false
 	}
-	p.At, p.View, p.Moved, p.Start = body, scope.LastView, true, starts[0]
-	p.Why = "after the prologue, where a wanted parameter is in memory"
-	return p, true
+	a.At, a.View, a.Moved, a.Start = body, scope.LastView, true, starts[0]
+	a.Why = "after the prologue, where a wanted parameter is in memory"
+	return a, true
 }
 
+// inlinedEntries returns the entries of all the calls of c's function that are inlined into c.Fn.
 func (f *Finder) inlinedEntries(c Copy) ([]Anchor, error) {
 	calls := slices.DeleteFunc(slices.Clone(c.Fn.CopiesOf(c.Scope.Origin())), func(d dwarf.DIE) bool { return d == c.Fn.DIE })
-	find := f.scatteredEntries
-	if c.Fn.HasMarkers() && len(calls) > 0 { // damage can hide a call from its function
-		find = f.markedEntries
+	find := f.instEntries
+	if c.Fn.HasMarkers() && len(calls) > 0 { // calls is empty only if the DWARF is damaged
+		find = f.stmtEntries
 	}
-	places, err := find(c.Fn, calls)
-	for i := range places {
-		p := &places[i]
-		p.Func, p.File, p.Line = c.Name, p.Scope.DeclFile(), p.Scope.DeclLine()
-		p.Why = fmt.Sprintf("the entry of a call inlined into %s at %v", c.Fn.Name(image.Caller(p.Scope)), Line{p.Scope.CallFile(), p.Scope.CallLine()})
+	anchors, err := find(c.Fn, calls)
+	for i := range anchors {
+		a := &anchors[i]
+		a.Func, a.File, a.Line = c.Name, a.Scope.DeclFile(), a.Scope.DeclLine()
+		a.Why = fmt.Sprintf("the entry of a call inlined into %s at %v", c.Fn.Name(image.Caller(a.Scope)), Line{a.Scope.CallFile(), a.Scope.CallLine()})
 		if c.Fn.IsRearranged() {
-			p.AddCaveat(Caveat{Bound: inlinedCall})
+			a.AddCaveat(Caveat{Bound: inlinedCall})
 		}
 	}
-	if len(places) == 0 {
-		f.miss(c.Name, c.declared(), Caveatf(noTrace, "%s is inlined into %s, and nothing says where it begins there", c.Name, c.Fn.Name(c.Fn.DIE)))
+	if len(anchors) == 0 {
+		f.addUnseen(c.Name, c.declared(), Caveatf(noTrace, "%s is inlined into %s, and nothing says where it begins there", c.Name, c.Fn.Name(c.Fn.DIE)))
 	}
-	return places, err
+	return anchors, err
 }

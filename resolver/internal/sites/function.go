@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/format/dwarf"
@@ -17,67 +15,6 @@ import (
 	"probescript/resolver/internal/query/suggest"
 	"probescript/resolver/internal/target/image"
 )
-
-// Copy is one copy of a function: out of line, cloned or inlined.
-type Copy struct {
-	Fn *image.Func
-	// Scope is the inlined call, or else Fn's own DIE.
-	Scope dwarf.DIE
-	// Name is the one by which it was found.
-	Name string
-	// IFunc says that Fn is not the function, but the resolver that chooses it.
-	IFunc bool
-}
-
-func (c Copy) isInlined() bool { return c.Scope != c.Fn.DIE }
-
-func (c Copy) declared() Line { return Line{c.Scope.DeclFile(), c.Scope.DeclLine()} }
-
-// isFragment reports whether the copy is a part that gcc split off, and perhaps inlined again. Its calls have
-// already entered the function.
-func (c Copy) isFragment() bool {
-	if !c.isInlined() {
-		return names.IsFragment(c.Fn.Symbol)
-	}
-	column, _ := c.Scope.Own(godwarf.AttrCallColumn).Uint()
-	declared, _ := c.Scope.Attr(godwarf.AttrDeclColumn).Uint()
-	atOwnName := c.Scope.CallLine() == c.Scope.DeclLine() && column == declared && c.Scope.CallFile() == c.Scope.DeclFile()
-	return c.Fn.ByGCC() && (atOwnName || c.Scope.CallLine() == 0 && image.Caller(c.Scope).Origin() == c.Scope.Origin())
-}
-
-// isRejoined reports whether the copy is a part that gcc split off, and inlined back into the function itself.
-func (c Copy) isRejoined() bool {
-	return c.isInlined() && image.Caller(c.Scope) == c.Fn.DIE && c.Fn.DIE.Origin() == c.Scope.Origin() && c.isFragment()
-}
-
-// isWrapper reports whether the copy only passes calls on to another copy: a Go trampoline, a C++ deleting
-// destructor, or the inline that a header puts around a library's function.
-func (c Copy) isWrapper() bool {
-	return c.Scope.Own(godwarf.AttrTrampoline).Present() || c.isInlined() && c.Scope.Attr(godwarf.AttrArtificial).Flag() && c.Scope.Origin().Unit().Language.IsC() ||
-		!c.isInlined() && strings.HasSuffix(c.Fn.Symbol, "D0Ev") && names.IsMangled(c.Fn.Symbol)
-}
-
-func (c Copy) linkageName() string {
-	if c.isInlined() {
-		return c.Scope.LinkageName()
-	}
-	return c.Fn.Symbol
-}
-
-var structor = regexp.MustCompile(`[CD][12][EIB]`)
-
-// delegates reports whether the copy is a variant of a C++ constructor or destructor that calls another of the
-// linked ones for its body: gcc's unified C4 or D4, or clang's base destructor D2 (Itanium C++ ABI, section 5.1.4.3).
-func (c Copy) delegates(linked map[string]bool) bool {
-	name := c.linkageName()
-	for _, at := range structor.FindAllStringIndex(name, -1) {
-		head, tail := name[:at[0]+1], name[at[0]+2:]
-		if !c.isInlined() && linked[head+"4"+tail] || !c.Fn.ByGCC() && name[at[0]:at[0]+2] == "D1" && linked[head+"2"+tail] {
-			return true
-		}
-	}
-	return false
-}
 
 // matches keeps the copies that fit a query best.
 type matches struct {
@@ -110,13 +47,15 @@ func (f *Finder) Copies(s spec.Spec) ([]Copy, error) {
 	return withoutWrappers(copies), err
 }
 
-// bestCopies is Copies with the wrappers, and says how well their names fit.
+// bestCopies is like Copies, but keeps the wrappers, and also says how well the names fit.
+//
+// Heuristic: symbol aliases. A library often exports a function under another name than its source gives it, as glibc
+// does malloc. DWARF describes the inlined calls under the source's name, so we search for that name too.
 func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 	q := names.NewQuery(s.Name)
 	m := matches{best: names.Glob, seen: map[copyKey]bool{}}
 	f.bySymbol(q, s.File, &m)
 	if data := f.Image.DWARF(); data != nil {
-		// A symbol may be an alias, as malloc is, of a function that DWARF knows and inlines by another name.
 		aliased := map[dwarf.DIE]string{}
 		others := map[string]bool{}
 		for _, c := range m.copies {
@@ -127,7 +66,7 @@ func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 		aliasFit := m.best
 		match := func(name string) bool { return others[name] || q.MayFit(name) }
 		var found []dwarf.DIE
-		if f.Image.Kernel != nil && !s.Name.IsGlob() { // it is large, and its units seldom refer to each other
+		if f.Image.Kernel != nil && !s.Name.IsGlob() { // vmlinux is large, and its units seldom refer to each other
 			others[s.Name.Text()] = true
 			found = data.FunctionsNamed(slices.Collect(maps.Keys(others)), match)
 		} else {
@@ -137,7 +76,7 @@ func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 			name string
 			fit  names.Fit
 		}
-		known := map[dwarf.DIE]fitting{} // by abstract origin, of which a function's inlined calls share one
+		known := map[dwarf.DIE]fitting{} // by abstract origin, which all inlined calls of a function share
 		for _, d := range found {
 			if f.Err() != nil {
 				break
@@ -168,21 +107,13 @@ func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 	return m.copies, m.best, nil
 }
 
-// withoutWrappers leaves out the copies that only pass calls on to others, if there are others.
-func withoutWrappers(copies []Copy) []Copy {
-	linked := map[string]bool{}
-	for _, c := range copies {
-		linked[c.linkageName()] = true
-	}
-	if bodies := slices.DeleteFunc(slices.Clone(copies), func(c Copy) bool { return c.isWrapper() || c.delegates(linked) }); len(bodies) > 0 {
-		return bodies
-	}
-	return copies
-}
-
+// addDIE adds the copy that a DIE describes.
+//
+// Heuristic: COMDAT duplicates. Each unit that instantiates a template or an inline function describes it, and the
+// linker keeps one copy of the code. We accept inlined calls only from the description that the image uses for that
+// address, so that none is counted twice.
 func (f *Finder) addDIE(d dwarf.DIE, name string, fit names.Fit, m *matches) {
 	fn := f.Image.FuncOf(d)
-	// Several units may each describe the one copy that the linker kept.
 	if fn == nil || d != fn.DIE && f.Image.FuncAt(fn.Entry) != fn {
 		return
 	}

@@ -9,53 +9,64 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-// implementations returns the entries of the functions among which an IFUNC's resolver chooses. Each is guarded by
-// the word in which the dynamic linker has put the choice, so that a direct call of one that was not chosen is no
-// event. That holds in every process alike, whether it has started yet or not.
-func (f *Finder) implementations(resolver Copy) []Anchor {
+// maxResolverDepth bounds how many calls deep a resolver's helpers are searched. An implementation that only a deeper
+// helper names is not probed.
+const maxResolverDepth = 2
+
+// maxResolverTable bounds the bytes that are read of one table of implementations. Later entries are not probed.
+const maxResolverTable = 4096
+
+// ifuncTargets returns the entries of the functions that an IFUNC resolver may choose.
+//
+// Heuristic: IFUNC targets. The symbol of an STT_GNU_IFUNC function is its resolver, and nothing lists the
+// implementations. We take every function whose address the resolver or its callees use, directly or through a table.
+// Each anchor is guarded by the GOT slot that holds the choice, so a direct call of an implementation that was not
+// chosen is not an event. That works whether or not the process has run the resolver yet.
+func (f *Finder) ifuncTargets(resolver Copy) []Anchor {
 	slot := f.Image.ChoiceSlot(resolver.Fn.Entry)
-	var places []Anchor
-	for _, fn := range f.addressesTaken(resolver.Fn, 2) {
-		if fn.Entry == resolver.Fn.Entry || slices.ContainsFunc(places, func(p Anchor) bool { return p.At == fn.Entry }) {
+	var anchors []Anchor
+	for _, fn := range f.addressesTaken(resolver.Fn, maxResolverDepth) {
+		if fn.Entry == resolver.Fn.Entry || slices.ContainsFunc(anchors, func(a Anchor) bool { return a.At == fn.Entry }) {
 			continue
 		}
-		p := Entry(fn, resolver.Name)
-		p.ChosenIn, p.Why = slot, "the entry of "+fn.Name(fn.DIE)+", which the IFUNC "+resolver.Name+" may choose"
+		a := Entry(fn, resolver.Name)
+		a.ChosenIn, a.Why = slot, "the entry of "+fn.Name(fn.DIE)+", which the IFUNC "+resolver.Name+" may choose"
 		if slot == 0 {
-			p.ChosenBy = resolver.Fn
+			a.ChosenBy = resolver.Fn
 		}
-		places = append(places, p)
+		anchors = append(anchors, a)
 	}
-	if len(places) == 0 {
-		f.miss(resolver.Name, Line{},
+	if len(anchors) == 0 {
+		f.addUnseen(resolver.Name, Line{},
 			Caveatf(noTrace, "%s is an IFUNC, and the functions that it chooses from were not found; probe them by their own names", resolver.Name))
 	}
-	for i := range places {
-		if slot == 0 && len(places) > 1 {
-			places[i].AddCaveat(Caveatf(sharedCode, "%s is an IFUNC whose choice %s does not keep, so in a process that forked or chose before the probe, "+
-				"a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Path, len(places)))
+	for i := range anchors {
+		if slot == 0 && len(anchors) > 1 {
+			anchors[i].AddCaveat(Caveatf(sharedCode, "%s is an IFUNC whose choice %s does not keep, so in a process that forked or chose before the probe, "+
+				"a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Path, len(anchors)))
 		}
-		if other, ok := f.otherChooser(places[i].Fn, resolver.Fn); ok {
-			places[i].AddCaveat(Caveatf(sharedCode, "the IFUNC %s may choose the same code as %s", other, resolver.Name))
+		if other, ok := f.otherIFunc(anchors[i].Fn, resolver.Fn); ok {
+			anchors[i].AddCaveat(Caveatf(sharedCode, "the IFUNC %s may choose the same code as %s", other, resolver.Name))
 		}
 	}
-	return places
+	return anchors
 }
 
-// otherChooser names an IFUNC with another resolver that may choose an implementation too, as memmove's does memcpy's.
-func (f *Finder) otherChooser(implementation, resolver *image.Func) (string, bool) {
-	if f.choosers == nil {
-		f.choosers = map[addr.Link][]elffile.Symbol{}
+// otherIFunc names an IFUNC with a different resolver that may choose the same implementation, as memmove and memcpy
+// do.
+func (f *Finder) otherIFunc(implementation, resolver *image.Func) (string, bool) {
+	if f.ifuncsByTarget == nil {
+		f.ifuncsByTarget = map[addr.Link][]elffile.Symbol{}
 		for _, s := range f.Image.Symbols() {
 			if s.Kind != elffile.IFunc {
 				continue
 			}
-			for _, fn := range f.addressesTaken(f.Image.FuncAtSymbol(s), 2) {
-				f.choosers[fn.Entry] = append(f.choosers[fn.Entry], s)
+			for _, fn := range f.addressesTaken(f.Image.FuncAtSymbol(s), maxResolverDepth) {
+				f.ifuncsByTarget[fn.Entry] = append(f.ifuncsByTarget[fn.Entry], s)
 			}
 		}
 	}
-	for _, s := range f.choosers[implementation.Entry] {
+	for _, s := range f.ifuncsByTarget[implementation.Entry] {
 		if s.Addr != resolver.Entry {
 			return s.Name, true
 		}
@@ -63,7 +74,7 @@ func (f *Finder) otherChooser(implementation, resolver *image.Func) (string, boo
 	return "", false
 }
 
-// addressesTaken returns the functions whose addresses fn takes, itself, from a table, or in the functions that it calls.
+// addressesTaken returns the functions whose addresses fn or its callees take, directly or from a table.
 func (f *Finder) addressesTaken(fn *image.Func, depth int) []*image.Func {
 	g, err := fn.Graph()
 	if err != nil {
@@ -93,8 +104,7 @@ func (f *Finder) addressesTaken(fn *image.Func, depth int) []*image.Func {
 			add(img.Text.Pointer(at))
 			continue
 		}
-		const longestTable = 4096
-		for entry := table.Low; entry < min(table.High, table.Low+longestTable); entry += addr.Link(img.CPU.WordSize) {
+		for entry := table.Low; entry < min(table.High, table.Low+maxResolverTable); entry += addr.Link(img.CPU.WordSize) {
 			add(img.Text.Pointer(entry))
 		}
 	}

@@ -93,8 +93,9 @@ func (f *Finder) fileSpans(name string) []*Span {
 	return spans
 }
 
-// holders returns the machine functions that may have code for a line of the span, or for any if the number is 0.
-func (f *Finder) holders(span *Span, number int) []*image.Func {
+// funcsWithLine returns the machine functions that may have code for a line of the span, or for any line if number is
+// 0.
+func (f *Finder) funcsWithLine(span *Span, number int) []*image.Func {
 	if span.Func != "" {
 		return span.funcs
 	}
@@ -107,10 +108,10 @@ func (f *Finder) Probeable(span *Span) []int {
 	if span.Func != "" {
 		numbers[span.First.Number] = true
 	}
-	for _, fn := range f.holders(span, 0) {
-		markers := fn.HasMarkers() || fn.IsGo()
+	for _, fn := range f.funcsWithLine(span, 0) {
+		stmts := fn.HasMarkers() || fn.IsGo()
 		for _, row := range fn.Rows() {
-			if row.File == span.First.File && row.Line > span.First.Number && !numbers[row.Line] && (row.IsStmt || !markers) &&
+			if row.File == span.First.File && row.Line > span.First.Number && !numbers[row.Line] && (row.IsStmt || !stmts) &&
 				(span.Func == "" || span.origins[f.scopeOfRow(fn, row).Origin()]) {
 				numbers[row.Line] = true
 			}
@@ -119,37 +120,37 @@ func (f *Finder) Probeable(span *Span) []int {
 	return slices.Sorted(maps.Keys(numbers))
 }
 
-// linePlaces returns the places of one line of a span.
-func (f *Finder) linePlaces(span *Span, number int, s spec.Spec) ([]Anchor, error) {
+// lineAnchors returns the anchors of one line of a span. The line that declares a function stands for its entry.
+func (f *Finder) lineAnchors(span *Span, number int, s spec.Spec) ([]Anchor, error) {
 	if span.Func != "" && number == span.First.Number {
 		return f.entriesOf(span.copies, s)
 	}
 	line := Line{span.First.File, number}
-	var places []Anchor
-	for _, fn := range f.holders(span, number) {
+	var anchors []Anchor
+	for _, fn := range f.funcsWithLine(span, number) {
 		if err := f.Err(); err != nil {
 			return nil, err
 		}
-		find := f.scatteredLine
+		find := f.instLine
 		if fn.HasMarkers() {
-			find = f.markedLine
+			find = f.stmtLine
 		}
 		found, err := find(fn, line)
 		if err != nil {
 			return nil, err
 		}
-		for _, p := range found {
-			if span.Func == "" || span.origins[p.Scope.Origin()] {
-				p.Func, p.File, p.Line = fn.Name(p.Scope), line.File, line.Number
-				p.When = predicateOf(fn, p.At, line)
+		for _, a := range found {
+			if span.Func == "" || span.origins[a.Scope.Origin()] {
+				a.Func, a.File, a.Line = fn.Name(a.Scope), line.File, line.Number
+				a.When = predicateOf(fn, a.At, line)
 				if fn.IsRearranged() {
-					p.AddCaveat(Caveat{Bound: movedLine})
+					a.AddCaveat(Caveat{Bound: movedLine})
 				}
-				places = append(places, p)
+				anchors = append(anchors, a)
 			}
 		}
 	}
-	return places, nil
+	return anchors, nil
 }
 
 func (f *Finder) line(s spec.Spec) ([]Anchor, error) {
@@ -157,16 +158,16 @@ func (f *Finder) line(s spec.Spec) ([]Anchor, error) {
 	if err != nil {
 		return nil, err
 	}
-	var places []Anchor
+	var anchors []Anchor
 	for _, span := range spans {
-		found, err := f.linePlaces(span, span.First.Number+s.Line, s)
+		found, err := f.lineAnchors(span, span.First.Number+s.Line, s)
 		if err != nil {
 			return nil, err
 		}
-		places = append(places, found...)
+		anchors = append(anchors, found...)
 	}
-	if places != nil {
-		return places, nil
+	if anchors != nil {
+		return anchors, nil
 	}
 	span := spans[0]
 	numbers := f.Probeable(span)
@@ -192,7 +193,7 @@ func (f *Finder) pattern(s spec.Spec) ([]Anchor, error) {
 	if err != nil {
 		return nil, err
 	}
-	var places []Anchor
+	var anchors []Anchor
 	for _, span := range spans {
 		text, err := f.SourceLines(span.First.File)
 		if err != nil {
@@ -200,16 +201,16 @@ func (f *Finder) pattern(s spec.Spec) ([]Anchor, error) {
 		}
 		for _, number := range f.Probeable(span) {
 			if number <= len(text) && s.Pattern.MatchSource(text[number-1]) {
-				found, err := f.linePlaces(span, number, s)
+				found, err := f.lineAnchors(span, number, s)
 				if err != nil {
 					return nil, err
 				}
-				places = append(places, found...)
+				anchors = append(anchors, found...)
 			}
 		}
 	}
-	if places == nil {
+	if anchors == nil {
 		return nil, fmt.Errorf("no line of %s that has code matches %q; \"probescript lines\" shows those that have", s.Name.Text(), string(s.Pattern))
 	}
-	return places, nil
+	return anchors, nil
 }

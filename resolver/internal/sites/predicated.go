@@ -7,9 +7,11 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-// predicateOf returns the condition under which a line that begins at an address is run, or nil if it always is. In
-// 32-bit ARM code the body of a short if is not jumped over: its instructions are passed, and have no effect. A line
-// that holds the test as well, or both outcomes, is run either way.
+// predicateOf returns the condition under which a line that begins at an address runs, or nil if it always does.
+//
+// Heuristic: if-conversion. On 32-bit ARM, compilers turn the body of a short if into conditional instructions, which
+// hit a breakpoint even when they have no effect. We guard the anchor with their condition. A line that also holds the
+// test, or both outcomes, runs either way.
 func predicateOf(fn *image.Func, at addr.Link, line Line) plan.Expr {
 	if fn.Image.CPU != arch.ARM || lineOf(fn.RowAt(at)) != line {
 		return nil

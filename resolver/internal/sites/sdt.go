@@ -9,12 +9,12 @@ import (
 	"probescript/resolver/internal/query/suggest"
 )
 
-func (f *Finder) markers(s spec.Spec) ([]Anchor, error) {
+func (f *Finder) sdtAnchors(s spec.Spec) ([]Anchor, error) {
 	all, err := sdt.Read(f.Image.File)
 	if err != nil {
 		return nil, err
 	}
-	var places []Anchor
+	var anchors []Anchor
 	var known []string
 	var refusal error
 	for _, m := range all {
@@ -22,22 +22,22 @@ func (f *Finder) markers(s spec.Spec) ([]Anchor, error) {
 		if !s.Provider.Match(m.Provider) || !s.Name.Match(m.Name) {
 			continue
 		}
-		if p, err := f.marker(m); err != nil {
+		if a, err := f.sdtAnchor(m); err != nil {
 			refusal = fmt.Errorf("the note of %v in %s is refused: %w", m, f.Image.Path, err)
 			f.Warnings = append(f.Warnings, refusal.Error())
 			holder := m.Name
 			if fn := f.Image.FuncAt(m.At); fn != nil {
 				holder = fn.Name(fn.ScopeAt(m.At))
 			}
-			f.miss(holder, Line{}, Caveat{LeftOut, refusal.Error()})
-		} else if !slices.ContainsFunc(places, func(other Anchor) bool { return other.At == p.At && other.Marker.String() == m.String() }) {
-			places = append(places, p)
+			f.addUnseen(holder, Line{}, Caveat{LeftOut, refusal.Error()})
+		} else if !slices.ContainsFunc(anchors, func(other Anchor) bool { return other.At == a.At && other.Marker.String() == m.String() }) {
+			anchors = append(anchors, a)
 		}
 	}
 	name := "%" + s.Provider.Text() + ":" + s.Name.Text()
 	switch {
-	case len(places) > 0:
-		return places, nil
+	case len(anchors) > 0:
+		return anchors, nil
 	case refusal != nil:
 		return nil, refusal
 	case len(all) == 0:
@@ -46,7 +46,7 @@ func (f *Finder) markers(s spec.Spec) ([]Anchor, error) {
 	return nil, fmt.Errorf("no marker %s in %s%s", name, f.Image.Path, suggest.Among(name, slices.Compact(slices.Sorted(slices.Values(known)))))
 }
 
-func (f *Finder) marker(m sdt.Marker) (Anchor, error) {
+func (f *Finder) sdtAnchor(m sdt.Marker) (Anchor, error) {
 	if in, ok := f.Image.Text.Decode(m.At); !f.Image.Executable(m.At) || !ok || !in.Nop {
 		return Anchor{}, fmt.Errorf("it points at %v, which is not a nop in executable memory", m.At)
 	}
@@ -61,9 +61,9 @@ func (f *Finder) marker(m sdt.Marker) (Anchor, error) {
 			return Anchor{}, fmt.Errorf("it points at %v, which is inside an instruction", m.At)
 		}
 	}
-	p := atInstruction(fn, m.At)
-	if p.Marker, p.Why = &m, "a site of the marker "+m.String(); fn.Symbol == "" && !fn.DIE.Valid() {
-		p.Func = m.Name
+	a := atInstruction(fn, m.At)
+	if a.Marker, a.Why = &m, "a site of the marker "+m.String(); fn.Symbol == "" && !fn.DIE.Valid() {
+		a.Func = m.Name
 	}
-	return p, nil
+	return a, nil
 }

@@ -11,9 +11,9 @@ import (
 	"probescript/resolver/internal/target/rooted"
 )
 
-// Sources reads source files, and keeps them.
+// Sources reads source files, and caches them.
 type Sources struct {
-	// Dirs are folders of our own root. They are searched before the path that the compiler recorded.
+	// Dirs are folders in probescript's own file system. They are searched before the path that the compiler recorded.
 	Dirs []string
 
 	root  rooted.Root
@@ -28,12 +28,13 @@ type sourceKey struct {
 // maxSource is the limit on a source file, in bytes.
 const maxSource = 64 << 20
 
-// In returns the sources of the programs of a root. What such a program records leads to no file of ours outside Dirs.
+// In returns the Sources for programs under another root. A path that such a program records cannot lead to a file in
+// our own file system, except under Dirs.
 func (s *Sources) In(root rooted.Root) *Sources {
 	return &Sources{Dirs: s.Dirs, root: root, files: s.kept()}
 }
 
-// SourceLines is Sources.Lines, but asks debuginfod for a file that is not at hand.
+// SourceLines is like Sources.Lines, but asks debuginfod for a file that is not found locally.
 func (f *Finder) SourceLines(file string) ([]string, error) {
 	lines, err := f.Sources.Lines(file)
 	if err == nil {
