@@ -6,8 +6,11 @@ import (
 	"probescript/resolver/internal/scope"
 )
 
-// onlyIfChosen keeps the plan of an IFUNC's implementation from firing unless the resolver chose it. The choice is
-// in a word of the file, or else is noted as the resolver returns.
+// onlyIfChosen keeps the plan of an IFUNC's implementation from firing unless the resolver chose it.
+//
+// Heuristic: IFUNC choice. The linker gives an IFUNC a GOT slot only if its own file calls it. If there is one, the
+// guard reads it. Otherwise silent points record what the resolver returns, and until it has returned every
+// implementation counts.
 func (b *builder) onlyIfChosen(p *plan.Plan, f *scope.Frame) error {
 	c, wholeProcess := b.img.CPU, plan.Const(0)
 	own := f.Address(b.Fn.Entry)
@@ -29,7 +32,7 @@ func (b *builder) onlyIfChosen(p *plan.Plan, f *scope.Frame) error {
 	default:
 		return nil
 	}
-	untagged := func(e plan.Expr) plan.Expr { return plan.Combine(plan.ShrU, e, plan.Const(1)) } // of its Thumb bit
+	untagged := func(e plan.Expr) plan.Expr { return plan.Combine(plan.ShrU, e, plan.Const(1)) } // drops the Thumb bit
 	p.Guard = plan.Both(p.Guard, plan.Combine(plan.Eq, untagged(choice), untagged(own)))
 	return nil
 }

@@ -6,8 +6,6 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/disasm"
-	"probescript/resolver/internal/scope"
-	"probescript/resolver/internal/sites"
 	"probescript/resolver/internal/target/image"
 )
 
@@ -24,14 +22,19 @@ func moveTo(point *plan.Point, to addr.Link, change func(plan.Expr) plan.Expr) {
 	})
 }
 
-// maxSlide is how many instructions a point may move to get off one that takes no probe.
-const maxSlide = 64
+// maxMoveDistance bounds how many instructions a point may move to get off one that cannot be probed. Past it the
+// anchor is refused.
+const maxMoveDistance = 64
 
-// ranksInByte keeps the points that land on one instruction in the order of those that they came from.
+// ranksInByte spaces ranks so that points which move to one instruction keep the order of their original addresses.
 const ranksInByte = 2 * rankEdge
 
-// avoidUnprobeable moves a point to a neighbour that runs exactly when its own instruction does, unless it is fixed. A
-// move that keeps all its values is preferred.
+// avoidUnprobeable moves a point off an instruction that cannot be probed, unless the point is fixed.
+//
+// Heuristic: equivalent neighbour. Compilers emit instructions that uprobes reject or mishandle, such as those with a
+// lock prefix, many vector instructions, and a 5-byte nop in a function that uses the red zone. We move to a neighbour
+// that runs exactly when the original does, and rewrite the plan for it. In order of preference that is: an earlier
+// instruction, a later one, the branch that falls through to it, and a later one at which some values are lost.
 func avoidUnprobeable(img *image.Image, point *plan.Point, fixed bool) error {
 	in, ok := img.Text.Decode(point.Address)
 	if !ok {
@@ -47,7 +50,7 @@ func avoidUnprobeable(img *image.Image, point *plan.Point, fixed bool) error {
 	}
 	if inGraph && !fixed {
 		own := *point
-		if moveBack(point, g, i, false) || moveOn(point, g, i, false) || moveBack(point, g, i, true) || why != "" && moveOn(point, g, i, true) {
+		if moveBack(point, g, i, false) || moveForward(point, g, i, false) || moveBack(point, g, i, true) || why != "" && moveForward(point, g, i, true) {
 			point.Rank += int(own.Address-point.Address) * ranksInByte
 			point.UserCode().Unmoved = unmoved(img, own, g, i, point.Address)
 			return nil
@@ -70,7 +73,8 @@ func graphAt(img *image.Image, at addr.Link) (g *disasm.Graph, i int, ok bool) {
 	return nil, 0, false
 }
 
-// unmoved returns a point as it was at instruction i, if it has moved on only past vector instructions, or else nil.
+// unmoved returns the point as it was at instruction i, for back ends that can probe vector instructions. It is nil
+// unless the point moved forward past those alone.
 func unmoved(img *image.Image, own plan.Point, g *disasm.Graph, i int, to addr.Link) *plan.Move {
 	end, _ := g.Index(to)
 	offset, ok := img.FileOffset(own.Address)
@@ -85,18 +89,18 @@ func takesProbe(g *disasm.Graph, i int) bool {
 	return g.Unprobeable(g.Insts[i]) == "" && !g.RisksRedZone(i)
 }
 
-// isOnlyWayTo reports whether control reaches i only from the instruction before it.
-func isOnlyWayTo(g *disasm.Graph, i int) bool {
+// isMidBlock reports whether control reaches i only from the instruction before it.
+func isMidBlock(g *disasm.Graph, i int) bool {
 	preds := g.Predecessors(i)
 	return i > 0 && len(preds) == 1 && preds[0] == i-1 && g.Insts[i-1].End() == g.Insts[i].At
 }
 
-// moveBack moves a point to the last instruction before i that takes a probe, and has it compute the effects of those
-// between. That instruction is a branch if atBranch is set, and the point then acts only when it is not taken.
+// moveBack moves a point to the last instruction before i that can be probed, and makes its plan compute the effects of
+// those in between. If atBranch is set that instruction must be a branch, and the point acts only when it is not taken.
 func moveBack(point *plan.Point, g *disasm.Graph, i int, atBranch bool) bool {
 	to := i
 	for to == i || !takesProbe(g, to) {
-		if i-to == maxSlide || !isOnlyWayTo(g, to) {
+		if i-to == maxMoveDistance || !isMidBlock(g, to) {
 			return false
 		}
 		to--
@@ -134,11 +138,11 @@ func readsMemory(p *plan.Plan) bool {
 		slices.ContainsFunc(p.Exprs(), func(e plan.Expr) bool { return plan.Any(e, isLoad) })
 }
 
-// runOn runs from instruction i to the next that takes a probe. Joins are the other ways into that stretch.
-func runOn(g *disasm.Graph, i int) (run *disasm.State, joins []disasm.Edge, ok bool) {
+// runForward steps from instruction i to the next one that can be probed. joins are the other edges into that stretch.
+func runForward(g *disasm.Graph, i int) (run *disasm.State, joins []disasm.Edge, ok bool) {
 	run = g.Start(g.Insts[i].At)
 	for to := i; to == i || !takesProbe(g, to); {
-		if to++; to-i > maxSlide || to == len(g.Insts) || !run.StepOver() || run.At != g.Insts[to].At {
+		if to++; to-i > maxMoveDistance || to == len(g.Insts) || !run.StepOver() || run.At != g.Insts[to].At {
 			return nil, nil, false
 		}
 		for _, from := range g.Predecessors(to) {
@@ -150,14 +154,15 @@ func runOn(g *disasm.Graph, i int) (run *disasm.State, joins []disasm.Edge, ok b
 	return run, joins, true
 }
 
-// moveOn moves a point to the first instruction after i that takes a probe, if nothing else leads there.
-func moveOn(point *plan.Point, g *disasm.Graph, i int, lossy bool) bool {
-	run, joins, ok := runOn(g, i)
-	return ok && joins == nil && forward(point, run, lossy)
+// moveForward moves a point to the first instruction after i that can be probed, if no other edge leads there.
+func moveForward(point *plan.Point, g *disasm.Graph, i int, lossy bool) bool {
+	run, joins, ok := runForward(g, i)
+	return ok && joins == nil && rebaseToEnd(point, run, lossy)
 }
 
-// forward moves a point to the end of a run. If lossy is set, a value that is changed on the way is then not captured.
-func forward(point *plan.Point, run *disasm.State, lossy bool) bool {
+// rebaseToEnd moves a point to the end of a run. It fails if the run destroys a value that the plan reads. If lossy is
+// set, a capture may be lost instead.
+func rebaseToEnd(point *plan.Point, run *disasm.State, lossy bool) bool {
 	kept := true
 	rewrite := func(e plan.Expr) plan.Expr {
 		if e == nil {
@@ -182,32 +187,6 @@ func forward(point *plan.Point, run *disasm.State, lossy bool) bool {
 		moved.Captures = append(moved.Captures, c)
 	}
 	point.Address, point.Plan = run.At, moved
-	return true
-}
-
-// movePastJoins is the last resort for a point that settle refused, as at a vector instruction just before a loop. It moves
-// the point on although jumps lead there too, and has it skip the hits that follow those.
-func (b *builder) movePastJoins(img *image.Image, point *plan.Point) bool {
-	g, i, ok := graphAt(img, point.Address)
-	slot := slotJoined + b.joined
-	if !ok || img.Kernel != nil || g.Unprobeable(g.Insts[i]) == "" || slot == scope.FirstSave {
-		return false
-	}
-	run, joins, ok := runOn(g, i)
-	if !ok || joins == nil || !run.Keeps(img.CPU.SP) || slices.ContainsFunc(joins, func(e disasm.Edge) bool {
-		return e.From == disasm.Outside || !takesProbe(g, e.From)
-	}) || !forward(point, run, true) {
-		return false
-	}
-	b.joined++
-	gate := &plan.Plan{}
-	at := sites.Anchor{Position: scope.Position{Fn: img.FuncAt(run.Start), At: run.At}, Start: disasm.Start{Skip: joins}}
-	if b.gate(gate, at, slot) != nil {
-		return false
-	}
-	onlyIf(point.Plan, gate.Guard)
-	point.Plan.Updates = append(point.Plan.Updates, gate.Updates...)
-	point.Rank += int(run.Start-run.At) * ranksInByte
 	return true
 }
 

@@ -27,11 +27,12 @@ func isAtEntry(it syntax.Item) bool { return !isAtReturn(it) }
 // reservedAtReturn are the names that the event of a return has of its own.
 var reservedAtReturn = append(slices.Clone(reserved), "retval", "duration")
 
-// maxCarried is the most words that go from an entry to its return in slots. More go in a record of their own.
+// maxCarried bounds the words that go from an entry to its return in slots. Past it the entry makes a record of its
+// own.
 const maxCarried = 6
 
-// BuildReturn returns the site that fires when the calls that begin at an entry return. The others are the traced
-// programs, in which calls of a library's function may lie.
+// BuildReturn returns the site that fires when the calls that begin at an entry return. others are the traced programs,
+// which may hold calls of a library's function.
 func BuildReturn(entry sites.Anchor, r Request, others []*image.Image) (Site, error) {
 	b := newBuilder(entry, r)
 	if b.Fn.IsGo() && b.img.CPU.Go.G == 0 {
@@ -55,7 +56,7 @@ func BuildReturn(entry sites.Anchor, r Request, others []*image.Image) (Site, er
 	if err != nil {
 		return Site{}, err
 	}
-	scope := &returning{Frame: scope.New(b.Position)}
+	scope := &returnScope{Frame: scope.New(b.Position)}
 	scope.Saves = b.saves
 	key, err := scope.Key()
 	if err != nil {
@@ -65,29 +66,29 @@ func BuildReturn(entry sites.Anchor, r Request, others []*image.Image) (Site, er
 	end.Dynamic = goTypes{b.Files, b.img, scope.kept, scope.Frame}
 	scope.carry(end, &begin, key, x.reentered)
 	ofEntry := carried{len(end.fields), len(end.Captures)}
-	if err := b.returned(end, scope.Frame, scope, &scope.keeper); err != nil {
+	if err := b.returned(end, scope.Frame, scope, &scope.entrySaver); err != nil {
 		return Site{}, err
 	}
-	pairing := b.newPairing(end, ofEntry)
+	sharing := b.newStackSharing(end, ofEntry)
 	for _, at := range x.found {
-		if err := b.addExit(at, end, ofEntry, pairing, len(scope.saves), begin.Role == plan.Begins, x.reentered); err != nil {
+		if err := b.addExit(at, end, ofEntry, sharing, len(scope.saves), begin.Role == plan.Begins, x.reentered); err != nil {
 			return Site{}, err
 		}
 	}
 	b.Why = "the returns of the calls that begin at " + b.At.String()
-	replaces := pairing.atEntry(begin.Plan.Guard, key, x.reentered)
-	scope.note(begin, key)
+	replaces := sharing.atEntry(begin.Plan.Guard, key, x.reentered)
+	scope.saveAtEntry(begin, key)
 	begin.Plan.Updates = append(replaces, begin.Plan.Updates...)
 	b.saves = scope.Saves
-	err = b.addAtPlace(begin)
+	err = b.addAtAnchor(begin)
 	return b.Site, err
 }
 
-// carry starts the values of the return with those of the entry. A few words travel in slots, and then the entry
+// carry makes the values of the entry the first values of the return. A few words travel in slots, and the entry then
 // makes no record. Otherwise it makes one, which the trace holds until the return.
-func (r *keeper) carry(end *values, begin *plan.Point, key plan.Expr, reentered bool) {
+func (r *entrySaver) carry(end *values, begin *plan.Point, key plan.Expr, reentered bool) {
 	p := begin.Plan
-	entered := plan.Saved{Slot: slotEntered, Frame: keyStandIn}
+	entered := plan.Saved{Slot: slotEntered, Frame: keyPlaceholder}
 	if !reentered && len(p.Captures) <= maxCarried && !slices.ContainsFunc(p.Captures, func(c plan.Capture) bool { return c.Kind != plan.Word }) {
 		for _, c := range p.Captures {
 			end.Append(plan.Capture{From: r.kept(c.From)})
@@ -99,7 +100,7 @@ func (r *keeper) carry(end *values, begin *plan.Point, key plan.Expr, reentered 
 	}
 	begin.Role = plan.Begins
 	p.Captures = append(p.Captures, plan.Capture{From: key}, plan.Capture{From: plan.Now{}}, plan.Capture{From: isSet(slotJumped, key)})
-	for _, e := range []plan.Expr{keyStandIn, entered, plan.Now{}} {
+	for _, e := range []plan.Expr{keyPlaceholder, entered, plan.Now{}} {
 		end.Append(plan.Capture{From: e})
 	}
 	for _, f := range begin.Fields {
@@ -109,7 +110,7 @@ func (r *keeper) carry(end *values, begin *plan.Point, key plan.Expr, reentered 
 }
 
 // returned adds the values that are captured at the return.
-func (b *builder) returned(end *values, f variables, scope capture.Scope, k *keeper) error {
+func (b *builder) returned(end *values, f variables, scope capture.Scope, k *entrySaver) error {
 	first := len(end.fields)
 	if err := b.collect(end, f, scope, isAtReturn); err != nil {
 		return err
@@ -132,12 +133,12 @@ func (b *builder) returned(end *values, f variables, scope capture.Scope, k *kee
 	return nil
 }
 
-// exitPlan returns the plan at one way out, where key and cfa give those of the call.
+// exitPlan returns the plan for one exit, at which key and cfa compute the call's slot key and CFA.
 func exitPlan(end *values, key, cfa plan.Expr, kept int) *plan.Plan {
-	p := (&plan.Plan{Emit: true, Guard: isSet(slotEntered, keyStandIn), Captures: end.Captures}).Map(func(e plan.Expr) plan.Expr {
+	p := (&plan.Plan{Emit: true, Guard: isSet(slotEntered, keyPlaceholder), Captures: end.Captures}).Map(func(e plan.Expr) plan.Expr {
 		return plan.Rewrite(e, func(e plan.Expr) plan.Expr {
 			switch {
-			case e == plan.Expr(keyStandIn):
+			case e == plan.Expr(keyPlaceholder):
 				return key
 			case e == plan.Expr(plan.Reg(end.CPU.SP)): // as it was at the ret
 				return plan.Plus(cfa, -int64(end.CPU.ReturnAddressSize))
@@ -155,7 +156,8 @@ func exitPlan(end *values, key, cfa plan.Expr, kept int) *plan.Plan {
 // carried counts the fields and the captures of a return that come from its entry. They are the first.
 type carried struct{ fields, captures int }
 
-// only drops from a plan what is captured at the return. It returns the fields, of which those before end say why they are missing.
+// only drops from a plan what is captured at the return. It returns the fields; those before end that were dropped give
+// why as the reason.
 func (c carried) only(p *plan.Plan, fields []plan.Field, end int, why string) []plan.Field {
 	fields = slices.Clone(fields)
 	for i := c.fields; i < end; i++ {
@@ -165,7 +167,9 @@ func (c carried) only(p *plan.Plan, fields []plan.Field, end int, why string) []
 	return fields
 }
 
-func (b *builder) addExit(at exit, end *values, ofEntry carried, pairing *pairing, kept int, joins, several bool) error {
+// addExit adds the point for one exit. joins says that the entry makes a record, and several that one ret may end
+// several calls.
+func (b *builder) addExit(at exit, end *values, ofEntry carried, sharing *stackSharing, kept int, joins, several bool) error {
 	key := scope.KeyOf(b.Fn, at.cfa)
 	p := exitPlan(end, key, at.cfa, kept)
 	if !at.afterCall && !at.byKernel {
@@ -175,7 +179,7 @@ func (b *builder) addExit(at exit, end *values, ofEntry carried, pairing *pairin
 	for i := range p.Updates {
 		p.Updates[i].When = plan.Both(p.Updates[i].When, at.When)
 	}
-	if err := b.gate(p, at.Anchor, slotSkipReturn); err != nil {
+	if err := b.guardSkippedEdges(p, at.Anchor, slotSkipReturn); err != nil {
 		return err
 	}
 	fields := end.fields
@@ -190,8 +194,8 @@ func (b *builder) addExit(at exit, end *values, ofEntry carried, pairing *pairin
 		fields = ofEntry.only(p, fields, untimed, "the call is inlined, so nothing says where its values are as it ends")
 	}
 	var unpaired *plan.Unpaired
-	if pairing != nil {
-		unpaired = pairing.atExit(p, fields, key)
+	if sharing != nil {
+		unpaired = sharing.atExit(p, fields, key)
 	}
 	point := b.pointOf(at.Anchor, p)
 	if point.Fields, point.AtReturn, point.Unpaired = fields, at.byKernel, unpaired; joins {
@@ -200,8 +204,8 @@ func (b *builder) addExit(at exit, end *values, ofEntry carried, pairing *pairin
 	return b.add(point)
 }
 
-// note makes the entry note its time, and keep what the return will need.
-func (r *keeper) note(begin plan.Point, key plan.Expr) {
+// saveAtEntry makes the entry save its time, and the values that the return will need.
+func (r *entrySaver) saveAtEntry(begin plan.Point, key plan.Expr) {
 	p := begin.Plan
 	var updates []plan.Update
 	for i, value := range r.saves {

@@ -26,17 +26,20 @@ func (b *builder) stack(captures *capture.Builder) (shape plan.Shape, how string
 	return b.userStack(captures), "unwound from a copy of the stack"
 }
 
-// kernelStack captures the kernel's callers, and what it takes to mend the first of them.
+// kernelStack captures the kernel's call chain, and what is needed to correct its first frames.
+//
+// Heuristic: caller of a frameless function. Until a prologue has run, a frame-pointer unwinder skips the function's
+// caller. At such an instruction we also capture the return address.
 func (b *builder) kernelStack(captures *capture.Builder) plan.Shape {
 	c := captures.CPU
 	shape, frameless := &unwind.KernelStack{Kernel: b.KernelStacks, CPU: c}, false
 	sp := plan.Reg(c.SP)
 	switch {
-	case b.bare == nil:
+	case b.live == nil:
 		cfa, _ := scope.New(b.Position).CFA()
 		shape.Site, frameless = b.siteFrames(), cfa == plan.Plus(sp, int64(c.ReturnAddressSize))
-	case !b.bare.IsTracepoint():
-		shape.Site, frameless = []value.Frame{{Func: b.Func}}, b.bare.IsEntry
+	case !b.live.IsTracepoint():
+		shape.Site, frameless = []value.Frame{{Func: b.Func}}, b.live.IsEntry
 	}
 	var failure error
 	add := func(one plan.Capture) plan.CaptureRef {
@@ -78,8 +81,11 @@ func (b *builder) userStack(captures *capture.Builder) plan.Shape {
 	return shape
 }
 
-// siteFrames returns the frames of the place itself. An inlined call may be entered at an instruction that lies
-// outside its ranges, so they come from the place's scope wherever it has one.
+// siteFrames returns the frames of the anchor itself.
+//
+// Heuristic: frames from the anchor's scope. gcc may put the entry of an inlined call on an instruction outside that
+// call's ranges, where a lookup by address would leave it out. So the frames come from the anchor's scope when it has
+// one.
 func (b *builder) siteFrames() []value.Frame {
 	frames := unwind.Frames(b.img, b.At)
 	if own := (value.Frame{Func: b.Func, File: b.File, Line: b.Line}); b.Scope.Valid() || b.Rank == sites.RankEntry && b.At == b.Fn.Entry {

@@ -21,7 +21,7 @@ import (
 type values struct {
 	capture.Builder
 	fields []plan.Field
-	// duration decodes that of a return.
+	// duration decodes the duration of a call, at a return.
 	duration plan.Shape
 }
 
@@ -30,19 +30,19 @@ func (b *builder) newValues(f *scope.Frame) *values {
 	return &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits, Dynamic: goTypes{b.Files, b.img, here, f}}}
 }
 
-// goTypes finds the types that Go interfaces hold. Its place brings an expression from the frame to the probe.
+// goTypes finds the types that Go interfaces hold. toProbe converts an expression for the frame into one for the probe.
 type goTypes struct {
 	sync.Locker
-	img   *image.Image
-	place func(plan.Expr) plan.Expr
-	frame *scope.Frame
+	img     *image.Image
+	toProbe func(plan.Expr) plan.Expr
+	frame   *scope.Frame
 }
 
 func (g goTypes) Link(runtime plan.Expr) plan.Expr {
 	if g.img.Type == elf.ET_EXEC {
 		return runtime
 	}
-	return plan.Combine(plan.Sub, runtime, g.place(g.frame.Address(0)))
+	return plan.Combine(plan.Sub, runtime, g.toProbe(g.frame.Address(0)))
 }
 
 func (g goTypes) TypeAt(at addr.Link) (string, *types.Type, bool) { return g.img.GoType(at) }
@@ -60,7 +60,7 @@ func IsList(it syntax.Item) bool {
 	return it.X == syntax.Node(syntax.Special("params")) || it.X == syntax.Node(syntax.Special("vars"))
 }
 
-// variables are those at a place: a *scope.Frame or a *LiveKernelAnchor.
+// variables lists the variables at an anchor. It is a *scope.Frame or a *LiveKernelAnchor.
 type variables interface {
 	Params() []scope.Name
 	Vars() []scope.Name
@@ -68,7 +68,7 @@ type variables interface {
 	WantBody()
 }
 
-// collect captures, in a frame, the items that keep accepts. The names in them mean what scope says.
+// collect captures the items that keep accepts. f expands $params and $vars, and scope resolves names.
 func (b *builder) collect(v *values, f variables, scope capture.Scope, keep func(syntax.Item) bool) error {
 	taken := map[string]bool{}
 	for _, it := range b.Items {
@@ -131,7 +131,7 @@ func (b *builder) field(v *values, name string, x capture.Operand, err error) {
 		return
 	}
 	shape := v.Shape(x)
-	if _, inMemory := x.Loc.Address(); !inMemory && x.Type.Size > 0 { // a result may leave registers over
+	if _, inMemory := x.Loc.Address(); !inMemory && x.Type.Size > 0 { // a result may need fewer registers than its convention has
 		x.Loc = x.Loc.Part(0, 8*x.Type.Size)
 	}
 	described := Var{Name: name, Type: x.Type.String(), Location: x.Loc.Describe(v.CPU, b.At), Readable: true}

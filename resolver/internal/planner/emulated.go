@@ -7,12 +7,17 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-// maxGlide is how many instructions a point may move on to reach one that the kernel emulates.
-const maxGlide = 12
+// maxEmulationDistance bounds how many instructions a point may move forward to reach one that the kernel emulates.
+// Past it the point stays, and its instruction is single-stepped.
+const maxEmulationDistance = 12
 
-// cheaper returns the point at a later instruction that the kernel emulates, or nil. That must run exactly when the
-// point's own, first, does, and the plan must give the same there.
-func cheaper(img *image.Image, point *plan.Point, first disasm.Inst) *plan.Move {
+// atEmulatedInst returns an alternative for a point whose instruction, first, the kernel would single-step. It may be
+// nil.
+//
+// Heuristic: prefer an emulated instruction. A uprobe on a push, nop, call or jump costs a fraction of one that is
+// single-stepped. Compilers usually emit one within a few instructions. We offer it if it runs exactly when first does,
+// nothing in between can fault, and the plan can be rewritten to give the same values there.
+func atEmulatedInst(img *image.Image, point *plan.Point, first disasm.Inst) *plan.Move {
 	if point.UserCode().Semaphore.Offset != 0 {
 		return nil
 	}
@@ -29,12 +34,13 @@ func cheaper(img *image.Image, point *plan.Point, first disasm.Inst) *plan.Move 
 	rule, hasRule := img.CFARule(first.At)
 	run, framed := g.Start(first.At), hasRule && rule.Expr == nil && rule.Reg == img.CPU.FP
 	i, _ := g.Index(first.At)
-	for n, in := range g.Insts[min(i+1, len(g.Insts)):min(i+1+maxGlide, len(g.Insts))] {
-		isPad := run.At == first.At && disasm.IsLandingPad(first)
-		if !isClosed && !isPad || !run.StepNonFaulting(framed) || run.At != in.At || g.JumpsTo(in.At) || disasm.IsLandingPad(in) {
+	for n, in := range g.Insts[min(i+1, len(g.Insts)):min(i+1+maxEmulationDistance, len(g.Insts))] {
+		afterEndbr := run.At == first.At && disasm.IsLandingPad(first)
+		if !isClosed && !afterEndbr || !run.StepNonFaulting(framed) || run.At != in.At || g.JumpsTo(in.At) || disasm.IsLandingPad(in) {
 			return nil
 		}
-		// A store can overflow the stack. A line has begun by then, and a call has not, for a debugger either.
+		// A store can overflow the stack. At a line, the event would then be lost. At an entry that is acceptable,
+		// since a debugger too takes a call to begin after its prologue.
 		if run.HasStored() && first.At != fn.Entry {
 			return nil
 		}
@@ -45,6 +51,7 @@ func cheaper(img *image.Image, point *plan.Point, first disasm.Inst) *plan.Move 
 	return nil
 }
 
+// moveAlong rewrites a point for the end of a run, or returns nil if the run destroys something that its plan reads.
 func moveAlong(img *image.Image, point *plan.Point, run *disasm.State, to disasm.Inst) *plan.Move {
 	offset, ok := img.FileOffset(to.At)
 	move := &plan.Move{Address: to.At, Offset: offset, Rank: point.Rank, Plan: point.Plan, AtCall: to.Flow == disasm.Call}

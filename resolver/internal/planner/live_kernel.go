@@ -19,13 +19,13 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// LiveKernelAnchor is a place in the running kernel whose code is not at hand: a tracepoint, or an instruction that kallsyms
-// places. It is a capture.Scope.
+// LiveKernelAnchor is the counterpart of sites.Anchor for a running kernel whose code cannot be read: a tracepoint, or
+// an address from kallsyms. It implements capture.Scope.
 type LiveKernelAnchor struct {
 	CPU     *arch.CPU
 	At      plan.Source
 	Address addr.Link
-	// Func is what its events say, and Why says why it is the place.
+	// Func is the name that its events report, and Why tells the user why it was chosen.
 	Func, Why string
 	// IsEntry says that it is a function's first instruction.
 	IsEntry bool
@@ -36,7 +36,7 @@ type LiveKernelAnchor struct {
 	Lacks  string
 	// Variadic says that arguments may follow the Parameters.
 	Variadic bool
-	// Ambiguous says that the Parameters may be another function's, so that $argN is a raw word.
+	// Ambiguous says that the Parameters may be those of another function of the same name, so $argN is a raw word.
 	Ambiguous bool
 	// Moved, if it is set, is why the calling convention cannot be trusted.
 	Moved error
@@ -150,9 +150,9 @@ func (p *LiveKernelAnchor) argument(i int) (capture.Operand, error) {
 	return capture.Operand{Type: raw, Loc: abi.KernelArguments(p.CPU, raw, args)[i]}, nil
 }
 
-func newBareBuilder(p *LiveKernelAnchor, r Request) (*builder, *values) {
+func newLiveKernelBuilder(p *LiveKernelAnchor, r Request) (*builder, *values) {
 	at := sites.Anchor{Position: scope.Position{At: p.Address}, Func: p.Func, Why: p.Why}
-	b := &builder{Request: r, Site: Site{Anchor: at, Unknown: map[int]error{}}, bare: p, reserved: reserved}
+	b := &builder{Request: r, Site: Site{Anchor: at, Unknown: map[int]error{}}, live: p, reserved: reserved}
 	return b, &values{Builder: capture.Builder{CPU: p.CPU, Limits: r.Limits}}
 }
 
@@ -160,9 +160,9 @@ func (p *LiveKernelAnchor) point(v *values) plan.Point {
 	return plan.Point{Source: p.At, CPU: p.CPU, Address: p.Address, Plan: &plan.Plan{Emit: true, Captures: v.Captures}, Fields: v.fields}
 }
 
-// BuildLiveKernel returns the site at a bare place.
+// BuildLiveKernel returns the site for a tracepoint or a kallsyms address.
 func BuildLiveKernel(p *LiveKernelAnchor, r Request) (Site, error) {
-	b, v := newBareBuilder(p, r)
+	b, v := newLiveKernelBuilder(p, r)
 	if err := b.collect(v, p, p, nil); err != nil {
 		return Site{}, err
 	}
@@ -170,10 +170,10 @@ func BuildLiveKernel(p *LiveKernelAnchor, r Request) (Site, error) {
 	return b.Site, b.Points[0].Plan.Check()
 }
 
-// BuildLiveKernelReturn returns the site that fires, through the kernel's return probe, when the calls that begin at a bare
-// entry return. Standalone makes it one point, as BuildKernelReturn does.
+// BuildLiveKernelReturn returns the site that sees a kallsyms function return, through a kretprobe. If standalone is
+// set it has a single point, as with BuildKernelReturn.
 func BuildLiveKernelReturn(p *LiveKernelAnchor, r Request, standalone bool) (Site, error) {
-	b, v := newBareBuilder(p, r)
+	b, v := newLiveKernelBuilder(p, r)
 	b.reserved, b.Why = reservedAtReturn, "the kernel's return probe, set at "+p.Why
 	if err := b.collect(v, p, p, isAtEntry); err != nil {
 		return Site{}, err
@@ -186,23 +186,23 @@ func BuildLiveKernelReturn(p *LiveKernelAnchor, r Request, standalone bool) (Sit
 	}
 	begin, end := p.point(v), &values{Builder: capture.Builder{CPU: p.CPU, Limits: r.Limits}}
 	scope.carry(end, &begin, p.cfa(), false)
-	if err := b.returned(end, p, scope, &scope.keeper); err != nil {
+	if err := b.returned(end, p, scope, &scope.entrySaver); err != nil {
 		return Site{}, err
 	}
-	exit, sp := p.point(end), plan.Reg(p.CPU.SP) // by then the call's address is off the stack
+	exit, sp := p.point(end), plan.Reg(p.CPU.SP) // by then the return address has been popped
 	exit.Plan, exit.AtReturn, exit.Rank = exitPlan(end, sp, sp, len(scope.saves)), true, rankReturn
 	if begin.Role == plan.Begins {
 		exit.Role = plan.Ends
 	}
-	scope.note(begin, p.cfa())
+	scope.saveAtEntry(begin, p.cfa())
 	b.Points = []plan.Point{exit, begin}
 	return b.Site, errors.Join(exit.Plan.Check(), begin.Plan.Check())
 }
 
-// LiveKernelReturn is what names mean as a call that began at a bare entry returns.
+// LiveKernelReturn resolves names at the return of a function that is known only from kallsyms and BTF.
 type LiveKernelReturn struct {
 	*LiveKernelAnchor
-	keeper
+	entrySaver
 }
 
 func (r *LiveKernelReturn) keep(x capture.Operand, err error) (capture.Operand, error) {

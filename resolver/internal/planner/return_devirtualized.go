@@ -10,8 +10,10 @@ import (
 	"probescript/resolver/internal/sites"
 )
 
-// gcc guesses the target of a virtual call, and inlines it behind a test of the vtable. Whether such a call is inlined
-// depends on the classes that its unit happens to see, so its return is followed: to where none of its code is left to run.
+// Heuristic: speculative devirtualization. gcc guesses the target of a virtual call, and inlines it behind a test of
+// the vtable. Inlined calls normally have no %return, but here that would make the events depend on which classes a
+// unit happens to see. So we report the return at the first instruction from which none of the call's code can be
+// reached.
 
 // IsDevirtualized reports whether an entry is that of an inlined call of a virtual method, whose return BuildReturn follows.
 func IsDevirtualized(entry sites.Anchor, r Request) bool {
@@ -19,16 +21,16 @@ func IsDevirtualized(entry sites.Anchor, r Request) bool {
 	return entry.IsInlined() && virtuality != 0 && !r.Uretprobe && entry.Fn.Image.CPU != arch.ARM && len(entry.Start.Skip) == 0
 }
 
-// leaveInlined finds the instructions at which an inlined call is over.
-func (x *exits) leaveInlined() error {
+// findInlinedExits finds the instructions at which an inlined call is over.
+func (x *exits) findInlinedExits() error {
 	g, _ := x.Fn.Graph() // the entry came from it
 	entry, _ := g.Index(x.At)
-	inside, seen := x.beforeEnd(g, entry), map[int]bool{}
+	inside, seen := x.inlinedBody(g, entry), map[int]bool{}
 	for work := []int{entry}; len(work) > 0; work = work[1:] {
 		in, next := g.Insts[work[0]], g.Successors(work[0])
 		if in.Flow == disasm.Return || in.Flow == disasm.Jump && len(next) == 0 {
 			at := sites.Anchor{Position: scope.Position{Fn: x.Fn, At: in.At}, Rank: rankReturn}
-			x.found = append(x.found, exit{Anchor: at, cfa: x.cfaAtTop(), early: in.Flow == disasm.Jump, inlined: true})
+			x.found = append(x.found, exit{Anchor: at, cfa: x.cfaAtRet(), early: in.Flow == disasm.Jump, inlined: true})
 		}
 		for _, to := range next {
 			switch {
@@ -52,8 +54,9 @@ func (x *exits) leaveInlined() error {
 	return nil
 }
 
-// beforeEnd returns the instructions that lead to some of the inlined call's own without passing its entry.
-func (x *exits) beforeEnd(g *disasm.Graph, entry int) map[int]bool {
+// inlinedBody returns the instructions from which some of the inlined call's code can be reached without passing its
+// entry.
+func (x *exits) inlinedBody(g *disasm.Graph, entry int) map[int]bool {
 	inside := map[int]bool{disasm.Outside: true, entry: true}
 	var work []int
 	for _, r := range x.Scope.Ranges() {

@@ -8,10 +8,11 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-// settle finds a point an instruction that takes a probe. In the kernel it also names that.
-func settle(img *image.Image, point *plan.Point, fixed bool) error {
+// makeProbeable moves a point to an instruction that can be probed, unless it is fixed, or refuses it. For a point in
+// the kernel it also finds the symbol and offset by which a kprobe names it.
+func makeProbeable(img *image.Image, point *plan.Point, fixed bool) error {
 	if img.Kernel == nil {
-		if segment, _ := img.LoadAt(point.Address); segment.Flags&elf.PF_W != 0 { // the kernel skips it in silence
+		if segment, _ := img.LoadAt(point.Address); segment.Flags&elf.PF_W != 0 { // the kernel would ignore the uprobe without an error
 			return refuse("no probe can be put at %v: its segment is writable, and the program may change the code there", point.Address)
 		}
 		if err := avoidUnprobeable(img, point, fixed); err != nil || !img.InRestartableSequence(point.Address) {

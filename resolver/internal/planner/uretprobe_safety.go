@@ -8,12 +8,18 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-// The kernel single-steps an x86 ret, so its return probe costs far less. That swaps the return address, which is
-// harmless only if nothing looks at that address, unwinds or switches stacks until the call is back, and if the thread
-// has no more than 64 such calls open.
+// Heuristic: provably safe uretprobe. The kernel single-steps an x86 ret, so its return probe is much cheaper than a
+// uprobe on each ret. But it replaces the return address. That is harmless only if nothing reads that address, unwinds
+// or switches stacks until the call returns, and if the thread has at most 64 such calls open. We offer it when the
+// function's whole call graph is known and shows this.
 
-// The bounds on a call graph that is searched. A chain of calls in it leaves room for signal handlers to make their own.
-const maxGraph, maxChain = 64, 16
+// Past either of these limits, the kernel's return probe is not offered.
+const (
+	// maxCallGraph bounds the functions that are searched.
+	maxCallGraph = 64
+	// maxCallDepth bounds a chain of calls. It leaves room under the kernel's limit for those of signal handlers.
+	maxCallDepth = 16
+)
 
 // ByKernel returns the points that see the returns of a site through the kernel's return probe, or nil if the function's own
 // code could notice that. Whether a signal's handler could is for the caller to judge.
@@ -27,7 +33,7 @@ func ByKernel(entry sites.Anchor, site Site, r Request, programs []*image.Image)
 	case img.CPU != arch.AMD64 || len(programs) == 0 || img.MayDisturbCalls():
 		return nil
 	default:
-		if g, err := entry.Fn.Graph(); err != nil || g.JumpsTo(entry.Fn.Entry) || !(callGraph{}).isQuiet(entry.Fn, 0) {
+		if g, err := entry.Fn.Graph(); err != nil || g.JumpsTo(entry.Fn.Entry) || !(callGraph{}).ignoresReturnAddresses(entry.Fn, 0) {
 			return nil
 		}
 		r.Uretprobe = true
@@ -42,13 +48,13 @@ func ByKernel(entry sites.Anchor, site Site, r Request, programs []*image.Image)
 // callGraph holds, for each function that has been met, the longest chain of calls from it; 0 while it is being searched.
 type callGraph map[*image.Func]int
 
-// isQuiet reports whether all that a function can run is known, has no recursion, and ignores return addresses.
-func (seen callGraph) isQuiet(fn *image.Func, depth int) bool {
+// ignoresReturnAddresses reports whether all that a function can run is known, has no recursion, and ignores return addresses.
+func (seen callGraph) ignoresReturnAddresses(fn *image.Func, depth int) bool {
 	if height, met := seen[fn]; met {
-		return height > 0 && depth+height <= maxChain
+		return height > 0 && depth+height <= maxCallDepth
 	}
 	g, err := fn.Graph()
-	if seen[fn] = 0; err != nil || len(seen) > maxGraph || depth == maxChain {
+	if seen[fn] = 0; err != nil || len(seen) > maxCallGraph || depth == maxCallDepth {
 		return false
 	}
 	img, height := fn.Image, 1
@@ -67,13 +73,13 @@ func (seen callGraph) isQuiet(fn *image.Func, depth int) bool {
 		case in.Flow != disasm.Call && (fn.Contains(in.Target) && in.Target != fn.Entry || in.Target == 0 && g.HasTable(i)):
 		default:
 			if imported, ok := img.Import(in); ok {
-				if imported.Symbol != "__stack_chk_fail" && !leaves.MatchString(imported.Symbol) {
+				if imported.Symbol != "__stack_chk_fail" && !libcLeaves.MatchString(imported.Symbol) {
 					return false
 				}
 				continue
 			}
 			callee := img.FuncAt(in.Target)
-			if in.Target == 0 || callee == nil || callee.Entry != in.Target || !seen.isQuiet(callee, depth+1) {
+			if in.Target == 0 || callee == nil || callee.Entry != in.Target || !seen.ignoresReturnAddresses(callee, depth+1) {
 				return false
 			}
 			height = max(height, 1+seen[callee])

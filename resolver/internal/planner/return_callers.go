@@ -18,14 +18,14 @@ var (
 	unseenReturns = bound.Bound{Kind: bound.AtLeast, Why: "some returns that follow a tail call are not seen, except with the option uretprobe"}
 )
 
-// callers is the calls that may lead to a function, by name, through pointers and by way of tail calls.
+// callers is the call instructions that may lead to a function: directly, through a pointer, or through tail calls.
 type callers struct {
-	// calls begins with those that go straight to it, of which there are direct.
+	// calls begins with the direct calls, and direct is their number.
 	calls  []image.Transfer
 	direct int
 	// byPointer and exported say that code in other files may call it too.
 	byPointer, exported bool
-	// indirect says that the calls through pointers in its own file are all there.
+	// indirect says that calls includes all the indirect calls in its file.
 	indirect bool
 }
 
@@ -63,17 +63,20 @@ func findCallers(fn *image.Func, others []*image.Image) callers {
 	return c
 }
 
-// afterCalls adds the instructions to which calls of the function come back, in its own file and in the others.
-// Where some may be missing and it jumps only to leaves of libc, the jumps serve instead. So they do where there are too
-// many calls to watch, or none that is known.
-func (x *exits) afterCalls(others []*image.Image) error {
+// exitAtReturnAddresses adds exits for a function that ends in a tail call which cannot be followed.
+//
+// Heuristic: return seen in the caller. The ret of an unknown callee cannot be probed, but control comes back to the
+// instruction after the call. So we probe the return address of every call that may lead to the function, in its own
+// file and in the others. If some callers may be unknown, the count gets a caveat. We report the return at the jump
+// instead when there are too many callers or none, or when some are unknown and the target is only a libc leaf.
+func (x *exits) exitAtReturnAddresses(others []*image.Image) error {
 	c := findCallers(x.Fn, others)
 	tooMany, unbounded := len(c.calls) > maxReturnSites, c.byPointer || c.exported
 	switch {
-	case x.reach == leaf && (unbounded || tooMany), !x.hasRetpoline && (tooMany || unbounded && len(c.calls) == 0):
-		return x.atJumps(nil)
+	case x.effect == leaf && (unbounded || tooMany), !x.hasRetpoline && (tooMany || unbounded && len(c.calls) == 0):
+		return x.exitAtJumps(nil)
 	case !x.hasRetpoline && c.byPointer && !c.indirect && x.canTellApart(c.calls):
-		if err := x.atJumps(c.calls); err != nil {
+		if err := x.exitAtJumps(c.calls); err != nil {
 			return err
 		}
 	case tooMany:
@@ -101,16 +104,17 @@ func (x *exits) afterCalls(others []*image.Image) error {
 	return nil
 }
 
-// canTellApart reports whether a plan can tell by the return address that a call is one of these.
+// canTellApart reports whether a plan can tell from the return address that the current call is one of these.
 func (x *exits) canTellApart(calls []image.Transfer) bool {
-	return len(calls) <= maxWatched && x.img.CPU == arch.AMD64 &&
+	return len(calls) <= maxCompared && x.img.CPU == arch.AMD64 &&
 		!slices.ContainsFunc(calls, func(call image.Transfer) bool { return call.Fn.Image != x.img })
 }
 
-// atJumps makes an exit of each jump that is not followed, except during some calls that are seen to come back.
-func (x *exits) atJumps(watched []image.Transfer) error {
-	x.endsAtJumps, x.EndsEarly, x.MayUnwind = true, true, x.reach > unlocks
-	if x.reach == anything {
+// exitAtJumps makes an exit of each tail call that is not followed. It does not fire during the watched calls, whose
+// return addresses are probed.
+func (x *exits) exitAtJumps(watched []image.Transfer) error {
+	x.endsAtJumps, x.EndsEarly, x.MayUnwind = true, true, x.effect > unlocks
+	if x.effect == anything {
 		x.AddCaveat(sites.Caveatf(earlyReturns, "%s may end by jumping %s, and its calls cannot all be watched", x.Func, x.unknown))
 	}
 	for _, at := range x.unfollowed {
@@ -129,11 +133,13 @@ func (x *exits) atJumps(watched []image.Transfer) error {
 			back := disasm.Here(x.img.CPU, at.At, g.Insts[call.Inst].End())
 			at.When = plan.Both(at.When, plan.Combine(plan.Ne, plan.Load{Addr: plan.Reg(x.img.CPU.SP), Size: uint8(x.img.CPU.WordSize)}, back))
 		}
-		x.found = append(x.found, exit{Anchor: at, cfa: x.cfaAtTop(), early: true})
+		x.found = append(x.found, exit{Anchor: at, cfa: x.cfaAtRet(), early: true})
 	}
 	return nil
 }
 
+// afterCall adds the exit at the return address of one call. A call that is not direct may go elsewhere, so it first
+// clears what an unwound call may have left in the slots.
 func (x *exits) afterCall(call image.Transfer, direct bool) error {
 	g, _ := call.Fn.Graph() // the call came from it
 	next := call.Inst + 1

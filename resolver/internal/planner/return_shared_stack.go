@@ -6,24 +6,27 @@ import (
 	"probescript/internal/plan"
 )
 
-// A call may begin at the key of one that has not returned. Either that one was unwound, or it belongs to a fiber that was
-// copied off a shared stack, and will return later. So from then on the entries at that key leave a fingerprint of their
-// callee-saved registers in slotReplaced. A return there is unpaired if it has other registers, or finds no call in progress.
-// That proves the stack shared, and since fibers may have equal registers, all later returns at the key are unpaired too.
+// Heuristic: shared stacks. A call may begin in the frame of one that has not returned. Either the earlier call was
+// unwound, or it belongs to a fiber that was copied off a shared stack and will return later. From then on, each entry
+// in that frame leaves a fingerprint of its callee-saved registers in slotReplaced. A return there is unpaired if its
+// registers differ, or if no call is in progress. That proves that the stack is shared. Two fibers may have equal
+// registers, so all later returns in that frame are unpaired too.
 
-// sharedStack is what slotReplaced then holds. Fingerprints are odd.
+// sharedStack is what slotReplaced holds once the stack is proved to be shared. Fingerprints are odd, so none equals
+// it.
 const sharedStack = plan.Const(2)
 
-// pairing makes the parts of plans that do so. It is nil where stacks cannot be shared, or no ret is watched.
-type pairing struct {
+// stackSharing builds the parts of plans that detect this. It is nil where stacks cannot be shared, or no ret is
+// probed.
+type stackSharing struct {
 	fingerprint plan.Expr
 	// keepsResult says that the result is read with nothing from the entry.
 	keepsResult bool
 }
 
-// newPairing must be called once the place of the entry is final.
-func (b *builder) newPairing(end *values, ofEntry carried) *pairing {
-	if !b.pairs() {
+// newStackSharing must be called after the entry's anchor has stopped moving.
+func (b *builder) newStackSharing(end *values, ofEntry carried) *stackSharing {
+	if !b.detectsSharing() {
 		return nil
 	}
 	const spread = 0x9e3779b97f4a7c15 // odd, so that a change in any one register shows
@@ -34,7 +37,7 @@ func (b *builder) newPairing(end *values, ofEntry carried) *pairing {
 		}
 	}
 	isSaved := func(e plan.Expr) bool { _, ok := e.(plan.Saved); return ok }
-	return &pairing{
+	return &stackSharing{
 		fingerprint: plan.Combine(plan.Or, plan.Combine(plan.Shl, sum, plan.Const(1)), plan.Const(1)),
 		keepsResult: !slices.ContainsFunc(end.Captures[ofEntry.captures:], func(c plan.Capture) bool {
 			return plan.Any(c.From, isSaved) || plan.Any(c.Len, isSaved)
@@ -42,29 +45,30 @@ func (b *builder) newPairing(end *values, ofEntry carried) *pairing {
 	}
 }
 
-func (b *builder) pairs() bool {
+func (b *builder) detectsSharing() bool {
 	return !b.Uretprobe && b.img.Kernel == nil && !b.Fn.IsGo() && !b.IsInlined()
 }
 
 // inProgress returns the condition that a call may be in progress at a key.
 func (b *builder) inProgress(key plan.Expr) plan.Expr {
-	if !b.pairs() {
+	if !b.detectsSharing() {
 		return isSet(slotEntered, key)
 	}
 	return plan.If(isSet(slotEntered, key), plan.Const(1), isSet(slotReplaced, key))
 }
 
-// forget returns the updates by which no call is in progress at a key, if a condition holds.
+// forget returns the updates that clear the call in progress at a key, under a condition.
 func (b *builder) forget(when, key plan.Expr) []plan.Update {
 	updates := []plan.Update{{When: when, Slot: slotEntered, Frame: key}}
-	if b.pairs() {
+	if b.detectsSharing() {
 		updates = append(updates, plan.Update{When: when, Slot: slotReplaced, Frame: key})
 	}
 	return updates
 }
 
-// atEntry makes an entry note that it replaces a call. It must run before the entry's other updates.
-func (p *pairing) atEntry(when, key plan.Expr, reentered bool) []plan.Update {
+// atEntry returns the update by which an entry records that it replaces an unfinished call. It must run before the
+// entry's other updates.
+func (p *stackSharing) atEntry(when, key plan.Expr, reentered bool) []plan.Update {
 	if p == nil {
 		return nil
 	}
@@ -76,8 +80,8 @@ func (p *pairing) atEntry(when, key plan.Expr, reentered bool) []plan.Update {
 	return []plan.Update{{When: plan.Both(when, due), Slot: slotReplaced, Frame: key, Value: p.fingerprint}}
 }
 
-// atExit makes the record of an exit say whether it is unpaired, in a last capture.
-func (p *pairing) atExit(point *plan.Plan, fields []plan.Field, key plan.Expr) *plan.Unpaired {
+// atExit adds a last capture to the plan of an exit, which says whether the return is unpaired.
+func (p *stackSharing) atExit(point *plan.Plan, fields []plan.Field, key plan.Expr) *plan.Unpaired {
 	last := isSet(slotReplaced, key)
 	unpaired := plan.If(last, plan.If(isSet(slotEntered, key), plan.Combine(plan.Ne, last, p.fingerprint), plan.Const(1)), plan.Const(0))
 	point.Captures = append(slices.Clip(point.Captures), plan.Capture{From: unpaired})

@@ -8,14 +8,14 @@ import (
 	"probescript/resolver/internal/sites"
 )
 
-// BuildKernelReturn returns a site for the kernel's return probe: one point, at the entry, whose plan is to run as
-// the call returns. What belongs to the entry is missing from it.
+// BuildKernelReturn returns a site that consists of the kernel's return probe alone: one point, at the entry, whose
+// plan runs as the call returns. Values from the entry are missing from it.
 func BuildKernelReturn(entry sites.Anchor, r Request) (Site, error) {
 	if entry.Fn.IsGo() {
 		return Site{}, refuse("the kernel's return probe would crash a Go program, whose stacks move; use probe(), which does not need it")
 	}
 	b := newBuilder(entry, r)
-	scope := &returning{Frame: scope.New(b.Position)}
+	scope := &returnScope{Frame: scope.New(b.Position)}
 	v := b.newValues(scope.Frame)
 	if err := b.collect(v, scope.Frame, scope.Frame, isAtEntry); err != nil {
 		return Site{}, err
@@ -33,7 +33,7 @@ func BuildKernelReturn(entry sites.Anchor, r Request) (Site, error) {
 	return b.Site, err
 }
 
-// withoutEntry makes the values so far, which are the entry's, absent, and adds those of the return.
+// withoutEntry marks the values so far, which belong to the entry, as missing, and adds those of the return.
 func (b *builder) withoutEntry(v *values, f variables, scope capture.Scope) error {
 	for i := range v.fields {
 		v.fields[i].Shape = plan.Missing{Code: value.CodeUnsupported, Sentence: "it belongs to the entry, and the kernel's return probe keeps nothing from there"}
