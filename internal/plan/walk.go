@@ -86,20 +86,36 @@ func Any(e Expr, match func(Expr) bool) bool {
 // Rewrite rebuilds e from its leaves up, and passes each node to change once its operands have been. The nodes that only
 // compute with their operands are not passed, and are simplified instead.
 func Rewrite(e Expr, change func(Expr) Expr) Expr {
+	e, simplified := rebuild(e, func(operand Expr) Expr { return Rewrite(operand, change) })
+	if simplified {
+		return e
+	}
+	return change(e)
+}
+
+// MapOperands rebuilds the root of e from its operands, each passed through change, and simplifies it as Rewrite does.
+// It serves a rewrite that must look at a node before its operands change.
+func MapOperands(e Expr, change func(Expr) Expr) Expr {
+	e, _ = rebuild(e, change)
+	return e
+}
+
+// rebuild is MapOperands, and also reports whether the root only computes with its operands.
+func rebuild(e Expr, change func(Expr) Expr) (Expr, bool) {
 	if e != nil {
-		e = e.mapOperands(func(operand Expr) Expr { return Rewrite(operand, change) })
+		e = e.mapOperands(change)
 	}
 	switch n := e.(type) {
 	case Binary:
-		return Combine(n.Op, n.X, n.Y)
+		return Combine(n.Op, n.X, n.Y), true
 	case Extract:
-		return Bits(n.X, int(n.Shift), int(n.Bits), n.Signed)
+		return Bits(n.X, int(n.Shift), int(n.Bits), n.Signed), true
 	case Select:
-		return If(n.If, n.Then, n.Else)
+		return If(n.If, n.Then, n.Else), true
 	case NonNull:
-		return n
+		return n, true
 	}
-	return change(e)
+	return e, false
 }
 
 // Map returns a copy of the plan in which the root of each expression has been passed through change.

@@ -26,7 +26,7 @@ const (
 	InRegister int64 = -2
 )
 
-// FrameAt follows an arm64 function from its entry to an instruction. It is false if no sure way leads there.
+// FrameAt follows an arm64 function from its entry to an instruction. It is false if no path is known to lead there.
 func (g *Graph) FrameAt(at addr.Link) (Frame, bool) {
 	i, ok := g.Index(at)
 	if !ok || g.CPU != arch.ARM64 {
@@ -40,7 +40,8 @@ func (g *Graph) FrameAt(at addr.Link) (Frame, bool) {
 	return f, ok
 }
 
-// followFrame takes the ways with the fewest calls first, for what follows a call that never returns may have another frame.
+// followFrame takes the paths with the fewest calls first, because the code after a call that never returns may have
+// another frame.
 func (g *Graph) followFrame() map[int]Frame {
 	type arrival struct {
 		inst int

@@ -53,7 +53,8 @@ func (o origins) writers(i int, r arch.Reg) (found []int) {
 	return found
 }
 
-// maxSteps is the most instructions that an address is followed through.
+// maxSteps bounds the instructions that an address is traced back through. An address that takes more to compute is not
+// found.
 const maxSteps = 4
 
 // addresses returns the fixed addresses that r may hold as instruction i begins.
@@ -152,10 +153,14 @@ func (o origins) tableReadBy(load int) (switchTable, bool) {
 	return switchTable{}, false
 }
 
+// maxBoundsCheckLookback bounds the instructions before a table's load that are searched for the check of its index.
+// Past it the table's length is unknown, and it is read as far as its entries look valid.
+const maxBoundsCheckLookback = 12
+
 // bound returns the number below which the code that leads to instruction i has checked r to be, or 0.
 func (o origins) bound(i int, r arch.Reg) int {
-	const farthest, higher, lowerOrSame = 12, 0x54000008, 0x54000009
-	for range farthest {
+	const higher, lowerOrSame = 0x54000008, 0x54000009
+	for range maxBoundsCheckLookback {
 		from := o.before(i)
 		if len(from) != 1 || from[0] == 0 {
 			break

@@ -64,10 +64,12 @@ func (g *Graph) PassesOn(r arch.Reg) []addr.Link {
 	return callees
 }
 
+// maxPrologue bounds the instructions that Saves examines. A later store does not count as saving the register.
+const maxPrologue = 64
+
 // Saves reports whether the function stores what the caller left in a register, before it calls or branches.
 func (g *Graph) Saves(r arch.Reg) bool {
-	const longestPrologue = 64
-	for _, in := range g.Insts[g.Entry:min(g.Entry+longestPrologue, len(g.Insts))] {
+	for _, in := range g.Insts[g.Entry:min(g.Entry+maxPrologue, len(g.Insts))] {
 		if reads, writes := g.touches(in, r); writes || in.Flow != Next {
 			break
 		} else if x, ok := g.x86(in); reads && ok {
@@ -126,9 +128,12 @@ func (g *Graph) Gives(r arch.Reg) bool {
 	return false
 }
 
+// maxResultLookback bounds the instructions before a ret that are searched for the one that sets a register. Past it
+// the function is not known to return anything there.
+const maxResultLookback = 64
+
 func (g *Graph) givesAt(i int, r arch.Reg) bool {
-	const farthest = 64
-	for range farthest {
+	for range maxResultLookback {
 		before := g.Predecessors(i)
 		if len(before) != 1 || before[0] == Outside {
 			return false
@@ -159,7 +164,7 @@ func (g *Graph) givesAt(i int, r arch.Reg) bool {
 
 // hasHiddenOperands reports whether an instruction may use argument or result registers that it does not name.
 func (t *Text) hasHiddenOperands(in Inst) bool {
-	if in.Nop || in.Flow != Next || IsLandingPad(in) || t.CPU == arch.ARM64 {
+	if in.Nop || in.Flow != Next || IsEndbr(in) || t.CPU == arch.ARM64 {
 		return false
 	}
 	x, ok := t.x86(in)

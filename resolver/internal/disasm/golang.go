@@ -11,17 +11,22 @@ import (
 // A Go function begins by comparing its stack with a limit. If the stack is too small it calls runtime.morestack,
 // which moves it, and then jumps back to the entry.
 
-// maxCheck is the most instructions of that comparison, and maxGrowth of the way back.
-const maxCheck, maxGrowth = 12, 64
+const (
+	// maxStackCheck bounds the instructions of that comparison. A branch that comes later is not taken for a stack check.
+	maxStackCheck = 12
+	// maxMorestackPath bounds the instructions that spill, call morestack and jump back. A longer path is taken for
+	// ordinary code.
+	maxMorestackPath = 64
+)
 
 // AfterStackCheck returns the first instruction that a call of a Go function runs exactly once.
 func (g *Graph) AfterStackCheck() int {
 	after := g.Entry
-	for i := g.Entry; i < min(g.Entry+maxCheck, len(g.Insts)-1); i++ {
+	for i := g.Entry; i < min(g.Entry+maxStackCheck, len(g.Insts)-1); i++ {
 		in := g.Insts[i]
-		// The check of a huge frame has two branches, to one place. A panic may lie just above that place.
-		sameWay := after == g.Entry || in.Target == g.Insts[after-1].Target
-		if to, inside := g.Index(in.Target); in.Flow == Branch && inside && sameWay && g.IsMorestackPath(to) {
+		// The check of a huge frame has two branches with one target. A call of panic may lie just before that target.
+		sameTarget := after == g.Entry || in.Target == g.Insts[after-1].Target
+		if to, inside := g.Index(in.Target); in.Flow == Branch && inside && sameTarget && g.IsMorestackPath(to) {
 			after = i + 1
 		} else if in.Flow != Next {
 			break
@@ -39,7 +44,7 @@ func (g *Graph) Spills() (*State, bool) {
 		return nil, false
 	}
 	run := g.Start(g.Insts[after-1].Target)
-	for range maxGrowth {
+	for range maxMorestackPath {
 		if in, ok := g.Decode(run.At); ok && in.Flow == Call {
 			return run, run.HasStored()
 		}
@@ -50,18 +55,19 @@ func (g *Graph) Spills() (*State, bool) {
 	return nil, false
 }
 
-// IsMorestackPath reports whether instruction i of a Go function lies on the way back to its entry.
+// IsMorestackPath reports whether instruction i of a Go function lies on the path that calls morestack and jumps back
+// to the entry.
 func (g *Graph) IsMorestackPath(i int) bool {
-	for _, in := range g.Insts[i:min(i+maxGrowth, len(g.Insts))] {
+	for _, in := range g.Insts[i:min(i+maxMorestackPath, len(g.Insts))] {
 		if in.Flow != Next && in.Flow != Call {
-			return in.Flow == Jump && in.Target == g.Insts[g.Entry].At && g.grows(in)
+			return in.Flow == Jump && in.Target == g.Insts[g.Entry].At && g.followsMorestack(in)
 		}
 	}
 	return false
 }
 
 // grows tells the jump after morestack from a loop in a function that has no frame, and so makes no call.
-func (g *Graph) grows(jump Inst) bool {
+func (g *Graph) followsMorestack(jump Inst) bool {
 	i, _ := g.Index(jump.At)
 	for i > 0 && g.Insts[i-1].Flow == Next {
 		i--
@@ -87,7 +93,7 @@ func (t *Text) ThreadLocalLoad(at addr.Link) (int64, bool) {
 // LoadsGuard reports whether the stack check at an address takes its limit from an offset of a register.
 func (t *Text) LoadsGuard(at addr.Link, base arch.Reg, offset int64) bool {
 	const loadWord, destination = 0xf9400000, 31 // arm64's ldr
-	for range maxCheck {
+	for range maxStackCheck {
 		in, ok := t.Decode(at)
 		if !ok || in.Flow != Next {
 			break

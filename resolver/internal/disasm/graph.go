@@ -13,8 +13,8 @@ import (
 // maxFunction is the limit on the size of one function, in bytes.
 const maxFunction = 16 << 20
 
-// Graph is the instructions of one function and the ways between them. An indirect jump has an edge to every place
-// that it might reach, so an edge may never be taken, but none is missing.
+// Graph is the control-flow graph of one function, with a node for each instruction. An indirect jump has an edge to
+// every instruction that it might reach, so an edge may never be taken, but none is missing.
 type Graph struct {
 	*Text
 	// Insts are in the order of their addresses. Everything else here names one by its index.
@@ -28,21 +28,21 @@ type Graph struct {
 	roots []int
 	// exceptional marks the instructions that only a landing pad leads to.
 	exceptional []bool
-	// untabled are the indirect jumps whose own table was not found.
-	untabled  []int
-	search    *search
-	targets   map[addr.Link]bool
-	frames    map[int]Frame
-	frameSize int64
-	redZone   *bool
+	// withoutTable lists the indirect jumps whose own jump table was not found.
+	withoutTable []int
+	search       *search
+	targets      map[addr.Link]bool
+	frames       map[int]Frame
+	frameSize    int64
+	redZone      *bool
 
-	sanitizers map[int]bool
+	asanCode map[int]bool
 }
 
 // Outside stands for the instruction before a root.
 const Outside = -1
 
-// Edge is a way from one instruction to another.
+// Edge is a control-flow edge between two instructions.
 type Edge struct{ From, To int }
 
 // Graph decodes the function that has these ranges and is entered at entry.
@@ -94,7 +94,7 @@ func (g *Graph) Predecessors(i int) []int {
 	return g.pred[i]
 }
 
-// FallsInto reports whether e leads in from above its target: from the instruction before it, or from the caller.
+// FallsInto reports whether e is a fall-through edge, or the edge from the caller.
 func (g *Graph) FallsInto(e Edge) bool {
 	return e.From == Outside || e.From == e.To-1 && g.Insts[e.From].falls() && g.Insts[e.From].End() == g.Insts[e.To].At
 }
@@ -142,7 +142,7 @@ func (g *Graph) link() {
 		g.succ[i], g.pred[i] = room[2*i:2*i:2*i+1], room[2*i+1:2*i+1:2*i+2]
 	}
 	tables, unknown := g.jumpTables()
-	g.untabled = unknown
+	g.withoutTable = unknown
 	reached := make([]bool, len(g.Insts))
 	g.reach(Edge{Outside, g.Entry}, tables, reached)
 	g.exceptional = make([]bool, len(g.Insts))

@@ -1,10 +1,3 @@
-// Package disasm reads machine code: where instructions begin, how control flows between them ([Graph]), when a
-// stretch of source is entered afresh ([Graph.Passes]), and what a straight run of them does to values ([State]).
-//
-// graph.go, loops.go, passes.go and state.go serve every CPU. x86_decode.go, arm.go and a64.go decode; the other files
-// named for x86 and a64 have their jump tables, the steps of a State, what the kernel will probe, and what the rest
-// may change. redzone.go says where a nop is no safe place, and glide.go runs a State on to a cheaper one. result.go,
-// convention.go and mentions.go say which registers and addresses are used.
 package disasm
 
 import (
@@ -148,11 +141,11 @@ func (t *Text) Unprobeable(in Inst) string {
 	return ""
 }
 
-// changes returns the registers that an instruction may change, and whether it may write memory. It knows most of those
-// that take no probe.
+// changes returns the registers that an instruction may change, and whether it may write memory. It knows most of the
+// instructions that cannot be probed.
 func (t *Text) changes(in Inst) (regs []arch.Reg, stores, known bool) {
 	switch {
-	case in.Nop || in.Flow == Jump || IsLandingPad(in):
+	case in.Nop || in.Flow == Jump || IsEndbr(in):
 		return nil, false, true
 	case in.Patched && t.Patcher != nil: // a relocation changes only an operand's address
 		return nil, false, false
@@ -170,7 +163,7 @@ func Here(c *arch.CPU, at, target addr.Link) plan.Expr {
 }
 
 // Takes returns the condition, before in runs, that it will pass control to the address to. The condition is nil if it
-// always does. Takes is false if there is no way to say.
+// always does. The second result is false if no plan can express it.
 func (t *Text) Takes(in Inst, to addr.Link) (plan.Expr, bool) {
 	switch {
 	case in.Patched && in.Flow == Branch:
@@ -201,7 +194,7 @@ func (t *Text) taken(in Inst) plan.Expr {
 	return takenARM(in, t.Mode(in.At) == ModeThumb)
 }
 
-// destination returns the runtime address to which an indirect jump or call will go, or nil if there is no way to say.
+// destination returns the runtime address to which an indirect jump or call will go, or nil if no plan can express it.
 func (t *Text) destination(in Inst) plan.Expr {
 	switch {
 	case t.isX86():

@@ -2,7 +2,7 @@ package disasm
 
 import "slices"
 
-// Loop is an edge that leads back, with the instructions that lie on the way round.
+// Loop is a back edge, with the instructions of its loop. The header comes first.
 type Loop struct {
 	Back Edge
 	Body []int

@@ -2,32 +2,34 @@ package disasm
 
 import "slices"
 
-// A line of source, or an inlined call, is scattered over instructions, and a loop may return to any of them. A pass
-// through it starts at the first of its marks that control meets, and lasts until control meets a mark or an edge
-// that ends it. Passes finds the marks at which one can start.
+// A line of source, or an inlined call, is spread over many instructions, and a loop may jump back to any of them. The
+// caller describes it by boundaries that start or end a pass. A pass starts at the first starting boundary that control
+// reaches, and lasts until control reaches an ending boundary or edge. Passes is a forward data-flow analysis that
+// finds the boundaries at which a pass can start.
 
-// Boundary is something that happens as an instruction is reached.
+// Boundary is the start or the end of a pass, at the moment that an instruction is reached.
 type Boundary struct {
 	Inst int
 	// Ends says that it ends a pass. Otherwise it starts one, unless one is under way.
 	Ends bool
-	// BeforeLabel says that it belongs to the code above the instruction's label, so that a jump goes past it.
+	// BeforeLabel says that it belongs to the code before the instruction's label, so that a jump skips it.
 	BeforeLabel bool
-	// DuplicateAfter lists the instructions that lead to it having just met a copy of it. They go past it too.
+	// DuplicateAfter lists the predecessors that have just passed their own copy of it. They skip it too.
 	DuplicateAfter []int
 }
 
-// Start is a mark at which a pass can start.
+// Start is a boundary at which a pass can start.
 type Start struct {
-	// Boundary is an index into the marks.
+	// Boundary is an index into the argument of Passes.
 	Boundary int
-	// Skip lists the edges after which this mark is met in the middle of a pass. It is empty if that cannot happen.
+	// Skip lists the edges after which this boundary is reached in the middle of a pass. It is empty if that cannot
+	// happen.
 	Skip []Edge
-	// Rearm lists the edges that undo a Skip, where control can take a Skip edge and then not meet the mark.
+	// Rearm lists the edges that undo a Skip, for when control can take a Skip edge and then not reach the boundary.
 	Rearm []Edge
 }
 
-// phase is the set of states in which control can be somewhere.
+// phase is the set of states that control can be in at an instruction: between passes, or within one.
 type phase uint8
 
 const (
@@ -38,26 +40,27 @@ const (
 
 type passes struct {
 	*Graph
-	marks []Boundary
-	at    map[int][]int // the marks of each instruction
-	ends  map[Edge]bool
-	after map[int]phase // of the region
+	boundaries []Boundary
+	at         map[int][]int // the boundaries at each instruction
+	ends       map[Edge]bool
+	after      map[int]phase // for the instructions of the region
 }
 
-// Passes returns the starts among marks, which are in order for each instruction. The edges in ends end a pass.
-func (g *Graph) Passes(marks []Boundary, ends []Edge) []Start {
+// Passes returns the boundaries at which a pass can start. Those of one instruction must be in order. The edges in ends
+// also end a pass.
+func (g *Graph) Passes(boundaries []Boundary, ends []Edge) []Start {
 	g.link()
-	p := passes{g, marks, map[int][]int{}, map[Edge]bool{}, map[int]phase{}}
-	for m, mark := range marks {
-		p.at[mark.Inst] = append(p.at[mark.Inst], m)
+	p := passes{g, boundaries, map[int][]int{}, map[Edge]bool{}, map[int]phase{}}
+	for m, boundary := range boundaries {
+		p.at[boundary.Inst] = append(p.at[boundary.Inst], m)
 	}
 	for _, e := range ends {
 		p.ends[e] = true
 	}
 	p.flow()
 	var starts []Start
-	for m, mark := range marks {
-		if !mark.Ends {
+	for m, boundary := range boundaries {
+		if !boundary.Ends {
 			if start, ok := p.start(m); ok {
 				starts = append(starts, start)
 			}
@@ -66,8 +69,8 @@ func (g *Graph) Passes(marks []Boundary, ends []Edge) []Start {
 	return starts
 }
 
-// region returns the instructions that a pass may reach before it ends, as far as they may lead to a mark. Elsewhere
-// the phase is between, or of no matter. So a short pass in a long function costs little.
+// region returns the instructions that a pass may reach before it ends, and from which a boundary may still be reached.
+// Elsewhere the phase is between, or does not matter. So a short pass in a long function costs little.
 func (p *passes) region() (region []int) {
 	s, last := p.searched(), int32(0)
 	add := func(i int) {
@@ -75,10 +78,10 @@ func (p *passes) region() (region []int) {
 			p.after[i], region = 0, append(region, i)
 		}
 	}
-	for _, mark := range p.marks {
-		if !mark.Ends {
-			last = max(last, s.order[mark.Inst])
-			add(mark.Inst)
+	for _, boundary := range p.boundaries {
+		if !boundary.Ends {
+			last = max(last, s.order[boundary.Inst])
+			add(boundary.Inst)
 		}
 	}
 	for n := 0; n < len(region); n++ {
@@ -108,7 +111,7 @@ func (p *passes) flow() {
 		if !inside {
 			continue
 		}
-		if now := before | p.along(e, len(p.marks)); now != before {
+		if now := before | p.along(e, len(p.boundaries)); now != before {
 			p.after[e.To] = now
 			for _, to := range p.succ[e.To] {
 				work = append(work, Edge{e.To, to})
@@ -117,16 +120,16 @@ func (p *passes) flow() {
 	}
 }
 
-// along returns the phase after e, once the marks of its target before the mark until have been met.
+// along returns the phase after edge e and after the boundaries at its target whose index is less than until.
 func (p *passes) along(e Edge, until int) phase {
 	now := between
 	if after, inside := p.after[e.From]; inside && !p.ends[e] {
 		now = after
 	}
 	for _, m := range p.at[e.To] {
-		switch mark := p.marks[m]; {
-		case m >= until || p.goesPast(e, mark):
-		case mark.Ends:
+		switch boundary := p.boundaries[m]; {
+		case m >= until || p.skips(e, boundary):
+		case boundary.Ends:
 			now = between
 		default:
 			now = within
@@ -135,23 +138,23 @@ func (p *passes) along(e Edge, until int) phase {
 	return now
 }
 
-func (p *passes) goesPast(e Edge, mark Boundary) bool {
-	return mark.BeforeLabel && !p.FallsInto(e) || slices.Contains(mark.DuplicateAfter, e.From)
+func (p *passes) skips(e Edge, boundary Boundary) bool {
+	return boundary.BeforeLabel && !p.FallsInto(e) || slices.Contains(boundary.DuplicateAfter, e.From)
 }
 
-// start walks back from a mark to the edges on which the phase is certain.
+// start walks back from a boundary to the edges on which the phase is certain.
 func (p *passes) start(m int) (Start, bool) {
-	mark := p.marks[m]
+	boundary := p.boundaries[m]
 	start, fires, direct := Start{Boundary: m}, false, true
-	work, seen := []int{mark.Inst}, map[int]bool{mark.Inst: true}
+	work, seen := []int{boundary.Inst}, map[int]bool{boundary.Inst: true}
 	for n := 0; n < len(work); n++ {
 		for _, from := range p.pred[work[n]] {
-			e, until := Edge{from, work[n]}, len(p.marks)
+			e, until := Edge{from, work[n]}, len(p.boundaries)
 			if n == 0 {
 				until = m
 			}
 			now := p.along(e, until)
-			if n == 0 && p.goesPast(e, mark) {
+			if n == 0 && p.skips(e, boundary) {
 				now = within
 			}
 			switch {

@@ -49,7 +49,7 @@ func (g *Graph) mayUseRedZone() bool {
 		h := g.head(in)
 		x, ok := g.operands(in, h)
 		if !ok || in.Nop {
-			return isLeaf && !in.Nop && h.HasModRM && !IsLandingPad(in)
+			return isLeaf && !in.Nop && h.HasModRM && !IsEndbr(in)
 		}
 		for n, arg := range x.Args {
 			m, _ := arg.(x86asm.Mem)

@@ -18,8 +18,8 @@ type State struct {
 
 	regs   map[arch.Reg]plan.Expr
 	stores []store
-	// scribbled says that StepOver has met a store that may lie anywhere.
-	scribbled bool
+	// storedAnywhere says that StepOver has passed a store to an unknown address.
+	storedAnywhere bool
 }
 
 type store struct {
@@ -42,14 +42,14 @@ func (t *Text) Start(at addr.Link) *State {
 // Step adds the next instruction to the run. If it cannot, it returns false and leaves the state as it was.
 func (s *State) Step() bool {
 	in, ok := s.text.Decode(s.At)
-	if ok = ok && !in.Patched && (in.Nop || IsLandingPad(in) || s.stepX86(in) || s.text.CPU == arch.ARM64 && s.stepARM64(in)); ok {
+	if ok = ok && !in.Patched && (in.Nop || IsEndbr(in) || s.stepX86(in) || s.text.CPU == arch.ARM64 && s.stepARM64(in)); ok {
 		s.At = in.End()
 	}
 	return ok
 }
 
-// StepOver is Step, and also goes past an instruction of which it only knows what may change. After one that HasStored,
-// Back is right only for expressions that read no memory.
+// StepOver is like Step, but also accepts an instruction of which it knows only what may change. Once the run
+// HasStored, Back is right only for expressions that read no memory.
 func (s *State) StepOver() bool {
 	in, ok := s.text.Decode(s.At)
 	if ok && s.text.CPU == arch.ARM64 && s.text.isRetry(in.At) {
@@ -62,7 +62,7 @@ func (s *State) StepOver() bool {
 	mayAuthenticate := s.text.CPU == arch.ARM64 && wordOf(in).IsHint() && !isSteppable(wordOf(in))
 	if before := len(s.stores); !mayAuthenticate && s.Step() {
 		for _, st := range s.stores[before:] { // the frame pointer's register may point anywhere
-			s.scribbled = s.scribbled || st.base != plan.Expr(plan.Reg(s.text.CPU.SP))
+			s.storedAnywhere = s.storedAnywhere || st.base != plan.Expr(plan.Reg(s.text.CPU.SP))
 		}
 		return true
 	}
@@ -74,7 +74,7 @@ func (s *State) StepOver() bool {
 	for _, r := range regs {
 		s.setReg(r, unknown)
 	}
-	s.At, s.scribbled = in.End(), s.scribbled || stores
+	s.At, s.storedAnywhere = in.End(), s.storedAnywhere || stores
 	return true
 }
 
@@ -179,4 +179,4 @@ func (s *State) store(at plan.Expr, size int, value plan.Expr) bool {
 }
 
 // HasStored reports whether the run has written to memory.
-func (s *State) HasStored() bool { return len(s.stores) > 0 || s.scribbled }
+func (s *State) HasStored() bool { return len(s.stores) > 0 || s.storedAnywhere }

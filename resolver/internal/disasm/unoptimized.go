@@ -17,15 +17,18 @@ var (
 	spill = regexp.MustCompile(`^((48)?89[7b]d|f[23]0f11[48]5|(89f[8a]|4088f8|6689f8) (\w+ ){0,5}(88|6689)[45]5)`)
 )
 
+// maxUnoptimizedPrologue bounds the instructions that the patterns above are matched against. A later spill is not
+// seen.
+const maxUnoptimizedPrologue = 10
+
 // LooksUnoptimized reports whether an x86-64 function has a frame pointer and a habit that no optimizer leaves: it begins
 // by storing its first argument, ends on a nop, jumps to the next instruction, or clears %eax by a move.
 func (g *Graph) LooksUnoptimized() bool {
-	const longest = 10 // instructions of such a beginning
 	if g.CPU != arch.AMD64 {
 		return false
 	}
 	var text []byte
-	for _, in := range g.Insts[g.Entry:min(len(g.Insts), g.Entry+longest)] {
+	for _, in := range g.Insts[g.Entry:min(len(g.Insts), g.Entry+maxUnoptimizedPrologue)] {
 		text = append(hex.AppendEncode(text, in.Bytes), ' ')
 	}
 	prologue := framed.Find(text)

@@ -48,8 +48,8 @@ func (t *Text) operands(in Inst, h x86Head) (x86Inst, bool) {
 	return x86Inst{x, in.End()}, err == nil && x.Op != 0 && x.Len == len(code)
 }
 
-// IsLandingPad reports whether in is the endbr that marks a target of indirect branches.
-func IsLandingPad(in Inst) bool {
+// IsEndbr reports whether in is the endbr that marks a target of indirect branches.
+func IsEndbr(in Inst) bool {
 	return string(in.Bytes) == "\xf3\x0f\x1e\xfa" || string(in.Bytes) == "\xf3\x0f\x1e\xfb"
 }
 

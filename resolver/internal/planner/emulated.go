@@ -35,8 +35,8 @@ func atEmulatedInst(img *image.Image, point *plan.Point, first disasm.Inst) *pla
 	run, framed := g.Start(first.At), hasRule && rule.Expr == nil && rule.Reg == img.CPU.FP
 	i, _ := g.Index(first.At)
 	for n, in := range g.Insts[min(i+1, len(g.Insts)):min(i+1+maxEmulationDistance, len(g.Insts))] {
-		afterEndbr := run.At == first.At && disasm.IsLandingPad(first)
-		if !isClosed && !afterEndbr || !run.StepNonFaulting(framed) || run.At != in.At || g.JumpsTo(in.At) || disasm.IsLandingPad(in) {
+		afterEndbr := run.At == first.At && disasm.IsEndbr(first)
+		if !isClosed && !afterEndbr || !run.StepNonFaulting(framed) || run.At != in.At || g.JumpsTo(in.At) || disasm.IsEndbr(in) {
 			return nil
 		}
 		// A store can overflow the stack. At a line, the event would then be lost. At an entry that is acceptable,

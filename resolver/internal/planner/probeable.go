@@ -27,7 +27,7 @@ func makeProbeable(img *image.Image, point *plan.Point, fixed bool) error {
 	}
 	// The kernel takes the instruction after an endbr for the function's entry.
 	first, _ := img.Text.Decode(point.Address)
-	if err := avoidUnprobeable(img, point, fixed && !disasm.IsLandingPad(first)); err != nil {
+	if err := avoidUnprobeable(img, point, fixed && !disasm.IsEndbr(first)); err != nil {
 		return err
 	}
 	code, err := img.Kernel.Name(point.Address)

@@ -92,7 +92,7 @@ func (f *Frame) throughPrologue(v dwarf.DIE, list []dwarf.Location) loc.Location
 // late. Such an instruction changes no argument, so the entry for the next one holds.
 func (f *Frame) selectPastLandingPad(list []dwarf.Location) (dwarf.Location, bool) {
 	where, here := f.selectEntry(list)
-	if in, _ := f.img.Text.Decode(f.At); !here && (disasm.IsLandingPad(in) || f.img.Text.IsProtection(in)) {
+	if in, _ := f.img.Text.Decode(f.At); !here && (disasm.IsEndbr(in) || f.img.Text.IsProtection(in)) {
 		next := *f
 		next.At = in.End()
 		return next.selectEntry(list)

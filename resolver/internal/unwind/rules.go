@@ -84,21 +84,21 @@ func compile(c *arch.CPU, row cfi.Row) (rules, bool) {
 }
 
 func evaluate(c *arch.CPU, expr []byte, initial ...plan.Expr) plan.Expr {
-	e, err := loc.Evaluate(expr, nil, bareFrame{c}, initial...).Computed(c)
+	e, err := loc.Evaluate(expr, nil, cfiFrame{c}, initial...).Computed(c)
 	if err != nil || !plan.Within(e, plan.MaxNodes, plan.MaxDepth) {
 		return plan.Fail(plan.Unsupported)
 	}
 	return e
 }
 
-// bareFrame refuses what an expression of call frame information may not use (DWARF 5, section 6.4.2).
-type bareFrame struct{ cpu *arch.CPU }
+// cfiFrame refuses what an expression of call frame information may not use (DWARF 5, section 6.4.2).
+type cfiFrame struct{ cpu *arch.CPU }
 
 var errNotInCFI = loc.Unsupported("call frame information refers to debug information")
 
-func (f bareFrame) CPU() *arch.CPU                     { return f.cpu }
-func (bareFrame) Address(addr.Link) plan.Expr          { return plan.Fail(plan.Unsupported) }
-func (bareFrame) CFA() (plan.Expr, error)              { return nil, errNotInCFI }
-func (bareFrame) Base() (plan.Expr, error)             { return nil, errNotInCFI }
-func (bareFrame) AtEntry(plan.Expr) (plan.Expr, error) { return nil, errNotInCFI }
-func (bareFrame) Locate(dwarf.DIE) loc.Location        { return loc.Nowhere(errNotInCFI) }
+func (f cfiFrame) CPU() *arch.CPU                     { return f.cpu }
+func (cfiFrame) Address(addr.Link) plan.Expr          { return plan.Fail(plan.Unsupported) }
+func (cfiFrame) CFA() (plan.Expr, error)              { return nil, errNotInCFI }
+func (cfiFrame) Base() (plan.Expr, error)             { return nil, errNotInCFI }
+func (cfiFrame) AtEntry(plan.Expr) (plan.Expr, error) { return nil, errNotInCFI }
+func (cfiFrame) Locate(dwarf.DIE) loc.Location        { return loc.Nowhere(errNotInCFI) }

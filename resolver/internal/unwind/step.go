@@ -14,7 +14,7 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-// step is what one address says: its frames, and the way to its caller.
+// step is what is known of one address: its source frames, and how to unwind to its caller.
 type step struct {
 	// id counts from 1.
 	id     int
@@ -23,7 +23,7 @@ type step struct {
 	values   []value.Value
 	identity []byte
 
-	// last says that there is no way on. Unless cut says why, that is because nothing called it.
+	// last says that unwinding ends here. cut gives the reason, and is empty for the outermost frame.
 	last bool
 	cut  string
 
@@ -79,7 +79,7 @@ func goFunc(img *image.Image, at addr.Link) (pclntab.Func, bool) {
 	return f, found
 }
 
-// inGo makes the step out of a Go function, as runtime/traceback.go has the rules, and returns its frames.
+// inGo fills in the step for a Go function, by the rules of runtime/traceback.go, and returns its frames.
 func (s *step) inGo(c *arch.CPU, f pclntab.Func, at addr.Link, exact bool) []value.Frame {
 	frames, err := goFrames(f, at)
 	size, sizeErr := f.FrameSize(at)
@@ -100,7 +100,7 @@ func (s *step) inGo(c *arch.CPU, f pclntab.Func, at addr.Link, exact bool) []val
 	return frames
 }
 
-// inNative makes the step out of any other code, and returns its frames. The thread goes on at the address at.
+// inNative fills in the step for any other code, and returns its frames. The thread resumes at the address at.
 func (s *step) inNative(img *image.Image, at, within addr.Link) []value.Frame {
 	row, err := img.Debug.Frames().RowAt(within)
 	if err != nil && img.CPU == arch.ARM64 {
@@ -129,7 +129,7 @@ func (s *step) inNative(img *image.Image, at, within addr.Link) []value.Frame {
 		s.end(cutAddress)
 		return nil
 	case err == nil && within == img.Untagged(at) && img.CPU == arch.ARM64:
-		s.follow(img.CPU, caughtUp(img.FuncAt(at), at, row))
+		s.follow(img.CPU, correctedRow(img.FuncAt(at), at, row))
 	case err == nil:
 		s.follow(img.CPU, row)
 	case isStartUp(img, within):
@@ -142,14 +142,16 @@ func (s *step) inNative(img *image.Image, at, within addr.Link) []value.Frame {
 	return nativeFrames(img, within)
 }
 
-// caughtUp corrects the row of an arm64 instruction that lies in a prologue or an epilogue which it does not describe.
-func caughtUp(fn *image.Func, at addr.Link, row cfi.Row) cfi.Row {
+// correctedRow corrects the CFI row of an arm64 instruction in a prologue or an epilogue that the CFI does not
+// describe.
+func correctedRow(fn *image.Func, at addr.Link, row cfi.Row) cfi.Row {
 	f, ok := scope.Followed(fn, at)
 	if !ok || row.Rule(row.FDE.ReturnAddress).Kind == cfi.Undefined {
 		return row
 	}
 	row.CFA, _ = scope.CFARule(fn, at)
-	// It may have been signed, and not yet be said to be. To strip an address that has no signature does no harm.
+	// The return address may already be signed although the CFI does not say so yet. Stripping an unsigned one is
+	// harmless.
 	row.SignedReturn = true
 	for reg, home := range map[arch.Reg]int64{linkRegister(arch.ARM64): f.Link, arch.ARM64.FP: f.CallerFP} {
 		if home == disasm.Lost {
@@ -172,11 +174,14 @@ func (s *step) follow(c *arch.CPU, row cfi.Row) {
 	}
 }
 
+// maxStartUp bounds the bytes after the ELF entry point that count as start-up code. Past it, code without CFI cuts the
+// stack short.
+const maxStartUp = 96
+
 // isStartUp reports whether an address lies in the few instructions at which the kernel starts a program. Those of
 // the dynamic linker have no call frame information.
 func isStartUp(img *image.Image, at addr.Link) bool {
-	const longest = 96
-	if img.Entry == 0 || at < img.Entry || at >= img.Entry+longest {
+	if img.Entry == 0 || at < img.Entry || at >= img.Entry+maxStartUp {
 		return false
 	}
 	symbol, named := img.SymbolAt(at)

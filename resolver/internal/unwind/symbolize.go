@@ -57,16 +57,16 @@ func nativeFrames(img *image.Image, at addr.Link) []value.Frame {
 func Callers(fn *image.Func, scope dwarf.DIE) []value.Frame {
 	var frames []value.Frame
 	for ; scope.Tag() == godwarf.TagInlinedSubroutine; scope = image.Caller(scope) {
-		if !isOwnPart(scope) {
+		if !isSplitPart(scope) {
 			frames = append(frames, value.Frame{Func: name(fn, image.Caller(scope)), File: scope.CallFile(), Line: scope.CallLine()})
 		}
 	}
 	return frames
 }
 
-// isOwnPart reports whether an inlined call is a part that gcc split off a function and put back. The source makes
-// no such call, so gcc places it at the function's name.
-func isOwnPart(call dwarf.DIE) bool {
+// isSplitPart reports whether an inlined call is a part that gcc split off a function and inlined back. The source
+// makes no such call, so gcc gives it the position of the function's name.
+func isSplitPart(call dwarf.DIE) bool {
 	column, known := call.Own(godwarf.AttrCallColumn).Uint()
 	declared, _ := call.Attr(godwarf.AttrDeclColumn).Uint()
 	return known && column == declared && call.CallLine() == call.DeclLine() && image.Caller(call).Origin() == call.Origin()

@@ -1,9 +1,12 @@
 // Package unwind turns a thread's registers and a copy of its stack into named frames. It needs no frame pointers.
 //
-// Each address of a [File] is looked up once, and gives a step: the frames of the source there (symbolize.go), and the
-// rules that recover the caller's registers, from call frame information or from Go's table (step.go). An
-// [Unwinder] applies steps to a thread (thread.go) until one says that nothing called it. It never guesses: where the
-// copy, the mappings or the rules end first, so does the stack, with the reason.
+// Each address of a [File] is looked up once and gives a step: the source frames there (symbolize.go), and the rules
+// that recover the caller's registers (rules.go), from CFI or from Go's pclntab (step.go). An [Unwinder] applies steps
+// to a thread (thread.go) until it reaches the outermost frame. It never guesses: if the copy, the mappings or the rules
+// end first, the stack is cut there, with the reason. kernel.go only names the addresses that the kernel's own unwinder
+// gives.
+//
+// A correction for a compiler's or a runtime's CFI goes in step.go, and one for the names of frames in symbolize.go.
 package unwind
 
 import (

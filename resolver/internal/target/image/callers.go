@@ -84,7 +84,7 @@ func (img *Image) Import(in disasm.Inst) (elffile.Relocation, bool) {
 	stub := addr.Range{Low: in.Target, High: in.Target + stubSize}
 	if img.CPU != arch.ARM64 { // some have 8 bytes; the jump comes first, or after an endbr
 		first, _ := img.Text.Decode(in.Target)
-		if stub.High = first.End(); disasm.IsLandingPad(first) {
+		if stub.High = first.End(); disasm.IsEndbr(first) {
 			stub.High++
 		}
 	}

@@ -25,7 +25,7 @@ func (k *File) Refusal(in disasm.Inst) string {
 		return p.refusal
 	case in.Flow == disasm.Stop:
 		return "it traps"
-	case disasm.IsLandingPad(in):
+	case disasm.IsEndbr(in):
 		return "it is an endbr, from which the kernel would move the probe"
 	}
 	return ""
@@ -50,7 +50,7 @@ func (k *File) Forbidden(at addr.Link, function []addr.Range) string {
 // isTraced reports whether a range begins with the call of __fentry__, or the nop that stands for it.
 func (k *File) isTraced(r addr.Range) bool {
 	in, ok := k.plain.Decode(r.Low)
-	if ok && disasm.IsLandingPad(in) {
+	if ok && disasm.IsEndbr(in) {
 		in, ok = k.plain.Decode(in.End())
 	}
 	return ok && len(in.Bytes) == 5 && k.Patch(in).Nop

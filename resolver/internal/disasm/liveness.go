@@ -9,8 +9,9 @@ import (
 	"probescript/internal/arch"
 )
 
-// A register that a call does not preserve is read after one only if it holds a result, and is set just before a
-// return, and not read again, only for the same reason. Unlike UseOf, which errs towards Read, this file gives proofs.
+// A caller-saved register is read after a call only if it holds a result. For the same reason only a result is set just
+// before a return and not read again. The functions in this file answer true only when they are sure, unlike UseOf,
+// which errs towards Read.
 
 // access is what an instruction surely does with a register.
 type access struct {
@@ -22,7 +23,7 @@ type access struct {
 }
 
 func (t *Text) accessOf(in Inst, r arch.Reg) access {
-	if in.Nop || IsLandingPad(in) {
+	if in.Nop || IsEndbr(in) {
 		return access{}
 	}
 	if t.CPU == arch.ARM64 {
@@ -80,11 +81,14 @@ func (t *Text) accessOf(in Inst, r arch.Reg) access {
 	return a
 }
 
-// ReadsFirst reports whether, on some way from the start of instruction i, a register is read before it is set.
+// maxLivenessSearch bounds the instructions that ReadsFirst and UseOf visit in search of a read. A read that lies
+// further on is missed, so the register counts as unused.
+const maxLivenessSearch = 200
+
+// ReadsFirst reports whether a register is live at instruction i: on some path from there, it is read before it is set.
 func (g *Graph) ReadsFirst(i int, r arch.Reg) bool {
-	const farthest = 200
 	seen := map[int]bool{}
-	for work := []int{i}; len(work) > 0 && len(seen) < farthest; work = work[1:] {
+	for work := []int{i}; len(work) > 0 && len(seen) < maxLivenessSearch; work = work[1:] {
 		if i = work[0]; seen[i] || i >= len(g.Insts) {
 			continue
 		}

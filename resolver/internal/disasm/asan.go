@@ -6,16 +6,16 @@ import (
 	"probescript/internal/arch"
 )
 
-// IsASanCode reports whether instruction i is AddressSanitizer's upkeep of a frame on x86-64, and so nothing that
-// the source asks for: a write to shadow memory, or part of the epilogue, which begins by marking the frame as retired.
+// IsASanCode reports whether instruction i is x86-64 code with which AddressSanitizer maintains a frame. That is a
+// store to shadow memory, or a part of the epilogue, which begins by marking the frame as retired.
 func (g *Graph) IsASanCode(i int) bool {
-	if g.sanitizers == nil {
-		g.sanitizers = g.findSanitizers()
+	if g.asanCode == nil {
+		g.asanCode = g.findASanCode()
 	}
-	return g.sanitizers[i]
+	return g.asanCode[i]
 }
 
-func (g *Graph) findSanitizers() map[int]bool {
+func (g *Graph) findASanCode() map[int]bool {
 	const shadowOffset, retiredFrameMagic = 0x7fff8000, 0x45e0360e
 	found := map[int]bool{}
 	var epilogue []int

@@ -10,7 +10,7 @@ import (
 // function's return address, nor at a caller's frame, nor changes stacks, nor enters the kernel. The CFA lies offset
 // bytes above the register base.
 func (t *Text) IgnoresReturnAddress(in Inst, base arch.Reg, offset int64) bool {
-	if in.Nop || IsLandingPad(in) {
+	if in.Nop || IsEndbr(in) {
 		return true
 	}
 	x, ok := t.x86(in)

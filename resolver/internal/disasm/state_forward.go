@@ -12,25 +12,9 @@ import (
 	"probescript/internal/plan"
 )
 
-// IsEmulated reports whether every kernel emulates an instruction under a uprobe. It single-steps any other, which takes
-// a second trap (arch/x86/kernel/uprobes.c; arch/arm64/kernel/probes/decode-insn.c).
-func (t *Text) IsEmulated(in Inst) bool {
-	b := in.Bytes
-	switch {
-	case t.CPU == arch.ARM64 && len(b) == 4:
-		return isSimulated(wordOf(in))
-	case !t.isX86():
-		return false
-	case len(b) == 1:
-		return b[0] == 0x90 || b[0]&0xf8 == 0x50
-	case t.CPU == arch.AMD64 && b[0] == 0x41:
-		return b[1]&0xf8 == 0x50
-	}
-	return b[0] == 0xe8 || b[0] == 0xe9 || b[0] == 0xeb || b[0]&0xf0 == 0x70 || b[0] == 0x0f && b[1]&0xf0 == 0x80
-}
-
-// StepNonFaulting is Step for an instruction that cannot fault, so that a thread which reaches it reaches the next one too. That
-// is one which uses no memory but the stack and the file's own. Framed says that the run began with a frame pointer.
+// StepNonFaulting is like Step, but accepts only an instruction that cannot fault, so that a thread which reaches it
+// also reaches the next. Such an instruction uses no memory but the stack and the file's own. framed says that the run
+// began with a frame pointer.
 func (s *State) StepNonFaulting(framed bool) bool {
 	in, ok := s.text.Decode(s.At)
 	if !ok || in.Flow != Next {
@@ -41,7 +25,7 @@ func (s *State) StepNonFaulting(framed bool) bool {
 		return base == plan.Expr(plan.Reg(s.text.CPU.SP)) || framed && base == plan.Expr(plan.Reg(s.text.CPU.FP))
 	}
 	switch w := wordOf(in); {
-	case in.Nop || IsLandingPad(in):
+	case in.Nop || IsEndbr(in):
 		return s.Step()
 	case s.text.CPU == arch.ARM64 && w.IsHint():
 		const bti, paciasp, pacibsp = 0xd503241f, 0xd503233f, 0xd503237f
@@ -128,27 +112,15 @@ func (s *State) forward(e plan.Expr) plan.Expr {
 		if r, ok := e.X.(plan.Reg); ok {
 			return plan.Bits(s.recover(arch.Reg(r), e.Shift+e.Bits), int(e.Shift), int(e.Bits), e.Signed)
 		}
-		return plan.Bits(s.forward(e.X), int(e.Shift), int(e.Bits), e.Signed)
 	case plan.Load:
 		if s.MayHaveWritten(e.Addr, int(e.Size)) {
 			return unknown
 		}
-		return plan.Load{Addr: s.forward(e.Addr), Size: e.Size}
-	case plan.Binary:
-		return plan.Combine(e.Op, s.forward(e.X), s.forward(e.Y))
-	case plan.Select:
-		return plan.Select{If: s.forward(e.If), Then: s.forward(e.Then), Else: s.forward(e.Else)}
-	case plan.NonNull:
-		return plan.NonNull{X: s.forward(e.X)}
-	case plan.Try:
-		return plan.Try{X: s.forward(e.X), Else: s.forward(e.Else)}
-	case plan.Saved:
-		return plan.Saved{Slot: e.Slot, Frame: s.forward(e.Frame)}
 	}
-	return e
+	return plan.MapOperands(e, s.forward)
 }
 
-// recover returns what has the low bits of the value that a register had at the start.
+// recover returns an expression, for the end of the run, whose low bits are those that a register had at the start.
 func (s *State) recover(r arch.Reg, bits uint8) plan.Expr {
 	c := s.text.CPU
 	if r == c.PC {
@@ -174,11 +146,11 @@ func (s *State) recover(r arch.Reg, bits uint8) plan.Expr {
 // arm64 keeps nothing below the stack pointer, so no pointer leads to what was stored there.
 func (s *State) MayHaveWritten(at plan.Expr, size int) bool {
 	c := s.text.CPU
-	if s.scribbled {
+	if s.storedAnywhere {
 		return true
 	}
 	if top, raised := plan.SplitOffset(s.reg(c.SP)); raised > 0 || top != plan.Expr(plan.Reg(c.SP)) {
-		return true // by a signal, in the part of the stack that the run gave up
+		return true // a signal handler may overwrite the part of the stack that the run released
 	}
 	base, offset := plan.SplitOffset(at)
 	return base != plan.Expr(plan.Reg(c.PC)) && slices.ContainsFunc(s.stores, func(st store) bool {

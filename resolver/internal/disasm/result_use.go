@@ -22,12 +22,11 @@ const (
 // UseOf follows the code after the call i to see what becomes of a register. On a CPU whose instructions are not
 // known here, it says Read.
 func (g *Graph) UseOf(i int, r arch.Reg) Use {
-	const farthest = 200
 	if g.CPU == arch.ARM {
 		return Read
 	}
 	use, seen := Ignored, map[int]bool{}
-	for work := slices.Clone(g.Successors(i)); len(work) > 0 && len(seen) < farthest; work = work[1:] {
+	for work := slices.Clone(g.Successors(i)); len(work) > 0 && len(seen) < maxLivenessSearch; work = work[1:] {
 		if i = work[0]; seen[i] {
 			continue
 		}
@@ -91,5 +90,5 @@ func (t *Text) touches(in Inst, r arch.Reg) (reads, writes bool) {
 // HasTable reports whether the indirect jump i is known to go through a table of the function's own labels.
 func (g *Graph) HasTable(i int) bool {
 	g.link()
-	return !slices.Contains(g.untabled, i)
+	return !slices.Contains(g.withoutTable, i)
 }
