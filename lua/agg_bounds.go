@@ -99,7 +99,8 @@ func (g *aggregation) gaps(inexact []*probe) (gaps agg.Gaps) {
 		var lost bound.Bound
 		if d.lost(p) > 0 {
 			lost = bound.Loss(gaps.Lost)
-		} else if lost = bound.Loss(d.unsettled); lost.Kind != bound.Exact {
+		} else if d.unsettled > 0 {
+			lost = bound.Loss(d.unsettled)
 			lost.Why += " about the time that it was cleared"
 		}
 		for _, key := range d.direct {

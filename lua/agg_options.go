@@ -33,7 +33,8 @@ func (a args) aggOptions(i int, d *agg.Description) {
 		switch name := key.String(); name {
 		case "unit":
 			unit, ok := value.(lua.LString)
-			if d.Unit = string(unit); !ok {
+			d.Unit = string(unit)
+			if !ok {
 				a.refuse(i, `unit must be a string, such as "ns" or "bytes"`)
 			}
 		case "keys":
@@ -60,7 +61,8 @@ func (a args) aggOptions(i int, d *agg.Description) {
 		a.refuse(i, "max must be greater than min")
 	default:
 		steps := (l.Max - l.Min + l.Step - 1) / l.Step
-		if l.Max = l.Min + steps*l.Step; steps > maxSteps {
+		l.Max = l.Min + steps*l.Step
+		if steps > maxSteps {
 			a.refuse(i, "that is %d buckets, and the limit is %d; take a larger step", steps, maxSteps)
 		}
 	}

@@ -42,7 +42,7 @@ func (a args) place() string {
 	return "probescript:"
 }
 
-// raise raises an error that already has its place. The names in it are escaped, since a script may print it.
+// raise raises an error that already has its place. Control characters in it are escaped, since a script may print it.
 func (a args) raise(err error) { a.Error(lua.LString(render.Error(err)), 0) }
 
 // fail raises an error at the line of the script that made the call.

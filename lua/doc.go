@@ -22,7 +22,7 @@
 //
 // # The parts
 //
-// Each part owns its state, and none calls the session. A part uses only those that come before it here.
+// Each part owns its state, and none has a pointer to the session. A part uses only those that come before it here.
 //
 //   - stopper (stop.go) receives signals, and interrupts Lua that does not stop.
 //   - binder (bind.go) makes Lua functions of Go ones, whose arguments args.go checks.

@@ -49,7 +49,7 @@ type probeTable struct {
 	byRuntime map[*runtime.Probe]*probe // the same probes
 	attached  map[*runtime.Probe]*probe // those that get their events
 	failed    map[*runtime.Probe]*probe // those whose handlers have failed, so that their events are only counted
-	// discarding says that a handler has called exit(). Later events are neither handled nor counted.
+	// discarding says that a handler has called exit() or was interrupted. Later events are not handled.
 	discarding bool
 }
 

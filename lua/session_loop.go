@@ -116,7 +116,7 @@ func (s *session) handle(e *runtime.Event) error {
 		return nil
 	}
 	if !isFailure(err) {
-		s.probes.discarding = true // the handler called exit(), so the trace ends at this event
+		s.probes.discarding = true // the handler called exit() or was interrupted, so no later event is handled
 		return err
 	}
 	if s.config.Interactive && !s.phase.ended() && !s.stop.ending.Load() {

@@ -109,7 +109,7 @@ if not pcall(probe, "libc:__libc_early_init", { "first=$arg1:u8" }, begun) then
 end
 
 -- The functions of the C library whose result the caller must free, by a part of their names.
-local givers = {
+local allocators = {
   "alloc$", "reallocarray", "memalign", "dup$", "asprintf", "getline", "getdelim", "realpath", "canonicalize", "getcwd",
   "current_dir_name", "fopen", "fdopen", "popen", "fmemopen", "memstream", "tmpfile", "opendir", "alloc_dir", "scandir",
   "regcomp", "getifaddrs", "backtrace_symbols", "tsearch", "scanf",
@@ -119,9 +119,9 @@ local function within(frame, library)
   return (frame.target or ""):find("/" .. library .. "[.-][^/]*$")
 end
 
--- A block is the program's if it called one of the givers for it, and it is no stream's buffer or character converter,
--- nor the reserve for exceptions that the C++ library makes as it starts.
-local function programs(stack)
+-- A block is the program's if it called one of the allocators for it, and it is not a stream's buffer, a character
+-- converter, or the reserve for exceptions that the C++ library makes as it starts.
+local function is_programs_own(stack)
   local caller = 1
   while stack[caller] and within(stack[caller], "libc") do
     local name = stack[caller].func or ""
@@ -136,7 +136,7 @@ local function programs(stack)
     return false
   end
   local name = (stack[caller - 1] or frame).func or ""
-  for _, part in ipairs(givers) do
+  for _, part in ipairs(allocators) do
     if name:find(part) then
       return true
     end
@@ -156,7 +156,7 @@ on_exit(function()
   local shown, total, own = {}, { bytes = 0, blocks = 0 }, { bytes = 0, blocks = 0 }
   for stack, leak in pairs(leaks) do
     local sum = own
-    if all or programs(stack) then
+    if all or is_programs_own(stack) then
       shown[#shown + 1], sum = leak, total
     end
     sum.bytes, sum.blocks = sum.bytes + leak.bytes, sum.blocks + leak.blocks
@@ -170,11 +170,11 @@ on_exit(function()
     lost, missed = lost + stats.lost, missed or stats.missed or stats.unhandled > 0 and "some events were not handled"
   end
   local failed = #probes() < #watching
-  local doubt = (lost > 0 or missed or failed) and "perhaps " or ""
+  local qualifier = (lost > 0 or missed or failed) and "perhaps " or ""
   for _, leak in ipairs(shown) do
-    printf("%s%s:\n    %s\n", doubt, amount(leak), (tostring(leak.stack):gsub("\n", "\n    ")))
+    printf("%s%s:\n    %s\n", qualifier, amount(leak), (tostring(leak.stack):gsub("\n", "\n    ")))
   end
-  printf("%snot freed: %s\n", doubt, amount(total))
+  printf("%snot freed: %s\n", qualifier, amount(total))
   if own.blocks > 0 then
     printf("left out: %s allocated within the C library; --all shows them\n", amount(own))
   end

@@ -79,7 +79,7 @@ func (m machine) before(major, minor int) bool {
 }
 
 func (m machine) facts() []fact {
-	return []fact{m.kernel(), m.options(), m.kprobes(), m.tracepoints(), m.btf(), m.capabilities(), m.namespace(), m.tracefs(), m.paranoia(), m.lockdown(), m.yama(), m.seccomp()}
+	return []fact{m.kernel(), m.options(), m.kprobes(), m.tracepoints(), m.btf(), m.capabilities(), m.namespace(), m.tracefs(), m.perfEventParanoid(), m.lockdown(), m.yama(), m.seccomp()}
 }
 
 func (m machine) kernel() fact {
@@ -189,7 +189,7 @@ func (m machine) tracefs() fact {
 	return f.hindering("run as root", "tracefs")
 }
 
-func (m machine) paranoia() fact {
+func (m machine) perfEventParanoid() fact {
 	text := m.read("proc/sys/kernel/perf_event_paranoid")
 	f := newFact("perf_event_paranoid", cmp.Or(text, "unknown"))
 	if level, _ := strconv.Atoi(text); level > 0 && !m.can(unix.CAP_PERFMON) {

@@ -33,7 +33,8 @@ func parse(words []string) (*options, error) {
 		word, taken := words[0], 1
 		switch {
 		case word == "--":
-			if o.config.Command, taken = words[1:], len(words); taken == 1 {
+			o.config.Command, taken = words[1:], len(words)
+			if taken == 1 {
 				return nil, errors.New("no command after --")
 			}
 		case word == "-" || !strings.HasPrefix(word, "-") || o.forScript(flags, word):
@@ -72,7 +73,7 @@ func (o *options) forScript(flags *pflag.FlagSet, word string) bool {
 	return '0' <= word[1] && word[1] <= '9'
 }
 
-// flags defines those of package usage. pflag wants a long name for each, so the short ones use their letter.
+// flags defines the flags that package usage lists. pflag wants a long name for each, so the short ones use their letter.
 func (o *options) flags() *pflag.FlagSet {
 	f := pflag.NewFlagSet("probescript", pflag.ContinueOnError)
 	f.SetOutput(io.Discard)
@@ -128,7 +129,8 @@ func (o *options) targets() map[string]any {
 			return nil
 		},
 		"backend": func(value string) error {
-			if c.Backend = value; !slices.Contains(usage.Backends, value) {
+			c.Backend = value
+			if !slices.Contains(usage.Backends, value) {
 				return fmt.Errorf("want one of %s", strings.Join(usage.Backends, ", "))
 			}
 			return nil

@@ -1,9 +1,8 @@
 // Probescript traces Linux programs and the kernel with probes that a Lua script places and handles.
 //
-// This package only reads the command line: flags.go parses it, scripts.go finds the script, output.go opens the file
-// of -o, subcommands.go lists what needs no script, and package lua does the rest. doctor.go tries the back ends, and
-// facts.go says what stands in their way.
-// docs/command-line.md is the reference.
+// This package only reads the command line, and package lua does the rest. flags.go parses the flags, scripts.go finds
+// the script, output.go opens the file of -o, and subcommands.go lists the subcommands. doctor.go tries each back end,
+// and facts.go finds the settings of the machine that may explain a failure. The manual in docs/ is the reference.
 package main
 
 import (

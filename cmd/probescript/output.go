@@ -35,7 +35,7 @@ func (f outputFile) Write(text []byte) (int, error) {
 	return f.file.Write(text)
 }
 
-// withOutput does something that gives an exit status while the file of -o, if there is one, is open.
+// withOutput opens the file of -o, if there is one, calls do, and closes the file. It returns the status that do gives.
 func (o *options) withOutput(do func() (int, error)) (int, error) {
 	if err := cmp.Or(o.checkOverwrite("-o", o.output), o.checkOverwrite("--timeline", o.config.Timeline)); err != nil {
 		return 0, err
@@ -52,7 +52,7 @@ func (o *options) withOutput(do func() (int, error)) (int, error) {
 	}
 	o.config.Output = out
 	status, err := do()
-	if status == 0 && err == nil { // no output is a result too
+	if status == 0 && err == nil { // a run that printed nothing must still leave an empty file
 		err = out.empty()
 	}
 	return status, errors.Join(err, out.file.Close())

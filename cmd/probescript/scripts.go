@@ -42,7 +42,7 @@ func load(name string) (*lua.Script, error) {
 	return &lua.Script{Name: name, Path: name, Source: source}, nil
 }
 
-// shippedScript is what scripts says of one. The source is there only if it was asked for by name.
+// shippedScript is what the subcommand scripts prints about a script. The source is there only if it was asked for by name.
 type shippedScript struct {
 	Type     string `json:"type"`
 	Name     string `json:"name"`

@@ -17,16 +17,16 @@ var subcommands = map[string]func(o *options, operands []string) error{
 	"doctor":  doctor,
 }
 
-// explore answers a question about a file.
+// explore runs one of the subcommands that describe a file.
 func explore(o *options, operands []string) error {
-	question := o.operands[0]
+	name := o.operands[0]
 	switch {
 	case len(operands) == 0:
-		return usagef(`%s needs a spec, such as "./tst:f"`, question)
-	case len(operands) > 1 && question != "define":
-		return usagef("%s takes one spec, so %q is left over; quote a glob to keep it from the shell", question, operands[1])
+		return usagef(`%s needs a spec, such as "./tst:f"`, name)
+	case len(operands) > 1 && name != "define":
+		return usagef("%s takes one spec, so %q is left over; quote a glob to keep it from the shell", name, operands[1])
 	}
-	debug.SetGCPercent(800) // what is read stays in use until the answer is out
-	_, err := o.withOutput(func() (int, error) { return 0, lua.Explore(o.config, question, operands[0], operands[1:]) })
+	debug.SetGCPercent(800) // what is read stays in use until the result is printed
+	_, err := o.withOutput(func() (int, error) { return 0, lua.Explore(o.config, name, operands[0], operands[1:]) })
 	return err
 }

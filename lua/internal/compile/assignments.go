@@ -105,7 +105,8 @@ func (as *Assignments) ofCell(cell *lua.Upvalue) *History { return historyIn(as,
 func historyIn[K comparable](as *Assignments, all map[K]*History, key K) *History {
 	h := all[key]
 	if h == nil {
-		if h = new(History); len(all) < maxTracked {
+		h = new(History)
+		if len(all) < maxTracked {
 			all[key] = h
 		} else {
 			as.anyVariable = true

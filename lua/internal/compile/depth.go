@@ -55,7 +55,8 @@ func (g *depthGauge) next(token int) string {
 	}
 	switch token {
 	case '(', '[', '{', parse.TFunction, parse.TDo, parse.TIf, parse.TRepeat:
-		if g.outer = append(g.outer, *l); len(g.outer) > maxNesting {
+		g.outer = append(g.outer, *l)
+		if len(g.outer) > maxNesting {
 			return fmt.Sprintf("brackets and blocks nest more than %d deep", maxNesting)
 		}
 		depth := l.above + l.chain

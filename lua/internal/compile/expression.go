@@ -154,7 +154,8 @@ func (f *function) pushMany(e ast.Expr, count int) {
 	if call, ok := e.(*ast.FuncCallExpr); ok {
 		f.call(call, count)
 	} else {
-		if f.at(e); f.proto.IsVarArg == 0 {
+		f.at(e)
+		if f.proto.IsVarArg == 0 {
 			f.fail("cannot use '...' outside a vararg function")
 		}
 		f.emit(lua.OP_VARARG, first, count+1, 0)
@@ -194,7 +195,8 @@ func (f *function) pushExactly(list []ast.Expr, count int) int {
 
 func (f *function) call(e *ast.FuncCallExpr, results int) {
 	first := f.free
-	if f.called = e; e.Func != nil {
+	f.called = e
+	if e.Func != nil {
 		f.push(e.Func)
 	} else {
 		receiver := f.register(e.Receiver)
@@ -245,7 +247,8 @@ func (f *function) pushTable(e *ast.TableExpr) {
 	f.emit(lua.OP_NEWTABLE, table, 0, 0)
 	batch := 0
 	flush := func(count int) {
-		if batch++; batch <= maxC {
+		batch++
+		if batch <= maxC {
 			f.emit(lua.OP_SETLIST, table, count, batch)
 		} else if batch > maxBx {
 			f.fail("table constructor has more than %d items; split it", maxBx*ListBatch)

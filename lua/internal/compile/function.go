@@ -118,7 +118,8 @@ func (f *function) reserve(n int) int {
 func (f *function) constant(value lua.LValue) int {
 	index, ok := f.constants[value]
 	if !ok {
-		if index = len(f.proto.Constants); index > maxBx {
+		index = len(f.proto.Constants)
+		if index > maxBx {
 			f.fail("function has more than %d constants; split it", maxBx)
 		}
 		f.constants[value] = index

@@ -125,7 +125,8 @@ func (s *Script) Analyze(inexact []Probe, all []*lua.LFunction) (effects []Effec
 	for group := range slices.Chunk(inexact, 1+len(inexact)/maxGroups) {
 		a.tainted, a.allTainted = map[any]bool{}, false
 		for _, p := range group {
-			if a.tainted[p.Value] = true; p.Handler != nil {
+			a.tainted[p.Value] = true
+			if p.Handler != nil {
 				a.taintWrites(a.footprint(p.Handler))
 			}
 		}

@@ -221,7 +221,8 @@ func (w *walk) visit(v lua.LValue) {
 		}
 		if v.IsG {
 			name, named := w.names[v].(lua.LString)
-			if w.mention(name, false); loaders[name] {
+			w.mention(name, false)
+			if loaders[name] {
 				w.does |= escapes
 			} else if !named {
 				w.does |= reads

@@ -94,7 +94,8 @@ func (p *pass) solve() bool {
 	for p.changed = true; p.changed && !p.gaveUp; {
 		p.changed, p.found = false, nil
 		for pc := range p.before {
-			if p.budget -= len(p.before[pc]); p.budget <= 0 {
+			p.budget -= len(p.before[pc])
+			if p.budget <= 0 {
 				return false
 			}
 			if p.before[pc] != nil {
@@ -133,7 +134,8 @@ func (p *pass) taintControl(branch int) {
 			high = len(p.controlTainted)
 		}
 		for _, to := range next {
-			if high = max(high, to); to < low {
+			high = max(high, to)
+			if to < low {
 				low, pc = to, to-1
 			}
 		}
@@ -249,7 +251,8 @@ func (p *pass) constant(index int) value {
 
 func (p *pass) load(from variable, now lua.LValue, fixed bool) value {
 	v := p.object(now)
-	if v.tainted = v.tainted || p.isTainted(from); !fixed {
+	v.tainted = v.tainted || p.isTainted(from)
+	if !fixed {
 		v.is = [2]Term{}
 	}
 	return v

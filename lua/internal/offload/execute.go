@@ -41,7 +41,8 @@ func (p *path) call(fn *lua.LFunction, args []symbol) []symbol {
 	caller := p.frame
 	f := &frame{fn: fn, registers: slices.Repeat([]symbol{none}, int(fn.Proto.NumUsedRegisters)+1)}
 	if caller != nil {
-		if f.depth = caller.depth + 1; f.depth > maxDepth {
+		f.depth = caller.depth + 1
+		if f.depth > maxDepth {
 			p.refuse("its calls nest too deep")
 		}
 	}
@@ -49,7 +50,8 @@ func (p *path) call(fn *lua.LFunction, args []symbol) []symbol {
 	p.frame = f
 	for {
 		i := compile.Instruction(fn.Proto.Code[f.pc])
-		if f.pc++; i.Op() == lua.OP_RETURN {
+		f.pc++
+		if i.Op() == lua.OP_RETURN {
 			p.frame = caller
 			return f.list(i.A(), i.B()-1)
 		}
@@ -86,7 +88,8 @@ var refused = map[int]string{
 }
 
 func (p *path) execute(f *frame, i compile.Instruction) {
-	if p.executed++; p.executed > maxExecuted {
+	p.executed++
+	if p.executed > maxExecuted {
 		p.refuse("the handler is too long")
 	}
 	r, a := f.registers, i.A()

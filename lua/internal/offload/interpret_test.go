@@ -65,9 +65,10 @@ func replay(h *host, handler *lua.LFunction, point *plan.Point, steps plan.Step,
 // Lua is the oracle, and the reference interpreter takes the kernel's place, so this needs no privileges.
 func TestInterpretedStepsGiveLuasResults(t *testing.T) {
 	const hitsPerHandler = 200
+	scripts := 2 * *seeds // a script takes far less time here than in the kernel
 	point := entryOfF(t)
 	whole, filters, failures, tallied := 0, 0, 0, 0
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+scripts; seed++ {
 		// The first half of the hits have all their values, so that a handler which fails on nil does some work before.
 		r, hits := rand.New(rand.NewPCG(seed, 1)), make([]*hit, hitsPerHandler)
 		for i := range hits {
@@ -94,7 +95,7 @@ func TestInterpretedStepsGiveLuasResults(t *testing.T) {
 		}
 		requireSame(t, seed, script, offloaded.results(), inLua.results())
 	}
-	total := int(*seeds) * handlersPerScript
+	total := int(scripts) * handlersPerScript
 	t.Logf("of %d handlers, %d were compiled whole, %d as filters, and %d raised an error; %d hits were tallied",
 		total, whole, filters, failures, tallied)
 	if whole < total/2 || filters == 0 || failures == 0 || failures > total/2 || tallied < total*hitsPerHandler/10 {

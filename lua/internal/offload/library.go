@@ -32,7 +32,8 @@ func bitwise(op plan.Op) function {
 		result := number{p.integer(p.argument(args, 0)).expr, unsigned}
 		for i := 1; i < len(args); i++ {
 			n := p.integer(p.argument(args, i))
-			if result.expr = p.let(plan.Combine(op, result.expr, n.expr)); op == plan.And && !n.mayBeNegative() {
+			result.expr = p.let(plan.Combine(op, result.expr, n.expr))
+			if op == plan.And && !n.mayBeNegative() {
 				result.high = least(result.high, n.high)
 			}
 		}

@@ -56,7 +56,8 @@ func (p *path) integer(v symbol) number {
 
 // operand reads what must be a number.
 func (p *path) operand(v symbol) symbol {
-	switch v = p.plain(v); kind(v) {
+	v = p.plain(v)
+	switch kind(v) {
 	case lua.LTString:
 		p.refuse("it computes with a string")
 	case lua.LTNumber:

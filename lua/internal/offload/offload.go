@@ -118,7 +118,8 @@ func (c *Compiler) explore(job Job, whole bool) Result {
 		if n == maxPaths {
 			return tooLarge
 		}
-		if choices = t.follow(choices); whole && t.Obstacle != "" {
+		choices = t.follow(choices)
+		if whole && t.Obstacle != "" {
 			return Result{Obstacle: t.Obstacle}
 		}
 	}
@@ -129,7 +130,8 @@ func (c *Compiler) explore(job Job, whole bool) Result {
 		return Result{Obstacle: place(job.Handler.Proto, -1) + " the handler fails for every event"}
 	}
 	with := *job.Point.Plan
-	if with.Handler = t.Steps; with.Check() != nil {
+	with.Handler = t.Steps
+	if with.Check() != nil {
 		return tooLarge
 	}
 	return t.Result

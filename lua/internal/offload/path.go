@@ -132,7 +132,8 @@ func (p *path) test(cond plan.Expr) bool {
 		p.choices = append(p.choices, true)
 	}
 	holds, s := p.choices[p.made], step(p, &plan.Test{If: cond})
-	if p.made, p.known[cond], p.at = p.made+1, holds, &s.Else; holds {
+	p.made, p.known[cond], p.at = p.made+1, holds, &s.Else
+	if holds {
 		p.at = &s.Then
 	}
 	return holds
@@ -197,7 +198,8 @@ func (p *path) dependOnNumbers() {
 }
 
 func (p *path) reserve(n int) plan.Var {
-	if p.vars += plan.Var(n); p.vars > plan.MaxVars {
+	p.vars += plan.Var(n)
+	if p.vars > plan.MaxVars {
 		p.refuse("the handler computes too many values")
 	}
 	return p.vars - plan.Var(n)

@@ -47,7 +47,8 @@ func (c *Compiler) Survey() func(handler *lua.LFunction) Reach {
 }
 
 func (s *search) value(v lua.LValue) {
-	if s.left--; s.left < 0 {
+	s.left--
+	if s.left < 0 {
 		s.ReadsAll = true
 		return
 	}
@@ -108,7 +109,8 @@ func (s *search) code(fn *lua.LFunction, proto *lua.FunctionProto) {
 	for _, word := range proto.Code {
 		if i := compile.Instruction(word); i.Op() == lua.OP_GETGLOBAL {
 			v := fn.Env.RawGet(proto.Constants[i.Bx()])
-			if s.name(lua.LString(s.Builtin(v))); s.Aggregation(v) == nil || read[i.Bx()] {
+			s.name(lua.LString(s.Builtin(v)))
+			if s.Aggregation(v) == nil || read[i.Bx()] {
 				s.value(v)
 			}
 		}

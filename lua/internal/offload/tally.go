@@ -64,7 +64,8 @@ func (p *path) add(args []symbol) {
 	if len(a.keys) > MaxKeyParts {
 		p.fail()
 	}
-	if p.adds = append(p.adds, a); !slices.Contains(p.Adds, a.to) {
+	p.adds = append(p.adds, a)
+	if !slices.Contains(p.Adds, a.to) {
 		p.Adds = append(p.Adds, a.to)
 	}
 }
@@ -202,7 +203,8 @@ func (t *tallyBuilder) sum(n number, into *plan.Aggregation) func(*plan.Tallied)
 	if i < 0 {
 		i, t.Sums = len(t.Sums), append(t.Sums, s)
 	}
-	if t.Sums[i].Extremes = t.Sums[i].Extremes || s.Extremes; into.Kind == plan.AggregateHist {
+	t.Sums[i].Extremes = t.Sums[i].Extremes || s.Extremes
+	if into.Kind == plan.AggregateHist {
 		t.buckets(n, into.Linear)
 	}
 	lowered := func(high, low, count uint64) agg.Number {

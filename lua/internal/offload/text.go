@@ -182,7 +182,8 @@ func reversed(word plan.Expr) plan.Expr {
 }
 
 func (p *path) length(v symbol) symbol {
-	if v = p.plain(v); kind(v) != lua.LTString {
+	v = p.plain(v)
+	if kind(v) != lua.LTString {
 		p.fail()
 	}
 	t := asText(v)

@@ -53,7 +53,8 @@ func (s *Streams) Write(text []byte) (int, error) {
 	case s.json:
 		for part := range bytes.Lines(text) {
 			content, ended := bytes.CutSuffix(part, []byte("\n"))
-			if s.line = append(s.line, content...); ended {
+			s.line = append(s.line, content...)
+			if ended {
 				s.wrapLine()
 			}
 		}

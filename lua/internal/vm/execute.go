@@ -80,7 +80,8 @@ reload:
 				}
 			}
 		case lua.OP_JMP:
-			if f.Pc += i.Jump(); i.Jump() < 0 {
+			f.Pc += i.Jump()
+			if i.Jump() < 0 {
 				v.poll(L)
 			}
 			continue
@@ -107,7 +108,8 @@ reload:
 			index, indexOK := r[a].(lua.LNumber)
 			limit, limitOK := r[a+1].(lua.LNumber)
 			step, stepOK := r[a+2].(lua.LNumber)
-			if index += step; indexOK && limitOK && stepOK && -two53 < index && index < two53 {
+			index += step
+			if indexOK && limitOK && stepOK && -two53 < index && index < two53 {
 				if step > 0 && index <= limit || step <= 0 && index >= limit {
 					r[a] = box(float64(index))
 					r[a+3] = r[a]
@@ -189,7 +191,8 @@ func (v *VM) step(L *lua.LState, i compile.Instruction, o *operands) lua.LValue 
 		}
 	case lua.OP_FORLOOP:
 		r := o.registers[i.A():]
-		if r[0] = arithmetic(lua.OP_ADD, r[0], r[2]); continueCount(r) {
+		r[0] = arithmetic(lua.OP_ADD, r[0], r[2])
+		if continueCount(r) {
 			f.Pc += i.Jump()
 			v.poll(L)
 		}

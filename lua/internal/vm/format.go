@@ -23,15 +23,18 @@ func appendFormat(L *lua.LState, out []byte, nilOK bool) []byte {
 	format := checkString(L, 1)
 	for n := 2; ; {
 		text, rest, found := strings.Cut(format, "%")
-		if out = append(out, text...); !found {
+		out = append(out, text...)
+		if !found {
 			return out
 		}
-		if format, found = strings.CutPrefix(rest, "%"); found {
+		format, found = strings.CutPrefix(rest, "%")
+		if found {
 			out = append(out, '%')
 			continue
 		}
 		var c conversion
-		if c, format = parseConversion(L, rest); n > L.GetTop() {
+		c, format = parseConversion(L, rest)
+		if n > L.GetTop() {
 			argError(L, n, "no value")
 		}
 		if nilOK && isNil(L.Get(n)) {

@@ -51,7 +51,7 @@ func TestChangedStructsAreFound(t *testing.T) {
 func TestNewRefusesAnotherLayout(t *testing.T) {
 	state := reflect.ValueOf(newMachine(t).L).Elem()
 	shifted := reflect.New(changed[lua.LState](func(f fields) fields { return f[1:] })).Elem()
-	defer func(real func() error) { layoutError = real }(layoutError)
+	defer func(saved func() error) { layoutError = saved }(layoutError)
 	for cause, check := range map[string]func() error{
 		"where G *lua.Global is expected": func() error { return checkLayout(shifted, reflect.ValueOf(&file{})) },
 		"it has no struct for a file":     func() error { return checkLayout(state, reflect.ValueOf(nil)) },

@@ -70,7 +70,8 @@ func stringChar(L *lua.LState) int {
 	text := make([]byte, L.GetTop())
 	for i := range text {
 		code := checkInt(L, i+1)
-		if text[i] = byte(code); int(text[i]) != code {
+		text[i] = byte(code)
+		if int(text[i]) != code {
 			argError(L, i+1, "invalid value")
 		}
 	}
@@ -199,7 +200,8 @@ func (m *matcher) replace(out []byte, whole span, with lua.LValue) []byte {
 func (m *matcher) expand(out []byte, whole span, template string) []byte {
 	for {
 		text, rest, _ := strings.Cut(template, "%")
-		switch out = append(out, text...); {
+		out = append(out, text...)
+		switch {
 		case rest == "":
 			return out
 		case rest[0] == '0':

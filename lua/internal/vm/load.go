@@ -55,7 +55,8 @@ func (v *VM) load(chunk compile.Chunk) (*lua.LFunction, error) {
 	if err != nil {
 		return nil, err
 	}
-	if fn.Env = v.L.Env; v.options.Loaded != nil {
+	fn.Env = v.L.Env
+	if v.options.Loaded != nil {
 		v.options.Loaded()
 	}
 	return fn, nil

@@ -35,7 +35,8 @@ func (m *matcher) matchAt(start int, pattern string) int {
 // try is match, bounded in depth and open to Interrupt.
 func (m *matcher) try(at int, pattern string) int {
 	m.vm.poll(m.L)
-	if m.depth++; m.depth > maxPatternDepth {
+	m.depth++
+	if m.depth > maxPatternDepth {
 		m.L.RaiseError("pattern too complex")
 	}
 	end := m.match(at, pattern)
@@ -151,7 +152,8 @@ func (m *matcher) balanced(at int, pair string) int {
 	for i, open := at+1, 1; i < len(m.subject); i++ {
 		switch m.subject[i] {
 		case pair[1]:
-			if open--; open == 0 {
+			open--
+			if open == 0 {
 				return i + 1
 			}
 		case pair[0]:
@@ -185,7 +187,8 @@ func (m *matcher) cutClass(pattern string) (class, rest string) {
 	end := 1
 	switch pattern[0] {
 	case '%':
-		if end++; end > len(pattern) {
+		end++
+		if end > len(pattern) {
 			m.L.RaiseError("malformed pattern (ends with '%s')", "%")
 		}
 	case '[':
@@ -197,7 +200,8 @@ func (m *matcher) cutClass(pattern string) (class, rest string) {
 				end++
 			}
 		}
-		if end++; end > len(pattern) {
+		end++
+		if end > len(pattern) {
 			m.L.RaiseError("malformed pattern (missing ']')")
 		}
 	}

@@ -156,7 +156,8 @@ func (p *page) table() {
 		line := p.figures(&p.Rows[i])
 		for _, key := range p.Rows[i].Keys {
 			textual[len(line)] = textual[len(line)] || key.Kind == value.KindString
-			if line = append(line, ""); key.Stack == nil {
+			line = append(line, "")
+			if key.Stack == nil {
 				line[len(line)-1] = Key(key)
 			}
 		}

@@ -44,7 +44,8 @@ func Row(d *agg.Description, row *agg.Row) value.Value {
 func Object(s *agg.Snapshot) value.Value {
 	rows := make([]value.Value, len(s.Rows))
 	for i := range s.Rows {
-		if rows[i] = Row(&s.Description, &s.Rows[i]); s.Kind == plan.AggregateHist {
+		rows[i] = Row(&s.Description, &s.Rows[i])
+		if s.Kind == plan.AggregateHist {
 			rows[i].Members = append(rows[i].Members, distribution(&s.Rows[i].Cells, s.Linear)...)
 		}
 	}

@@ -65,10 +65,12 @@ func Create(path string, failed func()) (*Writer, error) {
 		file: file, regular: err == nil && info.Mode().IsRegular(), failed: failed,
 		buffer: []byte(opening), threads: map[[2]int32]*thread{},
 	}
-	if w.old = w.regular && info.Size() > 0; w.old {
+	w.old = w.regular && info.Size() > 0
+	if w.old {
 		return w, nil
 	}
-	if w.write(); w.err != nil {
+	w.write()
+	if w.err != nil {
 		return nil, w.Close()
 	}
 	return w, nil
@@ -138,7 +140,8 @@ func (t *thread) nests(s span) bool {
 	if outside > 0 && t.spans[outside-1].end > s.start {
 		return false
 	}
-	if t.spans = append(t.spans[:outside], s); len(t.spans) > maxSpans {
+	t.spans = append(t.spans[:outside], s)
+	if len(t.spans) > maxSpans {
 		t.spans = append(t.spans[:0], t.spans[maxSpans/2:]...)
 	}
 	return true
@@ -147,7 +150,8 @@ func (t *thread) nests(s span) bool {
 // entry appends the members that every entry has, and leaves its object open.
 func (w *Writer) entry(phase, name string, e *Event, time uint64, args []value.Member) {
 	b := w.buffer
-	if w.entries++; w.entries > 1 {
+	w.entries++
+	if w.entries > 1 {
 		b = append(b, ',')
 	}
 	b = append(append(b, "\n"+`{"ph":"`...), phase...)
@@ -165,7 +169,8 @@ func microseconds(b []byte, ns uint64) []byte {
 // Flush writes the buffered events.
 func (w *Writer) Flush() {
 	sound := w.err == nil
-	if w.write(); sound && w.err != nil {
+	w.write()
+	if sound && w.err != nil {
 		w.failed()
 	}
 }
@@ -175,7 +180,8 @@ func (w *Writer) write() {
 		w.old, w.err = false, w.file.Truncate(0)
 	}
 	events := w.buffer
-	switch w.buffer = w.buffer[:0]; {
+	w.buffer = w.buffer[:0]
+	switch {
 	case len(events) == 0 || w.err != nil:
 	case !w.regular:
 		_, w.err = w.file.Write(events)

@@ -68,7 +68,8 @@ func At(text string) Place {
 			return Place{}
 		case t == "["+m[1]+"[" || t == "--["+m[1]+"[":
 			var closed bool
-			if _, text, closed = strings.Cut(text, "]"+m[1]+"]"); !closed {
+			_, text, closed = strings.Cut(text, "]"+m[1]+"]")
+			if !closed {
 				return Place{}
 			}
 		case isString(t) && m[2]+m[3] == "" && text == "":
@@ -86,7 +87,8 @@ func At(text string) Place {
 	}
 	p.Kind = Name
 	if last := back(tokens, 1); last == "." || last == ":" {
-		if p.Path = path(tokens[:len(tokens)-1]); p.Path == nil {
+		p.Path = path(tokens[:len(tokens)-1])
+		if p.Path == nil {
 			return Place{}
 		} else if last == ":" {
 			p.Kind = Method

@@ -78,7 +78,8 @@ func (r *Reader) Reclaim(killed bool) {
 		return
 	}
 	left, _ := readTerminal() // a terminal that has hung up fails the next read too
-	if r.found.restore(); killed && r.editor != nil && left.mode != r.found.mode {
+	r.found.restore()
+	if killed && r.editor != nil && left.mode != r.found.mode {
 		fmt.Print(plainScreen)
 	}
 }
@@ -133,7 +134,8 @@ func (r *Reader) edit(prompt string) (line Line) {
 
 // Close gives the terminal back as Open found it, even during a read, and starts a fresh line.
 func (r *Reader) Close() {
-	if r.Reclaim(false); r.editor != nil {
+	r.Reclaim(false)
+	if r.editor != nil {
 		_ = r.editor.Close() // it always returns nil
 	}
 	if r.Typed {
