@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -188,13 +190,22 @@ func Maps(pid int) ([]Region, error) {
 // AllMaps returns all the regions of a process, by address. The Inode of one without a file is 0.
 func AllMaps(pid int) ([]Region, error) {
 	text, err := os.ReadFile(Dir(pid) + "/maps")
-	var regions []Region
-	for line := range strings.Lines(string(text)) {
+	return parseRegions(string(text)), err
+}
+
+// ReadMaps is AllMaps for a maps file that is already open. It reads from the start each time.
+func ReadMaps(maps io.ReaderAt) ([]Region, error) {
+	text, err := io.ReadAll(io.NewSectionReader(maps, 0, math.MaxInt64))
+	return parseRegions(string(text)), err
+}
+
+func parseRegions(text string) (regions []Region) {
+	for line := range strings.Lines(text) {
 		if r, ok := parseRegion(line); ok {
 			regions = append(regions, r)
 		}
 	}
-	return regions, err
+	return regions
 }
 
 // parseRegion reads "START-END PERMS OFFSET MAJOR:MINOR INODE   NAME", in which a newline is spelled \012.
