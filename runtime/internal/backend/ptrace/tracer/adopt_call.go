@@ -23,7 +23,7 @@ func peekCall(tid int) (c call) {
 		c.next = 0
 	}
 	for _, set := range host.sets[:2] {
-		if c.next != 0 && abis[set].names[c.number] >= sysEpollWait && c.asleep == (lastRun{}) {
+		if c.next != 0 && abis[set].names[c.number].mayHaveTimeout() && c.asleep == (lastRun{}) {
 			c.asleep = readLastRun(tid)
 		}
 	}
@@ -42,8 +42,8 @@ func (th *thread) peekAgain() {
 		*c = peekCall(th.tid)
 	}
 	for _, set := range host.sets[:2] {
-		if given := th.saveInput(abis[set].names[c.number], c.args); given != nil && c.next != 0 && isAsleep(th.tid) {
-			c.savedInput = given
+		if saved := th.saveInput(abis[set].names[c.number], c.args); saved != nil && c.next != 0 && isAsleep(th.tid) {
+			c.savedInput = saved
 		}
 	}
 }
@@ -53,11 +53,20 @@ func (th *thread) adoptCall(r *step.Regs, number uint64, args [6]uint64, next ui
 	peeked := th.call
 	th.noteCall(abiOf(r), number, args, next, r.SP())
 	th.call.began = time.Now()
-	if peeked.next == next && peeked.sp == r.SP() && peeked.args == args {
-		th.call.savedInput, th.call.inherited = peeked.savedInput, peeked.inherited
+	th.call.takePeeked(&peeked, args, func() int { return readLastRun(th.tid).sleeps })
+}
+
+// takePeeked copies what peekCall has learned, as far as that is known to be about this call. args are the argument
+// registers, and sleeps returns the thread's voluntary context switches now that it has stopped.
+func (c *call) takePeeked(peeked *call, args [6]uint64, sleeps func() int) {
+	if peeked.next != c.next || peeked.sp != c.sp {
+		return
 	}
-	// It is the same call if the thread has gone to sleep only once since, for this stop.
-	if peeked.asleep.at != 0 && peeked.next == next && peeked.sp == r.SP() && readLastRun(th.tid).sleeps <= peeked.asleep.sleeps+1 {
-		th.call.asleep = peeked.asleep
+	if peeked.args == args {
+		c.savedInput, c.inherited = peeked.savedInput, peeked.inherited
+	}
+	// A loop makes the same call again, but then the thread has slept more often than just for this stop.
+	if peeked.asleep.at != 0 && sleeps() <= peeked.asleep.sleeps+1 {
+		c.asleep = peeked.asleep
 	}
 }

@@ -66,11 +66,11 @@ func (th *thread) deferTrap() {
 
 // parkFor parks a thread at a syscall stop until the main loop has run a task. It then resumes the thread, unless the
 // task has detached it.
-func (t *tracer) parkFor(th *thread, chore func()) {
+func (t *tracer) parkFor(th *thread, task func()) {
 	th.parked = true
 	t.schedule(func() {
 		if th.tid != noTID && !th.exiting && !th.detaching {
-			chore()
+			task()
 		}
 		if th.tid != noTID && !th.exiting && th.parked {
 			th.parked = false

@@ -55,7 +55,7 @@ func (t *tracer) finishAttach(p *process) {
 		if th.space != p.space || th.exiting {
 			continue
 		}
-		t.usesUserfaultfd = t.usesUserfaultfd || hasUserFaults(th.tid)
+		t.usesUserfaultfd = t.usesUserfaultfd || procfs.UsesUserfaultfd(th.tid)
 		if t.update(th) {
 			break
 		}
@@ -79,12 +79,12 @@ func (t *tracer) seizeWithVforkChildren(pid int) (*process, error) {
 		if p == nil || t.processOf(child) != nil {
 			continue
 		}
-		borrower, err := t.seizeWithVforkChildren(child)
+		vforked, err := t.seizeWithVforkChildren(child)
 		if err != nil && !isDead(child) {
 			return nil, err
 		}
-		if borrower != nil && borrower.space != p.space { // It has called exec since.
-			t.finishAttach(borrower)
+		if vforked != nil && vforked.space != p.space { // It has called exec since.
+			t.finishAttach(vforked)
 		}
 	}
 	return p, nil

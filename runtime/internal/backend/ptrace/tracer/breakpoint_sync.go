@@ -182,7 +182,7 @@ func (t *tracer) whyForbidden(s *addressSpace, at uint64, b *breakpoint) string 
 		return "the code there cannot be probed"
 	case t.isBeingChecked(s, b):
 		return "the probe was removed while the program checked its own code"
-	case !b.inserted && s.regionAt(at).shared:
+	case !b.inserted && s.regionAt(at).Shared:
 		return "the code is in shared memory, where a breakpoint would reach other processes"
 	}
 	return ""

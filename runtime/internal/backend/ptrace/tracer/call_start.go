@@ -27,19 +27,24 @@ type lastRun struct {
 
 func readLastRun(tid int) lastRun {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/sched", tid))
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/stat", tid))
+	run := parseSched(string(text))
+	_, run.cpu = parseStat(stat)
+	if len(text) == 0 { // The kernel lacks CONFIG_SCHED_DEBUG.
+		run.sleeps, _ = strconv.Atoi(procfs.Status(tid, "voluntary_ctxt_switches"))
+	}
+	return run
+}
+
+// parseSched reads /proc/PID/sched, whose times are in milliseconds. That file does not give the CPU.
+func parseSched(text string) lastRun {
 	field := func(name string) float64 {
-		_, rest, _ := strings.Cut(string(text), "\n"+name)
+		_, rest, _ := strings.Cut(text, "\n"+name)
 		line, _, _ := strings.Cut(rest, "\n")
 		value, _ := strconv.ParseFloat(strings.TrimLeft(line, " :"), 64)
 		return value
 	}
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/stat", tid))
-	_, cpu := parseStat(stat)
-	sleeps := int(field("nr_voluntary_switches"))
-	if len(text) == 0 { // The kernel lacks CONFIG_SCHED_DEBUG.
-		sleeps, _ = strconv.Atoi(procfs.Status(tid, "voluntary_ctxt_switches"))
-	}
-	return lastRun{cpu, time.Duration(field("se.exec_start") * float64(time.Millisecond)), sleeps}
+	return lastRun{at: time.Duration(field("se.exec_start") * float64(time.Millisecond)), sleeps: int(field("nr_voluntary_switches"))}
 }
 
 // schedClocks has a recent reading of each CPU's scheduler clock.
@@ -56,18 +61,25 @@ func (clocks schedClocks) when(run lastRun) (time.Time, bool) {
 	if run.at == 0 {
 		return time.Time{}, false
 	}
-	r := clocks[run.cpu]
-	if time.Since(r.at) > tick {
+	if time.Since(clocks[run.cpu].at) > tick {
 		var before, there unix.CPUSet
 		there.Set(run.cpu)
 		if unix.SchedGetaffinity(0, &before) != nil || unix.SchedSetaffinity(0, &there) != nil {
 			return time.Time{}, false
 		}
 		_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, new(unix.Timespec)) // This brings se.exec_start up to date.
-		r = clockReading{clock: readLastRun(unix.Gettid()).at}
-		r.at = time.Now()
-		clocks[run.cpu] = r
+		clock := readLastRun(unix.Gettid()).at
+		clocks[run.cpu] = clockReading{time.Now(), clock}
 		_ = unix.SchedSetaffinity(0, &before)
 	}
+	r := clocks[run.cpu]
 	return r.at.Add(run.at - r.clock), true
+}
+
+// findStart estimates the start of a call that began before the trace.
+func (t *tracer) findStart(c *call) {
+	if at, ok := t.clocks.when(c.asleep); ok && at.Before(c.began) {
+		c.began = at
+	}
+	c.asleep = lastRun{}
 }

@@ -57,7 +57,7 @@ func (t *tracer) handleCopiedHit(th *thread, r *step.Regs) bool {
 	return false
 }
 
-func (r region) mayHaveCopies() bool { return r.mayBeCopy() || r.shared }
+func (r region) mayHaveCopies() bool { return r.mayBeCopy() || r.Shared }
 
 // restoreCopy removes a copied breakpoint, and reports whether it could. Not even a tracer can write to shared memory
 // that is mapped read-only (check_vma_flags in mm/gup.c), so that is written through another mapping or through its
@@ -69,13 +69,13 @@ func (s *addressSpace) restoreCopy(at uint64, b *breakpoint) bool {
 	}
 	all := s.readMaps()
 	r := all.at(at)
-	if !r.shared || !s.has(at, trap) {
+	if !r.Shared || !s.has(at, trap) {
 		return false
 	}
 	offset := r.OffsetOf(addr.Runtime(at))
 	for _, alias := range all {
 		there := alias.Start + addr.Runtime(offset-alias.Offset)
-		if alias.File == r.File && alias.shared && offset >= alias.Offset && alias.Contains(there) && s.replace(uint64(there), trap, b.Code) {
+		if alias.File == r.File && alias.Shared && offset >= alias.Offset && alias.Contains(there) && s.replace(uint64(there), trap, b.Code) {
 			return true
 		}
 	}
@@ -126,7 +126,7 @@ func (t *tracer) removeAllCopies() {
 // removeCopies removes the copied breakpoints from the executable memory of an address space.
 func (s *addressSpace) removeCopies() {
 	for at, b := range s.findCopies(span{0, math.MaxUint64}, func(r region) bool { return r.Executable && r.mayHaveCopies() }) {
-		s.copies[at] = &copiedBreakpoint{of: b, readOnly: !s.restoreCopy(at, b) && s.readMaps().at(at).shared}
+		s.copies[at] = &copiedBreakpoint{of: b, readOnly: !s.restoreCopy(at, b) && s.readMaps().at(at).Shared}
 	}
 }
 

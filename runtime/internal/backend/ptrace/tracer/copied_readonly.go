@@ -58,7 +58,7 @@ func (t *tracer) enterMprotect(th *thread) {
 	if len(th.filters) == 0 || args[2]&(unix.PROT_EXEC|unix.PROT_WRITE) != unix.PROT_EXEC {
 		return
 	}
-	for at, b := range s.findCopies(pages(args[0], args[1]), func(r region) bool { return r.shared && r.Writable }) {
+	for at, b := range s.findCopies(pages(args[0], args[1]), func(r region) bool { return r.Shared && r.Writable }) {
 		if s.restoreCopy(at, b) {
 			t.markMissed(th, b, "the program may run a copy of the code at another address")
 		}

@@ -74,7 +74,7 @@ func (t *tracer) scratchPadNear(th *thread, at uint64) (*scratchPad, error) {
 		}
 	}
 	start, err := t.inject(th, sysMmap,
-		th.space.gapNear(at), scratchPadSize, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS, math.MaxUint64, 0)
+		th.space.readMaps().gapNear(at, host.reach), scratchPadSize, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS, math.MaxUint64, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -84,17 +84,19 @@ func (t *tracer) scratchPadNear(th *thread, at uint64) (*scratchPad, error) {
 	return a, nil
 }
 
-// gapNear returns a free address for a scratch pad within reach of an instruction, or 0.
-func (s *addressSpace) gapNear(at uint64) uint64 {
+// gapNear returns a free address for a scratch pad within reach of an instruction, or 0. The brk heap grows upwards from
+// the end of the program, and a mapping in its way would make brk fail. So it takes the top of the nearest gap below the
+// instruction, or else the highest free address above it.
+func (all regions) gapNear(at, reach uint64) uint64 {
 	var below, above uint64
 	previous := uint64(scratchPadSize) // Lower addresses may be forbidden, by vm.mmap_min_addr.
-	for _, r := range s.readMaps() {
+	for _, r := range all {
 		start, end := uint64(r.Start), uint64(r.End)
-		switch top := min(start, (at+host.reach)&^(scratchPadSize-1)); {
+		switch top := min(start, (at+reach)&^(scratchPadSize-1)); {
 		case top < previous+scratchPadSize:
 		case top > at:
 			above = top - scratchPadSize
-		case at-top+scratchPadSize < host.reach:
+		case at-top+scratchPadSize < reach:
 			below = top - scratchPadSize
 		}
 		previous = max(previous, end)

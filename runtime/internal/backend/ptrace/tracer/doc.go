@@ -38,23 +38,24 @@
 // system call (syscall.go). Each of these files opens with the kernel behaviour that it answers:
 //
 //   - sigtrap.go: a hit unblocks SIGTRAP and resets its handler.
-//   - restart.go: a stop or an ignored signal interrupts a system call.
+//   - restart.go, sibling_signal.go: a stop or an ignored signal interrupts a system call.
 //   - timeout.go, call_start.go, adopt_call.go: a restart begins the call's timeout again.
 //   - partial_transfer.go, transfer_table.go: an interrupted read or write returns a short count.
 //   - fd.go, fd_settings.go: both of those depend on the file.
-//   - seccomp.go: a filter may kill the program for an injected call.
+//   - seccomp.go: a filter may kill the program for an injected call. Package seccomp evaluates the filters.
 //   - debugger.go, ptrace_emulation.go: a thread can have only one tracer.
 //   - setuid.go: a traced program does not gain privileges.
 //   - fuse.go: the tracer and a traced FUSE server could wait for each other.
 //
-// Where such a file has to guess or to choose, the decision is a function of plain values, with a table test beside it
-// that traces nothing. The scripts ptrace_*.txtar in cmd/probescript/testdata/faults check the whole against the kernel.
+// Where such a file has to guess or to choose, a function that makes no ptrace request takes the decision, and a table
+// test beside it tries that on made-up threads and memory (fake_test.go). The scripts ptrace_*.txtar in
+// cmd/probescript/testdata/faults check the whole against the kernel.
 //
 // # Detaching
 //
 // The tracer restores every byte and detaches when the trace ends (detach.go), or sooner from a process that must not be
-// traced (detach_early.go). It stays attached to a thread whose restarted call still needs it (linger.go), and can hand
-// that thread over to a later tracer (handover.go).
+// traced (detach_early.go). It stays attached to a thread whose restarted call still needs it (linger.go,
+// signal_target.go), and can hand that thread over to a later tracer (handover.go).
 //
 // # Architectures
 //

@@ -21,8 +21,13 @@ func isFUSE(tid int, device uint64) bool {
 		return false
 	}
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", tid))
-	for line := range strings.Lines(string(text)) {
-		if strings.Contains(line, " - fuse") && strings.Fields(line)[2] == fmt.Sprint("0:", unix.Minor(device)) {
+	return listsFUSE(string(text), unix.Minor(device))
+}
+
+// listsFUSE reports whether a mountinfo file has a FUSE file system on the anonymous device with a minor number.
+func listsFUSE(mountinfo string, minor uint32) bool {
+	for line := range strings.Lines(mountinfo) {
+		if strings.Contains(line, " - fuse") && strings.Fields(line)[2] == fmt.Sprint("0:", minor) {
 			return true
 		}
 	}
@@ -69,17 +74,19 @@ func (t *tracer) detachFUSEServers() {
 	}
 	limit := time.Now().Add(foregroundWait)
 	t.await(func(th *thread) bool {
-		if !serves[th.process] || !th.inKernel() || time.Now().After(limit) {
-			return false
-		}
-		c := th.call
-		c.gotEINTR = true // so that the timeout of a socket counts
-		l := th.timeoutOf(&c)
-		return c.done > 0 || th.mayBeCutShort() || l.form != noTimeout && c.began.Add(l.length).Before(limit)
+		return serves[th.process] && th.inKernel() && time.Now().Before(limit) && th.isWorthAwaiting(limit)
 	})
 	for p, is := range serves {
 		if is {
 			t.detachByForce(p.pid)
 		}
 	}
+}
+
+// isWorthAwaiting reports whether detaching would harm a thread's call, and that call may end by itself before a limit.
+func (th *thread) isWorthAwaiting(limit time.Time) bool {
+	c := th.call
+	c.gotEINTR = true // timeoutOf then includes the timeout of a socket.
+	l := th.timeoutOf(&c)
+	return c.done > 0 || th.mayBeCutShort() || l.form != noTimeout && c.began.Add(l.length).Before(limit)
 }

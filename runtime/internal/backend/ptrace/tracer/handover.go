@@ -22,7 +22,7 @@ const (
 
 	wantLine = "want %d\n"             // pid
 	callLine = "call %d %d %d %d %d\n" // tid, next, sp, sleeps, deadline in Unix nanoseconds or 0
-	doneLine = "done %d %t\n"          // pid, whether it is let go
+	doneLine = "done %d %t\n"          // pid, whether the tracer has detached
 )
 
 // handoverFile is one tracer's view of the memfd.
@@ -77,28 +77,49 @@ func (t *tracer) serveHandovers() {
 	}
 }
 
-// handOver detaches from a process, unless that would cut a transfer short, and reports whether it did. Where it can,
-// it detaches by exiting, which interrupts no thread.
+// handOver detaches from a process, unless that would cut a transfer short, and reports whether it did.
 func (t *tracer) handOver(pid int) bool {
-	chosen := func(th *thread) bool { return th.pid == pid && !th.exiting }
 	t.await(owesStop)
-	if t.anyThread(func(th *thread) bool { return chosen(th) && (th.call.done > 0 || th.uninterruptible && th.hasStopped) }) {
-		return false
-	}
-	t.replaced = !t.anyThread(func(th *thread) bool { return th.expectsSignals() || !chosen(th) && th.hasStopped && th.needsTracer() })
-	if t.replaced {
+	how := t.chooseHandover(pid)
+	switch how {
+	case byExiting:
+		t.replaced = true
 		for _, th := range t.threads {
 			t.publishCall(th)
 		}
-		return true
+	case byDetaching:
+		t.detachByForce(pid)
 	}
-	if t.anyThread(func(th *thread) bool {
+	return how != noHandover
+}
+
+// handoverMethod is a way to give up a process.
+type handoverMethod uint8
+
+const (
+	noHandover handoverMethod = iota
+	byExiting
+	byDetaching
+)
+
+// chooseHandover prefers an exit, because PTRACE_DETACH needs each thread to be stopped, which interrupts its call. But
+// an exit gives up every process, and detaches the threads in no particular order; see detachReady.
+func (t *tracer) chooseHandover(pid int) handoverMethod {
+	chosen := func(th *thread) bool { return th.pid == pid && !th.exiting }
+	neverSafe := func(th *thread) bool { return chosen(th) && (th.call.done > 0 || th.uninterruptible && th.hasStopped) }
+	forbidsExit := func(th *thread) bool { return th.expectsSignals() || !chosen(th) && th.hasStopped && th.needsTracer() }
+	forbidsStop := func(th *thread) bool {
 		return chosen(th) && (th.uninterruptible || th.vforking || th.call.active && th.mayBeCutShort())
-	}) {
-		return false
 	}
-	t.detachByForce(pid)
-	return true
+	switch {
+	case t.anyThread(neverSafe):
+		return noHandover
+	case !t.anyThread(forbidsExit):
+		return byExiting
+	case t.anyThread(forbidsStop):
+		return noHandover
+	}
+	return byDetaching
 }
 
 // publishCall tells any later tracer about the call of a thread that is about to be detached.
@@ -128,7 +149,7 @@ type handedOverCall struct {
 // takeOver asks the holder, which traces a thread, to detach from its process. It does nothing unless the holder is a
 // lingering tracer.
 func (t *tracer) takeOver(pid, tid, holder int) error {
-	const patience = 5 * time.Second
+	const longest = 5 * time.Second
 	var box *handoverFile
 	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", holder))
 	for _, path := range paths {
@@ -141,7 +162,7 @@ func (t *tracer) takeOver(pid, tid, holder int) error {
 	}
 	defer box.file.Close()
 	box.post(wantLine, pid)
-	for began, refused := time.Now(), false; !refused && time.Since(began) < patience; time.Sleep(time.Millisecond) {
+	for began, refused := time.Now(), false; !refused && time.Since(began) < longest; time.Sleep(time.Millisecond) {
 		free, gone := HolderOf(pid) != holder, false
 		for line := box.next(); line != ""; line = box.next() {
 			var l handedOverCall

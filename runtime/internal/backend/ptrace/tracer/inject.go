@@ -34,7 +34,7 @@ func (t *tracer) runToCall(th *thread) bool {
 // waitUntil is runUntil for a thread that has already been resumed. A thread that is being stepped may block on a page
 // that another tracee is to supply. It is then interrupted, so the caller should accept that stop.
 func (t *tracer) waitUntil(th *thread, op int, wanted func(stop) bool) bool {
-	for paused := false; ; {
+	for skipped := false; ; {
 		s := stop{tid: th.tid}
 		if _, err := unix.Wait4(th.tid, &s.status, unix.WALL, nil); err != nil {
 			if isDead(th.tid) {
@@ -54,14 +54,14 @@ func (t *tracer) waitUntil(th *thread, op int, wanted func(stop) bool) bool {
 			}
 			return false
 		case wanted(s):
-			if paused { // A skipped stop may have been a group-stop, which must be reported again.
+			if skipped { // A skipped stop may have been a group-stop, which must be reported again.
 				th.ptrace(unix.PTRACE_INTERRUPT, 0)
 			}
 			return true
 		case s.status.StopSignal() == unix.SIGSTOP && s.event() == 0:
 			th.ptrace(op, unix.SIGSTOP)
 		default:
-			paused = true
+			skipped = true
 			th.ptrace(op, 0)
 		}
 	}

@@ -1,14 +1,9 @@
 package tracer
 
 import (
-	"bytes"
 	"cmp"
-	"io"
-	"math"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -17,17 +12,13 @@ import (
 )
 
 // region is a mapping. An anonymous one has no File.
-type region struct {
-	procfs.Region
-	// unlinked says that its file has no name, as those behind memfd_create and huge pages have none.
-	readable, shared, unlinked bool
-}
+type region struct{ procfs.Region }
 
 func (r region) isFile() bool { return r.File.Inode != 0 }
 
 // mayBeCopy reports whether the program may have filled the region itself. That is so for anonymous memory, and for a
 // file without a name, such as those behind memfd_create and huge pages.
-func (r region) mayBeCopy() bool { return r.End != 0 && (!r.isFile() || r.unlinked) }
+func (r region) mayBeCopy() bool { return r.End != 0 && (!r.isFile() || r.Deleted) }
 
 // regions are sorted by address.
 type regions []region
@@ -47,36 +38,14 @@ func (s *addressSpace) readMaps() regions {
 }
 
 func readRegions(maps *os.File) (all regions) {
-	var text bytes.Buffer
-	if _, err := text.ReadFrom(io.NewSectionReader(maps, 0, math.MaxInt64)); err != nil {
+	read, err := procfs.ReadMaps(maps)
+	if err != nil {
 		return nil
 	}
-	for line := range strings.Lines(text.String()) {
-		all = append(all, parseRegion(line))
+	for _, r := range read {
+		all = append(all, region{r})
 	}
 	return all
-}
-
-// parseRegion reads "START-END PERMS OFFSET MAJOR:MINOR INODE   NAME".
-func parseRegion(line string) (r region) {
-	field := func(end string) (text string) {
-		text, line, _ = strings.Cut(line, end)
-		return text
-	}
-	number := func(end string, base int) uint64 {
-		n, _ := strconv.ParseUint(field(end), base, 64)
-		return n
-	}
-	r.Start, r.End = addr.Runtime(number("-", 16)), addr.Runtime(number(" ", 16))
-	perms := field(" ")
-	r.readable, r.Writable = strings.Contains(perms, "r"), strings.Contains(perms, "w")
-	r.Executable, r.shared = strings.Contains(perms, "x"), strings.Contains(perms, "s")
-	r.Offset = addr.Offset(number(" ", 16))
-	r.File = procfs.FileID{Device: unix.Mkdev(uint32(number(":", 16)), uint32(number(" ", 16))), Inode: number(" ", 10)}
-	line = strings.TrimSpace(line)
-	r.Name = procfs.TrimDeleted(line)
-	r.unlinked = r.Name != line
-	return r
 }
 
 // from returns the regions that end after an address.
@@ -143,9 +112,18 @@ func (s *addressSpace) hasFileOrMovedCode(p span) bool {
 // handleRemap handles the exit of a call that changes mappings, before any code in them can run. A library therefore
 // has its breakpoints before even its IFUNC resolvers run.
 func (t *tracer) handleRemap(th *thread, value int64) {
+	if changed, matters := th.space.noteRemap(&th.call, value); matters {
+		t.updateAfter(th, changed)
+	}
+}
+
+// noteRemap returns the span that a call has changed, and reports whether that can affect any breakpoint. Reading
+// /proc/PID/maps is slow, and allocators map and unmap anonymous memory all the time. So the mappings are read again only
+// if the call has mapped a file as code, has made memory executable that may hold such code, or has touched a known
+// file or moved code. MADV_DONTNEED counts, because it discards the private copy of a page and the breakpoints in it.
+func (s *addressSpace) noteRemap(c *call, value int64) (changed span, matters bool) {
 	const discardLocked = 24 // MADV_DONTNEED_LOCKED
-	s, c := th.space, &th.call
-	changed, matters := pages(c.args[0], c.args[1]), false
+	changed = pages(c.args[0], c.args[1])
 	s.protections = nil
 	switch executable := c.args[2]&unix.PROT_EXEC != 0; {
 	case c.name == sysMprotect: // It may change some pages and then fail, so its result does not matter.
@@ -171,9 +149,7 @@ func (t *tracer) handleRemap(th *thread, value int64) {
 	case c.args[2] == unix.MADV_DONTNEED, c.args[2] == discardLocked:
 		matters = s.hasFileOrMovedCode(changed) && (s.regionAt(changed.start).Executable || s.regionAt(changed.end-1).Executable)
 	}
-	if matters {
-		t.updateAfter(th, changed)
-	}
+	return changed, matters
 }
 
 // moveBreakpoints updates the addresses of the breakpoints that mremap has moved.

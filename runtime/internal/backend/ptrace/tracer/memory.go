@@ -1,11 +1,7 @@
 package tracer
 
 import (
-	"bufio"
 	"encoding/binary"
-	"fmt"
-	"os"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -20,22 +16,6 @@ import (
 
 // uffdioRegister is the ioctl UFFDIO_REGISTER.
 const uffdioRegister = 0xc020aa00
-
-// hasUserFaults reports whether a process has registered any memory with a userfaultfd (proc_pid_smaps(5)).
-func hasUserFaults(tid int) bool {
-	file, err := os.Open(fmt.Sprintf("/proc/%d/smaps", tid))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	for lines := bufio.NewScanner(file); lines.Scan(); {
-		flags, ok := strings.CutPrefix(lines.Text(), "VmFlags:")
-		if ok && (strings.Contains(flags, " um") || strings.Contains(flags, " uw") || strings.Contains(flags, " ui")) {
-			return true
-		}
-	}
-	return false
-}
 
 // copy reads or writes memory with the thread's own rights, and returns the number of bytes.
 func (th *thread) copy(at uint64, p []byte, writes bool) int {
@@ -67,7 +47,7 @@ func (s *addressSpace) accessible(at uint64, size int, writes bool) int {
 		if r.Start >= addr.Runtime(at)+addr.Runtime(size) {
 			break
 		}
-		if !r.readable || writes && !r.Writable {
+		if !r.Readable || writes && !r.Writable {
 			return int(max(uint64(r.Start), at) - at)
 		}
 	}

@@ -55,11 +55,11 @@ func (th *thread) saveInput(name sysName, args [6]uint64) []byte {
 	if l == nil || l.overwrites == 0 || args[l.overwrites] == 0 || args[l.flags]&l.noWait != 0 {
 		return nil
 	}
-	given := make([]byte, 8*msgFlags)
-	if th.read(args[l.overwrites], given) == 0 {
+	saved := make([]byte, 8*msgFlags)
+	if th.read(args[l.overwrites], saved) == 0 {
 		return nil
 	}
-	return given
+	return saved
 }
 
 // iovec is a struct iovec.
@@ -110,7 +110,7 @@ func (th *thread) sum(count uint64) uint64 {
 
 // continuesTransfer reports whether a thread's call has returned a short count only because it was interrupted. If so,
 // it records the progress.
-func (th *thread) continuesTransfer(total uint64, prodded bool) bool {
+func (th *thread) continuesTransfer(total uint64, interrupted bool) bool {
 	c := &th.call
 	l := layouts[c.name]
 	if l == nil || l.flags != 0 && c.args[l.flags]&l.noWait != 0 {
@@ -123,7 +123,7 @@ func (th *thread) continuesTransfer(total uint64, prodded bool) bool {
 		}
 	}
 	asked := th.requestedCount(l)
-	if total >= asked && sent == 0 || !prodded && !th.isSignaled() {
+	if total >= asked && sent == 0 || !interrupted && !th.isSignaled() {
 		return false
 	}
 	goal := min(asked, l.goal(th))
@@ -161,7 +161,7 @@ func (th *thread) hasReachedGoal() bool {
 func (th *thread) mayBeCutShort() bool {
 	c := &th.call
 	if l := layouts[c.name]; l != nil {
-		return c.name >= sysWrite || l.goal(th) > 1
+		return c.name.sends() || l.goal(th) > 1
 	}
 	return c.name == sysUringEnter && (uint32(c.args[1]) > 0 || uint32(c.args[2]) > 1)
 }
@@ -170,21 +170,21 @@ func (th *thread) mayBeCutShort() bool {
 // terminal.
 func (th *thread) renewsTimeout() bool {
 	c := &th.call
-	if c.name < sysRecv {
+	if !c.name.usesStream() {
 		return false
 	}
 	shape := layouts[c.name].shape
-	return shape == counted || shape == messages || th.kindOf(c.args[0]) == terminal || c.name >= sysWrite && th.protocolContains(c.args[0], "UNIX")
+	return shape == counted || shape == messages || th.kindOf(c.args[0]) == terminal || c.name.sends() && th.protocolContains(c.args[0], "UNIX")
 }
 
-// skipDone changes the arguments of a restarted call to leave out what it has transferred.
-func (th *thread) skipDone() {
+// argumentsForRest returns the arguments with which a restarted call leaves out what it has transferred. It edits any
+// struct iovec or struct msghdr that they point to.
+func (th *thread) argumentsForRest() [6]uint64 {
 	c := &th.call
 	args := c.args
 	if c.name == sysUringEnter {
 		args[1] = 0
-		th.setArguments(args)
-		return
+		return args
 	}
 	l, left := layouts[c.name], c.goal-c.done
 	switch l.shape {
@@ -210,7 +210,7 @@ func (th *thread) skipDone() {
 	if l.adjust != nil {
 		l.adjust(th, &args)
 	}
-	th.setArguments(args)
+	return args
 }
 
 // trimVector edits an array of struct iovec so that it skips some bytes and then covers at most so many. It returns the
@@ -250,11 +250,11 @@ func (th *thread) trimMessage(at, skip, most uint64) {
 // continuesUringWait reports whether an io_uring_enter may have left its wait early. The call returns the number of
 // entries that it submitted even if the wait is interrupted. Waiting again is harmless, since the completions stay in
 // the ring.
-func (th *thread) continuesUringWait(total uint64, prodded bool) bool {
+func (th *thread) continuesUringWait(total uint64, interrupted bool) bool {
 	const getEvents = 1 // IORING_ENTER_GETEVENTS
 	c := &th.call
 	return c.name == sysUringEnter && c.args[3]&getEvents != 0 && uint32(c.args[2]) > 0 && total == uint64(uint32(c.args[1])) &&
-		!c.isOverdue() && (prodded || th.isSignaled())
+		!c.isOverdue() && (interrupted || th.isSignaled())
 }
 
 // endTransfer gives a restarted call its total as the result. If the last part has failed, it may have raised a signal.

@@ -19,7 +19,7 @@ import (
 const Name = "probescript (ptrace)"
 
 // Request is answered by one Report that is Done. The empty one does nothing else, and the end of the requests
-// makes the tracer let go of every process and exit.
+// makes the tracer detach from every process and exit.
 type Request struct {
 	Follow int
 	Attach []Point

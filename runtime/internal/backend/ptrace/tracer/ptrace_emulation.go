@@ -109,10 +109,10 @@ func (t *tracer) emulateRequest(th, target *thread) int64 {
 }
 
 // endEmulatedAttaches resumes the threads that a helper has left attached when it exited.
-func (t *tracer) endEmulatedAttaches(inspector *process) {
+func (t *tracer) endEmulatedAttaches(helper *process) {
 	spaces := map[*addressSpace]bool{}
 	for _, th := range t.threads {
-		if th.emulatedTracer == inspector {
+		if th.emulatedTracer == helper {
 			th.emulatedTracer, spaces[th.space] = nil, true
 		}
 	}

@@ -2,7 +2,6 @@ package tracer
 
 import (
 	"cmp"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -24,32 +23,72 @@ const (
 
 // hideInterruption examines the result of a call at its exit, and restarts or completes the call if it was interrupted.
 // interrupted says that the tracer has sent PTRACE_INTERRUPT during the call.
-func (th *thread) hideInterruption(value int64, prodded bool) {
+func (th *thread) hideInterruption(value int64, interrupted bool) {
 	c := &th.call
 	c.stopAlarm()
-	asks := value <= errRestartSys && value >= errRestartBlock
-	failed := value == errnoResult(unix.EINTR)
-	c.gotEINTR = c.gotEINTR || failed
+	c.gotEINTR = c.gotEINTR || value == errnoResult(unix.EINTR)
 	total := th.sum(uint64(max(value, 0)))
-	switch {
-	case (asks || failed) && c.isOverdue() && c.done == 0:
+	switch th.chooseExitAction(value, total, interrupted) {
+	case returnTimeout:
 		th.setResult(c.timeout.result)
-	case (asks || failed) && c.isOverdue():
+	case returnDone:
 		th.setResult(int64(c.done))
-	case value == errRestartBlock && th.allowsRestartSyscall():
+	case returnTotal:
+		th.endTransfer(total, value)
+	case kernelResumes:
 		c.restarting, c.inRestartBlock = true, true
-	case value == errRestartBlock, failed && c.name != sysClose && (c.eintrMeansInterrupted() || prodded || th.isSignaled()):
-		th.restartCall(errRestartNoHand)
-	case (asks || failed) && c.done > 0: // An interrupted recvmmsg leaves this as its socket's pending error.
-		th.restartCall(errRestartNoHand)
-	case asks:
+	case kernelRestarts:
 		c.restarting, c.restartCode = true, value
-	case value > 0 && th.continuesTransfer(total, prodded), value >= 0 && th.continuesUringWait(total, prodded):
+	case restartRest:
 		c.done = total
 		th.restartCall(errRestartNoHand)
-	case c.done > 0:
-		th.endTransfer(total, value)
+	case restartAgain:
+		th.restartCall(errRestartNoHand)
 	}
+}
+
+// exitAction is what becomes of a call at its syscall-exit-stop.
+type exitAction uint8
+
+const (
+	returnAsIs     exitAction = iota
+	returnTimeout             // Its first deadline has passed.
+	returnDone                // Its first deadline has passed, and earlier parts have transferred something.
+	returnTotal               // The last part of a transfer has ended.
+	kernelResumes             // The kernel resumes it through restart_syscall.
+	kernelRestarts            // The kernel restarts it.
+	restartAgain              // The tracer restarts it.
+	restartRest               // The tracer restarts it for the rest of its data.
+)
+
+// chooseExitAction decides that from the call's result. total includes what its earlier parts have transferred.
+//
+// Most interrupted calls return a restart code, and the kernel restarts them if no handler runs. But some fail with EINTR
+// even then (signal(7)), and the tracer turns that into ERESTARTNOHAND. close is the exception, because it has already
+// released its descriptor.
+func (th *thread) chooseExitAction(value int64, total uint64, interrupted bool) exitAction {
+	c := &th.call
+	asks := value <= errRestartSys && value >= errRestartBlock
+	failed := value == errnoResult(unix.EINTR)
+	switch {
+	case (asks || failed) && c.isOverdue() && c.done == 0:
+		return returnTimeout
+	case (asks || failed) && c.isOverdue():
+		return returnDone
+	case value == errRestartBlock && th.allowsRestartSyscall():
+		return kernelResumes
+	case value == errRestartBlock, failed && c.name != sysClose && (c.eintrMeansInterrupted() || interrupted || th.isSignaled()):
+		return restartAgain
+	case (asks || failed) && c.done > 0: // An interrupted recvmmsg leaves this as its socket's pending error.
+		return restartAgain
+	case asks:
+		return kernelRestarts
+	case value > 0 && th.continuesTransfer(total, interrupted), value >= 0 && th.continuesUringWait(total, interrupted):
+		return restartRest
+	case c.done > 0:
+		return returnTotal
+	}
+	return returnAsIs
 }
 
 // eintrMeansInterrupted reports whether the call fails with EINTR only when it is interrupted. A driver or a FUSE
@@ -77,35 +116,6 @@ func (th *thread) allowsRestartSyscall() bool {
 func (th *thread) isSignaled() bool {
 	pending := procfs.Signals(th.tid, "SigPnd") | procfs.Signals(th.tid, "ShdPnd")
 	return pending&^(th.mask|signalBit(unix.SIGPIPE)) != 0 || th.threadCount > 1 && th.tracer.siblingTookSignal(th)
-}
-
-// siblingTookSignal reports whether another thread has just dequeued an ignored signal. A signal for a process wakes one
-// thread, but goes to whichever looks for it first. The kernel dequeues it and stops that thread under one lock
-// (get_signal in kernel/signal.c), so once the signal is no longer pending, a wait is sure to report the stop.
-func (t *tracer) siblingTookSignal(th *thread) bool {
-	t.collectAll()
-	for _, s := range t.backlog {
-		if other := t.threads[s.tid]; other != nil && other.process == th.process && s.status.Stopped() && s.event() == 0 {
-			other.noteIgnored(s.status.StopSignal())
-		}
-	}
-	if !th.ignoredAt.After(th.lastExit) {
-		return false
-	}
-	if time.Since(th.ignoredAt) < tick {
-		return true
-	}
-	// A socket or terminal also ends a transfer at a timeout or an error, so there an old signal is no evidence.
-	kind := th.kindOf(th.call.args[0])
-	return kind != socket && kind != terminal
-}
-
-// noteIgnored records the time if a thread has stopped with a signal for which the program has no handler.
-func (th *thread) noteIgnored(signal unix.Signal) {
-	isEffect := signal == syscallStop || signal == unix.SIGTRAP || signal == unix.SIGPIPE
-	if !isEffect && th.threadCount > 1 && !procfs.HasSignal(th.tid, "SigCgt", signal) {
-		th.ignoredAt = time.Now()
-	}
 }
 
 // restartCall sets a restart code as the result of a thread's call. The kernel acts on that code only on its path for
@@ -145,7 +155,7 @@ func (t *tracer) handleReentry(th *thread, number uint64) bool {
 	}
 	t.shortenRecvmmsg(th)
 	if c.done > 0 {
-		th.skipDone()
+		th.setArguments(th.argumentsForRest())
 	}
 	return true
 }

@@ -59,7 +59,7 @@ func (t *tracer) breakAtReturn(th *thread, set step.Set, at uint64) bool {
 		offset := r.OffsetOf(addr.Runtime(at))
 		code := s.unpatched(at)
 		_, err := set.Decode(code)
-		if !r.Executable || r.shared || !r.isFile() && !s.movedTo[r.Start] || err != nil {
+		if !r.Executable || r.Shared || !r.isFile() && !s.movedTo[r.Start] || err != nil {
 			return false
 		}
 		b = &breakpoint{patch: patch{file: r.File, offset: offset}, Original: Original{set, string(code[:len(set.Trap())]), string(code)}}

@@ -56,18 +56,25 @@ func LosesPrivileges(tid int, path string) bool {
 	if hasCapSysPtrace() || unix.Stat(path, &file) != nil || file.Mode&unix.S_IFMT != unix.S_IFREG {
 		return false
 	}
-	changes := func(flag uint32, field string, id uint32) bool {
-		if file.Mode&flag != flag {
-			return false
-		}
-		ids := strings.Fields(procfs.Status(tid, field)) // real, effective, and two more
-		return len(ids) > 1 && ids[1] != strconv.Itoa(int(id))
-	}
 	_, lacksCapabilities := unix.Getxattr(path, "security.capability", nil)
-	if lacksCapabilities != nil && !changes(unix.S_ISUID, "Uid", file.Uid) && !changes(unix.S_ISGID|unix.S_IXGRP, "Gid", file.Gid) {
+	if lacksCapabilities != nil && !changesIDs(&file, func(field string) string { return procfs.Status(tid, field) }) {
 		return false
 	}
 	var mount unix.Statfs_t
 	return procfs.Status(tid, "NoNewPrivs") != "1" &&
 		unix.Statfs(path, &mount) == nil && mount.Flags&unix.ST_NOSUID == 0 && unix.Access(path, unix.X_OK) == nil
+}
+
+// changesIDs reports whether running a file changes a thread's effective user or group. status returns a field of the
+// thread's /proc/PID/status. The kernel ignores a setgid bit unless the group may execute the file (bprm_fill_uid in
+// fs/exec.c).
+func changesIDs(file *unix.Stat_t, status func(field string) string) bool {
+	changes := func(bits uint32, field string, id uint32) bool {
+		if file.Mode&bits != bits {
+			return false
+		}
+		ids := strings.Fields(status(field)) // real, effective, saved and file system
+		return len(ids) > 1 && ids[1] != strconv.Itoa(int(id))
+	}
+	return changes(unix.S_ISUID, "Uid", file.Uid) || changes(unix.S_ISGID|unix.S_IXGRP, "Gid", file.Gid)
 }

@@ -68,26 +68,48 @@ func (th *thread) hitResetsHandler() bool {
 // let the tracer restore. If it can, it unblocks SIGTRAP until the thread's next system call, which the program cannot
 // notice. Otherwise it suspends the breakpoints.
 func (t *tracer) protectHandler(th *thread, signal unix.Signal) {
-	exposed := th.hitIsIrreversible()
-	switch {
-	case !exposed || th.trapHandler == sigIgnore:
-	case th.call.active || signal != 0: // It will stop again first.
-		exposed = th.suspendedForTrap
-	case th.hasTemporaryMask(): // To set the mask would end that of the call before its signal is taken.
-	case !hasTrap(th.tid, "SigPnd") && !hasTrap(th.tid, "ShdPnd"):
+	how := th.chooseProtection(signal, func(set string) uint64 { return procfs.Signals(th.tid, set) })
+	if how == byUnblocking {
 		mask := th.mask &^ trapBit
-		th.trapUnblocked, exposed = ptraceValue(th, unix.PTRACE_SETSIGMASK, &mask), false
+		th.trapUnblocked = ptraceValue(th, unix.PTRACE_SETSIGMASK, &mask)
 	}
-	t.suspendForTrap(th, exposed)
+	t.suspendForTrap(th, how == bySuspending)
+}
+
+// protection is a way to keep a hit from resetting the handler of SIGTRAP.
+type protection uint8
+
+const (
+	noProtection protection = iota
+	byUnblocking
+	bySuspending
+)
+
+// chooseProtection decides for a thread that is about to be resumed with a signal, or with 0. status returns a signal set
+// of the thread's /proc/PID/status.
+func (th *thread) chooseProtection(signal unix.Signal, status func(set string) uint64) protection {
+	switch {
+	case !th.hitIsIrreversible():
+		return noProtection
+	case th.trapHandler == sigIgnore: // A hit resets SIG_IGN whatever the mask is.
+		return bySuspending
+	case th.call.active || signal != 0: // The thread stops again before it runs any code, so nothing need change.
+		if th.suspendedForTrap {
+			return bySuspending
+		}
+		return noProtection
+	case status("SigBlk") != th.mask: // Setting the mask would end the temporary one of a call such as ppoll too soon.
+		return bySuspending
+	case (status("SigPnd")|status("ShdPnd"))&trapBit != 0: // Unblocking would deliver it.
+		return bySuspending
+	}
+	return byUnblocking
 }
 
 // hitIsIrreversible reports whether a hit would reset a handler that seccomp does not let the tracer restore.
 func (th *thread) hitIsIrreversible() bool {
 	return len(th.filters) > 0 && th.hitResetsHandler() && !th.maySetAction()
 }
-
-// hasTemporaryMask reports whether a thread still has the mask that a call such as ppoll has given it.
-func (th *thread) hasTemporaryMask() bool { return procfs.Signals(th.tid, "SigBlk") != th.mask }
 
 // reblock gives a stopped thread the mask that the program has set.
 func (th *thread) reblock() {
@@ -98,12 +120,12 @@ func (th *thread) reblock() {
 }
 
 // suspendForTrap suspends the breakpoints on behalf of a thread, or ends that suspension.
-func (t *tracer) suspendForTrap(th *thread, exposed bool) {
-	if exposed == th.suspendedForTrap {
+func (t *tracer) suspendForTrap(th *thread, suspend bool) {
+	if suspend == th.suspendedForTrap {
 		return
 	}
-	th.suspendedForTrap = exposed
-	if exposed {
+	th.suspendedForTrap = suspend
+	if suspend {
 		t.suspendBreakpoints(th, "the program blocks or ignores SIGTRAP under a seccomp filter, so a hit could not be undone")
 	} else {
 		t.resumeBreakpoints(th)

@@ -151,7 +151,7 @@ func (t *tracer) handleEntry(th *thread, info *syscallInfo) bool {
 // handleExit handles a syscall-exit-stop. It reports false if the thread must not be resumed.
 func (t *tracer) handleExit(th *thread, info *syscallInfo) bool {
 	c, value := &th.call, int64(info.value)
-	active, prodded := c.active, th.interrupted
+	active, interrupted := c.active, th.interrupted
 	c.active, th.interrupted = false, false
 	th.noteMask()
 	if !active {
@@ -174,7 +174,7 @@ func (t *tracer) handleExit(th *thread, info *syscallInfo) bool {
 			return t.emulateCall(th)
 		}
 	}
-	th.hideInterruption(value, prodded)
+	th.hideInterruption(value, interrupted)
 	return true
 }
 

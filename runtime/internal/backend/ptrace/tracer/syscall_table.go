@@ -68,6 +68,10 @@ const (
 	sysSocketcall
 )
 
+func (n sysName) mayHaveTimeout() bool { return n >= sysEpollWait }
+func (n sysName) usesStream() bool     { return n >= sysRecv }
+func (n sysName) sends() bool          { return n >= sysWrite }
+
 // no stands for the number of a call that an ABI lacks.
 const no = -1
 

@@ -14,6 +14,7 @@ import (
 
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/backend/ptrace/seccomp"
 	"probescript/runtime/internal/procfs"
 )
 
@@ -22,7 +23,7 @@ type process struct {
 	tracer *tracer
 	pid    int
 	space  *addressSpace
-	// members counts its threads.
+	// threadCount counts its threads.
 	threadCount int
 	slots       map[backend.PointID]plan.Slots // by site
 	// trapHandler is the handler that the program has set for SIGTRAP.
@@ -34,7 +35,7 @@ type process struct {
 	// has yet to be put back to SIG_IGN.
 	handlerWasReset, mustIgnoreTrap bool
 	// filters are the seccomp filters of all its threads.
-	filters []filter
+	filters []seccomp.Filter
 	// clonedUntraced is set if the program created it with CLONE_UNTRACED.
 	clonedUntraced bool
 	// detaching is set once the tracer has begun to detach from it. detachAtStop is set once its memory is restored, so
@@ -95,7 +96,7 @@ type thread struct {
 	exiting, vforking bool
 	// uninterruptible is set while it is in an uninterruptible sleep with a PTRACE_INTERRUPT pending.
 	uninterruptible bool
-	// signalTarget is set while the other threads stay attached because of this one; see isSignalTarget. indexed is set
+	// signalTarget is set while the other threads stay attached because of this one; see signal_target.go. indexed is set
 	// while it is in the spaceIndex.
 	signalTarget, indexed bool
 }

@@ -116,9 +116,9 @@ func (th *thread) timeoutOf(c *call) timeout {
 		if c.gotEINTR {
 			return th.streamTimeout(c, a[0], true)
 		}
-	case c.name >= sysRecv && (c.gotEINTR || c.done > 0 || c.name >= sysRead && c.name <= sysPreadv2):
+	case c.name.usesStream() && (c.gotEINTR || c.done > 0 || c.name >= sysRead && c.name <= sysPreadv2):
 		// A socket with a timeout fails with EINTR, but a read of a terminal asks for a restart.
-		return th.streamTimeout(c, a[0], c.name < sysWrite)
+		return th.streamTimeout(c, a[0], !c.name.sends())
 	}
 	return timeout{}
 }
@@ -166,14 +166,6 @@ func (th *thread) streamTimeout(c *call, theirs uint64, reads bool) timeout {
 		return timeout{length: length, result: errnoResult(expired), form: indirectTimeout}
 	}
 	return timeout{}
-}
-
-// findStart estimates the start of a call that began before the trace.
-func (t *tracer) findStart(c *call) {
-	if at, ok := t.clocks.when(c.asleep); ok && at.Before(c.began) {
-		c.began = at
-	}
-	c.asleep = lastRun{}
 }
 
 // findDeadline works out the deadline of an interrupted call, and reports whether it has one.
@@ -230,19 +222,30 @@ func (t *tracer) interruptOverdue() {
 // mayShorten reports whether the timeout argument of a thread's call can be changed permanently, with no tracer left to
 // restore it.
 func (th *thread) mayShorten(l timeout) bool {
-	if l.form != milliseconds && l.form != timespec {
+	return toleratesShortening(l.form, th.space.regionAt(th.call.next).Name, func() bool { return isGoProgram(th.tid) })
+}
+
+// toleratesShortening decides that from the file that holds the system call instruction. The kernel preserves the argument
+// registers, so inline assembly may use the timeout's register again after the call. The wrappers of glibc and musl do
+// not, and neither does Go's. But a new timespec has to lie below the stack pointer, where a goroutine may have no room.
+func toleratesShortening(form timeoutForm, file string, isGo func() bool) bool {
+	if form != milliseconds && form != timespec {
 		return false
 	}
-	name := filepath.Base(th.space.regionAt(th.call.next).Name)
+	name := filepath.Base(file)
 	if strings.HasPrefix(name, "libc.so") || strings.HasPrefix(name, "libc-2.") || strings.HasPrefix(name, "ld-musl-") {
 		return true
 	}
-	program, err := elf.Open(fmt.Sprintf("/proc/%d/exe", th.tid))
+	return form == milliseconds && isGo()
+}
+
+func isGoProgram(tid int) bool {
+	program, err := elf.Open(fmt.Sprintf("/proc/%d/exe", tid))
 	if err != nil {
 		return false
 	}
 	defer program.Close()
-	return l.form == milliseconds && program.Section(".go.buildinfo") != nil
+	return program.Section(".go.buildinfo") != nil
 }
 
 // shortenTimeout sets the timeout of a call that is about to be restarted untraced to the time that it has left.

@@ -21,7 +21,7 @@ const tick = 100 * time.Millisecond
 // atomic fields.
 type tracer struct {
 	out      *reporter
-	requests chan *Request // nil asks it to leave
+	requests chan *Request // nil ends the trace
 
 	points map[procfs.FileID]map[addr.Offset][]*Point // at each instruction, in order
 	// returnPoints counts the points that are AtReturn.
@@ -127,13 +127,13 @@ func (t *tracer) runOnce() bool {
 	if len(t.tasks) == 0 {
 		return t.handleNext()
 	}
-	chore := t.tasks[0]
+	task := t.tasks[0]
 	t.tasks = t.tasks[1:]
-	chore()
+	task()
 	return true
 }
 
-func (t *tracer) schedule(chore func()) { t.tasks = append(t.tasks, chore) }
+func (t *tracer) schedule(task func()) { t.tasks = append(t.tasks, task) }
 
 // warn sends a warning to the user. It drops repeats, and stops after a screenful.
 func (t *tracer) warn(format string, args ...any) {

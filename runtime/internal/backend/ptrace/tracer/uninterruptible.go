@@ -42,13 +42,18 @@ func isUninterruptible(tid int) bool { return strings.HasPrefix(procfs.Status(ti
 
 // blockedIn reports whether a thread is blocked in one of the named calls, and whether /proc could tell.
 func blockedIn(tid int, names ...sysName) (is, known bool) {
-	var number int64
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", tid))
-	fields := strings.Fields(string(text))
-	if _, err := fmt.Sscan(string(text), &number); err != nil || len(fields) < 3 {
+	return mayBeCall(string(text), host.sets[:2], names)
+}
+
+// mayBeCall decides that from the text of /proc/PID/syscall, which gives a number but not its ABI. So the number is looked
+// up for both the 64-bit and the 32-bit instruction set, unless the stack pointer rules out the second.
+func mayBeCall(text string, sets []step.Set, names []sysName) (is, known bool) {
+	var number int64
+	fields := strings.Fields(text)
+	if _, err := fmt.Sscan(text, &number); err != nil || len(fields) < 3 {
 		return false, false
 	}
-	sets := host.sets[:2]
 	if sp := fields[len(fields)-2]; len(sp) > len("0xffffffff") { // Only a 64-bit program has such a stack pointer.
 		sets = sets[:1]
 	}
