@@ -98,7 +98,7 @@ func lacksDWARF(what, release string, missing []string) error {
 func (r *Resolver) withDWARF(file *elffile.File, loaded elffile.Layout, options debugfile.Options) (*image.Image, error) {
 	img, err := image.OfKernel(file, loaded, options)
 	if err == nil && img.DWARF() == nil {
-		return nil, cmp.Or(img.Err(), lacksDWARF(file.Path, cmp.Or(kernel.Release(file), "RELEASE"), img.Debug.Missing()))
+		return nil, cmp.Or(img.Err(), lacksDWARF(file.Name, cmp.Or(kernel.Release(file), "RELEASE"), img.Debug.Missing()))
 	}
 	return img, err
 }
@@ -119,7 +119,7 @@ func (r *Resolver) openModule(name string, live *running, tracing bool) (*image.
 	}
 	defer file.Close() // the image has a copy
 	if file.Type != elf.ET_REL || !kernel.Is(file) {
-		return nil, fmt.Errorf("%s is not a kernel module", file.Path)
+		return nil, fmt.Errorf("%s is not a kernel module", file.Name)
 	}
 	module, options, loaded := kernel.ModuleName(file), r.debugOptions(), elffile.Layout{}
 	if !dwarf.Present(file) {
@@ -200,9 +200,9 @@ func (r *Resolver) checkRunning(k *kernel.File) error {
 	}
 	switch id := live.buildID(k.Module); {
 	case id == nil || k.BuildID == nil:
-		return fmt.Errorf("no build id shows that %s is %s, so its probes might land inside instructions; link it with --build-id", k.Path, what)
+		return fmt.Errorf("no build id shows that %s is %s, so its probes might land inside instructions; link it with --build-id", k.File.Name, what)
 	case !bytes.Equal(id, k.BuildID):
-		return fmt.Errorf("%s has the build id %x, but %s has %x; use the file of that very build", k.Path, k.BuildID, what, id)
+		return fmt.Errorf("%s has the build id %x, but %s has %x; use the file of that very build", k.File.Name, k.BuildID, what, id)
 	}
 	if k.Module == "" && live.modules != "" { // the kernel looks a bare name up in its modules too
 		k.Shared = func(name string) bool {

@@ -34,7 +34,6 @@ func tooManySites(n int) error {
 // Resolve returns the sites of q. There is at least one, or an error that names the cause and the next step.
 func (r *Resolver) Resolve(q Query) (result Result, err error) {
 	defer r.survive(&err)()
-	defer r.nameAll(&result)
 	s, err := spec.Parse(q.Spec)
 	if err != nil {
 		return Result{}, err

@@ -49,7 +49,6 @@ func (r *Resolver) Standalone(q Query) (sites []Standalone, warnings []string, e
 
 func (r *Resolver) kernelReturns(s spec.Spec, q Query) (result Result, err error) {
 	defer r.survive(&err)()
-	defer r.nameAll(&result)
 	if q.Exprs == nil {
 		q.Exprs = []string{}
 	}

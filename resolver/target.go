@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 	"syscall"
@@ -77,9 +78,7 @@ func (r *Resolver) eachTarget(name string, programs Programs, visit func(target)
 		} else if failure != nil {
 			failures, err = failures+1, cmp.Or(err, failure)
 		}
-		for _, warning := range t.Warnings {
-			warnings = append(warnings, r.named(warning))
-		}
+		warnings = append(warnings, t.Warnings...)
 	}
 	if failures == len(targets) {
 		return nil, err
@@ -129,18 +128,19 @@ func (r *Resolver) open(file locate.File) (*image.Image, error) {
 		defer func() { held.Close() }() // unless it is kept
 		path = fdpath.Of(held)
 	}
+	name := cmp.Or(file.Name, path)
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, withName(err, path, file.Name)
+		return nil, &fs.PathError{Op: "stat", Path: name, Err: errors.Unwrap(err)}
 	}
 	for _, f := range r.opened {
 		if f.file == file && isUnchanged(f.info, info) {
 			return f.image, nil
 		}
 	}
-	img, err := image.Open(path, debugfile.Options{Dirs: r.config.DebugDirs, Progress: r.config.Progress, Name: file.Name, Root: root})
+	img, err := image.OpenAs(path, name, debugfile.Options{Dirs: r.config.DebugDirs, Progress: r.config.Progress, Root: root})
 	if err != nil {
-		return nil, withName(err, path, file.Name)
+		return nil, err
 	}
 	r.opened, held = append(r.opened, openFile{info, img, file, held}), nil
 	return img, nil

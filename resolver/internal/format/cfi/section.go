@@ -76,7 +76,7 @@ func (s *section) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", s.file.Path, err)
+	return fmt.Errorf("%s: %w", s.file.Name, err)
 }
 
 // indexEntry returns where a function starts, and the offset of its FDE.

@@ -49,7 +49,7 @@ func inFile(f *elffile.File, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", f.Path, err)
+	return fmt.Errorf("%s: %w", f.Name, err)
 }
 
 // followImports finds the partial units that this program uses, since an alternate file has other programs' too, and

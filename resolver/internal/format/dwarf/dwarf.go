@@ -61,7 +61,7 @@ func Present(f *elffile.File) bool { return f.Has(".debug_info") }
 // New reads the units of f, which must stay open while the Data is used.
 func New(f *elffile.File, companions Companions) (*Data, error) {
 	if f.Type == elf.ET_REL && !f.IsLinked() && (f.Has(".rela.debug_info") || f.Has(".rel.debug_info")) {
-		return nil, fmt.Errorf("%s is not linked, so its DWARF has no addresses yet; use the program that it is part of", f.Path)
+		return nil, fmt.Errorf("%s is not linked, so its DWARF has no addresses yet; use the program that it is part of", f.Name)
 	}
 	d := &Data{lowestCode: lowestCode(f), signatures: map[uint64]*Unit{}}
 	d.byAddress = sync.OnceValue(d.indexAddresses)

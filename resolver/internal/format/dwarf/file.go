@@ -108,7 +108,7 @@ func (f *file) cursor(id sectionID, offset uint64) wire.Cursor {
 // check records err, if there is one, and reports whether all is well.
 func (f *file) check(err error) bool {
 	if err != nil {
-		f.data.fail(fmt.Errorf("%s: %w", f.object.Path, err))
+		f.data.fail(fmt.Errorf("%s: %w", f.object.Name, err))
 	}
 	return err == nil
 }

@@ -29,9 +29,9 @@ const linkBase addr.Link = 0xffffffffc0000000
 // The copy shares no memory with f.
 func (f *File) Link(layout Layout) (*File, error) {
 	if f.CPU != arch.AMD64 && f.CPU != arch.ARM64 {
-		return nil, fmt.Errorf("%s is for %s; only modules for x86-64 and arm64 can be read", f.Path, f.CPU.Name)
+		return nil, fmt.Errorf("%s is for %s; only modules for x86-64 and arm64 can be read", f.Name, f.CPU.Name)
 	}
-	linked := &File{Path: f.Path, BuildID: f.BuildID, image: bytes.Clone(f.image), undefined: map[string]addr.Link{}}
+	linked := &File{Path: f.Path, Name: f.Name, BuildID: f.BuildID, image: bytes.Clone(f.image), undefined: map[string]addr.Link{}}
 	linked.symbols = sync.OnceValues(linked.readSymbols)
 	if err := linked.readHeaders(); err != nil {
 		return nil, f.wrap(err)

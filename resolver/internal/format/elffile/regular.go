@@ -12,18 +12,21 @@ import (
 
 // ReadFile reads a regular file of 1 to limit bytes, whose path may be a stranger's choice. It never waits, and reads
 // no further than the size that the file states: /proc/kmsg is regular too. Its errors are like those of Open.
-func ReadFile(path string, limit int64) ([]byte, error) {
+func ReadFile(path string, limit int64) ([]byte, error) { return ReadFileAs(path, path, limit) }
+
+// ReadFileAs is ReadFile for a file that errors call by another name than the path that opens it.
+func ReadFileAs(path, name string, limit int64) ([]byte, error) {
 	file, size, err := openRegular(path)
 	if err != nil {
-		return nil, naming(path, err)
+		return nil, withName(name, err)
 	}
 	defer file.Close()
 	if size > limit {
-		return nil, fmt.Errorf("%s has %d bytes; the limit is %d MiB", path, size, limit>>20)
+		return nil, fmt.Errorf("%s has %d bytes; the limit is %d MiB", name, size, limit>>20)
 	}
 	data, err := readWhole(file, size)
 	if err != nil {
-		return nil, naming(path, err)
+		return nil, withName(name, err)
 	}
 	return data, nil
 }
@@ -91,10 +94,10 @@ func regularSize(info fs.FileInfo, err error) (int64, error) {
 	return info.Size(), nil
 }
 
-// naming puts the path before an error, in place of the system call's name.
-func naming(path string, err error) error {
+// withName puts a file's name before an error, instead of the system call and the path that it was given.
+func withName(name string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return fmt.Errorf("%s: %w", path, err)
+	return fmt.Errorf("%s: %w", name, err)
 }

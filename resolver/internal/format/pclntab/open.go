@@ -45,7 +45,7 @@ func Open(f *elffile.File) (*Table, error) {
 			}
 		}
 		if f.Has(section) {
-			return nil, fmt.Errorf("%s: %w", f.Path, err)
+			return nil, fmt.Errorf("%s: %w", f.Name, err)
 		}
 	}
 	return nil, nil

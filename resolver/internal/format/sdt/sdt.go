@@ -44,7 +44,7 @@ func Read(f *elffile.File) ([]Marker, error) {
 		at, base, semaphore := word(), word(), word()
 		m := Marker{Provider: string(in.CString()), Name: string(in.CString()), Operands: split(string(in.CString()))}
 		if in.Err() != nil {
-			return nil, fmt.Errorf("%s: %w", f.Path, wire.Errorf(noteSection, note.Offset, "a marker's note is cut short"))
+			return nil, fmt.Errorf("%s: %w", f.Name, wire.Errorf(noteSection, note.Offset, "a marker's note is cut short"))
 		}
 		// Prelinking moves a file and leaves its notes as they were.
 		var moved addr.Link

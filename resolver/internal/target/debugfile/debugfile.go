@@ -8,7 +8,6 @@
 package debugfile
 
 import (
-	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -30,9 +29,7 @@ type Options struct {
 	// Progress, if set, is given a line without a newline when a download starts, each second of it, and at its end.
 	// It must not call the Info.
 	Progress func(line string)
-	// Name is the file's path as its process knows it, if that is not the one that opened it.
-	Name string
-	// Root is that process's. Each candidate is tried there, and then here only if it is in a debug directory.
+	// Root is the root folder of the file's process. Each candidate is tried there, and then here only if it is in a debug directory.
 	Root rooted.Root
 	// Candidates are further paths at which the debug file may be.
 	Candidates []string
@@ -41,7 +38,6 @@ type Options struct {
 // Info is the debug information of one file. It is safe for concurrent use.
 type Info struct {
 	file    *elffile.File
-	name    string
 	root    rooted.Root
 	dirs    []string
 	servers *debuginfod // nil unless DEBUGINFOD_URLS is set
@@ -61,8 +57,7 @@ type Info struct {
 // Find looks for f's debug file on this machine. It reads no DWARF and makes no request. f must stay open while the
 // Info is used.
 func Find(f *elffile.File, opts Options) *Info {
-	in := &Info{file: f, dirs: append(slices.Clone(opts.Dirs), systemDir), servers: debuginfodFromEnv(opts.Progress)}
-	in.name, in.root = cmp.Or(opts.Name, f.Path), opts.Root
+	in := &Info{file: f, root: opts.Root, dirs: append(slices.Clone(opts.Dirs), systemDir), servers: debuginfodFromEnv(opts.Progress)}
 	in.dwarf = sync.OnceValues(in.readDWARF)
 	var separate *elffile.File
 	if !dwarf.Present(f) {
@@ -163,7 +158,7 @@ func (in *Info) readDWARF() (*dwarf.Data, error) {
 		return nil, err
 	}
 	program, debug := in.realPath(in.file), in.realPath(holder)
-	packages := []string{program + ".dwp", absolute(in.name) + ".dwp", debug + ".dwp"}
+	packages := []string{program + ".dwp", absolute(in.file.Name) + ".dwp", debug + ".dwp"}
 	for _, dir := range in.dirs {
 		packages = append(packages, filepath.Join(dir, filepath.Base(program)+".dwp"))
 	}

@@ -59,7 +59,7 @@ func (d *debuginfod) fetch(id []byte, program string, verify check) (f *elffile.
 	if path == "" {
 		return nil, failures
 	}
-	f.Path = path
+	f.Path, f.Name = path, path
 	return f, nil
 }
 

@@ -14,7 +14,7 @@ import (
 // by the id, or on a debuginfod server. Any file will do for a nil id. The name serves in messages. Without one it
 // returns where it looked, as Info.Missing does. The caller closes the file.
 func Whole(name string, id []byte, paths []string, opts Options) (*elffile.File, []string) {
-	in := &Info{file: &elffile.File{Path: name}, dirs: append(slices.Clone(opts.Dirs), systemDir), servers: debuginfodFromEnv(opts.Progress)}
+	in := &Info{file: &elffile.File{Path: name, Name: name}, dirs: append(slices.Clone(opts.Dirs), systemDir), servers: debuginfodFromEnv(opts.Progress)}
 	verify := func(candidate *elffile.File) error {
 		switch {
 		case id != nil && !bytes.Equal(id, candidate.BuildID):

@@ -43,16 +43,9 @@ func (in *Info) openSplit(path string) (f *elffile.File, err error) {
 	return f, err
 }
 
-func (in *Info) nameOf(f *elffile.File) string {
-	if f == in.file {
-		return in.name
-	}
-	return f.Path
-}
-
 // realPath returns the absolute path of a file with its links followed, as far as that can be done.
 func (in *Info) realPath(f *elffile.File) string {
-	name := in.nameOf(f)
+	name := f.Name
 	if _, err := rooted.Use(in.root, name, os.Stat); err != nil && f != in.file {
 		return rooted.Root("").Real(name)
 	}

@@ -130,7 +130,7 @@ func (in *Info) findAlternate(holder *elffile.File) (*elffile.File, error) {
 	}
 	paths := []string{name}
 	if !filepath.IsAbs(name) {
-		paths = []string{filepath.Join(filepath.Dir(in.realPath(holder)), name), filepath.Join(filepath.Dir(absolute(in.nameOf(holder))), name)}
+		paths = []string{filepath.Join(filepath.Dir(in.realPath(holder)), name), filepath.Join(filepath.Dir(absolute(holder.Name)), name)}
 	}
 	paths = append(paths, in.byBuildID(id)...)
 	for _, dir := range in.dirs[:len(in.dirs)-1] {
@@ -152,14 +152,14 @@ func (in *Info) findAlternate(holder *elffile.File) (*elffile.File, error) {
 	}
 	if alternate == nil {
 		return nil, fmt.Errorf("%s keeps part of its debug information in another file; looked for %s; install it, or name its folder with --debug-dir",
-			holder.Path, strings.Join(in.Missing(), ", "))
+			holder.Name, strings.Join(in.Missing(), ", "))
 	}
 	return alternate, nil
 }
 
 // download returns the file with this id from a debuginfod server, or nil. It adds what fails to the missing.
 func (in *Info) download(id []byte, verify check) *elffile.File {
-	f, failures := in.servers.fetch(id, in.file.Path, verify)
+	f, failures := in.servers.fetch(id, in.file.Name, verify)
 	if f == nil {
 		in.setMissing(append(in.Missing(), failures...))
 		return nil

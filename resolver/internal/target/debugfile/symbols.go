@@ -39,7 +39,7 @@ func miniDebugInfo(f *elffile.File) (*elffile.File, error) {
 	}
 	image, err := inflate.Method(inflate.XZ).Read(packed, min(maxMiniDebugInfo, inflate.Limit(len(packed))))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.Path, wire.Errorf(section, 0, "it cannot be inflated: %v", err))
+		return nil, fmt.Errorf("%s: %w", f.Name, wire.Errorf(section, 0, "it cannot be inflated: %v", err))
 	}
-	return elffile.Parse(fmt.Sprintf("%s (%s)", f.Path, section), image)
+	return elffile.Parse(fmt.Sprintf("%s (%s)", f.Name, section), image)
 }

@@ -67,14 +67,18 @@ type Image struct {
 }
 
 // Open opens the program, library or vmlinux at path.
-func Open(path string, options debugfile.Options) (*Image, error) {
-	file, err := elffile.Open(path)
+func Open(path string, options debugfile.Options) (*Image, error) { return OpenAs(path, path, options) }
+
+// OpenAs is Open for a file that its process knows by another name than the path that opens it. Messages use that name,
+// and debug files are looked for beside it.
+func OpenAs(path, name string, options debugfile.Options) (*Image, error) {
+	file, err := elffile.OpenAs(path, name)
 	if err != nil {
 		return nil, err
 	}
 	if file.Type != elf.ET_EXEC && file.Type != elf.ET_DYN {
 		file.Close()
-		return nil, fmt.Errorf("%s is an ELF file of the kind %v; only programs and shared libraries can be probed", path, file.Type)
+		return nil, fmt.Errorf("%s is an ELF file of the kind %v; only programs and shared libraries can be probed", name, file.Type)
 	}
 	if kernel.Is(file) {
 		return OfKernel(file, nil, options)
@@ -215,18 +219,18 @@ func (img *Image) TypeNamed(name string, near *dwarf.Unit) (*types.Type, error) 
 	}
 	var known []string
 	img.DWARF().Types(func(name string) bool { known = append(known, name); return false })
-	return nil, fmt.Errorf("no type %q in %s%s", name, img.Path, suggest.Nearest(name[strings.LastIndexByte(name, ' ')+1:], known))
+	return nil, fmt.Errorf("no type %q in %s%s", name, img.Name, suggest.Nearest(name[strings.LastIndexByte(name, ' ')+1:], known))
 }
 
 // Lacks begins a sentence about the debug information that a function, or if that is nil the file, does not have.
 func (img *Image) Lacks(fn *Func) string {
 	if img.DWARF() == nil {
-		return img.Path + " has no debug information"
+		return img.Name + " has no debug information"
 	}
 	if fn == nil {
-		return "some code of " + img.Path + " has no debug information"
+		return "some code of " + img.Name + " has no debug information"
 	}
-	return fmt.Sprintf("%s has no debug information for %s", img.Path, fn.Name(fn.DIE))
+	return fmt.Sprintf("%s has no debug information for %s", img.Name, fn.Name(fn.DIE))
 }
 
 // LookedFor ends that sentence with the files that were looked for, if any were.

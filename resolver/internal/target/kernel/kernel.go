@@ -48,7 +48,7 @@ func New(f *elffile.File, loaded elffile.Layout) (*File, error) {
 		k.Module = ModuleName(f)
 	}
 	if !k.Has(".symtab") || !k.Has(".text") && k.Module == "" {
-		return nil, fmt.Errorf("%s lacks the code or the symbols of a kernel; give the whole vmlinux, as the build leaves it", f.Path)
+		return nil, fmt.Errorf("%s lacks the code or the symbols of a kernel; give the whole vmlinux, as the build leaves it", f.Name)
 	}
 	k.plain = &disasm.Text{CPU: k.CPU, Bytes: k.Bytes, Mode: func(addr.Link) disasm.Mode { return disasm.ModeNative }}
 	k.byName, k.patches, k.forbidden = sync.OnceValue(k.readMarks), sync.OnceValue(k.readPatches), sync.OnceValue(k.readForbidden)

@@ -53,9 +53,9 @@ func Use[T any](r Root, path string, use func(string) (T, error)) (result T, err
 	return use(fdpath.Of(held))
 }
 
-// Object opens an ELF file. Its Path is the one given.
+// Object opens an ELF file. Its Path and its Name are the path given, which is one in the root.
 func (r Root) Object(path string) (*elffile.File, error) {
-	f, err := Use(r, path, elffile.Open)
+	f, err := Use(r, path, func(held string) (*elffile.File, error) { return elffile.OpenAs(held, path) })
 	if err == nil {
 		f.Path = path
 	}
@@ -64,7 +64,7 @@ func (r Root) Object(path string) (*elffile.File, error) {
 
 // ReadFile is elffile.ReadFile for a file of a root.
 func (r Root) ReadFile(path string, limit int64) ([]byte, error) {
-	return Use(r, path, func(path string) ([]byte, error) { return elffile.ReadFile(path, limit) })
+	return Use(r, path, func(held string) ([]byte, error) { return elffile.ReadFileAs(held, path, limit) })
 }
 
 // Real makes a path absolute and follows its links, as far as that can be done.

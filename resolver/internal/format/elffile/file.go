@@ -26,9 +26,10 @@ import (
 
 // File is an open ELF file.
 type File struct {
-	Path string
-	CPU  *arch.CPU
-	Type elf.Type
+	// Path opens the file. It may lead through a descriptor in /proc, so messages use Name, the path that the user knows.
+	Path, Name string
+	CPU        *arch.CPU
+	Type       elf.Type
 	// Entry is the entry point, without the Thumb bit.
 	Entry addr.Link
 	// HardFloat says that a file for 32-bit ARM passes floats in VFP registers.
@@ -58,14 +59,17 @@ type File struct {
 
 // Open maps or reads the regular file at path. Its errors name the path, and wrap fs.ErrNotExist or fs.ErrPermission where
 // they apply.
-func Open(path string) (*File, error) {
+func Open(path string) (*File, error) { return OpenAs(path, path) }
+
+// OpenAs is Open for a file that messages call by another name than the path that opens it.
+func OpenAs(path, name string) (*File, error) {
 	image, mapped, err := load(path)
 	if err != nil {
-		return nil, naming(path, err)
+		return nil, withName(name, err)
 	}
-	f, err := Parse(path, image)
+	f, err := Parse(name, image)
 	if err == nil {
-		f.mapped = mapped
+		f.Path, f.mapped = path, mapped
 	} else if mapped {
 		err = errors.Join(err, unix.Munmap(image))
 	}
@@ -77,9 +81,9 @@ var errNotELF = errors.New("not an ELF file")
 // shell matches the #! line of a script that is likely only to start another program.
 var shell = regexp.MustCompile(`[/ ](a|ba|da|k|z)?sh\b`)
 
-// Parse reads an ELF image that is in memory, and keeps it. The path serves in messages.
-func Parse(path string, image []byte) (*File, error) {
-	f := &File{Path: path, image: image}
+// Parse reads an ELF image that is in memory, and keeps it. The name becomes its Name and its Path.
+func Parse(name string, image []byte) (*File, error) {
+	f := &File{Path: name, Name: name, image: image}
 	f.symbols = sync.OnceValues(f.readSymbols)
 	if bytes.HasPrefix(image, []byte("#!")) {
 		line, _, _ := bytes.Cut(image[2:min(len(image), 128)], []byte("\n"))
@@ -87,7 +91,7 @@ func Parse(path string, image []byte) (*File, error) {
 		if line = bytes.TrimSpace(line); !shell.Match(line) {
 			advice = fmt.Sprintf("probe its interpreter, %q, or %s", line, advice)
 		}
-		return nil, fmt.Errorf("%s: a script, %w; %s", path, errNotELF, advice)
+		return nil, fmt.Errorf("%s: a script, %w; %s", name, errNotELF, advice)
 	}
 	if !bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
 		return nil, f.wrap(errNotELF)
@@ -126,10 +130,10 @@ func (f *File) Close() error {
 	return unix.Munmap(image)
 }
 
-// wrap puts the file's path before err, if there is one.
+// wrap puts the file's name before err, if there is one.
 func (f *File) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", f.Path, err)
+	return fmt.Errorf("%s: %w", f.Name, err)
 }
