@@ -113,7 +113,7 @@ func (b *builder) pointOf(at sites.Anchor, p *plan.Plan) plan.Point {
 
 func (b *builder) point(img *image.Image, at addr.Link, rank int, p *plan.Plan) plan.Point {
 	b.images[img.Path] = img
-	code := &plan.UserCode{File: plan.File{Path: img.Path, Library: img.IsLibrary()}} // add completes it, or replaces it for the kernel
+	code := &plan.UserCode{File: plan.File{Path: img.Path, Name: img.Name, Library: img.IsLibrary()}} // add completes it, or replaces it for the kernel
 	return plan.Point{Source: code, CPU: img.CPU, Address: at, Rank: rank, Plan: p}
 }
 
@@ -129,7 +129,7 @@ func (b *builder) add(point plan.Point) error {
 	}
 	var inFile bool
 	if code.Offset, inFile = img.FileOffset(point.Address); !inFile {
-		return refuse("%v is not in the code of %s", point.Address, img.Path)
+		return refuse("%v is not in the code of %s", point.Address, img.Name)
 	}
 	var err error
 	if code.SelfCheck, err = img.SelfCheckAt(point.Address); err != nil && !b.Offline {

@@ -83,7 +83,7 @@ func (x *exits) exitAtReturnAddresses(others []*image.Image) error {
 		return refuse("it ends by jumping %s, and has more than %d callers at which to see it come back; "+
 			"if nothing is thrown through it, the option uretprobe will do", x.unknown, maxReturnSites)
 	case unbounded:
-		seen := "in " + x.img.Path
+		seen := "in " + x.img.Name
 		if c.exported && len(others) > 0 {
 			seen += " and in the traced program"
 		}

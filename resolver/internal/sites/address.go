@@ -53,14 +53,14 @@ func (f *Finder) offset(s spec.Spec) ([]Anchor, error) {
 
 func (f *Finder) address(at addr.Link) ([]Anchor, error) {
 	if f.Image.IsLinked() {
-		return nil, fmt.Errorf(`%s is a module, which has no addresses until it is loaded; give a function and an offset, as in "f+0x1c"`, f.Image.Path)
+		return nil, fmt.Errorf(`%s is a module, which has no addresses until it is loaded; give a function and an offset, as in "f+0x1c"`, f.Image.Name)
 	}
 	if at = f.Image.Untagged(at); !f.Image.Executable(at) {
-		return nil, fmt.Errorf("%v is not in the code of %s; give a link-time address, as objdump -d shows it", at, f.Image.Path)
+		return nil, fmt.Errorf("%v is not in the code of %s; give a link-time address, as objdump -d shows it", at, f.Image.Name)
 	}
 	fn := f.Image.FuncAt(at)
 	if fn == nil {
-		return nil, fmt.Errorf("no symbol or unwind table of %s covers %v, so nothing shows that an instruction begins there", f.Image.Path, at)
+		return nil, fmt.Errorf("no symbol or unwind table of %s covers %v, so nothing shows that an instruction begins there", f.Image.Name, at)
 	}
 	a, err := exactAnchor(fn, at)
 	return []Anchor{a}, err

@@ -100,7 +100,7 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Anchor, error) {
 		}
 	}
 	if len(anchors) == 0 {
-		return nil, fmt.Errorf("nothing in %s says where %s is entered%s", f.Image.Path, s.Name.Text(), lastDetail(f.Unseen))
+		return nil, fmt.Errorf("nothing in %s says where %s is entered%s", f.Image.Name, s.Name.Text(), lastDetail(f.Unseen))
 	}
 	return anchors, nil
 }

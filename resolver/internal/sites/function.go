@@ -183,5 +183,5 @@ func (f *Finder) noFunction(s spec.Spec) error {
 	case f.Image.DWARF() != nil && len(f.Image.DWARF().Missing()) > 0:
 		hint = f.Image.LookedFor(nil) + hint
 	}
-	return fmt.Errorf("no function %q in %s%s", name, f.Image.Path, hint)
+	return fmt.Errorf("no function %q in %s%s", name, f.Image.Name, hint)
 }

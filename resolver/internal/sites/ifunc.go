@@ -43,7 +43,7 @@ func (f *Finder) ifuncTargets(resolver Copy) []Anchor {
 	for i := range anchors {
 		if slot == 0 && len(anchors) > 1 {
 			anchors[i].AddCaveat(Caveatf(sharedCode, "%s is an IFUNC whose choice %s does not keep, so in a process that forked or chose before the probe, "+
-				"a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Path, len(anchors)))
+				"a direct call of any of its %d implementations is an event too", resolver.Name, f.Image.Name, len(anchors)))
 		}
 		if other, ok := f.otherIFunc(anchors[i].Fn, resolver.Fn); ok {
 			anchors[i].AddCaveat(Caveatf(sharedCode, "the IFUNC %s may choose the same code as %s", other, resolver.Name))

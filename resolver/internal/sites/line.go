@@ -54,7 +54,7 @@ func (f *Finder) Spans(s spec.Spec) ([]*Span, error) {
 		for _, file := range f.Image.SourceFiles() {
 			files = append(files, path.Base(file))
 		}
-		return nil, fmt.Errorf("no code in %s comes from a file %q%s", f.Image.Path, name, suggest.Nearest(path.Base(name), files))
+		return nil, fmt.Errorf("no code in %s comes from a file %q%s", f.Image.Name, name, suggest.Nearest(path.Base(name), files))
 	} else if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (f *Finder) Spans(s spec.Spec) ([]*Span, error) {
 		}
 	}
 	if spans == nil {
-		return nil, fmt.Errorf("%s has no lines in the debug information of %s%s", name, f.Image.Path, f.Image.LookedFor(copies[0].Fn))
+		return nil, fmt.Errorf("%s has no lines in the debug information of %s%s", name, f.Image.Name, f.Image.LookedFor(copies[0].Fn))
 	}
 	return spans, nil
 }
@@ -183,7 +183,7 @@ func (f *Finder) line(s spec.Spec) ([]Anchor, error) {
 		missing += fmt.Sprintf(", which is %v,", Line{span.First.File, span.First.Number + s.Line})
 	}
 	if nearest == nil {
-		return nil, fmt.Errorf("%s has no code in %s, nor has any line near it", missing, f.Image.Path)
+		return nil, fmt.Errorf("%s has no code in %s, nor has any line near it", missing, f.Image.Name)
 	}
 	return nil, fmt.Errorf("%s has no code; the nearest that can be probed: %s", missing, strings.Join(nearest, " and "))
 }

@@ -23,7 +23,7 @@ func (f *Finder) sdtAnchors(s spec.Spec) ([]Anchor, error) {
 			continue
 		}
 		if a, err := f.sdtAnchor(m); err != nil {
-			refusal = fmt.Errorf("the note of %v in %s is refused: %w", m, f.Image.Path, err)
+			refusal = fmt.Errorf("the note of %v in %s is refused: %w", m, f.Image.Name, err)
 			f.Warnings = append(f.Warnings, refusal.Error())
 			holder := m.Name
 			if fn := f.Image.FuncAt(m.At); fn != nil {
@@ -41,9 +41,9 @@ func (f *Finder) sdtAnchors(s spec.Spec) ([]Anchor, error) {
 	case refusal != nil:
 		return nil, refusal
 	case len(all) == 0:
-		return nil, fmt.Errorf("no marker %s in %s, which has no markers at all", name, f.Image.Path)
+		return nil, fmt.Errorf("no marker %s in %s, which has no markers at all", name, f.Image.Name)
 	}
-	return nil, fmt.Errorf("no marker %s in %s%s", name, f.Image.Path, suggest.Among(name, slices.Compact(slices.Sorted(slices.Values(known)))))
+	return nil, fmt.Errorf("no marker %s in %s%s", name, f.Image.Name, suggest.Among(name, slices.Compact(slices.Sorted(slices.Values(known)))))
 }
 
 func (f *Finder) sdtAnchor(m sdt.Marker) (Anchor, error) {
