@@ -17,10 +17,10 @@ func ResultARM(t *types.Type, vfp bool, atEntry AtEntry) loc.Location {
 		return words(c)
 	case byReference(t):
 		return inMemory(c, atEntry)
-	case hasOnlyFloats(all) && t.Size <= 32 && isInDoubt(t, newWalk()):
+	case hasOnlyFloats(all) && t.Size <= 32 && mayNotBeHomogeneous(t, newWalk()):
 		return unknown(t)
 	case floats && t.Size <= 32 && vfp && all[0].bits >= 32:
-		var a assembly
+		var a pieceList
 		first := map[int64]arch.Reg{32: s0, 64: d0}[all[0].bits]
 		for i, l := range all {
 			a.put(l.bit, l.bits, loc.Register(c, first+arch.Reg(i)))

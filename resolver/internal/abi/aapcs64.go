@@ -14,20 +14,20 @@ func homogeneous(all []leaf) bool {
 	return hasOnlyFloats(all) && len(all) <= 4
 }
 
-// isInDoubt reports whether a value of floats alone has something more that may keep it from being homogeneous: a union, an
-// atomic, an array of no length, or a gap, in which an unnamed bit-field may lie.
-func isInDoubt(t *types.Type, w walk) bool {
+// mayNotBeHomogeneous reports whether a value whose scalars are all floats has something that may keep it from being a
+// homogeneous aggregate: a union, an atomic, an array of no length, or a gap that may hold an unnamed bit-field.
+func mayNotBeHomogeneous(t *types.Type, w walk) bool {
 	if t.Kind == types.Array {
-		return t.Count <= 0 || isInDoubt(t.Elem(), w.inner())
+		return t.Count <= 0 || mayNotBeHomogeneous(t.Elem(), w.inner())
 	}
-	if w.isOver() || t.Union || t.Atomic && t.Kind == types.Struct {
+	if w.isExhausted() || t.Union || t.Atomic && t.Kind == types.Struct {
 		return true
 	}
 	all, _ := leaves(t, 0, newWalk())
 	if t.Kind == types.Struct && len(all) > 0 && int64(len(all))*all[0].bits != 8*t.Size {
 		return true
 	}
-	return slices.ContainsFunc(t.Layout().Members, func(m types.Member) bool { return m.Type.Atomic || isInDoubt(m.Type, w.inner()) })
+	return slices.ContainsFunc(t.Layout().Members, func(m types.Member) bool { return m.Type.Atomic || mayNotBeHomogeneous(m.Type, w.inner()) })
 }
 
 // hasOnlyFloats reports whether all the scalars of a value are floats of one size.
@@ -40,10 +40,10 @@ func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
 	c := arch.ARM64
 	all, ok := leaves(t, 0, newWalk())
 	switch {
-	case !ok && t.Size <= 64, hasOnlyFloats(all) && t.Size <= 64 && isInDoubt(t, newWalk()):
+	case !ok && t.Size <= 64, hasOnlyFloats(all) && t.Size <= 64 && mayNotBeHomogeneous(t, newWalk()):
 		return unknown(t)
 	case homogeneous(all) && t.Size <= 64:
-		var a assembly
+		var a pieceList
 		for i, l := range all {
 			a.put(l.bit, l.bits, loc.Register(c, c.Go.FirstFloat+arch.Reg(i)))
 		}
@@ -55,7 +55,7 @@ func resultARM64(t *types.Type, atEntry AtEntry) loc.Location {
 }
 
 // GeneralArgumentsARM64 locates the arguments that a C or C++ function takes in general registers, or through one
-// (AAPCS64, "Parameter passing"). Any other has no pieces, and the list ends before the first that is in doubt.
+// (AAPCS64, "Parameter passing"). Any other has no pieces, and the list ends before the first whose passing is not certain.
 func GeneralArgumentsARM64(args []*types.Type) []loc.Location {
 	var passed []loc.Location
 	c, next := arch.ARM64, 0
@@ -64,7 +64,7 @@ func GeneralArgumentsARM64(args []*types.Type) []loc.Location {
 		size := int(t.Size+7) / 8
 		var l loc.Location
 		switch indirect := byReference(t) || size > 2 && !homogeneous(all); {
-		case !byReference(t) && (!ok && t.Size <= 64 || t.Size <= 0 || hasOnlyFloats(all) && isInDoubt(t, newWalk()) || t.Passing() == types.Undecided):
+		case !byReference(t) && (!ok && t.Size <= 64 || t.Size <= 0 || hasOnlyFloats(all) && mayNotBeHomogeneous(t, newWalk()) || t.Passing() == types.Undecided):
 			return passed
 		case indirect && next < len(c.Args):
 			l, next = loc.Memory(plan.Reg(c.Args[next])), next+1

@@ -1,5 +1,17 @@
-// Package abi says where calling conventions put results and arguments. DWARF says nothing of results, and is not
-// always whole or right about arguments.
+// Package abi says where calling conventions put results and arguments. DWARF says nothing of results, and what it says
+// of arguments is not always complete or right.
+//
+// Everything here is a function of types alone. Where the types allow several answers, all of them are returned, and
+// package scope chooses by the evidence in the file.
+//
+//	abi.go                   Result for any CPU, and flattening a type into its scalars
+//	amd64.go, classify.go    the System V psABI for x86-64, as gcc and clang each read it
+//	win64.go                 functions with the attribute ms_abi
+//	aapcs64.go, aapcs32.go   arm64 and 32-bit ARM
+//	kernel.go                kernel functions that only BTF describes
+//	golang.go                Go's register and stack conventions
+//	rust.go, rust_layout.go  the known releases of rustc
+//	compiler.go              which reading of a psABI a compiler follows
 package abi
 
 import (
@@ -9,7 +21,7 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// AtEntry locates the word that an expression gave when the function was entered.
+// AtEntry returns an expression for the value that its argument had when the function was entered.
 type AtEntry func(plan.Expr) plan.Expr
 
 // leaf is a scalar inside a value.
@@ -18,7 +30,8 @@ type leaf struct {
 	t         *types.Type
 }
 
-// walk bounds a descent into a type, in depth and in all: empty structs and unions let a small one have billions of parts.
+// walk bounds a descent into a type, both in depth and in the number of parts visited. Empty structs and unions let a
+// small type have billions of parts.
 type walk struct {
 	depth int
 	left  *int
@@ -33,12 +46,12 @@ func (w walk) inner() walk {
 	return walk{w.depth + 1, w.left}
 }
 
-func (w walk) isOver() bool { return w.depth > types.MaxNesting || *w.left < 0 }
+func (w walk) isExhausted() bool { return w.depth > types.MaxNesting || *w.left < 0 }
 
 // leaves flattens a small value. It is false for one that holds anything but plain scalars.
 func leaves(t *types.Type, bit int64, w walk) ([]leaf, bool) {
 	const largest = 128
-	if w.isOver() || t.Size > largest || t.Vector || t.Layout().Incomplete {
+	if w.isExhausted() || t.Size > largest || t.Vector || t.Layout().Incomplete {
 		return nil, false
 	}
 	var all []leaf
@@ -69,22 +82,22 @@ func leaves(t *types.Type, bit int64, w walk) ([]leaf, bool) {
 	return all, true
 }
 
-// assembly builds a location from parts that are given in order, with gaps for padding.
-type assembly struct {
+// pieceList builds a location from parts that are given in order, with gaps for padding.
+type pieceList struct {
 	loc.Location
 	bits int64
 }
 
-func (a *assembly) put(bit, bits int64, from loc.Location) {
+func (a *pieceList) put(bit, bits int64, from loc.Location) {
 	if bit > a.bits {
 		a.Pieces = append(a.Pieces, loc.Piece{Bits: bit - a.bits, Value: plan.Const(0)})
 	}
 	a.Pieces, a.bits = append(a.Pieces, from.Part(0, bits).Pieces...), bit+bits
 }
 
-// words locates a value that fills the registers of an integer result.
+// words locates a value that is returned in the integer result registers.
 func words(c *arch.CPU) loc.Location {
-	var a assembly
+	var a pieceList
 	for i, r := range c.Results {
 		a.put(int64(8*i*c.WordSize), int64(8*c.WordSize), loc.Register(c, r))
 	}

@@ -25,8 +25,8 @@ func structOf(fields ...*types.Type) *types.Type {
 	return types.StructOf("s", alignUp(size, align), members...)
 }
 
-// places names the register that holds each scalar of a value, or in brackets the one that points to it.
-func places(c *arch.CPU, t *types.Type, l loc.Location) string {
+// registersOf names the register that holds each scalar of a value, or in brackets the one that points to it.
+func registersOf(c *arch.CPU, t *types.Type, l loc.Location) string {
 	if l.Gone() != nil {
 		return "none"
 	}
@@ -58,7 +58,7 @@ func TestResult(t *testing.T) {
 		{arch.ARM64, structOf(f32, f64), "%x0 %x1"},
 		{arch.ARM64, structOf(s64, s64, s8), "[%x8]"},
 	} {
-		if got := places(c.cpu, c.t, Result(c.cpu, c.t, func(e plan.Expr) plan.Expr { return e })); got != c.want {
+		if got := registersOf(c.cpu, c.t, Result(c.cpu, c.t, func(e plan.Expr) plan.Expr { return e })); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.cpu.Name, got, c.want)
 		}
 	}
@@ -71,8 +71,8 @@ func TestRegisterArguments(t *testing.T) {
 	want := []string{"%si %dx", "%xmm0", "%cx %r8", "none", "%r9"}
 	got := RegisterArguments(structOf(s64, s64, s64), args)
 	for i := range want {
-		if place := places(arch.AMD64, args[i], got[i]); place != want[i] {
-			t.Errorf("argument %d: got %s, want %s", i+1, place, want[i])
+		if regs := registersOf(arch.AMD64, args[i], got[i]); regs != want[i] {
+			t.Errorf("argument %d: got %s, want %s", i+1, regs, want[i])
 		}
 	}
 }
@@ -85,10 +85,10 @@ func TestGoPieces(t *testing.T) {
 		return l
 	}
 	padded, slice := structOf(s8, s64), structOf(s64, s64, s64)
-	if got := places(arch.AMD64, padded, GoPieces(padded, in(8, 64))); got != "%ax %dx" {
+	if got := registersOf(arch.AMD64, padded, GoPieces(padded, in(8, 64))); got != "%ax %dx" {
 		t.Errorf("pieces without their padding are in %s", got)
 	}
-	if got := places(arch.AMD64, slice, GoPieces(slice, in(64, 64))); got != "none" {
+	if got := registersOf(arch.AMD64, slice, GoPieces(slice, in(64, 64))); got != "none" {
 		t.Errorf("two pieces of three are in %s", got)
 	}
 }
@@ -100,15 +100,15 @@ func TestRustReleases(t *testing.T) {
 		"clang LLVM (rustc version 1.60.0)":                        "none",
 		"clang LLVM (rustc version 1.200.0)":                       "none",
 	} {
-		ways := RustOf(producer.Of(name)).Results(arch.AMD64, big, func(e plan.Expr) plan.Expr { return e })
-		if got := places(arch.AMD64, big, Agreed(big, ways, ErrPartial)); got != want {
+		candidates := RustOf(producer.Of(name)).Results(arch.AMD64, big, func(e plan.Expr) plan.Expr { return e })
+		if got := registersOf(arch.AMD64, big, Agreed(big, candidates, ErrPartial)); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
 }
 
 // Only a damaged file has these types. A panic or a hang fails this test by itself.
-func TestImpossibleTypesHaveNoPlaceInRegisters(t *testing.T) {
+func TestImpossibleTypesAreNotInRegisters(t *testing.T) {
 	one := types.Member{Name: "n", Type: types.Integer(1, false)}
 	sizeless := types.StructOf("sizeless", 16, types.Member{Name: "all", Type: types.ArrayOf(types.StructOf("elem", types.Unknown, one), 16)})
 	var itself *types.Type

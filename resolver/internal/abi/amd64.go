@@ -8,11 +8,11 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// free holds the registers that are yet to be assigned, by class.
-type free [integer + 1][]arch.Reg
+// freeRegisters holds the registers that are yet to be assigned, by class.
+type freeRegisters [integer + 1][]arch.Reg
 
-func freeOf(ints []arch.Reg, floats int) free {
-	regs := free{integer: ints}
+func newFreeRegisters(ints []arch.Reg, floats int) freeRegisters {
+	regs := freeRegisters{integer: ints}
 	for i := range arch.Reg(floats) {
 		regs[sse] = append(regs[sse], arch.AMD64.Go.FirstFloat+i)
 	}
@@ -20,9 +20,9 @@ func freeOf(ints []arch.Reg, floats int) free {
 }
 
 // take assigns registers to both halves of a value, or to neither.
-func (f *free) take(halves [2]class) (loc.Location, bool) {
+func (f *freeRegisters) take(halves [2]class) (loc.Location, bool) {
 	left := *f
-	var a assembly
+	var a pieceList
 	for i, c := range halves {
 		switch {
 		case c == padding:
@@ -39,41 +39,41 @@ func (f *free) take(halves [2]class) (loc.Location, bool) {
 	return a.Location, true
 }
 
-func (f *free) all() []arch.Reg { return slices.Concat(f[integer], f[sse]) }
+func (f *freeRegisters) all() []arch.Reg { return slices.Concat(f[integer], f[sse]) }
 
 func byReference(t *types.Type) bool { return t.Passing() == types.ByReference }
 
-// Call is one way in which a C or C++ function on x86-64 may take its arguments and give its result.
+// Call is one candidate for how a C or C++ function on x86-64 takes its arguments and returns its result.
 type Call struct {
 	// Args locates the arguments that are in registers, or behind one. Any other has no pieces, and the list ends before
 	// the first whose class is not known.
 	Args []loc.Location
 
-	result way
-	left   free
+	result passingMode
+	left   freeRegisters
 }
 
-// maxCalls bounds the combinations of a function's types that have several ways.
+// maxCalls limits the candidates of a function, which multiply with each type that has several passing modes.
 const maxCalls = 256
 
-// Calls returns the ways in which the compiler may call a function of these types. The first is the psABI's, as far as
-// DWARF describes the types. There are none if the class of the result is not known.
+// Calls returns the candidates for a function of these types. The first is the psABI's, as far as DWARF describes the
+// types. There are none if the class of the result is not known.
 func (by Compiler) Calls(result *types.Type, args []*types.Type) []Call {
-	pointer, results := [2]class{integer}, []way{{}}
+	pointer, results := [2]class{integer}, []passingMode{{}}
 	if result.Kind != types.Void {
-		results = by.ways(result)
+		results = by.modes(result)
 	}
 	var calls []Call
 	for _, w := range results {
-		c := Call{result: w, left: freeOf(arch.AMD64.Args, 8)}
+		c := Call{result: w, left: newFreeRegisters(arch.AMD64.Args, 8)}
 		if w.memory {
-			c.result = inMemoryWay
+			c.result = passedInMemory
 			c.left.take(pointer)
 		}
 		calls = append(calls, c)
 	}
 	for _, t := range args {
-		all := by.ways(t)
+		all := by.modes(t)
 		// Before release 18, clang splits a 128-bit integer between the last register and the stack.
 		isSplit := func(c Call) bool { return t.Kind == types.Int && t.Size > 8 && len(c.left[integer]) == 1 }
 		if len(all) == 0 || len(all)*len(calls) > maxCalls || slices.ContainsFunc(calls, isSplit) {
@@ -101,13 +101,14 @@ func (by Compiler) Calls(result *types.Type, args []*types.Type) []Call {
 // Idle returns the argument registers that none of Args takes.
 func (c Call) Idle() []arch.Reg { return c.left.all() }
 
-// IdleResults returns the registers in which some other way might give a result of type t, and this one does not.
+// IdleResults returns the registers that this candidate leaves unused, though another might return a result of type t
+// in them.
 func (c Call) IdleResults(t *types.Type) []arch.Reg {
 	words := 1
 	if t.Size > 8 {
 		words = 2
 	}
-	regs, halves := freeOf(arch.AMD64.Results[:words], words), c.result.halves
+	regs, halves := newFreeRegisters(arch.AMD64.Results[:words], words), c.result.halves
 	if c.result.memory {
 		halves[0] = integer
 	}
@@ -129,7 +130,7 @@ func (c Call) Result(t *types.Type, atEntry AtEntry) loc.Location {
 	case t.Extended:
 		return loc.Register(arch.AMD64, arch.ST0Double)
 	}
-	regs := freeOf(arch.AMD64.Results, 2)
+	regs := newFreeRegisters(arch.AMD64.Results, 2)
 	if l, ok := regs.take(c.result.halves); ok {
 		return l
 	}

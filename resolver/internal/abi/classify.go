@@ -18,81 +18,84 @@ const (
 	x87
 )
 
-// way is how a value travels on x86-64: in registers by the classes of its halves, in memory, or through a pointer.
-type way struct {
+// passingMode is how a value is passed on x86-64: in registers by the classes of its two eightbytes, in memory, or
+// through a pointer.
+type passingMode struct {
 	halves            [2]class
 	memory, byPointer bool
 }
 
 var (
-	inMemoryWay  = way{memory: true}
-	byPointerWay = way{memory: true, byPointer: true}
-	oneVectorWay = way{halves: [2]class{sse, sseUp}}
+	passedInMemory    = passingMode{memory: true}
+	passedByPointer   = passingMode{memory: true, byPointer: true}
+	passedInOneVector = passingMode{halves: [2]class{sse, sseUp}}
 )
 
-// ways returns every way in which the compiler may pass a value of a type, or none if that is not known. The first is
-// the psABI's, for the type as DWARF describes it.
-func (by Compiler) ways(t *types.Type) []way {
+// modes returns every mode in which the compiler may pass a value of a type, or none if that is not known. The first is
+// the one that the psABI gives for the type as DWARF describes it.
+func (by Compiler) modes(t *types.Type) []passingMode {
 	if byReference(t) {
-		return []way{byPointerWay}
+		return []passingMode{passedByPointer}
 	}
-	all := by.waysByValue(t)
-	if all != nil && by == UnknownCompiler && t.Kind == types.Struct && !slices.Contains(all, inMemoryWay) {
-		all = append(all, inMemoryWay)
+	all := by.modesByValue(t)
+	if all != nil && by == UnknownCompiler && t.Kind == types.Struct && !slices.Contains(all, passedInMemory) {
+		all = append(all, passedInMemory)
 	}
 	if all != nil && t.Passing() == types.Undecided {
-		all = append(all, byPointerWay)
+		all = append(all, passedByPointer)
 	}
 	return all
 }
 
-func (by Compiler) waysByValue(t *types.Type) []way {
+func (by Compiler) modesByValue(t *types.Type) []passingMode {
 	const widestVector = 64
-	var s survey
+	var s classifier
 	switch {
 	case t.Size > widestVector && t.Kind == types.Struct:
-		return []way{inMemoryWay}
+		return []passingMode{passedInMemory}
 	case t.Kind == types.Complex && t.Elem().Extended:
-		return []way{{halves: [2]class{x87, x87}}}
+		return []passingMode{{halves: [2]class{x87, x87}}}
 	case t.Size < 0:
 		return nil
 	}
 	known := s.add(t, 0, newWalk())
 	switch {
 	case t.Size > 16 && s.widest == t.Size: // one ymm or zmm register, if the compiler was told of them
-		return []way{inMemoryWay, oneVectorWay}
+		return []passingMode{passedInMemory, passedInOneVector}
 	case t.Size > 16 && (known || t.Kind == types.Struct):
-		return []way{inMemoryWay}
+		return []passingMode{passedInMemory}
 	case !known:
 		return nil
 	}
-	return s.ways(t, by)
+	return s.modes(t, by)
 }
 
-// survey is what the members of a type say about its classes.
-type survey struct {
-	// classes has a bit for each class that is met in a half, and covered one for each bit that a member takes.
+// classifier collects what the members of a type say about the classes of its eightbytes.
+type classifier struct {
+	// For each eightbyte, classes has a bit for each class that occurs in it, and covered has one for each bit that a
+	// member occupies.
 	classes [2]uint8
 	covered [2]uint64
 	// widest is the size of the largest vector.
 	widest int64
-	// misaligned marks a scalar off its natural boundary. DWARF may leave out that it is a bit-field, which need not be on one.
+	// misaligned says that some scalar is off its natural boundary, which sends the value to memory. The scalar may really
+	// be a bit-field that DWARF does not mark, and then it does not.
 	misaligned, misalignedFloat bool
-	// disputed marks a member for which clang passes the whole in memory, and gcc does not.
+	// disputed says that there is a member for which clang passes the whole value in memory, and gcc does not.
 	disputed bool
 	union    bool
 }
 
-func (s *survey) mark(bit, bits int64, c class) {
+func (s *classifier) mark(bit, bits int64, c class) {
 	for i := bit; i < min(bit+bits, 128); i++ {
 		s.classes[i/64] |= 1 << c
 		s.covered[i/64] |= 1 << (i % 64)
 	}
 }
 
-// add surveys a value that lies at a bit. It is false if the classes of some part are not known.
-func (s *survey) add(t *types.Type, bit int64, w walk) bool {
-	if w.isOver() || bit < 0 || t.Layout().Incomplete {
+// add classifies a value that starts at a bit. It is false if the classes of some part are not known.
+func (s *classifier) add(t *types.Type, bit int64, w walk) bool {
+	if w.isExhausted() || bit < 0 || t.Layout().Incomplete {
 		return false
 	}
 	s.disputed, s.union = s.disputed || t.Atomic && w.depth > 0, s.union || t.Union
@@ -124,7 +127,7 @@ func (s *survey) add(t *types.Type, bit int64, w walk) bool {
 	return s.addScalar(t, bit)
 }
 
-func (s *survey) addScalar(t *types.Type, bit int64) bool {
+func (s *classifier) addScalar(t *types.Type, bit int64) bool {
 	if t.Size <= 0 || t.Kind == types.Opaque || t.Vector && (t.Size < 8 || t.Count == 1) {
 		return false
 	}
@@ -146,23 +149,23 @@ func (s *survey) addScalar(t *types.Type, bit int64) bool {
 	return true
 }
 
-// ways merges the classes of a value of at most 16 bytes. An unnamed bit-field is in no debug information, and may lie in
-// any gap or union. It makes its half an integer for gcc, but not for clang.
-func (s *survey) ways(t *types.Type, by Compiler) []way {
+// modes merges the classes of a value of at most 16 bytes. Debug information never shows an unnamed bit-field, so one
+// may lie in any gap or union. It would make its eightbyte an integer for gcc, but not for clang.
+func (s *classifier) modes(t *types.Type, by Compiler) []passingMode {
 	has := func(half int, c class) bool { return s.classes[half]&(1<<c) != 0 }
 	switch onlyX87 := s.classes == [2]uint8{1 << x87, 1 << x87}; {
 	case s.misalignedFloat:
-		return []way{inMemoryWay}
+		return []passingMode{passedInMemory}
 	case onlyX87 && !s.union && !s.disputed:
-		return []way{{halves: [2]class{x87}}}
+		return []passingMode{{halves: [2]class{x87}}}
 	case onlyX87:
-		return []way{{halves: [2]class{x87}}, inMemoryWay}
+		return []passingMode{{halves: [2]class{x87}}, passedInMemory}
 	case has(0, x87) && has(0, integer) && has(1, integer):
-		return []way{{halves: [2]class{integer, integer}}, inMemoryWay}
+		return []passingMode{{halves: [2]class{integer, integer}}, passedInMemory}
 	case has(0, x87):
-		return []way{inMemoryWay}
+		return []passingMode{passedInMemory}
 	}
-	all := []way{{}}
+	all := []passingMode{{}}
 	for half := range int((t.Size + 7) / 8) {
 		c := padding
 		for _, stronger := range []class{sseUp, sse, integer} {
@@ -183,9 +186,9 @@ func (s *survey) ways(t *types.Type, by Compiler) []way {
 	}
 	switch {
 	case s.misaligned:
-		return slices.Insert(all, 0, inMemoryWay)
+		return slices.Insert(all, 0, passedInMemory)
 	case s.disputed && t.Kind == types.Struct:
-		return append(all, inMemoryWay)
+		return append(all, passedInMemory)
 	}
 	return all
 }

@@ -2,7 +2,7 @@ package abi
 
 import "probescript/resolver/internal/format/producer"
 
-// Compiler is whose reading of a psABI a C or C++ function follows.
+// Compiler says whose interpretation of a psABI a C or C++ function follows.
 type Compiler uint8
 
 // The compilers.
@@ -13,8 +13,8 @@ const (
 	Clang
 )
 
-// CompilerOf returns the reading that a compiler is known to have. clang takes -fpcc-struct-return only for i386, where
-// it is the default.
+// CompilerOf returns the interpretation that a compiler is known to follow. gcc is known only if it recorded its flags
+// and -fpcc-struct-return is not among them. clang accepts that flag only for i386, where it is the default.
 func CompilerOf(c producer.Compiler) Compiler {
 	switch {
 	case c.Lacks("-fpcc-struct-return"):

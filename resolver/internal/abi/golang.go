@@ -12,12 +12,12 @@ import (
 // GoCall is where a Go function's arguments are at its entry, and its results as it returns.
 type GoCall struct {
 	In, Out []loc.Location
-	// Size is the room that the caller makes for them, with that in which registers may be spilled.
+	// Size is the bytes that the caller reserves for them on the stack, including the slots for spilling registers.
 	Size int64
 }
 
-// Go lays out a call by the algorithm of cmd/compile/abi-internal.md. With stackOnly it uses no registers, as assembly
-// functions, 32-bit CPUs and Go 1.16 do not.
+// Go lays out a call by the algorithm of cmd/compile/abi-internal.md. With stackOnly it uses no registers, which is the
+// convention of assembly functions, of 32-bit CPUs and of Go 1.16.
 func Go(c *arch.CPU, args, results []*types.Type, stackOnly bool) GoCall {
 	word := int64(c.WordSize)
 	a := assigner{cpu: c, stack: word}
@@ -48,7 +48,7 @@ func (a *assigner) all(list []*types.Type) []loc.Location {
 	var all []loc.Location
 	for _, t := range list {
 		before := *a
-		var value assembly
+		var value pieceList
 		if t.Size <= 0 || !a.registers(t, 0, &value, newWalk()) {
 			*a = before
 			a.stack = alignUp(a.stack, a.alignment(t, newWalk()))
@@ -62,9 +62,9 @@ func (a *assigner) all(list []*types.Type) []loc.Location {
 
 func alignUp(n, to int64) int64 { return (n + to - 1) / to * to }
 
-func (a *assigner) registers(t *types.Type, bit int64, value *assembly, w walk) bool {
+func (a *assigner) registers(t *types.Type, bit int64, value *pieceList, w walk) bool {
 	switch {
-	case w.isOver():
+	case w.isExhausted():
 		return false
 	case t.Kind == types.Struct:
 		for _, m := range t.Layout().Members {
@@ -92,7 +92,7 @@ func (a *assigner) registers(t *types.Type, bit int64, value *assembly, w walk) 
 func (a *assigner) alignment(t *types.Type, w walk) int64 {
 	align := int64(1)
 	switch {
-	case w.isOver():
+	case w.isExhausted():
 	case t.Kind == types.Struct:
 		for _, m := range t.Layout().Members {
 			align = max(align, a.alignment(m.Type, w.inner()))
@@ -107,7 +107,7 @@ func (a *assigner) alignment(t *types.Type, w walk) int64 {
 	return min(max(1, align), int64(a.cpu.WordSize))
 }
 
-// GoAlignment returns that of a type, in bytes.
+// GoAlignment returns the alignment of a type, in bytes.
 func GoAlignment(c *arch.CPU, t *types.Type) int64 {
 	a := assigner{cpu: c}
 	return a.alignment(t, newWalk())
@@ -123,7 +123,7 @@ func GoRegisters(c *arch.CPU, t *types.Type, said loc.Location) (loc.Location, b
 		}
 	}
 	parts := GoParts(t)
-	var a assembly
+	var a pieceList
 	for i, r := range regs {
 		if len(regs) != len(parts) || (parts[i].Type.Kind == types.Float) == c.KernelShows(r) || slices.Contains(regs[:i], r) {
 			return loc.Location{}, false
@@ -143,8 +143,9 @@ func GoParts(t *types.Type) []types.Member {
 	return parts
 }
 
-// GoPieces puts in their places the pieces of a value that Go's DWARF describes. That leaves out, without a gap,
-// both padding and the parts that the compiler dropped; after a dropped part, no piece can be told from another.
+// GoPieces moves the pieces that Go's DWARF gives for a value to their offsets in it. Go leaves out both padding and
+// the parts that the compiler dropped, and marks neither. So if a part is missing, no piece can be matched to a part,
+// and the value is absent.
 func GoPieces(t *types.Type, l loc.Location) loc.Location {
 	parts := GoParts(t)
 	total := int64(0)
@@ -157,12 +158,12 @@ func GoPieces(t *types.Type, l loc.Location) loc.Location {
 	if !slices.EqualFunc(parts, l.Pieces, func(m types.Member, p loc.Piece) bool { return p.Bits == 8*m.Type.Size }) {
 		return loc.Nowhere(ErrPartial)
 	}
-	var a assembly
+	var a pieceList
 	for i, m := range parts {
 		a.put(m.Bit, 8*m.Type.Size, loc.Location{Pieces: l.Pieces[i : i+1]})
 	}
 	return a.Location
 }
 
-// ErrPartial is why a Go value is absent, of which only some parts are described.
+// ErrPartial is why a Go value is absent when only some of its parts are described.
 var ErrPartial = loc.OptimizedOut("the compiler kept only a part of it, and does not say which")

@@ -9,9 +9,9 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// KernelArguments locates, at its first instruction, the arguments of a C function of an x86-64 or arm64 kernel
-// (System V x86-64 psABI, section 3.2.3; AAPCS64, "Parameter passing"). They are absent from the first on that holds
-// a float or a 128-bit integer, whose rules of alignment the kernel hardly needs.
+// KernelArguments locates the arguments of a C function of an x86-64 or arm64 kernel, at its first instruction (System
+// V x86-64 psABI, section 3.2.3; AAPCS64, "Parameter passing"). An argument that holds a float or a 128-bit integer is
+// absent, and so are all after it. The kernel has almost none of these, so their rules of alignment are left out.
 func KernelArguments(c *arch.CPU, result *types.Type, args []*types.Type) []loc.Location {
 	all := slices.Repeat([]loc.Location{loc.Nowhere(loc.Unsupported("where the calling convention puts it is not known"))}, len(args))
 	if i := slices.IndexFunc(args, func(t *types.Type) bool { return !isPlain(t) }); i >= 0 {

@@ -10,9 +10,10 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Rust's own convention is not specified. In the known releases, one or two scalars go in registers, anything else of up
-// to a word is packed in one, and the rest goes in memory. By recentRust, so do two scalars of more than two words, and
-// the variants of an enum may hold integers of mixed sign in one scalar, which in earlyRust they never do.
+// Rust's own convention is not specified. In the known releases, one or two scalars go in registers, any other value of
+// up to a word is packed into one register, and the rest go in memory. From recentRust on, a pair of scalars that is
+// larger than two words goes in memory too, and the variants of an enum may share one scalar for integers of mixed
+// sign. In earlyRust they never share one.
 const earlyRust, recentRust = 70, 85
 
 // Rust is the convention of one release of rustc.
@@ -24,7 +25,7 @@ type Rust struct {
 // RustOf returns the convention of a compiler.
 func RustOf(c producer.Compiler) Rust { return Rust{c.Release, c.Is(producer.Rust)} }
 
-// IsKnown reports whether the release's convention is.
+// IsKnown reports whether the convention of this release is known.
 func (r Rust) IsKnown() bool { return r.known }
 
 // Indirect reports whether a value is surely passed through a pointer.
@@ -33,13 +34,13 @@ func (r Rust) Indirect(c *arch.CPU, t *types.Type) bool {
 	return c.WordSize == 8 && r.known && (kind == memory && t.Size > 8 || kind >= memory && t.Size > 16)
 }
 
-// MayBeIndirect reports whether it is not sure that a value is passed by itself.
+// MayBeIndirect reports whether a value may be passed through a pointer.
 func (r Rust) MayBeIndirect(c *arch.CPU, t *types.Type) bool {
 	return !r.known || c.WordSize == 8 && t.Size > 8 && (t.Size > 16 || r.represent(t, 0, newWalk()).kind != scalars)
 }
 
-// Results locates a result of type t, as a function returns, in each way that it may be returned. DWARF does not
-// say whether the function is extern "C", nor whether a struct is repr(C).
+// Results returns every candidate for the location of a result of type t, as the function returns. There may be
+// several, since DWARF does not say whether the function is extern "C", nor whether a struct is repr(C).
 func (r Rust) Results(c *arch.CPU, t *types.Type, atEntry AtEntry) []loc.Location {
 	if t.Kind != types.Struct && t.Kind != types.Array && t.Kind != types.Float {
 		return []loc.Location{words(c)}
@@ -47,33 +48,33 @@ func (r Rust) Results(c *arch.CPU, t *types.Type, atEntry AtEntry) []loc.Locatio
 	if c.WordSize != 8 || t.Size < 0 {
 		return []loc.Location{unknown(t)}
 	}
-	var ways []loc.Location
+	var candidates []loc.Location
 	switch is := r.represent(t, 0, newWalk()); {
 	case t.Size > 16 && (is.kind >= memory || r.release >= recentRust):
-		ways = append(ways, inMemory(c, atEntry))
+		candidates = append(candidates, inMemory(c, atEntry))
 	case t.Size > 16 || is.kind == unsure:
 		return []loc.Location{unknown(t)}
 	case is.kind == scalars:
-		ways = append(ways, inScalars(c, is.parts))
+		candidates = append(candidates, inScalars(c, is.parts))
 	case is.kind == either:
-		ways = append(ways, inScalars(c, is.parts))
+		candidates = append(candidates, inScalars(c, is.parts))
 		fallthrough
 	default:
 		if t.Size > 8 {
-			ways = append(ways, inMemory(c, atEntry))
+			candidates = append(candidates, inMemory(c, atEntry))
 		} else {
-			ways = append(ways, words(c))
+			candidates = append(candidates, words(c))
 		}
 	}
 	if !r.IsKnown() {
-		ways = append(ways, inMemory(c, atEntry), words(c))
+		candidates = append(candidates, inMemory(c, atEntry), words(c))
 	}
-	return append(ways, Result(c, asUnion(t), atEntry))
+	return append(candidates, Result(c, asUnion(t), atEntry))
 }
 
 // inScalars gives each scalar a register of its kind, or two for 128 bits.
 func inScalars(c *arch.CPU, parts []leaf) loc.Location {
-	var a assembly
+	var a pieceList
 	ints, float := c.Results, c.Go.FirstFloat
 	for _, l := range parts {
 		switch {
@@ -113,7 +114,7 @@ func overlaid(t *types.Type, bit int64, w walk) []types.Member {
 	const largest = 128
 	var all []types.Member
 	switch layout := t.Layout(); {
-	case w.isOver() || t.Size <= 0 || bit >= 8*largest:
+	case w.isExhausted() || t.Size <= 0 || bit >= 8*largest:
 	case t.Kind == types.Array:
 		for i := range min(t.Count, largest) {
 			all = append(all, overlaid(t.Elem(), bit+8*i*t.Elem().Size, w.inner())...)
@@ -135,21 +136,21 @@ func overlaid(t *types.Type, bit int64, w walk) []types.Member {
 	return all
 }
 
-// Agreed locates those scalars of a value that lie in the same place in all of these ways. The others are absent.
-func Agreed(t *types.Type, ways []loc.Location, why error) loc.Location {
-	if len(ways) == 0 {
+// Agreed locates those scalars of a value that have the same location in all the candidates. The others are absent.
+func Agreed(t *types.Type, candidates []loc.Location, why error) loc.Location {
+	if len(candidates) == 0 {
 		return loc.Nowhere(why)
 	}
-	l := ways[0]
+	l := candidates[0]
 	for _, m := range overlaid(t, 0, newWalk()) {
 		bits := 8 * m.Type.Size
 		differs := func(other loc.Location) bool {
-			return sourceOf(other, m.Bit) != sourceOf(ways[0], m.Bit) || sourceOf(other, m.Bit+bits-8) != sourceOf(ways[0], m.Bit+bits-8)
+			return sourceOf(other, m.Bit) != sourceOf(candidates[0], m.Bit) || sourceOf(other, m.Bit+bits-8) != sourceOf(candidates[0], m.Bit+bits-8)
 		}
-		if !slices.ContainsFunc(ways[1:], differs) {
+		if !slices.ContainsFunc(candidates[1:], differs) {
 			continue
 		}
-		if slices.ContainsFunc(ways, func(l loc.Location) bool { _, inMemory := l.Address(); return inMemory }) {
+		if slices.ContainsFunc(candidates, func(l loc.Location) bool { _, inMemory := l.Address(); return inMemory }) {
 			return loc.Nowhere(why)
 		}
 		l.Pieces = slices.Concat(l.Part(0, m.Bit).Pieces, []loc.Piece{{Bits: bits, Why: why}}, l.Part(m.Bit+bits, 8*t.Size-m.Bit-bits).Pieces)
@@ -157,7 +158,7 @@ func Agreed(t *types.Type, ways []loc.Location, why error) loc.Location {
 	return l
 }
 
-// source is where a bit comes from: an address, or a register and a place in it.
+// source is where a bit comes from: an address, or a register and a bit offset in it.
 type source struct {
 	from  plan.Expr
 	shift int64

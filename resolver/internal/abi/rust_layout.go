@@ -8,18 +8,18 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// representation is how rustc treats a type (its BackendRepr), with the scalars if it may treat it as those.
+// representation is how rustc treats a type (its BackendRepr). If it may be treated as scalars, parts lists them.
 type representation struct {
-	kind  treatment
+	kind  reprKind
 	parts []leaf
 }
 
-type treatment uint8
+type reprKind uint8
 
 const (
-	scalars treatment = iota // none, one or a pair
-	either                   // scalars or memory, by something that DWARF does not say
-	unsure                   // memory, or scalars that are not known
+	scalars reprKind = iota // none, one or a pair
+	either                  // scalars or memory, by something that DWARF does not say
+	unsure                  // memory, or scalars that are not known
 	memory
 )
 
@@ -30,23 +30,23 @@ func (r Rust) represent(t *types.Type, bit int64, w walk) representation {
 	switch layout := t.Layout(); {
 	case t.Size == 0:
 		return representation{}
-	case w.isOver() || t.Union:
+	case w.isExhausted() || t.Union:
 		return representation{kind: unsure}
 	case t.Kind == types.Array:
 		return representation{kind: memory}
 	case t.Kind != types.Struct:
 		return representation{scalars, []leaf{{bit, 8 * t.Size, t}}}
 	case len(layout.Variants) > 0:
-		return r.enum(layout, bit, w).filling(t, bit)
+		return r.enum(layout, bit, w).unlessRepacked(t, bit)
 	}
-	is := r.fields(t, bit, w).filling(t, bit)
+	is := r.fields(t, bit, w).unlessRepacked(t, bit)
 	if len(is.parts) == 1 && !rustOwn.MatchString(t.Tag) { // repr(C) makes it memory
 		is.kind = either
 	}
 	return is
 }
 
-// fields joins those of a struct or a variant.
+// fields joins the representations of the fields of a struct or a variant.
 func (r Rust) fields(t *types.Type, bit int64, w walk) representation {
 	var all representation
 	for _, m := range t.Layout().Members {
@@ -63,8 +63,9 @@ func (r Rust) fields(t *types.Type, bit int64, w walk) representation {
 	return all
 }
 
-// filling leaves scalars as such only if t lays them out as they would lie alone, which packing and alignment can undo.
-func (is representation) filling(t *types.Type, bit int64) representation {
+// unlessRepacked turns a representation as scalars into one in memory, unless t lays the scalars out as they would lie
+// by themselves. Packing and extra alignment change that layout.
+func (is representation) unlessRepacked(t *types.Type, bit int64) representation {
 	end, align := int64(0), int64(1)
 	for _, l := range is.parts {
 		size := l.bits / 8

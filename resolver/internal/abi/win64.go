@@ -10,7 +10,7 @@ import (
 // ResultWin64 locates a struct as a function with the attribute ms_abi returns it: in %rax if it has the size of an
 // integer, and otherwise in the memory that %rax points to.
 func ResultWin64(t *types.Type) loc.Location {
-	s, rax := survey{}, arch.AMD64.Results[0]
+	s, rax := classifier{}, arch.AMD64.Results[0]
 	switch fits := t.Size == 1 || t.Size == 2 || t.Size == 4 || t.Size == 8; {
 	case t.Kind != types.Struct || t.Size <= 0:
 	case byReference(t):

@@ -22,7 +22,7 @@ func castClass(x Operand, t *types.Type) (converted Operand, related bool, err e
 	case n == 0:
 		return x, false, nil
 	case n > 1:
-		return x, true, fmt.Errorf("%v cannot be converted to %v, since the class has that base more than once; cast by way of the one between", x.Type, t)
+		return x, true, fmt.Errorf("%v cannot be converted to %v, since the class has that base more than once; cast to a class between them first", x.Type, t)
 	case up != nil:
 		for _, base := range up[0] {
 			object = object.Field(base)

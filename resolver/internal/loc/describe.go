@@ -23,7 +23,7 @@ func (l Location) Describe(c *arch.CPU, at addr.Link) string {
 			parts = append(parts, spell(p.Value, c, at))
 		case p.Pointee != nil:
 			parts = append(parts, "a removed pointer")
-		case p.Bits < endless/2:
+		case p.Bits < unbounded/2:
 			parts = append(parts, "(absent)")
 		}
 	}

@@ -61,11 +61,11 @@ type evaluation struct {
 	unit  *dwarf.Unit
 	word  int // bits in an address
 	steps int // that are left
-	// base and cfa are expressions of their own, which a loop must not evaluate at every round.
+	// base and cfa are evaluated once, and not in every round of a loop.
 	base, cfa answer
 }
 
-// answer keeps what a Frame has said.
+// answer caches a result from the Frame.
 type answer struct {
 	e   plan.Expr
 	err error
@@ -98,7 +98,7 @@ func (ev *evaluation) run(expr []byte, initial ...plan.Expr) Location {
 		default:
 			return Nowhere(cmp.Or[error](part.Gone(), Unsupported("its location is malformed")))
 		}
-		if bits > endless/maxSteps || shift > endless/maxSteps {
+		if bits > unbounded/maxSteps || shift > unbounded/maxSteps {
 			return Nowhere(Unsupported("its location is malformed"))
 		}
 		for _, p := range part.Part(int64(shift), int64(bits)).Pieces {
@@ -179,7 +179,7 @@ func (m *machine) final(op byte) (Location, bool) {
 	case op == opImplicitPointer && m.unit != nil:
 		target, offset := m.unit.DIEInSection(m.in.Uint(m.unit.ReferenceSize())), m.in.SLEB()
 		frame := m.frame
-		pointee := func() Location { return frame.Locate(target).Part(8*offset, endless) }
+		pointee := func() Location { return frame.Locate(target).Part(8*offset, unbounded) }
 		return Location{Pieces: []Piece{{Bits: int64(m.word), Pointee: pointee}}}, true
 	case op == opBra:
 		return m.branch()
@@ -187,7 +187,7 @@ func (m *machine) final(op byte) (Location, bool) {
 	return Location{}, false
 }
 
-// branch follows DW_OP_bra. On a condition that is known only at the hit, it runs both ways and selects.
+// branch follows DW_OP_bra. On a condition that is known only at the hit, it runs both paths and selects.
 func (m *machine) branch() (Location, bool) {
 	top, distance := m.pop(), m.in.Int(2)
 	cond := m.extended(top, false)

@@ -67,7 +67,7 @@ func FuzzEvaluate(f *testing.F) {
 			whole := Evaluate(expr, unit, anywhere{c})
 			for _, l := range []Location{whole, whole.Part(8, 64)} {
 				if l.Describe(c, 0) == "" {
-					t.Errorf("%x has neither a place nor a reason", expr)
+					t.Errorf("%x has neither a location nor a reason", expr)
 				}
 				if word, err := l.Word(32, true); (word == nil) == (err == nil) {
 					t.Errorf("%x gives %v and %v", expr, word, err)

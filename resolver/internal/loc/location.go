@@ -1,4 +1,12 @@
 // Package loc says where a value lies at an instruction, and turns DWARF expressions into such locations.
+//
+// A [Location] is a list of pieces. Each is in memory or in a word that a plan expression computes, or is [Absent] for a
+// reason that the user is told.
+//
+//	location.go    Location, and how to take parts and words of one
+//	expression.go  Evaluate, which runs a DWARF location description symbolically
+//	stack.go       the arithmetic and the typed values of its stack machine
+//	describe.go    a location as text
 package loc
 
 import (
@@ -11,7 +19,8 @@ import (
 	"probescript/internal/value"
 )
 
-// Absent is the error of a value that cannot be had. It is no failure of a probe: the value is nil, for this reason.
+// Absent is the error for a value that cannot be read. The probe still works: the value is nil, and why() gives this
+// reason.
 type Absent value.Reason
 
 func (a Absent) Error() string { return a.Sentence }
@@ -29,7 +38,8 @@ func Unsupported(format string, args ...any) Absent {
 // Location is a value's bits, in pieces, from the lowest up.
 type Location struct {
 	Pieces []Piece
-	// Home is its address, if it has one. It may be read from elsewhere, while it is still on its way there.
+	// Home is the address of the value, if it has one. The pieces may say otherwise, since a parameter is still in its
+	// register until the prologue has stored it.
 	Home plan.Expr
 }
 
@@ -44,11 +54,11 @@ type Piece struct {
 	Why     error
 }
 
-// endless is the size of a piece that is as large as its value.
-const endless = math.MaxInt64 / 4
+// unbounded is the size of a piece that is as large as its value.
+const unbounded = math.MaxInt64 / 4
 
 // Memory returns the location at an address.
-func Memory(at plan.Expr) Location { return Location{[]Piece{{Bits: endless, Addr: at}}, at} }
+func Memory(at plan.Expr) Location { return Location{[]Piece{{Bits: unbounded, Addr: at}}, at} }
 
 // Value returns the location of the low bits of a word.
 func Value(word plan.Expr, bits int) Location {
@@ -69,9 +79,9 @@ func Constant(data []byte) Location {
 }
 
 // Nowhere returns the location of an absent value.
-func Nowhere(why error) Location { return Location{Pieces: []Piece{{Bits: endless, Why: why}}} }
+func Nowhere(why error) Location { return Location{Pieces: []Piece{{Bits: unbounded, Why: why}}} }
 
-// Address returns where the value is read from, if that is one stretch of memory.
+// Address returns where the value is read from, if that is one range of memory.
 func (l Location) Address() (plan.Expr, bool) {
 	if len(l.Pieces) != 1 || l.Pieces[0].Addr == nil || l.Pieces[0].Shift != 0 {
 		return nil, false
@@ -79,7 +89,7 @@ func (l Location) Address() (plan.Expr, bool) {
 	return l.Pieces[0].Addr, true
 }
 
-// Gone returns why none of the value can be had, or nil if some of it can.
+// Gone returns the reason if all of the value is absent, and nil if some of it can be read.
 func (l Location) Gone() error {
 	why := error(OptimizedOut("the compiler did not keep this part of it"))
 	for _, p := range l.Pieces {
@@ -90,9 +100,9 @@ func (l Location) Gone() error {
 	return why
 }
 
-// Part returns the bits bits from the bit from up.
+// Part returns the location of a range of bits, given by its start and its length.
 func (l Location) Part(from, bits int64) Location {
-	if at, ok := l.Address(); ok && l.Pieces[0].Bits == endless && from%8 == 0 {
+	if at, ok := l.Address(); ok && l.Pieces[0].Bits == unbounded && from%8 == 0 {
 		return Memory(plan.Plus(at, from/8))
 	}
 	var part Location
@@ -148,7 +158,7 @@ func (p Piece) word(bits int) (plan.Expr, error) {
 	case p.Pointee != nil:
 		return nil, OptimizedOut("the compiler removed this pointer, but kept what it points to")
 	case shift+bits > 64:
-		return nil, Unsupported("it reaches past the low 64 bits of its place")
+		return nil, Unsupported("it reaches past the low 64 bits of its register or word")
 	case p.Value != nil:
 		return plan.Bits(p.Value, shift, bits, false), nil
 	}
@@ -207,6 +217,6 @@ func Register(c *arch.CPU, r arch.Reg) Location {
 		return Value(plan.Reg(r), 8*c.WordSize)
 	}
 	l := Value(plan.Reg(r), 64)
-	l.Pieces = append(l.Pieces, Piece{Bits: endless, Why: Unsupported("it is in the upper part of %s", c.RegName(r))})
+	l.Pieces = append(l.Pieces, Piece{Bits: unbounded, Why: Unsupported("it is in the upper part of %s", c.RegName(r))})
 	return l
 }

@@ -9,7 +9,7 @@ import (
 	"probescript/internal/plan"
 )
 
-// entry is a value on the stack. Only the bits of its type count; those above may be anything.
+// entry is a value on the stack. Only the bits of its type are meaningful, and those above may hold anything.
 type entry struct {
 	e plan.Expr
 	// bits is 0 for the generic type, which is as wide as an address.
@@ -62,7 +62,8 @@ func (m *machine) extended(x entry, signed bool) plan.Expr {
 	return plan.Bits(x.e, 0, m.width(x), signed)
 }
 
-// address makes an entry exact, unless it is a short way from something exact. That keeps the common addresses plain sums.
+// address returns an entry as an address, with the bits above its type cleared. A register or a load plus a small
+// offset is left as it is, so that common addresses stay plain sums.
 func (m *machine) address(x entry) plan.Expr {
 	base, offset := plan.SplitOffset(x.e)
 	switch base.(type) {
@@ -96,7 +97,7 @@ func (m *machine) shuffle(op byte) bool {
 	return true
 }
 
-// operation is a binary one, in its forms for unsigned and for signed operands.
+// operation is a binary operation, in its forms for unsigned and for signed operands.
 type operation struct {
 	unsigned, signed plan.Op
 	// genericSigned says how it takes operands of the generic type.
@@ -148,7 +149,8 @@ func (m *machine) arithmetic(op byte) bool {
 	return true
 }
 
-// integer is extended for an operation that the upper bits do not affect.
+// integer returns an entry for an operation whose result does not depend on the bits above its type, so it does not
+// extend the entry.
 func (m *machine) integer(x entry) plan.Expr {
 	if x.float {
 		return m.extended(x, false)

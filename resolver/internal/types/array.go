@@ -7,7 +7,8 @@ import (
 	"probescript/resolver/internal/format/dwarf"
 )
 
-// array reads an array as one of arrays, with the dimension whose elements lie side by side innermost.
+// array reads an array of several dimensions as an array of arrays. The innermost is the dimension whose elements are
+// adjacent in memory.
 func (r *Reader) array(d dwarf.DIE) *Type {
 	const columnMajor = 1
 	t, subranges := r.Of(d), dimensions(d)
@@ -60,10 +61,10 @@ func LowerBound(subrange dwarf.DIE) (int64, bool) {
 }
 
 func countOf(subrange dwarf.DIE) int64 {
-	const farthest = 1 << 48
+	const maxBound = 1 << 48
 	lower, hasLower := LowerBound(subrange)
 	upper, hasUpper := subrange.Attr(godwarf.AttrUpperBound).Int()
-	if hasLower && hasUpper && upper != 1<<32-1 && -farthest < lower && lower <= upper && upper < farthest {
+	if hasLower && hasUpper && upper != 1<<32-1 && -maxBound < lower && lower <= upper && upper < maxBound {
 		return upper - lower + 1
 	}
 	return number(subrange, godwarf.AttrCount)

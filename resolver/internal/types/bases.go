@@ -2,8 +2,8 @@ package types
 
 import "slices"
 
-// BasePaths returns, for each part of a class that is the base of some type, the bases that lead to it. A virtual base
-// is one part, however many ways lead there.
+// BasePaths returns one path of base classes for each subobject of t that has the type base. A virtual base is one
+// subobject, however many paths lead to it.
 func (t *Type) BasePaths(base *Type) [][]Member {
 	var paths [][]Member
 	var shared []string

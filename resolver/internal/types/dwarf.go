@@ -18,7 +18,8 @@ type Reader struct {
 	known map[dwarf.DIE]*Type
 	depth int
 	hints Hints
-	// passed has the classes that are known not to go ByReference, since a class may hold another many times over.
+	// passed caches the classes that are known not to be passed ByReference, since one class may contain another many
+	// times.
 	passed map[dwarf.DIE]Passing
 }
 
@@ -68,7 +69,8 @@ func (r *Reader) Read(d dwarf.DIE) *Type {
 	return t
 }
 
-// Named returns a type by a name such as "req_t", "ns::T" or "struct req". That of the unit near is preferred.
+// Named returns a type by a name such as "req_t", "ns::T" or "struct req". If several units define it, near is
+// preferred.
 func (r *Reader) Named(name string, near *dwarf.Unit) (*Type, bool) {
 	var tags []dwarf.Tag
 	if keyword, rest, ok := strings.Cut(name, " "); ok && keywordTags[keyword] != nil {

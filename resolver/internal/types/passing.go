@@ -11,7 +11,7 @@ import (
 // Passing says whether a C++ class is trivial for the purposes of calls (Itanium C++ ABI, section 3.1.2.3).
 type Passing uint8
 
-// The ways of passing, from the weakest claim to the strongest.
+// The values of Passing. A class takes the highest value among its own and those of its members and bases.
 const (
 	ByValue Passing = iota
 	// Undecided depends on what DWARF does not record: default arguments, constraints, and what is deleted implicitly.
@@ -28,7 +28,8 @@ func (t *Type) Passing() Passing {
 	return t.passing()
 }
 
-// passing reads what clang records. For gcc it follows from the special members and the virtual ones.
+// passing reads the answer where clang records it. gcc does not, so there it is worked out from the special member
+// functions, the virtual functions and the members.
 func (r *Reader) passing(class dwarf.DIE) Passing {
 	const passByReference = 4
 	switch convention := number(class, godwarf.AttrCalling); {
@@ -77,8 +78,8 @@ func (d *overloads) add(method dwarf.DIE) {
 	}
 }
 
-// bySpecialMembers returns what a class's own methods say. In a template, constraints choose among several of a kind,
-// and gcc describes them all.
+// bySpecialMembers returns the Passing that a class's own constructors and destructors imply. A template may have
+// several of one kind, among which constraints choose, and gcc describes them all.
 func (r *Reader) bySpecialMembers(class dwarf.DIE) Passing {
 	var constructors, destructors overloads
 	mayCopy, assigns := false, false

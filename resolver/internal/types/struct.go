@@ -46,7 +46,7 @@ func (r *Reader) layout(d dwarf.DIE) *Layout {
 	for child := range d.Children() {
 		switch child.Tag() {
 		case godwarf.TagMember, godwarf.TagInheritance:
-			if !child.IsDeclaration() && !child.Own(godwarf.AttrExternal).Flag() { // those are static
+			if !child.IsDeclaration() && !child.Own(godwarf.AttrExternal).Flag() { // either marks a static member
 				l.Members = append(l.Members, r.member(child))
 			}
 		case godwarf.TagTemplateTypeParameter:
@@ -114,7 +114,7 @@ func byteOffset(v dwarf.Value) int64 {
 	return int64(offset)
 }
 
-// virtualSlot reads the expression by which gcc and clang place a virtual base: object + *(*object - n).
+// virtualSlot reads the expression by which gcc and clang locate a virtual base: object + *(*object - n).
 func virtualSlot(v dwarf.Value) (int64, bool) {
 	const dupDeref, minusDerefPlus = "\x12\x06", "\x1c\x06\x22"
 	const opConst1u, opConst2u, opConstu, opLit0, opLit31 = 0x08, 0x0a, 0x10, 0x30, 0x4f

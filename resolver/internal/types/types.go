@@ -1,4 +1,16 @@
 // Package types models the types of a traced program, whatever its language, and reads them from DWARF.
+//
+// A [Type] has typedefs and qualifiers resolved, and reads its parts on first use. It knows no library: package lang says
+// what a struct such as std::vector stands for.
+//
+//	types.go      Type, Layout and Member, and the lookup of members through base classes
+//	dwarf.go      the Reader, which decodes scalars and pointers, and spells names
+//	struct.go     structs, classes, unions and Rust's enums
+//	array.go      arrays, including Fortran's
+//	template.go   the names of template instances, which clang may abbreviate
+//	bases.go      the paths from a class to its bases
+//	passing.go    whether a C++ class is passed by value or by reference
+//	synthetic.go  types that need no DWARF, such as u32, and those from BTF
 package types
 
 import (
@@ -56,8 +68,8 @@ type Type struct {
 	Extended bool
 	// Atomic marks a type with C's _Atomic.
 	Atomic bool
-	// Descriptor marks an array whose elements do not simply follow one another from its address, as Fortran's allocatable
-	// and assumed-shape ones do not.
+	// Descriptor marks an array whose elements are found through a descriptor or a stride, such as Fortran's allocatable
+	// and assumed-shape arrays.
 	Descriptor bool
 	// Tag is the qualified name of a struct, without typedefs.
 	Tag string
@@ -74,7 +86,7 @@ type Type struct {
 	elem    func() *Type
 	layout  func() *Layout
 	passing func() Passing
-	// bigEndian says why a scalar is Opaque.
+	// bigEndian says that a scalar is Opaque because it is stored big-endian.
 	bigEndian bool
 }
 
@@ -104,7 +116,7 @@ type Member struct {
 	Type *Type
 	// Via leads to the virtual base that holds it, if one does.
 	Via []Virtual
-	// Bit is its place, in bits from the start of the struct or of that base. It may be Unknown.
+	// Bit is its offset in bits, from the start of the struct or of that base. It may be Unknown.
 	Bit int64
 	// Bits is the width of a bit-field, and otherwise 0.
 	Bits int64
@@ -113,7 +125,7 @@ type Member struct {
 	Artificial bool
 	// Ambiguous marks a name that several bases have. Only Fields sets it.
 	Ambiguous bool
-	// class declares it, itself or in an anonymous member. Only Fields sets it.
+	// class is the class that declares it, directly or in an anonymous member. Only Fields sets it.
 	class *Type
 }
 
@@ -155,7 +167,7 @@ func (t *Type) Layout() *Layout {
 const MaxNesting = 32
 
 // Fields returns the members by which a struct is used: its own, and those of its bases and anonymous members.
-// A member hides one of the same name in a base, by whatever way that base is reached (ISO C++, [class.member.lookup]).
+// A member hides one of the same name in a base, on whatever path that base is reached (ISO C++, [class.member.lookup]).
 // Where neither hides the other, it is Ambiguous.
 func (t *Type) Fields() []Member {
 	budget := 1 << 14 // a damaged file can make a struct hold itself

@@ -1,5 +1,7 @@
-// Package btf reads the types and the prototypes that a kernel carries of itself and of its modules, in the BPF Type
-// Format (Documentation/bpf/btf.rst). That says nothing of where a value lies, nor which symbol a prototype is of.
+// Package btf reads the types and the prototypes with which a kernel describes itself and its modules, in the BPF Type
+// Format (Documentation/bpf/btf.rst). BTF does not say where a value lies, nor which symbol a prototype belongs to.
+//
+// [Parse] returns the [Types] of one file, which are looked up by name and converted to those of package types.
 package btf
 
 import (
@@ -14,10 +16,10 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// wordSize is that of every kernel that can be probed.
+// wordSize is the size of a pointer in every kernel that can be probed.
 const wordSize = 8
 
-// Types are those of vmlinux or of one module. One goroutine at a time may use them.
+// Types are the types of vmlinux or of one module. One goroutine at a time may use them.
 type Types struct {
 	spec  *btf.Spec
 	base  *Types
@@ -72,7 +74,7 @@ func (t *Types) Named(name string) (*types.Type, error) {
 	return t.read(exact[0]), nil
 }
 
-// outline is equal for two copies of one definition.
+// outline returns a summary of a type that is equal for two copies of one definition.
 func outline(t *types.Type) string {
 	parts := []any{t.Kind, t.Size, t.Signed, t.Enumerators}
 	for _, m := range t.Fields() {
@@ -95,16 +97,16 @@ func (t *Types) Names() (names []string) {
 	return names
 }
 
-// Prototype is that of a function.
+// Prototype is the signature of a function.
 type Prototype struct {
-	// Names has one for each of Params. It may be empty.
+	// Names has the name of each of Params. A name may be empty.
 	Names    []string
 	Params   []*types.Type
 	Result   *types.Type
 	Variadic bool
 }
 
-// Prototypes returns those of the functions of a name.
+// Prototypes returns the signatures of all the functions that have a name.
 func (t *Types) Prototypes(name string) (all []Prototype) {
 	for _, d := range t.all(name) {
 		fn, isFunc := d.(*btf.Func)

@@ -2,7 +2,7 @@
 // "Exception Frames").
 //
 // A Table finds the FDE, the description of one function, that covers an address. Running the FDE's program gives a
-// Row for each stretch of code: how to compute the CFA, and where the caller's registers are. Expressions are given as
+// Row for each range of code: how to compute the CFA, and where the caller's registers are. Expressions are given as
 // bytes. A Table is safe for concurrent use, for as long as its files are open.
 package cfi
 

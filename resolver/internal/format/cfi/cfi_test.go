@@ -170,7 +170,7 @@ func readAll(f *elffile.File) error {
 	return err
 }
 
-func TestDamageIsReportedWithItsPlace(t *testing.T) {
+func TestDamageIsReportedWithItsOffset(t *testing.T) {
 	for name, compiler := range map[string]string{ehFrame: "gcc -fexceptions", ehFrameHdr: "gcc", debugFrame: "arm-linux-gnueabihf-gcc -g"} {
 		good, random, noticed := library(t, compiler), rand.New(rand.NewPCG(1, 2)), 0
 		s := good.SectionHeader(name)
@@ -186,7 +186,7 @@ func TestDamageIsReportedWithItsPlace(t *testing.T) {
 			if err := readAll(f); err != nil {
 				noticed++
 				if _, ok := errors.AsType[*wire.Error](err); !ok {
-					t.Fatalf("no place in %q", err)
+					t.Fatalf("no offset in %q", err)
 				}
 			}
 		}

@@ -71,7 +71,7 @@ type cie struct {
 	start, end uint64
 }
 
-// readHeader passes an entry. It returns the rest of its body and, for an FDE, the offset of its CIE.
+// readHeader advances past an entry. It returns the rest of its body and, for an FDE, the offset of its CIE.
 func (s *section) readHeader(c *wire.Cursor) (body wire.Cursor, cieOffset uint64, isFDE bool) {
 	body, size := c.Record()
 	if !body.More() {
@@ -85,7 +85,7 @@ func (s *section) readHeader(c *wire.Cursor) (body wire.Cursor, cieOffset uint64
 	return body, id, id != 1<<(8*size)-1
 }
 
-// readEntry passes an entry, and returns it if it is the FDE of code that the linker kept.
+// readEntry advances past an entry, and returns it if it is the FDE of code that the linker kept.
 func (s *section) readEntry(c *wire.Cursor) (fde FDE, live bool) {
 	body, cieOffset, isFDE := s.readHeader(c)
 	if !isFDE {

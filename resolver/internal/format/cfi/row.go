@@ -5,9 +5,9 @@ import (
 	"probescript/internal/arch"
 )
 
-// Row is the rules for one stretch of a function.
+// Row is the rules for one range of a function.
 type Row struct {
-	// Range is the stretch. FDE.Range is the whole function.
+	// Range is the code that the row covers. FDE.Range is the whole function.
 	Range addr.Range
 	FDE   FDE
 	CFA   CFA

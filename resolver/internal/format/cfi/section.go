@@ -113,7 +113,8 @@ func (s *section) find(a addr.Link) (fde FDE, found bool, err error) {
 	return fde, found && fde.Range.Contains(a), err
 }
 
-// readAll goes by the index where there is one: without section headers, nothing else says where .eh_frame ends.
+// readAll returns all the FDEs. It uses the index where there is one, since without section headers nothing else says
+// where .eh_frame ends.
 func (s *section) readAll() ([]FDE, error) {
 	var all []FDE
 	for i := range len(s.index) / indexEntrySize {

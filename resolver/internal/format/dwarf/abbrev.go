@@ -68,7 +68,8 @@ type abbrevKey struct {
 type abbrevCache struct {
 	mu     sync.Mutex
 	tables map[abbrevKey]*lazy[*abbrevTable]
-	// decoded counts the bytes of all tables, which could otherwise overlap until they fill the memory.
+	// decoded counts the bytes of all the tables. It is limited, since a damaged file could make overlapping tables fill
+	// the memory.
 	decoded atomic.Uint64
 }
 
@@ -89,7 +90,7 @@ func (f *file) abbrevTable(offset uint64, e Encoding) *abbrevTable {
 		if cache.decoded.Load() > maxOverlap*(c.Pos()+c.Left()) {
 			c.Failf("its tables overlap")
 		}
-		table := skimAbbrevs(&c, e)
+		table := scanAbbrevs(&c, e)
 		cache.decoded.Add(c.Pos() - offset)
 		if !f.check(c.Err()) {
 			return &abbrevTable{}
@@ -98,8 +99,8 @@ func (f *file) abbrevTable(offset uint64, e Encoding) *abbrevTable {
 	})
 }
 
-// skimAbbrevs checks and measures a table, and decodes the layout of a compilation unit's root.
-func skimAbbrevs(c *wire.Cursor, e Encoding) *abbrevTable {
+// scanAbbrevs checks and measures a table, and decodes the layout of a compilation unit's root.
+func scanAbbrevs(c *wire.Cursor, e Encoding) *abbrevTable {
 	t := &abbrevTable{source: *c, encoding: e}
 	for c.More() {
 		code := c.ULEB()
@@ -131,7 +132,7 @@ func readField(c *wire.Cursor) field {
 	return f
 }
 
-// decode meets no damage, since the skim did not.
+// decode decodes the whole table. It cannot fail, since scanAbbrevs has checked it.
 func (t *abbrevTable) decode() {
 	c := t.source
 	all, fields := make([]abbrev, t.abbrevs), make([]field, 0, t.fields)
@@ -193,7 +194,7 @@ func (u *Unit) readAbbrev(c *wire.Cursor) *abbrev {
 	return a
 }
 
-// skipDIE passes the attributes of a DIE.
+// skipDIE skips the attributes of a DIE.
 func (u *Unit) skipDIE(c *wire.Cursor, a *abbrev) {
 	c.Skip(uint64(a.size))
 	u.skipFields(c, a.fields[a.fixed:])

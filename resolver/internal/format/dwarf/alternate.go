@@ -52,8 +52,8 @@ func inFile(f *elffile.File, err error) error {
 	return fmt.Errorf("%s: %w", f.Name, err)
 }
 
-// followImports finds the partial units that this program uses, since an alternate file has other programs' too, and
-// gives them what dwz leaves out.
+// followImports finds the partial units that this program uses, since an alternate file holds those of other programs
+// too. It gives each the language and the producer that dwz leaves out.
 func (d *Data) followImports() {
 	if d.alternate == nil && !slices.ContainsFunc(d.main.units, func(u *Unit) bool { return u.partial }) {
 		return
@@ -75,7 +75,8 @@ func (d *Data) followImports() {
 	}
 }
 
-// findPartialUnits goes by all references: dwz does not import every partial unit that it refers to.
+// findPartialUnits follows all references, and not only imports, since dwz does not import every partial unit that it
+// refers to.
 func (u *Unit) findPartialUnits() {
 	seen := map[*Unit]bool{}
 	u.scan(func(offset uint64, a *abbrev, _ int) {

@@ -49,7 +49,7 @@ func mutate(f *elffile.File, random *rand.Rand) []byte {
 	return image
 }
 
-func TestDamageIsReportedWithItsPlace(t *testing.T) {
+func TestDamageIsReportedWithItsOffset(t *testing.T) {
 	for _, script := range []string{"gcc -O2 -gdwarf-4" + link, "gcc -O2 -g" + link + "; dwz t", "clang -O2 -gdwarf-5" + link,
 		"clang -O2 -gdwarf-5 -gsplit-dwarf -c a.c b.c; clang -nostdlib -o t a.o b.o; llvm-dwp -o t.dwp *.dwo; rm *.dwo"} {
 		program := build(t, script)
@@ -68,8 +68,8 @@ func TestDamageIsReportedWithItsPlace(t *testing.T) {
 			}
 			if err := readAll(f, companions); err != nil {
 				reported++
-				if place, ok := errors.AsType[*wire.Error](err); !ok || !strings.HasPrefix(place.Section, ".debug") {
-					t.Fatalf("%s, round %d: no place in %q", script, round, err)
+				if damage, ok := errors.AsType[*wire.Error](err); !ok || !strings.HasPrefix(damage.Section, ".debug") {
+					t.Fatalf("%s, round %d: no offset in %q", script, round, err)
 				}
 			}
 		}

@@ -97,7 +97,7 @@ func (d DIE) Attr(attr Attr) Value {
 	return Value{}
 }
 
-// inheritsFrom returns the next DIE in a chain of which so many links were followed.
+// inheritsFrom returns the next DIE in a chain of origins and specifications. links counts those already followed.
 func (d DIE) inheritsFrom(links int) DIE {
 	if a := d.abbrev(); a == nil || !a.inherits {
 		return DIE{}
@@ -125,8 +125,8 @@ func (d DIE) Origin() DIE {
 	}
 }
 
-// Type returns the DIE that DW_AT_type leads to, which is not Valid for void. A stub gives way to the type in its type
-// unit.
+// Type returns the DIE that DW_AT_type leads to, which is not Valid for void. A stub is replaced by the type in its
+// type unit.
 func (d DIE) Type() DIE {
 	t := d.Attr(dwarf.AttrType).Ref()
 	if signature := t.Own(dwarf.AttrSignature); signature.Present() {

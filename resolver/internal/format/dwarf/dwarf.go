@@ -1,6 +1,6 @@
 // Package dwarf reads DWARF 2 to 5 in place, from the sections of an elffile.File.
 //
-// New decodes the header and root of every unit, and puts split units in the place of their skeletons. The rest is
+// New decodes the header and root of every unit, and replaces skeletons by their split units. The rest is
 // decoded when it is asked for. Look-ups start at Data: Functions, Variables and Types by name, UnitAt and ScopesAt
 // by address. They give a DIE, a small handle whose Attr gives a Value. Ranges and Locations decode the lists that a
 // DIE points to, and Unit.Lines its unit's line table. Tags and attributes are the constants of debug/dwarf.
@@ -48,11 +48,11 @@ type Data struct {
 	opened     []*elffile.File
 	missing    []string
 
-	indexed   [nameKinds]sync.Once
-	sifts     atomic.Int32
-	byFile    sync.Map // the results of UnitsWithFile
-	byAddress func() spans[*Unit]
-	err       atomic.Pointer[error]
+	indexed     [nameKinds]sync.Once
+	prefiltered atomic.Int32
+	byFile      sync.Map // the results of UnitsWithFile
+	byAddress   func() spans[*Unit]
+	err         atomic.Pointer[error]
 }
 
 // Present reports whether f has DWARF of its own.

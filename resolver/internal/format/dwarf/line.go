@@ -129,7 +129,7 @@ func (m *lineMachine) standard(c *wire.Cursor, op uint8) {
 		m.row.IsStmt = !m.row.IsStmt
 	case lnsConstAddPC:
 		m.advance(uint64((255 - m.opcodeBase) / m.lineRange))
-	case lnsFixedAdvancePC: // the one advance that lets views count on
+	case lnsFixedAdvancePC: // the only advance that does not reset the view
 		m.row.Address += addr.Link(c.U16())
 	case lnsSetPrologueEnd:
 		m.row.PrologueEnd = true

@@ -171,8 +171,8 @@ func (h *lineHeader) addDir(c *wire.Cursor, text []byte, _ uint64) {
 	h.dirs = append(h.dirs, dir)
 }
 
-// buildRoot returns the folder that -fdebug-prefix-map made "." of, or "". gcc maps the paths of the units that
-// declare things, but not those of the units that it makes at link time, so one file would have two names.
+// buildRoot returns the folder that -fdebug-prefix-map replaced by ".", or "". gcc maps the paths in the units that it
+// compiles, but not in those that it makes at link time, so without this one file would have two names.
 func (d *Data) buildRoot() string {
 	return d.root.get(func() string {
 		i := slices.IndexFunc(d.Units(), func(u *Unit) bool { return u.Name == "<artificial>" && path.IsAbs(u.CompDir) })

@@ -19,7 +19,7 @@ const (
 
 // named is an entry of a unit's index.
 type named struct {
-	// name lies in a section: it is no copy.
+	// name shares its memory with a section of the file.
 	name   string
 	offset uint64
 	// function is the subprogram that holds the code: for an inlined call, the one that it was inlined into.

@@ -103,7 +103,7 @@ func (r *listReader) relative(low, high addr.Link) (addr.Range, bool) {
 	return span, live && !r.base.discarded
 }
 
-// pair reads an entry as DWARF 2 to 4 have it. Its kind is that of the like entry of DWARF 5.
+// pair reads an entry of DWARF 2 to 4, and returns the kind that DWARF 5 has for such an entry.
 func (r *listReader) pair() (kind uint8, span addr.Range, live bool) {
 	low, high := r.address(), r.address()
 	switch {

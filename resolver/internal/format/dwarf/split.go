@@ -98,7 +98,7 @@ func (s *splitFinder) read(path string) error {
 	whole := d.newFile(obj, ".dwo")
 	files := []*file{whole}
 	if obj.Has(".debug_cu_index") {
-		files = append(whole.packageShares(".debug_cu_index"), whole.packageShares(".debug_tu_index")...)
+		files = append(whole.packageContributions(".debug_cu_index"), whole.packageContributions(".debug_tu_index")...)
 	}
 	var units []*Unit
 	for _, f := range files {

@@ -15,12 +15,12 @@ type scope struct {
 	parent      int // an index, or -1
 }
 
-// scan passes over the unit's DIEs without decoding them. It visits the end of a list of children too, with a nil
-// abbrev, the offset that follows, and the depth of their parent. The root has depth 0.
+// scan visits the unit's DIEs without decoding their attributes. It visits the end of each list of children too, with a
+// nil abbrev, the offset that follows, and the depth of the parent. The root has depth 0.
 func (u *Unit) scan(visit func(offset uint64, a *abbrev, depth int)) {
 	u.abbrevs.once.Do(u.abbrevs.decode)
 	for offset, depth := u.root, 0; offset < uint64(len(u.bytes)); {
-		a, next := u.passQuickly(offset)
+		a, next := u.skipQuickly(offset)
 		if next == 0 {
 			c := u.cursor(offset)
 			if a = u.readAbbrev(&c); a != nil {
@@ -47,9 +47,9 @@ func (u *Unit) scan(visit func(offset uint64, a *abbrev, depth int)) {
 	}
 }
 
-// passQuickly returns the layout of the DIE at offset, and where the next one is. It leaves all that is rare or
-// damaged to a cursor, by returning a next of 0.
-func (u *Unit) passQuickly(offset uint64) (a *abbrev, next uint64) {
+// skipQuickly is the fast path of scan. It returns the abbreviation of the DIE at offset, and the offset of the next
+// DIE. For a rare or damaged DIE, next is 0 and the caller must use a cursor.
+func (u *Unit) skipQuickly(offset uint64) (a *abbrev, next uint64) {
 	data, dense := u.bytes, u.abbrevs.dense
 	code := int(data[offset])
 	if code == 0 {

@@ -73,7 +73,7 @@ func (l *lazy[T]) get(compute func() T) T {
 	return l.value
 }
 
-// readUnit decodes a unit's header and passes the unit. It returns nil for padding and on failure.
+// readUnit decodes a unit's header and advances past the unit. It returns nil for padding and on failure.
 func (f *file) readUnit(section *wire.Cursor, id sectionID) *Unit {
 	start := section.Pos()
 	c, offsetSize := section.Record()
@@ -138,7 +138,7 @@ func (u *Unit) readRoot() {
 	}
 	u.addrBase = root.Own(dwarf.AttrAddrBase).or(root.Own(attrGNUAddrBase)).number
 	if low, ok := root.Own(dwarf.AttrLowpc).Address(); ok {
-		// A unit in several pieces has a base of 0. In one piece at 0, it was discarded.
+		// A unit with several ranges has a base of 0. A unit with one range at 0 was discarded by the linker.
 		u.base = listBase{low, root.Own(dwarf.AttrHighpc).Present() && u.discarded(low)}
 	}
 }

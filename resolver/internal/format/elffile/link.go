@@ -150,7 +150,7 @@ func (f *File) relocate(target, table *Section, values []uint64) error {
 	for c.More() {
 		offset, info, addend := c.U64(), c.U64(), c.U64()
 		if symbol := uint64(elf.R_SYM64(info)); symbol >= uint64(len(values)) || offset >= uint64(len(data)) {
-			c.Failf("a relocation here names no symbol, or no place in %s", target.label())
+			c.Failf("a relocation here names no symbol, or no offset in %s", target.label())
 			break
 		}
 		kind := formOf(f.CPU, elf.R_TYPE64(info))

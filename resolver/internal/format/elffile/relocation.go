@@ -69,8 +69,8 @@ func (f *File) Relocations() ([]Relocation, error) {
 	return slices.Compact(r.found), nil // DT_RELASZ may take in the PLT's table
 }
 
-// TextRelocations returns, in order, the addresses in the code at which the dynamic linker writes. It does so only in a file
-// that was not compiled as position-independent, and says so.
+// TextRelocations returns, in order, the addresses in the code that the dynamic linker writes to. There are some only
+// in a file that was not compiled as position-independent, and is marked as having them.
 func (f *File) TextRelocations() ([]addr.Link, error) {
 	if _, has := f.dynamic[elf.DT_TEXTREL]; !has && f.dynamic[elf.DT_FLAGS]&uint64(elf.DF_TEXTREL) == 0 {
 		return nil, nil

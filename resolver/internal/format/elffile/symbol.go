@@ -57,7 +57,7 @@ type symbolTables struct {
 const versionHidden = 0x8000
 
 // Symbols returns the defined symbols of .symtab and .dynsym, each once, by address and then name. Absolute symbols
-// are left out, since they name no place in the file. The slice is shared: do not change it.
+// are left out, since they name no address in the file. The slice is shared: do not change it.
 func (f *File) Symbols() ([]Symbol, error) {
 	tables, err := f.symbols()
 	return tables.symbols, err
@@ -194,7 +194,7 @@ func (f *File) readSymbol(c *wire.Cursor, names *stringTable) elf.Symbol {
 	return s
 }
 
-// defined converts raw, if it names a place in this file.
+// defined converts raw, if it names an address in this file.
 func (f *File) defined(raw elf.Symbol) (Symbol, bool) {
 	s := Symbol{Name: raw.Name, Addr: addr.Link(raw.Value), Size: raw.Size, Binding: elf.ST_BIND(raw.Info), Default: true}
 	switch elf.ST_TYPE(raw.Info) {
@@ -213,8 +213,8 @@ func (f *File) defined(raw elf.Symbol) (Symbol, bool) {
 	if s.Kind == Func || s.Kind == IFunc {
 		s.Addr, s.Thumb = f.splitThumb(raw.Value)
 	}
-	placed := raw.Section != elf.SHN_UNDEF && (raw.Section < elf.SHN_LORESERVE || raw.Section == elf.SHN_XINDEX)
-	return s, placed && s.Name != ""
+	inSection := raw.Section != elf.SHN_UNDEF && (raw.Section < elf.SHN_LORESERVE || raw.Section == elf.SHN_XINDEX)
+	return s, inSection && s.Name != ""
 }
 
 // isMapping follows "ELF for the Arm Architecture", section 5.5.5.

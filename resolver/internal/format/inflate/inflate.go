@@ -19,13 +19,13 @@ const (
 	// Any file may inflate to floor bytes, and a larger one to maxRatio times its size. Debug files and modules reach
 	// a ratio of about 10, and runs of zeros one of 1,000 or more.
 	floor, maxRatio = 64 << 20, 100
-	// usualRatio bounds the first allocation, as a multiple of the packed bytes.
+	// usualRatio bounds the first allocation, as a multiple of the compressed bytes.
 	usualRatio = 16
 	// maxZstdWindow is the window of zstd's highest level. The decoder allocates what a frame asks for.
 	maxZstdWindow = 128 << 20
 )
 
-// Limit returns the most that so many packed bytes may inflate to.
+// Limit returns the most that so many compressed bytes may inflate to.
 func Limit(packed int) int { return max(floor, maxRatio*packed) }
 
 // ErrTooLarge is wrapped by the error for a stream that goes on past the limit.

@@ -1,4 +1,8 @@
-// Package kallsyms reads /proc/kallsyms: the symbols of the running kernel and of its modules, where they lie now.
+// Package kallsyms reads /proc/kallsyms, which lists the symbols of the running kernel and of its modules at their
+// current addresses.
+//
+// A [Table] finds them by name and by address. Since a kprobe is set by name, it also says whether a name is unique,
+// and finds a unique one nearby.
 package kallsyms
 
 import (

@@ -1,4 +1,5 @@
-// Package parallel shares the reading of mapped files among all processors.
+// Package parallel spreads the reading of memory-mapped files over all processors. Its one function, [Each], passes a
+// SIGBUS in any worker on to the caller, which can recover from it.
 package parallel
 
 import (

@@ -146,8 +146,8 @@ func (t *Table) function(i int) (Func, error) {
 
 func (t *Table) isWrapper(id uint8) bool { return id != 0 && id == t.wrapper }
 
-// walk gives visit each stretch of code with its value in a pc-value table, until that returns false. A table is
-// pairs of varints: the zig-zag change of the value, and the length of the stretch. Offset 0 is the empty table.
+// walk calls visit for each range of code with its value in a pc-value table, until that returns false. A table is
+// pairs of varints: the zig-zag change of the value, and the length of the range. Offset 0 is the empty table.
 func (f Func) walk(offset uint32, visit func(addr.Range, int32) bool) error {
 	c := wire.At(section, f.table.values, uint64(offset))
 	value, at := int32(-1), f.Range.Low

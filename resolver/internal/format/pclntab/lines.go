@@ -17,16 +17,16 @@ type Line struct {
 
 // Lines returns the function's lines, by address.
 func (f Func) Lines() ([]Line, error) {
-	type stretch struct {
+	type fileRange struct {
 		addr.Range
 		file string
 	}
-	var files []stretch
+	var files []fileRange
 	var fileErr error
 	err := f.walk(f.files, func(r addr.Range, index int32) bool {
 		var file string
 		file, fileErr = f.file(index)
-		files = append(files, stretch{r, file})
+		files = append(files, fileRange{r, file})
 		return fileErr == nil
 	})
 	var lines []Line
@@ -115,15 +115,15 @@ func (f Func) Copies() ([]Copy, error) {
 	if f.inlineIndex == 0 {
 		return []Copy{{f.Name, []addr.Range{f.Range}}}, nil
 	}
-	copies, place := []Copy{{Func: f.Name}}, map[int32]int{-1: 0}
+	copies, copyOf := []Copy{{Func: f.Name}}, map[int32]int{-1: 0}
 	var treeErr error
 	err := f.walk(f.inlineIndex, func(r addr.Range, index int32) bool {
-		if _, seen := place[index]; !seen {
+		if _, seen := copyOf[index]; !seen {
 			var name string
 			_, name, _, treeErr = f.inlined(index)
-			place[index], copies = len(copies), append(copies, Copy{Func: name})
+			copyOf[index], copies = len(copies), append(copies, Copy{Func: name})
 		}
-		copies[place[index]].Ranges = append(copies[place[index]].Ranges, r)
+		copies[copyOf[index]].Ranges = append(copies[copyOf[index]].Ranges, r)
 		return treeErr == nil
 	})
 	return copies, cmp.Or(err, treeErr)

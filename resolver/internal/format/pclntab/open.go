@@ -51,7 +51,7 @@ func Open(f *elffile.File) (*Table, error) {
 	return nil, nil
 }
 
-// memory is a file as it is once it has been loaded at its link addresses.
+// memory reads a file as if it had been loaded and relocated at its link addresses.
 type memory struct {
 	*elffile.File
 	relocations []elffile.Relocation
@@ -111,8 +111,8 @@ func (t *Table) knowsFuncData() bool { return t.magic == magic116 || t.funcData 
 // sampledTrees is how many inline trees must make sense before a word is believed to be gofunc.
 const sampledTrees = 16
 
-// hasTrees reports whether the inline tree of each of these functions begins with a named call that lies in it.
-// Zeros would pass for that, so the calls must also differ.
+// hasTrees reports whether the inline tree of each of these functions begins with a named call that lies inside the
+// function. A block of zeros would pass that test, so the calls must also differ.
 func (t *Table) hasTrees(funcs []int) bool {
 	names := map[string]bool{}
 	for _, i := range funcs {

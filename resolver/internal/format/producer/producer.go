@@ -1,7 +1,8 @@
-// Package producer reads DW_AT_producer: which compiler made a unit, with which flags, and whether its habits are known.
+// Package producer reads DW_AT_producer: which compiler made a unit, with which flags, and whether that release is
+// tested.
 //
-// A rule about a compiler that yields a value asks [Compiler.Is], which is false for a release outside the table here.
-// A rule that only withholds a value may ask for the Family alone.
+// A heuristic that yields a value must ask [Compiler.Is], which is false for a release outside the table here. One that
+// only withholds a value may look at the Family alone.
 package producer
 
 import (

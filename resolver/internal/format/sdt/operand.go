@@ -32,12 +32,12 @@ type Symbols func(name string) (plan.Expr, error)
 
 var sized = regexp.MustCompile(`^(-?)(1|2|4|8|16)(f?)@(.*)$`)
 
-// Operand returns the type and the place of an argument such as "-4@8(%rsp)". One that cannot be read is absent.
+// Operand returns the type and the location of an argument such as "-4@8(%rsp)". One that cannot be read is absent.
 func Operand(text string, c *arch.CPU, symbols Symbols) (*types.Type, loc.Location) {
-	t, place := types.Raw(c.WordSize), text
+	t, operand := types.Raw(c.WordSize), text
 	if m := sized.FindStringSubmatch(text); m != nil {
 		size, _ := strconv.Atoi(m[2])
-		t, place = types.Integer(size, m[1] == "-"), m[4]
+		t, operand = types.Integer(size, m[1] == "-"), m[4]
 		if t.Untyped = size == c.WordSize; m[3] == "f" {
 			t = types.Floating(size)
 		}
@@ -47,7 +47,7 @@ func Operand(text string, c *arch.CPU, symbols Symbols) (*types.Type, loc.Locati
 	if c == arch.AMD64 || c == arch.I386 {
 		parse = p.x86
 	}
-	l, err := parse(place)
+	l, err := parse(operand)
 	if err != nil {
 		return t, loc.Nowhere(loc.Unsupported("its operand is %q: %v", text, err))
 	}

@@ -132,7 +132,7 @@ func FuzzOperand(f *testing.F) {
 		for _, c := range []*arch.CPU{arch.AMD64, arch.I386, arch.ARM64, arch.ARM} {
 			for _, operand := range split(text) {
 				if typ, l := Operand(operand, c, symbols); typ.Size < 1 || l.Describe(c, 0) == "" {
-					t.Errorf("%s %q has neither a place nor a reason", c.Name, operand)
+					t.Errorf("%s %q has neither a location nor a reason", c.Name, operand)
 				}
 			}
 		}

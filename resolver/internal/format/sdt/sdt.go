@@ -1,4 +1,7 @@
 // Package sdt reads SDT (USDT) markers: the notes that <sys/sdt.h> leaves in .note.stapsdt, and their operands.
+//
+// [Read] returns the markers of a file, and [Marker.Counter] the semaphore that enables one. [Operand] turns the
+// assembler syntax of an argument into a type and a location.
 package sdt
 
 import (

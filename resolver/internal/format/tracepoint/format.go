@@ -1,5 +1,7 @@
-// Package tracepoint reads the format files of tracefs (Documentation/trace/events.rst, "Event formats"), which lay
-// out a tracepoint's record, and gives each field a type and a place in it.
+// Package tracepoint reads the format files of tracefs (Documentation/trace/events.rst, "Event formats"), which
+// describe the record of a tracepoint.
+//
+// [Parse] returns the fields, and [Field.Operand] gives one a type and a location in the record.
 package tracepoint
 
 import (
@@ -22,7 +24,7 @@ type Field struct {
 	Name string
 	// spelled is its C type, or that of its elements.
 	spelled string
-	// count is what stands in its brackets. dynamic is "__data_loc", "__rel_loc" or empty.
+	// count is the text between the brackets of an array. dynamic is "__data_loc", "__rel_loc" or empty.
 	count, dynamic string
 	array, signed  bool
 	offset, size   int64

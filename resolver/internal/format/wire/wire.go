@@ -76,7 +76,7 @@ func (c *Cursor) MoveTo(offset uint64) {
 	}
 }
 
-// Skip passes n bytes.
+// Skip advances by n bytes.
 func (c *Cursor) Skip(n uint64) {
 	if n > c.Left() {
 		c.short(n)
@@ -98,7 +98,7 @@ func (c *Cursor) Bytes(n uint64) []byte {
 	return c.data[start:c.pos:c.pos]
 }
 
-// Sub passes n bytes and returns a cursor that is confined to them. It counts offsets as c does.
+// Sub advances by n bytes, and returns a cursor that is confined to them. It counts offsets as c does.
 func (c *Cursor) Sub(n uint64) Cursor {
 	start := c.pos
 	if c.Skip(n); c.err != nil {
@@ -177,7 +177,7 @@ func (c *Cursor) leb() (value uint64, bits uint) {
 	return 0, 0
 }
 
-// CString returns the bytes before the next NUL without copying them, and passes the NUL.
+// CString returns the bytes before the next NUL without copying them, and advances past the NUL.
 func (c *Cursor) CString() []byte {
 	n := bytes.IndexByte(c.data[c.pos:], 0)
 	if n < 0 {
@@ -187,7 +187,7 @@ func (c *Cursor) CString() []byte {
 	return c.Bytes(uint64(n) + 1)[:n:n]
 }
 
-// Record reads a DWARF initial length (DWARF 5, section 7.4) and passes the record that it measures. It returns a
+// Record reads a DWARF initial length (DWARF 5, section 7.4) and advances past that record. It returns a
 // cursor over that record, and the size of the offsets in it: 4 or 8.
 func (c *Cursor) Record() (body Cursor, offsetSize int) {
 	if length := c.U32(); length != 0xffffffff {

@@ -1,4 +1,7 @@
 // Package names turns symbols into the names of the source, and matches what a user wrote against those.
+//
+// [Source] demangles a C++ or Rust symbol, and [SplitClone] removes a suffix such as .isra.0. A [Query] is a name from
+// a spec, and [Query.Fit] ranks how well a function matches it.
 package names
 
 import (
@@ -21,7 +24,8 @@ func SplitClone(symbol string) (base, suffix string) {
 	return symbol[:len(symbol)-len(suffix)], suffix
 }
 
-// IsFragment reports whether a symbol is a piece that the compiler cut out of a function, and not a way into it.
+// IsFragment reports whether a symbol is a part that the compiler split off a function, such as f.cold, and not an
+// entry of the function.
 func IsFragment(symbol string) bool {
 	_, suffix := SplitClone(symbol)
 	return strings.Contains(suffix, ".part") || strings.Contains(suffix, ".cold")
@@ -150,7 +154,7 @@ func Plain(name string) string {
 	return plain.String()
 }
 
-// Fit says how well a name fits a query. Of all the functions in a file, those that fit best are meant.
+// Fit says how well a name matches a query. A spec means those functions of a file that have the best Fit.
 type Fit uint8
 
 // The fits, from worst to best.

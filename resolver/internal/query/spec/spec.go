@@ -1,4 +1,7 @@
-// Package spec parses TARGET:POINT.
+// Package spec parses the spec of a probe, which is TARGET:POINT, as in "./server:handle%return".
+//
+// [Parse] returns a [Spec], whose [Kind] is the form of the POINT. A [Name] keeps its escapes, so that it can be read
+// later as plain text, as a glob or as a pattern of source text. Nothing here opens a file.
 package spec
 
 import (

@@ -1,4 +1,5 @@
-// Package suggest finds the names that a user may have meant.
+// Package suggest finds the names that a user may have meant, by edit distance. [Nearest] and [Among] return a hint
+// that can be appended to an error message.
 package suggest
 
 import (

@@ -39,7 +39,7 @@ func Parse(text string) (Item, error) {
 	return it, nil
 }
 
-// parser descends through the tokens. After an error it has none left, so every rule ends.
+// parser is a recursive-descent parser. An error discards the remaining tokens, so that every rule ends.
 type parser struct {
 	rest      []string
 	operators int

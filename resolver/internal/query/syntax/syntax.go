@@ -1,4 +1,7 @@
 // Package syntax parses the expressions that say what a probe captures, such as "n=req->len:u32".
+//
+// [Parse] returns an [Item]: an optional name, a tree of [Node] values, and an optional type. Package capture evaluates
+// the tree.
 package syntax
 
 // The limits of one expression.

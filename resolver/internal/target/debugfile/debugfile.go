@@ -3,8 +3,8 @@
 // Find looks on this machine, in this order: in the file; by build id under each debug directory; by .gnu_debuglink;
 // directly in a debug directory; in debuginfod's cache. A candidate counts only if its build id, or else its CRC, is
 // right. That is cheap, and enough for Info.Symbols and Info.Frames. Info.DWARF does the rest: it asks the debuginfod
-// servers, if there are any, and finds the alternate file of dwz and the split units. Info.Missing lists where it all
-// looked in vain.
+// servers, if there are any, and finds the alternate file of dwz and the split units. Info.Missing lists the paths
+// and URLs that were tried without success.
 package debugfile
 
 import (

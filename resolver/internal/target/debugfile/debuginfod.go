@@ -19,8 +19,8 @@ import (
 	"probescript/resolver/internal/format/elffile"
 )
 
-// leastProgress is how many bytes must arrive within each timeout.
-const leastProgress = 100 << 10
+// minProgress is how many bytes must arrive within each timeout.
+const minProgress = 100 << 10
 
 // artifact is a file that a server may have for a build id.
 type artifact struct {
@@ -78,7 +78,7 @@ func (d *debuginfod) source(id []byte, file string) string {
 	return path
 }
 
-// download asks each server in turn, and then again those that failed for a cause that may pass. It returns the path in
+// download asks each server in turn, and then again those that failed for a transient cause. It returns the path in
 // the cache, or else the URLs with the reasons.
 func (d *debuginfod) download(id []byte, a artifact) (path string, failures []string) {
 	if d == nil || len(id) == 0 {
@@ -99,7 +99,7 @@ func (d *debuginfod) download(id []byte, a artifact) (path string, failures []st
 			switch err := d.get(source, path, a); {
 			case err == nil:
 				return path, nil
-			case retries > 0 && errors.As(err, new(passing)):
+			case retries > 0 && errors.As(err, new(transient)):
 				again = append(again, server)
 			default:
 				failures = append(failures, withReason(source.Redacted(), err))
@@ -110,8 +110,8 @@ func (d *debuginfod) download(id []byte, a artifact) (path string, failures []st
 	return "", failures
 }
 
-// passing is a failure of the network or of a server, after which another try may succeed.
-type passing struct{ error }
+// transient is a failure of the network or of a server, after which another try may succeed.
+type transient struct{ error }
 
 // locate returns the URL of a request, in which all but the unreserved characters are escaped, as debuginfod(8) asks.
 func locate(server, request string) (*url.URL, error) {
@@ -165,7 +165,7 @@ func (d *debuginfod) request(ctx context.Context, source *url.URL) (*http.Respon
 	}
 	response, err := client.Do(req)
 	if err != nil {
-		return nil, passing{errors.Unwrap(err)} // without the URL, which the caller names
+		return nil, transient{errors.Unwrap(err)} // without the URL, which the caller names
 	}
 	if response.StatusCode == http.StatusOK {
 		return response, nil
@@ -174,7 +174,7 @@ func (d *debuginfod) request(ctx context.Context, source *url.URL) (*http.Respon
 	if response.StatusCode == http.StatusNotFound {
 		return nil, fs.ErrNotExist
 	}
-	return nil, passing{fmt.Errorf("HTTP status %d", response.StatusCode)}
+	return nil, transient{fmt.Errorf("HTTP status %d", response.StatusCode)}
 }
 
 func (d *debuginfod) receive(to io.Writer, response *http.Response, label string, stalled *time.Timer) error {
@@ -191,9 +191,9 @@ func (d *debuginfod) receive(to io.Writer, response *http.Response, label string
 			d.progress(fmt.Sprintf("downloading %s: %.1f%s MB", label, float64(size)/megabyte, total))
 		}
 		stalled.Reset(d.timeout)
-		n, err := io.Copy(to, io.LimitReader(response.Body, leastProgress))
+		n, err := io.Copy(to, io.LimitReader(response.Body, minProgress))
 		if err != nil {
-			return passing{err}
+			return transient{err}
 		}
 		if size += n; n == 0 {
 			d.progress(fmt.Sprintf("downloaded %s: %.1f MB", label, float64(size)/megabyte))

@@ -24,7 +24,7 @@ const (
 type debuginfod struct {
 	urls  []string
 	cache string
-	// timeout is for each leastProgress, and maxTime for a whole download.
+	// timeout is for each minProgress, and maxTime for a whole download.
 	timeout, maxTime time.Duration
 	retries, maxSize int64
 	header           http.Header

@@ -13,8 +13,8 @@ import (
 	"probescript/resolver/internal/target/rooted"
 )
 
-// inRoots yields each path with the roots to try it in. Names that come from another root's files lead nowhere in
-// ours but into the debug directories.
+// inRoots yields each path with the roots to try it in. A path that comes from a file of another root is tried in our
+// own root only if it lies in a debug directory.
 func (in *Info) inRoots(paths []string) iter.Seq2[rooted.Root, string] {
 	return func(yield func(rooted.Root, string) bool) {
 		for _, path := range paths {

@@ -18,7 +18,7 @@ import (
 // check says why a file is not the one that is wanted, or returns nil.
 type check func(*elffile.File) error
 
-// errSymbolsOnly is the verdict on the right debug file when it has no DWARF. It serves if no better one is found.
+// errSymbolsOnly says that a candidate is the right debug file, but has no DWARF. It is used if no better one is found.
 var errSymbolsOnly = errors.New("it has no DWARF")
 
 // first returns the first file that passes the check, or nil. If none does, it lists the paths as missing.
@@ -99,7 +99,8 @@ func debugLink(f *elffile.File) (name string, crc uint32, ok bool) {
 	return name, c.U32(), c.Err() == nil
 }
 
-// hasDWARFOfFile checks a candidate for the debug file. The build id outranks the CRC, which tools such as dwz spoil.
+// hasDWARFOfFile checks a candidate for the debug file. The build id takes precedence over the CRC, which tools such as
+// dwz invalidate.
 func (in *Info) hasDWARFOfFile(candidate *elffile.File) error {
 	_, crc, linked := debugLink(in.file)
 	switch id := in.file.BuildID; {

@@ -20,7 +20,8 @@ type Transfer struct {
 	disasm.Flow
 }
 
-// scan passes to visit each call and jump that the file's code would hold, were an instruction to begin there.
+// scan calls visit for each call and jump that can be decoded at any offset of the code. On x86, many of them are
+// really parts of other instructions.
 func (img *Image) scan(visit func(disasm.Inst)) {
 	for _, segment := range img.Loads {
 		if segment.Flags&elf.PF_X == 0 {
@@ -28,11 +29,11 @@ func (img *Image) scan(visit func(disasm.Inst)) {
 		}
 		text := img.BytesFrom(segment.Addr)
 		for i, b := range text {
-			worth := i%4 == 0
+			isCandidate := i%4 == 0
 			if img.CPU.ReturnAddressSize > 0 {
-				worth = b == 0xe8 || b == 0xe9 || b == 0xeb || b == 0xff || b == 0x0f && i+1 < len(text) && text[i+1]&0xf0 == 0x80
+				isCandidate = b == 0xe8 || b == 0xe9 || b == 0xeb || b == 0xff || b == 0x0f && i+1 < len(text) && text[i+1]&0xf0 == 0x80
 			}
-			if worth {
+			if isCandidate {
 				if in, ok := img.Text.Decode(segment.Addr + addr.Link(i)); ok && (in.Flow == disasm.Call || in.Flow == disasm.Jump || in.Flow == disasm.Branch) {
 					visit(in)
 				}
@@ -66,8 +67,8 @@ func (img *Image) isConstant(at addr.Link) bool {
 	return section != nil && (strings.HasPrefix(section.Name, ".got") || strings.HasPrefix(section.Name, ".data.rel.ro"))
 }
 
-// Import returns the relocation through which a call or a jump leaves, directly or by way of the PLT. That of a variable
-// which holds a pointer is none, since it gives only the first value.
+// Import returns the relocation through which a call or a jump leaves the file, directly or through the PLT. The
+// relocation of a pointer variable does not count, since it gives only the initial value.
 func (img *Image) Import(in disasm.Inst) (elffile.Relocation, bool) {
 	if in.Target == 0 {
 		slot := img.Text.Mentions(in)
@@ -122,7 +123,7 @@ func (img *Image) Callers(entry addr.Link, symbols []string) []Transfer {
 	for _, symbol := range symbols {
 		candidates = append(candidates, img.transfers[destination{symbol: symbol}]...)
 	}
-	return img.real(candidates, entry)
+	return img.confirmed(candidates, entry)
 }
 
 // destination is where a transfer goes. It is zero for one through a pointer.
@@ -131,7 +132,7 @@ type destination struct {
 	symbol string
 }
 
-func (img *Image) real(candidates []disasm.Inst, entry addr.Link) []Transfer {
+func (img *Image) confirmed(candidates []disasm.Inst, entry addr.Link) []Transfer {
 	var found []Transfer
 	seen := map[Transfer]bool{}
 	for _, in := range candidates {
@@ -151,7 +152,7 @@ func (img *Image) Indirect(limit int) ([]Transfer, bool) {
 		return nil, false
 	}
 	if img.indirect == nil {
-		img.indirect = new(slices.DeleteFunc(img.real(candidates, 0), func(t Transfer) bool {
+		img.indirect = new(slices.DeleteFunc(img.confirmed(candidates, 0), func(t Transfer) bool {
 			g, _ := t.Fn.Graph() // the transfer came from it
 			return t.Flow != disasm.Call && g.HasTable(t.Inst)
 		}))

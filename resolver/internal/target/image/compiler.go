@@ -18,7 +18,7 @@ func (fn *Func) IsGo() bool {
 	return fn.Image.isGoCode(fn.Entry)
 }
 
-// Compiler returns the one that made the function.
+// Compiler returns the compiler that made the function.
 func (fn *Func) Compiler() producer.Compiler {
 	if unit := fn.Unit(); unit != nil {
 		return producer.Of(unit.Producer)
@@ -36,8 +36,9 @@ func (fn *Func) hasViews() bool {
 	return slices.ContainsFunc(fn.Rows(), func(row dwarf.Row) bool { return row.View > 1 })
 }
 
-// hasMarkers looks for an instruction's row that follows a marker at its address. Without optimization gcc also
-// clears is_stmt, but only to change the discriminator.
+// hasMarkers looks for a row without is_stmt that follows another row at the same address, which is how gcc puts a
+// statement marker before an instruction. Without optimization gcc also clears is_stmt, but only to change the
+// discriminator.
 func (fn *Func) hasMarkers() bool {
 	rows := fn.Rows()
 	for i := 1; i < len(rows) && fn.ByGCC(); i++ {
@@ -58,7 +59,7 @@ func (fn *Func) isOptimized() bool {
 	if fn.IsGo() || fn.DIE.Attr(godwarf.AttrCallAllCalls).Flag() || fn.DIE.Attr(dwarf.AttrGNUAllCallSites).Flag() {
 		return true
 	}
-	// rustc and DWARF 3 have no such flag. Without optimization every parameter has one place, in memory.
+	// rustc and DWARF 3 have no such flag. Without optimization every parameter has one location, in memory.
 	inMemory := func(l dwarf.Location) bool {
 		const opBreg0, opFbreg, opStackValue = 0x70, 0x91, 0x9f
 		return l.Kind == dwarf.Single && len(l.Expr) > 1 && l.Expr[0] >= opBreg0 && l.Expr[0] <= opFbreg && l.Expr[len(l.Expr)-1] != opStackValue
@@ -76,8 +77,9 @@ func (fn *Func) isOptimized() bool {
 	return params == 0 && fn.DIE.Valid() && fn.DIE.Unit().Language == dwarf.LangRust
 }
 
-// IsRearranged reports whether the compiler may have moved, merged or dropped the code of the function's statements. It is
-// IsOptimized, but for Go built with -N -l, whose values lie in registers all the same. With -N alone, Go still inlines.
+// IsRearranged reports whether the compiler may have moved, merged or dropped the code of the function's statements. It
+// differs from IsOptimized only for Go built with -N -l, which keeps values in registers but leaves statements alone.
+// With -N alone, Go still inlines.
 func (fn *Func) IsRearranged() bool {
 	if unit := fn.Unit(); fn.IsGo() && unit != nil {
 		flags := strings.Fields(unit.Producer)

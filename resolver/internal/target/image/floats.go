@@ -48,8 +48,9 @@ func (img *Image) callsQuadruple(in disasm.Inst) bool {
 	return slices.Contains([]string{"__addtf3", "__subtf3", "__multf3", "__divtf3", "__trunctfdf2", "__extenddftf2"}, name)
 }
 
-// longDouble tells the format of a long double of 16 bytes on x86, which -mlong-double-128 changes. Where no flags are
-// recorded, the x87's own loads and stores show it. So does arithmetic in binary128, in a unit with no other such type.
+// longDouble returns the format of a long double of 16 bytes on x86, which -mlong-double-128 changes. Where no flags
+// are recorded, loads and stores by the x87 show the format. So do calls of binary128 arithmetic, in a unit that has no
+// other type of that format.
 func (img *Image) longDouble(unit *dwarf.Unit) types.LongDouble {
 	const flag = "-mlong-double-128"
 	switch by := producer.Of(unit.Producer); {
@@ -71,8 +72,8 @@ func (img *Image) longDouble(unit *dwarf.Unit) types.LongDouble {
 }
 
 // hasOnlyExtended reports whether some unit uses the x87's format, and none computes in binary128. Units that share a
-// type have to agree on its format, so that answers for one which only copies it, or has no code. A large program is not
-// decoded for this.
+// type must agree on its format, so this decides for a unit that only copies such values or has no code. It is false
+// for a large program, which would take too long to decode.
 func (img *Image) hasOnlyExtended() bool {
 	const mostCode = 4 << 20
 	found, size := false, addr.Link(0)

@@ -46,8 +46,9 @@ func (img *Image) readGoConvention() goConvention {
 	return c
 }
 
-// showsGoroutine reports whether the file proves what is otherwise a rule: that a runtime.g begins with the bounds of its
-// stack, and that the usual register holds it. The stack check of runtime.main then loads its guard from there.
+// showsGoroutine reports whether the file confirms, for an unknown release, that a runtime.g begins with the bounds of
+// its stack and that the usual register points to it. The evidence is that the stack check of runtime.main loads its
+// guard from there.
 func (img *Image) showsGoroutine() bool {
 	if img.DWARF() == nil {
 		return false
@@ -66,7 +67,7 @@ func (img *Image) showsGoroutine() bool {
 
 func (img *Image) goRuntimeMain() (addr.Link, bool) {
 	if table, _ := img.GoTable(); table != nil {
-		for _, f := range noting(img, table.Funcs) {
+		for _, f := range recordingError(img, table.Funcs) {
 			if f.Name == "runtime.main" {
 				return f.Range.Low, true
 			}

@@ -18,14 +18,14 @@ func (img *Image) goFuncs() []pclntab.Func {
 	if img.DWARF() != nil {
 		return nil
 	}
-	if table := noting(img, img.GoTable); table != nil {
-		return noting(img, table.Funcs)
+	if table := recordingError(img, img.GoTable); table != nil {
+		return recordingError(img, table.Funcs)
 	}
 	return nil
 }
 
 func (img *Image) goFuncAt(at addr.Link) (pclntab.Func, bool) {
-	table := noting(img, img.GoTable)
+	table := recordingError(img, img.GoTable)
 	if table == nil {
 		return pclntab.Func{}, false
 	}
@@ -59,7 +59,7 @@ func (img *Image) withGoFunctions(symbols []elffile.Symbol) []elffile.Symbol {
 // where an external linker put C's start-up code there.
 func (img *Image) isGoCode(at addr.Link) bool {
 	_, found := img.goFuncAt(at)
-	return found || at == img.Entry && noting(img, img.GoTable) != nil
+	return found || at == img.Entry && recordingError(img, img.GoTable) != nil
 }
 
 // goRows returns a function's lines. The table does not mark statements, so each change of line counts as one.
@@ -69,7 +69,7 @@ func (img *Image) goRows(fn *Func) []dwarf.Row {
 		return nil
 	}
 	var rows []dwarf.Row
-	for _, line := range noting(img, f.Lines) {
+	for _, line := range recordingError(img, f.Lines) {
 		rows = append(rows, dwarf.Row{Address: line.Address, File: line.File, Line: line.Number, IsStmt: true})
 	}
 	return rows
@@ -78,7 +78,7 @@ func (img *Image) goRows(fn *Func) []dwarf.Row {
 func (img *Image) goFiles() []string {
 	files := map[string]bool{}
 	for _, f := range img.goFuncs() {
-		for _, file := range noting(img, f.Files) {
+		for _, file := range recordingError(img, f.Files) {
 			files[file] = true
 		}
 	}
@@ -90,11 +90,11 @@ func (img *Image) goFiles() []string {
 func (img *Image) goFuncsWith(file string) []*Func {
 	var funcs []*Func
 	for _, f := range img.goFuncs() {
-		if !slices.Contains(noting(img, f.Files), file) {
+		if !slices.Contains(recordingError(img, f.Files), file) {
 			continue
 		}
 		whole := img.function(f.Range.Low, []addr.Range{f.Range}, dwarf.DIE{})
-		for i, c := range noting(img, f.Copies) {
+		for i, c := range recordingError(img, f.Copies) {
 			if !slices.ContainsFunc(c.Ranges, func(r addr.Range) bool { return whole.hasFileIn(r, file) }) {
 				continue
 			}
@@ -142,7 +142,7 @@ func (fn *Func) rowsOnlyIn(ranges []addr.Range) []dwarf.Row {
 func (img *Image) GoInlined(match func(name string) bool) map[string]dwarf.Row {
 	found := map[string]dwarf.Row{}
 	for _, f := range img.goFuncs() {
-		for i, c := range noting(img, f.Copies) {
+		for i, c := range recordingError(img, f.Copies) {
 			if _, seen := found[c.Func]; i > 0 && !seen && match(c.Func) {
 				found[c.Func] = img.function(f.Range.Low, []addr.Range{f.Range}, dwarf.DIE{}).RowAt(c.Ranges[0].Low)
 			}

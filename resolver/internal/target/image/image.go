@@ -1,8 +1,21 @@
 // Package image is one program or library with all that is known of it: its symbols, debug information, call frame
 // information and code, joined into functions.
 //
-// A [Func] has its lines in rows.go, and what its compiler did in compiler.go. callers.go finds the calls of one, and
-// golang.go and gotypes.go read what Go's own tables say. goabi.go knows how each release of Go calls its functions.
+// [Open] returns an [Image], and [Image.FuncAt] a [Func] in it.
+//
+//	symbol.go, lines.go  finding functions and data by symbol, and functions by source line
+//	func.go, rows.go     a function's inlined calls, and its rows of the line table
+//	cfa.go               the size of its frame
+//	compiler.go          which compiler made it, and whether it is optimized
+//	floats.go            floating-point flags that the compiler did not record
+//	patchable.go         functions that begin with nops
+//	callers.go           the calls of a function, and whether its address is taken
+//	prepare.go           decoding many functions in parallel
+//	golang.go            functions and lines from Go's own table
+//	goabi.go             how each release of Go calls functions and finds the goroutine
+//	gotypes.go           Go's type descriptors
+//	fips.go, rseq.go     code in which a breakpoint would break the program
+//	signals.go           whether a signal handler may unwind a call
 package image
 
 import (
@@ -28,7 +41,7 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Image is an open file. What it needs is read on first use. Damage makes things look absent, and Err tells of it.
+// Image is an open file. Its parts are read on first use. A damaged part looks absent, and Err then returns the cause.
 // One goroutine at a time may use an Image.
 type Image struct {
 	*elffile.File
@@ -53,17 +66,17 @@ type Image struct {
 	cold  func() map[string][]elffile.Symbol
 	err   error
 
-	goTypes      func() goTypes
-	goConvention func() goConvention
-	disturbs     func() bool
-	checked      func() []checkedCode
-	exports      func() map[string]addr.Link
-	transfers    map[destination][]disasm.Inst
-	indirect     *[]Transfer
-	taken        map[destination]bool
-	floats       map[*dwarf.Unit]unitFloats
-	onlyExtended func() bool
-	rangeFuncs   map[string]bool
+	goTypes        func() goTypes
+	goConvention   func() goConvention
+	mayUnwindCalls func() bool
+	checked        func() []checkedCode
+	exports        func() map[string]addr.Link
+	transfers      map[destination][]disasm.Inst
+	indirect       *[]Transfer
+	taken          map[destination]bool
+	floats         map[*dwarf.Unit]unitFloats
+	onlyExtended   func() bool
+	rangeFuncs     map[string]bool
 }
 
 // Open opens the program, library or vmlinux at path.
@@ -100,7 +113,7 @@ func OfKernel(file *elffile.File, loaded elffile.Layout, options debugfile.Optio
 func newImage(file *elffile.File, options debugfile.Options) *Image {
 	img := &Image{File: file, Debug: debugfile.Find(file, options), funcs: map[funcKey]*Func{}, floats: map[*dwarf.Unit]unitFloats{}}
 	img.DWARF = sync.OnceValue(func() *dwarf.Data {
-		img.data = noting(img, img.Debug.DWARF)
+		img.data = recordingError(img, img.Debug.DWARF)
 		return img.data
 	})
 	img.Types = sync.OnceValue(func() *types.Reader {
@@ -108,24 +121,24 @@ func newImage(file *elffile.File, options debugfile.Options) *Image {
 	})
 	img.Symbols = sync.OnceValue(func() []elffile.Symbol {
 		img.DWARF() // it may download a file with more symbols
-		return img.withGoFunctions(noting(img, img.Debug.Symbols))
+		return img.withGoFunctions(recordingError(img, img.Debug.Symbols))
 	})
 	img.GoTable = sync.OnceValues(func() (*pclntab.Table, error) { return pclntab.Open(file) })
-	img.Relocations = sync.OnceValue(func() []elffile.Relocation { return noting(img, file.Relocations) })
+	img.Relocations = sync.OnceValue(func() []elffile.Relocation { return recordingError(img, file.Relocations) })
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
-	img.exports, img.disturbs = sync.OnceValue(img.readExports), sync.OnceValue(img.findDisturbance)
+	img.exports, img.mayUnwindCalls = sync.OnceValue(img.readExports), sync.OnceValue(img.findUnwinding)
 	img.goConvention = sync.OnceValue(img.readGoConvention)
 	img.checked, img.onlyExtended = sync.OnceValue(img.findCheckedCode), sync.OnceValue(img.hasOnlyExtended)
 	img.Text = &disasm.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
-	img.Text.Relocated = noting(img, file.TextRelocations)
+	img.Text.Relocated = recordingError(img, file.TextRelocations)
 	if file.CPU == arch.I386 {
 		img.Text.GOT = img.globalOffsetTable()
 	}
 	return img
 }
 
-// noting returns what read gives, and keeps its error for Err.
-func noting[T any](img *Image, read func() (T, error)) T {
+// recordingError returns what read gives, and keeps its error for Err.
+func recordingError[T any](img *Image, read func() (T, error)) T {
 	value, err := read()
 	img.err = cmp.Or(img.err, err)
 	return value
@@ -198,7 +211,7 @@ func (img *Image) pointer(slot addr.Link) addr.Link {
 // mode says what lies at an address of an ARM or arm64 file: by its mapping symbols, or else by its function's symbol.
 func (img *Image) mode(at addr.Link) disasm.Mode {
 	for _, file := range img.Debug.Files() {
-		all := noting(img, file.Mappings)
+		all := recordingError(img, file.Mappings)
 		if i, _ := slices.BinarySearchFunc(all, at+1, func(m elffile.Mapping, at addr.Link) int { return cmp.Compare(m.Addr, at) }); i > 0 {
 			return map[byte]disasm.Mode{'t': disasm.ModeThumb, 'd': disasm.ModeData}[all[i-1].Kind]
 		}
@@ -209,7 +222,7 @@ func (img *Image) mode(at addr.Link) disasm.Mode {
 	return disasm.ModeNative
 }
 
-// TypeNamed returns a type by a name such as "struct req". That of the unit near is preferred.
+// TypeNamed returns a type by a name such as "struct req". If several units define it, near is preferred.
 func (img *Image) TypeNamed(name string, near *dwarf.Unit) (*types.Type, error) {
 	if img.DWARF() == nil {
 		return nil, fmt.Errorf("%s, so the type %q cannot be found%s", img.Lacks(nil), name, img.LookedFor(nil))
@@ -222,7 +235,8 @@ func (img *Image) TypeNamed(name string, near *dwarf.Unit) (*types.Type, error) 
 	return nil, fmt.Errorf("no type %q in %s%s", name, img.Name, suggest.Nearest(name[strings.LastIndexByte(name, ' ')+1:], known))
 }
 
-// Lacks begins a sentence about the debug information that a function, or if that is nil the file, does not have.
+// Lacks returns the start of a message which says that a function has no debug information. If fn is nil, it is about
+// the file.
 func (img *Image) Lacks(fn *Func) string {
 	if img.DWARF() == nil {
 		return img.Name + " has no debug information"
@@ -233,7 +247,7 @@ func (img *Image) Lacks(fn *Func) string {
 	return fmt.Sprintf("%s has no debug information for %s", img.Name, fn.Name(fn.DIE))
 }
 
-// LookedFor ends that sentence with the files that were looked for, if any were.
+// LookedFor returns the end of that message, which lists the debug files that were looked for, if any were.
 func (img *Image) LookedFor(fn *Func) string {
 	missing := img.Debug.Missing()
 	if fn != nil && fn.Unit() != nil {

@@ -6,8 +6,8 @@ import (
 	"probescript/internal/addr"
 )
 
-// InRestartableSequence reports whether an address lies in a critical section of rseq(2). The kernel restarts one only if
-// it finds the thread inside, and a probed instruction runs elsewhere.
+// InRestartableSequence reports whether an address lies in a critical section of rseq(2). The kernel restarts the
+// section only if it finds the thread inside it, but a probed instruction is executed at another address.
 func (img *Image) InRestartableSequence(at addr.Link) bool {
 	const size, startIP, postCommitOffset = 32, 8, 16 // of struct rseq_cs
 	table := img.SectionHeader("__rseq_cs")

@@ -32,10 +32,10 @@ func (img *Image) after(at addr.Link) int {
 
 // SymbolAt returns the function symbol that covers an address. Of aliases it takes the one that users know best.
 func (img *Image) SymbolAt(at addr.Link) (elffile.Symbol, bool) {
-	const farthest = 256 // labels inside one function
+	const maxSearched = 256 // labels inside one function
 	all := img.Symbols()
 	var best, label elffile.Symbol
-	for i, end := img.after(at)-1, max(0, img.after(at)-farthest); i >= end && (best.Name == "" || all[i].Addr == best.Addr); i-- {
+	for i, end := img.after(at)-1, max(0, img.after(at)-maxSearched); i >= end && (best.Name == "" || all[i].Addr == best.Addr); i-- {
 		s := all[i]
 		switch {
 		case !img.IsFunction(s):

@@ -1,7 +1,7 @@
 // Package kernel knows what sets vmlinux and its modules apart from programs.
 //
 // Search finds their files and Open reads one, inflating a module (find.go, open.go). A File then says how the code
-// runs once the kernel has patched it (patch.go), where no kprobe may go (forbidden.go), by which symbol to name an
+// runs once the kernel has patched it (patch.go), where no kprobe may go (blacklist.go), by which symbol to name an
 // instruction, and which data a plan can reach from there.
 package kernel
 
@@ -24,7 +24,7 @@ type File struct {
 	*elffile.File
 	// Module is the kernel's name for it, and empty for vmlinux.
 	Module string
-	// Shared, if it is set, reports whether the running kernel has a name elsewhere too.
+	// Shared, if it is set, reports whether a module of the running kernel has a symbol of this name too.
 	Shared func(name string) bool
 	// loaded is where the running kernel has put a module's sections, if that is known.
 	loaded elffile.Layout
@@ -56,13 +56,13 @@ func New(f *elffile.File, loaded elffile.Layout) (*File, error) {
 	return k, nil
 }
 
-// symbols leaves damage for the image to report, which reads the same table.
+// symbols returns the symbols. It ignores damage, which the image reports when it reads the same table.
 func (k *File) symbols() []elffile.Symbol {
 	symbols, _ := k.Symbols()
 	return symbols
 }
 
-// readMarks indexes the symbols by which the linker script and the compiler mark things, which all begin so.
+// readMarks indexes the symbols with which the linker script and the compiler mark the bounds of tables and sections.
 func (k *File) readMarks() map[string]addr.Link {
 	marks := map[string]addr.Link{}
 	for _, s := range k.symbols() {
@@ -107,7 +107,8 @@ func (k *File) countNames() map[string]int {
 	return counts
 }
 
-// Name places an instruction after the nearest function of its section whose name nothing else has.
+// Name expresses the address of an instruction as an offset from the nearest earlier function of its section that has a
+// unique name.
 func (k *File) Name(at addr.Link) (plan.KernelCode, error) {
 	symbols, section := k.symbols(), k.SectionAt(at)
 	end, _ := slices.BinarySearchFunc(symbols, at, func(s elffile.Symbol, at addr.Link) int {

@@ -14,7 +14,7 @@ import (
 // maxModule is the most that a compressed module may hold, in bytes.
 const maxModule = 1 << 30
 
-// inflaters are the kernel's ways of compressing modules, by suffix.
+// inflaters are the formats of compressed modules, by suffix.
 var inflaters = map[string]inflate.Method{".gz": inflate.Gzip, ".xz": inflate.XZ, ".zst": inflate.Zstd}
 
 var moduleSuffix = regexp.MustCompile(`\.ko(\.(gz|xz|zst|debug))?$`)

@@ -16,7 +16,7 @@ import (
 
 // loader searches for libraries as a program's own dynamic linker does: glibc's (ld.so(8)), or else musl's.
 type loader struct {
-	view
+	search
 	program *elffile.File
 	musl    bool
 	// levels are the subfolders of glibc-hwcaps that it tries, best first.
@@ -34,11 +34,11 @@ type linked struct {
 // muslLoader matches the name of musl's dynamic linker, which is also its C library, and gives that of its CPU.
 var muslLoader = regexp.MustCompile(`^ld-musl-(.+)\.so\.1$`)
 
-// muslsOwn matches the names of the libraries that musl's dynamic linker stands for.
-var muslsOwn = regexp.MustCompile(`^lib(c|pthread|rt|m|dl|util|xnet)(\.|$)`)
+// muslBuiltin matches the names of the libraries that musl's dynamic linker stands for.
+var muslBuiltin = regexp.MustCompile(`^lib(c|pthread|rt|m|dl|util|xnet)(\.|$)`)
 
-func (v view) loaderOf(program *elffile.File) *loader {
-	l := &loader{view: v, program: program, musl: muslLoader.MatchString(filepath.Base(program.Interp))}
+func (v search) loaderOf(program *elffile.File) *loader {
+	l := &loader{search: v, program: program, musl: muslLoader.MatchString(filepath.Base(program.Interp))}
 	if l.musl {
 		return l
 	}
@@ -117,7 +117,7 @@ func (l *loader) candidates(name string, from *linked) (paths []string) {
 	switch {
 	case strings.Contains(name, "/"):
 		return []string{name}
-	case l.musl && muslsOwn.MatchString(name):
+	case l.musl && muslBuiltin.MatchString(name):
 		return []string{l.program.Interp}
 	}
 	for _, dir := range l.searchPath(from) {
@@ -201,7 +201,7 @@ func (l *loader) expand(dirs []string, of *elffile.File) []string {
 }
 
 // cache returns the paths in glibc's cache, which holds them as C strings.
-func (v view) cache() []string {
+func (v search) cache() []string {
 	const maxCache = 16 << 20
 	data, _ := v.root.ReadFile("/etc/ld.so.cache", maxCache)
 	var paths []string

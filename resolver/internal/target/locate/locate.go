@@ -1,5 +1,8 @@
-// Package locate finds the file that a TARGET names: among those of the traced processes, or where they would find it
-// (view.go, loader.go), each in its own root.
+// Package locate finds the file that a TARGET names, in the root folder of each traced process.
+//
+// [Find] looks first among the files that the processes have mapped. It then looks where they would find the file:
+// search.go tries the working folder and $PATH, and loader.go follows the rules of the dynamic linker. [AnyLibrary]
+// visits the libraries that a program will load.
 package locate
 
 import (
@@ -11,11 +14,11 @@ import (
 	"probescript/resolver/internal/target/rooted"
 )
 
-// File is a file of a traced process: the name by which that knows it, a path that opens it, and one that opens the
-// process's root if that is not ours. Without a Path, Name is to be opened in Root.
+// File is a file of a traced process. Name is its path as the process knows it, Path opens it from here, and Root opens
+// the process's root folder if that is not ours. Without a Path, Name is to be opened in Root.
 type File struct{ Name, Path, Root string }
 
-// Setting is what a running process looks for files with.
+// Setting is the environment in which a running process looks for files.
 type Setting struct {
 	// Root is as in File. Dir is its working folder, and Env its environment.
 	Root, Dir string
@@ -43,7 +46,7 @@ func Find(target string, executables, loaded []File, settings []Setting) []File 
 		if slices.ContainsFunc(found, inRoot) {
 			continue
 		}
-		v := view{Setting: s, root: rooted.Root(s.Root)}
+		v := search{Setting: s, root: rooted.Root(s.Root)}
 		v.executables = slices.DeleteFunc(slices.Clone(executables), func(f File) bool { return !inRoot(f) })
 		if path := v.find(target); path != "" {
 			found = append(found, v.file(path))
@@ -72,7 +75,7 @@ func Means(target string, f File, settings []Setting) bool {
 // means reports whether a bare target names the file at path: NAME, NAME.so or NAME.so.*, or a library that musl's dynamic linker
 // stands for.
 func means(target, path string) bool {
-	if muslLoader.MatchString(filepath.Base(path)) && muslsOwn.MatchString(target) {
+	if muslLoader.MatchString(filepath.Base(path)) && muslBuiltin.MatchString(target) {
 		return true
 	}
 	rest, ok := strings.CutPrefix(filepath.Base(path), target)

@@ -53,7 +53,7 @@ func TestALoadersCacheThatIsNoPlainFileIsEmpty(t *testing.T) {
 	for script, want := range map[string]int{`printf '/lib/a.so\0' >`: 1, "mkfifo": 0, "mkdir": 0, "truncate -s 1T": 0, "ln -s /dev/zero": 0} {
 		dir := t.TempDir()
 		fixture.Sh(t, dir, "mkdir etc; "+script+" etc/ld.so.cache")
-		if got := (view{root: rooted.Root(dir)}).cache(); len(got) != want {
+		if got := (search{root: rooted.Root(dir)}).cache(); len(got) != want {
 			t.Errorf("after %s: got %q", script, got)
 		}
 	}

@@ -1,6 +1,7 @@
 // Package rooted opens files as a process with another root folder would, such as one in a container.
 //
-// The kernel resolves each path with RESOLVE_IN_ROOT (openat2(2), Linux 5.6), so neither a link nor ".." leads out.
+// A [Root] names that folder, and [Use] runs any function of a path inside it. The kernel resolves each path with
+// RESOLVE_IN_ROOT (openat2(2), Linux 5.6), so neither a link nor ".." leads out.
 package rooted
 
 import (

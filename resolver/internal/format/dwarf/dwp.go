@@ -12,9 +12,9 @@ var packageColumns = map[uint16]map[uint32]sectionID{
 	5: {1: secInfo, 3: secAbbrev, 4: secLine, 5: secLoclists, 6: secStrOffsets, 8: secRnglists},
 }
 
-// packageShares returns a file for each row of a .dwp file's index (DWARF 5, section 7.3.5), whose sections are that
+// packageContributions returns a file for each row of a .dwp file's index (DWARF 5, section 7.3.5), whose sections are that
 // unit's parts of f's.
-func (f *file) packageShares(index string) []*file {
+func (f *file) packageContributions(index string) []*file {
 	const maxColumns = 8
 	c := wire.At(index, f.load(index), 0)
 	if !c.More() {

@@ -9,7 +9,7 @@ import (
 )
 
 // AnyLibrary reports whether match holds for a library of a program, if it is started in a setting: one that it is
-// linked with, at any remove, or that LD_PRELOAD, LD_AUDIT or /etc/ld.so.preload names.
+// linked with, directly or indirectly, or that LD_PRELOAD, LD_AUDIT or /etc/ld.so.preload names.
 // Each file is closed afterwards.
 func AnyLibrary(program *elffile.File, settings []Setting, match func(*elffile.File) bool) bool {
 	if len(settings) == 0 {
@@ -17,7 +17,7 @@ func AnyLibrary(program *elffile.File, settings []Setting, match func(*elffile.F
 	}
 	return slices.ContainsFunc(settings, func(s Setting) bool {
 		matched := false
-		_, done := view{Setting: s, root: rooted.Root(s.Root)}.loaderOf(program).walk(func(_ string, library *elffile.File) bool {
+		_, done := search{Setting: s, root: rooted.Root(s.Root)}.loaderOf(program).walk(func(_ string, library *elffile.File) bool {
 			matched = match(library)
 			return matched
 		})

@@ -31,8 +31,8 @@ func (k *File) Refusal(in disasm.Inst) string {
 	return ""
 }
 
-// Forbidden says why no kprobe can go anywhere in the function that has these ranges, or returns "". It does not
-// cover what Freed does.
+// Forbidden says why no kprobe can go anywhere in the function that has these ranges, or returns "". It does not cover
+// the code for which IsFreed holds.
 func (k *File) Forbidden(at addr.Link, function []addr.Range) string {
 	for _, r := range k.forbidden() {
 		if r.Contains(at) {

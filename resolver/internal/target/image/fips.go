@@ -17,7 +17,7 @@ import (
 
 // A cryptographic module that is certified under FIPS 140 hashes its own code as it starts, and aborts at a breakpoint.
 
-// checkedCode is the code of such a module, and when it is hashed, or else why that is not known.
+// checkedCode is the code of such a module. check says when it is hashed, or else err says that this is not known.
 type checkedCode struct {
 	addr.Range
 	check *plan.SelfCheck
@@ -44,8 +44,8 @@ func (img *Image) findCheckedCode() []checkedCode {
 	return []checkedCode{img.goModule(), img.boringModule()}
 }
 
-// boringModule is that of BoringSSL and AWS-LC, also inside Go's boringcrypto, where its symbols have a prefix or are gone.
-// Its check takes the addresses at which the module begins and ends.
+// boringModule finds the module of BoringSSL or AWS-LC. In Go's boringcrypto its symbols have a prefix or are missing,
+// so its bounds are also taken from the addresses that its check refers to.
 func (img *Image) boringModule() checkedCode {
 	var named []addr.Link
 	hasCheck := false
@@ -84,8 +84,8 @@ var (
 	goRunInit = regexp.MustCompile(`^runtime\.doInit1$`)
 )
 
-// goModule is that of Go from 1.24 on, which is checked only in FIPS mode. The check's first step is to make an HMAC, and
-// it ends when its init function returns to the runtime's loop over those.
+// goModule finds the module of Go 1.24 and later, which is checked only in FIPS mode. The check begins by making an
+// HMAC, and ends when its init function returns to the runtime.
 func (img *Image) goModule() checkedCode {
 	info := img.SectionHeader(".go.fipsinfo")
 	if info == nil {

@@ -10,18 +10,18 @@ import (
 )
 
 const (
-	// maxSifts is how many look-ups together cost about what the index of all units does.
-	maxSifts = 6
+	// maxPrefiltered is how many prefiltered look-ups cost about as much as indexing all units. Later ones use the index.
+	maxPrefiltered = 6
 	// longestInline is the longest name that a compiler puts in a DIE itself, and not in .debug_str.
 	longestInline = 7
-	// largeInfo is the size of .debug_info from which a pass over it gives its memory back.
+	// largeInfo is the size of .debug_info from which a scan releases the pages that it has read.
 	largeInfo = 64 << 20
 )
 
-// FunctionsNamed is Functions for a caller that wants, of the functions in C, only those with these very names. It
-// passes over the units whose bytes cannot refer to any of them, without decoding those.
+// FunctionsNamed is a faster Functions for a caller that wants only C functions with exactly these names. It searches
+// the raw bytes of each C unit for a reference to one of the names, and does not decode the units that have none.
 func (d *Data) FunctionsNamed(names []string, match func(name string) bool) []DIE {
-	if d.sifts.Add(1) > maxSifts {
+	if d.prefiltered.Add(1) > maxPrefiltered {
 		return d.Functions(match)
 	}
 	var needles [][]byte
@@ -31,19 +31,19 @@ func (d *Data) FunctionsNamed(names []string, match func(name string) bool) []DI
 		if len(name) <= longestInline {
 			needles = append(needles, ended)
 		}
-		// The linker lets a string be the end of a longer one.
+		// The linker merges a string into a longer one that ends with it, so every occurrence counts.
 		for at := 0; name != "" && bytes.Contains(text[at:], ended); at++ {
 			at += bytes.Index(text[at:], ended)
 			needles = append(needles, binary.LittleEndian.AppendUint32(nil, uint32(at)))
 		}
 	}
-	if len(needles) > 2*maxSifts {
+	if len(needles) > 2*maxPrefiltered {
 		return d.Functions(match)
 	}
 	var wanted sync.Map
 	parallel.Each(d.searched, func(u *Unit) {
 		own := u.bytes[u.start:]
-		if !u.holdsItsNames() || slices.ContainsFunc(needles, func(needle []byte) bool { return bytes.Contains(own, needle) }) {
+		if !u.hasDirectNames() || slices.ContainsFunc(needles, func(needle []byte) bool { return bytes.Contains(own, needle) }) {
 			wanted.Store(u, u.index(functionNames))
 		}
 		u.release()
@@ -57,12 +57,12 @@ func (d *Data) FunctionsNamed(names []string, match func(name string) bool) []DI
 	return found
 }
 
-// holdsItsNames reports whether the unit is in C and gives every name itself, or by its offset in .debug_str.
-func (u *Unit) holdsItsNames() bool {
+// hasDirectNames reports whether the unit is in C and gives every name itself, or by its offset in .debug_str.
+func (u *Unit) hasDirectNames() bool {
 	return u.Language.IsC() && u.file == u.file.data.main && u.file.data.alternateName == "" && u.strOffsetsBase == 0 && !u.abbrevs.leavesUnit
 }
 
-// release keeps a pass over a large file from holding all of it in memory.
+// release drops the pages of the unit, so that a scan of a large file does not keep all of it in memory.
 func (u *Unit) release() {
 	if len(u.file.sections[secInfo].data()) >= largeInfo {
 		u.file.object.Release(u.bytes[u.start:])

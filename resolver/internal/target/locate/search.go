@@ -12,15 +12,15 @@ import (
 	"probescript/resolver/internal/target/rooted"
 )
 
-// view looks for files that are not mapped yet, as some executables would in one setting.
-type view struct {
+// search looks for a file that is not mapped yet, where the executables would find it in one Setting.
+type search struct {
 	Setting
 	root        rooted.Root
 	executables []File
 }
 
 // find returns the path of a target, or "".
-func (v view) find(target string) string {
+func (v search) find(target string) string {
 	if strings.Contains(target, "/") {
 		if _, err := rooted.Use(v.root, v.full(target), os.Stat); os.IsNotExist(err) {
 			return ""
@@ -54,21 +54,21 @@ func (v view) find(target string) string {
 	return ""
 }
 
-func (v view) full(path string) string {
+func (v search) full(path string) string {
 	if !filepath.IsAbs(path) {
 		path, _ = filepath.Abs(filepath.Join(v.Dir, path))
 	}
 	return path
 }
 
-func (v view) file(path string) File {
+func (v search) file(path string) File {
 	if path = v.full(path); v.Root == "" {
 		return File{Name: path, Path: path}
 	}
 	return File{Name: path, Root: v.Root}
 }
 
-func (v view) getenv(name string) string {
+func (v search) getenv(name string) string {
 	for _, entry := range v.Env {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {
 			return value
@@ -77,9 +77,9 @@ func (v view) getenv(name string) string {
 	return ""
 }
 
-func (v view) list(name string) []string { return filepath.SplitList(v.getenv(name)) }
+func (v search) list(name string) []string { return filepath.SplitList(v.getenv(name)) }
 
-func (v view) inFolder(target, dir string) string {
+func (v search) inFolder(target, dir string) string {
 	entries, _ := rooted.Use(v.root, v.full(dir), os.ReadDir)
 	for _, entry := range entries {
 		if path := v.full(filepath.Join(dir, entry.Name())); means(target, path) {
@@ -93,7 +93,7 @@ func (v view) inFolder(target, dir string) string {
 
 // needed follows the libraries that a program will load until it meets the target. Then it looks in their own search
 // paths, as a dlopen in one of them would.
-func (v view) needed(target string, exe File) (found string) {
+func (v search) needed(target string, exe File) (found string) {
 	program, err := elffile.Open(exe.Path)
 	if err != nil {
 		return ""
@@ -123,7 +123,7 @@ func (v view) needed(target string, exe File) (found string) {
 }
 
 // firstFor opens the first of the paths that is a library for a CPU. Nil stands for any CPU.
-func (v view) firstFor(c *arch.CPU, paths []string) *elffile.File {
+func (v search) firstFor(c *arch.CPU, paths []string) *elffile.File {
 	for _, path := range paths {
 		if f, err := v.root.Object(v.full(path)); err == nil {
 			if f.Type == elf.ET_DYN && (c == nil || f.CPU == c) {
@@ -136,7 +136,7 @@ func (v view) firstFor(c *arch.CPU, paths []string) *elffile.File {
 }
 
 // pathFor returns the path of what firstFor opens, or "".
-func (v view) pathFor(c *arch.CPU, paths []string) string {
+func (v search) pathFor(c *arch.CPU, paths []string) string {
 	library := v.firstFor(c, paths)
 	if library == nil {
 		return ""
@@ -146,7 +146,7 @@ func (v view) pathFor(c *arch.CPU, paths []string) string {
 }
 
 // installed looks in the library path of the traced programs, or else in that of this system's shell.
-func (v view) installed(target string) string {
+func (v search) installed(target string) string {
 	model := &elffile.File{}
 	for _, exe := range append(slices.Clone(v.executables), File{Path: "/bin/sh"}) {
 		if f, err := elffile.Open(exe.Path); err == nil {

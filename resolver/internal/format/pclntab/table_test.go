@@ -203,9 +203,9 @@ func FuzzTable(f *testing.F) {
 		f.Add(uint32(at), slices.Clone(table[at:at+72]))
 	}
 	f.Fuzz(func(t *testing.T, at uint32, patch []byte) {
-		place := table[int(at)%len(table):]
-		defer copy(place, slices.Clone(place[:min(len(place), len(patch))]))
-		copy(place, patch)
+		patched := table[int(at)%len(table):]
+		defer copy(patched, slices.Clone(patched[:min(len(patched), len(patch))]))
+		copy(patched, patch)
 		file, err := elffile.Parse("fuzzed", image)
 		if err != nil {
 			t.Fatal(err)

@@ -10,8 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ReadFile reads a regular file of 1 to limit bytes, whose path may be a stranger's choice. It never waits, and reads
-// no further than the size that the file states: /proc/kmsg is regular too. Its errors are like those of Open.
+// ReadFile reads a regular file of 1 to limit bytes, whose path may come from an untrusted file. It never blocks. It
+// reads no further than the size that the file states, since endless files such as /proc/kmsg are regular too. Its
+// errors are like those of Open.
 func ReadFile(path string, limit int64) ([]byte, error) { return ReadFileAs(path, path, limit) }
 
 // ReadFileAs is ReadFile for a file that errors call by another name than the path that opens it.
@@ -56,7 +57,8 @@ func load(path string) (image []byte, mapped bool, err error) {
 }
 
 func mapFile(file *os.File, size int64) ([]byte, error) {
-	// Holes cost a file's maker nothing, and its reader as much as data. Some file systems count no blocks at all.
+	// A huge sparse file is free to make but slow to read, so it is refused. Some file systems report no blocks for any
+	// file.
 	const alwaysRead, maxRatio, blockSize = 1 << 30, 100, 512
 	var stat unix.Stat_t
 	if unix.Fstat(int(file.Fd()), &stat) == nil && stat.Blocks > 0 && size > max(alwaysRead, maxRatio*blockSize*stat.Blocks) {
@@ -66,7 +68,8 @@ func mapFile(file *os.File, size int64) ([]byte, error) {
 }
 
 func openRegular(path string) (file *os.File, size int64, err error) {
-	// Opening a device can have effects, so look first. O_NONBLOCK covers a FIFO that takes the file's place.
+	// Opening a device can have side effects, so check the type first. O_NONBLOCK covers a FIFO that replaces the file
+	// meanwhile.
 	if _, err := regularSize(os.Stat(path)); err != nil {
 		return nil, 0, err
 	}
