@@ -8,7 +8,7 @@ import (
 	"probescript/resolver/internal/sites"
 )
 
-// The bounds of the functions that a query sees only in part.
+// The bounds of the functions for which a query sees only some calls.
 var (
 	noReturn      = Bound{Kind: bound.AtLeast, Why: "inlined calls have no return"}
 	noKernelDWARF = Bound{Kind: bound.AtLeast, Why: sites.NoDWARF.Why + "; install the kernel's debug package, or give --vmlinux"}
@@ -20,26 +20,27 @@ type missed struct {
 	sites.Unseen
 }
 
-func (g *gathering) miss(target string, u sites.Unseen) {
+func (g *collector) miss(target string, u sites.Unseen) {
 	g.missed = append(g.missed, missed{target, u})
 }
 
-// refuse leaves out a site of a function.
-func (g *gathering) refuse(target, function string, line sites.Line, err error) {
+// refuse records that a site of a function cannot be probed, and is left out.
+func (g *collector) refuse(target, function string, line sites.Line, err error) {
 	g.refusals = append(g.refusals, err)
 	g.miss(target, sites.Unseen{Func: function, Declared: line, Caveat: sites.Caveatf(sites.LeftOut, "a site is left out: %v", err)})
 }
 
-func (s *Site) doubt(d sites.Caveat) {
+func (s *Site) addCaveat(d sites.Caveat) {
 	const most = 8
 	if s.Bound = s.Bound.Join(d.Bound); d.Detail != "" && len(s.Doubts) < most && !slices.Contains(s.Doubts, d.Detail) {
 		s.Doubts = append(s.Doubts, d.Detail)
 	}
 }
 
-// spreadMisses gives the bound of each missed function to its sites at that line, or else to an entry of Unseen. So a
-// count by function, by line or of the whole has it.
-func (g *gathering) spreadMisses() {
+// assignMissedBounds gives the bound of each missed function to that function's sites, or to an entry of Unseen if it
+// has none. Every count that should have included the missed calls then carries the bound, whether it is by function,
+// by line or a total.
+func (g *collector) assignMissedBounds() {
 	type function struct {
 		name string
 		line int
@@ -58,12 +59,12 @@ func (g *gathering) spreadMisses() {
 	for _, m := range g.missed {
 		key := function{m.Func, m.Declared.Number}
 		if own := sitesOf[key]; len(own) > 0 {
-			g.Sites[own[0]].doubt(m.Caveat)
+			g.Sites[own[0]].addCaveat(m.Caveat)
 			for _, i := range own[1:] {
 				if spread[cause{key, m.Bound}] {
 					break
 				}
-				g.Sites[i].doubt(sites.Caveat{Bound: m.Bound})
+				g.Sites[i].addCaveat(sites.Caveat{Bound: m.Bound})
 			}
 			spread[cause{key, m.Bound}] = true
 			continue
@@ -72,7 +73,7 @@ func (g *gathering) spreadMisses() {
 			unseen[key] = len(g.Unseen)
 			g.Unseen = append(g.Unseen, Site{Target: m.target, Func: m.Func, File: m.Declared.File, Line: m.Declared.Number})
 		}
-		g.Unseen[unseen[key]].doubt(m.Caveat)
+		g.Unseen[unseen[key]].addCaveat(m.Caveat)
 	}
 }
 

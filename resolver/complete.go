@@ -14,7 +14,7 @@ import (
 	"probescript/resolver/internal/target/image"
 )
 
-// Completion is the ways to finish the last word of a text.
+// Completion lists the names that could finish the last word of a text.
 type Completion struct {
 	// Word is the end of the text.
 	Word string
@@ -51,7 +51,7 @@ func (r *Resolver) Completer() *Completer { return &Completer{r, map[described][
 // complete runs find on a word, and puts the names in order.
 func (c *Completer) complete(word string, find func(*Completion)) (found Completion) {
 	var err error
-	defer c.r.survive(&err)()
+	defer c.r.lockAndCatchSIGBUS(&err)()
 	all := Completion{Word: word}
 	find(&all)
 	slices.Sort(all.Names)
@@ -89,7 +89,7 @@ func (c *Completer) Spec(text string, programs Programs) Completion {
 		})
 	}
 	return c.complete(point, func(found *Completion) {
-		if c.addBarePoints(found, name) {
+		if c.addLivePoints(found, name) {
 			return
 		}
 		c.each(name, programs, func(t target, local bool) {
@@ -112,7 +112,7 @@ func (c *Completer) Type(text string, programs Programs) Completion {
 	name, point, named := cutTarget(text)
 	word := point[strings.LastIndexByte(point, ' ')+1:]
 	return c.complete(word, func(found *Completion) {
-		if c.addBareTypes(found, name) {
+		if c.addLiveTypes(found, name) {
 			return
 		}
 		c.each(name, programs, func(t target, local bool) {

@@ -13,8 +13,8 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// maxAsked bounds the sites whose names are gathered for one completion.
-const maxAsked = 32
+// maxCompletedSites bounds the sites whose names are gathered for one completion.
+const maxCompletedSites = 32
 
 var (
 	lastWord = regexp.MustCompile(`[$%]?\w*$`)
@@ -35,14 +35,14 @@ func (c *Completer) Expr(text string, q Query) Completion {
 			found.add(strings.Fields("string s8 s16 s32 s64 u8 u16 u32 u64 x8 x16 x32 x64 f32 f64")...)
 			return
 		}
-		if s, places, isBare := c.barePlaces(q); isBare {
-			for _, p := range places {
-				addBareNames(found, p, s.Kind == spec.Return, isMember, operandAtEnd(owner))
+		if s, anchors, isLive := c.liveAnchors(q); isLive {
+			for _, p := range anchors {
+				addLiveNames(found, p, s.Kind == spec.Return, isMember, operandAtEnd(owner))
 			}
 			return
 		}
-		s, places := c.places(q)
-		for _, p := range places {
+		s, anchors := c.anchors(q)
+		for _, p := range anchors {
 			scope := returned{scope.New(p.Position), s.Kind == spec.Return}
 			switch {
 			case isMember:
@@ -55,8 +55,8 @@ func (c *Completer) Expr(text string, q Query) Completion {
 				addVariables(found, scope)
 			}
 		}
-		if len(found.Names) == 0 && !isMember && word != "" && places != nil && places[0].Fn.Image.DWARF() != nil {
-			places[0].Fn.Image.DWARF().Variables(func(name string) bool {
+		if len(found.Names) == 0 && !isMember && word != "" && anchors != nil && anchors[0].Fn.Image.DWARF() != nil {
+			anchors[0].Fn.Image.DWARF().Variables(func(name string) bool {
 				if strings.HasPrefix(name, word) {
 					found.add(strings.Clone(name))
 				}
@@ -74,11 +74,11 @@ func (c *Completer) Field(word string, q Query) Completion {
 			return
 		}
 		var site planner.Site
-		if s, bare, isBare := c.barePlaces(q); len(bare) > 0 {
+		if s, live, isLive := c.liveAnchors(q); len(live) > 0 {
 			request.KernelStacks = c.r.kernelStacks(s.Target)
-			site, _ = (&gathering{spec: s, request: request}).buildBare(bare[0], false)
-		} else if s, places := c.places(q); !isBare && places != nil {
-			site, _ = (&gathering{spec: s, request: request}).build(places[0])
+			site, _ = (&collector{spec: s, request: request}).buildLive(live[0], false)
+		} else if s, anchors := c.anchors(q); !isLive && anchors != nil {
+			site, _ = (&collector{spec: s, request: request}).build(anchors[0])
 		}
 		for _, point := range site.Points {
 			for _, field := range point.Fields {
@@ -88,8 +88,8 @@ func (c *Completer) Field(word string, q Query) Completion {
 	})
 }
 
-// places returns the first few places of a query.
-func (c *Completer) places(q Query) (s spec.Spec, places []sites.Anchor) {
+// anchors returns the first few anchors of a query.
+func (c *Completer) anchors(q Query) (s spec.Spec, anchors []sites.Anchor) {
 	s, err := spec.Parse(q.Spec)
 	if err != nil {
 		return s, nil
@@ -100,17 +100,17 @@ func (c *Completer) places(q Query) (s spec.Spec, places []sites.Anchor) {
 		case s.Kind == spec.Entry || s.Kind == spec.Return:
 			// Names need no instruction, and choosing one for each of many copies takes long.
 			copies, _ := t.Copies(s)
-			for _, c := range copies[:min(len(copies), maxAsked)] {
+			for _, c := range copies[:min(len(copies), maxCompletedSites)] {
 				entry := sites.Entry(c.Fn, c.Name)
 				entry.Scope = c.Scope
-				places = append(places, entry)
+				anchors = append(anchors, entry)
 			}
 		default:
 			found, _ := t.Find(s)
-			places = append(places, found[:min(len(found), maxAsked)]...)
+			anchors = append(anchors, found[:min(len(found), maxCompletedSites)]...)
 		}
 	})
-	return s, places
+	return s, anchors
 }
 
 // returned is a frame that, at a return, also knows the type of $retval.

@@ -13,7 +13,7 @@ import (
 var libraryDirs = []string{"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/usr/lib/*-linux-*"}
 
 // addTargets adds the traced programs, their libraries, and the programs and libraries in the folder that the word
-// names. Those of the whole system would drown these, so they come only where nothing else fits.
+// names. The system's own are so many that they are added only if nothing else matches.
 func (c *Completer) addTargets(found *Completion, programs Programs) {
 	for _, file := range slices.Concat(programs.Executables, programs.Loaded) {
 		found.add(shortName(file.Name))

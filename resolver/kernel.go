@@ -30,13 +30,13 @@ type kernelKey struct {
 	text   addr.Runtime
 }
 
-// openKernel is an image of the kernel's, with its file as that was when it was opened.
+// openKernel is the image of vmlinux or of a module, with the state of its file when it was opened.
 type openKernel struct {
 	image *image.Image
 	info  os.FileInfo
 }
 
-// kernelTarget opens "kernel" or a module. To be traced, a module is laid out as it is loaded.
+// kernelTarget opens "kernel" or a module. If tracing is set, a module is laid out at the addresses where it is loaded.
 func (r *Resolver) kernelTarget(name string, tracing bool) (target, error) {
 	live, _ := r.running() // files can be read without one
 	key := kernelKey{target: name}
@@ -69,7 +69,7 @@ func (r *Resolver) debugOptions() debugfile.Options {
 	return debugfile.Options{Dirs: r.config.DebugDirs, Progress: r.config.Progress}
 }
 
-func (r *Resolver) openVmlinux(live *running) (*image.Image, error) {
+func (r *Resolver) openVmlinux(live *runningKernel) (*image.Image, error) {
 	if path := r.config.Vmlinux; path != "" {
 		file, err := elffile.Open(path)
 		if err != nil || file.Type == elf.ET_REL || !kernel.Is(file) {
@@ -89,7 +89,7 @@ func (r *Resolver) openVmlinux(live *running) (*image.Image, error) {
 }
 
 func lacksDWARF(what, release string, missing []string) error {
-	// A file that is there and does not fit says the most.
+	// List first the files that exist but were rejected, since their reasons help most.
 	slices.SortStableFunc(missing, func(a, b string) int { return strings.Count(b, " (") - strings.Count(a, " (") })
 	return fmt.Errorf("%s has %w (looked for %s); install the debug package (Debian: linux-image-%s-dbg; "+
 		"Ubuntu: linux-image-%[4]s-dbgsym; Fedora: kernel-debuginfo), or give --vmlinux or --debug-dir", what, errNoKernelDWARF, suggest.List(missing), release)
@@ -104,7 +104,7 @@ func (r *Resolver) withDWARF(file *elffile.File, loaded elffile.Layout, options 
 }
 
 // openModule opens a module by its path, or else the best file of its name.
-func (r *Resolver) openModule(name string, live *running, tracing bool) (*image.Image, error) {
+func (r *Resolver) openModule(name string, live *runningKernel, tracing bool) (*image.Image, error) {
 	var file *elffile.File
 	var err error
 	if strings.Contains(name, "/") {
@@ -137,7 +137,7 @@ func (r *Resolver) openModule(name string, live *running, tracing bool) (*image.
 }
 
 // findModule prefers the file that was loaded, and then one with DWARF. Its release is that of --vmlinux, if there is one.
-func (r *Resolver) findModule(module string, live *running, tracing bool) (*elffile.File, error) {
+func (r *Resolver) findModule(module string, live *runningKernel, tracing bool) (*elffile.File, error) {
 	search := kernel.Search{Dirs: r.config.DebugDirs}
 	var id []byte
 	if r.config.Vmlinux != "" && !tracing {
@@ -186,7 +186,7 @@ func (r *Resolver) findModule(module string, live *running, tracing bool) (*elff
 	return nil, fmt.Errorf("there is no module %s in this folder, a --debug-dir or /lib/modules/%s; give its path", module, search.Release)
 }
 
-// checkRunning refuses to trace by a file that is not the one that runs.
+// checkRunning fails unless a file is the very build of the kernel or module that is running.
 func (r *Resolver) checkRunning(k *kernel.File) error {
 	live, err := r.running()
 	if err != nil {

@@ -42,17 +42,17 @@ func lastByNM(t *testing.T, dir, name string) (offset int64) {
 	return offset
 }
 
-// placesOf returns where the events of a query are made.
-func placesOf(t *testing.T, r *Resolver, q Query) (places []string) {
+// sourcesOf returns where the events of a query are made.
+func sourcesOf(t *testing.T, r *Resolver, q Query) (sources []string) {
 	t.Helper()
 	result, err := r.Resolve(q)
 	if err != nil {
 		t.Fatalf("%s: %v", q.Spec, err)
 	}
 	for _, site := range result.Sites {
-		places = append(places, private.Of(&site).Points[0].Source.String())
+		sources = append(sources, private.Of(&site).Points[0].Source.String())
 	}
-	return places
+	return sources
 }
 
 func TestModulesInEveryForm(t *testing.T) {
@@ -64,7 +64,7 @@ func TestModulesInEveryForm(t *testing.T) {
 			want := regexp.MustCompile(`^my_mod:left\+\d+ my_mod:right\+\d+$`)
 			var first []string
 			for _, target := range []string{dir + "/my-mod.ko", dir + "/my-mod.ko.xz", dir + "/my-mod.ko.zst", dir + "/my-mod.ko.gz", dir + "/stripped/my-mod.ko.xz"} {
-				got := placesOf(t, New(Config{DebugDirs: []string{dir + "/debug"}}), Query{Spec: target + ":doubled", Offline: true})
+				got := sourcesOf(t, New(Config{DebugDirs: []string{dir + "/debug"}}), Query{Spec: target + ":doubled", Offline: true})
 				if first == nil {
 					first = got
 				}
@@ -73,12 +73,12 @@ func TestModulesInEveryForm(t *testing.T) {
 				}
 			}
 			r := New(Config{DebugDirs: []string{dir}})
-			if got := placesOf(t, r, Query{Spec: "my_mod.ko:setup", Offline: true}); !slices.Equal(got, []string{"my_mod:setup+0"}) {
+			if got := sourcesOf(t, r, Query{Spec: "my_mod.ko:setup", Offline: true}); !slices.Equal(got, []string{"my_mod:setup+0"}) {
 				t.Errorf("setup is at %v", got)
 			}
 			// The second twin is named by the function before it. The first has none.
 			twin, before := lastByNM(t, dir, "twin"), lastByNM(t, dir, "branching")
-			if got := placesOf(t, r, Query{Spec: "my-mod.ko:twin@b.c", Offline: true}); got[0] != fmt.Sprint("my_mod:branching+", twin-before) {
+			if got := sourcesOf(t, r, Query{Spec: "my-mod.ko:twin@b.c", Offline: true}); got[0] != fmt.Sprint("my_mod:branching+", twin-before) {
 				t.Errorf("the second twin is at %v; nm has it %d bytes after branching", got, twin-before)
 			}
 			site := lastByNM(t, dir, "site")
@@ -161,7 +161,7 @@ func TestVmlinuxIsFoundAndChecked(t *testing.T) {
 	}
 	for _, folder := range []string{"debian", "fedora", "ids"} {
 		r := New(Config{Kernel: running("\x01\x02\x03\x04"), DebugDirs: []string{filepath.Join(dir, folder)}})
-		if got := placesOf(t, r, Query{Spec: "kernel:f", Exprs: []string{"n"}}); got[0] != "f+4" {
+		if got := sourcesOf(t, r, Query{Spec: "kernel:f", Exprs: []string{"n"}}); got[0] != "f+4" {
 			t.Errorf("%s: got %v; want the instruction after the endbr64", folder, got)
 		}
 	}

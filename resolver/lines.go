@@ -30,7 +30,7 @@ const around = 5
 // Lines returns the source of the functions or files that q.Spec names. A line in the spec narrows that to its
 // neighbours, and a pattern to its matches. Without the source it warns, and returns only the lines that have code.
 func (r *Resolver) Lines(q Query) (lines []SourceLine, warnings []string, err error) {
-	defer r.survive(&err)()
+	defer r.lockAndCatchSIGBUS(&err)()
 	s, err := spec.Parse(q.Spec)
 	if err != nil {
 		return nil, nil, err

@@ -34,8 +34,8 @@ type Listed struct {
 
 // List returns, by name, the functions or the markers that q.Spec matches. A TARGET alone gives all of both.
 func (r *Resolver) List(q Query) (list []Listed, warnings []string, err error) {
-	defer r.survive(&err)()
-	if list, isBare, err := r.listBare(q.Spec); isBare {
+	defer r.lockAndCatchSIGBUS(&err)()
+	if list, isLive, err := r.listLive(q.Spec); isLive {
 		return list, nil, err
 	}
 	s, whole, err := r.parseListing(q)
@@ -90,9 +90,9 @@ func (t target) everything() ([]Listed, error) {
 }
 
 func (t target) markers(s spec.Spec) ([]Listed, error) {
-	places, err := t.Find(s)
-	list := make([]Listed, len(places))
-	for i, p := range places {
+	anchors, err := t.Find(s)
+	list := make([]Listed, len(anchors))
+	for i, p := range anchors {
 		list[i] = Listed{Target: t.name, Name: p.Marker.String(), File: p.File, Line: p.Line, Address: p.At, Marker: true, Operands: p.Marker.Operands}
 	}
 	return byName(list), err

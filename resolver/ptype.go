@@ -27,12 +27,12 @@ type Type struct {
 
 // Type returns the type that q.Spec names, as in "tst:struct req".
 func (r *Resolver) Type(q Query) (found Type, err error) {
-	defer r.survive(&err)()
+	defer r.lockAndCatchSIGBUS(&err)()
 	s, err := spec.Parse(q.Spec)
 	if err != nil || s.Kind != spec.Entry || s.File != "" {
 		return found, fmt.Errorf(`%q names no type; write TARGET:TYPE, as in "tst:struct req"`, q.Spec)
 	}
-	if named, err := r.bareType(s.Target, s.Name.Text()); err != nil {
+	if named, err := r.liveType(s.Target, s.Name.Text()); err != nil {
 		return found, err
 	} else if named != nil {
 		return layout(named), nil

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"probescript/internal/plan"
 	"probescript/internal/private"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/planner"
@@ -33,17 +32,17 @@ func tooManySites(n int) error {
 
 // Resolve returns the sites of q. There is at least one, or an error that names the cause and the next step.
 func (r *Resolver) Resolve(q Query) (result Result, err error) {
-	defer r.survive(&err)()
+	defer r.lockAndCatchSIGBUS(&err)()
 	s, err := spec.Parse(q.Spec)
 	if err != nil {
 		return Result{}, err
 	}
-	all, err := r.gather(s, q)
+	all, err := r.newCollector(s, q)
 	if err != nil {
 		return Result{}, err
 	}
-	if t := r.bare(s.Target, all.tracing); t != nil {
-		return all.addBare(t, false)
+	if t := r.liveTarget(s.Target, all.tracing); t != nil {
+		return all.addLive(t, false)
 	}
 	targets, err := r.targetsOf(s.Target, q)
 	if err != nil {
@@ -107,18 +106,18 @@ func newRequest(q Query) (planner.Request, error) {
 	return request, nil
 }
 
-// gathering collects the sites of a query, and what there is to say of them.
-type gathering struct {
+// collector accumulates the sites of a query, with its warnings and refusals.
+type collector struct {
 	Result
 	spec    spec.Spec
 	request planner.Request
 	tracing bool
 	// programs are the traced executables.
 	programs []*image.Image
-	// traced names those and their libraries, and disturbed holds the answer of librariesDisturb.
+	// traced also names their libraries, and mayUnwind caches the answer of librariesMayUnwind.
 	traced    Programs
-	disturbed *bool
-	// unknown holds, for each item, the errors of the sites at which it means nothing.
+	mayUnwind *bool
+	// unknown holds, for each expression, the errors of the sites at which its names do not exist.
 	unknown  [][]error
 	refusals []error
 	// missed are the functions with calls that give no event.
@@ -126,29 +125,29 @@ type gathering struct {
 	raw    []string
 }
 
-// gather begins the gathering of a query with this spec.
-func (r *Resolver) gather(s spec.Spec, q Query) (*gathering, error) {
+// newCollector returns the collector for a query with this spec.
+func (r *Resolver) newCollector(s spec.Spec, q Query) (*collector, error) {
 	request, err := newRequest(q)
 	if err != nil {
 		return nil, err
 	}
 	request.KernelStacks, request.Files = r.kernelStacks(s.Target), &r.mu
-	return &gathering{spec: s, request: request, tracing: !q.Offline, unknown: make([][]error, len(request.Items))}, nil
+	return &collector{spec: s, request: request, tracing: !q.Offline, unknown: make([][]error, len(request.Items))}, nil
 }
 
-func (g *gathering) warn(warning string) {
+func (g *collector) warn(warning string) {
 	if !slices.Contains(g.Warnings, warning) {
 		g.Warnings = append(g.Warnings, warning)
 	}
 }
 
-func (g *gathering) addTarget(t target) error {
-	places, err := t.Find(g.spec)
+func (g *collector) addTarget(t target) error {
+	anchors, err := t.Find(g.spec)
 	if err != nil {
 		return err
 	}
-	if len(places) > maxSites {
-		return tooManySites(len(places))
+	if len(anchors) > maxSites {
+		return tooManySites(len(anchors))
 	}
 	for _, warning := range t.Warnings {
 		g.warn(warning)
@@ -158,11 +157,11 @@ func (g *gathering) addTarget(t target) error {
 	}
 	if g.spec.Kind == spec.Return {
 		hasNoReturn := func(p sites.Anchor) bool { return p.IsInlined() && !planner.IsDevirtualized(p, g.request) }
-		if places, err = g.withoutInlined(t, places, hasNoReturn); err != nil {
+		if anchors, err = g.withoutInlined(t, anchors, hasNoReturn); err != nil {
 			return err
 		}
 	}
-	for _, p := range places {
+	for _, p := range anchors {
 		if err := t.Err(); err != nil {
 			return err
 		}
@@ -178,14 +177,14 @@ func (g *gathering) addTarget(t target) error {
 	return t.Image.Err()
 }
 
-func (g *gathering) build(p sites.Anchor) (planner.Site, error) {
+func (g *collector) build(p sites.Anchor) (planner.Site, error) {
 	if k := p.Fn.Image.Kernel; k != nil && g.tracing && k.IsFreed(p.At) {
 		return planner.Site{}, planner.Refuse("it is __init code, which the kernel has freed")
 	}
 	if g.spec.Kind == spec.Return {
 		site, err := planner.BuildReturn(p, g.request, g.programs)
 		if err == nil {
-			site.ReturnProbe = g.proved(planner.ByKernel(p, site, g.request, g.programs), site)
+			site.ReturnProbe = g.safeReturnProbe(planner.ByKernel(p, site, g.request, g.programs), site)
 		}
 		return site, err
 	}
@@ -193,11 +192,11 @@ func (g *gathering) build(p sites.Anchor) (planner.Site, error) {
 }
 
 // withoutInlined leaves out the entries of the inlined calls that have no return.
-func (g *gathering) withoutInlined(t target, places []sites.Anchor, hasNoReturn func(sites.Anchor) bool) ([]sites.Anchor, error) {
+func (g *collector) withoutInlined(t target, anchors []sites.Anchor, hasNoReturn func(sites.Anchor) bool) ([]sites.Anchor, error) {
 	var inlined []sites.Unseen
 	var all []string
 	callers := map[string][]string{}
-	for _, p := range places {
+	for _, p := range anchors {
 		if !hasNoReturn(p) {
 			continue
 		}
@@ -208,17 +207,17 @@ func (g *gathering) withoutInlined(t target, places []sites.Anchor, hasNoReturn 
 		callers[p.Func], all = append(callers[p.Func], caller), append(all, caller)
 	}
 	list := func(names []string) string { return suggest.List(slices.Compact(slices.Sorted(slices.Values(names)))) }
-	if len(all) == len(places) {
+	if len(all) == len(anchors) {
 		return nil, fmt.Errorf("%s is only inlined (into %s), so it has no return; probe its last line", g.spec.Name.Text(), list(all))
 	}
 	for _, u := range inlined {
 		u.Caveat = sites.Caveatf(noReturn, "the calls of %s that are inlined into %s have no return, so they give no event", u.Func, list(callers[u.Func]))
 		g.miss(t.name, u)
 	}
-	return slices.DeleteFunc(places, hasNoReturn), nil
+	return slices.DeleteFunc(anchors, hasNoReturn), nil
 }
 
-func (g *gathering) addSite(t target, built planner.Site) {
+func (g *collector) addSite(t target, built planner.Site) {
 	first := built.Points[0]
 	site := Site{
 		Target: t.name, Func: built.Func, File: built.File, Line: built.Line, Address: first.Address,
@@ -228,21 +227,11 @@ func (g *gathering) addSite(t target, built planner.Site) {
 	if code := first.UserCode(); code != nil { // which may lie in the file that a tail call leads to
 		site.Offset = code.Offset
 	}
-	name := func(points []plan.Point) {
-		for _, point := range points {
-			if code := point.UserCode(); code != nil && code.File.Path == t.Image.Path {
-				code.File.Name = t.name
-			}
-		}
-	}
-	if name(built.Points); built.ReturnProbe != nil {
-		name(built.ReturnProbe.Points)
-	}
 	if symbol, ok := t.Image.SymbolAt(first.Address); ok {
 		site.Symbol, site.InSymbol = symbol.Name, first.Address.From(symbol.Addr)
 	}
 	if skipped := len(built.Start.Skip); skipped > 0 {
-		site.Why += fmt.Sprintf("; silent probes on the %d other ways here keep them from counting", skipped)
+		site.Why += fmt.Sprintf("; silent probes on the %d other paths to it keep them from counting", skipped)
 	}
 	g.add(site, built)
 	if !built.Scope.Valid() && built.Marker == nil && slices.ContainsFunc(g.request.Items, planner.IsList) {
@@ -250,14 +239,14 @@ func (g *gathering) addSite(t target, built planner.Site) {
 	}
 }
 
-// add completes a site with its values, and notes what there is to say of them.
-func (g *gathering) add(site Site, built planner.Site) {
+// add completes a site with its plans, variables and caveats, and records its warnings.
+func (g *collector) add(site Site, built planner.Site) {
 	*private.Of(&site) = built.Site
 	for _, v := range built.Vars {
 		site.Vars = append(site.Vars, Var{Name: v.Name, Type: v.Type, Place: v.Location, Readable: v.Readable})
 	}
 	for _, d := range built.Caveats {
-		site.doubt(d)
+		site.addCaveat(d)
 	}
 	for i, err := range built.Unknown {
 		g.unknown[i] = append(g.unknown[i], err)
@@ -268,7 +257,7 @@ func (g *gathering) add(site Site, built planner.Site) {
 	g.raw, g.Sites = append(g.raw, built.Raw...), append(g.Sites, site)
 }
 
-func (g *gathering) finish() (Result, error) {
+func (g *collector) finish() (Result, error) {
 	for i, errs := range g.unknown {
 		if len(errs) == len(g.Sites) {
 			return Result{}, errs[0]
@@ -282,6 +271,6 @@ func (g *gathering) finish() (Result, error) {
 	if n := len(g.refusals); n > 0 {
 		g.warn(fmt.Sprintf("%d of %d sites are left out, so their events will be missing; the first is %v", n, n+len(g.Sites), g.refusals[0]))
 	}
-	g.spreadMisses()
+	g.assignMissedBounds()
 	return g.Result, nil
 }

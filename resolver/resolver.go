@@ -1,17 +1,3 @@
-// Package resolver turns a spec such as "tst:f" and expressions such as "req->len" into sites: instructions in a
-// file, each with a plan that captures those values there.
-//
-// It only reads files. It makes no call into the kernel's tracing, and takes the registers and the word size from
-// the target's ELF header, so it serves any supported CPU on any host.
-//
-// resolve.go gathers the sites of a query in the files that target.go opens, bounds.go says how their counts may be off,
-// and later.go serves a query whose file
-// is yet to be loaded. standalone.go makes sites for other tracers, and stack.go and kernelstack.go name the frames of
-// a stack. list.go, lines.go, ptype.go and the complete files answer questions about a target.
-//
-// kernel.go opens vmlinux and modules, and running.go reads what a running kernel says of itself. Where that is all
-// there is, the target is bare (bare.go): the functions of kallsyms and BTF (functions.go), or tracepoints
-// (tracepoint.go).
 package resolver
 
 import (
@@ -47,7 +33,7 @@ type Programs struct {
 	Settings []Setting
 }
 
-// Setting is what a running process looks for files with.
+// Setting is the environment in which a running process looks for files.
 type Setting struct {
 	// Root is as in File. Dir is its working folder, as it knows that, and Env its environment.
 	Root, Dir string
@@ -91,11 +77,11 @@ type Result struct {
 	Warnings []string
 }
 
-// Site is one place where a probe fires.
+// Site is one instruction at which a probe fires.
 type Site struct {
 	// Target is the path of the program or library.
 	Target string
-	// Func, File and Line place it in the source. They are zero where nothing says.
+	// Func, File and Line are its position in the source. They are zero if that is not known.
 	Func string
 	File string
 	Line int
@@ -106,7 +92,8 @@ type Site struct {
 	Symbol   string
 	InSymbol addr.InSymbol
 	Inlined  bool
-	// Returns says that it is a %return, and Timed that its value named duration is the call's, not the program's.
+	// Returns says that it is a %return. Timed says that its value named duration is the time that the call took, and not a
+	// variable of the program.
 	Returns, Timed bool
 	// Vars are the values that its events hold.
 	Vars []Var
@@ -114,7 +101,7 @@ type Site struct {
 	Why string
 	// Bound says how the number of its events may differ from that of the calls or passes in the source.
 	Bound Bound
-	// Doubts are the findings behind that, a sentence each.
+	// Doubts are the reasons for the Bound, one sentence each.
 	Doubts []string
 
 	planned
@@ -131,7 +118,7 @@ type Var struct {
 	Name string
 	// Type is spelled as in the source.
 	Type string
-	// Place says where it is read from, or why it cannot be.
+	// Place is its location, or the reason that it cannot be read.
 	Place    string
 	Readable bool
 }
@@ -142,8 +129,8 @@ var ErrNoTarget = errors.New("no such file")
 // ErrInterrupted is the error of a query that was given up at the request of its Interrupted.
 var ErrInterrupted = sites.ErrInterrupted
 
-// Resolver resolves queries, and keeps the files that it has opened. Any goroutine may use it, and decode the
-// values of its sites; they take turns. So Config.Progress must do neither.
+// Resolver resolves queries, and keeps the files that it has opened. Any goroutine may use it, or decode the values of
+// its sites, and one lock serializes them. So Config.Progress must do neither.
 type Resolver struct {
 	unwinders
 
@@ -153,7 +140,7 @@ type Resolver struct {
 	sources sites.Sources
 	opened  []openFile
 	kernels map[kernelKey]openKernel
-	live    *running
+	live    *runningKernel
 }
 
 // New returns a Resolver.

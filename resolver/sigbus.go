@@ -5,9 +5,12 @@ import (
 	"runtime/debug"
 )
 
-// survive turns the fault of reading a mapped file that has been cut short into an error, and forgets the open files.
-// An entry point defers what it returns, and has the Resolver to itself until then.
-func (r *Resolver) survive(err *error) func() {
+// lockAndCatchSIGBUS locks the Resolver, and returns a function for the caller to defer, which unlocks it. Every
+// exported method begins so.
+//
+// Large files are mapped, and reading a mapping whose file has been truncated raises SIGBUS. The deferred function
+// turns that fault into an error in err, and forgets the open files so that the next query opens them again.
+func (r *Resolver) lockAndCatchSIGBUS(err *error) func() {
 	r.mu.Lock()
 	before := debug.SetPanicOnFault(true)
 	return func() {

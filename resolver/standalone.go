@@ -48,23 +48,23 @@ func (r *Resolver) Standalone(q Query) (sites []Standalone, warnings []string, e
 }
 
 func (r *Resolver) kernelReturns(s spec.Spec, q Query) (result Result, err error) {
-	defer r.survive(&err)()
+	defer r.lockAndCatchSIGBUS(&err)()
 	if q.Exprs == nil {
 		q.Exprs = []string{}
 	}
-	all, err := r.gather(s, q)
+	all, err := r.newCollector(s, q)
 	if err != nil {
 		return Result{}, err
 	}
-	if t := r.bare(s.Target, false); t != nil {
-		return all.addBare(t, true)
+	if t := r.liveTarget(s.Target, false); t != nil {
+		return all.addLive(t, true)
 	}
 	warnings, err := r.eachTarget(s.Target, q.Programs, func(t target) error {
-		places, err := t.Find(s)
+		anchors, err := t.Find(s)
 		if err == nil {
-			places, err = all.withoutInlined(t, places, sites.Anchor.IsInlined)
+			anchors, err = all.withoutInlined(t, anchors, sites.Anchor.IsInlined)
 		}
-		for _, p := range places {
+		for _, p := range anchors {
 			site, err := planner.BuildKernelReturn(p, all.request)
 			if err != nil {
 				return fmt.Errorf("%s: %w", p.Func, err)

@@ -22,7 +22,7 @@ type openFile struct {
 	info  os.FileInfo
 	image *image.Image
 	file  locate.File
-	// held keeps image.Path good, for a file that was opened by its name in another root.
+	// held keeps image.Path valid, for a file that was opened by its name in another root.
 	held *os.File
 }
 
@@ -67,7 +67,8 @@ func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
 	return targets, nil
 }
 
-// eachTarget visits the files that a TARGET means, and returns their warnings. Of several, any but not all may fail.
+// eachTarget visits the files that a TARGET means, and returns their warnings. It fails if a file is damaged, or if the
+// visit fails for all of them.
 func (r *Resolver) eachTarget(name string, programs Programs, visit func(target) error) (warnings []string, err error) {
 	targets, err := r.targets(name, programs)
 	failures := 0
@@ -94,7 +95,8 @@ func located(files []File) []locate.File {
 	return list
 }
 
-// isUnchanged looks at the time of the last change too, since a writer can put back that of modification, as cp -p does.
+// isUnchanged reports whether a file is as it was. It compares the ctime too, since a writer can restore the mtime, as
+// cp -p does.
 func isUnchanged(before, now os.FileInfo) bool {
 	return os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size() &&
 		before.Sys().(*syscall.Stat_t).Ctim == now.Sys().(*syscall.Stat_t).Ctim

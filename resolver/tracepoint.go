@@ -17,11 +17,11 @@ import (
 )
 
 // tracepoints is the TARGET "tracepoint". Its kernel is nil if the Resolver knows none.
-type tracepoints struct{ *running }
+type tracepoints struct{ *runningKernel }
 
 // withEvents calls use with the folder events of tracefs.
 func (t tracepoints) withEvents(use func(fs.FS) error) error {
-	if t.running == nil || t.Events == nil {
+	if t.runningKernel == nil || t.Events == nil {
 		return errors.New("this Resolver knows no tracepoints; set Config.Kernel")
 	}
 	root, err := t.Events()
@@ -89,7 +89,7 @@ func (t tracepoints) list(s spec.Spec) (list []Listed, err error) {
 	return list, err
 }
 
-func (t tracepoints) find(s spec.Spec, _ *gathering) (places []*planner.LiveKernelAnchor, err error) {
+func (t tracepoints) find(s spec.Spec, _ *collector) (anchors []*planner.LiveKernelAnchor, err error) {
 	err = t.withEvents(func(events fs.FS) error {
 		c, err := t.cpu()
 		if err != nil {
@@ -112,12 +112,12 @@ func (t tracepoints) find(s spec.Spec, _ *gathering) (places []*planner.LiveKern
 			if group == "syscalls" && len(fields) > 0 { // the first is the call's number, and no argument
 				p.Others, p.Parameters = p.Parameters[:1], slices.Clone(p.Parameters[1:])
 			}
-			places = append(places, p)
+			anchors = append(anchors, p)
 		}
-		if places == nil {
+		if anchors == nil {
 			return noTracepoint(events, s)
 		}
 		return nil
 	})
-	return places, err
+	return anchors, err
 }

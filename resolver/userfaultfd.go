@@ -13,7 +13,7 @@ import (
 )
 
 // Libraries returns the paths of the libraries that the dynamic linker loads for a file in a setting of our own root:
-// those that it is linked with, at any remove, and those that LD_PRELOAD names.
+// those that it is linked with, directly or indirectly, and those that LD_PRELOAD names.
 func (f File) Libraries(s Setting) (paths []string) {
 	inspectFile(f.Path, func(file *elffile.File) {
 		locate.AnyLibrary(file, []locate.Setting{locate.Setting(s)}, func(library *elffile.File) bool {
@@ -54,8 +54,9 @@ func inspectFile(path string, read func(*elffile.File)) (whole bool) {
 // uffdRequests are UFFDIO_API and UFFDIO_REGISTER, without which no region has a pager. They are the same for all our CPUs.
 var uffdRequests = []uint32{0xc018aa3f, 0xc020aa00}
 
-// uffdNames betray a program that computes those numbers as it runs: by its error messages, or by the path of the
-// device, of a Rust crate or of a Go package. The bare word would not do, since every table of system calls has it.
+// uffdNames reveal a program that computes those numbers at run time. They occur in its error messages, or in the path
+// of the device, of a Rust crate or of a Go package. The word userfaultfd alone is no evidence, since every table of
+// system calls has it.
 var uffdNames = []string{"UFFDIO_", "/userfaultfd"}
 
 // mentionsUserfaultfd searches the contents of a segment.
@@ -82,7 +83,7 @@ func hasRequest(data []byte, unaligned bool) bool {
 	return false
 }
 
-// wideMove is the way in which an instruction set builds a word from two halves.
+// wideMove describes the two instructions with which a CPU builds a 32-bit constant from its halves.
 type wideMove struct {
 	align int
 	// mask leaves out the register, its width and the condition.

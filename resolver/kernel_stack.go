@@ -12,7 +12,7 @@ import (
 	"probescript/resolver/internal/unwind"
 )
 
-// kernelStacks returns what names the stacks of a TARGET's sites, or nil if it is not in the kernel.
+// kernelStacks returns the symbolizer for the stacks at a TARGET's sites, or nil if the TARGET is not in the kernel.
 func (r *Resolver) kernelStacks(target string) *unwind.Kernel {
 	if !inKernel(target) {
 		return nil
@@ -52,14 +52,15 @@ func (r *Resolver) kernelFrames(ret addr.Runtime) ([]value.Frame, error) {
 	return frames, nil
 }
 
-// source is the DWARF of vmlinux or of a module, and how far the code runs from the addresses in that.
+// source is the image of vmlinux or of a module, with the distance from its link addresses to its run-time addresses.
 type source struct {
 	image *image.Image
 	bias  addr.Runtime
 }
 
-// sourceOf returns that of a module, or of vmlinux for "". It is nil unless a file is known to be what runs.
-func (r *Resolver) sourceOf(k *running, module string) *source {
+// sourceOf returns the source of a module, or of vmlinux for "". It is nil unless a file is known to be the one that is
+// running.
+func (r *Resolver) sourceOf(k *runningKernel, module string) *source {
 	known, seen := k.sources[module]
 	if seen || module != "" && !k.isLoaded(module) {
 		return known

@@ -20,11 +20,12 @@ import (
 	"probescript/resolver/internal/sites"
 )
 
-// functions is a TARGET in the running kernel whose DWARF is not at hand. Its functions are those of kallsyms.
-type functions struct {
-	*running
+// kallsymsFunctions is the running kernel, or a module, where no DWARF was found. Its functions come from kallsyms, and
+// their prototypes from BTF.
+type kallsymsFunctions struct {
+	*runningKernel
 	module string
-	// noDWARF says where that was looked for, and how to get it.
+	// noDWARF says where DWARF was looked for, and how to get it.
 	noDWARF error
 }
 
@@ -33,21 +34,22 @@ type entry struct {
 	kallsyms.Symbol
 	// function is its name in the source.
 	function string
-	// namesakes counts the other symbols that may be other functions of that name.
-	namesakes int
+	// sameNamed counts the other symbols that may be other functions of that name.
+	sameNamed int
 }
 
-// notEntries begin the names of padding, of trampolines and of the assembler's and the linker's labels.
+// notEntries are the prefixes of symbols that are not functions: padding, trampolines, and the labels of the assembler
+// and the linker.
 var notEntries = []string{"__pfx_", "__cfi_", "__SCT__", "$", ".L", "_einittext"}
 
-// entries returns those of the functions that a name matches, one for each address.
-func (f functions) entries(name spec.Name) ([]entry, error) {
+// entries returns the entries of the functions that a name matches.
+func (f kallsymsFunctions) entries(name spec.Name) ([]entry, error) {
 	table, err := f.symbols()
 	if err != nil {
 		return nil, err
 	}
 	var found []entry
-	wholes, text, glob, freed, sawFreed := map[string]int{}, name.Text(), name.IsGlob(), false, false
+	complete, text, glob, freed, sawFreed := map[string]int{}, name.Text(), name.IsGlob(), false, false
 	for _, s := range table.Symbols {
 		if s.Name == "_sinittext" || s.Name == "_einittext" {
 			freed = s.Name == "_sinittext"
@@ -63,14 +65,14 @@ func (f functions) entries(name spec.Name) ([]entry, error) {
 			sawFreed = true
 		default:
 			if found = append(found, entry{Symbol: s, function: function}); !names.IsFragment(s.Name) {
-				wholes[function]++
+				complete[function]++
 			}
 		}
 	}
 	// A function calls its own .part, which would make one call two events.
-	found = slices.DeleteFunc(found, func(e entry) bool { return names.IsFragment(e.Name) && wholes[e.function] > 0 })
+	found = slices.DeleteFunc(found, func(e entry) bool { return names.IsFragment(e.Name) && complete[e.function] > 0 })
 	for i, e := range found {
-		found[i].namesakes = max(0, wholes[e.function]-1)
+		found[i].sameNamed = max(0, complete[e.function]-1)
 	}
 	switch {
 	case len(found) > 0:
@@ -90,7 +92,7 @@ func (f functions) entries(name spec.Name) ([]entry, error) {
 		targetOf(f.module), text, suggest.Nearest(text, all))
 }
 
-func (f functions) list(s spec.Spec) (list []Listed, err error) {
+func (f kallsymsFunctions) list(s spec.Spec) (list []Listed, err error) {
 	if s.Kind != spec.Entry && s.Kind != spec.Return || s.File != "" {
 		return nil, fmt.Errorf("list takes only a function or a glob here, since %w", f.noDWARF)
 	}
@@ -101,7 +103,7 @@ func (f functions) list(s spec.Spec) (list []Listed, err error) {
 	return byName(list), err
 }
 
-func (f functions) find(s spec.Spec, g *gathering) (places []*planner.LiveKernelAnchor, err error) {
+func (f kallsymsFunctions) find(s spec.Spec, g *collector) (anchors []*planner.LiveKernelAnchor, err error) {
 	c, err := f.cpu()
 	if err != nil {
 		return nil, err
@@ -119,7 +121,7 @@ func (f functions) find(s spec.Spec, g *gathering) (places []*planner.LiveKernel
 		}
 		p := &planner.LiveKernelAnchor{CPU: c, Func: e.function, IsEntry: s.Offset == 0, Types: f.typesOf(f.module)}
 		p.Address, p.Why = addr.Link(e.Addr).Plus(s.Offset), fmt.Sprintf("%s+%d, by kallsyms", e.Name, uint64(s.Offset))
-		if p.At, err = f.place(e.Symbol, s.Offset); err != nil {
+		if p.At, err = f.kernelCode(e.Symbol, s.Offset); err != nil {
 			g.refuse(targetOf(f.module), e.function, sites.Line{}, fmt.Errorf("%s: %w", e.Name, err))
 			continue
 		}
@@ -131,13 +133,14 @@ func (f functions) find(s spec.Spec, g *gathering) (places []*planner.LiveKernel
 			g.miss(targetOf(f.module), sites.Unseen{Func: e.function, Caveat: d})
 		}
 		f.describe(p, e)
-		places = append(places, p)
+		anchors = append(anchors, p)
 	}
-	return places, nil
+	return anchors, nil
 }
 
-// place names an instruction so that the kernel can take it for no other.
-func (f functions) place(s kallsyms.Symbol, offset addr.InSymbol) (plan.KernelCode, error) {
+// kernelCode expresses an offset in a symbol in a form that the kernel cannot mistake for another symbol of the same
+// name.
+func (f kallsymsFunctions) kernelCode(s kallsyms.Symbol, offset addr.InSymbol) (plan.KernelCode, error) {
 	if holder, _ := f.table.At(s.Addr + addr.Runtime(offset)); offset > 0 && !f.table.Hidden && holder.Addr != s.Addr {
 		return plan.KernelCode{}, fmt.Errorf("the offset %v is past its end", offset)
 	}
@@ -151,8 +154,8 @@ func (f functions) place(s kallsyms.Symbol, offset addr.InSymbol) (plan.KernelCo
 	return plan.KernelCode{Module: s.Module, Symbol: s.Name, InSymbol: offset}, nil
 }
 
-// describe gives a place the parameters and the result that BTF has for its function.
-func (f functions) describe(p *planner.LiveKernelAnchor, e entry) {
+// describe gives an anchor the parameters and the result that BTF has for its function.
+func (f kallsymsFunctions) describe(p *planner.LiveKernelAnchor, e entry) {
 	if names.HasOwnConvention(e.Name) {
 		p.Moved = loc.OptimizedOut("the compiler may have moved or dropped the arguments and the result of the clone %s, and only DWARF says where they are", e.Name)
 	}
@@ -173,7 +176,7 @@ func (f functions) describe(p *planner.LiveKernelAnchor, e entry) {
 	proto, why := protos[0], p.Moved
 	p.Result, p.Variadic = proto.Result, proto.Variadic
 	// BTF may keep one prototype for several static functions of a name, and does not say whose it is.
-	if why == nil && (e.namesakes > 0 || len(protos) > 1) {
+	if why == nil && (e.sameNamed > 0 || len(protos) > 1) {
 		why = loc.Unsupported(`several functions are named %s, and BTF does not say which has which prototype; capture "$arg1" and the like`, e.function)
 		p.Result, p.Variadic, p.Ambiguous = nil, false, true
 	}

@@ -28,10 +28,10 @@ type Kernel struct {
 	Events func() (*os.Root, error)
 }
 
-// running reads a Kernel, and keeps what is slow to read.
-type running struct {
+// runningKernel reads the files of a Kernel, and caches what is slow to read.
+type runningKernel struct {
 	*Kernel
-	// modules are the names and addresses of those that were loaded when the rest was read.
+	// modules lists the names and addresses of the modules that were loaded when the cache was filled.
 	modules string
 	table   *kallsyms.Table
 	types   map[string]*btf.Types
@@ -40,7 +40,7 @@ type running struct {
 }
 
 // running returns the running kernel, if the Config has one.
-func (r *Resolver) running() (*running, error) {
+func (r *Resolver) running() (*runningKernel, error) {
 	if r.config.Kernel == nil {
 		return nil, errors.New("this Resolver knows no running kernel; set Config.Kernel")
 	}
@@ -52,13 +52,13 @@ func (r *Resolver) running() (*running, error) {
 		}
 	}
 	if r.live == nil || r.live.modules != modules.String() {
-		r.live = &running{Kernel: r.config.Kernel, modules: modules.String(), types: map[string]*btf.Types{}, sources: map[string]*source{}}
+		r.live = &runningKernel{Kernel: r.config.Kernel, modules: modules.String(), types: map[string]*btf.Types{}, sources: map[string]*source{}}
 	}
 	return r.live, nil
 }
 
-// cpu returns the table of its CPU.
-func (k *running) cpu() (*arch.CPU, error) {
+// cpu returns the description of its CPU.
+func (k *runningKernel) cpu() (*arch.CPU, error) {
 	if k.Machine != elf.EM_X86_64 && k.Machine != elf.EM_AARCH64 {
 		return nil, errors.New("only x86-64 and arm64 kernels can be probed")
 	}
@@ -66,7 +66,7 @@ func (k *running) cpu() (*arch.CPU, error) {
 }
 
 // release returns what uname -r prints, or "".
-func (k *running) release() string {
+func (k *runningKernel) release() string {
 	text, _ := fs.ReadFile(k.Root, "proc/sys/kernel/osrelease")
 	return strings.TrimSpace(string(text))
 }
@@ -88,14 +88,14 @@ func targetOf(module string) string {
 	return module + ".ko"
 }
 
-// isLoaded reports whether a module is. One that is built in is not.
-func (k *running) isLoaded(module string) bool {
+// isLoaded reports whether a module is loaded. It is false for one that is built in.
+func (k *runningKernel) isLoaded(module string) bool {
 	_, err := fs.Stat(k.Root, "sys/module/"+module+"/initstate")
 	return err == nil
 }
 
-// buildID returns that of a loaded module, or of vmlinux for "". It is nil if the kernel does not say.
-func (k *running) buildID(module string) []byte {
+// buildID returns the build id of a loaded module, or of vmlinux for "". It is nil if the kernel does not say.
+func (k *runningKernel) buildID(module string) []byte {
 	name := "sys/kernel/notes"
 	if module != "" {
 		name = "sys/module/" + module + "/notes/.note.gnu.build-id"
@@ -105,7 +105,7 @@ func (k *running) buildID(module string) []byte {
 }
 
 // section returns where a section of a loaded module lies, such as ".text".
-func (k *running) section(module, name string) (addr.Runtime, error) {
+func (k *runningKernel) section(module, name string) (addr.Runtime, error) {
 	text, err := fs.ReadFile(k.Root, "sys/module/"+module+"/sections/"+name)
 	if err != nil {
 		return 0, err
@@ -118,7 +118,7 @@ func (k *running) section(module, name string) (addr.Runtime, error) {
 }
 
 // symbols returns its symbols, with those of its modules.
-func (k *running) symbols() (*kallsyms.Table, error) {
+func (k *runningKernel) symbols() (*kallsyms.Table, error) {
 	if k.table == nil {
 		text, err := fs.ReadFile(k.Root, "proc/kallsyms")
 		if err != nil {
@@ -130,7 +130,7 @@ func (k *running) symbols() (*kallsyms.Table, error) {
 }
 
 // btf returns the types of a module, or of vmlinux for "".
-func (k *running) btf(module string) (*btf.Types, error) {
+func (k *runningKernel) btf(module string) (*btf.Types, error) {
 	if known := k.types[module]; known != nil {
 		return known, nil
 	}
@@ -150,7 +150,7 @@ func (k *running) btf(module string) (*btf.Types, error) {
 }
 
 // typesOf finds types by name in a module, if there is one with BTF, and in vmlinux.
-func (k *running) typesOf(module string) func(string) (*types.Type, error) {
+func (k *runningKernel) typesOf(module string) func(string) (*types.Type, error) {
 	return func(name string) (*types.Type, error) {
 		known, err := k.btf(module)
 		if err != nil {

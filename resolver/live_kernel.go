@@ -12,15 +12,17 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// bareTarget is a TARGET that only the running kernel describes, and no file: tracepoints, or functions.
-type bareTarget interface {
+// liveTarget is a TARGET that no file describes, but only the running kernel itself: its tracepoints, or its functions
+// where it has no DWARF.
+type liveTarget interface {
 	list(s spec.Spec) ([]Listed, error)
 	// find adds its warnings and refusals to g.
-	find(s spec.Spec, g *gathering) ([]*planner.LiveKernelAnchor, error)
+	find(s spec.Spec, g *collector) ([]*planner.LiveKernelAnchor, error)
 }
 
-// bare returns nil for a TARGET that a file describes, or should. Tracing is as for kernelTarget.
-func (r *Resolver) bare(target string, tracing bool) bareTarget {
+// liveTarget returns the live target of this name. It returns nil for a TARGET that a file describes, or that the user
+// has given a file for. The parameter tracing is as for kernelTarget.
+func (r *Resolver) liveTarget(target string, tracing bool) liveTarget {
 	if !inKernel(target) {
 		return nil
 	}
@@ -33,23 +35,23 @@ func (r *Resolver) bare(target string, tracing bool) bareTarget {
 		return nil
 	}
 	if _, err := r.kernelTarget(target, tracing); errors.Is(err, errNoKernelDWARF) {
-		return functions{k, module, err}
+		return kallsymsFunctions{k, module, err}
 	}
 	return nil
 }
 
-// addBare gathers the sites in a bare target. Standalone makes a return one point.
-func (g *gathering) addBare(t bareTarget, standalone bool) (Result, error) {
-	places, err := t.find(g.spec, g)
+// addLive collects the sites in a live target. With standalone, a return is made of one point.
+func (g *collector) addLive(t liveTarget, standalone bool) (Result, error) {
+	anchors, err := t.find(g.spec, g)
 	switch {
-	case err != nil || len(places) == 0:
+	case err != nil || len(anchors) == 0:
 		return Result{}, cmp.Or(append([]error{err}, g.refusals...)...)
-	case len(places) > maxSites:
-		return Result{}, tooManySites(len(places))
+	case len(anchors) > maxSites:
+		return Result{}, tooManySites(len(anchors))
 	}
 	lacks := ""
-	for _, p := range places {
-		built, err := g.buildBare(p, standalone)
+	for _, p := range anchors {
+		built, err := g.buildLive(p, standalone)
 		if err != nil {
 			return Result{}, err
 		}
@@ -69,15 +71,15 @@ func (g *gathering) addBare(t bareTarget, standalone bool) (Result, error) {
 	return g.finish()
 }
 
-func (g *gathering) buildBare(p *planner.LiveKernelAnchor, standalone bool) (planner.Site, error) {
+func (g *collector) buildLive(p *planner.LiveKernelAnchor, standalone bool) (planner.Site, error) {
 	if g.spec.Kind == spec.Return {
 		return planner.BuildLiveKernelReturn(p, g.request, standalone)
 	}
 	return planner.BuildLiveKernel(p, g.request)
 }
 
-// listBare is List, if the spec is a bare target or lies in one.
-func (r *Resolver) listBare(text string) (list []Listed, isBare bool, err error) {
+// listLive is List for a spec that names a live target or something in one.
+func (r *Resolver) listLive(text string) (list []Listed, isLive bool, err error) {
 	if inKernel(text) && !strings.Contains(text, ":") {
 		text += ":"
 	}
@@ -85,16 +87,16 @@ func (r *Resolver) listBare(text string) (list []Listed, isBare bool, err error)
 		text += "*"
 	}
 	s, _ := spec.Parse(text) // List reports a bad one
-	t := r.bare(s.Target, false)
+	t := r.liveTarget(s.Target, false)
 	if t != nil {
 		list, err = t.list(s)
 	}
 	return list, t != nil, err
 }
 
-// bareType returns a type of a bare target, or nil and no error for another.
-func (r *Resolver) bareType(target, name string) (*types.Type, error) {
-	if f, ok := r.bare(target, false).(functions); ok {
+// liveType returns a type of a live target. For any other target it returns nil and no error.
+func (r *Resolver) liveType(target, name string) (*types.Type, error) {
+	if f, ok := r.liveTarget(target, false).(kallsymsFunctions); ok {
 		return f.typesOf(f.module)(name)
 	}
 	return nil, nil

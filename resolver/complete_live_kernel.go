@@ -8,9 +8,9 @@ import (
 	"probescript/resolver/internal/query/spec"
 )
 
-// addBarePoints completes a POINT of a bare target, and reports whether it is one.
-func (c *Completer) addBarePoints(found *Completion, target string) bool {
-	t := c.r.bare(target, false)
+// addLivePoints completes a POINT of a live target, and reports whether it is one.
+func (c *Completer) addLivePoints(found *Completion, target string) bool {
+	t := c.r.liveTarget(target, false)
 	if t == nil {
 		return false
 	}
@@ -29,10 +29,10 @@ func (c *Completer) addBarePoints(found *Completion, target string) bool {
 	return true
 }
 
-// addBareTypes completes the name of a type in a bare target, and reports whether it is one.
-func (c *Completer) addBareTypes(found *Completion, target string) bool {
-	t := c.r.bare(target, false)
-	if f, ok := t.(functions); ok {
+// addLiveTypes completes the name of a type in a live target, and reports whether it is one.
+func (c *Completer) addLiveTypes(found *Completion, target string) bool {
+	t := c.r.liveTarget(target, false)
+	if f, ok := t.(kallsymsFunctions); ok {
 		if known, err := f.btf(f.module); err == nil {
 			found.add(known.Names()...)
 		}
@@ -40,18 +40,18 @@ func (c *Completer) addBareTypes(found *Completion, target string) bool {
 	return t != nil
 }
 
-// barePlaces returns the first few places of a query in a bare target, and whether it lies in one.
-func (c *Completer) barePlaces(q Query) (s spec.Spec, places []*planner.LiveKernelAnchor, isBare bool) {
+// liveAnchors returns the first few anchors of a query in a live target, and whether it lies in one.
+func (c *Completer) liveAnchors(q Query) (s spec.Spec, anchors []*planner.LiveKernelAnchor, isLive bool) {
 	s, _ = spec.Parse(q.Spec)
-	t := c.r.bare(s.Target, false)
+	t := c.r.liveTarget(s.Target, false)
 	if t != nil {
-		places, _ = t.find(s, &gathering{})
+		anchors, _ = t.find(s, &collector{})
 	}
-	return s, places[:min(len(places), maxAsked)], t != nil
+	return s, anchors[:min(len(anchors), maxCompletedSites)], t != nil
 }
 
-// addBareNames completes a variable or a register at a bare place, or else a member of the expression owner.
-func addBareNames(found *Completion, p *planner.LiveKernelAnchor, atReturn, isMember bool, owner string) {
+// addLiveNames completes a variable or a register at an anchor in a live target, or else a member of the expression owner.
+func addLiveNames(found *Completion, p *planner.LiveKernelAnchor, atReturn, isMember bool, owner string) {
 	var scope capture.Scope = p
 	if atReturn {
 		scope = &planner.LiveKernelReturn{LiveKernelAnchor: p}

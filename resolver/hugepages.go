@@ -7,11 +7,11 @@ import (
 	"probescript/resolver/internal/format/elffile"
 )
 
-// hugePageCalls are those by which a program asks for huge pages, or puts a copy in the place of its code.
+// hugePageCalls are the functions with which a program asks for huge pages, or replaces its code by a copy.
 var hugePageCalls = []string{"madvise", "mremap", "memfd_create", "shmat"}
 
-// MayMoveCode reports whether an ELF file has the means to move code to huge pages: it imports mprotect and one of
-// hugePageCalls, or is a static program that is not Go's, whose calls do not show.
+// MayMoveCode reports whether an ELF file could move its code to huge pages. That is so if it imports mprotect and one
+// of hugePageCalls, or if it is a static program, whose calls cannot be seen, and is not written in Go.
 func (f File) MayMoveCode() bool {
 	found := false
 	whole := inspectFile(f.Path, func(file *elffile.File) {
@@ -34,7 +34,7 @@ type Layout struct {
 	RelocatesText bool
 }
 
-// Layout returns that of the file, or none if it is no ELF file.
+// Layout returns the layout of the file, or the zero Layout if it is not an ELF file.
 func (f File) Layout() (l Layout) {
 	inspectFile(f.Path, func(file *elffile.File) {
 		if len(file.Loads) == 0 {

@@ -66,7 +66,7 @@ func readFrom(r *Resolver, spec string, exprs ...string) string {
 	return strings.Join(words, " ")
 }
 
-func TestBTFPlaces(t *testing.T) {
+func TestBTFLocations(t *testing.T) {
 	r := madeUp(t, elf.EM_X86_64, kernelSymbols)
 	for query, want := range map[string]string{
 		"price":                        "price+0 order=%di name=%si rush=%dx",
