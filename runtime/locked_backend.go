@@ -88,18 +88,19 @@ func (l *lockedBackend) detach(ids []backend.PointID) error {
 	return l.detachLocked(slices.DeleteFunc(slices.Clone(ids), func(id backend.PointID) bool { return !l.placed[id] }))
 }
 
-func (l *lockedBackend) detachLocked(ids []backend.PointID) (err error) {
+func (l *lockedBackend) detachLocked(ids []backend.PointID) error {
 	if len(ids) == 0 {
 		return nil
 	}
 	for _, id := range ids {
 		delete(l.placed, id)
 	}
-	if l.text != nil {
-		err = l.text.Sync()
-		l.text.Detach(ids)
+	if l.text == nil {
+		return l.open.Detach(ids)
 	}
-	return errors.Join(err, l.open.Detach(ids))
+	err := l.text.Sync()
+	l.text.Detach(ids)
+	return errors.Join(err, l.open.Detach(ids), l.text.Detached())
 }
 
 // halt removes all points, and admits no more. Any goroutine may call it.

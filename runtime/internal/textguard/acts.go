@@ -15,6 +15,8 @@ var unseenBounds = map[compile.Act]bound.Bound{
 	compile.Discards:   atLeast("a process has dropped its pages of the code, and the breakpoints with them; --backend ptrace sees the later calls"),
 	compile.Unprotects: atLeast("a process has made the code writable, so it may lack the breakpoints; --backend ptrace sees those calls"),
 	compile.Enables:    atLeast("a process has made the code executable after it mapped that, so it may lack the breakpoints; --backend ptrace sees those calls"),
+	compile.Writes:     atLeast("a process has written over the breakpoints through /proc/self/mem; --backend ptrace sees the later calls"),
+	compile.MayAlter:   atLeast("a process has dropped pages with process_madvise, or written to /proc/self/mem, and may have removed breakpoints; --backend ptrace sees the later calls"),
 	compile.Faults: {Kind: bound.About,
 		Why: "the probed instruction faulted into a signal's handler, and the kernel counts it again if that returns; --backend ptrace counts it once"},
 }
@@ -45,6 +47,12 @@ func (g *Guard) handle(first compile.Remap, more func() []compile.Remap) {
 func (g *Guard) answer(m memory, r compile.Remap) (err error) {
 	if r.Act == compile.Moves {
 		g.config.Moved(m.pid, r.Time)
+		return nil
+	}
+	if r.Act == compile.MayAlter {
+		for _, f := range g.files {
+			g.noteUnseen(m.pid, f.breakpoints, r.Act)
+		}
 		return nil
 	}
 	for _, f := range g.numbered(r.Inode) {

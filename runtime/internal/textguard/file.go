@@ -23,6 +23,8 @@ type file struct {
 	content *os.File
 	name    string
 	device  uint64
+	// changed is its ctime when it was last looked at.
+	changed unix.Timespec
 	// inodes begins with the number that stat gives. On overlayfs, /proc and the kernel's own structs may each have another.
 	inodes []uint64
 	layout resolver.Layout
@@ -39,10 +41,17 @@ type breakpoint struct {
 	checked bool
 	points  []backend.PointID
 	// noted has a bit for each compile.Act for which all the points have their bound.
-	noted uint8
+	noted uint16
 }
 
 func (f *file) has(inode uint64) bool { return slices.Contains(f.inodes, inode) }
+
+// hasLive reports whether one of the file's points is among the live ones.
+func (f *file) hasLive(live map[backend.PointID]bool) bool {
+	return slices.ContainsFunc(f.breakpoints, func(b *breakpoint) bool {
+		return slices.ContainsFunc(b.points, func(id backend.PointID) bool { return live[id] })
+	})
+}
 
 // learnInodes maps the file, to see which numbers it has then.
 func (f *file) learnInodes(watcher *bpf.RemapWatcher) error {

@@ -143,11 +143,14 @@ func (g *Guard) open(p backend.Point) (*file, error) {
 	}
 	for _, f := range g.files {
 		if f.device == stat.Dev && f.inodes[0] == stat.Ino {
+			if f.changed != stat.Ctim && !f.hasLive(g.live) { // it may have been overwritten
+				f.changed, f.breakpoints, f.layout = stat.Ctim, nil, resolver.File{Path: named.Path}.Layout()
+			}
 			return f, content.Close()
 		}
 	}
 	f := &file{
-		content: content, name: named.String(), device: stat.Dev, inodes: []uint64{stat.Ino},
+		content: content, name: named.String(), device: stat.Dev, changed: stat.Ctim, inodes: []uint64{stat.Ino},
 		layout: resolver.File{Path: named.Path}.Layout(), trap: trapOf(p.CPU),
 	}
 	g.files = append(g.files, f)
@@ -169,6 +172,26 @@ func (g *Guard) Detach(ids []backend.PointID) {
 	for _, id := range ids {
 		delete(g.live, id)
 	}
+}
+
+// Detached is called after the back end's Detach. It removes the guard's own uprobes from the files that have no points
+// left, and so may be about to be overwritten.
+func (g *Guard) Detached() error {
+	g.mu.Lock()
+	var idle []backend.PointID
+	for i, check := range g.checks.all {
+		if _, gated := g.checks.gated[check.file]; gated && !check.file.hasLive(g.live) {
+			idle = append(idle, backend.PointID(2*i), backend.PointID(2*i+1))
+		}
+	}
+	for _, id := range idle {
+		delete(g.checks.gated, g.checks.all[id/2].file)
+	}
+	g.mu.Unlock()
+	if idle == nil {
+		return nil
+	}
+	return g.checks.gates.Detach(idle)
 }
 
 // Follow is called with the back end's.

@@ -79,6 +79,7 @@ func findMemory(b skimmed) *compile.Memory {
 	m := compile.Memory{
 		Start: area("vm_start"), End: area("vm_end"), Flags: area("vm_flags"), PageOffset: area("vm_pgoff"), File: area("vm_file"),
 		Anon: area("anon_vma"), FileInode: offset("file", "f_inode"), InodeNumber: offset("inode", "i_ino"),
+		FileData: offset("file", "private_data"), FilePosition: offset("file", "f_pos"),
 		Space: offset("task_struct", "mm"), SpaceFlags: offset("mm_struct", "flags"),
 		Files: offset("task_struct", "files"), FileTable: offset("files_struct", "fdt"), Descriptors: offset("fdtable", "fd"),
 		Tree: offset("mm_struct", "mm_mt") + offset("maple_tree", "ma_root"), Range: node("maple_range_64"), RangeAndGap: node("maple_arange_64"),

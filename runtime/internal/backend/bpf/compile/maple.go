@@ -14,7 +14,7 @@ type Memory struct {
 	// These are in struct vm_area_struct,
 	Start, End, Flags, PageOffset, File, Anon int32
 	// these in struct file and struct inode,
-	FileInode, InodeNumber int32
+	FileInode, FileData, FilePosition, InodeNumber int32
 	// these are task_struct.mm, and the flags and the root of the tree of mappings in that,
 	Space, SpaceFlags, Tree int32
 	// and these are task_struct.files, files_struct.fdt and fdtable.fd.

@@ -18,7 +18,7 @@ type Span struct{ First, Last, Image uint64 }
 // Act is what a process does to some code.
 type Act uint32
 
-// All but Moves concern only code with breakpoints.
+// All but Moves and MayAlter concern only code with breakpoints.
 const (
 	// Replaces is to map something over it, to move it, or to unmap it apart from the rest of its file.
 	Replaces Act = iota
@@ -34,6 +34,10 @@ const (
 	Reads
 	// Moves is an mremap of any executable memory. The record has neither a range nor a file.
 	Moves
+	// Writes is to write to it through /proc/self/mem.
+	Writes
+	// MayAlter is Discards or Writes by a call that has its ranges in an iovec. The record has neither a range nor a file.
+	MayAlter
 	// unmaps is reported as Replaces.
 	unmaps
 )

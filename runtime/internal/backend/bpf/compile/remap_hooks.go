@@ -30,12 +30,18 @@ type syscallABI struct {
 	// offsetUnit is that of the last argument of mmap.
 	offsetUnit                                                   int32
 	mmap, mremap, munmap, madvise, shmat, mprotect, pkeyMprotect int32
+	write, pwrite                                                int32
+	// writev has the three calls that write from an iovec.
+	writev [3]int32
 }
 
+// sysProcessMadvise has one number on all CPUs.
+const sysProcessMadvise = 440
+
 var (
-	amd64Syscalls = syscallABI{120, 128, [6]int32{112, 104, 96, 56, 72, 64}, 1, 9, 25, 11, 28, 30, 10, 329}
-	i386Syscalls  = syscallABI{120, 128, [6]int32{40, 88, 96, 104, 112, 32}, 4096, 192, 163, 91, 219, 397, 125, 380}
-	arm64Syscalls = syscallABI{280, 256, [6]int32{0, 8, 16, 24, 32, 40}, 1, 222, 216, 215, 233, 196, 226, 288}
+	amd64Syscalls = syscallABI{120, 128, [6]int32{112, 104, 96, 56, 72, 64}, 1, 9, 25, 11, 28, 30, 10, 329, 1, 18, [3]int32{20, 296, 328}}
+	i386Syscalls  = syscallABI{120, 128, [6]int32{40, 88, 96, 104, 112, 32}, 4096, 192, 163, 91, 219, 397, 125, 380, 4, 181, [3]int32{146, 334, 379}}
+	arm64Syscalls = syscallABI{280, 256, [6]int32{0, 8, 16, 24, 32, 40}, 1, 222, 216, 215, 233, 196, 226, 288, 64, 68, [3]int32{66, 70, 287}}
 )
 
 // withUprobes jumps to done unless the current process has had uprobes, and otherwise leaves its registers in R9.
@@ -93,17 +99,21 @@ func (c *compiler) checkArgs(env RemapEnv, abi syscallABI, start, length int, ac
 	c.check(env, act)
 }
 
-// watchMappings checks the ranges that the current system call is to map anew, move, unmap or protect.
+// watchMappings checks the ranges that the current system call is to map anew, move, unmap, protect or write to.
 func (c *compiler) watchMappings(env RemapEnv, abi syscallABI, done label) {
-	mremap, munmap, shmat, mprotect, unwritten := c.label(), c.label(), c.label(), c.label(), c.label()
+	mremap, munmap, shmat, mprotect, unwritten, other := c.label(), c.label(), c.label(), c.label(), c.label(), c.label()
 	c.ifImm(asm.JEq, asm.R0, abi.mremap, mremap)
 	c.ifImm(asm.JEq, asm.R0, abi.munmap, munmap)
 	c.ifImm(asm.JEq, asm.R0, abi.shmat, shmat)
 	c.ifImm(asm.JEq, asm.R0, abi.mprotect, mprotect)
 	c.ifImm(asm.JEq, asm.R0, abi.pkeyMprotect, mprotect)
-	c.ifImm(asm.JNE, asm.R0, abi.mmap, done)
+	c.ifImm(asm.JNE, asm.R0, abi.mmap, other)
 	c.unlessFlag(abi, 3, unix.MAP_FIXED, done)
 	c.checkArgs(env, abi, 0, 1, Replaces)
+	c.jump(done)
+
+	c.mark(other)
+	c.watchWrites(env, abi, done)
 	c.jump(done)
 
 	c.mark(mremap)
@@ -133,15 +143,78 @@ func (c *compiler) watchMappings(env RemapEnv, abi syscallABI, done label) {
 	c.checkArgs(env, abi, 0, 1, Enables)
 }
 
+// watchWrites checks the range that the current system call writes to, if its descriptor is /proc/self/mem. Such a file holds
+// the process's mm_struct as its private data.
+func (c *compiler) watchWrites(env RemapEnv, abi syscallABI, done label) {
+	const number, file, space = asm.R8, asm.R7, asm.R6
+	m, writes, atPosition, fromVector, check := env.Memory, c.label(), c.label(), c.label(), c.label()
+	c.emit(asm.Mov.Reg(number, asm.R0))
+	for _, call := range append(abi.writev[:], abi.write, abi.pwrite) {
+		c.ifImm(asm.JEq, number, call, writes)
+	}
+	c.jump(done)
+	c.mark(writes)
+	c.emit(asm.FnGetCurrentTask.Call())
+	c.peek(m.Space, asm.DWord)
+	c.emit(asm.Mov.Reg(space, asm.R0))
+	c.fileOfArg(m, abi, 0)
+	c.emit(asm.Mov.Reg(file, asm.R0))
+	c.peek(m.FileData, asm.DWord)
+	c.ifReg(asm.JNE, asm.R0, space, done)
+	c.ifImm(asm.JEq, number, abi.write, atPosition)
+	c.ifImm(asm.JNE, number, abi.pwrite, fromVector)
+	c.syscallArg(abi, asm.R1, 3)
+	c.jump(check)
+
+	c.mark(fromVector)
+	c.reportMayAlter(env, done)
+	c.jump(done)
+
+	c.mark(atPosition)
+	c.emit(asm.Mov.Reg(asm.R0, file))
+	c.peek(m.FilePosition, asm.DWord)
+	c.emit(asm.Mov.Reg(asm.R1, asm.R0))
+	c.mark(check)
+	c.syscallArg(abi, asm.R2, 2)
+	c.check(env, Writes)
+}
+
+// fileOfArg leaves in R0 the struct file of a descriptor that the current system call has taken, and checked, as an argument.
+func (c *compiler) fileOfArg(m Memory, abi syscallABI, n int) {
+	c.emit(asm.FnGetCurrentTask.Call())
+	c.peek(m.Files, asm.DWord)
+	c.peek(m.FileTable, asm.DWord)
+	c.peek(m.Descriptors, asm.DWord)
+	c.syscallArg(abi, asm.R1, n)
+	c.emit(asm.Mov.Reg32(asm.R1, asm.R1), asm.LSh.Imm(asm.R1, 3), asm.Add.Reg(asm.R0, asm.R1))
+	c.peek(0, asm.DWord)
+}
+
+// reportMayAlter does not read the iovec. Its hook fires for each of the ranges, so that would take quadratic time.
+func (c *compiler) reportMayAlter(env RemapEnv, done label) {
+	c.clearRemap()
+	c.setRemap(remapAct, asm.Word, int32(MayAlter))
+	c.report(env, done)
+}
+
 // watchAdvice checks the range whose pages the current system call drops.
 func (c *compiler) watchAdvice(env RemapEnv, abi syscallABI, done label) {
-	discards := c.label()
+	unlessDiscards := func(advice int) {
+		discards := c.label()
+		c.syscallArg(abi, asm.R1, advice)
+		c.ifImm(asm.JEq, asm.R1, unix.MADV_DONTNEED, discards)
+		c.ifImm(asm.JNE, asm.R1, unix.MADV_DONTNEED_LOCKED, done)
+		c.mark(discards)
+	}
+	fromVector := c.label()
+	c.ifImm(asm.JEq, asm.R0, sysProcessMadvise, fromVector)
 	c.ifImm(asm.JNE, asm.R0, abi.madvise, done)
-	c.syscallArg(abi, asm.R1, 2)
-	c.ifImm(asm.JEq, asm.R1, unix.MADV_DONTNEED, discards)
-	c.ifImm(asm.JNE, asm.R1, unix.MADV_DONTNEED_LOCKED, done)
-	c.mark(discards)
+	unlessDiscards(2)
 	c.checkArgs(env, abi, 0, 1, Discards)
+	c.jump(done)
+	c.mark(fromVector)
+	unlessDiscards(3)
+	c.reportMayAlter(env, done)
 }
 
 // watchReaders reports a process that has mapped a probed file privately, only to read it. A loader's reservation is no such
@@ -160,14 +233,8 @@ func (c *compiler) watchReaders(env RemapEnv, abi syscallABI, done label) {
 	c.syscallArg(abi, asm.R1, 5)
 	c.emit(
 		asm.StoreMem(remap, remapEnd, asm.R8, asm.DWord), asm.Mul.Imm(asm.R1, abi.offsetUnit), asm.StoreMem(remap, remapOffset, asm.R1, asm.DWord),
-		asm.FnGetCurrentTask.Call(),
 	)
-	c.peek(m.Files, asm.DWord)
-	c.peek(m.FileTable, asm.DWord)
-	c.peek(m.Descriptors, asm.DWord)
-	c.syscallArg(abi, asm.R1, 4) // the call has checked it
-	c.emit(asm.Mov.Reg32(asm.R1, asm.R1), asm.LSh.Imm(asm.R1, 3), asm.Add.Reg(asm.R0, asm.R1))
-	c.peek(0, asm.DWord)
+	c.fileOfArg(m, abi, 4)
 	c.findSpan(env, done)
 	c.ifReg(asm.JEq, asm.R1, asm.R8, done)
 	c.setRemap(remapAct, asm.Word, int32(Reads))

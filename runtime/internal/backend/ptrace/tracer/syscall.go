@@ -169,6 +169,10 @@ func (t *tracer) handleExit(th *thread, info *syscallInfo) bool {
 	switch c.name {
 	case sysMmap, sysOldMmap, sysMunmap, sysMprotect, sysMremap, sysMadvise:
 		t.handleRemap(th, value)
+	case sysProcessMadvise:
+		t.handleProcessMadvise(th)
+	case sysWrite, sysWritev, sysPwritev2:
+		t.handleWrite(th, value)
 	case sysPtrace, sysWait:
 		if th.clonedUntraced && !th.detaching {
 			return t.emulateCall(th)

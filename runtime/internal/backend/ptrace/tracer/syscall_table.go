@@ -14,6 +14,7 @@ const (
 	sysMprotect
 	sysMremap
 	sysMadvise
+	sysProcessMadvise
 	sysFork
 	sysVfork
 	sysClone
@@ -87,6 +88,7 @@ var callTable = []struct {
 	{sysMprotect, [4]int{329, 380, 288, 394}}, // pkey_mprotect
 	{sysMremap, [4]int{25, 163, 216, 163}},
 	{sysMadvise, [4]int{28, 219, 233, 220}},
+	{sysProcessMadvise, [4]int{440, 440, 440, 440}},
 	{sysFork, [4]int{57, 2, no, 2}},
 	{sysVfork, [4]int{58, 190, no, 190}},
 	{sysClone, [4]int{56, 120, 220, 120}},
