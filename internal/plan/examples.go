@@ -9,3 +9,29 @@ func Examples(pointer Reg) []Expr {
 		NonNull{pointer}, Try{Fail(Null), pointer}, Saved{0, pointer},
 	}
 }
+
+// ExampleCaptures returns a capture of each kind, and one of each of the Examples that is not only for handlers.
+func ExampleCaptures(pointer Reg) []Capture {
+	all := []Capture{
+		{Kind: Bytes, From: pointer, Len: Const(8), Max: 8}, {Kind: CString, From: pointer, Max: 12}, {Kind: Stack, Max: 8}, {Kind: Callers, Max: 8},
+	}
+	for _, e := range Examples(pointer) {
+		switch e.(type) {
+		case Var, Fact:
+		default:
+			all = append(all, Capture{From: e})
+		}
+	}
+	return all
+}
+
+// ExampleHandler returns a handler with each kind of step. If bit 3 of the word at pointer is 0, it sends the hit. Otherwise it
+// tallies it under e and the first 8 bytes there, and sums that word.
+func ExampleHandler(pointer Reg, e Expr) Step {
+	const word, fault, length, bytes Var = 0, 1, 2, 3
+	return &Let{word, Load{pointer, 8}, &Take{Capture{Kind: Bytes, From: pointer, Len: Const(8), Max: 12}, fault, &Test{
+		If:   Binary{And, word, Const(8)},
+		Then: &Tally{Key: []Expr{e, fault, length, bytes}, Sums: []Sum{{word, true}}},
+		Else: &Send{},
+	}}}
+}

@@ -53,6 +53,8 @@ const (
 	// Callers is the kernel's own stack, as its unwinder gives it: addresses of 8 bytes, innermost first, in at most Max
 	// bytes. It has no From, and is Unsupported outside the kernel.
 	Callers
+	// numCaptureKinds counts them. Each needs an entry in [ExampleCaptures].
+	numCaptureKinds
 )
 
 // Capture is one item of a record. One whose From or Len faults holds that fault and nothing else. One that

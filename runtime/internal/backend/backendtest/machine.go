@@ -2,17 +2,16 @@ package backendtest
 
 import (
 	"encoding/binary"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/runtime/internal/procfs"
 )
 
 // The arena is memory that a test shares with its puppet, as puppet.c lays it out. One of its pages is not mapped there.
@@ -29,9 +28,10 @@ type machine struct {
 	// arena starts with the general registers.
 	arena []byte
 	// strayed says that a read went where the puppet may have other memory.
-	strayed bool
-	others  [][2]uint64
-	pc, now uint64
+	strayed      bool
+	others       [][2]uint64
+	pc, now, tid uint64
+	handlers     plan.HandlerState
 }
 
 // PrepareReplay readies a puppet for the command "replay".
@@ -52,6 +52,11 @@ func (p *Program) mapArena(puppet *Puppet) *machine {
 	}
 	return &machine{cpu: p.CPU, arena: arena, others: others, pc: uint64(p.At("replayed", nil).Address)}
 }
+
+func (m *machine) State() *plan.HandlerState { return &m.handlers }
+
+// Fact knows the puppet's ids.
+func (m *machine) Fact(plan.Fact) uint64 { return m.tid }
 
 func (m *machine) Now() uint64 { return m.now }
 
@@ -86,16 +91,13 @@ func (m *machine) mayBeMapped(at uint64) bool {
 
 // otherMemory lists the ranges of addresses that a puppet has before it maps the arena.
 func otherMemory(t testing.TB, puppet *Puppet) (ranges [][2]uint64) {
-	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", puppet.PID))
+	regions, err := procfs.AllMaps(puppet.PID)
 	must(t, err)
-	for line := range strings.Lines(string(maps)) {
-		var r [2]uint64
-		_, err := fmt.Sscanf(line, "%x-%x", &r[0], &r[1])
-		must(t, err)
-		if strings.Contains(line, "[stack]") {
-			r[0] -= 1 << 27
+	for _, r := range regions {
+		if r.Name == "[stack]" {
+			r.Start -= 1 << 27
 		}
-		ranges = append(ranges, r)
+		ranges = append(ranges, [2]uint64{uint64(r.Start), uint64(r.End)})
 	}
 	return ranges
 }

@@ -11,6 +11,7 @@ import (
 	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/procfs"
 )
 
 // Abilities are what the contract lets a back end lack.
@@ -25,6 +26,8 @@ type Abilities struct {
 	AllSemaphores bool
 	// WidePointersOnly says that it cannot follow a 32-bit pointer that it has read from memory.
 	WidePointersOnly bool
+	// Refuses, if it is set, reports whether it gives Unsupported for one of plan.ExampleCaptures.
+	Refuses func(plan.Capture) bool
 }
 
 // suite is one test of Run, with a puppet of its own.
@@ -44,6 +47,8 @@ func Run(t *testing.T, open Opener, can Abilities) {
 		run     func(suite)
 	}{
 		{"a hit says where and when", true, suite.header},
+		{"every kind of capture and expression", true, func(s suite) { s.everyNode(can.Refuses) }},
+		{"every kind of step", true, suite.everyStep},
 		{"strings and bad pointers", true, suite.strings},
 		{"points run in order and detach singly", true, suite.order},
 		{"many instructions", true, suite.many},
@@ -296,9 +301,12 @@ func (s suite) storm(function string) {
 
 // held lists this process's descriptors and mappings of the kernel's tracing objects.
 func (s suite) held() []string {
-	maps, err := os.ReadFile("/proc/self/maps")
+	regions, err := procfs.AllMaps(os.Getpid())
 	must(s, err)
-	names := strings.Fields(string(maps))
+	var names []string
+	for _, r := range regions {
+		names = append(names, r.Name)
+	}
 	descriptors, err := os.ReadDir("/proc/self/fd")
 	must(s, err)
 	for _, fd := range descriptors {

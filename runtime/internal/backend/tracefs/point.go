@@ -33,7 +33,7 @@ func newPoint(from backend.Point) *point {
 	rewritten := from.Plan.Map(func(root plan.Expr) plan.Expr { return plan.Rewrite(root, p.replaceTry) })
 	p.guard, p.record = rewritten.Guard, plan.Plan{Emit: true, Captures: rewritten.Captures}
 	for i, c := range p.record.Captures {
-		if c.Kind == plan.Callers && hidesCallers(from.Source) {
+		if c.Kind == plan.Callers && (!from.Source.InKernel() || hidesCallers(from.Source)) {
 			p.record.Captures[i].From = plan.Fail(plan.Unsupported)
 		}
 	}
