@@ -29,6 +29,10 @@ const (
 )
 
 // ring reads a BPF ring buffer in place, as Documentation/bpf/ringbuf.rst lays it out.
+//
+// The ringbuf.Reader of cilium/ebpf does not suit a busy ring. It copies each record, stores the consumer's position after
+// each, which every writer reads at every hit, and spins on a record whose writer may be waiting for this CPU. Nor can a
+// second goroutine drain it, as sync does. RemapWatcher, whose records are rare, uses it.
 type ring struct {
 	buffer *ebpf.Map
 	size   uint64 // a power of two
