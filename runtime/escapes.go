@@ -34,12 +34,12 @@ func (s *scope) noteEscape(pid int) {
 }
 
 // noteLoss is process.Config.Lost.
-func (s *scope) noteLoss(tethered bool) {
+func (s *scope) noteLoss(watched bool) {
 	s.escapes.mu.Lock()
 	defer s.escapes.mu.Unlock()
 	s.escapes.lost.Store(true)
 	s.escapes.unheard = true
-	if !tethered {
+	if !watched {
 		s.table.mayMiss("the kernel dropped records of new processes, so the trace may have ended before an orphaned one")
 	}
 }

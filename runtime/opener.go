@@ -100,6 +100,7 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 
 func (o *opener) newTextGuard() *textguard.Guard {
 	config := textguard.Config{
+		Gates:    drivers.Where(func(d *backend.Driver) bool { return d.Stops })[0],
 		Confined: o.backend.confines, Explain: o.notes.explain, Warn: o.notes.warn, Refused: o.backend.refuse, Inexact: o.table.reportBound,
 		Traced: o.scope.pids, IsTraced: func(int) bool { return true }, Moved: o.mappings.noteMove,
 	}

@@ -84,25 +84,25 @@ func (s *stacks) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) va
 	space := s.scope.tracker.SpaceAt(pid, at)
 	checked := make([]mappedFile, 0, 8)
 	return s.decode(b, r, func(a addr.Runtime) (*resolver.File, addr.Offset, bool) {
-		place := space.Find(a)
-		if place.Unknown {
+		location := space.Find(a)
+		if location.Unknown {
 			return nil, 0, false
 		}
-		file, key := place.File, mappedFile{place.Since, place.File}
-		found, seen := s.mapped[key]
-		if file == nil || seen && (found == nil || slices.Contains(checked, key)) {
-			return found, place.Offset, true
+		file, key := location.File, mappedFile{location.Since, location.File}
+		opened, seen := s.mapped[key]
+		if file == nil || seen && (opened == nil || slices.Contains(checked, key)) {
+			return opened, location.Offset, true
 		}
 		checked = append(checked, key)
-		mappedAt := time.Now().Add(-time.Duration(perf.Now() - place.Since))
+		mappedAt := time.Now().Add(-time.Duration(perf.Now() - location.Since))
 		if !seen {
 			if path := file.PathAsOf(mappedAt); path != "" {
-				found = new(fileAt(file, path))
+				opened = new(fileAt(file, path))
 			}
 		} else if file.IsOverwritten(mappedAt) { // an open file is read in place, so it would give the new names
-			found = nil
+			opened = nil
 		}
-		s.mapped[key] = found
-		return found, place.Offset, true
+		s.mapped[key] = opened
+		return opened, location.Offset, true
 	})
 }

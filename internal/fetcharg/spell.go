@@ -109,17 +109,17 @@ func spellMemory(at *plan.Point, address plan.Expr, skip int64, typ string) (arg
 	if reason := obstacle(address, at.CPU); reason != "" {
 		return "", reason
 	}
-	places, complete := Locate(address, at.CPU)
-	if len(places) != 1 {
+	chains, complete := Locate(address, at.CPU)
+	if len(chains) != 1 {
 		return "", computed
 	}
 	if !complete {
 		return "", "it lies behind a 32-bit pointer in memory, which a 64-bit kernel would read as 64 bits"
 	}
-	if code, _ := at.Source.(plan.KernelCode); code.Module != "" && places[0].Base == plan.Reg(at.CPU.PC) {
+	if code, _ := at.Source.(plan.KernelCode); code.Module != "" && chains[0].Base == plan.Reg(at.CPU.PC) {
 		return "", "it lies in the module, and a fetch argument cannot say which module's symbol it means"
 	}
-	arg, ok := places[0].Plus(skip).Arg(at, typ)
+	arg, ok := chains[0].Plus(skip).Arg(at, typ)
 	if !ok {
 		return "", "the way to it is longer than a fetch argument may be"
 	}

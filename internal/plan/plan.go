@@ -32,7 +32,7 @@ type Plan struct {
 	Updates  []Update
 	// Handler, unless it is nil, decides whether the record is made. Only a back end that keeps tallies is given one.
 	Handler Step
-	// Stops sends the process SIGSTOP after each record, for its reader to undo. Only the bpf back end is given such a plan.
+	// Stops sends the process SIGSTOP after each record, for its reader to undo. Only a back end that says it can is given such a plan.
 	Stops bool
 }
 

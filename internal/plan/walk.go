@@ -83,6 +83,17 @@ func Any(e Expr, match func(Expr) bool) bool {
 	return false
 }
 
+// IsConstant reports whether e is the same at every hit, so that [Eval] needs no machine for it.
+func IsConstant(e Expr) bool {
+	return !Any(e, func(e Expr) bool {
+		switch e.(type) {
+		case Const, Fail, Binary, Extract, Select, NonNull, Try:
+			return false
+		}
+		return true
+	})
+}
+
 // Rewrite rebuilds e from its leaves up, and passes each node to change once its operands have been. The nodes that only
 // compute with their operands are not passed, and are simplified instead.
 func Rewrite(e Expr, change func(Expr) Expr) Expr {

@@ -162,7 +162,7 @@ func (e ending) test(s *stage, backend string, joins bool) {
 		// The kernel takes the probes away in its own time, as does the process that does the ptracing.
 		s.await("the probes to go", func() bool { return s.ask("state", 0) == untraced(10100) })
 		left.awaitNoObjects()
-		left.awaitJanitor(backend)
+		left.awaitHelper(backend)
 		s.equal(left.events() != "", backend == "tracefs")
 		left.release()
 		s.sweepWith(backend)
@@ -232,7 +232,7 @@ func TestATargetThatDiesOrExecsAsTheTraceBegins(t *testing.T) {
 					s.has(tr.printed(), summary(1))
 					s.equal(s.ask("state", 0), untraced(10100))
 				}
-				tr.awaitJanitor(backend)
+				tr.awaitHelper(backend)
 				s.equal(tr.events(), "")
 			})
 		}

@@ -117,17 +117,17 @@ func (f *footprint) awaitNoObjects() {
 	}
 }
 
-// awaitJanitor waits for the events of bpf, which another process takes down.
-func (tr *tracer) awaitJanitor(backend string) {
+// awaitHelper waits for the events of bpf, which another process takes down.
+func (tr *tracer) awaitHelper(backend string) {
 	tr.Helper()
 	if backend == "bpf" {
-		tr.await("the janitor", func() bool { return tr.events() == "" })
+		tr.await("the helper", func() bool { return tr.events() == "" })
 	}
 }
 
 func (f *footprint) wantGone() {
 	f.Helper()
-	f.awaitJanitor(f.backend)
+	f.awaitHelper(f.backend)
 	f.equal(f.events(), "")
 	f.awaitNoObjects()
 }

@@ -90,8 +90,8 @@ func TestTwoTracesOfOneSite(t *testing.T) {
 					s.has(second.printed(), summary(3))
 					s.has(second.said(), "^on_exit saw 300 returns\n900 hits, 0 lost")
 					s.equal(s.ask("state", 0), untraced(40400))
-					first.awaitJanitor(one)
-					second.awaitJanitor(other)
+					first.awaitHelper(one)
+					second.awaitHelper(other)
 					s.equal(first.events()+second.events(), "")
 				})
 			}

@@ -98,7 +98,7 @@ func (t *trial) run(b *bench) error {
 	return nil
 }
 
-// awaitOrphans waits for the processes that earlier runs left behind, which this one adopts. probescript's janitor holds the
+// awaitOrphans waits for the processes that earlier runs left behind, which this one adopts. probescript's helper holds the
 // kernel's locks as it ends, and no run of any tool is to be charged for that.
 func awaitOrphans() {
 	for err := error(nil); !errors.Is(err, unix.ECHILD); {

@@ -34,6 +34,8 @@ type Capabilities struct {
 	// Uprobes says that its breakpoints are the kernel's. They belong to a file rather than to a process, the kernel emulates
 	// or single-steps the instruction, and a point that is AtReturn replaces the return address.
 	Uprobes bool
+	// Stops says that it runs plans with plan.Plan.Stops.
+	Stops bool
 	// Blocks says that it stops the program while Config.Full holds, and so never loses a hit.
 	Blocks bool
 	// ReportsChanges says that it tells Config.Changed of every fork, exec and mapping, so that no process can slip away.

@@ -47,15 +47,15 @@ func (f *File) find(pid int, r procfs.Region) {
 	dir := procfs.Dir(pid)
 	// map_files needs privileges, and exe serves only the program. Each may by now lead to another file.
 	region := fmt.Sprintf("%s/map_files/%x-%x", dir, uint64(r.Start), uint64(r.End))
-	for _, way := range []string{region, dir + "/root" + f.root.Inside(f.Name), dir + "/exe", f.Name} {
-		if f.try(way) {
+	for _, path := range []string{region, dir + "/root" + f.root.Inside(f.Name), dir + "/exe", f.Name} {
+		if f.try(path) {
 			return
 		}
 	}
 }
 
-func (f *File) try(way string) bool {
-	file, err := os.OpenFile(way, unix.O_PATH, 0)
+func (f *File) try(path string) bool {
+	file, err := os.OpenFile(path, unix.O_PATH, 0)
 	if err != nil {
 		return false
 	}

@@ -110,7 +110,7 @@ func TestALaterMappingHidesAnEarlierOne(t *testing.T) {
 			t.Errorf("at %d: %+v, want inode %d", at, p, inode)
 		}
 	}
-	if p := h.spaceAt(1, 9).Find(0x1010); p != (Place{}) {
+	if p := h.spaceAt(1, 9).Find(0x1010); p != (Location{}) {
 		t.Errorf("before the first mapping: %+v", p)
 	}
 }

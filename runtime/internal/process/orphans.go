@@ -10,54 +10,54 @@ import (
 
 // orphans tells whether descendants still run whose forks were not heard. /proc cannot, once their parent has exited.
 type orphans struct {
-	tethers []tether
-	// untethered says that some traced thread has no tether.
-	untethered bool
+	watches []exitWatch
+	// unwatched says that some traced thread has no watch.
+	unwatched bool
 	// awaited says that only orphans were left at the last look.
 	awaited bool
 }
 
-type tether struct {
-	*perf.Tether
+type exitWatch struct {
+	*perf.ExitWatch
 	command int
 }
 
-// tether ties processes that belong to a command.
-func (o *orphans) tether(command int, pids ...int) {
-	o.tethers = slices.DeleteFunc(o.tethers, func(t tether) bool {
+// watchExits watches processes that belong to a command.
+func (o *orphans) watchExits(command int, pids ...int) {
+	o.watches = slices.DeleteFunc(o.watches, func(t exitWatch) bool {
 		slack := !t.Holds()
 		if slack {
 			t.Close()
 		}
 		return slack
 	})
-	tied, err := perf.NewTether(pids)
-	o.tethers, o.untethered = append(o.tethers, tether{tied, command}), o.untethered || err != nil
+	watch, err := perf.NewExitWatch(pids)
+	o.watches, o.unwatched = append(o.watches, exitWatch{watch, command}), o.unwatched || err != nil
 }
 
 func (o *orphans) close() {
-	for _, t := range o.tethers {
+	for _, t := range o.watches {
 		t.Close()
 	}
-	o.tethers = nil
+	o.watches = nil
 }
 
-// tetherJoined ties the processes of Follow that are new.
-func (t *Tracker) tetherJoined() {
+// watchJoined watches the processes of Follow that are new.
+func (t *Tracker) watchJoined() {
 	var pids []int
 	for _, p := range t.live {
-		if p.command == 0 && !p.tethered {
-			pids, p.tethered = append(pids, p.pid), true
+		if p.command == 0 && !p.watched {
+			pids, p.watched = append(pids, p.pid), true
 		}
 	}
-	t.orphans.tether(0, pids...)
+	t.orphans.watchExits(0, pids...)
 }
 
 // hasOrphans reports whether a descendant of a command may be running unknown. It tells something only when the known
 // ones have exited.
 func (t *Tracker) hasOrphans(command int) bool {
 	return (t.stream == nil || len(t.history.gaps) > 0) &&
-		slices.ContainsFunc(t.orphans.tethers, func(t tether) bool { return isAmong(t.command, command) && t.Holds() })
+		slices.ContainsFunc(t.orphans.watches, func(t exitWatch) bool { return isAmong(t.command, command) && t.Holds() })
 }
 
 // awaitOrphans tells when the last process to exit was an unknown one.
@@ -91,12 +91,12 @@ func (t *Tracker) Claim(pid int, at uint64) {
 // soleCommand returns the command that every traced process descends from, or else 0.
 func (o *orphans) soleCommand() int {
 	commands := map[int]bool{}
-	for _, t := range o.tethers {
+	for _, t := range o.watches {
 		if t.Holds() {
 			commands[t.command] = true
 		}
 	}
-	if len(commands) != 1 || o.untethered {
+	if len(commands) != 1 || o.unwatched {
 		return 0
 	}
 	return slices.Collect(maps.Keys(commands))[0]

@@ -6,7 +6,7 @@
 //
 // The mappings outlast their process (history.go), so that [Tracker.SpaceAt] can place an address late. After records
 // were lost, no earlier mapping is known to be there until /proc has shown it again (maps.go). A child may then have been
-// orphaned unseen, and is waited for all the same (orphans.go). What /proc can show of descendants is in census.go.
+// orphaned unseen, and is waited for all the same (orphans.go). What /proc can show of descendants is in descendants.go.
 package process
 
 import (
@@ -34,9 +34,9 @@ type Config struct {
 	// Escaped, if set, is told of a traced process whose exec has made it undumpable, as that of a setuid program does.
 	// The kernel has then taken its perf events, so that those it forks inherit none either.
 	Escaped func(pid int)
-	// Lost, if set, is told that records were lost, so that a file may have been mapped unseen. Unless tethered, a
+	// Lost, if set, is told that records were lost, so that a file may have been mapped unseen. Unless watched, a
 	// descendant may also outlive the processes that are known.
-	Lost func(tethered bool)
+	Lost func(watched bool)
 	Warn func(string)
 }
 
@@ -62,8 +62,8 @@ type process struct {
 	loading, stripped bool
 	// escaped says that it, or an ancestor before its fork, has lost its perf events since the last TakeEscaped.
 	escaped bool
-	// tethered says that it was given a tether of its own by Follow.
-	tethered bool
+	// watched says that it was given a watch of its own by Follow.
+	watched bool
 	// covered is since when it has been Covered, or 0.
 	covered uint64
 }
@@ -76,15 +76,15 @@ type Tracker struct {
 	stop    int // an eventfd, with the key 0
 	stopped sync.WaitGroup
 
-	mu       sync.Mutex
-	everyone bool
-	stale    bool // records were lost since /proc was read
-	live     map[int]*process
-	byKey    map[int32]*process
-	lastKey  int32
-	history  history
-	orphans  orphans
-	census   census
+	mu          sync.Mutex
+	everyone    bool
+	stale       bool // records were lost since /proc was read
+	live        map[int]*process
+	byKey       map[int32]*process
+	lastKey     int32
+	history     history
+	orphans     orphans
+	descendants descendants
 	// nextPoll is when the mappings of the covered processes are due to be read.
 	nextPoll time.Time
 }
@@ -150,11 +150,11 @@ func (t *Tracker) caughtUp(fresh bool, f func()) {
 // Follow traces a running process and its descendants.
 func (t *Tracker) Follow(pid int) (err error) {
 	t.current(func() {
-		if t.census.noteAncestors(pid); t.live[pid] == nil {
+		if t.descendants.noteAncestors(pid); t.live[pid] == nil {
 			err = t.discover(pid, 0)
 		}
-		t.census.unsettled = !t.discoverDescendants() || t.census.unsettled
-		t.tetherJoined()
+		t.descendants.unsettled = !t.discoverDescendants() || t.descendants.unsettled
+		t.watchJoined()
 	})
 	t.completeAll()
 	return err
@@ -166,9 +166,9 @@ func (t *Tracker) Own(start func() (pid int, err error)) (err error) {
 	t.current(func() {
 		var pid int
 		if pid, err = start(); err == nil {
-			t.census.noteAncestors(os.Getpid())
-			t.census.ancestors[os.Getpid()] = true
-			t.orphans.tether(pid, pid)
+			t.descendants.noteAncestors(os.Getpid())
+			t.descendants.ancestors[os.Getpid()] = true
+			t.orphans.watchExits(pid, pid)
 			err = t.discover(pid, pid)
 		}
 	})
@@ -265,7 +265,7 @@ func (t *Tracker) handle(r *perf.Record) {
 		t.stale = true
 		t.history.lose(gap{r.Time, r.Until})
 		if t.config.Lost != nil && (t.everyone || len(t.live) > 0) {
-			t.config.Lost(t.everyone || !t.orphans.untethered)
+			t.config.Lost(t.everyone || !t.orphans.unwatched)
 		}
 	case r.Kind == perf.Fork && r.PID != r.Parent && (p == nil || r.Time > p.learned):
 		if p != nil {
@@ -299,7 +299,7 @@ func (t *Tracker) escape(p *process) {
 		return
 	}
 	p.escaped, p.covered = true, 0
-	t.orphans.tether(p.command, p.pid)
+	t.orphans.watchExits(p.command, p.pid)
 	if t.config.Escaped != nil {
 		t.config.Escaped(p.pid)
 	}
@@ -390,7 +390,7 @@ func (t *Tracker) rescan(fresh bool) {
 		}
 	}
 	if (len(t.live) > 0 || t.everyone) && !t.discoverDescendants() && !t.everyone {
-		t.census.unsettled = true
+		t.descendants.unsettled = true
 	}
 }
 

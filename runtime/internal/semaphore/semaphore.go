@@ -5,7 +5,7 @@
 // forked just before or just after its parent's word changed cannot be told by the time, so the word itself decides:
 // one that is 0 is never ours, and one that is not, in a child forked while the semaphore was wanted, is.
 //
-// Only a process that is held gets its word before it can pass the marker; late.go tells of the others. keeper.go lowers
+// Only a process that is held gets its word before it can pass the marker; late.go tells of the others. helper.go lowers
 // the words if the tracer is killed.
 package semaphore
 
@@ -59,7 +59,7 @@ type Set struct {
 	stopped sync.WaitGroup
 
 	mu     sync.Mutex
-	keeper *keeper // nil until the first Raise
+	helper *helper // nil until the first Raise
 	wanted map[target]*wanted
 	sweep  int // the number of raised words at which those of dead images are next dropped
 }
@@ -81,8 +81,8 @@ func (s *Set) Close() error {
 	for _, w := range s.wanted {
 		err = errors.Join(err, s.drop(w))
 	}
-	if s.keeper != nil {
-		err = errors.Join(err, s.keeper.pipe.Close())
+	if s.helper != nil {
+		err = errors.Join(err, s.helper.pipe.Close())
 	}
 	return err
 }
@@ -98,8 +98,8 @@ func (s *Set) Raise(p plan.Point, late func()) (lower func() error, err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.keeper == nil {
-		if s.keeper, err = startKeeper(); err != nil {
+	if s.helper == nil {
+		if s.helper, err = startHelper(); err != nil {
 			return nil, err
 		}
 	}

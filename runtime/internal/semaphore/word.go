@@ -17,8 +17,8 @@ import (
 
 // target is a semaphore in a file.
 type target struct {
-	file  procfs.FileID // as stat gives it
-	place plan.Semaphore
+	file      procfs.FileID // as stat gives it
+	semaphore plan.Semaphore
 }
 
 func targetOf(code *plan.UserCode) (target, error) {
@@ -55,9 +55,9 @@ func (s *space) find(t target, code anchor) (words []addr.Runtime, loading bool)
 		if !text.Executable || !text.Contains(inText) || !s.maps(t.file, text) {
 			continue
 		}
-		at := inText + addr.Runtime(t.place.Address-code.address)
+		at := inText + addr.Runtime(t.semaphore.Address-code.address)
 		mapped := slices.ContainsFunc(s.regions, func(r procfs.Region) bool {
-			return r.Contains(at) && r.Writable && r.File == text.File && r.OffsetOf(at) == t.place.Offset
+			return r.Contains(at) && r.Writable && r.File == text.File && r.OffsetOf(at) == t.semaphore.Offset
 		})
 		if !mapped {
 			loading = true

@@ -84,7 +84,7 @@ func (m memory) liftAll(f *file, r compile.Remap, start addr.Runtime) error {
 
 func (g *Guard) missMoved(f *file, moved []*breakpoint, pid int) {
 	const why = "a process has moved the code out of its file, where the kernel's probes do not follow; --backend ptrace sees those calls"
-	if g.doubt(moved, atLeast(why)) && !f.warned {
+	if g.giveBound(moved, atLeast(why)) && !f.warned {
 		f.warned = true
 		g.config.Warn(fmt.Sprintf("process %d has moved its code out of %s, as for huge pages, so it gives no events there; --backend ptrace sees them", pid, f.name))
 	}

@@ -9,7 +9,6 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
-	"probescript/runtime/internal/backend/bpf"
 )
 
 // selfChecks stops processes at the beginning and the end of each plan.SelfCheck, by points of its own: the gates.
@@ -61,7 +60,7 @@ func (g *Guard) openGates() (err error) {
 	}
 	s := &g.checks
 	s.confined = g.config.Confined()
-	if s.gates, err = bpf.Open(backend.Config{Everyone: !s.confined, Deliver: g.passGate, Explain: func(string) {}}); err != nil {
+	if s.gates, err = g.config.Gates.Open(backend.Config{Everyone: !s.confined, Deliver: g.passGate, Explain: func(string) {}}); err != nil {
 		return err
 	}
 	for _, pid := range g.config.Traced() {
@@ -102,7 +101,7 @@ func (g *Guard) passGate(hit *backend.Hit) {
 			}
 			err := g.liftChecked(m, check.file, addr.Runtime(pc)-addr.Runtime(check.Begin.Address))
 			if traced {
-				g.doubt(g.checks.lifted[pid], atLeast("a process hashed this code as it started, in FIPS mode, and its calls meanwhile were not seen"))
+				g.giveBound(g.checks.lifted[pid], atLeast("a process hashed this code as it started, in FIPS mode, and its calls meanwhile were not seen"))
 			}
 			return err
 		})

@@ -3,7 +3,7 @@
 // One that moves its code to huge pages copies them, and the kernel takes a trap in the copy for the program's own
 // (moved.go). One that hashes its code aborts (selfcheck.go). In both cases a BPF program stops the process at the last
 // moment, the guard puts the instructions back in its memory (memory.go) and lets it go on, and the points that it then
-// misses get a bound. What else a program can do to its code is answered in acts.go.
+// misses get a bound. What else a program can do to its code is answered in code_changes.go.
 package textguard
 
 import (
@@ -25,6 +25,8 @@ import (
 
 // Config is what a guard needs of its trace. The callbacks are as in backend.Config.
 type Config struct {
+	// Gates is the back end for the guard's own points, which stop a process.
+	Gates *backend.Driver
 	// Confined reports whether only the traced processes get breakpoints, and Traced returns those, or else all.
 	Confined func() bool
 	Traced   func() []int
@@ -214,8 +216,8 @@ func (g *Guard) Close() (err error) {
 	return err
 }
 
-// doubt gives a bound to the live points of some breakpoints, and reports whether there are any. The lock is held.
-func (g *Guard) doubt(breakpoints []*breakpoint, how bound.Bound) (some bool) {
+// giveBound gives a bound to the live points of some breakpoints, and reports whether there are any. The lock is held.
+func (g *Guard) giveBound(breakpoints []*breakpoint, how bound.Bound) (some bool) {
 	for _, b := range breakpoints {
 		for _, id := range b.points {
 			if g.live[id] {

@@ -43,8 +43,8 @@ type tracer struct {
 	// trapping has the files at whose probes other processes trap.
 	trapping map[plan.Inode]bool
 	hooks    hooks
-	// janitor is nil until there is a tracefs event.
-	janitor *cleanup.Janitor
+	// cleanup is nil until there is a tracefs event.
+	cleanup *cleanup.Helper
 	// maps are those that programs have asked for.
 	maps map[compile.MapSpec]*ebpf.Map
 	// stopSweeping has an entry for each map of slots.
@@ -61,7 +61,7 @@ type tracer struct {
 // Driver describes the back end.
 var Driver = &backend.Driver{
 	Name: "bpf", Open: Open,
-	Capabilities: backend.Capabilities{Attaches: attaches, Uprobes: true},
+	Capabilities: backend.Capabilities{Attaches: attaches, Uprobes: true, Stops: true},
 	Costs:        backend.Costs{Hit: time.Microsecond, Needs: "root"},
 }
 
@@ -158,7 +158,7 @@ func (t *tracer) Close() error {
 	if t.confiner != nil {
 		err = errors.Join(err, t.confiner.group.Close())
 	}
-	err = errors.Join(err, t.janitor.Close())
+	err = errors.Join(err, t.cleanup.Close())
 	for _, stop := range t.stopSweeping {
 		stop()
 	}
@@ -174,13 +174,13 @@ func (t *tracer) Close() error {
 // openGroup opens a group of tracefs events that will be removed even if this process is killed.
 func (t *tracer) openGroup() (*tracefs.Group, error) {
 	group, err := tracefs.Open()
-	if err != nil || t.janitor != nil {
+	if err != nil || t.cleanup != nil {
 		return group, err
 	}
-	if t.janitor, err = cleanup.Start(); err != nil {
+	if t.cleanup, err = cleanup.Start(); err != nil {
 		t.explain("a SIGKILL would leave definitions in tracefs until the next trace: " + err.Error())
 	} else if t.scope == nil {
-		t.janitor.AwaitIdle()
+		t.cleanup.AwaitIdle()
 	}
 	return group, nil
 }

@@ -25,7 +25,7 @@ type confiner struct {
 	scope   *scope
 	explain func(string)
 	group   *tracefs.Group
-	janitor *cleanup.Janitor
+	cleanup *cleanup.Helper
 
 	// mu guards the rest, since probes are closed concurrently.
 	mu   sync.Mutex
@@ -39,7 +39,7 @@ type confined struct {
 	owner  *confiner
 	bundle bundle
 	event  *tracefs.Event
-	// carriers are the link and the perf event that the program hangs on. The janitor has copies, under the ticket.
+	// carriers are the link and the perf event that the program hangs on. The helper has copies, under the ticket.
 	carriers []int
 	ticket   cleanup.Ticket
 	holds    int
@@ -69,7 +69,7 @@ func (t *tracer) newConfiner() (*confiner, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &confiner{scope: t.scope, explain: t.explain, group: group, janitor: t.janitor, live: map[*confined]bool{}, room: int(files.Cur / 4 * 3)}, nil
+	return &confiner{scope: t.scope, explain: t.explain, group: group, cleanup: t.cleanup, live: map[*confined]bool{}, room: int(files.Cur / 4 * 3)}, nil
 }
 
 // place runs the program at the bundle's instructions, in the processes of the scope.
@@ -113,7 +113,7 @@ func (p *confined) carry(program *ebpf.Program) error {
 		return errors.Join(err, event.Close())
 	}
 	p.carriers = []int{int(link), int(event)}
-	p.ticket = p.owner.janitor.Keep(p.carriers...)
+	p.ticket = p.owner.cleanup.Keep(p.carriers...)
 	return nil
 }
 
@@ -184,14 +184,14 @@ func (p *confined) lift() {
 	}
 }
 
-// Close lifts the probe, and leaves the slow rest to the janitor.
+// Close lifts the probe, and leaves the slow rest to the helper.
 func (p *confined) Close() (err error) {
 	p.lift()
 	for _, fd := range p.carriers {
 		err = errors.Join(err, unix.Close(fd))
 	}
 	c := p.owner
-	c.janitor.Drop(p.ticket)
+	c.cleanup.Drop(p.ticket)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.live, p)

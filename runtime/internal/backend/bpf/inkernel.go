@@ -73,7 +73,7 @@ func (t *tracer) hook(all []*instruction, rows *shared[compile.Row]) (probes []*
 		for _, in := range group {
 			var h *hooked
 			if h, err = t.hooks.place(program, in); err == nil {
-				t.doubtSkipped(in)
+				t.boundSkipped(in)
 				h.rows, keeper = rows.items[in.row:][:len(in.Points)], h
 				probes = append(probes, &probe{Closer: h, instructions: []*instruction{in}})
 			} else if err = t.leaveOut(in, err); err != nil {
@@ -92,9 +92,9 @@ func (t *tracer) hook(all []*instruction, rows *shared[compile.Row]) (probes []*
 	return probes, nil
 }
 
-// doubtSkipped gives a bound to the points whose program the kernel may skip without counting that. A system call's own
+// boundSkipped gives a bound to the points whose program the kernel may skip without counting that. A system call's own
 // tracepoint never fires inside another program.
-func (t *tracer) doubtSkipped(in *instruction) {
+func (t *tracer) boundSkipped(in *instruction) {
 	if t.kernel.countsSkips || t.inexact == nil || in.atSyscall() {
 		return
 	}

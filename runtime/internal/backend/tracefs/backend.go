@@ -91,7 +91,7 @@ func attaches(source plan.Source) bool {
 func Open(config backend.Config) (backend.Backend, error) {
 	b := &tracer{
 		config: config, live: map[backend.PointID]*probe{}, lost: map[backend.PointID]uint64{},
-		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}, bare: map[int32]uint64{}},
+		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}, unsampled: map[int32]uint64{}},
 		heard:     map[uint32]*heardHit{}, firstNamespace: inFirstNamespace(),
 		pagers: pagers{files: map[fileVersion]bool{}, registered: map[int]bool{}},
 	}
@@ -119,7 +119,7 @@ func (b *tracer) Follow(pid int) error {
 	if err := b.admit(pid); err != nil {
 		return err
 	}
-	var bare bool
+	var unsampled bool
 	var began uint64
 	b.stream.Between(func() {
 		isNew := b.processes.follow(int32(pid))
@@ -127,18 +127,18 @@ func (b *tracer) Follow(pid int) error {
 			b.names.learn([]int{pid})
 		}
 		if isNew || b.lostForks && procfs.IsSecure(pid) {
-			b.processes.bare[int32(pid)] = perf.Now()
+			b.processes.unsampled[int32(pid)] = perf.Now()
 		}
-		bare, began = b.processes.bare[int32(pid)] != 0, perf.Now()
+		unsampled, began = b.processes.unsampled[int32(pid)] != 0, perf.Now()
 	})
-	if !bare {
+	if !unsampled {
 		return nil
 	}
 	defer b.stream.Between(func() {
-		maps.DeleteFunc(b.processes.bare, func(_ int32, since uint64) bool { return since <= began })
+		maps.DeleteFunc(b.processes.unsampled, func(_ int32, since uint64) bool { return since <= began })
 	})
 	lacking := func() (pids []int) {
-		b.stream.Between(func() { pids = asInts(b.processes.bare) })
+		b.stream.Between(func() { pids = asInts(b.processes.unsampled) })
 		return pids
 	}
 	var errs error

@@ -31,10 +31,10 @@ const (
 // hasRoomForString reports whether a kprobe can fetch a capture as a string. Its entry has 8 KiB, and each string takes
 // up to half. The kernel drops a hit that takes more, and logs a warning.
 func (l *layout) hasRoomForString(c plan.Capture) bool {
-	places, _ := fetcharg.Locate(c.From, l.at.CPU)
+	chains, _ := fetcharg.Locate(c.From, l.at.CPU)
 	texts := map[string]bool{}
-	for _, place := range places {
-		text, _ := absolute(place, l.at).Arg(l.at, stringType)
+	for _, chain := range chains {
+		text, _ := absolute(chain, l.at).Arg(l.at, stringType)
 		texts[text] = true
 	}
 	for _, p := range l.pieces {
@@ -45,10 +45,10 @@ func (l *layout) hasRoomForString(c plan.Capture) bool {
 	return len(texts) <= 1
 }
 
-// kernelWitness spells the witness of the word at a place.
-func kernelWitness(place fetcharg.Place, at *plan.Point) (string, bool) {
+// kernelWitness spells the witness of the word at a chain.
+func kernelWitness(chain fetcharg.Chain, at *plan.Point) (string, bool) {
 	const around = "-u999999999(%s):" + stringType
-	word, ok := place.Arg(at, "")
+	word, ok := chain.Arg(at, "")
 	text := fmt.Sprintf(around, strings.TrimSuffix(word, ":"))
 	return text, ok && len(text) <= fetcharg.MaxText
 }
@@ -61,7 +61,7 @@ func (v value) testifies(read bool) bool { return !v.cut && read == (len(v.data)
 func (m *machine) attested(i int, at uint64, read bool) bool {
 	p := &m.layout.pieces[i]
 	return p.cluster != nil && slices.ContainsFunc(p.cluster.ends[:], func(w witness) bool {
-		start := m.places[i].at + uint64(w.place.Offset()-p.offset)
+		start := m.starts[i].at + uint64(w.chain.Offset()-p.offset)
 		first, last := start/page == at/page, (start+witnessSize-1)/page == at/page
 		if read {
 			return (first || last) && m.values[w.arg].testifies(true) && w.early >= 0 && m.testifiedEarly(w)
@@ -73,7 +73,7 @@ func (m *machine) attested(i int, at uint64, read bool) bool {
 // attestedUntil returns how far from an offset towards an end the bytes of a kprobe's piece i are sure to have been read.
 // A unit that lies on two pages is sure only if both could be.
 func (m *machine) attestedUntil(i int, from, end uint64) uint64 {
-	unit, start := uint64(m.layout.pieces[i].unit), m.places[i].at
+	unit, start := uint64(m.layout.pieces[i].unit), m.starts[i].at
 	sure := from - from%unit
 	for sure < end+(unit-end%unit)%unit && m.attested(i, start+sure, true) {
 		sure += page - (start+sure)%page
@@ -98,15 +98,15 @@ func ownAddress(at *plan.Point, raw []byte) uint64 {
 	return address
 }
 
-// absolute returns a place without the program counter, if it is in a module. No argument can name a symbol of one, and
+// absolute returns a chain without the program counter, if it is in a module. No argument can name a symbol of one, and
 // none need: a module that is traced is linked where it is loaded.
-func absolute(place fetcharg.Place, at *plan.Point) fetcharg.Place {
-	if code, _ := at.Source.(plan.KernelCode); code.Module == "" || place.Base != plan.Reg(at.CPU.PC) {
-		return place
+func absolute(chain fetcharg.Chain, at *plan.Point) fetcharg.Chain {
+	if code, _ := at.Source.(plan.KernelCode); code.Module == "" || chain.Base != plan.Reg(at.CPU.PC) {
+		return chain
 	}
-	offsets := slices.Clone(place.Offsets)
+	offsets := slices.Clone(chain.Offsets)
 	offsets[0] += int64(at.Address)
-	return fetcharg.Place{Offsets: offsets}
+	return fetcharg.Chain{Offsets: offsets}
 }
 
 // noteRefusals marks the kprobes that Add left out, given what it returned.

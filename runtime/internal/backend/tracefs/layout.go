@@ -40,7 +40,7 @@ type piece struct {
 	// Its address is offset plus the value of the piece pointer, or else of the argument register; none is -1.
 	pointer, register int
 	offset            int64
-	place             fetcharg.Place
+	chain             fetcharg.Chain
 	// onStack says that it lies at the stack pointer, and fragile that a pointer which lies elsewhere leads to it.
 	onStack, fragile bool
 	// whole says that all of it is wanted at each hit, and proofs are for the zeros of a uprobe's: see zero.go.
@@ -61,7 +61,7 @@ type cluster struct {
 // witness is a string at the last byte that is wanted of a piece, where integers and pointers tend to have a NUL.
 // That of a kprobe is of its first or its last word: see kernelWitness.
 type witness struct {
-	place fetcharg.Place
+	chain fetcharg.Chain
 	piece int
 	arg   int
 	// early is the argument of a kprobe's that asks the same before the values are fetched, or -1.
@@ -144,13 +144,13 @@ func wordsArg(size int) arg {
 	return arg{typ: fmt.Sprintf("u64[%d]", size/8), size: size}
 }
 
-// memory fetches size bytes at a place, or a string if size is 0, with every pointer on the way. It returns the piece.
-func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bool) {
-	indirect := behindPointer(place, l.at)
+// memory fetches size bytes at a chain, or a string if size is 0, with every pointer on the way. It returns the piece.
+func (l *layout) memory(chain fetcharg.Chain, size int, witnessed bool) (int, bool) {
+	indirect := behindPointer(chain, l.at)
 	if indirect && l.shallow {
 		return 0, false
 	}
-	a, p := arg{typ: fmt.Sprint("u", 8*size), size: size}, piece{size: size, unit: size, offset: place.Offset(), place: place}
+	a, p := arg{typ: fmt.Sprint("u", 8*size), size: size}, piece{size: size, unit: size, offset: chain.Offset(), chain: chain}
 	switch size {
 	case 0:
 		a.typ, a.size = stringType, 4
@@ -160,12 +160,12 @@ func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bo
 		a = wordsArg(p.size)
 	}
 	var ok bool
-	if a.text, ok = place.Arg(l.at, a.typ); !ok {
+	if a.text, ok = chain.Arg(l.at, a.typ); !ok {
 		return 0, false
 	}
 	i, known := l.byText[a.text]
 	if !known {
-		if !l.base(place, &p) || p.fragile && !l.scrub() || !l.spend(a, 1) {
+		if !l.base(chain, &p) || p.fragile && !l.scrub() || !l.spend(a, 1) {
 			return 0, false
 		}
 		i, p.arg = len(l.pieces), l.add(a)
@@ -176,23 +176,23 @@ func (l *layout) memory(place fetcharg.Place, size int, witnessed bool) (int, bo
 	switch {
 	case l.pieces[i].cluster != nil:
 	case l.at.Source.InKernel() && size > 0:
-		return i, l.witness(i, place, place.Plus(int64(size-witnessSize)))
+		return i, l.witness(i, chain, chain.Plus(int64(size-witnessSize)))
 	case witnessed && l.strings:
-		return i, l.witness(i, place.Plus(int64(size-1)))
+		return i, l.witness(i, chain.Plus(int64(size-1)))
 	}
 	return i, true
 }
 
-// base fetches what the last offset of a place is added to.
-func (l *layout) base(place fetcharg.Place, p *piece) (ok bool) {
+// base fetches what the last offset of a chain is added to.
+func (l *layout) base(chain fetcharg.Chain, p *piece) (ok bool) {
 	p.pointer, p.register = -1, -1
-	if depth := len(place.Offsets) - 1; depth > 0 {
-		place.Offsets = place.Offsets[:depth]
-		p.pointer, ok = l.memory(place, fetcharg.PointerSize(l.at.CPU), true)
+	if depth := len(chain.Offsets) - 1; depth > 0 {
+		chain.Offsets = chain.Offsets[:depth]
+		p.pointer, ok = l.memory(chain, fetcharg.PointerSize(l.at.CPU), true)
 		p.fragile = ok && !l.at.Source.InKernel() && p.size > 0 && !l.pieces[p.pointer].onStack
 		return ok
 	}
-	if r, isReg := place.Base.(plan.Reg); isReg {
+	if r, isReg := chain.Base.(plan.Reg); isReg {
 		p.onStack = arch.Reg(r) == l.at.CPU.SP
 		p.register, ok = l.register(arch.Reg(r))
 		return ok
@@ -200,29 +200,29 @@ func (l *layout) base(place fetcharg.Place, p *piece) (ok bool) {
 	return true
 }
 
-// witnessText spells the witness of a place.
-func (l *layout) witnessText(place fetcharg.Place) (string, bool) {
+// witnessText spells the witness of a chain.
+func (l *layout) witnessText(chain fetcharg.Chain) (string, bool) {
 	if l.at.Source.InKernel() {
-		return kernelWitness(place, l.at)
+		return kernelWitness(chain, l.at)
 	}
-	return place.Arg(l.at, stringType)
+	return chain.Arg(l.at, stringType)
 }
 
-// witness puts piece i, which wants witnesses at these places, into a cluster.
-func (l *layout) witness(i int, places ...fetcharg.Place) bool {
+// witness puts piece i, which wants witnesses at these chains, into a cluster.
+func (l *layout) witness(i int, chains ...fetcharg.Chain) bool {
 	var text string
 	var own []witness
-	for _, place := range places {
+	for _, chain := range chains {
 		var ok bool
-		if text, ok = l.witnessText(place); !ok {
+		if text, ok = l.witnessText(chain); !ok {
 			return false
 		}
-		own = append(own, witness{place: place, piece: i})
+		own = append(own, witness{chain: chain, piece: i})
 	}
 	p := &l.pieces[i]
 	for _, c := range l.clusters {
 		ends := outermost(append(c.ends[:], own...))
-		if c.pointer == p.pointer && c.register == p.register && uint64(ends[1].place.Offset()-ends[0].place.Offset()) <= page {
+		if c.pointer == p.pointer && c.register == p.register && uint64(ends[1].chain.Offset()-ends[0].chain.Offset()) <= page {
 			c.ends, p.cluster = ends, c
 			return true
 		}
@@ -241,7 +241,7 @@ func (l *layout) witness(i int, places ...fetcharg.Place) bool {
 }
 
 func outermost(all []witness) [2]witness {
-	byOffset := func(a, b witness) int { return cmp.Compare(a.place.Offset(), b.place.Offset()) }
+	byOffset := func(a, b witness) int { return cmp.Compare(a.chain.Offset(), b.chain.Offset()) }
 	return [2]witness{slices.MinFunc(all, byOffset), slices.MaxFunc(all, byOffset)}
 }
 
@@ -253,7 +253,7 @@ func (l *layout) finish() {
 	for _, c := range l.clusters {
 		for i := range c.ends {
 			w := &c.ends[i]
-			text, _ := l.witnessText(w.place)
+			text, _ := l.witnessText(w.chain)
 			if w.arg = slices.IndexFunc(l.args, func(a arg) bool { return a.text == text }); w.arg < 0 {
 				w.arg = l.add(arg{text: text, typ: stringType, size: 4, witness: true})
 			}

@@ -69,7 +69,7 @@ func lower(points []*point, shallow bool) *layout {
 	return l
 }
 
-// loadDepth counts the reads of memory on the longest way to a value.
+// loadDepth counts the reads of memory on the longest path to a value.
 func loadDepth(e plan.Expr) int {
 	depth := 0
 	for _, operand := range plan.Operands(e) {
@@ -102,9 +102,9 @@ func (l *layout) address(e plan.Expr, skip, size int, witnessed bool) bool {
 	if isTracepoint(l.at.Source) {
 		return inPayload(e)
 	}
-	places, complete := fetcharg.Locate(e, l.at.CPU)
-	for _, place := range places {
-		_, ok := l.memory(absolute(place, l.at).Plus(int64(skip)), size, witnessed)
+	chains, complete := fetcharg.Locate(e, l.at.CPU)
+	for _, chain := range chains {
+		_, ok := l.memory(absolute(chain, l.at).Plus(int64(skip)), size, witnessed)
 		complete = complete && ok
 	}
 	return complete
@@ -123,7 +123,7 @@ func (l *layout) bytes(c plan.Capture, from int) {
 	}
 }
 
-// where names the place of a point, for a message.
+// where names a point, for a message.
 func where(p *plan.Point) string {
 	if code := p.UserCode(); code != nil {
 		return fmt.Sprintf("%v in %q", p.Address, code.File)

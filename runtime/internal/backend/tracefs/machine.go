@@ -17,7 +17,7 @@ type machine struct {
 	layout *layout
 	sample *perf.Record
 	values []value   // by argument
-	places []address // by piece
+	starts []address // by piece
 	pc     [8]byte   // of a kprobe
 	// stringsEnd is where the last string of a kprobe ends.
 	stringsEnd int
@@ -50,7 +50,7 @@ type address struct {
 // load makes m show a sample.
 func (m *machine) load(src *source, sample *perf.Record) {
 	m.layout, m.sample = src.layout, sample
-	m.values, m.places = src.unpack(sample.Raw, m.values), m.places[:0]
+	m.values, m.starts = src.unpack(sample.Raw, m.values), m.starts[:0]
 	at, sound := m.layout.at, true
 	if at.Source.InKernel() {
 		if arg, ok := m.layout.registers[at.CPU.PC]; ok {
@@ -65,16 +65,16 @@ func (m *machine) load(src *source, sample *perf.Record) {
 		m.comm, m.scrubbed = src.text(sample.Raw, 0), binary.LittleEndian.Uint32(sample.Raw[src.fixed[1].offset:]) == m.layout.canary
 	}
 	for _, p := range m.layout.pieces {
-		place := address{uint64(p.offset), true}
+		start := address{uint64(p.offset), true}
 		if p.register >= 0 {
-			place.at += word(m.values[p.register].data)
+			start.at += word(m.values[p.register].data)
 		} else if p.pointer >= 0 {
 			pointer := m.layout.pieces[p.pointer]
-			data, _ := m.copied(p.pointer, m.places[p.pointer].at, pointer.size)
-			place = address{place.at + word(data), len(data) == pointer.size}
+			data, _ := m.copied(p.pointer, m.starts[p.pointer].at, pointer.size)
+			start = address{start.at + word(data), len(data) == pointer.size}
 		}
-		place.known = place.known && sound && place.at < lastPage
-		m.places = append(m.places, place)
+		start.known = start.known && sound && start.at < lastPage
+		m.starts = append(m.starts, start)
 	}
 }
 
@@ -123,7 +123,7 @@ func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {
 	for n := 0; n < len(p); {
 		var longest []byte
 		why := plan.Unsupported
-		for i := range m.places {
+		for i := range m.starts {
 			data, unreadable := m.copied(i, at+uint64(n), len(p)-n)
 			if len(data) > len(longest) {
 				longest = data
@@ -143,10 +143,10 @@ func (m *machine) Read(at uint64, p []byte) (int, plan.Fault) {
 // copied returns up to want bytes from an address on that piece i is sure to have read. If there are none, it says
 // whether the piece shows the address to be unreadable.
 func (m *machine) copied(i int, at uint64, want int) (data []byte, unreadable bool) {
-	p, place := &m.layout.pieces[i], m.places[i]
-	v, from := m.values[p.arg], at-place.at
-	if !place.known || from >= uint64(len(v.data)) {
-		return nil, place.known && from == 0 && !v.cut && !m.layout.at.Source.InKernel()
+	p, start := &m.layout.pieces[i], m.starts[i]
+	v, from := m.values[p.arg], at-start.at
+	if !start.known || from >= uint64(len(v.data)) {
+		return nil, start.known && from == 0 && !v.cut && !m.layout.at.Source.InKernel()
 	}
 	end := min(from+uint64(want), uint64(len(v.data)))
 	if p.size == 0 {
@@ -176,7 +176,7 @@ func (m *machine) unreadable(i int, at uint64) bool {
 	}
 	for _, w := range c.ends {
 		v, p := m.values[w.arg], m.layout.pieces[w.piece]
-		first := m.values[p.arg].data[w.place.Offset()-p.offset]
+		first := m.values[p.arg].data[w.chain.Offset()-p.offset]
 		if len(v.data) == 0 && !v.cut && first == 0 && m.onPage(i, w, at) {
 			return true
 		}
@@ -186,5 +186,5 @@ func (m *machine) unreadable(i int, at uint64) bool {
 
 // onPage reports whether a witness of piece i lies on the page of an address.
 func (m *machine) onPage(i int, w witness, at uint64) bool {
-	return (m.places[i].at+uint64(w.place.Offset()-m.layout.pieces[i].offset))/page == at/page
+	return (m.starts[i].at+uint64(w.chain.Offset()-m.layout.pieces[i].offset))/page == at/page
 }

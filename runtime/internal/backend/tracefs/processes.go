@@ -20,11 +20,11 @@ type processes struct {
 	everyone bool
 	self     int32
 	byPID    map[int32]*process
-	// bare has those without samplers: they are new to Follow, an exec took theirs, or a bare one forked them.
+	// unsampled has those without samplers: they are new to Follow, an exec took theirs, or one of these forked them.
 	// Each has the time at which it, or that ancestor, was found so.
-	bare    map[int32]uint64
-	slots   int // how many are set
-	sweepAt uint64
+	unsampled map[int32]uint64
+	slots     int // how many are set
+	sweepAt   uint64
 }
 
 type process struct {
@@ -114,7 +114,7 @@ func (p *process) missed(site backend.PointID) bool {
 func (ps *processes) remove(pid int32) {
 	ps.forget(ps.byPID[pid], false)
 	delete(ps.byPID, pid)
-	delete(ps.bare, pid)
+	delete(ps.unsampled, pid)
 }
 
 // note takes in what a task did.
@@ -126,7 +126,7 @@ func (ps *processes) note(r *perf.Record) {
 		ps.forget(p, true)
 		p.alone = true
 	case r.Kind == perf.Exit && p != nil && p.alone && !ps.everyone:
-		ps.bare[r.PID] = perf.Now() // if it runs on, this came within the exec
+		ps.unsampled[r.PID] = perf.Now() // if it runs on, this came within the exec
 	case r.Kind == perf.Lost:
 		ps.dropReused(r.Time)
 		ps.adoptChildren()
@@ -148,8 +148,8 @@ func (ps *processes) forked(pid, parent int32) {
 	}
 	ps.remove(pid) // an earlier process with that number
 	if !ps.everyone && from != nil && pid != 0 {
-		if ps.follow(pid); ps.bare[parent] != 0 {
-			ps.bare[pid] = ps.bare[parent]
+		if ps.follow(pid); ps.unsampled[parent] != 0 {
+			ps.unsampled[pid] = ps.unsampled[parent]
 		}
 	}
 }

@@ -25,7 +25,7 @@ const (
 
 // filler spells the read of the code at the probe.
 func (l *layout) filler(typ string) string {
-	text, _ := fetcharg.Place{Base: plan.Reg(l.at.CPU.PC), Offsets: []int64{0}}.Arg(l.at, typ)
+	text, _ := fetcharg.Chain{Base: plan.Reg(l.at.CPU.PC), Offsets: []int64{0}}.Arg(l.at, typ)
 	return text
 }
 

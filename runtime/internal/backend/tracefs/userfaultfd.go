@@ -21,9 +21,9 @@ import (
 // which may be the very thread that hit the probe. So where a program may have such a region, layouts are shallow:
 // they follow no pointer. The signs of one are sought only for a probe that would follow a pointer.
 
-// behindPointer reports whether a place is neither on the stack nor in the probed file.
-func behindPointer(place fetcharg.Place, at *plan.Point) bool {
-	return len(place.Offsets) > 1 || place.Base != plan.Reg(at.CPU.SP) && place.Base != plan.Reg(at.CPU.PC)
+// behindPointer reports whether a chain is neither on the stack nor in the probed file.
+func behindPointer(chain fetcharg.Chain, at *plan.Point) bool {
+	return len(chain.Offsets) > 1 || chain.Base != plan.Reg(at.CPU.SP) && chain.Base != plan.Reg(at.CPU.PC)
 }
 
 func (p *probe) followsPointers() bool { return !p.at.InKernel() && p.layout.indirect }

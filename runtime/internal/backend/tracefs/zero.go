@@ -80,7 +80,7 @@ func (l *layout) provePiece(p *piece) {
 
 // addProof gives a piece a proof, if there is room.
 func (l *layout) addProof(p *piece, offset int64, kind proofKind) {
-	place := p.place.Plus(offset - p.offset)
+	chain := p.chain.Plus(offset - p.offset)
 	a := arg{typ: stringType, size: 4, witness: true}
 	if kind == byNeighbours {
 		a = wordsArg(8)
@@ -88,9 +88,9 @@ func (l *layout) addProof(p *piece, offset int64, kind proofKind) {
 		return
 	}
 	var ok bool
-	if a.text, ok = place.Arg(l.at, a.typ); kind == byZeroTest {
+	if a.text, ok = chain.Arg(l.at, a.typ); kind == byZeroTest {
 		a.text = fmt.Sprintf(zeroTest, a.text[:max(len(a.text)-len(":"+stringType), 0)])
-		ok = ok && len(a.text) <= fetcharg.MaxText && len(place.Offsets) < fetcharg.MaxOffsets
+		ok = ok && len(a.text) <= fetcharg.MaxText && len(chain.Offsets) < fetcharg.MaxOffsets
 	}
 	i := slices.IndexFunc(l.args, func(other arg) bool { return other.text == a.text })
 	if i < 0 && ok && l.spend(a, 1) {
@@ -103,7 +103,7 @@ func (l *layout) addProof(p *piece, offset int64, kind proofKind) {
 
 // sureUntil returns how far from an offset towards an end the bytes of a uprobe's piece i are sure to have been read.
 func (m *machine) sureUntil(i int, from, end uint64) uint64 {
-	p, start := &m.layout.pieces[i], m.places[i].at
+	p, start := &m.layout.pieces[i], m.starts[i].at
 	if m.isStale(p, p.arg) {
 		return from
 	}
@@ -129,7 +129,7 @@ func (m *machine) sureUntil(i int, from, end uint64) uint64 {
 // isOnReadStack reports whether piece i, which lies on the thread's own stack, could read the page of an address at all.
 func (m *machine) isOnReadStack(i int, at uint64) bool {
 	p := &m.layout.pieces[i]
-	return !allZero(onPageOf(m.values[p.arg].data, m.places[i].at, at)) || p.cluster != nil &&
+	return !allZero(onPageOf(m.values[p.arg].data, m.starts[i].at, at)) || p.cluster != nil &&
 		slices.ContainsFunc(p.cluster.ends[:], func(w witness) bool { return len(m.values[w.arg].data) > 0 && m.onPage(i, w, at) })
 }
 

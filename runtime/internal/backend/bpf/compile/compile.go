@@ -45,9 +45,9 @@ type Env struct {
 	Ring *ebpf.Map
 	// Flow is an array of one Flow.
 	Flow *ebpf.Map
-	// Patient makes a thread wait for the ring's reader, and for a scratch buffer, so it must hold no lock.
+	// Waits makes a thread wait for the ring's reader, and for a scratch buffer, so it must hold no lock.
 	// It takes bpf_loop (Linux 5.17).
-	Patient bool
+	Waits bool
 	// Rows is an array of one value: a power of two of Row. The cookie of a hit is the index of its first plan's row.
 	Rows *ebpf.Map
 	// FirstRow is the cookie of the first instruction. Alone says that there is no other, so that hits need no cookie.
@@ -155,7 +155,7 @@ func Program(env Env, target *arch.CPU, variants []Variant) (insns asm.Instructi
 	c.ifCompat(exit)
 	c.findInstruction(unknown)
 	c.ifSending(starved)
-	if env.Patient {
+	if env.Waits {
 		c.awaitReader()
 	}
 	c.claim(starved)

@@ -22,7 +22,7 @@ func compiled(t *testing.T, p *plan.Plan) (insns asm.Instructions, sleeps bool) 
 	}
 	defer stub.Close()
 	insns, sleeps, err = Program(Env{
-		Tasks: Tasks{Namespace: Namespace{Level: 1}}, Scope: stub, Ring: stub, Flow: stub, Patient: true, Rows: stub, MaySleep: true,
+		Tasks: Tasks{Namespace: Namespace{Level: 1}}, Scope: stub, Ring: stub, Flow: stub, Waits: true, Rows: stub, MaySleep: true,
 		Map: func(MapSpec) (*ebpf.Map, error) { return stub, nil },
 	}, arch.AMD64, []Variant{{Plans: []*plan.Plan{p}}})
 	if err != nil {

@@ -93,7 +93,7 @@ func (c *compiler) send(size int, stops bool) {
 		asm.Mov.Imm(asm.R2, unix.BPF_RB_AVAIL_DATA),
 		asm.FnRingbufQuery.Call(),
 	)
-	if c.env.Patient {
+	if c.env.Waits {
 		c.noteLevel()
 	}
 	c.emit(asm.Mov.Imm(asm.R4, unix.BPF_RB_NO_WAKEUP))

@@ -57,7 +57,7 @@ func (c *compiler) claim(starved label) {
 	c.ifImm(asm.JEq, asm.R1, 0, taken)
 	c.emit(asm.FnGetPrandomU32.Call(), asm.Sub.Imm(asm.R7, 1))
 	c.ifImm(asm.JNE, asm.R7, 0, try)
-	if c.env.Patient {
+	if c.env.Waits {
 		c.awaitScratch(starved)
 	} else {
 		c.jump(starved)

@@ -8,7 +8,7 @@ import (
 	"github.com/cilium/ebpf/asm"
 )
 
-// A Patient program makes its thread wait where a record would otherwise be lost. BPF cannot sleep at will, so it spins.
+// A program with Env.Waits makes its thread wait where a record would otherwise be lost. BPF cannot sleep at will, so it spins.
 // That is invisible to the thread, where a stop by a signal, ptrace or the freezer would interrupt its neighbours' system
 // calls.
 
@@ -16,7 +16,7 @@ import (
 type Flow struct {
 	// Asleep is set by the reader. A program that finds the ring an eighth full clears it, and wakes the reader.
 	Asleep atomic.Uint32
-	// Crowded is 0, or a time at which the reader was behind. A Patient program sets it on finding the ring half full.
+	// Crowded is 0, or a time at which the reader was behind. A program with Env.Waits sets it on finding the ring half full.
 	Crowded atomic.Uint64
 }
 

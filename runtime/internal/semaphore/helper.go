@@ -13,30 +13,30 @@ import (
 	"probescript/runtime/internal/procfs"
 )
 
-// keeperName is argv[0] of a keeper: a copy of this program that lowers the words that are still raised when its
+// helperName is argv[0] of a helper: a copy of this program that lowers the words that are still raised when its
 // standard input ends, as it does when the tracer is killed.
-const keeperName = "probescript (semaphores)"
+const helperName = "probescript (semaphores)"
 
 // raisedWord is a word in a process, with what it takes to know it again.
 type raisedWord struct {
 	PID           int
 	At            addr.Runtime
 	File          procfs.FileID
-	Place         plan.Semaphore
+	Semaphore     plan.Semaphore
 	MarkerAddress addr.Link
 	MarkerOffset  addr.Offset
 	// Image tells it from the word that the process had there before an exec.
 	Image uint64
 }
 
-// note tells a keeper that a word is raised, or no longer its concern.
+// note tells a helper that a word is raised, or no longer its concern.
 type note struct {
 	Word   raisedWord
 	Raised bool
 }
 
 func init() {
-	if len(os.Args) != 1 || os.Args[0] != keeperName {
+	if len(os.Args) != 1 || os.Args[0] != helperName {
 		return
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte("sdt-semaphores"), 0) // so that a kill by name spares it
@@ -65,33 +65,33 @@ func (w raisedWord) lower() {
 	}
 	defer sp.mem.Close()
 	sp.regions, _ = procfs.Maps(w.PID)
-	if words, _ := sp.find(target{w.File, w.Place}, anchor{w.MarkerAddress, w.MarkerOffset}); slices.Contains(words, w.At) {
+	if words, _ := sp.find(target{w.File, w.Semaphore}, anchor{w.MarkerAddress, w.MarkerOffset}); slices.Contains(words, w.At) {
 		_ = sp.change(w.At, func(value uint16) uint16 { return max(value, 1) - 1 })
 	}
 }
 
-// keeper is the tracer's end of one.
-type keeper struct {
+// helper is the tracer's end of one.
+type helper struct {
 	pipe  *os.File
 	notes *gob.Encoder
 }
 
-func startKeeper() (*keeper, error) {
+func startHelper() (*helper, error) {
 	theirs, ours, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
 	// In a session of its own, it gets no signal that is sent to this process's group.
-	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{keeperName}, Dir: "/", Stdin: theirs, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{helperName}, Dir: "/", Stdin: theirs, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, ours.Close())
 	}
 	go func() { _ = cmd.Wait() }() // it has nothing to report
-	return &keeper{ours, gob.NewEncoder(ours)}, nil
+	return &helper{ours, gob.NewEncoder(ours)}, nil
 }
 
-// mark records whether a word is ours, and tells the keeper.
+// mark records whether a word is ours, and tells the helper.
 func (s *Set) mark(w *wanted, k word, raised bool) {
 	if w.raised[k] == raised {
 		return
@@ -99,6 +99,6 @@ func (s *Set) mark(w *wanted, k word, raised bool) {
 	if w.raised[k] = true; !raised {
 		delete(w.raised, k)
 	}
-	// This fails only if the keeper was killed, and the tracer then lowers the word all the same.
-	_ = s.keeper.notes.Encode(note{raisedWord{k.pid, k.at, w.file, w.place, w.marker.address, w.marker.offset, k.image}, raised})
+	// This fails only if the helper was killed, and the tracer then lowers the word all the same.
+	_ = s.helper.notes.Encode(note{raisedWord{k.pid, k.at, w.file, w.semaphore, w.marker.address, w.marker.offset, k.image}, raised})
 }

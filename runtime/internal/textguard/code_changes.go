@@ -78,7 +78,7 @@ func (g *Guard) noteUnseen(pid int, concerned []*breakpoint, act compile.Act) {
 	for _, b := range concerned {
 		b.noted |= 1 << act
 	}
-	g.doubt(concerned, unseenBounds[act])
+	g.giveBound(concerned, unseenBounds[act])
 }
 
 // holdsAsData reports whether a region is a mapping of the file that is only for reading, and in which the kernel may have put
@@ -137,5 +137,5 @@ func (g *Guard) boundAbsent(pid int, f *file, own []procfs.Region) {
 		}
 	}
 	g.missMoved(f, moved, pid)
-	g.doubt(writable, unseenBounds[compile.Unprotects])
+	g.giveBound(writable, unseenBounds[compile.Unprotects])
 }

@@ -9,22 +9,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxTethered bounds the threads of a tether. Each takes a descriptor.
-const maxTethered = 1024
+// maxWatched bounds the threads of an ExitWatch. Each takes a descriptor.
+const maxWatched = 1024
 
-// Tether tells whether any of some threads, or of all that they start from now on, still runs. It is an inherited
+// ExitWatch tells whether any of some threads, or of all that they start from now on, still runs. It is an inherited
 // event on each, which records nothing: the kernel hangs up on one when its last copy has gone. A process slips it by an
 // exec that makes it undumpable.
-type Tether struct {
+type ExitWatch struct {
 	events []unix.PollFd
 	// page is the first event's ring, which the others share. An event without one always reports a hang-up.
 	page []byte
 }
 
-// NewTether ties the threads of processes. With an error it has only some, or none. The caller closes it either way.
-func NewTether(pids []int) (*Tether, error) {
+// NewExitWatch watches the threads of processes. With an error it has only some, or none. The caller closes it either way.
+func NewExitWatch(pids []int) (*ExitWatch, error) {
 	cpus, err := onlineCPUs()
-	t := &Tether{}
+	t := &ExitWatch{}
 	if err != nil {
 		return t, err
 	}
@@ -33,8 +33,8 @@ func NewTether(pids []int) (*Tether, error) {
 		Bits: unix.PerfBitDisabled | unix.PerfBitInherit | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv,
 	}
 	return t, EachThread(func() []int { return pids }, func(tid int) error {
-		if len(t.events) == maxTethered {
-			return fmt.Errorf("there are more than %d threads", maxTethered)
+		if len(t.events) == maxWatched {
+			return fmt.Errorf("there are more than %d threads", maxWatched)
 		}
 		event, err := Open(attr, tid, cpus[0]) // an inherited event on all CPUs can have no ring
 		if err != nil {
@@ -54,7 +54,7 @@ func NewTether(pids []int) (*Tether, error) {
 }
 
 // Holds reports whether a thread that it ties has yet to exit. One goroutine at a time may call it.
-func (t *Tether) Holds() bool {
+func (t *ExitWatch) Holds() bool {
 	for {
 		if _, err := unix.Poll(t.events, 0); !errors.Is(err, unix.EINTR) {
 			return slices.ContainsFunc(t.events, func(e unix.PollFd) bool { return e.Revents == 0 })
@@ -63,7 +63,7 @@ func (t *Tether) Holds() bool {
 }
 
 // Close lets go of the threads.
-func (t *Tether) Close() {
+func (t *ExitWatch) Close() {
 	if t.page != nil {
 		_ = unix.Munmap(t.page) // fails only for what Mmap did not return
 	}

@@ -1,8 +1,8 @@
 // Package fetcharg says what a fetch argument of a uprobe or kprobe event can read, and spells it. The grammar is that
 // of uprobetracer.rst and kprobetrace.rst in the kernel's Documentation/trace.
 //
-// [Locate] finds the places that an address may be, and [Place.Arg] spells a read of one. [Spell] gives the argument
-// that shows a whole value. All are pure, and right for any CPU.
+// [Locate] finds the chains of pointers that may lead to an address, and [Chain.Arg] spells a read at the end of one. [Spell]
+// gives the argument that shows a whole value. All are pure, and right for any CPU.
 package fetcharg
 
 import (
@@ -23,30 +23,30 @@ const (
 	MaxOffsets = 12
 )
 
-// maxPlaces bounds the alternatives that are followed for one address.
-const maxPlaces = 4
+// maxChains bounds the alternatives that are followed for one address.
+const maxChains = 4
 
-// Place is an address as a fetch argument reaches it: Base plus the first offset, then the pointer that lies there
+// Chain is an address as a fetch argument reaches it: Base plus the first offset, then the pointer that lies there
 // plus the next offset, and so on. The kernel reads pointers of its own size, whatever the process's.
-type Place struct {
+type Chain struct {
 	// Base is a plan.Reg, or nil for 0.
 	Base    plan.Expr
 	Offsets []int64
 }
 
-// Locate returns the places that an address may be, one for each arm of its choices. They are complete if the
+// Locate returns the chains that may lead to an address, one for each arm of its choices. They are complete if the
 // address, whenever it has a value, is one of them. One that follows a 4-byte pointer under a 64-bit kernel is not:
 // it is right only when the 4 bytes after the pointer happen to be 0.
-func Locate(address plan.Expr, c *arch.CPU) (places []Place, complete bool) {
+func Locate(address plan.Expr, c *arch.CPU) (chains []Chain, complete bool) {
 	if n, ok := constant(address); ok {
-		return []Place{{Offsets: []int64{int64(n)}}}, true
+		return []Chain{{Offsets: []int64{int64(n)}}}, true
 	}
 	switch e := address.(type) {
 	case plan.Fail:
 		return nil, true
 	case plan.Reg:
 		if c.KernelShows(arch.Reg(e)) {
-			return []Place{{e, []int64{0}}}, true
+			return []Chain{{e, []int64{0}}}, true
 		}
 	case plan.NonNull:
 		return Locate(e.X, c)
@@ -56,18 +56,18 @@ func Locate(address plan.Expr, c *arch.CPU) (places []Place, complete bool) {
 		return either(e.X, e.Else, c)
 	case plan.Load:
 		if int(e.Size) >= c.WordSize {
-			places, complete = Locate(e.Addr, c)
-			return each(places, Place.follow), complete && int(e.Size) == PointerSize(c)
+			chains, complete = Locate(e.Addr, c)
+			return each(chains, Chain.follow), complete && int(e.Size) == PointerSize(c)
 		}
 	case plan.Extract:
 		if e.Shift == 0 && int(e.Bits) == 8*c.WordSize && (!e.Signed || e.Bits == 64) {
-			places, complete = Locate(e.X, c)
-			return each(places, func(p Place) Place { return p.wrap(c) }), complete
+			chains, complete = Locate(e.X, c)
+			return each(chains, func(p Chain) Chain { return p.wrap(c) }), complete
 		}
 	case plan.Binary:
 		if x, n, ok := displaced(e); ok {
-			places, complete = Locate(x, c)
-			return each(places, func(p Place) Place { return p.Plus(n) }), complete
+			chains, complete = Locate(x, c)
+			return each(chains, func(p Chain) Chain { return p.Plus(n) }), complete
 		}
 	}
 	return nil, false
@@ -84,14 +84,7 @@ func PointerSize(c *arch.CPU) int {
 
 // constant returns the value of an expression that is the same at every hit.
 func constant(e plan.Expr) (uint64, bool) {
-	varies := plan.Any(e, func(e plan.Expr) bool {
-		switch e.(type) {
-		case plan.Reg, plan.Now, plan.Load, plan.Saved:
-			return true
-		}
-		return false
-	})
-	if varies {
+	if !plan.IsConstant(e) {
 		return 0, false
 	}
 	n, fault := plan.Eval(e, nil, nil)
@@ -109,34 +102,34 @@ func displaced(e plan.Binary) (x plan.Expr, n int64, ok bool) {
 	return e.Y, int64(first), ok && e.Op == plan.Add
 }
 
-func either(x, y plan.Expr, c *arch.CPU) ([]Place, bool) {
+func either(x, y plan.Expr, c *arch.CPU) ([]Chain, bool) {
 	xs, xComplete := Locate(x, c)
 	ys, yComplete := Locate(y, c)
 	both := append(xs, ys...)
-	return both[:min(len(both), maxPlaces)], xComplete && yComplete && len(both) <= maxPlaces
+	return both[:min(len(both), maxChains)], xComplete && yComplete && len(both) <= maxChains
 }
 
-func each(places []Place, change func(Place) Place) []Place {
-	for i, p := range places {
-		places[i] = change(p)
+func each(chains []Chain, change func(Chain) Chain) []Chain {
+	for i, p := range chains {
+		chains[i] = change(p)
 	}
-	return places
+	return chains
 }
 
 // Offset returns the last offset.
-func (p Place) Offset() int64 { return p.Offsets[len(p.Offsets)-1] }
+func (p Chain) Offset() int64 { return p.Offsets[len(p.Offsets)-1] }
 
-// Plus returns the place n bytes further on.
-func (p Place) Plus(n int64) Place {
+// Plus returns the chain n bytes further on.
+func (p Chain) Plus(n int64) Chain {
 	p.Offsets = slices.Clone(p.Offsets)
 	p.Offsets[len(p.Offsets)-1] += n
 	return p
 }
 
-func (p Place) follow() Place { return Place{p.Base, append(slices.Clone(p.Offsets), 0)} }
+func (p Chain) follow() Chain { return Chain{p.Base, append(slices.Clone(p.Offsets), 0)} }
 
 // wrap rewrites an offset that relies on 32-bit arithmetic, such as 0xfffffff8, for the kernel's wider sum.
-func (p Place) wrap(c *arch.CPU) Place {
+func (p Chain) wrap(c *arch.CPU) Chain {
 	switch n := p.Offset(); {
 	case c.WordSize == 8:
 		return p
@@ -147,9 +140,9 @@ func (p Place) wrap(c *arch.CPU) Place {
 	}
 }
 
-// Arg spells the fetch argument that reads a type at the place, such as "+8(%di):u32", for a probe at a point.
+// Arg spells the fetch argument that reads a type at the end of the chain, such as "+8(%di):u32", for a probe at a point.
 // It reports false if that is past the kernel's limits.
-func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
+func (p Chain) Arg(at *plan.Point, typ string) (string, bool) {
 	var text string
 	rest := p.Offsets[1:]
 	switch p.Base {
@@ -183,7 +176,7 @@ func (p Place) Arg(at *plan.Point, typ string) (string, bool) {
 
 var kernelName = regexp.MustCompile(`^[A-Za-z_][\w.]*$`)
 
-// CheckNames refuses a place whose names the kernel would take for more than names.
+// CheckNames refuses an instruction whose names the kernel would take for more than names.
 func CheckNames(k plan.KernelCode) error {
 	if !kernelName.MatchString(k.Symbol) || k.Module != "" && !kernelName.MatchString("_"+k.Module) {
 		return fmt.Errorf("tracefs cannot take the place %q: its names may have only letters, digits, dots and underscores", k)

@@ -25,22 +25,22 @@ func Sweep() {
 	}
 }
 
-// name is argv[0] of a janitor. Its standard input is a socket from the tracer, and its standard output a pidfd of that.
+// name is argv[0] of a helper. Its standard input is a socket from the tracer, and its standard output a pidfd of that.
 //
 // A message is a Ticket. With descriptors it asks to keep them, and without to close those. The ticket 0 says that the
 // trace is over.
 const name = "probescript (clean-up)"
 
-// AwaitOverwritten returns once no janitor keeps a uprobe in a file as it was before a change.
+// AwaitOverwritten returns once no helper keeps a uprobe in a file as it was before a change.
 func AwaitOverwritten(path string) error {
 	group, err := tracefs.Open()
 	if err != nil {
-		return nil // this user's traces have had no janitor
+		return nil // this user's traces have had no helper
 	}
 	return errors.Join(group.AwaitOverwritten(path), group.Close())
 }
 
-// Ticket names some descriptors that a janitor keeps.
+// Ticket names some descriptors that a helper keeps.
 type Ticket uint32
 
 // linger is how long dropped descriptors stay open. To close them takes the kernel's locks for a tenth of a second, for which a
@@ -104,16 +104,16 @@ func receive() (ticket Ticket, fds []int) {
 	return Ticket(binary.NativeEndian.Uint32(data)), fds
 }
 
-// Janitor is a copy of this program that sweeps after Close, or once this process has died. Any goroutine may call it.
+// Helper is a copy of this program that sweeps after Close, or once this process has died. Any goroutine may call it.
 // One that is nil, or has been killed, keeps nothing, and the caller's own descriptors are then the last.
-type Janitor struct {
+type Helper struct {
 	socket int
 	mu     sync.Mutex
 	last   Ticket
 }
 
-// Start starts a janitor, and does not wait for it.
-func Start() (*Janitor, error) {
+// Start starts a helper, and does not wait for it.
+func Start() (*Helper, error) {
 	if os.Getpid() == 1 {
 		return nil, errors.New("no process outlives the first of a container")
 	}
@@ -135,40 +135,40 @@ func Start() (*Janitor, error) {
 		return nil, errors.Join(err, unix.Close(ends[0]))
 	}
 	go func() { _ = cmd.Wait() }() // it has nothing to report
-	return &Janitor{socket: ends[0]}, nil
+	return &Helper{socket: ends[0]}, nil
 }
 
-// AwaitIdle returns once the janitor has begun to wait, so that a trace of every process sees nothing of its start.
-func (j *Janitor) AwaitIdle() { _, _ = unix.Read(j.socket, make([]byte, 1)) }
+// AwaitIdle returns once the helper has begun to wait, so that a trace of every process sees nothing of its start.
+func (h *Helper) AwaitIdle() { _, _ = unix.Read(h.socket, make([]byte, 1)) }
 
-// Keep gives the janitor copies of some descriptors, which it closes in their order at Drop.
-func (j *Janitor) Keep(fds ...int) Ticket {
-	if j == nil {
+// Keep gives the helper copies of some descriptors, which it closes in their order at Drop.
+func (h *Helper) Keep(fds ...int) Ticket {
+	if h == nil {
 		return 0
 	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.last++
-	j.send(j.last, unix.UnixRights(fds...))
-	return j.last
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.last++
+	h.send(h.last, unix.UnixRights(fds...))
+	return h.last
 }
 
-// Drop has the janitor close some descriptors, and does not wait for that. The ticket 0 names none.
-func (j *Janitor) Drop(ticket Ticket) {
+// Drop has the helper close some descriptors, and does not wait for that. The ticket 0 names none.
+func (h *Helper) Drop(ticket Ticket) {
 	if ticket != 0 {
-		j.send(ticket, nil)
+		h.send(ticket, nil)
 	}
 }
 
-// Close lets the janitor close the rest, sweep and exit. The caller has let go of its tracefs groups.
-func (j *Janitor) Close() error {
-	if j == nil {
+// Close lets the helper close the rest, sweep and exit. The caller has let go of its tracefs groups.
+func (h *Helper) Close() error {
+	if h == nil {
 		return nil
 	}
-	j.send(0, nil)
-	return unix.Close(j.socket)
+	h.send(0, nil)
+	return unix.Close(h.socket)
 }
 
-func (j *Janitor) send(ticket Ticket, rights []byte) {
-	_ = unix.Sendmsg(j.socket, binary.NativeEndian.AppendUint32(nil, uint32(ticket)), rights, nil, unix.MSG_NOSIGNAL)
+func (h *Helper) send(ticket Ticket, rights []byte) {
+	_ = unix.Sendmsg(h.socket, binary.NativeEndian.AppendUint32(nil, uint32(ticket)), rights, nil, unix.MSG_NOSIGNAL)
 }

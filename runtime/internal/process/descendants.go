@@ -13,8 +13,8 @@ import (
 // maxListings bounds the chase after processes that each start another and exit.
 const maxListings = 100
 
-// census is what it takes to tell whether a descendant may have been missed.
-type census struct {
+// descendants is what it takes to tell whether a descendant may have been missed.
+type descendants struct {
 	// ancestors are those of the processes that joined.
 	ancestors map[int]bool
 	// strangers are the untraced processes at the first RunUnfollowed, with the times at which they began. It is nil before.
@@ -24,7 +24,7 @@ type census struct {
 }
 
 // noteAncestors is given a process that joins.
-func (c *census) noteAncestors(pid int) {
+func (c *descendants) noteAncestors(pid int) {
 	if c.ancestors == nil {
 		c.ancestors = map[int]bool{}
 	}
@@ -37,14 +37,14 @@ func (c *census) noteAncestors(pid int) {
 // that is forked and orphaned between two polls goes unseen from now on.
 func (t *Tracker) RunUnfollowed() {
 	t.current(func() {
-		if t.stream != nil || t.census.strangers != nil {
+		if t.stream != nil || t.descendants.strangers != nil {
 			return
 		}
 		others, _ := t.survey() // one that it lacks is later taken for new, which errs on the safe side
-		t.census.strangers = map[int]int64{}
+		t.descendants.strangers = map[int]int64{}
 		for pid, kin := range others {
 			if t.live[kin.Parent] == nil {
-				t.census.strangers[pid] = kin.Began
+				t.descendants.strangers[pid] = kin.Began
 			}
 		}
 	})
@@ -105,12 +105,12 @@ func (t *Tracker) discoverDescendants() (whole bool) {
 // follow all that are known.
 func (t *Tracker) MayLack() (why string) {
 	t.current(func() {
-		whole := !t.census.unsettled
-		if t.census.strangers != nil {
+		whole := !t.descendants.unsettled
+		if t.descendants.strangers != nil {
 			others, surveyed := t.survey()
 			whole = whole && surveyed
 			for pid, kin := range others {
-				if t.census.mayBeOrphan(pid, kin) {
+				if t.descendants.mayBeOrphan(pid, kin) {
 					why = fmt.Sprintf("process %d may be a descendant that was orphaned before the first probe, and is not traced", pid)
 					return
 				}
@@ -125,7 +125,7 @@ func (t *Tracker) MayLack() (why string) {
 
 // mayBeOrphan reports whether an untraced process may descend from a traced one. It would be new, and the kernel gives an
 // orphan only to one of its ancestors or to the init of its PID namespace (find_new_reaper in kernel/exit.c).
-func (c *census) mayBeOrphan(pid int, kin procfs.Kin) bool {
+func (c *descendants) mayBeOrphan(pid int, kin procfs.Kin) bool {
 	if began, seen := c.strangers[pid]; seen && began == kin.Began || kin.Parent == 0 {
 		return false
 	}

@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -25,8 +24,8 @@ type Space struct {
 	partial  bool
 }
 
-// Place is what lay at an address.
-type Place struct {
+// Location is what lay at an address.
+type Location struct {
 	// File is nil if no file did, or if Unknown.
 	File   *File
 	Offset addr.Offset
@@ -88,16 +87,16 @@ func (h *history) spaceAt(pid int, at uint64) Space {
 }
 
 // Find returns what lay at an address.
-func (s Space) Find(a addr.Runtime) Place {
+func (s Space) Find(a addr.Runtime) Location {
 	for i := len(s.mappings) - 1; i >= 0; i-- {
 		if m := &s.mappings[i]; m.start <= a && a < m.end && m.since <= s.at {
 			if m.since < s.unbroken {
 				break
 			}
-			return Place{File: m.file, Offset: m.offset + addr.Offset(a-m.start), Since: m.since}
+			return Location{File: m.file, Offset: m.offset + addr.Offset(a-m.start), Since: m.since}
 		}
 	}
-	return Place{Unknown: s.partial}
+	return Location{Unknown: s.partial}
 }
 
 const vdsoName = "[vdso]"
@@ -122,10 +121,10 @@ func vdsoAt(pid int, start, end addr.Runtime) *File {
 
 // findVDSO returns where a process has the vDSO, or zeros.
 func findVDSO(pid int) (start, end addr.Runtime) {
-	maps, _ := os.ReadFile(procfs.Dir(pid) + "/maps")
-	for line := range strings.Lines(string(maps)) {
-		if strings.HasSuffix(line, " "+vdsoName+"\n") && !strings.Contains(line, "/") {
-			_, _ = fmt.Sscanf(line, "%x-%x", &start, &end)
+	regions, _ := procfs.AllMaps(pid)
+	for _, r := range regions {
+		if r.Name == vdsoName {
+			start, end = r.Start, r.End
 		}
 	}
 	return start, end
