@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/disasm"
 	"probescript/resolver/internal/scope"
@@ -32,7 +33,9 @@ func (b *builder) onlyIfChosen(p *plan.Plan, f *scope.Frame) error {
 	default:
 		return nil
 	}
-	untagged := func(e plan.Expr) plan.Expr { return plan.Combine(plan.ShrU, e, plan.Const(1)) } // drops the Thumb bit
-	p.Guard = plan.Both(p.Guard, plan.Combine(plan.Eq, untagged(choice), untagged(own)))
+	if c == arch.ARM { // an address of Thumb code has its lowest bit set
+		choice, own = plan.Combine(plan.Or, choice, plan.Const(1)), plan.Combine(plan.Or, own, plan.Const(1))
+	}
+	p.Guard = plan.Both(p.Guard, plan.Combine(plan.Eq, choice, own))
 	return nil
 }

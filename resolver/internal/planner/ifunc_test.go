@@ -14,4 +14,9 @@ func TestIFuncChoice(t *testing.T) {
 			func f ifunc local; lea one(%rip), %rax; lea two(%rip), %rdx; cmove %rdx, %rax; ret; func g; jmp f@PLT
 			hits A memory=A, B memory=A`},
 	})
+	check(t, "link -shared; .p2align 1; func one local; A: ret; func two local; B: ret", events, []row{
+		{"two are a byte apart", "f", "B", `
+			func f ifunc; lea one(%rip), %rax; lea two(%rip), %rdx; cmove %rdx, %rax; C: ret
+			hits C ax=B, A, B`},
+	})
 }

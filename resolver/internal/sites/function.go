@@ -50,7 +50,8 @@ func (f *Finder) Copies(s spec.Spec) ([]Copy, error) {
 // bestCopies is like Copies, but keeps the wrappers, and also says how well the names fit.
 //
 // Heuristic: symbol aliases. A library often exports a function under another name than its source gives it, as glibc
-// does malloc. DWARF describes the inlined calls under the source's name, so we search for that name too.
+// does malloc. DWARF describes the inlined calls under the source's name, so we search for that name too. A piece such as
+// f.part.0 is no alias of f, although DWARF gives it that name.
 func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 	q := names.NewQuery(s.Name)
 	m := matches{best: names.Glob, seen: map[copyKey]bool{}}
@@ -59,7 +60,7 @@ func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 		aliased := map[dwarf.DIE]string{}
 		others := map[string]bool{}
 		for _, c := range m.copies {
-			if c.Scope.Valid() && !c.IFunc {
+			if c.Scope.Valid() && !c.IFunc && !names.IsFragment(c.Name) {
 				aliased[c.Scope.Origin()], others[c.Scope.Name()] = c.Name, true
 			}
 		}

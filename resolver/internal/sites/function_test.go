@@ -17,6 +17,9 @@ func TestSymbolAliases(t *testing.T) {
 		{"an alias finds the inlined calls too", "api", "A, B", `
 			func impl of=impl; A: ret; .globl api; .set api, impl
 			func g 10; inc %eax; inline impl 11; stmt 1:5; stmt 2:3; B: call ext; end; ret`},
+		{"a piece of the function does not", "impl.part.0", "C", `
+			func impl of=impl; A: ret; func impl.part.0 of=impl; C: ret
+			func g 10; inc %eax; inline impl 11; stmt 1:5; stmt 2:3; B: call ext; end; ret`},
 		{"another function does not", "api", "C", `
 			func impl of=impl; A: ret; func api 5; C: ret
 			func g 10; inc %eax; inline impl 11; stmt 1:5; stmt 2:3; B: call ext; end; ret`},
