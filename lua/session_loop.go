@@ -115,8 +115,12 @@ func (s *session) handle(e *runtime.Event) error {
 	if err == nil {
 		return nil
 	}
+	if errors.Is(err, errInterrupted) { // the later events are still due
+		p.unhandled++
+		return err
+	}
 	if !isFailure(err) {
-		s.probes.discarding = true // the handler called exit() or was interrupted, so no later event is handled
+		s.probes.discarding = true // the handler called exit(), so no later event is handled
 		return err
 	}
 	if s.config.Interactive && !s.phase.ended() && !s.stop.ending.Load() {
