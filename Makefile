@@ -44,7 +44,7 @@ demo: build
 test:
 	@sh .ci/install test
 	$(if $(SUDO),@echo 'Not root: most tests that place probes will skip. To run them: sudo -E env "PATH=$$PATH" make test')
-	$(TEST) -p 2 -timeout 10m $$(go list ./... | grep -v '/internal/dist$$')
+	$(TEST) -p 2 -timeout 10m $$(go list ./... | grep -v '/tools/dist$$')
 
 # The packages, the man page and the completions. These tests build the command anew for each CPU.
 test-dist:
