@@ -98,11 +98,16 @@ func (p span) contains(at uint64) bool { return p.start <= at && at < p.end }
 
 // hasFileOrMovedCode reports whether a span is known to map a file, or code that was moved out of one.
 func (s *addressSpace) hasFileOrMovedCode(p span) bool {
+	return s.hasRegion(p, func(r region) bool { return r.isFile() || s.movedTo[r.Start] })
+}
+
+// hasRegion reports whether one of the known regions in a span passes a test.
+func (s *addressSpace) hasRegion(p span, test func(region) bool) bool {
 	for _, r := range s.regions.from(p.start) {
 		if uint64(r.Start) >= p.end {
 			break
 		}
-		if r.isFile() || s.movedTo[r.Start] {
+		if test(r) {
 			return true
 		}
 	}
@@ -147,7 +152,7 @@ func (s *addressSpace) noteRemap(c *call, value int64) (changed span, matters bo
 	case c.name == sysMunmap:
 		matters = s.hasFileOrMovedCode(changed)
 	case c.args[2] == unix.MADV_DONTNEED, c.args[2] == discardLocked:
-		matters = s.hasFileOrMovedCode(changed) && (s.regionAt(changed.start).Executable || s.regionAt(changed.end-1).Executable)
+		matters = s.hasFileOrMovedCode(changed) && s.hasRegion(changed, func(r region) bool { return r.Executable })
 	}
 	return changed, matters
 }

@@ -35,6 +35,7 @@ func TestWhichRemapsMatter(t *testing.T) {
 		{"mremap over a file", sysMremap, args{inHeap, size, size}, text, nil, true},
 		{"MADV_DONTNEED of anonymous memory", sysMadvise, args{inHeap, size, unix.MADV_DONTNEED}, 0, nil, false},
 		{"MADV_DONTNEED of code", sysMadvise, args{text, 1, unix.MADV_DONTNEED}, 0, nil, true},
+		{"MADV_DONTNEED around code", sysMadvise, args{0, 1 << 46, unix.MADV_DONTNEED}, 0, nil, true},
 		{"MADV_WILLNEED of code", sysMadvise, args{text, 1, unix.MADV_WILLNEED}, 0, nil, false},
 	} {
 		th := fakeThread(t).change(c.before)
