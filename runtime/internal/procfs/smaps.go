@@ -9,14 +9,22 @@ import (
 	"strings"
 )
 
-// UsesUserfaultfd reports whether a thread's process has registered any memory with a userfaultfd.
-func UsesUserfaultfd(tid int) bool {
+// The flags of a region that is registered with a userfaultfd, by the faults that it sends there.
+const (
+	UffdMissing      = "um"
+	UffdMinor        = "ui"
+	UffdWriteProtect = "uw"
+)
+
+// HasRegionWith reports whether a thread's process has a region with one of some flags. To find out, the kernel walks all
+// the page tables.
+func HasRegionWith(tid int, flags ...string) bool {
 	smaps, err := os.Open(fmt.Sprintf("/proc/%d/smaps", tid))
 	if err != nil {
 		return false
 	}
 	defer smaps.Close()
-	return hasVMFlag(smaps, "um", "uw", "ui") // for missing pages, write protection and minor faults
+	return hasVMFlag(smaps, flags...)
 }
 
 // hasVMFlag reports whether some region has any of the flags on its VmFlags line (proc_pid_smaps(5)).

@@ -1,7 +1,6 @@
 package tracefs
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -144,7 +143,7 @@ func (ps *pagers) inLinked(path string, s resolver.Setting) bool {
 func (ps *pagers) inProcess(pid int) bool {
 	dir := procfs.Dir(pid)
 	if _, known := ps.registered[pid]; !known {
-		ps.registered[pid] = hasRegisteredRegion(dir)
+		ps.registered[pid] = hasRegisteredRegion(pid)
 	}
 	if ps.registered[pid] || hasUserfaultfd(dir) {
 		return true
@@ -170,15 +169,9 @@ func hasUserfaultfd(dir string) bool {
 }
 
 // hasRegisteredRegion finds the regions whose descriptor has gone to another process. A read faults in the missing and
-// the minor mode, and not in that of write protection. To read smaps walks all the page tables.
-func hasRegisteredRegion(dir string) bool {
-	text, _ := os.ReadFile(dir + "/smaps")
-	for line := range bytes.Lines(text) {
-		if bytes.HasPrefix(line, []byte("VmFlags:")) && (bytes.Contains(line, []byte(" um ")) || bytes.Contains(line, []byte(" ui "))) {
-			return true
-		}
-	}
-	return false
+// the minor mode, and not in that of write protection.
+func hasRegisteredRegion(pid int) bool {
+	return procfs.HasRegionWith(pid, procfs.UffdMissing, procfs.UffdMinor)
 }
 
 // pagerMaps reports whether any process has both a file mapped and a userfaultfd open.

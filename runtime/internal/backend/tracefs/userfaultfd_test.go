@@ -33,7 +33,7 @@ int main(void) {
 		if i > 0 {
 			c.step()
 		}
-		if open, registered := hasUserfaultfd(dir), hasRegisteredRegion(dir); open != want.open || registered != want.registered {
+		if open, registered := hasUserfaultfd(dir), hasRegisteredRegion(c.Process.Pid); open != want.open || registered != want.registered {
 			t.Errorf("step %d: open %v and registered %v, want %+v", i, open, registered, want)
 		}
 		if got := pagerMaps(c.Path); got != want.open {

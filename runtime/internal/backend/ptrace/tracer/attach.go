@@ -55,7 +55,7 @@ func (t *tracer) finishAttach(p *process) {
 		if th.space != p.space || th.exiting {
 			continue
 		}
-		t.usesUserfaultfd = t.usesUserfaultfd || procfs.UsesUserfaultfd(th.tid)
+		t.usesUserfaultfd = t.usesUserfaultfd || procfs.HasRegionWith(th.tid, procfs.UffdMissing, procfs.UffdMinor, procfs.UffdWriteProtect)
 		if t.update(th) {
 			break
 		}
