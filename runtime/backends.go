@@ -19,6 +19,11 @@ const auto = "auto"
 // Backends returns the names of the back ends, in the order that "auto" tries them.
 func Backends() []string { return drivers.Names() }
 
+// BackendsOn is Backends for those that are built on one of these interfaces of the kernel: "bpf", "tracefs" or "ptrace".
+func BackendsOn(facilities ...string) []string {
+	return drivers.Where(func(d *backend.Driver) bool { return slices.Contains(facilities, d.Facility) }).Names()
+}
+
 // driverNamed returns the back end that a Config asks for, which is nil for auto.
 func driverNamed(name string) (*backend.Driver, error) {
 	if name == "" || name == auto {

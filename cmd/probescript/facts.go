@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"probescript/runtime"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -27,8 +29,12 @@ type fact struct {
 
 func newFact(name, value string) fact { return fact{Type: "fact", Name: name, Value: value} }
 
-func (f fact) hindering(remedy string, backends ...string) fact {
-	f.Hinders, f.Remedy = backends, remedy
+// The kernel's interfaces on which a back end may be built.
+const onBPF, onTracefs, onPtrace = "bpf", "tracefs", "ptrace"
+
+// hindering returns the fact as an obstacle to the back ends on some of those.
+func (f fact) hindering(remedy string, facilities ...string) fact {
+	f.Hinders, f.Remedy = runtime.BackendsOn(facilities...), remedy
 	return f
 }
 
@@ -86,11 +92,11 @@ func (m machine) kernel() fact {
 	f := newFact("kernel", cmp.Or(m.release, "unknown"))
 	switch {
 	case m.before(5, 3):
-		return f.hindering("probescript needs Linux 5.3, and 5.15 for bpf; upgrade the kernel", "bpf", "tracefs", "ptrace")
+		return f.hindering("probescript needs Linux 5.3, and 5.15 for bpf; upgrade the kernel", onBPF, onTracefs, onPtrace)
 	case m.before(5, 15):
-		return f.hindering("bpf needs Linux 5.15; upgrade the kernel", "bpf")
+		return f.hindering("bpf needs Linux 5.15; upgrade the kernel", onBPF)
 	case m.before(6, 6) && !m.can(unix.CAP_SYS_ADMIN):
-		return f.hindering("before Linux 6.6, CAP_BPF and CAP_PERFMON are not enough for bpf; run as root", "bpf")
+		return f.hindering("before Linux 6.6, CAP_BPF and CAP_PERFMON are not enough for bpf; run as root", onBPF)
 	}
 	return f
 }
@@ -116,9 +122,9 @@ func (m machine) options() fact {
 	if len(lacking) == 0 {
 		return newFact("options", "uprobes, perf events and BPF are built in")
 	}
-	f := newFact("options", "no "+strings.Join(lacking, ", ")).hindering("boot a kernel that is built with them", "bpf")
+	f := newFact("options", "no "+strings.Join(lacking, ", ")).hindering("boot a kernel that is built with them", onBPF)
 	if !strings.Contains(lacking[0], "BPF") {
-		f.Hinders = append(f.Hinders, "tracefs")
+		return f.hindering(f.Remedy, onBPF, onTracefs)
 	}
 	return f
 }
@@ -142,7 +148,7 @@ func (m machine) tracepoints() fact {
 
 func (m machine) btf() fact {
 	if _, err := os.Stat(filepath.Join(m.root, "sys/kernel/btf/vmlinux")); err != nil {
-		return newFact("BTF", "no /sys/kernel/btf/vmlinux").hindering("bpf needs /sys mounted, and a kernel with CONFIG_DEBUG_INFO_BTF", "bpf")
+		return newFact("BTF", "no /sys/kernel/btf/vmlinux").hindering("bpf needs /sys mounted, and a kernel with CONFIG_DEBUG_INFO_BTF", onBPF)
 	}
 	return newFact("BTF", "present")
 }
@@ -160,23 +166,23 @@ func (m machine) capabilities() fact {
 	f := newFact("capabilities", cmp.Or(strings.Join(held, ", "), "none that tracing uses"))
 	switch {
 	case !m.can(unix.CAP_BPF) || !m.can(unix.CAP_PERFMON):
-		return f.hindering("bpf needs CAP_BPF and CAP_PERFMON, and tracefs root; use sudo, or docker run --cap-add", "bpf", "tracefs")
+		return f.hindering("bpf needs CAP_BPF and CAP_PERFMON, and tracefs root; use sudo, or docker run --cap-add", onBPF, onTracefs)
 	case !m.can(unix.CAP_SYS_ADMIN):
-		return f.hindering("tracefs needs root, as does sparing other processes the traps; use sudo", "tracefs")
+		return f.hindering("tracefs needs root, as does sparing other processes the traps; use sudo", onTracefs)
 	}
 	return f
 }
 
 func (m machine) namespace() fact {
 	if ids := strings.Join(strings.Fields(m.read("proc/self/uid_map")), " "); ids != "" && ids != "0 0 4294967295" {
-		return newFact("user namespace", "nested").hindering("its capabilities do not count for bpf or tracefs; run on the host, with -p", "bpf", "tracefs")
+		return newFact("user namespace", "nested").hindering("its capabilities do not count for bpf or tracefs; run on the host, with -p", onBPF, onTracefs)
 	}
 	return newFact("user namespace", "the host's")
 }
 
 func (m machine) tracefs() fact {
-	if !strings.Contains(m.read("proc/filesystems"), "tracefs") {
-		return newFact("tracefs", "not in this kernel").hindering("boot a kernel with CONFIG_FTRACE", "tracefs")
+	if !strings.Contains(m.read("proc/filesystems"), onTracefs) {
+		return newFact("tracefs", "not in this kernel").hindering("boot a kernel with CONFIG_FTRACE", onTracefs)
 	}
 	if unix.Access(filepath.Join(m.root, "sys/kernel/tracing/uprobe_events"), unix.W_OK) == nil {
 		return newFact("tracefs", "writable at /sys/kernel/tracing")
@@ -186,16 +192,16 @@ func (m machine) tracefs() fact {
 		f.Value += "; probescript can mount its own"
 		return f
 	}
-	return f.hindering("run as root", "tracefs")
+	return f.hindering("run as root", onTracefs)
 }
 
 func (m machine) perfEventParanoid() fact {
 	text := m.read("proc/sys/kernel/perf_event_paranoid")
 	f := newFact("perf_event_paranoid", cmp.Or(text, "unknown"))
 	if level, _ := strconv.Atoi(text); level > 0 && !m.can(unix.CAP_PERFMON) {
-		return f.hindering("perf events on whole CPUs need CAP_PERFMON, or sysctl kernel.perf_event_paranoid=0", "tracefs")
+		return f.hindering("perf events on whole CPUs need CAP_PERFMON, or sysctl kernel.perf_event_paranoid=0", onTracefs)
 	} else if level > 2 && !m.can(unix.CAP_SYS_ADMIN) {
-		return f.hindering("above 2, some kernels keep perf events for root; use sysctl kernel.perf_event_paranoid=2", "tracefs")
+		return f.hindering("above 2, some kernels keep perf events for root; use sysctl kernel.perf_event_paranoid=2", onTracefs)
 	}
 	return f
 }
@@ -206,7 +212,7 @@ func (m machine) lockdown() fact {
 	mode, _, _ := strings.Cut(rest, "]")
 	f := newFact("lockdown", cmp.Or(mode, "not shown in /sys/kernel/security"))
 	if mode == "confidentiality" {
-		return f.hindering("it forbids tracefs, and BPF's reads of the kernel; boot with lockdown=integrity", "bpf", "tracefs")
+		return f.hindering("it forbids tracefs, and BPF's reads of the kernel; boot with lockdown=integrity", onBPF, onTracefs)
 	}
 	return f
 }
@@ -219,12 +225,12 @@ func (m machine) yama() fact {
 	case scope == "":
 		f.Value = "absent"
 	case scope == "3":
-		return f.hindering("no one may ptrace until a reboot, so no command can be held; use -p with bpf or tracefs", "bpf", "tracefs", "ptrace")
+		return f.hindering("no one may ptrace until a reboot, so no command can be held; use -p with bpf or tracefs", onBPF, onTracefs, onPtrace)
 	case m.can(unix.CAP_SYS_PTRACE):
 	case scope == "2":
-		return f.hindering("ptrace, which also holds a command, needs CAP_SYS_PTRACE, or sysctl kernel.yama.ptrace_scope=0", "bpf", "tracefs", "ptrace")
+		return f.hindering("ptrace, which also holds a command, needs CAP_SYS_PTRACE, or sysctl kernel.yama.ptrace_scope=0", onBPF, onTracefs, onPtrace)
 	case scope == "1":
-		return f.hindering("-p with ptrace needs CAP_SYS_PTRACE, or sysctl kernel.yama.ptrace_scope=0", "ptrace")
+		return f.hindering("-p with ptrace needs CAP_SYS_PTRACE, or sysctl kernel.yama.ptrace_scope=0", onPtrace)
 	}
 	return f
 }
@@ -232,7 +238,7 @@ func (m machine) yama() fact {
 func (m machine) seccomp() fact {
 	if mode := m.status("Seccomp"); mode != "" && mode != "0" {
 		return newFact("seccomp", "a filter is on").hindering(
-			"if a back end fails, let bpf, perf_event_open and ptrace through, as docker run --cap-add does", "bpf", "tracefs", "ptrace")
+			"if a back end fails, let bpf, perf_event_open and ptrace through, as docker run --cap-add does", onBPF, onTracefs, onPtrace)
 	}
 	return newFact("seccomp", "off")
 }

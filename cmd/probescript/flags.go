@@ -13,6 +13,7 @@ import (
 
 	"probescript/internal/usage"
 	"probescript/lua"
+	"probescript/runtime"
 )
 
 // options are a parsed command line.
@@ -78,7 +79,7 @@ func (o *options) flags() *pflag.FlagSet {
 	f := pflag.NewFlagSet("probescript", pflag.ContinueOnError)
 	f.SetOutput(io.Discard)
 	targets := o.targets()
-	for _, flag := range usage.Flags {
+	for _, flag := range usage.Flags(runtime.Backends()) {
 		letter := ""
 		if flag.Short() {
 			letter = flag.Name
@@ -130,8 +131,8 @@ func (o *options) targets() map[string]any {
 		},
 		"backend": func(value string) error {
 			c.Backend = value
-			if !slices.Contains(usage.Backends, value) {
-				return fmt.Errorf("want one of %s", strings.Join(usage.Backends, ", "))
+			if !slices.Contains(usage.Backends(runtime.Backends()), value) {
+				return fmt.Errorf("want one of %s", strings.Join(usage.Backends(runtime.Backends()), ", "))
 			}
 			return nil
 		},

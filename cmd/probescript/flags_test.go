@@ -3,6 +3,7 @@ package main
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"probescript/internal/usage"
@@ -12,7 +13,7 @@ import (
 func TestUsageAgreesWithTheCommand(t *testing.T) {
 	o := new(options)
 	flags, targets := o.flags(), o.targets()
-	for _, flag := range usage.Flags {
+	for _, flag := range usage.Flags(runtime.Backends()) {
 		if defined := flags.Lookup(flag.Name); defined == nil {
 			t.Errorf("%s has no target", flag)
 		} else if (defined.Value.Type() == "bool") != (flag.Value == "") {
@@ -32,8 +33,8 @@ func TestUsageAgreesWithTheCommand(t *testing.T) {
 	if slices.Sort(listed); !slices.Equal(listed, slices.Sorted(maps.Keys(subcommands))) {
 		t.Errorf("usage.Forms has the subcommands %q, and the command %q", listed, slices.Sorted(maps.Keys(subcommands)))
 	}
-	if want := append([]string{"auto"}, runtime.Backends()...); !slices.Equal(usage.Backends, want) {
-		t.Errorf("usage.Backends is %q, want %q", usage.Backends, want)
+	if want := "auto, " + strings.Join(runtime.Backends(), ", ") + ";"; !strings.Contains(usage.Text(runtime.Backends()), want) {
+		t.Errorf("the help does not offer the back ends %q", want)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"probescript/internal/render"
 	"probescript/internal/usage"
 	"probescript/lua"
+	"probescript/runtime"
 )
 
 // usageError is a mistake on the command line. It gives exit status 2.
@@ -54,7 +55,7 @@ func dispatch(words []string) (int, error) {
 	case o.help && len(o.operands) > 0 && slices.Contains(shipped(), o.operands[0]):
 		o = &options{operands: []string{o.operands[0], "--help"}}
 	case o.help:
-		_, err = fmt.Print(usage.Text())
+		_, err = fmt.Print(usage.Text(runtime.Backends()))
 		return 0, err
 	case o.version:
 		_, err = fmt.Println("probescript", version())

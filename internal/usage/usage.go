@@ -41,30 +41,32 @@ type Flag struct {
 	Help  string
 }
 
-// Backends are the values of --backend.
-var Backends = []string{"auto", "bpf", "tracefs", "ptrace"}
+// Backends returns the values of --backend, given the names of the back ends.
+func Backends(names []string) []string { return append([]string{"auto"}, names...) }
 
-// Flags are all the flags.
-var Flags = []Flag{
-	{"e", "LUA", "run this in place of a script; may be repeated"},
-	{"p", "PID", "trace this running process; may be repeated"},
-	{"u", "USER", "run the command as this user, by name or uid"},
-	{"i", "", "enter the REPL after the script"},
-	{"d", "DURATION", "stop after this long, as in 10s"},
-	{"o", "FILE", "write the script's output here, apart from the command's"},
-	{"json", "", "JSON Lines in place of text"},
-	{"timeline", "FILE", "write the events for Perfetto; returns are spans"},
-	{"metrics", "ADDR", "serve the aggregations to Prometheus, at PORT on loopback or at HOST:PORT"},
-	{"backend", "BACKEND", strings.Join(Backends, ", ") + "; auto takes the first that is permitted"},
-	{"buffer", "SIZE", "memory for events that wait for Lua, as in 64M; past it they are lost, or those of a command wait in a file"},
-	{"explain", "", "on stderr: the sites chosen and why, each value's place, and what runs in the kernel"},
-	{"no-offload", "", "run every handler in Lua"},
-	{"vmlinux", "FILE", "the kernel with its debug information"},
-	{"debug-dir", "DIR", "look here for debug information; may be repeated"},
-	{"source-dir", "DIR", "look here for sources; may be repeated"},
-	{"q", "", `leave out the "tracing" line, and the closing summary unless an event was lost or a read failed`},
-	{"h", "", "this help, or with a shipped script's name its own"},
-	{"version", "", "the commit that this program was built from"},
+// Flags returns all the flags, given the names of the back ends.
+func Flags(backends []string) []Flag {
+	return []Flag{
+		{"e", "LUA", "run this in place of a script; may be repeated"},
+		{"p", "PID", "trace this running process; may be repeated"},
+		{"u", "USER", "run the command as this user, by name or uid"},
+		{"i", "", "enter the REPL after the script"},
+		{"d", "DURATION", "stop after this long, as in 10s"},
+		{"o", "FILE", "write the script's output here, apart from the command's"},
+		{"json", "", "JSON Lines in place of text"},
+		{"timeline", "FILE", "write the events for Perfetto; returns are spans"},
+		{"metrics", "ADDR", "serve the aggregations to Prometheus, at PORT on loopback or at HOST:PORT"},
+		{"backend", "BACKEND", strings.Join(Backends(backends), ", ") + "; auto takes the first that is permitted"},
+		{"buffer", "SIZE", "memory for events that wait for Lua, as in 64M; past it they are lost, or those of a command wait in a file"},
+		{"explain", "", "on stderr: the sites chosen and why, each value's location, and what runs in the kernel"},
+		{"no-offload", "", "run every handler in Lua"},
+		{"vmlinux", "FILE", "the kernel with its debug information"},
+		{"debug-dir", "DIR", "look here for debug information; may be repeated"},
+		{"source-dir", "DIR", "look here for sources; may be repeated"},
+		{"q", "", `leave out the "tracing" line, and the closing summary unless an event was lost or a read failed`},
+		{"h", "", "this help, or with a shipped script's name its own"},
+		{"version", "", "the commit that this program was built from"},
+	}
 }
 
 // Short reports whether the flag takes one dash.
@@ -79,14 +81,14 @@ func (f Flag) String() string {
 }
 
 // Text returns what -h prints.
-func Text() string {
+func Text(backends []string) string {
 	var b strings.Builder
 	b.WriteString(Summary + ".\n\n")
 	for _, form := range Forms {
 		fmt.Fprintf(&b, "  probescript %-41s %s\n", form, form.Help)
 	}
 	b.WriteString("\nFlags may stand anywhere before --.\n")
-	for _, flag := range Flags {
+	for _, flag := range Flags(backends) {
 		fmt.Fprintf(&b, "  %-18s %s\n", flag.String()+" "+flag.Value, flag.Help)
 	}
 	b.WriteString(`

@@ -8,6 +8,7 @@ import (
 	"text/template"
 
 	"probescript/internal/usage"
+	"probescript/runtime"
 	"probescript/scripts"
 )
 
@@ -23,7 +24,7 @@ func completion(shell string) ([]byte, error) {
 		Flags                []usage.Flag
 		Backends             string
 		Subcommands, Scripts []word
-	}{Flags: usage.Flags, Backends: strings.Join(usage.Backends, " ")}
+	}{Flags: usage.Flags(runtime.Backends()), Backends: strings.Join(usage.Backends(runtime.Backends()), " ")}
 	for _, form := range usage.Forms {
 		if form.Subcommand != "" {
 			data.Subcommands = append(data.Subcommands, word{form.Subcommand, form.Help})

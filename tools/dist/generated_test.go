@@ -10,6 +10,7 @@ import (
 
 	"probescript/internal/usage"
 	"probescript/lua"
+	"probescript/runtime"
 	"probescript/scripts"
 	"probescript/test/fixture"
 )
@@ -61,7 +62,7 @@ func TestManPage(t *testing.T) {
 	fixture.Sh(t, dir, "mandoc -T lint -W warning "+manPath+" >&2")
 	page := fixture.Sh(t, dir, "mandoc -T ascii "+manPath+` | sed 's/.\x08//g'`)
 	want := []string{`"a\x1b"`}
-	for _, flag := range usage.Flags {
+	for _, flag := range usage.Flags(runtime.Backends()) {
 		if !regexp.MustCompile(`(?s)\nOPTIONS.*\n {7}` + flag.String() + `\s`).MatchString(page) {
 			t.Errorf("the man page's options lack %s", flag)
 		}
@@ -124,7 +125,7 @@ var completers = map[string]string{
 
 func TestCompletions(t *testing.T) {
 	var flags, shipped, first []string
-	for _, flag := range usage.Flags {
+	for _, flag := range usage.Flags(runtime.Backends()) {
 		flags = append(flags, flag.String())
 	}
 	files, _ := fs.Glob(scripts.Files, "*.lua")
@@ -148,7 +149,7 @@ func TestCompletions(t *testing.T) {
 			}{
 				{"-", "trace", flags},
 				{"-d 1s ", "bpf", slices.Concat(first, shipped, []string{"mine.lua"})},
-				{"--backend ", "mine.lua", usage.Backends},
+				{"--backend ", "mine.lua", usage.Backends(runtime.Backends())},
 				{"--backend=p", "bpf", []string{"ptrace"}},
 				{"scripts ", "doctor", shipped},
 				{"trace f -o m", "trace", []string{"mine.lua"}},

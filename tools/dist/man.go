@@ -9,6 +9,7 @@ import (
 
 	"probescript/internal/manual"
 	"probescript/internal/usage"
+	"probescript/runtime"
 )
 
 // flagsPage opens with the forms and the flags, which the man page lays out as its synopsis and options.
@@ -34,7 +35,7 @@ func manPage(version string, date time.Time) (string, error) {
 		}
 	}
 	r.WriteString(".SH OPTIONS\n")
-	for _, flag := range usage.Flags {
+	for _, flag := range usage.Flags(runtime.Backends()) {
 		meaning, err := meaningOf(flag)
 		if err != nil {
 			return "", err

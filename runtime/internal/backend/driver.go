@@ -13,6 +13,8 @@ import (
 type Driver struct {
 	// Name is what --backend takes.
 	Name string
+	// Facility is the kernel's interface that it is built on: "bpf", "tracefs" or "ptrace". By that, doctor knows its obstacles.
+	Facility string
 	// Open starts the back end. If this kernel or this user cannot have it, the error wraps ErrUnavailable.
 	Open func(Config) (Backend, error)
 	Capabilities

@@ -60,7 +60,7 @@ type tracer struct {
 
 // Driver describes the back end.
 var Driver = &backend.Driver{
-	Name: "bpf", Open: Open,
+	Name: "bpf", Facility: "bpf", Open: Open,
 	Capabilities: backend.Capabilities{Attaches: attaches, Uprobes: true, Stops: true},
 	Costs:        backend.Costs{Hit: time.Microsecond, Needs: "root"},
 }

@@ -44,7 +44,7 @@ var errEnded = errors.New("the process that traces with ptrace has ended")
 
 // Driver describes the back end.
 var Driver = &backend.Driver{
-	Name: "ptrace", Open: Open,
+	Name: "ptrace", Facility: "ptrace", Open: Open,
 	Capabilities: backend.Capabilities{Attaches: attaches, Blocks: true, ReportsChanges: true, AllSemaphores: true, Ptraces: true},
 	Costs:        backend.Costs{Hit: 40 * time.Microsecond, Drawback: "stops the program at each hit and system call"},
 	CheckCommand: checkCommand, CheckProcess: checkSharedMemory, IsTracer: isTracer,

@@ -74,7 +74,7 @@ type tracer struct {
 
 // Driver describes the back end.
 var Driver = &backend.Driver{
-	Name: "tracefs", Open: Open,
+	Name: "tracefs", Facility: "tracefs", Open: Open,
 	Capabilities: backend.Capabilities{Attaches: attaches, Uprobes: true},
 	Costs:        backend.Costs{Hit: 2 * time.Microsecond, Needs: "root"},
 }
