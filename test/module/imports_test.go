@@ -23,6 +23,8 @@ var below = map[string][]string{
 	"internal": {"docs"},
 }
 
+const backends = "runtime/internal/backend/"
+
 // objection says why a package, given by its folder, may not import a path, or is "".
 func objection(folder, imported string) string {
 	top, _, _ := strings.Cut(folder, "/")
@@ -31,6 +33,8 @@ func objection(folder, imported string) string {
 	switch {
 	case isOwn && other != top && other != "internal" && !slices.Contains(below[top], other):
 		return "imports run from cmd to lua, to runtime, and to resolver and tracefs"
+	case strings.HasPrefix(own, backends) && !strings.HasPrefix(folder, backends) && folder != "runtime" && folder != "runtime/internal/textguard":
+		return "only the list of drivers, and the guard that needs BPF, may import a back end"
 	case strings.HasPrefix(imported, "github.com/yuin/gopher-lua") && top != "lua":
 		return "only lua knows gopher-lua"
 	case top == "resolver" && strings.HasPrefix(imported, "github.com/cilium/ebpf") && imported != "github.com/cilium/ebpf/btf",

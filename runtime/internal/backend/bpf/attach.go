@@ -85,10 +85,10 @@ func (t *tracer) Attach(points []backend.Point) error {
 func (t *tracer) place(all []*instruction, rows *shared[compile.Row]) ([]*probe, error) {
 	var inKernel, inFiles []*instruction
 	for _, in := range all {
-		if in.Source.InKernel() {
-			inKernel = append(inKernel, in)
-		} else {
+		if in.hook() == compile.Uprobe {
 			inFiles = append(inFiles, in)
+		} else {
+			inKernel = append(inKernel, in)
 		}
 	}
 	probes, err := t.placeInFiles(inFiles, rows)
