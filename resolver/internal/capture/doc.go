@@ -18,6 +18,6 @@
 //	dynamic.go  values whose type is known only at the hit
 //
 // This package knows the rules of the languages, but no library. library.go asks the packages under lang what a struct
-// such as std::vector stands for. Where a comment begins a paragraph with a name and a colon, it describes a heuristic,
-// and the test beside that file has a table for it.
+// such as std::vector stands for. Each guess about a compiler or a convention is described by a paragraph that begins
+// with "Heuristic:" and its name, and has a table test of that name beside its file; see package capturetest.
 package capture

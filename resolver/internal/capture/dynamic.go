@@ -50,9 +50,10 @@ func (b *Builder) dynamic(d lang.Dynamic, c context) (plan.Shape, error) {
 // speculate captures the link address of the value's type descriptor, which is 0 for nil, and whatever the value is
 // likely to need. It returns the context in which to decode the value.
 //
-// Speculative capture: Go's compiler gives an interface no static type for what it holds, and a plan is fixed before the
-// first hit. So the plan copies the first bytes behind the data word, and what the view lists as likely. When an event
-// is decoded, the real type is laid over those captures, and any part that they do not cover is unsupported.
+// Heuristic: speculative capture. Go's compiler gives an interface no static type for what it holds, and a plan is
+// fixed before the first hit. So the plan copies the first bytes behind the data word, and what the view lists as
+// likely. When an event is decoded, the real type is laid over those captures, and any part that they do not cover is
+// unsupported.
 func (b *Builder) speculate(d lang.Dynamic, c context) (tag plan.CaptureRef, inside context, err error) {
 	tag, err = b.Add(plan.Capture{From: c.guard(plan.If(d.NonNil, b.Dynamic.Link(d.Descriptor), plan.Const(0)))})
 	if err != nil {

@@ -12,8 +12,9 @@ import (
 
 // enum captures a Rust enum. The pointers of a variant are followed only when the tag selects that variant.
 //
-// Niche tags: rustc may store the tag in values that a field cannot have, as Option<&T> uses null for None. It then
-// gives the variant that owns the field no discriminant, and that variant holds whenever the tag matches no other.
+// Heuristic: niche tags. rustc may store the tag in values that a field cannot have, as Option<&T> uses null for None.
+// It then gives the variant that owns the field no discriminant, and that variant holds whenever the tag matches no
+// other.
 func (b *Builder) enum(x Operand, c context) (plan.Shape, error) {
 	layout := x.Type.Layout()
 	if layout.Tag == nil {
@@ -61,9 +62,9 @@ func (b *Builder) enum(x Operand, c context) (plan.Shape, error) {
 
 // isUninhabited reports whether no value of a variant can exist.
 //
-// Uninhabited variants: rustc gives no tag to an enum such as Result<T, Infallible>, in which only one variant can
-// exist, but still describes all the variants. The one that exists is the one that has no field of the type ! or of an
-// empty enum.
+// Heuristic: uninhabited variants. rustc gives no tag to an enum such as Result<T, Infallible>, in which only one
+// variant can exist, but still describes all the variants. The one that exists is the one that has no field of the type
+// ! or of an empty enum.
 func isUninhabited(v types.Variant) bool {
 	return slices.ContainsFunc(v.Type.Fields(), func(m types.Member) bool { return m.Type.Layout().Never || m.Type.String() == "!" })
 }

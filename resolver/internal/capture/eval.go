@@ -135,8 +135,8 @@ func (ev Evaluator) register(name string) (Operand, error) {
 
 // deref evaluates *x.
 //
-// References: a C++ reference is transparent, so * and & apply to what it refers to. rustc's references and boxes have
-// the same kind, but Rust's * removes exactly one level and its & gives the address of the reference itself.
+// Heuristic: references. A C++ reference is transparent, so * and & apply to what it refers to. rustc's references and
+// boxes have the same kind, but Rust's * removes exactly one level and its & gives the address of the reference itself.
 func (ev Evaluator) deref(x Operand) (Operand, error) {
 	if x.Type.Kind == types.Reference && x.Type.Lang == types.Rust {
 		return x.Pointee(), nil
@@ -167,10 +167,10 @@ func (ev Evaluator) pointerTo(x Operand) (Operand, error) {
 
 // requireHome makes a value absent if it is not yet stored at its own address.
 //
-// Parameters before their spill: without optimization, gcc and clang describe a parameter by the stack slot that the
-// prologue will copy it to. At the entry, package scope reads the value from its register instead, but the slot still
-// holds garbage. So an expression that reads through the address, such as *&x or a[i], is absent, and the planner is
-// told to try again after the prologue.
+// Heuristic: parameters before their spill. Without optimization, gcc and clang describe a parameter by the stack slot
+// that the prologue will copy it to. At the entry, package scope reads the value from its register instead, but the
+// slot still holds garbage. So an expression that reads through the address, such as *&x or a[i], is absent, and the
+// planner is told to try again after the prologue.
 func (ev Evaluator) requireHome(x Operand) Operand {
 	if at, _ := x.Loc.Address(); x.Loc.Home != nil && at != x.Loc.Home {
 		if x.Loc = loc.Nowhere(loc.OptimizedOut("it is not at its address here")); ev.TooEarly != nil {

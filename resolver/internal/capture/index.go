@@ -12,8 +12,8 @@ import (
 
 // elements returns the sequence that x is, or points to.
 //
-// Pointers to arrays: Go and Rust index a pointer to an array as the array itself, while in C p[1] is the next whole
-// array.
+// Heuristic: pointers to arrays. Go and Rust index a pointer to an array as the array itself, while in C p[1] is the
+// next whole array.
 func elements(x Operand) (lang.Sequence, bool) {
 	x = referent(x)
 	switch view := viewOf(x).(type) {
@@ -39,8 +39,9 @@ func isByte(t *types.Type) bool { return t.Kind == types.Void || t.Kind == types
 // index evaluates x[i]. An index that is out of bounds is an error if it is a constant, and otherwise makes the value
 // absent.
 //
-// Untyped words: a register or a symbol without debug information is indexed as a pointer to words. In Go, though, an
-// index of $retval selects one of several results, and only debug information says which registers each of them takes.
+// Heuristic: untyped words. A register or a symbol without debug information is indexed as a pointer to words. In Go,
+// though, an index of $retval selects one of several results, and only debug information says which registers each of
+// them takes.
 func (ev Evaluator) index(x Operand, i number) (Operand, error) {
 	n, constant := i.word.(plan.Const)
 	if !constant && x.Type.Kind == types.Array {
@@ -96,16 +97,17 @@ func (ev Evaluator) slice(x Operand, n number) (Operand, error) {
 
 // isStructHack reports whether an array of this type and length may have more elements than it declares.
 //
-// The struct hack: C before C99 ends a struct with an array of one element, and allocates more. Compilers describe that
-// as any other array, so in C and C++ an index or a slice may go past a length of 1. Any other length is enforced.
+// Heuristic: the struct hack. C before C99 ends a struct with an array of one element, and allocates more. Compilers
+// describe that as any other array, so in C and C++ an index or a slice may go past a length of 1. Any other length is
+// enforced.
 func isStructHack(t *types.Type, length plan.Expr) bool {
 	return t.Lang == types.C && length == plan.Expr(plan.Const(1))
 }
 
 // nonNegative returns the length of a slice, which is 0 where n is negative.
 //
-// Error results as lengths: buf[:$retval] is common, and the result of a failed read is -1. Without debug information
-// that result is a whole register with no type, so such a register counts as signed too.
+// Heuristic: error results as lengths. buf[:$retval] is common, and the result of a failed read is -1. Without debug
+// information that result is a whole register with no type, so such a register counts as signed too.
 func nonNegative(n number) plan.Expr {
 	if _, isRegister := n.word.(plan.Reg); n.signed || isRegister {
 		return plan.If(plan.Combine(plan.LtS, n.word, plan.Const(0)), plan.Const(0), n.word)
@@ -115,8 +117,8 @@ func nonNegative(n number) plan.Expr {
 
 // asString evaluates x:string.
 //
-// Terminated strings: a pointer, an integer that is used as one, and an array in C end at the first NUL. A slice, and
-// an array in Go or Rust, have a length of their own and may contain NULs.
+// Heuristic: terminated strings. A pointer, an integer that is used as one, and an array in C end at the first NUL. A
+// slice, and an array in Go or Rust, have a length of their own and may contain NULs.
 func (ev Evaluator) asString(x Operand) (Operand, error) {
 	if x.Slice == nil && referent(x).Type.Kind == types.Int {
 		x = readAs(x, types.Raw(ev.CPU.WordSize))

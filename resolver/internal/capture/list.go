@@ -77,9 +77,9 @@ func (b *Builder) text(s lang.Sequence, at plan.Expr, c context) (plan.Shape, er
 
 // textOutsideMemory captures a string byte by byte.
 //
-// Strings without an address: an optimizer may keep a short char array in registers, or describe a constant string by
-// its bytes in the debug information (DW_AT_const_value, DW_OP_implicit_pointer). There is no memory to copy, so each
-// byte is a capture of its own.
+// Heuristic: strings without an address. An optimizer may keep a short char array in registers, or describe a constant
+// string by its bytes in the debug information (DW_AT_const_value, DW_OP_implicit_pointer). There is no memory to copy,
+// so each byte is a capture of its own.
 func (b *Builder) textOutsideMemory(s lang.Sequence, c context) (plan.Shape, error) {
 	if s.Elem = lang.Byte; s.Length == nil {
 		bits := int64(0)

@@ -12,8 +12,8 @@ import (
 
 // dotted evaluates a.b as a member, or else as a global.
 //
-// Package-qualified globals: Go's compiler names a global "pkg.name" in the debug information, which parses as a member
-// of a variable "pkg". A real member wins, and the global is tried only if that fails.
+// Heuristic: package-qualified globals. Go's compiler names a global "pkg.name" in the debug information, which parses
+// as a member of a variable "pkg". A real member wins, and the global is tried only if that fails.
 func (ev Evaluator) dotted(n syntax.Member) (Operand, error) {
 	x, err := ev.unary(n.X, func(x Operand) (Operand, error) { return ev.member(x, n.Name) })
 	if pkg, ok := n.X.(syntax.Ident); ok && err != nil {
@@ -62,7 +62,7 @@ func (ev Evaluator) member(x Operand, name string) (Operand, error) {
 
 // promotedThrough returns the embedded field of a Go struct that has a member of this name, if exactly one does.
 //
-// Embedded fields: Go promotes the fields of an embedded struct, which its compiler describes as an ordinary member
+// Heuristic: embedded fields. Go promotes the fields of an embedded struct, which its compiler describes as a member
 // that is named after its type. So a member counts as embedded if its type, or what that points to, is named
 // pkg.member.
 func promotedThrough(x Operand, name string) (Operand, bool) {

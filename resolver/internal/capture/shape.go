@@ -78,21 +78,22 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 
 // isZeroSized reports whether a type is a struct of no bytes.
 //
-// Zero-sized values: compilers give no location to a value that takes no room, such as Rust's () or Go's struct{}.
-// Nothing of it is lost, so it is shown as an empty struct and not as optimized out.
+// Heuristic: zero-sized values. Compilers give no location to a value that takes no room, such as Rust's () or Go's
+// struct{}. Nothing of it is lost, so it is shown as an empty struct and not as optimized out.
 func isZeroSized(t *types.Type) bool { return t.Kind == types.Struct && t.Size == 0 }
 
 // isCString reports whether a pointer is shown as the string that it points to.
 //
-// C strings: the debug information does not say whether a char * points to a string. By C's convention a pointer to
-// plain char does, and one to signed or unsigned char does not. The result of &c is always shown as an address.
+// Heuristic: C strings. The debug information does not say whether a char * points to a string. By C's convention a
+// pointer to plain char does, and one to signed or unsigned char does not. The result of &c is always shown as an
+// address.
 func isCString(pointer *types.Type) bool { return pointer.Elem().Char && !pointer.Hex }
 
 // isOpaqueReferent reports whether a reference to this type is shown as an address, because there is no value to show.
 //
-// Limited debug information: clang only declares a class that it expects another unit or library to define. A reference
-// to such a class, or to a function, is still useful as an address. A library type whose layout is known without a
-// definition, such as libstdc++'s string, is read as usual.
+// Heuristic: limited debug information. clang only declares a class that it expects another unit or library to define.
+// A reference to such a class, or to a function, is still useful as an address. A library type whose layout is known
+// without a definition, such as libstdc++'s string, is read as usual.
 func isOpaqueReferent(t *types.Type) bool {
 	return t.Kind == types.Opaque || t.Layout().Incomplete && !hasIndirectView(t)
 }
@@ -139,8 +140,8 @@ func (b *Builder) scalar(x Operand, c context) (plan.Shape, error) {
 
 // wide captures a number of more than 64 bits as two words.
 //
-// x87 results: compilers return a long double on the x87's stack, which a plan can read only after it is rounded to a
-// double. A value in that register is captured as that one word.
+// Heuristic: x87 results. Compilers return a long double on the x87's stack, which a plan can read only after it is
+// rounded to a double. A value in that register is captured as that one word.
 func (b *Builder) wide(x Operand, kind value.Kind, c context) (plan.Shape, error) {
 	highBits := int64(64)
 	if x.Type.Extended {

@@ -54,8 +54,8 @@ const tupleFieldPrefix = "__"
 
 // isTupleField reports whether m is a numbered field of a Rust tuple, tuple struct or tuple variant.
 //
-// Tuple fields: rustc names them __0, __1 and so on in the debug information. They are shown as the items of a list,
-// and an expression writes x.0 as the source does.
+// Heuristic: tuple fields. rustc names them __0, __1 and so on in the debug information. They are shown as the items of
+// a list, and an expression writes x.0 as the source does.
 func isTupleField(t *types.Type, m types.Member) bool {
 	return t.Lang == types.Rust && strings.HasPrefix(m.Name, tupleFieldPrefix) && strings.Trim(m.Name, "_0123456789") == ""
 }

@@ -15,9 +15,9 @@ import (
 
 // resultAMD64 locates the result, of type t, of a C or C++ function that is returning on x86-64.
 //
-// Stated conventions: clang records ms_abi, vectorcall and other attributes in DW_AT_calling_convention. A scalar comes
-// back in the same register under all of them. An aggregate is located for ms_abi, and for vectorcall if it is returned
-// in memory. Under any other convention it is absent.
+// Heuristic: stated conventions. clang records ms_abi, vectorcall and other attributes in DW_AT_calling_convention. A
+// scalar comes back in the same register under all of them. An aggregate is located for ms_abi, and for vectorcall if
+// it is returned in memory. Under any other convention it is absent.
 func (f *Frame) resultAMD64(t *types.Type, atEntry abi.AtEntry) loc.Location {
 	calls := f.compiler().Calls(t, nil)
 	isSettled := len(calls) == 1
@@ -52,8 +52,8 @@ var ErrDropped = loc.OptimizedOut("no caller uses all of it, so the compiler may
 
 // isReadWhole reports whether some caller reads each register of a result.
 //
-// Dead results: LLVM marks a function DW_CC_nocall when it has removed parameters or parts of the result, and does not
-// say which. The result is used only if every part of it is read by a caller.
+// Heuristic: dead results. LLVM marks a function DW_CC_nocall when it has removed parameters or parts of the result,
+// and does not say which. The result is used only if every part of it is read by a caller.
 func (f *Frame) isReadWhole(l loc.Location) bool {
 	return !slices.ContainsFunc(l.Pieces, func(p loc.Piece) bool {
 		r, inRegister := p.Value.(plan.Reg)
@@ -76,9 +76,9 @@ func (f *Frame) argumentAMD64(i int) loc.Location {
 
 // possibleCalls returns the candidate conventions of the function that nothing in the file contradicts.
 //
-// Convention by elimination: the debug information does not determine how a function is called on x86-64. It omits
-// unnamed bit-fields, default arguments and constraints, and flags such as -fpcc-struct-return may go unrecorded. So
-// every assignment of registers that the types allow is a candidate. One is dropped if a parameter is described
+// Heuristic: convention by elimination. The debug information does not determine how a function is called on x86-64. It
+// omits unnamed bit-fields, default arguments and constraints, and flags such as -fpcc-struct-return may go unrecorded.
+// So every assignment of registers that the types allow is a candidate. One is dropped if a parameter is described
 // elsewhere, if the function ignores the result pointer, if it sets a result register that the candidate leaves idle,
 // or if it reads such an argument register. A value is located only where all the remaining candidates agree.
 func (f *Frame) possibleCalls() []abi.Call {
@@ -115,7 +115,7 @@ func memoize(ask func(arch.Reg) bool) func(arch.Reg) bool {
 
 // passedIn returns where the debug information puts a parameter at the entry, as evidence for possibleCalls. It has no
 // pieces for a struct that has one location in optimized code, since that may be where gcc is about to move it; see
-// "Split parameters".
+// "split parameters".
 func (f *Frame) passedIn(param dwarf.DIE) loc.Location {
 	t, l, list := f.img.Types().Of(param), f.Locate(param), param.Locations(godwarf.AttrLocation)
 	if (t.Kind == types.Struct || t.Size > 8) && f.Fn.IsOptimized() && l.Home == nil && len(list) == 1 && list[0].Kind == dwarf.Single {

@@ -17,9 +17,9 @@ import (
 // Followed returns the state of a function's frame as its instructions show it. It is false unless the call frame
 // information may be wrong.
 //
-// Lagging call frame information: LLVM for arm64 may describe the whole prologue at its end and leave out the epilogue,
-// so its CFA is wrong inside both. The frame is then worked out from the instructions. gcc and Go describe every
-// instruction, and are trusted.
+// Heuristic: lagging call frame information. LLVM for arm64 may describe the whole prologue at its end and leave out
+// the epilogue, so its CFA is wrong inside both. The frame is then worked out from the instructions. gcc and Go
+// describe every instruction, and are trusted.
 func Followed(fn *image.Func, at addr.Link) (disasm.Frame, bool) {
 	if fn == nil || fn.Image.CPU != arch.ARM64 || fn.IsGo() || fn.DIE.Valid() && fn.ByGCC() {
 		return disasm.Frame{}, false
@@ -50,8 +50,8 @@ func CFARule(fn *image.Func, at addr.Link) (cfi.CFA, bool) {
 
 // adjustForPartialFrame corrects a location on arm64 that is relative to the stack pointer.
 //
-// Partial frames: LLVM gives a stack slot one offset from the stack pointer, which is right only between the prologue
-// and the epilogue. Elsewhere the offset is corrected by how much of the frame exists at this instruction.
+// Heuristic: partial frames. LLVM gives a stack slot one offset from the stack pointer, which is right only between the
+// prologue and the epilogue. Elsewhere the offset is corrected by how much of the frame exists at this instruction.
 func (f *Frame) adjustForPartialFrame(where dwarf.Location, l loc.Location) loc.Location {
 	const opBreg31 = 0x8f
 	if len(where.Expr) == 0 || where.Expr[0] != opBreg31 || !f.Fn.DIE.Valid() {
@@ -97,9 +97,9 @@ func (f *Frame) CFA() (plan.Expr, error) {
 
 // Base implements loc.Frame.
 //
-// Register frame bases: LLVM names the frame pointer or the stack pointer as the frame base of a whole function, though
-// the register has that value only between the prologue and the epilogue. Where the call frame information gives its
-// distance from the CFA, the base is computed from the CFA instead.
+// Heuristic: register frame bases. LLVM names the frame pointer or the stack pointer as the frame base of a whole
+// function, though the register has that value only between the prologue and the epilogue. Where the call frame
+// information gives its distance from the CFA, the base is computed from the CFA instead.
 func (f *Frame) Base() (plan.Expr, error) { return f.base(f) }
 
 func (f *Frame) base(in loc.Frame) (plan.Expr, error) {

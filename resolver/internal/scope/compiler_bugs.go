@@ -37,9 +37,9 @@ var errLostAssignment = loc.OptimizedOut("the source assigns it on the way here,
 
 // missesRestart reports whether v is a parameter that gets no new location where its function starts over.
 //
-// Recursion turned into a loop: when gcc replaces a recursive call by a jump, it may go on describing a parameter by
-// the argument of the first call. So a parameter is absent unless its location list changes at every restart, and so is
-// any variable that is computed from an entry value.
+// Heuristic: recursion turned into a loop. When gcc replaces a recursive call by a jump, it may go on describing a
+// parameter by the argument of the first call. So a parameter is absent unless its location list changes at every
+// restart, and so is any variable that is computed from an entry value.
 func (f *Frame) missesRestart(v dwarf.DIE, list []dwarf.Location) bool {
 	isUnseen := func(at addr.Link) bool {
 		return !slices.ContainsFunc(list, func(l dwarf.Location) bool {
@@ -52,9 +52,9 @@ func (f *Frame) missesRestart(v dwarf.DIE, list []dwarf.Location) bool {
 // withoutSlotAddresses drops the parts of a variable that are computed from the stack pointer itself and are not
 // pointers.
 //
-// Missing dereference: when LLVM 14 spills the operand of a DW_OP_stack_value expression, it writes the address of the
-// stack slot and leaves out the load. A pointer may really point into the stack, but an integer that is computed from
-// the stack pointer is taken to be this bug.
+// Heuristic: missing dereference. When LLVM 14 spills the operand of a DW_OP_stack_value expression, it writes the
+// address of the stack slot and leaves out the load. A pointer may really point into the stack, but an integer that is
+// computed from the stack pointer is taken to be this bug.
 func (f *Frame) withoutSlotAddresses(v dwarf.DIE, l loc.Location) loc.Location {
 	isFrom := func(value plan.Expr, r arch.Reg) bool {
 		unloaded := plan.Rewrite(value, func(e plan.Expr) plan.Expr {
@@ -91,9 +91,9 @@ func mayPoint(t *types.Type, bit int64, depth int) bool {
 
 // isStoredLater reports whether a variable's location is a stack slot that does not hold its value yet.
 //
-// Delayed stores: when gcc schedules a store after the marker of its statement, it binds the variable to the slot from
-// the marker on. The sign is an entry that begins at a marker, covers only straight-line code, and ends just after the
-// store to that slot.
+// Heuristic: delayed stores. When gcc schedules a store after the marker of its statement, it binds the variable to the
+// slot from the marker on. The sign is an entry that begins at a marker, covers only straight-line code, and ends just
+// after the store to that slot.
 func (f *Frame) isStoredLater(where dwarf.Location, l loc.Location) bool {
 	if _, inMemory := l.Address(); !inMemory || where.Kind != dwarf.Bounded || !f.Fn.HasMarkers() || where.Range.High <= f.At ||
 		!slices.ContainsFunc(f.Fn.RowsAt(where.Range.Low), func(row dwarf.Row) bool { return row.IsStmt }) {
@@ -114,9 +114,9 @@ func (f *Frame) isStoredLater(where dwarf.Location, l loc.Location) bool {
 
 // isReassignedInInterleaving reports whether a variable may take a new value, and not just move, in the range Mixed.
 //
-// Interleaved lines: LLVM has no statement markers, so a line's first instruction may come before the last ones of
-// earlier lines. If a variable's location list changes in that range, nothing says which line made the change. The
-// variable is absent unless the instructions only copy it.
+// Heuristic: interleaved lines. LLVM has no statement markers, so a line's first instruction may come before the last
+// ones of earlier lines. If a variable's location list changes in that range, nothing says which line made the change.
+// The variable is absent unless the instructions only copy it.
 func (f *Frame) isReassignedInInterleaving(v dwarf.DIE, list []dwarf.Location) bool {
 	for _, next := range list {
 		if next.Kind != dwarf.Bounded || next.Range.Low <= f.Mixed.Low || next.Range.Low > f.Mixed.High {
@@ -138,7 +138,7 @@ func (f *Frame) isReassignedInInterleaving(v dwarf.DIE, list []dwarf.Location) b
 }
 
 // isOverwrittenInInterleaving reports whether a variable's register is assigned in the rest of the range Mixed, and is
-// still its location afterwards. This is the case of "Interleaved lines" in which the location list shows no change.
+// still its location afterwards. This is the case of "interleaved lines" in which the location list shows no change.
 func (f *Frame) isOverwrittenInInterleaving(where dwarf.Location, l loc.Location) bool {
 	if len(l.Pieces) == 0 {
 		return false

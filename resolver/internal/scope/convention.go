@@ -13,9 +13,9 @@ import (
 
 // FollowsABI reports whether the function is for x86-64 or arm64, and no optimizer has changed its calling convention.
 //
-// Changed conventions: gcc gives a function a new name, such as f.isra.0, when it changes its arguments. LLVM may
-// change any function that is local to its file and keep the name, though it sometimes marks the function DW_CC_nocall.
-// So a local function is trusted only if gcc made it.
+// Heuristic: changed conventions. gcc gives a function a new name, such as f.isra.0, when it changes its arguments.
+// LLVM may change any function that is local to its file and keep the name, though it sometimes marks the function
+// DW_CC_nocall. So a local function is trusted only if gcc made it.
 func (f *Frame) FollowsABI() bool {
 	return (f.img.CPU == arch.AMD64 || f.img.CPU == arch.ARM64) && f.passesAsSystemV() && f.convention() != ccNoCall && !names.HasOwnConvention(f.Fn.Symbol) &&
 		(f.Fn.Compiler().Is(producer.GCC) || !f.img.IsLocal(f.Fn))
@@ -48,8 +48,8 @@ func (f *Frame) compiler() abi.Compiler { return abi.CompilerOf(f.Fn.Compiler())
 
 // isWin64 reports whether the function is known to have the attribute ms_abi.
 //
-// Unrecorded ms_abi: clang states the convention in the debug information, but gcc does not. A function of gcc's
-// reveals it only by saving %xmm15, which the System V convention does not preserve.
+// Heuristic: unrecorded ms_abi. clang states the convention in the debug information, but gcc does not. A function of
+// gcc's reveals it only by saving %xmm15, which the System V convention does not preserve.
 func (f *Frame) isWin64() bool {
 	if !f.Fn.ByGCC() {
 		return f.convention() == ccWin64

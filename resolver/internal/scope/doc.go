@@ -30,6 +30,6 @@
 //	go_signature.go     Go's arguments and results, helped by go_stack.go and go_spill.go
 //
 // Most of this code is heuristics for what particular compilers do. Each is described by a paragraph that begins with
-// its name and a colon, and has a test of that name beside its file. The tests assemble a few instructions with
-// made-up debug information; see harness_test.go. When a heuristic cannot decide, the value is absent.
+// "Heuristic:" and its name, and has a test of that name beside its file. The tests assemble a few instructions with
+// made-up variables; see harness_test.go. When a heuristic cannot decide, the value is absent.
 package scope

@@ -26,10 +26,10 @@ func (f *Frame) Key() (plan.Expr, error) {
 
 // KeyOf returns the Key of the frame at a CFA.
 //
-// Moving stacks: Go's runtime copies a goroutine's stack when it grows, so the CFA changes during a call. The key of a
-// Go frame is made of the goroutine's address and the frame's depth below the top of its stack, which both stay the
-// same. Where the goroutine is thread-local, as in Go 1.16, tracefs cannot read it, so a function that makes no call,
-// and so cannot move, keeps the CFA.
+// Heuristic: moving stacks. Go's runtime copies a goroutine's stack when it grows, so the CFA changes during a call.
+// The key of a Go frame is made of the goroutine's address and the frame's depth below the top of its stack, which both
+// stay the same. Where the goroutine is thread-local, as in Go 1.16, tracefs cannot read it, so a function that makes
+// no call, and so cannot move, keeps the CFA.
 func KeyOf(fn *image.Func, cfa plan.Expr) plan.Expr {
 	c := fn.Image.CPU
 	g, ok := fn.Goroutine()
@@ -43,9 +43,9 @@ func KeyOf(fn *image.Func, cfa plan.Expr) plan.Expr {
 
 // AtEntry implements loc.Frame.
 //
-// Saved entry values: gcc and LLVM describe a parameter that is no longer kept by its value at the entry
-// (DW_OP_entry_value). A debugger looks for that in the caller's call site, which seldom has it. Here a second probe at
-// the entry saves it, so AtEntry adds e to Saves. Vector registers cannot be saved, since the kernel does not show
+// Heuristic: saved entry values. gcc and LLVM describe a parameter that is no longer kept by its value at the entry
+// (DW_OP_entry_value). A debugger looks for that in the caller's call site, which often lacks it. Here a second probe
+// at the entry saves it, so AtEntry adds e to Saves. Vector registers cannot be saved, since the kernel does not show
 // them.
 func (f *Frame) AtEntry(e plan.Expr) (plan.Expr, error) {
 	if f.At == f.Fn.Entry && f.isEntryOnlyCalled() {
@@ -80,9 +80,9 @@ func (f *Frame) AtEntry(e plan.Expr) (plan.Expr, error) {
 
 // isEntryOnlyCalled reports whether a hit at the entry instruction is always the start of a call.
 //
-// Loops at the entry: an optimizer may make the first instruction of a function the head of a loop. A probe on that
-// line then fires in every iteration, when the registers no longer hold the arguments. A probe on the function itself
-// fires only for calls.
+// Heuristic: loops at the entry. An optimizer may make the first instruction of a function the head of a loop. A probe
+// on that line then fires in every iteration, when the registers no longer hold the arguments. A probe on the function
+// itself fires only for calls.
 func (f *Frame) isEntryOnlyCalled() bool {
 	g, err := f.Fn.Graph()
 	return f.Row.Line == 0 || err != nil || len(g.Predecessors(g.Entry)) == 1

@@ -14,8 +14,8 @@ import (
 
 // globalNamed returns a variable outside functions.
 //
-// Untyped symbols: code without debug information still has symbols for its data. One of 1, 2 or 4 bytes is read as an
-// unsigned integer of that size, and any other as a word.
+// Heuristic: untyped symbols. Code without debug information still has symbols for its data. One of 1, 2 or 4 bytes is
+// read as an unsigned integer of that size, and any other as a word.
 func (f *Frame) globalNamed(name string) (Operand, error) {
 	if v, err := f.globalDIE(name); err != nil || v.Valid() {
 		return Operand{Type: f.img.Types().Of(v), Loc: f.global(v)}, err
@@ -38,9 +38,9 @@ func (f *Frame) globalNamed(name string) (Operand, error) {
 // globalDIE finds a variable outside functions. It returns no DIE if there is none, and an error if several fit equally
 // well.
 //
-// Nearest global: compilers describe a global once in each unit that uses it, and several units may have a static of
-// one name. Candidates are ranked as the language would look them up: by the innermost namespace or the Go package of
-// this function, then a static of this unit, then an external one, and last by having a location.
+// Heuristic: nearest global. Compilers describe a global once in each unit that uses it, and several units may have a
+// static of one name. Candidates are ranked as the language would look them up: by the innermost namespace or the Go
+// package of this function, then a static of this unit, then an external one, and last by having a location.
 func (f *Frame) globalDIE(name string) (dwarf.DIE, error) {
 	data := f.img.DWARF()
 	if data == nil {
@@ -91,9 +91,9 @@ func (f *Frame) globalDIE(name string) (dwarf.DIE, error) {
 
 // global locates a variable outside functions.
 //
-// Copy relocations: the linker may move a variable that a library exports into the program, and the library's debug
-// information then gives the address of the unused original. So a variable with a slot in the global offset table is
-// found through that slot, as the library's code finds it.
+// Heuristic: copy relocations. The linker may move a variable that a library exports into the program, and the
+// library's debug information then gives the address of the unused original. So a variable with a slot in the global
+// offset table is found through that slot, as the library's code finds it.
 func (f *Frame) global(v dwarf.DIE) loc.Location {
 	symbol := v.LinkageName()
 	if symbol == "" {

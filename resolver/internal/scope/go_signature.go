@@ -19,9 +19,9 @@ const goReceiverFirst, goListsBlanks = 20, 22
 
 // goSignature is a Go function's parameters as the debug information lists them, and the call that they imply.
 //
-// Unlisted Go parameters: Go assigns registers and stack slots by the types of all earlier parameters, but before Go
-// 1.22 the debug information leaves out blank and unnamed ones. So the implied call is used only if it fills exactly
-// the argument area that the function table (pclntab) records.
+// Heuristic: unlisted Go parameters. Go assigns registers and stack slots by the types of all earlier parameters, but
+// before Go 1.22 the debug information leaves out blank and unnamed ones. So the implied call is used only if it fills
+// exactly the argument area that the function table (pclntab) records.
 type goSignature struct {
 	entry *Frame
 	// A dictionary that the debug information leaves out is among args, as a DIE that is not Valid.
@@ -79,8 +79,8 @@ func newGoSignature(entry *Frame, area goArgumentArea) *goSignature {
 
 // list fills args and results.
 //
-// Duplicate results: Go lists the results of a function that defers twice. Only the first of each name counts, though
-// several may be named _.
+// Heuristic: duplicate results. Go lists the results of a function that defers twice. Only the first of each name
+// counts, though several may be named _.
 func (s *goSignature) list(release int) {
 	fn := s.entry.Fn.DIE
 	for _, d := range variablesOf(fn) {
@@ -100,9 +100,9 @@ func (s *goSignature) list(release int) {
 
 // addDictionary adds the hidden parameter of generic code to args, if it is not listed.
 //
-// Generic dictionaries: Go compiles a generic function once for each shape of type, under a name with [go.shape. in it,
-// and passes a dictionary that the debug information may leave out. The dictionary comes first, or after the receiver
-// from Go 1.20 on. A closure inside such a function has none.
+// Heuristic: generic dictionaries. Go compiles a generic function once for each shape of type, under a name with
+// [go.shape. in it, and passes a dictionary that the debug information may leave out. The dictionary comes first, or
+// after the receiver from Go 1.20 on. A closure inside such a function has none.
 func (s *goSignature) addDictionary(release int) {
 	name := s.entry.Fn.DIE.Name()
 	if !strings.Contains(name, "[go.shape.") || slices.ContainsFunc(s.args, func(d dwarf.DIE) bool { return d.Name() == ".dict" }) {
@@ -150,9 +150,9 @@ func (s *goSignature) argument(i int) loc.Location {
 
 // mayFollowBlank reports whether an unlisted parameter could hide before parameter i, and move it.
 //
-// Blanks in padding: a small blank parameter may fit in the padding of the argument area, so that the size is right
-// though the registers are not. Each kind of small parameter is tried at each earlier position, and the implied
-// location is used only if none of them both keeps the size and moves parameter i.
+// Heuristic: blanks in padding. A small blank parameter may fit in the padding of the argument area, so that the size
+// is right though the registers are not. Each kind of small parameter is tried at each earlier position, and the
+// implied location is used only if none of them both keeps the size and moves parameter i.
 func (s *goSignature) mayFollowBlank(i int) bool {
 	one := types.Integer(1, false)
 	blanks := []*types.Type{one, types.Floating(4)} // for a register of either kind, and then for the stack
@@ -209,9 +209,9 @@ func (s *goSignature) errUnlocated() error {
 // stackShift returns how much further up the stack the results lie than the listed parameters imply. It is false if
 // that is not known.
 //
-// Shifted results: unlisted parameters on the stack push the results up. Where everything is on the stack, the shift is
-// the unexplained part of the argument area. Otherwise it comes from a result whose slot Go does describe, or else from
-// the spill area.
+// Heuristic: shifted results. Unlisted parameters on the stack push the results up. Where everything is on the stack,
+// the shift is the unexplained part of the argument area. Otherwise it comes from a result whose slot Go does describe,
+// or else from the spill area.
 func (s *goSignature) stackShift() (int64, bool) {
 	if s.complete || s.fillsArgumentArea() || s.measured && s.entry.Fn.UsesGoStackABI() {
 		return s.missing, true
@@ -235,9 +235,9 @@ var errHiddenResults = loc.Unsupported("the debug information may leave out resu
 
 // mayLackResults reports whether the debug information may leave out some of the results.
 //
-// Range-over-func results: for a return inside a loop over an iterator, Go renames all the blank and unnamed results
-// and does not describe them. Results in registers take no room that would reveal this. So the results of such a
-// function are absent, unless an unnamed one is still listed.
+// Heuristic: range-over-func results. For a return inside a loop over an iterator, Go renames all the blank and unnamed
+// results and does not describe them. Results in registers take no room that would reveal this. So the results of such
+// a function are absent, unless an unnamed one is still listed.
 func (s *goSignature) mayLackResults() bool {
 	isUnnamed := func(d dwarf.DIE) bool { return d.Name() == "_" || strings.HasPrefix(d.Name(), "~") }
 	return !slices.ContainsFunc(s.results, isUnnamed) && s.entry.Fn.RangesOverFunc()

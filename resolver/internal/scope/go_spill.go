@@ -19,9 +19,9 @@ func (s *goSignature) spills() (*disasm.State, bool) {
 
 // beforeSpill locates an argument for which the debug information gives only a stack slot.
 //
-// Morestack spills: before a Go function lets its stack grow, it stores every argument that came in a register, the
-// blank ones too. The registers that it stores in a parameter's slot are those in which the parameter arrives. If it
-// stores none there, the parameter was passed in the slot.
+// Heuristic: morestack spills. Before a Go function lets its stack grow, it stores every argument that came in a
+// register, the blank ones too. The registers that it stores in a parameter's slot are those in which the parameter
+// arrives. If it stores none there, the parameter was passed in the slot.
 func (s *goSignature) beforeSpill(t *types.Type, slot plan.Expr) loc.Location {
 	run, ok := s.spills()
 	switch {

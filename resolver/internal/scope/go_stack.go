@@ -34,10 +34,10 @@ func resultNumber(d dwarf.DIE) int {
 
 // restoreOrder corrects the lists of Go 1.16.
 //
-// Go 1.16 parameter order: that release sorts parameters and results by stack offset, so one of no size may come after
-// its successor, and it lists one that escapes to the heap up to three times. Repeats are dropped. Unnamed results are
-// sorted by the number in their names, such as ~r2, which also gives the count of parameters. Where the order matters
-// and cannot be restored, it is not used.
+// Heuristic: Go 1.16 parameter order. That release sorts parameters and results by stack offset, so one of no size may
+// come after its successor, and it lists one that escapes to the heap up to three times. Repeats are dropped. Unnamed
+// results are sorted by the number in their names, such as ~r2, which also gives the count of parameters. Where the
+// order matters and cannot be restored, it is not used.
 func (s *goSignature) restoreOrder() {
 	isNamed := func(d dwarf.DIE) bool { return resultNumber(d) < 0 }
 	isEmpty := func(d dwarf.DIE) bool { return s.entry.img.Types().Of(d).Size == 0 }
@@ -111,9 +111,10 @@ func (s *goSignature) bounds(i int) (least, most int64, ok bool) {
 
 // betweenNeighbors locates parameter i of a function that takes all its arguments on the stack, some of them unlisted.
 //
-// Stack offsets by elimination: under Go's stack convention, a parameter lies above those before it and below those
-// after it, and any that are described narrow the range. No instruction touches a blank parameter, so whatever the
-// function accesses between the neighbors of i is part of i. The parameter is located if one offset remains.
+// Heuristic: stack offsets by elimination. Under Go's stack convention, a parameter lies above those before it and
+// below those after it, and any that are described narrow the range. No instruction touches a blank parameter, so
+// whatever the function accesses between the neighbors of i is part of i. The parameter is located if one offset
+// remains.
 func (s *goSignature) betweenNeighbors(i int) loc.Location {
 	c, t := s.entry.img.CPU, s.argTypes[i]
 	low, high := s.span(i)

@@ -15,8 +15,8 @@ import (
 
 // goArgument returns a parameter of a Go function at its entry. It is false for any other variable or position.
 //
-// Go arguments at the entry: Go's location lists are often missing or incomplete at the entry, so arguments come from
-// the calling convention; see goSignature. Results are described as parameters too, and have no value yet.
+// Heuristic: Go arguments at the entry. Go's location lists are often missing or incomplete at the entry, so arguments
+// come from the calling convention; see goSignature. Results are described as parameters too, and have no value yet.
 func (f *Frame) goArgument(v dwarf.DIE) (Operand, bool) {
 	if f.At != f.Fn.Entry || f.Scope != f.Fn.DIE || v.Tag() != godwarf.TagFormalParameter || !f.Fn.IsGo() || !f.isEntryOnlyCalled() && f.Row.Line != f.Scope.DeclLine() {
 		return Operand{}, false
@@ -46,9 +46,9 @@ const attrClosureOffset = 0x2907
 
 // isCaptured reports whether v is a variable of the closure that is being entered.
 //
-// Captured variables: Go describes a captured variable by the copy that the closure's body makes, which does not exist
-// at the entry. Recent releases also give its offset in the closure object, to which the context register points at the
-// entry.
+// Heuristic: captured variables. Go describes a captured variable by the copy that the closure's body makes, which does
+// not exist at the entry. Recent releases also give its offset in the closure object, to which the context register
+// points at the entry.
 func (f *Frame) isCaptured(v dwarf.DIE) bool {
 	return f.At == f.Fn.Entry && f.Scope == f.Fn.DIE && f.Fn.IsGo() && v.Attr(attrClosureOffset).Present()
 }
@@ -58,11 +58,12 @@ const goRepeatsParts = 17
 
 // goVariable corrects the location l that Go's debug information gives a variable.
 //
-// Partial Go values: Go splits a string, a slice or a struct into scalars, and leaves both padding and dropped scalars
-// out of the list of pieces. If only one scalar is left, it is described as the whole value, first in a register and
-// then in its stack slot. A value is used only if its pieces match its scalars one for one.
+// Heuristic: partial Go values. Go splits a string, a slice or a struct into scalars, and leaves both padding and
+// dropped scalars out of the list of pieces. If only one scalar is left, it is described as the whole value, first in a
+// register and then in its stack slot. A value is used only if its pieces match its scalars one for one.
 //
-// Repeated pieces: up to Go 1.17, each piece of an argument on the stack may be listed twice. The repeats are dropped.
+// Heuristic: repeated pieces. Up to Go 1.17, each piece of an argument on the stack may be listed twice. The repeats
+// are dropped.
 func (f *Frame) goVariable(v dwarf.DIE, t *types.Type, l loc.Location) loc.Location {
 	if offset, _ := v.Attr(attrClosureOffset).Int(); f.isCaptured(v) {
 		if _, known := f.img.GoRelease(); !known {

@@ -11,10 +11,10 @@ import (
 
 // blockVisibility says whether the lexical block of a variable contains this position.
 //
-// Blocks by line: a block's ranges are the addresses of its instructions, but in optimized code gcc often puts a
-// statement's marker on an instruction of a neighboring block, and gives some instructions of later statements to the
-// block. So at a marker, the block is taken to run from the variable's declaration to the last line that has code in
-// it. Without markers the ranges decide.
+// Heuristic: blocks by line. A block's ranges are the addresses of its instructions, but in optimized code gcc often
+// puts a statement's marker on an instruction of a neighboring block, and gives some instructions of later statements
+// to the block. So at a marker, the block is taken to run from the variable's declaration to the last line that has
+// code in it. Without markers the ranges decide.
 func (f *Frame) blockVisibility(v local) visibility {
 	ranges := v.block.Ranges()
 	holds := len(ranges) == 0 || v.block.Contains(f.At)
@@ -78,8 +78,8 @@ func (f *Frame) indentOf(line int) (indent int) {
 
 // hasClosed reports whether the block of v has surely ended before this line.
 //
-// Later declarations: gcc's ranges do not show where a block ends in the source, but a declaration outside the block
-// does. If one lies after v and no later than this line, the block has ended.
+// Heuristic: later declarations. gcc's ranges do not show where a block ends in the source, but a declaration outside
+// the block does. If one lies after v and no later than this line, the block has ended.
 func (f *Frame) hasClosed(v local) bool {
 	first, block := v.die.DeclLine(), v.die.Origin().Parent()
 	return v.die.DeclFile() == f.Row.File && slices.ContainsFunc(f.locals(), func(other local) bool {
@@ -90,10 +90,10 @@ func (f *Frame) hasClosed(v local) bool {
 
 // staysIndented reports whether every statement after a line, up to this one, begins at a column or to its right.
 //
-// Indentation: gcc records the column of each statement, and may leave the last statements of a block with no code in
-// its ranges. A block is taken to go on until a statement begins to the left of the declaration. After the header of a
-// for loop, which has several statements, the body must be further right than the header. Labels are ignored, since
-// they are often outdented.
+// Heuristic: indentation. gcc records the column of each statement, and may leave the last statements of a block with
+// no code in its ranges. A block is taken to go on until a statement begins to the left of the declaration. After the
+// header of a for loop, which has several statements, the body must be further right than the header. Labels are
+// ignored, since they are often outdented.
 func (f *Frame) staysIndented(after, column int) bool {
 	outer := column
 	for _, row := range f.Fn.Rows() {

@@ -30,8 +30,8 @@ const tagGNUParameterPack = 0x4108
 
 // variablesOf returns the variables and parameters among the children of a DIE.
 //
-// Parameter packs: gcc nests the parameters of a variadic template under a DIE of their own, and clang lists them with
-// the rest. Both become plain parameters.
+// Heuristic: parameter packs. gcc nests the parameters of a variadic template under a DIE of their own, and clang lists
+// them with the rest. Both become plain parameters.
 func variablesOf(scope dwarf.DIE) []dwarf.DIE {
 	var vars []dwarf.DIE
 	for child := range scope.Children() {
@@ -47,9 +47,9 @@ func variablesOf(scope dwarf.DIE) []dwarf.DIE {
 
 // ownVariables returns the variables that a scope itself declares, in the order of the source.
 //
-// Omitted variables: in an inlined or cloned copy of a function, gcc and LLVM leave out the static variables and those
-// that were optimized away, and may reorder the rest. So the list follows the abstract origin, with the copy's own DIE
-// wherever it has one.
+// Heuristic: omitted variables. In an inlined or cloned copy of a function, gcc and LLVM leave out the static variables
+// and those that were optimized away, and may reorder the rest. So the list follows the abstract origin, with the
+// copy's own DIE wherever it has one.
 func ownVariables(scope dwarf.DIE) []dwarf.DIE {
 	vars := variablesOf(scope)
 	origin := scope.Own(godwarf.AttrAbstractOrigin).Ref()
@@ -88,9 +88,9 @@ func declared(scope dwarf.DIE, depth int) []local {
 
 // params returns the parameters of the running function, without Go's results and dictionary.
 //
-// Go parameter lists: Go describes results as parameters with DW_AT_variable_parameter, and the dictionary of generic
-// code as one named .dict. Its abstract origins leave out blank parameters, so the order of a function's own list is
-// used.
+// Heuristic: Go parameter lists. Go describes results as parameters with DW_AT_variable_parameter, and the dictionary
+// of generic code as one named .dict. Its abstract origins leave out blank parameters, so the order of a function's own
+// list is used.
 func (f *Frame) params() []dwarf.DIE {
 	vars := ownVariables(f.Scope)
 	if f.Scope == f.Fn.DIE && f.Fn.IsGo() {
@@ -105,8 +105,8 @@ func isResult(d dwarf.DIE) bool { return d.Attr(godwarf.AttrVarParam).Flag() }
 
 // nameOf returns a variable's name in the source.
 //
-// Escaped variables: when Go moves a variable x to the heap, it describes a pointer named &x instead. The name is x,
-// and the value is what the pointer points to.
+// Heuristic: escaped variables. When Go moves a variable x to the heap, it describes a pointer named &x instead. The
+// name is x, and the value is what the pointer points to.
 func nameOf(d dwarf.DIE) string { return strings.TrimPrefix(d.Name(), "&") }
 
 // visibility says how surely a variable is in scope.
@@ -126,8 +126,8 @@ const (
 
 // lookup returns the local that a name means here.
 //
-// Shadowing: block ranges in optimized code overlap and have holes, so several variables of one name may seem to be in
-// scope. The most surely visible one wins, and among equals the one that is declared last.
+// Heuristic: shadowing. Block ranges in optimized code overlap and have holes, so several variables of one name may
+// seem to be in scope. The most surely visible one wins, and among equals the one that is declared last.
 func (f *Frame) lookup(name string) (local, visibility) {
 	var best local
 	most := outside
@@ -150,9 +150,9 @@ func (f *Frame) lookup(name string) (local, visibility) {
 
 // locals returns all the variables of the running function, in whatever block.
 //
-// Dropped blocks: in a copy of a function, compilers leave out a block that has no code or no variable with a location.
-// Its variables are taken from the abstract origin, so that a name which they shadow is reported as optimized out and
-// not as the outer variable.
+// Heuristic: dropped blocks. In a copy of a function, compilers leave out a block that has no code or no variable with
+// a location. Its variables are taken from the abstract origin, so that a name which they shadow is reported as
+// optimized out and not as the outer variable.
 func (f *Frame) locals() []local {
 	if f.declared == nil {
 		f.declared = declared(f.Scope, 0)
@@ -173,9 +173,9 @@ func (f *Frame) locals() []local {
 
 // visibilityOf says how surely a variable is in scope here.
 //
-// Declaration lines: compilers make a variable's scope its whole block, and without optimization its stack slot holds
-// garbage until the declaration has run. So a variable is visible only after the line that declares it, or on that line
-// if its location list has begun.
+// Heuristic: declaration lines. Compilers make a variable's scope its whole block, and without optimization its stack
+// slot holds garbage until the declaration has run. So a variable is visible only after the line that declares it, or
+// on that line if its location list has begun.
 func (f *Frame) visibilityOf(v local) visibility {
 	isParam, line := v.die.Tag() == godwarf.TagFormalParameter, v.die.DeclLine()
 	sameFile := v.die.DeclFile() == f.Row.File
@@ -217,8 +217,8 @@ func (f *Frame) hasValue(v dwarf.DIE) bool {
 
 // Params returns the names of the parameters, or those of a marker's arguments.
 //
-// Unnamed parameters: C++ parameters may have no name, Go calls them _ or ~p0, and the members of a pack share one.
-// Each of these is listed as argN. One that the compiler made up is left out.
+// Heuristic: unnamed parameters. C++ parameters may have no name, Go calls them _ or ~p0, and the members of a pack
+// share one. Each of these is listed as argN. One that the compiler made up is left out.
 func (f *Frame) Params() []Name {
 	var list []Name
 	if f.Marker != nil {

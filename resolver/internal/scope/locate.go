@@ -47,9 +47,9 @@ func (f *Frame) Locate(v dwarf.DIE) loc.Location {
 
 // concreteInstance returns the DIE that this copy of a function has for a variable.
 //
-// Abstract targets: gcc's DW_OP_implicit_pointer may name a variable of the abstract function, which has no location.
-// The variable is then looked up in the running copy, and in the callers that it is inlined into. This is done only
-// while another location is being evaluated.
+// Heuristic: abstract targets. gcc's DW_OP_implicit_pointer may name a variable of the abstract function, which has no
+// location. The variable is then looked up in the running copy, and in the callers that it is inlined into. This is
+// done only while another location is being evaluated.
 func (f *Frame) concreteInstance(v dwarf.DIE) dwarf.DIE {
 	if v.Own(godwarf.AttrLocation).Present() || v.Own(godwarf.AttrConstValue).Present() {
 		return v
@@ -69,8 +69,9 @@ func (f *Frame) concreteInstance(v dwarf.DIE) dwarf.DIE {
 
 // constant returns the location of a DW_AT_const_value.
 //
-// Signs of constants: DWARF's fixed-size forms do not say whether they are signed. gcc and LLVM write every negative
-// number in a signed form, so any other form is extended with zeros. The result has 128 bits, for the widest integers.
+// Heuristic: signs of constants. DWARF's fixed-size forms do not say whether they are signed. gcc and LLVM write every
+// negative number in a signed form, so any other form is extended with zeros. The result has 128 bits, for the widest
+// integers.
 func constant(value dwarf.Value) loc.Location {
 	switch value.Class() {
 	case dwarf.Block:

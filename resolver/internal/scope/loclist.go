@@ -11,8 +11,9 @@ import (
 
 // selectEntry returns the entry of a location list that holds here. One with a range wins over a default.
 //
-// Patchable entries: with -fpatchable-function-entry, gcc 12 for arm64 starts a function's debug information only after
-// the leading nops. Those change no register, so they take the locations of the first instruction that is described.
+// Heuristic: patchable entries. With -fpatchable-function-entry, gcc 12 for arm64 starts a function's debug information
+// only after the leading nops. Those change no register, so they take the locations of the first instruction that is
+// described.
 func (f *Frame) selectEntry(list []dwarf.Location) (dwarf.Location, bool) {
 	if at := f.Fn.Described(f.At); at != f.At {
 		later := *f
@@ -35,9 +36,9 @@ func (f *Frame) selectEntry(list []dwarf.Location) (dwarf.Location, bool) {
 
 // views returns the location views to try, in order.
 //
-// Late-bound parameters: gcc may start a parameter's location list at the view of the first statement, which has the
-// same address as the entry but a later view. So at an entry that view is tried too, or the last view if no statement
-// begins there.
+// Heuristic: late-bound parameters. gcc may start a parameter's location list at the view of the first statement, which
+// has the same address as the entry but a later view. So at an entry that view is tried too, or the last view if no
+// statement begins there.
 func (f *Frame) views() []uint64 {
 	if f.Row.Line == 0 && f.View != LastView {
 		rows := f.Fn.RowsAt(f.At)
@@ -58,9 +59,9 @@ func (f *Frame) covers(l dwarf.Location, view uint64) bool {
 
 // pastPadding returns the address at which a bound of a location list's entry really lies.
 //
-// Views before padding: when gcc aligns a loop, it may give a bound the address of the padding but a view number of the
-// instruction after it. A bound is moved to this instruction if its own address has no such view and only nops lie
-// between the two.
+// Heuristic: views before padding. When gcc aligns a loop, it may give a bound the address of the padding but a view
+// number of the instruction after it. A bound is moved to this instruction if its own address has no such view and only
+// nops lie between the two.
 func (f *Frame) pastPadding(at addr.Link, view uint64) addr.Link {
 	const longestPadding = 64
 	if view == 0 || at >= f.At || f.At-at > longestPadding || view < uint64(len(f.Fn.RowsAt(at))) {

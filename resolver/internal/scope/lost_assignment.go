@@ -14,9 +14,9 @@ import (
 // isStaleEntryValue reports whether l is a parameter's value at the entry, though an assignment to the parameter may
 // have run.
 //
-// Stale entry values: where paths join, gcc and LLVM may lose track of an assignment to a parameter, and fall back on
-// DW_OP_entry_value. Another entry of the location list often still shows the assignment. If this instruction can be
-// reached from there, the parameter is absent.
+// Heuristic: stale entry values. Where paths join, gcc and LLVM may lose track of an assignment to a parameter, and
+// fall back on DW_OP_entry_value. Another entry of the location list often still shows the assignment. If this
+// instruction can be reached from there, the parameter is absent.
 func (f *Frame) isStaleEntryValue(v dwarf.DIE, list []dwarf.Location, l loc.Location) bool {
 	if v.Tag() != godwarf.TagFormalParameter || f.Scope != f.Fn.DIE || len(l.Pieces) != 1 || !isSaved(l.Pieces[0].Value) {
 		return false
@@ -72,10 +72,10 @@ func isPlainCopy(e plan.Expr) bool {
 // missesAssignment reports whether the source has an assignment to a variable that may have run, and that its location
 // l does not reflect.
 //
-// Eliminated assignments: gcc and LLVM may remove a dead assignment without a trace in the debug information, so only
-// the source text shows it. An assigned variable is absent in three cases: a parameter is described by its entry value;
-// a parameter is still where it was passed, and the assigning line has no code; or the variable is a global, the
-// assigning line stores nothing, and a later store may have replaced that one.
+// Heuristic: eliminated assignments. gcc and LLVM may remove a dead assignment without a trace in the debug
+// information, so only the source text shows it. An assigned variable is absent in three cases: a parameter is
+// described by its entry value; a parameter is still where it was passed, and the assigning line has no code; or the
+// variable is a global, the assigning line stores nothing, and a later store may have replaced that one.
 func (f *Frame) missesAssignment(v dwarf.DIE, where dwarf.Location, l loc.Location) bool {
 	if f.Assignments == nil || f.Fn.IsGo() || !f.Fn.IsOptimized() {
 		return false

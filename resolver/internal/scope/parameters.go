@@ -44,10 +44,10 @@ func (f *Frame) locateCorrected(v dwarf.DIE, t *types.Type) loc.Location {
 // indirectOnStack locates a value that the debug information puts among the arguments on the stack. It is false if that
 // location is right as it is.
 //
-// Indirect stack arguments: where a convention passes a pointer to the value in a stack slot, LLVM describes the slot
-// as the value itself. That happens for a C++ class with a nontrivial copy constructor or destructor, for a struct of
-// more than 8 bytes under ms_abi, and in Rust. For a known release of clang the pointer is followed. For another
-// compiler than gcc, or another convention, the slot may hold either, and the value is absent.
+// Heuristic: indirect stack arguments. Where a convention passes a pointer to the value in a stack slot, LLVM describes
+// the slot as the value itself. That happens for a C++ class with a nontrivial copy constructor or destructor, for a
+// struct of more than 8 bytes under ms_abi, and in Rust. For a known release of clang the pointer is followed. For
+// another compiler than gcc, or another convention, the slot may hold either, and the value is absent.
 func (f *Frame) indirectOnStack(v dwarf.DIE, t *types.Type, at plan.Expr) (loc.Location, bool) {
 	pointee := loc.Memory(plan.Load{Addr: at, Size: uint8(f.img.CPU.WordSize)})
 	isOptimizedAMD64 := f.img.CPU == arch.AMD64 && f.Fn.IsOptimized()
@@ -68,8 +68,9 @@ func (f *Frame) indirectOnStack(v dwarf.DIE, t *types.Type, at plan.Expr) (loc.L
 
 // isPromotedFloat reports whether v is a float parameter of an old-style C definition.
 //
-// Promoted floats: without a prototype, callers pass a float as a double, but optimized code describes the register
-// that holds the double as the float. Its low bits would be read as a wrong number, so the parameter is absent.
+// Heuristic: promoted floats. Without a prototype, callers pass a float as a double, but optimized code describes the
+// register that holds the double as the float. Its low bits would be read as a wrong number, so the parameter is
+// absent.
 func isPromotedFloat(v dwarf.DIE, t *types.Type) bool {
 	if t.Kind != types.Float || t.Size != 4 || v.Tag() != godwarf.TagFormalParameter {
 		return false
@@ -81,9 +82,9 @@ func isPromotedFloat(v dwarf.DIE, t *types.Type) bool {
 // isHomeSlot reports whether a parameter may be described by the stack slot that ms_abi reserves for an argument in a
 // register.
 //
-// Home slots: gcc describes a parameter of an ms_abi function by its home slot even where it has optimized the store
-// away, and does not record the attribute. So a parameter in the 32 bytes above the CFA is absent if the function is
-// known to be ms_abi, or if its parameters contradict the System V convention.
+// Heuristic: home slots. gcc describes a parameter of an ms_abi function by its home slot even where it has optimized
+// the store away, and does not record the attribute. So a parameter in the 32 bytes above the CFA is absent if the
+// function is known to be ms_abi, or if its parameters contradict the System V convention.
 func (f *Frame) isHomeSlot(v dwarf.DIE, t *types.Type, at plan.Expr) bool {
 	const homeArea = 32
 	if f.img.CPU != arch.AMD64 || v.Tag() != godwarf.TagFormalParameter || t.Size > 8 || t.Lang != types.C || !f.Fn.ByGCC() || !f.Fn.IsOptimized() {
@@ -97,12 +98,12 @@ func (f *Frame) isHomeSlot(v dwarf.DIE, t *types.Type, at plan.Expr) bool {
 // inRegisters locates, at the entry, a C or C++ parameter that has several parts or no location. The debug information
 // puts it at stated.
 //
-// Split parameters: LLVM describes each member of a struct only after the function has shifted it out of its register,
-// and gcc may give the registers to which the struct is about to be moved. So at the entry of an optimized function,
-// the calling convention replaces a location that is incomplete or is not from a list.
+// Heuristic: split parameters. LLVM describes each member of a struct only after the function has shifted it out of its
+// register, and gcc may give the registers to which the struct is about to be moved. So at the entry of an optimized
+// function, the calling convention replaces a location that is incomplete or is not from a list.
 //
-// Unused argument registers: LLVM's callers do not set a register that the function ignores. Except under gcc, each
-// register is used only if the location list describes that part somewhere, or if the instructions read it.
+// Heuristic: unused argument registers. LLVM's callers do not set a register that the function ignores. Except under
+// gcc, each register is used only if the location list describes that part somewhere, or if the instructions read it.
 func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, stated loc.Location) loc.Location {
 	params := f.params()
 	i := slices.Index(params, v)
@@ -137,8 +138,9 @@ func (f *Frame) inRegisters(v dwarf.DIE, t *types.Type, stated loc.Location) loc
 // isUndescribed reports whether this is the entry of a function for x86-64, and clang has given the parameter v no
 // location at all.
 //
-// Undescribed parameters: clang may do that even to a parameter that is used, which is then taken from the calling
-// convention. A function without a prototype is left out, since its arguments may have been promoted to other types.
+// Heuristic: undescribed parameters. clang may do that even to a parameter that is used, which is then taken from the
+// calling convention. A function without a prototype is left out, since its arguments may have been promoted to other
+// types.
 func (f *Frame) isUndescribed(v dwarf.DIE) bool {
 	return f.img.CPU == arch.AMD64 && f.At == f.Fn.Entry && v.Tag() == godwarf.TagFormalParameter && f.compiler() == abi.Clang &&
 		!v.Own(godwarf.AttrLocation).Present() && (f.Fn.DIE.Attr(godwarf.AttrPrototyped).Flag() || !f.Fn.Unit().Language.IsC())

@@ -38,12 +38,13 @@ var errNotYetStored = loc.OptimizedOut("the function has yet to put it where the
 
 // throughPrologue locates a parameter before the end of the prologue.
 //
-// Prologue emulation: gcc and clang may give a parameter one location for the whole function, though only the prologue
-// stores it there. The prologue is run symbolically, and whatever it will store at that location is the parameter now.
-// This is a proof, whereas a guess from the calling convention would fail for a function that has another convention.
+// Heuristic: prologue emulation. gcc and clang may give a parameter one location for the whole function, though only
+// the prologue stores it there. The prologue is run symbolically, and whatever it will store at that location is the
+// parameter now. This is a proof, whereas a guess from the calling convention would fail for a function that has
+// another convention.
 //
-// Late location lists: LLVM may begin a parameter's list only after the prologue, and that entry is followed back in
-// the same manner. gcc tracks parameters from the entry, so a gap in its list means that the value is gone.
+// Heuristic: late location lists. LLVM may begin a parameter's list only after the prologue, and that entry is followed
+// back in the same manner. gcc tracks parameters from the entry, so a gap in its list means that the value is gone.
 func (f *Frame) throughPrologue(v dwarf.DIE, list []dwarf.Location) loc.Location {
 	size, optimized := f.img.Types().Of(v).Size, f.Fn.IsOptimized()
 	where, here := f.selectPastLandingPad(list)
@@ -88,8 +89,8 @@ func (f *Frame) throughPrologue(v dwarf.DIE, list []dwarf.Location) loc.Location
 
 // selectPastLandingPad is selectEntry for the first instruction of a function.
 //
-// Landing pads: LLVM inserts an endbr or a bti after it has computed the location lists, so those begin one instruction
-// late. Such an instruction changes no argument, so the entry for the next one holds.
+// Heuristic: landing pads. LLVM begins its location lists only after the endbr or bti at the entry. Such an instruction
+// changes no argument, so the entry for the next one holds.
 func (f *Frame) selectPastLandingPad(list []dwarf.Location) (dwarf.Location, bool) {
 	where, here := f.selectEntry(list)
 	if in, _ := f.img.Text.Decode(f.At); !here && (disasm.IsEndbr(in) || f.img.Text.IsProtection(in)) {
@@ -126,9 +127,9 @@ func pointee(pointer loc.Location, c *arch.CPU) loc.Location {
 
 // isLoadedByPrologue reports whether e is a register that the function's first instructions set.
 //
-// Registers loaded late: in optimized code, LLVM may give a parameter one register for the whole function even though
-// the first instructions have yet to load it, as from an argument on the stack. At the entry such a parameter is
-// absent.
+// Heuristic: registers loaded late. In optimized code, LLVM may give a parameter one register for the whole function
+// even though the first instructions have yet to load it, as from an argument on the stack. At the entry such a
+// parameter is absent.
 func (f *Frame) isLoadedByPrologue(e plan.Expr) bool {
 	r, _ := e.(plan.Reg)
 	if !f.isRegister(e) || arch.Reg(r) == f.img.CPU.SP {
@@ -145,10 +146,10 @@ func (f *Frame) isLoadedByPrologue(e plan.Expr) bool {
 
 // untrackedRegister checks a register that gcc says holds a parameter, or its address, throughout the function.
 //
-// Untracked registers: with -fno-var-tracking, and in functions too large to track, gcc names the register to which the
-// prologue moves a parameter. If that register passes no arguments and the prologue copies a value into it, the source
-// of the copy is the parameter. If it does pass arguments, it is believed unless the prologue copies another value into
-// it.
+// Heuristic: untracked registers. With -fno-var-tracking, and in functions too large to track, gcc names the register
+// to which the prologue moves a parameter. If that register passes no arguments and the prologue copies a value into
+// it, the source of the copy is the parameter. If it does pass arguments, it is believed unless the prologue copies
+// another value into it.
 func (f *Frame) untrackedRegister(now loc.Location, r plan.Reg) loc.Location {
 	c := f.img.CPU
 	passes := slices.Contains(c.Args, arch.Reg(r)) || c == arch.I386 && r <= 2
@@ -224,9 +225,9 @@ func (f *Frame) rewind(later loc.Location, size int64, run *disasm.State, cfa pl
 
 // withoutConstants returns the pieces of n bytes that a run has stored.
 //
-// Dead parameter stores: if the source assigns to a parameter at once, an optimizer drops the store of the argument,
-// and the first store to the slot is that of the new value. So in optimized code a stored constant is not taken for a
-// part of the argument. isAnotherParameter rejects other such values.
+// Heuristic: dead parameter stores. If the source assigns to a parameter at once, an optimizer drops the store of the
+// argument, and the first store to the slot is that of the new value. So in optimized code a stored constant is not
+// taken for a part of the argument. isAnotherParameter rejects other such values.
 func (f *Frame) withoutConstants(run *disasm.State, at plan.Expr, n int64, value plan.Expr) []loc.Piece {
 	var bytes []loc.Piece
 	assigned := false
@@ -256,8 +257,8 @@ func chunk(left int64) int64 {
 // isOwnFrame reports whether this is the function's entry, and an address lies in the frame that the function has yet
 // to make.
 //
-// Realigned frames: for a variable that needs more alignment than the stack has, compilers round the stack pointer down
-// with a mask. Any offset from such an address counts as inside the frame.
+// Heuristic: realigned frames. For a variable that needs more alignment than the stack has, compilers round the stack
+// pointer down with a mask. Any offset from such an address counts as inside the frame.
 func (f *Frame) isOwnFrame(at plan.Expr) bool {
 	base, offset := plan.SplitOffset(at)
 	if aligned, ok := base.(plan.Binary); ok && aligned.Op == plan.And {
@@ -280,7 +281,7 @@ func (f *Frame) readsOwnFrame(l loc.Location, size int64) bool {
 }
 
 // isAnotherParameter reports whether the value l, which the prologue stores for v, is computed or comes from the
-// register of another parameter. Either means that the store is an assignment; see "Dead parameter stores".
+// register of another parameter. Either means that the store is an assignment; see "dead parameter stores".
 func (f *Frame) isAnotherParameter(l loc.Location, v dwarf.DIE) bool {
 	if !f.isCopy(l) {
 		return true

@@ -37,9 +37,9 @@ func (f *Frame) errAmbiguousResult(t *types.Type) error {
 // confirmsResult reports whether a struct is surely returned at l, which is where the psABI puts it. It serves all CPUs
 // but x86-64.
 //
-// Struct return flags: -freg-struct-return and -fpcc-struct-return move a struct result between registers and memory,
-// and only gcc records its flags. Unless the flags or the compiler rule that out, the instructions must confirm the
-// psABI: on i386 by popping the result pointer, and on arm64 by reading or ignoring x8.
+// Heuristic: struct return flags. -freg-struct-return and -fpcc-struct-return move a struct result between registers
+// and memory, and only gcc records its flags. Unless the flags or the compiler rule that out, the instructions must
+// confirm the psABI: on i386 by popping the result pointer, and on arm64 by reading or ignoring x8.
 func (f *Frame) confirmsResult(t *types.Type, l loc.Location) bool {
 	g, err := f.Fn.Graph()
 	_, inMemory := l.Address()
@@ -69,8 +69,8 @@ func (f *Frame) confirmsResult(t *types.Type, l loc.Location) bool {
 // mayHaveZeroWidthBitField reports whether a struct of floats, which the psABI of arm64 returns at l, may come back in
 // general registers.
 //
-// Zero-width bit-fields: before release 15, clang returns a struct of floats in general registers if it has a bit-field
-// of no width, which the debug information leaves out. The sign is a caller that reads x0.
+// Heuristic: zero-width bit-fields. Before release 15, clang returns a struct of floats in general registers if it has
+// a bit-field of no width, which the debug information leaves out. The sign is a caller that reads x0.
 func (f *Frame) mayHaveZeroWidthBitField(l loc.Location) bool {
 	return anyIn(l, f.isHiddenRegister) && f.IsReadByCaller(f.img.CPU.Results[0])
 }
@@ -88,9 +88,9 @@ func (f *Frame) IsReadByCaller(r arch.Reg) bool {
 // LacksVectors reports whether a convention puts some of a value in a vector register, though the function may have
 // been compiled without those.
 //
-// Soft floats: with -mgeneral-regs-only or -mno-sse, floats travel in general registers, and clang does not record the
-// flag. A vector register is used only if something shows that they are in use: an instruction or a parameter of the
-// function, its unit's flags or code, or a caller that reads one.
+// Heuristic: soft floats. With -mgeneral-regs-only or -mno-sse, floats travel in general registers, and clang does not
+// record the flag. A vector register is used only if something shows that they are in use: an instruction or a
+// parameter of the function, its unit's flags or code, or a caller that reads one.
 func (f *Frame) LacksVectors(l loc.Location) bool {
 	c := f.img.CPU
 	isVector := func(e plan.Expr) bool {

@@ -14,10 +14,10 @@ import (
 // TakesResultPointer reports whether the caller passes the address at which it wants the result, and whether the file
 // shows that.
 //
-// Hidden result pointers: rustc's convention is not specified, and the debug information does not say whether a
-// function is extern "C". On x86-64 a result pointer takes the first argument register, so there is none if a parameter
-// is described there, and there is one if the function reads that register though all its parameters are elsewhere. On
-// arm64 the sign is a read of x8.
+// Heuristic: hidden result pointers. rustc's convention is not specified, and the debug information does not say
+// whether a function is extern "C". On x86-64 a result pointer takes the first argument register, so there is none if a
+// parameter is described there, and there is one if the function reads that register though all its parameters are
+// elsewhere. On arm64 the sign is a read of x8.
 func (f *Frame) TakesResultPointer() (takes, shown bool) {
 	g, err := f.Fn.Graph()
 	if err != nil {
@@ -53,11 +53,11 @@ func (f *Frame) TakesResultPointer() (takes, shown bool) {
 
 // rustOnStack locates a Rust value that the debug information puts among the arguments on the stack.
 //
-// Rust or extern "C": where Rust's convention passes a pointer on the stack, LLVM describes the slot as the value
-// itself. An extern "C" function does take the value there, and nothing marks it. The slot holds the value if a pointer
-// would have gone in a register, or if the code uses the slot in a manner that does not fit a pointer. It holds a
-// pointer if the value would overlap another parameter, or if another parameter is passed as only Rust would. Otherwise
-// the value is absent.
+// Heuristic: Rust or extern "C". Where Rust's convention passes a pointer on the stack, LLVM describes the slot as the
+// value itself. An extern "C" function does take the value there, and nothing marks it. The slot holds the value if a
+// pointer would have gone in a register, or if the code uses the slot in a manner that does not fit a pointer. It holds
+// a pointer if the value would overlap another parameter, or if another parameter is passed as only Rust would.
+// Otherwise the value is absent.
 func (f *Frame) rustOnStack(v dwarf.DIE, t *types.Type, at plan.Expr) loc.Location {
 	c, rust := f.img.CPU, abi.RustOf(f.Fn.Compiler())
 	value, pointee := loc.Memory(at), loc.Memory(plan.Load{Addr: at, Size: uint8(c.WordSize)})

@@ -91,10 +91,10 @@ func (f *Frame) nthArgument(i int) (Operand, error) {
 // untypedArgument returns argument i of a function that does not describe it. The function describes only params, which
 // may be empty.
 //
-// Untyped arguments: without debug information, and in the variable part of a call, an argument is taken to be a word
-// in the usual register or stack slot. It is absent where that may be false: in a clone such as f.isra.0, whose
-// arguments gcc has changed, after a parameter that is not a word, and under a release of Go whose convention is not
-// known.
+// Heuristic: untyped arguments. Without debug information, and in the variable part of a call, an argument is taken to
+// be a word in the usual register or stack slot. It is absent where that may be false: in a clone such as f.isra.0,
+// whose arguments gcc has changed, after a parameter that is not a word, and under a release of Go whose convention is
+// not known.
 func (f *Frame) untypedArgument(i int, params []dwarf.DIE) Operand {
 	f.UsedRaw = true
 	x := Operand{Type: types.Raw(f.img.CPU.WordSize)}

@@ -67,8 +67,8 @@ func (f *Frame) Variable(name string) (Operand, error) {
 
 // memberOfThis returns the member that a bare name means in a C++ method.
 //
-// Implicit this: gcc and clang describe the object of a method as an artificial parameter named this. A variable of
-// that name which is not artificial, as C allows, is not searched.
+// Heuristic: implicit this. gcc and clang describe the object of a method as an artificial parameter named this. A
+// variable of that name which is not artificial, as C allows, is not searched.
 func (f *Frame) memberOfThis(name string) (Operand, bool) {
 	this, r := f.lookup("this")
 	if r != inside || !this.die.Attr(godwarf.AttrArtificial).Flag() {
@@ -84,9 +84,9 @@ func (f *Frame) memberOfThis(name string) (Operand, bool) {
 
 // lengthOf returns the length of a variable-length array, or nil.
 //
-// Run-time bounds: clang gives a count and gcc an upper bound, each either as an expression or as a reference to a
-// hidden variable. gfortran may give an empty array any upper bound below the lower one, so there a negative length
-// counts as 0.
+// Heuristic: run-time bounds. clang gives a count and gcc an upper bound, each either as an expression or as a
+// reference to a hidden variable. gfortran may give an empty array any upper bound below the lower one, so there a
+// negative length counts as 0.
 func (f *Frame) lengthOf(t *types.Type) *Operand {
 	if t.Kind != types.Array || t.Count != types.Unknown || t.Descriptor {
 		return nil
@@ -126,8 +126,8 @@ func (f *Frame) bound(v dwarf.Value) plan.Expr {
 
 // isStatic reports whether a local variable has static storage.
 //
-// Static locals: compilers describe these as they do any local, but with a fixed address. One has a value before its
-// declaration has run, so it can be read from the function's entry on.
+// Heuristic: static locals. Compilers describe these as they do any local, but with a fixed address. One has a value
+// before its declaration has run, so it can be read from the function's entry on.
 func (f *Frame) isStatic(v dwarf.DIE) bool {
 	at, inMemory := f.Locate(v).Address()
 	base, _ := plan.SplitOffset(at)
