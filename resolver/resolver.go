@@ -104,11 +104,11 @@ type Site struct {
 	// Doubts are the reasons for the Bound, one sentence each.
 	Doubts []string
 
-	planned
+	planned //nolint:unused // private.Of reads it
 }
 
 // planned holds the points that make up a site, for the back ends.
-type planned = private.Field[plan.Site]
+type planned = private.Field[plan.Site] //nolint:unused // private.Of reads it
 
 // Bound is how a figure may be off, and why. Its Kind prints as "at_least" or "about". The zero value is exact.
 type Bound = bound.Bound
@@ -132,7 +132,7 @@ var ErrInterrupted = sites.ErrInterrupted
 // Resolver resolves queries, and keeps the files that it has opened. Any goroutine may use it, or decode the values of
 // its sites, and one lock serializes them. So Config.Progress must do neither.
 type Resolver struct {
-	unwinders
+	unwinders //nolint:unused // private.Of reads it
 
 	// mu guards the rest, and the open files, which are read on first use.
 	mu      sync.Mutex

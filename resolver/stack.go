@@ -14,7 +14,7 @@ const maxMapped = 1 << 14
 
 type (
 	// unwinders holds the function that makes an unwindFunc, for package runtime.
-	unwinders = private.Field[func() unwindFunc]
+	unwinders = private.Field[func() unwindFunc] //nolint:unused // private.Of reads it
 
 	// unwindFunc decodes the value of "$stack" in a record. Any goroutine may call it.
 	unwindFunc = func(b *plan.Backtrace, r plan.Record, find findFunc) value.Value
