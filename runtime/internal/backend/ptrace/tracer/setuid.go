@@ -23,6 +23,7 @@ var hasCapSysPtrace = sync.OnceValue(func() bool {
 // enterExec handles the syscall-enter-stop of an exec. It reports false if the thread must not be resumed.
 func (t *tracer) enterExec(th *thread) bool {
 	t.verifyWritable(th)
+	t.noteLostBreakpoints(th)
 	if hasCapSysPtrace() {
 		return true
 	}

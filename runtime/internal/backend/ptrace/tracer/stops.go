@@ -154,6 +154,9 @@ func (t *tracer) handle(s stop) {
 		t.resume(th, 0)
 	case unix.PTRACE_EVENT_EXIT:
 		t.verifyWritable(th)
+		if th.tid == th.pid {
+			t.noteLostBreakpoints(th)
+		}
 		th.exiting = true
 		th.ptrace(unix.PTRACE_CONT, 0)
 	case unix.PTRACE_EVENT_VFORK_DONE:
