@@ -2,7 +2,6 @@ package resolver
 
 import (
 	"probescript/resolver/internal/query/spec"
-	"probescript/resolver/internal/target/kernel"
 	"probescript/resolver/internal/target/locate"
 )
 
@@ -27,11 +26,6 @@ func (q Query) Files() (files []File) {
 func (q Query) fileTarget() (string, bool) {
 	s, err := spec.Parse(q.Spec)
 	return s.Target, err == nil && s.Target != "" && !inKernel(s.Target)
-}
-
-func inKernel(target string) bool {
-	_, isModule := kernel.NameOf(target)
-	return target == "kernel" || target == "tracepoint" || isModule
 }
 
 func (p Programs) settings() []locate.Setting {

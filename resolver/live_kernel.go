@@ -9,6 +9,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/resolver/internal/planner"
 	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/target/kernel"
 	"probescript/resolver/internal/types"
 )
 
@@ -20,6 +21,18 @@ type liveTarget interface {
 	find(s spec.Spec, g *collector) ([]*planner.LiveKernelAnchor, error)
 }
 
+// eventTargets are the TARGETs that name a kind of event, and never a file. Add a line here for a new one. Each is
+// given the running kernel, which is nil if the Resolver knows none.
+var eventTargets = map[string]func(*runningKernel) liveTarget{
+	"tracepoint": func(k *runningKernel) liveTarget { return tracepoints{k} },
+}
+
+// inKernel reports whether a TARGET is the kernel, a module or one of eventTargets, and so no program or library.
+func inKernel(target string) bool {
+	_, isModule := kernel.NameOf(target)
+	return target == "kernel" || isModule || eventTargets[target] != nil
+}
+
 // liveTarget returns the live target of this name. It returns nil for a TARGET that a file describes, or that the user
 // has given a file for. The parameter tracing is as for kernelTarget.
 func (r *Resolver) liveTarget(target string, tracing bool) liveTarget {
@@ -29,8 +42,8 @@ func (r *Resolver) liveTarget(target string, tracing bool) liveTarget {
 	k, err := r.running()
 	module := moduleName(target)
 	switch {
-	case target == "tracepoint":
-		return tracepoints{k}
+	case eventTargets[target] != nil:
+		return eventTargets[target](k)
 	case err != nil, module != "" && !k.isLoaded(module), r.config.Vmlinux != "" && (module == "" || !tracing):
 		return nil
 	}
@@ -56,11 +69,10 @@ func (g *collector) addLive(t liveTarget, standalone bool) (Result, error) {
 			return Result{}, err
 		}
 		site := Site{Func: p.Func, Address: p.Address, Returns: g.spec.Kind == spec.Return, Timed: built.Timed, Why: built.Why}
-		switch at := p.At.(type) {
-		case plan.KernelCode:
+		if at, ok := p.At.(plan.KernelCode); ok {
 			site.Target, site.Symbol, site.InSymbol = targetOf(at.Module), at.Symbol, at.InSymbol
-		case plan.Tracepoint:
-			site.Target, site.Symbol = "tracepoint", string(at)
+		} else {
+			site.Target, site.Symbol = g.spec.Target, p.At.String()
 		}
 		g.add(site, built)
 		lacks = cmp.Or(lacks, p.Lacks)
