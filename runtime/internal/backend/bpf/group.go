@@ -10,7 +10,8 @@ import (
 	"probescript/runtime/internal/backend/bpf/compile"
 )
 
-// instruction is the points that one run of a program serves.
+// instruction is the points that one run of a program serves. They share a source, which need not be an instruction:
+// it may be a tracepoint.
 type instruction struct {
 	*backend.Group
 	// row is that of its first point. The others follow.

@@ -39,6 +39,7 @@ type hooks struct {
 type hooked struct {
 	owner *hooks
 	in    *instruction
+	// event is never nil, since Close removes it.
 	event *tracefs.Event
 	// carriers are the descriptors that the program hangs on, in the order to close them.
 	carriers []io.Closer
@@ -117,6 +118,8 @@ func (t *tracer) leaveOut(in *instruction, cause error) error {
 	return nil
 }
 
+// place finds or defines the tracefs event of a source, and hangs the program on it. It takes any source but a
+// tracepoint for a kprobe.
 func (s *hooks) place(program *ebpf.Program, in *instruction) (*hooked, error) {
 	h := &hooked{owner: s, in: in}
 	var err error

@@ -61,10 +61,7 @@ func (t *tracer) program(b bundle, rows *shared[compile.Row], on attachment) (*e
 	if err != nil {
 		return nil, fmt.Errorf("cannot probe %v: %w", in, err)
 	}
-	spec := ebpf.ProgramSpec{Name: "probescript", Type: ebpf.Kprobe, Instructions: insns}
-	if env.Hook == compile.Tracepoint {
-		spec.Type = ebpf.TracePoint
-	}
+	spec := ebpf.ProgramSpec{Name: "probescript", Type: env.Hook.ProgramType(), Instructions: insns}
 	if sleeps {
 		spec.Flags = unix.BPF_F_SLEEPABLE
 	}

@@ -35,6 +35,14 @@ func (h Hook) slots() MapSpec {
 	return KernelSlots
 }
 
+// ProgramType is the type that the hook's programs are loaded as. The kernel attaches no other type there.
+func (h Hook) ProgramType() ebpf.ProgramType {
+	if h == Tracepoint {
+		return ebpf.TracePoint
+	}
+	return ebpf.Kprobe // also for a uprobe
+}
+
 // verdict is what a program returns. After a 0 from any program, no perf event on a tracepoint gets that hit.
 func (h Hook) verdict() int32 {
 	if h == Tracepoint {
@@ -80,10 +88,13 @@ func callersLimit(what plan.Capture) int16 { return int16(min(what.Max, maxCalle
 
 // prepareKernel takes what only the context in R9 can give, since the parts of a long program do not have that.
 func (c *compiler) prepareKernel(needsPC bool) {
-	if c.env.Hook == Tracepoint {
+	switch c.env.Hook {
+	case Tracepoint:
 		c.emit(put(atPayload, asm.R9))
-	} else if needsPC {
-		c.correctPC()
+	case Kprobe, EntryKprobe, Kretprobe, LateKretprobe:
+		if needsPC {
+			c.correctPC()
+		}
 	}
 	if c.env.Syscalls != nil {
 		c.emit(loadSyscall(asm.R1), put(atSyscall, asm.R1))
