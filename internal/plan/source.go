@@ -7,7 +7,7 @@ import (
 )
 
 // Source is what makes a point fire: a [*UserCode], a [KernelCode] or a [Tracepoint]. Each back end says which of them it
-// can attach to, and is given no others.
+// can attach to, and is given no others. A source must be comparable, since points are grouped by it.
 type Source interface {
 	// String names it in a message.
 	String() string
