@@ -2,10 +2,13 @@ package runtime
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"probescript/internal/plan"
+	"probescript/resolver"
 	"probescript/runtime/internal/backend/ptrace"
 )
 
@@ -121,5 +124,19 @@ func TestFailedReadsAreCounted(t *testing.T) {
 		s.start("tick8192", "tick0")
 		s.finish()
 		want(s.T, "account", []Stats{p.Stats()}, Stats{Hits: 2, Faults: 1})
+	})
+}
+
+func TestAProbeErrorCallsTheFileByItsName(t *testing.T) {
+	onBackends(t, plainActor, func(s *stage) {
+		s.open(Config{})
+		gone := site(s.T, s.actor, "tick")
+		planOf(&gone).Points[0].UserCode().File = plan.File{Path: "/proc/self/fd/1000000", Name: "/srv/$1"}
+		_, err := s.trace.Attach("f", []resolver.Site{gone})
+		check(s.T, err)
+		_, err = s.trace.Start(Command{Argv: []string{s.actor}})
+		if text := fmt.Sprint(err); !strings.HasPrefix(text, "cannot attach f: ") || !strings.Contains(text, "/srv/$1:") || strings.Contains(text, "/proc/") {
+			s.Errorf("got %v", err)
+		}
 	})
 }
