@@ -112,7 +112,9 @@ func expose(in *instruction) (unmap func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	memory, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	// The kernel ignores MAP_DENYWRITE. Without it another trace would stop this process, as one that reads probed code, and
+	// two traces could each wait for the other to continue it.
+	memory, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE|unix.MAP_DENYWRITE)
 	if err != nil {
 		return nil, err
 	}

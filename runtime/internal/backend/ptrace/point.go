@@ -94,7 +94,7 @@ func open(named plan.File) (f file, err error) {
 	if f.File, err = named.Open(); err != nil {
 		return f, err
 	}
-	page, err := unix.Mmap(int(f.Fd()), 0, 1, unix.PROT_READ, unix.MAP_PRIVATE)
+	page, err := unix.Mmap(int(f.Fd()), 0, 1, unix.PROT_READ, unix.MAP_SHARED)
 	if err == nil {
 		regions, _ := procfs.Maps(os.Getpid())
 		for _, r := range regions {
