@@ -11,6 +11,7 @@ import (
 
 // placer gives the points of probes to the back end, and takes them out again.
 type placer struct {
+	kernel     placement.Kernel
 	notes      *notes
 	table      *table
 	scope      *scope
@@ -29,7 +30,7 @@ type placer struct {
 
 func (pl *placer) policy() *placement.Policy {
 	return &placement.Policy{
-		Driver: pl.backend.driver, Drivers: drivers, Kernel: placement.Running,
+		Driver: pl.backend.driver, Drivers: drivers, Kernel: pl.kernel,
 		Scoped: pl.scope.limited, Confines: pl.backend.confines, Traced: pl.scope.pids, RunsOnly: pl.scope.commands.runsOnly,
 		Explain: pl.notes.explain, Warn: pl.notes.warn,
 	}

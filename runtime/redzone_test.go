@@ -4,15 +4,12 @@ import (
 	"testing"
 
 	"probescript/runtime/internal/backend/ptrace"
-	"probescript/runtime/internal/placement"
 )
 
 func TestASiteIsLeftOutWhereTheKernelWouldOverwriteTheRedZone(t *testing.T) {
-	before := placement.Running.CallsAtNop5
-	t.Cleanup(func() { placement.Running.CallsAtNop5 = before })
-	placement.Running.CallsAtNop5 = func() bool { return true }
 	onBackends(t, plainActor, func(s *stage) {
 		s.open(Config{})
+		s.trace.placer.kernel.CallsAtNop5 = func() bool { return true }
 		risky := site(s.T, s.actor, "tick")
 		planOf(&risky).Points[0].UserCode().RisksRedZone, planOf(&risky).Points[0].UserCode().Cheaper = true, nil
 		_, err := s.trace.Attach("both", append(s.probe("tock").Sites[:1:1], risky))

@@ -12,6 +12,7 @@ import (
 	"probescript/resolver"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/hitcost"
+	"probescript/runtime/internal/placement"
 	"probescript/runtime/internal/process"
 	"probescript/runtime/internal/queue"
 )
@@ -96,7 +97,7 @@ func newTrace(config Config, wanted *backend.Driver) *Trace {
 		wanted: wanted, buffer: config.Buffer, lowerPriority: func() {},
 	}
 	t.placer = &placer{
-		notes: t.notes, table: t.table, scope: t.scope, mappings: t.mappings, backend: t.backend,
+		kernel: placement.Running, notes: t.notes, table: t.table, scope: t.scope, mappings: t.mappings, backend: t.backend,
 		opener: t.opener, offloader: t.offloader, collector: t.collector, overwrites: t.overwrites, placed: t.notePlaced,
 	}
 	t.lateFiles = &lateFiles{
