@@ -28,11 +28,11 @@ type Config struct {
 	// Otherwise the trace makes one.
 	Resolver *resolver.Resolver
 
-	handlers
+	handlers //nolint:unused // private.Of reads it
 }
 
 // handlers is for package lua, which can compile its handlers to run in the kernel.
-type handlers = private.Field[*plan.Offloader[Probe, resolver.Site]]
+type handlers = private.Field[*plan.Offloader[Probe, resolver.Site]] //nolint:unused // private.Of reads it
 
 // ErrConfig is wrapped by the error for a Config that names no back end or has a negative Buffer.
 var ErrConfig = errors.New("bad configuration")
