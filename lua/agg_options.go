@@ -9,6 +9,7 @@ import (
 
 	"probescript/internal/agg"
 	"probescript/internal/plan"
+	"probescript/internal/render"
 	"probescript/lua/internal/vm"
 )
 
@@ -78,7 +79,7 @@ func (a args) keyNames(i int, value lua.LValue) (names []string) {
 	for key, item := range vm.Pairs(table) {
 		text, _ := item.(lua.LString)
 		name := string(text)
-		if key != lua.LNumber(len(names)+1) || !identifier.MatchString(name) || slices.Contains(names, name) {
+		if key != lua.LNumber(len(names)+1) || !render.IsName(name) || slices.Contains(names, name) {
 			a.refuse(i, want)
 		}
 		if name == "le" || name == "quantile" || strings.HasPrefix(name, "__") {

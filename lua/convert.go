@@ -13,13 +13,14 @@ import (
 // converter turns the traced program's values into Lua's. describe.go turns them back.
 type converter struct {
 	L        *lua.LState
+	vm       *vm.VM
 	toString *lua.LFunction // the __tostring of its tables
 	stacks   stackTables
 	printing int // the calls of toString in progress
 }
 
-func (c *converter) init(bind binder) {
-	c.L, c.toString = bind.L, bind.function(builtin{"__tostring", many, c.tableToString})
+func (c *converter) init(machine *vm.VM, bind binder) {
+	c.vm, c.L, c.toString = machine, bind.L, bind.function(builtin{"__tostring", many, c.tableToString})
 }
 
 // toLua converts a value of the traced program.
@@ -27,7 +28,7 @@ func (c *converter) toLua(v value.Value) lua.LValue {
 	if v.Stack != nil {
 		return c.stacks.table(*v.Stack, func() *lua.LTable { return c.table(&origin{Value: v}) })
 	}
-	if v.Kind == value.KindStruct || v.Kind == value.KindList {
+	if v.HasParts() {
 		return c.table(&origin{Value: v})
 	}
 	return scalar.ToLua(v)
@@ -45,9 +46,17 @@ type origin struct {
 // table makes a plain table, whose metatable prints it and holds its origin as the first item.
 func (c *converter) table(from *origin) *lua.LTable {
 	L := c.L
-	table := L.CreateTable(len(from.Items), len(from.Members))
-	for i, item := range from.Items {
-		table.RawSetInt(i+1, c.toLua(item))
+	var table *lua.LTable
+	if from.Kind == value.KindMap {
+		table = L.CreateTable(0, len(from.Items)/2)
+		for key, item := range from.Entries() {
+			c.vm.RawSet(table, scalar.ToLua(key), c.toLua(item))
+		}
+	} else {
+		table = L.CreateTable(len(from.Items), len(from.Members))
+		for i, item := range from.Items {
+			table.RawSetInt(i+1, c.toLua(item))
+		}
 	}
 	for _, m := range from.Members {
 		table.RawSetString(m.Name, c.toLua(m.Value))
@@ -85,7 +94,13 @@ func originOf(value lua.LValue) *origin {
 
 // part returns the member or the item of v that a Lua key names.
 func part(v value.Value, key lua.LValue) (value.Value, bool) {
-	if name, ok := key.(lua.LString); ok {
+	if v.Kind == value.KindMap {
+		for own, item := range v.Entries() {
+			if scalar.ToLua(own) == key {
+				return item, true
+			}
+		}
+	} else if name, ok := key.(lua.LString); ok {
 		if i := slices.IndexFunc(v.Members, func(m value.Member) bool { return m.Name == string(name) }); i >= 0 {
 			return v.Members[i].Value, true
 		}

@@ -2,7 +2,6 @@ package lua
 
 import (
 	"math"
-	"regexp"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -22,8 +21,6 @@ const (
 	// maxDescribing limits the values that are printed within one another, by way of __tostring.
 	maxDescribing = 100
 )
-
-var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // describer turns a Lua value back into a value.Value, for package render to format. The parts of a table that the script
 // has not changed keep their original kind, so that a pointer still prints in hexadecimal.
@@ -115,6 +112,9 @@ func (d *describer) table(table *lua.LTable) value.Value {
 	if from := originOf(table); from != nil {
 		was = from.Value
 	}
+	if was.Kind == value.KindMap {
+		return d.entries(table, was)
+	}
 	v := value.Value{Kind: was.Kind, Why: was.Why, Stack: was.Stack}
 	for i, item := range was.Items {
 		v.Items = append(v.Items, d.unchanged(item, vm.RawGet(table, lua.LNumber(i+1))))
@@ -139,9 +139,32 @@ func (d *describer) table(table *lua.LTable) value.Value {
 	return v
 }
 
+// entries describes a table that was made of a map.
+func (d *describer) entries(table *lua.LTable, was value.Value) value.Value {
+	v, shown := value.Value{Kind: value.KindMap, Why: was.Why}, map[lua.LValue]bool{}
+	for key, item := range was.Entries() {
+		own := scalar.ToLua(key)
+		shown[own] = true
+		if now := d.unchanged(item, vm.RawGet(table, own)); now.Kind != value.KindAbsent || now.Why.Code != "" { // unless the script has removed it
+			v.Items = append(v.Items, key, now)
+		}
+	}
+	for key, lv := range vm.Pairs(table) {
+		if shown[key] {
+			continue
+		}
+		added, isScalar := scalar.Key(key)
+		if !isScalar {
+			added = word(d.name(key))
+		}
+		v.Items = append(v.Items, added, d.describe(lv))
+	}
+	return v
+}
+
 // unchanged describes a part of a table as it was captured, unless the script has put something else there.
 func (d *describer) unchanged(was value.Value, now lua.LValue) value.Value {
-	if was.Kind != value.KindStruct && was.Kind != value.KindList && scalar.ToLua(was) == now {
+	if !was.HasParts() && scalar.ToLua(was) == now {
 		return was
 	}
 	return d.describe(now)
@@ -159,12 +182,8 @@ func (d *describer) name(key lua.LValue) string {
 
 // keyText formats a key as a table constructor would.
 func keyText(L *lua.LState, key lua.LValue) string {
-	name, ok := key.(lua.LString)
-	switch {
-	case !ok:
-		return "[" + vm.ToString(L, key) + "]"
-	case identifier.MatchString(string(name)):
-		return string(name)
+	if name, ok := key.(lua.LString); ok {
+		return string(render.Key(nil, text(string(name))))
 	}
-	return "[" + string(render.Text(nil, text(string(name)))) + "]"
+	return "[" + vm.ToString(L, key) + "]"
 }

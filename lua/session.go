@@ -114,7 +114,7 @@ func newSession(config Config) (*session, error) {
 func (s *session) makeParts(files *resolver.Resolver, hooks *plan.Offloader[runtime.Probe, resolver.Site], user *runtime.User) {
 	config := s.config
 	s.bind = binder{s.vm.L, config.Script}
-	s.values.init(s.bind)
+	s.values.init(s.vm, s.bind)
 	s.events.init(s.bind, &s.values)
 	s.outputs = outputs{out: s.out, json: config.JSON, terminal: config.printsToTerminal()}
 	s.console = console{to: s.out, failed: s.stop.end, names: repl.Namespace{VM: s.vm, EventFields: fieldsOfEvent}}

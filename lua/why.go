@@ -26,13 +26,16 @@ func whyAbsent(a args) int {
 		}
 		found, ok = part(from.Value, a.Get(2))
 		if !ok {
+			if from.Why.Code == "" && from.Kind == value.KindMap {
+				return a.give(lua.LString(value.CodeAbsent), lua.LString("the map has no such key"))
+			}
 			if from.Why.Code == "" {
 				a.refuse(2, "the value has no part %s", keyText(a.LState, a.Get(2)))
 			}
 			found = from.Value // the part may be among those that were cut
 		}
 	} else {
-		a.expected(1, "event, or struct or list from one,")
+		a.expected(1, "event, or struct, list or map from one,")
 	}
 	if found.Why.Code == "" {
 		return 0

@@ -17,4 +17,5 @@ const (
 	KindEnum    = value.KindEnum    // Text, the enumerator's name, and Bits
 	KindStruct  = value.KindStruct  // Members, and Items for the fields of a tuple
 	KindList    = value.KindList    // Items
+	KindMap     = value.KindMap     // Items, in which each key is followed by its value; see Entries
 )

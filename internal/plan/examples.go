@@ -7,17 +7,27 @@ func Examples(pointer Reg) []Expr {
 		Const(7), pointer, Now{}, Payload{}, Fail(Null), Var(0), FactTID,
 		Load{pointer, 8}, Binary{Xor, pointer, Const(7)}, Extract{pointer, 4, 30, true}, Select{pointer, Const(7), Const(8)},
 		NonNull{pointer}, Try{Fail(Null), pointer}, Saved{0, pointer},
+		Cursor(0), Find{exampleLoop(pointer), Cursor(0)},
 	}
 }
 
-// ExampleCaptures returns a capture of each kind, and one of each of the Examples that is not only for handlers.
+// exampleLoop has an element at each of the 8 bytes at pointer that is even. Its first cursor is the byte's address.
+func exampleLoop(pointer Reg) Loop {
+	l := Loop{Rounds: 20}
+	at, end := l.Cursor(pointer), l.Cursor(Plus(pointer, 8))
+	l.While, l.When, l.Next[at] = Binary{Ne, at, end}, Not(Extract{Load{at, 1}, 0, 1, false}), Plus(at, 1)
+	return l
+}
+
+// ExampleCaptures returns a capture of each kind, and one of each of the Examples that is not only for handlers or loops.
 func ExampleCaptures(pointer Reg) []Capture {
 	all := []Capture{
 		{Kind: Bytes, From: pointer, Len: Const(8), Max: 8}, {Kind: CString, From: pointer, Max: 12}, {Kind: Stack, Max: 8}, {Kind: Callers, Max: 8},
+		{Kind: Elements, From: pointer, Max: 100, Walk: &Walk{exampleLoop(pointer), []Capture{{From: Load{Cursor(0), 1}}}, 3}},
 	}
 	for _, e := range Examples(pointer) {
 		switch e.(type) {
-		case Var, Fact:
+		case Var, Fact, Cursor:
 		default:
 			all = append(all, Capture{From: e})
 		}

@@ -25,6 +25,9 @@ const (
 	Unsupported       // this back end cannot read it
 	Unset             // a slot was empty, or the plan chose not to read
 	Undefined         // a division by zero
+	Absent            // there is no such thing: a search found nothing, or a value is of another variant
+	Unfinished        // a search ran out of rounds
+	Damaged           // the links or the count of a data structure do not add up
 )
 
 // NullPage is the size of the addresses at which a read is Null, without being tried.

@@ -40,6 +40,10 @@ func Format(e Expr, c *arch.CPU, at addr.Link) string {
 		return fmt.Sprintf("(%s ? %s : %s)", again(e.If), again(e.Then), again(e.Else))
 	case NonNull:
 		return again(e.X)
+	case Find:
+		return "(found by a search)"
+	case Cursor:
+		return "(each item)"
 	case Payload:
 		return "record"
 	case Saved:

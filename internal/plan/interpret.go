@@ -46,12 +46,13 @@ type Slots map[SlotKey]SlotValue
 // Run interprets the plan. If it makes a record, Run appends that to buf and returns true. A plan with a Handler needs a
 // [HandlerMachine].
 func (p *Plan) Run(m Machine, slots Slots, buf []byte) ([]byte, bool) {
-	in := interpreter{m: m, slots: slots}
+	in := newInterpreter(m, slots)
 	emit := p.Emit && in.holds(p.Guard) && (p.Handler == nil || in.sends(p.Handler))
 	if emit {
 		buf = in.record(p, buf)
 	}
 	for _, u := range p.Updates {
+		in.round.found = nil // a search may read slots
 		in.update(u)
 	}
 	return buf, emit
@@ -59,14 +60,27 @@ func (p *Plan) Run(m Machine, slots Slots, buf []byte) ([]byte, bool) {
 
 // Eval computes e on m.
 func Eval(e Expr, m Machine, slots Slots) (uint64, Fault) {
-	return interpreter{m: m, slots: slots}.eval(e)
+	return newInterpreter(m, slots).eval(e)
 }
 
 type interpreter struct {
 	m     Machine
 	slots Slots
 	// vars is nil outside a handler.
-	vars *[MaxVars]uint64
+	vars  *[MaxVars]uint64
+	run   *run
+	round *round
+}
+
+// run is the state of one run of a plan.
+type run struct {
+	outermost round
+	rounds    int
+}
+
+func newInterpreter(m Machine, slots Slots) interpreter {
+	r := &run{}
+	return interpreter{m: m, slots: slots, run: r, round: &r.outermost}
 }
 
 func (in interpreter) holds(guard Expr) bool {
@@ -95,22 +109,30 @@ func (in interpreter) update(u Update) {
 func (in interpreter) record(p *Plan, buf []byte) []byte {
 	start, size := len(buf), p.RecordSize()
 	buf = append(buf, make([]byte, size)...)
-	data, used := buf[start:], p.HeapStart()
-	for i, c := range p.Captures {
+	return buf[:start+in.fill(p.Captures, buf[start:], 0, p.HeapStart())]
+}
+
+// fill takes captures into a record, given the offsets of their cells and of the free heap. It returns the latter afterwards.
+func (in interpreter) fill(captures []Capture, data []byte, cells, used int) int {
+	for i, c := range captures {
 		var cell uint64
+		var n int
 		var fault Fault
-		if c.Kind == Word {
+		switch c.Kind {
+		case Word:
 			cell, fault = in.eval(c.From)
-		} else {
-			var n int
+		case Elements:
+			n, fault = in.walk(c, data, used)
+		default:
 			n, fault = in.copy(c, data[used:])
-			cell = uint64(used) | uint64(n)<<32
-			used += n
 		}
-		binary.LittleEndian.PutUint64(data[8*i:], cell)
-		data[p.FaultsStart()+i] = byte(fault)
+		if c.Kind != Word {
+			cell, used = uint64(used)|uint64(n)<<32, used+n
+		}
+		binary.LittleEndian.PutUint64(data[cells+8*i:], cell)
+		data[cells+8*len(captures)+i] = byte(fault)
 	}
-	return buf[:start+used]
+	return used
 }
 
 // copy takes a capture of bytes into the free part of the heap, and returns how many it keeps.
@@ -191,6 +213,10 @@ func (in interpreter) eval(e Expr) (uint64, Fault) {
 			return m.Payload()
 		}
 		return 0, Unsupported
+	case Cursor:
+		return in.round.cursors[e], OK
+	case Find:
+		return in.find(e)
 	case Var:
 		if in.vars == nil {
 			return 0, Unsupported

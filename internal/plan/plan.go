@@ -53,17 +53,21 @@ const (
 	// Callers is the kernel's own stack, as its unwinder gives it: addresses of 8 bytes, innermost first, in at most Max
 	// bytes. It has no From, and is Unsupported outside the kernel.
 	Callers
+	// Elements is some captures for each element of a loop, as its Walk says. From is evaluated first, only for its fault.
+	// It should be the address of the data structure.
+	Elements
 	// numCaptureKinds counts them. Each needs an entry in [ExampleCaptures].
 	numCaptureKinds
 )
 
 // Capture is one item of a record. One whose From or Len faults holds that fault and nothing else. One that
-// finds less than Max bytes left in the record's heap is empty, and marked Truncated.
+// finds less than Max bytes left in the record's heap is empty, and marked Truncated, unless it has a Walk.
 type Capture struct {
 	Kind CaptureKind
 	From Expr
 	Len  Expr
 	Max  int
+	Walk *Walk
 	// Guess marks a capture that the value may turn out not to need, so that its failure is no failed read.
 	Guess bool
 }
@@ -88,8 +92,8 @@ func (p *Plan) CopiesStack() bool {
 
 // Check reports the first limit that the plan is past. Back ends may assume that there is none.
 func (p *Plan) Check() error {
-	if len(p.Captures) > MaxCaptures {
-		return fmt.Errorf("%d words and strings are captured at one hit; the limit is %d", len(p.Captures), MaxCaptures)
+	if n := CountCaptures(p.Captures...); n > MaxCaptures {
+		return fmt.Errorf("%d words and strings are captured at one hit; the limit is %d", n, MaxCaptures)
 	}
 	room := MaxRecord - p.HeapStart()
 	for _, c := range p.Captures {
@@ -103,7 +107,21 @@ func (p *Plan) Check() error {
 			return fmt.Errorf("the expressions take more than %d operations, or nest deeper than %d", MaxNodes, MaxDepth)
 		}
 	}
+	if slices.ContainsFunc(p.Captures, func(c Capture) bool { return c.Nesting() > MaxNesting }) {
+		return fmt.Errorf("walks and searches nest deeper than %d", MaxNesting)
+	}
 	return nil
+}
+
+// CountCaptures counts some captures, and those of their walks.
+func CountCaptures(captures ...Capture) int {
+	n := len(captures)
+	for _, c := range captures {
+		if c.Walk != nil {
+			n += CountCaptures(c.Walk.Captures...)
+		}
+	}
+	return n
 }
 
 // Within reports whether e has at most this many nodes, counted as a tree, and this depth. Its time is bounded by nodes.

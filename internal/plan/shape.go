@@ -73,6 +73,12 @@ func (s CaptureRef) absent(fault Fault) value.Value {
 		why = value.Reason{Code: value.CodeUnreadable, Sentence: "its index is out of range, or computing it divides by zero"}
 	case Truncated:
 		why = RecordFull
+	case Absent:
+		why = value.Reason{Code: value.CodeAbsent, Sentence: "there is no such key or item, or the value is of another variant or type"}
+	case Unfinished:
+		why = value.Reason{Code: value.CodeTruncated, Sentence: "the search was given up before it had seen every entry"}
+	case Damaged:
+		why = Changed
 	case Unsupported:
 		why = value.Reason{Code: value.CodeUnsupported, Sentence: "this back end cannot read it; --backend bpf reads more"}
 		if s.Hidden != "" {

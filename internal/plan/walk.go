@@ -6,6 +6,7 @@ func (e Now) mapOperands(func(Expr) Expr) Expr     { return e }
 func (e Payload) mapOperands(func(Expr) Expr) Expr { return e }
 func (e Fail) mapOperands(func(Expr) Expr) Expr    { return e }
 func (e Var) mapOperands(func(Expr) Expr) Expr     { return e }
+func (e Cursor) mapOperands(func(Expr) Expr) Expr  { return e }
 func (e Fact) mapOperands(func(Expr) Expr) Expr    { return e }
 
 func (e Load) mapOperands(f func(Expr) Expr) Expr   { return Load{f(e.Addr), e.Size} }
@@ -18,8 +19,10 @@ func (e NonNull) mapOperands(f func(Expr) Expr) Expr { return NonNull{f(e.X)} }
 func (e Try) mapOperands(f func(Expr) Expr) Expr     { return Try{f(e.X), f(e.Else)} }
 func (e Saved) mapOperands(f func(Expr) Expr) Expr   { return Saved{e.Slot, f(e.Frame)} }
 
+func (e Find) mapOperands(f func(Expr) Expr) Expr { return Find{e.Loop.mapExprs(f), f(e.Value)} }
+
 func (s *Take) mapParts(expr func(Expr) Expr, next func(Step) Step) Step {
-	return &Take{s.mapExprs(expr), s.Into, next(s.Then)}
+	return &Take{s.Map(expr), s.Into, next(s.Then)}
 }
 
 func (s *Let) mapParts(expr func(Expr) Expr, next func(Step) Step) Step {
@@ -43,9 +46,31 @@ func (s *Tally) mapParts(expr func(Expr) Expr, _ func(Step) Step) Step {
 	return mapped
 }
 
-func (c Capture) mapExprs(change func(Expr) Expr) Capture {
+// Map returns a copy of the capture in which the root of each expression has been passed through change, also in its walk.
+func (c Capture) Map(change func(Expr) Expr) Capture {
 	c.From, c.Len = unlessNil(change, c.From), unlessNil(change, c.Len)
+	if w := c.Walk; w != nil {
+		c.Walk = &Walk{Loop: w.Loop.mapExprs(change), MaxElements: w.MaxElements}
+		for _, inner := range w.Captures {
+			c.Walk.Captures = append(c.Walk.Captures, inner.Map(change))
+		}
+	}
 	return c
+}
+
+// Exprs returns the roots of all the capture's expressions.
+func (c Capture) Exprs() (roots []Expr) {
+	c.Map(collectInto(&roots))
+	return roots
+}
+
+// Outside returns those of them that are evaluated outside its walk, if it has one.
+func (c Capture) Outside() []Expr {
+	roots := Capture{From: c.From, Len: c.Len}.Exprs()
+	if c.Walk != nil {
+		roots = append(roots, c.Walk.Loop.Init[:c.Walk.Loop.Cursors()]...)
+	}
+	return roots
 }
 
 func unlessNil(change func(Expr) Expr, e Expr) Expr {
@@ -133,7 +158,7 @@ func rebuild(e Expr, change func(Expr) Expr) (Expr, bool) {
 func (p *Plan) Map(change func(Expr) Expr) *Plan {
 	mapped := &Plan{Emit: p.Emit, Stops: p.Stops, Guard: unlessNil(change, p.Guard)}
 	for _, c := range p.Captures {
-		mapped.Captures = append(mapped.Captures, c.mapExprs(change))
+		mapped.Captures = append(mapped.Captures, c.Map(change))
 	}
 	for _, u := range p.Updates {
 		u.When, u.Frame, u.Value = unlessNil(change, u.When), unlessNil(change, u.Frame), unlessNil(change, u.Value)

@@ -37,6 +37,8 @@ func JSON(b []byte, v value.Value) []byte {
 			b = JSON(key(b, m.Name), m.Value)
 		}
 		return append(b, '}')
+	case value.KindMap:
+		return jsonMap(b, v)
 	case value.KindFloat:
 		if f := math.Float64frombits(v.Bits); !math.IsNaN(f) && !math.IsInf(f, 0) {
 			return strconv.AppendFloat(b, f, 'g', -1, 64)
@@ -51,6 +53,28 @@ func JSON(b []byte, v value.Value) []byte {
 		}
 	}
 	return append(Text(append(b, '"'), v), '"')
+}
+
+// jsonMap appends a map as an object whose names are its keys. No name can hold a string that is not UTF-8, so a map with
+// such a key is a list of {"key": ..., "value": ...}.
+func jsonMap(b []byte, v value.Value) []byte {
+	start := len(b)
+	b = append(b, '{')
+	for k, item := range v.Entries() {
+		switch {
+		case !utf8.ValidString(k.Text):
+			b = append(b[:start], '[')
+			for k, item := range v.Entries() {
+				b = append(JSON(append(JSON(append(comma(b), `{"key":`...), k), `,"value":`...), item), '}')
+			}
+			return append(b, ']')
+		case k.Kind == value.KindString || k.Kind == value.KindEnum:
+			b = JSON(key(b, k.Text), item)
+		default:
+			b = JSON(key(b, string(Text(nil, k))), item)
+		}
+	}
+	return append(b, '}')
 }
 
 // key appends the name of the next member of the object that b ends in, with its comma and colon.

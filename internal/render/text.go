@@ -6,6 +6,7 @@ package render
 
 import (
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -67,8 +68,12 @@ func block(b []byte, v value.Value, margin string) []byte {
 // parts appends the items and then the members of v, with a separator between them.
 func parts(b []byte, v value.Value, separator string, spell func([]byte, value.Value) []byte) []byte {
 	start := len(b)
-	for _, item := range v.Items {
-		b = append(spell(b, item), separator...)
+	for i, item := range v.Items {
+		if v.Kind == value.KindMap && i%2 == 0 {
+			b = append(Key(b, item), '=')
+		} else {
+			b = append(spell(b, item), separator...)
+		}
 	}
 	for _, m := range v.Members {
 		b = append(spell(append(Bare(b, m.Name), '='), m.Value), separator...)
@@ -77,6 +82,19 @@ func parts(b []byte, v value.Value, separator string, spell func([]byte, value.V
 		return append(b, "..."...)
 	}
 	return b[:max(start, len(b)-len(separator))]
+}
+
+var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// IsName reports whether a text is spelled as a name is in Lua.
+func IsName(text string) bool { return identifier.MatchString(text) }
+
+// Key appends a key as a table constructor has it: bare if it is a name, and otherwise in brackets.
+func Key(b []byte, key value.Value) []byte {
+	if IsName(key.Text) {
+		return append(b, key.Text...)
+	}
+	return append(Text(append(b, '['), key), ']')
 }
 
 // Bare appends a name without quotes, and escapes only what a terminal would not show as text.

@@ -1,6 +1,8 @@
 // Package value holds the values of a traced program once they are decoded, and the reasons why some are absent.
 package value
 
+import "iter"
+
 // Kind is the kind of a [Value].
 type Kind uint8
 
@@ -16,6 +18,7 @@ const (
 	KindEnum                // Text, the enumerator's name; a string that is shown without quotes
 	KindStruct              // Members, and Items for the fields of a tuple
 	KindList                // Items
+	KindMap                 // Items, in which each key is followed by its value; see Entries
 )
 
 // Value is a value of the traced program. It does not share memory with its record.
@@ -29,6 +32,22 @@ type Value struct {
 	Stack *StackID
 	// Why is set for an absent value, and for one that was cut short.
 	Why Reason
+}
+
+// HasParts reports whether it is a struct, a list or a map.
+func (v *Value) HasParts() bool {
+	return v.Kind == KindStruct || v.Kind == KindList || v.Kind == KindMap
+}
+
+// Entries yields the keys and the values of a map. A key is a whole number, string or the like, and none repeats.
+func (v Value) Entries() iter.Seq2[Value, Value] {
+	return func(yield func(key, value Value) bool) {
+		for i := 0; i+1 < len(v.Items); i += 2 {
+			if !yield(v.Items[i], v.Items[i+1]) {
+				return
+			}
+		}
+	}
 }
 
 // Member is a named part of a struct.
@@ -47,6 +66,7 @@ const (
 	CodeUnreadable   Code = "unreadable"
 	CodeTruncated    Code = "truncated"
 	CodeUnsupported  Code = "unsupported"
+	CodeAbsent       Code = "absent"
 )
 
 // Reason says why a value is absent or incomplete. The zero Reason is that of a sound value.

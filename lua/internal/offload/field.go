@@ -73,7 +73,7 @@ func (p *path) read(v symbol) symbol {
 	case plan.Missing:
 		return none
 	case plan.Known:
-		if shape.Kind != value.KindStruct && shape.Kind != value.KindList {
+		if v := value.Value(shape); !v.HasParts() {
 			return known{scalar.ToLua(value.Value(shape))}
 		}
 	case plan.Text:

@@ -71,6 +71,9 @@ func (t *table) after(key lua.LValue) (next, value lua.LValue, ok bool) {
 // integer keys that are apart from the list, such as process ids.
 func RawGet(t *lua.LTable, key lua.LValue) lua.LValue { return tableOf(t).get(key) }
 
+// RawSet is t[key] = value without metamethods. The key is neither nil nor NaN.
+func (v *VM) RawSet(t *lua.LTable, key, value lua.LValue) { v.set(tableOf(t), key, value) }
+
 // Pairs visits t in the order of Lua's pairs. Unlike t.ForEach and t.Next, it
 // gives every integer key in the form that Int gives it.
 func Pairs(t *lua.LTable) func(yield func(key, value lua.LValue) bool) {

@@ -178,7 +178,7 @@ func rebaseToEnd(point *plan.Point, run *disasm.State, lossy bool) bool {
 	}
 	for _, c := range point.Plan.Captures {
 		kept = c.Kind == plan.Word || c.From == nil || !run.MayHaveWritten(c.From, c.Max+1)
-		if c.From, c.Len = rewrite(c.From), rewrite(c.Len); !kept && !lossy {
+		if c = c.Map(rewrite); !kept && !lossy {
 			return false
 		}
 		if !kept {

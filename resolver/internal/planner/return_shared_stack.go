@@ -40,7 +40,7 @@ func (b *builder) newStackSharing(end *values, ofEntry carried) *stackSharing {
 	return &stackSharing{
 		fingerprint: plan.Combine(plan.Or, plan.Combine(plan.Shl, sum, plan.Const(1)), plan.Const(1)),
 		keepsResult: !slices.ContainsFunc(end.Captures[ofEntry.captures:], func(c plan.Capture) bool {
-			return plan.Any(c.From, isSaved) || plan.Any(c.Len, isSaved)
+			return slices.ContainsFunc(c.Exprs(), func(e plan.Expr) bool { return plan.Any(e, isSaved) })
 		}),
 	}
 }

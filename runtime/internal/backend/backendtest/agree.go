@@ -113,20 +113,31 @@ func compareRecords(t rapid.TB, p *plan.Plan, gotData, wantData []byte) {
 		t.Errorf("the record has %d bytes; want %d", len(gotData), len(wantData))
 	}
 	got, want := plan.Record{Captures: len(p.Captures), Data: gotData}, plan.Record{Captures: len(p.Captures), Data: wantData}
-	content := func(r plan.Record, i int) []byte {
-		if p.Captures[i].Kind == plan.Word {
-			word, _ := r.Word(i)
-			return binary.BigEndian.AppendUint64(nil, word)
-		}
-		data, _ := r.Bytes(i)
-		return data
-	}
 	for i, c := range p.Captures {
-		if g, w := content(got, i), content(want, i); got.Fault(i) != want.Fault(i) || !bytes.Equal(g, w) {
+		if g, w := content(got, i, c), content(want, i, c); got.Fault(i) != want.Fault(i) || !bytes.Equal(g, w) {
 			t.Fatalf("capture %d has the fault %d and %d bytes, %.32x; want %d and %d bytes, %.32x\n%#v",
 				i, got.Fault(i), len(g), g, want.Fault(i), len(w), w, c)
 		}
 	}
+}
+
+// content returns what a record holds of its capture i, without the bytes that mean nothing.
+func content(r plan.Record, i int, c plan.Capture) (data []byte) {
+	switch c.Kind {
+	case plan.Word:
+		word, _ := r.Word(i)
+		return binary.BigEndian.AppendUint64(nil, word)
+	case plan.Elements:
+		for element := range r.Elements(i, len(c.Walk.Captures)) {
+			data = append(data, '|')
+			for j, inner := range c.Walk.Captures {
+				data = append(append(data, byte(element.Fault(j))), content(element, j, inner)...)
+			}
+		}
+		return data
+	}
+	data, _ = r.Bytes(i)
+	return data
 }
 
 // shuffle fills the arena with stretches of text, of pointers into it and of small or wide numbers.

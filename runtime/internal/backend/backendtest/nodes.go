@@ -52,7 +52,7 @@ func (s suite) everyNode(refuses func(plan.Capture) bool) {
 
 // everyStep wants the interpreter's records and tallies from a handler with each kind of step, for each kind of expression.
 // A back end that is no backend.Tallier is given no handlers.
-func (s suite) everyStep() {
+func (s suite) everyStep(refuses func(plan.Capture) bool) {
 	b, pointer, replay := s.exampleBench()
 	tallier, ok := b.trace.Backend.(backend.Tallier)
 	if !ok {
@@ -60,6 +60,9 @@ func (s suite) everyStep() {
 	}
 	var points []plan.Point
 	for _, e := range plan.Examples(pointer) {
+		if _, onlyInLoops := e.(plan.Cursor); onlyInLoops || refuses != nil && refuses(plan.Capture{From: e}) {
+			continue
+		}
 		if e == plan.Expr(plan.Now{}) { // a tally does not show the time to give to the interpreter
 			e = plan.Binary{Op: plan.LtU, X: plan.Const(0), Y: e}
 		}

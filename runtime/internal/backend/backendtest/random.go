@@ -16,6 +16,8 @@ type drawer struct {
 	// drawn are the expressions so far. They are used again, as a resolver's are.
 	drawn      []plan.Expr
 	unreadable []arch.Reg
+	// cursors counts those of the innermost loop, and nesting the loops, around what is being drawn.
+	cursors, nesting int
 }
 
 func pick[T any](d *drawer, choices ...T) T { return choices[d.below(len(choices))] }
@@ -58,6 +60,8 @@ func (d *drawer) leaf() plan.Expr {
 		return plan.Fail(pick(d, plan.Null, plan.Unreadable, plan.Unsupported, plan.Unset, plan.Undefined))
 	case n == 1:
 		return plan.Reg(pick(d, d.unreadable...))
+	case n > 20 && d.cursors > 0:
+		return plan.Cursor(d.below(d.cursors))
 	case n < 12:
 		return plan.Reg(d.below(int(d.cpu.PC) + 1))
 	case n < 20 && len(d.drawn) > 0:
@@ -80,9 +84,45 @@ func (d *drawer) node(depth int) plan.Expr {
 	case 5:
 		return pick[plan.Expr](d, plan.NonNull{X: d.condition(depth)}, plan.Try{X: d.expr(depth), Else: d.expr(depth)})
 	case 6:
+		if d.nesting == plan.MaxNesting { // BPF would have no frame left for that
+			break
+		}
 		return plan.Saved{Slot: d.slot(), Frame: d.frame(depth)}
+	case 7:
+		if d.nesting < plan.MaxNesting && d.below(4) == 0 {
+			var find plan.Find
+			find.Loop = d.loop(func() { find.Value = d.expr(1) })
+			return find
+		}
 	}
 	return plan.Binary{Op: plan.Op(d.below(int(plan.NumOps))), X: d.expr(depth), Y: d.expr(depth)}
+}
+
+// loop draws a loop that steps through the arena for a few rounds. Inside draws the rest of a round.
+func (d *drawer) loop(inside func()) plan.Loop {
+	l := plan.Loop{Rounds: 1 + d.below(8)}
+	left, at := l.Cursor(plan.Const(d.below(6))), l.Cursor(d.pointer(1))
+	other := l.Cursor(d.expr(1))
+	defer func(outer drawer) { *d = outer }(*d)
+	d.drawn, d.cursors, d.nesting = nil, l.Cursors(), d.nesting+1
+	l.While, l.Next[left], l.Next[at] = pick[plan.Expr](d, left, left, d.expr(1)), plan.Plus(left, -1), plan.Plus(at, 8)
+	if d.below(2) == 0 {
+		l.When = d.condition(1)
+	}
+	l.Next[other] = pick[plan.Expr](d, nil, at, d.expr(1), plan.Load{Addr: at, Size: 8})
+	inside()
+	return l
+}
+
+func (d *drawer) walk() plan.Capture {
+	w := &plan.Walk{MaxElements: d.below(6)}
+	c := plan.Capture{Kind: plan.Elements, From: pick[plan.Expr](d, plan.Const(1), d.expr(1)), Max: pick(d, 40, 200, 40000), Walk: w}
+	w.Loop = d.loop(func() {
+		for range d.below(4) {
+			w.Captures = append(w.Captures, d.capture())
+		}
+	})
+	return c
 }
 
 func (d *drawer) pointer(depth int) plan.Expr {
@@ -106,6 +146,9 @@ func (d *drawer) frame(depth int) plan.Expr {
 }
 
 func (d *drawer) capture() plan.Capture {
+	if d.nesting < plan.MaxNesting && d.below(12) == 0 {
+		return d.walk()
+	}
 	c := plan.Capture{Kind: pick(d, plan.Word, plan.Word, plan.Word, plan.Bytes, plan.CString, plan.Stack)}
 	if c.Kind == plan.Word {
 		c.From = d.expr(4)
@@ -132,7 +175,10 @@ func (d *drawer) plan() *plan.Plan {
 		captures = 300
 	}
 	for range captures {
-		p.Captures = append(p.Captures, d.capture())
+		if p.Captures = append(p.Captures, d.capture()); len(p.Captures) == 12 { // more loops would pass the limit on nodes
+			defer func(outer int) { d.nesting = outer }(d.nesting)
+			d.nesting = plan.MaxNesting + 1
+		}
 	}
 	if p.Emit && d.below(2) == 0 {
 		p.Captures = append(p.Captures, plan.Capture{From: plan.Now{}})

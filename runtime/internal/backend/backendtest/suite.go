@@ -30,6 +30,9 @@ type Abilities struct {
 	Refuses func(plan.Capture) bool
 }
 
+// Loops reports whether a capture takes a loop. It is the Refuses of a back end that has none.
+func Loops(c plan.Capture) bool { return c.Nesting() > 0 }
+
 // suite is one test of Run, with a puppet of its own.
 type suite struct {
 	*testing.T
@@ -48,7 +51,7 @@ func Run(t *testing.T, open Opener, can Abilities) {
 	}{
 		{"a hit says where and when", true, suite.header},
 		{"every kind of capture and expression", true, func(s suite) { s.everyNode(can.Refuses) }},
-		{"every kind of step", true, suite.everyStep},
+		{"every kind of step", true, func(s suite) { s.everyStep(can.Refuses) }},
 		{"strings and bad pointers", true, suite.strings},
 		{"points run in order and detach singly", true, suite.order},
 		{"many instructions", true, suite.many},

@@ -48,7 +48,7 @@ func TestBehaviour(t *testing.T) {
 
 func TestBehaviourWithPerfEventLinks(t *testing.T) {
 	fixture.NeedRoot(t)
-	backendtest.Run(t, older, backendtest.Abilities{Everyone: true, Slots: true})
+	backendtest.Run(t, older, backendtest.Abilities{Everyone: true, Slots: true, Refuses: backendtest.Loops})
 }
 
 // rerun runs some of these tests in a new process.

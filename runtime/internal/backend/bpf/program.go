@@ -27,7 +27,7 @@ const (
 func (t *tracer) program(b bundle, rows *shared[compile.Row], on attachment) (*ebpf.Program, error) {
 	in := b.first()
 	env := compile.Env{
-		Hook: in.hook(), Syscalls: in.syscalls, Tasks: t.kernel.tasks, Self: int32(os.Getpid()), MaySleep: t.kernel.sleepable,
+		Hook: in.hook(), Syscalls: in.syscalls, Tasks: t.kernel.tasks, Self: int32(os.Getpid()), MaySleep: t.kernel.sleepable, Loops: t.kernel.loops,
 		Ring: t.ring.buffer, Flow: t.ring.flow.array, Waits: t.ring.behind != nil && t.kernel.loops && (!in.Source.InKernel() || in.atSyscall()),
 
 		Rows: rows.array, FirstRow: in.row, Alone: len(b) == 1 && len(b[0]) == 1, Map: t.sharedMap,

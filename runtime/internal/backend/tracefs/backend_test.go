@@ -17,7 +17,7 @@ import (
 
 func TestBehaviour(t *testing.T) {
 	fixture.NeedRoot(t)
-	backendtest.Run(t, Open, backendtest.Abilities{Everyone: true, WidePointersOnly: true})
+	backendtest.Run(t, Open, backendtest.Abilities{Everyone: true, WidePointersOnly: true, Refuses: backendtest.Loops})
 }
 
 // route is a way to keep probes to the traced processes.

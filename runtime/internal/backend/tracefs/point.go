@@ -29,6 +29,7 @@ type point struct {
 }
 
 func newPoint(from backend.Point) *point {
+	from.Plan = withoutLoops(from.Plan)
 	p := &point{Point: from, stateful: len(from.Plan.Updates) > 0}
 	rewritten := from.Plan.Map(func(root plan.Expr) plan.Expr { return plan.Rewrite(root, p.replaceTry) })
 	p.guard, p.record = rewritten.Guard, plan.Plan{Emit: true, Captures: rewritten.Captures}
@@ -41,6 +42,33 @@ func newPoint(from backend.Point) *point {
 		p.updates = append(p.updates, plan.Plan{Updates: []plan.Update{u}})
 	}
 	return p
+}
+
+// withoutLoops returns a plan in which every search and walk is Unsupported, since fetch arguments cannot loop.
+func withoutLoops(p *plan.Plan) *plan.Plan {
+	refused := plan.Fail(plan.Unsupported)
+	p = p.Map(func(root plan.Expr) plan.Expr {
+		if !plan.Any(root, isFind) {
+			return root
+		}
+		return plan.Rewrite(root, func(e plan.Expr) plan.Expr {
+			if isFind(e) {
+				return refused
+			}
+			return e
+		})
+	})
+	for i, c := range p.Captures {
+		if c.Walk != nil {
+			p.Captures[i] = plan.Capture{From: refused}
+		}
+	}
+	return p
+}
+
+func isFind(e plan.Expr) bool {
+	_, ok := e.(plan.Find)
+	return ok
 }
 
 // replaceTry gives a Try its register, and notes a read of a slot.

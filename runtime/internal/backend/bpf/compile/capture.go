@@ -9,17 +9,30 @@ import (
 // pageSize divides the page size of every supported kernel.
 const pageSize = 4096
 
-// capture fills one cell and its fault, which is OK so far, in a record of at most size bytes.
-func (c *compiler) capture(what plan.Capture, cell, fault int16, size int) {
+// fill takes captures, given where their cells lie. Their faults follow those.
+func (c *compiler) fill(captures []plan.Capture, cells int16) {
+	n := int16(len(captures))
+	c.zero(cells+8*n, (n+7)&^7)
+	for i, capture := range captures {
+		c.capture(capture, cells+8*int16(i), cells+8*n+int16(i))
+	}
+}
+
+// capture fills one cell and its fault, which is OK so far.
+func (c *compiler) capture(what plan.Capture, cell, fault int16) {
 	failed, done := c.label(), c.label()
-	if what.Kind == plan.Word {
+	switch what.Kind {
+	case plan.Word:
 		c.eval(what.From, 0, failed)
 		c.emit(put(cell, acc))
 		c.jump(done)
 		c.mark(failed)
 		c.zero(cell, 8)
-	} else {
-		c.copy(what, cell, size, failed)
+	case plan.Elements:
+		c.walk(what, cell, failed)
+		c.mark(failed)
+	default:
+		c.copy(what, cell, failed)
 		c.mark(failed)
 	}
 	c.emit(asm.StoreMem(scratch, fault, why, asm.Byte))
@@ -29,7 +42,7 @@ func (c *compiler) capture(what plan.Capture, cell, fault int16, size int) {
 // copy takes a capture of bytes into the heap. It ends with why set, to OK if all is well.
 //
 // The steps for each kind start with the address in R7 and the free heap in R8. They end with the length in acc.
-func (c *compiler) copy(what plan.Capture, cell int16, size int, failed label) {
+func (c *compiler) copy(what plan.Capture, cell int16, failed label) {
 	c.cut()
 	c.emit(get(asm.R1, atUsed), put(cell, asm.R1))
 	switch what.Kind {
@@ -44,7 +57,7 @@ func (c *compiler) copy(what plan.Capture, cell int16, size int, failed label) {
 		c.eval(what.Len, 1, failed)
 	}
 	c.emit(get(asm.R7, temp(0)), get(asm.R1, atUsed))
-	c.failIf(asm.JGT, asm.R1, int32(size-what.Max), plan.Truncated, failed)
+	c.failIf(asm.JGT, asm.R1, int32(c.recordSize-what.Max), plan.Truncated, failed)
 	c.point(asm.R8, c.data())
 	c.emit(asm.Add.Reg(asm.R8, asm.R1))
 	c.copyBytes(what, failed)

@@ -1,7 +1,7 @@
 // Package compile turns plans into BPF instructions. It makes no system call.
 //
 // [Program] makes the program of some instructions: it checks that the process is traced (process.go), finds which was hit
-// (dispatch.go), claims a scratch buffer (scratch.go), runs each plan (expr.go, capture.go, slots.go) and sends the
+// (dispatch.go), claims a scratch buffer (scratch.go), runs each plan (expr.go, capture.go, loop.go, slots.go) and sends the
 // records to a ring (record.go). It may wait for room (wait.go).
 // What differs at a kprobe or a tracepoint is in kernel.go, and senders.go keeps those out of a uprobe's turn at the ring.
 // A plan's handler (handler.go) may count a hit in a map instead (tally.go).
@@ -16,6 +16,8 @@
 package compile
 
 import (
+	"errors"
+	"math"
 	"slices"
 
 	"github.com/cilium/ebpf"
@@ -61,6 +63,8 @@ type Env struct {
 	Control *ebpf.Map
 	// Map returns the map that fits the spec, the same one for equal specs.
 	Map func(MapSpec) (*ebpf.Map, error)
+	// Loops says that the kernel has bpf_loop. Without it, searches and walks are plan.Unsupported.
+	Loops bool
 	// MaySleep says that the kernel has sleepable uprobe programs. Without them, memory that is paged out is unreadable.
 	MaySleep bool
 }
@@ -105,18 +109,28 @@ type compiler struct {
 	// ofThree names the routines that take three words.
 	ofThree []string
 
+	// firstFrame is where the frames of loops begin, and loops names the rounds that have code, by their numbers.
+	firstFrame int16
+	loops      []any
+	// searches says that some plan has a loop.
+	searches bool
+
 	// err is the first of env.Map.
 	err error
 
 	// These belong to the plan being compiled.
-	row     int32
-	cells   func(nth, tally, size int) (Cells, bool)
-	memo    memo
-	tallies int64
+	row        int32
+	cells      func(nth, tally, size int) (Cells, bool)
+	memo       memo
+	tallies    int64
+	recordSize int
+	// inRound says that the code is that of a loop's round, whose cursors lie at cursors. frames is where the next frame goes.
+	inRound         bool
+	cursors, frames int16
 }
 
 // Program compiles a program that runs, at each instruction, the variant that its first Row names. It reports whether the
-// result must be loaded as sleepable. The only errors are those of env.Map.
+// result must be loaded as sleepable.
 func Program(env Env, target *arch.CPU, variants []Variant) (insns asm.Instructions, sleeps bool, err error) {
 	c := &compiler{env: env, cpu: target}
 	var plans []*plan.Plan
@@ -126,7 +140,13 @@ func Program(env Env, target *arch.CPU, variants []Variant) (insns asm.Instructi
 	}
 	uses := survey(plans)
 	c.timed = uses.now
-	c.variables, c.callers = atMemo+uses.memoSize+tallyRoom, atMemo+uses.memoSize+uses.handlerSize
+	// A record's cells and faults must lie within reach of a 16-bit offset.
+	if int(atMemo+uses.memoSize)+uses.framesSize+int(uses.handlerSize)+int(callersSize(plans))+HeaderSize+uses.cellsSize > math.MaxInt16 {
+		return nil, false, errors.New("its walks and its handler need too much memory at a hit; capture less there")
+	}
+	c.firstFrame, c.searches = atMemo+uses.memoSize, uses.framesSize > 0
+	handler := c.firstFrame + int16(uses.framesSize)
+	c.variables, c.callers = handler+tallyRoom, handler+uses.handlerSize
 	c.header = c.callers + callersSize(plans)
 	c.named = uses.comm
 	if c.pool, err = env.Map(poolSpec(int(c.header) + HeaderSize + uses.recordSize)); err != nil {
@@ -169,16 +189,17 @@ func Program(env Env, target *arch.CPU, variants []Variant) (insns asm.Instructi
 	c.mark(starved)
 	c.loseAll(longest)
 	c.ret(env.Hook.verdict())
-	return c.link(), c.sleeps, nil
+	insns = c.link()
+	return insns, c.sleeps, nil
 }
 
 // usage is what some plans need, as far as it must be known before they are compiled.
 type usage struct {
-	registers             []arch.Reg
-	now, comm, slots      bool
-	memos                 []memo
-	memoSize, handlerSize int16
-	recordSize            int
+	registers                         []arch.Reg
+	now, comm, slots                  bool
+	memos                             []memo
+	memoSize, handlerSize             int16
+	recordSize, cellsSize, framesSize int
 }
 
 func survey(plans []*plan.Plan) usage {
@@ -192,7 +213,8 @@ func survey(plans []*plan.Plan) usage {
 		m := newMemo(p)
 		u.memos, u.memoSize = append(u.memos, m), max(u.memoSize, m.size())
 		u.handlerSize = max(u.handlerSize, handlerSize(p))
-		u.recordSize = max(u.recordSize, p.RecordSize())
+		u.recordSize, u.cellsSize = max(u.recordSize, p.RecordSize()), max(u.cellsSize, p.HeapStart())
+		u.framesSize = max(u.framesSize, framesSize(p))
 		u.slots = u.slots || len(p.Updates) > 0
 		for _, root := range p.Exprs() {
 			walk(root, func(e plan.Expr) {
@@ -270,6 +292,10 @@ func (c *compiler) plan(p *plan.Plan) {
 		put(atSite, asm.R2),
 	)
 	c.zero(atMemo, c.memo.statesSize())
+	c.recordSize, c.frames = p.RecordSize(), c.firstFrame
+	if c.searches {
+		c.zero(atRounds, 8)
+	}
 	if p.Emit {
 		filtered := c.label()
 		c.require(p.Guard, filtered)

@@ -91,6 +91,8 @@ func (c *compiler) compute(e plan.Expr, busy int, failed label) {
 		otherwise := c.label()
 		c.eval(e.X, busy, otherwise)
 		c.orElse(otherwise, e.Else, busy, failed)
+	case plan.Find:
+		c.find(e, busy, failed)
 	case plan.Saved:
 		c.eval(e.Frame, busy, failed)
 		c.saved(e.Slot, failed)
@@ -124,6 +126,8 @@ func (c *compiler) leaf(e plan.Expr, r asm.Register) (asm.Instruction, bool) {
 		return get(r, atRegisters+int16(row.Saved)), c.shows(arch.Reg(e))
 	case plan.Payload:
 		return get(r, atPayload), c.env.Hook == Tracepoint
+	case plan.Cursor:
+		return get(r, c.cursors+8*int16(e)), true
 	case plan.Var:
 		return get(r, c.variable(e)), true
 	case plan.Now:
@@ -160,11 +164,18 @@ func (c *compiler) apply(op plan.Op, failed label) {
 		// The kernel rewrites each division, in time that grows with the whole program, so they share a routine.
 		c.failIf(asm.JEq, asm.R1, 0, plan.Undefined, failed)
 		c.emit(asm.Mov.Reg(asm.R2, asm.R1), asm.Mov.Reg(asm.R1, acc))
-		c.call(routine{fmt.Sprint("divide", op), func() { c.divide(op) }})
+		if c.inRound { // which may have no frame to spare
+			c.divide(op)
+			return
+		}
+		c.call(routine{fmt.Sprint("divide", op), func() {
+			c.divide(op)
+			c.exit()
+		}})
 	}
 }
 
-// divide returns R1 op R2. BPF has signed division only from Linux 6.6, so magnitudes are divided.
+// divide leaves R1 op R2 in acc. BPF has signed division only from Linux 6.6, so magnitudes are divided.
 func (c *compiler) divide(op plan.Op) {
 	// negate changes the sign of r if the mask is all ones.
 	negate := func(r, mask asm.Register) { c.emit(asm.Xor.Reg(r, mask), asm.Sub.Reg(r, mask)) }
@@ -186,5 +197,4 @@ func (c *compiler) divide(op plan.Op) {
 	if signed {
 		negate(asm.R0, asm.R1)
 	}
-	c.exit()
 }

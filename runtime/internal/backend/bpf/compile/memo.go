@@ -12,36 +12,56 @@ const maxCells = 1024
 // memo gives a cell to each read that a plan has more than once, so that it is made at most once in a hit. In the
 // scratch buffer it is a byte of state for each cell (0 until the read is made, then its fault plus 1), then their words.
 type memo struct {
+	at    int16
 	cells map[read]int16
 	// updates counts those that come before the expression in hand.
 	updates int
 }
 
-// read is a Load or a Saved. One that depends on a slot is another read after each update.
+// read is a Load, a Saved or a Find. One that depends on a slot is another read after each update.
 type read struct {
 	expr    plan.Expr
 	updates int
 }
 
-func newMemo(p *plan.Plan) memo {
-	m := memo{cells: map[read]int16{}}
+// counter returns a function that gives a cell, up to most of them, to each read that it meets again. It does not look into the
+// rounds of a loop, each of which has a memo of its own.
+func (m *memo) counter(most int) (visit func(...plan.Expr)) {
 	seen := map[read]bool{}
-	var visit func(...plan.Expr)
 	visit = func(exprs ...plan.Expr) {
 		for _, e := range exprs {
 			r, ok := m.read(e)
-			if !ok || !seen[r] {
+			find, isFind := e.(plan.Find)
+			switch _, has := m.cells[r]; {
+			case ok && seen[r]:
+				if !has && len(m.cells) < most {
+					m.cells[r] = int16(len(m.cells))
+				}
+			case isFind:
+				seen[r] = true
+				visit(find.Loop.Init[:]...)
+			default:
 				seen[r] = true
 				visit(plan.Operands(e)...)
-			} else if _, has := m.cells[r]; !has && len(m.cells) < maxCells {
-				m.cells[r] = int16(len(m.cells))
 			}
 		}
 	}
+	return visit
+}
+
+func newRoundMemo(at int16, roots []plan.Expr) memo {
+	m := memo{at: at, cells: map[read]int16{}}
+	m.counter(maxRoundCells)(roots...)
+	return m
+}
+
+func newMemo(p *plan.Plan) memo {
+	m := memo{at: atMemo, cells: map[read]int16{}}
+	visit := m.counter(maxCells)
 	visit(p.Guard)
 	plan.Steps(p.Handler, func(s plan.Step) { visit(plan.StepExprs(s)...) })
 	for _, c := range p.Captures {
-		visit(c.From, c.Len)
+		visit(c.Outside()...)
 	}
 	for i, u := range p.Updates {
 		m.updates = i
@@ -53,7 +73,7 @@ func newMemo(p *plan.Plan) memo {
 
 func (m memo) read(e plan.Expr) (read, bool) {
 	switch e.(type) {
-	case plan.Load, plan.Saved:
+	case plan.Load, plan.Saved, plan.Find:
 		if m.updates > 0 && plan.Any(e, isSaved) {
 			return read{e, m.updates}, true
 		}
@@ -78,7 +98,7 @@ func (m memo) size() int16       { return m.statesSize() + 8*int16(len(m.cells))
 
 // once evaluates a read by compute, unless its cell has the outcome already.
 func (c *compiler) once(cell int16, failed label, compute func(failed label)) {
-	state, word := atMemo+cell, atMemo+c.memo.statesSize()+8*cell
+	state, word := c.memo.at+cell, c.memo.at+c.memo.statesSize()+8*cell
 	faulted, known := c.label(), c.label()
 	c.emit(asm.LoadMem(why, scratch, state, asm.Byte))
 	c.ifImm(asm.JNE, why, 0, known)

@@ -66,12 +66,8 @@ func (c *compiler) record(p *plan.Plan) {
 		c.readComm()
 	}
 	c.emit(asm.Mov.Imm(asm.R1, int32(p.HeapStart())), put(atUsed, asm.R1))
-	c.zero(c.data()+int16(p.FaultsStart()), int16(p.HeapStart()-p.FaultsStart()))
-	size := p.RecordSize()
-	for i, capture := range p.Captures {
-		c.capture(capture, c.data()+int16(8*i), c.data()+int16(p.FaultsStart()+i), size)
-	}
-	c.send(size, p.Stops)
+	c.fill(p.Captures, c.data())
+	c.send(c.recordSize, p.Stops)
 }
 
 func (c *compiler) readComm() {

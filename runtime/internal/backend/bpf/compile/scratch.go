@@ -30,6 +30,7 @@ const (
 	atWord            // what was just read
 	atUsed            // the length of the record so far
 	atUnasked         // the bytes sent since the ring's level was last asked for
+	atRounds          // the rounds that the plan's loops have taken
 	atKey             // a slot's key: the process, then the site and the slot, 32 bits each
 	atFrame           // the rest of the key
 	atValue           // a slot's value: the word
@@ -37,7 +38,7 @@ const (
 	atRegisters       // the registers in use, laid out as in pt_regs
 
 	atTemps = atRegisters + 8*34            // one word for each level of an expression
-	atMemo  = atTemps + 8*plan.MaxDepth + 8 // the memo, then the header and the record
+	atMemo  = atTemps + 8*plan.MaxDepth + 8 // the memo, the frames of loops, a handler's variables, and then the header and the record
 )
 
 // poolSpec describes a pool whose buffers hold size bytes, and the NUL of a string that ends there.

@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"bytes"
+	"math"
+
+	"probescript/internal/value"
+)
+
+// Changed is the reason of a value that failed a check of its consistency.
+var Changed = value.Reason{Code: value.CodeUnreadable, Sentence: "it changed while it was being read, or is damaged"}
+
+// Check is some captures that show whether another thread changed a value while it was being read.
+type Check struct {
+	// Same has pairs of captures, from before the value's and from after them, that must agree.
+	Same [][2]Reading
+	// Holds, if it is set, is a Word that must not be 0.
+	Holds *CaptureRef
+}
+
+// Reading is a whole capture, and whether that is a Word.
+type Reading struct {
+	Capture int
+	IsWord  bool
+}
+
+func (c Check) passes(r Record) bool {
+	for _, pair := range c.Same {
+		before, after := pair[0].Capture, pair[1].Capture
+		same := r.Fault(before) == r.Fault(after)
+		if pair[0].IsWord {
+			x, _ := r.Word(before)
+			y, _ := r.Word(after)
+			same = same && x == y
+		} else {
+			x, _ := r.Bytes(before)
+			y, _ := r.Bytes(after)
+			same = same && bytes.Equal(x, y)
+		}
+		if !same {
+			return false
+		}
+	}
+	if c.Holds == nil {
+		return true
+	}
+	word, fault := c.Holds.word(r, false)
+	return fault == OK && word != 0
+}
+
+// lacksRoom reports whether the record was too full for one of the captures.
+func (c Check) lacksRoom(r Record) bool {
+	for _, pair := range c.Same {
+		if r.Fault(pair[0].Capture) == Truncated || r.Fault(pair[1].Capture) == Truncated {
+			return true
+		}
+	}
+	return false
+}
+
+// Checked is a value that is absent unless it passes a check.
+type Checked struct {
+	Shape Shape
+	Check Check
+}
+
+// Decode implements Shape.
+func (c Checked) Decode(r Record) value.Value {
+	switch {
+	case c.Check.lacksRoom(r):
+		return value.Value{Why: RecordFull}
+	case !c.Check.passes(r):
+		return value.Value{Why: Changed}
+	}
+	return c.Shape.Decode(r)
+}
+
+// Walked is a list or a map whose elements lie in one capture of the kind Elements. The rest of its shapes and references
+// are to the captures of one element.
+type Walked struct {
+	CaptureRef
+	// Captures counts those of one element.
+	Captures int
+	Item     Shape
+	// Key is set for a map, whose keys are scalars and do not repeat.
+	Key Shape
+	// Check is for each element. If one fails it, the whole is absent.
+	Check Check
+	// Identity, if it is set, is a Word that differs between elements, unless the walk has gone round a cycle.
+	Identity *CaptureRef
+	// MaxElements is that of the Walk, and Limit says what it comes from, if max_items does not.
+	MaxElements int
+	Limit       string
+}
+
+// Decode implements Shape.
+func (w Walked) Decode(r Record) value.Value {
+	fault := r.Fault(w.Capture)
+	if fault != OK && fault != Truncated {
+		return w.absent(fault)
+	}
+	v, count := value.Value{Kind: value.KindList}, 0
+	if w.Key != nil {
+		v.Kind = value.KindMap
+	}
+	visited, keys := map[uint64]bool{}, map[mapKey]bool{}
+	for element := range r.Elements(w.Capture, w.Captures) {
+		if w.Check.lacksRoom(element) {
+			v.Why = RecordFull
+			return v
+		}
+		if !w.Check.passes(element) {
+			return value.Value{Why: Changed}
+		}
+		if w.Identity != nil {
+			id, _ := w.Identity.word(element, false)
+			if visited[id] {
+				v.Why = value.Reason{Code: value.CodeTruncated, Sentence: "its links lead back to an earlier item"}
+				return v
+			}
+			visited[id] = true
+		}
+		count++
+		if w.Key != nil {
+			key := w.Key.Decode(element)
+			if key.Why.Code != "" || key.Kind == value.KindFloat && math.IsNaN(math.Float64frombits(key.Bits)) {
+				v.Why = value.Reason{Code: value.CodeTruncated, Sentence: "an entry is left out, since its key is NaN, longer than max_string, or unreadable"}
+				continue
+			}
+			if keys[mapKey{key.Bits, key.Text}] {
+				return value.Value{Why: Changed}
+			}
+			keys[mapKey{key.Bits, key.Text}], v.Items = true, append(v.Items, key)
+		}
+		v.Items = append(v.Items, w.Item.Decode(element))
+	}
+	switch {
+	case fault == OK:
+	case count == w.MaxElements:
+		v.Why = cutList(count, w.Limit)
+	default:
+		v.Why = cutList(count, "one event cannot hold more, or they lie too far apart")
+	}
+	return v
+}
+
+type mapKey struct {
+	bits uint64
+	text string
+}
+
+// Derived is a value that is computed from others, such as the text of a time.
+type Derived struct {
+	Parts   []Shape
+	Compute func(parts []value.Value) value.Value
+}
+
+// Decode implements Shape.
+func (d Derived) Decode(r Record) value.Value {
+	parts := make([]value.Value, len(d.Parts))
+	for i, part := range d.Parts {
+		parts[i] = part.Decode(r)
+	}
+	return d.Compute(parts)
+}
