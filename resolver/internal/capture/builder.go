@@ -39,6 +39,12 @@ type Builder struct {
 	index  map[plan.Capture]int
 	nodes  int
 	shapes int
+	// nested counts the captures inside its walks, and nesting the walks around its own captures.
+	nested, nesting int
+	// walkNodes is the part of nodes that its walks have.
+	walkNodes int
+	// outer is the builder of the walk, for one that builds an element.
+	outer *Builder
 	// frozen says that the plan is in use, so that a shape can only read what it already captures.
 	frozen bool
 	// speculating says that new captures are marked as guesses, which the value may turn out not to need.
@@ -56,6 +62,8 @@ type context struct {
 	// wrapped counts the dynamic values around it.
 	wrapped int
 	inList  bool
+	// raw says that no library's type has a view.
+	raw bool
 }
 
 // block is a Bytes capture of the size bytes at an address.
@@ -91,14 +99,13 @@ const FirstStandIn = 2000
 
 var errFull = loc.Absent{Code: value.CodeTruncated, Sentence: "one event cannot hold this much; capture fewer values, or lower max_items"}
 
+var errFrozen = loc.Unsupported(`an interface's type is not known until the hit; name it, as in "((main.T *)v.data)->x"`)
+
 // Add takes a capture, and returns where to read it.
 func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {
 	nodes := 0
 	var source plan.CaptureRef
-	for _, e := range []plan.Expr{c.From, c.Len} {
-		if e == nil {
-			continue
-		}
+	for _, e := range c.Exprs() {
 		if !plan.Within(e, plan.MaxNodes/8, plan.MaxDepth-8) {
 			return source, errFull
 		}
@@ -110,14 +117,17 @@ func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {
 			return false
 		})
 	}
-	key := c
+	if b.nesting+c.Nesting() > plan.MaxNesting {
+		return source, errTooDeep
+	}
+	key, count := c, plan.CountCaptures(c)
 	key.Guess, c.Guess = false, c.Guess || b.speculating
 	i, taken := b.index[key]
 	switch {
 	case taken:
 	case b.frozen:
-		return source, loc.Unsupported(`an interface's type is not known until the hit; name it, as in "((main.T *)v.data)->x"`)
-	case len(b.Captures) == plan.MaxCaptures || b.nodes+nodes > plan.MaxNodes*7/8:
+		return source, errFrozen
+	case !b.fits(count, nodes):
 		return source, errFull
 	default:
 		if b.index == nil {
@@ -125,6 +135,10 @@ func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {
 		}
 		i = len(b.Captures)
 		b.index[key], b.Captures, b.nodes = i, append(b.Captures, c), b.nodes+nodes
+		b.nested += count - 1
+		if c.Walk != nil {
+			b.walkNodes += nodes
+		}
 	}
 	source.Capture = i
 	return source, nil
@@ -133,13 +147,56 @@ func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {
 // Append takes a capture as the next one, even if an equal one has been taken.
 func (b *Builder) Append(c plan.Capture) plan.CaptureRef {
 	b.Captures = append(b.Captures, c)
+	for _, root := range c.Exprs() {
+		plan.Any(root, func(plan.Expr) bool {
+			b.nodes++
+			return false
+		})
+	}
 	return plan.CaptureRef{Capture: len(b.Captures) - 1}
+}
+
+// left returns how many more captures and nodes the plan may have. A builder of an element must leave some to each walk
+// around it, for its loop and its checks.
+func (b *Builder) left() (captures, nodes int) {
+	const walkCaptures, walkNodes = 8, 600
+	captures, nodes = plan.MaxCaptures, plan.MaxNodes*7/8
+	if b.outer != nil {
+		captures, nodes = b.outer.left()
+		captures, nodes = captures-walkCaptures, nodes-walkNodes
+	}
+	return captures - len(b.Captures) - b.nested, nodes - b.nodes
+}
+
+// ownLeft is left, within what one round of a walk may have.
+func (b *Builder) ownLeft() (captures, nodes int) {
+	captures, nodes = b.left()
+	if b.outer != nil {
+		captures, nodes = min(captures, plan.MaxElementCaptures-len(b.Captures)), min(nodes, plan.MaxElementNodes-b.nodes+b.walkNodes)
+	}
+	return captures, nodes
+}
+
+// fits reports whether there is room for a capture, which counts as several if it has a walk.
+func (b *Builder) fits(captures, nodes int) bool {
+	all, allNodes := b.left()
+	own, ownNodes := b.ownLeft()
+	return captures <= all && nodes <= allNodes && own > 0 && (captures > 1 || nodes <= ownNodes)
 }
 
 // room returns how many more captures a large value may take.
 func (b *Builder) room() int {
 	const nodesPerCapture = plan.MaxNodes / plan.MaxCaptures
-	return min(plan.MaxCaptures-len(b.Captures), (plan.MaxNodes*7/8-b.nodes)/nodesPerCapture) - reservedCaptures
+	captures, nodes := b.ownLeft()
+	if b.outer != nil {
+		return min(captures, nodes/nodesPerCapture)
+	}
+	return min(captures, nodes/nodesPerCapture) - reservedCaptures
+}
+
+// forElements returns the builder for the captures of each element of a walk.
+func (b *Builder) forElements() *Builder {
+	return &Builder{CPU: b.CPU, Limits: b.Limits, Dynamic: b.Dynamic, shapes: b.shapes, speculating: b.speculating, nesting: b.nesting + 1, outer: b}
 }
 
 // freeze returns a builder that reads the captures taken so far, and takes no more.

@@ -6,6 +6,8 @@
 //	eval.go     names, dereferences, addresses, casts and sums
 //	member.go   members, also through pointers and embedded structs
 //	index.go    indexes, slices and :string
+//	search.go   keys in maps, and $len
+//	projection.go  $walk, and what follows a slice
 //	bases.go    casts between a C++ class and its bases
 //
 // [Builder.Shape] then adds the captures that read the operand at a hit:
@@ -15,6 +17,7 @@
 //	struct.go   structs and tuples
 //	enum.go     Rust's enums
 //	list.go     strings and lists
+//	collection.go  lists, trees and tables that take a walk
 //	dynamic.go  values whose type is known only at the hit
 //
 // This package knows the rules of the languages, but no library. library.go asks the packages under lang what a struct

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"probescript/internal/arch"
@@ -47,18 +48,31 @@ func (ev Evaluator) Item(it syntax.Item) (Operand, error) {
 	switch {
 	case err != nil:
 		return x, err
-	case it.As == "string":
+	case it.As == "raw":
+		x.Raw = true
+	case it.As == "string" && x.Slice != nil && isByte(x.Slice.Elem):
 		return ev.asString(x)
 	case it.As != "":
-		t, ok := types.Builtin(it.As, ev.CPU.WordSize)
-		if !ok || t.Kind == types.Void {
-			return x, fmt.Errorf("no type %q after the colon; write s8 to u64, x8 to x64, f32, f64 or string", it.As)
-		}
-		return readAs(x, t), nil
+		return each(x, func(x Operand) (Operand, error) { return ev.as(x, it.As) })
 	case x.Type.Kind == types.Void && x.Slice == nil:
 		return x, fmt.Errorf("%s is void; say how to read it, as in \"%[1]s:u32\"", it.Text)
 	}
 	return x, nil
+}
+
+// as evaluates what follows the colon.
+func (ev Evaluator) as(x Operand, name string) (Operand, error) {
+	switch name {
+	case "string":
+		return ev.asString(x)
+	case "text":
+		return asText(x)
+	}
+	t, ok := types.Builtin(name, ev.CPU.WordSize)
+	if !ok || t.Kind == types.Void {
+		return x, fmt.Errorf("no type %q after the colon; write s8 to u64, x8 to x64, f32, f64, string, text or raw", name)
+	}
+	return readAs(x, t), nil
 }
 
 func (ev Evaluator) eval(n syntax.Node) (Operand, error) {
@@ -71,6 +85,10 @@ func (ev Evaluator) eval(n syntax.Node) (Operand, error) {
 		return ev.register(string(n))
 	case syntax.Number:
 		return lang.Computed(types.Integer(8, true), plan.Const(n), nil), nil
+	case syntax.String:
+		return Operand{}, errors.New(`a string in quotes can only be a key, as in m["name"]`)
+	case syntax.Call:
+		return ev.call(n)
 	case syntax.Exit:
 		return ev.eval(n.X)
 	case syntax.Member:
@@ -82,7 +100,7 @@ func (ev Evaluator) eval(n syntax.Node) (Operand, error) {
 	case syntax.Cast:
 		return ev.unary(n.X, func(x Operand) (Operand, error) { return ev.cast(x, n) })
 	case syntax.Index:
-		return ev.binary(n.X, n.At, ev.index)
+		return ev.unary(n.X, func(x Operand) (Operand, error) { return ev.subscript(x, n.At) })
 	case syntax.Slice:
 		return ev.binary(n.X, n.Len, ev.slice)
 	case syntax.Sum:
@@ -96,10 +114,18 @@ func (ev Evaluator) unary(n syntax.Node, apply func(Operand) (Operand, error)) (
 	if err != nil {
 		return x, err
 	}
-	if x.Slice != nil {
-		return x, fmt.Errorf("nothing can follow a slice such as buf[:n]")
+	return each(x, apply)
+}
+
+func (ev Evaluator) call(n syntax.Call) (Operand, error) {
+	if n.Name == "walk" {
+		return ev.unary(n.X, func(head Operand) (Operand, error) { return ev.walk(head, n.Y) })
 	}
-	return apply(x)
+	x, err := ev.eval(n.X)
+	if err != nil {
+		return x, err
+	}
+	return ev.length(x)
 }
 
 // number is an integer operand as a word, or the reason that it is absent.
@@ -110,15 +136,19 @@ type number struct {
 }
 
 func (ev Evaluator) binary(left, right syntax.Node, apply func(Operand, number) (Operand, error)) (Operand, error) {
-	return ev.unary(left, func(x Operand) (Operand, error) {
-		return ev.unary(right, func(y Operand) (Operand, error) {
-			if y = referent(y); y.Type.Kind != types.Int && y.Type.Kind != types.Bool {
-				return y, fmt.Errorf("an index, a length or an addend must be an integer, not %v", y.Type)
-			}
-			word, why := y.Word()
-			return apply(x, number{word, y.Type.Signed, why})
-		})
-	})
+	return ev.unary(left, func(x Operand) (Operand, error) { return ev.withNumber(x, right, apply) })
+}
+
+func (ev Evaluator) withNumber(x Operand, right syntax.Node, apply func(Operand, number) (Operand, error)) (Operand, error) {
+	y, err := ev.eval(right)
+	if err != nil {
+		return y, err
+	}
+	if y = referent(y); y.IsSlice() || y.Type.Kind != types.Int && y.Type.Kind != types.Bool {
+		return y, fmt.Errorf("an index, a length or an addend must be an integer, not %v", y.Type)
+	}
+	word, why := y.Word()
+	return apply(x, number{word, y.Type.Signed, why})
 }
 
 func (ev Evaluator) register(name string) (Operand, error) {

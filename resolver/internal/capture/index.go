@@ -7,6 +7,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/resolver/internal/lang"
 	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/types"
 )
 
@@ -35,6 +36,21 @@ func elements(x Operand) (lang.Sequence, bool) {
 }
 
 func isByte(t *types.Type) bool { return t.Kind == types.Void || t.Kind == types.Int && t.Size == 1 }
+
+// subscript evaluates x[at], which looks up a key if x is a map.
+func (ev Evaluator) subscript(x Operand, at syntax.Node) (Operand, error) {
+	c, ok := collectionOf(x)
+	switch {
+	case ok && c.Key != nil:
+		return ev.lookUp(c, at)
+	case ok:
+		return ev.withNumber(x, at, func(_ Operand, i number) (Operand, error) { return nth(c, i), nil })
+	}
+	if absent, ok := viewOf(referent(x)).(lang.Absent); ok {
+		return lang.Computed(cmp.Or(absent.Elem, x.Type), nil, absent.Why), nil
+	}
+	return ev.withNumber(x, at, ev.index)
+}
 
 // index evaluates x[i]. An index that is out of bounds is an error if it is a constant, and otherwise makes the value
 // absent.
@@ -78,6 +94,14 @@ func (ev Evaluator) index(x Operand, i number) (Operand, error) {
 
 // slice evaluates x[:n]. The result is a string if the elements are bytes.
 func (ev Evaluator) slice(x Operand, n number) (Operand, error) {
+	if c, ok := collectionOf(x); ok {
+		c.First = everything
+		if n.why != nil {
+			return projected(c, loc.Nowhere(n.why)), nil
+		}
+		c.First = nonNegative(n)
+		return projected(c, referent(x).Loc), nil
+	}
 	s, ok := elements(x)
 	if !ok {
 		return x, fmt.Errorf("%v cannot be sliced", x.Type)

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"fmt"
 	"slices"
 
 	"probescript/internal/plan"
@@ -14,7 +15,26 @@ import (
 var libraryTypes = slices.Concat(cxx.Types, golang.Types, rust.Types)
 
 // viewOf returns what a library's struct stands for, or nil for any other operand.
-func viewOf(x Operand) lang.View { return lang.Recognize(libraryTypes, x) }
+func viewOf(x Operand) lang.View {
+	if x.View != nil {
+		return x.View
+	}
+	return lang.Recognize(libraryTypes, x)
+}
+
+// formatters are what x:text tries in turn.
+var formatters []lang.Formatter
+
+// asText evaluates x:text.
+func asText(x Operand) (Operand, error) {
+	x = referent(x)
+	for _, format := range formatters {
+		if x.View = format(x); x.View != nil {
+			return x, nil
+		}
+	}
+	return x, fmt.Errorf("%v has no text of its own; capture it without :text", x.Type)
+}
 
 // hasIndirectView reports whether a type is a library's struct whose view may lead outside its own bytes.
 func hasIndirectView(t *types.Type) bool {

@@ -12,7 +12,9 @@ import (
 )
 
 // Shape captures x, and returns how to decode it.
-func (b *Builder) Shape(x Operand) plan.Shape { return b.shape(x, context{}) }
+func (b *Builder) Shape(x Operand) plan.Shape {
+	return b.withRecheck(x, func() plan.Shape { return b.shape(x, context{raw: x.Raw}) })
+}
 
 // Missing returns the shape of a value that is absent for a reason.
 func Missing(why error) plan.Missing {
@@ -48,11 +50,14 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 	if x.Slice != nil {
 		return b.list(*x.Slice, c)
 	}
+	if view := viewOf(x); view != nil && (!c.raw || x.View != nil) {
+		return b.view(x, view, c)
+	}
 	switch t.Kind {
 	case types.Int, types.Bool, types.Float:
 		return b.scalar(x, c)
 	case types.Pointer:
-		if isCString(t) {
+		if isCString(t) && !c.raw {
 			s, _ := elements(x)
 			return b.list(s, c)
 		}

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"fmt"
 	"strings"
 
 	"probescript/internal/plan"
@@ -10,12 +11,13 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// aggregate captures what a library's struct stands for, or else the struct itself. A struct in memory is read as one
-// block, from which its members are decoded.
-func (b *Builder) aggregate(x Operand, c context) (plan.Shape, error) {
-	switch view := viewOf(x).(type) {
+// view captures what a view says that x stands for.
+func (b *Builder) view(x Operand, view lang.View, c context) (plan.Shape, error) {
+	switch view := view.(type) {
 	case lang.Sequence:
 		return b.list(view, c)
+	case lang.Collection:
+		return b.collection(view, c)
 	case lang.Pointer:
 		return b.scalar(view.Raw, c)
 	case lang.Wrapper:
@@ -25,9 +27,20 @@ func (b *Builder) aggregate(x Operand, c context) (plan.Shape, error) {
 			return nil, loc.Unsupported("the layout of %v is not known", x.Type)
 		}
 		return b.dynamic(view, c)
+	case lang.Derived:
+		derived := plan.Derived{Compute: view.Compute}
+		for _, part := range view.Parts {
+			derived.Parts = append(derived.Parts, b.shape(part, c))
+		}
+		return derived, nil
 	case lang.Absent:
 		return nil, view.Why
 	}
+	panic(fmt.Sprintf("there is no case for the view %T", view))
+}
+
+// aggregate captures a struct. One in memory is read as one block, from which its members are decoded.
+func (b *Builder) aggregate(x Operand, c context) (plan.Shape, error) {
 	layout := x.Type.Layout()
 	if layout.Incomplete {
 		return nil, loc.Unsupported("the debug information only declares %v; with clang, build with -fstandalone-debug", x.Type)

@@ -14,6 +14,7 @@
 //	operand.go   Operand, a typed location, and how to reach its members and what it points to
 //	match.go     matching a type by its name, and finding a member at any depth
 //	sequence.go  Sequence, and the common ways to describe one
+//	collection.go  Collection, for the containers that take a loop
 package lang
 
 import (
@@ -39,10 +40,8 @@ func Recognize(recognizers []Recognizer, x Operand) View {
 	return nil
 }
 
-// A View says what a struct stands for. It is a [Sequence], a [Pointer], a [Wrapper], a [Dynamic] or [Absent].
-//
-// A container that is reached in another way, such as by following links, needs a new kind of view here and a case for
-// it in capture's Builder.aggregate.
+// A View says what a struct stands for. It is a [Sequence], a [Collection], a [Pointer], a [Wrapper], a [Dynamic],
+// [Derived] or [Absent]. Each kind has a case in capture's Builder.view.
 type View interface{ view() }
 
 // Pointer is the view of a smart pointer. It is shown as the plain pointer Raw, and expressions can follow it.
@@ -65,7 +64,11 @@ type Dynamic struct {
 }
 
 // Absent is the view of a recognized type whose contents cannot be found. Its value is nil, for this reason.
-type Absent struct{ Why error }
+type Absent struct {
+	Why error
+	// Elem is the type of its elements, if it has any and that is known.
+	Elem *types.Type
+}
 
 func (Sequence) view() {}
 func (Pointer) view()  {}

@@ -18,6 +18,10 @@ type Operand struct {
 	Length *Operand
 	// Slice is set if the expression itself chose the elements, as buf[:n] and p:string do.
 	Slice *Sequence
+	// View, if it is set, is what an expression such as x:text or $walk has made of the value, in place of what its type gives.
+	View View
+	// Raw says that the value is shown as it is laid out, with no view of any library's type in it.
+	Raw bool
 	// Tuple is set for the results of a function that has several.
 	Tuple []Operand
 }
@@ -34,7 +38,7 @@ func Computed(t *types.Type, word plan.Expr, why error) Operand {
 func InMemory(t *types.Type, at plan.Expr) Operand { return Operand{Type: t, Loc: loc.Memory(at)} }
 
 // IsSlice reports whether the expression itself said how many elements to read.
-func (x Operand) IsSlice() bool { return x.Slice != nil }
+func (x Operand) IsSlice() bool { return x.Slice != nil || x.View != nil }
 
 // Word returns a scalar operand, extended to 64 bits. The error says why the value is absent.
 func (x Operand) Word() (plan.Expr, error) {

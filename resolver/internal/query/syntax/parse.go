@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// tokens matches a word with its sigil and its scopes, a number, an arrow, or any other character.
-var tokens = regexp.MustCompile(`[$%]?[\pL_][\pL\pN_]*(?:::[\pL_][\pL\pN_]*)*|::[\pL_][\pL\pN_]*|0[xX][0-9a-fA-F]+|[0-9]+|->|\S`)
+// tokens matches a word with its sigil and its scopes, a number, a string, an arrow, or any other character.
+var tokens = regexp.MustCompile(`[$%]?[\pL_][\pL\pN_]*(?:::[\pL_][\pL\pN_]*)*|::[\pL_][\pL\pN_]*|0[xX][0-9a-fA-F]+|[0-9]+|"(?:[^"\\]|\\.)*"|->|\S`)
 
 var word = regexp.MustCompile(`^(::)?[\pL_]`)
 
@@ -190,6 +190,14 @@ func (p *parser) primary() Node {
 		x := p.sum()
 		p.expect(")")
 		return Exit{x}
+	case p.peek(1) == "(" && functions[token] > 0 && p.operator(token):
+		return p.call(token)
+	case len(token) > 1 && token[0] == '"':
+		text, err := strconv.Unquote(p.next())
+		if err != nil {
+			p.stop(fmt.Errorf("%s has a bad escape", token))
+		}
+		return String(text)
 	case len(token) > 1 && token[0] == '$':
 		return Special(p.next()[1:])
 	case len(token) > 1 && token[0] == '%':
@@ -205,4 +213,18 @@ func (p *parser) primary() Node {
 	}
 	p.fail("a variable")
 	return Number(0)
+}
+
+// functions has the number of arguments that each takes.
+var functions = map[string]int{"$len": 1, "$walk": 2}
+
+func (p *parser) call(name string) Node {
+	p.expect("(")
+	call := Call{Name: name[1:], X: p.sum()}
+	if functions[name] == 2 {
+		p.expect(",")
+		call.Y = p.sum()
+	}
+	p.expect(")")
+	return call
 }

@@ -25,6 +25,9 @@ var goodItems = []struct {
 	{"$arg1:string", "arg1", "string", Special("arg1")},
 	{"$exit(*out)", "out", "", Exit{Deref{Ident("out")}}},
 	{"pair.0", "0", "", Member{Ident("pair"), "0"}},
+	{`m["a\"]"]`, "m", "", Index{Ident("m"), String(`a"]`)}},
+	{"$len(s.names)", "names", "", Call{"len", Member{Ident("s"), "names"}, nil}},
+	{"$walk(head, next)->key", "key", "", Member{Call{"walk", Ident("head"), Ident("next")}, "key"}},
 	{"0x10", "", "", Number(16)},
 }
 

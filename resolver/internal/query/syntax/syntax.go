@@ -32,6 +32,8 @@ type (
 	Register string
 	// Number is an integer.
 	Number int64
+	// String is a string in quotes, without them.
+	String string
 
 	// Member is X.Name or X->Name; the two mean the same.
 	Member struct {
@@ -57,6 +59,11 @@ type (
 		Stars int
 		X     Node
 	}
+	// Call is $Name(X), or $Name(X, Y). Y is nil for a function of one argument.
+	Call struct {
+		Name string
+		X, Y Node
+	}
 	// Exit is $exit(X).
 	Exit struct{ X Node }
 )
@@ -72,6 +79,8 @@ func (Deref) node()     {}
 func (AddressOf) node() {}
 func (Sum) node()       {}
 func (Cast) node()      {}
+func (String) node()    {}
+func (Call) node()      {}
 func (Exit) node()      {}
 
 // Name returns the name of the item's field: its alias, or else its last member or its variable. It is empty
@@ -90,7 +99,7 @@ func (it Item) Name() string {
 			return string(leaf)
 		case Member:
 			return leaf.Name
-		case Number:
+		case Number, String:
 			return ""
 		}
 		n = operands(n)[0]
@@ -136,6 +145,8 @@ func operands(n Node) []Node {
 		return []Node{n.X, n.Y}
 	case Cast:
 		return []Node{n.X}
+	case Call:
+		return []Node{n.X} // Y is a member's name, and no expression
 	case Exit:
 		return []Node{n.X}
 	}
