@@ -8,7 +8,8 @@ const (
 	// MaxRounds is shared by all the loops of one run of a plan.
 	MaxRounds = 1 << 16
 	// MaxElementCaptures and MaxElementNodes bound one round of a walk, apart from the walks inside it.
-	MaxElementCaptures, MaxElementNodes = 128, 2500
+	MaxElementCaptures = 128
+	MaxElementNodes    = 2500
 )
 
 // Loop visits the elements of a data structure, as a state machine whose state is some words, the cursors.
