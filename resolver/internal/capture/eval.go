@@ -121,6 +121,9 @@ func (ev Evaluator) call(n syntax.Call) (Operand, error) {
 	if n.Name == "walk" {
 		return ev.unary(n.X, func(head Operand) (Operand, error) { return ev.walk(head, n.Y) })
 	}
+	if n.Name == "type" {
+		return ev.unary(n.X, typeOf)
+	}
 	x, err := ev.eval(n.X)
 	if err != nil {
 		return x, err

@@ -216,7 +216,7 @@ func (p *parser) primary() Node {
 }
 
 // functions has the number of arguments that each takes.
-var functions = map[string]int{"$len": 1, "$walk": 2}
+var functions = map[string]int{"$len": 1, "$type": 1, "$walk": 2}
 
 func (p *parser) call(name string) Node {
 	p.expect("(")

@@ -1,0 +1,30 @@
+package capture
+
+import (
+	"fmt"
+
+	"probescript/internal/plan"
+	"probescript/resolver/internal/lang"
+	"probescript/resolver/internal/types"
+)
+
+// typeOf evaluates $type(x). It looks through pointers, references and smart pointers.
+func typeOf(x Operand) (Operand, error) {
+	object := x
+	for range types.MaxNesting {
+		if _, dynamic := viewOf(object).(lang.Dynamic); dynamic {
+			return Operand{Type: types.StructOf("$type", types.Unknown), Loc: object.Loc, View: lang.TypeName{Of: object}}, nil
+		}
+		object, _ = unwrapPointer(object)
+		if object.Type.Kind != types.Pointer && object.Type.Kind != types.Reference {
+			break
+		}
+		object = object.Pointee()
+	}
+	return x, fmt.Errorf("%v has no dynamic type; $type takes a C++ class with virtual methods, a Go interface or a Rust dyn", x.Type)
+}
+
+// typeName captures the name of the dynamic type of x, which typeOf has accepted.
+func (b *Builder) typeName(x Operand, c context) (plan.Shape, error) {
+	return b.interfaceTypeName(x, viewOf(x).(lang.Dynamic), c)
+}
