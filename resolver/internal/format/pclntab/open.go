@@ -20,6 +20,7 @@ const (
 	wordNames   = 1
 	wordMaxPC   = 21
 	wordText    = 22
+	wordTypes   = 35
 	firstGoFunc = 36
 	lastGoFunc  = 64
 )
@@ -79,7 +80,7 @@ func (m memory) candidates() iter.Seq[addr.Link] {
 func (m memory) table(at addr.Link, h header) (*Table, error) {
 	for module := range m.pointersTo(at) {
 		word := func(i int) addr.Link { return m.pointer(module + addr.Link(i*m.CPU.WordSize)) }
-		t := &Table{header: h, memory: m}
+		t := &Table{header: h, memory: m, module: module}
 		if h.magic != magic116 {
 			t.text = word(wordText)
 		}
@@ -104,6 +105,19 @@ func (m memory) table(at addr.Link, h header) (*Table, error) {
 		return t, nil
 	}
 	return nil, errors.New("no module data agrees with Go's table of functions")
+}
+
+// Types returns the memory that holds the type descriptors and their names, in a program of Go 1.16 to 1.27.
+func (t *Table) Types(release int) addr.Range {
+	low, high := wordTypes, wordTypes+1
+	if release >= 20 { // covctrs and ecovctrs
+		low, high = low+2, high+2
+	}
+	if release >= 27 { // typedesclen
+		high++
+	}
+	word := func(i int) addr.Link { return t.memory.pointer(t.module + addr.Link(i*t.memory.CPU.WordSize)) }
+	return addr.Range{Low: word(low), High: word(high)}
 }
 
 func (t *Table) knowsFuncData() bool { return t.magic == magic116 || t.funcData != 0 }

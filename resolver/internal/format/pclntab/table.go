@@ -28,6 +28,8 @@ const (
 type Table struct {
 	header
 	memory memory
+	// module is the address of the runtime.moduledata.
+	module addr.Link
 	// text is where the offsets of code count from, and funcData where those of inline trees and the like do. Before
 	// Go 1.18 the table holds addresses, and both are 0.
 	text, funcData addr.Link
