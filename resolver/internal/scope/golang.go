@@ -104,7 +104,7 @@ func (f *Frame) goid() (Operand, error) {
 	}
 	t, err := f.img.TypeNamed("runtime.g", nil)
 	if err != nil {
-		return absentWord("only debug information says where a goroutine keeps its id"), nil
+		return absentWord(err.Error()), nil
 	}
 	id, found := t.Field("goid")
 	if !found {

@@ -84,10 +84,11 @@ func (r *GoReader) read(d rtype.Descriptor) *Type {
 	case reflect.UnsafePointer, reflect.Func, reflect.Map, reflect.Chan:
 		t.Kind = Pointer
 	case reflect.Array:
-		if of, err := r.table.At(d.Elem); err != nil || arraySize(&Type{Size: of.Size}, d.Count) != d.Size {
+		of, err := r.table.At(d.Elem)
+		if err != nil || of.Size*d.Count != d.Size {
 			return damagedGo
 		}
-		t.Kind, t.Count, t.elem = Array, d.Count, elem
+		t.Kind, t.Count, t.Size, t.elem = Array, d.Count, arraySize(&Type{Size: of.Size}, d.Count), elem
 	case reflect.Struct:
 		t.Kind, t.Tag, t.GoKind, t.layout = Struct, name, d.Kind, sync.OnceValue(func() *Layout { return r.layout(d) })
 	case reflect.String:

@@ -10,6 +10,7 @@
 //	template.go   the names of template instances, which clang may abbreviate
 //	bases.go      the paths from a class to its bases
 //	passing.go    whether a C++ class is passed by value or by reference
+//	golang.go     the GoReader, which reads Go's types from the descriptors of its runtime
 //	synthetic.go  types that need no DWARF, such as u32, and those from BTF
 package types
 

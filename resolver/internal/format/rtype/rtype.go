@@ -69,8 +69,8 @@ const (
 	kindMask      = 1<<5 - 1
 )
 
-// maxSize is more than any type's size.
-const maxSize = 1 << 48
+// maxSize is more than any type's size. The runtime itself declares arrays of 2^50 bytes.
+const maxSize = 1 << 56
 
 // cursor returns a cursor at an address. One outside the table has failed.
 func (t *Table) cursor(at addr.Link) wire.Cursor { return wire.At(section, t.Data, uint64(at-t.Base)) }

@@ -45,6 +45,9 @@ func (img *Image) readGoTypes() goTypes {
 // DWARF describes it. The name is empty if the file has no descriptor there. An interface holds a value of a direct
 // type itself, and a pointer to a copy of any other. The layout is that of internal/abi.Type.
 func (img *Image) GoType(at addr.Link) (name string, t *types.Type, direct bool) {
+	if img.IsStrippedGo() {
+		return img.strippedGoType(at)
+	}
 	const extraStar, directBit, longestName = 2, 1 << 5, 4096
 	release, isKnown := img.GoRelease()
 	known, word := img.goTypes(), img.CPU.WordSize

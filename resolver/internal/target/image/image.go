@@ -14,6 +14,7 @@
 //	golang.go            functions and lines from Go's own table
 //	goabi.go             how each release of Go calls functions and finds the goroutine
 //	gotypes.go           Go's type descriptors
+//	gotypes_stripped.go  types from those alone, in a program without DWARF
 //	fips.go, rseq.go     code in which a breakpoint would break the program
 //	signals.go           whether a signal handler may unwind a call
 package image
@@ -67,6 +68,7 @@ type Image struct {
 	err   error
 
 	goTypes        func() goTypes
+	goDescriptors  func() (*types.GoReader, error)
 	goConvention   func() goConvention
 	mayUnwindCalls func() bool
 	checked        func() []checkedCode
@@ -127,7 +129,7 @@ func newImage(file *elffile.File, options debugfile.Options) *Image {
 	img.Relocations = sync.OnceValue(func() []elffile.Relocation { return recordingError(img, file.Relocations) })
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
 	img.exports, img.mayUnwindCalls = sync.OnceValue(img.readExports), sync.OnceValue(img.findUnwinding)
-	img.goConvention = sync.OnceValue(img.readGoConvention)
+	img.goConvention, img.goDescriptors = sync.OnceValue(img.readGoConvention), sync.OnceValues(img.readGoDescriptors)
 	img.checked, img.onlyExtended = sync.OnceValue(img.findCheckedCode), sync.OnceValue(img.hasOnlyExtended)
 	img.Text = &disasm.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
 	img.Text.Relocated = recordingError(img, file.TextRelocations)
@@ -224,6 +226,9 @@ func (img *Image) mode(at addr.Link) disasm.Mode {
 
 // TypeNamed returns a type by a name such as "struct req". If several units define it, near is preferred.
 func (img *Image) TypeNamed(name string, near *dwarf.Unit) (*types.Type, error) {
+	if img.IsStrippedGo() {
+		return img.strippedGoTypeNamed(name)
+	}
 	if img.DWARF() == nil {
 		return nil, fmt.Errorf("%s, so the type %q cannot be found%s", img.Lacks(nil), name, img.LookedFor(nil))
 	}
