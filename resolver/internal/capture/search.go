@@ -191,6 +191,9 @@ func (ev Evaluator) length(x Operand) (Operand, error) {
 	if c, ok := collectionOf(x); ok {
 		return lang.Computed(size, lengthOf(c), nil), nil
 	}
+	if p, ok := viewOf(referent(x)).(lang.Pointer); ok && p.Length != nil {
+		return lang.Computed(size, p.Length, nil), nil
+	}
 	if text, ok := textOf(x); ok {
 		return lang.Computed(size, text.length, text.why), nil
 	}

@@ -18,6 +18,8 @@
 package lang
 
 import (
+	"reflect"
+
 	"probescript/internal/plan"
 	"probescript/resolver/internal/types"
 )
@@ -29,7 +31,7 @@ type Recognizer func(x Operand) View
 
 // Recognize returns the view from the first recognizer that matches x, or nil.
 func Recognize(recognizers []Recognizer, x Operand) View {
-	if x.Type.Kind != types.Struct {
+	if x.Type.Kind != types.Struct && x.Type.GoKind != reflect.Map && x.Type.GoKind != reflect.Chan {
 		return nil
 	}
 	for _, recognize := range recognizers {
@@ -45,7 +47,11 @@ func Recognize(recognizers []Recognizer, x Operand) View {
 type View interface{ view() }
 
 // Pointer is the view of a smart pointer. It is shown as the plain pointer Raw, and expressions can follow it.
-type Pointer struct{ Raw Operand }
+type Pointer struct {
+	Raw Operand
+	// Length, if it is set, is what $len gives, as for a Go channel.
+	Length plan.Expr
+}
 
 // Wrapper is the view of a struct that is shown as the one value inside it. Inner lies within the struct's own bytes.
 type Wrapper struct{ Inner Operand }
@@ -82,5 +88,5 @@ func PointerIn(x Operand, member string) View {
 	if !ok {
 		return nil
 	}
-	return Pointer{raw}
+	return Pointer{Raw: raw}
 }

@@ -132,6 +132,9 @@ func (r *Reader) read(d dwarf.DIE) *Type {
 	case godwarf.TagTypedef, godwarf.TagConstType, godwarf.TagVolatileType, godwarf.TagRestrictType, godwarf.TagAtomicType:
 		*t = *r.Of(d)
 		t.Atomic = t.Atomic || d.Tag() == godwarf.TagAtomicType
+		if t.Lang == Go {
+			r.goTypedef(d, t)
+		}
 	case godwarf.TagBaseType:
 		r.base(d, t)
 	case godwarf.TagPointerType, godwarf.TagReferenceType, godwarf.TagRvalueReferenceType:

@@ -13,7 +13,6 @@ import (
 
 func (r *Reader) aggregate(d dwarf.DIE, t *Type) {
 	t.Kind, t.Tag, t.Union = Struct, fullName(d, templateDepth), d.Tag() == godwarf.TagUnionType
-	const attrGoKind = 0x2900
 	if t.Lang == Go {
 		t.GoKind = reflect.Kind(max(0, number(d, attrGoKind)))
 	}

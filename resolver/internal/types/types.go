@@ -7,6 +7,7 @@
 //	dwarf.go      the Reader, which decodes scalars and pointers, and spells names
 //	struct.go     structs, classes, unions and Rust's enums
 //	array.go      arrays, including Fortran's
+//	go_typedef.go Go's maps and channels
 //	template.go   the names of template instances, which clang may abbreviate
 //	bases.go      the paths from a class to its bases
 //	passing.go    whether a C++ class is passed by value or by reference
@@ -74,7 +75,7 @@ type Type struct {
 	Descriptor bool
 	// Tag is the qualified name of a struct, without typedefs.
 	Tag string
-	// GoKind is the kind that Go's linker records for a struct (DW_AT_go_kind). It tells strings and slices from the rest.
+	// GoKind is the kind that Go's linker records for a struct, a map or a channel (DW_AT_go_kind).
 	GoKind reflect.Kind
 	Union  bool
 	// Count is the length of an array, or Unknown.
@@ -97,7 +98,7 @@ const Unknown = -1
 // Layout is the inside of a struct.
 type Layout struct {
 	Members []Member
-	// Params are its template's type arguments.
+	// Params are its template's type arguments, or the key and the element of a Go map.
 	Params []*Type
 	// Tag and Variants make it a Rust enum. Tag is nil where only one variant can exist.
 	Tag      *Member

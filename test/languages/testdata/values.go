@@ -104,8 +104,12 @@ func pointers(u *User, none *User, m map[string]int, c chan int, f func(), empty
 	//  u.Y => 2
 	//  none => 0x0
 	//  none.Name => <null>
-	//  m => PTR
+	//  m => {a=1}
+	//  m:raw => PTR
+	//  m["a"] => 1
+	//  m["b"] => <absent>
 	//  c => 0x0
+	//  $len(c) => 0
 	//  f => PTR
 	//  empty => {}
 	//> main.pointers%return
@@ -154,7 +158,7 @@ func escapes(n int, p Point) (out int) {
 //go:noinline
 func holds(v interface{}) {
 	//> main.holds
-	//  v => <null> | {type="int", value=1000} | {type="string", value="s"} | {type="main.Point", value={X=1, Y=2}} | {type="*main.Point", value={X=3, Y=4}} | {type="float64", value=2.5} | {type="map[string]int", value=PTR} | {type="*main.Point", value=<null>} | {type="[]int", value=~{2, 3, 5}}
+	//  v => <null> | {type="int", value=1000} | {type="string", value="s"} | {type="main.Point", value={X=1, Y=2}} | {type="*main.Point", value={X=3, Y=4}} | {type="float64", value=2.5} | {type="map[string]int", value=<unsupported>} | {type="*main.Point", value=<null>} | {type="[]int", value=~{2, 3, 5}}
 	kept = v
 }
 

@@ -8,7 +8,9 @@ import "probescript/resolver/internal/lang"
 
 // Types lists the recognizers. Add a line here for a new type.
 var Types = []lang.Recognizer{
+	channel,
 	goInterface,
+	goMap,
 	goString,
 	slice,
 }

@@ -1,0 +1,150 @@
+package containers
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"probescript/test/fixture"
+	"probescript/test/toolchain"
+)
+
+var seed = flag.Int("seed", 1, "the seed of the programs")
+
+func TestMain(m *testing.M) { fixture.Main(m) }
+
+// whole is the size up to which every container must fit in one event.
+const whole = 150
+
+// program is one way to build a file of testdata.
+type program struct {
+	name, source, build string
+	family              toolchain.Family
+	// prefix comes before the name of a function in a spec, and forms are those of its containers.
+	prefix, forms string
+	// storesLate says that an insert first makes an entry whose value is zero, and then stores the value.
+	storesLate bool
+}
+
+var programs = []program{
+	{name: "maps", source: "fill.go", build: "go build -o t fill.go", family: toolchain.Go, prefix: "main.", forms: "map", storesLate: true},
+}
+
+// listing is one line of a program or of the trace.
+type listing struct {
+	name, length, found string
+	entries             []string
+	why                 string
+}
+
+func parse(t *testing.T, text string) (all []listing) {
+	for line := range strings.Lines(text) {
+		fields := append(strings.Split(strings.TrimSuffix(line, "\n"), "\t"), "")
+		if len(fields) < 5 {
+			t.Fatalf("this is not a listing: %q", line)
+		}
+		all = append(all, listing{fields[0], fields[1], fields[2], strings.Fields(fields[3]), fields[4]})
+	}
+	return all
+}
+
+// trace runs the program in dir, and returns its own listings and those of the trace.
+func (p program) trace(t *testing.T, dir, backend, mode string) (own, read []listing) {
+	fixture.Sh(t, dir, fmt.Sprintf("%s --backend %s -o events trace.lua '%s' '%s' -- ./t %s %d >listed",
+		fixture.Command(t), backend, p.prefix, p.forms, mode, *seed))
+	return parse(t, contents(t, dir, "listed")), parse(t, contents(t, dir, "events"))
+}
+
+func contents(t *testing.T, dir, name string) string {
+	data, err := os.ReadFile(filepath.Join(dir, name))
+	fixture.Must(t, err)
+	return string(data)
+}
+
+func TestContainers(t *testing.T) {
+	for _, p := range programs {
+		for _, tc := range toolchain.Of(p.family) {
+			t.Run(tc.String()+"/"+p.name, func(t *testing.T) {
+				t.Parallel()
+				dir := fixture.Dir(t, map[string]string{p.source: contents(t, "testdata", p.source), "trace.lua": contents(t, "testdata", "trace.lua")})
+				fixture.Sh(t, dir, tc.Command(t, p.build))
+				for _, backend := range []string{"bpf", "ptrace"} {
+					t.Run(backend, func(t *testing.T) {
+						if backend == "bpf" {
+							fixture.NeedRoot(t)
+						}
+						own, read := p.trace(t, dir, backend, "fill")
+						if len(own) == 0 || len(read) != len(own) {
+							t.Fatalf("the program listed %d containers, and the trace %d", len(own), len(read))
+						}
+						for i := range own {
+							compare(t, own[i], read[i])
+						}
+						_, read = p.trace(t, dir, backend, "race")
+						p.checkNoneInvented(t, read)
+					})
+				}
+			})
+		}
+	}
+}
+
+func compare(t *testing.T, own, read listing) {
+	if read.name != own.name || read.length != own.length || read.found != own.found {
+		t.Errorf("%s of %s entries, with the value %s: read %s of %s, with %s", own.name, own.length, own.found, read.name, read.length, read.found)
+	}
+	isComplete := read.why == "" && len(read.entries) == len(own.entries)
+	if !isComplete && (read.why != "truncated" || len(read.entries) < whole) {
+		t.Errorf("%s of %s entries: read %d, with the reason %q", own.name, own.length, len(read.entries), read.why)
+	}
+	if strings.HasPrefix(own.name, "list") {
+		if !slices.Equal(read.entries, own.entries[:min(len(read.entries), len(own.entries))]) {
+			t.Errorf("%s: read %v, want %v", own.name, read.entries, own.entries)
+		}
+		return
+	}
+	left := map[string]int{}
+	for _, entry := range own.entries {
+		left[entry]++
+	}
+	for _, entry := range read.entries {
+		if left[entry]--; left[entry] < 0 {
+			t.Errorf("%s of %s entries: read %s, which it does not hold", own.name, own.length, entry)
+		}
+	}
+}
+
+func (p program) checkNoneInvented(t *testing.T, read []listing) {
+	isValue := func(text string, key int) bool { return text == strconv.Itoa(3*key) || p.storesLate && text == "0" }
+	entries, reasons := map[string]int{}, map[string]int{}
+	for _, l := range read {
+		reasons[l.why]++
+		entries[l.name] += len(l.entries)
+		if !slices.Contains([]string{"", "truncated", "unreadable"}, l.why) {
+			t.Errorf("%s: the reason is %q", l.name, l.why)
+		}
+		if strings.HasPrefix(l.name, "map") && !isValue(l.found, 7001) && !slices.Contains([]string{"absent", "truncated", "unreadable"}, l.found) {
+			t.Errorf("%s: the value of 7001 is %s", l.name, l.found)
+		}
+		for _, entry := range l.entries {
+			keyText, value, hasValue := strings.Cut(entry, "=")
+			if key, _ := strconv.Atoi(keyText); key%1000 != 1 || hasValue && !isValue(value, key) {
+				t.Errorf("%s never held %s", l.name, entry)
+			}
+		}
+	}
+	t.Logf("the reasons: %v", reasons)
+	if len(read) == 0 {
+		t.Error("there was no event")
+	}
+	for name, count := range entries {
+		if count == 0 {
+			t.Errorf("no entry of %s was ever read", name)
+		}
+	}
+}
