@@ -24,7 +24,7 @@ func TestVector(t *testing.T) {
 		{Name: "empty", Type: gnu, Want: "{}"},
 		{Name: "index", Type: gnu, Object: two, Heap: heap, Expr: "x[1]", Want: "8"},
 		{Name: "index past the end", Type: gnu, Object: two, Heap: heap, Expr: "x[2]", Want: "<unreadable>"},
-		{Name: "of bool", Type: class("std::vector<bool, A>", ct.Field("_M_impl", impl)), Object: two, Want: asMembers},
+		{Name: "of bool, with an unknown layout", Type: class("std::vector<bool, A>", ct.Field("_M_impl", impl)), Object: two, Want: "<unsupported>"},
 		{Name: "nested type", Type: class("std::vector<long, A>::guard", ct.Field("_M_impl", impl)), Object: two, Want: asMembers},
 		{Name: "unknown layout", Type: class("std::vector<long, A>", ct.Field("n", ct.Long)), Object: ct.Words(2), Want: "{n=2}"},
 	})

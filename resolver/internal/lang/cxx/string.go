@@ -16,25 +16,66 @@ func basicString(x lang.Operand) lang.View {
 	case x.Is("std::__cxx11::basic_string<char,"):
 		return lang.Text(withABILayout(x), "_M_p", "_M_string_length", lang.Byte)
 	case x.Is("std::__1::basic_string<char,"):
-		return libcxxString(x)
+		return libcxxString(withLibcxxLayout(x))
 	}
 	return nil
 }
+
+const gnuStringBuffer = 16
 
 // withABILayout supplies the members of libstdc++'s string where the debug information lacks them. Without
 // -fstandalone-debug, clang only declares a class that the library instantiates. The name __cxx11 fixes the layout for
 // the standard allocator: a pointer, a length, and a buffer of 16 bytes.
 func withABILayout(x lang.Operand) lang.Operand {
-	const buffer = 16
 	word := x.Type.WordSize
 	_, described := x.Find("_M_p", types.Pointer)
-	if !described && strings.Contains(x.Type.Tag, "std::allocator<char>") && (x.Type.Size == types.Unknown || x.Type.Size == int64(2*word+buffer)) {
+	if !described && hasStandardAllocator(x.Type) && (x.Type.Size == types.Unknown || x.Type.Size == int64(2*word+gnuStringBuffer)) {
 		x.Type = types.StructOf(x.Type.String(), 2*int64(word),
 			types.Member{Name: "_M_p", Type: types.PointerTo(lang.Byte, word)},
 			types.Member{Name: "_M_string_length", Type: types.Integer(word, false), Bit: 8 * int64(word)})
 		x.Loc = loc.Location{Pieces: x.Loc.Pieces}
 	}
 	return x
+}
+
+// withLibcxxLayout is withABILayout for libc++, whose ABI 1 gives a string three words: the capacity, the length and a
+// pointer. A short string overlays them with a byte for its length, and its characters.
+func withLibcxxLayout(x lang.Operand) lang.Operand {
+	if !x.Type.Layout().Incomplete || !hasStandardAllocator(x.Type) {
+		return x
+	}
+	word := int64(x.Type.WordSize)
+	size := types.Integer(x.Type.WordSize, false)
+	short := types.StructOf("short", 3*word,
+		types.Member{Name: "__size_", Type: lang.Byte},
+		types.Member{Name: "__data_", Type: types.ArrayOf(lang.Byte, 3*word-1), Bit: 8})
+	long := types.StructOf("long", 3*word,
+		types.Member{Name: "__cap_", Type: size},
+		types.Member{Name: "__size_", Type: size, Bit: 8 * word},
+		types.Member{Name: "__data_", Type: types.PointerTo(lang.Byte, x.Type.WordSize), Bit: 16 * word})
+	x.Type = types.StructOf(x.Type.String(), 3*word, types.Member{Name: "__s", Type: short}, types.Member{Name: "__l", Type: long})
+	return x
+}
+
+// hasStandardAllocator reports whether a string's allocator is std::allocator, which takes no room in it.
+func hasStandardAllocator(t *types.Type) bool {
+	name := strings.TrimRight(t.Tag, " >")
+	return strings.HasSuffix(name, ", std::allocator<char") || strings.HasSuffix(name, ", std::__1::allocator<char")
+}
+
+// sized gives its size to a std::string that the debug information only declares. It returns any other type unchanged.
+func sized(t *types.Type) *types.Type {
+	if t.Kind != types.Struct || t.Size != types.Unknown || !hasStandardAllocator(t) {
+		return t
+	}
+	known := *t
+	switch x := (lang.Operand{Type: t}); {
+	case x.Is("std::__cxx11::basic_string<char,"):
+		known.Size = int64(2*t.WordSize + gnuStringBuffer)
+	case x.Is("std::__1::basic_string<char,"):
+		known.Size = int64(3 * t.WordSize)
+	}
+	return &known
 }
 
 // libcxxString reads a union of a short string, which lies in the object, and a long one on the heap. A flag says which.

@@ -1,0 +1,86 @@
+package cxx
+
+import (
+	"probescript/internal/plan"
+	"probescript/resolver/internal/lang"
+)
+
+// deque recognizes std::deque, which keeps its elements in blocks of equal size, and an array of pointers to those.
+func deque(x lang.Operand) lang.View {
+	l := layout{object: x}
+	switch {
+	case x.Is("std::deque<"):
+		return l.inBlocks(l.gnuBlocks())
+	case x.Is("std::__1::deque<"):
+		return l.inBlocks(l.libcxxBlocks())
+	}
+	return nil
+}
+
+// blocks says where a deque's elements are.
+type blocks struct {
+	// pointers is the address of the first block's pointer.
+	pointers plan.Expr
+	// skipped counts the places before the first element, and perBlock those of a block.
+	skipped, perBlock, length plan.Expr
+	// ends are the paths of two members, one of which changes with any insertion or removal.
+	ends [2][]string
+}
+
+// gnuBlocks reads the iterators to both ends. A program can choose the size of a block, so that comes from them too.
+func (l *layout) gnuBlocks() blocks {
+	start, finish := l.member(l.object, "_M_impl._M_start"), l.member(l.object, "_M_impl._M_finish")
+	size := l.elements(l.member(start, "_M_cur").Type.Elem())
+	word := l.object.Type.WordSize
+	places := func(end lang.Operand, upTo string) plan.Expr {
+		return plan.Combine(plan.DivU, minus(l.word(end, upTo), l.word(end, "_M_first")), size)
+	}
+	b := blocks{
+		pointers: l.word(start, "_M_node"), skipped: places(start, "_M_cur"), perBlock: places(start, "_M_last"),
+		ends: [2][]string{{"_M_impl._M_start._M_cur"}, {"_M_impl._M_finish._M_cur"}},
+	}
+	// An iterator moves to another block in several steps.
+	isSettled := func(end lang.Operand) plan.Expr {
+		block := plan.Try{X: plan.Load{Addr: l.word(end, "_M_node"), Size: uint8(word)}, Else: plan.Fail(plan.Damaged)}
+		return plan.Both(plan.Combine(plan.LtU, places(end, "_M_cur"), b.perBlock), equal(l.word(end, "_M_first"), block))
+	}
+	between := plan.Combine(plan.DivS, minus(l.word(finish, "_M_node"), b.pointers), plan.Const(word))
+	length := minus(plan.Combine(plan.Add, plan.Combine(plan.Mul, between, b.perBlock), places(finish, "_M_cur")), b.skipped)
+	b.length = intact(plan.Both(plan.Both(isSettled(start), isSettled(finish)), plan.Combine(plan.LeS, plan.Const(0), length)), length)
+	return b
+}
+
+// libcxxBlocks reads an index and a length. ABI 1 fixes the size of a block at 4 KiB, or at 16 large elements.
+func (l *layout) libcxxBlocks() blocks {
+	const blockBytes, leastPerBlock = 4096, 16
+	pointers := l.member(l.object, "__map_")
+	size := l.elements(l.member(pointers, "__begin_").Type.Elem().Elem())
+	b := blocks{
+		pointers: l.word(pointers, "__begin_"), perBlock: max(blockBytes/size, leastPerBlock),
+		ends: [2][]string{{"__start_"}, {"__size_.0", "__size_"}},
+	}
+	b.skipped, b.length = l.word(l.object, b.ends[0]...), l.word(l.object, b.ends[1]...)
+	count := plan.Combine(plan.DivU, minus(l.word(pointers, "__end_"), b.pointers), plan.Const(l.object.Type.WordSize))
+	b.length = intact(plan.Combine(plan.LeU, plan.Combine(plan.Add, b.skipped, b.length), plan.Combine(plan.Mul, count, b.perBlock)), b.length)
+	return b
+}
+
+func (l *layout) inBlocks(b blocks) lang.View {
+	if l.unknown {
+		return l.view(nil)
+	}
+	word, linked := l.object.Type.WordSize, plan.Expr(nil)
+	c := lang.Indexed(b.length, func(i plan.Expr, keep func(plan.Expr) plan.Expr) lang.Operand {
+		now := lang.InMemory(l.object.Type, keep(l.address(l.object)))
+		for _, end := range b.ends {
+			linked = plan.Both(linked, equal(l.word(now, end...), keep(l.word(l.object, end...))))
+		}
+		place, perBlock := plan.Combine(plan.Add, keep(b.skipped), i), keep(b.perBlock)
+		pointer := plan.Combine(plan.Mul, plan.Combine(plan.DivU, place, perBlock), plan.Const(word))
+		block := plan.Load{Addr: plan.Combine(plan.Add, keep(b.pointers), pointer), Size: uint8(word)}
+		offset := plan.Combine(plan.Mul, plan.Combine(plan.ModU, place, perBlock), plan.Const(l.elem.Size))
+		return lang.InMemory(l.elem, plan.Combine(plan.Add, block, offset))
+	})
+	c.Header, c.Linked = l.object, linked
+	return l.view(c)
+}

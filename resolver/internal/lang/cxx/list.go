@@ -1,0 +1,31 @@
+package cxx
+
+import (
+	"probescript/internal/plan"
+	"probescript/resolver/internal/lang"
+)
+
+// list recognizes std::list, a ring of nodes through a sentinel inside the container.
+func list(x lang.Operand) lang.View {
+	l := layout{object: x}
+	switch {
+	case x.Is("std::__cxx11::list<"):
+		impl := l.member(x, "_M_impl")
+		sentinel := l.member(impl, "_M_node")
+		return l.ring(nodes{allocator: firstBase(impl.Type), linkWords: 2}, sentinel, "_M_next", "_M_prev", l.word(sentinel, "_M_size"))
+	case x.Is("std::__1::list<"):
+		n := nodes{allocator: l.libcxxAllocator(x, "__node_alloc_", "__size_alloc_"), linkWords: 2}
+		return l.ring(n, l.member(x, "__end_"), "__next_", "__prev_", l.word(x, "__size_", "__size_alloc_.0"))
+	}
+	return nil
+}
+
+// ring visits a doubly linked list, whose nodes have the same links as its sentinel.
+func (l *layout) ring(n nodes, sentinel lang.Operand, nextLink, previousLink string, length plan.Expr) lang.View {
+	next, previous := l.link(sentinel.Type, nextLink), l.link(sentinel.Type, previousLink)
+	c := lang.Collection{Length: length}
+	node, end := c.Loop.Cursor(l.word(sentinel, nextLink)), c.Loop.Cursor(l.address(sentinel))
+	c.Loop.While, c.Loop.Next[node] = until(node, end), next(node)
+	c.Linked = plan.Try{X: plan.Both(equal(next(previous(node)), node), equal(previous(next(node)), node)), Else: plan.Const(0)}
+	return l.ofNodes(c, n, node)
+}
