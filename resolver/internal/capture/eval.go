@@ -147,7 +147,7 @@ func (ev Evaluator) withNumber(x Operand, right syntax.Node, apply func(Operand,
 	if err != nil {
 		return y, err
 	}
-	if y = referent(y); y.IsSlice() || y.Type.Kind != types.Int && y.Type.Kind != types.Bool {
+	if y = contents(y); y.IsSlice() || y.Type.Kind != types.Int && y.Type.Kind != types.Bool {
 		return y, fmt.Errorf("an index, a length or an addend must be an integer, not %v", y.Type)
 	}
 	word, why := y.Word()
@@ -173,6 +173,9 @@ func (ev Evaluator) register(name string) (Operand, error) {
 func (ev Evaluator) deref(x Operand) (Operand, error) {
 	if x.Type.Kind == types.Reference && x.Type.Lang == types.Rust {
 		return x.Pointee(), nil
+	}
+	if inner, ok := enclosed(referent(x)); ok && x.Type.Lang == types.C {
+		return inner, nil
 	}
 	inner, _ := unwrapPointer(referent(x))
 	switch {

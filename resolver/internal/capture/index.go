@@ -16,7 +16,7 @@ import (
 // Heuristic: pointers to arrays. Go and Rust index a pointer to an array as the array itself, while in C p[1] is the
 // next whole array.
 func elements(x Operand) (lang.Sequence, bool) {
-	x = referent(x)
+	x = contents(x)
 	switch view := viewOf(x).(type) {
 	case lang.Sequence:
 		return view, true
@@ -46,7 +46,7 @@ func (ev Evaluator) subscript(x Operand, at syntax.Node) (Operand, error) {
 	case ok:
 		return ev.withNumber(x, at, func(_ Operand, i number) (Operand, error) { return nth(c, i), nil })
 	}
-	if absent, ok := viewOf(referent(x)).(lang.Absent); ok {
+	if absent, ok := viewOf(contents(x)).(lang.Absent); ok {
 		return lang.Computed(cmp.Or(absent.Elem, x.Type), nil, absent.Why), nil
 	}
 	return ev.withNumber(x, at, ev.index)
@@ -103,6 +103,9 @@ func (ev Evaluator) slice(x Operand, n number) (Operand, error) {
 		return projected(c, referent(x).Loc), nil
 	}
 	s, ok := elements(x)
+	if absent, isAbsent := viewOf(contents(x)).(lang.Absent); isAbsent {
+		s, ok = lang.Sequence{Elem: cmp.Or(absent.Elem, x.Type), Why: absent.Why}, true
+	}
 	if !ok {
 		return x, fmt.Errorf("%v cannot be sliced", x.Type)
 	}

@@ -3,6 +3,7 @@ package capture
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"probescript/internal/plan"
 	"probescript/internal/value"
@@ -124,6 +125,9 @@ func isFlat(t *types.Type, depth int, budget *int) bool {
 	case types.Array:
 		return depth > 0 && t.Count >= 0 && t.Count <= maxInnerItems && isFlat(t.Elem(), depth-1, budget)
 	case types.Struct:
+		if parts, ok := partsOf(t); ok && depth > 0 {
+			return !slices.ContainsFunc(parts, func(x Operand) bool { return !isFlat(x.Type, depth-1, budget) })
+		}
 		if depth == 0 || hasIndirectView(t) || len(t.Layout().Variants) > 0 {
 			return false
 		}

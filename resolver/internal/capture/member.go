@@ -42,7 +42,13 @@ func (ev Evaluator) member(x Operand, name string) (Operand, error) {
 			}
 			names = append(names, m.Name)
 		}
+		if item, ok := numbered(x, name); ok {
+			return item, nil
+		}
 		inner, ok := unwrapPointer(x)
+		if !ok {
+			inner, ok = enclosed(x)
+		}
 		if !ok {
 			inner, ok = promotedThrough(x, name)
 		}

@@ -17,7 +17,7 @@ const maxStringRounds = 1 << 14
 
 // collectionOf returns the collection that x is, or points to.
 func collectionOf(x Operand) (lang.Collection, bool) {
-	x = referent(x)
+	x = contents(x)
 	if c, ok := viewOf(x).(lang.Collection); ok {
 		return c, true
 	}
@@ -31,8 +31,11 @@ func collectionOf(x Operand) (lang.Collection, bool) {
 // search returns the first element of a collection for which a test holds. That may add cursors to the loop.
 func search(c lang.Collection, test func(l *plan.Loop) plan.Expr) Operand {
 	at, inMemory := c.Value.Loc.Address()
-	if !inMemory {
-		return lang.Computed(c.Value.Type, nil, cmp.Or[error](c.Value.Loc.Gone(), loc.Unsupported("its items are not in memory")))
+	if !inMemory { // as the bits of a vector<bool>: the search then finds the value itself
+		var why error
+		if at, why = c.Value.Word(); why != nil || c.Value.IsSlice() {
+			return lang.Computed(c.Value.Type, nil, cmp.Or[error](c.Value.Loc.Gone(), loc.Unsupported("its items are not in memory")))
+		}
 	}
 	if c.Linked != nil {
 		at = plan.If(c.Linked, at, plan.Fail(plan.Damaged))
@@ -40,6 +43,9 @@ func search(c lang.Collection, test func(l *plan.Loop) plan.Expr) Operand {
 	l := counted(c)
 	matches := test(&l)
 	l.When, l.Rounds = plan.Both(l.When, matches), searchRounds
+	if !inMemory {
+		return lang.Computed(c.Value.Type, plan.Find{Loop: l, Value: at}, nil)
+	}
 	return lang.InMemory(c.Value.Type, plan.Find{Loop: l, Value: at})
 }
 
@@ -201,7 +207,7 @@ func (ev Evaluator) length(x Operand) (Operand, error) {
 	if x.Slice != nil {
 		s, ok = *x.Slice, true
 	}
-	if absent, isAbsent := viewOf(referent(x)).(lang.Absent); isAbsent {
+	if absent, isAbsent := viewOf(contents(x)).(lang.Absent); isAbsent {
 		return lang.Computed(size, nil, absent.Why), nil
 	}
 	if !ok || s.Length == nil && s.Why == nil {

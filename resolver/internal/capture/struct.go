@@ -22,6 +22,10 @@ func (b *Builder) view(x Operand, view lang.View, c context) (plan.Shape, error)
 		return b.scalar(view.Raw, c)
 	case lang.Wrapper:
 		return b.shape(view.Inner, c), nil
+	case lang.Variant:
+		return b.alternatives(x, view, c)
+	case lang.Tuple:
+		return b.items(x, view, c), nil
 	case lang.Dynamic:
 		if b.Dynamic == nil {
 			return nil, loc.Unsupported("the layout of %v is not known", x.Type)
@@ -48,17 +52,7 @@ func (b *Builder) aggregate(x Operand, c context) (plan.Shape, error) {
 		return nil, loc.Unsupported("the debug information only declares %v; with clang, build with -fstandalone-debug", x.Type)
 	}
 	var s plan.Struct
-	if at, ok := x.Loc.Address(); ok && x.Type.Size > 0 {
-		if source, held := c.block.find(x.Loc, 8*x.Type.Size); held {
-			s.Anchor = &source
-		} else {
-			size := min(x.Type.Size, maxBlock)
-			source, err := b.Add(plan.Capture{Kind: plan.Bytes, From: c.guard(at), Len: plan.Const(size), Max: int(size)})
-			if err == nil {
-				s.Anchor, c.block = &source, block{source, at, size}
-			}
-		}
-	}
+	c, s.Anchor = b.inOneBlock(x, c)
 	if len(layout.Variants) > 0 {
 		return b.enum(x, c)
 	}

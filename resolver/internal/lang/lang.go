@@ -14,6 +14,7 @@
 //	operand.go   Operand, a typed location, and how to reach its members and what it points to
 //	match.go     matching a type by its name, and finding a member at any depth
 //	sequence.go  Sequence, and the common ways to describe one
+//	variant.go   Variant and Tuple
 //	collection.go  Collection, for the containers that take a loop
 package lang
 
@@ -43,7 +44,7 @@ func Recognize(recognizers []Recognizer, x Operand) View {
 }
 
 // A View says what a struct stands for. It is a [Sequence], a [Collection], a [Pointer], a [Wrapper], a [Dynamic],
-// [Derived] or [Absent]. Each kind has a case in capture's Builder.view.
+// a [Variant], a [Tuple], [Derived] or [Absent]. Each kind has a case in capture's Builder.view.
 type View interface{ view() }
 
 // Pointer is the view of a smart pointer. It is shown as the plain pointer Raw, and expressions can follow it.

@@ -84,6 +84,9 @@ func (r *Reader) Named(name string, near *dwarf.Unit) (*Type, bool) {
 			}
 		}
 	}
+	if !best.Valid() && strings.Contains(name, "<") {
+		best = r.instanceNamed(name, near, templateDepth)
+	}
 	if !best.Valid() {
 		best = r.goNamed(name)
 	}

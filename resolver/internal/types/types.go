@@ -9,6 +9,7 @@
 //	array.go      arrays, including Fortran's
 //	go_typedef.go Go's maps and channels
 //	template.go   the names of template instances, which clang may abbreviate
+//	template_name.go, template_lookup.go  finding an instance by a name that a user wrote
 //	bases.go      the paths from a class to its bases
 //	passing.go    whether a C++ class is passed by value or by reference
 //	golang.go     the GoReader, which reads Go's types from the descriptors of its runtime

@@ -145,7 +145,8 @@ func (p *parser) cast() (Cast, int) {
 			for ; p.peek(i+1) == "." && word.MatchString(p.peek(i+2)); i += 2 { // Go's package.Type
 				token += "." + p.peek(i+2)
 			}
-			words = append(words, token)
+			arguments, length := p.templateArguments(i + 1)
+			words, i = append(words, token+arguments), i+length
 		}
 	}
 	after := p.peek(i + 1)
