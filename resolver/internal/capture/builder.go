@@ -61,7 +61,9 @@ type context struct {
 	depth, followed int
 	// wrapped counts the dynamic values around it.
 	wrapped int
-	inList  bool
+	// holder decodes the data word of the innermost of them.
+	holder plan.Shape
+	inList bool
 	// raw says that no library's type has a view.
 	raw bool
 }

@@ -1,53 +1,49 @@
 package capture
 
 import (
-	"sync"
-
-	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/internal/value"
 	"probescript/resolver/internal/lang"
+	"probescript/resolver/internal/lang/golang"
 	"probescript/resolver/internal/loc"
-	"probescript/resolver/internal/types"
 )
 
 // DynamicTypes is what a Go program's file says of the types in its interfaces.
-type DynamicTypes interface {
-	// Locker is held while a type is looked up at a hit, which may be on any goroutine.
-	sync.Locker
-	// Link turns a runtime address, at the site, into a link address.
-	Link(runtime plan.Expr) plan.Expr
-	// TypeAt returns the name of the type whose descriptor lies at an address, and the type if DWARF describes it.
-	// An interface holds a value of a direct type itself, and not a pointer to a copy.
-	TypeAt(at addr.Link) (name string, t *types.Type, direct bool)
-}
+type DynamicTypes = golang.Program
 
 // The limits of speculative capture.
 const (
 	// speculativeBytes is how much is copied from where the data word points.
 	speculativeBytes = 64
-	// maxWrapped is how many dynamic values inside one another are captured below the outermost, as in a chain of errors.
+	// maxWrapped is how many dynamic values inside one another are captured below the outermost without a loop.
 	maxWrapped = 2
 )
 
 // dynamic captures a value whose type is known only at the hit, as the name of that type and the value.
 func (b *Builder) dynamic(d lang.Dynamic, c context) (plan.Shape, error) {
-	tag, c, err := b.speculate(d, c)
+	tag, inside, err := b.speculate(d, c)
+	if err != nil && b.frozen {
+		return uncovered(d, c), nil
+	}
 	if err != nil {
 		return nil, err
 	}
-	frozen, cases := b.freeze(), map[uint64]plan.Shape{0: plan.Missing{Code: value.CodeNull, Sentence: "it is a nil interface"}}
-	return plan.Choice{Tag: tag, Case: func(tag uint64) plan.Shape {
+	frozen, cases := b.freeze(), map[uint64]plan.Shape{0: plan.Missing(golang.NilInterface)}
+	choice := plan.Choice{Tag: tag, Case: func(tag uint64) plan.Shape {
 		frozen.Dynamic.Lock()
 		defer frozen.Dynamic.Unlock()
 		if cases[tag] == nil {
-			cases[tag] = frozen.concrete(d, addr.Link(tag), c)
+			cases[tag] = frozen.concrete(d, golang.TypeID(tag), inside)
 		}
 		return cases[tag]
-	}}, nil
+	}}
+	if d.Chain == nil || c.wrapped > 0 || c.inList || c.followed >= maxFollowed {
+		return choice, nil
+	}
+	return b.withChain(choice, d, c), nil
 }
 
-// speculate captures the link address of the value's type descriptor, which is 0 for nil, and whatever the value is
+// speculate captures the value's golang.TypeID, and whatever the value is
 // likely to need. It returns the context in which to decode the value.
 //
 // Heuristic: speculative capture. Go's compiler gives an interface no static type for what it holds, and a plan is
@@ -55,12 +51,12 @@ func (b *Builder) dynamic(d lang.Dynamic, c context) (plan.Shape, error) {
 // likely. When an event is decoded, the real type is laid over those captures, and any part that they do not cover is
 // unsupported.
 func (b *Builder) speculate(d lang.Dynamic, c context) (tag plan.CaptureRef, inside context, err error) {
-	tag, err = b.Add(plan.Capture{From: c.guard(plan.If(d.NonNil, b.Dynamic.Link(d.Descriptor), plan.Const(0)))})
+	tag, err = b.Add(plan.Capture{From: c.guard(golang.Identify(b.Dynamic, d))})
 	if err != nil {
 		return tag, c, err
 	}
 	c.when = plan.Both(c.when, d.NonNil)
-	b.shape(d.Data, c)
+	c.holder = b.shape(d.Data, c)
 	pointer, why := d.Data.Word()
 	if why != nil || c.followed >= maxFollowed {
 		return tag, c, nil
@@ -94,11 +90,11 @@ func readableLength(at plan.Expr) plan.Expr {
 	return plan.Try{X: plan.If(last, plan.Const(speculativeBytes), plan.Const(speculativeBytes)), Else: left}
 }
 
-// concrete returns the shape of a dynamic value whose type has its descriptor at an address.
-func (b *Builder) concrete(d lang.Dynamic, descriptor addr.Link, c context) plan.Shape {
-	name, t, direct := b.Dynamic.TypeAt(descriptor)
+// concrete returns the shape of a dynamic value once its type is known.
+func (b *Builder) concrete(d lang.Dynamic, id golang.TypeID, c context) plan.Shape {
+	name, t, direct := golang.TypeOf(b.Dynamic, id)
 	if name == "" {
-		return plan.Missing{Code: value.CodeUnsupported, Sentence: "its type was made at run time, or is described in a way that is not known"}
+		return plan.Missing(golang.UnknownType)
 	}
 	b.shapes = 0
 	var shape plan.Shape = Missing(loc.Unsupported("the debug information does not describe %s", name))

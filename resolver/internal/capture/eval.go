@@ -34,6 +34,8 @@ func (u *Unknown) Error() string { return u.Message }
 type Evaluator struct {
 	CPU   *arch.CPU
 	Scope Scope
+	// Dynamic, if it is set, knows the types that a Go interface may hold.
+	Dynamic DynamicTypes
 	// TooEarly, unless it is nil, is told when a value is absent that could be read after the function's prologue.
 	TooEarly func()
 }
@@ -66,6 +68,10 @@ func (ev Evaluator) as(x Operand, name string) (Operand, error) {
 	case "string":
 		return ev.asString(x)
 	case "text":
+		if view := ev.goText(x); view != nil {
+			x.View = view
+			return x, nil
+		}
 		return asText(x)
 	}
 	t, ok := types.Builtin(name, ev.CPU.WordSize)
@@ -99,6 +105,8 @@ func (ev Evaluator) eval(n syntax.Node) (Operand, error) {
 		return ev.unary(n.X, ev.pointerTo)
 	case syntax.Cast:
 		return ev.unary(n.X, func(x Operand) (Operand, error) { return ev.cast(x, n) })
+	case syntax.Assertion:
+		return ev.unary(n.X, func(x Operand) (Operand, error) { return ev.assert(x, n.Type) })
 	case syntax.Index:
 		return ev.unary(n.X, func(x Operand) (Operand, error) { return ev.subscript(x, n.At) })
 	case syntax.Slice:

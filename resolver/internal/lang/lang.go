@@ -66,6 +66,8 @@ type Dynamic struct {
 	// Likely lists what the memory at an address probably refers to, where Data points there. A probe captures these
 	// speculatively, since it cannot ask for more once the type is known. Each is a Sequence of text or a Dynamic.
 	Likely func(at plan.Expr) []View
+	// Chain, if it is set, returns the values that are probably wrapped inside one another, each of them a Dynamic.
+	Chain func() Collection
 	// Value locates the value once its type t is known. The type is direct if Data is the value itself.
 	Value func(name string, t *types.Type, direct bool) Operand
 }

@@ -10,6 +10,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/lang/golang"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/scope"
@@ -46,6 +47,8 @@ func (g goTypes) Link(runtime plan.Expr) plan.Expr {
 }
 
 func (g goTypes) TypeAt(at addr.Link) (string, *types.Type, bool) { return g.img.GoType(at) }
+
+func (g goTypes) Module() golang.Module { return g.img.GoModule() }
 
 // reserved are the fields that every event has, and Lua's keywords. A variable of such a name gets a trailing _
 // unless the user asked for it by name.
@@ -92,7 +95,7 @@ func (b *builder) collect(v *values, f variables, scope capture.Scope, keep func
 			continue
 		}
 		f.TookRaw()
-		x, err := capture.Evaluator{CPU: v.CPU, Scope: scope, TooEarly: f.WantBody}.Item(it)
+		x, err := capture.Evaluator{CPU: v.CPU, Scope: scope, Dynamic: v.Dynamic, TooEarly: f.WantBody}.Item(it)
 		if unknown := (*capture.Unknown)(nil); errors.As(err, &unknown) {
 			b.Unknown[i] = err
 		} else if err != nil {

@@ -17,6 +17,7 @@ import (
 	"probescript/internal/render"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/lang"
+	"probescript/resolver/internal/lang/golang"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/types"
@@ -73,7 +74,7 @@ func (c Case) value() (string, error) {
 		return "", err
 	}
 	p := &process{Case: c}
-	x, err := capture.Evaluator{CPU: arch.AMD64, Scope: p}.Item(item)
+	x, err := capture.Evaluator{CPU: arch.AMD64, Scope: p, Dynamic: p}.Item(item)
 	if err != nil {
 		return "", err
 	}
@@ -130,6 +131,14 @@ func (p *process) TypeAt(at addr.Link) (string, *types.Type, bool) {
 		return "", nil, false
 	}
 	return t.String(), t, t.Kind == types.Pointer
+}
+
+func (p *process) Module() golang.Module {
+	named := map[string][]addr.Link{}
+	for at, t := range p.Descriptors {
+		named[t.String()] = append(named[t.String()], at)
+	}
+	return golang.Module{Known: true, Descriptors: func() map[string][]addr.Link { return named }}
 }
 
 func (p *process) Reg(r arch.Reg) (uint64, plan.Fault) { return p.Regs[r], plan.OK }

@@ -160,6 +160,8 @@ func (p *parser) cast() (Cast, int) {
 func (p *parser) postfix(x Node) Node {
 	for {
 		switch {
+		case p.peek(1) == "(" && p.operator("."):
+			x = Assertion{x, p.goType()}
 		case p.operator("."), p.operator("->"):
 			if name := p.peek(0); !word.MatchString(name) && !isNumber(name) {
 				p.fail("a member's name")
@@ -176,6 +178,20 @@ func (p *parser) postfix(x Node) Node {
 			return x
 		}
 	}
+}
+
+// goType parses a Go type in parentheses, and returns it without spaces.
+func (p *parser) goType() string {
+	p.expect("(")
+	if p.peek(0) == ")" {
+		p.fail("a type")
+	}
+	var name strings.Builder
+	for len(p.rest) > 0 && p.peek(0) != ")" {
+		name.WriteString(p.next())
+	}
+	p.expect(")")
+	return name.String()
 }
 
 func isNumber(token string) bool { return token != "" && token[0] >= '0' && token[0] <= '9' }

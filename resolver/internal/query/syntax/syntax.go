@@ -59,6 +59,11 @@ type (
 		Stars int
 		X     Node
 	}
+	// Assertion is Go's X.(Type).
+	Assertion struct {
+		X    Node
+		Type string
+	}
 	// Call is $Name(X), or $Name(X, Y). Y is nil for a function of one argument.
 	Call struct {
 		Name string
@@ -79,6 +84,7 @@ func (Deref) node()     {}
 func (AddressOf) node() {}
 func (Sum) node()       {}
 func (Cast) node()      {}
+func (Assertion) node() {}
 func (String) node()    {}
 func (Call) node()      {}
 func (Exit) node()      {}
@@ -144,6 +150,8 @@ func operands(n Node) []Node {
 	case Sum:
 		return []Node{n.X, n.Y}
 	case Cast:
+		return []Node{n.X}
+	case Assertion:
 		return []Node{n.X}
 	case Call:
 		return []Node{n.X} // Y is a member's name, and no expression

@@ -79,6 +79,9 @@ func (img *Image) GoType(at addr.Link) (name string, t *types.Type, direct bool)
 	if t != nil && uint64(t.Size) != size {
 		t = nil
 	}
+	if t == nil && img.goTypeReader() != nil { // the linker leaves some types out of DWARF
+		_, t, _ = img.strippedGoType(at)
+	}
 	return name, t, (flags|kind)&directBit != 0 // Go 1.26 moved that bit from the kind to the flags
 }
 

@@ -15,6 +15,7 @@
 //	goabi.go             how each release of Go calls functions and finds the goroutine
 //	gotypes.go           Go's type descriptors
 //	gotypes_stripped.go  types from those alone, in a program without DWARF
+//	gomodule.go          the identity of Go's types across plugins, and their constants
 //	fips.go, rseq.go     code in which a breakpoint would break the program
 //	signals.go           whether a signal handler may unwind a call
 package image
@@ -35,6 +36,7 @@ import (
 	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/format/elffile"
 	"probescript/resolver/internal/format/pclntab"
+	"probescript/resolver/internal/lang/golang"
 	"probescript/resolver/internal/lang/rust"
 	"probescript/resolver/internal/query/suggest"
 	"probescript/resolver/internal/target/debugfile"
@@ -69,6 +71,7 @@ type Image struct {
 
 	goTypes        func() goTypes
 	goDescriptors  func() (*types.GoReader, error)
+	module         func() golang.Module
 	goConvention   func() goConvention
 	mayUnwindCalls func() bool
 	checked        func() []checkedCode
@@ -130,6 +133,7 @@ func newImage(file *elffile.File, options debugfile.Options) *Image {
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
 	img.exports, img.mayUnwindCalls = sync.OnceValue(img.readExports), sync.OnceValue(img.findUnwinding)
 	img.goConvention, img.goDescriptors = sync.OnceValue(img.readGoConvention), sync.OnceValues(img.readGoDescriptors)
+	img.module = sync.OnceValue(img.readGoModule)
 	img.checked, img.onlyExtended = sync.OnceValue(img.findCheckedCode), sync.OnceValue(img.hasOnlyExtended)
 	img.Text = &disasm.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
 	img.Text.Relocated = recordingError(img, file.TextRelocations)

@@ -1,0 +1,117 @@
+package image
+
+import (
+	godwarf "debug/dwarf"
+	"go/token"
+	"strings"
+	"sync"
+
+	"probescript/internal/addr"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/format/wire"
+	"probescript/resolver/internal/lang/golang"
+	"probescript/resolver/internal/types"
+)
+
+// GoModule returns the file as one of the modules of a Go process.
+func (img *Image) GoModule() golang.Module { return img.module() }
+
+func (img *Image) readGoModule() golang.Module {
+	const firstWithPathsInHashes = 21
+	release, known := img.GoRelease()
+	m := golang.Module{Known: known, Descriptors: sync.OnceValue(img.goDescriptorsByName), Constants: img.goConstants}
+	if img.IsLibrary() {
+		m.Plugin = &golang.Plugin{WordSize: img.CPU.WordSize}
+		for _, s := range img.Loads {
+			m.Plugin.End = max(m.Plugin.End, s.Addr+addr.Link(s.MemSize))
+		}
+		if known && release >= firstWithPathsInHashes {
+			m.Plugin.Twins = sync.OnceValue(func() map[golang.TypeID]addr.Link { return img.goFingerprints(m.Descriptors()) })
+		}
+	}
+	return m
+}
+
+// goDescriptorsByName lists the type descriptors by their full names. DWARF has the unnamed types, and omits some named ones.
+func (img *Image) goDescriptorsByName() map[string][]addr.Link {
+	named := map[string][]addr.Link{}
+	listed := map[addr.Link]bool{0: true}
+	add := func(name string, at addr.Link) {
+		if !listed[at] {
+			named[name], listed[at] = append(named[name], at), true
+		}
+	}
+	if img.DWARF() != nil {
+		for at, d := range img.goTypes().dies {
+			add(d.Name(), at)
+		}
+	}
+	if reader := img.goTypeReader(); reader != nil {
+		for _, d := range reader.Declared() {
+			add(d.FullName(), d.At)
+			add("*"+d.FullName(), d.PointerType())
+		}
+	}
+	return named
+}
+
+// goTypeReader returns the reader of the runtime's own descriptions of types, or nil if they cannot be read.
+func (img *Image) goTypeReader() *types.GoReader {
+	if table, _ := img.GoTable(); table == nil {
+		return nil
+	}
+	reader, _ := img.goDescriptors()
+	return reader
+}
+
+// goFingerprints indexes some descriptors by their fingerprints. One that two of them share leads to 0.
+func (img *Image) goFingerprints(named map[string][]addr.Link) map[golang.TypeID]addr.Link {
+	load := func(from plan.Expr, size int) plan.Expr {
+		at, _ := from.(plan.Const)
+		if _, relocated := img.relocationAt(addr.Link(at)); relocated {
+			return plan.Const(img.pointer(addr.Link(at)))
+		}
+		bytes := wire.At("", img.Bytes(addr.Link(at), size), 0)
+		return plan.Const(bytes.Uint(size))
+	}
+	twins := map[golang.TypeID]addr.Link{}
+	for _, descriptors := range named {
+		for _, at := range descriptors {
+			id, _ := golang.Fingerprint(plan.Const(at), img.CPU.WordSize, load).(plan.Const)
+			if _, shared := twins[golang.TypeID(id)]; shared {
+				at = 0
+			}
+			twins[golang.TypeID(id)] = at
+		}
+	}
+	return twins
+}
+
+// goConstants returns the names of the constants of a named integer type, by value.
+//
+// Heuristic: constants as enumerators. Go's compiler describes each package-level integer constant in its package's unit.
+// Only those of the type's own package count, since another's, such as a default, is no name for the value. Of two with one
+// value, an exported one is preferred, and then the first.
+func (img *Image) goConstants(t *types.Type) map[uint64]string {
+	names := map[uint64]string{}
+	if img.DWARF() == nil {
+		return names
+	}
+	prefix := t.String()[:strings.LastIndexByte(t.String(), '.')+1]
+	for _, unit := range img.DWARF().Units() {
+		if unit.Name+"." != strings.ReplaceAll(prefix, "%2e", ".") {
+			continue
+		}
+		for d := range unit.Root().Children() {
+			if d.Tag() != godwarf.TagConstant || d.Type().Name() != t.String() {
+				continue
+			}
+			name, own := strings.CutPrefix(d.Name(), prefix)
+			n, ok := d.Own(godwarf.AttrConstValue).Int()
+			if earlier := names[uint64(n)]; own && ok && (earlier == "" || token.IsExported(name) && !token.IsExported(earlier)) {
+				names[uint64(n)] = name
+			}
+		}
+	}
+	return names
+}
