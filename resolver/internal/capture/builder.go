@@ -64,6 +64,8 @@ type context struct {
 	// holder decodes the data word of the innermost of them.
 	holder plan.Shape
 	inList bool
+	// tree is set inside a node of a recursive type whose nodes a walk visits.
+	tree *tree
 	// raw says that no library's type has a view.
 	raw bool
 }

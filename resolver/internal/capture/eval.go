@@ -8,6 +8,7 @@ import (
 	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/lang"
+	"probescript/resolver/internal/lang/rust"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/query/suggest"
 	"probescript/resolver/internal/query/syntax"
@@ -136,7 +137,7 @@ func (ev Evaluator) call(n syntax.Call) (Operand, error) {
 	if err != nil {
 		return x, err
 	}
-	return ev.length(x)
+	return ev.length(containerIn(x))
 }
 
 // number is an integer operand as a word, or the reason that it is absent.
@@ -184,6 +185,9 @@ func (ev Evaluator) deref(x Operand) (Operand, error) {
 	}
 	if inner, ok := enclosed(referent(x)); ok && x.Type.Lang == types.C {
 		return inner, nil
+	}
+	if held, ok := rust.Deref(x); ok {
+		return held, nil
 	}
 	inner, _ := unwrapPointer(referent(x))
 	switch {

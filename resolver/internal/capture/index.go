@@ -39,6 +39,7 @@ func isByte(t *types.Type) bool { return t.Kind == types.Void || t.Kind == types
 
 // subscript evaluates x[at], which looks up a key if x is a map.
 func (ev Evaluator) subscript(x Operand, at syntax.Node) (Operand, error) {
+	x = containerIn(x)
 	c, ok := collectionOf(x)
 	switch {
 	case ok && c.Key != nil:
@@ -94,6 +95,7 @@ func (ev Evaluator) index(x Operand, i number) (Operand, error) {
 
 // slice evaluates x[:n]. The result is a string if the elements are bytes.
 func (ev Evaluator) slice(x Operand, n number) (Operand, error) {
+	x = containerIn(x)
 	if c, ok := collectionOf(x); ok {
 		c.First = everything
 		if n.why != nil {

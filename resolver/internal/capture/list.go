@@ -32,6 +32,8 @@ func (b *Builder) list(s lang.Sequence, c context) (plan.Shape, error) {
 		return nil, loc.Unsupported("the size of %v is not known", s.Elem)
 	case inMemory && s.Elem.Size > 0 && s.Elem.Size <= maxBlock && isFlat(s.Elem, types.MaxNesting, new(maxShapes)):
 		return b.packed(s, at, c)
+	case inMemory && !isConstant(s.Length) && isRecursive(s.Elem):
+		return b.walked(s, c)
 	}
 	return b.unrolled(s, b.Limits.MaxItems, "", c)
 }

@@ -36,6 +36,18 @@ func (ev Evaluator) member(x Operand, name string) (Operand, error) {
 			x = x.Pointee()
 			continue
 		}
+		if inner, ok := variantOf(x, name); ok {
+			return inner, nil
+		}
+		if inner, ok := heldBy(x); ok {
+			found, err := ev.member(inner, name)
+			if _, isOwn := x.Type.Field(name); err == nil || !isOwn {
+				return found, err
+			}
+		}
+		for _, v := range x.Type.Layout().Variants {
+			names = append(names, v.Name)
+		}
 		for _, m := range x.Type.Fields() {
 			if m.Name == name || x.Type.Lang == types.Rust && m.Name == tupleFieldPrefix+name {
 				return x.Field(m), nil

@@ -36,7 +36,7 @@ func (b *Builder) shape(x Operand, c context) plan.Shape {
 	if err != nil {
 		return Missing(err)
 	}
-	return shape
+	return b.ifPresent(x, shape, c)
 }
 
 func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
@@ -63,8 +63,14 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 		}
 		return b.scalar(x, c)
 	case types.Reference:
+		if c.tree.isLink(t) {
+			return b.link(x, c)
+		}
 		c.followed++
-		if c.followed > maxFollowed || isOpaqueReferent(t.Elem()) {
+		if c.followed > maxFollowed && isRecursive(t.Elem()) && !isTree(t.Elem()) {
+			return nil, errTooDeep
+		}
+		if c.followed > maxFollowed && !isTree(t.Elem()) || isOpaqueReferent(t.Elem()) {
 			return b.scalar(x, c)
 		}
 		return b.shape(x.Pointee(), c), nil
@@ -76,6 +82,9 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 		s, _ := elements(x)
 		return b.list(s, c)
 	case types.Struct:
+		if needsWalk(x, c) {
+			return b.tree(x, c)
+		}
 		return b.aggregate(x, c)
 	}
 	return nil, loc.Unsupported("%v has no value that can be shown", t)

@@ -22,8 +22,16 @@ type Operand struct {
 	View View
 	// Raw says that the value is shown as it is laid out, with no view of any library's type in it.
 	Raw bool
+	// Lock is set if the path to the value led through the lock that protects it.
+	Lock *Lock
 	// Tuple is set for the results of a function that has several.
 	Tuple []Operand
+}
+
+// Lock is a lock of the traced program. HasWriter reads the one at an address, and is not 0 if a thread holds it for writing.
+type Lock struct {
+	At        plan.Expr
+	HasWriter func(at plan.Expr) plan.Expr
 }
 
 // Computed returns an operand whose value is a word, and which has no address. If why is set, the operand is absent.
@@ -61,12 +69,12 @@ func (x Operand) Pointee() Operand {
 	if why != nil {
 		return Operand{Type: x.Type.Elem(), Loc: loc.Nowhere(why)}
 	}
-	return InMemory(x.Type.Elem(), plan.NonNull{X: word})
+	return Operand{Type: x.Type.Elem(), Loc: loc.Memory(plan.NonNull{X: word}), Lock: x.Lock}
 }
 
 // Field returns a member of the struct x.
 func (x Operand) Field(m types.Member) Operand {
-	field := Operand{Type: m.Type, Bits: m.Bits}
+	field := Operand{Type: m.Type, Bits: m.Bits, Lock: x.Lock}
 	for _, step := range m.Via {
 		x.Loc = virtualBase(x.Loc, step, x.Type.WordSize)
 	}

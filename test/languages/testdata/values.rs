@@ -148,6 +148,8 @@ fn structs(user: &User, boxed: Box<Point>, p: Point, tuple: (u8, &str, bool), ra
 //  nonzero => {9, variant=Some} | None
 //  nested => {{false, variant=Some}, variant=Some} | {None, variant=Some}
 //  owned => {"o", variant=Some} | None
+//  number.Some => 4 | <absent>
+//  reference.Some.y => 2 | <absent>
 #[inline(never)]
 fn options(number: Option<i32>, text: Option<&str>, reference: Option<&Point>, nonzero: Option<NonZeroU32>, nested: Option<Option<bool>>, owned: Option<String>) {
     keep((number, text, reference, nonzero, nested, &owned));
@@ -173,6 +175,7 @@ fn chain(list: &List) { keep(list); }
 
 //> r_result%return
 //  $retval => {1, variant=Ok} | {"zero", variant=Err}
+//  $retval.Err => <absent> | "zero"
 #[inline(never)]
 fn r_result(n: u32) -> Result<u32, String> { if n > 0 { Ok(n) } else { Err("zero".to_string()) } }
 //> r_small%return
@@ -226,6 +229,7 @@ fn r_bool(n: u32) -> bool { n > 0 }
 
 //> r_unit%return
 //  $retval => {{}, variant=Ok} | {{x=0, y=0}, variant=Err}
+//  $retval.Ok => {} | <absent>
 #[inline(never)]
 fn r_unit(n: i32) -> Result<(), Box<Point>> { if n > 0 { Ok(()) } else { Err(r_boxed(n)) } }
 fn r_boxed(n: i32) -> Box<Point> { Box::new(Point { x: n, y: n }) }
@@ -255,6 +259,7 @@ fn r_wide(n: i64) -> i128 { -(n as i128) }
 fn r_maybe_point(n: i32) -> Option<Point> { (n > 0).then_some(Point { x: n, y: n }) }
 //> r_maybe_pair%return
 //  $retval => {{1, 2}, variant=Some} | None
+//  $retval.Some => {1, 2} | <absent>
 #[inline(never)]
 fn r_maybe_pair(n: u8) -> Option<(u8, u8)> { (n > 0).then_some((n, n + 1)) }
 //> r_flagged%return
@@ -284,6 +289,8 @@ pub enum Signed { Low(u8) = -3, High = 4 }
 //  signed => {{1, variant=Low}, High}
 //  sure => {6, variant=Ok}
 //  doomed => {7, variant=Err}
+//  sure.Ok => 6
+//  sure.Err => <absent>
 #[inline(never)]
 fn corners(wide: &Option<u128>, nothing: &Option<u128>, signed: &[Signed], sure: &Result<u8, Infallible>, doomed: &Result<Infallible, u8>) {
     keep((wide, nothing, signed, sure, doomed));

@@ -8,11 +8,18 @@ import "probescript/resolver/internal/lang"
 
 // Types lists the recognizers. Add a line here for a new type.
 var Types = []lang.Recognizer{
+	binaryHeap,
 	boxedSlice,
+	btreeMap,
+	btreeSet,
+	hashMap,
+	hashSet,
+	linkedList,
 	nonNull,
 	ownedString,
 	rc,
 	slice,
 	vec,
+	vecDeque,
 	wrapper,
 }

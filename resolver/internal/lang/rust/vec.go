@@ -12,3 +12,11 @@ func vec(x lang.Operand) lang.View {
 	}
 	return lang.List(x, "pointer", "len", x.Type.Layout().Params[0])
 }
+
+// binaryHeap recognizes BinaryHeap<T>. Its elements come in the order of the heap's array, with the greatest first.
+func binaryHeap(x lang.Operand) lang.View {
+	if !x.Is("alloc::collections::binary_heap::BinaryHeap<") {
+		return nil
+	}
+	return vec(new(reader).field(x, "data"))
+}
