@@ -16,15 +16,19 @@ import (
 // may use it and its types.
 type GoReader struct {
 	table *rtype.Table
+	mapOf MapMaker
 	known map[addr.Link]*Type
 	// Declared returns the descriptors of the named types. The slice is shared.
 	Declared func() []rtype.Descriptor
 }
 
+// MapMaker returns the type of a map, given its key, its element, and the bucket or group that holds several of them.
+type MapMaker func(name string, key, elem, group func() *Type, wordSize int) *Type
+
 // NewGoReader returns a reader of the types in a table.
-func NewGoReader(table *rtype.Table) *GoReader {
+func NewGoReader(table *rtype.Table, mapOf MapMaker) *GoReader {
 	declared := sync.OnceValue(func() []rtype.Descriptor { return slices.Collect(table.Named()) })
-	return &GoReader{table: table, known: map[addr.Link]*Type{}, Declared: declared}
+	return &GoReader{table: table, mapOf: mapOf, known: map[addr.Link]*Type{}, Declared: declared}
 }
 
 // Named returns the descriptors that a name may mean. It gives the package by its whole path, as in "net/http.Request",
@@ -81,8 +85,12 @@ func (r *GoReader) read(d rtype.Descriptor) *Type {
 		t.Kind, t.elem = Complex, func() *Type { return Floating(int(d.Size / 2)) }
 	case reflect.Pointer:
 		t.Kind, t.elem = Pointer, elem
-	case reflect.UnsafePointer, reflect.Func, reflect.Map, reflect.Chan:
+	case reflect.UnsafePointer, reflect.Func:
 		t.Kind = Pointer
+	case reflect.Map:
+		return r.mapOf(name, func() *Type { return r.Read(d.Key) }, elem, func() *Type { return r.Read(d.Group) }, word)
+	case reflect.Chan:
+		t.Kind, t.GoKind, t.elem = Pointer, d.Kind, sync.OnceValue(r.channel)
 	case reflect.Array:
 		of, err := r.table.At(d.Elem)
 		if err != nil || of.Size*d.Count != d.Size {
@@ -105,6 +113,14 @@ func (r *GoReader) read(d rtype.Descriptor) *Type {
 		r.describeInterface(t, d.Count > 0)
 	}
 	return t
+}
+
+// channel returns what a channel points to.
+func (r *GoReader) channel() *Type {
+	if found := r.Named("runtime.hchan"); len(found) == 1 {
+		return r.Read(found[0].At)
+	}
+	return VoidType
 }
 
 // words makes t a struct whose members take one word each.

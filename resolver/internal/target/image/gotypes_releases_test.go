@@ -17,5 +17,6 @@ func TestDescriptorsOfEachRelease(t *testing.T) {
 		}
 	}
 	t.Run("i386", func(t *testing.T) { checkDescriptors(t, "GOARCH=386 go build") })
+	t.Run("arm64", func(t *testing.T) { checkDescriptors(t, "GOARCH=arm64 go build") })
 	t.Run("buckets in go1.24", func(t *testing.T) { checkDescriptors(t, "GOEXPERIMENT=noswissmap "+with+" go1.24 go build") })
 }

@@ -6,6 +6,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/format/rtype"
+	"probescript/resolver/internal/lang/golang"
 	"probescript/resolver/internal/query/suggest"
 	"probescript/resolver/internal/types"
 )
@@ -36,7 +37,7 @@ func (img *Image) readGoDescriptors() (*types.GoReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return types.NewGoReader(descriptors), nil
+	return types.NewGoReader(descriptors, golang.MapOf), nil
 }
 
 // strippedGoTypeNamed is TypeNamed for a stripped Go program.
@@ -63,6 +64,19 @@ func (img *Image) strippedGoTypeNamed(name string) (*types.Type, error) {
 		return nil, fmt.Errorf("%q is ambiguous in %s: %d types have that name, since functions declare their own", name, img.Name, len(found))
 	}
 	return nil, fmt.Errorf("%q is ambiguous in %s; write one of %s", name, img.Name, suggest.List(names))
+}
+
+// StrippedGoTypes returns the full names of the types in a stripped Go program.
+func (img *Image) StrippedGoTypes() (names []string) {
+	if !img.IsStrippedGo() {
+		return nil
+	}
+	if reader, err := img.goDescriptors(); err == nil {
+		for _, d := range reader.Declared() {
+			names = append(names, d.FullName())
+		}
+	}
+	return names
 }
 
 // strippedGoType is GoType for a stripped Go program.
