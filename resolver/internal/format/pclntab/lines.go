@@ -91,58 +91,15 @@ func (f Func) CallsAt(at addr.Link) ([]Call, error) {
 		if index < 0 {
 			return append(calls, call), nil
 		}
-		id, name, parent, err := f.inlined(index)
+		inlined, name, err := f.namedInlined(index)
 		if err != nil {
 			return nil, err
 		}
 		// A caller comes before its callees in the tree, so this ends.
-		if index >= inner || !f.Range.Contains(parent) {
-			return nil, wire.Errorf(section, uint64(f.inlineTree), "the inlined calls of %s do not make a tree", f.Name)
+		if index >= inner {
+			return nil, f.notATree()
 		}
-		call.Func, call.Wrapper = name, f.table.isWrapper(id)
-		calls, at, inner = append(calls, call), parent, index
+		call.Func, call.Wrapper = name, f.table.isWrapper(inlined.id)
+		calls, at, inner = append(calls, call), inlined.mark, index
 	}
-}
-
-// Copy is the code of one call in the source, without that of the calls that are inlined into it.
-type Copy struct {
-	Func   string
-	Ranges []addr.Range
-}
-
-// Copies divides the function's code: first its own, and then that of each call that was inlined into it.
-func (f Func) Copies() ([]Copy, error) {
-	if f.inlineIndex == 0 {
-		return []Copy{{f.Name, []addr.Range{f.Range}}}, nil
-	}
-	copies, copyOf := []Copy{{Func: f.Name}}, map[int32]int{-1: 0}
-	var treeErr error
-	err := f.walk(f.inlineIndex, func(r addr.Range, index int32) bool {
-		if _, seen := copyOf[index]; !seen {
-			var name string
-			_, name, _, treeErr = f.inlined(index)
-			copyOf[index], copies = len(copies), append(copies, Copy{Func: name})
-		}
-		copies[copyOf[index]].Ranges = append(copies[copyOf[index]].Ranges, r)
-		return treeErr == nil
-	})
-	return copies, cmp.Or(err, treeErr)
-}
-
-// inlined reads a runtime.inlinedCall. The parent is an instruction that has the position of the call.
-func (f Func) inlined(index int32) (id uint8, name string, parent addr.Link, err error) {
-	if !f.table.knowsFuncData() {
-		return 0, "", 0, errNoFuncData
-	}
-	size, beforeID, beforeName := uint64(16), uint64(0), uint64(3)
-	if f.table.magic != magic120 {
-		size, beforeID, beforeName = 20, 2, 9
-	}
-	c := wire.At("go:func.*", f.table.memory.BytesFrom(f.inlineTree), size*uint64(index))
-	c.Skip(beforeID)
-	id = c.U8()
-	c.Skip(beforeName)
-	name, err = text(f.table.names, c.U32())
-	parent = f.Range.Low + addr.Link(c.U32())
-	return id, name, parent, cmp.Or(c.Err(), err)
 }

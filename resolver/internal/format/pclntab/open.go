@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/format/elffile"
@@ -81,6 +82,7 @@ func (m memory) table(at addr.Link, h header) (*Table, error) {
 	for module := range m.pointersTo(at) {
 		word := func(i int) addr.Link { return m.pointer(module + addr.Link(i*m.CPU.WordSize)) }
 		t := &Table{header: h, memory: m, module: module}
+		t.inliners = sync.OnceValues(t.readInliners)
 		if h.magic != magic116 {
 			t.text = word(wordText)
 		}
@@ -131,8 +133,8 @@ func (t *Table) hasTrees(funcs []int) bool {
 	names := map[string]bool{}
 	for _, i := range funcs {
 		f, _ := t.record(i) // it has been read before
-		_, name, parent, err := f.inlined(0)
-		if names[name] = true; err != nil || !f.Range.Contains(parent) {
+		_, name, err := f.namedInlined(0)
+		if names[name] = true; err != nil {
 			return false
 		}
 	}

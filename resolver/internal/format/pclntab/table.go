@@ -34,7 +34,8 @@ type Table struct {
 	// Go 1.18 the table holds addresses, and both are 0.
 	text, funcData addr.Link
 	// wrapper is the funcID of generated functions. Its number changes between releases, but it is always the last.
-	wrapper uint8
+	wrapper  uint8
+	inliners func() (map[string][]addr.Link, error)
 }
 
 // header is a decoded pcHeader. Each part runs on to the end of the table's segment.
