@@ -118,6 +118,10 @@ func (c *Completer) Type(text string, programs Programs) Completion {
 		c.each(name, programs, func(t target, local bool) {
 			if local && t.Image.DWARF() != nil {
 				t.Image.DWARF().Types(func(name string) bool { found.add(strings.Clone(escape(name))); return false })
+			} else if local {
+				for _, name := range t.Image.StrippedGoTypes() {
+					found.add(escape(name))
+				}
 			}
 		})
 		if !named && word == point {
@@ -172,6 +176,9 @@ func (c *Completer) pointsIn(img described) []string {
 					origins[origin], seen[names.Plain(image.SourceName(d))] = true, true
 				}
 			}
+		}
+		for _, name := range img.GoInlined() {
+			seen[names.Plain(name)] = true
 		}
 		for _, file := range img.SourceFiles() {
 			seen[path.Base(file)] = !strings.HasSuffix(file, ">") // as in <built-in>

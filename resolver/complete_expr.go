@@ -102,7 +102,7 @@ func (c *Completer) anchors(q Query) (s spec.Spec, anchors []sites.Anchor) {
 			copies, _ := t.Copies(s)
 			for _, c := range copies[:min(len(copies), maxCompletedSites)] {
 				entry := sites.Entry(c.Fn, c.Name)
-				entry.Scope = c.Scope
+				entry.Scope, entry.GoCall = c.Scope, c.GoCall
 				anchors = append(anchors, entry)
 			}
 		default:

@@ -106,13 +106,13 @@ func (t target) functions(s spec.Spec) ([]Listed, error) {
 	var list []Listed
 	index := map[string]int{}
 	for _, c := range append(copies, t.aliases(s, copies)...) {
-		inlined := c.Scope != c.Fn.DIE
+		inlined := c.Scope != c.Fn.DIE || c.GoCall != nil
 		if !inlined && names.IsFragment(c.Fn.Symbol) && c.Name != c.Fn.Symbol {
 			continue
 		}
 		one := Listed{Target: t.name, Name: c.Name, File: c.Scope.DeclFile(), Line: c.Scope.DeclLine(), IFunc: c.IFunc}
 		key := fmt.Sprint(one.Name, "\x00", one.File, "\x00", one.Line)
-		if one.File == "" && !inlined {
+		if one.File == "" && !inlined && !c.Fn.IsInlinedInGo() {
 			key += c.Fn.Entry.String()
 		}
 		i, seen := index[key]
@@ -135,7 +135,7 @@ func (t target) aliases(s spec.Spec, copies []sites.Copy) (others []sites.Copy) 
 	}
 	entered := map[addr.Link]sites.Copy{}
 	for _, c := range copies {
-		if c.Scope == c.Fn.DIE {
+		if c.Scope == c.Fn.DIE && c.GoCall == nil {
 			entered[c.Fn.Entry] = c
 		}
 	}

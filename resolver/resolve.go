@@ -204,6 +204,9 @@ func (g *collector) withoutInlined(t target, anchors []sites.Anchor, hasNoReturn
 			inlined = append(inlined, sites.Unseen{Func: p.Func, Declared: sites.Line{File: p.File, Number: p.Line}})
 		}
 		caller := p.Fn.Name(p.Fn.DIE)
+		if p.GoCall != nil { // the function may be a wrapper, which has no symbol
+			caller = p.GoCall.Caller.Func
+		}
 		callers[p.Func], all = append(callers[p.Func], caller), append(all, caller)
 	}
 	list := func(names []string) string { return suggest.List(slices.Compact(slices.Sorted(slices.Values(names)))) }

@@ -88,7 +88,9 @@ func (b *builder) userStack(captures *capture.Builder) plan.Shape {
 // one.
 func (b *builder) siteFrames() []value.Frame {
 	frames := unwind.Frames(b.img, b.At)
-	if own := (value.Frame{Func: b.Func, File: b.File, Line: b.Line}); b.Scope.Valid() || b.Rank == sites.RankEntry && b.At == b.Fn.Entry {
+	if own := (value.Frame{Func: b.Func, File: b.File, Line: b.Line}); b.GoCall != nil {
+		frames = append([]value.Frame{own}, unwind.GoCallers(b.GoCall)...)
+	} else if b.Scope.Valid() || b.Rank == sites.RankEntry && b.At == b.Fn.Entry {
 		if own.Line == 0 && len(frames) == 1 {
 			own.File, own.Line = frames[0].File, frames[0].Line
 		}

@@ -82,6 +82,9 @@ func (f *Frame) CFA() (plan.Expr, error) {
 		return plan.Plus(plan.Reg(c.SP), int64(c.ReturnAddressSize)), nil
 	}
 	rule, ok := CFARule(f.Fn, f.At)
+	if !ok {
+		rule, ok = f.Fn.GoCFARule(f.At)
+	}
 	switch {
 	case !ok:
 		return nil, loc.Unsupported("the file has no call frame information for this instruction")

@@ -21,6 +21,8 @@ type Position struct {
 	View uint64
 	// Scope is the subprogram or the inlined call that is running. It is not Valid without debug information.
 	Scope dwarf.DIE
+	// GoCall is the inlined call that begins here, in a stripped Go program.
+	GoCall *image.GoCall
 	// Row is the current line in the source of Scope. At a function's entry it is the zero row.
 	Row dwarf.Row
 	// Moved says that the position stands for the function's entry, but lies after its prologue.

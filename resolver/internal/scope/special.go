@@ -74,6 +74,9 @@ func (f *Frame) nthArgument(i int) (Operand, error) {
 		t, l := sdt.Operand(m.Operands[i], f.img.CPU, f.operandSymbol)
 		return Operand{Type: t, Loc: l}, nil
 	}
+	if f.GoCall != nil || f.Row.Line != 0 && f.Fn.IsInGoCall(f.At) {
+		return absentWord("only debug information says where an inlined call has its arguments"), nil
+	}
 	params := f.params()
 	if f.Scope.Valid() && f.Fn.IsGo() && !f.listsGoParameters() {
 		return absentWord("the debug information may leave out blank and unnamed parameters here; capture it by name"), nil

@@ -39,7 +39,7 @@ type Anchor struct {
 }
 
 // IsInlined reports whether the anchor lies in an inlined call.
-func (a Anchor) IsInlined() bool { return a.Scope != a.Fn.DIE }
+func (a Anchor) IsInlined() bool { return a.Scope != a.Fn.DIE || a.GoCall != nil }
 
 // Anchors that share an instruction fire in the order of the source. The function's entry comes first. Then, for each
 // location view, come the entries of inlined calls, outer ones first, and the line. A probe on the instruction itself

@@ -16,15 +16,22 @@ type Copy struct {
 	Fn *image.Func
 	// Scope is the inlined call, or else Fn's own DIE.
 	Scope dwarf.DIE
+	// GoCall is the inlined call in a stripped Go program, where Scope is not Valid.
+	GoCall *image.GoCall
 	// Name is the name that matched the spec.
 	Name string
 	// IFunc says that Fn is not the function, but the resolver that chooses it.
 	IFunc bool
 }
 
-func (c Copy) isInlined() bool { return c.Scope != c.Fn.DIE }
+func (c Copy) isInlined() bool { return c.Scope != c.Fn.DIE || c.GoCall != nil }
 
-func (c Copy) declared() Line { return Line{c.Scope.DeclFile(), c.Scope.DeclLine()} }
+func (c Copy) declared() Line {
+	if c.GoCall != nil {
+		return Line{c.GoCall.File(), c.GoCall.FirstLine}
+	}
+	return Line{c.Scope.DeclFile(), c.Scope.DeclLine()}
+}
 
 // isSplitPart reports whether the copy is only the rest of a function whose beginning lies elsewhere.
 //

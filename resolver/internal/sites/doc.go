@@ -5,7 +5,8 @@
 // [Finder.Find] dispatches on the kind of spec:
 //
 //   - function.go looks a name up, and copy.go classifies the copies that it finds. entry.go and ifunc.go give their
-//     entries. icf.go, tail_recursion.go and vanished.go say why an entry's count may be off.
+//     entries. icf.go, tail_recursion.go and vanished.go say why an entry's count may be off. goinline.go serves the
+//     inlined calls of a stripped Go program.
 //   - line.go serves lines and patterns, with predicated.go for 32-bit ARM.
 //   - address.go serves offsets and addresses, and sdt.go serves SDT markers.
 //

@@ -1,9 +1,7 @@
 package sites
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"probescript/resolver/internal/disasm"
@@ -17,15 +15,6 @@ import (
 // entries returns the anchors at which the functions that a spec names are entered.
 func (f *Finder) entries(s spec.Spec) ([]Anchor, error) {
 	copies, fit, err := f.bestCopies(s)
-	q := names.NewQuery(s.Name)
-	inlined := f.Image.GoInlined(func(name string) bool { return q.Fit(name, name) >= fit })
-	for _, name := range slices.Sorted(maps.Keys(inlined)) {
-		d := Caveatf(NoDWARF, "%s is inlined, and without debug information those calls are not seen; a line is, such as %v", name, lineOf(inlined[name]))
-		if err != nil {
-			return nil, errors.New(d.Detail)
-		}
-		f.addUnseen(name, Line{}, d)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +61,12 @@ func (f *Finder) entriesOf(copies []Copy, s spec.Spec) ([]Anchor, error) {
 		switch g := (group{c.Fn, c.Scope.Origin()}); {
 		case c.IFunc:
 			chosen = append(chosen, f.ifuncTargets(c)...)
+		case c.GoCall != nil:
+			inlined, err := f.goCallEntries(c)
+			if err != nil {
+				return nil, err
+			}
+			anchors = append(anchors, inlined...)
 		case !c.isInlined() && (!c.isSplitPart() || c.Name == c.Fn.Symbol):
 			a := Entry(c.Fn, c.Name)
 			a.AddCaveat(f.entryCaveats(c, cloned[g.origin])...)

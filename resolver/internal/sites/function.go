@@ -24,15 +24,16 @@ type matches struct {
 }
 
 type copyKey struct {
-	entry addr.Link
-	call  dwarf.DIE
+	entry  addr.Link
+	call   dwarf.DIE
+	goCall *image.GoCall
 }
 
 func (m *matches) add(fit names.Fit, c Copy) {
 	if fit > m.best {
 		m.best, m.copies, m.seen = fit, nil, map[copyKey]bool{}
 	}
-	key := copyKey{entry: c.Fn.Entry}
+	key := copyKey{entry: c.Fn.Entry, goCall: c.GoCall}
 	if c.isInlined() {
 		key.call = c.Scope
 	}
@@ -56,6 +57,9 @@ func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 	q := names.NewQuery(s.Name)
 	m := matches{best: names.Glob, seen: map[copyKey]bool{}}
 	f.bySymbol(q, s.File, &m)
+	if s.File == "" {
+		f.byInlineTree(q, &m)
+	}
 	if data := f.Image.DWARF(); data != nil {
 		aliased := map[dwarf.DIE]string{}
 		others := map[string]bool{}
@@ -166,7 +170,7 @@ func (f *Finder) noFunction(s spec.Spec) error {
 			return fmt.Errorf("no function %q is defined in %s%s", name, s.File, suggest.Among("", files))
 		}
 	}
-	var known []string
+	known := f.Image.GoInlined()
 	for _, symbol := range f.Image.Symbols() {
 		if f.Image.IsFunction(symbol) {
 			known = append(known, names.Plain(names.Source(symbol.Name)))

@@ -62,7 +62,7 @@ func (f *Finder) Spans(s spec.Spec) ([]*Span, error) {
 	var spans []*Span
 	for _, c := range copies {
 		first := c.declared()
-		if rows := c.Fn.Rows(); first.Number == 0 && len(rows) > 0 {
+		if rows := c.Fn.Rows(); first.Number == 0 && len(rows) > 0 && c.GoCall == nil {
 			first = lineOf(c.Fn.RowAt(c.Fn.Entry))
 		}
 		if c.IFunc || first.Number == 0 {
@@ -74,7 +74,7 @@ func (f *Finder) Spans(s spec.Spec) ([]*Span, error) {
 			byLine[first], spans = span, append(spans, span)
 		}
 		if span.origins[c.Scope.Origin()], span.copies = true, append(span.copies, c); !slices.Contains(span.funcs, c.Fn) {
-			span.funcs = append(span.funcs, c.Fn)
+			span.funcs = append(span.funcs, c.lineHolder())
 		}
 	}
 	if spans == nil {

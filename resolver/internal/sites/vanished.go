@@ -34,6 +34,8 @@ func (f *Finder) entryCaveats(c Copy, isCloned bool) []Caveat {
 		// It was asked for by its own symbol.
 	case !fn.DIE.Valid() && f.Image.HasFragments(fn):
 		caveats = append(caveats, Caveatf(NoDWARF, "%s was split, so it was probably inlined too", c.Name))
+	case fn.IsInlinedInGo():
+		caveats = append(caveats, Caveatf(noTrace, "%s is inlined too", c.Name))
 	case !fn.DIE.Valid() && fn.IsGo() && f.mayVanish(fn):
 		caveats = append(caveats, Caveatf(NoDWARF, "%s is small enough to be inlined and leave no code", c.Name))
 	case !fn.DIE.Valid() && fn.IsGo(), fn.Unit() != nil && fn.Unit().Language == dwarf.LangAssembly:

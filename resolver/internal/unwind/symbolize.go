@@ -22,6 +22,16 @@ func Frames(img *image.Image, at addr.Link) []value.Frame {
 	return nativeFrames(img, at)
 }
 
+// GoCallers is Callers for an inlined call in a stripped Go program.
+func GoCallers(call *image.GoCall) []value.Frame {
+	f, ok := goFunc(call.Fn.Image, call.Mark)
+	if !ok {
+		return nil
+	}
+	frames, _ := goFrames(f, call.Mark) // finding the call has checked its callers
+	return frames
+}
+
 // goFrames leaves out the wrappers that the compiler generated, as Go's own tracebacks do.
 func goFrames(f pclntab.Func, at addr.Link) ([]value.Frame, error) {
 	calls, err := f.CallsAt(at)

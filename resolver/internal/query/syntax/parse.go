@@ -142,6 +142,10 @@ func (p *parser) cast() (Cast, int) {
 		case token == "*":
 			c.Stars++
 		case token != "const" && token != "volatile":
+			if name, length := p.goTypeName(i); length > 0 {
+				words, i = append(words, name), i+length-1
+				continue
+			}
 			for ; p.peek(i+1) == "." && word.MatchString(p.peek(i+2)); i += 2 { // Go's package.Type
 				token += "." + p.peek(i+2)
 			}

@@ -5,9 +5,9 @@ import (
 	"debug/elf"
 	"maps"
 	"slices"
-	"sync"
 
 	"probescript/internal/addr"
+	"probescript/resolver/internal/format/cfi"
 	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/format/elffile"
 	"probescript/resolver/internal/format/pclntab"
@@ -75,6 +75,17 @@ func (img *Image) goRows(fn *Func) []dwarf.Row {
 	return rows
 }
 
+// GoCFARule returns how to compute the CFA at an instruction, by the frame sizes in Go's own table.
+func (fn *Func) GoCFARule(at addr.Link) (cfi.CFA, bool) {
+	f, found := fn.GoRecord()
+	if !found || f.SwitchesStack {
+		return cfi.CFA{}, false
+	}
+	c := fn.Image.CPU
+	size, err := f.FrameSize(at)
+	return cfi.CFA{Reg: c.SP, Offset: size + int64(c.ReturnAddressSize)}, err == nil && size >= 0
+}
+
 func (img *Image) goFiles() []string {
 	files := map[string]bool{}
 	for _, f := range img.goFuncs() {
@@ -94,16 +105,10 @@ func (img *Image) goFuncsWith(file string) []*Func {
 			continue
 		}
 		whole := img.function(f.Range.Low, []addr.Range{f.Range}, dwarf.DIE{})
-		for i, c := range recordingError(img, f.Copies) {
-			if !slices.ContainsFunc(c.Ranges, func(r addr.Range) bool { return whole.hasFileIn(r, file) }) {
-				continue
+		for _, c := range recordingError(img, f.Copies) {
+			if slices.ContainsFunc(c.Ranges, func(r addr.Range) bool { return whole.hasFileIn(r, file) }) {
+				funcs = append(funcs, whole.confinedTo(c))
 			}
-			fn := *whole
-			if i > 0 || fn.Symbol == "" {
-				fn.Symbol = c.Func
-			}
-			fn.Rows = sync.OnceValue(func() []dwarf.Row { return whole.rowsOnlyIn(c.Ranges) })
-			funcs = append(funcs, &fn)
 		}
 	}
 	return funcs
@@ -135,18 +140,4 @@ func (fn *Func) rowsOnlyIn(ranges []addr.Range) []dwarf.Row {
 	}
 	add(addr.Range{Low: done, High: fn.Ranges[0].High}, false)
 	return rows
-}
-
-// GoInlined returns the functions that a Go program without DWARF has inlined, by name, each with a line of it. A probe
-// on a function's name does not see those calls; one on a line does.
-func (img *Image) GoInlined(match func(name string) bool) map[string]dwarf.Row {
-	found := map[string]dwarf.Row{}
-	for _, f := range img.goFuncs() {
-		for i, c := range recordingError(img, f.Copies) {
-			if _, seen := found[c.Func]; i > 0 && !seen && match(c.Func) {
-				found[c.Func] = img.function(f.Range.Low, []addr.Range{f.Range}, dwarf.DIE{}).RowAt(c.Ranges[0].Low)
-			}
-		}
-	}
-	return found
 }

@@ -12,6 +12,7 @@
 //	callers.go           the calls of a function, and whether its address is taken
 //	prepare.go           decoding many functions in parallel
 //	golang.go            functions and lines from Go's own table
+//	goinline.go          inlined calls from that table's inline trees
 //	goabi.go             how each release of Go calls functions and finds the goroutine
 //	gotypes.go           Go's type descriptors
 //	gotypes_stripped.go  types from those alone, in a program without DWARF
