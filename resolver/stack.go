@@ -13,8 +13,8 @@ import (
 const maxMapped = 1 << 14
 
 type (
-	// unwinders holds the function that makes an unwindFunc, for package runtime.
-	unwinders = private.Field[func() unwindFunc] //nolint:unused // private.Of reads it
+	// unwinders holds the function that makes an unwindFunc and a symbolFunc, for package runtime.
+	unwinders = private.Field[func() (unwindFunc, symbolFunc)] //nolint:unused // private.Of reads it
 
 	// unwindFunc decodes the value of "$stack" in a record. Any goroutine may call it.
 	unwindFunc = func(b *plan.Backtrace, r plan.Record, find findFunc) value.Value
@@ -34,14 +34,20 @@ type unwinder struct {
 	files  map[unwind.File]*unwind.File
 }
 
-func (r *Resolver) newUnwinder() unwindFunc {
-	return (&unwinder{resolver: r, mapped: map[*File]*unwind.File{}, files: map[unwind.File]*unwind.File{}}).unwind
+func (r *Resolver) newUnwinder() (unwindFunc, symbolFunc) {
+	u := &unwinder{resolver: r, mapped: map[*File]*unwind.File{}, files: map[unwind.File]*unwind.File{}}
+	return u.unwind, u.symbol
 }
 
 func (u *unwinder) unwind(b *plan.Backtrace, r plan.Record, find findFunc) value.Value {
 	u.resolver.mu.Lock()
 	defer u.resolver.mu.Unlock()
-	return u.unwinder.Unwind(b, r, func(at addr.Runtime) (*unwind.File, addr.Offset) {
+	return u.unwinder.Unwind(b, r, u.mappings(find))
+}
+
+// mappings opens the files that find gives.
+func (u *unwinder) mappings(find findFunc) unwind.Mappings {
+	return func(at addr.Runtime) (*unwind.File, addr.Offset) {
 		file, offset, known := find(at)
 		if !known {
 			return unwind.Unknown, 0
@@ -55,7 +61,7 @@ func (u *unwinder) unwind(b *plan.Backtrace, r plan.Record, find findFunc) value
 			u.mapped[file] = opened
 		}
 		return opened, offset
-	})
+	}
 }
 
 func (u *unwinder) open(file File) *unwind.File {

@@ -62,6 +62,7 @@ func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
 		if err != nil {
 			return nil, err
 		}
+		img.CLibraries = r.cLibraries(file, programs)
 		targets = append(targets, target{&sites.Finder{Image: img, Sources: r.sources.In(rooted.Root(file.Root))}, file.Name})
 	}
 	return targets, nil

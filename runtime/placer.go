@@ -88,8 +88,8 @@ func (pl *placer) prepare(probes []*Probe) error {
 	if err := pl.checkMovedCode(probes); err != nil {
 		return err
 	}
-	// Pending probes wait for mappings, and stacks lead through them.
-	if slices.ContainsFunc(probes, func(p *Probe) bool { return p.isPending() || p.copiesStacks() }) {
+	// Pending probes wait for mappings, and stacks and symbols lead through them.
+	if slices.ContainsFunc(probes, func(p *Probe) bool { return p.isPending() || p.needsMappings() }) {
 		if err := pl.scope.trackAll(); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 
 	"probescript/internal/perf"
 	"probescript/internal/plan"
@@ -130,6 +131,16 @@ func (p *Probe) copiesStacks() bool {
 		}
 	}
 	return false
+}
+
+// needsMappings reports whether the probe has a stack or a symbol, which are decoded with the mappings of their process.
+func (p *Probe) needsMappings() bool {
+	if p.copiesStacks() || p.kept != nil && slices.ContainsFunc(p.kept.query.Exprs, func(e string) bool { return strings.HasSuffix(e, ":sym") }) {
+		return true
+	}
+	return slices.ContainsFunc(p.Sites, func(site resolver.Site) bool {
+		return slices.ContainsFunc(planOf(&site).Points, func(pt plan.Point) bool { return pt.Plan.NeedsMappings() })
+	})
 }
 
 // Detach removes the probe, and drops its events that have not been taken. To detach twice does no harm.

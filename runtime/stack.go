@@ -17,18 +17,19 @@ import (
 // maxMapped bounds the files of processes that are remembered. Past it they are looked at afresh.
 const maxMapped = 1 << 14
 
-// stacks decodes the stacks in a trace's events, on any goroutine.
+// stacks decodes the stacks and the symbols in a trace's events, on any goroutine.
 type stacks struct {
 	scope    *scope
 	mappings *mappings
 	backend  *lockedBackend
 	resolver *resolver.Resolver
 
-	// wanted says that a probe that copies them has been placed. Only the trace's own goroutine uses it.
+	// wanted says that a probe that captures them has been placed. Only the trace's own goroutine uses it.
 	wanted bool
 
 	mu     sync.Mutex
-	decode func(*plan.Backtrace, plan.Record, func(addr.Runtime) (*resolver.File, addr.Offset, bool)) value.Value
+	decode func(*plan.Backtrace, plan.Record, findFunc) value.Value
+	symbol func(addr.Runtime, []addr.Runtime, findFunc) value.Value
 	// mapped is nil for a file that is out of reach. Each mapping has its own entry, since a file may be rebuilt
 	// between two of them and keep its inode.
 	mapped map[mappedFile]*resolver.File
@@ -64,15 +65,29 @@ type mappedFile struct {
 type unwinding Event
 
 func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) value.Value {
-	return e.point.probe.trace.stacks.unwind(b, r, int(e.PID), e.hit)
-}
-
-// unwind decodes the stack in a record that a process made at a time on the clock of perf.Now.
-func (s *stacks) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) value.Value {
+	s := e.point.probe.trace.stacks
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	_, find := s.spaceAt(int(e.PID), e.hit)
+	return s.decode(b, r, find)
+}
+
+func (e *unwinding) Symbol(at addr.Runtime) value.Value {
+	s := e.point.probe.trace.stacks
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	space, find := s.spaceAt(int(e.PID), e.hit)
+	return s.symbol(at, space.Near(at), find)
+}
+
+// findFunc returns the file that is mapped at an address, the position in it, and whether that is known.
+type findFunc = func(addr.Runtime) (*resolver.File, addr.Offset, bool)
+
+// spaceAt returns what a process had mapped at a time on the clock of perf.Now. The caller holds mu while it uses the function.
+func (s *stacks) spaceAt(pid int, at uint64) (process.Space, findFunc) {
 	if s.decode == nil {
-		s.decode, s.mapped = (*private.Of(s.resolver))(), map[mappedFile]*resolver.File{}
+		s.decode, s.symbol = (*private.Of(s.resolver))()
+		s.mapped = map[mappedFile]*resolver.File{}
 	}
 	if at >= s.caughtUp {
 		s.caughtUp = perf.Now()
@@ -83,7 +98,7 @@ func (s *stacks) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) va
 	}
 	space := s.scope.tracker.SpaceAt(pid, at)
 	checked := make([]mappedFile, 0, 8)
-	return s.decode(b, r, func(a addr.Runtime) (*resolver.File, addr.Offset, bool) {
+	return space, func(a addr.Runtime) (*resolver.File, addr.Offset, bool) {
 		location := space.Find(a)
 		if location.Unknown {
 			return nil, 0, false
@@ -104,5 +119,5 @@ func (s *stacks) unwind(b *plan.Backtrace, r plan.Record, pid int, at uint64) va
 		}
 		s.mapped[key] = opened
 		return opened, location.Offset, true
-	})
+	}
 }

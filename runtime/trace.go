@@ -198,7 +198,7 @@ func (t *Trace) Live() error {
 
 // notePlaced is placer.placed. The first probes start the trace's clock.
 func (t *Trace) notePlaced(probes []*Probe, began uint64) {
-	t.stacks.wanted = t.stacks.wanted || slices.ContainsFunc(probes, (*Probe).copiesStacks)
+	t.stacks.wanted = t.stacks.wanted || slices.ContainsFunc(probes, (*Probe).needsMappings)
 	if t.assembler.began != 0 {
 		return
 	}

@@ -3,15 +3,15 @@
 --   $ probescript opens -- cat /etc/debian_version /nowhere
 --     ...
 --     18318 cat                  3  /etc/debian_version
---     18318 cat             failed  /nowhere
+--     18318 cat             ENOENT  /nowhere
 --     ...
 
 local usage = [[
 usage: probescript opens [-p PID | -- COMMAND...]
 
 Prints each attempt to open a file through the C library: the process, the
-descriptor or "failed", and the path. "fd 3/" starts a path that is relative to
-that open folder.
+descriptor or the error, and the path. "fd 3/" starts a path that is relative to
+that open folder. An error is "failed" where errno cannot be read.
 ]]
 check_args(usage, #arg == 0)
 
@@ -24,7 +24,7 @@ local function opened(e)
   if e.folder and e.folder ~= AT_FDCWD and path:sub(1, 1) ~= "/" then
     path = "fd " .. e.folder .. "/" .. path
   end
-  printf("%7d %-15s %6s  %s\n", e.pid, escape(e.comm), e.retval >= 0 and e.retval or "failed", path)
+  printf("%7d %-15s %6s  %s\n", e.pid, escape(e.comm), e.retval >= 0 and e.retval or e.errno or "failed", path)
 end
 
 -- These make the system call themselves. fopen, freopen, opendir, mkstemp and the rest end in one of them.
@@ -35,6 +35,7 @@ for _, name in ipairs({
 }) do
   local exprs = name:find("openat") and { "$retval:s32", "path=$arg2:string", "folder=$arg1:s32" }
     or { "$retval:s32", "path=$arg1:string" }
+  exprs[#exprs + 1] = "errno=$exit(errno):text"
   local found, list = pcall(resolve, "libc:" .. name .. "%return", exprs, { max_string = 4000 })
   if not found and name == "open" then
     error(list, 0)

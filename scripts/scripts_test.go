@@ -259,7 +259,7 @@ func TestOpens(t *testing.T) {
 		b.is(out.stdout, `
 			... files 3 made
 			... files 3 ./made
-			... files failed missing\x1b[2J\n
+			... files ENOENT missing\x1b[2J\n
 			... files 3 .
 			... files 4 fd 3/made
 			... files 4 .//made
@@ -268,7 +268,7 @@ func TestOpens(t *testing.T) {
 			... files 3 by-fopen
 			... files 4 /dev/zero
 			... files 3 no-cancel
-			... files failed absent
+			... files ENOENT absent
 			... files 3 /`)
 	}
 	b := newBench(t, "gcc -g -o files files.c")

@@ -20,6 +20,15 @@ const (
 // FSBase is the thread pointer of x86-64. It is not in pt_regs, so tracefs cannot read it; bpf and ptrace can.
 const FSBase Reg = 58
 
+// TPIDR is the thread pointer of arm64, TPIDR_EL0, which is not in pt_regs either. bpf cannot read it in a thread that has
+// called exec. It can read TIDAddress, the address that the thread gave to set_tid_address or clone.
+const TPIDR, TIDAddress Reg = 36, 1002
+
+// IsThreadState reports whether r is one of those three on this CPU.
+func (c *CPU) IsThreadState(r Reg) bool {
+	return c == AMD64 && r == FSBase || c == ARM64 && (r == TPIDR || r == TIDAddress)
+}
+
 var x87Results = []Register{{Reg: ST0Double, Name: "st0", Saved: NotSaved}, {Reg: ST0Float, Name: "st0", Saved: NotSaved}}
 
 // Register is one row of a CPU's table.

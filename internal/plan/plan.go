@@ -70,6 +70,8 @@ type Capture struct {
 	Walk *Walk
 	// Guess marks a capture that the value may turn out not to need, so that its failure is no failed read.
 	Guess bool
+	// Symbolic marks a Word that a [Symbol] names.
+	Symbolic bool
 }
 
 // Slot names a word of state by which the points of one site cooperate. There is one such word for each process,

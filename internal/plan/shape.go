@@ -74,7 +74,7 @@ func (s CaptureRef) absent(fault Fault) value.Value {
 	case Truncated:
 		why = RecordFull
 	case Absent:
-		why = value.Reason{Code: value.CodeAbsent, Sentence: "there is no such key or item, or the value is of another variant or type"}
+		why = value.Reason{Code: value.CodeAbsent, Sentence: "there is no such key or item, the value is of another variant or type, or the thread has yet to use its library's thread-locals"}
 	case Unfinished:
 		why = value.Reason{Code: value.CodeTruncated, Sentence: "the search was given up before it had seen every entry"}
 	case Damaged:

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/value"
 )
@@ -24,6 +25,8 @@ type Backtrace struct {
 type Unwinder interface {
 	// Unwind returns a list of frames whose Stack is set. Its parts are shared: do not change them.
 	Unwind(b *Backtrace, r Record) value.Value
+	// Symbol names the function or the global at an address.
+	Symbol(at addr.Runtime) value.Value
 }
 
 // Decode implements Shape.

@@ -114,7 +114,7 @@ func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {
 			return source, errFull
 		}
 		plan.Any(e, func(e plan.Expr) bool {
-			if r, ok := e.(plan.Reg); ok && r < FirstStandIn && arch.Reg(r) != arch.FSBase && !b.CPU.KernelShows(arch.Reg(r)) {
+			if r, ok := e.(plan.Reg); ok && r < FirstStandIn && !b.CPU.IsThreadState(arch.Reg(r)) && !b.CPU.KernelShows(arch.Reg(r)) {
 				source.Hidden = b.CPU.RegName(arch.Reg(r))
 			}
 			nodes++

@@ -53,7 +53,7 @@ func (ev Evaluator) Item(it syntax.Item) (Operand, error) {
 		return x, err
 	case it.As == "raw":
 		x.Raw = true
-	case it.As == "string" && x.Slice != nil && isByte(x.Slice.Elem):
+	case it.As == "string" && x.Slice != nil && isTextUnit(x.Slice.Elem):
 		return ev.asString(x)
 	case it.As != "":
 		return each(x, func(x Operand) (Operand, error) { return ev.as(x, it.As) })
@@ -68,6 +68,8 @@ func (ev Evaluator) as(x Operand, name string) (Operand, error) {
 	switch name {
 	case "string":
 		return ev.asString(x)
+	case "sym":
+		return ev.asSymbol(x)
 	case "text":
 		if view := ev.goText(x); view != nil {
 			x.View = view
@@ -77,7 +79,7 @@ func (ev Evaluator) as(x Operand, name string) (Operand, error) {
 	}
 	t, ok := types.Builtin(name, ev.CPU.WordSize)
 	if !ok || t.Kind == types.Void {
-		return x, fmt.Errorf("no type %q after the colon; write s8 to u64, x8 to x64, f32, f64, string, text or raw", name)
+		return x, fmt.Errorf("no type %q after the colon; write s8 to u64, x8 to x64, f32, f64, string, text, sym or raw", name)
 	}
 	return readAs(x, t), nil
 }

@@ -30,7 +30,7 @@ func elements(x Operand) (lang.Sequence, bool) {
 	case t.Kind == types.Pointer && elem.Kind == types.Array && (t.Lang != types.C || elem.Descriptor):
 		return elements(x.Pointee())
 	case t.Kind == types.Pointer || t.Untyped:
-		return lang.Sequence{First: x.Pointee().Loc, Elem: elem, Text: elem.Char, UntilNUL: elem.Char}, true
+		return lang.Sequence{First: x.Pointee().Loc, Elem: elem, Text: elem.IsCharacter(), UntilNUL: elem.IsCharacter()}, true
 	}
 	return lang.Sequence{}, false
 }
@@ -119,7 +119,7 @@ func (ev Evaluator) slice(x Operand, n number) (Operand, error) {
 		}
 		s.Length = length
 	}
-	s.Text, s.UntilNUL = isByte(s.Elem), false
+	s.Text, s.UntilNUL = isTextUnit(s.Elem), false
 	x.Slice = &s
 	return x, nil
 }
@@ -161,7 +161,7 @@ func (ev Evaluator) asString(x Operand) (Operand, error) {
 	case s.Length == nil || x.Type.Kind == types.Array && x.Type.Lang == types.C:
 		s.UntilNUL = true
 	}
-	if s.Length != nil && !isByte(s.Elem) {
+	if s.Length != nil && !isTextUnit(s.Elem) {
 		return x, fmt.Errorf("the elements of %v are not bytes, so it cannot be read as a string", x.Type)
 	}
 	s.Text = true

@@ -8,6 +8,7 @@ import (
 	"probescript/resolver/internal/lang"
 	"probescript/resolver/internal/lang/cxx"
 	"probescript/resolver/internal/lang/golang"
+	"probescript/resolver/internal/lang/libc"
 	"probescript/resolver/internal/lang/rust"
 	"probescript/resolver/internal/types"
 )
@@ -23,7 +24,7 @@ func viewOf(x Operand) lang.View {
 }
 
 // formatters are what x:text tries in turn.
-var formatters []lang.Formatter
+var formatters = slices.Concat(libc.Formatters)
 
 // asText evaluates x:text.
 func asText(x Operand) (Operand, error) {

@@ -22,6 +22,8 @@ func (b *Builder) list(s lang.Sequence, c context) (plan.Shape, error) {
 	}
 	at, inMemory := s.First.Address()
 	switch {
+	case s.Text && s.Elem.WideChar:
+		return b.wideText(s, c)
 	case s.Text && inMemory:
 		return b.text(s, at, c)
 	case s.Text:
@@ -121,7 +123,7 @@ func isFlat(t *types.Type, depth int, budget *int) bool {
 	}
 	switch t.Kind {
 	case types.Pointer:
-		return !t.Elem().Char
+		return !t.Elem().IsCharacter()
 	case types.Reference:
 		return false
 	case types.Array:

@@ -101,7 +101,7 @@ func isZeroSized(t *types.Type) bool { return t.Kind == types.Struct && t.Size =
 // Heuristic: C strings. The debug information does not say whether a char * points to a string. By C's convention a
 // pointer to plain char does, and one to signed or unsigned char does not. The result of &c is always shown as an
 // address.
-func isCString(pointer *types.Type) bool { return pointer.Elem().Char && !pointer.Hex }
+func isCString(pointer *types.Type) bool { return pointer.Elem().IsCharacter() && !pointer.Hex }
 
 // isOpaqueReferent reports whether a reference to this type is shown as an address, because there is no value to show.
 //

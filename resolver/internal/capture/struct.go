@@ -39,6 +39,8 @@ func (b *Builder) view(x Operand, view lang.View, c context) (plan.Shape, error)
 			derived.Parts = append(derived.Parts, b.shape(part, c))
 		}
 		return derived, nil
+	case lang.Symbol:
+		return b.symbol(view, c)
 	case lang.Absent:
 		return nil, view.Why
 	}

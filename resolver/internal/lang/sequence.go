@@ -15,7 +15,8 @@ type Sequence struct {
 	Elem  *types.Type
 	// Length counts the elements. It is nil if the program does not record a length, as for a C pointer.
 	Length plan.Expr
-	// Text says that the elements are the bytes of a string, and UntilNUL that a NUL ends it.
+	// Text says that the elements are the bytes of a string, or its units if Elem is a wide character, and UntilNUL that a
+	// NUL ends it.
 	Text, UntilNUL bool
 	// Why is set if the length is absent.
 	Why error
@@ -83,7 +84,7 @@ var ErrDescriptor = loc.Unsupported("the array has a descriptor or a stride, and
 // an array of no elements is a flexible array member, and so has no known length.
 func Array(x Operand) Sequence {
 	t := x.Type
-	s := Sequence{First: x.Loc, Elem: t.Elem(), Text: t.Elem().Char, UntilNUL: t.Elem().Char}
+	s := Sequence{First: x.Loc, Elem: t.Elem(), Text: t.Elem().IsCharacter(), UntilNUL: t.Elem().IsCharacter()}
 	switch {
 	case t.Descriptor:
 		s.First, s.Why = loc.Nowhere(ErrDescriptor), ErrDescriptor

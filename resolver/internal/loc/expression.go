@@ -23,6 +23,12 @@ type Frame interface {
 	Locate(variable dwarf.DIE) Location
 }
 
+// Threaded is a [Frame] that can find thread-local variables.
+type Threaded interface {
+	// ThreadLocal returns the address of an offset in the running thread's block for this file.
+	ThreadLocal(offset uint64) (plan.Expr, error)
+}
+
 // The operations, from DWARF 5, section 7.7.1, and GCC's earlier spellings of some.
 const (
 	opAddr, opDeref                             = 0x03, 0x06
@@ -286,11 +292,23 @@ func (m *machine) leaf(op byte) bool {
 		m.in.Skip(4)
 		m.pushPlus(nil, OptimizedOut("the compiler removed this parameter from the call"), 0)
 	case opFormTLSAddress, opGNUPushTLSAddress:
-		m.fail(Unsupported("it is thread-local"))
+		m.threadLocal()
 	default:
 		return false
 	}
 	return true
+}
+
+// threadLocal turns an offset in the file's thread-local storage into an address.
+func (m *machine) threadLocal() {
+	offset, constant := m.address(m.pop()).(plan.Const)
+	frame, threaded := m.frame.(Threaded)
+	if !constant || !threaded {
+		m.pushPlus(nil, Unsupported("it is thread-local"), 0)
+		return
+	}
+	at, err := frame.ThreadLocal(uint64(offset))
+	m.pushPlus(at, err, 0)
 }
 
 // isInteger is false for a value that comes from a floating-point register.

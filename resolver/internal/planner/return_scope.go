@@ -9,6 +9,7 @@ import (
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/scope"
+	"probescript/resolver/internal/tls"
 	"probescript/resolver/internal/types"
 )
 
@@ -56,6 +57,14 @@ func (r *returnScope) keep(x capture.Operand, err error) (capture.Operand, error
 	x.Loc = offStack(x, r.CPU())
 	at, inMemory := x.Loc.Address()
 	switch g, isGo := r.Fn.Goroutine(); {
+	case tls.IsAddress(at, r.CPU()): // the call may have allocated the thread's block, or ended on another thread
+		pc := plan.Expr(plan.Reg(r.CPU().PC))
+		x.Loc = loc.Memory(plan.Rewrite(at, func(e plan.Expr) plan.Expr {
+			if e == pc {
+				return r.kept(e)
+			}
+			return e
+		}))
 	case !isGo:
 		x.Loc = x.Loc.Map(r.kept)
 	case inMemory:
@@ -73,20 +82,14 @@ const maxStackCopy = 128
 func offStack(x capture.Operand, c *arch.CPU) loc.Location {
 	at, inMemory := x.Loc.Address()
 	if base, _ := plan.SplitOffset(at); inMemory && x.Type.Size > 0 && (base == plan.Expr(plan.Reg(c.SP)) || base == plan.Expr(plan.Reg(c.FP))) {
-		return inWords(x)
+		var words []loc.Piece
+		for bit := int64(0); bit < 8*min(x.Type.Size, maxStackCopy); bit += 64 {
+			bits := min(64, 8*x.Type.Size-bit)
+			word, _ := x.Loc.Part(bit, bits).Word(int(bits), false)
+			words = append(words, loc.Piece{Bits: bits, Value: word})
+		}
+		x.Loc.Pieces = words
 	}
-	return x.Loc
-}
-
-// inWords returns the location of a value in memory as words that can be saved.
-func inWords(x capture.Operand) loc.Location {
-	var words []loc.Piece
-	for bit := int64(0); bit < 8*min(x.Type.Size, maxStackCopy); bit += 64 {
-		bits := min(64, 8*x.Type.Size-bit)
-		word, _ := x.Loc.Part(bit, bits).Word(int(bits), false)
-		words = append(words, loc.Piece{Bits: bits, Value: word})
-	}
-	x.Loc.Pieces = words
 	return x.Loc
 }
 
@@ -130,9 +133,6 @@ func (r *returnScope) Register(reg arch.Reg) capture.Operand {
 }
 
 func (r *returnScope) Special(name string) (capture.Operand, error) {
-	if name == "polls" {
-		return capture.Operand{}, &capture.Unknown{Message: r.Fn.Name(r.Scope) + " is not an async fn, so it has no $polls"}
-	}
 	if name != "retval" {
 		return r.keep(r.Frame.Special(name))
 	}

@@ -8,6 +8,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/format/elffile"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -17,22 +18,32 @@ import (
 // Heuristic: untyped symbols. Code without debug information still has symbols for its data. One of 1, 2 or 4 bytes is
 // read as an unsigned integer of that size, and any other as a word.
 func (f *Frame) globalNamed(name string) (Operand, error) {
+	if x, ok := f.errno(name); ok {
+		return x, nil
+	}
 	if v, err := f.globalDIE(name); err != nil || v.Valid() {
 		return Operand{Type: f.img.Types().Of(v), Loc: f.global(v)}, err
 	}
 	if symbol, ok := f.img.Data(name, f.At); ok {
 		at, _ := f.symbol(name, symbol.Addr)
-		t := types.Raw(f.img.CPU.WordSize)
-		if symbol.Size == 1 || symbol.Size == 2 || symbol.Size == 4 {
-			t = types.Raw(int(symbol.Size))
-		}
 		f.UsedRaw = true
-		return Operand{Type: t, Loc: loc.Memory(at)}, nil
+		return Operand{Type: f.rawType(symbol), Loc: loc.Memory(at)}, nil
+	}
+	if x, ok := f.untypedThreadLocal(name); ok {
+		return x, nil
 	}
 	if f.Marker != nil && strings.HasPrefix(name, "arg") {
 		return f.Special(name)
 	}
 	return f.notDeclared(name)
+}
+
+// rawType returns the type of a symbol that has no debug information.
+func (f *Frame) rawType(symbol elffile.Symbol) *types.Type {
+	if symbol.Size == 1 || symbol.Size == 2 || symbol.Size == 4 {
+		return types.Raw(int(symbol.Size))
+	}
+	return types.Raw(f.img.CPU.WordSize)
 }
 
 // globalDIE finds a variable outside functions. It returns no DIE if there is none, and an error if several fit equally
@@ -100,6 +111,9 @@ func (f *Frame) global(v dwarf.DIE) loc.Location {
 		symbol = v.Name()
 	}
 	l := f.Locate(v)
+	if threadLocal, ok := f.threadLocalGlobal(v, symbol, l); ok {
+		return threadLocal
+	}
 	if !v.Attr(godwarf.AttrExternal).Flag() || errors.Is(l.Gone(), errLostAssignment) {
 		return l
 	}

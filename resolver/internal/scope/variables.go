@@ -8,8 +8,10 @@ import (
 	"probescript/internal/plan"
 	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/format/dwarf"
+	"probescript/resolver/internal/lang/libc"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/query/suggest"
+	"probescript/resolver/internal/tls"
 	"probescript/resolver/internal/types"
 )
 
@@ -131,7 +133,7 @@ func (f *Frame) bound(v dwarf.Value) plan.Expr {
 func (f *Frame) isStatic(v dwarf.DIE) bool {
 	at, inMemory := f.Locate(v).Address()
 	base, _ := plan.SplitOffset(at)
-	return inMemory && base == plan.Expr(plan.Reg(f.img.CPU.PC))
+	return inMemory && (base == plan.Expr(plan.Reg(f.img.CPU.PC)) || tls.IsAddress(at, f.img.CPU))
 }
 
 func (f *Frame) where() string {
@@ -143,7 +145,11 @@ func (f *Frame) where() string {
 
 // Type implements capture.Scope.
 func (f *Frame) Type(name string) (*types.Type, error) {
-	return f.img.TypeNamed(name, f.Fn.Unit())
+	t, err := f.img.TypeNamed(name, f.Fn.Unit())
+	if standard := libc.Type(name); err != nil && standard != nil {
+		return standard, nil
+	}
+	return t, err
 }
 
 // notDeclared handles a name that no visible variable has. It may be that of an unnamed parameter, such as arg2. Otherwise

@@ -50,10 +50,8 @@ func (f *Finder) Find(s spec.Spec) ([]Anchor, error) {
 	var anchors []Anchor
 	var err error
 	switch s.Kind {
-	case spec.Entry:
+	case spec.Entry, spec.Return:
 		anchors, err = f.entries(s)
-	case spec.Return:
-		anchors, err = f.returnEntries(s)
 	case spec.Line:
 		anchors, err = f.line(s)
 	case spec.Pattern:

@@ -163,6 +163,9 @@ func (r *Reader) read(d dwarf.DIE) *Type {
 		t = r.array(d)
 		t.Vector = d.Own(attrGNUVector).Flag()
 	}
+	if tag := d.Tag(); (tag == godwarf.TagTypedef || tag == godwarf.TagBaseType) && isWideChar(d.Name(), t) {
+		t.WideChar = true
+	}
 	const bigEndian = 1 // DW_END_big, which gcc's scalar_storage_order gives
 	if number(d, godwarf.AttrEndianity) == bigEndian {
 		t.Kind, t.bigEndian = Opaque, true

@@ -61,6 +61,8 @@ type Type struct {
 	Signed   bool
 	// Char marks plain char, the element of strings.
 	Char bool
+	// WideChar marks wchar_t, char16_t and char32_t, the elements of wide strings.
+	WideChar bool
 	// Hex marks an integer that is shown in hexadecimal.
 	Hex bool
 	// Untyped marks the word in a raw register, which may be used as a pointer to anything.

@@ -1,7 +1,13 @@
 #include <complex.h>
+#include <errno.h>
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/un.h>
+#include <uchar.h>
+#include <unistd.h>
+#include <wchar.h>
 
 #ifdef __clang__
 #define FN __attribute__((noinline))
@@ -108,7 +114,8 @@ FN double floats(float f, double d, long double ld) { return f + d + ld; }
 //  calls => 40
 //  &first => PTR
 //  *&hidden => 77
-//  mine => <unsupported>
+//  mine => 1 if !i386
+//  mine => <unsupported> if i386
 //  grid[i + 1][0] => <unreadable>
 FN void globals(int i) {
 	static volatile int calls = 40;
@@ -324,6 +331,56 @@ int hundred[100] = {1, 2, 3, 4};
 //  n => 9223372036854775807
 FN void bounds(const char *s, long long n) { KEEP(s); KEEP(n); }
 
+struct name { wchar_t first[4]; const char16_t *last; } name = {L"Zoë", u"K😀"};
+const char32_t *titles[] = {U"Ω", 0, U""};
+const char16_t unpaired[] = {'a', 0xd800, 'b', 0};
+
+//> wide_strings
+//  s => "aé€😀"
+//  s[:2] => "aé"
+//  s[1] => 233
+//  s[:2]:u32 => {97, 233}
+//  s:raw => PTR
+//  name => {first="Zoë", last="K😀"}
+//  titles => {"Ω", <null>, ""}
+//  titles[:1]:string => {"Ω"}
+//  unpaired => <unreadable>
+//  (wchar_t *)untyped => "aé€😀"
+//  (char16_t *)bad => <unreadable>
+//> wide_strings {max_string = 3}
+//  s => "aé"...
+//  name.last => "K"...
+FN void wide_strings(const wchar_t *s, const void *untyped, void *bad) { KEEP(s); KEEP(untyped); KEEP(bad); }
+
+struct sockaddr_in6 ipv6 = {AF_INET6, 0x5000, .sin6_addr.s6_addr = {0xfe, 0x80, [15] = 1}, .sin6_scope_id = 2};
+struct sockaddr_un by_path = {AF_UNIX, "/run/a\0old"}, abstract = {AF_UNIX, "\0bus"}, unended = {AF_UNIX, "\0bus\0x"};
+struct sockaddr netlink = {AF_NETLINK}, cut_short = {AF_INET6};
+void *places[] = {wide_strings, &hundred[4], 0, BAD};
+
+//> addresses
+//  peer:text => "10.0.0.1:80"
+//  ipv6:text => "[fe80::1%2]:80"
+//  ((struct sockaddr *)&ipv6):text => "[fe80::1%2]:80"
+//  by_path:text => "/run/a"
+//  abstract:text => "@bus"
+//  unended:text => <unsupported>
+//  netlink:text => <unsupported>
+//  cut_short:text => <unsupported>
+//  none:text => <null>
+//  places[:4]:sym => {"wide_strings", "hundred+0x10", <null>, <absent>}
+//  peer:sym => <absent>
+//  in_libc:sym => "getppid"
+FN void addresses(struct sockaddr *peer, struct sockaddr_storage *none, pid_t (*in_libc)(void)) { KEEP(peer); KEEP(none); KEEP(in_libc); }
+
+//> sets_errno%return if !i386
+//  errno => 4
+//  $exit(errno) => 95
+//  errno:text => "EINTR"
+//  $exit(errno):text => "EOPNOTSUPP"
+//  $exit(mine) => 2
+//  $exit(calls) => 31
+FN void sets_errno(void) { static __thread volatile short calls = 30; calls++; mine++; errno = EOPNOTSUPP; }
+
 int main(void) {
 	char buf[16];
 	int out = 1;
@@ -350,5 +407,9 @@ int main(void) {
 	KEEP((long)wide(-5));
 #endif
 	bounds("abcdef", INT64_MAX);
+	wide_strings(L"aé€😀", L"aé€😀", BAD);
+	addresses((struct sockaddr *)&(struct sockaddr_in){AF_INET, htons(80), {htonl(0x0a000001)}}, 0, getppid);
+	errno = EINTR;
+	sets_errno();
 	return d > 0;
 }

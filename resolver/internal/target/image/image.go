@@ -64,6 +64,10 @@ type Image struct {
 	GoTable func() (*pclntab.Table, error)
 	// Relocations returns the dynamic relocations, by slot.
 	Relocations func() []elffile.Relocation
+	// TLSSlots returns the slots through which the file's code finds thread-locals.
+	TLSSlots func() []elffile.TLSSlot
+	// CLibraries returns the C libraries with which the file may run, the likeliest first. Whoever opens the file sets it.
+	CLibraries func() []*Image
 
 	data  *dwarf.Data
 	funcs map[funcKey]*Func
@@ -131,6 +135,8 @@ func newImage(file *elffile.File, options debugfile.Options) *Image {
 	})
 	img.GoTable = sync.OnceValues(func() (*pclntab.Table, error) { return pclntab.Open(file) })
 	img.Relocations = sync.OnceValue(func() []elffile.Relocation { return recordingError(img, file.Relocations) })
+	img.TLSSlots = sync.OnceValue(func() []elffile.TLSSlot { return recordingError(img, file.TLSSlots) })
+	img.CLibraries = func() []*Image { return nil }
 	img.cold, img.goTypes = sync.OnceValue(img.fragments), sync.OnceValue(img.readGoTypes)
 	img.exports, img.mayUnwindCalls = sync.OnceValue(img.readExports), sync.OnceValue(img.findUnwinding)
 	img.goConvention, img.goDescriptors = sync.OnceValue(img.readGoConvention), sync.OnceValues(img.readGoDescriptors)

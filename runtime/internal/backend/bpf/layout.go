@@ -109,7 +109,10 @@ func findTasks(b skimmed) (compile.Tasks, error) {
 	}
 	t.Compat, t.CompatMask = offset("task_struct", "thread_info")+offset("thread_info", flags), mask
 	if within, ok := b.member(b.structs["thread_struct"], "fsbase"); ok {
-		t.FSBase = offset("task_struct", "thread") + int32(within)
+		t.ThreadPointer = offset("task_struct", "thread") + int32(within)
+	} else if within, ok := b.member(b.structs["thread_struct"], "uw"); ok { // arm64's, which starts with tp_value
+		t.ThreadPointer = offset("task_struct", "thread") + int32(within)
+		t.Flags, t.ClearChildTID = offset("task_struct", "flags"), offset("task_struct", "clear_child_tid")
 	}
 	return t, err
 }

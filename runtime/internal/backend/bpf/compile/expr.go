@@ -57,11 +57,7 @@ func (c *compiler) compute(e plan.Expr, busy int, failed label) {
 	case plan.Fact:
 		c.fact(e)
 	case plan.Reg:
-		if c.cpu != arch.AMD64 || arch.Reg(e) != arch.FSBase || c.env.Hook != Uprobe {
-			c.fail(plan.Unsupported, failed)
-			break
-		}
-		c.emit(asm.FnGetCurrentTaskBtf.Call(), asm.LoadMem(acc, asm.R0, int16(c.env.Tasks.FSBase), asm.DWord))
+		c.threadState(arch.Reg(e), failed)
 	case plan.Load:
 		c.eval(e.Addr, busy, failed)
 		c.failIf(asm.JLT, acc, plan.NullPage, plan.Null, failed)

@@ -19,8 +19,8 @@ type Tasks struct {
 	Nr, NS, UPIDSize int32
 	// Compat is the offset in a task of the word that has a bit of CompatMask during a 32-bit system call.
 	Compat, CompatMask int32
-	// FSBase is the offset in a task of its thread pointer, on x86-64.
-	FSBase int32
+	// These are the offsets in a task of its thread pointer, its flags and its clear_child_tid, or 0.
+	ThreadPointer, Flags, ClearChildTID int32
 
 	Namespace Namespace
 }

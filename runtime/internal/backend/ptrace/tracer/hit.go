@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	"golang.org/x/sys/unix"
+
 	"probescript/internal/arch"
 	"probescript/internal/perf"
 	"probescript/internal/plan"
@@ -139,6 +141,13 @@ func (m *machine) Reg(r arch.Reg) (uint64, plan.Fault) {
 	if c == arch.AMD64 && r == arch.FSBase {
 		const fsBase = 21 // in user_regs_struct
 		return m.regs.Word[fsBase], plan.OK
+	}
+	if c == arch.ARM64 && r == arch.TPIDR {
+		var pointer uint64
+		if ptraceRegset(m.thread, unix.PTRACE_GETREGSET, unix.NT_ARM_TLS, &pointer) == 0 {
+			return 0, plan.Unsupported
+		}
+		return pointer, plan.OK
 	}
 	return host.float(m, r)
 }

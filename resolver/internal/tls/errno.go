@@ -1,0 +1,59 @@
+package tls
+
+import (
+	"bytes"
+
+	"probescript/internal/arch"
+	"probescript/internal/plan"
+	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/loc"
+)
+
+// Errno returns the address of errno. glibc has a thread-local symbol for it, even when stripped. musl keeps it in the
+// thread's control block.
+func (m Module) Errno() (plan.Expr, error) {
+	if err := m.supported(); err != nil {
+		return nil, err
+	}
+	if offset, ok := m.glibcErrno(); ok {
+		return m.Own(offset)
+	}
+	libc, err := m.libc()
+	if err != nil {
+		return nil, err
+	}
+	if offset, ok := libc.glibcErrno(); ok {
+		return libc.Own(offset)
+	}
+	if offset, ok := libc.muslErrno(); ok {
+		return plan.Plus(libc.confirmed(m.threadPointer()), offset), nil
+	}
+	return nil, loc.Unsupported("no symbol of %s says where errno is", libc.Image.Name)
+}
+
+// glibcErrno returns the offset of errno in the module's block, if it defines that.
+func (m Module) glibcErrno() (uint64, bool) {
+	for _, s := range m.Image.Symbols() {
+		if s.Name == "errno" && s.Kind == elffile.TLS && s.Size == 4 {
+			return uint64(s.Addr), true
+		}
+	}
+	return 0, false
+}
+
+// muslErrno returns the distance from the thread pointer to errno, if the module holds musl for x86-64.
+//
+// Heuristic: musl by its code. musl has no symbol that names it or its layout. Its __errno_location adds a small positive
+// constant to the thread pointer, which no C library that keeps errno in thread-local storage does.
+func (m Module) muslErrno() (int64, bool) {
+	const endbr, loadSelf, addByte, ret = "\xf3\x0f\x1e\xfa", "\x64\x48\x8b\x04\x25\x00\x00\x00\x00", "\x48\x83\xc0", 0xc3
+	at, ok := function(m.Image, errnoLocation)
+	if !ok || m.Image.CPU != arch.AMD64 {
+		return 0, false
+	}
+	rest, ok := bytes.CutPrefix(bytes.TrimPrefix(m.Image.Bytes(at, 32), []byte(endbr)), []byte(loadSelf+addByte))
+	if !ok || len(rest) < 2 || int8(rest[0]) <= 0 || rest[1] != ret {
+		return 0, false
+	}
+	return int64(rest[0]), true
+}
