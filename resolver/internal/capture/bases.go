@@ -46,6 +46,9 @@ func castClass(x Operand, t *types.Type) (converted Operand, related bool, err e
 	if !byPointer {
 		return object, true, nil
 	}
+	if exact := x.Type.Elem().Exact; exact != "" {
+		t = t.PointerToExact(exact)
+	}
 	word, why := x.Word()
 	at, inMemory := object.Loc.Address()
 	switch {

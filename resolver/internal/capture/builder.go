@@ -33,7 +33,9 @@ type Builder struct {
 	CPU    *arch.CPU
 	Limits Limits
 	// Dynamic, if it is set, knows the types that a Go interface may hold.
-	Dynamic  DynamicTypes
+	Dynamic DynamicTypes
+	// Vtables, if it is set, knows the dynamic types of C++ and Rust.
+	Vtables  Vtables
 	Captures []plan.Capture
 
 	index  map[plan.Capture]int
@@ -200,7 +202,7 @@ func (b *Builder) room() int {
 
 // forElements returns the builder for the captures of each element of a walk.
 func (b *Builder) forElements() *Builder {
-	return &Builder{CPU: b.CPU, Limits: b.Limits, Dynamic: b.Dynamic, shapes: b.shapes, speculating: b.speculating, nesting: b.nesting + 1, outer: b}
+	return &Builder{CPU: b.CPU, Limits: b.Limits, Dynamic: b.Dynamic, Vtables: b.Vtables, shapes: b.shapes, speculating: b.speculating, nesting: b.nesting + 1, outer: b}
 }
 
 // freeze returns a builder that reads the captures taken so far, and takes no more.
@@ -208,5 +210,5 @@ func (b *Builder) freeze() *Builder {
 	if b.frozen {
 		return b
 	}
-	return &Builder{CPU: b.CPU, Limits: b.Limits, Dynamic: b.Dynamic, Captures: slices.Clone(b.Captures), index: maps.Clone(b.index), frozen: true}
+	return &Builder{CPU: b.CPU, Limits: b.Limits, Dynamic: b.Dynamic, Vtables: b.Vtables, Captures: slices.Clone(b.Captures), index: maps.Clone(b.index), frozen: true}
 }

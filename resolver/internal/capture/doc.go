@@ -19,6 +19,8 @@
 //	list.go     strings and lists
 //	collection.go  lists, trees and tables that take a walk
 //	dynamic.go  values whose type is known only at the hit
+//	vtable*.go  C++ objects and Rust trait objects, whose vtables give their types
+//	typename.go $type
 //
 // This package knows the rules of the languages, but no library. library.go asks the packages under lang what a struct
 // such as std::vector stands for. Each guess about a compiler or a convention is described by a paragraph that begins

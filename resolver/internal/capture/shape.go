@@ -85,7 +85,7 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 		if needsWalk(x, c) {
 			return b.tree(x, c)
 		}
-		return b.aggregate(x, c)
+		return b.object(x, c)
 	}
 	return nil, loc.Unsupported("%v has no value that can be shown", t)
 }

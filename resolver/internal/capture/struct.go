@@ -31,6 +31,8 @@ func (b *Builder) view(x Operand, view lang.View, c context) (plan.Shape, error)
 			return nil, loc.Unsupported("the layout of %v is not known", x.Type)
 		}
 		return b.dynamic(view, c)
+	case lang.TraitObject:
+		return b.traitObject(view, c)
 	case lang.TypeName:
 		return b.typeName(view.Of, c)
 	case lang.Derived:

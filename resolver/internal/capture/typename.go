@@ -12,7 +12,7 @@ import (
 func typeOf(x Operand) (Operand, error) {
 	object := x
 	for range types.MaxNesting {
-		if _, dynamic := viewOf(object).(lang.Dynamic); dynamic {
+		if hasDynamicType(object) {
 			return Operand{Type: types.StructOf("$type", types.Unknown), Loc: object.Loc, View: lang.TypeName{Of: object}}, nil
 		}
 		object, _ = unwrapPointer(object)
@@ -24,7 +24,25 @@ func typeOf(x Operand) (Operand, error) {
 	return x, fmt.Errorf("%v has no dynamic type; $type takes a C++ class with virtual methods, a Go interface or a Rust dyn", x.Type)
 }
 
+func hasDynamicType(x Operand) bool {
+	switch viewOf(x).(type) {
+	case lang.Dynamic, lang.TraitObject:
+		return true
+	case lang.Absent: // a trait object that has lost a word
+		return x.Type.Lang == types.Rust
+	}
+	return x.Type.HasVtable()
+}
+
 // typeName captures the name of the dynamic type of x, which typeOf has accepted.
 func (b *Builder) typeName(x Operand, c context) (plan.Shape, error) {
-	return b.interfaceTypeName(x, viewOf(x).(lang.Dynamic), c)
+	switch view := viewOf(x).(type) {
+	case lang.Dynamic:
+		return b.interfaceTypeName(x, view, c)
+	case lang.TraitObject:
+		return b.traitObjectTypeName(view, c)
+	case lang.Absent:
+		return nil, view.Why
+	}
+	return b.className(x, c)
 }

@@ -24,6 +24,8 @@ type Operand struct {
 	Raw bool
 	// Lock is set if the path to the value led through the lock that protects it.
 	Lock *Lock
+	// Indirect says that a pointer or a reference led to the value, which may therefore be a base of a larger C++ object.
+	Indirect bool
 	// Tuple is set for the results of a function that has several.
 	Tuple []Operand
 }
@@ -63,13 +65,13 @@ func (x Operand) Word() (plan.Expr, error) {
 // Pointee returns what the pointer x points to.
 func (x Operand) Pointee() Operand {
 	if len(x.Loc.Pieces) > 0 && x.Loc.Pieces[0].Pointee != nil {
-		return Operand{Type: x.Type.Elem(), Loc: x.Loc.Pieces[0].Pointee()}
+		return Operand{Type: x.Type.Elem(), Loc: x.Loc.Pieces[0].Pointee(), Indirect: true}
 	}
 	word, why := x.Word()
 	if why != nil {
 		return Operand{Type: x.Type.Elem(), Loc: loc.Nowhere(why)}
 	}
-	return Operand{Type: x.Type.Elem(), Loc: loc.Memory(plan.NonNull{X: word}), Lock: x.Lock}
+	return Operand{Type: x.Type.Elem(), Loc: loc.Memory(plan.NonNull{X: word}), Lock: x.Lock, Indirect: true}
 }
 
 // Field returns a member of the struct x.

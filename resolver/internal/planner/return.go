@@ -63,6 +63,7 @@ func BuildReturn(entry sites.Anchor, r Request, others []*image.Image) (Site, er
 		return Site{}, Refusal{err}
 	}
 	end := b.newValues(scope.Frame)
+	end.Vtables = b.vtables(scope.Frame, scope.kept)
 	end.Dynamic = goTypes{b.Files, b.img, scope.kept, scope.Frame}
 	scope.carry(end, &begin, key, x.reentered)
 	ofEntry := carried{len(end.fields), len(end.Captures)}

@@ -28,7 +28,7 @@ type values struct {
 
 func (b *builder) newValues(f *scope.Frame) *values {
 	here := func(e plan.Expr) plan.Expr { return e }
-	return &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits, Dynamic: goTypes{b.Files, b.img, here, f}}}
+	return &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits, Vtables: b.vtables(f, here), Dynamic: goTypes{b.Files, b.img, here, f}}}
 }
 
 // goTypes finds the types that Go interfaces hold. toProbe converts an expression for the frame into one for the probe.

@@ -47,7 +47,13 @@ func NewReader(c *arch.CPU, data *dwarf.Data, hints Hints) *Reader {
 }
 
 // Of returns the type of a variable or a member, or that of a function's result.
-func (r *Reader) Of(d dwarf.DIE) *Type { return r.Read(d.Type()) }
+func (r *Reader) Of(d dwarf.DIE) *Type {
+	t := r.Read(d.Type())
+	if t.Kind == Pointer && isUnderConstruction(d) {
+		return t.PointerToExact(t.Elem().Tag)
+	}
+	return t
+}
 
 var damaged = named("(a type that nests too deeply)", Type{Kind: Opaque, Size: Unknown})
 

@@ -15,7 +15,10 @@ func (r *Reader) instanceNamed(name string, near *dwarf.Unit, depth int) dwarf.D
 	stem, _, _ := cutArguments(wanted)
 	stem = stem[strings.LastIndexByte(stem, ':')+1:]
 	var exact, partial []dwarf.DIE
-	for _, d := range r.data.Types(func(n string) bool { rest, ok := strings.CutPrefix(n, stem); return ok && (rest == "" || rest[0] == '<') }) {
+	for _, d := range r.data.Types(func(n string) bool {
+		rest, ok := strings.CutPrefix(n, stem)
+		return ok && (rest == "" || rest[0] == '<')
+	}) {
 		switch names := canonicalNames(d); {
 		case slices.Contains(names, wanted):
 			exact = append(exact, d)

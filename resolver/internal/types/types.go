@@ -11,6 +11,7 @@
 //	template.go   the names of template instances, which clang may abbreviate
 //	template_name.go, template_lookup.go  finding an instance by a name that a user wrote
 //	bases.go      the paths from a class to its bases
+//	vtable.go     virtual tables, and the classes that have one
 //	passing.go    whether a C++ class is passed by value or by reference
 //	golang.go     the GoReader, which reads Go's types from the descriptors of its runtime
 //	synthetic.go  types that need no DWARF, such as u32, and those from BTF
@@ -78,6 +79,8 @@ type Type struct {
 	Descriptor bool
 	// Tag is the qualified name of a struct, without typedefs.
 	Tag string
+	// Exact, if it is set, names the dynamic type of a C++ object that is being constructed or destroyed.
+	Exact string
 	// GoKind is the kind that Go's linker records for a struct, a map or a channel (DW_AT_go_kind).
 	GoKind reflect.Kind
 	Union  bool

@@ -68,7 +68,9 @@ func memberAt(x lang.Operand, paths ...string) (lang.Operand, bool) {
 }
 
 // word returns the [layout.value] of a member.
-func (l *layout) word(x lang.Operand, paths ...string) plan.Expr { return l.value(l.member(x, paths...)) }
+func (l *layout) word(x lang.Operand, paths ...string) plan.Expr {
+	return l.value(l.member(x, paths...))
+}
 
 // value returns that of an integer or a plain pointer.
 func (l *layout) value(x lang.Operand) plan.Expr {

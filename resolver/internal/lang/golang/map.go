@@ -88,7 +88,9 @@ func lowestSlot(full plan.Expr) plan.Expr {
 	return plan.Bits(plan.Combine(plan.Mul, plan.Bits(lowest, 7, 57, false), plan.Const(0x0001020304050607)), 56, 8, false)
 }
 
-func withoutLowest(full plan.Expr) plan.Expr { return plan.Combine(plan.And, full, plan.Plus(full, -1)) }
+func withoutLowest(full plan.Expr) plan.Expr {
+	return plan.Combine(plan.And, full, plan.Plus(full, -1))
+}
 
 // entries sets the key and the value of c to those in a slot of a block, which is a bucket or a group. The block has either an
 // array of keys and one of elements, or one array of pairs.

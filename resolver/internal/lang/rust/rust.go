@@ -19,6 +19,7 @@ var Types = []lang.Recognizer{
 	ownedString,
 	rc,
 	slice,
+	traitObject,
 	vec,
 	vecDeque,
 	wrapper,

@@ -17,6 +17,7 @@
 //	gotypes.go           Go's type descriptors
 //	gotypes_stripped.go  types from those alone, in a program without DWARF
 //	gomodule.go          the identity of Go's types across plugins, and their constants
+//	vtables_*.go         the vtables of C++ and Rust, and their types
 //	fips.go, rseq.go     code in which a breakpoint would break the program
 //	signals.go           whether a signal handler may unwind a call
 package image
@@ -77,6 +78,8 @@ type Image struct {
 	goTypes        func() goTypes
 	goDescriptors  func() (*types.GoReader, error)
 	module         func() golang.Module
+	classes        func() classes
+	traitVtables   func() []types.Vtable
 	goConvention   func() goConvention
 	mayUnwindCalls func() bool
 	checked        func() []checkedCode
@@ -141,6 +144,7 @@ func newImage(file *elffile.File, options debugfile.Options) *Image {
 	img.exports, img.mayUnwindCalls = sync.OnceValue(img.readExports), sync.OnceValue(img.findUnwinding)
 	img.goConvention, img.goDescriptors = sync.OnceValue(img.readGoConvention), sync.OnceValues(img.readGoDescriptors)
 	img.module = sync.OnceValue(img.readGoModule)
+	img.classes, img.traitVtables = sync.OnceValue(img.readClasses), sync.OnceValue(img.readTraitVtables)
 	img.checked, img.onlyExtended = sync.OnceValue(img.findCheckedCode), sync.OnceValue(img.hasOnlyExtended)
 	img.Text = &disasm.Text{CPU: file.CPU, Bytes: file.Bytes, Pointer: img.pointer, Mode: img.mode, IsGo: img.isGoCode}
 	img.Text.Relocated = recordingError(img, file.TextRelocations)
