@@ -57,6 +57,14 @@ fn queues(ring: &VecDeque<u32>, units: &VecDeque<()>, list: &LinkedList<&str>, h
     keep((ring, units, list, heap));
 }
 
+//> counted
+//  names => {a={b=1}}
+//  names["a"]["b"] => 1
+//  wide => {{3}, {4}}
+//  pair[1] => 6
+#[inline(never)]
+fn counted(names: &HashMap<Arc<str>, HashMap<Rc<str>, u8>>, wide: &Rc<[Wide]>, pair: &Arc<[u8; 2]>) { keep((names, wide, pair)); }
+
 pub struct State { data: u8, counts: BTreeMap<u8, u8> }
 
 //> locks
@@ -127,6 +135,8 @@ fn main() {
     ring.extend([2, 3]);
     ring.push_front(1);
     queues(keep(&ring), keep(&[(), ()].into()), keep(&["a", "b"].into()), keep(&[1, 9, 5].into()));
+
+    counted(keep(&[("a".into(), [("b".into(), 1)].into())].into()), keep(&vec![Wide(3), Wide(4)].into()), keep(&Arc::new([5, 6])));
 
     let counts = || BTreeMap::from([(1, 2)]);
     let (read, held, written) = (RwLock::new(counts()), Mutex::new(counts()), RwLock::new(counts()));

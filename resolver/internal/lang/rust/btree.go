@@ -56,6 +56,9 @@ func btreeMap(x lang.Operand) lang.View {
 	c.Key, c.Value = new(element(key, r.address(keys), i)), element(value, r.address(values), i)
 	// An insertion or a removal changes the node's len, and an allocator overwrites the parent of a node that is freed.
 	c.Linked = plan.Both(plan.Combine(plan.Eq, lenOf(node), used), plan.Combine(plan.Eq, r.word(parentOf(node)), parent))
+	if isPlain(key) && isPlain(value) { // which point to nothing that could be freed, so the ends of a node will do
+		c.Linked = plan.If(plan.Both(i, plan.Combine(plan.LtU, plan.Plus(i, 1), used)), plan.Const(1), c.Linked)
+	}
 	return r.view(c, x.Lock)
 }
 

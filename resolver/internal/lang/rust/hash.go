@@ -16,6 +16,9 @@ func hashMap(x lang.Operand) lang.View {
 	}
 	c := r.rawTable(r.field(x, "table"))
 	c.Key, c.Value = new(r.field(c.Value, "__0")), r.field(c.Value, "__1")
+	if isPlain(c.Key.Type) && isPlain(c.Value.Type) { // a removal leaves such an entry as it was
+		c.Linked = nil
+	}
 	return r.view(c, x.Lock)
 }
 

@@ -106,6 +106,11 @@ func element(t *types.Type, first, i plan.Expr) lang.Operand {
 	return lang.Sequence{First: lang.InMemory(t, first).Loc, Elem: t}.At(i)
 }
 
+// isPlain reports whether a type is a number, or has no bytes. Entries of such types need fewer checks, each of which is a read.
+func isPlain(t *types.Type) bool {
+	return t.Size == 0 || t.Kind == types.Int || t.Kind == types.Bool || t.Kind == types.Float
+}
+
 // keysOf returns the view of a set, given that of the map that implements it.
 func keysOf(view lang.View, key *types.Type) lang.View {
 	switch view := view.(type) {

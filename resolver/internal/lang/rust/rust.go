@@ -12,6 +12,7 @@ var Types = []lang.Recognizer{
 	boxedSlice,
 	btreeMap,
 	btreeSet,
+	countedSlice,
 	hashMap,
 	hashSet,
 	linkedList,
