@@ -38,3 +38,15 @@ func TestNicheTags(t *testing.T) {
 		{Name: "no default", Type: enum(none), Object: ct.Words(1), Want: "<unreadable>"},
 	})
 }
+
+func TestTagsOf128Bits(t *testing.T) {
+	some := variant("Some", 0, ct.Long)
+	some.Default = true
+	layout := types.Layout{Tag: &types.Member{Type: types.Integer(16, false)}, Variants: []types.Variant{variant("None", 0), some}}
+	option := ct.StructWith(types.Rust, "Option", 16, layout)
+	ct.Run(t, []ct.Case{
+		{Name: "niche", Type: option, Want: "None"},
+		{Name: "low half", Type: option, Object: ct.Words(1, 0), Want: "{1, variant=Some}"},
+		{Name: "high half", Type: option, Object: ct.Words(0, 1), Want: "{0, variant=Some}"},
+	})
+}
