@@ -5,6 +5,8 @@
 //
 //	eval.go     names, dereferences, addresses, casts and sums
 //	member.go   members, also through pointers and embedded structs
+//	enum_path.go  paths through the variants of Rust's enums
+//	holder.go   paths through Rust's locks, cells and counted pointers
 //	index.go    indexes, slices and :string
 //	search.go   keys in maps, and $len
 //	projection.go  $walk, and what follows a slice
@@ -18,6 +20,7 @@
 //	enum.go     Rust's enums
 //	list.go     strings and lists
 //	collection.go  lists, trees and tables that take a walk
+//	recursive.go  Rust's types that contain themselves
 //	dynamic.go  values whose type is known only at the hit
 //	vtable*.go  C++ objects and Rust trait objects, whose vtables give their types
 //	typename.go $type

@@ -34,6 +34,7 @@ func TestHashMap(t *testing.T) {
 		{Name: "too many", Type: m, Object: header(1), Heap: buckets, Want: "<unreadable>"},
 		{Name: "no key in a damaged one", Type: m, Object: header(3), Heap: buckets, Expr: "x[2]", Want: "<unreadable>"},
 		{Name: "optimized out", Type: m, Loc: loc.Constant([]byte(ct.Words(ct.Heap))), Expr: "x[1]", Want: "<optimized_out>"},
+		{Name: "slice of one that is optimized out", Type: m, Loc: loc.Constant([]byte(ct.Words(ct.Heap))), Expr: "x[:1]", Want: "<optimized_out>"},
 		{Name: "unknown layout", Type: hashMap("Other"), Object: header(2), Want: "{table={table={ctrl={pointer=0x20040}, bucket_mask=3, items=2}}}"},
 	})
 }
