@@ -12,6 +12,9 @@ import (
 // probe(spec [, exprs] [, handler] [, options])
 func (s *session) probe(a args) int {
 	query, handler := a.probeArguments()
+	if handler != nil && s.config.Script != nil && !s.config.Interactive && s.config.Timeline == "" {
+		query.Reads = s.vm.Assignments.FieldsRead(handler)
+	}
 	return a.give(&s.addProbe(a, s.explorer.findSites(a, query), query, handler).self)
 }
 

@@ -72,7 +72,7 @@ func (r *Resolver) Resolve(q Query) (result Result, err error) {
 
 func newRequest(q Query) (planner.Request, error) {
 	request := planner.Request{Limits: capture.Limits{MaxString: cmp.Or(q.MaxString, defaultString), MaxItems: cmp.Or(q.MaxItems, defaultItems)}}
-	request.Uretprobe, request.Offline = q.Uretprobe, q.Offline
+	request.Uretprobe, request.Offline, request.Reads = q.Uretprobe, q.Offline, q.Reads
 	exprs := q.Exprs
 	switch {
 	case q.MaxString < 0 || q.MaxString > capture.MaxBytes:

@@ -57,6 +57,9 @@ type Query struct {
 	Exprs []string
 	// MaxString and MaxItems bound strings and lists. Zero means 1024 bytes and 64 items.
 	MaxString, MaxItems int
+	// Reads, unless it is nil, names the only values that will be read. The maps and linked lists in the others are nil, which
+	// saves walking them at each hit.
+	Reads []string
 	// Uretprobe makes a %return use the kernel's return probe. It costs less, but breaks a program that unwinds or
 	// switches the stack during the call, and drops returns past a depth of 64. It is refused for Go.
 	Uretprobe bool

@@ -2,7 +2,7 @@ package plan
 
 // The limits of loops.
 const (
-	MaxCursors = 12
+	MaxCursors = 14
 	// MaxNesting is how many loops may run inside one another. BPF allows 8 frames, and each level takes two.
 	MaxNesting = 3
 	// MaxRounds is shared by all the loops of one run of a plan.

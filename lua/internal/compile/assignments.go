@@ -22,6 +22,8 @@ type Assignments struct {
 	// anyGlobal and anyVariable say that some code could assign those without naming them, and anyMethod that it could
 	// change the metatable of a userdata.
 	anyGlobal, anyVariable, anyMethod bool
+	// anyHandler says that some code names on_event, or could load code that does.
+	anyHandler bool
 }
 
 // History is how a variable is assigned, apart from a local's declaration.
@@ -149,6 +151,7 @@ func (as *Assignments) enter(f *function) {
 		as.anyGlobal = as.anyGlobal || slices.Contains(toGlobals, constant)
 		as.anyVariable = as.anyVariable || slices.Contains(toVariables, constant)
 		as.anyMethod = as.anyMethod || constant == lua.LString("getmetatable")
+		as.anyHandler = as.anyHandler || constant == lua.LString("on_event") || slices.Contains(loaders, constant.String())
 	}
 }
 

@@ -35,7 +35,9 @@ type Builder struct {
 	// Dynamic, if it is set, knows the types that a Go interface may hold.
 	Dynamic DynamicTypes
 	// Vtables, if it is set, knows the dynamic types of C++ and Rust.
-	Vtables  Vtables
+	Vtables Vtables
+	// Unread says that nothing will read the value in hand, so that it is not worth a walk.
+	Unread   bool
 	Captures []plan.Capture
 
 	index  map[plan.Capture]int

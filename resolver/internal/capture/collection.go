@@ -20,6 +20,8 @@ const (
 
 var errTooDeep = loc.Absent{Code: value.CodeTruncated, Sentence: "it lies too deep; capture it by itself"}
 
+var errUnread = loc.Unsupported("it was not captured, since the probe's handler does not read it")
+
 // counted returns a collection's loop, which now ends after First elements, and is Damaged if the elements are more or fewer
 // than Length. So a cycle ends, and a search that has lost part of a changing container does not find a key absent.
 func counted(c lang.Collection) plan.Loop {
@@ -48,13 +50,16 @@ func (b *Builder) collection(of lang.Collection, c context) (plan.Shape, error) 
 	if b.nesting == plan.MaxNesting {
 		return nil, errTooDeep
 	}
+	if b.Unread {
+		return nil, errUnread
+	}
 	if b.frozen {
 		return nil, errFrozen
 	}
 	each, inside := b.forElements(), context{depth: c.depth, followed: c.followed, wrapped: c.wrapped, inList: true, raw: c.raw}
 	shape := each.element(of, inside)
 	b.shapes = each.shapes
-	walk := &plan.Walk{Loop: counted(of), Captures: each.Captures, MaxElements: b.Limits.MaxItems}
+	walk := &plan.Walk{Loop: primed(counted(of)), Captures: each.Captures, MaxElements: b.Limits.MaxItems}
 	walk.Loop.Rounds, shape.Captures, shape.MaxElements = roundsPerElement*walk.MaxElements+spareRounds, len(each.Captures), walk.MaxElements
 	room := MaxBytes
 	if b.nesting > 0 {

@@ -21,6 +21,7 @@
 //	list.go     strings and lists
 //	collection.go  lists, trees and tables that take a walk
 //	recursive.go  Rust's types that contain themselves
+//	prime.go    loops that start at what a search has found
 //	dynamic.go  values whose type is known only at the hit
 //	vtable*.go  C++ objects and Rust trait objects, whose vtables give their types
 //	typename.go $type

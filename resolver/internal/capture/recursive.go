@@ -148,6 +148,9 @@ func (b *Builder) tree(root Operand, c context) (plan.Shape, error) {
 	if b.nesting == plan.MaxNesting {
 		return nil, errTooDeep
 	}
+	if b.Unread {
+		return nil, errUnread
+	}
 	if b.frozen {
 		return nil, errFrozen
 	}

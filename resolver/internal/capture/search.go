@@ -44,9 +44,9 @@ func search(c lang.Collection, test func(l *plan.Loop) plan.Expr) Operand {
 	matches := test(&l)
 	l.When, l.Rounds = plan.Both(l.When, matches), searchRounds
 	if !inMemory {
-		return lang.Computed(c.Value.Type, plan.Find{Loop: l, Value: at}, nil)
+		return lang.Computed(c.Value.Type, plan.Find{Loop: primed(l), Value: at}, nil)
 	}
-	return lang.InMemory(c.Value.Type, plan.Find{Loop: l, Value: at})
+	return lang.InMemory(c.Value.Type, plan.Find{Loop: primed(l), Value: at})
 }
 
 // nth evaluates c[i] for a list or a set.
@@ -231,5 +231,5 @@ func lengthOf(c lang.Collection) plan.Expr {
 		l.Next[n] = plan.If(l.When, l.Next[n], n)
 	}
 	l.While, l.When, l.Rounds = plan.Const(1), plan.Not(l.While), searchRounds-1
-	return plan.Find{Loop: l, Value: n}
+	return plan.Find{Loop: primed(l), Value: n}
 }

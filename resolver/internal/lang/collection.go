@@ -10,7 +10,7 @@ import (
 // Key, Value and Linked are written in terms of the loop's cursors, and mean the element at which a round is. All the other
 // fields lie outside the loop. Anything else that a round needs from the container itself must come in through a cursor.
 //
-// Package capture sets Loop.Rounds, counts the elements against Length, and adds up to three cursors of its own.
+// Package capture sets Loop.Rounds, counts the elements against Length, and adds up to four cursors of its own.
 type Collection struct {
 	Loop plan.Loop
 	// Key is nil for a list or a set. KeysRepeat says that several elements may have one key.

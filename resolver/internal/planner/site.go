@@ -15,6 +15,8 @@ import (
 type Request struct {
 	Items  []syntax.Item
 	Limits capture.Limits
+	// Reads, unless it is nil, names the only fields that are worth a walk.
+	Reads []string
 	// Uretprobe asks for the kernel's return probe, whether or not that is safe.
 	Uretprobe bool
 	// jumpsByKernel uses it only at the tail calls that would otherwise be taken for the return.

@@ -133,6 +133,7 @@ func (b *builder) field(v *values, name string, x capture.Operand, err error) {
 		b.Vars = append(b.Vars, Var{Name: name, Location: err.Error()})
 		return
 	}
+	v.Unread = b.Reads != nil && !slices.Contains(b.Reads, name)
 	shape := v.Shape(x)
 	if _, inMemory := x.Loc.Address(); !inMemory && x.Type.Size > 0 { // a result may need fewer registers than its convention has
 		x.Loc = x.Loc.Part(0, 8*x.Type.Size)
