@@ -67,7 +67,11 @@ func TestValues(t *testing.T) {
 			Kind: value.KindStruct, Items: []value.Value{signed(5)}, Members: []value.Member{member("variant", word("Some"))},
 		}),
 	)
-	passes(t, Config{Script: script(t, "testdata/values.lua")}, func(s *session) { s.vm.L.SetGlobal("req", s.values.toLua(req)) })
+	passes(t, Config{Script: script(t, "testdata/values.lua")}, func(s *session) {
+		s.vm.L.SetGlobal("req", s.values.toLua(req))
+		s.vm.L.SetGlobal("byName", s.values.toLua(value.Value{Kind: value.KindMap, Items: []value.Value{text("a b"), signed(1), text("c"), gone}}))
+		s.vm.L.SetGlobal("byNumber", s.values.toLua(value.Value{Kind: value.KindMap, Items: []value.Value{signed(2), signed(4), signed(1), signed(3)}, Why: cut}))
+	})
 }
 
 // program builds testdata/t.c, and returns its path.

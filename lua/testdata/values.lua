@@ -43,4 +43,10 @@ equal(tostring(req.list), "{7, <optimized_out>, ...}")
 req.again = setmetatable({}, { __tostring = function() return tostring(req) end })
 assert(select(2, pcall(tostring, req)):find("nest more than"))
 
+assert(byName["a b"] == 1 and byName.c == nil and why(byName, "c") == "optimized_out")
+assert(tostring(byName) == '{["a b"]=1, c=<optimized_out>}', tostring(byName))
+assert(byNumber[1] == 3 and byNumber[2] == 4)
+assert(tostring(byNumber) == "{[2]=4, [1]=3, ...}", tostring(byNumber))
+byName.d = true
+assert(tostring(byName) == '{["a b"]=1, c=<optimized_out>, d=true}', tostring(byName))
 print("ok")

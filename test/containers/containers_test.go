@@ -18,8 +18,8 @@ var seed = flag.Int("seed", 1, "the seed of the programs")
 
 func TestMain(m *testing.M) { fixture.Main(m) }
 
-// whole is the size up to which every container must fit in one event.
-const whole = 150
+// fitting is the size up to which every container must fit in one event.
+const fitting = 150
 
 // program is one way to build a file of testdata.
 type program struct {
@@ -27,12 +27,33 @@ type program struct {
 	family              toolchain.Family
 	// prefix comes before the name of a function in a spec, and forms are those of its containers.
 	prefix, forms string
+	// whole is the expression for the container that is passed.
+	whole string
 	// storesLate says that an insert first makes an entry whose value is zero, and then stores the value.
 	storesLate bool
 }
 
-var programs = []program{
-	{name: "maps", source: "fill.go", build: "go build -o t fill.go", family: toolchain.Go, prefix: "main.", forms: "map", storesLate: true},
+func programs() []program {
+	const cxx = " -std=c++17 -g -O1 -pthread -o t fill.cc"
+	all := []program{
+		{name: "maps", source: "fill.go", build: "go build -o t fill.go", family: toolchain.Go, prefix: "main.", forms: "map", whole: "c", storesLate: true},
+		{name: "std", source: "fill.rs", build: "rustc --edition 2021 -g -o t fill.rs", family: toolchain.Rust, prefix: "fill::", forms: "map set list", whole: "**c"},
+		{name: "libstdc++", source: "fill.cc", build: "g++" + cxx, family: toolchain.GCC, forms: "map multi set list", whole: "c"},
+	}
+	if toolchain.Matrix {
+		for _, library := range []string{"libstdc++", "libc++"} {
+			all = append(all, program{name: library, source: "fill.cc", build: "clang++ -stdlib=" + library + cxx, family: toolchain.Clang, forms: "map multi set list", whole: "c"})
+		}
+	}
+	return all
+}
+
+// toolchains returns those to build it with. The machine's own clang is left to the matrix, to keep make test short.
+func (p program) toolchains() []toolchain.Toolchain {
+	if p.family == toolchain.Clang {
+		return append(toolchain.Of(p.family), toolchain.Toolchain{Family: p.family})
+	}
+	return toolchain.Of(p.family)
 }
 
 // listing is one line of a program or of the trace.
@@ -55,8 +76,8 @@ func parse(t *testing.T, text string) (all []listing) {
 
 // trace runs the program in dir, and returns its own listings and those of the trace.
 func (p program) trace(t *testing.T, dir, backend, mode string) (own, read []listing) {
-	fixture.Sh(t, dir, fmt.Sprintf("%s --backend %s -o events trace.lua '%s' '%s' -- ./t %s %d >listed",
-		fixture.Command(t), backend, p.prefix, p.forms, mode, *seed))
+	fixture.Sh(t, dir, fmt.Sprintf("%s --backend %s -o events trace.lua '%s' '%s' '%s' -- ./t %s %d >listed",
+		fixture.Command(t), backend, p.prefix, p.forms, p.whole, mode, *seed))
 	return parse(t, contents(t, dir, "listed")), parse(t, contents(t, dir, "events"))
 }
 
@@ -67,8 +88,8 @@ func contents(t *testing.T, dir, name string) string {
 }
 
 func TestContainers(t *testing.T) {
-	for _, p := range programs {
-		for _, tc := range toolchain.Of(p.family) {
+	for _, p := range programs() {
+		for _, tc := range p.toolchains() {
 			t.Run(tc.String()+"/"+p.name, func(t *testing.T) {
 				t.Parallel()
 				dir := fixture.Dir(t, map[string]string{p.source: contents(t, "testdata", p.source), "trace.lua": contents(t, "testdata", "trace.lua")})
@@ -99,7 +120,7 @@ func compare(t *testing.T, own, read listing) {
 		t.Errorf("%s of %s entries, with the value %s: read %s of %s, with %s", own.name, own.length, own.found, read.name, read.length, read.found)
 	}
 	isComplete := read.why == "" && len(read.entries) == len(own.entries)
-	if !isComplete && (read.why != "truncated" || len(read.entries) < whole) {
+	if !isComplete && (read.why != "truncated" || len(read.entries) < fitting) {
 		t.Errorf("%s of %s entries: read %d, with the reason %q", own.name, own.length, len(read.entries), read.why)
 	}
 	if strings.HasPrefix(own.name, "list") {
