@@ -1,6 +1,7 @@
 package types
 
 import (
+	"cmp"
 	godwarf "debug/dwarf"
 	"slices"
 	"strings"
@@ -61,9 +62,23 @@ func (r *Reader) argumentNamed(name string, near *dwarf.Unit, depth int) string 
 		d = target
 	}
 	if !d.Valid() {
-		return canonicalName(name, inner)
+		return canonicalName(cmp.Or(r.standardInteger(name), name), inner)
 	}
 	return canonicalNames(d)[0]
+}
+
+// standardInteger returns the type that Linux gives a name such as uint64_t, or "" for any other name. A compiler may drop a
+// typedef that only a template's argument uses.
+func (r *Reader) standardInteger(name string) string {
+	word, longest := "long", "long"
+	if r.cpu.WordSize == 4 {
+		word, longest = "int", "long long"
+	}
+	return map[string]string{
+		"int8_t": "signed char", "int16_t": "short", "int32_t": "int", "int64_t": longest,
+		"uint8_t": "unsigned char", "uint16_t": "unsigned short", "uint32_t": "unsigned", "uint64_t": "unsigned " + longest,
+		"size_t": "unsigned " + word, "uintptr_t": "unsigned " + word, "ptrdiff_t": word, "intptr_t": word,
+	}[strings.TrimPrefix(name, "std::")]
 }
 
 // canonicalNames returns the canonical name of a type, and then those without the arguments that have their default value.

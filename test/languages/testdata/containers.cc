@@ -201,7 +201,7 @@ template <class T, unsigned N = 2> struct Box { T x[N]; };
 
 //> casts
 //  *(std::vector<unsigned long> *)ids => {7, 8}
-//  *(vector<uint64_t>*)ids => {7, 8} if !libcxx
+//  *(vector<uint64_t>*)ids => {7, 8}
 //  (*(std::map<std::string, int> *)stock)["plum"] => 8
 //  ((Box<int, 3> *)box)->x => {1, 2, 3}
 //  ((const Box< int,2 > *)box)->x => {1, 2}
