@@ -58,13 +58,16 @@ func alternative(v lang.Variant, i int) Operand {
 
 // enclosed returns the value inside an optional or a wrapper. It returns any other operand unchanged, with false.
 func enclosed(x Operand) (Operand, bool) {
-	switch view := viewOf(x).(type) {
-	case lang.Wrapper:
-		return view.Inner, true
-	case lang.Variant:
-		if view.Optional {
-			return alternative(view, 0), true
-		}
+	if w, ok := viewOf(x).(lang.Wrapper); ok {
+		return w.Inner, true
+	}
+	return optionalValue(x)
+}
+
+// optionalValue is [enclosed] for optionals alone.
+func optionalValue(x Operand) (Operand, bool) {
+	if v, ok := viewOf(x).(lang.Variant); ok && v.Optional {
+		return alternative(v, 0), true
 	}
 	return x, false
 }

@@ -12,7 +12,7 @@ func atomic(x lang.Operand) lang.View {
 	}
 	l := layout{object: x}
 	inner := l.member(x, "_M_i", "_M_base._M_i", "_M_b._M_p", "_M_fp", "__a_.__a_value")
-	if inner.Type.Kind == types.Pointer && !inner.Type.Elem().Char {
+	if inner.Type.Kind == types.Pointer && !inner.Type.Elem().IsCharacter() {
 		return lang.Pointer{Raw: inner}
 	}
 	return l.view(lang.Wrapper{Inner: inner})

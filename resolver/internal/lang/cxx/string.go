@@ -10,13 +10,43 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// basicString recognizes std::string.
+const gnuStringName, libcxxStringName = "std::__cxx11::basic_string<", "std::__1::basic_string<"
+
+// basicString recognizes std::string, and its relatives for wide characters.
 func basicString(x lang.Operand) lang.View {
 	switch {
-	case x.Is("std::__cxx11::basic_string<char,"):
-		return lang.Text(withABILayout(x), "_M_p", "_M_string_length", lang.Byte)
-	case x.Is("std::__1::basic_string<char,"):
-		return libcxxString(withLibcxxLayout(x))
+	case !x.Is(gnuStringName, libcxxStringName) || unitOf(x.Type) == nil:
+		return nil
+	case x.Is(gnuStringName):
+		return text(withABILayout(x), "_M_p", "_M_string_length")
+	}
+	return libcxxString(withLibcxxLayout(x))
+}
+
+// unitName returns the first argument of a template, which for a string names its characters.
+func unitName(t *types.Type) string {
+	_, arguments, _ := strings.Cut(t.Tag, "<")
+	name, _, _ := strings.Cut(arguments, ",")
+	return name
+}
+
+// unitOf returns the usual type of a string's characters, or nil if its elements are not characters.
+func unitOf(t *types.Type) *types.Type {
+	if name := unitName(t); name != "char" && name != "char8_t" {
+		return types.WideChar(name)
+	}
+	return lang.Byte
+}
+
+// text is [lang.Text] for the characters that the pointer points to, which may be wide.
+func text(x lang.Operand, pointer, length string) lang.View {
+	s, ok := lang.Text(x, pointer, length, nil).(lang.Sequence)
+	switch {
+	case ok && s.Elem.WideChar:
+		return s
+	case ok && s.Elem.Size == 1:
+		s.Elem = lang.Byte
+		return s
 	}
 	return nil
 }
@@ -31,7 +61,7 @@ func withABILayout(x lang.Operand) lang.Operand {
 	_, described := x.Find("_M_p", types.Pointer)
 	if !described && hasStandardAllocator(x.Type) && (x.Type.Size == types.Unknown || x.Type.Size == int64(2*word+gnuStringBuffer)) {
 		x.Type = types.StructOf(x.Type.String(), 2*int64(word),
-			types.Member{Name: "_M_p", Type: types.PointerTo(lang.Byte, word)},
+			types.Member{Name: "_M_p", Type: types.PointerTo(unitOf(x.Type), word)},
 			types.Member{Name: "_M_string_length", Type: types.Integer(word, false), Bit: 8 * int64(word)})
 		x.Loc = loc.Location{Pieces: x.Loc.Pieces}
 	}
@@ -45,14 +75,14 @@ func withLibcxxLayout(x lang.Operand) lang.Operand {
 		return x
 	}
 	word := int64(x.Type.WordSize)
-	size := types.Integer(x.Type.WordSize, false)
+	size, unit := types.Integer(x.Type.WordSize, false), unitOf(x.Type)
 	short := types.StructOf("short", 3*word,
 		types.Member{Name: "__size_", Type: lang.Byte},
-		types.Member{Name: "__data_", Type: types.ArrayOf(lang.Byte, 3*word-1), Bit: 8})
+		types.Member{Name: "__data_", Type: types.ArrayOf(unit, 3*word/unit.Size-1), Bit: 8 * unit.Size})
 	long := types.StructOf("long", 3*word,
 		types.Member{Name: "__cap_", Type: size},
 		types.Member{Name: "__size_", Type: size, Bit: 8 * word},
-		types.Member{Name: "__data_", Type: types.PointerTo(lang.Byte, x.Type.WordSize), Bit: 16 * word})
+		types.Member{Name: "__data_", Type: types.PointerTo(unit, x.Type.WordSize), Bit: 16 * word})
 	x.Type = types.StructOf(x.Type.String(), 3*word, types.Member{Name: "__s", Type: short}, types.Member{Name: "__l", Type: long})
 	return x
 }
@@ -60,19 +90,19 @@ func withLibcxxLayout(x lang.Operand) lang.Operand {
 // hasStandardAllocator reports whether a string's allocator is std::allocator, which takes no room in it.
 func hasStandardAllocator(t *types.Type) bool {
 	name := strings.TrimRight(t.Tag, " >")
-	return strings.HasSuffix(name, ", std::allocator<char") || strings.HasSuffix(name, ", std::__1::allocator<char")
+	return strings.HasSuffix(name, ", std::allocator<"+unitName(t)) || strings.HasSuffix(name, ", std::__1::allocator<"+unitName(t))
 }
 
 // sized gives its size to a std::string that the debug information only declares. It returns any other type unchanged.
 func sized(t *types.Type) *types.Type {
-	if t.Kind != types.Struct || t.Size != types.Unknown || !hasStandardAllocator(t) {
+	if t.Kind != types.Struct || t.Size != types.Unknown || !hasStandardAllocator(t) || unitOf(t) == nil {
 		return t
 	}
 	known := *t
 	switch x := (lang.Operand{Type: t}); {
-	case x.Is("std::__cxx11::basic_string<char,"):
+	case x.Is(gnuStringName):
 		known.Size = int64(2*t.WordSize + gnuStringBuffer)
-	case x.Is("std::__1::basic_string<char,"):
+	case x.Is(libcxxStringName):
 		known.Size = int64(3 * t.WordSize)
 	}
 	return &known
@@ -90,7 +120,7 @@ func libcxxString(x lang.Operand) lang.View {
 		flag, hasFlag = size.Field(types.Member{Type: lang.Byte, Bits: 1}), true
 		size = size.Field(types.Member{Type: lang.Byte, Bit: 1, Bits: 7})
 	}
-	s, hasHeap := lang.Text(long, "__data_", "__size_", lang.Byte).(lang.Sequence)
+	s, hasHeap := text(long, "__data_", "__size_").(lang.Sequence)
 	if !hasShort || !hasLong || !hasFlag || !hasInline || !hasSize || !hasHeap {
 		return nil
 	}
