@@ -197,6 +197,21 @@ FN void spans(std::span<const int> &any, std::span<int, 3> &fixed) { KEEP(&any);
 FN void spans() { KEEP(0); }
 #endif
 
+struct Wide {
+	std::wstring brief = L"Zoë", lengthy = L"too long to lie in the object";
+	std::u16string city = u"Köln";
+	std::u32string_view view = U"Ærø";
+	std::map<std::wstring, int> ages{{L"ann", 7}};
+};
+
+//> wide if !tracefs
+//  w.brief => "Zoë"
+//  w.lengthy => "too long to lie in the object"
+//  w.city => "Köln"
+//  w.view => "Ærø"
+//  w.ages => {ann=7}
+FN void wide(Wide &w) { KEEP(&w); }
+
 template <class T, unsigned N = 2> struct Box { T x[N]; };
 
 //> casts
@@ -219,6 +234,8 @@ int main() {
 	lists(l);
 	Sums s;
 	sums(s);
+	Wide w;
+	wide(w);
 	volatile int four = 4;
 	KEEP(*by_value(int(four), four ? std::nullopt : std::optional<int>(1)));
 	Box<int, 3> box = {{1, 2, 3}};
