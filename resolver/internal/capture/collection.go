@@ -162,7 +162,7 @@ func isTableKey(key Operand, shape plan.Shape) bool {
 	switch shape.(type) {
 	case plan.Scalar, plan.Wide:
 		return true
-	case plan.Text:
+	case plan.Text, plan.WideText:
 		return referent(key).Type.Kind != types.Pointer
 	}
 	return false

@@ -18,6 +18,8 @@
 //	shape.go    the choice by kind of type, and scalars
 //	struct.go   structs and tuples
 //	enum.go     Rust's enums
+//	variant.go  a library's optionals, variants and tuples
+//	block.go    reading a struct in one piece
 //	list.go     strings and lists
 //	collection.go  lists, trees and tables that take a walk
 //	recursive.go  Rust's types that contain themselves

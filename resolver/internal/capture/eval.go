@@ -185,7 +185,7 @@ func (ev Evaluator) deref(x Operand) (Operand, error) {
 	if x.Type.Kind == types.Reference && x.Type.Lang == types.Rust {
 		return x.Pointee(), nil
 	}
-	if inner, ok := enclosed(referent(x)); ok && x.Type.Lang == types.C {
+	if inner, ok := optionalValue(referent(x)); ok {
 		return inner, nil
 	}
 	if held, ok := rust.Deref(x); ok {

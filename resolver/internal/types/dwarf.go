@@ -84,7 +84,7 @@ func (r *Reader) Named(name string, near *dwarf.Unit) (*Type, bool) {
 	}
 	var best dwarf.DIE
 	for _, d := range r.data.Types(func(n string) bool { return n == name || strings.HasSuffix(name, "::"+n) }, tags...) {
-		if full := d.QualifiedName(); full == name || strings.HasSuffix(full, "::"+name) {
+		if full := d.QualifiedName(); full == name || strings.HasSuffix(full, "::"+name) && !strings.HasSuffix(name, ">") {
 			if !best.Valid() || d.Unit() == near && best.Unit() != near {
 				best = d
 			}
@@ -93,7 +93,7 @@ func (r *Reader) Named(name string, near *dwarf.Unit) (*Type, bool) {
 	if !best.Valid() && strings.Contains(name, "<") {
 		best = r.instanceNamed(name, near, templateDepth)
 	}
-	if !best.Valid() {
+	if !best.Valid() && !strings.HasSuffix(name, ">") {
 		best = r.goNamed(name)
 	}
 	return r.Read(best), best.Valid()
