@@ -107,7 +107,7 @@ const FirstStandIn = 2000
 
 var errFull = loc.Absent{Code: value.CodeTruncated, Sentence: "one event cannot hold this much; capture fewer values, or lower max_items"}
 
-var errFrozen = loc.Unsupported(`an interface's type is not known until the hit; name it, as in "((main.T *)v.data)->x"`)
+var errFrozen = loc.Unsupported(`a dynamic type is not known until the hit; name it in a cast, as in "((T *)p)->x", or "((main.T *)v.data)->x" in Go`)
 
 // Add takes a capture, and returns where to read it.
 func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {

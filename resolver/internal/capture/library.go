@@ -24,7 +24,7 @@ func viewOf(x Operand) lang.View {
 }
 
 // formatters are what x:text tries in turn.
-var formatters = slices.Concat(libc.Formatters)
+var formatters = slices.Concat(libc.Formatters, rust.Formatters)
 
 // asText evaluates x:text.
 func asText(x Operand) (Operand, error) {

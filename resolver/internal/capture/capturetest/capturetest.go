@@ -46,6 +46,8 @@ type Case struct {
 	Vars map[string]lang.Operand
 	// Descriptors are the types that an interface may hold, by the address of their descriptors.
 	Descriptors map[addr.Link]*types.Type
+	// Vtables are those of C++ and Rust.
+	Vtables capture.Vtables
 	// Expr is the expression, or "" for x itself.
 	Expr string
 	// Want is the value as print(e) shows it, or "error: " and a part of the message.
@@ -78,7 +80,7 @@ func (c Case) value() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	b := capture.Builder{CPU: arch.AMD64, Limits: capture.Limits{MaxString: 64, MaxItems: MaxItems}, Dynamic: p}
+	b := capture.Builder{CPU: arch.AMD64, Limits: capture.Limits{MaxString: 64, MaxItems: MaxItems}, Vtables: c.Vtables, Dynamic: p}
 	shape := b.Shape(x)
 	data, _ := (&plan.Plan{Emit: true, Captures: b.Captures}).Run(p, nil, nil)
 	return string(render.Text(nil, shape.Decode(plan.Record{Captures: len(b.Captures), Data: data}))), nil
