@@ -17,11 +17,16 @@ import (
 // changes between releases. We list the candidate locations, discard those that the code of the function and its
 // callers contradicts, and keep the parts on which the rest agree.
 func (r *returnScope) rustResult(t *types.Type, atEntry abi.AtEntry) loc.Location {
+	candidates := r.matchingCode(t, abi.RustOf(r.Fn.Compiler()).Results(r.CPU(), t, atEntry))
+	return r.agreedResult(t, candidates, loc.Unsupported(`how it is returned depends on extern "C" or on repr(C), and nothing says whether they apply`))
+}
+
+// agreedResult locates the parts of a result on which the candidates agree, and which the function still computes. why
+// is the reason for the parts on which they differ.
+func (r *returnScope) agreedResult(t *types.Type, candidates []loc.Location, why error) loc.Location {
 	const normal = 1
 	fn, c := r.Fn, r.CPU()
 	rust := abi.RustOf(fn.Compiler())
-	candidates := r.matchingCode(t, rust.Results(c, t, atEntry))
-	why := loc.Unsupported(`how it is returned depends on extern "C" or on repr(C), and nothing says whether they apply`)
 	if !rust.IsKnown() {
 		why = loc.Unsupported("the calling convention of this release of rustc is not known")
 	}

@@ -18,7 +18,7 @@ import (
 func isAtReturn(it syntax.Item) bool {
 	return syntax.Any(it.X, func(n syntax.Node) bool {
 		_, isExit := n.(syntax.Exit)
-		return isExit || n == syntax.Node(syntax.Special("retval"))
+		return isExit || n == syntax.Node(syntax.Special("retval")) || n == syntax.Node(syntax.Special("polls"))
 	})
 }
 
@@ -48,6 +48,9 @@ func BuildReturn(entry sites.Anchor, r Request, others []*image.Image) (Site, er
 	// leaves the stack alone.
 	b.Uretprobe = b.Uretprobe || b.img.CPU == arch.ARM
 	b.reserved = reservedAtReturn
+	if b.Future != nil {
+		return b.buildAsyncReturn()
+	}
 	x, err := b.findExits(others)
 	if err != nil {
 		return Site{}, err

@@ -82,14 +82,20 @@ const maxStackCopy = 128
 func offStack(x capture.Operand, c *arch.CPU) loc.Location {
 	at, inMemory := x.Loc.Address()
 	if base, _ := plan.SplitOffset(at); inMemory && x.Type.Size > 0 && (base == plan.Expr(plan.Reg(c.SP)) || base == plan.Expr(plan.Reg(c.FP))) {
-		var words []loc.Piece
-		for bit := int64(0); bit < 8*min(x.Type.Size, maxStackCopy); bit += 64 {
-			bits := min(64, 8*x.Type.Size-bit)
-			word, _ := x.Loc.Part(bit, bits).Word(int(bits), false)
-			words = append(words, loc.Piece{Bits: bits, Value: word})
-		}
-		x.Loc.Pieces = words
+		return inWords(x)
 	}
+	return x.Loc
+}
+
+// inWords returns the location of a value in memory as words that can be saved.
+func inWords(x capture.Operand) loc.Location {
+	var words []loc.Piece
+	for bit := int64(0); bit < 8*min(x.Type.Size, maxStackCopy); bit += 64 {
+		bits := min(64, 8*x.Type.Size-bit)
+		word, _ := x.Loc.Part(bit, bits).Word(int(bits), false)
+		words = append(words, loc.Piece{Bits: bits, Value: word})
+	}
+	x.Loc.Pieces = words
 	return x.Loc
 }
 
@@ -133,6 +139,9 @@ func (r *returnScope) Register(reg arch.Reg) capture.Operand {
 }
 
 func (r *returnScope) Special(name string) (capture.Operand, error) {
+	if name == "polls" {
+		return capture.Operand{}, &capture.Unknown{Message: r.Fn.Name(r.Scope) + " is not an async fn, so it has no $polls"}
+	}
 	if name != "retval" {
 		return r.keep(r.Frame.Special(name))
 	}

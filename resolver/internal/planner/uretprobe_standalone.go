@@ -14,6 +14,9 @@ func BuildKernelReturn(entry sites.Anchor, r Request) (Site, error) {
 	if entry.Fn.IsGo() {
 		return Site{}, refuse("the kernel's return probe would crash a Go program, whose stacks move; use probe(), which does not need it")
 	}
+	if entry.Future != nil {
+		return Site{}, refuse("the kernel's return probe would see each poll of an async fn; use probe(), which sees it complete")
+	}
 	b := newBuilder(entry, r)
 	scope := &returnScope{Frame: scope.New(b.Position)}
 	v := b.newValues(scope.Frame)

@@ -25,6 +25,8 @@ type funcCache struct {
 	// loops lists the loops around each instruction, and loopOwners the functions that have a statement in each loop.
 	loops      [][]*disasm.Loop
 	loopOwners map[*disasm.Loop]map[dwarf.DIE]bool
+	// switches holds those of the poll functions of Rust's futures. Finding them settles the headers of loops.
+	switches map[dwarf.DIE][]stateSwitch
 }
 
 // maxCachedFuncs bounds the functions that have a cache. Past it all caches are dropped, which costs little because a
@@ -38,6 +40,7 @@ func (f *Finder) cacheOf(fn *image.Func) *funcCache {
 	x := &funcCache{
 		owners: map[dwarf.Row]dwarf.DIE{}, declared: map[declaredTogether]*instanceSet{}, copies: map[dwarf.DIE]*instanceSet{},
 		fromMacro: map[dwarf.DIE]bool{}, labels: map[int]int{}, crossJumps: map[int]crossJump{}, loopOwners: map[*disasm.Loop]map[dwarf.DIE]bool{},
+		switches: findStateSwitches(fn),
 	}
 	if len(f.caches) >= maxCachedFuncs || f.caches == nil {
 		f.caches = map[*image.Func]*funcCache{}

@@ -50,8 +50,10 @@ func (f *Finder) Find(s spec.Spec) ([]Anchor, error) {
 	var anchors []Anchor
 	var err error
 	switch s.Kind {
-	case spec.Entry, spec.Return:
+	case spec.Entry:
 		anchors, err = f.entries(s)
+	case spec.Return:
+		anchors, err = f.returnEntries(s)
 	case spec.Line:
 		anchors, err = f.line(s)
 	case spec.Pattern:

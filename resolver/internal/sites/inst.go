@@ -25,6 +25,7 @@ type instSet struct {
 	scope dwarf.DIE
 	// isLine is false for an inlined call, whose own loops may hold instructions of its caller.
 	isLine bool
+	line   Line
 }
 
 func edge(from, to int) disasm.Edge { return disasm.Edge{From: from, To: to} }
@@ -75,7 +76,7 @@ func (f *Finder) instLine(fn *image.Func, line Line) ([]Anchor, error) {
 	var order []dwarf.DIE
 	add := func(scope dwarf.DIE, i int, begins bool) {
 		if _, ok := copies[scope]; !ok {
-			copies[scope], order = instSet{fn, g, map[int]bool{}, scope, true}, append(order, scope)
+			copies[scope], order = instSet{fn, g, map[int]bool{}, scope, true, line}, append(order, scope)
 		}
 		copies[scope].own[i] = copies[scope].own[i] || begins
 	}
@@ -122,8 +123,13 @@ func (f *Finder) instAnchors(s instSet, what string) []Anchor {
 	if s.isScheduled() && s.isLine {
 		s.deferToSideEffects(ends)
 	}
-	var iterations []int
+	var iterations, resumes []int
 	var caveats []Caveat
+	if switches := f.cacheOf(s.fn).switches[s.scope]; switches != nil {
+		ends, resumes = s.acrossAwaits(switches, ends)
+	} else if isPoll(s.scope) {
+		caveats = append(caveats, Caveat{Bound: unknownResume})
+	}
 	caveat := func(format string) {
 		d := Caveatf(inlinedCall, format, what)
 		if s.isLine {
@@ -167,7 +173,11 @@ func (f *Finder) instAnchors(s instSet, what string) []Anchor {
 			boundaries = append(boundaries, disasm.Boundary{Inst: i, Ends: true})
 		}
 	}
-	starts := s.g.Passes(boundaries, ends)
+	own := len(boundaries)
+	for _, i := range resumes {
+		boundaries = append(boundaries, disasm.Boundary{Inst: i})
+	}
+	starts := slices.DeleteFunc(s.g.Passes(boundaries, ends), func(st disasm.Start) bool { return st.Boundary >= own })
 	if normal := slices.DeleteFunc(slices.Clone(starts), func(st disasm.Start) bool { return s.g.IsExceptional(boundaries[st.Boundary].Inst) }); len(normal) > 0 {
 		starts = normal
 	}

@@ -1,0 +1,205 @@
+package disasm
+
+import (
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"probescript/internal/addr"
+	"probescript/internal/arch"
+	"probescript/internal/plan"
+)
+
+// A state machine, such as the poll function of a Rust future, begins by loading a tag and switching on it.
+
+// maxSwitch bounds the instructions that are followed from the entry to the load of a tag, and from there to a case.
+const maxSwitch = 96
+
+// Accessed returns the operand of an instruction that reads or writes memory at a register plus a constant.
+func (t *Text) Accessed(in Inst) (MemoryOperand, bool) {
+	if t.CPU != arch.ARM64 {
+		m, ok := t.MemoryOperand(in)
+		return m, ok && m.Size > 0
+	}
+	a, ok := wordOf(in).Access()
+	return MemoryOperand{wordOf(in).Rn(), a.Offset, a.Size}, ok && !a.Indexed
+}
+
+// TagLoad finds the instruction by which a function, before it branches, reads the size bytes at an offset from one of
+// its arguments. It also returns the register in which that argument arrives. It passes over the loop that probes the
+// pages of a large frame.
+func (g *Graph) TagLoad(offset int64, size int) (load int, argument arch.Reg, ok bool) {
+	run := g.Start(g.Insts[g.Entry].At)
+	for i := g.Entry; i < min(len(g.Insts), g.Entry+maxSwitch); i++ {
+		in := g.Insts[i]
+		if m, ok := g.Accessed(in); ok && m.Size == size && !g.Stores(in) {
+			base, from := plan.SplitOffset(plan.Plus(run.reg(m.Base), m.Offset))
+			if r, ok := base.(plan.Reg); ok && from == offset && slices.Contains(g.CPU.Args, arch.Reg(r)) {
+				return i, arch.Reg(r), true
+			}
+		}
+		if in.Flow == Branch && run.Start < in.Target && in.Target < in.At && !slices.ContainsFunc(g.CPU.Args, func(r arch.Reg) bool { return !run.Keeps(r) }) {
+			run = g.Start(in.End())
+		} else if !run.StepOver() {
+			break
+		}
+	}
+	return 0, 0, false
+}
+
+// Case returns the edges that control takes because the tag, which instruction load reads, has a value. The last leads
+// to the code of that case. It returns nil if no jump is seen to depend on the tag, and outside x86-64.
+func (g *Graph) Case(load int, value uint64) []Edge {
+	m, ok := g.Accessed(g.Insts[load])
+	if !ok || g.CPU != arch.AMD64 {
+		return nil
+	}
+	run := switchRun{g.Start(g.Insts[load].At), plan.Load{Addr: plan.Plus(plan.Reg(m.Base), m.Offset), Size: uint8(m.Size)}, value}
+	var path []Edge
+	for range maxSwitch {
+		i, inside := g.Index(run.At)
+		if !inside {
+			break
+		}
+		in := g.Insts[i]
+		if in.Flow == Jump && in.Target != 0 {
+			run.At = in.Target
+			continue
+		}
+		if in.Flow != Jump && in.Flow != Branch {
+			if !run.step(in) {
+				break
+			}
+			continue
+		}
+		next, decided := run.decide(in)
+		to, inside := g.Index(next)
+		if !decided || !inside || !slices.Contains(g.Successors(i), to) {
+			break
+		}
+		if path, run.At = append(path, Edge{i, to}), next; in.Flow == Jump {
+			break
+		}
+	}
+	return path
+}
+
+// SearchFirst makes the search for loops take some edges before their siblings. Where a loop can be entered at several
+// instructions, its header is then the one that these edges lead to.
+func (g *Graph) SearchFirst(edges []Edge) {
+	for _, e := range edges {
+		succ := g.Successors(e.From)
+		if n := slices.Index(succ, e.To); n > 0 {
+			succ[0], succ[n], g.search = succ[n], succ[0], nil
+		}
+	}
+}
+
+// switchRun follows x86 instructions for one value of a tag. Its flags are a constant if the tag has decided them.
+type switchRun struct {
+	*State
+	tag   plan.Expr
+	value uint64
+}
+
+// step adds an instruction that does not jump.
+func (r switchRun) step(in Inst) bool {
+	flags := plan.Expr(unknown)
+	x, ok := r.text.x86(in)
+	compares := ok && (x.Op == x86asm.CMP || x.Op == x86asm.SUB || x.Op == x86asm.TEST)
+	if compares {
+		size := r.size(x, x.Args[0])
+		left, right := r.read(x, x.Args[0], size), r.read(x, x.Args[1], size)
+		a, knowsLeft := r.compute(left)
+		b, knowsRight := r.compute(right)
+		if x.Op == x86asm.TEST {
+			a, b = a&b, 0
+		}
+		if knowsLeft && knowsRight && (r.usesTag(left) || r.usesTag(right)) {
+			flags = flagsOfDifference(a<<(64-8*size), b<<(64-8*size))
+		}
+	}
+	if !r.StepOver() {
+		return false
+	}
+	if keeps := in.Nop || x.Op == x86asm.MOV || x.Op == x86asm.MOVZX || x.Op == x86asm.LEA; !keeps {
+		r.setReg(r.text.CPU.Flags, flags)
+	}
+	return true
+}
+
+// flagsOfDifference returns the carry, zero, sign and overflow flags of a - b.
+func flagsOfDifference(a, b uint64) plan.Const {
+	const carry, zero, sign, overflow = 0, 6, 7, 11
+	flags := (a-b)>>63<<sign | ((a^b)&(a^(a-b)))>>63<<overflow
+	if a < b {
+		flags |= 1 << carry
+	}
+	if a == b {
+		flags |= 1 << zero
+	}
+	return plan.Const(flags)
+}
+
+// decide returns where a branch or an indirect jump goes, if the tag decides that.
+func (r switchRun) decide(in Inst) (addr.Link, bool) {
+	if in.Flow == Branch {
+		taken := r.text.taken(in)
+		if taken == nil {
+			return 0, false
+		}
+		taken, _ = r.Back(taken, plan.Reg(r.text.CPU.PC), unknown)
+		holds, known := r.compute(taken)
+		if holds != 0 {
+			return in.Target, known
+		}
+		return in.End(), known
+	}
+	x, ok := r.text.x86(in)
+	if !ok {
+		return 0, false
+	}
+	destination := r.read(x, x.Args[0], r.text.CPU.WordSize)
+	to, known := r.compute(destination)
+	return addr.Link(to), known && r.usesTag(destination)
+}
+
+func (r switchRun) usesTag(e plan.Expr) bool {
+	return plan.Any(e, func(e plan.Expr) bool { return e == r.tag })
+}
+
+// compute evaluates an expression that needs only the tag and the file.
+func (r switchRun) compute(e plan.Expr) (uint64, bool) {
+	e = plan.Rewrite(e, func(e plan.Expr) plan.Expr {
+		if e == r.tag {
+			return plan.Const(r.value)
+		}
+		return e
+	})
+	word, fault := plan.Eval(e, fileMachine{r.text, r.Start}, nil)
+	return word, fault == plan.OK
+}
+
+// fileMachine is a plan.Machine that has only a program counter, and the file at its link addresses.
+type fileMachine struct {
+	text *Text
+	pc   addr.Link
+}
+
+func (m fileMachine) Reg(r arch.Reg) (uint64, plan.Fault) {
+	if r != m.text.CPU.PC {
+		return 0, plan.Unsupported
+	}
+	return uint64(m.pc), plan.OK
+}
+
+func (m fileMachine) Read(at uint64, p []byte) (int, plan.Fault) {
+	if n := copy(p, m.text.Bytes(addr.Link(at), len(p))); n < len(p) {
+		return n, plan.Unreadable
+	}
+	return len(p), plan.OK
+}
+
+func (fileMachine) Stack([]byte) int { return 0 }
+
+func (fileMachine) Now() uint64 { return 0 }
