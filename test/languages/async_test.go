@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"probescript/resolver"
 	"probescript/test/fixture"
 	"probescript/test/toolchain"
 )
@@ -55,6 +56,27 @@ func TestAsyncRust(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+// The time that it takes to build a future must never pass for the call.
+func TestAsyncReturnsThatCannotBeFollowed(t *testing.T) {
+	const source = `use std::future::Future;
+async fn inner(id: u64) -> u64 { std::future::pending::<u64>().await + id }
+async fn outer(id: u64) -> u64 { inner(id).await + 1 }
+fn main() { std::hint::black_box(Box::new(outer(1)) as Box<dyn Future<Output = u64>>); }`
+	for _, tc := range toolchain.Of(toolchain.Rust) {
+		dir := fixture.Dir(t, map[string]string{"t.rs": source})
+		for flags, want := range map[string]string{
+			"-g -O":          "the async fn t::inner is inlined into t::outer",
+			"-C debuginfo=1": "no debug information describes the future",
+			"-C debuginfo=0": "t::inner only builds a future",
+		} {
+			fixture.Sh(t, dir, tc.Command(t, "rustc --edition 2021 t.rs "+flags))
+			if _, err := resolver.New(resolver.Config{}).Resolve(resolver.Query{Spec: dir + "/t:t::inner%return"}); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%v %s: got %v, want %q", tc, flags, err, want)
+			}
 		}
 	}
 }

@@ -134,11 +134,11 @@ func (f *futureScope) argument(m types.Member) capture.Operand {
 	return lang.InMemory(m.Type, plan.Plus(plan.Reg(f.Future.Register), m.Bit/8))
 }
 
-// Params lists an argument that is a pattern, which rustc names __argN, as argN counted from 1.
+// Params lists an argument that is a pattern, which rustc names _ or __N, as argN counted from 1.
 func (f *futureScope) Params() (list []scope.Name) {
 	for i, m := range f.Arguments {
 		name := m.Name
-		if strings.HasPrefix(name, "__") {
+		if name == "_" || strings.HasPrefix(name, "__") {
 			name = fmt.Sprint("arg", i+1)
 		}
 		list = append(list, scope.Name{Field: name, Value: func() (capture.Operand, error) { return f.argument(m), nil }})

@@ -44,15 +44,18 @@ func (f *Finder) returnEntries(s spec.Spec) ([]Anchor, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.Unseen = slices.DeleteFunc(f.Unseen, func(u Unseen) bool { return isAsync[names.Plain(u.Func)] })
+	f.Unseen = slices.DeleteFunc(f.Unseen, func(u Unseen) bool { return isAsync[names.Plain(u.Func)] }) // those are about building futures
+	untyped := untypedAsync{img: f.Image}
 	anchors = slices.DeleteFunc(anchors, func(a Anchor) bool {
-		if isAsync[names.Plain(a.Func)] && (!a.Scope.Type().Valid() || buildsOwnFuture(a.Scope)) {
-			return true
-		}
-		if !buildsOwnFuture(a.Scope) {
+		switch builds := buildsOwnFuture(a.Scope); {
+		case isAsync[names.Plain(a.Func)] && (builds || !a.Scope.Type().Valid()):
+		case builds:
+			f.addUnseen(a.Func, Line{a.File, a.Line}, Caveatf(noTrace, "%s is an async fn, and nothing in %s says where its future is polled", a.Func, f.Image.Name))
+		case untyped.buildsFuture(a):
+			f.addUnseen(a.Func, Line{a.File, a.Line}, Caveatf(LeftOut, "%s only builds a future, and %v", a.Func, errNoFutureType))
+		default:
 			return false
 		}
-		f.addUnseen(a.Func, Line{a.File, a.Line}, Caveatf(noTrace, "%s is an async fn, and nothing in %s says where its future is polled", a.Func, f.Image.Name))
 		return true
 	})
 	return f.completionsOf(polls.copies, anchors)

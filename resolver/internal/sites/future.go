@@ -39,6 +39,8 @@ type Future struct {
 	awaits map[uint64]Line
 }
 
+var errNoFutureType = errors.New("no debug information describes the future; build with -g, or with debug = true in Cargo")
+
 func isPoll(scope dwarf.DIE) bool {
 	name := scope.Name()
 	return strings.HasPrefix(name, asyncFn) || strings.HasPrefix(name, asyncBlock)
@@ -82,7 +84,7 @@ func futureType(img *image.Image, poll dwarf.DIE) dwarf.DIE {
 func futureOf(img *image.Image, poll dwarf.DIE) (*Future, error) {
 	described := futureType(img, poll)
 	if !described.Valid() {
-		return nil, errors.New("the debug information does not describe its future; build with -g, or with debug = true in Cargo")
+		return nil, errNoFutureType
 	}
 	unknown := errors.New("its future has a layout that is not known")
 	layout := img.Types().Read(described).Layout()
