@@ -37,7 +37,8 @@ func (b *builder) buildAsyncReturn() (Site, error) {
 		return Site{}, refuse("the kernel's return probe is not used for an async fn; leave out the option uretprobe")
 	}
 	future := plan.Expr(plan.Reg(b.Future.Register))
-	first := &futureScope{Frame: scope.New(b.Position), Future: b.Future, name: b.Func}
+	last := newCompletionScope(b.Anchor)
+	first := last.first
 	arguments := b.newValues(first.Frame)
 	if err := b.collect(arguments, first, first, isAtEntry); err != nil {
 		return Site{}, err
@@ -45,7 +46,6 @@ func (b *builder) buildAsyncReturn() (Site, error) {
 	begin := b.point(b.img, b.At, b.Rank, &plan.Plan{Emit: true, Guard: b.isInState(future, sites.Unresumed), Captures: arguments.Captures})
 	begin.Fields = arguments.fields
 
-	last := &completionScope{returnScope: returnScope{Frame: first.Frame}, first: first}
 	end := b.newValues(first.Frame)
 	last.carry(end, &begin, future, false)
 	ofEntry := carried{len(end.fields), len(end.Captures)}
@@ -90,7 +90,9 @@ func (b *builder) addCompletions(end *values, ofEntry carried, kept int, byFutur
 		if in.Flow != disasm.Return && !jumps {
 			continue
 		}
-		p := exitPlan(end, future, x.cfaAtRet(), kept)
+		point := b.point(b.img, b.At, rankReturn, exitPlan(end, future, x.cfaAtRet(), kept))
+		moveTo(&point, in.At, func(e plan.Expr) plan.Expr { return e }) // its addresses are relative to the entry
+		p := point.Plan
 		for _, u := range byFuture {
 			p.Updates = append(p.Updates, plan.Update{Slot: u.Slot, Frame: future})
 		}
@@ -107,7 +109,6 @@ func (b *builder) addCompletions(end *values, ofEntry carried, kept int, byFutur
 			}
 			onlyIf(p, taken)
 		}
-		point := b.point(b.img, in.At, rankReturn, p)
 		if point.Fields = fields; joins {
 			point.Role = plan.Ends
 		}
@@ -119,6 +120,12 @@ func (b *builder) addCompletions(end *values, ofEntry carried, kept int, byFutur
 		return refuse("it never returns")
 	}
 	return nil
+}
+
+// AsyncScope returns the names at the return of an async fn, for completion, and the fields that its arguments have.
+func AsyncScope(entry sites.Anchor) (capture.Scope, []scope.Name) {
+	last := newCompletionScope(entry)
+	return last, last.first.Params()
 }
 
 // futureScope resolves names at the first poll of an async fn, when its arguments lie in the future.
@@ -193,6 +200,11 @@ type completionScope struct {
 	output      plan.Expr
 }
 
+func newCompletionScope(entry sites.Anchor) *completionScope {
+	first := &futureScope{Frame: scope.New(entry.Position), Future: entry.Future, name: entry.Func}
+	return &completionScope{returnScope: returnScope{Frame: first.Frame}, first: first}
+}
+
 func (c *completionScope) Variable(name string) (capture.Operand, error) {
 	if x, ok := c.first.find(name); ok {
 		x.Loc = inWords(x)
@@ -217,6 +229,14 @@ func (c *completionScope) Special(name string) (capture.Operand, error) {
 		x.Loc = inWords(x)
 	}
 	return c.keep(x, err)
+}
+
+func (c *completionScope) Register(r arch.Reg) capture.Operand {
+	x := c.returnScope.Register(r)
+	if r == c.CPU().PC {
+		x.Loc = loc.Nowhere(loc.Unsupported("the program counter is not captured as an async fn completes"))
+	}
+	return x
 }
 
 // result returns the output of the future: what Poll::Ready holds.
