@@ -61,6 +61,15 @@ func (f *Finder) returnEntries(s spec.Spec) ([]Anchor, error) {
 	return f.completionsOf(polls.copies, anchors)
 }
 
+// AsyncEntries returns those anchors of a %return spec that belong to async fns. It costs little if there are none.
+func (f *Finder) AsyncEntries(s spec.Spec) []Anchor {
+	if s.Kind != spec.Return || len(f.asyncPolls(s).copies) == 0 {
+		return nil
+	}
+	anchors, _ := f.returnEntries(s)
+	return slices.DeleteFunc(anchors, func(a Anchor) bool { return a.Future == nil })
+}
+
 // buildsOwnFuture reports whether a function is an async fn, and does not just pass on the future of one with
 // another name.
 func buildsOwnFuture(function dwarf.DIE) bool {

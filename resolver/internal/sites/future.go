@@ -3,6 +3,8 @@ package sites
 import (
 	godwarf "debug/dwarf"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -112,6 +114,10 @@ func futureOf(img *image.Image, poll dwarf.DIE) (*Future, error) {
 		}
 	}
 	return future, nil
+}
+
+func (future *Future) awaitsAt(line Line) bool {
+	return slices.Contains(slices.Collect(maps.Values(future.awaits)), line)
 }
 
 // findStateLoad returns the instruction at which fn, the future's poll function, reads the state. It sets Register.

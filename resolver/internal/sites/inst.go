@@ -125,7 +125,8 @@ func (f *Finder) instAnchors(s instSet, what string) []Anchor {
 	}
 	var iterations, resumes []int
 	var caveats []Caveat
-	if switches := f.cacheOf(s.fn).switches[s.scope]; switches != nil {
+	switches := f.cacheOf(s.fn).switches[s.scope]
+	if switches != nil {
 		ends, resumes = s.acrossAwaits(switches, ends)
 	} else if isPoll(s.scope) {
 		caveats = append(caveats, Caveat{Bound: unknownResume})
@@ -139,6 +140,7 @@ func (f *Finder) instAnchors(s instSet, what string) []Anchor {
 	}
 	switch {
 	case !s.isScheduled():
+	case switches != nil && switches[0].future.awaitsAt(s.line): // its repeated calls move a future about, and are no unrolled loop
 	case len(s.sideEffects()) == 0:
 		caveat("%s has no call or store, and the compiler does not mark where such code runs, so events may be missing or extra")
 	default:

@@ -2,6 +2,7 @@ package sites
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -164,12 +165,18 @@ func (s instSet) leadsInto(run map[int]bool, ends []disasm.Edge) bool {
 	return false
 }
 
-// withoutAsyncHeaders drops, from the anchors of the line that declares an async fn, those in its poll function. The line
-// stands for the call, which the function that builds the future has counted.
-func withoutAsyncHeaders(anchors []Anchor) []Anchor {
-	isHeader := func(a Anchor) bool { return strings.HasPrefix(a.Scope.Name(), asyncFn) && a.Scope.DeclLine() == a.Line }
-	if rest := slices.DeleteFunc(slices.Clone(anchors), isHeader); len(rest) > 0 {
+// withoutAsyncGlue drops the anchors of a line that only manage a future, unless it has no others. The code that drops
+// a waiting future has the line of its await. A poll function has the line that declares its async fn, which stands for
+// the call, and the function that builds the future has counted that.
+func withoutAsyncGlue(anchors []Anchor) []Anchor {
+	isGlue := func(a Anchor) bool {
+		name := a.Scope.Name()
+		return strings.HasPrefix(name, asyncFn) && a.Scope.DeclLine() == a.Line || dropsFuture.MatchString(name)
+	}
+	if rest := slices.DeleteFunc(slices.Clone(anchors), isGlue); len(rest) > 0 {
 		return rest
 	}
 	return anchors
 }
+
+var dropsFuture = regexp.MustCompile(`^drop_(in_place|glue)<.*\{async_(fn|block)_env#`)

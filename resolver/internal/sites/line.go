@@ -150,7 +150,7 @@ func (f *Finder) lineAnchors(span *Span, number int, s spec.Spec) ([]Anchor, err
 			}
 		}
 	}
-	return withoutAsyncHeaders(anchors), nil
+	return withoutAsyncGlue(anchors), nil
 }
 
 func (f *Finder) line(s spec.Spec) ([]Anchor, error) {

@@ -74,6 +74,21 @@ async fn inner_lines(n: u32) -> u32 {
     a + n + pass(line!())
 }
 
+// The future that it awaits is large, and has something to drop.
+async fn holds(name: String) {
+    black_box(Box::new(Ballast(Wait(pass(line!())), black_box([0; 99]), name))).0.await;
+    black_box(Ballast(Wait(pass(line!())), black_box([0; 99]), String::from("x"))).await;
+}
+
+struct Ballast(Wait, [u64; 99], String);
+impl Future for Ballast {
+    type Output = u32;
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<u32> {
+        black_box((&self.1, &self.2));
+        Pin::new(&mut self.0).poll(cx)
+    }
+}
+
 async fn lines(n: u32) -> u32 {
     let mut sum = pass(line!());
     sum += Wait(pass(line!())).await;
@@ -127,5 +142,8 @@ fn main() {
     let output = finish(task(around(20)));
     println!("done nested 21 {} 2\ndone around 20 {} 2", output - 1, output);
 
+    let mut cancelled = task(holds(String::new()));
+    let _ = (poll(cancelled.as_mut()), poll(cancelled.as_mut()), poll(cancelled.as_mut()));
+    drop(cancelled);
     black_box((finish(task(lines(4))), finish(task(lines(0)))));
 }
