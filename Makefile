@@ -73,6 +73,8 @@ fuzz:
 test-toolchains:
 	@command -v micromamba >/dev/null || { echo 'This needs micromamba on the PATH.'; exit 1; }
 	@sh .ci/install test
+	@sh .ci/install test-toolchains
+	$(TEST) -tags toolchains -run RustGuide ./test/examples
 	$(TEST) -p 2 -timeout 20m -tags toolchains ./test/languages ./test/cases ./test/containers ./test/signatures ./test/gcov
 
 # Other kernels and CPUs, in QEMU. It needs no root. The kernels are fetched once, into the user's cache folder.

@@ -45,6 +45,8 @@ func (c *Completer) Expr(text string, q Query) Completion {
 		for _, p := range anchors {
 			scope := returned{scope.New(p.Position), s.Kind == spec.Return}
 			switch {
+			case p.Future != nil && !strings.HasPrefix(word, "%"):
+				addAsync(found, p, isMember, owner)
 			case isMember:
 				addMembers(found, capture.Evaluator{CPU: scope.CPU(), Scope: scope}, operandAtEnd(owner))
 			case strings.HasPrefix(word, "%"):
@@ -98,6 +100,10 @@ func (c *Completer) anchors(q Query) (s spec.Spec, anchors []sites.Anchor) {
 		switch {
 		case !local:
 		case s.Kind == spec.Entry || s.Kind == spec.Return:
+			if async := t.AsyncEntries(s); len(async) > 0 {
+				anchors = append(anchors, async[:min(len(async), maxCompletedSites)]...)
+				return
+			}
 			// Names need no instruction, and choosing one for each of many copies takes long.
 			copies, _ := t.Copies(s)
 			for _, c := range copies[:min(len(copies), maxCompletedSites)] {
@@ -131,6 +137,21 @@ func (r returned) Special(name string) (capture.Operand, error) {
 		return results[0], nil
 	}
 	return capture.Tuple(results), nil
+}
+
+// addAsync adds the names at the return of an async fn, or the members of owner there.
+func addAsync(found *Completion, entry sites.Anchor, isMember bool, owner string) {
+	scope, arguments := planner.AsyncScope(entry)
+	if isMember {
+		addMembers(found, capture.Evaluator{CPU: entry.Fn.Image.CPU, Scope: scope}, operandAtEnd(owner))
+		return
+	}
+	for _, n := range arguments {
+		found.add(n.Field)
+	}
+	if found.Word != "" || len(arguments) == 0 {
+		found.add("$params", "$stack", "$retval", "$polls", "$exit(")
+	}
 }
 
 func addVariables(found *Completion, scope returned) {

@@ -7,7 +7,8 @@
 //   - [State] executes straight-line code symbolically, so that a plan's expressions can be moved to an earlier or a
 //     later instruction (state*.go, *_state.go).
 //   - The other files each answer one question about a function, such as which registers it takes and returns
-//     (convention.go, liveness.go, result_use.go), or which code a toolchain added (golang.go, asan.go).
+//     (convention.go, liveness.go, result_use.go), which code a toolchain added (golang.go, asan.go), or where a
+//     state machine resumes (switch.go).
 //
 // Files whose names begin with x86, a64 or arm hold what is specific to a CPU. A new test of instructions goes here, as
 // a method of Text or Graph in a file named after its question. The heuristic that combines its answer with debug

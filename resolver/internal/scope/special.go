@@ -60,10 +60,12 @@ func (f *Frame) Special(name string) (Operand, error) {
 		return Operand{Type: types.Raw(8), Loc: loc.Value(key, 64)}, nil
 	case "retval":
 		return Operand{}, fmt.Errorf("$retval exists only at a return; add %%return to the spec")
+	case "polls":
+		return Operand{}, fmt.Errorf("$polls exists only at the return of a Rust async fn; add %%return to the spec")
 	case "params", "vars", "stack":
 		return Operand{}, fmt.Errorf("$%s stands alone, as a whole expression", name)
 	}
-	return Operand{}, fmt.Errorf("there is no $%s; there are $params, $vars, $arg1 and up, $retval, $stack, $frame and $goid", name)
+	return Operand{}, fmt.Errorf("there is no $%s; there are $params, $vars, $arg1 and up, $retval, $polls, $stack, $frame and $goid", name)
 }
 
 func (f *Frame) nthArgument(i int) (Operand, error) {
