@@ -13,8 +13,8 @@ import (
 const maxMapped = 1 << 14
 
 type (
-	// unwinders holds the function that makes an unwindFunc and a symbolFunc, for package runtime.
-	unwinders = private.Field[func() (unwindFunc, symbolFunc)] //nolint:unused // private.Of reads it
+	// unwinders holds the function that makes an unwindFunc, a symbolFunc and a fileFunc, for package runtime.
+	unwinders = private.Field[func() (unwindFunc, symbolFunc, fileFunc)] //nolint:unused // private.Of reads it
 
 	// unwindFunc decodes the value of "$stack" in a record. Any goroutine may call it.
 	unwindFunc = func(b *plan.Backtrace, r plan.Record, find findFunc) value.Value
@@ -34,9 +34,9 @@ type unwinder struct {
 	files  map[unwind.File]*unwind.File
 }
 
-func (r *Resolver) newUnwinder() (unwindFunc, symbolFunc) {
+func (r *Resolver) newUnwinder() (unwindFunc, symbolFunc, fileFunc) {
 	u := &unwinder{resolver: r, mapped: map[*File]*unwind.File{}, files: map[unwind.File]*unwind.File{}}
-	return u.unwind, u.symbol
+	return u.unwind, u.symbol, u.fileAt
 }
 
 func (u *unwinder) unwind(b *plan.Backtrace, r plan.Record, find findFunc) value.Value {

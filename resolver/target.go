@@ -63,6 +63,7 @@ func (r *Resolver) targets(name string, programs Programs) ([]target, error) {
 			return nil, err
 		}
 		img.CLibraries = r.cLibraries(file, programs)
+		img.Programs = r.images(programs.Executables)
 		targets = append(targets, target{&sites.Finder{Image: img, Sources: r.sources.In(rooted.Root(file.Root))}, file.Name})
 	}
 	return targets, nil

@@ -30,6 +30,7 @@ type stacks struct {
 	mu     sync.Mutex
 	decode func(*plan.Backtrace, plan.Record, findFunc) value.Value
 	symbol func(addr.Runtime, []addr.Runtime, findFunc) value.Value
+	fileAt func(addr.Runtime, []addr.Runtime, findFunc) (any, addr.Link)
 	// mapped is nil for a file that is out of reach. Each mapping has its own entry, since a file may be rebuilt
 	// between two of them and keep its inode.
 	mapped map[mappedFile]*resolver.File
@@ -80,13 +81,21 @@ func (e *unwinding) Symbol(at addr.Runtime) value.Value {
 	return s.symbol(at, space.Near(at), find)
 }
 
+func (e *unwinding) FileAt(at addr.Runtime) (any, addr.Link) {
+	s := e.point.probe.trace.stacks
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	space, find := s.spaceAt(int(e.PID), e.hit)
+	return s.fileAt(at, space.Near(at), find)
+}
+
 // findFunc returns the file that is mapped at an address, the position in it, and whether that is known.
 type findFunc = func(addr.Runtime) (*resolver.File, addr.Offset, bool)
 
 // spaceAt returns what a process had mapped at a time on the clock of perf.Now. The caller holds mu while it uses the function.
 func (s *stacks) spaceAt(pid int, at uint64) (process.Space, findFunc) {
 	if s.decode == nil {
-		s.decode, s.symbol = (*private.Of(s.resolver))()
+		s.decode, s.symbol, s.fileAt = (*private.Of(s.resolver))()
 		s.mapped = map[mappedFile]*resolver.File{}
 	}
 	if at >= s.caughtUp {

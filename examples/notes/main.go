@@ -29,6 +29,15 @@ type Session struct {
 	Idle    time.Duration
 }
 
+// Failure is a request that could not be served.
+type Failure struct {
+	Path string
+	Err  error
+}
+
+//go:noinline
+func report(f *Failure) { log.Printf("%+v", f) }
+
 //go:noinline
 func load(s *Session, id string) ([]byte, error) {
 	n, err := strconv.Atoi(id)
@@ -48,6 +57,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 	}
 	note, err := load(s, r.URL.Path[1:])
 	if err != nil {
+		report(&Failure{r.URL.Path, err})
 		http.Error(w, "no such note", http.StatusNotFound)
 		return
 	}

@@ -70,7 +70,7 @@ type Capture struct {
 	Walk *Walk
 	// Guess marks a capture that the value may turn out not to need, so that its failure is no failed read.
 	Guess bool
-	// Symbolic marks a Word that a [Symbol] names.
+	// Symbolic marks a Word that is looked up in the mappings of its process, as a [Symbol] is.
 	Symbolic bool
 }
 

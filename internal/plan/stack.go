@@ -27,6 +27,9 @@ type Unwinder interface {
 	Unwind(b *Backtrace, r Record) value.Value
 	// Symbol names the function or the global at an address.
 	Symbol(at addr.Runtime) value.Value
+	// FileAt returns the resolver's own description of the file whose code or data is at an address, or nil, and the link
+	// address there.
+	FileAt(at addr.Runtime) (file any, link addr.Link)
 }
 
 // Decode implements Shape.

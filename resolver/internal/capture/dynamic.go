@@ -6,6 +6,7 @@ import (
 	"probescript/resolver/internal/lang"
 	"probescript/resolver/internal/lang/golang"
 	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
 )
 
 // DynamicTypes is what a Go program's file says of the types in its interfaces.
@@ -28,30 +29,25 @@ func (b *Builder) dynamic(d lang.Dynamic, c context) (plan.Shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	frozen, cases := b.freeze(), map[uint64]plan.Shape{0: plan.Missing(golang.NilInterface)}
-	choice := plan.Choice{Tag: tag, Case: func(tag uint64) plan.Shape {
-		frozen.Dynamic.Lock()
-		defer frozen.Dynamic.Unlock()
-		if cases[tag] == nil {
-			cases[tag] = frozen.concrete(d, golang.TypeID(tag), inside)
-		}
-		return cases[tag]
-	}}
+	frozen := b.freeze()
+	choice := tag.choice(func(name string, t *types.Type, direct bool) plan.Shape {
+		return frozen.concrete(d, name, t, direct, inside)
+	})
 	if d.Chain == nil || c.wrapped > 0 || c.inList || c.followed >= maxFollowed {
 		return choice, nil
 	}
 	return b.withChain(choice, d, c), nil
 }
 
-// speculate captures the value's golang.TypeID, and whatever the value is
+// speculate captures the value's type, and whatever the value is
 // likely to need. It returns the context in which to decode the value.
 //
 // Heuristic: speculative capture. Go's compiler gives an interface no static type for what it holds, and a plan is
 // fixed before the first hit. So the plan copies the first bytes behind the data word, and what the view lists as
 // likely. When an event is decoded, the real type is laid over those captures, and any part that they do not cover is
 // unsupported.
-func (b *Builder) speculate(d lang.Dynamic, c context) (tag plan.CaptureRef, inside context, err error) {
-	tag, err = b.Add(plan.Capture{From: c.guard(golang.Identify(b.Dynamic, d))})
+func (b *Builder) speculate(d lang.Dynamic, c context) (tag typeTag, inside context, err error) {
+	tag, err = b.typeTag(d, c)
 	if err != nil {
 		return tag, c, err
 	}
@@ -91,11 +87,7 @@ func readableLength(at plan.Expr) plan.Expr {
 }
 
 // concrete returns the shape of a dynamic value once its type is known.
-func (b *Builder) concrete(d lang.Dynamic, id golang.TypeID, c context) plan.Shape {
-	name, t, direct := golang.TypeOf(b.Dynamic, id)
-	if name == "" {
-		return plan.Missing(golang.UnknownType)
-	}
+func (b *Builder) concrete(d lang.Dynamic, name string, t *types.Type, direct bool, c context) plan.Shape {
 	b.shapes = 0
 	var shape plan.Shape = Missing(loc.Unsupported("the debug information does not describe %s", name))
 	if t != nil {

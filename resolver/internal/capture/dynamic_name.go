@@ -2,17 +2,19 @@ package capture
 
 import (
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/lang"
-	"probescript/resolver/internal/lang/golang"
 	"probescript/resolver/internal/loc"
+	"probescript/resolver/internal/types"
 )
 
 // interfaceTypeName captures $type(x) of the Go interface x, whose view is d.
 func (b *Builder) interfaceTypeName(x Operand, d lang.Dynamic, c context) (plan.Shape, error) {
-	known := b.Dynamic
-	if known == nil {
+	if b.Dynamic == nil {
 		return nil, loc.Unsupported("the layout of %v is not known", x.Type)
 	}
-	tag, err := b.Add(plan.Capture{From: c.guard(golang.Identify(known, d))})
-	return plan.Choice{Tag: tag, Case: func(tag uint64) plan.Shape { return plan.Known(golang.NameOf(known, golang.TypeID(tag))) }}, err
+	tag, err := b.typeTag(d, c)
+	return tag.choice(func(name string, _ *types.Type, _ bool) plan.Shape {
+		return plan.Known{Kind: value.KindString, Text: name}
+	}), err
 }

@@ -140,7 +140,7 @@ func (p *process) Module() golang.Module {
 	for at, t := range p.Descriptors {
 		named[t.String()] = append(named[t.String()], at)
 	}
-	return golang.Module{Known: true, Descriptors: func() map[string][]addr.Link { return named }}
+	return golang.Module{Known: true, TypeAt: p.TypeAt, Descriptors: func() map[string][]addr.Link { return named }}
 }
 
 func (p *process) Reg(r arch.Reg) (uint64, plan.Fault) { return p.Regs[r], plan.OK }

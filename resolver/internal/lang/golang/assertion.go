@@ -22,17 +22,21 @@ func Assert(p Program, x lang.Operand, name string, declared func(name string) (
 		return x, fmt.Errorf("%v is not a Go interface, so it has no type to assert", x.Type)
 	}
 	m := p.Module()
-	at, err := m.find(name)
-	if err != nil {
-		return x, err
+	var wanted concrete
+	for _, owner := range m.visible() {
+		at, err := owner.find(name)
+		if err != nil {
+			return x, err
+		}
+		if at != 0 {
+			wanted = m.concrete(owner, at)
+			break
+		}
 	}
-	var t *types.Type
-	var direct bool
-	if at != 0 {
-		_, t, direct = p.TypeAt(at)
-	}
+	t := wanted.t
 	described := t != nil
 	if !described {
+		var err error
 		base := strings.TrimLeft(name, "*")
 		if t, err = declared(base); err != nil {
 			return x, err
@@ -51,7 +55,7 @@ func Assert(p Program, x lang.Operand, name string, declared func(name string) (
 			return lang.Computed(t, nil, absent.Why), nil
 		}
 		d, _ := view.(lang.Dynamic)
-		return asserted(d, m.holds(Identify(p, d), at), t, direct), nil
+		return asserted(d, m.holds(identify(p, d), wanted.ids), t, wanted.direct), nil
 	}
 }
 
@@ -102,13 +106,13 @@ func shorten(full string) string {
 	return packageDirectory.ReplaceAllString(pluginMain.ReplaceAllString(full, "main"), "")
 }
 
-// holds returns the condition that a TypeID is that of the type with a descriptor. It faults where that cannot be told.
-func (m Module) holds(id plan.Expr, descriptor addr.Link) plan.Expr {
+// holds returns the condition that a TypeID is one of some. It faults where that cannot be told.
+func (m Module) holds(id plan.Expr, ids []TypeID) plan.Expr {
 	matches := plan.Expr(plan.Const(0))
-	if m.Plugin != nil && m.Plugin.Twins == nil {
+	if m.Plugin != nil && m.Fingerprint == nil {
 		matches = plan.If(plan.Combine(plan.Eq, id, plan.Const(foreign)), plan.Fail(plan.Unsupported), matches)
 	}
-	for _, own := range m.idsOf(descriptor) {
+	for _, own := range ids {
 		matches = plan.If(plan.Combine(plan.Eq, id, plan.Const(own)), plan.Const(1), matches)
 	}
 	return matches

@@ -3,6 +3,7 @@ package golang
 import (
 	"slices"
 
+	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/internal/value"
 	"probescript/resolver/internal/lang"
@@ -81,14 +82,14 @@ func isInterface(t *types.Type) bool {
 	return t.Lang == types.Go && (t.Tag == "runtime.iface" || t.Tag == "runtime.eface")
 }
 
-// NameOf returns the name of a type, when an event is decoded.
-func NameOf(p Program, id TypeID) value.Value {
+// nameOf returns the name of a type, when an event is decoded.
+func nameOf(p Program, id TypeID) value.Value {
 	if id == 0 {
 		return value.Value{Why: NilInterface}
 	}
 	p.Lock()
 	defer p.Unlock()
-	if name, _, _ := TypeOf(p, id); name != "" {
+	if name, _, _ := p.TypeAt(addr.Link(id)); name != "" {
 		return literal(name)
 	}
 	return value.Value{Why: UnknownType}

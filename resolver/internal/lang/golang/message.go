@@ -95,12 +95,14 @@ type message struct {
 // newMessage finds the forms of the printers' types that a program has.
 func newMessage(p Program, word int64) message {
 	module, m := p.Module(), message{p, word, map[TypeID]form{}}
-	for name, pr := range printers {
-		for _, at := range module.Descriptors()[name] {
-			_, t, _ := p.TypeAt(at)
-			if f, ok := formOf(pr, t, word); ok {
-				for _, id := range module.idsOf(at) {
-					m.forms[id] = f
+	for _, owner := range module.visible() {
+		for name, pr := range printers {
+			for _, at := range owner.Descriptors()[name] {
+				c := module.concrete(owner, at)
+				if f, ok := formOf(pr, c.t, word); ok {
+					for _, id := range c.ids {
+						m.forms[id] = f
+					}
 				}
 			}
 		}
@@ -119,7 +121,7 @@ func interfaceText(p Program, x lang.Operand) lang.View {
 	if why != nil {
 		return lang.Absent{Why: why}
 	}
-	return newMessage(p, int64(x.Type.WordSize)).view(Identify(p, d), data)
+	return newMessage(p, int64(x.Type.WordSize)).view(identify(p, d), data)
 }
 
 // concreteText returns the view of the text of a value whose own type has a printer, or nil.
@@ -185,7 +187,7 @@ func (t messageTree) text(slot uint64) value.Value {
 	t.nodes[slot] = t.nodes[slot][1:]
 	f, known := t.forms[n.id]
 	if !known {
-		name := NameOf(t.program, n.id)
+		name := nameOf(t.program, n.id)
 		if name.Kind == value.KindAbsent {
 			return name
 		}

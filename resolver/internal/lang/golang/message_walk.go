@@ -118,7 +118,7 @@ func (m message) inner(at plan.Expr) (id, data plan.Expr) {
 		}
 		if d, ok := goInterface(lang.InMemory(f.iface, at)).(lang.Dynamic); ok {
 			data, _ = d.Data.Word()
-			return Identify(m.program, d), data
+			return identify(m.program, d), data
 		}
 	}
 	return plan.Fail(plan.Unsupported), plan.Const(0)

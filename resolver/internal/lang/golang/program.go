@@ -30,8 +30,14 @@ type Module struct {
 	Descriptors func() map[string][]addr.Link
 	// Constants returns the names of the constants that the package of a named integer type declares for it, by value.
 	Constants func(t *types.Type) map[uint64]string
+	// Shared says that its interfaces may hold the types of other modules: it is a plugin, or can open one.
+	Shared bool
 	// Plugin is nil for a program.
 	Plugin *Plugin
+	// TypeAt is that of [Program].
+	TypeAt func(at addr.Link) (name string, t *types.Type, direct bool)
+	// Fingerprint returns that of a descriptor. It is nil if the release has no fingerprints that can be trusted.
+	Fingerprint func(at addr.Link) TypeID
 }
 
 // Plugin is a module whose types may be described by another's descriptors. Where the host or an earlier plugin has the
@@ -40,11 +46,11 @@ type Plugin struct {
 	// End lies past all its link addresses, which begin at 0.
 	End      addr.Link
 	WordSize int
-	// Twins finds its own descriptors by their [Fingerprint]. It is nil if the release has no fingerprints that can be trusted.
-	Twins func() map[TypeID]addr.Link
+	// Hosts returns the traced programs that may open it. All have fingerprints, and are of its release.
+	Hosts func() []Module
 }
 
-// TypeID is what a probe records of the type in an interface. It is 0 for nil, the link address of the descriptor if the
+// TypeID is what a probe compares to tell the type in an interface at the hit. It is 0 for nil, the link address of the descriptor if the
 // probed module has that, and otherwise a [Fingerprint] or an address outside the module.
 type TypeID uint64
 
@@ -66,12 +72,12 @@ func Fingerprint(descriptor plan.Expr, wordSize int, load func(at plan.Expr, siz
 	return plan.Combine(plan.Or, plan.Combine(plan.Or, plan.Combine(plan.Shl, more, plan.Const(32)), hash(descriptor)), plan.Const(foreign))
 }
 
-// Identify returns the [TypeID] of what an interface holds.
-func Identify(p Program, d lang.Dynamic) plan.Expr {
+// identify returns the [TypeID] of what an interface holds.
+func identify(p Program, d lang.Dynamic) plan.Expr {
 	id := p.Link(d.Descriptor)
 	if plugin := p.Module().Plugin; plugin != nil {
 		other := plan.Expr(plan.Const(foreign))
-		if plugin.Twins != nil {
+		if p.Module().Fingerprint != nil {
 			other = Fingerprint(d.Descriptor, plugin.WordSize, func(at plan.Expr, size int) plan.Expr { return plan.Load{Addr: at, Size: uint8(size)} })
 		}
 		id = plan.If(plan.Combine(plan.LtU, id, plan.Const(plugin.End)), id, other)
@@ -79,28 +85,31 @@ func Identify(p Program, d lang.Dynamic) plan.Expr {
 	return plan.If(d.NonNil, id, plan.Const(0))
 }
 
-// TypeOf is [Program.TypeAt] for a TypeID. The caller holds the program's lock.
-func TypeOf(p Program, id TypeID) (name string, t *types.Type, direct bool) {
-	at := addr.Link(id)
-	if id&foreign != 0 {
-		plugin := p.Module().Plugin
-		if plugin == nil || plugin.Twins == nil || plugin.Twins()[id] == 0 {
-			return "", nil, false
-		}
-		at = plugin.Twins()[id]
-	}
-	return p.TypeAt(at)
+// concrete is a type that an interface may hold.
+type concrete struct {
+	// ids are all the TypeIDs that it may have.
+	ids []TypeID
+	// t is nil if the type is not described.
+	t      *types.Type
+	direct bool
 }
 
-// idsOf returns every TypeID that the type with a descriptor may have.
-func (m Module) idsOf(descriptor addr.Link) []TypeID {
-	ids := []TypeID{TypeID(descriptor)}
-	if m.Plugin != nil && m.Plugin.Twins != nil {
-		for id, twin := range m.Plugin.Twins() {
-			if twin == descriptor {
-				ids = append(ids, id)
-			}
-		}
+// visible returns the modules whose types a probe on m can tell at the hit, beginning with m.
+func (m Module) visible() []Module {
+	if m.Plugin == nil || m.Fingerprint == nil {
+		return []Module{m}
 	}
-	return ids
+	return append([]Module{m}, m.Plugin.Hosts()...)
+}
+
+// concrete returns the type of a descriptor, as a probe on m meets it. The descriptor is of one of the visible modules.
+func (m Module) concrete(owner Module, at addr.Link) (c concrete) {
+	_, c.t, c.direct = owner.TypeAt(at)
+	if owner.Plugin == m.Plugin {
+		c.ids = append(c.ids, TypeID(at))
+	}
+	if m.Plugin != nil && m.Fingerprint != nil {
+		c.ids = append(c.ids, owner.Fingerprint(at))
+	}
+	return c
 }

@@ -20,16 +20,31 @@ func (img *Image) readGoModule() golang.Module {
 	const firstWithPathsInHashes = 21
 	release, known := img.GoRelease()
 	m := golang.Module{Known: known, Descriptors: sync.OnceValue(img.goDescriptorsByName), Constants: img.goConstants}
-	if img.IsLibrary() {
-		m.Plugin = &golang.Plugin{WordSize: img.CPU.WordSize}
+	m.TypeAt = img.GoType
+	if known && release >= firstWithPathsInHashes {
+		m.Fingerprint = img.goFingerprint
+	}
+	if _, m.Shared = img.Data("plugin.open", 0); img.IsLibrary() {
+		m.Shared, m.Plugin = true, &golang.Plugin{WordSize: img.CPU.WordSize, Hosts: img.goHosts}
 		for _, s := range img.Loads {
 			m.Plugin.End = max(m.Plugin.End, s.Addr+addr.Link(s.MemSize))
 		}
-		if known && release >= firstWithPathsInHashes {
-			m.Plugin.Twins = sync.OnceValue(func() map[golang.TypeID]addr.Link { return img.goFingerprints(m.Descriptors()) })
-		}
 	}
 	return m
+}
+
+// goHosts returns the traced programs that may open the file as a plugin.
+func (img *Image) goHosts() (hosts []golang.Module) {
+	if img.Programs == nil {
+		return nil
+	}
+	own, _ := img.GoRelease()
+	for _, host := range img.Programs() {
+		if release, known := host.GoRelease(); known && release == own && host.CPU == img.CPU && !host.IsLibrary() && host.GoModule().Shared {
+			hosts = append(hosts, host.GoModule())
+		}
+	}
+	return hosts
 }
 
 // goDescriptorsByName lists the type descriptors by their full names. DWARF has the unnamed types, and omits some named ones.
@@ -64,8 +79,8 @@ func (img *Image) goTypeReader() *types.GoReader {
 	return reader
 }
 
-// goFingerprints indexes some descriptors by their fingerprints. One that two of them share leads to 0.
-func (img *Image) goFingerprints(named map[string][]addr.Link) map[golang.TypeID]addr.Link {
+// goFingerprint returns the fingerprint of a descriptor.
+func (img *Image) goFingerprint(descriptor addr.Link) golang.TypeID {
 	load := func(from plan.Expr, size int) plan.Expr {
 		at, _ := from.(plan.Const)
 		if _, relocated := img.relocationAt(addr.Link(at)); relocated {
@@ -74,17 +89,8 @@ func (img *Image) goFingerprints(named map[string][]addr.Link) map[golang.TypeID
 		bytes := wire.At("", img.Bytes(addr.Link(at), size), 0)
 		return plan.Const(bytes.Uint(size))
 	}
-	twins := map[golang.TypeID]addr.Link{}
-	for _, descriptors := range named {
-		for _, at := range descriptors {
-			id, _ := golang.Fingerprint(plan.Const(at), img.CPU.WordSize, load).(plan.Const)
-			if _, shared := twins[golang.TypeID(id)]; shared {
-				at = 0
-			}
-			twins[golang.TypeID(id)] = at
-		}
-	}
-	return twins
+	id, _ := golang.Fingerprint(plan.Const(descriptor), img.CPU.WordSize, load).(plan.Const)
+	return golang.TypeID(id)
 }
 
 // goConstants returns the names of the constants of a named integer type, by value.

@@ -55,6 +55,9 @@ type Image struct {
 	// Kernel is nil for a program or a library.
 	Kernel *kernel.File
 
+	// Programs, if it is set, returns the traced programs, which may load this file.
+	Programs func() []*Image
+
 	// DWARF returns the debug information, or nil.
 	DWARF func() *dwarf.Data
 	// Types reads the types in it.
