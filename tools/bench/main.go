@@ -196,6 +196,15 @@ func (s series) over(base series) series {
 	return ratios
 }
 
+// less subtracts from each figure that of the same run in base.
+func (s series) less(base series) series {
+	differences := make(series, min(len(s), len(base)))
+	for i := range differences {
+		differences[i] = s[i] - base[i]
+	}
+	return differences
+}
+
 // String gives the median and the range.
 func (s series) String() string {
 	return fmt.Sprintf("%.2f (%.2f-%.2f)", s.median(), slices.Min(s), slices.Max(s))

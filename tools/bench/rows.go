@@ -15,7 +15,7 @@ func (b *bench) rows() []row {
 			t.brief = true
 		}
 	}
-	return slices.Concat(brief, b.printRows(optimized), b.exampleRows(), b.sizeRows())
+	return slices.Concat(brief, b.printRows(optimized), b.mapRows(), b.exampleRows(), b.sizeRows())
 }
 
 // sumRows add up the arguments of the later half of the calls.
@@ -91,6 +91,25 @@ func (b *bench) printRows(p *program) []row {
 		{"print, ptrace", cost, ours(few, "--backend", "ptrace"), []*trial{printing(few, b.ltrace(), ltraceLine)}, 1.0 / 3},
 		{"10x events, time", wall, ours(10 * b.events), []*trial{standard}, 12},
 		{"10x events, memory", peak, bounded(10 * b.events), []*trial{bounded(b.events)}, 1.25},
+	}
+}
+
+// mapRows add a map of 16 integers to a probe that runs in Lua. A call counts only if its map was read whole.
+func (b *bench) mapRows() []row {
+	inCxx := b.program("loop-maps", func(path string) error { return b.gcc(path, "-O2", "testdata/maps.cc", "-lstdc++") })
+	calls := (b.calls + 4) / 5
+	mapRow := func(name string, p *program, function, global string) row {
+		reading := func(expr, sum string) *trial {
+			script := fmt.Sprintf(`local total = agg.sum("total")
+				probe("%s:%s", {"x", %s}, function(e) local n = 0; %s; if n == 408 then total:add(e.x) end end)`, p.path, function, expr, sum)
+			return loop(p, calls).under(b.ours("--no-offload", "-e", script), sumOf(1, calls))
+		}
+		return row{name, extra, reading(`"m=`+global+`"`, "for _, v in pairs(e.m) do n = n + v end"), []*trial{reading("", "n = 408")}, 5}
+	}
+	return []row{
+		mapRow("map, Go", b.loopInGo(), "main.f", "main.table"),
+		mapRow("map, std::map", inCxx, "f", "tree"),
+		mapRow("map, std::unordered_map", inCxx, "f", "table"),
 	}
 }
 

@@ -18,7 +18,7 @@ type row struct {
 	figure figure
 	ours   *trial
 	others []*trial
-	target float64 // the most that the ratio may be; for lost events, the figure itself
+	target float64 // the most that the ratio, or the difference, may be; for lost events, the figure itself
 }
 
 const noTarget = -1
@@ -62,7 +62,11 @@ func (r row) cells() []string {
 	case r.ours.err != nil || best == nil:
 		met = false
 	default:
-		value := r.ours.figures[r.figure].over(best.figures[r.figure]).median()
+		compare := series.over
+		if r.figure == extra {
+			compare = series.less
+		}
+		value := compare(r.ours.figures[r.figure], best.figures[r.figure]).median()
 		ratio = fmt.Sprintf("%.3f", value)
 		met = met && value > 0 && value <= r.target && (!best.ours || r.sound(best))
 	}
@@ -110,7 +114,7 @@ func (r row) notes(best *trial) string {
 func (b *bench) targetsTable() error {
 	rows := slices.DeleteFunc(b.rows(), func(r row) bool { return !b.chosen.MatchString(r.name) })
 	if len(rows) == 0 {
-		return fmt.Errorf("no row matches %q; try sum, latency, print, example, count or 10x", b.chosen)
+		return fmt.Errorf("no row matches %q; try sum, latency, print, map, example, count or 10x", b.chosen)
 	}
 	var trials []*trial
 	for _, r := range rows {
@@ -148,7 +152,8 @@ func (b *bench) printTargets(w io.Writer, rows []row) {
 	fmt.Fprintf(w, `
 Median (range) of %d alternating runs, and of %d for sums and latency; a trial gets no more once it has taken %v.
 The ratio is the median of each run's over the other's run beside it. The other is the best of its kind, or in a 10x
-row probescript at a tenth of the size. Every run's results are checked, and notes total the faults.
+row probescript at a tenth of the size. A map row has the difference from the same probe without the map.
+Every run's results are checked, and notes total the faults.
 Sums and latency have %d calls, and ptrace and ltrace a fifth of that. Printing has %d, count %d functions,
 and the smaller DWARF %d units. Memory under 10x events is measured with --buffer 4M.
 

@@ -8,7 +8,7 @@ import (
 
 func TestVerdicts(t *testing.T) {
 	gave := func(name string, value float64, faults tally) *trial {
-		figures := map[figure]series{cost: {value}, peak: {value}, lost: {float64(faults.lost)}}
+		figures := map[figure]series{cost: {value}, extra: {value}, peak: {value}, lost: {float64(faults.lost)}}
 		return &trial{tracer: tracer{name: name, ours: name == "us"}, figures: figures, tally: faults}
 	}
 	us, lossy, wrong := gave("us", 1, tally{}), gave("us", 1, tally{lost: 3}), gave("us", 1, tally{wrong: 1})
@@ -28,6 +28,7 @@ func TestVerdicts(t *testing.T) {
 		{row{"fast but lossy", cost, lossy, []*trial{fast}, 1}, "fast|0.500|≤ 1|NO|us: 3 lost, 0 wrong"},
 		{row{"a lossy base", cost, us, []*trial{lossy}, 12}, "us|1.000|≤ 12|NO|us: 3 lost, 0 wrong"},
 		{row{"bounded by losses", peak, lossy, []*trial{us}, 1.25}, "us|1.000|≤ 1.25|yes|us: 3 lost, 0 wrong"},
+		{row{"a difference", extra, slow, []*trial{us}, 5}, "us|7.000|≤ 5|NO|"},
 		{row{"none lost", lost, us, []*trial{fast}, 0}, "fast|-|≤ 0|yes|"},
 		{row{"some lost", lost, lossy, []*trial{fast}, 0}, "fast|-|≤ 0|NO|us: 3 lost, 0 wrong"},
 		{row{"only reported", cost, us, []*trial{fast}, noTarget}, "fast|0.500|-|-|"},

@@ -17,9 +17,11 @@ type figure string
 
 const (
 	cost figure = "µs a call" // added in the traced program, by its own clock
-	wall figure = "ms"        // of the tracer, from start to exit
-	peak figure = "MB"        // the most that the tracer had resident
-	lost figure = "lost"      // events
+	// extra is the cost again, for a row whose target is the difference between two costs.
+	extra figure = "µs more"
+	wall  figure = "ms"   // of the tracer, from start to exit
+	peak  figure = "MB"   // the most that the tracer had resident
+	lost  figure = "lost" // events
 )
 
 // work is a run of a program.
@@ -91,6 +93,7 @@ func (t *trial) run(b *bench) error {
 		if got[cost], err = added(out.stdout, alone, t.calls); err != nil {
 			return err
 		}
+		got[extra] = got[cost]
 	}
 	for figure, value := range got {
 		t.figures[figure] = append(t.figures[figure], value)

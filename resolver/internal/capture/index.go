@@ -104,13 +104,9 @@ func (ev Evaluator) slice(x Operand, n number) (Operand, error) {
 		c.First = nonNegative(n)
 		return projected(c, referent(x).Loc), nil
 	}
-	if absent, ok := viewOf(referent(x)).(lang.Absent); ok && absent.Elem != nil {
-		x.Slice = &lang.Sequence{First: loc.Nowhere(absent.Why), Elem: absent.Elem, Why: absent.Why}
-		return x, nil
-	}
 	s, ok := elements(x)
 	if absent, isAbsent := viewOf(contents(x)).(lang.Absent); isAbsent {
-		s, ok = lang.Sequence{Elem: cmp.Or(absent.Elem, x.Type), Why: absent.Why}, true
+		s, ok = lang.Sequence{First: loc.Nowhere(absent.Why), Elem: cmp.Or(absent.Elem, x.Type), Why: absent.Why}, true
 	}
 	if !ok {
 		return x, fmt.Errorf("%v cannot be sliced", x.Type)

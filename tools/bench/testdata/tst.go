@@ -16,7 +16,13 @@ func g(x int) int { return x + 1 }
 //go:noinline
 func f(x int) int { return g(x) + x }
 
+// table is there for a probe to read.
+var table = map[int]int{}
+
 func main() {
+	for i := 1; i <= 16; i++ {
+		table[i] = 3 * i
+	}
 	calls, _ := strconv.Atoi(os.Args[1])
 	start := time.Now()
 	for x := 1; x <= calls; x++ {
