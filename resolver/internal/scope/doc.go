@@ -7,7 +7,7 @@
 //	locals.go           the variables of a function, and which of them are visible at a line
 //	lexical_block.go    whether a block contains a line of optimized code
 //	globals.go          variables outside functions
-//	thread_local.go     thread-local variables and errno
+//	thread_local.go     thread-local variables and errno, and in rust_thread_local.go the keys of thread_local!
 //	special.go          registers, $arg1 and the other $ names
 //
 // Its location then comes from the debug information:

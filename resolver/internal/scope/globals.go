@@ -24,6 +24,9 @@ func (f *Frame) globalNamed(name string) (Operand, error) {
 	if v, err := f.globalDIE(name); err != nil || v.Valid() {
 		return Operand{Type: f.img.Types().Of(v), Loc: f.global(v)}, err
 	}
+	if x, ok := f.rustThreadLocal(name); ok {
+		return x, nil
+	}
 	if symbol, ok := f.img.Data(name, f.At); ok {
 		at, _ := f.symbol(name, symbol.Addr)
 		f.UsedRaw = true

@@ -38,6 +38,9 @@ func (f *Frame) errno(name string) (Operand, bool) {
 	if s, ok := f.img.Data(name, f.At); ok && s.Kind == elffile.Object {
 		return Operand{}, false
 	}
+	if v, _ := f.globalDIE(name); v.Valid() && v.QualifiedName() != name { // in a package or a namespace
+		return Operand{}, false
+	}
 	return Operand{Type: libc.Errno, Loc: inMemory(f.module().Errno())}, true
 }
 

@@ -17,16 +17,16 @@ func (m Module) block(number, generation plan.Expr) (plan.Expr, error) {
 		return nil, err
 	}
 	if _, isMusl := libc.muslErrno(); isMusl {
-		return libc.confirmed(m.muslBlock(number)), nil
+		return confirmed(libc, m.muslBlock(number)), nil
 	}
-	layout, ok := libc.readDTVLayout()
+	layout, ok := readDTVLayout(libc)
 	if !ok {
 		return nil, loc.Unsupported("it is thread-local, and how %s keeps those of libraries is not known", libc.Image.Name)
 	}
 	if generation == nil {
 		generation = layout.generation(number)
 	} else {
-		generation = libc.confirmed(generation)
+		generation = confirmed(libc, generation)
 	}
 	return m.glibcBlock(number, generation), nil
 }
@@ -63,7 +63,7 @@ type dtvLayout struct {
 }
 
 // readDTVLayout reads what libc.so says of that list, as it does from glibc 2.34 on.
-func (libc Module) readDTVLayout() (dtvLayout, bool) {
+func readDTVLayout(libc Module) (dtvLayout, bool) {
 	d := descriptions{Module: libc}
 	l := dtvLayout{
 		length: d.offset("dtv_slotinfo_list_len"), next: d.offset("dtv_slotinfo_list_next"),

@@ -26,7 +26,7 @@ func (m Module) Errno() (plan.Expr, error) {
 		return libc.Own(offset)
 	}
 	if offset, ok := libc.muslErrno(); ok {
-		return plan.Plus(libc.confirmed(m.threadPointer()), offset), nil
+		return plan.Plus(confirmed(libc, m.threadPointer()), offset), nil
 	}
 	return nil, loc.Unsupported("no symbol of %s says where errno is", libc.Image.Name)
 }

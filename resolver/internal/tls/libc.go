@@ -99,8 +99,8 @@ func fingerprint(img *image.Image) (at addr.Link, expected plan.Const, ok bool) 
 	return at, plan.Const(binary.LittleEndian.Uint64(data)), true
 }
 
-// confirmed returns e where the process has this C library, and a fault elsewhere.
-func (libc Module) confirmed(e plan.Expr) plan.Expr {
+// confirmed returns e where the process has that C library, and a fault elsewhere.
+func confirmed(libc Module, e plan.Expr) plan.Expr {
 	if base, _ := plan.SplitOffset(libc.Address(0)); base == plan.Expr(plan.Reg(libc.Image.CPU.PC)) {
 		return e
 	}

@@ -27,7 +27,7 @@ func (m Module) threadPointer() plan.Expr {
 	if d.missing {
 		return register
 	}
-	return plan.Try{X: register, Else: libc.confirmed(plan.If(isThread, plan.Plus(thread, size), plan.Fail(plan.Unsupported)))}
+	return plan.Try{X: register, Else: confirmed(libc, plan.If(isThread, plan.Plus(thread, size), plan.Fail(plan.Unsupported)))}
 }
 
 // IsAddress reports whether e is an address that this package made, or lies at an offset from one. Such an address depends

@@ -35,6 +35,8 @@ var tlsTypes = map[elf.Machine][]uint64{
 }
 
 // TLSSlots returns the slots of an x86-64 or arm64 file, by kind. Those that refer to a section are left out.
+//
+//nolint:misspell // the name of a format
 func (f *File) TLSSlots() ([]TLSSlot, error) {
 	known := tlsTypes[f.CPU.Machine]
 	if known == nil {
@@ -51,14 +53,15 @@ func (f *File) TLSSlots() ([]TLSSlot, error) {
 			if kind < 0 {
 				continue
 			}
-			entry, index := TLSSlot{Slot: slot, Kind: TLSKind(kind), Addend: addend}, uint64(elf.R_SYM64(info))
-			if index != 0 {
-				symbol := wire.At(".dynsym", symbols, index*f.symbolSize())
-				entry.Symbol = f.readSymbol(&symbol, names).Name
-				c.Fail(symbol.Err())
-			}
-			if index == 0 || entry.Symbol != "" {
-				slots = append(slots, entry)
+			index := uint64(elf.R_SYM64(info))
+			entry := wire.At(".dynsym", symbols, index*f.symbolSize())
+			symbol := f.readSymbol(&entry, names)
+			c.Fail(entry.Err())
+			switch {
+			case index == 0, symbol.Info == elf.ST_INFO(elf.STB_LOCAL, elf.STT_TLS): // gold names the local symbol
+				slots = append(slots, TLSSlot{Slot: slot, Kind: TLSKind(kind), Addend: addend + int64(symbol.Value)})
+			case symbol.Name != "":
+				slots = append(slots, TLSSlot{Slot: slot, Kind: TLSKind(kind), Symbol: symbol.Name, Addend: addend})
 			}
 		}
 		err = cmp.Or(err, c.Err())
