@@ -156,10 +156,10 @@ func dnsError(m []value.Value) value.Value {
 func opError(m []value.Value) value.Value {
 	pieces, separator := []value.Value{m[0], optional(" %s", m[1])}, " "
 	for _, address := range m[2:4] {
-		switch {
-		case address.Why == NilInterface:
+		switch address.Why {
+		case NilInterface:
 			continue
-		case address.Why == notReached: // so it may be nil
+		case notReached: // so it may be nil
 			pieces = append(pieces, address)
 		default:
 			pieces = append(pieces, literal(separator), address)
