@@ -101,7 +101,11 @@ func runType(r *resolver.Resolver, q resolver.Query) (listing, error) {
 		}
 		members.Items = append(members.Items, one)
 	}
-	return listing{Value: record(
+	described := record(
 		member("name", text(t.Type)), member("size", constant(t.Size)), member("members", members), member("enumerators", record(t.Enumerators...)),
-	)}, err
+	)
+	if t.Contents != "" {
+		described.Members = append(described.Members, member("contents", text(t.Contents)))
+	}
+	return listing{Value: described}, err
 }

@@ -120,6 +120,9 @@ func formatType(t value.Value) string {
 	if size := get(t, "size"); size.Kind != value.KindAbsent {
 		heading += ", " + plural(size.Bits, "byte")
 	}
+	if get(t, "contents").Kind != value.KindAbsent {
+		heading += ", shown as " + cell(t, "contents")
+	}
 	var rows [][]string
 	for _, m := range get(t, "members").Items {
 		offset, kind := cell(m, "offset"), cell(m, "type")

@@ -32,7 +32,7 @@ func (c *Completer) Expr(text string, q Query) Completion {
 	}
 	return c.complete(word, func(found *Completion) {
 		if readAs.MatchString(before) {
-			found.add(strings.Fields("string s8 s16 s32 s64 u8 u16 u32 u64 x8 x16 x32 x64 f32 f64")...)
+			found.add(strings.Fields("raw string sym text s8 s16 s32 s64 u8 u16 u32 u64 x8 x16 x32 x64 f32 f64")...)
 			return
 		}
 		if s, anchors, isLive := c.liveAnchors(q); isLive {
@@ -161,7 +161,7 @@ func addVariables(found *Completion, scope returned) {
 	if found.Word == "" && len(found.Names) > 0 {
 		return
 	}
-	found.add("$params", "$vars", "$stack")
+	found.add("$params", "$vars", "$stack", "$len(", "$type(", "$walk(")
 	for _, name := range []string{"frame", "goid", "arg1", "arg2", "arg3", "arg4", "arg5", "arg6"} {
 		if _, err := scope.Special(name); err == nil && (name != "goid" || scope.Fn.IsGo()) {
 			found.add("$" + name)
@@ -184,6 +184,9 @@ func addMembers(found *Completion, ev capture.Evaluator, text string) {
 			if !m.Artificial {
 				found.add(m.Name)
 			}
+		}
+		for _, variant := range x.Type.Layout().Variants {
+			found.add(variant.Name)
 		}
 		it.X = syntax.Deref{X: it.X}
 	}

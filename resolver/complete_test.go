@@ -65,6 +65,9 @@ func TestCompleteCxx(t *testing.T) {
 		"items->weight.":          "",
 		"nosuch->":                "",
 		")(->":                    "",
+		"items:t":                 "text",
+		"$l":                      "$len(",
+		"$len(ow":                 "owned",
 		"items:x1":                "x16",
 		"items[:ow":               "owned",
 	} {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"probescript/internal/value"
+	"probescript/resolver/internal/capture"
 	"probescript/resolver/internal/query/spec"
 	"probescript/resolver/internal/types"
 )
@@ -21,6 +22,8 @@ type Type struct {
 	Bits int64
 	// Members are those of a struct, with those of its bases and anonymous members; or the variants of a Rust enum.
 	Members []Type
+	// Contents says what a library's type is shown as, such as "a list of int". It is empty for other types, and for members.
+	Contents string
 	// Enumerators are those of an enum, by value.
 	Enumerators []value.Member
 }
@@ -48,7 +51,7 @@ func (r *Resolver) Type(q Query) (found Type, err error) {
 }
 
 func layout(t *types.Type) Type {
-	described := Type{Type: t.String(), Size: t.Size}
+	described := Type{Type: t.String(), Size: t.Size, Contents: capture.DescribeContents(t)}
 	members := t.Fields()
 	for _, variant := range t.Layout().Variants {
 		members = append(members, variant.Member)

@@ -24,6 +24,7 @@
 //	collection.go  lists, trees and tables that take a walk
 //	recursive.go  Rust's types that contain themselves
 //	prime.go    loops that start at what a search has found
+//	contents.go what a type is shown as, in words
 //	dynamic.go  values whose type is known only at the hit
 //	vtable*.go  C++ objects and Rust trait objects, whose vtables give their types
 //	typename.go $type
