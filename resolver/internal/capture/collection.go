@@ -168,9 +168,9 @@ func isTableKey(key Operand, shape plan.Shape) bool {
 	return false
 }
 
-// withRecheck captures a value that searches have found, and then has them search again. If one then finds another place, the
-// value may have been read from an element that was being removed.
-func (b *Builder) withRecheck(x Operand, capture func() plan.Shape) plan.Shape {
+// withRecheck captures a value, and if a search has found it, searches and reads it again. If that finds another place or other
+// bytes, the value may have been read from an element that was being removed.
+func (b *Builder) withRecheck(x Operand, c context) plan.Shape {
 	var finds []plan.Find
 	x.Loc.Map(func(root plan.Expr) plan.Expr {
 		plan.Any(root, func(e plan.Expr) bool {
@@ -182,16 +182,35 @@ func (b *Builder) withRecheck(x Operand, capture func() plan.Shape) plan.Shape {
 		})
 		return root
 	})
-	shape := capture()
-	if _, absent := shape.(plan.Missing); absent || finds == nil {
-		return shape
+	if finds == nil {
+		return b.shape(x, c)
 	}
-	second := finds[0]
-	second.Loop.Rounds++ // which makes it another expression, and so another search
+	const checks = 4 // captures, each of which repeats the search
+	_, nodes := b.left()
+	switch {
+	case b.Unread:
+		return Missing(errUnread)
+	case !b.fits(checks, 0) || !plan.Within(finds[0], nodes/(checks+1), plan.MaxDepth-8):
+		return Missing(errFull)
+	}
 	before, err := b.Add(plan.Capture{From: finds[0], Guess: true})
-	after := b.Append(plan.Capture{From: second, Guess: true})
 	if err != nil {
 		return Missing(err)
 	}
-	return plan.Checked{Shape: shape, Check: plan.Check{Same: [][2]plan.Reading{{{Capture: before.Capture, IsWord: true}, {Capture: after.Capture, IsWord: true}}}}}
+	var check plan.Check
+	again := func() {}
+	for _, span := range spansOf([]Operand{x}) {
+		span.source.Capture = len(b.Captures)
+		c.block, again = span, b.readTwice(&check, span.at, span.size)
+	}
+	shape := b.shape(x, c)
+	second := finds[0]
+	second.Loop.Rounds++ // which makes it another expression, and so another search
+	after := b.Append(plan.Capture{From: second, Guess: true})
+	again()
+	check.Same = append(check.Same, [2]plan.Reading{{Capture: before.Capture, IsWord: true}, {Capture: after.Capture, IsWord: true}})
+	if missing, absent := shape.(plan.Missing); absent {
+		return missing
+	}
+	return plan.Checked{Shape: shape, Check: check}
 }

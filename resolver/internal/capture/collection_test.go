@@ -1,6 +1,7 @@
 package capture_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -108,4 +109,28 @@ func TestMap(t *testing.T) {
 		}
 	}
 	ct.Run(t, cases)
+}
+
+// Between any two reads, another thread gives the entry's memory to another key, and then gives it back.
+func TestAnEntryThatIsReusedForAWhileGivesNoOtherValue(t *testing.T) {
+	const reads = 16
+	for _, expr := range []string{"m[7]", "m"} {
+		seen := map[string]bool{}
+		for from := range reads {
+			for to := from; to < reads; to++ {
+				got, err := ct.Case{Vars: table(ct.Long, nil), Object: ct.Words(1), Expr: expr, HeapAt: func(read int) string {
+					if from <= read && read < to {
+						return ct.Words(9, 99)
+					}
+					return ct.Words(7, 21)
+				}}.Value()
+				if seen[got] = true; err != nil || !slices.Contains([]string{"21", "{[7]=21}", "{[9]=99}", "<absent>", "<unreadable>"}, got) {
+					t.Errorf("%s is %s, with the other key from read %d to %d: %v", expr, got, from, to, err)
+				}
+			}
+		}
+		if !seen["<unreadable>"] {
+			t.Errorf("%s: no change was noticed, in %v", expr, seen)
+		}
+	}
 }

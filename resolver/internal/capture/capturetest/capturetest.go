@@ -41,6 +41,8 @@ type Case struct {
 	Loc  loc.Location
 	// Object and Heap are the bytes at those addresses.
 	Object, Heap string
+	// HeapAt, if it is set, gives the heap at each read, counted from 0, as another thread would change it.
+	HeapAt func(read int) string
 	// Regs are the registers, and Vars the variables other than x.
 	Regs map[arch.Reg]uint64
 	Vars map[string]lang.Operand
@@ -59,7 +61,7 @@ func Run(t *testing.T, cases []Case) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
-			got, err := c.value()
+			got, err := c.Value()
 			if err != nil {
 				got = "error: " + err.Error()
 			}
@@ -70,7 +72,8 @@ func Run(t *testing.T, cases []Case) {
 	}
 }
 
-func (c Case) value() (string, error) {
+// Value returns the value of the expression, as print(e) shows it.
+func (c Case) Value() (string, error) {
 	item, err := syntax.Parse("v=" + cmp.Or(c.Expr, "x"))
 	if err != nil {
 		return "", err
@@ -98,6 +101,7 @@ func Words(words ...uint64) string {
 // process is the capture.Scope, the capture.DynamicTypes and the plan.Machine of a case.
 type process struct {
 	Case
+	reads int
 	sync.Mutex
 }
 
@@ -146,6 +150,10 @@ func (p *process) Module() golang.Module {
 func (p *process) Reg(r arch.Reg) (uint64, plan.Fault) { return p.Regs[r], plan.OK }
 
 func (p *process) Read(at uint64, to []byte) (int, plan.Fault) {
+	if p.HeapAt != nil {
+		p.Heap = p.HeapAt(p.reads)
+	}
+	p.reads++
 	for i := range to {
 		address := at + uint64(i)
 		page, mapped := map[uint64]string{Object: p.Object, Heap: p.Heap}[address/PageSize*PageSize]
