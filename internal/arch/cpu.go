@@ -21,8 +21,11 @@ const (
 const FSBase Reg = 58
 
 // TPIDR is the thread pointer of arm64, TPIDR_EL0, which is not in pt_regs either. bpf cannot read it in a thread that has
-// called exec. It can read TIDAddress, the address that the thread gave to set_tid_address or clone.
-const TPIDR, TIDAddress Reg = 36, 1002
+// called exec.
+const TPIDR Reg = 36
+
+// TIDAddress is the address that a thread gave to set_tid_address or clone, which bpf can read where it cannot read TPIDR.
+const TIDAddress Reg = 1002
 
 // IsThreadState reports whether r is one of those three on this CPU.
 func (c *CPU) IsThreadState(r Reg) bool {

@@ -40,7 +40,8 @@ func (r release) tree(arch string) (tree, error) {
 	source := os.DirFS(r.root)
 	for _, pattern := range []string{ // the manual, and what it links to
 		"README.md", "CHANGELOG.md", "docs/*.md",
-		"examples/*.*", "examples/*/*.go", "scripts/testdata/shop.c", "scripts/testdata/gate.h",
+		"examples/*.*", "examples/*/*.go", "examples/tokio/Cargo.toml", "examples/tokio/src/*.rs",
+		"scripts/testdata/shop.c", "scripts/testdata/gate.h",
 	} {
 		names, _ := fs.Glob(source, pattern) // only a malformed pattern fails
 		for _, name := range names {
