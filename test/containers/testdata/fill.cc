@@ -85,6 +85,8 @@ static struct {
 
 static void race()
 {
+	for (int i = 0; i < 30; i++)
+		all.insert(1 + 1000 * i);
 	std::atomic<bool> done{false};
 	std::thread writer([&] {
 		while (!done) {

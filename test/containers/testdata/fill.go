@@ -64,10 +64,10 @@ func orAbsent(value int) string {
 
 func race(random *rand.Rand) {
 	var current atomic.Value
-	current.Store(map[int]int{})
+	current.Store(map[int]int{1: 3})
 	go func() {
 		for {
-			m := map[int]int{}
+			m := map[int]int{1: 3}
 			current.Store(m)
 			for i := 0; i < 2000; i++ {
 				if key := 1 + 1000*random.Intn(60); random.Intn(3) > 0 {

@@ -88,6 +88,7 @@ fn main() {
     let args: Vec<String> = std::env::args().collect();
     let (all, mut keys, mut dice) = (All::default(), Vec::new(), Dice(args[2].parse().unwrap()));
     if args[1] == "race" {
+        (0..30).for_each(|i| all.insert(&mut keys, 1 + 1000 * i, &mut dice));
         let done = AtomicBool::new(false);
         return std::thread::scope(|scope| {
             scope.spawn(|| while !done.load(Relaxed) {
