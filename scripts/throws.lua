@@ -49,7 +49,9 @@ local function word(n) return ("((size_t *)$retval)[%d]"):format(n) end
 local function text(pointer, length) return ("((char **)$retval)[%d][:%s]"):format(pointer, word(length)) end
 
 -- A String ends with its length. The order of its pointer and its capacity varies, and the pointer is the greater.
-local string_parts = { "retval=$retval:x64", "a=" .. word(0), "b=" .. word(1), "at_a=" .. text(0, 2), "at_b=" .. text(1, 2) }
+local string_parts = {
+  "retval=$retval:x64", "a=" .. word(0), "b=" .. word(1), "at_a=" .. text(0, 2), "at_b=" .. text(1, 2),
+}
 local is_rust = on_payload({ "FormatStringPayload", "begin_panic_handler::PanicPayload" }, string_parts, function(e)
   return e.a and e.b and e[e.a > e.b and "at_a" or "at_b"]
 end)

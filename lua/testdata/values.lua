@@ -1,5 +1,5 @@
--- TestValues supplies req.
--- luacheck: globals req
+-- TestValues supplies req, byName and byNumber.
+-- luacheck: globals req byName byNumber
 local check = require("check")
 local equal, fails = check.equal, check.fails
 

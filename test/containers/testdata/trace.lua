@@ -13,6 +13,6 @@ for form in arg[2]:gmatch("%a+") do
   local exprs = {"c=" .. arg[3], "n=$len(c)", (form == "map" or form == "list") and "found=c[key]" or nil}
   probe("t:" .. arg[1] .. "show_" .. form .. "_*", exprs, function(e)
     local found = exprs[3] and (e.found or why(e, "found")) or "-"
-    print(table.concat({e.func:match("show_([%w_]+)"), e.n or why(e, "n"), found, entries(form, e.c or {}), why(e, "c") or ""}, "\t"))
+    print(e.func:match("show_([%w_]+)"), e.n or why(e, "n"), found, entries(form, e.c or {}), why(e, "c") or "")
   end, {max_items = 4096})
 end
