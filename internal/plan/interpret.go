@@ -60,14 +60,15 @@ func (p *Plan) Run(m Machine, slots Slots, buf []byte) ([]byte, bool) {
 
 // Eval computes e on m.
 func Eval(e Expr, m Machine, slots Slots) (uint64, Fault) {
-	return newInterpreter(m, slots).eval(e)
+	return interpreter{m: m, slots: slots}.eval(e)
 }
 
 type interpreter struct {
 	m     Machine
 	slots Slots
 	// vars is nil outside a handler.
-	vars  *[MaxVars]uint64
+	vars *[MaxVars]uint64
+	// run and round are nil in Eval until it meets a loop, since tracefs calls it many times for each hit.
 	run   *run
 	round *round
 }

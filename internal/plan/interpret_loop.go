@@ -61,6 +61,9 @@ func (in interpreter) loop(l *Loop, next [MaxCursors]uint64, visit func(interpre
 }
 
 func (in interpreter) find(f Find) (uint64, Fault) {
+	if in.run == nil {
+		in = newInterpreter(in.m, in.slots)
+	}
 	outcome, known := in.round.found[f]
 	if !known {
 		outcome = in.search(&f)

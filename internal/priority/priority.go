@@ -14,10 +14,15 @@ import (
 // highest is the nice value that weighs as much as 87 ordinary threads.
 const highest = -20
 
+// procsOnOneCPU is the GOMAXPROCS on a machine with one CPU.
+const procsOnOneCPU = 4
+
 var state struct {
 	sync.Mutex
 	raised int // how many calls of Raise are in force
 	usual  int // the nice value before the first
+	// widened says that GOMAXPROCS was 1 before the first.
+	widened bool
 }
 
 // Raise gives all the threads of this process the highest priority, where this user may, until lower is called. It is not
@@ -29,12 +34,22 @@ func Raise() (lower func()) {
 		inverted, _ := unix.Getpriority(unix.PRIO_PROCESS, 0) // it cannot fail for the caller
 		state.usual = 20 - inverted
 		setAll(highest)
+		// A goroutine that waits in a system call keeps its P for up to 10 ms. If there is only one, the reader
+		// waits for it, and meanwhile the traced threads fill the buffers.
+		if runtime.GOMAXPROCS(0) == 1 {
+			runtime.GOMAXPROCS(procsOnOneCPU)
+			state.widened = true
+		}
 	}
 	return sync.OnceFunc(func() {
 		state.Lock()
 		defer state.Unlock()
 		if state.raised--; state.raised == 0 {
 			setAll(state.usual)
+			if state.widened {
+				runtime.GOMAXPROCS(1)
+				state.widened = false
+			}
 		}
 	})
 }
