@@ -1,6 +1,8 @@
 package tls
 
 import (
+	"encoding/binary"
+
 	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/loc"
@@ -17,11 +19,15 @@ func (m Module) block(number, generation plan.Expr) (plan.Expr, error) {
 		return nil, err
 	}
 	if _, isMusl := libc.muslErrno(); isMusl {
-		return confirmed(libc, m.muslBlock(number)), nil
+		offset, ok := libc.muslDTV()
+		if !ok {
+			return nil, unknownDTV(libc)
+		}
+		return confirmed(libc, muslBlock(word(m.threadPointer(), offset), number)), nil
 	}
 	layout, ok := readDTVLayout(libc)
 	if !ok {
-		return nil, loc.Unsupported("it is thread-local, and how %s keeps those of libraries is not known", libc.Image.Name)
+		return nil, unknownDTV(libc)
 	}
 	if generation == nil {
 		generation = layout.generation(number)
@@ -31,10 +37,29 @@ func (m Module) block(number, generation plan.Expr) (plan.Expr, error) {
 	return m.glibcBlock(number, generation), nil
 }
 
-// muslBlock reads the DTV of musl 1.2 on x86-64, which holds a count and then an address for each module. musl never
+func unknownDTV(libc Module) error {
+	return loc.Unsupported("it is thread-local, and how %s keeps those of libraries is not known", libc.Image.Name)
+}
+
+// muslDTV returns the distance from the thread pointer to musl's pointer to the DTV. On arm64 that has moved between
+// releases, so one of the first instructions of __tls_get_addr must load it from where it is in musl 1.2.
+func (m Module) muslDTV() (int64, bool) {
+	const loadBelow, registers, searched = 0xf85f8000, 0x3ff, 6 // ldur xN, [xM, #-8]
+	if m.Image.CPU == arch.AMD64 {
+		return 8, true
+	}
+	at, ok := function(m.Image, "__tls_get_addr")
+	for code := m.Image.Bytes(at, 4*searched); ok && len(code) >= 4; code = code[4:] {
+		if binary.LittleEndian.Uint32(code)&^registers == loadBelow {
+			return -8, true
+		}
+	}
+	return 0, false
+}
+
+// muslBlock reads the DTV of musl 1.2, which holds a count and then an address for each module. musl never
 // unloads a library, and dlopen gives every thread its block.
-func (m Module) muslBlock(number plan.Expr) plan.Expr {
-	dtv := word(m.threadPointer(), 8)
+func muslBlock(dtv, number plan.Expr) plan.Expr {
 	entry := word(plan.Combine(plan.Add, dtv, plan.Combine(plan.Mul, number, plan.Const(8))), 0)
 	return plan.If(plan.Combine(plan.LeU, number, word(dtv, 0)), plan.NonNull{X: entry}, unallocated)
 }

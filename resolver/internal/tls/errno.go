@@ -2,6 +2,7 @@ package tls
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"probescript/internal/arch"
 	"probescript/internal/plan"
@@ -41,19 +42,38 @@ func (m Module) glibcErrno() (uint64, bool) {
 	return 0, false
 }
 
-// muslErrno returns the distance from the thread pointer to errno, if the module holds musl for x86-64.
+// muslErrno returns the distance from the thread pointer to errno, if the module holds musl.
 //
-// Heuristic: musl by its code. musl has no symbol that names it or its layout. Its __errno_location adds a small positive
-// constant to the thread pointer, which no C library that keeps errno in thread-local storage does.
+// Heuristic: musl by its code. musl has no symbol that names it or its layout. Its __errno_location moves the thread pointer
+// by a small constant into the control block, which lies above it on x86-64 and below it on arm64. A C library that keeps
+// errno in thread-local storage goes the other way.
 func (m Module) muslErrno() (int64, bool) {
-	const endbr, loadSelf, addByte, ret = "\xf3\x0f\x1e\xfa", "\x64\x48\x8b\x04\x25\x00\x00\x00\x00", "\x48\x83\xc0", 0xc3
 	at, ok := function(m.Image, errnoLocation)
-	if !ok || m.Image.CPU != arch.AMD64 {
+	switch {
+	case !ok:
 		return 0, false
+	case m.Image.CPU == arch.ARM64:
+		return muslErrnoARM64(m.Image.Bytes(at, 16))
 	}
-	rest, ok := bytes.CutPrefix(bytes.TrimPrefix(m.Image.Bytes(at, 32), []byte(endbr)), []byte(loadSelf+addByte))
+	return muslErrnoAMD64(m.Image.Bytes(at, 32))
+}
+
+func muslErrnoAMD64(code []byte) (int64, bool) {
+	const endbr, loadSelf, addByte, ret = "\xf3\x0f\x1e\xfa", "\x64\x48\x8b\x04\x25\x00\x00\x00\x00", "\x48\x83\xc0", 0xc3
+	rest, ok := bytes.CutPrefix(bytes.TrimPrefix(code, []byte(endbr)), []byte(loadSelf+addByte))
 	if !ok || len(rest) < 2 || int8(rest[0]) <= 0 || rest[1] != ret {
 		return 0, false
 	}
 	return int64(rest[0]), true
+}
+
+func muslErrnoARM64(code []byte) (int64, bool) {
+	const bti, readThreadPointer, ret = "\x5f\x24\x03\xd5", "\x40\xd0\x3b\xd5", "\xc0\x03\x5f\xd6"
+	const subtract, immediate = 0xd1000000, 0xfff << 10 // sub x0, x0, #immediate
+	rest, ok := bytes.CutPrefix(bytes.TrimPrefix(code, []byte(bti)), []byte(readThreadPointer))
+	if !ok || len(rest) < 8 || string(rest[4:8]) != ret {
+		return 0, false
+	}
+	in := binary.LittleEndian.Uint32(rest)
+	return -int64(in & immediate >> 10), in&^immediate == subtract
 }
