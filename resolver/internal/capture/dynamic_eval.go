@@ -3,7 +3,6 @@ package capture
 import (
 	"errors"
 
-	"probescript/resolver/internal/lang"
 	"probescript/resolver/internal/lang/golang"
 )
 
@@ -13,12 +12,4 @@ func (ev Evaluator) assert(x Operand, name string) (Operand, error) {
 		return x, errors.New("a type can be asserted only in a probe on a Go program")
 	}
 	return golang.Assert(ev.Dynamic, x, name, ev.Scope.Type)
-}
-
-// goText returns the view of x:text, or nil if x is not of a Go type that has one.
-func (ev Evaluator) goText(x Operand) lang.View {
-	if ev.Dynamic == nil {
-		return nil
-	}
-	return golang.Text(ev.Dynamic, x)
 }

@@ -71,11 +71,7 @@ func (ev Evaluator) as(x Operand, name string) (Operand, error) {
 	case "sym":
 		return ev.asSymbol(x)
 	case "text":
-		if view := ev.goText(x); view != nil {
-			x.View = view
-			return x, nil
-		}
-		return asText(x)
+		return ev.asText(x)
 	}
 	t, ok := types.Builtin(name, ev.CPU.WordSize)
 	if !ok || t.Kind == types.Void {

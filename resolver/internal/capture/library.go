@@ -23,13 +23,15 @@ func viewOf(x Operand) lang.View {
 	return lang.Recognize(libraryTypes, x)
 }
 
-// formatters are what x:text tries in turn.
-var formatters = slices.Concat(libc.Formatters, rust.Formatters)
+// formatters returns what x:text tries in turn.
+func (ev Evaluator) formatters() []lang.Formatter {
+	return slices.Concat(libc.Formatters, golang.Formatters(ev.Dynamic), rust.Formatters)
+}
 
 // asText evaluates x:text.
-func asText(x Operand) (Operand, error) {
+func (ev Evaluator) asText(x Operand) (Operand, error) {
 	x = referent(x)
-	for _, format := range formatters {
+	for _, format := range ev.formatters() {
 		if x.View = format(x); x.View != nil {
 			return x, nil
 		}

@@ -11,11 +11,19 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// Text returns the view of x:text, or nil if x is not of a Go type that has a text. It follows a pointer to such a type.
+// Formatters lists what x:text knows of the types of a program, which may be nil.
+func Formatters(p Program) []lang.Formatter {
+	if p == nil {
+		return nil
+	}
+	return []lang.Formatter{func(x lang.Operand) lang.View { return text(p, x) }}
+}
+
+// text returns the view of x:text, or nil if x is not of a Go type that has a text. It follows a pointer to such a type.
 //
 // No code of the program is run, so each text is worked out here as the standard library does it. The rules are the same
 // from Go 1.16 to 1.27.
-func Text(p Program, x lang.Operand) lang.View {
+func text(p Program, x lang.Operand) lang.View {
 	if x.Type.Lang != types.Go {
 		return nil
 	}
