@@ -1,24 +1,40 @@
 package resolver
 
 import (
+	"cmp"
+	"debug/elf"
 	"fmt"
+	"path"
+	"slices"
+	"strings"
 
 	"probescript/internal/addr"
+	"probescript/internal/plan"
 	"probescript/internal/value"
 	"probescript/resolver/internal/unwind"
 )
 
-// symbolFunc decodes the value of "p:sym". Only code mappings are tracked, so near has an address in each of those whose
-// file may also hold at, newest first. Any goroutine may call it.
-type symbolFunc = func(at addr.Runtime, near []addr.Runtime, find findFunc) value.Value
+// symbolFunc decodes the value of "p:sym". Dynamic is the address of the dynamic section of the nearest object that was loaded
+// at the hit, or 0 if that is not known. Any goroutine may call it.
+type symbolFunc = func(at, dynamic addr.Runtime, code plan.CodeMap, find findFunc) value.Value
 
-func (u *unwinder) symbol(at addr.Runtime, near []addr.Runtime, find findFunc) value.Value {
+func (u *unwinder) symbol(at, dynamic addr.Runtime, code plan.CodeMap, find findFunc) value.Value {
 	u.resolver.mu.Lock()
 	defer u.resolver.mu.Unlock()
 	absent := func(code value.Code, format string, args ...any) value.Value {
 		return value.Value{Why: value.Reason{Code: code, Sentence: fmt.Sprintf(format, args...)}}
 	}
-	if file, link := u.holder(at, near, find); file != nil {
+	file, link := u.listedHolder(at, dynamic, code, find)
+	if file == nil {
+		file, link = u.holder(at, code.Near(at), find)
+		if program, _ := u.mappings(find)(code.First()); file != nil && !staysLoaded(file, program) {
+			if dynamic != 0 {
+				return absent(value.CodeAbsent, "%#x was in %s, which the dynamic linker does not list there now", uint64(at), file.Name)
+			}
+			return absent(value.CodeUnsupported, "%#x was in %s, and this probe cannot tell whether that has been closed", uint64(at), file.Name)
+		}
+	}
+	if file != nil {
 		if name, ok := file.Image.AddressName(link); ok {
 			return value.Value{Kind: value.KindString, Text: name}
 		}
@@ -30,7 +46,37 @@ func (u *unwinder) symbol(at addr.Runtime, near []addr.Runtime, find findFunc) v
 	return absent(value.CodeAbsent, "%#x is in no program or library that could be read", uint64(at))
 }
 
-// fileFunc is plan.Unwinder's FileAt, with the arguments of a symbolFunc. The file is an *image.Image.
+// listedHolder is holder, for the one file whose dynamic section lies at an address.
+func (u *unwinder) listedHolder(at, dynamic addr.Runtime, code plan.CodeMap, find findFunc) (*unwind.File, addr.Link) {
+	for _, start := range slices.Concat(code.Below(dynamic), code.Near(dynamic)) {
+		file, link := u.holder(dynamic, []addr.Runtime{start}, find)
+		if file == nil {
+			continue
+		}
+		if segment, ok := file.Image.Segment(elf.PT_DYNAMIC); ok && segment.Addr == link {
+			return u.holder(at, []addr.Runtime{start}, find)
+		}
+	}
+	return nil, 0
+}
+
+// staysLoaded reports whether a file cannot be unmapped by dlclose, of which the kernel keeps no record. The program may
+// be nil. musl never unmaps a library.
+func staysLoaded(file, program *unwind.File) bool {
+	flags, _ := file.Image.Dynamic(elf.DT_FLAGS_1)
+	if file.Image.Type == elf.ET_EXEC || elf.DynFlag1(flags)&(elf.DF_1_PIE|elf.DF_1_NODELETE) != 0 || file.Name == "[vdso]" {
+		return true
+	}
+	if program == nil || program == unwind.Unknown || program.Image.Interp == "" {
+		return false
+	}
+	name, loader := cmp.Or(file.Image.Soname, path.Base(file.Name)), path.Base(program.Image.Interp)
+	isNamed := func(needed string) bool { return path.Base(needed) == name }
+	return file == program || name == loader || strings.HasPrefix(loader, "ld-musl-") || slices.ContainsFunc(program.Image.Needed, isNamed)
+}
+
+// fileFunc is plan.Unwinder's FileAt, for files that stay loaded. Only code mappings are tracked, so near has an address in
+// each of those whose file may also hold at, newest first. The file is an *image.Image.
 type fileFunc = func(at addr.Runtime, near []addr.Runtime, find findFunc) (any, addr.Link)
 
 func (u *unwinder) fileAt(at addr.Runtime, near []addr.Runtime, find findFunc) (any, addr.Link) {

@@ -29,7 +29,7 @@ type stacks struct {
 
 	mu     sync.Mutex
 	decode func(*plan.Backtrace, plan.Record, findFunc) value.Value
-	symbol func(addr.Runtime, []addr.Runtime, findFunc) value.Value
+	symbol func(at, dynamic addr.Runtime, code plan.CodeMap, find findFunc) value.Value
 	fileAt func(addr.Runtime, []addr.Runtime, findFunc) (any, addr.Link)
 	// mapped is nil for a file that is out of reach. Each mapping has its own entry, since a file may be rebuilt
 	// between two of them and keep its inode.
@@ -62,7 +62,7 @@ type mappedFile struct {
 	file  *process.File
 }
 
-// unwinding is an event as a plan.Unwinder.
+// unwinding is an event as a plan.Unwinder and a plan.ObjectNamer.
 type unwinding Event
 
 func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) value.Value {
@@ -73,12 +73,14 @@ func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) value.Value {
 	return s.decode(b, r, find)
 }
 
-func (e *unwinding) Symbol(at addr.Runtime) value.Value {
+func (e *unwinding) Symbol(at addr.Runtime) value.Value { return e.SymbolIn(0, at) }
+
+func (e *unwinding) SymbolIn(dynamic, at addr.Runtime) value.Value {
 	s := e.point.probe.trace.stacks
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	space, find := s.spaceAt(int(e.PID), e.hit)
-	return s.symbol(at, space.Near(at), find)
+	return s.symbol(at, dynamic, space, find)
 }
 
 func (e *unwinding) FileAt(at addr.Runtime) (any, addr.Link) {

@@ -8,7 +8,28 @@ import (
 )
 
 // Symbol is a Word that holds an address, and is shown as the function or the global there. Its capture is Symbolic.
-type Symbol struct{ CaptureRef }
+type Symbol struct {
+	CaptureRef
+	// Object, unless it is nil, is a Word that holds the address of the dynamic section of the program or library that the
+	// dynamic linker had there. Nothing else tells that a library has not been closed.
+	Object *CaptureRef
+}
+
+// ObjectNamer is an [Unwinder] that can also name addresses in the libraries that a process may close.
+type ObjectNamer interface {
+	// SymbolIn is Symbol, given the dynamic section of the nearest object that was loaded at the hit.
+	SymbolIn(dynamic, at addr.Runtime) value.Value
+}
+
+// CodeMap says where a process had mapped code up to some moment. Some of that may have been unmapped since.
+type CodeMap interface {
+	// First returns the start of the first mapping, which is usually the program's, or 0.
+	First() addr.Runtime
+	// Near returns the starts of the nearest mapping at or below an address and of the nearest above, the newer first.
+	Near(a addr.Runtime) []addr.Runtime
+	// Below returns the starts of a few mappings at or below an address, the nearest first.
+	Below(a addr.Runtime) []addr.Runtime
+}
 
 // Decode implements Shape.
 func (s Symbol) Decode(r Record) value.Value {
@@ -20,6 +41,11 @@ func (s Symbol) Decode(r Record) value.Value {
 		return value.Value{Why: value.Reason{Code: value.CodeNull, Sentence: "it is a null pointer"}}
 	case r.Unwinder == nil:
 		return value.Value{Why: value.Reason{Code: value.CodeUnsupported, Sentence: "an address cannot be named without the mappings of its process"}}
+	}
+	if namer, ok := r.Unwinder.(ObjectNamer); ok && s.Object != nil {
+		if dynamic, fault := s.Object.word(r, false); fault == OK {
+			return namer.SymbolIn(addr.Runtime(dynamic), addr.Runtime(word))
+		}
 	}
 	return r.Unwinder.Symbol(addr.Runtime(word))
 }

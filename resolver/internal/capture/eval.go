@@ -37,6 +37,8 @@ type Evaluator struct {
 	Scope Scope
 	// Dynamic, if it is set, knows the types that a Go interface may hold.
 	Dynamic DynamicTypes
+	// LoadedAt, if it is set, finds the dynamic section of the program or library that holds an address at the hit.
+	LoadedAt func(address plan.Expr) plan.Expr
 	// TooEarly, unless it is nil, is told when a value is absent that could be read after the function's prologue.
 	TooEarly func()
 }

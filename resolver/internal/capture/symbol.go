@@ -25,7 +25,7 @@ func (ev Evaluator) asSymbol(x Operand) (Operand, error) {
 	if t.Lang == types.Go && t.Kind == types.Pointer && t.Elem().Kind == types.Void && t.String() != "unsafe.Pointer" { // a func value points to its code's address
 		address = Operand{Type: types.Raw(ev.CPU.WordSize), Loc: address.Pointee().Loc}
 	}
-	address.View = lang.Symbol{Address: address}
+	address.View = lang.Symbol{Address: address, LoadedAt: ev.LoadedAt}
 	return address, nil
 }
 
@@ -36,5 +36,11 @@ func (b *Builder) symbol(s lang.Symbol, c context) (plan.Shape, error) {
 		return nil, why
 	}
 	source, err := b.Add(plan.Capture{From: c.guard(word), Symbolic: true})
-	return plan.Symbol{CaptureRef: source}, err
+	shape := plan.Symbol{CaptureRef: source}
+	if err == nil && s.LoadedAt != nil {
+		if object, err := b.Add(plan.Capture{From: c.guard(s.LoadedAt(plan.NonNull{X: word})), Guess: true}); err == nil {
+			shape.Object = &object
+		}
+	}
+	return shape, err
 }

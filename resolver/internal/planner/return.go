@@ -65,9 +65,7 @@ func BuildReturn(entry sites.Anchor, r Request, others []*image.Image) (Site, er
 	if err != nil {
 		return Site{}, Refusal{err}
 	}
-	end := b.newValues(scope.Frame)
-	end.Vtables = b.vtables(scope.Frame, scope.kept)
-	end.Dynamic = goTypes{b.Files, b.img, scope.kept, scope.Frame}
+	end := b.newValuesThrough(scope.Frame, scope.kept)
 	scope.carry(end, &begin, key, x.reentered)
 	ofEntry := carried{len(end.fields), len(end.Captures)}
 	if err := b.returned(end, scope.Frame, scope, &scope.entrySaver); err != nil {
@@ -95,7 +93,7 @@ func (r *entrySaver) carry(end *values, begin *plan.Point, key plan.Expr, reente
 	entered := plan.Saved{Slot: slotEntered, Frame: keyPlaceholder}
 	if !reentered && len(p.Captures) <= maxCarried && !slices.ContainsFunc(p.Captures, func(c plan.Capture) bool { return c.Kind != plan.Word }) {
 		for _, c := range p.Captures {
-			end.Append(plan.Capture{From: r.kept(c.From)})
+			end.Append(plan.Capture{From: r.kept(c.From), Guess: c.Guess, Symbolic: c.Symbolic})
 		}
 		elapsed := end.Append(plan.Capture{From: plan.Combine(plan.Sub, plan.Now{}, entered)})
 		end.fields, end.duration = begin.Fields, plan.Scalar{CaptureRef: elapsed, Kind: value.KindInt, Size: 8}

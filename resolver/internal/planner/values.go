@@ -15,20 +15,40 @@ import (
 	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/scope"
 	"probescript/resolver/internal/target/image"
+	"probescript/resolver/internal/tls"
 	"probescript/resolver/internal/types"
 )
 
 // values is the captures and the fields of one point.
 type values struct {
 	capture.Builder
+	// module is the probed file, as the probe sees it. It is nil in the kernel.
+	module *tls.Module
 	fields []plan.Field
 	// duration decodes the duration of a call, at a return.
 	duration plan.Shape
 }
 
 func (b *builder) newValues(f *scope.Frame) *values {
-	here := func(e plan.Expr) plan.Expr { return e }
-	return &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits, Vtables: b.vtables(f, here), Dynamic: goTypes{b.Files, b.img, here, f}}}
+	return b.newValuesThrough(f, func(e plan.Expr) plan.Expr { return e })
+}
+
+// newValuesThrough is newValues for a probe elsewhere. toProbe converts an expression for the frame into one for the probe.
+func (b *builder) newValuesThrough(f *scope.Frame, toProbe func(plan.Expr) plan.Expr) *values {
+	v := &values{Builder: capture.Builder{CPU: b.img.CPU, Limits: b.Limits, Vtables: b.vtables(f, toProbe), Dynamic: goTypes{b.Files, b.img, toProbe, f}}}
+	if b.img.Kernel == nil {
+		v.module = &tls.Module{Image: b.img, Address: func(at addr.Link) plan.Expr { return plan.Plus(toProbe(f.Address(0)), int64(at)) }}
+	}
+	return v
+}
+
+// evaluator returns the one for the values' expressions.
+func (v *values) evaluator(scope capture.Scope, tooEarly func()) capture.Evaluator {
+	ev := capture.Evaluator{CPU: v.CPU, Scope: scope, Dynamic: v.Dynamic, TooEarly: tooEarly}
+	if v.module != nil {
+		ev.LoadedAt = v.module.LoadedAt
+	}
+	return ev
 }
 
 // goTypes finds the types that Go interfaces hold. toProbe converts an expression for the frame into one for the probe.
@@ -95,7 +115,7 @@ func (b *builder) collect(v *values, f variables, scope capture.Scope, keep func
 			continue
 		}
 		f.TookRaw()
-		x, err := capture.Evaluator{CPU: v.CPU, Scope: scope, Dynamic: v.Dynamic, TooEarly: f.WantBody}.Item(it)
+		x, err := v.evaluator(scope, f.WantBody).Item(it)
 		if unknown := (*capture.Unknown)(nil); errors.As(err, &unknown) {
 			b.Unknown[i] = err
 		} else if err != nil {

@@ -7,6 +7,7 @@
 //	tls.go             a variable's address in each access model
 //	dtv.go             the DTV of glibc and of musl
 //	libc.go            finding the C library in the process, and what it says of its own layout
+//	link_map.go        the dynamic linker's list, which says what is loaded at the hit
 //	thread_pointer.go  the thread pointer
 //	errno.go           errno, which needs no debug information
 package tls
