@@ -195,7 +195,7 @@ func (r *Reader) base(d dwarf.DIE, t *Type) {
 		t.Kind = Float
 		r.floatFormat(d, t)
 	case address, signed, signedChar, unsigned, unsignedChar, utf:
-		t.Kind, t.Signed, t.Char = Int, encoding == signed || encoding == signedChar, name == "char" && t.Size == 1
+		t.Kind, t.Signed, t.Char = Int, encoding == signed || encoding == signedChar, (name == "char" || name == "char8_t") && t.Size == 1
 	}
 	if t.Size == 0 { // Rust's () and !
 		t.Kind = Struct

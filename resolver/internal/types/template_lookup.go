@@ -23,6 +23,7 @@ func (r *Reader) instanceNamed(name string, near *dwarf.Unit, depth int) dwarf.D
 		switch names := canonicalNames(d); {
 		case slices.Contains(names, wanted):
 			exact = append(exact, d)
+		case strings.HasPrefix(names[0], "std::__cxx1998::"): // the base of a container of _GLIBCXX_DEBUG
 		case slices.ContainsFunc(names, func(n string) bool { return strings.HasSuffix(n, "::"+wanted) }):
 			partial = append(partial, d)
 		}

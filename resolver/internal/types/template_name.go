@@ -8,7 +8,7 @@ import (
 
 var (
 	// inlineNamespace matches those of the standard libraries, which source code leaves out.
-	inlineNamespace = regexp.MustCompile(`\b(__cxx11|__1)::`)
+	inlineNamespace = regexp.MustCompile(`\b(__cxx11|__1|__debug)::`)
 	// qualified splits a type into the qualifiers before its name, the name, and the qualifiers and stars after it.
 	qualified      = regexp.MustCompile(`^\s*((?:(?:const|volatile)\s+)*)(?:(?:struct|class|union|enum)\s+)?(.*?)((?:\s|[*&]|\bconst\b|\bvolatile\b)*)$`)
 	declarator     = regexp.MustCompile(`[*&]|const|volatile`)

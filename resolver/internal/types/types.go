@@ -60,7 +60,7 @@ type Type struct {
 	// WordSize is the size of a pointer in the program that declares a struct.
 	WordSize int
 	Signed   bool
-	// Char marks plain char, the element of strings.
+	// Char marks plain char and char8_t, the elements of strings.
 	Char bool
 	// WideChar marks wchar_t, char16_t and char32_t, the elements of wide strings.
 	WideChar bool

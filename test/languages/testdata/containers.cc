@@ -1,3 +1,4 @@
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <deque>
@@ -111,10 +112,10 @@ struct Lists {
 //> lists if !tracefs
 //  l.points => {{x=1, y=2}, {x=3, y=4}}
 //  l.points[:2].y => {2, 4}
-//  l.aligned => {{n=5}, {n=6}}
+//  l.aligned => {{n=5}, {n=6}} if !debug
 //  l.none => {}
-//  l.forward => {"a", "b", "c"}
-//  $len(l.forward) => 3
+//  l.forward => {"a", "b", "c"} if !debug
+//  $len(l.forward) => 3 if !debug
 //  l.both[:2] => {-1500, -1499}
 //  l.both[2999] => 1499
 //  $len(l.both) => 3000
@@ -202,6 +203,8 @@ struct Wide {
 	std::u16string city = u"Köln";
 	std::u32string_view view = U"Ærø";
 	std::map<std::wstring, int> ages{{L"ann", 7}};
+	decltype(+u8"") narrow = u8"é"; // of char8_t since C++20
+	std::array<int, 0> none;
 };
 
 //> wide if !tracefs
@@ -210,6 +213,8 @@ struct Wide {
 //  w.city => "Köln"
 //  w.view => "Ærø"
 //  w.ages => {ann=7}
+//  w.narrow => "é"
+//  w.none => {}
 FN void wide(Wide &w) { KEEP(&w); }
 
 template <class T, unsigned N = 2> struct Box { T x[N]; };

@@ -13,6 +13,7 @@ var Types = []lang.Recognizer{
 	array,
 	atomic,
 	basicString,
+	debugContainer,
 	deque,
 	forwardList,
 	hashTable,

@@ -16,11 +16,14 @@ func TestVector(t *testing.T) {
 	impl := class("impl", ct.Field("_M_start", ct.Ptr(ct.Long)), ct.Field("_M_finish", ct.Ptr(ct.Long)))
 	gnu := class("std::vector<long, std::allocator<long> >", ct.Field("_M_impl", impl))
 	llvm := class("std::__1::vector<long, A>", ct.Field("__begin_", ct.Ptr(ct.Long)), ct.Field("__end_", ct.Ptr(ct.Long)))
+	debug := class("std::__debug::vector<long, A>", ct.Field("_M_version", ct.Long),
+		types.Member{Type: class("std::__cxx1998::vector<long, A>", ct.Field("_M_impl", impl)), Base: true, Bit: 64})
 	two, heap := ct.Words(ct.Heap, ct.Heap+16), ct.Words(7, 8, 9)
 	const asMembers = "{_M_impl={_M_start=0x20000, _M_finish=0x20010}}"
 	ct.Run(t, []ct.Case{
 		{Name: "libstdc++", Type: gnu, Object: two, Heap: heap, Want: "{7, 8}"},
 		{Name: "libc++", Type: llvm, Object: two, Heap: heap, Want: "{7, 8}"},
+		{Name: "debug mode", Type: debug, Object: ct.Words(1) + two, Heap: heap, Want: "{7, 8}"},
 		{Name: "empty", Type: gnu, Want: "{}"},
 		{Name: "index", Type: gnu, Object: two, Heap: heap, Expr: "x[1]", Want: "8"},
 		{Name: "index past the end", Type: gnu, Object: two, Heap: heap, Expr: "x[2]", Want: "<unreadable>"},
@@ -35,6 +38,7 @@ func TestArray(t *testing.T) {
 	ct.Run(t, []ct.Case{
 		{Name: "libstdc++", Type: class("std::array<long, 2>", ct.Field("_M_elems", elems)), Object: ct.Words(7, 8), Want: "{7, 8}"},
 		{Name: "libc++", Type: class("std::__1::array<long, 2>", ct.Field("__elems_", elems)), Object: ct.Words(7, 8), Want: "{7, 8}"},
+		{Name: "empty", Type: class("std::__1::array<long, 0UL>", ct.Field("__elems_", types.ArrayOf(ct.Char, 8))), Object: "garbage!", Want: "{}"},
 		{Name: "unknown layout", Type: class("std::array<long, 2>", ct.Field("a", elems)), Object: ct.Words(7, 8), Want: "{a={7, 8}}"},
 	})
 }
@@ -95,5 +99,17 @@ func TestSmartPointer(t *testing.T) {
 		{Name: "libc++", Type: holding("std::__1::shared_ptr<point>", "__ptr_"), Object: object, Heap: heap, Expr: "x[0].n", Want: "7"},
 		{Name: "libc++ 14", Type: class("std::__1::unique_ptr<point, D>", ct.Field("__ptr_", pair)), Object: object, Heap: heap, Expr: "x->n", Want: "7"},
 		{Name: "unknown layout", Type: holding("std::shared_ptr<point>", "p"), Object: object, Want: "{p=0x20000}"},
+	})
+}
+
+func TestOldString(t *testing.T) {
+	const name = "std::basic_string<char, std::char_traits<char>, std::allocator<char> >"
+	described := class(name, ct.Field("_M_dataplus", class("hider", ct.Field("_M_p", ct.Ptr(ct.Char)))))
+	declared := ct.StructWith(types.C, name, types.Unknown, types.Layout{Incomplete: true})
+	object, heap := ct.Words(ct.Heap+24), ct.Words(2, 8, 0)+"hi there"
+	ct.Run(t, []ct.Case{
+		{Name: "described", Type: described, Object: object, Heap: heap, Want: `"hi"`},
+		{Name: "declared", Type: declared, Object: object, Heap: heap, Want: `"hi"`},
+		{Name: "not constructed", Type: described, Object: ct.Words(0), Want: "<null>"},
 	})
 }

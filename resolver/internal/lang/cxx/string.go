@@ -10,11 +10,13 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-const gnuStringName, libcxxStringName = "std::__cxx11::basic_string<", "std::__1::basic_string<"
+const gnuStringName, oldGNUStringName, libcxxStringName = "std::__cxx11::basic_string<", "std::basic_string<", "std::__1::basic_string<"
 
 // basicString recognizes std::string, and its relatives for wide characters.
 func basicString(x lang.Operand) lang.View {
 	switch {
+	case x.Is(oldGNUStringName) && unitOf(x.Type) != nil:
+		return oldGNUString(x)
 	case !x.Is(gnuStringName, libcxxStringName) || unitOf(x.Type) == nil:
 		return nil
 	case x.Is(gnuStringName):
@@ -49,6 +51,25 @@ func text(x lang.Operand, pointer, length string) lang.View {
 		return s
 	}
 	return nil
+}
+
+// oldGNUString reads the string of _GLIBCXX_USE_CXX11_ABI=0, which is one pointer to shared characters. That ABI puts three
+// words before them: the length, the capacity and a count of references.
+func oldGNUString(x lang.Operand) lang.View {
+	word := x.Type.WordSize
+	pointer, described := x.Find("_M_p", types.Pointer)
+	if !described && x.Type.Layout().Incomplete && hasStandardAllocator(x.Type) {
+		pointer, described = x.Field(types.Member{Type: types.PointerTo(unitOf(x.Type), word)}), true
+	}
+	if _, hasLength := x.Find("_M_string_length", types.Int); !described || hasLength {
+		return nil
+	}
+	l := layout{object: x}
+	first, unit := l.value(pointer), pointer.Type.Elem()
+	if !unit.WideChar {
+		unit = lang.Byte
+	}
+	return l.view(lang.Sequence{First: loc.Memory(first), Elem: unit, Text: true, Length: plan.Load{Addr: plan.Plus(plan.NonNull{X: first}, -3*int64(word)), Size: uint8(word)}})
 }
 
 const gnuStringBuffer = 16
@@ -102,6 +123,8 @@ func sized(t *types.Type) *types.Type {
 	switch x := (lang.Operand{Type: t}); {
 	case x.Is(gnuStringName):
 		known.Size = int64(2*t.WordSize + gnuStringBuffer)
+	case x.Is(oldGNUStringName):
+		known.Size = int64(t.WordSize)
 	case x.Is(libcxxStringName):
 		known.Size = int64(3 * t.WordSize)
 	}
