@@ -131,7 +131,7 @@ func (ev Evaluator) call(n syntax.Call) (Operand, error) {
 		return ev.unary(n.X, func(head Operand) (Operand, error) { return ev.walk(head, n.Y) })
 	}
 	if n.Name == "type" {
-		return ev.unary(n.X, typeOf)
+		return ev.unary(n.X, func(x Operand) (Operand, error) { return typeOf(x, n.X) })
 	}
 	x, err := ev.eval(n.X)
 	if err != nil {

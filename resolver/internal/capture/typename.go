@@ -5,15 +5,30 @@ import (
 
 	"probescript/internal/plan"
 	"probescript/resolver/internal/lang"
+	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/types"
 )
 
-// typeOf evaluates $type(x). It looks through pointers, references and smart pointers.
-func typeOf(x Operand) (Operand, error) {
+// typeOf evaluates $type(x). It looks through pointers, references, smart pointers and optionals.
+//
+// Heuristic: complete objects. A variable or a member that is itself of a class has that class, whatever its vtable pointer
+// says before it is constructed.
+func typeOf(x Operand, written syntax.Node) (Operand, error) {
 	object := x
+	switch written.(type) {
+	case syntax.Ident, syntax.Member:
+		if x.Type.HasVtable() && !x.Indirect {
+			exact := *x.Type
+			exact.Exact, object.Type = exact.Tag, &exact
+		}
+	}
 	for range types.MaxNesting {
 		if hasDynamicType(object) {
 			return Operand{Type: types.StructOf("$type", types.Unknown), Loc: object.Loc, View: lang.TypeName{Of: object}}, nil
+		}
+		if inner, ok := optionalValue(object); ok {
+			object = inner
+			continue
 		}
 		object, _ = unwrapPointer(object)
 		if object.Type.Kind != types.Pointer && object.Type.Kind != types.Reference {

@@ -23,6 +23,11 @@ func (b *Builder) slot(at plan.Expr, index int) plan.Expr {
 	return plan.Load{Addr: plan.Plus(at, int64(index*b.CPU.WordSize)), Size: uint8(b.CPU.WordSize)}
 }
 
+// offsetToTop returns the distance from the part of an object that has a vtable pointer to the start of the whole.
+func (b *Builder) offsetToTop(vtable plan.Expr) plan.Expr {
+	return plan.Bits(b.slot(vtable, offsetToTopSlot), 0, 8*b.CPU.WordSize, true)
+}
+
 // object captures a struct. A C++ object behind a pointer or a reference has the members of its dynamic type. If those are not
 // known, it has the members of its static type and is marked as truncated.
 func (b *Builder) object(x Operand, c context) (plan.Shape, error) {
@@ -33,8 +38,8 @@ func (b *Builder) object(x Operand, c context) (plan.Shape, error) {
 	}
 	vtable := b.slot(at, 0)
 	s := vtableSwitch{pointer: b.Vtables.Link(vtable), at: at, tables: b.Vtables.Subclasses(x.Type.Tag)}
-	s.likely, s.unknown = s.tables, plan.Missing{}
-	toTop := plan.Bits(b.slot(vtable, offsetToTopSlot), 0, 8*b.CPU.WordSize, true)
+	s.likely, s.unknown = s.tables, b.foreign(x, at, static, s.tables, c)
+	toTop := b.offsetToTop(vtable)
 	if slices.ContainsFunc(s.tables, func(v types.Vtable) bool { return v.Shifted }) {
 		s.at = plan.Combine(plan.Add, at, toTop)
 	} else { // an offset means that a cast was wrong
@@ -88,7 +93,12 @@ func (b *Builder) className(x Operand, c context) (plan.Shape, error) {
 	known := b.Vtables
 	switch {
 	case x.Type.Exact != "":
-		return nameAmong([]string{x.Type.Exact}), nil
+		name := nameAmong([]string{b.symbolName(x.Type.Exact)})
+		if !inMemory {
+			return name, nil
+		}
+		exists, err := b.Add(plan.Capture{From: c.guard(at)}) // the path to it may lead through a null pointer or another variant
+		return plan.Choice{Tag: exists, Case: func(uint64) plan.Shape { return name }}, err
 	case !inMemory:
 		return nil, errNotInMemory
 	case known == nil:
@@ -112,6 +122,18 @@ func (b *Builder) className(x Operand, c context) (plan.Shape, error) {
 		cases[pointer] = nameAmong(classes)
 		return cases[pointer]
 	}}, cmp.Or(tagErr, err)
+}
+
+// symbolName spells a class as its vtable's symbol does. The debug information may spell a template's arguments otherwise.
+func (b *Builder) symbolName(class string) string {
+	if b.Vtables != nil && strings.Contains(class, "<") {
+		for _, v := range b.Vtables.Subclasses(class) {
+			if v.Type().Tag == class {
+				return v.Names[0]
+			}
+		}
+	}
+	return class
 }
 
 // typeInfoName demangles the name in a class's type_info. gcc begins that of a class with internal linkage with a star.
