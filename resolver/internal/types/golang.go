@@ -2,6 +2,7 @@ package types
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -46,6 +47,17 @@ func (r *GoReader) Named(name string) []rtype.Descriptor {
 		return exact
 	}
 	return short
+}
+
+// Composite yields the unnamed maps, pointers and slices, with their names.
+func (r *GoReader) Composite() iter.Seq2[string, addr.Link] {
+	return func(yield func(string, addr.Link) bool) {
+		for d := range r.table.Composite() {
+			if !yield(r.spell(d, new(MaxNesting)), d.At) {
+				return
+			}
+		}
+	}
 }
 
 // Descriptor returns the descriptor at an address.

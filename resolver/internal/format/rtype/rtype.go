@@ -2,7 +2,7 @@
 // therefore leaves in a program. It knows the layouts of Go 1.16 to 1.27 (internal/abi/type.go).
 //
 //	rtype.go   a [Table], and the [Descriptor] at an address
-//	search.go  finding the descriptors of named types, and which layout a file uses
+//	search.go  finding the descriptors, and which layout a file uses
 package rtype
 
 import (

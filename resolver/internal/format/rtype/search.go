@@ -41,13 +41,37 @@ func Open(s Source) (*Table, error) {
 // Go program, so a candidate counts only if something else in the table confirms it.
 func (t *Table) Named() iter.Seq[Descriptor] {
 	const wanted = flagNamed | flagExtraStar | flagUncommon
+	return t.scan(func(flags uint8, _ reflect.Kind) bool { return flags&wanted == wanted }, t.isConfirmed)
+}
+
+// Composite yields the descriptors of the unnamed maps, pointers and slices, by address. It scans as Named does, and the
+// names of a candidate's parts must add up to its own.
+func (t *Table) Composite() iter.Seq[Descriptor] {
+	isWanted := func(flags uint8, kind reflect.Kind) bool {
+		return flags&flagNamed == 0 && (kind == reflect.Map || kind == reflect.Pointer || kind == reflect.Slice)
+	}
+	return t.scan(isWanted, func(d Descriptor) bool {
+		elem, err := t.At(d.Elem)
+		prefix := "*"
+		if d.Kind == reflect.Slice {
+			prefix = "[]"
+		} else if d.Kind == reflect.Map {
+			key, _ := t.At(d.Key)
+			prefix = "map[" + key.Name + "]"
+		}
+		return err == nil && d.Name == prefix+elem.Name
+	})
+}
+
+// scan tries each word of the table whose flags and kind are wanted.
+func (t *Table) scan(isWanted func(flags uint8, kind reflect.Kind) bool, isConfirmed func(Descriptor) bool) iter.Seq[Descriptor] {
 	return func(yield func(Descriptor) bool) {
 		flagsAt := 2*t.WordSize + 4
-		for i := int(-t.Base % addr.Link(t.WordSize)); i+flagsAt+2 < len(t.Data); i += t.WordSize {
-			if head := t.Data[i+flagsAt:]; head[0]&wanted != wanted || head[1] != head[2] || !isAlignment(head[1]) {
+		for i := int(-t.Base % addr.Link(t.WordSize)); i+flagsAt+3 < len(t.Data); i += t.WordSize {
+			if head := t.Data[i+flagsAt:]; head[1] != head[2] || !isAlignment(head[1]) || !isWanted(head[0], reflect.Kind(head[3]&kindMask)) {
 				continue
 			}
-			if d, err := t.At(t.Base + addr.Link(i)); err == nil && t.isConfirmed(d) && !yield(d) {
+			if d, err := t.At(t.Base + addr.Link(i)); err == nil && isConfirmed(d) && !yield(d) {
 				return
 			}
 		}

@@ -66,7 +66,8 @@ var (
 	typeAliases      = map[string]string{"byte": "uint8", "rune": "int32", "any": "interface{}"}
 )
 
-// find returns the descriptor of a type, or 0. The name has no spaces, and may have only the last part of a package's path.
+// find returns the descriptor of a type, or 0. The name has no spaces. It gives a package by its path, by the last part of
+// that, or by its name as %T does.
 func (m Module) find(name string) (addr.Link, error) {
 	name = typeAlias.ReplaceAllStringFunc(name, func(word string) string {
 		if meant, ok := typeAliases[word]; ok {
@@ -74,14 +75,20 @@ func (m Module) find(name string) (addr.Link, error) {
 		}
 		return word
 	})
+	plain := strings.NewReplacer(" ", "", "%2e", ".").Replace
+	name = plain(name)
+	isPrintedSo := func(at addr.Link) bool {
+		printed, _, _ := m.TypeAt(at)
+		return plain(printed) == name
+	}
 	exact, short := map[addr.Link]string{}, map[addr.Link]string{}
 	for full, descriptors := range m.Descriptors() {
-		spelled := strings.ReplaceAll(full, " ", "")
+		spelled := plain(full)
 		for _, at := range descriptors {
 			switch {
 			case spelled == name:
 				exact[at] = full
-			case strings.HasSuffix(spelled, name[strings.LastIndexByte(name, '.')+1:]) && shorten(spelled) == name:
+			case strings.HasSuffix(spelled, name[strings.LastIndexByte(name, '.')+1:]) && (shorten(spelled) == name || isPrintedSo(at)):
 				short[at] = full
 			}
 		}

@@ -47,7 +47,8 @@ func (img *Image) goHosts() (hosts []golang.Module) {
 	return hosts
 }
 
-// goDescriptorsByName lists the type descriptors by their full names. DWARF has the unnamed types, and omits some named ones.
+// goDescriptorsByName lists the type descriptors by their full names. DWARF omits some types, and is alone in
+// having the unnamed arrays, channels, functions and structs.
 func (img *Image) goDescriptorsByName() map[string][]addr.Link {
 	named := map[string][]addr.Link{}
 	listed := map[addr.Link]bool{0: true}
@@ -64,7 +65,9 @@ func (img *Image) goDescriptorsByName() map[string][]addr.Link {
 	if reader := img.goTypeReader(); reader != nil {
 		for _, d := range reader.Declared() {
 			add(d.FullName(), d.At)
-			add("*"+d.FullName(), d.PointerType())
+		}
+		for name, at := range reader.Composite() {
+			add(name, at)
 		}
 	}
 	return named
@@ -103,16 +106,18 @@ func (img *Image) goConstants(t *types.Type) map[uint64]string {
 	if img.DWARF() == nil {
 		return names
 	}
-	prefix := t.String()[:strings.LastIndexByte(t.String(), '.')+1]
+	// The linker escapes the dots in the last part of a type's path, and the compiler may not in that of a constant.
+	unescaped := strings.NewReplacer("%2e", ".").Replace
+	prefix := unescaped(t.String()[:strings.LastIndexByte(t.String(), '.')+1])
 	for _, unit := range img.DWARF().Units() {
-		if unit.Name+"." != strings.ReplaceAll(prefix, "%2e", ".") {
+		if unescaped(unit.Name)+"." != prefix {
 			continue
 		}
 		for d := range unit.Root().Children() {
 			if d.Tag() != godwarf.TagConstant || d.Type().Name() != t.String() {
 				continue
 			}
-			name, own := strings.CutPrefix(d.Name(), prefix)
+			name, own := strings.CutPrefix(unescaped(d.Name()), prefix)
 			n, ok := d.Own(godwarf.AttrConstValue).Int()
 			if earlier := names[uint64(n)]; own && ok && (earlier == "" || token.IsExported(name) && !token.IsExported(earlier)) {
 				names[uint64(n)] = name

@@ -253,6 +253,9 @@ func (img *Image) TypeNamed(name string, near *dwarf.Unit) (*types.Type, error) 
 	if t, ok := img.Types().Named(name, near); ok {
 		return t, nil
 	}
+	if reader := img.goTypeReader(); reader != nil && reader.Named(name) != nil { // DWARF has no names of packages, and omits some types
+		return img.strippedGoTypeNamed(name)
+	}
 	var known []string
 	img.DWARF().Types(func(name string) bool { known = append(known, name); return false })
 	return nil, fmt.Errorf("no type %q in %s%s", name, img.Name, suggest.Nearest(name[strings.LastIndexByte(name, ' ')+1:], known))
