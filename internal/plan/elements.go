@@ -10,13 +10,8 @@ import (
 // Changed is the reason of a value that failed a check of its consistency.
 var Changed = value.Reason{Code: value.CodeUnreadable, Sentence: "it changed while it was being read, or is damaged"}
 
-// Check is some captures that show whether another thread changed a value while it was being read.
-type Check struct {
-	// Same has pairs of captures, from before the value's and from after them, that must agree.
-	Same [][2]Reading
-	// Holds, if it is set, is a Word that must not be 0.
-	Holds *CaptureRef
-}
+// Check is pairs of captures, from before a value's and from after them. They agree unless another thread has changed the value.
+type Check [][2]Reading
 
 // Reading is a whole capture, and whether that is a Word.
 type Reading struct {
@@ -25,7 +20,7 @@ type Reading struct {
 }
 
 func (c Check) passes(r Record) bool {
-	for _, pair := range c.Same {
+	for _, pair := range c {
 		before, after := pair[0].Capture, pair[1].Capture
 		same := r.Fault(before) == r.Fault(after)
 		if pair[0].IsWord {
@@ -41,16 +36,12 @@ func (c Check) passes(r Record) bool {
 			return false
 		}
 	}
-	if c.Holds == nil {
-		return true
-	}
-	word, fault := c.Holds.word(r, false)
-	return fault == OK && word != 0
+	return true
 }
 
 // lacksRoom reports whether the record was too full for one of the captures.
 func (c Check) lacksRoom(r Record) bool {
-	for _, pair := range c.Same {
+	for _, pair := range c {
 		if r.Fault(pair[0].Capture) == Truncated || r.Fault(pair[1].Capture) == Truncated {
 			return true
 		}
@@ -84,8 +75,6 @@ type Walked struct {
 	Item     Shape
 	// Key is set for a map, whose keys are scalars and do not repeat.
 	Key Shape
-	// Check is for each element. If one fails it, the whole is absent.
-	Check Check
 	// Identity, if it is set, is a Word that differs between elements, unless the walk has gone round a cycle.
 	Identity *CaptureRef
 	// MaxElements is that of the Walk, and Limit says what it comes from, if max_items does not.
@@ -105,13 +94,6 @@ func (w Walked) Decode(r Record) value.Value {
 	}
 	visited, keys := map[uint64]bool{}, map[mapKey]bool{}
 	for element := range r.Elements(w.Capture, w.Captures) {
-		if w.Check.lacksRoom(element) {
-			v.Why = RecordFull
-			return v
-		}
-		if !w.Check.passes(element) {
-			return value.Value{Why: Changed}
-		}
 		if w.Identity != nil {
 			id, _ := w.Identity.word(element, false)
 			if visited[id] {

@@ -13,7 +13,7 @@ func Examples(pointer Reg) []Expr {
 
 // exampleLoop has an element at each of the 8 bytes at pointer that is even. Its first cursor is the byte's address.
 func exampleLoop(pointer Reg) Loop {
-	l := Loop{Rounds: 20}
+	l := Loop{Rounds: 20, Shared: true}
 	at, end := l.Cursor(pointer), l.Cursor(Plus(pointer, 8))
 	l.While, l.When, l.Next[at] = Binary{Ne, at, end}, Not(Extract{Load{at, 1}, 0, 1, false}), Plus(at, 1)
 	return l
@@ -23,7 +23,7 @@ func exampleLoop(pointer Reg) Loop {
 func ExampleCaptures(pointer Reg) []Capture {
 	all := []Capture{
 		{Kind: Bytes, From: pointer, Len: Const(8), Max: 8}, {Kind: CString, From: pointer, Max: 12}, {Kind: Stack, Max: 8}, {Kind: Callers, Max: 8},
-		{Kind: Elements, From: pointer, Max: 100, Walk: &Walk{exampleLoop(pointer), []Capture{{From: Load{Cursor(0), 1}}}, 3}},
+		{Kind: Elements, From: pointer, Max: 100, Walk: &Walk{exampleLoop(pointer), []Capture{{From: Load{Cursor(0), 1}}}, 3, true}},
 	}
 	for _, e := range Examples(pointer) {
 		switch e.(type) {

@@ -27,7 +27,7 @@ const (
 	Undefined         // a division by zero
 	Absent            // there is no such thing: a search found nothing, or a value is of another variant
 	Unfinished        // a search ran out of rounds
-	Damaged           // the links or the count of a data structure do not add up
+	Damaged           // the links or the count of a data structure do not add up, or it changed while it was read
 )
 
 // NullPage is the size of the addresses at which a read is Null, without being tried.

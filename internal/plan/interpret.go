@@ -119,6 +119,9 @@ func (in interpreter) fill(captures []Capture, data []byte, cells, used int) int
 		var cell uint64
 		var n int
 		var fault Fault
+		if c.Fresh {
+			in.round.found = nil
+		}
 		switch c.Kind {
 		case Word:
 			cell, fault = in.eval(c.From)

@@ -1,6 +1,9 @@
 package plan
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // round is the state of the interpreter that belongs to one round of a loop, or to the plan outside all loops.
 type round struct {
@@ -91,6 +94,21 @@ func (in interpreter) search(f *Find) (outcome SlotValue) {
 
 // walk takes a capture of the kind Elements into a record, from the offset start. It returns how many bytes it keeps.
 func (in interpreter) walk(c Capture, data []byte, start int) (int, Fault) {
+	rounds := in.run.rounds
+	n, fault := in.pass(c, data, start)
+	if !c.Walk.Twice {
+		return n, fault
+	}
+	first := bytes.Clone(data[start : start+n])
+	in.run.rounds, in.round.found = rounds, nil
+	if n, again := in.pass(c, data, start); again != fault || !bytes.Equal(first, data[start:start+n]) {
+		return 0, Damaged
+	}
+	return n, fault
+}
+
+// pass is walk, for one time through the loop.
+func (in interpreter) pass(c Capture, data []byte, start int) (int, Fault) {
 	if _, fault := in.eval(c.From); fault != OK {
 		return 0, fault
 	}

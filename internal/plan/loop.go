@@ -19,8 +19,7 @@ const (
 // then assigned. A fault in any of these ends the loop with that fault.
 //
 // A [Cursor] always means one of the innermost loop. Init lies outside the loop, so it is how the values of an enclosing
-// loop get in. It is also the place for whatever is the same in every round: a read that a round has twice is made once,
-// but no read is kept from one round to the next.
+// loop get in. It is also the place for whatever is the same in every round.
 type Loop struct {
 	// Init has no gaps. A nil in Next leaves that cursor as it is.
 	Init, Next [MaxCursors]Expr
@@ -29,6 +28,9 @@ type Loop struct {
 	When Expr
 	// Rounds bounds the rounds, of which the one that ends the loop is one.
 	Rounds int
+	// Shared says that the loop follows a data structure in ordinary memory, which other threads may be changing. A back end
+	// may read the bytes around its links and elements, and serve later rounds from that copy.
+	Shared bool
 }
 
 // Cursor is the value that one of a loop's cursors had at the start of the round.
@@ -64,6 +66,9 @@ type Walk struct {
 	Loop        Loop
 	Captures    []Capture
 	MaxElements int
+	// Twice takes the whole capture a second time, in place of the first, and as if it were Fresh. It is Damaged unless both
+	// give the same fault and the same bytes. The rounds of the first do not count against MaxRounds afterwards.
+	Twice bool
 }
 
 // FaultsStart is the offset of the faults in one element.

@@ -70,6 +70,8 @@ type Capture struct {
 	Walk *Walk
 	// Guess marks a capture that the value may turn out not to need, so that its failure is no failed read.
 	Guess bool
+	// Fresh forgets what has been read and searched so far. Otherwise a back end may use those results again.
+	Fresh bool
 	// Symbolic marks a Word that is looked up in the mappings of its process, as a [Symbol] is.
 	Symbolic bool
 }

@@ -50,7 +50,7 @@ func (s *Tally) mapParts(expr func(Expr) Expr, _ func(Step) Step) Step {
 func (c Capture) Map(change func(Expr) Expr) Capture {
 	c.From, c.Len = unlessNil(change, c.From), unlessNil(change, c.Len)
 	if w := c.Walk; w != nil {
-		c.Walk = &Walk{Loop: w.Loop.mapExprs(change), MaxElements: w.MaxElements}
+		c.Walk = &Walk{Loop: w.Loop.mapExprs(change), MaxElements: w.MaxElements, Twice: w.Twice}
 		for _, inner := range w.Captures {
 			c.Walk.Captures = append(c.Walk.Captures, inner.Map(change))
 		}

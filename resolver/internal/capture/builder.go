@@ -47,6 +47,8 @@ type Builder struct {
 	nested, nesting int
 	// walkNodes is the part of nodes that its walks have.
 	walkNodes int
+	// twice says that a walk around its captures is taken twice.
+	twice bool
 	// outer is the builder of the walk, for one that builds an element.
 	outer *Builder
 	// frozen says that the plan is in use, so that a shape can only read what it already captures.
@@ -79,6 +81,11 @@ type block struct {
 	source plan.CaptureRef
 	at     plan.Expr
 	size   int64
+}
+
+// capture returns the capture of a block that has been taken as a guess at what its value needs.
+func (k block) capture() plan.Capture {
+	return plan.Capture{Kind: plan.Bytes, From: k.at, Len: plan.Const(k.size), Max: int(k.size), Guess: true}
 }
 
 // find returns the source of some bits, if the block holds them.
@@ -204,7 +211,7 @@ func (b *Builder) room() int {
 
 // forElements returns the builder for the captures of each element of a walk.
 func (b *Builder) forElements() *Builder {
-	return &Builder{CPU: b.CPU, Limits: b.Limits, Dynamic: b.Dynamic, Vtables: b.Vtables, shapes: b.shapes, speculating: b.speculating, nesting: b.nesting + 1, outer: b}
+	return &Builder{CPU: b.CPU, Limits: b.Limits, Dynamic: b.Dynamic, Vtables: b.Vtables, shapes: b.shapes, speculating: b.speculating, nesting: b.nesting + 1, twice: b.twice, outer: b}
 }
 
 // freeze returns a builder that reads the captures taken so far, and takes no more.

@@ -14,8 +14,8 @@ const (
 	roundsPerElement, spareRounds = 8, 4096
 	// searchRounds lets a search see thousands of elements.
 	searchRounds = 1 << 15
-	// innerBytes bounds a walk inside another, and maxChecked the bytes of an element or a header that are read twice.
-	innerBytes, maxChecked = 8 << 10, 256
+	// innerBytes bounds a walk inside another, and maxSpan the bytes of an element that are read in one piece.
+	innerBytes, maxSpan = 8 << 10, 256
 )
 
 var errTooDeep = loc.Absent{Code: value.CodeTruncated, Sentence: "it lies too deep; capture it by itself"}
@@ -45,52 +45,55 @@ func counted(c lang.Collection) plan.Loop {
 	return l
 }
 
-// collection captures the elements of a collection with one walk.
-func (b *Builder) collection(of lang.Collection, c context) (plan.Shape, error) {
-	if b.nesting == plan.MaxNesting {
-		return nil, errTooDeep
+// mayWalk returns why the value in hand can have no walk, or nil.
+func (b *Builder) mayWalk() error {
+	switch {
+	case b.nesting == plan.MaxNesting:
+		return errTooDeep
+	case b.Unread:
+		return errUnread
+	case b.frozen:
+		return errFrozen
 	}
-	if b.Unread {
-		return nil, errUnread
-	}
-	if b.frozen {
-		return nil, errFrozen
-	}
-	each, inside := b.forElements(), context{depth: c.depth, followed: c.followed, wrapped: c.wrapped, inList: true, raw: c.raw}
-	shape := each.element(of, inside)
-	b.shapes = each.shapes
-	walk := &plan.Walk{Loop: primed(counted(of)), Captures: each.Captures, MaxElements: b.Limits.MaxItems}
-	walk.Loop.Rounds, shape.Captures, shape.MaxElements = roundsPerElement*walk.MaxElements+spareRounds, len(each.Captures), walk.MaxElements
+	return nil
+}
+
+// addWalk takes the elements of a walk, unless from faults.
+func (b *Builder) addWalk(walk *plan.Walk, from plan.Expr) (plan.CaptureRef, error) {
 	room := MaxBytes
 	if b.nesting > 0 {
 		room = innerBytes
 	}
-	at, size := plan.Expr(plan.Const(0)), int64(0)
-	if header, inMemory := of.Header.Loc.Address(); inMemory && of.Header.Type != nil {
-		at, size = header, min(of.Header.Type.Size, maxChecked)
-	}
-	var check plan.Check
-	var err error
-	again := b.readTwice(&check, c.guard(at), size)
-	shape.CaptureRef, err = b.Add(plan.Capture{Kind: plan.Elements, From: c.guard(at), Max: min(room, walk.MaxElements*walk.ElementSize()), Walk: walk})
-	if err != nil {
-		return nil, err
-	}
-	again()
-	return plan.Checked{Shape: shape, Check: check}, nil
+	return b.Add(plan.Capture{Kind: plan.Elements, From: from, Max: min(room, walk.MaxElements*walk.ElementSize()), Walk: walk})
 }
 
-// element captures one element, between two readings of its bytes, and then whether it is still linked.
+// collection captures the elements of a collection with one walk. One that another thread may change is walked twice, with all
+// that is inside it.
+func (b *Builder) collection(of lang.Collection, c context) (plan.Shape, error) {
+	if err := b.mayWalk(); err != nil {
+		return nil, err
+	}
+	each := b.forElements()
+	each.twice = b.twice || of.Loop.Shared
+	shape := each.element(of, context{depth: c.depth, followed: c.followed, wrapped: c.wrapped, inList: true, raw: c.raw})
+	b.shapes = each.shapes
+	walk := &plan.Walk{Loop: primed(counted(of)), Captures: each.Captures, MaxElements: b.Limits.MaxItems}
+	walk.Twice = !b.twice && (of.Loop.Shared || firstSearch(plan.Capture{Walk: walk}.Exprs()...) != nil)
+	walk.Loop.Rounds, shape.Captures, shape.MaxElements = roundsPerElement*walk.MaxElements+spareRounds, len(each.Captures), walk.MaxElements
+	var err error
+	shape.CaptureRef, err = b.addWalk(walk, c.guard(plan.Const(0)))
+	return shape, err
+}
+
+// element captures one element.
 func (b *Builder) element(of lang.Collection, c context) (w plan.Walked) {
 	parts := []Operand{of.Value}
 	if of.Key != nil {
 		parts = append(parts, *of.Key)
 	}
-	var again []func()
-	var blocks []block
-	for _, span := range spansOf(parts) {
-		span.source.Capture = len(b.Captures)
-		blocks, again = append(blocks, span), append(again, b.readTwice(&w.Check, span.at, span.size))
+	blocks := spansOf(parts)
+	for i, span := range blocks {
+		blocks[i].source = b.Append(span.capture())
 	}
 	shape := func(x Operand) plan.Shape {
 		inner := c
@@ -108,12 +111,6 @@ func (b *Builder) element(of lang.Collection, c context) (w plan.Walked) {
 	if of.Key != nil && (of.KeysRepeat || !isTableKey(*of.Key, w.Key)) {
 		w.Key, w.Item = nil, plan.Struct{Fields: []plan.Field{{Name: "key", Shape: w.Key}, {Name: "value", Shape: w.Item}}}
 	}
-	if of.Linked != nil {
-		w.Check.Holds = new(b.Append(plan.Capture{From: of.Linked}))
-	}
-	for _, read := range again {
-		read()
-	}
 	if of.Identity != nil {
 		w.Identity = new(b.Append(plan.Capture{From: of.Identity}))
 	}
@@ -127,12 +124,12 @@ func spansOf(parts []Operand) (spans []block) {
 		if !inMemory || x.Type.Size <= 0 || x.Slice != nil || x.View != nil {
 			continue
 		}
-		span := block{at: at, size: min(x.Type.Size, maxChecked)}
+		span := block{at: at, size: min(x.Type.Size, maxSpan)}
 		if len(spans) > 0 {
 			base, start := plan.SplitOffset(spans[0].at)
 			other, offset := plan.SplitOffset(at)
 			low, high := min(start, offset), max(start+spans[0].size, offset+span.size)
-			if base == other && high-low <= maxChecked {
+			if base == other && high-low <= maxSpan {
 				spans[0] = block{at: plan.Plus(base, low), size: high - low}
 				continue
 			}
@@ -140,18 +137,6 @@ func spansOf(parts []Operand) (spans []block) {
 		spans = append(spans, span)
 	}
 	return spans
-}
-
-// readTwice captures some bytes, and returns a function that captures them again and has a check compare the two.
-func (b *Builder) readTwice(check *plan.Check, at plan.Expr, size int64) (again func()) {
-	if size <= 0 {
-		return func() {}
-	}
-	bytes := plan.Capture{Kind: plan.Bytes, From: at, Len: plan.Const(size), Max: int(size), Guess: true}
-	before := b.Append(bytes)
-	return func() {
-		check.Same = append(check.Same, [2]plan.Reading{{Capture: before.Capture}, {Capture: b.Append(bytes).Capture}})
-	}
 }
 
 // isTableKey reports whether the keys of a map can be those of a Lua table.
@@ -166,51 +151,4 @@ func isTableKey(key Operand, shape plan.Shape) bool {
 		return referent(key).Type.Kind != types.Pointer
 	}
 	return false
-}
-
-// withRecheck captures a value, and if a search has found it, searches and reads it again. If that finds another place or other
-// bytes, the value may have been read from an element that was being removed.
-func (b *Builder) withRecheck(x Operand, c context) plan.Shape {
-	var finds []plan.Find
-	x.Loc.Map(func(root plan.Expr) plan.Expr {
-		plan.Any(root, func(e plan.Expr) bool {
-			find, ok := e.(plan.Find)
-			if ok && find.Loop.Rounds == searchRounds && len(finds) == 0 {
-				finds = append(finds, find)
-			}
-			return ok
-		})
-		return root
-	})
-	if finds == nil {
-		return b.shape(x, c)
-	}
-	const checks = 4 // captures, each of which repeats the search
-	_, nodes := b.left()
-	switch {
-	case b.Unread:
-		return Missing(errUnread)
-	case !b.fits(checks, 0) || !plan.Within(finds[0], nodes/(checks+1), plan.MaxDepth-8):
-		return Missing(errFull)
-	}
-	before, err := b.Add(plan.Capture{From: finds[0], Guess: true})
-	if err != nil {
-		return Missing(err)
-	}
-	var check plan.Check
-	again := func() {}
-	for _, span := range spansOf([]Operand{x}) {
-		span.source.Capture = len(b.Captures)
-		c.block, again = span, b.readTwice(&check, span.at, span.size)
-	}
-	shape := b.shape(x, c)
-	second := finds[0]
-	second.Loop.Rounds++ // which makes it another expression, and so another search
-	after := b.Append(plan.Capture{From: second, Guess: true})
-	again()
-	check.Same = append(check.Same, [2]plan.Reading{{Capture: before.Capture, IsWord: true}, {Capture: after.Capture, IsWord: true}})
-	if missing, absent := shape.(plan.Missing); absent {
-		return missing
-	}
-	return plan.Checked{Shape: shape, Check: check}
 }

@@ -57,13 +57,13 @@ func TestProjection(t *testing.T) {
 }
 
 // table returns the variable m: a map whose count is the first word of the object, and whose entries lie on the heap, up to
-// one whose value is 0. One whose value is 1 is an empty slot, and one whose value is 2 is no longer linked.
+// one whose value is 0. One whose value is 1 is an empty slot.
 func table(key *types.Type, change func(*lang.Collection)) map[string]lang.Operand {
-	c := lang.Collection{Length: plan.Load{Addr: plan.Const(ct.Object), Size: 8}, Header: lang.InMemory(ct.Long, plan.Const(ct.Object))}
+	c := lang.Collection{Length: plan.Load{Addr: plan.Const(ct.Object), Size: 8}, Loop: plan.Loop{Shared: true}}
 	at := c.Loop.Cursor(plan.Const(ct.Heap))
 	word := plan.Load{Addr: plan.Plus(at, key.Size), Size: 8}
 	c.Loop.While, c.Loop.When, c.Loop.Next[at] = word, plan.Combine(plan.Ne, word, plan.Const(1)), plan.Plus(at, key.Size+8)
-	c.Key, c.Value, c.Linked = new(lang.InMemory(key, at)), lang.InMemory(ct.Long, word.Addr), plan.Combine(plan.Ne, word, plan.Const(2))
+	c.Key, c.Value = new(lang.InMemory(key, at)), lang.InMemory(ct.Long, word.Addr)
 	if change != nil {
 		change(&c)
 	}
@@ -88,8 +88,6 @@ func TestMap(t *testing.T) {
 		{Name: "fewer than it counts", Vars: byNumber, Heap: ct.Words(7, 70), Expr: "m", Want: "<unreadable>"},
 		{Name: "nor is a key then absent", Vars: byNumber, Heap: ct.Words(7, 70), Expr: "m[8]", Want: "<unreadable>"},
 		{Name: "more than it counts", Vars: byNumber, Heap: entries + ct.Words(9, 90), Expr: "m", Want: "<unreadable>"},
-		{Name: "an entry that has been removed", Vars: byNumber, Heap: ct.Words(7, 70, 8, 2), Expr: "m", Want: "<unreadable>"},
-		{Name: "a key that has been removed", Vars: byNumber, Heap: ct.Words(7, 70, 8, 2), Expr: "m[8]", Want: "<unreadable>"},
 		{Name: "a key twice", Vars: byNumber, Heap: ct.Words(7, 70, 7, 80), Expr: "m", Want: "<unreadable>"},
 		{
 			Name: "keys that may repeat", Vars: table(ct.Long, func(c *lang.Collection) { c.KeysRepeat = true }), Heap: ct.Words(7, 70, 7, 80),

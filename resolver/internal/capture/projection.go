@@ -67,7 +67,7 @@ func (ev Evaluator) walk(head Operand, link syntax.Node) (Operand, error) {
 		return head, fmt.Errorf("$walk starts at a pointer or a struct, not at %v", head.Type)
 	}
 	first, why := head.Word()
-	c := lang.Collection{First: everything}
+	c := lang.Collection{Loop: plan.Loop{Shared: true}, First: everything}
 	first = cmp.Or[plan.Expr](first, plan.Const(0))
 	node, start, moved := c.Loop.Cursor(first), c.Loop.Cursor(first), c.Loop.Cursor(plan.Const(0))
 	t := *head.Type

@@ -145,14 +145,8 @@ func (b *Builder) link(x Operand, c context) (plan.Shape, error) {
 // The cursors are a stack of the nodes that are still to be visited. A round takes the first, and puts all its links in its
 // place, with 0 for those that its variant lacks. What drops off the other end is not visited, and so is truncated.
 func (b *Builder) tree(root Operand, c context) (plan.Shape, error) {
-	if b.nesting == plan.MaxNesting {
-		return nil, errTooDeep
-	}
-	if b.Unread {
-		return nil, errUnread
-	}
-	if b.frozen {
-		return nil, errFrozen
+	if err := b.mayWalk(); err != nil {
+		return nil, err
 	}
 	at, _ := root.Loc.Address()
 	walk := &plan.Walk{MaxElements: b.Limits.MaxItems}
@@ -180,12 +174,8 @@ func (b *Builder) tree(root Operand, c context) (plan.Shape, error) {
 	}
 	l.While, l.When, l.Rounds = anyOf(stack), node, (walk.MaxElements+1)*max(1, min(len(links.pointers), plan.MaxCursors))+1
 	walk.Captures = each.Captures
-	room := MaxBytes
-	if b.nesting > 0 {
-		room = innerBytes
-	}
 	shape.nodes.Item, shape.nodes.Captures = item, len(each.Captures)
-	shape.nodes.CaptureRef, err = b.Add(plan.Capture{Kind: plan.Elements, From: c.guard(plan.NonNull{X: at}), Max: min(room, walk.MaxElements*walk.ElementSize()), Walk: walk})
+	shape.nodes.CaptureRef, err = b.addWalk(walk, c.guard(plan.NonNull{X: at}))
 	return shape, err
 }
 

@@ -37,9 +37,6 @@ func search(c lang.Collection, test func(l *plan.Loop) plan.Expr) Operand {
 			return lang.Computed(c.Value.Type, nil, cmp.Or[error](c.Value.Loc.Gone(), loc.Unsupported("its items are not in memory")))
 		}
 	}
-	if c.Linked != nil {
-		at = plan.If(c.Linked, at, plan.Fail(plan.Damaged))
-	}
 	l := counted(c)
 	matches := test(&l)
 	l.When, l.Rounds = plan.Both(l.When, matches), searchRounds
@@ -230,6 +227,6 @@ func lengthOf(c lang.Collection) plan.Expr {
 	if l.When != nil {
 		l.Next[n] = plan.If(l.When, l.Next[n], n)
 	}
-	l.While, l.When, l.Rounds = plan.Const(1), plan.Not(l.While), searchRounds-1
+	l.While, l.When, l.Rounds = plan.Const(1), plan.Not(l.While), searchRounds
 	return plan.Find{Loop: primed(l), Value: n}
 }

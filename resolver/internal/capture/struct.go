@@ -15,7 +15,7 @@ import (
 func (b *Builder) view(x Operand, view lang.View, c context) (plan.Shape, error) {
 	switch view := view.(type) {
 	case lang.Sequence:
-		return b.list(view, c)
+		return b.vector(view, c)
 	case lang.Collection:
 		return b.collection(view, c)
 	case lang.Pointer:

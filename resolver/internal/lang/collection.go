@@ -7,10 +7,11 @@ import (
 
 // Collection is the view of elements that a loop must visit one by one, as those of a list, a tree or a hash table.
 //
-// Key, Value and Linked are written in terms of the loop's cursors, and mean the element at which a round is. All the other
+// Key, Value and Identity are written in terms of the loop's cursors, and mean the element at which a round is. All the other
 // fields lie outside the loop. Anything else that a round needs from the container itself must come in through a cursor.
 //
-// Package capture sets Loop.Rounds, counts the elements against Length, and adds up to four cursors of its own.
+// Package capture sets Loop.Rounds, counts the elements against Length, and adds up to four cursors of its own. If Loop.Shared is
+// set, as it is for every container, it also reads the elements twice to notice a change by another thread.
 type Collection struct {
 	Loop plan.Loop
 	// Key is nil for a list or a set. KeysRepeat says that several elements may have one key.
@@ -19,15 +20,6 @@ type Collection struct {
 	Value      Operand
 	// Length is the number of elements that the container claims to have. It is nil if it keeps none.
 	Length plan.Expr
-
-	// The rest is how a change by another thread is noticed. Each element is also read twice.
-
-	// Header, if it has a Type, is memory that any insertion or removal changes, such as the container's own bytes. It is read
-	// before and after the walk.
-	Header Operand
-	// Linked, if it is set, is 0 if the element is no longer in the container. It is evaluated after the element has been
-	// read, so it should not share its loads with Loop.While or Loop.When, which come before.
-	Linked plan.Expr
 	// Identity is a word that differs between elements, such as a node's address. It is needed if Length is nil.
 	Identity plan.Expr
 

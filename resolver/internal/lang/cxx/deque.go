@@ -23,8 +23,6 @@ type blocks struct {
 	pointers plan.Expr
 	// skipped counts the places before the first element, and perBlock those of a block.
 	skipped, perBlock, length plan.Expr
-	// ends are the paths of two members, one of which changes with any insertion or removal.
-	ends [2][]string
 }
 
 // gnuBlocks reads the iterators to both ends. A program can choose the size of a block, so that comes from them too.
@@ -35,10 +33,7 @@ func (l *layout) gnuBlocks() blocks {
 	places := func(end lang.Operand, upTo string) plan.Expr {
 		return plan.Combine(plan.DivU, minus(l.word(end, upTo), l.word(end, "_M_first")), size)
 	}
-	b := blocks{
-		pointers: l.word(start, "_M_node"), skipped: places(start, "_M_cur"), perBlock: places(start, "_M_last"),
-		ends: [2][]string{{"_M_impl._M_start._M_cur"}, {"_M_impl._M_finish._M_cur"}},
-	}
+	b := blocks{pointers: l.word(start, "_M_node"), skipped: places(start, "_M_cur"), perBlock: places(start, "_M_last")}
 	// An iterator moves to another block in several steps.
 	isSettled := func(end lang.Operand) plan.Expr {
 		block := plan.Try{X: plan.Load{Addr: l.word(end, "_M_node"), Size: uint8(word)}, Else: plan.Fail(plan.Damaged)}
@@ -55,11 +50,8 @@ func (l *layout) libcxxBlocks() blocks {
 	const blockBytes, leastPerBlock = 4096, 16
 	pointers := l.member(l.object, "__map_")
 	size := l.elements(l.member(pointers, "__begin_").Type.Elem().Elem())
-	b := blocks{
-		pointers: l.word(pointers, "__begin_"), perBlock: max(blockBytes/size, leastPerBlock),
-		ends: [2][]string{{"__start_"}, {"__size_.0", "__size_"}},
-	}
-	b.skipped, b.length = l.word(l.object, b.ends[0]...), l.word(l.object, b.ends[1]...)
+	b := blocks{pointers: l.word(pointers, "__begin_"), perBlock: max(blockBytes/size, leastPerBlock)}
+	b.skipped, b.length = l.word(l.object, "__start_"), l.word(l.object, "__size_.0", "__size_")
 	count := plan.Combine(plan.DivU, minus(l.word(pointers, "__end_"), b.pointers), plan.Const(l.object.Type.WordSize))
 	b.length = intact(plan.Combine(plan.LeU, plan.Combine(plan.Add, b.skipped, b.length), plan.Combine(plan.Mul, count, b.perBlock)), b.length)
 	return b
@@ -69,18 +61,14 @@ func (l *layout) inBlocks(b blocks) lang.View {
 	if l.unknown {
 		return l.view(nil)
 	}
-	word, linked := l.object.Type.WordSize, plan.Expr(nil)
+	word := l.object.Type.WordSize
 	c := lang.Indexed(b.length, func(i plan.Expr, keep func(plan.Expr) plan.Expr) lang.Operand {
-		now := lang.InMemory(l.object.Type, keep(l.address(l.object)))
-		for _, end := range b.ends {
-			linked = plan.Both(linked, equal(l.word(now, end...), keep(l.word(l.object, end...))))
-		}
 		place, perBlock := plan.Combine(plan.Add, keep(b.skipped), i), keep(b.perBlock)
 		pointer := plan.Combine(plan.Mul, plan.Combine(plan.DivU, place, perBlock), plan.Const(word))
 		block := plan.Load{Addr: plan.Combine(plan.Add, keep(b.pointers), pointer), Size: uint8(word)}
 		offset := plan.Combine(plan.Mul, plan.Combine(plan.ModU, place, perBlock), plan.Const(l.elem.Size))
 		return lang.InMemory(l.elem, plan.Combine(plan.Add, block, offset))
 	})
-	c.Header, c.Linked = l.object, linked
+	c.Loop.Shared = true
 	return l.view(c)
 }

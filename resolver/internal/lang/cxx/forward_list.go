@@ -20,19 +20,9 @@ func forwardList(x lang.Operand) lang.View {
 }
 
 // chain visits a singly linked list that ends at a null pointer. Its head has the same link as its nodes.
-//
-// An allocator keeps its own list in the first word of a freed node, where the link was. So each link is read a round
-// ahead, and confirmed while its node is still in the list.
 func (l *layout) chain(n nodes, head lang.Operand, link string, length plan.Expr) lang.View {
-	next := l.link(head.Type, link)
-	after := func(node plan.Expr) plan.Expr {
-		return plan.If(node, plan.Try{X: next(node), Else: plan.Fail(plan.Damaged)}, plan.Const(0))
-	}
 	c := lang.Collection{Length: length}
-	first := l.word(head, link)
-	node, following, previous := c.Loop.Cursor(first), c.Loop.Cursor(after(first)), c.Loop.Cursor(l.address(head))
-	c.Loop.While = node
-	c.Loop.Next[previous], c.Loop.Next[node], c.Loop.Next[following] = node, following, after(following)
-	c.Linked = plan.Both(equal(next(node), following), equal(next(previous), node))
+	node := c.Loop.Cursor(l.word(head, link))
+	c.Loop.While, c.Loop.Next[node] = plan.Both(node, until(node, plan.Const(0))), l.link(head.Type, link)(node)
 	return l.ofNodes(c, n, node)
 }

@@ -24,8 +24,8 @@ func list(x lang.Operand) lang.View {
 func (l *layout) ring(n nodes, sentinel lang.Operand, nextLink, previousLink string, length plan.Expr) lang.View {
 	next, previous := l.link(sentinel.Type, nextLink), l.link(sentinel.Type, previousLink)
 	c := lang.Collection{Length: length}
-	node, end := c.Loop.Cursor(l.word(sentinel, nextLink)), c.Loop.Cursor(l.address(sentinel))
-	c.Loop.While, c.Loop.Next[node] = until(node, end), next(node)
-	c.Linked = plan.Try{X: plan.Both(equal(next(previous(node)), node), equal(previous(next(node)), node)), Else: plan.Const(0)}
+	node, end, last := c.Loop.Cursor(l.word(sentinel, nextLink)), c.Loop.Cursor(l.address(sentinel)), c.Loop.Cursor(l.address(sentinel))
+	c.Loop.While = plan.Both(until(node, end), intact(equal(previous(node), last), plan.Const(1)))
+	c.Loop.Next[node], c.Loop.Next[last] = next(node), node
 	return l.ofNodes(c, n, node)
 }

@@ -80,7 +80,7 @@ func (l *layout) element(n nodes, node plan.Expr) lang.Operand {
 
 // ofNodes completes a collection whose loop has a cursor at each node in turn.
 func (l *layout) ofNodes(c lang.Collection, n nodes, node plan.Cursor) lang.View {
-	c.Value, c.Header, c.Identity = l.element(n, node), l.object, node
+	c.Value, c.Identity, c.Loop.Shared = l.element(n, node), node, true
 	if ok, keysRepeat := isMap(l.object); ok {
 		c.Key, c.KeysRepeat, c.Value = new(l.member(c.Value, "first")), keysRepeat, l.member(c.Value, "second")
 	}

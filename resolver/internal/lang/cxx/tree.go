@@ -16,7 +16,6 @@ func tree(x lang.Operand) lang.View {
 			nodes: nodes{allocator: firstBase(impl.Type), linkWords: 4},
 			first: l.word(header, "_M_left"), sentinel: l.address(header), length: l.word(impl, "_M_node_count"),
 			parent: l.link(header.Type, "_M_parent"), left: l.link(header.Type, "_M_left"), right: l.link(header.Type, "_M_right"),
-			root: l.link(header.Type, "_M_parent"),
 		})
 	case x.Is("std::__1::map<", "std::__1::multimap<", "std::__1::set<", "std::__1::multiset<"):
 		impl := l.member(x, "__tree_")
@@ -27,7 +26,6 @@ func tree(x lang.Operand) lang.View {
 			first: l.word(impl, "__begin_node_"), sentinel: l.address(l.member(impl, "__end_node_", "__pair1_.0")),
 			length: l.word(impl, "__size_", "__pair3_.0"),
 			parent: l.link(node, "__parent_"), left: l.link(node, "__left_"), right: l.link(node, "__right_"),
-			root: l.link(node, "__left_"),
 		})
 	}
 	return nil
@@ -38,8 +36,7 @@ type binaryTree struct {
 	nodes
 	// first is the leftmost node, or the sentinel if the tree is empty.
 	first, sentinel, length plan.Expr
-	// root reads the sentinel's link to the root.
-	parent, left, right, root func(node plan.Expr) plan.Expr
+	parent, left, right     func(node plan.Expr) plan.Expr
 }
 
 // inOrder visits a tree from left to right. Each round moves along one link, so an element takes two rounds on average.
@@ -52,7 +49,5 @@ func (l *layout) inOrder(t binaryTree) lang.View {
 	parent := t.parent(node)
 	c.Loop.While, c.Loop.When = until(node, sentinel), leftIsDone
 	c.Loop.Next[node], c.Loop.Next[below] = plan.If(child, child, parent), plan.If(child, plan.Const(0), node)
-	isChild := plan.If(equal(t.left(parent), node), plan.Const(1), equal(t.right(parent), node))
-	c.Linked = plan.Try{X: plan.If(equal(parent, sentinel), equal(t.root(parent), node), isChild), Else: plan.Const(0)}
 	return l.ofNodes(c, t.nodes, node)
 }

@@ -24,6 +24,6 @@ func bitVector(x lang.Operand) lang.View {
 		eight := plan.Load{Addr: plan.Combine(plan.Add, keep(first), plan.Combine(plan.ShrU, i, plan.Const(3))), Size: 1}
 		return lang.Computed(boolType, plan.Bits(plan.Combine(plan.ShrU, eight, plan.Bits(i, 0, 3, false)), 0, 1, false), nil)
 	})
-	c.Header = x
+	c.Loop.Shared = true
 	return l.view(c)
 }

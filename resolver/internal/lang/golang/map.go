@@ -32,7 +32,7 @@ func goMap(x lang.Operand) lang.View {
 		m := hashMap{lang.InMemory(x.Type.Elem(), pointer), pointer, params[0], params[1]}
 		for _, describe := range []func() (lang.Collection, bool){m.swiss, m.bucketed} {
 			if c, ok := describe(); ok {
-				c.Header = m.header
+				c.Loop.Shared = true
 				return withCause(c, why)
 			}
 		}

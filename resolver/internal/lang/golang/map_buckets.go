@@ -50,10 +50,8 @@ func (m hashMap) bucketed() (c lang.Collection, ok bool) {
 	l.Next[next] = step(next, plan.If(overflow, next, plan.Plus(next, bucketType.Size)), old)
 	l.Next[end], l.Next[old] = step(end, end, oldEnd), step(old, old, zero)
 
-	slot := lowestSlot(full)
 	c.Length = m.unlessNil(h["count"])
-	c.Linked = plan.Combine(plan.LeU, plan.Const(minTopHash), plan.Load{Addr: plan.Combine(plan.Add, bucket, slot), Size: 1})
-	ok = m.entries(&c, bucketType, bucket, slot)
+	ok = m.entries(&c, bucketType, bucket, lowestSlot(full))
 	return c, ok
 }
 

@@ -50,7 +50,6 @@ func (m hashMap) swiss() (c lang.Collection, ok bool) {
 
 	group, slot := plan.Plus(next, -groupType.Size), lowestSlot(full)
 	c.Length = m.unlessNil(h["used"])
-	c.Linked = plan.Combine(plan.LtU, plan.Load{Addr: plan.Combine(plan.Add, group, slot), Size: 1}, plan.Const(0x80))
 	ok = m.entries(&c, groupType, group, slot)
 	return c, ok
 }

@@ -26,7 +26,7 @@ func btreeMap(x lang.Operand) lang.View {
 	lenOf := func(at plan.Expr) plan.Expr { return r.word(r.field(leafAt(at), "len")) }
 	zero := plan.Const(0)
 
-	c := lang.Collection{Length: r.word(r.field(x, "length")), Header: x}
+	c := lang.Collection{Length: r.word(r.field(x, "length"))}
 	l := &c.Loop
 	node, parent, used := l.Cursor(root), l.Cursor(zero), l.Cursor(plan.If(root, lenOf(root), zero))
 	// descends is not 0 while edge i is still to be visited, which comes before entry i.
@@ -54,11 +54,6 @@ func btreeMap(x lang.Operand) lang.View {
 	l.Next[descends] = step(plan.Plus(height, -1), height, zero)
 
 	c.Key, c.Value = new(element(key, r.address(keys), i)), element(value, r.address(values), i)
-	// An insertion or a removal changes the node's len, and an allocator overwrites the parent of a node that is freed.
-	c.Linked = plan.Both(plan.Combine(plan.Eq, lenOf(node), used), plan.Combine(plan.Eq, r.word(parentOf(node)), parent))
-	if isPlain(key) && isPlain(value) { // which point to nothing that could be freed, so the ends of a node will do
-		c.Linked = plan.If(plan.Both(i, plan.Combine(plan.LtU, plan.Plus(i, 1), used)), plan.Const(1), c.Linked)
-	}
 	return r.view(c, x.Lock)
 }
 

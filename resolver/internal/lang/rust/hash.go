@@ -16,9 +16,6 @@ func hashMap(x lang.Operand) lang.View {
 	}
 	c := r.rawTable(r.field(x, "table"))
 	c.Key, c.Value = new(r.field(c.Value, "__0")), r.field(c.Value, "__1")
-	if isPlain(c.Key.Type) && isPlain(c.Value.Type) { // a removal leaves such an entry as it was
-		c.Linked = nil
-	}
 	return r.view(c, x.Lock)
 }
 
@@ -44,7 +41,7 @@ func (r *reader) rawTable(raw lang.Operand) lang.Collection {
 	table, bucket, width := r.field(raw, "table"), r.param(raw.Type, 0), raw.Type.WordSize
 	r.expect(raw.Is("hashbrown::raw::RawTable<") && table.Is("hashbrown::raw::RawTableInner"))
 	first, mask := r.word(r.pointer(r.field(table, "ctrl"))), r.word(r.field(table, "bucket_mask"))
-	c := lang.Collection{Length: r.word(r.field(table, "items")), Header: table}
+	c := lang.Collection{Length: r.word(r.field(table, "items"))}
 
 	l := &c.Loop
 	ctrl, group := l.Cursor(first), l.Cursor(plan.Const(0))
@@ -66,8 +63,5 @@ func (r *reader) rawTable(raw lang.Operand) lang.Collection {
 	l.Next[group], l.Next[control] = plan.If(fullIn(visited), group, nextGroup), plan.If(fullIn(visited), visited, nextControl)
 
 	c.Value = lang.InMemory(bucket, plan.Plus(plan.Combine(plan.Sub, ctrl, plan.Combine(plan.Mul, index, plan.Const(bucket.Size))), -bucket.Size))
-	// The rest of a control byte is a part of the key's hash, so this also notices most buckets that have been used again.
-	before := plan.Bits(plan.Combine(plan.ShrU, control, plan.Combine(plan.Shl, inGroup, plan.Const(3))), 0, 8, false)
-	c.Linked = plan.Combine(plan.Eq, plan.Load{Addr: plan.Combine(plan.Add, ctrl, index), Size: 1}, before)
 	return c
 }

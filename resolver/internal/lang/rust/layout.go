@@ -95,20 +95,15 @@ func (r *reader) view(c lang.Collection, lock *lang.Lock) lang.View {
 		return lang.Absent{Why: r.why, Elem: c.Value.Type}
 	case lock != nil:
 		// A writer that is descheduled halfway through an insertion leaves an entry that passes every other check.
-		at := c.Loop.Cursor(plan.If(lock.HasWriter(lock.At), plan.Fail(plan.Damaged), lock.At))
-		c.Linked = plan.Both(c.Linked, plan.Not(lock.HasWriter(at)))
+		c.Loop.Cursor(plan.If(lock.HasWriter(lock.At), plan.Fail(plan.Damaged), plan.Const(0)))
 	}
+	c.Loop.Shared = true
 	return c
 }
 
 // element returns the element of an array that starts at an address.
 func element(t *types.Type, first, i plan.Expr) lang.Operand {
 	return lang.Sequence{First: lang.InMemory(t, first).Loc, Elem: t}.At(i)
-}
-
-// isPlain reports whether a type is a number, or has no bytes. Entries of such types need fewer checks, each of which is a read.
-func isPlain(t *types.Type) bool {
-	return t.Size == 0 || t.Kind == types.Int || t.Kind == types.Bool || t.Kind == types.Float
 }
 
 // keysOf returns the view of a set, given that of the map that implements it.

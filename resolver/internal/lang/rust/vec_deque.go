@@ -24,8 +24,7 @@ func vecDeque(x lang.Operand) lang.View {
 		return element(elem, keep(slots), plan.If(plan.Combine(plan.LtU, slot, end), slot, plan.Combine(plan.Sub, slot, end)))
 	})
 	if elem.Size > 0 { // or else cap means nothing
-		c.Linked = fits
+		c.Loop.While = plan.Both(c.Loop.While, plan.If(fits, plan.Const(1), plan.Fail(plan.Damaged)))
 	}
-	c.Header = x
 	return r.view(c, x.Lock)
 }

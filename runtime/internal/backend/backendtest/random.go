@@ -100,7 +100,7 @@ func (d *drawer) node(depth int) plan.Expr {
 
 // loop draws a loop that steps through the arena for a few rounds. Inside draws the rest of a round.
 func (d *drawer) loop(inside func()) plan.Loop {
-	l := plan.Loop{Rounds: 1 + d.below(8)}
+	l := plan.Loop{Rounds: 1 + d.below(8), Shared: d.below(2) == 0}
 	left, at := l.Cursor(plan.Const(d.below(6))), l.Cursor(d.pointer(1))
 	other := l.Cursor(d.expr(1))
 	defer func(outer drawer) { *d = outer }(*d)
@@ -115,7 +115,7 @@ func (d *drawer) loop(inside func()) plan.Loop {
 }
 
 func (d *drawer) walk() plan.Capture {
-	w := &plan.Walk{MaxElements: d.below(6)}
+	w := &plan.Walk{MaxElements: d.below(6), Twice: d.below(2) == 0}
 	c := plan.Capture{Kind: plan.Elements, From: pick[plan.Expr](d, plan.Const(1), d.expr(1)), Max: pick(d, 40, 200, 40000), Walk: w}
 	w.Loop = d.loop(func() {
 		for range d.below(4) {
@@ -126,6 +126,9 @@ func (d *drawer) walk() plan.Capture {
 }
 
 func (d *drawer) pointer(depth int) plan.Expr {
+	if d.cursors > 0 && d.below(3) == 0 {
+		return plan.Plus(plan.Cursor(1), int64(d.below(pick(d, 24, 600)))) // that cursor steps through the arena
+	}
 	if d.below(2) == 0 {
 		return plan.Const(d.address())
 	}
@@ -149,7 +152,7 @@ func (d *drawer) capture() plan.Capture {
 	if d.nesting < plan.MaxNesting && d.below(12) == 0 {
 		return d.walk()
 	}
-	c := plan.Capture{Kind: pick(d, plan.Word, plan.Word, plan.Word, plan.Bytes, plan.CString, plan.Stack)}
+	c := plan.Capture{Kind: pick(d, plan.Word, plan.Word, plan.Word, plan.Bytes, plan.CString, plan.Stack), Fresh: d.below(8) == 0}
 	if c.Kind == plan.Word {
 		c.From = d.expr(4)
 		return c
@@ -159,7 +162,7 @@ func (d *drawer) capture() plan.Capture {
 		c.From = d.pointer(2)
 	}
 	if c.Kind == plan.Bytes {
-		c.Len = pick[plan.Expr](d, d.expr(2), plan.Const(d.below(24)), plan.Const(c.Max+d.below(3)-1))
+		c.Len = pick[plan.Expr](d, d.expr(2), plan.Const(d.below(24)), plan.Const(c.Max), plan.Const(c.Max+d.below(3)-1))
 	}
 	return c
 }

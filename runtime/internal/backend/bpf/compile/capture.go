@@ -21,6 +21,9 @@ func (c *compiler) fill(captures []plan.Capture, cells int16) {
 // capture fills one cell and its fault, which is OK so far.
 func (c *compiler) capture(what plan.Capture, cell, fault int16) {
 	failed, done := c.label(), c.label()
+	if what.Fresh {
+		c.forgetMemo()
+	}
 	switch what.Kind {
 	case plan.Word:
 		c.eval(what.From, 0, failed)
@@ -29,8 +32,7 @@ func (c *compiler) capture(what plan.Capture, cell, fault int16) {
 		c.mark(failed)
 		c.zero(cell, 8)
 	case plan.Elements:
-		c.walk(what, cell, failed)
-		c.mark(failed)
+		c.walk(what, cell)
 	default:
 		c.copy(what, cell, failed)
 		c.mark(failed)
@@ -60,7 +62,13 @@ func (c *compiler) copy(what plan.Capture, cell int16, failed label) {
 	c.failIf(asm.JGT, asm.R1, int32(c.recordSize-what.Max), plan.Truncated, failed)
 	c.point(asm.R8, c.data())
 	c.emit(asm.Add.Reg(asm.R8, asm.R1))
+	copied := c.label()
+	if what.Kind == plan.Bytes && what.Len == plan.Expr(plan.Const(what.Max)) && 0 < what.Max && what.Max <= maxBuffered && c.buffers(what.From) {
+		c.copyFromWindow(int32(what.Max), copied)
+		c.emit(asm.Mov.Imm(acc, int32(what.Max)))
+	}
 	c.copyBytes(what, failed)
+	c.mark(copied)
 	c.emit(
 		asm.StoreMem(scratch, cell+4, acc, asm.Word),
 		get(asm.R1, atUsed),

@@ -1,8 +1,9 @@
 // Package compile turns plans into BPF instructions. It makes no system call.
 //
 // [Program] makes the program of some instructions: it checks that the process is traced (process.go), finds which was hit
-// (dispatch.go), claims a scratch buffer (scratch.go), runs each plan (expr.go, capture.go, loop.go, slots.go) and sends the
+// (dispatch.go), claims a scratch buffer (scratch.go), runs each plan (expr.go, capture.go, slots.go) and sends the
 // records to a ring (record.go). It may wait for room (wait.go).
+// Searches and walks are loops (loop.go, walk.go, digest.go), which may read through a cache (read_ahead.go).
 // What differs at a kprobe or a tracepoint is in kernel.go, and senders.go keeps those out of a uprobe's turn at the ring.
 // A plan's handler (handler.go) may count a hit in a map instead (tally.go).
 // [Fork] makes the program that keeps the set of traced processes, and [WatchRemaps] the one that sees them move their code.
@@ -112,6 +113,8 @@ type compiler struct {
 	// firstFrame is where the frames of loops begin, and loops names the rounds that have code, by their numbers.
 	firstFrame int16
 	loops      []any
+	// cache is where the windows of shared loops lie.
+	cache int16
 	// searches says that some plan has a loop.
 	searches bool
 
@@ -127,6 +130,7 @@ type compiler struct {
 	// inRound says that the code is that of a loop's round, whose cursors lie at cursors. frames is where the next frame goes.
 	inRound         bool
 	cursors, frames int16
+	buffering       buffering
 }
 
 // Program compiles a program that runs, at each instruction, the variant that its first Row names. It reports whether the
@@ -140,16 +144,21 @@ func Program(env Env, target *arch.CPU, variants []Variant) (insns asm.Instructi
 	}
 	uses := survey(plans)
 	c.timed = uses.now
+	cacheSize, spare := 0, 0
+	if c.searches = uses.framesSize > 0; c.searches {
+		cacheSize, spare = windowsSize, max(windowSize, digestBlock) // the verifier does not know that a read ends with its window
+	}
 	// A record's cells and faults must lie within reach of a 16-bit offset.
-	if int(atMemo+uses.memoSize)+uses.framesSize+int(uses.handlerSize)+int(callersSize(plans))+HeaderSize+uses.cellsSize > math.MaxInt16 {
+	if int(atMemo+uses.memoSize)+cacheSize+uses.framesSize+int(uses.handlerSize)+int(callersSize(plans))+HeaderSize+uses.cellsSize > math.MaxInt16 {
 		return nil, false, errors.New("its walks and its handler need too much memory at a hit; capture less there")
 	}
-	c.firstFrame, c.searches = atMemo+uses.memoSize, uses.framesSize > 0
+	c.cache = atMemo + uses.memoSize
+	c.firstFrame = c.cache + int16(cacheSize)
 	handler := c.firstFrame + int16(uses.framesSize)
 	c.variables, c.callers = handler+tallyRoom, handler+uses.handlerSize
 	c.header = c.callers + callersSize(plans)
 	c.named = uses.comm
-	if c.pool, err = env.Map(poolSpec(int(c.header) + HeaderSize + uses.recordSize)); err != nil {
+	if c.pool, err = env.Map(poolSpec(int(c.header) + HeaderSize + uses.recordSize + spare)); err != nil {
 		return nil, false, err
 	}
 	if c.senders, err = env.Map(senders); err != nil {
@@ -291,7 +300,7 @@ func (c *compiler) plan(p *plan.Plan) {
 		asm.LoadMem(asm.R2, asm.R1, rowSite, asm.Word),
 		put(atSite, asm.R2),
 	)
-	c.zero(atMemo, c.memo.statesSize())
+	c.forgetMemo()
 	c.recordSize, c.frames = p.RecordSize(), c.firstFrame
 	if c.searches {
 		c.zero(atRounds, 8)

@@ -59,11 +59,7 @@ func (c *compiler) compute(e plan.Expr, busy int, failed label) {
 	case plan.Reg:
 		c.threadState(arch.Reg(e), failed)
 	case plan.Load:
-		c.eval(e.Addr, busy, failed)
-		c.failIf(asm.JLT, acc, plan.NullPage, plan.Null, failed)
-		c.emit(asm.Mov.Reg(asm.R3, acc))
-		c.readWord(int32(e.Size), failed)
-		c.emit(asm.LoadMem(acc, scratch, atWord, sizes[e.Size]))
+		c.load(e, busy, failed)
 	case plan.Binary:
 		c.operands(e, busy, failed)
 		c.apply(e.Op, failed)
@@ -95,6 +91,26 @@ func (c *compiler) compute(e plan.Expr, busy int, failed label) {
 	default:
 		c.fail(plan.Unsupported, failed)
 	}
+}
+
+// load leaves the word at an address in acc.
+func (c *compiler) load(e plan.Load, busy int, failed label) {
+	done := c.label()
+	c.eval(e.Addr, busy, failed)
+	c.failIf(asm.JLT, acc, plan.NullPage, plan.Null, failed)
+	if c.buffers(e.Addr) {
+		missed := c.label()
+		c.emit(asm.Mov.Reg(asm.R7, acc))
+		c.inWindow(int32(e.Size), missed)
+		c.emit(asm.LoadMem(acc, asm.R1, 0, sizes[e.Size]))
+		c.jump(done)
+		c.mark(missed)
+		c.emit(asm.Mov.Reg(acc, asm.R7))
+	}
+	c.emit(asm.Mov.Reg(asm.R3, acc))
+	c.readWord(int32(e.Size), failed)
+	c.emit(asm.LoadMem(acc, scratch, atWord, sizes[e.Size]))
+	c.mark(done)
 }
 
 // orElse evaluates e for the jumps to otherwise, and joins them with the code before.

@@ -17,11 +17,20 @@ const (
 	loopResult                    // a search's value, or where a walk began in the record
 	loopElements                  // how many a walk has taken
 	loopElement                   // where the one in hand begins in the record
+	loopRounds                    // how many more it may take
+	loopBudget                    // atRounds before the first pass of a walk that is taken twice
+	loopFault                     // the fault of that pass
+	loopDigest                    // and the digest of its bytes
 	loopCursors
 )
 
-// maxRoundCells bounds the memo of a round.
-const maxRoundCells = 64
+const (
+	// maxRoundCells bounds the memo of a round.
+	maxRoundCells = 64
+	// A call and its return can cost more than a short round. So a routine has the code of up to maxRepeats rounds, and adds
+	// one while it has fewer than repeatedSize instructions.
+	maxRepeats, repeatedSize = 4, 1500
+)
 
 // frame says where the parts of a loop's frame lie.
 type frame struct {
@@ -83,13 +92,17 @@ func (c *compiler) iterate(l *plan.Loop, f frame, key any, busy int, failed labe
 		c.fail(plan.Unsupported, failed)
 		return
 	}
-	outer := c.frames
+	outer, buffering := c.frames, c.buffering
 	c.frames = f.end // a search in Init must leave the earlier cursors alone
+	if c.buffering = unbuffered; c.isBuffered(l) {
+		c.buffering = allLoads
+		c.forgetWindows()
+	}
 	for i := range l.Cursors() {
 		c.eval(l.Init[i], busy, failed)
 		c.emit(put(f.cursors+8*int16(i), acc))
 	}
-	c.frames = outer
+	c.frames, c.buffering = outer, buffering
 	if c.dead {
 		return
 	}
@@ -104,8 +117,8 @@ func (c *compiler) iterate(l *plan.Loop, f frame, key any, busy int, failed labe
 		size := c.recordSize
 		round := routine{fmt.Sprint("round", n), func() {
 			c.memo, c.cursors, c.frames, c.recordSize, c.inRound = f.memo, f.cursors, f.end, size, true
-			c.round(l, f, busy, element)
-			c.inRound = false
+			c.rounds(l, f, busy, element)
+			c.inRound, c.buffering = false, unbuffered
 		}}
 		c.callbacks = append(c.callbacks, routine{fmt.Sprint("loop", n), func() {
 			stop := c.label()
@@ -117,31 +130,56 @@ func (c *compiler) iterate(l *plan.Loop, f frame, key any, busy int, failed labe
 			c.ret(1)
 		}})
 	}
+	c.emit(asm.Mov.Imm(asm.R1, int32(plan.Unfinished)), put(f.start+loopStatus, asm.R1))
+	c.emit(asm.Mov.Imm(asm.R1, int32(l.Rounds)), put(f.start+loopRounds, asm.R1))
+	c.callLoop(fmt.Sprint("loop", n))
+	c.emit(get(why, f.start+loopStatus))
+}
+
+// callLoop calls a callback as often as R1 says, or until it returns 1. Its second argument points to the index of the scratch buffer.
+func (c *compiler) callLoop(callback string) {
 	const index = -8 // on the stack
 	c.emit(
-		asm.Mov.Imm(asm.R1, int32(plan.Unfinished)), put(f.start+loopStatus, asm.R1),
-		get(asm.R1, atIndex), asm.StoreMem(asm.RFP, index, asm.R1, asm.DWord),
-		asm.Mov.Imm(asm.R1, int32(l.Rounds)), address(asm.R2, fmt.Sprint("loop", n)),
+		get(asm.R2, atIndex), asm.StoreMem(asm.RFP, index, asm.R2, asm.DWord), address(asm.R2, callback),
 		asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, index), asm.Mov.Imm(asm.R4, 0), asm.FnLoop.Call(),
-		get(why, f.start+loopStatus),
 	)
 }
 
-// round is a routine that takes the index of the scratch buffer, and returns 0 if the loop goes on.
-func (c *compiler) round(l *plan.Loop, f frame, busy int, element func(stop label)) {
-	advance, stop, leave := c.label(), c.label(), c.label()
+// rounds is a routine that takes the index of the scratch buffer, runs a few rounds, and returns 0 if the loop goes on.
+func (c *compiler) rounds(l *plan.Loop, f frame, busy int, element func(stop label)) {
+	stop, leave := c.label(), c.label()
 	c.findScratch(asm.R1, leave)
-	c.emit(get(asm.R1, atRounds))
-	c.ifImm(asm.JGE, asm.R1, plan.MaxRounds, leave)
-	c.emit(asm.Add.Imm(asm.R1, 1), put(atRounds, asm.R1))
-	c.zero(f.memo.at, f.memo.statesSize())
+	for n := 0; n < maxRepeats && len(c.items) < repeatedSize; n++ {
+		c.emit(get(asm.R1, atRounds), get(asm.R2, f.start+loopRounds))
+		c.ifImm(asm.JGE, asm.R1, plan.MaxRounds, leave)
+		c.ifImm(asm.JEq, asm.R2, 0, leave)
+		c.emit(asm.Add.Imm(asm.R1, 1), put(atRounds, asm.R1), asm.Sub.Imm(asm.R2, 1), put(f.start+loopRounds, asm.R2))
+		c.round(l, f, busy, stop, element)
+	}
+	c.ret(0)
+	c.mark(stop)
+	c.emit(put(f.start+loopStatus, why))
+	c.mark(leave)
+	c.ret(1)
+}
+
+// round runs one round, or goes to stop with why set.
+func (c *compiler) round(l *plan.Loop, f frame, busy int, stop label, element func(stop label)) {
+	advance, ofLinks, ofElement := c.label(), unbuffered, unbuffered
+	if c.isBuffered(l) {
+		ofLinks, ofElement = allLoads, directLoads
+	}
+	c.buffering = ofLinks
+	c.forgetMemo()
 	c.eval(l.While, busy, stop)
 	c.failIf(asm.JEq, acc, 0, plan.Ended, stop)
 	if l.When != nil {
 		c.eval(l.When, busy, stop)
 		c.ifImm(asm.JEq, acc, 0, advance)
 	}
+	c.buffering = ofElement
 	element(stop)
+	c.buffering = ofLinks
 	c.mark(advance)
 	for i, e := range l.Next {
 		if e != nil {
@@ -154,11 +192,6 @@ func (c *compiler) round(l *plan.Loop, f frame, busy int, element func(stop labe
 			c.emit(get(asm.R1, f.next+8*int16(i)), put(f.cursors+8*int16(i), asm.R1))
 		}
 	}
-	c.ret(0)
-	c.mark(stop)
-	c.emit(put(f.start+loopStatus, why))
-	c.mark(leave)
-	c.ret(1)
 }
 
 // find leaves the value of a search in acc.
@@ -174,44 +207,4 @@ func (c *compiler) find(e plan.Find, busy int, failed label) {
 	c.emit(asm.Mov.Reg(why, asm.R1))
 	c.ifImm(asm.JNE, why, int32(plan.OK), failed)
 	c.emit(get(acc, f.start+loopResult))
-}
-
-// walk takes a capture of the kind plan.Elements into the heap. It ends with why set, to OK if all is well.
-func (c *compiler) walk(what plan.Capture, cell int16, failed label) {
-	w, f := what.Walk, walkFrame(c.frames, what.Walk)
-	kept := c.label()
-	c.eval(what.From, 0, failed)
-	c.emit(get(asm.R1, atUsed), put(cell, asm.R1), put(f.start+loopResult, asm.R1))
-	c.zero(f.start+loopElements, 8)
-	c.iterate(&w.Loop, f, what, 0, failed, func(stop label) { c.element(what, f, stop) })
-	c.emit(asm.Mov.Reg(asm.R1, why))
-	c.failIf(asm.JEq, asm.R1, int32(plan.Ended), plan.OK, kept)
-	c.failIf(asm.JEq, asm.R1, int32(plan.Unfinished), plan.Truncated, kept)
-	c.emit(asm.Mov.Reg(why, asm.R1))
-	c.emit(get(asm.R1, f.start+loopResult), put(atUsed, asm.R1))
-	c.jump(failed)
-	c.mark(kept)
-	c.emit(get(asm.R1, atUsed), get(asm.R2, f.start+loopResult), asm.Sub.Reg(asm.R1, asm.R2), asm.StoreMem(scratch, cell+4, asm.R1, asm.Word))
-}
-
-// element adds one element of a walk to the heap. Its cells are filled in the frame, where their offsets are constants, and
-// then copied to the room that was kept for them.
-func (c *compiler) element(what plan.Capture, f frame, stop label) {
-	w := what.Walk
-	fixed, last := int16(w.HeapStart()), int32(c.recordSize-w.HeapStart())
-	c.emit(get(asm.R1, f.start+loopElements))
-	c.failIf(asm.JGE, asm.R1, int32(w.MaxElements), plan.Unfinished, stop)
-	c.emit(asm.Add.Imm(asm.R1, 1), put(f.start+loopElements, asm.R1), get(asm.R1, atUsed))
-	c.ifImm(asm.JGT, asm.R1, last, stop)
-	c.emit(get(asm.R3, f.start+loopResult), asm.Mov.Reg(asm.R2, asm.R1), asm.Sub.Reg(asm.R2, asm.R3))
-	c.ifImm(asm.JGE, asm.R2, int32(what.Max), stop)
-	c.emit(put(f.start+loopElement, asm.R1), asm.Add.Imm(asm.R1, int32(fixed)), put(atUsed, asm.R1))
-	c.fill(w.Captures, f.cells+8)
-	c.emit(get(asm.R1, atUsed), put(f.cells, asm.R1), get(asm.R1, f.start+loopElement))
-	c.failIf(asm.JGT, asm.R1, last, plan.Unfinished, stop) // for the verifier
-	c.point(asm.R2, c.data())
-	c.emit(asm.Add.Reg(asm.R2, asm.R1))
-	for at := int16(0); at < fixed; at += 8 {
-		c.emit(get(asm.R1, f.cells+at), asm.StoreMem(asm.R2, at, asm.R1, asm.DWord))
-	}
 }

@@ -72,14 +72,21 @@ func newMemo(p *plan.Plan) memo {
 }
 
 func (m memo) read(e plan.Expr) (read, bool) {
-	switch e.(type) {
-	case plan.Load, plan.Saved, plan.Find:
-		if m.updates > 0 && plan.Any(e, isSaved) {
-			return read{e, m.updates}, true
-		}
+	if m.updates > 0 && isRead(e) && plan.Any(e, isSaved) {
+		return read{e, m.updates}, true
+	}
+	if isRead(e) {
 		return read{e, 0}, true
 	}
 	return read{}, false
+}
+
+func isRead(e plan.Expr) bool {
+	switch e.(type) {
+	case plan.Load, plan.Saved, plan.Find:
+		return true
+	}
+	return false
 }
 
 func isSaved(e plan.Expr) bool {
@@ -95,6 +102,9 @@ func (m memo) find(e plan.Expr) (int16, bool) {
 
 func (m memo) statesSize() int16 { return int16(len(m.cells)+7) &^ 7 }
 func (m memo) size() int16       { return m.statesSize() + 8*int16(len(m.cells)) }
+
+// forgetMemo has each read made again.
+func (c *compiler) forgetMemo() { c.zero(c.memo.at, c.memo.statesSize()) }
 
 // once evaluates a read by compute, unless its cell has the outcome already.
 func (c *compiler) once(cell int16, failed label, compute func(failed label)) {

@@ -38,7 +38,7 @@ const (
 	atRegisters       // the registers in use, laid out as in pt_regs
 
 	atTemps = atRegisters + 8*34            // one word for each level of an expression
-	atMemo  = atTemps + 8*plan.MaxDepth + 8 // the memo, the frames of loops, a handler's variables, and then the header and the record
+	atMemo  = atTemps + 8*plan.MaxDepth + 8 // the memo, the cache and the frames of loops, a handler's variables, and then the header and the record
 )
 
 // poolSpec describes a pool whose buffers hold size bytes, and the NUL of a string that ends there.
