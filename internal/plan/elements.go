@@ -53,14 +53,20 @@ func (c Check) lacksRoom(r Record) bool {
 type Checked struct {
 	Shape Shape
 	Check Check
+	// Stale, if it is set, is a Word that fails the check too, unless it is 0 or a fault.
+	Stale *CaptureRef
 }
 
 // Decode implements Shape.
 func (c Checked) Decode(r Record) value.Value {
+	var stale uint64
+	if c.Stale != nil {
+		stale, _ = c.Stale.word(r, false)
+	}
 	switch {
 	case c.Check.lacksRoom(r):
 		return value.Value{Why: RecordFull}
-	case !c.Check.passes(r):
+	case stale != 0 || !c.Check.passes(r):
 		return value.Value{Why: Changed}
 	}
 	return c.Shape.Decode(r)

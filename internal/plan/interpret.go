@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"probescript/internal/arch"
 )
@@ -47,6 +48,9 @@ type Slots map[SlotKey]SlotValue
 // [HandlerMachine].
 func (p *Plan) Run(m Machine, slots Slots, buf []byte) ([]byte, bool) {
 	in := newInterpreter(m, slots)
+	if slices.ContainsFunc(p.Captures, func(c Capture) bool { return c.Fresh }) {
+		in.run.loads = map[wordAt]uint64{}
+	}
 	emit := p.Emit && in.holds(p.Guard) && (p.Handler == nil || in.sends(p.Handler))
 	if emit {
 		buf = in.record(p, buf)
@@ -71,12 +75,22 @@ type interpreter struct {
 	// run and round are nil in Eval until it meets a loop, since tracefs calls it many times for each hit.
 	run   *run
 	round *round
+	ahead ReadAhead
 }
 
 // run is the state of one run of a plan.
 type run struct {
 	outermost round
 	rounds    int
+	// windows is nil until a shared loop starts.
+	windows *windows
+	// loads has the words that were read outside all loops. It is nil unless the plan has a Fresh capture.
+	loads map[wordAt]uint64
+}
+
+type wordAt struct {
+	address uint64
+	size    uint8
 }
 
 func newInterpreter(m Machine, slots Slots) interpreter {
@@ -120,7 +134,7 @@ func (in interpreter) fill(captures []Capture, data []byte, cells, used int) int
 		var n int
 		var fault Fault
 		if c.Fresh {
-			in.round.found = nil
+			in.forget()
 		}
 		switch c.Kind {
 		case Word:
@@ -167,7 +181,7 @@ func (in interpreter) copy(c Capture, heap []byte) (int, Fault) {
 		return in.cString(at, heap[:c.Max])
 	}
 	n := int(min(length, uint64(c.Max)))
-	if _, fault := in.read(at, heap[:n]); fault != OK {
+	if fault := in.readAll(at, heap[:n], in.ahead.CoversBytes(c)); fault != OK {
 		return 0, fault
 	}
 	if length > uint64(n) {
@@ -192,6 +206,40 @@ func (in interpreter) cString(at uint64, to []byte) (int, Fault) {
 		return n, Truncated
 	}
 	return n, OK
+}
+
+// load reads a word at an address. A plan that reads afresh somewhere compares its readings, so until then it must keep them.
+func (in interpreter) load(e Load, at uint64) (uint64, Fault) {
+	key, keeps := wordAt{at, e.Size}, in.run != nil && in.run.loads != nil && in.round == &in.run.outermost
+	if keeps {
+		if word, known := in.run.loads[key]; known {
+			return word, OK
+		}
+	}
+	var bytes [8]byte
+	if fault := in.readAll(at, bytes[:e.Size], in.ahead.Covers(e.Addr)); fault != OK {
+		return 0, fault
+	}
+	word := binary.LittleEndian.Uint64(bytes[:])
+	if keeps {
+		in.run.loads[key] = word
+	}
+	return word, OK
+}
+
+// forget has each read and search made again.
+func (in interpreter) forget() {
+	in.round.found = nil
+	clear(in.run.loads)
+}
+
+// readAll fills all of to, from a window if ahead is set and one can serve.
+func (in interpreter) readAll(at uint64, to []byte, ahead bool) Fault {
+	if ahead && at >= NullPage && in.run != nil && in.run.windows != nil && in.run.windows.read(in.m, at, to) {
+		return OK
+	}
+	_, fault := in.read(at, to)
+	return fault
 }
 
 func (in interpreter) read(at uint64, to []byte) (int, Fault) {
@@ -234,13 +282,7 @@ func (in interpreter) eval(e Expr) (uint64, Fault) {
 	case Fail:
 		return 0, Fault(e)
 	case Load:
-		return in.then(e.Addr, func(at uint64) (uint64, Fault) {
-			var word [8]byte
-			if _, fault := in.read(at, word[:e.Size]); fault != OK {
-				return 0, fault
-			}
-			return binary.LittleEndian.Uint64(word[:]), OK
-		})
+		return in.then(e.Addr, func(at uint64) (uint64, Fault) { return in.load(e, at) })
 	case Binary:
 		return in.then(e.X, func(x uint64) (uint64, Fault) {
 			return in.then(e.Y, func(y uint64) (uint64, Fault) { return e.Op.Apply(x, y) })

@@ -17,6 +17,9 @@ const Ended Fault = 255
 
 // start evaluates a loop's Init.
 func (in interpreter) start(l *Loop) (cursors [MaxCursors]uint64, fault Fault) {
+	if in.ahead, _ = l.ReadAhead(); l.Shared {
+		in.run.windows = &windows{}
+	}
 	for i := 0; i < l.Cursors() && fault == OK; i++ {
 		cursors[i], fault = in.eval(l.Init[i])
 	}
@@ -27,6 +30,8 @@ func (in interpreter) start(l *Loop) (cursors [MaxCursors]uint64, fault Fault) {
 // Unfinished, or the fault of one of the loop's own expressions.
 func (in interpreter) loop(l *Loop, next [MaxCursors]uint64, visit func(interpreter) (stop bool, fault Fault)) Fault {
 	in.round = &round{}
+	inElement := in
+	in.ahead, inElement.ahead = l.ReadAhead()
 	for range l.Rounds {
 		if in.run.rounds == MaxRounds {
 			break
@@ -47,7 +52,7 @@ func (in interpreter) loop(l *Loop, next [MaxCursors]uint64, visit func(interpre
 			}
 		}
 		if atElement != 0 {
-			if stop, fault := visit(in); stop || fault != OK {
+			if stop, fault := visit(inElement); stop || fault != OK {
 				return fault
 			}
 		}
@@ -100,7 +105,8 @@ func (in interpreter) walk(c Capture, data []byte, start int) (int, Fault) {
 		return n, fault
 	}
 	first := bytes.Clone(data[start : start+n])
-	in.run.rounds, in.round.found = rounds, nil
+	in.run.rounds = rounds
+	in.forget()
 	if n, again := in.pass(c, data, start); again != fault || !bytes.Equal(first, data[start:start+n]) {
 		return 0, Damaged
 	}

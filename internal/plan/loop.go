@@ -28,8 +28,8 @@ type Loop struct {
 	When Expr
 	// Rounds bounds the rounds, of which the one that ends the loop is one.
 	Rounds int
-	// Shared says that the loop follows a data structure in ordinary memory, which other threads may be changing. A back end
-	// may read the bytes around its links and elements, and serve later rounds from that copy.
+	// Shared says that the loop follows a data structure in ordinary memory, which other threads may be changing. It reads
+	// ahead, as [ReadAhead] describes.
 	Shared bool
 }
 

@@ -19,7 +19,10 @@ var seed = flag.Int("seed", 1, "the seed of the programs")
 func TestMain(m *testing.M) { fixture.Main(m) }
 
 // fitting is the size up to which every container must fit in one event.
-const fitting = 150
+const fitting = 250
+
+// racingHits is how often each container is read while another thread changes it.
+var racingHits = map[string]int{"bpf": 1500, "ptrace": 300}
 
 // program is one way to build a file of testdata.
 type program struct {
@@ -76,8 +79,8 @@ func parse(t *testing.T, text string) (all []listing) {
 
 // trace runs the program in dir, and returns its own listings and those of the trace.
 func (p program) trace(t *testing.T, dir, backend, mode string) (own, read []listing) {
-	fixture.Sh(t, dir, fmt.Sprintf("%s --backend %s -o events trace.lua '%s' '%s' '%s' -- ./t %s %d >listed",
-		fixture.Command(t), backend, p.prefix, p.forms, p.whole, mode, *seed))
+	fixture.Sh(t, dir, fmt.Sprintf("%s --backend %s -o events trace.lua '%s' '%s' '%s' -- ./t %s %d %d >listed",
+		fixture.Command(t), backend, p.prefix, p.forms, p.whole, mode, *seed, racingHits[backend]))
 	return parse(t, contents(t, dir, "listed")), parse(t, contents(t, dir, "events"))
 }
 

@@ -81,8 +81,17 @@ func (b *Builder) vector(s lang.Sequence, c context) (plan.Shape, error) {
 	if err != nil {
 		return nil, err
 	}
+	checked := plan.Checked{Shape: shape}
+	if s.Stale != nil {
+		stale, err := b.Add(plan.Capture{From: c.guard(s.Stale), Guess: true})
+		if err != nil {
+			return nil, err
+		}
+		checked.Stale = &stale
+	}
 	after, err := b.Add(plan.Capture{From: c.guard(bounds), Guess: true, Fresh: true})
-	return plan.Checked{Shape: shape, Check: plan.Check{sameWords(before, after)}}, err
+	checked.Check = plan.Check{sameWords(before, after)}
+	return checked, err
 }
 
 func isLoad(e plan.Expr) bool {

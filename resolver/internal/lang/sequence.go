@@ -18,6 +18,8 @@ type Sequence struct {
 	// Text says that the elements are the bytes of a string, or its units if Elem is a wide character, and UntilNUL that a
 	// NUL ends it.
 	Text, UntilNUL bool
+	// Stale, if it is set, is not 0 while the elements cannot be trusted, as when their memory has been freed.
+	Stale plan.Expr
 	// Why is set if the length is absent.
 	Why error
 }

@@ -29,6 +29,7 @@ SHOW(set_hash, long, std::unordered_set<long>)
 SHOW(list_double, long, std::list<int>)
 SHOW(list_single, long, std::forward_list<long>)
 SHOW(list_deque, long, std::deque<int>)
+SHOW(list_vector, long, std::vector<long>)
 
 template <class K, class V> static std::ostream &operator<<(std::ostream &out, const std::pair<K, V> &p) { return out << p.first << '=' << p.second; }
 
@@ -83,18 +84,20 @@ static struct {
 	}
 } all;
 
-static void race()
+// race goes on until the writer has had its share of the time, however the threads are scheduled.
+static void race(int hits)
 {
 	for (int i = 0; i < 30; i++)
 		all.insert(1 + 1000 * i);
 	std::atomic<bool> done{false};
+	std::atomic<int> changes{0};
 	std::thread writer([&] {
-		while (!done) {
+		for (; !done; changes++) {
 			all.keys.size() > dice() % 60 ? all.remove() : all.insert(1 + 1000 * (dice() % 100));
 			for (int pause = dice() % (1 << dice() % 16); pause > 0 && !done; pause--) {}
 		}
 	});
-	for (int i = 0; i < 400; i++)
+	for (int i = 0; i < hits || changes < 200; i++)
 		all.show(7001, 0);
 	done = true;
 	writer.join();
@@ -104,17 +107,18 @@ int main(int, char **argv)
 {
 	dice.seed(atoi(argv[2]));
 	if (argv[1] == string("race"))
-		return race(), 0;
+		return race(atoi(argv[3])), 0;
 	for (size_t size : std::initializer_list<size_t>{0, 1, 2, 16, 129, 0, 3, dice() % 150, 1000 + dice() % 3000, 5000, 40}) {
 		while (all.keys.size() != size)
 			!all.keys.empty() && (all.keys.size() > size) == (dice() % 4 > 0) ? all.remove() : all.insert(long(dice() % 2000000) - 1000000);
 		bool present = size > 0 && dice() % 3 > 0;
 		long key = present ? all.keys[dice() % size] : 1 << 21, i = present ? dice() % size : size;
-		all.show(key, i), show_map_strings(all.strings, text(key).c_str());
+		all.show(key, i), show_map_strings(all.strings, text(key).c_str()), show_list_vector(all.keys, i);
 		print("map_tree", all.tree, value(all.tree, key)), print("map_hash", all.hash, value(all.hash, key));
 		print("multi_tree", all.trees, "-"), print("multi_hash", all.hashes, "-");
 		print("set_tree", all.ordered, "-"), print("set_hash", all.unordered, "-");
 		print("list_double", all.twice, item(all.twice, i)), print("list_single", all.once, item(all.once, i));
 		print("list_deque", all.ends, item(all.ends, i)), print("map_strings", all.strings, value(all.strings, text(key)));
+		print("list_vector", all.keys, item(all.keys, i));
 	}
 }

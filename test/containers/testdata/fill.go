@@ -19,7 +19,8 @@ func main() {
 	seed, _ := strconv.ParseInt(os.Args[2], 10, 64)
 	random := rand.New(rand.NewSource(seed))
 	if os.Args[1] == "race" {
-		race(random)
+		hits, _ := strconv.Atoi(os.Args[3])
+		race(random, hits)
 		return
 	}
 	// The sizes just past 6.5 times a power of two are those at which a map of buckets is still growing.
@@ -62,7 +63,9 @@ func orAbsent(value int) string {
 	return strconv.Itoa(value)
 }
 
-func race(random *rand.Rand) {
+// race goes on until the writer has had its share of the time, however the threads are scheduled.
+func race(random *rand.Rand, hits int) {
+	var changes int32
 	var current atomic.Value
 	current.Store(map[int]int{1: 3})
 	go func() {
@@ -75,13 +78,14 @@ func race(random *rand.Rand) {
 				} else {
 					delete(m, key)
 				}
+				atomic.AddInt32(&changes, 1)
 				for pause := random.Intn(1 << uint(random.Intn(16))); pause > 0; pause-- {
 					current.Load()
 				}
 			}
 		}
 	}()
-	for i := 0; i < 2000; i++ {
+	for i := 0; i < 5*hits || atomic.LoadInt32(&changes) < 200; i++ {
 		show_map_ints(current.Load().(map[int]int), 7001)
 	}
 }

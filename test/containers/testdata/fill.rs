@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, LinkedList, VecDeque};
 use std::hint::black_box;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::Mutex;
 
 struct Dice(u64);
@@ -89,15 +89,17 @@ fn main() {
     let (all, mut keys, mut dice) = (All::default(), Vec::new(), Dice(args[2].parse().unwrap()));
     if args[1] == "race" {
         (0..30).for_each(|i| all.insert(&mut keys, 1 + 1000 * i, &mut dice));
-        let done = AtomicBool::new(false);
+        let (done, changes) = (AtomicBool::new(false), AtomicUsize::new(0));
         return std::thread::scope(|scope| {
             scope.spawn(|| while !done.load(Relaxed) {
                 let key = 1 + 1000 * dice.below(100) as i64;
                 if keys.len() > dice.below(60) { all.remove(&mut keys, &mut dice) } else { all.insert(&mut keys, key, &mut dice) }
+                changes.fetch_add(1, Relaxed);
                 let longest = 1 << dice.below(16);
                 (0..dice.below(longest)).for_each(|i| { black_box(i); });
             });
-            (0..400).for_each(|_| all.show(7001, 0));
+            (0..args[3].parse().unwrap()).for_each(|_: u32| all.show(7001, 0));
+            while changes.load(Relaxed) < 200 { all.show(7001, 0) }
             done.store(true, Relaxed);
         });
     }

@@ -10,7 +10,12 @@ func vec(x lang.Operand) lang.View {
 	if x.Type.Lang != types.Rust || !x.Is("alloc::vec::Vec<") || len(x.Type.Layout().Params) == 0 {
 		return nil
 	}
-	return lang.List(x, "pointer", "len", x.Type.Layout().Params[0])
+	view := lang.List(x, "pointer", "len", x.Type.Layout().Params[0])
+	if s, ok := view.(lang.Sequence); ok && x.Lock != nil {
+		s.Stale = x.Lock.HasWriter(x.Lock.At)
+		return s
+	}
+	return view
 }
 
 // binaryHeap recognizes BinaryHeap<T>. Its elements come in the order of the heap's array, with the greatest first.

@@ -63,7 +63,7 @@ func (c *compiler) copy(what plan.Capture, cell int16, failed label) {
 	c.point(asm.R8, c.data())
 	c.emit(asm.Add.Reg(asm.R8, asm.R1))
 	copied := c.label()
-	if what.Kind == plan.Bytes && what.Len == plan.Expr(plan.Const(what.Max)) && 0 < what.Max && what.Max <= maxBuffered && c.buffers(what.From) {
+	if c.hasWindows() && c.ahead.CoversBytes(what) {
 		c.copyFromWindow(int32(what.Max), copied)
 		c.emit(asm.Mov.Imm(acc, int32(what.Max)))
 	}

@@ -130,7 +130,7 @@ type compiler struct {
 	// inRound says that the code is that of a loop's round, whose cursors lie at cursors. frames is where the next frame goes.
 	inRound         bool
 	cursors, frames int16
-	buffering       buffering
+	ahead           plan.ReadAhead
 }
 
 // Program compiles a program that runs, at each instruction, the variant that its first Row names. It reports whether the

@@ -98,7 +98,7 @@ func (c *compiler) load(e plan.Load, busy int, failed label) {
 	done := c.label()
 	c.eval(e.Addr, busy, failed)
 	c.failIf(asm.JLT, acc, plan.NullPage, plan.Null, failed)
-	if c.buffers(e.Addr) {
+	if c.hasWindows() && c.ahead.Covers(e.Addr) {
 		missed := c.label()
 		c.emit(asm.Mov.Reg(asm.R7, acc))
 		c.inWindow(int32(e.Size), missed)

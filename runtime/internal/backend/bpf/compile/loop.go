@@ -92,17 +92,16 @@ func (c *compiler) iterate(l *plan.Loop, f frame, key any, busy int, failed labe
 		c.fail(plan.Unsupported, failed)
 		return
 	}
-	outer, buffering := c.frames, c.buffering
+	outer, ahead := c.frames, c.ahead
 	c.frames = f.end // a search in Init must leave the earlier cursors alone
-	if c.buffering = unbuffered; c.isBuffered(l) {
-		c.buffering = allLoads
+	if c.ahead, _ = l.ReadAhead(); l.Shared {
 		c.forgetWindows()
 	}
 	for i := range l.Cursors() {
 		c.eval(l.Init[i], busy, failed)
 		c.emit(put(f.cursors+8*int16(i), acc))
 	}
-	c.frames, c.buffering = outer, buffering
+	c.frames, c.ahead = outer, ahead
 	if c.dead {
 		return
 	}
@@ -118,7 +117,7 @@ func (c *compiler) iterate(l *plan.Loop, f frame, key any, busy int, failed labe
 		round := routine{fmt.Sprint("round", n), func() {
 			c.memo, c.cursors, c.frames, c.recordSize, c.inRound = f.memo, f.cursors, f.end, size, true
 			c.rounds(l, f, busy, element)
-			c.inRound, c.buffering = false, unbuffered
+			c.inRound, c.ahead = false, plan.OfFound
 		}}
 		c.callbacks = append(c.callbacks, routine{fmt.Sprint("loop", n), func() {
 			stop := c.label()
@@ -165,11 +164,9 @@ func (c *compiler) rounds(l *plan.Loop, f frame, busy int, element func(stop lab
 
 // round runs one round, or goes to stop with why set.
 func (c *compiler) round(l *plan.Loop, f frame, busy int, stop label, element func(stop label)) {
-	advance, ofLinks, ofElement := c.label(), unbuffered, unbuffered
-	if c.isBuffered(l) {
-		ofLinks, ofElement = allLoads, directLoads
-	}
-	c.buffering = ofLinks
+	advance := c.label()
+	ofLinks, ofElement := l.ReadAhead()
+	c.ahead = ofLinks
 	c.forgetMemo()
 	c.eval(l.While, busy, stop)
 	c.failIf(asm.JEq, acc, 0, plan.Ended, stop)
@@ -177,9 +174,9 @@ func (c *compiler) round(l *plan.Loop, f frame, busy int, stop label, element fu
 		c.eval(l.When, busy, stop)
 		c.ifImm(asm.JEq, acc, 0, advance)
 	}
-	c.buffering = ofElement
+	c.ahead = ofElement
 	element(stop)
-	c.buffering = ofLinks
+	c.ahead = ofLinks
 	c.mark(advance)
 	for i, e := range l.Next {
 		if e != nil {

@@ -72,21 +72,13 @@ func newMemo(p *plan.Plan) memo {
 }
 
 func (m memo) read(e plan.Expr) (read, bool) {
-	if m.updates > 0 && isRead(e) && plan.Any(e, isSaved) {
+	if m.updates > 0 && plan.IsRead(e) && plan.Any(e, isSaved) {
 		return read{e, m.updates}, true
 	}
-	if isRead(e) {
+	if plan.IsRead(e) {
 		return read{e, 0}, true
 	}
 	return read{}, false
-}
-
-func isRead(e plan.Expr) bool {
-	switch e.(type) {
-	case plan.Load, plan.Saved, plan.Find:
-		return true
-	}
-	return false
 }
 
 func isSaved(e plan.Expr) bool {

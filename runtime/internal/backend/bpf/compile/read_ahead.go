@@ -8,31 +8,14 @@ import (
 	"probescript/internal/plan"
 )
 
-// To read a few hundred bytes costs hardly more than to read a word. So a shared loop reads aligned windows into a direct-mapped
-// cache in the scratch buffer: the address of each window, or 0, and then their bytes. A window lies within one page.
+// The cache that plan.ReadAhead describes lies in the scratch buffer: the address of each window, or 0, and then their bytes.
+// Only uprobes use it.
 const (
-	windowSize, windowCount = 512, 8
+	windowSize, windowCount = plan.WindowSize, plan.Windows
 	windowsSize             = windowCount * (8 + windowSize)
-	// maxBuffered is the longest capture of bytes that is copied from a window.
-	maxBuffered = 128
 )
 
-// buffering says which reads go through the cache.
-type buffering uint8
-
-const (
-	unbuffered buffering = iota
-	// directLoads are those whose address takes no read. A pointer in an element may lead to a device's registers, whose
-	// neighbours must be left alone.
-	directLoads
-	allLoads
-)
-
-func (c *compiler) isBuffered(l *plan.Loop) bool { return l.Shared && c.env.Hook == Uprobe }
-
-func (c *compiler) buffers(address plan.Expr) bool {
-	return c.buffering == allLoads || c.buffering == directLoads && !plan.Any(address, isRead)
-}
+func (c *compiler) hasWindows() bool { return c.env.Hook == Uprobe }
 
 func (c *compiler) forgetWindows() { c.zero(c.cache, 8*windowCount) }
 
