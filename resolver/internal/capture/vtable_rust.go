@@ -10,7 +10,8 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-var unknownTraitVtable = Missing(loc.Unsupported("the debug information does not describe its vtable, which may be that of the standard library or of another file"))
+var unknownTraitVtable = Missing(loc.Unsupported("its vtable does not show its type; " +
+	"it may be that of the standard library, of another file, or of a trait without methods"))
 
 // traitObject captures a Rust trait object, as the name of its type and its value, or else as its text.
 func (b *Builder) traitObject(o lang.TraitObject, c context) (plan.Shape, error) {

@@ -3,6 +3,7 @@ package image
 import (
 	"cmp"
 	godwarf "debug/dwarf"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -17,39 +18,124 @@ import (
 // TraitVtables returns the vtables of Rust's trait objects, by address.
 func (img *Image) TraitVtables() []types.Vtable { return img.traitVtables() }
 
-// readTraitVtables finds those vtables. rustc describes each as a variable "<T as Trait>::{vtable}",
-// whose type has T as its DW_AT_containing_type. Identical tables may be merged, and their variables then share an address.
+// vtableHeader is the number of words before a vtable's methods: the destructor, the size and the alignment.
+const vtableHeader = 3
+
+// describedVtable is a variable "<T as Trait>::{vtable}", whose type has T as its DW_AT_containing_type.
+type describedVtable struct {
+	// at is 0 if the linker has discarded the table, or folded it into another.
+	at    addr.Link
+	of    *types.Type
+	trait string
+	words int
+	unit  *dwarf.Unit
+}
+
+// readTraitVtables finds those vtables. Identical tables may be merged, and their variables then share an address.
+//
+// Heuristic: a vtable without code. If a table has neither a destructor nor a method, rustc uses it for every type of that size
+// and alignment, and describes only one of those. So it says nothing of the type.
 func (img *Image) readTraitVtables() []types.Vtable {
-	const suffix = ">::{vtable}"
 	if img.DWARF() == nil {
 		return nil
 	}
-	tables, word := map[addr.Link]types.Vtable{}, img.CPU.WordSize
-	for _, d := range img.DWARF().Variables(func(name string) bool { return strings.HasSuffix(name, suffix) }) {
-		at, described := staticAddress(d, word), d.Type().Attr(godwarf.AttrContainingType).Ref()
-		header := wire.At("", img.BytesFrom(at), uint64(word)) // the destructor, and then the size
-		size := int64(header.Uint(word))
-		if img.SectionAt(at) == nil || at == 0 || header.Err() != nil || !described.Valid() { // the linker discarded it
+	tables, described := map[addr.Link]types.Vtable{}, img.describedVtables()
+	folded := img.foldedVtables(described)
+	for _, d := range described {
+		words := img.vtableWords(d.at, d.words)
+		if d.at == 0 || d.words == vtableHeader && words[0] == 0 {
 			continue
 		}
-		t := img.Types().Read(described)
-		v, seen := tables[at]
-		if !seen {
-			v = types.Vtable{Pointers: addr.Range{Low: at, High: at + 1}, Size: size, Type: func() *types.Type { return t }}
+		t, size := d.of, int64(words[1])
+		if size == 0 && t.Kind == types.Pointer { // a function item is described as a pointer to it
+			t = types.StructOf(t.String(), 0)
 		}
-		if !slices.Contains(v.Names, t.String()) {
-			v.Names = append(v.Names, t.String())
+		v, seen := tables[d.at]
+		if !seen {
+			v = types.Vtable{Pointers: addr.Range{Low: d.at, High: d.at + 1}, Size: size, Type: func() *types.Type { return t }}
+		}
+		for _, name := range append(folded(d), t.String()) {
+			if !slices.Contains(v.Names, name) {
+				v.Names = append(v.Names, name)
+			}
 		}
 		if len(v.Names) > 1 || t.Size != size {
 			v.Type = nil
 		}
-		implementation := strings.TrimSuffix(d.Name(), suffix)
-		if _, trait, ok := strings.Cut(names.Plain(implementation[min(1, len(implementation)):]), " as "); ok {
-			v.Traits = append(v.Traits, trait)
+		v.Traits = append(v.Traits, d.trait)
+		tables[d.at] = v
+	}
+	for _, v := range img.standardVtables() {
+		if _, seen := tables[v.Pointers.Low]; !seen {
+			tables[v.Pointers.Low] = v
 		}
-		tables[at] = v
 	}
 	return slices.SortedFunc(maps.Values(tables), func(a, b types.Vtable) int { return cmp.Compare(a.Pointers.Low, b.Pointers.Low) })
+}
+
+func (img *Image) describedVtables() (tables []describedVtable) {
+	const suffix, mostWords = ">::{vtable}", 1 << 10
+	word := img.CPU.WordSize
+	for _, d := range img.DWARF().Variables(func(name string) bool { return strings.HasSuffix(name, suffix) }) {
+		at, of := staticAddress(d, word), d.Type().Attr(godwarf.AttrContainingType).Ref()
+		size, _ := d.Type().Attr(godwarf.AttrByteSize).Uint()
+		words := int(min(size/uint64(word), mostWords))
+		if !of.Valid() || words < vtableHeader || !d.Own(godwarf.AttrLocation).Present() {
+			continue
+		}
+		if img.SectionAt(at) == nil || len(img.Bytes(at, words*word)) < words*word {
+			at = 0
+		}
+		implementation := strings.TrimSuffix(d.Name(), suffix)
+		_, trait, _ := strings.Cut(names.Plain(implementation[min(1, len(implementation)):]), " as ")
+		tables = append(tables, describedVtable{at, img.Types().Read(of), trait, words, d.Unit()})
+	}
+	return tables
+}
+
+func (img *Image) vtableWords(at addr.Link, n int) []addr.Link {
+	words := make([]addr.Link, n)
+	for i := range words {
+		words[i] = img.pointer(at + addr.Link(i*img.CPU.WordSize))
+	}
+	return words
+}
+
+// foldedVtables returns a function that names the types whose tables the linker may have folded into one.
+//
+// Heuristic: folded data. A linker that is told to fold identical data leaves no trace of it: the variable of a folded table looks like
+// that of one which was not used. It has not done so if two identical tables remain. Otherwise a table may stand for any lost one
+// of its trait and size whose methods can have become the same: in one unit by LLVM, or else by the linker, which keeps the symbols.
+func (img *Image) foldedVtables(described []describedVtable) func(describedVtable) []string {
+	type kind struct {
+		trait string
+		size  int64
+	}
+	lost, contents := map[kind][]describedVtable{}, map[string]addr.Link{}
+	for _, d := range described {
+		if d.at == 0 {
+			lost[kind{d.trait, d.of.Size}] = append(lost[kind{d.trait, d.of.Size}], d)
+			continue
+		}
+		content := fmt.Sprint(img.vtableWords(d.at, d.words))
+		if other, seen := contents[content]; seen && other != d.at {
+			return func(describedVtable) []string { return nil }
+		}
+		contents[content] = d.at
+	}
+	symbols := map[addr.Link]int{}
+	for _, s := range img.Symbols() {
+		symbols[s.Addr]++
+	}
+	return func(d describedVtable) (names []string) {
+		hasOwnMethod := slices.ContainsFunc(img.vtableWords(d.at, d.words)[vtableHeader:], func(method addr.Link) bool { return symbols[method] == 1 })
+		for _, other := range lost[kind{d.trait, d.of.Size}] {
+			if other.unit == d.unit || !hasOwnMethod {
+				names = append(names, other.of.String())
+			}
+		}
+		return names
+	}
 }
 
 // staticAddress returns the address of a variable whose location is a single DW_OP_addr or DW_OP_addrx, or else 0.
