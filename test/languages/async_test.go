@@ -1,6 +1,7 @@
 package languages
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -43,7 +44,7 @@ func TestAsyncRust(t *testing.T) {
 					if backend == "bpf" { // it cannot read vector registers
 						leftOut = append(leftOut, "ratio")
 					}
-					if strings.Contains(flags, "opt-level=3") { // it is inlined
+					if strings.Contains(flags, "opt-level=3") { // it is inlined, and so has no retval
 						leftOut = append(leftOut, "nested")
 					}
 					fixture.Must(t, os.WriteFile(dir+"/trace.lua", []byte(asyncScript(string(source), leftOut...)), 0o644))
@@ -60,22 +61,69 @@ func TestAsyncRust(t *testing.T) {
 	}
 }
 
-// The time that it takes to build a future must never pass for the call.
+func TestInlinedAsyncRust(t *testing.T) {
+	const script = `for name in ("first branches innermost middle shared get opaque"):gmatch("%S+") do
+  probe("t:" .. name .. "@t.rs%return", {"id", "again=$exit(id)", "$polls", "$stack"}, function(e)
+    assert(e.again == e.id and e.stack[1].func == e.func and tostring(e.stack):find("t::finish"), tostring(e))
+    printf("done %s %d %d\n", name, e.id, e.polls)
+  end)
+end
+pcall(probe, "t:t::forever%return", {}) -- it may be refused, and must give no event
+probe("t:t::step", {"n"}, function(e) printf("step %d\n", e.n) end)`
+	source, err := os.ReadFile("testdata/inlined_futures.rs")
+	fixture.Must(t, err)
+	for _, tc := range toolchain.Of(toolchain.Rust) {
+		for _, flags := range []string{"-C opt-level=0", "-C opt-level=3"} {
+			t.Run(tc.String()+" "+flags, func(t *testing.T) {
+				fixture.NeedRoot(t)
+				dir := fixture.Dir(t, map[string]string{"t.rs": string(source), "trace.lua": script})
+				fixture.Sh(t, dir, tc.Command(t, "rustc --edition 2021 -g t.rs "+flags))
+				for _, backend := range []string{"bpf", "ptrace"} {
+					want := fixture.Sh(t, dir, fmt.Sprintf("%q --backend %s -o events trace.lua -- ./t 2>log || cat log", fixture.Command(t), backend))
+					if got := fixture.Sh(t, dir, "cat events"); got != want {
+						t.Errorf("%s printed\n%s\nand the program\n%s", backend, got, want)
+					}
+				}
+			})
+		}
+	}
+}
+
+// The time that it takes to build a future must never pass for the call. The probe is refused, or its sites say so.
 func TestAsyncReturnsThatCannotBeFollowed(t *testing.T) {
-	const source = `use std::future::Future;
-async fn inner(id: u64) -> u64 { std::future::pending::<u64>().await + id }
+	const source = `use std::{future::Future, hint::black_box, pin::Pin, task::Context};
+type Task = Pin<Box<dyn Future<Output = u64>>>;
+#[inline(never)] async fn inner(id: u64) -> u64 { std::future::pending::<u64>().await + id }
 async fn outer(id: u64) -> u64 { inner(id).await + 1 }
-fn main() { std::hint::black_box(Box::new(outer(1)) as Box<dyn Future<Output = u64>>); }`
+async fn local(id: u64) -> u64 { println!("{id}"); id }
+#[inline(never)] fn polls(cx: &mut Context) -> bool { std::pin::pin!(local(black_box(1))).poll(cx).is_ready() }
+#[inline(never)] fn passes_on(id: u64) -> Task { Box::pin(outer(id)) }
+#[inline(never)] fn boxes(id: u64) -> Task { Box::pin(async move { println!("{id}"); id }) }
+#[inline(never)] fn either(id: u64) -> Task { if id > 3 { passes_on(id) } else { Box::pin(async move { id + 1 }) } }
+#[inline(never)] fn spawns(id: u64) -> u64 { drop(black_box(Box::pin(async move { id + 2 }) as Task)); black_box(id) }
+fn main() { drop(black_box((polls as fn(&mut Context) -> bool, passes_on(black_box(1)), black_box(boxes as fn(u64) -> Task)(2), either(black_box(3)), spawns(black_box(4))))); }`
 	for _, tc := range toolchain.Of(toolchain.Rust) {
 		dir := fixture.Dir(t, map[string]string{"t.rs": source})
-		for flags, want := range map[string]string{
-			"-g -O":          "the async fn t::inner is inlined into t::outer",
-			"-C debuginfo=1": "no debug information describes the future",
-			"-C debuginfo=0": "t::inner only builds a future",
+		for flags, functions := range map[string]map[string]string{
+			"-g -O": {
+				"local": "the async fn t::local is inlined into t::polls", "passes_on": "timed only until it has built it",
+				"either": "may also return other futures", "boxes": "exact: the completions", "spawns": "exact: the returns",
+			},
+			"-C debuginfo=1":    {"inner": "no debug information describes the future", "boxes": "timed only until it has built it"},
+			"-C debuginfo=0":    {"inner": "t::inner only builds a future", "boxes": "timed only until it has built it"},
+			"-C debuginfo=0 -O": {"inner": "timed only until it has built it", "boxes": "timed only until it has built it"},
 		} {
 			fixture.Sh(t, dir, tc.Command(t, "rustc --edition 2021 t.rs "+flags))
-			if _, err := resolver.New(resolver.Config{}).Resolve(resolver.Query{Spec: dir + "/t:t::inner%return"}); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("%v %s: got %v, want %q", tc, flags, err, want)
+			r := resolver.New(resolver.Config{})
+			for name, want := range functions {
+				result, err := r.Resolve(resolver.Query{Spec: dir + "/t:t::" + name + "%return"})
+				got := fmt.Sprint(err)
+				if err == nil {
+					got = cmp.Or(result.Sites[0].Bound.Why, "exact") + ": " + result.Sites[0].Why
+				}
+				if !strings.Contains(got, want) {
+					t.Errorf("%v %s: %s: got %q, want %q", tc, flags, name, got, want)
+				}
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package disasm
 
 import (
 	"slices"
+	"strings"
 
 	"golang.org/x/arch/x86/x86asm"
 
@@ -23,6 +24,23 @@ func (t *Text) Accessed(in Inst) (MemoryOperand, bool) {
 	}
 	a, ok := wordOf(in).Access()
 	return MemoryOperand{wordOf(in).Rn(), a.Offset, a.Size}, ok && !a.Indexed
+}
+
+// Moved returns the memory to which an x86-64 instruction copies a register or a constant, and that value. The value is nil if
+// it is that of a vector register.
+func (t *Text) Moved(in Inst) (MemoryOperand, plan.Expr, bool) {
+	m, accesses := t.Accessed(in)
+	if t.CPU != arch.AMD64 || !accesses {
+		return m, nil, false
+	}
+	x, _ := t.x86(in)
+	if _, toMemory := x.Args[0].(x86asm.Mem); !toMemory {
+		return m, nil, false
+	}
+	if x.Op == x86asm.MOV {
+		return m, t.Start(in.At).read(x, x.Args[1], m.Size), true
+	}
+	return m, nil, strings.Contains(x.Op.String(), "MOV")
 }
 
 // TagLoad finds the instruction by which a function, before it branches, reads the size bytes at an offset from one of

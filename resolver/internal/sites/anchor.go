@@ -28,8 +28,8 @@ type Anchor struct {
 	ChosenIn addr.Link
 	// ChosenBy is that resolver, if the file has no such slot.
 	ChosenBy *image.Func
-	// Future is set where a %return spec names an async fn. The anchor is then the entry of its poll function.
-	Future *Future
+	// Future is set where a %return spec names an async fn. The anchor is then the entry of a function that polls it.
+	Future *Polled
 	// Rank orders the anchors that share an instruction.
 	Rank int
 	// Why tells the user why this instruction was chosen.

@@ -23,6 +23,7 @@ const asyncFn, asyncBlock = "{async_fn#", "{async_block#"
 const (
 	Unresumed      = 0
 	Returned       = 1
+	Panicked       = 2
 	firstSuspended = 3
 )
 
@@ -30,12 +31,10 @@ const (
 type Future struct {
 	// State is the member that holds its state.
 	State types.Member
-	// Arguments are those of the async fn. They are valid only while the state is Unresumed.
+	// Arguments are those of the async fn, or the variables that an async block captures. They are valid only while the state
+	// is Unresumed.
 	Arguments []types.Member
-	// Register holds its address at the entry of a poll function that is not inlined.
-	Register arch.Reg
-	// PolledElsewhere says that the file has other copies of the poll function.
-	PolledElsewhere bool
+	IsBlock   bool
 
 	// awaits holds the line of each await, by the state in which the future waits there.
 	awaits map[uint64]Line
@@ -81,8 +80,8 @@ func futureType(img *image.Image, poll dwarf.DIE) dwarf.DIE {
 	return found
 }
 
-// futureOf describes the future of a poll function, without its Register. It accepts only a type whose variants have
-// the names that rustc 1.70 to 1.96 give them.
+// futureOf describes the future of a poll function. It accepts only a type whose variants have the names that rustc 1.70 to
+// 1.96 give them.
 func futureOf(img *image.Image, poll dwarf.DIE) (*Future, error) {
 	described := futureType(img, poll)
 	if !described.Valid() {
@@ -103,6 +102,7 @@ func futureOf(img *image.Image, poll dwarf.DIE) (*Future, error) {
 		}
 	}
 	future := &Future{State: *layout.Tag, Arguments: layout.Variants[Unresumed].Type.Layout().Members, awaits: map[uint64]Line{}}
+	future.IsBlock = strings.HasPrefix(poll.Name(), asyncBlock)
 	for part := range described.Children() {
 		for variant := range part.Children() {
 			state, _ := variant.Own(godwarf.AttrDiscrValue).Uint()
@@ -120,16 +120,16 @@ func (future *Future) awaitsAt(line Line) bool {
 	return slices.Contains(slices.Collect(maps.Values(future.awaits)), line)
 }
 
-// findStateLoad returns the instruction at which fn, the future's poll function, reads the state. It sets Register.
-func (future *Future) findStateLoad(fn *image.Func) (int, error) {
+// findStateLoad returns the instruction at which fn, the future's poll function, reads the state, and the register that holds
+// the future's address at its entry.
+func (future *Future) findStateLoad(fn *image.Func) (int, arch.Reg, error) {
 	g, err := fn.Graph()
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	load, register, ok := g.TagLoad(future.State.Bit/8, int(future.State.Type.Size))
 	if !ok {
-		return 0, errors.New("the code that polls it does not show where its future is")
+		return 0, 0, errors.New("the code that polls it does not show where its future is")
 	}
-	future.Register = register
-	return load, nil
+	return load, register, nil
 }

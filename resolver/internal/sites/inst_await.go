@@ -65,7 +65,7 @@ func findStateSwitches(fn *image.Func) map[dwarf.DIE][]stateSwitch {
 // are the reads of that size on the line of its declaration.
 func (future *Future) stateLoads(fn *image.Func, g *disasm.Graph, scope dwarf.DIE) (loads []int) {
 	if scope == fn.DIE {
-		if load, err := future.findStateLoad(fn); err == nil {
+		if load, _, err := future.findStateLoad(fn); err == nil {
 			loads = append(loads, load)
 		}
 		return loads
