@@ -69,6 +69,7 @@ func TestInlinedAsyncRust(t *testing.T) {
   end)
 end
 pcall(probe, "t:t::forever%return", {}) -- it may be refused, and must give no event
+probe("t:t::unseen%return", {"id"}, function(e) assert(e.id == 2) end) -- it may give no event
 probe("t:t::step", {"n"}, function(e) printf("step %d\n", e.n) end)`
 	source, err := os.ReadFile("testdata/inlined_futures.rs")
 	fixture.Must(t, err)
@@ -96,12 +97,13 @@ type Task = Pin<Box<dyn Future<Output = u64>>>;
 #[inline(never)] async fn inner(id: u64) -> u64 { std::future::pending::<u64>().await + id }
 async fn outer(id: u64) -> u64 { inner(id).await + 1 }
 async fn local(id: u64) -> u64 { println!("{id}"); id }
+#[inline(never)] fn describes<F>(_: impl Fn(u64) -> F) -> usize { black_box(std::mem::size_of::<F>()) }
 #[inline(never)] fn polls(cx: &mut Context) -> bool { std::pin::pin!(local(black_box(1))).poll(cx).is_ready() }
 #[inline(never)] fn passes_on(id: u64) -> Task { Box::pin(outer(id)) }
 #[inline(never)] fn boxes(id: u64) -> Task { Box::pin(async move { println!("{id}"); id }) }
 #[inline(never)] fn either(id: u64) -> Task { if id > 3 { passes_on(id) } else { Box::pin(async move { id + 1 }) } }
 #[inline(never)] fn spawns(id: u64) -> u64 { drop(black_box(Box::pin(async move { id + 2 }) as Task)); black_box(id) }
-fn main() { drop(black_box((polls as fn(&mut Context) -> bool, passes_on(black_box(1)), black_box(boxes as fn(u64) -> Task)(2), either(black_box(3)), spawns(black_box(4))))); }`
+fn main() { drop(black_box((describes(local), polls as fn(&mut Context) -> bool, passes_on(black_box(1)), black_box(boxes as fn(u64) -> Task)(2), either(black_box(3)), spawns(black_box(4))))); }`
 	for _, tc := range toolchain.Of(toolchain.Rust) {
 		dir := fixture.Dir(t, map[string]string{"t.rs": source})
 		for flags, functions := range map[string]map[string]string{
@@ -115,6 +117,9 @@ fn main() { drop(black_box((polls as fn(&mut Context) -> bool, passes_on(black_b
 		} {
 			fixture.Sh(t, dir, tc.Command(t, "rustc --edition 2021 t.rs "+flags))
 			r := resolver.New(resolver.Config{})
+			if _, err := r.Resolve(resolver.Query{Spec: dir + "/t:t::local"}); flags == "-g -O" && !strings.Contains(fmt.Sprint(err), "add %return") {
+				t.Errorf("%v: an entry without code gave %v", tc, err)
+			}
 			for name, want := range functions {
 				result, err := r.Resolve(resolver.Query{Spec: dir + "/t:t::" + name + "%return"})
 				got := fmt.Sprint(err)

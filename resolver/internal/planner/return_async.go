@@ -219,7 +219,11 @@ func (b *builder) addInlinedCompletions(poll sites.Poll, s *pollStart) error {
 		if err != nil {
 			return Refusal{err}
 		}
-		point := b.completion(s, at.At, plan.Saved{Slot: slotInlined, Frame: frame}, frame)
+		future := plan.Saved{Slot: slotInlined, Frame: frame}
+		point := b.completion(s, at.At, future, frame)
+		for _, state := range poll.Unfinished {
+			onlyIf(point.Plan, plan.Not(b.isInState(future, state)))
+		}
 		point.Rank, point.Plan.Updates = rank, append(point.Plan.Updates, plan.Update{Slot: slotInlined, Frame: frame})
 		if err := b.add(point); err != nil {
 			return err

@@ -75,7 +75,24 @@ func (f *Finder) followInlined(c Copy, future *Future) (poll Poll, ok bool) {
 			poll.SharesEnds = poll.SharesEnds || slices.ContainsFunc(g.Predecessors(i), func(from int) bool { return !running[from] })
 		}
 	}
+	poll.Unfinished = future.unstoredStates(poll.Stores)
 	return poll, len(poll.Ends) > 0
+}
+
+// unstoredStates returns Panicked, and the states of the awaits that none of some stores can give.
+func (future *Future) unstoredStates(stores []StateStore) []plan.Const {
+	states := []plan.Const{Panicked}
+	for _, state := range slices.Sorted(maps.Keys(future.awaits)) {
+		if !slices.ContainsFunc(stores, func(s StateStore) bool { return mayEqual(s.State, state) }) {
+			states = append(states, plan.Const(state))
+		}
+	}
+	return states
+}
+
+func mayEqual(e plan.Expr, n uint64) bool {
+	constant, isConstant := e.(plan.Const)
+	return !isConstant || uint64(constant) == n
 }
 
 // instructions returns those of a copy, and of the calls that are inlined into it.
@@ -198,10 +215,7 @@ func (future *Future) stateStores(c Copy) (stores []StateStore, complete bool) {
 		}
 	}
 	for state := range future.awaits {
-		mayBe := func(e plan.Expr) bool {
-			constant, isConstant := e.(plan.Const)
-			return !isConstant || uint64(constant) == state
-		}
+		mayBe := func(e plan.Expr) bool { return mayEqual(e, state) }
 		if !slices.Contains(own, plan.Expr(plan.Const(state))) && slices.ContainsFunc(merged, mayBe) {
 			return stores, false
 		}

@@ -39,6 +39,8 @@ type Poll struct {
 	// otherwise since the start.
 	Ends   []scope.Position
 	Stores []StateStore
+	// Unfinished are the states that the future has at an end only if a store was overlooked, and then it is not complete.
+	Unfinished []plan.Const
 	// SharesEnds says that other code leads to one of the Ends too.
 	SharesEnds bool
 }
@@ -114,6 +116,15 @@ func (f *Finder) returnEntries(s spec.Spec) ([]Anchor, error) {
 		}
 	}
 	return f.completionsOf(polls.copies, doubts, ordinary)
+}
+
+// codelessAsync returns the error for an entry that cannot be found because it is that of an async fn, or else nil.
+func (f *Finder) codelessAsync(s spec.Spec) error {
+	polls, _ := f.asyncPolls(s)
+	if len(polls.copies) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s only builds a future, and that has left no code; add %%return to see its calls complete", polls.copies[0].Name)
 }
 
 // AsyncEntries returns those anchors of a %return spec that belong to async fns. It costs little if there are none.

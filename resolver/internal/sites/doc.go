@@ -8,8 +8,8 @@
 //     entries. icf.go, tail_recursion.go and vanished.go say why an entry's count may be off. goinline.go serves the
 //     inlined calls of a stripped Go program.
 //   - line.go serves lines and patterns, with predicated.go for 32-bit ARM.
-//   - future.go describes Rust's futures. The async_*.go files give the anchors of an async fn's %return, and
-//     inst_await.go makes a pass last across an await.
+//   - future.go describes Rust's futures. The async_*.go files give the anchors of an async fn's %return, also
+//     where it is inlined or is a block that a function returns. inst_await.go makes a pass last across an await.
 //   - address.go serves offsets and addresses, and sdt.go serves SDT markers.
 //
 // Lines and inlined calls are found in one of two ways, depending on what the line table offers. Optimized code from

@@ -51,7 +51,9 @@ func (f *Finder) Find(s spec.Spec) ([]Anchor, error) {
 	var err error
 	switch s.Kind {
 	case spec.Entry:
-		anchors, err = f.entries(s)
+		if anchors, err = f.entries(s); err != nil {
+			err = cmp.Or(f.codelessAsync(s), err)
+		}
 	case spec.Return:
 		anchors, err = f.returnEntries(s)
 	case spec.Line:

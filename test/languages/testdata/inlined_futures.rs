@@ -102,6 +102,21 @@ impl<F: Future<Output = u64>> Future for Turns<F> {
     }
 }
 
+// The first poll of the second future is inlined, and has no switch on the state, so that its start is not seen.
+async fn unseen(id: u64, flag: u8) -> u64 {
+    Wait(1).await;
+    id + flag as u64
+}
+
+#[inline(never)]
+fn reuse_unseen(cx: &mut Context<'_>) {
+    let mut place = Box::pin(unseen(black_box(1), 0));
+    let _ = poll(place.as_mut());
+    place.set(unseen(black_box(2), 0));
+    let _ = place.as_mut().poll(cx);
+    finish(place.as_mut());
+}
+
 // What #[async_trait] makes of a method.
 trait Store { fn get(&self, id: u64) -> Task<'_>; }
 struct Memory(u64);
@@ -142,6 +157,8 @@ fn main() {
 
     let mut task = Box::pin(async { forever(black_box(1)).await + 1 });
     let _ = (poll(task.as_mut()), poll(task.as_mut()));
+
+    finish(Box::pin(std::future::poll_fn(|cx| { reuse_unseen(cx); Poll::Ready(0) })).as_mut());
 
     let store: &'static dyn Store = black_box(&Memory(5));
     let mut task = store.get(7);
