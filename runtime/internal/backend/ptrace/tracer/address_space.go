@@ -3,6 +3,7 @@ package tracer
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -25,6 +26,8 @@ type addressSpace struct {
 	// users counts the threads that run in it.
 	users   int
 	regions regions
+	// shared holds those of the regions that may be a copy in shared memory.
+	shared regions
 	// stale is set if a file has been mapped since regions was read.
 	stale bool
 	// movedTo holds the start of each region that has breakpoints in moved code.
@@ -111,6 +114,15 @@ func (t *tracer) newSpace(pid, tid int) *addressSpace {
 		t.markAllMissed("a process that is not dumpable could not be probed")
 	}
 	return s
+}
+
+// addressSpaces yields each address space once.
+func (t *tracer) addressSpaces() iter.Seq[*addressSpace] {
+	all := map[*addressSpace]bool{}
+	for _, th := range t.threads {
+		all[th.space] = true
+	}
+	return maps.Keys(all)
 }
 
 // forkSpace returns a child's copy of its parent's address space. A change made since the parent was last resumed may

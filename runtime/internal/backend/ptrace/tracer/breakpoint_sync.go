@@ -39,6 +39,12 @@ func (t *tracer) updateAfter(th *thread, changed span) bool {
 		defer t.reportChange(th, false)
 	}
 	s.regions, s.stale = now, false
+	s.shared = nil
+	for _, r := range now {
+		if r.isSharedCopy() {
+			s.shared = append(s.shared, r)
+		}
+	}
 	for at, b := range s.breakpoints {
 		if _, ok := s.mapsFileAt(at, b.file, b.offset); !ok || changed.contains(at) {
 			old := before.at(at)

@@ -1,14 +1,9 @@
 package tracer
 
 import (
-	"bytes"
 	"fmt"
-	"math"
+	"maps"
 	"path/filepath"
-	"slices"
-	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
 	"probescript/runtime/internal/backend/ptrace/step"
@@ -16,11 +11,8 @@ import (
 )
 
 // Copied breakpoints. A program that copies its own code to another address, as hooking libraries and some JIT
-// compilers do, copies any breakpoint in it too. The tracer recognizes such a copy by the bytes that follow the
-// breakpoint. It restores the copy when a thread hits it, and at the latest when it detaches.
-
-// shortCopy is how many bytes must match where a thread has trapped. A search without a trap needs step.Longest.
-const shortCopy = 8
+// compilers do, copies any breakpoint in it too. The tracer recognizes such a copy by the bytes around it
+// (copy_search.go). It restores the copy when a thread hits it, and at the latest when it detaches.
 
 type copiedBreakpoint struct {
 	of *breakpoint
@@ -32,36 +24,37 @@ type copiedBreakpoint struct {
 // back.
 func (t *tracer) handleCopiedHit(th *thread, r *step.Regs) bool {
 	s, at := th.space, r.PC()-host.pcAfterTrap
-	if !s.readMaps().at(at).mayHaveCopies() {
+	least := shortCopy
+	if th.trapHandler == sigDefault { // No trap of the program's own is expected, so even the start of a function will do.
+		least = len(r.Set.Trap()) + 4
+	} else if !s.readMaps().at(at).mayHaveCopies() {
 		return false
 	}
-	code := s.code(at, shortCopy)
-	for from, b := range s.breakpoints {
-		if len(code) < shortCopy || !s.isCopyOf(code, from, b) {
-			continue
-		}
-		// Another thread may have hit the copy first, in which case it is already restored.
-		if !s.restoreCopy(at, b) && !s.has(at, b.Code) {
-			if old := s.copies[at]; old != nil && !old.readOnly {
-				return false
-			}
-			// If this fails too, the thread traps again, at a stop that can deliver the signal.
-			s.copies[at] = &copiedBreakpoint{of: b, readOnly: true}
-			t.removeReadOnlyCopies(th)
-		}
-		r.SetPC(at)
-		th.repairMask()
-		t.markMissed(th, b, "the program runs a copy of the code at another address")
-		return true
+	search := s.newCopySearch()
+	from, ok := search.originalOf(s.mem, at, maps.Keys(search.originals), least)
+	if !ok {
+		return false
 	}
-	return false
+	b := s.breakpoints[from]
+	// Another thread may have hit the copy first, in which case it is already restored.
+	if !s.restoreCopy(at, b) && !s.has(at, b.Code) {
+		if old := s.copies[at]; old != nil && !old.readOnly {
+			return false
+		}
+		// If this fails too, the thread traps again, at a stop that can deliver the signal.
+		s.copies[at] = &copiedBreakpoint{of: b, readOnly: true}
+		t.removeReadOnlyCopies(th)
+	}
+	r.SetPC(at)
+	th.repairMask()
+	t.markMissed(th, b, "the program runs a copy of the code at another address")
+	return true
 }
 
 func (r region) mayHaveCopies() bool { return r.mayBeCopy() || r.Shared }
 
-// restoreCopy removes a copied breakpoint, and reports whether it could. Not even a tracer can write to shared memory
-// that is mapped read-only (check_vma_flags in mm/gup.c), so that is written through another mapping or through its
-// file.
+// restoreCopy removes a copied breakpoint, and reports whether it could. Shared memory that is mapped read-only is
+// written through another mapping or through its file.
 func (s *addressSpace) restoreCopy(at uint64, b *breakpoint) bool {
 	trap := b.Set.Trap()
 	if s.replace(at, trap, b.Code) {
@@ -82,92 +75,49 @@ func (s *addressSpace) restoreCopy(at uint64, b *breakpoint) bool {
 	dir := procfs.Dir(s.pid)
 	paths, _ := filepath.Glob(dir + "/fd/*")
 	for _, path := range append(paths, dir+"/root"+r.Name, fmt.Sprintf("/proc/%d/map_files/%x-%x", s.pid, uint64(r.Start), uint64(r.End))) {
-		var file unix.Statx_t
-		if unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &file) != nil ||
-			r.File != (procfs.FileID{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino}) {
-			continue
-		}
-		if fd, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); err == nil {
-			_, _ = unix.Pwrite(fd, []byte(b.Code), int64(offset))
-			unix.Close(fd)
+		if fileAt(path) == r.File && writeFile(path, uint64(offset), b.Code) {
 			break
 		}
 	}
 	return s.has(at, b.Code)
 }
 
-// isCopyOf reports whether some bytes are a copy of the code at the breakpoint b, whose address is from. The copy may
-// include the breakpoints that follow b.
-func (s *addressSpace) isCopyOf(code []byte, from uint64, b *breakpoint) bool {
-	code = slices.Clone(code)
-	for i := range code {
-		if other := s.breakpoints[from+uint64(i)]; other != nil && bytes.HasPrefix(code[i:], []byte(other.Set.Trap())) {
-			copy(code[i:], other.Code)
-		}
-	}
-	if !strings.HasPrefix(b.Context, string(code)) {
-		return false
-	}
-	slices.Sort(code)
-	return len(slices.Compact(code)) > 4 // So few distinct bytes may be padding, which matches anywhere.
-}
-
-// removeAllCopies removes the copied breakpoints from every address space.
+// removeAllCopies removes the copied breakpoints from the code of every address space.
 func (t *tracer) removeAllCopies() {
 	done := map[*addressSpace]bool{}
 	for _, th := range t.threads {
-		if s := th.space; !done[s] {
-			done[s] = true
-			s.removeCopies()
+		if !done[th.space] && !th.exiting {
+			done[th.space] = true
+			t.removeCopies(th)
 		}
 	}
 }
 
-// removeCopies removes the copied breakpoints from the executable memory of an address space.
-func (s *addressSpace) removeCopies() {
-	for at, b := range s.findCopies(span{0, math.MaxUint64}, func(r region) bool { return r.Executable && r.mayHaveCopies() }) {
-		s.copies[at] = &copiedBreakpoint{of: b, readOnly: !s.restoreCopy(at, b) && s.readMaps().at(at).Shared}
-	}
-}
-
-// findCopies searches the chosen regions within a span. It returns the copied breakpoints by address, each with its
-// original.
-func (s *addressSpace) findCopies(within span, chosen func(region) bool) map[uint64]*breakpoint {
-	const chunk = 1 << 20
+// removeCopies removes the copied breakpoints from the code of a thread's address space. It also searches the other
+// ways to its shared memory, which may reach pages that are not mapped in the code yet.
+func (t *tracer) removeCopies(th *thread) {
+	s := th.space
 	if len(s.breakpoints) == 0 {
-		return nil
+		return
 	}
-	found := map[uint64]*breakpoint{}
-	// byStart indexes the addresses of the breakpoints by their first bytes, with which a copy also begins.
-	byStart, traps := map[string][]uint64{}, map[string]bool{}
-	for at, b := range s.breakpoints {
-		trap := b.Set.Trap()
-		start := trap + string(s.code(at+uint64(len(trap)), shortCopy-len(trap)))
-		byStart[start], traps[trap] = append(byStart[start], at), true
-	}
-	sweep := func(at uint64, code []byte, trap string) {
-		for {
-			i := bytes.Index(code, []byte(trap))
-			if i < 0 || i+step.Longest > len(code) {
-				return
-			}
-			at, code = at+uint64(i), code[i:]
-			for _, from := range byStart[string(code[:shortCopy])] {
-				if b := s.breakpoints[from]; s.breakpoints[at] == nil && s.isCopyOf(code[:step.Longest], from, b) {
-					found[at] = b
-				}
-			}
-			at, code = at+1, code[1:]
-		}
-	}
+	search := s.newCopySearch()
 	for _, r := range s.readMaps() {
-		end := min(uint64(r.End), within.end)
-		for at := max(uint64(r.Start), within.start); chosen(r) && at < end; at += chunk {
-			code := s.code(at, int(min(chunk+step.Longest, end-at)))
-			for trap := range traps {
-				sweep(at, code, trap)
-			}
+		if !r.Executable {
+			continue
+		}
+		kind := asCode
+		if !r.mayHaveCopies() { // In a program or library, a copy can be only in a page that has been written.
+			kind = asData
+		}
+		for at, from := range search.findInRegion(s.pid, r, everywhere, kind) {
+			s.removeCopy(at, s.breakpoints[from])
 		}
 	}
-	return found
+	t.cleanSharedMemory(th, nil)
+}
+
+// removeCopy records a copied breakpoint, and restores it if it can.
+func (s *addressSpace) removeCopy(at uint64, b *breakpoint) *copiedBreakpoint {
+	s.copies[at] = &copiedBreakpoint{of: b, readOnly: !s.restoreCopy(at, b) && s.readMaps().at(at).Shared}
+	return s.copies[at]
 }

@@ -1,6 +1,8 @@
 package tracer
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,7 +30,7 @@ func TestRemoveCopies(t *testing.T) {
 		s.remap(t, programText+c.region)
 		s.poke(inProgram, []byte("\xcc"+c.original[1:]))
 		s.poke(at, []byte(c.copied))
-		s.removeCopies()
+		th.tracer.removeCopies(th)
 		want := c.copied
 		if c.restored {
 			want = c.original
@@ -39,17 +41,49 @@ func TestRemoveCopies(t *testing.T) {
 	}
 }
 
-func TestACopyMayHoldSeveralBreakpoints(t *testing.T) {
-	th := fakeThread(t)
-	s, first := th.space, th.tracer.addPoint()
-	copied := []byte(trapped)
-	copied[4] = 0xcc
-	s.breakpoints[inProgram] = first
-	if s.isCopyOf(copied, inProgram, first) {
-		t.Error("an int3 that is no breakpoint was taken for one")
-	}
-	s.breakpoints[inProgram+4] = &breakpoint{Original: Original{step.AMD64, prologue[4:5], prologue[4:]}}
-	if !s.isCopyOf(copied, inProgram, first) {
-		t.Error("the second breakpoint hid the copy")
+func TestFindCopies(t *testing.T) {
+	const (
+		body    = prologue + "\xcd\x48\x8b\x07\x48\x85\xc0\x74\x0b\xff\xd0\x31\xd2\x48\x83\xc4\x28\x5b\x5d"
+		padding = "\xcc\xcc\xcc\xcc\xcc"
+		twin    = "\x50" + "\x48\x89\xe5\x41\x57\x41\x56\x53\x48\x83\xec\x28\x89\x7d" + "\x01\x02\x03\x04"
+		junk    = "0123456789abcdefghijklmnopqrstuvwxyz"
+		text    = body + "\xc3" + padding + body + junk + twin + junk
+
+		ret, other = len(body), len(text) - len(junk) - len(twin)
+	)
+	for _, c := range []struct {
+		name        string
+		breakpoints []int
+		searched    string
+		// These are the offsets of the originals that are found, in the order of their copies.
+		inCode, inData []int
+	}{
+		{"a whole function", []int{0}, "\xcc" + body[1:] + junk, []int{0}, []int{0}},
+		{"its start among other bytes", []int{0}, trapped + junk, []int{0}, nil},
+		{"its start and then zeros", []int{0}, trapped + "\x00\x00", []int{0}, []int{0}},
+		{"two breakpoints", []int{0, 4}, "\xcc" + body[1:4] + "\xcc" + body[5:] + text[ret:], []int{0, 4}, []int{0, 4}},
+		{"the first of two", []int{0, 4}, "\xcc" + body[1:] + junk, []int{0}, []int{0}},
+		{"an int3 that is no breakpoint", []int{0}, "\xcc" + body[1:4] + "\xcc" + body[5:], nil, nil},
+		{"a return", []int{ret}, body + "\xcc" + padding + body, []int{ret}, []int{ret}},
+		{"longer padding before the same function", []int{ret}, junk + "\xcc" + padding + body, nil, nil},
+		{"one of two that begin alike", []int{0, other}, "\xcc" + twin[1:] + junk, []int{other}, []int{other}},
+		{"either of them", []int{0, other}, trapped + junk, nil, nil},
+	} {
+		s := fakeThread(t).space
+		s.poke(inProgram, []byte(text))
+		for _, at := range c.breakpoints {
+			s.breakpoints[inProgram+uint64(at)] = &breakpoint{Original: Original{step.AMD64, text[at : at+1], text[at : at+step.Longest]}}
+			s.poke(inProgram+uint64(at), []byte("\xcc"))
+		}
+		for kind, want := range map[content][]int{asCode: c.inCode, asData: c.inData} {
+			var got []int
+			found := s.newCopySearch().find(strings.NewReader(c.searched), span{0, uint64(len(c.searched))}, kind)
+			for _, at := range slices.Sorted(maps.Keys(found)) {
+				got = append(got, int(found[at]-inProgram))
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("%s, as code %t: found copies of %v, want %v", c.name, kind == asCode, got, want)
+			}
+		}
 	}
 }

@@ -49,18 +49,3 @@ func (t *tracer) chooseCopyRemovers() func(*thread) bool {
 	}
 	return func(th *thread) bool { return chosen[th.space] == th }
 }
-
-// enterMprotect handles the syscall-enter-stop of mprotect. A seccomp filter may forbid the calls that
-// removeReadOnlyCopies injects. So under a filter, copies are removed now from shared memory that is about to become
-// read-only code.
-func (t *tracer) enterMprotect(th *thread) {
-	s, args := th.space, th.call.args
-	if len(th.filters) == 0 || args[2]&(unix.PROT_EXEC|unix.PROT_WRITE) != unix.PROT_EXEC {
-		return
-	}
-	for at, b := range s.findCopies(pages(args[0], args[1]), func(r region) bool { return r.Shared && r.Writable }) {
-		if s.restoreCopy(at, b) {
-			t.markMissed(th, b, "the program may run a copy of the code at another address")
-		}
-	}
-}

@@ -20,15 +20,21 @@ func (t *tracer) endTrace() {
 	for began := time.Now(); t.anyThread(func(th *thread) bool { return th.emulatedTracer != nil }) && time.Since(began) < foregroundWait && t.runOnce(); {
 		continue
 	}
-	t.ending, t.returnPoints = true, 0
-	t.removeAllCopies()
+	t.returnPoints = 0
 	clear(t.points)
 	clear(t.selfChecks)
 	t.updateAll()
+	saved := t.hasSavedCopies()
+	t.ending = true
+	t.removeAllCopies()
 	unmaps, cleans, lingers := t.chooseUnmappers(), t.chooseCopyRemovers(), t.anyThread((*thread).willLinger)
 	t.stopForDetach(everyThread, func(th *thread) bool {
 		return unmaps(th) || cleans(th) || th.shouldRestartUntraced() || lingers && th.restartsExactly()
 	})
+	if saved {
+		t.removeSavedCopies()
+		t.removeAllCopies() // The program may have made code of one meanwhile.
+	}
 	if t.anyThread((*thread).needsTracer) {
 		t.findSignalTargets()
 	}

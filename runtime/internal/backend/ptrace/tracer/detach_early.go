@@ -18,8 +18,8 @@ func (t *tracer) detachProcessEarly(th *thread, why string) {
 		t.warn("process %d is no longer traced: %s", th.pid, why)
 		why = "the tracer detached from a process because " + why
 		t.markAllMissed(why)
-		s.removeCopies()
 		t.suspendBreakpoints(th, why)
+		t.removeCopies(th)
 		if parent := t.vforkParent(th); parent != nil {
 			parent.call.suspendsBreakpoints = true // The parent stays traced, and gets its breakpoints back when its vfork ends.
 		} else {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"probescript/runtime/internal/procfs"
 )
 
 // fileKind classifies a descriptor of the program by how its calls react to a signal.
@@ -25,11 +27,21 @@ const (
 
 func (th *thread) pathOf(fd uint64) string { return fmt.Sprintf("/proc/%d/fd/%d", th.tid, int32(fd)) }
 
-// statOf returns the type and the device of one of the program's descriptors. It never waits for a file system.
+// statOf returns the type, the device and the link count of one of the program's descriptors. It never waits for a file
+// system.
 func (th *thread) statOf(fd uint64) (file unix.Statx_t) {
-	_ = unix.Statx(unix.AT_FDCWD, th.pathOf(fd), unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE, &file)
+	_ = unix.Statx(unix.AT_FDCWD, th.pathOf(fd), unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_NLINK, &file)
 	return file
 }
+
+// fileAt identifies the file that a path leads to, if any. It never waits for a file system.
+func fileAt(path string) procfs.FileID {
+	var file unix.Statx_t
+	_ = unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &file)
+	return procfs.FileID{Device: unix.Mkdev(file.Dev_major, file.Dev_minor), Inode: file.Ino}
+}
+
+func (th *thread) fileOf(fd uint64) procfs.FileID { return fileAt(th.pathOf(fd)) }
 
 func (th *thread) kindOf(fd uint64) fileKind {
 	file := th.statOf(fd)

@@ -19,6 +19,11 @@ import (
 func (t *tracer) hit(th *thread, b *breakpoint) {
 	r := &t.machine.regs
 	at := r.PC()
+	if host.pcAfterTrap > 0 {
+		// If the tracer is killed now, the thread goes on without the signal, which wait4 has consumed (wait_task_stopped in
+		// kernel/exit.c). It must not do so in the middle of the instruction.
+		th.setRegs(r)
+	}
 	if b.failed && !b.inserted { // The program may have overwritten the trap, and later written it back.
 		th.space.replace(at, b.Set.Trap(), b.Code)
 	}

@@ -1,7 +1,6 @@
 package tracer
 
 import (
-	"math"
 	"os"
 	"strings"
 
@@ -18,7 +17,7 @@ func (t *tracer) handleWrite(th *thread, value int64) {
 		return
 	}
 	if name, _ := os.Readlink(th.pathOf(th.call.args[0])); strings.HasPrefix(name, "/proc/") && strings.HasSuffix(name, "/mem") {
-		t.updateAfter(th, span{0, math.MaxUint64})
+		t.updateAfter(th, everywhere)
 	}
 }
 

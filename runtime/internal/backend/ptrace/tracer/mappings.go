@@ -2,6 +2,7 @@ package tracer
 
 import (
 	"cmp"
+	"math"
 	"os"
 	"slices"
 
@@ -94,7 +95,15 @@ func pages(start, size uint64) span {
 	return span{start, (start + size + last) &^ last}
 }
 
+var everywhere = span{0, math.MaxUint64}
+
+func (r region) span() span { return span{uint64(r.Start), uint64(r.End)} }
+
+func (p span) size() uint64 { return p.end - p.start }
+
 func (p span) contains(at uint64) bool { return p.start <= at && at < p.end }
+
+func (p span) overlaps(other span) bool { return max(p.start, other.start) < min(p.end, other.end) }
 
 // hasFileOrMovedCode reports whether a span is known to map a file, or code that was moved out of one.
 func (s *addressSpace) hasFileOrMovedCode(p span) bool {
@@ -117,8 +126,13 @@ func (s *addressSpace) hasRegion(p span, test func(region) bool) bool {
 // handleRemap handles the exit of a call that changes mappings, before any code in them can run. A library therefore
 // has its breakpoints before even its IFUNC resolvers run.
 func (t *tracer) handleRemap(th *thread, value int64) {
-	if changed, matters := th.space.noteRemap(&th.call, value); matters {
+	c := &th.call
+	changed, matters := th.space.noteRemap(c, value)
+	if matters || c.name == sysMmap && value >= 0 && th.mapsSharedCopy() {
 		t.updateAfter(th, changed)
+	}
+	if (c.name == sysMprotect || c.name == sysMmap && value >= 0) && c.args[2]&unix.PROT_EXEC != 0 {
+		t.cleanNewCode(th, changed)
 	}
 }
 
@@ -139,7 +153,7 @@ func (s *addressSpace) noteRemap(c *call, value int64) (changed span, matters bo
 		file := c.args[3]&unix.MAP_ANONYMOUS == 0
 		s.stale = s.stale || file
 		matters = file && executable || s.hasFileOrMovedCode(changed)
-	case c.name == sysOldMmap:
+	case c.name == sysOldMmap, c.name == sysShmat, c.name == sysShmdt:
 		changed, matters = span{}, true
 	case c.name == sysMremap:
 		from := changed

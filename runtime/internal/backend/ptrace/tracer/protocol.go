@@ -15,8 +15,9 @@ import (
 	"probescript/runtime/internal/procfs"
 )
 
-// Name is argv[0] of a tracer. Its descriptors from 3 up are the requests, the reports, and the receipts.
-const Name = "probescript (ptrace)"
+// Name is argv[0] of a tracer. Its descriptors from 3 up are the requests, the reports, and the receipts. A killed tracer
+// leaves breakpoints behind, so pkill -f probescript must not match the name.
+const Name = "ptrace-backend"
 
 // Request is answered by one Report that is Done. The empty one does nothing else, and the end of the requests
 // makes the tracer detach from every process and exit.

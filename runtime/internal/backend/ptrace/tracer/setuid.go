@@ -24,6 +24,7 @@ var hasCapSysPtrace = sync.OnceValue(func() bool {
 func (t *tracer) enterExec(th *thread) bool {
 	t.verifyWritable(th)
 	t.noteLostBreakpoints(th)
+	t.cleanSharedMemory(th, th.space)
 	if hasCapSysPtrace() {
 		return true
 	}

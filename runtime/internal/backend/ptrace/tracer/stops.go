@@ -156,6 +156,7 @@ func (t *tracer) handle(s stop) {
 		t.verifyWritable(th)
 		if th.tid == th.pid {
 			t.noteLostBreakpoints(th)
+			t.cleanSharedMemory(th, th.space)
 		}
 		th.exiting = true
 		th.ptrace(unix.PTRACE_CONT, 0)
@@ -219,9 +220,7 @@ func (t *tracer) handleEventStop(th *thread, signal unix.Signal) {
 	if !th.initialized {
 		t.initProcess(th)
 	}
-	if th.detaching {
-		t.removeReadOnlyCopies(th)
-	}
+	t.removeReadOnlyCopies(th)
 	switch {
 	case th.detaching && signal == unix.SIGTRAP && t.staysForCall(th), th.staysForSignals():
 		t.resumeOrListen(th, signal)

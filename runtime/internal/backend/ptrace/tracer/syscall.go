@@ -115,6 +115,7 @@ func (t *tracer) handleEntry(th *thread, info *syscallInfo) bool {
 	if th.detaching {
 		return t.enterWhileDetaching(th)
 	}
+	t.beforeLosingAccess(th)
 	switch c.name {
 	case sysSigaction:
 		if c.args[0] == uint64(unix.SIGTRAP) && len(th.filters) > 0 {
@@ -128,8 +129,6 @@ func (t *tracer) handleEntry(th *thread, info *syscallInfo) bool {
 		return t.enterExec(th)
 	case sysMmap:
 		return t.enterMmap(th)
-	case sysMprotect:
-		t.enterMprotect(th)
 	case sysPtrace:
 		return t.enterPtrace(th)
 	case sysPrctl, sysSeccomp:
@@ -167,7 +166,7 @@ func (t *tracer) handleExit(th *thread, info *syscallInfo) bool {
 	th.undoEdits(c)
 	t.endClone(th)
 	switch c.name {
-	case sysMmap, sysOldMmap, sysMunmap, sysMprotect, sysMremap, sysMadvise:
+	case sysMmap, sysOldMmap, sysMunmap, sysMprotect, sysMremap, sysMadvise, sysShmat, sysShmdt:
 		t.handleRemap(th, value)
 	case sysProcessMadvise:
 		t.handleProcessMadvise(th)

@@ -15,6 +15,8 @@ const (
 	sysMremap
 	sysMadvise
 	sysProcessMadvise
+	sysShmat
+	sysShmdt
 	sysFork
 	sysVfork
 	sysClone
@@ -23,6 +25,9 @@ const (
 	sysExecveat
 	sysSigaction
 	sysClose
+	sysCloseRange
+	sysDup2
+	sysFcntl
 	sysIoctl
 	sysPrctl
 	sysSeccomp
@@ -89,6 +94,8 @@ var callTable = []struct {
 	{sysMremap, [4]int{25, 163, 216, 163}},
 	{sysMadvise, [4]int{28, 219, 233, 220}},
 	{sysProcessMadvise, [4]int{440, 440, 440, 440}},
+	{sysShmat, [4]int{30, 397, 196, 305}},
+	{sysShmdt, [4]int{67, 398, 197, 306}},
 	{sysFork, [4]int{57, 2, no, 2}},
 	{sysVfork, [4]int{58, 190, no, 190}},
 	{sysClone, [4]int{56, 120, 220, 120}},
@@ -98,6 +105,11 @@ var callTable = []struct {
 	{sysSigaction, [4]int{13, 174, 134, 174}}, // rt_sigaction
 	{sysSigaction, [4]int{no, 67, no, 67}},
 	{sysClose, [4]int{3, 6, 57, 6}},
+	{sysCloseRange, [4]int{436, 436, 436, 436}},
+	{sysDup2, [4]int{33, 63, no, 63}},
+	{sysDup2, [4]int{292, 330, 24, 358}}, // dup3
+	{sysFcntl, [4]int{72, 55, 25, 55}},
+	{sysFcntl, [4]int{no, 221, no, 221}}, // fcntl64
 	{sysIoctl, [4]int{16, 54, 29, 54}},
 	{sysPrctl, [4]int{157, 172, 167, 172}},
 	{sysSeccomp, [4]int{317, 354, 277, 383}},
