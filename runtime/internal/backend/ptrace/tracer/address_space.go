@@ -96,11 +96,17 @@ type breakpoint struct {
 	inPlace, volatile bool
 }
 
-// newSpace opens the address space of a thread of a process.
-func (t *tracer) newSpace(pid, tid int) *addressSpace {
+// newSpace opens the address space of a thread of a process. One that cannot have any breakpoints yet is left closed if
+// descriptors are short.
+func (t *tracer) newSpace(pid, tid int, mayHaveBreakpoints bool) *addressSpace {
 	s := &addressSpace{
 		pid: pid, usesUserfaultfd: &t.usesUserfaultfd, breakpoints: map[uint64]*breakpoint{}, semaphores: map[uint64]*semaphore{},
 		checking: map[procfs.FileID]bool{}, unmapped: map[uint64]breakpoint{}, copies: map[uint64]*copiedBreakpoint{},
+	}
+	if !mayHaveBreakpoints && lacksDescriptors() {
+		t.warn("some processes are not probed: %s", whyNoDescriptors)
+		t.markAllMissed(whyNoDescriptors)
+		return s
 	}
 	var err error
 	s.mem, err = os.OpenFile(fmt.Sprintf("/proc/%d/mem", tid), os.O_RDWR, 0)
@@ -128,7 +134,7 @@ func (t *tracer) addressSpaces() iter.Seq[*addressSpace] {
 // forkSpace returns a child's copy of its parent's address space. A change made since the parent was last resumed may
 // or may not have been copied, so the child's memory is read for those.
 func (t *tracer) forkSpace(parent *thread, child int) *addressSpace {
-	from, s := parent.space, t.newSpace(child, child)
+	from, s := parent.space, t.newSpace(child, child, parent.space.mem != nil && !parent.call.suspendsBreakpoints)
 	if s.mem == nil {
 		return s
 	}

@@ -224,15 +224,19 @@ func (t *tracer) seizeAll(s *attachment) (*process, error) {
 
 // hasSeizedAll reports whether every thread of a process is traced. The listing in /proc cannot prove that, since it
 // may miss a thread that starts while it is read. The number of threads can, because a traced thread counts until the
-// tracer reaps it.
+// tracer reaps it. A kernel worker is sure to have counted if it was there both before and after.
 func (t *tracer) hasSeizedAll(pid int) bool {
+	var workers []int
 	count := 0
 	for tid := range newestFirst(pid) {
 		if t.threads[tid] != nil || isTracee(tid) || tid == pid && isDead(pid) {
 			count++
+		} else if isKernelWorker(tid) {
+			workers = append(workers, tid)
 		}
 	}
 	total := procfs.Status(pid, "Threads")
+	count += len(slices.DeleteFunc(workers, isDead))
 	return total == "" || total == strconv.Itoa(count)
 }
 
@@ -269,7 +273,7 @@ func (t *tracer) seizeNew(s *attachment) (found bool, err error) {
 	defer func() { finish(); t.backlog = append(claimed, t.backlog...) }()
 	for tid := range newestFirst(s.pid) {
 		progress.Add(1)
-		if t.threads[tid] != nil {
+		if t.threads[tid] != nil || isKernelWorker(tid) {
 			continue
 		}
 		var early call

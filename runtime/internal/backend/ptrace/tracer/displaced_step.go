@@ -2,6 +2,7 @@ package tracer
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +30,8 @@ type scratchPad struct {
 	madeAt uint64
 	// pinned is set if a signal handler may return into it, so that it must stay mapped.
 	pinned bool
+	// evicted is set once it takes no more copies, because the program wants its addresses.
+	evicted bool
 }
 
 func (s *addressSpace) scratchPadAt(at uint64) *scratchPad {
@@ -51,6 +54,9 @@ func (s *addressSpace) exitAt(at uint64) uint64 {
 	return 0
 }
 
+// errClaimed means that an instruction cannot be copied just now.
+var errClaimed = fmt.Errorf("%w: the program is mapping memory where the copy would lie", errNotDisplaceable)
+
 // displace copies the instruction that a thread is at to a scratch pad, and returns the address of the copy.
 func (t *tracer) displace(th *thread, in step.Inst, r *step.Regs) (uint64, error) {
 	a, err := t.scratchPadNear(th, r.PC())
@@ -69,12 +75,15 @@ func (t *tracer) displace(th *thread, in step.Inst, r *step.Regs) (uint64, error
 func (t *tracer) scratchPadNear(th *thread, at uint64) (*scratchPad, error) {
 	within := func(other uint64) bool { return max(at, other)-min(at, other) < host.reach }
 	for _, a := range th.space.scratchPads {
-		if len(a.copies) < scratchPadSize/step.MaxCode && (within(a.start) || host.anywhere && within(a.near)) {
+		if !a.evicted && len(a.copies) < scratchPadSize/step.MaxCode && (within(a.start) || host.anywhere && within(a.near)) {
 			return a, nil
 		}
 	}
-	start, err := t.inject(th, sysMmap,
-		th.space.readMaps().gapNear(at, host.reach), scratchPadSize, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS, math.MaxUint64, 0)
+	gap := th.space.readMaps().gapNear(at, host.reach)
+	if t.isClaimed(th.space, gap) {
+		return nil, errClaimed
+	}
+	start, err := t.inject(th, sysMmap, gap, scratchPadSize, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS, math.MaxUint64, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,9 @@
 // One OS thread makes every ptrace request. Its loop (tracer.go) carries out a request (requests.go), runs a scheduled
 // task, or waits for a stop and dispatches it (stops.go, signal.go). Other goroutines only wake it (wakeup.go). The state
 // has three levels: a thread, its process (thread.go), and its address space (address_space.go), which processes share
-// after vfork (kcmp.go). Threads come from an attach (attach.go, uninterruptible.go) or from a fork, clone or exec
-// (fork_exec.go). A handler may leave a thread stopped, or stop all the others (all_stop.go, consumer_hold.go).
+// after vfork (kcmp.go). Threads come from an attach (attach.go, uninterruptible.go, kernel_workers.go) or from a fork,
+// clone or exec (fork_exec.go, fd_limit.go). A handler may leave a thread stopped, or stop all the others (all_stop.go,
+// consumer_hold.go).
 //
 // A ptrace request on a stopped thread fails only if the thread was killed meanwhile, which the next wait reports
 // (ptrace(2), "Death under ptrace"). So most errors need no handling.
@@ -43,6 +44,8 @@
 //   - partial_transfer.go, transfer_table.go: an interrupted read or write returns a short count.
 //   - fd.go, fd_settings.go: both of those depend on the file.
 //   - seccomp.go: a filter may kill the program for an injected call. Package seccomp evaluates the filters.
+//   - timer_flood.go: a fast timer may expire again before its signal has been handled.
+//   - scratch_eviction.go: the program may want the addresses that the tracer has mapped.
 //   - debugger.go, ptrace_emulation.go: a thread can have only one tracer.
 //   - setuid.go: a traced program does not gain privileges.
 //   - fuse.go: the tracer and a traced FUSE server could wait for each other.

@@ -29,7 +29,7 @@ func (t *tracer) spaceOf(pid, tid int) *addressSpace {
 	if s := t.spaces.find(tid, t.threads); s != nil {
 		return s
 	}
-	return t.newSpace(pid, tid)
+	return t.newSpace(pid, tid, true)
 }
 
 // handleClone starts to trace the thread or process that a thread has just created.
@@ -68,6 +68,9 @@ func (t *tracer) handleClone(parent *thread) {
 		child := t.threads[tid]
 		child.editedClone, child.clonedUntraced = &c, child.clonedUntraced || flags&unix.CLONE_THREAD == 0
 	}
+	if child := t.threads[tid]; parent.call.inRespite { // The child has inherited that mask.
+		child.mask, child.maskChanged = parent.mask, true
+	}
 	t.handleEarlyStop(tid)
 }
 
@@ -91,7 +94,7 @@ func (th *thread) cloneFlags() uint64 {
 	return 0
 }
 
-func (c *call) isCloning() bool { return c.active && c.name >= sysFork && c.name <= sysClone3 }
+func (c *call) isCloning() bool { return c.active && c.name.clones() }
 
 // enterClone handles the syscall-enter-stop of a fork or clone. It reports false if the thread must not be resumed.
 func (t *tracer) enterClone(th *thread) bool {
@@ -109,7 +112,12 @@ func (t *tracer) enterClone(th *thread) bool {
 		}
 	}
 	// The tracer could not open the child's memory to remove breakpoints later, so the child must inherit none.
-	if flags&unix.CLONE_VM == 0 && th.space.mem != nil && isMemoryDenied(th.tid) {
+	switch {
+	case flags&unix.CLONE_VM != 0 || th.space.mem == nil:
+	case lacksDescriptors():
+		c.suspendsBreakpoints = true
+		t.suspendBreakpoints(th, whyNoDescriptors)
+	case isMemoryDenied(th.tid):
 		c.suspendsBreakpoints = true
 		t.suspendBreakpoints(th, "the program is not dumpable, so its children cannot be probed")
 	}
@@ -165,7 +173,7 @@ func (t *tracer) adoptOrphans() {
 // handleExec handles PTRACE_EVENT_EXEC by starting the process afresh. Its other threads have gone, and the one that
 // called exec now has the process's id.
 func (t *tracer) handleExec(pid int) {
-	p := t.newProcess(pid, t.newSpace(pid, pid))
+	p := t.newProcess(pid, t.newSpace(pid, pid, false))
 	for tid, th := range t.threads {
 		if th.pid == pid {
 			p.filters, p.detaching, p.detachAtStop = th.filters, th.detaching, th.detachAtStop

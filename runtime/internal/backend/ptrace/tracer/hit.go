@@ -78,7 +78,7 @@ func (t *tracer) stepOver(th *thread, b *breakpoint, r *step.Regs) error {
 		return nil
 	case b.displaced == 0 && !b.inPlace:
 		b.displaced, err = t.displace(th, in, r)
-		if isGone(err) {
+		if isGone(err) || errors.Is(err, errClaimed) {
 			return err
 		}
 		b.inPlace = err != nil

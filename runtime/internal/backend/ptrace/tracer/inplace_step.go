@@ -24,6 +24,8 @@ func (t *tracer) stepInPlace(th *thread, b *breakpoint, r step.Regs) {
 	here := frameLocation{r.PC(), r.SP()}
 	if th.mustPark() {
 		th.again = here
+		r.SetPC(here.pc + host.pcAfterTrap) // That is where the trap left it.
+		th.setRegs(&r)
 		th.deferTrap()
 		return
 	}

@@ -19,7 +19,7 @@ func signalBit(s unix.Signal) uint64 { return 1 << (s - 1) }
 var faultSignals = signalBit(unix.SIGSEGV) | signalBit(unix.SIGBUS) | signalBit(unix.SIGILL) | signalBit(unix.SIGFPE) | signalBit(unix.SIGTRAP) | signalBit(unix.SIGSYS)
 
 func (info *siginfo) isFault() bool {
-	return faultSignals&signalBit(unix.Signal(info.signal)) != 0 && info.code > 0
+	return info.code > 0 && faultSignals&signalBit(unix.Signal(info.signal)) != 0
 }
 
 // isDeliveryOf reports whether the siginfo is that of a signal-delivery-stop for a signal, and not of a later event
@@ -85,6 +85,7 @@ func (t *tracer) handleSignal(th *thread, signal unix.Signal) {
 		}
 		ptraceValue(th, unix.PTRACE_SETSIGINFO, &info)
 	}
+	th.noteTimer(&info, r.PC())
 	th.beforeSignal(signal)
 	if signal == unix.SIGTRAP {
 		t.deliverTrap(th, &info)

@@ -29,9 +29,8 @@ type maskState struct {
 	enteringHandler bool
 	// suspendedForTrap is set while the breakpoints are suspended because a hit by this thread could not be undone.
 	suspendedForTrap bool
-	// trapUnblocked is set while the tracer has unblocked SIGTRAP, which the program has blocked. That lasts until the
-	// thread's next stop.
-	trapUnblocked bool
+	// maskChanged is set while the thread runs with another mask than the program's. That lasts until its next stop.
+	maskChanged bool
 }
 
 func (m *maskState) blocksTrap() bool { return m.mask&trapBit != 0 }
@@ -64,14 +63,17 @@ func (th *thread) hitResetsHandler() bool {
 	return th.trapHandler == sigIgnore || th.trapHandler != sigDefault && th.blocksTrap()
 }
 
-// protectHandler is called before a thread is resumed. It keeps a hit from resetting a handler that seccomp would not
-// let the tracer restore. If it can, it unblocks SIGTRAP until the thread's next system call, which the program cannot
-// notice. Otherwise it suspends the breakpoints.
-func (t *tracer) protectHandler(th *thread, signal unix.Signal) {
+// adjustMask is called before a thread is resumed. It keeps a hit from resetting a handler that seccomp would not let the
+// tracer restore. If it can, it unblocks SIGTRAP until the thread's next system call, which the program cannot notice.
+// Otherwise it suspends the breakpoints. It also blocks signals for a respite; see timer_flood.go.
+func (t *tracer) adjustMask(th *thread, signal unix.Signal) {
 	how := th.chooseProtection(signal, func(set string) uint64 { return procfs.Signals(th.tid, set) })
+	mask := th.mask | t.beginRespite(th, signal)
 	if how == byUnblocking {
-		mask := th.mask &^ trapBit
-		th.trapUnblocked = ptraceValue(th, unix.PTRACE_SETSIGMASK, &mask)
+		mask &^= trapBit
+	}
+	if mask != th.mask {
+		th.maskChanged = ptraceValue(th, unix.PTRACE_SETSIGMASK, &mask)
 	}
 	t.suspendForTrap(th, how == bySuspending)
 }
@@ -111,10 +113,11 @@ func (th *thread) hitIsIrreversible() bool {
 	return len(th.filters) > 0 && th.hitResetsHandler() && !th.maySetAction()
 }
 
-// reblock gives a stopped thread the mask that the program has set.
-func (th *thread) reblock() {
-	if th.trapUnblocked {
-		th.trapUnblocked = false
+// restoreMask gives a stopped thread the mask that the program has set.
+func (th *thread) restoreMask() {
+	th.endRespite()
+	if th.maskChanged {
+		th.maskChanged = false
 		ptraceValue(th, unix.PTRACE_SETSIGMASK, &th.mask)
 	}
 }

@@ -139,7 +139,7 @@ func (t *tracer) handle(s stop) {
 		th.setOptions()
 	}
 	if s.event() != unix.PTRACE_EVENT_STOP {
-		th.reblock()
+		th.restoreMask()
 	}
 	th.onHold, th.uninterruptible = false, false
 	if !th.hasStopped {
@@ -174,6 +174,7 @@ func (t *tracer) handle(s stop) {
 
 // handleFirstStop learns the state of a thread that has stopped for the first time.
 func (t *tracer) handleFirstStop(th *thread) {
+	th.restoreMask()
 	th.noteMask()
 	if !th.callKnown {
 		th.readFilters()
@@ -191,7 +192,7 @@ func (t *tracer) resume(th *thread, signal unix.Signal) {
 		th.parked, th.onHold = true, true
 		return
 	}
-	t.protectHandler(th, signal)
+	t.adjustMask(th, signal)
 	th.resumedAt = t.generation
 	if th.stopRequested || !th.initialized || (th.detaching && !th.staysForSignals() || th.mustPark()) && !th.inKernel() {
 		th.interrupt() // A stop of another kind has used up any earlier interrupt.
@@ -213,7 +214,7 @@ func (t *tracer) handleEventStop(th *thread, signal unix.Signal) {
 		}
 		return
 	}
-	th.reblock()
+	th.restoreMask()
 	th.restoreFirstArgument()
 	th.stopRequested, th.interrupted = false, false
 	th.noteMask()

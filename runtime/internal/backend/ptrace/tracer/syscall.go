@@ -28,6 +28,10 @@ type call struct {
 	restarting bool
 	// restartCode is the result with which it asked for the restart.
 	restartCode int64
+	// postponed is set if the tracer has moved the thread back to its instruction before it could run.
+	postponed bool
+	// inRespite is set if it began with the signals of fast timers blocked.
+	inRespite bool
 	// lingers is set if the thread stays attached for the restart, although its process is detaching.
 	lingers bool
 	timing
@@ -116,6 +120,10 @@ func (t *tracer) handleEntry(th *thread, info *syscallInfo) bool {
 		return t.enterWhileDetaching(th)
 	}
 	t.beforeLosingAccess(th)
+	if th.claimedPad() != nil {
+		t.parkFor(th, func() { t.evictPad(th) })
+		return false
+	}
 	switch c.name {
 	case sysSigaction:
 		if c.args[0] == uint64(unix.SIGTRAP) && len(th.filters) > 0 {
@@ -158,6 +166,7 @@ func (t *tracer) handleExit(th *thread, info *syscallInfo) bool {
 	}
 	if info.pc != c.next || info.sp != c.sp { // sigreturn
 		th.returnedTo(frameLocation{info.pc, info.sp})
+		th.afterHandler()
 		return true
 	}
 	if c.abi.wordSize == 4 && uint32(value) < 0xfffff000 {

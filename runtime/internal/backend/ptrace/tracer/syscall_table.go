@@ -74,6 +74,7 @@ const (
 	sysSocketcall
 )
 
+func (n sysName) clones() bool         { return n >= sysFork && n <= sysClone3 }
 func (n sysName) mayHaveTimeout() bool { return n >= sysEpollWait }
 func (n sysName) usesStream() bool     { return n >= sysRecv }
 func (n sysName) sends() bool          { return n >= sysWrite }

@@ -59,7 +59,7 @@ func (t *tracer) newProcess(pid int, s *addressSpace) *process {
 type thread struct {
 	*process
 	tid            int
-	stat           *os.File // opened at its first event
+	stat           *os.File // opened at its first event, and kept if descriptors are plentiful
 	pendingReturns []pendingReturn
 	// resumedAt is the tracer's generation when the thread was last resumed.
 	resumedAt uint64
@@ -83,6 +83,7 @@ type thread struct {
 	// edits, which are undone at its first stop.
 	editedClone *call
 	maskState
+	timerState
 	retries
 	stepState
 	emulatedAttach
@@ -123,6 +124,7 @@ func (t *tracer) forgetThread(tid int) {
 	th.tid = noTID
 	th.stat.Close()
 	th.call.stopAlarm()
+	th.endRespite()
 	t.endSignalTarget(th)
 	th.space.users--
 	th.threadCount--
@@ -171,6 +173,10 @@ func (th *thread) describe(hit *backend.Hit) {
 	}
 	var buffer [1024]byte
 	n, _ := unix.Pread(int(th.stat.Fd()), buffer[:], 0)
+	if !mayKeep(th.stat.Fd()) {
+		th.stat.Close()
+		th.stat = nil
+	}
 	name, cpu := parseStat(buffer[:max(n, 0)])
 	copy(hit.Comm[:], name)
 	hit.CPU = uint32(cpu)
@@ -182,15 +188,20 @@ func parseStat(text []byte) (name []byte, cpu int) {
 	if open < 0 || end < open {
 		return nil, 0
 	}
+	cpu, _ = strconv.Atoi(string(statField(text, 39)))
+	return text[open+1 : end], cpu
+}
+
+// statField returns a field that follows the name, by its number, or nil.
+func statField(text []byte, number int) []byte {
 	field := 2
-	for word := range bytes.FieldsSeq(text[end+1:]) {
+	for word := range bytes.FieldsSeq(text[bytes.LastIndexByte(text, ')')+1:]) {
 		field++
-		if field == 39 {
-			cpu, _ = strconv.Atoi(string(word))
-			break
+		if field == number {
+			return word
 		}
 	}
-	return text[open+1 : end], cpu
+	return nil
 }
 
 // interrupt makes a thread stop soon. A stop of any kind uses up the interrupt.

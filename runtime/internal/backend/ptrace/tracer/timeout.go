@@ -209,11 +209,15 @@ func (c *timing) stopAlarm() {
 
 func (c *timing) isOverdue() bool { return !c.deadline.IsZero() && !time.Now().Before(c.deadline) }
 
-// interruptOverdue interrupts the calls whose alarms have rung.
+// interruptOverdue interrupts the calls and the respites whose alarms have rung.
 func (t *tracer) interruptOverdue() {
 	for _, th := range t.threads {
 		if th.call.alarm != nil && th.call.isOverdue() {
 			th.call.stopAlarm()
+			th.interrupt()
+		}
+		if th.respiteIsOver() {
+			th.endRespite()
 			th.interrupt()
 		}
 	}

@@ -88,8 +88,6 @@ func init() {
 func serve() (status int) {
 	runtime.LockOSThread()
 	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0)
-	// This exempts it from the OOM killer, if it has CAP_SYS_RESOURCE.
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("-1000"), 0)
 	t := &tracer{
 		out:      newReporter(os.NewFile(4, "reports"), os.NewFile(5, "receipts")),
 		requests: make(chan *Request, 1),
