@@ -48,7 +48,8 @@ func eventValue(e *runtime.Event) value.Value {
 	return record(members...)
 }
 
-// appendReasons adds a member for each part of v that has a reason, named by its path, such as "req.names[2]".
+// appendReasons adds a member for each part of v that has a reason, named by its path, such as "req.names[2]". An entry
+// of a map goes by its key.
 func appendReasons(reasons []value.Member, path string, v value.Value) []value.Member {
 	if v.Why.Code != "" {
 		reason := record(member("code", text(string(v.Why.Code))), member("sentence", text(v.Why.Sentence)))
@@ -56,8 +57,14 @@ func appendReasons(reasons []value.Member, path string, v value.Value) []value.M
 	}
 	plain := func(part value.Value) bool { return part.Why.Code == "" && len(part.Items)+len(part.Members) == 0 }
 	for i, item := range v.Items {
-		if !plain(item) {
+		switch {
+		case plain(item):
+		case v.Kind != value.KindMap:
 			reasons = appendReasons(reasons, path+"["+strconv.Itoa(i+1)+"]", item)
+		case i%2 == 1 && render.IsName(v.Items[i-1].Text):
+			reasons = appendReasons(reasons, path+"."+v.Items[i-1].Text, item)
+		case i%2 == 1:
+			reasons = appendReasons(reasons, path+string(render.Key(nil, v.Items[i-1])), item)
 		}
 	}
 	for _, m := range v.Members {
