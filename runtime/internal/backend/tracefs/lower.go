@@ -3,6 +3,7 @@ package tracefs
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"probescript/internal/arch"
@@ -20,28 +21,56 @@ func decisions(p *plan.Plan) []plan.Expr {
 	return slices.DeleteFunc(all, func(e plan.Expr) bool { return e == nil })
 }
 
-// lower chooses what to fetch for the points of one instruction. When room runs out, decisions come first, then
-// words with the nearest first, strings, the first bytes of each range, and proofs of zeros. The layout is yet to be finished.
+// lower chooses what to fetch for the points of one instruction. When room runs out, decisions come first, then the
+// values, the nearest guesses, proofs of zeros, the other guesses, and the rest of long ranges. The layout is yet to be finished.
 func lower(points []*point, shallow bool) *layout {
 	l := newLayout(&points[0].Point.Point)
 	l.shallow = shallow
-	var captures []plan.Capture
+	var values, near, far plan.Plan
+	var guesses []plan.Capture
+	nearest := math.MaxInt
 	for _, p := range points {
 		for _, e := range decisions(p.Plan) {
 			l.leaves(e)
 		}
-		captures = append(captures, p.Plan.Captures...)
+		values.Updates = append(values.Updates, p.Plan.Updates...)
+		for _, c := range p.Plan.Captures {
+			if c.Guess {
+				guesses, nearest = append(guesses, c), min(nearest, captureDepth(c))
+			} else {
+				values.Captures = append(values.Captures, c)
+			}
+		}
 	}
-	var wanted []plan.Expr
-	for _, p := range points {
-		wanted = append(wanted, p.Plan.Exprs()...)
+	for _, c := range guesses {
+		if captureDepth(c) == nearest {
+			near.Captures = append(near.Captures, c)
+		} else {
+			far.Captures = append(far.Captures, c)
+		}
 	}
+	ranges := append(l.fetch(&values), l.fetch(&near)...)
+	l.prove(0)
+	proved := len(l.pieces)
+	ranges = append(ranges, l.fetch(&far)...)
+	l.prove(proved)
+	for from := maxArray; from < maxFixed; from += maxArray {
+		for _, c := range ranges {
+			l.bytes(c, from)
+		}
+	}
+	return l
+}
+
+// fetch takes the words of a plan with the nearest first, its strings, and the first bytes of its ranges, which it returns.
+func (l *layout) fetch(p *plan.Plan) (ranges []plan.Capture) {
+	l.proving = false
+	wanted := p.Exprs()
 	slices.SortStableFunc(wanted, func(a, b plan.Expr) int { return cmp.Compare(loadDepth(a), loadDepth(b)) })
 	for _, e := range wanted {
 		l.leaves(e)
 	}
-	var ranges []plan.Capture
-	for _, c := range captures {
+	for _, c := range p.Captures {
 		switch inKernel := l.at.Source.InKernel(); {
 		case c.Kind == plan.Stack && !inKernel:
 			l.stack = max(l.stack, c.Max)
@@ -58,15 +87,18 @@ func lower(points []*point, shallow bool) *layout {
 			ranges = append(ranges, c)
 		}
 	}
-	for from := 0; from < maxFixed; from += maxArray {
-		for _, c := range ranges {
-			l.bytes(c, from)
-		}
-		if from == 0 && !l.at.Source.InKernel() {
-			l.prove()
-		}
+	for _, c := range ranges {
+		l.bytes(c, 0)
 	}
-	return l
+	return ranges
+}
+
+// captureDepth is the greatest loadDepth of a capture's address and length.
+func captureDepth(c plan.Capture) (depth int) {
+	for _, e := range c.Exprs() {
+		depth = max(depth, loadDepth(e))
+	}
+	return depth
 }
 
 // loadDepth counts the reads of memory on the longest path to a value.

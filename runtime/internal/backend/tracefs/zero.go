@@ -42,12 +42,16 @@ const (
 	byZeroTest
 )
 
-// prove spends the room that is left on zeros: those of values first, and then of ranges.
-func (l *layout) prove() {
+// prove spends the room that is left on the zeros of a uprobe's pieces, from an index on: those of words first, then of
+// short ranges such as structs, and last of long ones, which are mostly text.
+func (l *layout) prove(first int) {
+	if l.at.Source.InKernel() {
+		return
+	}
 	l.proving = true
-	for _, ranges := range []bool{false, true} {
-		for i := range l.pieces {
-			if p := &l.pieces[i]; p.size > 0 && ranges == (p.size > 8) && (!p.onStack || p.cluster == nil) {
+	for _, sizes := range [][2]int{{1, 8}, {9, maxProved}, {maxProved + 1, maxFixed}} {
+		for i := first; i < len(l.pieces); i++ {
+			if p := &l.pieces[i]; sizes[0] <= p.size && p.size <= sizes[1] && (!p.onStack || p.cluster == nil) {
 				l.provePiece(p)
 			}
 		}
