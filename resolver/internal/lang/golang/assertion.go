@@ -55,7 +55,11 @@ func Assert(p Program, x lang.Operand, name string, declared func(name string) (
 			return lang.Computed(t, nil, absent.Why), nil
 		}
 		d, _ := view.(lang.Dynamic)
-		return asserted(d, m.holds(identify(p, d), wanted.ids), t, wanted.direct), nil
+		id := identify(p, d)
+		if d.Descriptor == d.NonNil && m.Plugin == nil { // nil matches no type anyway, and the path to x may be a long search
+			id = p.Link(d.Descriptor)
+		}
+		return asserted(d, m.holds(id, wanted.ids), t, wanted.direct), nil
 	}
 }
 
