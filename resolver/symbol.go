@@ -27,11 +27,14 @@ func (u *unwinder) symbol(at, dynamic addr.Runtime, code plan.CodeMap, find find
 	file, link := u.listedHolder(at, dynamic, code, find)
 	if file == nil {
 		file, link = u.holder(at, code.Near(at), find)
-		if program, _ := u.mappings(find)(code.First()); file != nil && !staysLoaded(file, program) {
-			if dynamic != 0 {
-				return absent(value.CodeAbsent, "%#x was in %s, which the dynamic linker does not list there now", uint64(at), file.Name)
+		switch {
+		case file == nil || staysLoaded(file):
+		case dynamic != 0:
+			return absent(value.CodeAbsent, "%#x was in %s, which the dynamic linker does not list there now", uint64(at), file.Name)
+		default:
+			if program, _ := u.mappings(find)(code.First()); !isKeptBy(program, file) {
+				return absent(value.CodeUnsupported, "%#x was in %s, and this probe cannot tell whether that has been closed", uint64(at), file.Name)
 			}
-			return absent(value.CodeUnsupported, "%#x was in %s, and this probe cannot tell whether that has been closed", uint64(at), file.Name)
 		}
 	}
 	if file != nil {
@@ -60,13 +63,14 @@ func (u *unwinder) listedHolder(at, dynamic addr.Runtime, code plan.CodeMap, fin
 	return nil, 0
 }
 
-// staysLoaded reports whether a file cannot be unmapped by dlclose, of which the kernel keeps no record. The program may
-// be nil. musl never unmaps a library.
-func staysLoaded(file, program *unwind.File) bool {
+// staysLoaded reports whether a file cannot be unmapped by dlclose, of which the kernel keeps no record.
+func staysLoaded(file *unwind.File) bool {
 	flags, _ := file.Image.Dynamic(elf.DT_FLAGS_1)
-	if file.Image.Type == elf.ET_EXEC || elf.DynFlag1(flags)&(elf.DF_1_PIE|elf.DF_1_NODELETE) != 0 || file.Name == "[vdso]" {
-		return true
-	}
+	return file.Image.Type == elf.ET_EXEC || elf.DynFlag1(flags)&(elf.DF_1_PIE|elf.DF_1_NODELETE) != 0 || file.Name == "[vdso]"
+}
+
+// isKeptBy reports whether a program, which may be nil, keeps a file loaded for as long as it runs. musl never unmaps a library.
+func isKeptBy(program, file *unwind.File) bool {
 	if program == nil || program == unwind.Unknown || program.Image.Interp == "" {
 		return false
 	}

@@ -53,9 +53,10 @@ func (t *Table) Composite() iter.Seq[Descriptor] {
 	return t.scan(isWanted, func(d Descriptor) bool {
 		elem, err := t.At(d.Elem)
 		prefix := "*"
-		if d.Kind == reflect.Slice {
+		switch d.Kind {
+		case reflect.Slice:
 			prefix = "[]"
-		} else if d.Kind == reflect.Map {
+		case reflect.Map:
 			key, _ := t.At(d.Key)
 			prefix = "map[" + key.Name + "]"
 		}
