@@ -55,11 +55,13 @@ func Assert(p Program, x lang.Operand, name string, declared func(name string) (
 			return lang.Computed(t, nil, absent.Why), nil
 		}
 		d, _ := view.(lang.Dynamic)
-		id := identify(p, d)
-		if d.Descriptor == d.NonNil && m.Plugin == nil { // nil matches no type anyway, and the path to x may be a long search
-			id = p.Link(d.Descriptor)
+		if _, why := d.Data.Word(); why != nil {
+			return lang.Computed(t, nil, why), nil
 		}
-		return asserted(d, m.holds(id, wanted.ids), t, wanted.direct), nil
+		return asserted(fromInterface(x, func(d lang.Dynamic) plan.Expr {
+			data, _ := d.Data.Word()
+			return plan.If(m.holds(identify(p, d), wanted.ids), data, plan.Fail(plan.Absent))
+		}), t, wanted.direct), nil
 	}
 }
 
@@ -129,13 +131,8 @@ func (m Module) holds(id plan.Expr, ids []TypeID) plan.Expr {
 	return matches
 }
 
-// asserted locates the value of type t in an interface, behind the check that it holds one.
-func asserted(d lang.Dynamic, holds plan.Expr, t *types.Type, direct bool) lang.Operand {
-	data, why := d.Data.Word()
-	if why != nil {
-		return lang.Computed(t, nil, why)
-	}
-	data = plan.If(holds, data, plan.Fail(plan.Absent))
+// asserted locates the value of type t in an interface, given its data word behind the check that it holds one.
+func asserted(data plan.Expr, t *types.Type, direct bool) lang.Operand {
 	x := lang.InMemory(t, data)
 	if direct {
 		x = lang.Computed(t, data, nil)

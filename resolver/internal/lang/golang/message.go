@@ -121,7 +121,7 @@ func interfaceText(p Program, x lang.Operand) lang.View {
 	if why != nil {
 		return lang.Absent{Why: why}
 	}
-	return newMessage(p, int64(x.Type.WordSize)).view(identify(p, d), data)
+	return newMessage(p, int64(x.Type.WordSize)).view(fromInterface(x, func(d lang.Dynamic) plan.Expr { return identify(p, d) }), data)
 }
 
 // concreteText returns the view of the text of a value whose own type has a printer, or nil.
