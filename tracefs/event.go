@@ -190,7 +190,7 @@ func (e *Event) readFormat() error {
 func (e *Event) Hold(pid int) error {
 	attr := unix.PerfEventAttr{Type: unix.PERF_TYPE_TRACEPOINT, Config: e.ID}
 	perf.Inherit(&attr)
-	err := perf.EachThread(func() []int { return []int{pid} }, func(tid int) error {
+	err := perf.EachThreadAndHeir(func() []int { return []int{pid} }, func(tid int) error {
 		hold, err := perf.Open(attr, tid, perf.AllCPUs)
 		if err == nil {
 			e.holds = append(e.holds, hold)

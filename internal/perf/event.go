@@ -76,11 +76,16 @@ func CanInherit() bool {
 // new one, since a thread may start another before its turn. Such a late thread may also have inherited what open
 // gave its parent. Processes and threads that are gone, as ESRCH from open tells, are passed over.
 func EachThread(pids func() []int, open func(tid int) error) error {
+	return eachThread(pids, open, func([]int) error { return nil })
+}
+
+// eachThread calls settle after each look, with the threads that were new.
+func eachThread(pids func() []int, open func(tid int) error, settle func(tids []int) error) error {
 	// To be missed, a thread needs this many ancestors that each started the next before their own turn.
 	const rounds = 8
 	seen := map[int]bool{}
 	for range rounds {
-		before := len(seen)
+		var opened []int
 		for _, pid := range pids() {
 			tasks, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
 			if err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, unix.ESRCH) {
@@ -91,14 +96,17 @@ func EachThread(pids func() []int, open func(tid int) error) error {
 				if err != nil || seen[tid] {
 					continue
 				}
-				seen[tid] = true
+				seen[tid], opened = true, append(opened, tid)
 				if err := open(tid); err != nil && !errors.Is(err, unix.ESRCH) {
 					return err
 				}
 			}
 		}
-		if len(seen) == before {
+		if len(opened) == 0 {
 			break
+		}
+		if err := settle(opened); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -89,7 +89,7 @@ func (b *tracer) extend(ba *batch, pids func() []int) error {
 	tooMany := errors.New("there are too many threads and CPUs for the limit on descriptors, which ulimit -n raises")
 	err := tooMany
 	if !lacksRoom(countThreads(pids())) {
-		err = perf.EachThread(pids, func(tid int) error {
+		err = perf.EachThreadAndHeir(pids, func(tid int) error {
 			if lacksRoom(1) {
 				return tooMany
 			}
