@@ -64,6 +64,19 @@ func (s *scope) judge(settled bool) {
 	if e.lacking != "" {
 		s.table.mayMiss(e.lacking)
 	}
+	if !s.backend.driver.ReportsChanges {
+		s.tracker.RunUnfollowed()
+	}
+}
+
+// judgeEnd bounds the probes if a descendant may still be running, now that all the known ones have exited.
+func (s *scope) judgeEnd() {
+	if s.backend.driver.ReportsChanges || !s.backend.isOpen() {
+		return
+	}
+	if pid := s.tracker.MayOutlive(); pid != 0 {
+		s.table.mayMiss(fmt.Sprintf("process %d may be an orphaned descendant, which cannot be awaited where perf events are forbidden", pid))
+	}
 }
 
 // recapture brings back the processes that have escaped, and bounds the probes that may have missed hits meanwhile.

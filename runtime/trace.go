@@ -253,6 +253,7 @@ func (t *Trace) Ended() bool {
 		t.overwrites.sync()
 		t.lateFiles.revisit()
 		t.collector.sync()
+		t.scope.judgeEnd()
 		if t.phase == live {
 			t.phase = drained
 		}

@@ -33,7 +33,7 @@ func (c *descendants) noteAncestors(pid int) {
 	}
 }
 
-// RunUnfollowed says that the trace has begun, though no back end follows its processes yet. Where /proc is polled, one
+// RunUnfollowed says that the trace has begun, though no back end tells of forks. Where /proc is polled, a process
 // that is forked and orphaned between two polls goes unseen from now on.
 func (t *Tracker) RunUnfollowed() {
 	t.current(func() {
@@ -121,6 +121,23 @@ func (t *Tracker) MayLack() (why string) {
 		}
 	})
 	return why
+}
+
+// MayOutlive returns an untraced process that may be a descendant whose end cannot be awaited, or 0. That takes RunUnfollowed, and a
+// system that forbids all perf events.
+func (t *Tracker) MayOutlive() (orphan int) {
+	t.current(func() {
+		if t.descendants.strangers == nil || !t.orphans.unwatched {
+			return
+		}
+		others, _ := t.survey()
+		for pid, kin := range others {
+			if t.descendants.mayBeOrphan(pid, kin) {
+				orphan = pid
+			}
+		}
+	})
+	return orphan
 }
 
 // mayBeOrphan reports whether an untraced process may descend from a traced one. It would be new, and the kernel gives an
