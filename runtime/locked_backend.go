@@ -44,6 +44,15 @@ func (l *lockedBackend) confines() bool {
 	return ok && confiner.Confines()
 }
 
+// watchMoves has the guard, if it can, report each mremap of code, even if no probe is in a program.
+func (l *lockedBackend) watchMoves() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.text != nil {
+		_ = l.text.Unwatched() // it explains why
+	}
+}
+
 func (l *lockedBackend) follow(pid int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -94,6 +94,9 @@ func (pl *placer) prepare(probes []*Probe) error {
 			return err
 		}
 	}
+	if slices.ContainsFunc(probes, (*Probe).needsMappings) {
+		pl.backend.watchMoves()
+	}
 	return pl.giveUpReturnProbes(probes)
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,7 +54,8 @@ func TestFaults(t *testing.T) {
 	testscript.Run(t, params("testdata/faults", "GOCACHE="+strings.TrimSpace(fixture.Sh(t, ".", "go env GOCACHE")), "CGO_ENABLED=0"))
 }
 
-// params gives each script the files of testdata/programs, a condition such as [ptrace] for its back end, and these commands:
+// params gives each script the files of testdata/programs, a condition such as [ptrace] for its back end, the condition [smp]
+// for a machine with several CPUs, and these commands:
 //
 //	status N PROGRAM ARG...     exec, wanting exit status N
 //	start NAME PROGRAM ARG...   run in the background, writing to NAME.out and NAME.err; $NAME is its id
@@ -64,6 +66,9 @@ func params(dir string, vars ...string) testscript.Params {
 	return testscript.Params{
 		Dir: dir,
 		Condition: func(backend string) (bool, error) {
+			if backend == "smp" {
+				return runtime.NumCPU() > 1, nil
+			}
 			if !slices.Contains([]string{"bpf", "tracefs", "ptrace"}, backend) {
 				return false, fmt.Errorf("%q is no back end", backend)
 			}

@@ -7,10 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
-	"os/exec"
-	"os/signal"
 	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,7 +22,7 @@ func Sweep() {
 	}
 }
 
-// name is argv[0] of a helper. Its standard input is a socket from the tracer, and its standard output a pidfd of that.
+// name is argv[0] of a helper.
 //
 // A message is a Ticket. With descriptors it asks to keep them, and without to close those. The ticket 0 says that the
 // trace is over.
@@ -51,11 +48,9 @@ const linger = 750 * time.Millisecond
 const maxKept = 4
 
 func init() {
-	if len(os.Args) != 1 || os.Args[0] != name {
+	if !Become(name, "tracefs-janitor") {
 		return
 	}
-	_ = os.WriteFile("/proc/self/comm", []byte("tracefs-janitor"), 0) // so that a kill by name spares it
-	signal.Ignore(unix.SIGTERM)                                       // which a service manager sends as the tracer exits
 	_ = unix.Shutdown(0, unix.SHUT_WR)
 	serve()
 	Sweep()
@@ -95,8 +90,8 @@ func serve() {
 func receive() (ticket Ticket, fds []int) {
 	data, control := make([]byte, 4), make([]byte, unix.CmsgSpace(4*maxKept))
 	n, size, _, _, _ := unix.Recvmsg(0, data, control, 0) // Go's signal handlers restart it
-	for err := error(unix.EINTR); n < len(data) && errors.Is(err, unix.EINTR); {
-		_, err = unix.Poll([]unix.PollFd{{Fd: 1, Events: unix.POLLIN}}, -1)
+	if n < len(data) {
+		AwaitTracer()
 	}
 	if messages, _ := unix.ParseSocketControlMessage(control[:max(size, 0)]); len(messages) == 1 {
 		fds, _ = unix.ParseUnixRights(&messages[0])
@@ -114,28 +109,11 @@ type Helper struct {
 
 // Start starts a helper, and does not wait for it.
 func Start() (*Helper, error) {
-	if os.Getpid() == 1 {
-		return nil, errors.New("no process outlives the first of a container")
-	}
-	fd, err := unix.PidfdOpen(os.Getpid(), 0)
+	_, socket, err := Spawn(name)
 	if err != nil {
-		return nil, os.NewSyscallError("pidfd_open", err)
+		return nil, err
 	}
-	self := os.NewFile(uintptr(fd), "pidfd")
-	defer self.Close()
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
-	}
-	theirs := os.NewFile(uintptr(ends[1]), "socket")
-	defer theirs.Close()
-	// In a session of its own, it gets no signal that is sent to this process's group.
-	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{name}, Dir: "/", Stdin: theirs, Stdout: self, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
-	if err := cmd.Start(); err != nil {
-		return nil, errors.Join(err, unix.Close(ends[0]))
-	}
-	go func() { _ = cmd.Wait() }() // it has nothing to report
-	return &Helper{socket: ends[0]}, nil
+	return &Helper{socket: socket}, nil
 }
 
 // AwaitIdle returns once the helper has begun to wait, so that a trace of every process sees nothing of its start.

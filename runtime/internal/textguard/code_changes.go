@@ -15,8 +15,9 @@ var unseenBounds = map[compile.Act]bound.Bound{
 	compile.Discards:   atLeast("a process has dropped its pages of the code, and the breakpoints with them; --backend ptrace sees the later calls"),
 	compile.Unprotects: atLeast("a process has made the code writable, so it may lack the breakpoints; --backend ptrace sees those calls"),
 	compile.Enables:    atLeast("a process has made the code executable after it mapped that, so it may lack the breakpoints; --backend ptrace sees those calls"),
-	compile.Writes:     atLeast("a process has written over the breakpoints through /proc/self/mem; --backend ptrace sees the later calls"),
-	compile.MayAlter:   atLeast("a process has dropped pages with process_madvise, or written to /proc/self/mem, and may have removed breakpoints; --backend ptrace sees the later calls"),
+	compile.Writes:     atLeast("a process has written over the breakpoints through /proc/PID/mem or ptrace, so later calls may be missing"),
+	compile.MayAlter:   atLeast("a process has dropped pages with process_madvise, or written to /proc/PID/mem, and may have removed breakpoints"),
+	compile.Overflows:  atLeast("the kernel dropped reports of changes to code, which may have removed breakpoints"),
 	compile.Faults: {Kind: bound.About,
 		Why: "the probed instruction faulted into a signal's handler, and the kernel counts it again if that returns; --backend ptrace counts it once"},
 }
@@ -28,12 +29,9 @@ func (g *Guard) handle(first compile.Remap, more func() []compile.Remap) {
 	pid := int(first.PID)
 	switch {
 	case first.Stops != 0:
-		g.whileStopped(pid, func(m memory) (err error) {
-			for _, r := range append([]compile.Remap{first}, more()...) {
-				err = errors.Join(err, g.answer(m, r))
-			}
-			return err
-		})
+		g.whileStopped(pid, func(m memory) error { return g.answerAll(m, append([]compile.Remap{first}, more()...)) })
+	case first.Act == compile.Traps:
+		_ = g.mend(pid, func(m memory) error { return g.rescueTrap(m, first.Start) }) // or else it gets its SIGTRAP
 	case first.Act == compile.Reads:
 		_ = g.mend(pid, func(m memory) error { return g.answer(m, first) }) // it may have unmapped the file already
 	case first.Act != compile.Replaces: // which is another user's
@@ -43,13 +41,20 @@ func (g *Guard) handle(first compile.Remap, more func() []compile.Remap) {
 	}
 }
 
+func (g *Guard) answerAll(m memory, all []compile.Remap) (err error) {
+	for _, r := range all {
+		err = errors.Join(err, g.answer(m, r))
+	}
+	return err
+}
+
 // answer does what an act calls for. The lock is held.
 func (g *Guard) answer(m memory, r compile.Remap) (err error) {
 	if r.Act == compile.Moves {
 		g.config.Moved(m.pid, r.Time)
 		return nil
 	}
-	if r.Act == compile.MayAlter {
+	if r.Act == compile.MayAlter || r.Act == compile.Overflows {
 		for _, f := range g.files {
 			g.noteUnseen(m.pid, f.breakpoints, r.Act)
 		}
@@ -72,7 +77,10 @@ func (g *Guard) answer(m memory, r compile.Remap) (err error) {
 
 // noteUnseen gives some breakpoints the bound for an act. It is cheap the second time, since a program may do little else.
 func (g *Guard) noteUnseen(pid int, concerned []*breakpoint, act compile.Act) {
-	if !slices.ContainsFunc(concerned, func(b *breakpoint) bool { return b.noted&(1<<act) == 0 }) || !g.config.IsTraced(pid) {
+	if !slices.ContainsFunc(concerned, func(b *breakpoint) bool { return b.noted&(1<<act) == 0 }) {
+		return
+	}
+	if pid != compile.UnknownProcess && !g.config.IsTraced(pid) {
 		return
 	}
 	for _, b := range concerned {

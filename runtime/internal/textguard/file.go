@@ -42,15 +42,19 @@ type breakpoint struct {
 	points  []backend.PointID
 	// noted has a bit for each compile.Act for which all the points have their bound.
 	noted uint16
+	// original is empty until it is needed.
+	original surroundings
 }
 
 func (f *file) has(inode uint64) bool { return slices.Contains(f.inodes, inode) }
 
 // hasLive reports whether one of the file's points is among the live ones.
 func (f *file) hasLive(live map[backend.PointID]bool) bool {
-	return slices.ContainsFunc(f.breakpoints, func(b *breakpoint) bool {
-		return slices.ContainsFunc(b.points, func(id backend.PointID) bool { return live[id] })
-	})
+	return slices.ContainsFunc(f.breakpoints, func(b *breakpoint) bool { return b.isLive(live) })
+}
+
+func (b *breakpoint) isLive(live map[backend.PointID]bool) bool {
+	return slices.ContainsFunc(b.points, func(id backend.PointID) bool { return live[id] })
 }
 
 // learnInodes maps the file, to see which numbers it has then.

@@ -32,6 +32,10 @@ func (g *Guard) rescueCopy(m memory, f *file, r compile.Remap) error {
 	if g.config.IsTraced(m.pid) {
 		g.missMoved(f, moved, m.pid)
 	}
+	// The copy is known by the trap of the first, which one that was detached may not have.
+	if i := slices.IndexFunc(moved, func(b *breakpoint) bool { return b.isLive(g.live) }); i > 0 {
+		moved[0], moved[i] = moved[i], moved[0]
+	}
 	return m.liftCopy(f, r, moved, regions)
 }
 
@@ -106,10 +110,10 @@ const needleSize, maxNeedles = 16, 3
 
 // newCopy takes the sample from the file, around a breakpoint.
 func newCopy(f *file, r compile.Remap, around *breakpoint) (*textCopy, error) {
-	const reach = 256
+	const half = 256
 	c := &textCopy{size: r.End - r.Start, trap: f.trap}
-	c.at = max(addr.Runtime(around.Offset-r.Offset), reach) - reach
-	c.sample = make([]byte, min(2*reach, c.size-c.at))
+	c.at = max(addr.Runtime(around.Offset-r.Offset), half) - half
+	c.sample = make([]byte, min(2*half, c.size-c.at))
 	from := r.Offset + addr.Offset(c.at)
 	n, err := f.content.ReadAt(c.sample, int64(from))
 	if n == 0 {

@@ -9,6 +9,8 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
+	"probescript/runtime/internal/backend/bpf"
+	"probescript/runtime/internal/backend/bpf/compile"
 )
 
 // selfChecks stops processes at the beginning and the end of each plan.SelfCheck, by points of its own: the gates.
@@ -16,6 +18,7 @@ type selfChecks struct {
 	// gates is nil until there is one, or where unable says why there can be none.
 	gates  backend.Backend
 	unable error
+	stops  bpf.Waiting[compile.Stop]
 	// confined says that only the traced processes have them.
 	confined bool
 	// gated has, for each file that a gate was wanted for, why it has none, or nil.
@@ -63,6 +66,11 @@ func (g *Guard) openGates() (err error) {
 	if s.gates, err = g.config.Gates.Open(backend.Config{Everyone: !s.confined, Deliver: g.passGate, Explain: func(string) {}}); err != nil {
 		return err
 	}
+	if s.stops, err = bpf.StopsOf(s.gates); err != nil {
+		return err
+	}
+	g.startWatchdog()
+	g.watchdog.tell(gatesSubject, s.stops.FD())
 	for _, pid := range g.config.Traced() {
 		err = errors.Join(err, s.gates.Follow(pid))
 	}
@@ -91,8 +99,9 @@ func gatesOf(p backend.Point, first backend.PointID, confined bool) []backend.Po
 // passGate takes the hit of a gate, which has stopped its process.
 func (g *Guard) passGate(hit *backend.Hit) {
 	pc, _ := plan.Record{Captures: 1, Data: hit.Data}.Word(0)
-	pid, id := int(hit.PID), hit.Point
+	pid, id, stop := int(hit.PID), hit.Point, compile.Stop{Point: uint32(hit.Point), CPU: hit.CPU, PID: hit.PID}
 	g.checks.handlers.Go(func() {
+		defer g.checks.stops.Remove(stop)
 		traced := g.config.IsTraced(pid)
 		g.whileStopped(pid, func(m memory) error {
 			check := g.checks.all[id/2]
@@ -148,7 +157,7 @@ func (s *selfChecks) close() error {
 	for id := range backend.PointID(2 * len(s.all)) {
 		ids = append(ids, id)
 	}
-	err := errors.Join(s.gates.Detach(ids), s.gates.Sync(), s.gates.Close())
+	err := errors.Join(s.gates.Detach(ids), s.gates.Sync())
 	s.handlers.Wait()
-	return err
+	return errors.Join(err, s.gates.Close())
 }

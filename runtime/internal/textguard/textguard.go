@@ -3,7 +3,8 @@
 // One that moves its code to huge pages copies them, and the kernel takes a trap in the copy for the program's own
 // (moved.go). One that hashes its code aborts (selfcheck.go). In both cases a BPF program stops the process at the last
 // moment, the guard puts the instructions back in its memory (memory.go) and lets it go on, and the points that it then
-// misses get a bound. What else a program can do to its code is answered in code_changes.go.
+// misses get a bound. A copy at another address is mended when a thread traps there (copied.go), or else when the trace
+// ends (sweep.go). What else a program can do to its code is answered in code_changes.go. If the tracer is killed while a process waits, a helper takes over (watchdog.go).
 package textguard
 
 import (
@@ -46,6 +47,9 @@ type Guard struct {
 	remaps    *bpf.RemapWatcher
 	unwatched error
 	checks    selfChecks
+	// watchdog is started before anything can stop a process.
+	watchdog      *watchdog
+	watchdogTried bool
 
 	// mu guards the rest, and is held while a process's memory is changed.
 	mu    sync.Mutex
@@ -67,8 +71,11 @@ func (g *Guard) Unwatched() error {
 	if g.remaps, err = bpf.WatchRemaps(g.handle); err != nil {
 		g.unwatched = errors.New("to watch for that takes BPF and Linux 6.1")
 		g.config.Explain("a program that moves its own code cannot be watched for: " + err.Error())
+		return g.unwatched
 	}
-	return g.unwatched
+	g.startWatchdog()
+	g.watchdog.tell(remapsSubject, g.remaps.Unanswered().FD())
+	return nil
 }
 
 // Attach is called before the back end's. It returns the points that may be placed, and tells Refused of the others.
@@ -112,6 +119,7 @@ func (g *Guard) watch(f *file) (err error) {
 	if len(f.inodes) == 1 {
 		err = f.learnInodes(g.remaps)
 	}
+	err = errors.Join(err, g.watchdog.describe(slices.Index(g.files, f), f))
 	for _, inode := range slices.Compact(slices.Clone(f.inodes)) {
 		span := compile.Span{First: math.MaxUint64, Image: f.layout.Size}
 		for _, twin := range g.numbered(inode) {
@@ -204,12 +212,15 @@ func (g *Guard) Follow(pid int) error {
 	return g.checks.gates.Follow(pid)
 }
 
-// Close returns once no process that the guard has stopped is still so.
+// Close returns once no process that the guard has stopped is still so, and the copies that it can find are mended.
 func (g *Guard) Close() (err error) {
+	if len(g.files) > 0 {
+		g.sweepCopies()
+	}
 	if g.remaps != nil {
 		err = g.remaps.Close()
 	}
-	err = errors.Join(err, g.checks.close())
+	err = errors.Join(err, g.checks.close(), g.watchdog.close())
 	for _, f := range g.files {
 		err = errors.Join(err, f.content.Close())
 	}

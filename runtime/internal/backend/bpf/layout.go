@@ -43,7 +43,8 @@ func (k *kernel) readBTF() error {
 
 // structs are those whose members programs read.
 var structs = []string{"task_struct", "pid", "upid", "thread_info", "thread_struct", "uprobe_task", "uprobe_dispatch_data", "trace_uprobe",
-	"vm_area_struct", "file", "inode", "mm_struct", "maple_tree", "maple_range_64", "maple_arange_64", "files_struct", "fdtable"}
+	"vm_area_struct", "file", "inode", "mm_struct", "maple_tree", "maple_range_64", "maple_arange_64", "files_struct", "fdtable",
+	"io_worker", "io_kiocb", "io_madvise"}
 
 // offsets returns a function that gives the offset of a member, and sets missing if there is none.
 func (b skimmed) offsets(missing *error) func(structure, member string) int32 {
@@ -79,7 +80,7 @@ func findMemory(b skimmed) *compile.Memory {
 	m := compile.Memory{
 		Start: area("vm_start"), End: area("vm_end"), Flags: area("vm_flags"), PageOffset: area("vm_pgoff"), File: area("vm_file"),
 		Anon: area("anon_vma"), FileInode: offset("file", "f_inode"), InodeNumber: offset("inode", "i_ino"),
-		FileData: offset("file", "private_data"), FilePosition: offset("file", "f_pos"),
+		FileData: offset("file", "private_data"), FilePosition: offset("file", "f_pos"), InodeLinks: offset("inode", "i_nlink"),
 		Space: offset("task_struct", "mm"), SpaceFlags: offset("mm_struct", "flags"),
 		Files: offset("task_struct", "files"), FileTable: offset("files_struct", "fdt"), Descriptors: offset("fdtable", "fd"),
 		Tree: offset("mm_struct", "mm_mt") + offset("maple_tree", "ma_root"), Range: node("maple_range_64"), RangeAndGap: node("maple_arange_64"),
@@ -87,7 +88,23 @@ func findMemory(b skimmed) *compile.Memory {
 	if missing != nil {
 		return nil
 	}
+	owner, _ := b.member(b.structs["mm_struct"], "owner")
+	m.Owner, m.Workers = int32(owner), findIOWorkers(b)
 	return &m
+}
+
+func findIOWorkers(b skimmed) *compile.IOWorkers {
+	var missing error
+	offset := b.offsets(&missing)
+	w := compile.IOWorkers{
+		TaskFlags: offset("task_struct", "flags"), Worker: offset("task_struct", "worker_private"), CurrentWork: offset("io_worker", "cur_work"),
+		Work: offset("io_kiocb", "work"), Opcode: offset("io_kiocb", "opcode"), File: offset("io_kiocb", "file"),
+		Address: offset("io_madvise", "addr"), Length: offset("io_madvise", "len"), Advice: offset("io_madvise", "advice"),
+	}
+	if missing != nil {
+		return nil
+	}
+	return &w
 }
 
 func findTasks(b skimmed) (compile.Tasks, error) {

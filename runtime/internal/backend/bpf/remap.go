@@ -22,25 +22,32 @@ const (
 	// maxWatchedFiles bounds the inode numbers of a RemapWatcher.
 	maxWatchedFiles = 4096
 	remapRingSize   = 256 << 10
+	trapRingSize    = 64 << 10
 )
 
 // RemapWatcher reports what any process with uprobes does to probed code, whether or not it is traced.
 type RemapWatcher struct {
-	spans, inode *ebpf.Map
-	findInode    *ebpf.Program
-	reader       *ringbuf.Reader
+	spans, inode, state *ebpf.Map
+	unanswered          Waiting[compile.Remap]
+	findInode           *ebpf.Program
+	// traps is nil where Traps are not reported.
+	reader, traps *ringbuf.Reader
+	trapServer    sync.WaitGroup
 	// hooks are closed first, and then the rest.
 	hooks, rest []io.Closer
 	// synced gets a value for each flush of the reader, when all before that is handled. It is closed with the reader.
 	synced chan struct{}
 
 	// These belong to its goroutine.
-	waiting []compile.Remap
-	flushed bool
+	waiting   []compile.Remap
+	flushed   bool
+	overflows uint64
 }
 
 // WatchRemaps calls handle, on a goroutine of its own, for each Remap. If that Stops, handle must continue the process. One
 // call may change several ranges, so once the process has stopped, more returns the others of its own.
+//
+// Traps come on a second goroutine, without more. Their thread waits for handle to return, but only for some tenths of a second.
 func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap)) (*RemapWatcher, error) {
 	k, err := findKernel()
 	if err != nil {
@@ -54,15 +61,20 @@ func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap)) 
 		return nil, errors.Join(err, closeAll(w.hooks), closeAll(w.rest))
 	}
 	go w.serve(handle)
+	if w.traps != nil {
+		w.trapServer.Go(func() { w.serveTraps(handle) })
+	}
 	return w, nil
 }
 
 func (w *RemapWatcher) open(k kernel) (err error) {
-	var ring *ebpf.Map
+	var ring, trapRing *ebpf.Map
 	for made, spec := range map[**ebpf.Map]ebpf.MapSpec{
-		&w.spans: {Name: "ps_spans", Type: ebpf.Hash, KeySize: 8, ValueSize: uint32(unsafe.Sizeof(compile.Span{})), MaxEntries: maxWatchedFiles},
-		&w.inode: {Name: "ps_inode", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1},
-		&ring:    {Name: "ps_remaps", Type: ebpf.RingBuf, MaxEntries: remapRingSize},
+		&w.spans:           {Name: "ps_spans", Type: ebpf.Hash, KeySize: 8, ValueSize: uint32(unsafe.Sizeof(compile.Span{})), MaxEntries: maxWatchedFiles},
+		&w.inode:           {Name: "ps_inode", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1},
+		&w.state:           {Name: "ps_remap_state", Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(compile.RemapState{})), MaxEntries: 1},
+		&w.unanswered.hash: {Name: "ps_unanswered", Type: ebpf.Hash, KeySize: uint32(unsafe.Sizeof(compile.Remap{})), ValueSize: 1, MaxEntries: compile.MaxWaiting},
+		&ring:              {Name: "ps_remaps", Type: ebpf.RingBuf, MaxEntries: remapRingSize},
 	} {
 		if *made, err = ebpf.NewMap(&spec); err != nil {
 			return err
@@ -73,9 +85,20 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 		return err
 	}
 	w.rest = append(w.rest, w.reader)
+	if k.locklessHits { // otherwise each hit would pay for the check
+		if trapRing, err = ebpf.NewMap(&ebpf.MapSpec{Name: "ps_traps", Type: ebpf.RingBuf, MaxEntries: trapRingSize}); err != nil {
+			return err
+		}
+		w.rest = append(w.rest, trapRing)
+		if w.traps, err = ringbuf.NewReader(trapRing); err != nil {
+			return err
+		}
+		w.rest = append(w.rest, w.traps)
+	}
 	programs := compile.RemapHooks(compile.RemapEnv{
 		Tasks: k.tasks, Memory: *k.memory, CPU: map[string]*arch.CPU{"amd64": arch.AMD64, "arm64": arch.ARM64}[runtime.GOARCH],
-		PageSize: int32(os.Getpagesize()), Spans: w.spans, Ring: ring, UID: int32(os.Geteuid()), Self: int32(os.Getpid()),
+		PageSize: int32(os.Getpagesize()), Spans: w.spans, Ring: ring, TrapRing: trapRing, Unanswered: w.unanswered.hash, State: w.state,
+		UID: int32(os.Geteuid()), Self: int32(os.Getpid()),
 	})
 	// The verifier takes some milliseconds for each.
 	tracepoints := slices.Collect(maps.Keys(programs))
@@ -117,14 +140,40 @@ func (w *RemapWatcher) serve(handle func(compile.Remap, func() []compile.Remap))
 		for len(w.waiting) > 0 {
 			first := w.waiting[0]
 			w.waiting = w.waiting[1:]
-			handle(first, func() []compile.Remap { return w.takeAll(first.PID) })
+			var others []compile.Remap
+			handle(first, func() []compile.Remap {
+				others = w.takeAll(first.PID)
+				return others
+			})
+			for _, r := range append(others, first) {
+				if r.Stops != 0 {
+					w.unanswered.Remove(r)
+				}
+			}
 		}
 		if w.flushed {
+			var state compile.RemapState
+			if w.state.Lookup(uint32(0), unsafe.Pointer(&state)) == nil && state.Overflowed != w.overflows {
+				w.overflows = state.Overflowed
+				handle(compile.Remap{Act: compile.Overflows, PID: compile.UnknownProcess}, nil)
+			}
 			w.flushed = false
 			w.synced <- struct{}{}
 		}
 	}
 }
+
+// serveTraps returns at the first flush.
+func (w *RemapWatcher) serveTraps(handle func(compile.Remap, func() []compile.Remap)) {
+	for record, err := w.traps.Read(); err == nil; record, err = w.traps.Read() {
+		trap := *(*compile.Remap)(unsafe.Pointer(&record.RawSample[0]))
+		handle(trap, nil)
+		w.unanswered.Remove(trap)
+	}
+}
+
+// Unanswered returns the Remaps for which a process is waiting. The watcher owns them.
+func (w *RemapWatcher) Unanswered() Waiting[compile.Remap] { return w.unanswered }
 
 // read waits for one more record, or for a flush. It is false once the reader is closed.
 func (w *RemapWatcher) read() bool {
@@ -166,5 +215,9 @@ func (w *RemapWatcher) Sync() error {
 
 // Close returns once each process that was stopped has been handled.
 func (w *RemapWatcher) Close() error {
-	return errors.Join(closeAll(w.hooks), w.Sync(), closeAll(w.rest))
+	err := errors.Join(closeAll(w.hooks), w.Sync())
+	if w.traps != nil && w.traps.Flush() == nil {
+		w.trapServer.Wait()
+	}
+	return errors.Join(err, closeAll(w.rest))
 }

@@ -14,13 +14,17 @@ type Memory struct {
 	// These are in struct vm_area_struct,
 	Start, End, Flags, PageOffset, File, Anon int32
 	// these in struct file and struct inode,
-	FileInode, FileData, FilePosition, InodeNumber int32
+	FileInode, FileData, FilePosition, InodeNumber, InodeLinks int32
 	// these are task_struct.mm, and the flags and the root of the tree of mappings in that,
 	Space, SpaceFlags, Tree int32
+	// Owner is mm_struct.owner, or 0 in a kernel without memory cgroups.
+	Owner int32
 	// and these are task_struct.files, files_struct.fdt and fdtable.fd.
 	Files, FileTable, Descriptors int32
 	// Range and RangeAndGap are struct maple_range_64 and struct maple_arange_64.
 	Range, RangeAndGap MapleNode
+	// Workers is nil in a kernel without io_uring.
+	Workers *IOWorkers
 }
 
 // MapleNode has the offsets of the two arrays in one kind of node. A slot is for the addresses up to its pivot, and the
@@ -72,18 +76,23 @@ func (c *compiler) descend(m Memory) {
 	}})
 }
 
-// findMapping calls a routine that gives the current process's vm_area_struct at the address R1, or 0. If R2 is not 0, it gives the
+// currentSpace leaves the current process's mm_struct in R0.
+func (c *compiler) currentSpace(m Memory) {
+	c.emit(asm.FnGetCurrentTask.Call())
+	c.peek(m.Space, asm.DWord)
+}
+
+// findMapping calls a routine that gives the vm_area_struct at the address R1 in the mm_struct R3, or 0. If R2 is not 0, it gives the
 // last address of that mapping or gap instead.
 func (c *compiler) findMapping(m Memory) {
-	c.call(routine{"find_mapping", func() {
+	c.callWithThree(routine{"find_mapping", func() {
 		const node, at, wantsLast, last = asm.R6, asm.R7, asm.R8, asm.R9
 		leaf, done := c.label(), c.label()
 		descend := func(wantsPivot int32) {
 			c.emit(asm.Mov.Reg(asm.R1, node), asm.Mov.Reg(asm.R2, at), asm.Mov.Imm(asm.R3, wantsPivot))
 			c.descend(m)
 		}
-		c.emit(asm.Mov.Reg(at, asm.R1), asm.Mov.Reg(wantsLast, asm.R2), asm.Mov.Imm(last, -1), asm.FnGetCurrentTask.Call())
-		c.peek(m.Space, asm.DWord)
+		c.emit(asm.Mov.Reg(at, asm.R1), asm.Mov.Reg(wantsLast, asm.R2), asm.Mov.Imm(last, -1), asm.Mov.Reg(asm.R0, asm.R3))
 		c.peek(m.Tree, asm.DWord)
 		for range maxMapleLevels {
 			kept := c.label()
@@ -109,21 +118,25 @@ func (c *compiler) findMapping(m Memory) {
 const visitAddress, visitEnd, visitWord = stackPeeked - 8, stackPeeked - 16, stackPeeked - 24
 
 // visitor returns a routine of those three arguments. If a mapping holds the address, it runs visit with that in R6, which may
-// jump to next. It gives the address after that mapping or gap.
-func (c *compiler) visitor(m Memory, name string, visit func(next label)) routine {
+// jump to next. It gives the address after that mapping or gap. The code of space leaves the mm_struct to search in R0.
+func (c *compiler) visitor(m Memory, name string, space func(Memory), visit func(next label)) routine {
 	return routine{name, func() {
 		next := c.label()
+		find := func(wantsLast int32) {
+			space(m)
+			c.emit(asm.LoadMem(asm.R1, asm.RFP, visitAddress, asm.DWord), asm.Mov.Imm(asm.R2, wantsLast), asm.Mov.Reg(asm.R3, asm.R0))
+			c.findMapping(m)
+		}
 		c.emit(
 			asm.StoreMem(asm.RFP, visitAddress, asm.R1, asm.DWord), asm.StoreMem(asm.RFP, visitEnd, asm.R2, asm.DWord),
-			asm.StoreMem(asm.RFP, visitWord, asm.R3, asm.DWord), asm.Mov.Imm(asm.R2, 0),
+			asm.StoreMem(asm.RFP, visitWord, asm.R3, asm.DWord),
 		)
-		c.findMapping(m)
+		find(0)
 		c.ifImm(asm.JEq, asm.R0, 0, next)
 		c.emit(asm.Mov.Reg(asm.R6, asm.R0))
 		visit(next)
 		c.mark(next)
-		c.emit(asm.LoadMem(asm.R1, asm.RFP, visitAddress, asm.DWord), asm.Mov.Imm(asm.R2, 1))
-		c.findMapping(m)
+		find(1)
 		c.emit(asm.Add.Imm(asm.R0, 1))
 		c.exit()
 	}}
@@ -174,7 +187,9 @@ func (c *compiler) inodeNumber(m Memory) {
 // that is mapped there in the one word of result, or 0.
 func MappedInode(m Memory, result *ebpf.Map) asm.Instructions {
 	c := &compiler{}
-	c.emit(asm.LoadMem(asm.R1, asm.R1, 0, asm.DWord), asm.Mov.Imm(asm.R2, 0))
+	c.emit(asm.LoadMem(asm.R6, asm.R1, 0, asm.DWord))
+	c.currentSpace(m)
+	c.emit(asm.Mov.Reg(asm.R1, asm.R6), asm.Mov.Imm(asm.R2, 0), asm.Mov.Reg(asm.R3, asm.R0))
 	c.findMapping(m)
 	c.peek(m.File, asm.DWord)
 	c.inodeNumber(m)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
-	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
 	"probescript/internal/arch"
@@ -18,7 +17,7 @@ type Span struct{ First, Last, Image uint64 }
 // Act is what a process does to some code.
 type Act uint32
 
-// All but Moves and MayAlter concern only code with breakpoints.
+// All but Moves, MayAlter and Traps concern only code with breakpoints.
 const (
 	// Replaces is to map something over it, to move it, or to unmap it apart from the rest of its file.
 	Replaces Act = iota
@@ -32,12 +31,16 @@ const (
 	Faults
 	// Reads is to map its file as data, where the kernel puts breakpoints too. The record has no range.
 	Reads
-	// Moves is an mremap of any executable memory. The record has neither a range nor a file.
+	// Moves is an mremap of any executable memory, also in a process without uprobes. The record has neither a range nor a file.
 	Moves
-	// Writes is to write to it through /proc/self/mem.
+	// Writes is to write to it through /proc/PID/mem or ptrace, from any process.
 	Writes
 	// MayAlter is Discards or Writes by a call that has its ranges in an iovec. The record has neither a range nor a file.
 	MayAlter
+	// Traps is to run a trap at Start, in memory that may hold a copy of some code. The record has no file.
+	Traps
+	// Overflows stands for records that the ring had no room for. No program makes it.
+	Overflows
 	// unmaps is reported as Replaces.
 	unmaps
 )
@@ -49,10 +52,25 @@ type Remap struct {
 	Offset     addr.Offset
 	Inode      uint64
 	Time       uint64
-	PID        int32
-	Act        Act
+	// PID is the process whose code it is, or UnknownProcess.
+	PID int32
+	Act Act
 	// Stops is not 0 if the process is sent SIGSTOP, which takes effect as its system call returns.
 	Stops uint64
+}
+
+// UnknownProcess is the PID of a write in a kernel that does not record whose memory an mm_struct is.
+const UnknownProcess = -1
+
+// RemapState is what the programs of RemapHooks remember.
+type RemapState struct {
+	// Replaced is the mm_struct that was last stopped.
+	Replaced uint64
+	// Overflowed is the time of the last Remap that was dropped, other than a fault.
+	Overflowed uint64
+	// Trapping has the processes that have run a trap of their own, each as the sum of its id and its mm_struct. The index is the id's
+	// low byte.
+	Trapping [256]uint64
 }
 
 // RemapEnv is what the programs of RemapHooks are linked to.
@@ -64,6 +82,10 @@ type RemapEnv struct {
 	PageSize int32
 	// Spans is a hash of Span, by inode number. Ring takes each Remap.
 	Spans, Ring *ebpf.Map
+	// TrapRing takes those of Traps instead. If it is nil, there are none.
+	TrapRing *ebpf.Map
+	// Unanswered is a hash whose keys are the Remaps for which a process waits. State is an array of one RemapState.
+	Unanswered, State *ebpf.Map
 	// UID, unless it is 0, is the only user whose processes are stopped. Self is the reader of Ring, which never is.
 	UID, Self int32
 }
@@ -81,7 +103,8 @@ const (
 	remapStops  = int16(unsafe.Offsetof(Remap{}.Stops))
 )
 
-// vmExec is in a mapping's flags. The word of inspect is the length of the range, with an Act in the actBits below it.
+// vmExec is in a mapping's flags. The word of inspect has an Act in its low actBits. Above those it has the length of the range, or
+// for Writes the address of the mm_struct, whose own top byte is all ones.
 const vmExec, actBits = 4, 8
 
 // clearRemap points R7 at an empty Remap on the stack.
@@ -98,8 +121,13 @@ func (c *compiler) setRemap(at int16, size asm.Size, value int32) {
 
 // check reports an Act on the R2 bytes from the address R1.
 func (c *compiler) check(env RemapEnv, act Act) {
-	c.emit(asm.Mov.Reg(asm.R3, asm.R2), asm.LSh.Imm(asm.R3, actBits), asm.Or.Imm(asm.R3, int32(act)), asm.Add.Reg(asm.R2, asm.R1))
-	inspect := c.visitor(env.Memory, "inspect", func(next label) { c.inspect(env, next) })
+	if act == Writes {
+		c.emit(asm.LoadMem(asm.R3, asm.RFP, stackSpace, asm.DWord))
+	} else {
+		c.emit(asm.Mov.Reg(asm.R3, asm.R2))
+	}
+	c.emit(asm.LSh.Imm(asm.R3, actBits), asm.Or.Imm(asm.R3, int32(act)), asm.Add.Reg(asm.R2, asm.R1))
+	inspect := c.visitor(env.Memory, "inspect", c.inspectedSpace, func(next label) { c.inspect(env, next) })
 	if act == Faults { // which has one address
 		c.callWithThree(inspect)
 	} else {
@@ -107,10 +135,22 @@ func (c *compiler) check(env RemapEnv, act Act) {
 	}
 }
 
+// inspectedSpace leaves in R0 the mm_struct that the word of inspect is about.
+func (c *compiler) inspectedSpace(m Memory) {
+	written, done := c.label(), c.label()
+	c.emit(asm.LoadMem(asm.R0, asm.RFP, visitWord, asm.DWord), asm.Mov.Reg(asm.R1, asm.R0), asm.And.Imm(asm.R1, 1<<actBits-1))
+	c.ifImm(asm.JEq, asm.R1, int32(Writes), written)
+	c.currentSpace(m)
+	c.jump(done)
+	c.mark(written)
+	c.emit(asm.RSh.Imm(asm.R0, actBits), asm.LoadImm(asm.R1, -1<<(64-actBits), asm.DWord), asm.Or.Reg(asm.R0, asm.R1))
+	c.mark(done)
+}
+
 // inspect is the visitor behind check.
 func (c *compiler) inspect(env RemapEnv, next label) {
 	const remap, act = asm.R7, asm.R8
-	m, isCode, inFile, replaces, report := env.Memory, c.label(), c.label(), c.label(), c.label()
+	m, isCode, inFile, unmapping, replaces, report := env.Memory, c.label(), c.label(), c.label(), c.label(), c.label()
 	c.clearRemap()
 	c.emit(asm.LoadMem(act, asm.RFP, visitWord, asm.DWord), asm.And.Imm(act, 1<<actBits-1), asm.StoreMem(remap, remapAct, act, asm.Word))
 	c.ofMapping(m.Flags)
@@ -128,7 +168,13 @@ func (c *compiler) inspect(env RemapEnv, next label) {
 	c.ofMapping(m.File)
 	c.findSpan(env, next)
 	c.ifImm(asm.JEq, act, int32(Replaces), replaces)
-	c.ifImm(asm.JNE, act, int32(unmaps), report)
+	c.ifImm(asm.JEq, act, int32(unmaps), unmapping)
+	c.ifImm(asm.JNE, act, int32(Writes), report)
+	c.inspectedSpace(m)
+	c.nameOwner(env, next)
+	c.jump(report)
+
+	c.mark(unmapping)
 	c.emit(asm.LoadMem(asm.R2, asm.RFP, visitWord, asm.DWord), asm.RSh.Imm(asm.R2, actBits), asm.Add.Imm(asm.R2, env.PageSize))
 	c.ifReg(asm.JGT, asm.R2, asm.R1, next) // as dlclose does
 	c.setRemap(remapAct, asm.Word, int32(Replaces))
@@ -178,7 +224,19 @@ func (c *compiler) findSpan(env RemapEnv, none label) {
 	c.emit(asm.LoadMem(asm.R1, asm.R0, int16(unsafe.Offsetof(Span{}.Image)), asm.DWord))
 }
 
-// report puts the Remap in R7 into the ring, and stops the process if that says so. It overwrites R6, and ends at done.
+// nameOwner gives the Remap in R7 the process whose mm_struct is in R0. It overwrites R6.
+func (c *compiler) nameOwner(env RemapEnv, invisible label) {
+	if env.Memory.Owner == 0 {
+		c.setRemap(remapPID, asm.Word, UnknownProcess)
+		return
+	}
+	c.peek(env.Memory.Owner, asm.DWord)
+	c.processID(env.Tasks, invisible)
+	c.emit(asm.StoreMem(asm.R7, remapPID, asm.R0, asm.Word))
+}
+
+// report puts the Remap in R7 into the ring, and stops the process if that says so. One without a PID gets the current process's.
+// It overwrites R6, and ends at done.
 func (c *compiler) report(env RemapEnv, done label) {
 	const remap = asm.R7
 	if env.UID != 0 {
@@ -189,19 +247,40 @@ func (c *compiler) report(env RemapEnv, done label) {
 		c.mark(ours)
 	}
 	c.emit(asm.FnKtimeGetNs.Call(), asm.StoreMem(remap, remapTime, asm.R0, asm.DWord), asm.FnGetCurrentTask.Call())
-	c.processID(env.Tasks, done)
+	named, invisible := c.label(), c.label()
+	c.processID(env.Tasks, invisible)
 	c.ifImm(asm.JEq, asm.R0, env.Self, done)
+	c.emit(asm.LoadMem(asm.R1, remap, remapPID, asm.Word))
+	c.ifImm(asm.JNE, asm.R1, 0, named)
+	c.emit(asm.StoreMem(remap, remapPID, asm.R0, asm.Word))
+	c.mark(invisible) // a process outside the namespace may write to one inside
+	c.emit(asm.LoadMem(asm.R1, remap, remapPID, asm.Word))
+	c.ifImm(asm.JEq, asm.R1, 0, done)
+	c.mark(named)
+	output := c.label()
+	c.sendRemap(env.Ring)
+	c.ifImm(asm.JEq, asm.R0, 0, output)
+	c.emit(asm.LoadMem(asm.R0, remap, remapAct, asm.Word))
+	c.ifImm(asm.JEq, asm.R0, int32(Faults), done) // a program can make any number, and mostly at the same few instructions
 	c.emit(
-		asm.StoreMem(remap, remapPID, asm.R0, asm.Word),
-		asm.LoadMapPtr(asm.R1, env.Ring.FD()), asm.Mov.Reg(asm.R2, remap), asm.Mov.Imm(asm.R3, int32(unsafe.Sizeof(Remap{}))), asm.Mov.Imm(asm.R4, 0),
-		asm.FnRingbufOutput.Call(),
+		asm.LoadMapValue(asm.R1, env.State.FD(), uint32(unsafe.Offsetof(RemapState{}.Overflowed))),
+		asm.LoadMem(asm.R0, remap, remapTime, asm.DWord), asm.StoreMem(asm.R1, 0, asm.R0, asm.DWord),
 	)
-	c.ifImm(asm.JNE, asm.R0, 0, done) // no one would continue it
+	c.jump(done) // no one would continue it
+	c.mark(output)
 	c.emit(asm.LoadMem(asm.R0, remap, remapStops, asm.DWord))
 	c.ifImm(asm.JEq, asm.R0, 0, done)
-	c.stopProcess()
+	c.currentSpace(env.Memory)
+	c.emit(asm.LoadMapValue(asm.R1, env.State.FD(), uint32(unsafe.Offsetof(RemapState{}.Replaced))), asm.StoreMem(asm.R1, 0, asm.R0, asm.DWord))
+	c.emit(asm.Mov.Reg(asm.R2, remap))
+	c.insertKey(env.Unanswered)
+	c.sendStop()
 }
 
-func (c *compiler) stopProcess() {
-	c.emit(asm.Mov.Imm(asm.R1, int32(unix.SIGSTOP)), asm.FnSendSignal.Call())
+// sendRemap puts the Remap in R7 into a ring, and leaves 0 in R0 if there was room.
+func (c *compiler) sendRemap(ring *ebpf.Map) {
+	c.emit(
+		asm.LoadMapPtr(asm.R1, ring.FD()), asm.Mov.Reg(asm.R2, asm.R7), asm.Mov.Imm(asm.R3, int32(unsafe.Sizeof(Remap{}))), asm.Mov.Imm(asm.R4, 0),
+		asm.FnRingbufOutput.Call(),
+	)
 }
