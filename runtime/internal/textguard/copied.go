@@ -17,6 +17,7 @@ const (
 	reach = 32
 	// A copy must have minAlike bytes in common with its original, and minVariety different ones. Padding matches anywhere.
 	minAlike, minVariety = 7, 5
+	x86Ret               = 0xc3
 )
 
 // surroundings is the code on each side of a place. After begins with the place itself.
@@ -88,6 +89,9 @@ func (g *Guard) sourcesOf(seen surroundings, least int) (best []source) {
 			if !bytes.HasPrefix(seen.after, f.trap) || len(original.after) < len(f.trap) {
 				continue
 			}
+			if original.after[0] == x86Ret && len(f.trap) == 1 { // padding and another function follow, as they may follow any trap
+				original.after = original.after[:1]
+			}
 			switch likeness := seen.likeness(original, f.trap); {
 			case likeness > most:
 				best, most = []source{{b, f}}, likeness
@@ -109,6 +113,9 @@ func (g *Guard) rescueTrap(m memory, at addr.Runtime) (err error) {
 	regions, _ := procfs.AllMaps(m.pid)
 	i := slices.IndexFunc(regions, func(r procfs.Region) bool { return r.Contains(at) })
 	if i < 0 || procfs.Status(m.pid, "TracerPid") != "0" { // the trap may be a debugger's
+		return nil
+	}
+	if !slices.ContainsFunc(regions, g.isProbed) && !g.config.IsTraced(m.pid) {
 		return nil
 	}
 	region := regions[i]

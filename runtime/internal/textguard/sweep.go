@@ -21,11 +21,10 @@ func (g *Guard) sweepCopies() {
 	var index *neighbours
 	for _, pid := range g.config.Traced() {
 		regions, _ := procfs.AllMaps(pid)
-		isProbed := func(r procfs.Region) bool { return len(g.numbered(r.File.Inode)) > 0 }
-		if pid == os.Getpid() || !slices.ContainsFunc(regions, isProbed) {
+		if pid == os.Getpid() || !slices.ContainsFunc(regions, g.isProbed) {
 			continue
 		}
-		regions = slices.DeleteFunc(regions, func(r procfs.Region) bool { return !mayHoldCopies(r) || isProbed(r) })
+		regions = slices.DeleteFunc(regions, func(r procfs.Region) bool { return !mayHoldCopies(r) || g.isProbed(r) })
 		if len(regions) == 0 || procfs.Status(pid, "TracerPid") != "0" { // a trap may be a debugger's
 			continue
 		}

@@ -22,6 +22,7 @@ import (
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/backend/bpf"
 	"probescript/runtime/internal/backend/bpf/compile"
+	"probescript/runtime/internal/procfs"
 )
 
 // Config is what a guard needs of its trace. The callbacks are as in backend.Config.
@@ -135,6 +136,11 @@ func (g *Guard) watch(f *file) (err error) {
 // numbered returns the files that have an inode number. A mapping's device may not be the one that stat gives.
 func (g *Guard) numbered(inode uint64) []*file {
 	return slices.DeleteFunc(slices.Clone(g.files), func(f *file) bool { return !f.has(inode) })
+}
+
+// isProbed reports whether a region maps one of the files.
+func (g *Guard) isProbed(r procfs.Region) bool {
+	return slices.ContainsFunc(g.files, func(f *file) bool { return f.has(r.File.Inode) })
 }
 
 // open returns the file of a point.
