@@ -100,7 +100,7 @@ func (t target) markers(s spec.Spec) ([]Listed, error) {
 
 func (t target) functions(s spec.Spec) ([]Listed, error) {
 	copies, err := t.Copies(s)
-	if err != nil {
+	if copies = append(t.AsyncCopies(s), copies...); len(copies) == 0 {
 		return nil, err
 	}
 	var list []Listed

@@ -102,14 +102,16 @@ async fn local(id: u64) -> u64 { println!("{id}"); id }
 #[inline(never)] fn passes_on(id: u64) -> Task { Box::pin(outer(id)) }
 #[inline(never)] fn boxes(id: u64) -> Task { Box::pin(async move { println!("{id}"); id }) }
 #[inline(never)] fn either(id: u64) -> Task { if id > 3 { passes_on(id) } else { Box::pin(async move { id + 1 }) } }
+#[inline(never)] fn named(id: u64) -> impl Future<Output = u64> { std::future::ready(black_box(id)) }
 #[inline(never)] fn spawns(id: u64) -> u64 { drop(black_box(Box::pin(async move { id + 2 }) as Task)); black_box(id) }
-fn main() { drop(black_box((describes(local), polls as fn(&mut Context) -> bool, passes_on(black_box(1)), black_box(boxes as fn(u64) -> Task)(2), either(black_box(3)), spawns(black_box(4))))); }`
+fn main() { drop(black_box((describes(local), Box::pin(named(black_box(5))) as Task, polls as fn(&mut Context) -> bool, passes_on(black_box(1)), black_box(boxes as fn(u64) -> Task)(2), either(black_box(3)), spawns(black_box(4))))); }`
 	for _, tc := range toolchain.Of(toolchain.Rust) {
 		dir := fixture.Dir(t, map[string]string{"t.rs": source})
 		for flags, functions := range map[string]map[string]string{
 			"-g -O": {
 				"local": "the async fn t::local is inlined into t::polls", "passes_on": "timed only until it has built it",
 				"either": "may also return other futures", "boxes": "exact: the completions", "spawns": "exact: the returns",
+				"named": "timed only until it has built it",
 			},
 			"-C debuginfo=1":    {"inner": "no debug information describes the future", "boxes": "timed only until it has built it"},
 			"-C debuginfo=0":    {"inner": "t::inner only builds a future", "boxes": "timed only until it has built it"},
@@ -119,6 +121,9 @@ fn main() { drop(black_box((describes(local), polls as fn(&mut Context) -> bool,
 			r := resolver.New(resolver.Config{})
 			if _, err := r.Resolve(resolver.Query{Spec: dir + "/t:t::local"}); flags == "-g -O" && !strings.Contains(fmt.Sprint(err), "add %return") {
 				t.Errorf("%v: an entry without code gave %v", tc, err)
+			}
+			if list, _, err := r.List(resolver.Query{Spec: dir + "/t:t::local%return"}); flags == "-g -O" && len(list) != 1 {
+				t.Errorf("%v: an async fn without code of its own is listed as %v, %v", tc, list, err)
 			}
 			for name, want := range functions {
 				result, err := r.Resolve(resolver.Query{Spec: dir + "/t:t::" + name + "%return"})

@@ -1,6 +1,7 @@
 package sites
 
 import (
+	godwarf "debug/dwarf"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,6 +29,20 @@ const futureTrait = "core::future::future::Future"
 var futureName = regexp.MustCompile(`^(Pin<)?(alloc::boxed::)?(Box<)?(\(?dyn ` + futureTrait + `<|([^<>]*::)?\{async_(fn|block)_env#)`)
 
 func returnsFuture(function dwarf.DIE) bool { return futureName.MatchString(function.Type().Name()) }
+
+// namedFutures returns the names of the types that have a method poll, with the receiver of Future's.
+func namedFutures(data *dwarf.Data) map[string]bool {
+	futures := map[string]bool{}
+	for _, poll := range data.Functions(func(name string) bool { return name == "poll" || strings.HasPrefix(name, "poll<") }) {
+		for parameter := range poll.Origin().Children() {
+			if name, isPinned := strings.CutPrefix(parameter.Type().Name(), "Pin<&mut "); isPinned && parameter.Tag() == godwarf.TagFormalParameter {
+				futures[strings.TrimSuffix(name, ">")] = true
+				break
+			}
+		}
+	}
+	return futures
+}
 
 // buildsOwnFuture reports whether a function returns the future of its own body or of one of its blocks, and does not just pass
 // on that of a function with another name.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"probescript/internal/bound"
 	"probescript/internal/plan"
@@ -97,6 +98,7 @@ func (f *Finder) returnEntries(s spec.Spec) ([]Anchor, error) {
 	}
 	f.Unseen = slices.DeleteFunc(f.Unseen, func(u Unseen) bool { return isAsync[names.Plain(u.Func)] }) // those are about building futures
 	untyped := untypedAsync{img: f.Image}
+	futures := sync.OnceValue(func() map[string]bool { return namedFutures(f.Image.DWARF()) })
 	var ordinary []Anchor
 	for _, a := range anchors {
 		switch builds, returns := buildsOwnFuture(a.Scope), returnsFuture(a.Scope); {
@@ -105,7 +107,7 @@ func (f *Finder) returnEntries(s spec.Spec) ([]Anchor, error) {
 			f.addUnseen(a.Func, Line{a.File, a.Line}, Caveatf(noTrace, "%s is an async fn, and nothing in %s says where its future is polled", a.Func, f.Image.Name))
 		case untyped.buildsFuture(a):
 			f.addUnseen(a.Func, Line{a.File, a.Line}, Caveatf(LeftOut, "%s only builds a future, and %v", a.Func, errNoFutureType))
-		case returns:
+		case returns || a.Scope.Type().Valid() && a.Scope.Unit().Language == dwarf.LangRust && futures()[a.Scope.Type().QualifiedName()]:
 			a.AddCaveat(Caveatf(onlyBuilds, "%s returns a future that is not its own async block; to time the work, probe the async fn that does it", a.Func))
 			ordinary = append(ordinary, a)
 		case untyped.mayReturnFuture(a):
@@ -127,12 +129,18 @@ func (f *Finder) codelessAsync(s spec.Spec) error {
 	return fmt.Errorf("%s only builds a future, and that has left no code; add %%return to see its calls complete", polls.copies[0].Name)
 }
 
-// AsyncEntries returns those anchors of a %return spec that belong to async fns. It costs little if there are none.
-func (f *Finder) AsyncEntries(s spec.Spec) []Anchor {
+// AsyncCopies returns the copies of the poll functions that a %return spec names, under the names of their async fns.
+func (f *Finder) AsyncCopies(s spec.Spec) []Copy {
 	if s.Kind != spec.Return {
 		return nil
 	}
-	if polls, _ := f.asyncPolls(s); len(polls.copies) == 0 {
+	polls, _ := f.asyncPolls(s)
+	return polls.copies
+}
+
+// AsyncEntries returns those anchors of a %return spec that belong to async fns. It costs little if there are none.
+func (f *Finder) AsyncEntries(s spec.Spec) []Anchor {
+	if len(f.AsyncCopies(s)) == 0 {
 		return nil
 	}
 	anchors, _ := f.returnEntries(s)
