@@ -94,40 +94,56 @@ func (w Walked) Decode(r Record) value.Value {
 	if fault != OK && fault != Truncated {
 		return w.absent(fault)
 	}
-	v, count := value.Value{Kind: value.KindList}, 0
-	if w.Key != nil {
-		v.Kind = value.KindMap
+	count := 0
+	for range r.Elements(w.Capture, w.Captures) {
+		count++
 	}
-	visited, keys := map[uint64]bool{}, map[mapKey]bool{}
+	var v value.Value
+	if w.Key != nil {
+		v = w.entries(r, count)
+	} else {
+		v = w.items(r, count)
+	}
+	switch {
+	case fault == OK || v.Why.Code != "":
+	case count == w.MaxElements:
+		v.Why = cutList(count, w.Limit)
+	default:
+		v.Why = cutList(count, "one event cannot hold more, or they lie too far apart")
+	}
+	return v
+}
+
+// items decodes a list of so many elements, up to the first that it has met before.
+func (w Walked) items(r Record, count int) value.Value {
+	v, visited := value.Value{Kind: value.KindList, Items: make([]value.Value, 0, count)}, make(map[uint64]bool, count)
 	for element := range r.Elements(w.Capture, w.Captures) {
 		if w.Identity != nil {
 			id, _ := w.Identity.word(element, false)
 			if visited[id] {
 				v.Why = value.Reason{Code: value.CodeTruncated, Sentence: "its links lead back to an earlier item"}
-				return v
+				break
 			}
 			visited[id] = true
 		}
-		count++
-		if w.Key != nil {
-			key := w.Key.Decode(element)
-			if key.Why.Code != "" || key.Kind == value.KindFloat && math.IsNaN(math.Float64frombits(key.Bits)) {
-				v.Why = value.Reason{Code: value.CodeTruncated, Sentence: "an entry is left out, since its key is NaN, longer than max_string, or unreadable"}
-				continue
-			}
-			if keys[mapKey{key.Bits, key.Text}] {
-				return value.Value{Why: Changed}
-			}
-			keys[mapKey{key.Bits, key.Text}], v.Items = true, append(v.Items, key)
-		}
 		v.Items = append(v.Items, w.Item.Decode(element))
 	}
-	switch {
-	case fault == OK:
-	case count == w.MaxElements:
-		v.Why = cutList(count, w.Limit)
-	default:
-		v.Why = cutList(count, "one event cannot hold more, or they lie too far apart")
+	return v
+}
+
+// entries decodes a map of so many elements.
+func (w Walked) entries(r Record, count int) value.Value {
+	v, keys := value.Value{Kind: value.KindMap, Items: make([]value.Value, 0, 2*count)}, make(map[mapKey]bool, count)
+	for element := range r.Elements(w.Capture, w.Captures) {
+		key := w.Key.Decode(element)
+		if key.Why.Code != "" || key.Kind == value.KindFloat && math.IsNaN(math.Float64frombits(key.Bits)) {
+			v.Why = value.Reason{Code: value.CodeTruncated, Sentence: "an entry is left out, since its key is NaN, longer than max_string, or unreadable"}
+			continue
+		}
+		if keys[mapKey{key.Bits, key.Text}] {
+			return value.Value{Why: Changed}
+		}
+		keys[mapKey{key.Bits, key.Text}], v.Items = true, append(v.Items, key, w.Item.Decode(element))
 	}
 	return v
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 )
@@ -97,19 +98,25 @@ func (b *bench) printRows(p *program) []row {
 // mapRows add a map of 16 integers to a probe that runs in Lua. A call counts only if its map was read whole.
 func (b *bench) mapRows() []row {
 	inCxx := b.program("loop-maps", func(path string) error { return b.gcc(path, "-O2", "testdata/maps.cc", "-lstdc++") })
+	inRust := b.program("loop-rust", func(path string) error {
+		_, err := b.output("env", "HOME="+os.Getenv("HOME"), "rustc", "--edition", "2021", "-g", "-O", "-o", path, "testdata/maps.rs")
+		return err
+	})
 	calls := (b.calls + 4) / 5
-	mapRow := func(name string, p *program, function, global string) row {
+	mapRow := func(name string, p *program, function, variable string) row {
 		reading := func(expr, sum string) *trial {
 			script := fmt.Sprintf(`local total = agg.sum("total")
 				probe("%s:%s", {"x", %s}, function(e) local n = 0; %s; if n == 408 then total:add(e.x) end end)`, p.path, function, expr, sum)
 			return loop(p, calls).under(b.ours("--no-offload", "-e", script), sumOf(1, calls))
 		}
-		return row{name, extra, reading(`"m=`+global+`"`, "for _, v in pairs(e.m) do n = n + v end"), []*trial{reading("", "n = 408")}, 5}
+		return row{name, extra, reading(`"m=`+variable+`"`, "for _, v in pairs(e.m) do n = n + v end"), []*trial{reading("", "n = 408")}, 5}
 	}
 	return []row{
 		mapRow("map, Go", b.loopInGo(), "main.f", "main.table"),
 		mapRow("map, std::map", inCxx, "f", "tree"),
 		mapRow("map, std::unordered_map", inCxx, "f", "table"),
+		mapRow("map, HashMap", inRust, "maps::f", "maps.table"),
+		mapRow("map, BTreeMap", inRust, "maps::f", "maps.tree"),
 	}
 }
 
