@@ -62,7 +62,7 @@ type mappedFile struct {
 	file  *process.File
 }
 
-// unwinding is an event as a plan.Unwinder and a plan.ObjectNamer.
+// unwinding is an event as a plan.Unwinder.
 type unwinding Event
 
 func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) value.Value {
@@ -73,9 +73,7 @@ func (e *unwinding) Unwind(b *plan.Backtrace, r plan.Record) value.Value {
 	return s.decode(b, r, find)
 }
 
-func (e *unwinding) Symbol(at addr.Runtime) value.Value { return e.SymbolIn(0, at) }
-
-func (e *unwinding) SymbolIn(dynamic, at addr.Runtime) value.Value {
+func (e *unwinding) Symbol(at, dynamic addr.Runtime) value.Value {
 	s := e.point.probe.trace.stacks
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -80,7 +80,7 @@ func (s CaptureRef) absent(fault Fault) value.Value {
 	case Damaged:
 		why = Changed
 	case Unsupported:
-		why = value.Reason{Code: value.CodeUnsupported, Sentence: "this back end cannot read it; --backend bpf reads more"}
+		why = value.Reason{Code: value.CodeUnsupported, Sentence: "this back end cannot read it here; bpf reads more than tracefs, and ptrace more than bpf"}
 		if s.Hidden != "" {
 			why.Sentence = fmt.Sprintf("in %s, which only --backend ptrace can read", s.Hidden)
 		}

@@ -25,8 +25,9 @@ type Backtrace struct {
 type Unwinder interface {
 	// Unwind returns a list of frames whose Stack is set. Its parts are shared: do not change them.
 	Unwind(b *Backtrace, r Record) value.Value
-	// Symbol names the function or the global at an address.
-	Symbol(at addr.Runtime) value.Value
+	// Symbol names the function or the global at an address. Dynamic is the address of the dynamic section of the nearest
+	// object that was loaded at the hit, or 0 if that is not known.
+	Symbol(at, dynamic addr.Runtime) value.Value
 	// FileAt returns the resolver's own description of the file whose code or data is at an address, or nil, and the link
 	// address there.
 	FileAt(at addr.Runtime) (file any, link addr.Link)

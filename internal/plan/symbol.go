@@ -15,12 +15,6 @@ type Symbol struct {
 	Object *CaptureRef
 }
 
-// ObjectNamer is an [Unwinder] that can also name addresses in the libraries that a process may close.
-type ObjectNamer interface {
-	// SymbolIn is Symbol, given the dynamic section of the nearest object that was loaded at the hit.
-	SymbolIn(dynamic, at addr.Runtime) value.Value
-}
-
 // CodeMap says where a process had mapped code up to some moment. Some of that may have been unmapped since.
 type CodeMap interface {
 	// First returns the start of the first mapping, which is usually the program's, or 0.
@@ -42,12 +36,13 @@ func (s Symbol) Decode(r Record) value.Value {
 	case r.Unwinder == nil:
 		return value.Value{Why: value.Reason{Code: value.CodeUnsupported, Sentence: "an address cannot be named without the mappings of its process"}}
 	}
-	if namer, ok := r.Unwinder.(ObjectNamer); ok && s.Object != nil {
-		if dynamic, fault := s.Object.word(r, false); fault == OK {
-			return namer.SymbolIn(addr.Runtime(dynamic), addr.Runtime(word))
+	var dynamic uint64
+	if s.Object != nil {
+		if at, fault := s.Object.word(r, false); fault == OK {
+			dynamic = at
 		}
 	}
-	return r.Unwinder.Symbol(addr.Runtime(word))
+	return r.Unwinder.Symbol(addr.Runtime(word), addr.Runtime(dynamic))
 }
 
 // NeedsMappings reports whether the plan's records can be decoded only with the mappings of their process.

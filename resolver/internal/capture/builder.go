@@ -112,13 +112,15 @@ func (c context) guard(e plan.Expr) plan.Expr {
 // FirstStandIn is the first number of the placeholder registers, which no CPU has. They are replaced before a plan runs.
 const FirstStandIn = 2000
 
+// standInNodes is about the most that replaces one of them, which is the key of a call in Go.
+const standInNodes = 20
+
 var errFull = loc.Absent{Code: value.CodeTruncated, Sentence: "one event cannot hold this much; capture fewer values, or lower max_items"}
 
 var errFrozen = loc.Unsupported(`a dynamic type is not known until the hit; name it in a cast, as in "((T *)p)->x", or "((main.T *)v.data)->x" in Go`)
 
 // Add takes a capture, and returns where to read it.
 func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {
-	nodes := 0
 	var source plan.CaptureRef
 	for _, e := range c.Exprs() {
 		if !plan.Within(e, plan.MaxNodes/8, plan.MaxDepth-8) {
@@ -128,10 +130,10 @@ func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {
 			if r, ok := e.(plan.Reg); ok && r < FirstStandIn && !b.CPU.IsThreadState(arch.Reg(r)) && !b.CPU.KernelShows(arch.Reg(r)) {
 				source.Hidden = b.CPU.RegName(arch.Reg(r))
 			}
-			nodes++
 			return false
 		})
 	}
+	nodes := countNodes(c.Exprs()...)
 	if b.nesting+c.Nesting() > plan.MaxNesting {
 		return source, errTooDeep
 	}
@@ -161,14 +163,22 @@ func (b *Builder) Add(c plan.Capture) (plan.CaptureRef, error) {
 
 // Append takes a capture as the next one, even if an equal one has been taken.
 func (b *Builder) Append(c plan.Capture) plan.CaptureRef {
-	b.Captures = append(b.Captures, c)
-	for _, root := range c.Exprs() {
-		plan.Any(root, func(plan.Expr) bool {
-			b.nodes++
+	b.Captures, b.nodes = append(b.Captures, c), b.nodes+countNodes(c.Exprs()...)
+	return plan.CaptureRef{Capture: len(b.Captures) - 1}
+}
+
+// countNodes returns how many nodes some expressions will have once their stand-ins are replaced.
+func countNodes(roots ...plan.Expr) (nodes int) {
+	for _, root := range roots {
+		plan.Any(root, func(e plan.Expr) bool {
+			if r, ok := e.(plan.Reg); ok && r >= FirstStandIn {
+				nodes += standInNodes
+			}
+			nodes++
 			return false
 		})
 	}
-	return plan.CaptureRef{Capture: len(b.Captures) - 1}
+	return nodes
 }
 
 // left returns how many more captures and nodes the plan may have. A builder of an element must leave some to each walk

@@ -42,7 +42,7 @@ func (b *Builder) withRecheck(x Operand, c context) plan.Shape {
 	switch {
 	case b.Unread:
 		return Missing(errUnread)
-	case !b.fits(checks, 0) || !plan.Within(search, nodes/(checks+1), plan.MaxDepth-8):
+	case !b.fits(checks, 0) || !plan.Within(search, nodes, plan.MaxDepth-8) || countNodes(search) > nodes/(checks+1):
 		return Missing(errFull)
 	}
 	before := b.Append(plan.Capture{From: search, Guess: true})

@@ -12,8 +12,9 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// maxStringRounds bounds the search for the end of a C string, and the comparison of two strings.
-const maxStringRounds = 1 << 14
+// maxStringRounds bounds the search for the end of a C string, and the comparison of two strings. It suffices for the longest wide
+// string that can be captured.
+const maxStringRounds = MaxBytes/2 + 2
 
 // collectionOf returns the collection that x is, or points to.
 func collectionOf(x Operand) (lang.Collection, bool) {
@@ -117,32 +118,42 @@ type stringAt struct {
 	why        error
 }
 
-// textOf returns the string that x is, if it is one.
+// textOf returns the string of bytes that x is, if it is one.
 func textOf(x Operand) (stringAt, bool) {
-	s, ok := elements(x)
-	if x.Slice != nil {
-		s, ok = *x.Slice, true
-	}
+	s, ok := sequenceOf(x)
 	if !ok || !s.Text || !isByte(s.Elem) {
 		return stringAt{}, false
 	}
-	at, inMemory := s.First.Address()
-	if why := cmp.Or(s.Why, s.First.Gone()); why != nil || !inMemory {
-		return stringAt{why: cmp.Or[error](why, loc.Unsupported("the string is not in memory here"))}, true
-	}
-	if s.UntilNUL || s.Length == nil {
-		return stringAt{at: at, length: lengthToNUL(at, s.Length)}, true
-	}
-	return stringAt{at: at, length: s.Length}, true
+	return measured(s), true
 }
 
-// lengthToNUL counts the bytes before the first NUL, up to a size if that is not nil.
-func lengthToNUL(start, size plan.Expr) plan.Expr {
+// sequenceOf is [elements], also for a slice.
+func sequenceOf(x Operand) (lang.Sequence, bool) {
+	if x.Slice != nil {
+		return *x.Slice, true
+	}
+	return elements(x)
+}
+
+// measured returns where a string lies, and how many units it has.
+func measured(s lang.Sequence) stringAt {
+	at, inMemory := s.First.Address()
+	if why := cmp.Or(s.Why, s.First.Gone()); why != nil || !inMemory {
+		return stringAt{why: cmp.Or[error](why, loc.Unsupported("the string is not in memory here"))}
+	}
+	if s.UntilNUL || s.Length == nil {
+		return stringAt{at: at, length: unitsBeforeNUL(at, s.Elem.Size, s.Length)}
+	}
+	return stringAt{at: at, length: s.Length}
+}
+
+// unitsBeforeNUL counts the units of a size at an address, before the first that is 0, and up to a limit if that is not nil.
+func unitsBeforeNUL(start plan.Expr, size int64, limit plan.Expr) plan.Expr {
 	l := plan.Loop{While: plan.Const(1), Rounds: maxStringRounds}
 	at, n := l.Cursor(start), l.Cursor(plan.Const(0))
-	l.When, l.Next[n] = plan.Not(plan.Load{Addr: plan.Combine(plan.Add, at, n), Size: 1}), plan.Plus(n, 1)
-	if size != nil {
-		l.When = plan.If(plan.Combine(plan.Eq, n, l.Cursor(size)), plan.Const(1), l.When)
+	l.When, l.Next[at], l.Next[n] = plan.Not(plan.Load{Addr: at, Size: uint8(size)}), plan.Plus(at, size), plan.Plus(n, 1)
+	if limit != nil {
+		l.When = plan.If(plan.Combine(plan.Eq, n, l.Cursor(limit)), plan.Const(1), l.When)
 	}
 	return plan.Find{Loop: l, Value: n}
 }
@@ -197,15 +208,16 @@ func (ev Evaluator) length(x Operand) (Operand, error) {
 	if p, ok := viewOf(referent(x)).(lang.Pointer); ok && p.Length != nil {
 		return lang.Computed(size, p.Length, nil), nil
 	}
-	if text, ok := textOf(x); ok {
+	s, ok := sequenceOf(x)
+	if ok && s.Text && isTextUnit(s.Elem) {
+		text := measured(s)
 		return lang.Computed(size, text.length, text.why), nil
 	}
-	s, ok := elements(x)
-	if x.Slice != nil {
-		s, ok = *x.Slice, true
-	}
-	if absent, isAbsent := viewOf(contents(x)).(lang.Absent); isAbsent {
-		return lang.Computed(size, nil, absent.Why), nil
+	switch view := viewOf(contents(x)).(type) {
+	case lang.Absent:
+		return lang.Computed(size, nil, view.Why), nil
+	case lang.Tuple:
+		return lang.Computed(size, plan.Const(len(view.Items)), nil), nil
 	}
 	if !ok || s.Length == nil && s.Why == nil {
 		return x, fmt.Errorf("%v has no length; a container, an array or a string has", x.Type)

@@ -112,10 +112,10 @@ struct Lists {
 //> lists if !tracefs
 //  l.points => {{x=1, y=2}, {x=3, y=4}}
 //  l.points[:2].y => {2, 4}
-//  l.aligned => {{n=5}, {n=6}} if !debug
+//  l.aligned => {{n=5}, {n=6}}
 //  l.none => {}
-//  l.forward => {"a", "b", "c"} if !debug
-//  $len(l.forward) => 3 if !debug
+//  l.forward => {"a", "b", "c"}
+//  $len(l.forward) => 3
 //  l.both[:2] => {-1500, -1499}
 //  l.both[2999] => 1499
 //  $len(l.both) => 3000
@@ -172,6 +172,7 @@ struct Sums {
 //> sums
 //  s.four => {1, {}, "two", 99}
 //  s.four.2 => "two"
+//  $len(s.four) => 4
 //  s.maybe => {1, <absent>, 3}
 //  s.level => 1
 //  s.flag => true

@@ -339,6 +339,7 @@ const char16_t unpaired[] = {'a', 0xd800, 'b', 0};
 //  s => "aé€😀"
 //  s[:2] => "aé"
 //  s[1] => 233
+//  $len(s) => 4 if !tracefs
 //  s[:2]:u32 => {97, 233}
 //  s:raw => PTR
 //  name => {first="Zoë", last="K😀"}

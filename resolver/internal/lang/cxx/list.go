@@ -13,6 +13,9 @@ func list(x lang.Operand) lang.View {
 		impl := l.member(x, "_M_impl")
 		sentinel := l.member(impl, "_M_node")
 		return l.ring(nodes{allocator: firstBase(impl.Type), linkWords: 2}, sentinel, "_M_next", "_M_prev", l.word(sentinel, "_M_size"))
+	case x.Is("std::list<"): // that of the old ABI keeps no length
+		impl := l.member(x, "_M_impl")
+		return l.ring(nodes{allocator: firstBase(impl.Type), linkWords: 2}, l.member(impl, "_M_node"), "_M_next", "_M_prev", nil)
 	case x.Is("std::__1::list<"):
 		n := nodes{allocator: l.libcxxAllocator(x, "__node_alloc_", "__size_alloc_"), linkWords: 2}
 		return l.ring(n, l.member(x, "__end_"), "__next_", "__prev_", l.word(x, "__size_", "__size_alloc_.0"))

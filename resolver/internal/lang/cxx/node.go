@@ -38,6 +38,7 @@ func firstBase(t *types.Type) *types.Type {
 // nodeTemplates are the types of the nodes.
 var nodeTemplates = []string{
 	"std::_Rb_tree_node<", "std::_List_node<", "std::_Fwd_list_node<", "std::__detail::_Hash_node<",
+	"std::__cxx1998::_List_node<", "std::__cxx1998::_Fwd_list_node<", // under _GLIBCXX_DEBUG
 	"std::__1::__tree_node<", "std::__1::__list_node<", "std::__1::__forward_list_node<", "std::__1::__hash_node<",
 }
 
