@@ -72,6 +72,8 @@ type context struct {
 	inList bool
 	// tree is set inside a node of a recursive type whose nodes a walk visits.
 	tree *tree
+	// unrolled is set inside the first levels of such a type, as they are captured without a walk.
+	unrolled bool
 	// raw says that no library's type has a view.
 	raw bool
 }

@@ -91,7 +91,7 @@ func isTree(t *types.Type) bool { return countLinks(t) > 0 }
 
 // needsWalk reports whether x is to be captured as a tree. The first nodes of a list are unrolled, which every back end can read.
 func needsWalk(x Operand, c context) bool {
-	if _, inMemory := x.Loc.Address(); !inMemory || c.raw {
+	if _, inMemory := x.Loc.Address(); !inMemory || c.raw || c.unrolled {
 		return false
 	}
 	links := countLinks(x.Type)

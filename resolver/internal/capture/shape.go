@@ -70,7 +70,7 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 		if c.followed > maxFollowed && isRecursive(t.Elem()) && !isTree(t.Elem()) {
 			return nil, errTooDeep
 		}
-		if c.followed > maxFollowed && !isTree(t.Elem()) || isOpaqueReferent(t.Elem()) {
+		if c.followed > maxFollowed && (c.unrolled || !isTree(t.Elem())) || isOpaqueReferent(t.Elem()) {
 			return b.scalar(x, c)
 		}
 		return b.shape(x.Pointee(), c), nil
@@ -83,7 +83,7 @@ func (b *Builder) byKind(x Operand, c context) (plan.Shape, error) {
 		return b.list(s, c)
 	case types.Struct:
 		if needsWalk(x, c) {
-			return b.tree(x, c)
+			return b.treeOrTop(x, c)
 		}
 		return b.object(x, c)
 	}

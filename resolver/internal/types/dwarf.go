@@ -39,6 +39,8 @@ type Hints struct {
 	LongDouble func(*dwarf.Unit) LongDouble
 	// IsBox reports whether a Rust pointer type of this name owns what it points to, and so is shown as that.
 	IsBox func(name string) bool
+	// Libc is the C library that the file uses.
+	Libc Libc
 }
 
 // NewReader returns a Reader of the types in data.
@@ -136,7 +138,7 @@ func number(d dwarf.DIE, attr dwarf.Attr) int64 {
 }
 
 func (r *Reader) read(d dwarf.DIE) *Type {
-	t := &Type{Kind: Opaque, Lang: languageOf(d), Size: number(d, godwarf.AttrByteSize), WordSize: r.cpu.WordSize}
+	t := &Type{Kind: Opaque, Lang: languageOf(d), Size: number(d, godwarf.AttrByteSize), WordSize: r.cpu.WordSize, Libc: r.hints.Libc}
 	switch d.Tag() {
 	case godwarf.TagTypedef, godwarf.TagConstType, godwarf.TagVolatileType, godwarf.TagRestrictType, godwarf.TagAtomicType:
 		*t = *r.Of(d)

@@ -59,7 +59,9 @@ type Type struct {
 	Size int64
 	// WordSize is the size of a pointer in the program that declares a struct.
 	WordSize int
-	Signed   bool
+	// Libc is the C library of that program.
+	Libc   Libc
+	Signed bool
 	// Char marks plain char and char8_t, the elements of strings.
 	Char bool
 	// WideChar marks wchar_t, char16_t and char32_t, the elements of wide strings.

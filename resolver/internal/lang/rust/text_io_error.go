@@ -2,12 +2,11 @@ package rust
 
 import (
 	"fmt"
-	"strings"
-	"syscall"
 
 	"probescript/internal/plan"
 	"probescript/internal/value"
 	"probescript/resolver/internal/lang"
+	"probescript/resolver/internal/lang/libc"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
@@ -57,7 +56,7 @@ func ioErrorText(x lang.Operand) lang.View {
 		case packed.Kind == value.KindAbsent:
 			return packed
 		case tag == tagOs:
-			return value.Value{Kind: value.KindString, Text: osErrorText(int32(packed.Bits >> 32))}
+			return osErrorText(x.Type.Libc, int32(packed.Bits>>32))
 		case tag == tagSimple:
 			return kindText(kinds[packed.Bits>>32])
 		case tag == tagCustom:
@@ -82,18 +81,12 @@ func errorVariants(repr *types.Type) map[string]*types.Type {
 	return held
 }
 
-// osErrorText words an errno as glibc's strerror does. Go's messages are the same, but for the capital of the first letter.
-func osErrorText(code int32) string {
-	text := syscall.Errno(code).Error()
-	switch {
-	case code == 0:
-		text = "Success"
-	case code == 133:
-		text = "Memory page has hardware error"
-	case strings.HasPrefix(text, "errno "):
-		text = fmt.Sprint("Unknown error ", code)
+func osErrorText(library types.Libc, code int32) value.Value {
+	text, ok := libc.Strerror(library, code)
+	if !ok {
+		return value.Value{Why: value.Reason(loc.Unsupported("it is os error %d, and how the program's C library words that is not known", code))}
 	}
-	return fmt.Sprintf("%s%s (os error %d)", strings.ToUpper(text[:1]), text[1:], code)
+	return value.Value{Kind: value.KindString, Text: fmt.Sprintf("%s (os error %d)", text, code)}
 }
 
 func kindText(kind string) value.Value {

@@ -133,7 +133,7 @@ func newImage(file *elffile.File, options debugfile.Options) *Image {
 		return img.data
 	})
 	img.Types = sync.OnceValue(func() *types.Reader {
-		return types.NewReader(file.CPU, img.DWARF(), types.Hints{LongDouble: img.longDouble, IsBox: rust.IsBox})
+		return types.NewReader(file.CPU, img.DWARF(), types.Hints{LongDouble: img.longDouble, IsBox: rust.IsBox, Libc: img.libc()})
 	})
 	img.Symbols = sync.OnceValue(func() []elffile.Symbol {
 		img.DWARF() // it may download a file with more symbols
