@@ -11,7 +11,7 @@ import (
 )
 
 // Reference are the pages whose tables define names, in the order in which help() shows them.
-var Reference = []string{"lua", "specs", "expressions", "outputs", "scripts", "command-line"}
+var Reference = []string{"lua", "specs", "expressions", "values", "outputs", "scripts", "command-line"}
 
 var codeSpan = regexp.MustCompile("`([^`]+)`")
 

@@ -64,7 +64,7 @@ func nth(c lang.Collection, i number) Operand {
 
 // lookUp evaluates m[key]. The hash of a key cannot be computed at the hit, so it compares every key.
 func (ev Evaluator) lookUp(c lang.Collection, node syntax.Node) (Operand, error) {
-	key := referent(*c.Key)
+	key := contents(*c.Key)
 	if key.Type.Kind == types.Int || key.Type.Kind == types.Bool || key.Type.Kind == types.Pointer && !isCString(key.Type) {
 		return ev.lookUpWord(c, key, node)
 	}
@@ -89,19 +89,33 @@ func (ev Evaluator) lookUp(c lang.Collection, node syntax.Node) (Operand, error)
 }
 
 func (ev Evaluator) lookUpWord(c lang.Collection, key Operand, node syntax.Node) (Operand, error) {
-	if _, ok := node.(syntax.String); ok {
-		return key, fmt.Errorf("the keys are of the type %v, and not strings", c.Key.Type)
-	}
-	x, err := ev.eval(node)
+	x, err := ev.keyFor(key.Type, node)
 	if err != nil {
 		return x, err
 	}
-	if x = referent(x); x.Type.Kind != types.Int && x.Type.Kind != types.Bool && x.Type.Kind != types.Pointer {
+	if x = contents(x); x.Type.Kind != types.Int && x.Type.Kind != types.Bool && x.Type.Kind != types.Pointer {
 		return x, fmt.Errorf("the keys are of the type %v, and %v cannot be compared with that", c.Key.Type, x.Type)
 	}
 	own, ownWhy := key.Word()
 	wanted, why := x.Word()
 	return ev.found(c, cmp.Or(ownWhy, why), func(l *plan.Loop) plan.Expr { return plan.Combine(plan.Eq, own, l.Cursor(wanted)) }), nil
+}
+
+// keyFor evaluates the key of a map whose keys are numbers of a type. A string stands for the enumerator of that name.
+func (ev Evaluator) keyFor(t *types.Type, node syntax.Node) (Operand, error) {
+	wanted, isString := node.(syntax.String)
+	if !isString {
+		return ev.eval(node)
+	}
+	for number, name := range t.Enumerators {
+		if name == string(wanted) {
+			return lang.Computed(t, plan.Bits(plan.Const(number), 0, int(8*t.Size), t.Signed), nil), nil
+		}
+	}
+	if len(t.Enumerators) > 0 {
+		return Operand{}, fmt.Errorf("the keys are of the type %v, which has no enumerator %q", t, string(wanted))
+	}
+	return Operand{}, fmt.Errorf("the keys are of the type %v, and not strings", t)
 }
 
 // found is search, unless the keys cannot be compared for a reason.

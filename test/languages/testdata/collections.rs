@@ -31,6 +31,22 @@ fn hashes(one: &HashMap<String, u32>, key: &str, none: &HashMap<u8, u8>, set: &H
     keep((one, key, none, set, big, units, marks, nested));
 }
 
+#[derive(PartialEq, Eq, Hash)]
+#[repr(i8)]
+pub enum Colour { Red = -1, Green = 3, Blue }
+
+//> other_keys
+//  colours["Red"] => 1
+//  colours["Blue"] => 2
+//  colours["Green"] => <absent>
+//  ports[80] => 3
+//  paths => {["/etc"]=4}
+//  paths["/etc"] => 4
+#[inline(never)]
+fn other_keys(colours: &HashMap<Colour, u8>, ports: &BTreeMap<std::num::NonZeroU16, u8>, paths: &HashMap<std::path::PathBuf, u8>) {
+    keep((colours, ports, paths));
+}
+
 //> trees
 //  names => {a=1, b=2}
 //  none => {}
@@ -127,6 +143,7 @@ static RING: Ring = Ring { n: 1, next: &RING };
 fn recursive(list: &List, node: &Node, expr: &Expr, json: &Json, ring: &Ring) { keep((list, node, expr, json, ring)); }
 
 fn main() {
+    other_keys(keep(&[(Colour::Red, 1), (Colour::Blue, 2)].into()), keep(&[(80.try_into().unwrap(), 3)].into()), keep(&[("/etc".into(), 4)].into()));
     let mut big: HashMap<u64, u16> = (0..3000).map(|i| (i, i as u16 / 2)).collect();
     big.retain(|k, _| k % 2 == 0);
     hashes(keep(&[("fig".into(), 3)].into()), keep("fig"), keep(&HashMap::new()), keep(&[-5].into()), keep(&big), keep(&[((), Wide(9))].into()), keep(&[(4, ())].into()), keep(&[("a", [1, 2].into())].into()));
