@@ -20,9 +20,10 @@ func (c *compiler) digest(start int16) {
 		c.ifImm(asm.JGT, asm.R1, last, leave)
 		c.point(asm.R2, c.data())
 		c.emit(asm.Add.Reg(asm.R2, asm.R1), asm.Add.Imm(asm.R1, digestBlock), put(at, asm.R1), get(acc, sum), asm.LoadImm(asm.R3, odd, asm.DWord))
-		for i := int16(0); i < digestBlock; i += 8 { // each step is reversible, so a change to one word always shows
-			c.emit(asm.LoadMem(asm.R1, asm.R2, i, asm.DWord), asm.Xor.Reg(acc, asm.R1), asm.Mul.Reg(acc, asm.R3))
-			c.emit(asm.Mov.Reg(asm.R1, acc), asm.RSh.Imm(asm.R1, 32), asm.Xor.Reg(acc, asm.R1))
+		// Each step is reversible, so a change to one word always shows. The words are mixed apart from the sum, and so in parallel.
+		for i := int16(0); i < digestBlock; i += 8 {
+			c.emit(asm.LoadMem(asm.R1, asm.R2, i, asm.DWord), asm.Mul.Reg(asm.R1, asm.R3), asm.HostTo(asm.BE, asm.R1, asm.DWord))
+			c.emit(asm.Mul.Reg(acc, asm.R3), asm.Add.Reg(acc, asm.R1))
 		}
 		c.emit(put(sum, acc))
 		c.ret(0)

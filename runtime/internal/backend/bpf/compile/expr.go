@@ -101,8 +101,7 @@ func (c *compiler) load(e plan.Load, busy int, failed label) {
 	if c.hasWindows() && c.ahead.Covers(e.Addr) {
 		missed := c.label()
 		c.emit(asm.Mov.Reg(asm.R7, acc))
-		c.inWindow(int32(e.Size), missed)
-		c.emit(asm.LoadMem(acc, asm.R1, 0, sizes[e.Size]))
+		c.emit(asm.LoadMem(acc, asm.R1, c.inWindow(int32(e.Size), missed), sizes[e.Size]))
 		c.jump(done)
 		c.mark(missed)
 		c.emit(asm.Mov.Reg(acc, asm.R7))
