@@ -111,7 +111,7 @@ func (b *Builder) element(of lang.Collection, c context) (w plan.Walked) {
 	if of.Key != nil && (of.KeysRepeat || !isTableKey(*of.Key, w.Key)) {
 		w.Key, w.Item = nil, plan.Struct{Fields: []plan.Field{{Name: "key", Shape: w.Key}, {Name: "value", Shape: w.Item}}}
 	}
-	if of.Identity != nil {
+	if of.Identity != nil && w.Key == nil { // a key tells elements apart too
 		w.Identity = new(b.Append(plan.Capture{From: of.Identity}))
 	}
 	return w
