@@ -14,7 +14,7 @@ func (c *compiler) fill(captures []plan.Capture, cells int16) {
 	n := int16(len(captures))
 	c.zero(cells+8*n, (n+7)&^7)
 	for i, capture := range captures {
-		c.capture(capture, cells+8*int16(i), cells+8*n+int16(i))
+		c.perhaps(func() { c.capture(capture, cells+8*int16(i), cells+8*n+int16(i)) })
 	}
 }
 

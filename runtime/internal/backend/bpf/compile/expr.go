@@ -17,6 +17,9 @@ var (
 	comparisons = map[plan.Op]asm.JumpOp{
 		plan.Eq: asm.JEq, plan.Ne: asm.JNE, plan.LtU: asm.JLT, plan.LtS: asm.JSLT, plan.LeU: asm.JLE, plan.LeS: asm.JSLE,
 	}
+	opposites = map[plan.Op]asm.JumpOp{
+		plan.Eq: asm.JNE, plan.Ne: asm.JEq, plan.LtU: asm.JGE, plan.LtS: asm.JSGE, plan.LeU: asm.JGT, plan.LeS: asm.JSGT,
+	}
 	sizes = map[uint8]asm.Size{1: asm.Byte, 2: asm.Half, 4: asm.Word, 8: asm.DWord}
 )
 
@@ -72,16 +75,15 @@ func (c *compiler) compute(e plan.Expr, busy int, failed label) {
 		c.emit(asm.LSh.Imm(acc, int32(64-e.Shift-e.Bits)), down.Imm(acc, int32(64-e.Bits)))
 	case plan.Select:
 		otherwise := c.label()
-		c.eval(e.If, busy, failed)
-		c.ifImm(asm.JEq, acc, 0, otherwise)
-		c.eval(e.Then, busy, failed)
+		c.unless(e.If, busy, failed, otherwise)
+		c.perhaps(func() { c.eval(e.Then, busy, failed) })
 		c.orElse(otherwise, e.Else, busy, failed)
 	case plan.NonNull:
 		c.eval(e.X, busy, failed)
 		c.failIf(asm.JEq, acc, 0, plan.Null, failed)
 	case plan.Try:
 		otherwise := c.label()
-		c.eval(e.X, busy, otherwise)
+		c.perhaps(func() { c.eval(e.X, busy, otherwise) })
 		c.orElse(otherwise, e.Else, busy, failed)
 	case plan.Find:
 		c.find(e, busy, failed)
@@ -91,6 +93,18 @@ func (c *compiler) compute(e plan.Expr, busy int, failed label) {
 	default:
 		c.fail(plan.Unsupported, failed)
 	}
+}
+
+// unless goes to otherwise if a condition is 0.
+func (c *compiler) unless(condition plan.Expr, busy int, failed, otherwise label) {
+	comparison, _ := condition.(plan.Binary)
+	if opposite, ok := opposites[comparison.Op]; ok {
+		c.operands(comparison, busy, failed)
+		c.ifReg(opposite, acc, asm.R1, otherwise)
+		return
+	}
+	c.eval(condition, busy, failed)
+	c.ifImm(asm.JEq, acc, 0, otherwise)
 }
 
 // load leaves the word at an address in acc.
@@ -120,7 +134,7 @@ func (c *compiler) orElse(otherwise label, e plan.Expr, busy int, failed label) 
 	done := c.label()
 	c.jump(done)
 	c.mark(otherwise)
-	c.eval(e, busy, failed)
+	c.perhaps(func() { c.eval(e, busy, failed) })
 	c.mark(done)
 }
 

@@ -42,7 +42,7 @@ type frame struct {
 func newFrame(start int16, l *plan.Loop, roots []plan.Expr, cells int) frame {
 	n := 8 * int16(l.Cursors())
 	f := frame{start: start, cursors: start + loopCursors, next: start + loopCursors + n}
-	f.memo = newRoundMemo(f.next+n, append(l.Body(), roots...))
+	f.memo = newRoundMemo(f.next+n, l, roots)
 	f.cells = f.memo.at + f.memo.size()
 	f.end = f.cells + int16(cells)
 	return f
@@ -171,11 +171,10 @@ func (c *compiler) round(l *plan.Loop, f frame, busy int, stop label, element fu
 	c.eval(l.While, busy, stop)
 	c.failIf(asm.JEq, acc, 0, plan.Ended, stop)
 	if l.When != nil {
-		c.eval(l.When, busy, stop)
-		c.ifImm(asm.JEq, acc, 0, advance)
+		c.unless(l.When, busy, stop, advance)
 	}
 	c.ahead = ofElement
-	element(stop)
+	c.perhaps(func() { element(stop) })
 	c.ahead = ofLinks
 	c.mark(advance)
 	for i, e := range l.Next {

@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"maps"
+
 	"github.com/cilium/ebpf/asm"
 
 	"probescript/internal/plan"
@@ -16,6 +18,10 @@ type memo struct {
 	cells map[read]int16
 	// updates counts those that come before the expression in hand.
 	updates int
+	// selects says that a Select counts as a read. A loop's own expressions repeat many, and run many times.
+	selects bool
+	// sure has the cells that hold a word on every path to the code in hand. It is kept only in a round, and is otherwise nil.
+	sure map[int16]bool
 }
 
 // read is a Load, a Saved or a Find. One that depends on a slot is another read after each update.
@@ -49,9 +55,14 @@ func (m *memo) counter(most int) (visit func(...plan.Expr)) {
 	return visit
 }
 
-func newRoundMemo(at int16, roots []plan.Expr) memo {
-	m := memo{at: at, cells: map[read]int16{}}
-	m.counter(maxRoundCells)(roots...)
+// newRoundMemo returns the memo of a loop's round, which also evaluates some roots at an element.
+func newRoundMemo(at int16, l *plan.Loop, roots []plan.Expr) memo {
+	m := memo{at: at, cells: map[read]int16{}, selects: true}
+	visit := m.counter(maxRoundCells)
+	visit(l.Body()...)
+	m.selects = false
+	visit(roots...)
+	m.selects = true
 	return m
 }
 
@@ -75,7 +86,7 @@ func (m memo) read(e plan.Expr) (read, bool) {
 	if m.updates > 0 && plan.IsRead(e) && plan.Any(e, isSaved) {
 		return read{e, m.updates}, true
 	}
-	if plan.IsRead(e) {
+	if _, isSelect := e.(plan.Select); plan.IsRead(e) || isSelect && m.selects {
 		return read{e, 0}, true
 	}
 	return read{}, false
@@ -96,15 +107,31 @@ func (m memo) statesSize() int16 { return int16(len(m.cells)+7) &^ 7 }
 func (m memo) size() int16       { return m.statesSize() + 8*int16(len(m.cells)) }
 
 // forgetMemo has each read made again.
-func (c *compiler) forgetMemo() { c.zero(c.memo.at, c.memo.statesSize()) }
+func (c *compiler) forgetMemo() {
+	c.zero(c.memo.at, c.memo.statesSize())
+	if c.inRound {
+		c.memo.sure = map[int16]bool{}
+	}
+}
+
+// perhaps emits code that not every path runs to its end, so the reads that it makes are not sure afterwards.
+func (c *compiler) perhaps(emit func()) {
+	before := maps.Clone(c.memo.sure)
+	emit()
+	maps.DeleteFunc(c.memo.sure, func(cell int16, _ bool) bool { return !before[cell] })
+}
 
 // once evaluates a read by compute, unless its cell has the outcome already.
 func (c *compiler) once(cell int16, failed label, compute func(failed label)) {
 	state, word := c.memo.at+cell, c.memo.at+c.memo.statesSize()+8*cell
+	if c.memo.sure[cell] {
+		c.emit(get(acc, word))
+		return
+	}
 	faulted, known := c.label(), c.label()
 	c.emit(asm.LoadMem(why, scratch, state, asm.Byte))
 	c.ifImm(asm.JNE, why, 0, known)
-	compute(faulted)
+	c.perhaps(func() { compute(faulted) })
 	c.emit(put(word, acc), asm.Mov.Imm(why, int32(plan.OK)))
 	c.mark(faulted)
 	c.emit(asm.Add.Imm(why, 1), asm.StoreMem(scratch, state, why, asm.Byte))
@@ -112,4 +139,7 @@ func (c *compiler) once(cell int16, failed label, compute func(failed label)) {
 	c.emit(asm.LoadMem(why, scratch, state, asm.Byte), asm.Sub.Imm(why, 1))
 	c.ifImm(asm.JNE, why, int32(plan.OK), failed)
 	c.emit(get(acc, word))
+	if c.memo.sure != nil {
+		c.memo.sure[cell] = true
+	}
 }
