@@ -4,7 +4,8 @@
 // (moved.go). One that hashes its code aborts (selfcheck.go). In both cases a BPF program stops the process at the last
 // moment, the guard puts the instructions back in its memory (memory.go) and lets it go on, and the points that it then
 // misses get a bound. A copy at another address is mended when a thread traps there (copied.go), or else when the trace
-// ends (sweep.go). What else a program can do to its code is answered in code_changes.go. If the tracer is killed while a process waits, a helper takes over (watchdog.go).
+// ends (sweep.go). What else a program can do to its code is answered in code_changes.go. If the tracer is killed while a
+// process waits, a helper takes over (watchdog.go).
 package textguard
 
 import (
@@ -68,13 +69,15 @@ func (g *Guard) Unwatched() error {
 	if g.remaps != nil || g.unwatched != nil {
 		return g.unwatched
 	}
-	var err error
-	if g.remaps, err = bpf.WatchRemaps(g.handle); err != nil {
+	var starting sync.WaitGroup
+	starting.Go(g.startWatchdog) // which waits for an exec
+	remaps, err := bpf.WatchRemaps(g.handle)
+	starting.Wait()
+	if g.remaps = remaps; err != nil {
 		g.unwatched = errors.New("to watch for that takes BPF and Linux 6.1")
 		g.config.Explain("a program that moves its own code cannot be watched for: " + err.Error())
 		return g.unwatched
 	}
-	g.startWatchdog()
 	g.watchdog.tell(remapsSubject, g.remaps.Unanswered().FD())
 	return nil
 }
