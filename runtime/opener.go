@@ -75,6 +75,15 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 	if d.Blocks {
 		deliver = o.queue.Force
 	}
+	var text *textguard.Guard
+	var watching sync.WaitGroup
+	if d.Uprobes {
+		text = o.newTextGuard()
+	}
+	// The guard's programs take as long to load as the back end to open. Without root the back end may well fail.
+	if text != nil && os.Geteuid() == 0 && slices.ContainsFunc(probes, func(p *Probe) bool { return !p.inKernel() }) {
+		watching.Go(func() { _ = text.Unwatched() }) // it explains why
+	}
 	opened, err := d.Open(backend.Config{
 		Everyone: !o.scope.limited, Buffer: o.buffer, Lossless: lossless,
 		Bulky:   slices.ContainsFunc(probes, (*Probe).copiesStacks) || lossless && slices.ContainsFunc(probes, (*Probe).inKernel),
@@ -83,12 +92,12 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 		Changed: func(c backend.Change) { o.scope.tracker.Notice(c.PID, c.Parent, c.Exec) },
 		Hold:    func(pid int) bool { return o.mappings.hold(o.scope.tracker, pid) },
 	})
+	watching.Wait()
+	if err != nil && text != nil {
+		err = errors.Join(err, text.Close())
+	}
 	if err != nil {
 		return err
-	}
-	var text *textguard.Guard
-	if d.Uprobes {
-		text = o.newTextGuard()
 	}
 	o.backend.adopt(d, opened, text)
 	o.sweeper.Go(cleanup.Sweep)
