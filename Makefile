@@ -19,7 +19,7 @@ TEST := CGO_ENABLED=0 go test -count=1 -vet=off
 # GOFLAGS may switch off the record of the commit, and go fails where git refuses a checkout.
 IN_GIT = $(shell test -e .git && git rev-parse HEAD >/dev/null 2>&1 && echo true || echo false)
 
-.PHONY: build dist install demo test test-dist test-race test-toolchains fuzz test-vm test-vm-full lint bench clean
+.PHONY: build dist install demo test test-stress test-dist test-race test-toolchains fuzz test-vm test-vm-full lint bench clean
 
 # The command, as one static binary.
 build:
@@ -44,7 +44,12 @@ demo: build
 test:
 	@sh .ci/install test
 	$(if $(SUDO),@echo 'Not root: most tests that place probes will skip. To run them: sudo -E env "PATH=$$PATH" make test')
-	$(TEST) -p 2 -timeout 10m $$(go list ./... | grep -v '/tools/dist$$')
+	$(TEST) -p 2 -timeout 10m $$(go list ./... | grep -Ev '/(tools/dist|test/endings|test/hostile)$$')
+
+# Overload, each way that a trace ends, and damaged or oversized input.
+test-stress:
+	@sh .ci/install test
+	$(TEST) -p 2 -timeout 10m ./test/endings ./test/hostile
 
 # The packages, the man page and the completions. These tests build the command anew for each CPU.
 test-dist:
