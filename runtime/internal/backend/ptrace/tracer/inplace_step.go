@@ -1,6 +1,7 @@
 package tracer
 
 import (
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -100,12 +101,21 @@ func (t *tracer) runUntilTrap(th *thread, op int) (signal unix.Signal, alive boo
 	return signal, alive
 }
 
-// resendTrap makes a SIGTRAP that was intercepted during a step pending again.
+// The values of si_code for a signal from kill and from tgkill.
+const byKill, byTgkill = 0, -6
+
+// resendTrap makes a SIGTRAP that was intercepted during a step pending again. A step unblocks that signal, so a thread can
+// take one that was sent to its process, and that only another thread accepts.
 func (th *thread) resendTrap() {
-	if th.interceptedTrap != nil {
-		th.resend(*th.interceptedTrap)
-		th.interceptedTrap = nil
+	switch info := th.interceptedTrap; {
+	case info == nil:
+	case info.code != byTgkill && th.blocksTrap():
+		th.resentTrap = info
+		_ = unix.Kill(th.pid, unix.SIGTRAP)
+	default:
+		th.resend(*info)
 	}
+	th.interceptedTrap = nil
 }
 
 // resend makes a signal pending again, because it cannot be delivered at the thread's present stop.
@@ -116,7 +126,11 @@ func (th *thread) resend(info siginfo) {
 
 // restoreSender gives a resent signal its original siginfo, just before it is delivered.
 func (th *thread) restoreSender(info *siginfo) {
-	const byTgkill = -6 // SI_TKILL
+	if first := th.resentTrap; first != nil && info.signal == first.signal && info.code == byKill && int(int32(info.address)) == os.Getpid() {
+		*info, th.resentTrap = *first, nil // si_pid lies where si_addr does.
+		ptraceValue(th, unix.PTRACE_SETSIGINFO, info)
+		return
+	}
 	i := slices.IndexFunc(th.resent, func(first siginfo) bool { return first.signal == info.signal })
 	if i >= 0 && info.code == byTgkill {
 		*info = th.resent[i]

@@ -49,6 +49,8 @@ type process struct {
 	ignoresSignals bool
 	// ignoredAt is when one of its threads last stopped with a signal that it ignores.
 	ignoredAt time.Time
+	// resentTrap is the original siginfo of a SIGTRAP that the tracer has sent it again.
+	resentTrap *siginfo
 }
 
 func (t *tracer) newProcess(pid int, s *addressSpace) *process {
