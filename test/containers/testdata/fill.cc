@@ -119,6 +119,6 @@ int main(int, char **argv)
 		print("set_tree", all.ordered, "-"), print("set_hash", all.unordered, "-");
 		print("list_double", all.twice, item(all.twice, i)), print("list_single", all.once, item(all.once, i));
 		print("list_deque", all.ends, item(all.ends, i)), print("map_strings", all.strings, value(all.strings, text(key)));
-		print("list_vector", all.keys, item(all.keys, i));
+		print("list_vector", all.keys, present ? item(all.keys, i) : "unreadable"); // as past the end of an array
 	}
 }
