@@ -4,7 +4,9 @@ package plan
 // So a Shared loop reads aligned windows of memory into a direct-mapped cache, which it empties when it starts. A window lies
 // within one page.
 const (
-	WindowSize, Windows = 512, 8
+	// WindowSize is in bytes, and Windows counts them.
+	WindowSize = 512
+	Windows    = 8
 	// MaxFromWindow is the longest capture of bytes that is served from a window.
 	MaxFromWindow = 256
 )

@@ -7,6 +7,7 @@ import (
 
 	"probescript/internal/addr"
 	ct "probescript/resolver/internal/capture/capturetest"
+	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/types"
 )
 
@@ -21,6 +22,7 @@ func TestSpeculativeCapture(t *testing.T) {
 	const text, lastWord = ct.Object + 16, ct.PageSize - 8
 	object := ct.Words(1, ct.Heap) + "abc"
 	ct.Run(t, []ct.Case{
+		{Name: "the type of one that is optimized out", Type: empty, Loc: loc.Nowhere(loc.OptimizedOut("it is gone")), Expr: "$type(x)", Want: "<optimized_out>"},
 		{Name: "the first 64 bytes", Type: empty, Descriptors: holding(spread), Object: object, Heap: strings.Repeat(ct.Words(7), 9), Want: `{type="T", value={near=7, far=<unsupported>}}`},
 		{Name: "two leading strings", Type: empty, Descriptors: holding(three), Object: object, Heap: ct.Words(text, 1, text, 2, text, 3), Want: `{type="T", value={a="a", b="ab", c=<unsupported>}}`},
 		{Name: "at the end of a mapping", Type: empty, Descriptors: holding(ct.Long), Object: ct.Words(1, ct.Heap+lastWord), Heap: strings.Repeat("\x00", lastWord) + ct.Words(7), Want: `{type="T", value=7}`},

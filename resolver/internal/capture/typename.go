@@ -43,8 +43,9 @@ func hasDynamicType(x Operand) bool {
 	switch viewOf(x).(type) {
 	case lang.Dynamic, lang.TraitObject:
 		return true
-	case lang.Absent: // a trait object that has lost a word
-		return x.Type.Lang == types.Rust
+	case lang.Absent: // an interface or a trait object that has lost a word
+		_, isInterface := viewOf(lang.InMemory(x.Type, plan.Reg(0))).(lang.Dynamic)
+		return isInterface || x.Type.Lang == types.Rust
 	}
 	return x.Type.HasVtable()
 }
