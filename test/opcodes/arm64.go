@@ -30,7 +30,7 @@ func arm64Instructions() (all []instruction) {
 	for _, text := range strings.FieldsFunc(arm64Forms, func(r rune) bool { return r == ';' || r == '\n' }) {
 		all = append(all, instruction{text: strings.TrimSpace(text), valid: true})
 	}
-	for _, text := range []string{"paciasp", "pacibsp", "pacia1716", "autiasp", "pacia x0, x1", "mrs x0, cntvct_el0"} {
+	for _, text := range []string{"paciasp", "pacibsp", "pacib1716", "autibsp", "pacib x0, x1", "mrs x0, cntvct_el0"} {
 		all = append(all, instruction{text: text, valid: true, unsteady: true})
 	}
 	random, seen := rand.New(rand.NewPCG(1, 2)), map[string]bool{}

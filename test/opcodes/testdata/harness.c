@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -118,6 +120,12 @@ int main(void)
 {
 	static char stack[1 << 17];
 	alarm(300);
+#ifdef __aarch64__
+	// A pointer without a signature would pass ldraa or retaa in one run of 128, since the keys are random. So the A keys are
+	// switched off, and not by a function that may have signed its return address with one.
+	asm volatile("mov x0, %0; mov x1, %1; mov x2, 0; mov x3, 0; mov x4, 0; mov x8, %2; svc 0"
+		: : "i"(PR_PAC_SET_ENABLED_KEYS), "i"(PR_PAC_APIAKEY | PR_PAC_APDAKEY), "i"(SYS_prctl) : "x0", "x1", "x2", "x3", "x4", "x8");
+#endif
 	sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, 0);
 	const int signals[] = {SIGILL, SIGSEGV, SIGBUS, SIGFPE, SIGTRAP};
 	for (int i = 0; i < 5; i++)
