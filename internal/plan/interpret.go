@@ -136,10 +136,12 @@ func (in interpreter) fill(captures []Capture, data []byte, cells, used int) int
 		if c.Fresh {
 			in.forget()
 		}
-		switch c.Kind {
-		case Word:
+		switch {
+		case c.Kind == Word && c.Fresh:
+			cell, fault = in.freshWord(c, captures[i+1:])
+		case c.Kind == Word:
 			cell, fault = in.eval(c.From)
-		case Elements:
+		case c.Kind == Elements:
 			n, fault = in.walk(c, data, used)
 		default:
 			n, fault = in.copy(c, data[used:])

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"encoding/binary"
 )
 
@@ -95,22 +94,6 @@ func (in interpreter) search(f *Find) (outcome SlotValue) {
 		outcome.Fault = Absent
 	}
 	return outcome
-}
-
-// walk takes a capture of the kind Elements into a record, from the offset start. It returns how many bytes it keeps.
-func (in interpreter) walk(c Capture, data []byte, start int) (int, Fault) {
-	rounds := in.run.rounds
-	n, fault := in.pass(c, data, start)
-	if !c.Walk.Twice {
-		return n, fault
-	}
-	first := bytes.Clone(data[start : start+n])
-	in.run.rounds = rounds
-	in.forget()
-	if n, again := in.pass(c, data, start); again != fault || !bytes.Equal(first, data[start:start+n]) {
-		return 0, Damaged
-	}
-	return n, fault
 }
 
 // pass is walk, for one time through the loop.
