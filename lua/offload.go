@@ -24,6 +24,7 @@ type offloadPolicy struct {
 	probes   *probeTable
 	out      *output.Streams
 	explains bool // --explain
+	tables   lentTables
 
 	attaching *probe        // the probe that is being made, which is not yet in the table
 	hazards   *orderHazards // computed when first needed after a review; while it is nil, nothing runs in the kernel
@@ -67,33 +68,52 @@ func (o *offloadPolicy) whileAttaching(p *probe, attach func()) {
 }
 
 // compile implements plan.Offloader.Compile.
-func (o *offloadPolicy) compile(placed *runtime.Probe, site *resolver.Site, point *plan.Point) plan.Step {
-	p := cmp.Or(o.probes.attached[placed], o.attaching)
-	if p == nil || p.handler == nil {
-		return nil
+func (o *offloadPolicy) compile(batch []*plan.Placing[runtime.Probe, resolver.Site]) {
+	batch = slices.DeleteFunc(slices.Clone(batch), func(at *plan.Placing[runtime.Probe, resolver.Site]) bool {
+		p := o.owner(at.Probe)
+		return p == nil || p.handler == nil
+	})
+	jobs, owners := make([]offload.Job, len(batch)), make([]*probe, len(batch))
+	for i, at := range batch {
+		owners[i] = o.owner(at.Probe)
+		jobs[i] = offload.Job{
+			Handler: owners[i].handler, Point: at.Point, Began: at.Began,
+			Constant: func(name string) lua.LValue { return scalar.ToLua(siteField(at.Probe, at.Site, name)) },
+			Shared:   o.currentHazards().forAggregation,
+		}
 	}
+	results := slices.Repeat([]offload.Result{{Obstacle: o.currentHazards().forAllHandlers()}}, len(jobs))
+	if len(jobs) > 0 && results[0].Obstacle == "" {
+		results = o.compileJobs(jobs, owners)
+	}
+	for i, at := range batch {
+		o.enter(owners[i], at.Probe.Name, results[i])
+		if at.Handler = results[i].Steps; results[i].Shares {
+			at.Store = o.tables.share(owners[i])
+		}
+	}
+}
+
+// owner returns the script's probe for one of the trace, or nil.
+func (o *offloadPolicy) owner(placed *runtime.Probe) *probe {
+	return cmp.Or(o.probes.attached[placed], o.attaching)
+}
+
+// enter notes and explains what has become of a probe's handler at one point.
+func (o *offloadPolicy) enter(p *probe, name string, result offload.Result) {
 	if p.offloaded == nil {
 		p.offloaded = new(offloaded)
 	}
-	result := offload.Result{Obstacle: o.currentHazards().forAllHandlers()}
-	if result.Obstacle == "" {
-		result = o.compiler.Compile(offload.Job{
-			Handler: p.handler, Point: point,
-			Constant: func(name string) lua.LValue { return scalar.ToLua(siteField(placed, site, name)) },
-			Shared:   o.currentHazards().forAggregation,
-		})
-	}
 	switch {
 	case result.Steps == nil:
-		o.explain(p, placed.Name, "the handler runs in Lua: "+result.Obstacle)
-		return nil
+		o.explain(p, name, "the handler runs in Lua: "+result.Obstacle)
+		return
 	case result.Obstacle != "":
-		o.explain(p, placed.Name, "the kernel drops the hits for which the handler does nothing, and the rest runs in Lua: "+result.Obstacle)
+		o.explain(p, name, "the kernel drops the hits for which the handler does nothing, and the rest runs in Lua: "+result.Obstacle)
 	default:
-		o.explain(p, placed.Name, "all of the handler runs in the kernel")
+		o.explain(p, name, "all of the handler runs in the kernel")
 	}
 	p.offloaded.results = append(p.offloaded.results, result)
-	return result.Steps
 }
 
 // explain prints a decision for --explain, once for each probe.
@@ -166,8 +186,8 @@ func (o *offloadPolicy) recallUnsafe() {
 // recall makes a probe's handler run in Lua from now on.
 func (o *offloadPolicy) recall(p *probe, why string) {
 	if p.offloaded != nil {
-		o.hooks.Recall(p.Probe)
 		o.explain(p, p.Name, "from now on the handler runs in Lua: "+why)
 		p.offloaded = nil
+		o.hooks.Recall(p.Probe)
 	}
 }

@@ -25,6 +25,7 @@ func (s *session) run(a args) int {
 		a.fail(`run() has no command; give one, as in run("./tst", "2"), or after -- on the command line`)
 	}
 	s.checkMayBlock(a)
+	defer s.offload.recallTables("run() has returned, and the script may use its tables")
 	if err := s.start(argv); err != nil {
 		if len(argv) == 1 && strings.Contains(argv[0], " ") {
 			err = fmt.Errorf(`%w; no shell is involved, so give each word apart, as in run("ls", "-l")`, err)
@@ -55,6 +56,7 @@ func (s *session) wait(a args) int {
 		span = a.seconds(1)
 	}
 	s.checkMayBlock(a)
+	defer s.offload.recallTables("wait() has returned, and the script may use its tables")
 	if err := s.goLive(); err != nil {
 		a.raise(s.probes.attribute(a.place(), err))
 	}

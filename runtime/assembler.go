@@ -18,6 +18,7 @@ type assembler struct {
 	queue      *queue.Queue
 	scope      *scope
 	collector  *collector
+	offloader  *offloader
 	overwrites *overwrites
 
 	lent     Event // for the probes that borrow
@@ -76,6 +77,10 @@ func (a *assembler) take(hit *backend.Hit) *Event {
 		return nil
 	}
 	a.scope.claim(hit)
+	if pt.probe.hasStore { // the hit comes after all that changed the store
+		a.offloader.recallStore()
+		a.latest = max(a.latest, a.offloader.storeTime)
+	}
 	a.collector.mergeBefore(hit.Time)
 	a.latest = max(a.latest, hit.Time)
 	e := &a.lent

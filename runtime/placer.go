@@ -24,6 +24,8 @@ type placer struct {
 	// placed is told of each batch of probes, with the time at which they began to be attached.
 	placed func(probes []*Probe, began uint64)
 
+	// started says that some probes have been placed.
+	started bool
 	// following says that the back end confines its probes, and has been given the traced processes.
 	following bool
 }
@@ -55,6 +57,9 @@ func (pl *placer) place(probes []*Probe) error {
 		return err
 	}
 	began := perf.Now()
+	if !pl.started {
+		pl.offloader.began = began
+	}
 	points, err := pl.attachOrRecall(probes)
 	if err != nil {
 		return pl.blame(probes, err)
@@ -76,6 +81,7 @@ func (pl *placer) place(probes []*Probe) error {
 	if text := pl.backend.text; text != nil {
 		text.Survey()
 	}
+	pl.started = true
 	pl.placed(probes, began)
 	return nil
 }
@@ -179,7 +185,9 @@ func (pl *placer) closeBackend() error {
 	if !pl.backend.isOpen() {
 		return nil
 	}
-	err := errors.Join(pl.remove(pl.table.probes), pl.backend.close())
+	err := pl.remove(pl.table.probes)
+	pl.offloader.recallStore()
+	err = errors.Join(err, pl.backend.close())
 	pl.following = false
 	pl.mappings.takeChanges()
 	return err

@@ -46,11 +46,15 @@ func (pl *placer) attach(probes []*Probe, withHandlers bool) ([]*point, error) {
 		points[pt.ID-first].probe.mayMiss(pt.Name + " shares an instruction with a breakpoint that may be a debugger's")
 	}
 	pl.table.points = append(pl.table.points, make([]*point, len(points))...)
+	if withHandlers {
+		ordered := make([]*point, len(arranged.Order))
+		for i, pt := range arranged.Order {
+			ordered[i] = points[pt.ID-first]
+		}
+		pl.offloader.addHandlers(ordered)
+	}
 	batch := make([]backend.Point, len(arranged.Order))
 	for i, pt := range arranged.Order {
-		if withHandlers {
-			pl.offloader.addHandler(points[pt.ID-first])
-		}
 		batch[i] = pt.Point
 	}
 	if err := pl.backend.attach(batch, arranged.Refused); err != nil || len(arranged.Refused) == 0 {

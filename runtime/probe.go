@@ -46,6 +46,8 @@ type Probe struct {
 	// id is the backend.Point.Probe of its points, once it has had any.
 	id       *backend.PointID
 	recalled bool
+	// hasStore says that its handler has shared the trace's plan.Store.
+	hasStore bool
 }
 
 // ProbeError says which probe could not be placed.
@@ -146,6 +148,9 @@ func (p *Probe) needsMappings() bool {
 // Detach removes the probe, and drops its events that have not been taken. To detach twice does no harm.
 func (p *Probe) Detach() error {
 	defer p.trace.table.forget(p)
+	if p.hasStore { // the hits that have changed it cannot be dropped
+		p.trace.offloader.settleStore()
+	}
 	return p.trace.placer.remove([]*Probe{p})
 }
 

@@ -89,7 +89,7 @@ func newTrace(config Config, wanted *backend.Driver) *Trace {
 	t.mappings = &mappings{notes: t.notes}
 	t.scope = &scope{notes: t.notes, table: t.table, backend: t.backend, mappings: t.mappings, programless: map[int]bool{}}
 	t.collector = &collector{notes: t.notes, table: t.table, queue: t.queue, backend: t.backend}
-	t.offloader = &offloader{backend: t.backend, collector: t.collector}
+	t.offloader = &offloader{backend: t.backend, table: t.table, collector: t.collector}
 	t.overwrites = &overwrites{notes: t.notes, table: t.table, backend: t.backend, phase: &t.phase}
 	t.stacks = &stacks{scope: t.scope, mappings: t.mappings, backend: t.backend, resolver: config.Resolver}
 	t.opener = &opener{
@@ -105,14 +105,16 @@ func newTrace(config Config, wanted *backend.Driver) *Trace {
 		placer: t.placer, overwrites: t.overwrites, stacks: t.stacks, resolver: config.Resolver, phase: &t.phase,
 	}
 	t.assembler = &assembler{
-		table: t.table, queue: t.queue, scope: t.scope, collector: t.collector, overwrites: t.overwrites, calls: newCalls(buffer),
+		table: t.table, queue: t.queue, scope: t.scope, collector: t.collector, offloader: t.offloader, overwrites: t.overwrites,
+		calls: newCalls(buffer),
 	}
 	t.meter = &meter{
 		notes: t.notes, table: t.table, queue: t.queue, scope: t.scope, backend: t.backend,
 		measure: func(d *backend.Driver) (hitcost.Costs, error) { return hitcost.Measure(d.Open) },
 	}
 	if o := *private.Of(&config); o != nil {
-		t.offloader.compile, o.Recall, o.Collect = o.Compile, t.offloader.recall, t.assembler.catchUp
+		t.offloader.compile = o.Compile
+		o.Recall, o.RecallStore, o.Collect = t.offloader.recall, t.offloader.settleStore, t.assembler.catchUp
 	}
 	return t
 }

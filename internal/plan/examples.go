@@ -35,8 +35,8 @@ func ExampleCaptures(pointer Reg) []Capture {
 	return all
 }
 
-// ExampleHandler returns a handler with each kind of step. If bit 3 of the word at pointer is 0, it sends the hit. Otherwise it
-// tallies it under e and the first 8 bytes there, and sums that word.
+// ExampleHandler returns a handler with each kind of step that needs no store. If bit 3 of the word at pointer is 0, it sends
+// the hit. Otherwise it tallies it under e and the first 8 bytes there, and sums that word.
 func ExampleHandler(pointer Reg, e Expr) Step {
 	const word, fault, length, bytes Var = 0, 1, 2, 3
 	return &Let{word, Load{pointer, 8}, &Take{Capture{Kind: Bytes, From: pointer, Len: Const(8), Max: 12}, fault, &Test{
@@ -44,4 +44,15 @@ func ExampleHandler(pointer Reg, e Expr) Step {
 		Then: &Tally{Key: []Expr{e, fault, length, bytes}, Sums: []Sum{{word, true}}},
 		Else: &Send{},
 	}}}
+}
+
+// ExampleStoreHandler returns a handler with each kind of step that uses a store. Its key is the low byte of the word at pointer.
+// It adds that word to the key's item, or deletes the item if the word is negative, and tallies the hit under the earlier item. It
+// sends the hit if the word is 0.
+func ExampleStoreHandler(pointer Reg, store *Store) Step {
+	const word, time, tag, earlier Var = 0, 1, 2, 3
+	key := []Expr{Const(0), Extract{word, 0, 8, false}}
+	leaf := func(put Put) Step { return &Tally{Key: []Expr{tag, earlier}, Puts: []Put{put}} }
+	change := &Test{Binary{LtS, word, Const(0)}, leaf(Put{Key: key}), leaf(Put{key, Const(1), Binary{Add, earlier, word}})}
+	return &Share{store, &Let{word, Load{pointer, 8}, &Hold{Now{}, time, &Get{key, tag, &Test{word, change, &Send{}}}}}}
 }

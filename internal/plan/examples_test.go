@@ -53,9 +53,11 @@ func TestEveryNodeHasAnExample(t *testing.T) {
 		}
 	}
 	var steps []Step
-	Steps(ExampleHandler(0, Const(1)), func(s Step) { steps = append(steps, s) })
+	for _, handler := range []Step{ExampleHandler(0, Const(1)), ExampleStoreHandler(0, &Store{})} {
+		Steps(handler, func(s Step) { steps = append(steps, s) })
+	}
 	if got, want := typeNames(steps), receivers(t, "mapParts"); !slices.Equal(got, want) {
-		t.Errorf("ExampleHandler has %v; the steps are %v", got, want)
+		t.Errorf("the example handlers have %v; the steps are %v", got, want)
 	}
 }
 

@@ -24,6 +24,8 @@ type HandlerState struct {
 	Totals []Total
 	// Room, unless it is 0, bounds the Totals.
 	Room int
+	// Store is needed by a handler that begins with a [Share]. The probes that share it have the same one.
+	Store *StoreState
 }
 
 // Total is the hits that one Tally has counted under one key.
@@ -58,11 +60,24 @@ func (in interpreter) sends(step Step) bool {
 			if step = s.Else; word != 0 {
 				step = s.Then
 			}
+		case *Share:
+			state.Store.Recalled = state.Store.Recalled || in.sends(s.Then)
+			return state.Store.Recalled
+		case *Hold:
+			if !in.hold(s, state.Store) {
+				return true
+			}
+			step = s.Then
+		case *Get:
+			if !in.get(s, state.Store) {
+				return true
+			}
+			step = s.Then
 		case *Send:
 			state.Recalled = s.Final
 			return true
 		case *Tally:
-			return !in.tally(s, state)
+			return !in.commit(s, state)
 		default:
 			panic(fmt.Sprintf("the interpreter has no case for a %T", step))
 		}
@@ -86,13 +101,9 @@ func (in interpreter) take(t *Take) {
 
 // tally counts the hit. It reports false after a fault, or if there is no room for the key.
 func (in interpreter) tally(t *Tally, state *HandlerState) bool {
-	var words []uint64
-	for _, e := range StepExprs(t) {
-		word, fault := in.eval(e)
-		if fault != OK {
-			return false
-		}
-		words = append(words, word)
+	words, ok := in.evalAll(StepExprs(&Tally{Key: t.Key, Sums: t.Sums}))
+	if !ok {
+		return false
 	}
 	key, amounts := words[:len(t.Key)], words[len(t.Key):]
 	i := slices.IndexFunc(state.Totals, func(total Total) bool { return total.Tally == t && slices.Equal(total.Key, key) })

@@ -46,10 +46,12 @@ type (
 		Final bool
 	}
 
-	// Tally counts the hit under a key, and makes no record. If there is no room for the key, the hit is sent.
+	// Tally counts the hit under a key, and makes no record. If there is no room for a key, the hit is sent.
 	Tally struct {
 		Key  []Expr
 		Sums []Sum
+		// Puts change the store, under different keys. They are all made if the hit is counted, and otherwise none is.
+		Puts []Put
 		// Merge takes the hits of a key, on the trace's goroutine. It is nil where the handler does nothing.
 		Merge func(*Tallied)
 	}

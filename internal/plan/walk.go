@@ -36,12 +36,12 @@ func (s *Test) mapParts(expr func(Expr) Expr, next func(Step) Step) Step {
 func (s *Send) mapParts(func(Expr) Expr, func(Step) Step) Step { return &Send{s.Final} }
 
 func (s *Tally) mapParts(expr func(Expr) Expr, _ func(Step) Step) Step {
-	mapped := &Tally{Merge: s.Merge}
-	for _, e := range s.Key {
-		mapped.Key = append(mapped.Key, expr(e))
-	}
+	mapped := &Tally{Merge: s.Merge, Key: mapEach(s.Key, expr)}
 	for _, sum := range s.Sums {
 		mapped.Sums = append(mapped.Sums, Sum{expr(sum.Value), sum.Extremes})
+	}
+	for _, put := range s.Puts {
+		mapped.Puts = append(mapped.Puts, put.mapExprs(expr))
 	}
 	return mapped
 }

@@ -17,6 +17,8 @@ type Assignments struct {
 	upvalues map[*lua.FunctionProto][]*History
 	cells    map[*lua.Upvalue]*History
 	globals  map[string]*History
+	// globalUses has the uses of the globals, where globals has their assignments.
+	globalUses map[string]*History
 	// escaped are the libraries whose table some code gets a reference to, and so could change.
 	escaped map[string]bool
 	// anyGlobal and anyVariable say that some code could assign those without naming them, and anyMethod that it could
@@ -24,6 +26,8 @@ type Assignments struct {
 	anyGlobal, anyVariable, anyMethod bool
 	// anyHandler says that some code names on_event, or could load code that does.
 	anyHandler bool
+	// anyLoader says that some code could load more.
+	anyLoader bool
 }
 
 // History is how a variable is assigned, apart from a local's declaration.
@@ -34,6 +38,8 @@ type History struct {
 	once bool
 	// anytime says that it may be assigned at any other time.
 	anytime bool
+	// constructed says that its first value is a new table, and passed that some code reads it other than to index it.
+	constructed, passed bool
 }
 
 // The names through which code can reach variables that it does not name.
@@ -49,7 +55,7 @@ var (
 func NewAssignments(env *lua.LTable) *Assignments {
 	return &Assignments{
 		env: env, upvalues: map[*lua.FunctionProto][]*History{}, cells: map[*lua.Upvalue]*History{},
-		globals: map[string]*History{}, escaped: map[string]bool{},
+		globals: map[string]*History{}, globalUses: map[string]*History{}, escaped: map[string]bool{},
 	}
 }
 
@@ -151,7 +157,8 @@ func (as *Assignments) enter(f *function) {
 		as.anyGlobal = as.anyGlobal || slices.Contains(toGlobals, constant)
 		as.anyVariable = as.anyVariable || slices.Contains(toVariables, constant)
 		as.anyMethod = as.anyMethod || constant == lua.LString("getmetatable")
-		as.anyHandler = as.anyHandler || constant == lua.LString("on_event") || slices.Contains(loaders, constant.String())
+		as.anyLoader = as.anyLoader || slices.Contains(loaders, constant.String())
+		as.anyHandler = as.anyHandler || as.anyLoader || constant == lua.LString("on_event")
 	}
 }
 

@@ -40,10 +40,11 @@ func (f *function) into(target int, expression ast.Expr) {
 	case *ast.IdentExpr:
 		v := f.resolve(e.Value)
 		f.noteUse(v, e)
+		f.noteRead(v, e)
 		emit(v.read, v.index, 0)
 	case *ast.AttrGetExpr:
 		f.indexed = e
-		emit(lua.OP_GETTABLE, f.register(e.Object), f.operand(e.Key))
+		emit(lua.OP_GETTABLE, f.register(f.object(e.Object)), f.operand(e.Key))
 	case *ast.ArithmeticOpExpr:
 		emit(arithmeticOps[e.Operator], f.operand(e.Lhs), f.operand(e.Rhs))
 	case *ast.UnaryMinusOpExpr:
@@ -112,6 +113,7 @@ func (f *function) push(e ast.Expr) int {
 func (f *function) register(e ast.Expr) int {
 	if name, ok := e.(*ast.IdentExpr); ok {
 		if v := f.resolve(name.Value); v.read == lua.OP_MOVE {
+			f.noteRead(v, name)
 			return v.index
 		}
 	}

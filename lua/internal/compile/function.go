@@ -29,6 +29,8 @@ type function struct {
 	// indexed and called are the last reading of a field and the last call that were begun.
 	indexed *ast.AttrGetExpr
 	called  *ast.FuncCallExpr
+	// lastObject is the table of the last index that was begun, to read or to assign.
+	lastObject ast.Expr
 }
 
 type local struct {

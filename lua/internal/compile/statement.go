@@ -71,7 +71,7 @@ func (f *function) assign(targets, values []ast.Expr) {
 	tables := make([]int, len(targets))
 	for i, target := range targets {
 		if field, ok := target.(*ast.AttrGetExpr); ok {
-			tables[i] = f.push(field.Object)
+			tables[i] = f.push(f.object(field.Object))
 			f.push(field.Key)
 		}
 	}
@@ -79,7 +79,9 @@ func (f *function) assign(targets, values []ast.Expr) {
 	for i, target := range slices.Backward(targets) {
 		f.line = target.Line()
 		if name, ok := target.(*ast.IdentExpr); ok {
-			f.store(f.resolve(name.Value), first+i)
+			to := f.resolve(name.Value)
+			f.store(to, first+i)
+			f.noteGlobalValue(to, values, i)
 		} else {
 			f.emit(lua.OP_SETTABLE, tables[i], tables[i]+1, first+i)
 		}
@@ -89,7 +91,7 @@ func (f *function) assign(targets, values []ast.Expr) {
 func (f *function) assignOne(target, value ast.Expr) {
 	switch t := target.(type) {
 	case *ast.AttrGetExpr:
-		table, key, source := f.register(t.Object), f.operand(t.Key), f.operand(value)
+		table, key, source := f.register(f.object(t.Object)), f.operand(t.Key), f.operand(value)
 		f.line = t.Line()
 		f.emit(lua.OP_SETTABLE, table, key, source)
 	case *ast.IdentExpr:
@@ -98,6 +100,7 @@ func (f *function) assignOne(target, value ast.Expr) {
 			f.into(to.index, value)
 		} else {
 			f.store(to, f.register(value))
+			f.noteGlobalValue(to, []ast.Expr{value}, 0)
 		}
 	}
 }
@@ -120,8 +123,11 @@ func (f *function) local(s *ast.LocalAssignStmt) {
 		f.declare(s.Names...)
 		f.into(register, s.Exprs[0])
 	default:
-		f.pushExactly(s.Exprs, len(s.Names))
+		first := f.pushExactly(s.Exprs, len(s.Names))
 		f.declare(s.Names...)
+		for i := range s.Names {
+			f.locals[first+i].history.constructed = isConstructor(s.Exprs, i)
+		}
 	}
 }
 

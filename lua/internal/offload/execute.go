@@ -9,7 +9,7 @@ import (
 )
 
 // symbol is what a register holds: a known, an event, a field, a number, a quotient, a text, an enum, an adder,
-// a formatted or an allFormatted.
+// a formatted, an allFormatted or a stored.
 type symbol any
 
 type (
@@ -83,7 +83,7 @@ func (f *frame) skipUnless(got bool, want int) {
 // refused says why the other instructions cannot run at a hit.
 var refused = map[int]string{
 	lua.OP_SETUPVAL: "it assigns a variable outside the handler", lua.OP_SETGLOBAL: "it assigns a global",
-	lua.OP_SETTABLE: "it assigns in a table", lua.OP_NEWTABLE: "it makes a table", lua.OP_CONCAT: "it joins strings",
+	lua.OP_NEWTABLE: "it makes a table", lua.OP_CONCAT: "it joins strings",
 	lua.OP_CLOSURE: "it makes a function", lua.OP_VARARG: "it uses ...",
 }
 
@@ -106,14 +106,19 @@ func (p *path) execute(f *frame, i compile.Instruction) {
 			r[n] = none
 		}
 	case lua.OP_GETUPVAL:
-		r[a] = p.assume(variable{f.fn, f.fn.Proto.DbgUpvalues[i.B()]}, func() (lua.LValue, bool) {
+		name := f.fn.Proto.DbgUpvalues[i.B()]
+		v := p.assume(variable{f.fn, name}, func() (lua.LValue, bool) {
 			return f.fn.Upvalues[i.B()].Value(), p.Assignments.FixedUpvalue(f.fn, i.B())
 		})
+		r[a] = p.noteTable(v, named{name, p.Assignments.OnlyIndexedUpvalue(f.fn, i.B())})
 	case lua.OP_GETGLOBAL:
 		name := f.fn.Proto.Constants[i.Bx()].String()
-		r[a] = p.assume(variable{f.fn, "the global " + name}, func() (lua.LValue, bool) {
+		v := p.assume(variable{f.fn, "the global " + name}, func() (lua.LValue, bool) {
 			return f.fn.Env.RawGetString(name), p.Assignments.FixedGlobal(f.fn, name)
 		})
+		r[a] = p.noteTable(v, named{name, p.Assignments.OnlyIndexedGlobal(name)})
+	case lua.OP_SETTABLE:
+		p.setItem(r[a], f.operand(i.B()), f.operand(i.C()))
 	case lua.OP_GETTABLE:
 		r[a] = p.index(r[i.B()], f.operand(i.C()))
 	case lua.OP_SELF:
@@ -187,6 +192,9 @@ func (p *path) index(object, key symbol) symbol {
 			})
 			return adder{}
 		}
+		if table != nil {
+			return p.getItem(table, key)
+		}
 	}
 	p.refuse("it looks in a table")
 	return nil
@@ -213,6 +221,9 @@ func (p *path) apply(callee symbol, args []symbol) []symbol {
 }
 
 func (p *path) isTrue(v symbol) bool {
+	if s, ok := v.(stored); ok {
+		return p.isStoredTrue(s)
+	}
 	switch v := p.read(v).(type) {
 	case known:
 		return lua.LVAsBool(v.LValue)

@@ -54,14 +54,16 @@ func (p *path) field(name string) symbol {
 	case "comm":
 		return text{words: []plan.Expr{plan.FactCommLow, plan.FactCommHigh}, noNUL: true}
 	case "time":
-		p.refuse("e.time is put in order outside the kernel")
+		return p.time()
 	}
 	return known{p.Constant(name)}
 }
 
 // read turns a field into its value. The path forks if the field may be nil, or is a boolean.
 func (p *path) read(v symbol) symbol {
-	switch v.(type) {
+	switch v := v.(type) {
+	case stored:
+		return p.readStored(v)
 	case formatted, allFormatted:
 		p.refuse("what hex or texts gives can only be a key")
 	}

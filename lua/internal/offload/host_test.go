@@ -140,6 +140,8 @@ func (e *event) Field(name string) lua.LValue {
 		}
 	}
 	switch name {
+	case "time":
+		return vm.Uint(e.hit.time)
 	case "pid":
 		return vm.Uint(pid)
 	case "tid":

@@ -82,9 +82,10 @@ func TestInterpretedStepsGiveLuasResults(t *testing.T) {
 			if _, failed := replay(inLua, inLua.handlers[i], point, nil, hits, 0); failed {
 				failures++
 			}
-			result := offloaded.compiler.Compile(offload.Job{
+			results, _ := offloaded.compiler.Compile([]offload.Job{{
 				Handler: handler, Point: point, Constant: siteField, Shared: func(*agg.Map) string { return "" },
-			})
+			}}, offload.NoStore("no"))
+			result := results[0]
 			if result.Obstacle == "" {
 				whole++
 			} else if result.Steps != nil {

@@ -46,6 +46,8 @@ func (p *path) integer(v symbol) number {
 		return v
 	case known:
 		if r := exactly(v); r != nil && r.IsInt() && constant(r.Num()).fits() {
+			f, _ := vm.ToFloat(v.LValue)
+			p.signedZero = p.signedZero || f == 0 && math.Signbit(f)
 			return constant(r.Num())
 		}
 		p.refuse("%v is not an integer of 64 bits", v.LValue)
@@ -75,6 +77,7 @@ func (p *path) arithmetic(op int, left, right symbol) symbol {
 		}
 	}
 	x, y := p.integer(left), p.integer(right)
+	p.signedZero = p.signedZero || op == lua.OP_UNM || op == lua.OP_MUL && (x.mayBeNegative() || y.mayBeNegative())
 	switch op {
 	case lua.OP_ADD:
 		return p.sum(plan.Add, (*big.Int).Add, x, y)

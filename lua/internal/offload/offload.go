@@ -3,6 +3,7 @@
 // It executes the handler's bytecode symbolically (execute.go), once for each path through it (path.go). field.go reads
 // the event's fields, and number.go and text.go compute with them. library.go has the few pure functions that a handler
 // may call, and formatted.go has hex and texts. tally.go turns the calls of add on one path into one plan.Tally.
+// table.go reads and writes the items of tables, and store.go decides which tables can be kept at the hit.
 //
 // The kernel computes only what is sure to equal Lua's result. Where a product could exceed 64 bits, a string is long,
 // or Lua would raise an error, the steps test for that and send the hit to Lua. reach.go finds what the handlers that
@@ -57,6 +58,8 @@ func New(L *lua.LState, host Host) *Compiler {
 type Job struct {
 	Handler *lua.LFunction
 	Point   *plan.Point
+	// Began is the time from which e.time is counted.
+	Began uint64
 	// Constant returns a field of the events that is the same at each hit of the point, such as func.
 	Constant func(name string) lua.LValue
 	// Shared returns why an aggregation must be updated in Lua, or "".
@@ -72,8 +75,16 @@ type Result struct {
 	Obstacle string
 	// Adds are the aggregations that the steps update.
 	Adds []*agg.Map
+	// Shares says that the handler can reach a table of the store, so that its steps must follow a plan.Share.
+	Shares bool
 
 	assumptions map[variable]func() bool
+	// tables are those that the steps use. otherKeys says that some key is not e.tid, and ordered that the order of some
+	// table's keys can be seen.
+	tables             []*lua.LTable
+	otherKeys, ordered bool
+	// timed says that the steps read e.time.
+	timed bool
 }
 
 // Holds reports whether the variables that the steps took for constants still are.
@@ -86,19 +97,22 @@ func (r *Result) Holds() bool {
 	return true
 }
 
-// Compile compiles as much of a handler as it can.
-func (c *Compiler) Compile(job Job) Result {
+// compile compiles as much of a handler as it can.
+func (c *Compiler) compile(job Job, store *Store) Result {
 	if job.Handler.IsG {
 		return Result{Obstacle: "the handler is not written in Lua"}
 	}
 	if job.Point.EndsSeveral {
 		return Result{Obstacle: place(job.Handler.Proto, -1) + " one return may end several calls, by tail calls that lead back into the function"}
 	}
-	whole := c.explore(job, true)
+	whole := c.explore(job, mode{store: store, whole: true})
+	if whole.timed && len(whole.tables) > 0 {
+		whole = c.explore(job, mode{store: store, whole: true, timesInStore: true})
+	}
 	if whole.Obstacle == "" {
 		return whole
 	}
-	filter := c.explore(job, false)
+	filter := c.explore(job, mode{store: store})
 	filter.Obstacle = whole.Obstacle
 	return filter
 }
@@ -106,12 +120,20 @@ func (c *Compiler) Compile(job Job) Result {
 // maxPaths limits the paths through a handler.
 const maxPaths = 512
 
-// explore follows each path through the handler. At an obstacle it gives up if whole is set, and otherwise sends the hit
-// to Lua.
-func (c *Compiler) explore(job Job, whole bool) Result {
+// mode is how a handler is explored.
+type mode struct {
+	store *Store
+	// whole gives up at an obstacle. Otherwise the hit is sent to Lua there.
+	whole bool
+	// timesInStore takes e.time from the plan.Hold.
+	timesInStore bool
+}
+
+// explore follows each path through the handler.
+func (c *Compiler) explore(job Job, m mode) Result {
 	t := &tree{
-		Compiler: c, Job: job, whole: whole, Result: Result{assumptions: map[variable]func() bool{}},
-		risky: map[*plan.Test]bool{}, early: map[*plan.Test]bool{},
+		Compiler: c, Job: job, mode: m, Result: Result{assumptions: map[variable]func() bool{}},
+		risky: map[*plan.Test]bool{}, early: map[*plan.Test]bool{}, names: map[*lua.LTable]named{},
 	}
 	tooLarge := Result{Obstacle: place(job.Handler.Proto, -1) + " the handler has too many branches"}
 	for choices, n := []bool{}, 0; choices != nil; n++ {
@@ -119,12 +141,12 @@ func (c *Compiler) explore(job Job, whole bool) Result {
 			return tooLarge
 		}
 		choices = t.follow(choices)
-		if whole && t.Obstacle != "" {
+		if m.whole && t.Obstacle != "" {
 			return Result{Obstacle: t.Obstacle}
 		}
 	}
 	for _, send := range t.unconstrained {
-		send.Final = whole && t.fails
+		send.Final = m.whole && t.fails
 	}
 	if prune(&t.Steps) {
 		return Result{Obstacle: place(job.Handler.Proto, -1) + " the handler fails for every event"}
@@ -147,6 +169,12 @@ func prune(at *plan.Step) (sent bool) {
 		sent = prune(&s.Then)
 		then = s.Then
 	case *plan.Let:
+		sent = prune(&s.Then)
+		then = s.Then
+	case *plan.Hold:
+		sent = prune(&s.Then)
+		then = s.Then
+	case *plan.Get:
 		sent = prune(&s.Then)
 		then = s.Then
 	case *plan.Test:

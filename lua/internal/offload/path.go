@@ -15,7 +15,9 @@ type tree struct {
 	*Compiler
 	Job
 	Result
-	whole bool
+	mode
+	// names has the variables through which the handler has reached tables.
+	names map[*lua.LTable]named
 	// risky are the tests that send a hit to Lua, where the rest of the handler may then raise an error.
 	risky map[*plan.Test]bool
 	// unconstrained are the sends after which Lua may take any path. fails says that some path may end in an error.
@@ -53,6 +55,13 @@ type path struct {
 	// narrowed says that hits with numbers out of range have been sent to Lua, which may take a path with them that is
 	// not explored here.
 	narrowed bool
+	// signedZero says that some number so far may be -0.
+	signedZero bool
+
+	// held is set once the path has the store. gotten and written are its items there, and no two written have one key.
+	held    *plan.Hold
+	gotten  []item
+	written []*item
 }
 
 // ended unwinds a path that has reached its leaf.

@@ -19,6 +19,9 @@ type Reach struct {
 	Stops, Replaces bool
 	// Adds says that it could add to an aggregation.
 	Adds bool
+
+	// tables are those that it could use. With ReadsAll it could use any.
+	tables []*lua.LTable
 }
 
 // maxReached limits the functions and the items of tables that are followed.
@@ -77,6 +80,7 @@ func (s *search) value(v lua.LValue) {
 			}
 		}
 	case *lua.LTable:
+		s.tables = append(s.tables, v)
 		s.value(v.Metatable)
 		for key, item := range vm.Pairs(v) {
 			if key.Type() != lua.LTString {

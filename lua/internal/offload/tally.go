@@ -76,9 +76,9 @@ type tallyBuilder struct {
 	plan.Tally
 }
 
-// tally returns the leaf that stands for all the path's adds.
+// tally returns the leaf that stands for all the path's adds, and for its assignments in tables.
 func (p *path) tally() *plan.Tally {
-	t := &tallyBuilder{path: p}
+	t := &tallyBuilder{path: p, Tally: plan.Tally{Puts: p.puts()}}
 	var merges []func(*plan.Tallied)
 	for _, a := range p.adds {
 		p.frame = &a.from
@@ -87,7 +87,7 @@ func (p *path) tally() *plan.Tally {
 			p.refuse("the handler adds more numbers, or has more strings for keys, than the kernel keeps for one hit")
 		}
 	}
-	if merges != nil {
+	if merges != nil || t.Puts != nil {
 		t.Merge = func(hits *plan.Tallied) {
 			for _, merge := range merges {
 				merge(hits)

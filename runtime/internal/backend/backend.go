@@ -138,6 +138,9 @@ type Tallier interface {
 	Collect(each func(Tallied)) error
 	// Recall makes records of all later hits of the points with this Point.Probe, as a final plan.Send does.
 	Recall(probe PointID)
+	// RecallStore recalls the plan.Store, of which the points have at most one. It returns the entries, in the order in which they
+	// were made if the store is ordered, and the latest time of a plan.Hold.
+	RecallStore() (entries []plan.Entry, latest uint64, err error)
 }
 
 // Tallied is some hits of a point. There may be several for one key.

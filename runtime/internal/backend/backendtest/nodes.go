@@ -93,4 +93,28 @@ func (s suite) everyStep(refuses func(plan.Capture) bool) {
 	if len(want) == 0 || !reflect.DeepEqual(got, want) {
 		s.Errorf("the tallies are\n%v; want\n%v", got, want)
 	}
+	must(s, b.trace.Detach(idsOf(site)))
+	s.storeSteps(b, tallier, pointer, replay)
+}
+
+// storeSteps wants the interpreter's records, tallies and entries from the steps that use a store.
+func (s suite) storeSteps(b *Bench, tallier backend.Tallier, pointer plan.Reg, replay func(word uint64)) {
+	site := b.trace.Site(s.program.At("replayed", &plan.Plan{Emit: true, Handler: plan.ExampleStoreHandler(pointer, &plan.Store{})}))
+	must(s, b.trace.Attach(site))
+	store := new(plan.StoreState)
+	b.machine.handlers = plan.HandlerState{Store: store}
+	for _, word := range []uint64{1, 2, 0x101, 3, 1<<63 | 3, 1<<63 | 4, 0, 2} { // 0 recalls the store
+		replay(word)
+		b.match(s, site, plan.Slots{}, b.trace.Hits())
+	}
+	got, want := map[string]uint64{}, map[string]uint64{}
+	must(s, tallier.Collect(func(t backend.Tallied) { got[fmt.Sprint(t.Key[:2])] += t.Count }))
+	for _, total := range b.machine.handlers.Totals {
+		want[fmt.Sprint(total.Key)] += total.Count
+	}
+	entries, _, err := tallier.RecallStore()
+	must(s, err)
+	if len(entries) != 2 || !reflect.DeepEqual(entries, store.Entries) || !reflect.DeepEqual(got, want) {
+		s.Errorf("the entries are %v, and the tallies %v; want %v and %v", entries, got, store.Entries, want)
+	}
 }

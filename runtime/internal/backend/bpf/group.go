@@ -146,15 +146,30 @@ func describe(step plan.Step, add func(any)) {
 		add(plan.Let{Var: s.Var, Value: s.Value})
 	case *plan.Test:
 		add(plan.Test{If: s.If})
+	case *plan.Share:
+		add(s.Store)
+	case *plan.Hold:
+		add(plan.Hold{Time: s.Time, Into: s.Into})
+	case *plan.Get:
+		add([2]any{s.Into, len(s.Key)})
+		for _, e := range s.Key {
+			add(e)
+		}
 	case *plan.Send:
 		add(*s)
 	case *plan.Tally:
-		add([2]int{len(s.Key), len(s.Sums)})
+		add([3]int{len(s.Key), len(s.Sums), len(s.Puts)})
 		for _, e := range s.Key {
 			add(e)
 		}
 		for _, sum := range s.Sums {
 			add(sum)
+		}
+		for _, put := range s.Puts {
+			add([3]any{len(put.Key), put.Tag, put.Word})
+			for _, e := range put.Key {
+				add(e)
+			}
 		}
 	}
 }

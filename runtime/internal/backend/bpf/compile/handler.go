@@ -13,7 +13,7 @@ func (c *compiler) handler(p *plan.Plan, handled label) {
 	c.emit(asm.LoadMem(asm.R1, asm.R1, 0, asm.Byte))
 	c.ifImm(asm.JNE, asm.R1, 0, send)
 	c.tallies = 0
-	c.step(p.Handler, handled, send)
+	steps{compiler: c}.step(p.Handler, handled, send)
 	c.mark(send)
 	c.cut()
 }
@@ -30,7 +30,14 @@ func (c *compiler) findSwitch() {
 	)
 }
 
-func (c *compiler) step(step plan.Step, handled, send label) {
+// steps compiles those of one handler.
+type steps struct {
+	*compiler
+	// tables is set after a plan.Share.
+	tables *plan.Store
+}
+
+func (c steps) step(step plan.Step, handled, send label) {
 	switch s := step.(type) {
 	case *plan.Take:
 		c.takeInto(s.Capture, c.variable(s.Into))
@@ -46,8 +53,15 @@ func (c *compiler) step(step plan.Step, handled, send label) {
 		c.step(s.Then, handled, send)
 		c.mark(otherwise)
 		c.step(s.Else, handled, send)
+	case *plan.Share:
+		c.share(s, handled, send)
+	case *plan.Hold:
+		c.hold(s, handled, send)
+	case *plan.Get:
+		c.getItem(s, send)
+		c.step(s.Then, handled, send)
 	case *plan.Tally:
-		c.tally(s, send)
+		c.commit(s, send)
 		c.jump(handled)
 	case *plan.Send:
 		if s.Final {
@@ -72,6 +86,10 @@ func handlerSize(p *plan.Plan) (size int16) {
 			size = max(size, int16(s.Into)+2+int16(plan.TextVars(s.Max)))
 		case *plan.Let:
 			size = max(size, int16(s.Var)+1)
+		case *plan.Hold:
+			size = max(size, int16(s.Into)+1)
+		case *plan.Get:
+			size = max(size, int16(s.Into)+2)
 		}
 	})
 	return tallyRoom + 8*size

@@ -24,6 +24,7 @@ type Control struct {
 		_     [56]byte // a cache line for each CPU
 	}
 	Cells [CellsSize / 8]uint64
+	Store StoreControl
 	Side  atomic.Uint32
 	// Recalled is not 0 for a probe whose hits must all be sent.
 	Recalled [backend.MaxPoints]byte
@@ -79,9 +80,9 @@ const (
 	sumSize     = int16(unsafe.Sizeof(plan.Summed{}))
 )
 
-// These lie just before the variables in the scratch buffer: a key, the words to add up, and a new entry's value.
+// These lie before the variables and the store's room in the scratch buffer: a key, the words to add up, and a new entry's value.
 const (
-	tallyRoom  = keyRoom + 8*plan.MaxSums + valueSums + plan.MaxSums*sumSize
+	tallyRoom  = keyRoom + 8*plan.MaxSums + valueSums + plan.MaxSums*sumSize + storeRoom
 	keyRoom    = 8 * 64
 	atTallyKey = -tallyRoom
 	atAmounts  = atTallyKey + keyRoom
