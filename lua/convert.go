@@ -26,7 +26,7 @@ func (c *converter) init(machine *vm.VM, bind binder) {
 // toLua converts a value of the traced program.
 func (c *converter) toLua(v value.Value) lua.LValue {
 	if v.Stack != nil {
-		return c.stacks.table(*v.Stack, func() *lua.LTable { return c.table(&origin{Value: v}) })
+		return c.stacks.table(*v.Stack, func() *lua.LTable { return c.stackTable(v) })
 	}
 	if v.HasParts() {
 		return c.table(&origin{Value: v})
@@ -61,6 +61,11 @@ func (c *converter) table(from *origin) *lua.LTable {
 	for _, m := range from.Members {
 		table.RawSetString(m.Name, c.toLua(m.Value))
 	}
+	return c.withOrigin(table, from)
+}
+
+func (c *converter) withOrigin(table *lua.LTable, from *origin) *lua.LTable {
+	L := c.L
 	meta := L.CreateTable(1, 1)
 	meta.RawSetInt(1, &lua.LUserData{Value: from, Env: L.Env, Metatable: lua.LNil})
 	meta.RawSetString("__tostring", c.toString)

@@ -110,7 +110,7 @@ func (d *describer) table(table *lua.LTable) value.Value {
 
 	was := value.Value{Kind: value.KindList}
 	if from := originOf(table); from != nil {
-		was = from.Value
+		was = from.Expanded()
 	}
 	if was.Kind == value.KindMap {
 		return d.entries(table, was)

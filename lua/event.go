@@ -105,7 +105,7 @@ func (e *event) captured(i int) lua.LValue {
 	if e.tables != nil && e.tables[i] != nil {
 		return e.tables[i]
 	}
-	value := e.values.toLua(e.Value(i))
+	value := e.values.toLua(e.Compact(i))
 	if _, ok := value.(*lua.LTable); ok {
 		if e.tables == nil {
 			e.tables = make([]lua.LValue, len(e.Names()))

@@ -72,7 +72,7 @@ func (o *outputs) printAggregation(contents *agg.Snapshot) {
 		return
 	}
 	colour := o.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	o.out.Line([]byte(chart.Text(contents, colour)))
+	chart.Lines(contents, colour, func(line string) { o.out.Line([]byte(line)) })
 }
 
 // addToTimeline writes an event to the timeline, which must be open.

@@ -14,6 +14,28 @@ type stackTables struct {
 	tables map[value.StackID]weak.Pointer[lua.LTable]
 	// sweepAt is the size at which the entries of collected tables are next removed.
 	sweepAt int
+	// frames are the tables that stacks share.
+	frames map[*value.Value]*lua.LTable
+}
+
+// maxFrameTables bounds stackTables.frames, which then starts afresh.
+const maxFrameTables = 1 << 15
+
+// stackTable makes the table of a stack.
+func (c *converter) stackTable(stack value.Value) *lua.LTable {
+	st, table := &c.stacks, c.L.CreateTable(value.Depth(stack), 0)
+	for frame := range value.Frames(stack) {
+		shared := st.frames[frame]
+		if shared == nil {
+			if st.frames == nil || len(st.frames) == maxFrameTables {
+				st.frames = map[*value.Value]*lua.LTable{}
+			}
+			shared = c.table(&origin{Value: *frame})
+			st.frames[frame] = shared
+		}
+		table.Append(shared)
+	}
+	return c.withOrigin(table, &origin{Value: stack})
 }
 
 // table returns the one table of a stack. It calls create if the script holds none.

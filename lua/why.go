@@ -16,7 +16,7 @@ func whyAbsent(a args) int {
 	if e, ok := held[*event](a.Get(1)); ok {
 		name := string(typed[lua.LString](a, 2, "name"))
 		if i := slices.Index(e.Names(), name); i >= 0 {
-			found = e.Value(i)
+			found = e.Compact(i)
 		} else if !slices.Contains(eventFields, name) {
 			a.refuse(2, "the event has no value %q; it has %q", name, e.Names())
 		}
@@ -24,7 +24,7 @@ func whyAbsent(a args) int {
 		if !a.given(2) {
 			a.expected(2, "name or index")
 		}
-		found, ok = part(from.Value, a.Get(2))
+		found, ok = part(from.Expanded(), a.Get(2))
 		if !ok {
 			if from.Why.Code == "" && from.Kind == value.KindMap {
 				return a.give(lua.LString(value.CodeAbsent), lua.LString("the map has no such key"))

@@ -38,7 +38,11 @@ func (e *Event) Comm() string { return unix.ByteSliceToString(e.comm[:]) }
 func (e *Event) Names() []string { return e.point.names }
 
 // Value decodes the value that is named Names()[i]. A stack or a Go interface waits its turn at the Resolver.
-func (e *Event) Value(i int) Value { return e.point.Decode(i, e.record()) }
+func (e *Event) Value(i int) Value { return e.Compact(i).Expanded() }
+
+// Compact is Value, but a stack has no Items until it is Expanded. It then shares its memory with other stacks, and is cheap
+// to keep.
+func (e *Event) Compact(i int) Value { return e.point.Decode(i, e.record()) }
 
 func (e *Event) record() plan.Record {
 	r := plan.Record{Captures: len(e.point.Plan.Captures), Data: e.data, Unwinder: (*unwinding)(e)}

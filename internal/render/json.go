@@ -24,7 +24,7 @@ func JSON(b []byte, v value.Value) []byte {
 		return JSONString(b, v.Text)
 	case value.KindList:
 		b = append(b, '[')
-		for _, item := range v.Items {
+		for _, item := range v.Expanded().Items {
 			b = JSON(comma(b), item)
 		}
 		return append(b, ']')

@@ -8,7 +8,7 @@ func stack(b []byte, v value.Value) []byte {
 	if len(b) == 0 {
 		margin, before = "\n", ""
 	}
-	for _, item := range v.Items {
+	for _, item := range v.Expanded().Items {
 		b, before = frame(append(b, before...), item), margin
 	}
 	if v.Why.Code != "" {

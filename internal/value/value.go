@@ -28,8 +28,9 @@ type Value struct {
 	Text    string
 	Members []Member
 	Items   []Value
-	// Stack is set for a list of frames.
-	Stack *StackID
+	// Stack is set for a list of frames. One that is compact has them only in frames, until it is Expanded.
+	Stack  *StackID
+	frames *run
 	// Why is set for an absent value, and for one that was cut short.
 	Why Reason
 }

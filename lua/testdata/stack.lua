@@ -15,6 +15,8 @@ check.equal(e.stack[2].func, "left")
 check.equal(e.stack[2].file, e.file)
 check.equal(e.stack[2].line, 2)
 check.equal(e.stack[1].address >= resolve("leaf", {})[1].address, true)
+check.equal(cut.stack[3] == cut.stack[4], true) -- equal frames are stored once
+check.equal(why(e.stack, 2), nil)
 check.equal(why(e, "stack"), nil)
 check.equal(why(cut, "stack"), "truncated")
 

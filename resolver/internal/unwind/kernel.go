@@ -2,7 +2,6 @@ package unwind
 
 import (
 	"encoding/binary"
-	"fmt"
 	"regexp"
 	"slices"
 	"sync"
@@ -28,15 +27,8 @@ type Kernel struct {
 	// Target is that of the probed frames.
 	Target string
 
-	steps  map[addr.Runtime]*step
-	stacks map[kernelKey]value.Value
-	kept   int
-}
-
-type kernelKey struct {
-	shape   *KernelStack
-	callers string
-	ret     uint64
+	steps  map[addr.Runtime]kernelStep
+	stacks stacks
 }
 
 // KernelStack is the shape of a stack at a point in the kernel.
@@ -49,6 +41,9 @@ type KernelStack struct {
 	// Return, if it is set, is the return address of a function that has no frame of its own yet. An unwinder that
 	// follows frame pointers passes over it.
 	Return *plan.CaptureRef
+
+	// site is Site at the address of the last hit.
+	site *step
 }
 
 // Decode implements plan.Shape.
@@ -63,24 +58,16 @@ func (s *KernelStack) Decode(r plan.Record) value.Value {
 	case fault != plan.OK || len(data) == 0:
 		return value.Value{Why: value.Reason{Code: value.CodeUnreadable, Sentence: "the kernel's unwinder gave no stack"}}
 	}
-	key := kernelKey{shape: s, callers: string(data)}
+	var ret uint64
 	if s.Return != nil {
 		if word, fault := r.Word(s.Return.Capture); fault == plan.OK {
-			key.ret = word | 0xffff<<48 // without arm64's authentication code
+			ret = word | 0xffff<<48 // without arm64's authentication code
 		}
 	}
+	pc, _ := r.Word(s.PC.Capture)
 	s.Lock.Lock()
 	defer s.Lock.Unlock()
-	stack, ok := s.stacks[key]
-	if !ok {
-		pc, _ := r.Word(s.PC.Capture)
-		stack = s.value(data, addr.Runtime(pc), addr.Runtime(key.ret))
-		if s.kept += len(stack.Items); s.stacks == nil || s.kept > maxKept {
-			s.stacks, s.kept = map[kernelKey]value.Value{}, len(stack.Items)
-		}
-		s.stacks[key] = stack
-	}
-	return stack
+	return s.value(data, addr.Runtime(pc), addr.Runtime(ret))
 }
 
 var (
@@ -106,15 +93,11 @@ func (s *KernelStack) value(data []byte, pc, ret addr.Runtime) value.Value {
 	if s.Site != nil {
 		// The kernel may give the address after its breakpoint, or after an endbr64 and the call of ftrace.
 		const near = 16
-		site := slices.Clone(s.Site)
-		for i := range site {
-			site[i].Address, site[i].Target = addr.Link(pc), s.Target
-		}
-		path = append(path, namedStep(site))
+		path = append(path, s.siteStep(pc))
 		callers = callers[slices.IndexFunc(callers, func(at addr.Runtime) bool { return at-pc < near })+1:]
 	}
 	if ret != 0 && (s.CPU == arch.ARM64 || len(callers) == 0 || callers[0] != ret) {
-		if first, err := s.step(ret); err == nil && !first.isIn(trampoline) {
+		if first, err := s.step(ret); err == nil && !first.trampoline {
 			callers = slices.Insert(callers, 0, ret)
 		} else if s.CPU == arch.ARM64 {
 			cut = cutReplaced
@@ -125,41 +108,47 @@ func (s *KernelStack) value(data []byte, pc, ret addr.Runtime) value.Value {
 		if err != nil {
 			return value.Value{Why: value.Reason{Code: value.CodeUnsupported, Sentence: err.Error()}}
 		}
-		if !next.isIn(trampoline) && (path != nil || !next.isIn(emitter)) {
-			path = append(path, next)
+		if !next.trampoline && (path != nil || !next.emitter) {
+			path = append(path, next.step)
 		}
 	}
-	return stackValue(path, cut)
+	return s.stacks.of(path, cut)
 }
 
-func (s *step) isIn(functions *regexp.Regexp) bool {
-	return functions.MatchString(s.frames[len(s.frames)-1].Func)
+func (s *KernelStack) siteStep(pc addr.Runtime) *step {
+	if s.site == nil || s.site.frames[0].Address != addr.Link(pc) {
+		frames := slices.Clone(s.Site)
+		for i := range frames {
+			frames[i].Address, frames[i].Target = addr.Link(pc), s.Target
+		}
+		s.site = namedStep(frames)
+	}
+	return s.site
 }
 
-func (k *Kernel) step(at addr.Runtime) (*step, error) {
-	if k.steps[at] == nil {
+// kernelStep is a step, and which of the two patterns its function matches.
+type kernelStep struct {
+	*step
+	emitter, trampoline bool
+}
+
+func (k *Kernel) step(at addr.Runtime) (kernelStep, error) {
+	if k.steps[at].step == nil {
 		frames, err := k.Name(at)
 		if err != nil {
-			return nil, err
+			return kernelStep{}, err
 		}
 		if k.steps == nil || len(k.steps) == maxSteps {
-			k.steps = map[addr.Runtime]*step{}
+			k.steps = map[addr.Runtime]kernelStep{}
 		}
-		k.steps[at] = namedStep(frames)
+		function := frames[len(frames)-1].Func
+		k.steps[at] = kernelStep{namedStep(frames), emitter.MatchString(function), trampoline.MatchString(function)}
 	}
 	return k.steps[at], nil
 }
 
 func namedStep(frames []value.Frame) *step {
 	s := &step{frames: frames}
-	s.describe()
+	s.share()
 	return s
-}
-
-// describe fills in the values of the frames, and what tells them from others.
-func (s *step) describe() {
-	for _, f := range s.frames {
-		s.values = append(s.values, frameValue(f))
-		s.identity = fmt.Appendf(s.identity, "%q%q%d %v%q", f.Func, f.File, f.Line, f.Address, f.Target)
-	}
 }

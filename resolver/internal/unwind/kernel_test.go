@@ -49,7 +49,7 @@ func TestKernelStack(t *testing.T) {
 		data, _ := p.Run(inKernel{callers: c.callers}, nil, nil)
 		stack := shape.Decode(plan.Record{Captures: 3, Data: data})
 		got := ""
-		for _, frame := range stack.Items {
+		for _, frame := range stack.Expanded().Items {
 			got += frame.Members[0].Value.Text + " "
 		}
 		if got = strings.TrimSpace(got + string(stack.Why.Code)); got != c.want {

@@ -16,12 +16,8 @@ import (
 
 // step is what is known of one address: its source frames, and how to unwind to its caller.
 type step struct {
-	// id counts from 1.
-	id     int
 	frames []value.Frame
-	// values are the frames as scripts see them, and identity spells them for a digest.
-	values   []value.Value
-	identity []byte
+	shared []*value.SharedFrame
 
 	// last says that unwinding ends here. cut gives the reason, and is empty for the outermost frame.
 	last bool

@@ -10,8 +10,6 @@
 package unwind
 
 import (
-	"encoding/binary"
-
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/internal/value"
@@ -21,8 +19,8 @@ import (
 const (
 	// maxDepth bounds the machine frames of a stack.
 	maxDepth = 1024
-	// maxSteps and maxKept bound the caches of steps and of stacks, the second by frames. A full one starts afresh.
-	maxSteps, maxKept = 1 << 16, 1 << 17
+	// maxSteps bounds a cache of steps. A full one starts afresh.
+	maxSteps = 1 << 16
 )
 
 // The reasons for which a stack is cut short.
@@ -55,12 +53,8 @@ type Mappings func(addr.Runtime) (*File, addr.Offset)
 // it, and the images of its files.
 type Unwinder struct {
 	steps  map[stepKey]*step
-	stacks map[string]value.Value
-	// made counts the steps that were ever made, and kept the frames of the stacks.
-	made, kept int
-
-	path []*step
-	key  []byte
+	stacks stacks
+	path   []*step
 }
 
 type stepKey struct {
@@ -72,24 +66,11 @@ type stepKey struct {
 	exact bool
 }
 
-// Unwind returns the stack of a record: a list of frames, which has a reason if it is not whole.
+// Unwind returns the stack of a record: a compact list of frames, which has a reason if it is not whole.
 func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find Mappings) value.Value {
 	u.path = u.path[:0]
 	cut := u.walk(b, newThread(b, r), find)
-	u.key = u.key[:0]
-	for _, s := range u.path {
-		u.key = binary.AppendUvarint(u.key, uint64(s.id))
-	}
-	u.key = append(append(u.key, 0), cut...)
-	stack, ok := u.stacks[string(u.key)]
-	if !ok {
-		stack = stackValue(u.path, cut)
-		if u.kept += len(stack.Items); u.stacks == nil || u.kept > maxKept {
-			u.stacks, u.kept = map[string]value.Value{}, len(stack.Items)
-		}
-		u.stacks[string(u.key)] = stack
-	}
-	return stack
+	return u.stacks.of(u.path, cut)
 }
 
 // walk fills the path, and returns why it ends early, or "".
@@ -131,10 +112,9 @@ func (u *Unwinder) step(key stepKey) *step {
 		if u.steps == nil || len(u.steps) == maxSteps {
 			u.steps = map[stepKey]*step{}
 		}
-		u.made++
 		s = newStep(key)
-		s.id, u.steps[key] = u.made, s
-		s.describe()
+		u.steps[key] = s
+		s.share()
 	}
 	return s
 }

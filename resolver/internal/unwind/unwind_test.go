@@ -61,7 +61,7 @@ func (h hit) unwind(u *Unwinder) (value.Value, string) {
 			return h.file, offset
 		}
 		return nil, 0
-	})
+	}).Expanded()
 	var words []string
 	for _, frame := range stack.Items {
 		words = append(words, frame.Members[0].Value.Text)

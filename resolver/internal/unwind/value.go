@@ -1,41 +1,25 @@
 package unwind
 
-import (
-	"crypto/sha256"
+import "probescript/internal/value"
 
-	"probescript/internal/value"
-)
-
-func stackValue(path []*step, cut string) value.Value {
-	stack, digest := value.Value{Kind: value.KindList}, sha256.New()
-	for _, s := range path {
-		stack.Items = append(stack.Items, s.values...)
-		digest.Write(s.identity)
-	}
-	if cut != "" {
-		stack.Why = value.Reason{Code: value.CodeTruncated, Sentence: cut}
-		digest.Write([]byte(cut))
-	}
-	stack.Stack = (*value.StackID)(digest.Sum(nil))
-	return stack
+// stacks makes the values of stacks. The zero value is ready.
+type stacks struct {
+	tree   value.StackTree
+	frames []*value.SharedFrame
 }
 
-func frameValue(f value.Frame) value.Value {
-	text := func(s string) value.Value {
-		if s == "" {
-			return value.Value{}
-		}
-		return value.Value{Kind: value.KindString, Text: s}
+// of returns the stack that some steps make.
+func (s *stacks) of(path []*step, cut string) value.Value {
+	s.frames = s.frames[:0]
+	for _, one := range path {
+		s.frames = append(s.frames, one.shared...)
 	}
-	var line value.Value
-	if f.Line != 0 {
-		line = value.Value{Kind: value.KindInt, Bits: uint64(f.Line)}
+	return s.tree.Stack(s.frames, cut)
+}
+
+// share makes the step's frames ready to be in stacks.
+func (s *step) share() {
+	for _, f := range s.frames {
+		s.shared = append(s.shared, value.Share(f))
 	}
-	return value.Value{Kind: value.KindStruct, Members: []value.Member{
-		{Name: "func", Value: text(f.Func)},
-		{Name: "file", Value: text(f.File)},
-		{Name: "line", Value: line},
-		{Name: "address", Value: value.Value{Kind: value.KindPointer, Bits: uint64(f.Address)}},
-		{Name: "target", Value: text(f.Target)},
-	}}
 }

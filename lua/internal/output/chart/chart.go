@@ -37,12 +37,21 @@ const (
 type page struct {
 	*agg.Snapshot
 	colour bool
-	lines  []string
+	emit   func(line string)
+	// begun says that a line was emitted.
+	begun bool
 }
 
 // Text returns the aggregation as lines, without a last newline.
 func Text(s *agg.Snapshot, colour bool) string {
-	p := &page{Snapshot: s, colour: colour}
+	var lines []string
+	Lines(s, colour, func(line string) { lines = append(lines, line) })
+	return strings.Join(lines, "\n")
+}
+
+// Lines gives emit each line of Text in turn.
+func Lines(s *agg.Snapshot, colour bool, emit func(line string)) {
+	p := &page{Snapshot: s, colour: colour, emit: emit}
 	title := p.paint(bold, render.Escape(s.Name))
 	switch {
 	case len(s.Rows) == 0 && len(s.Causes) > 0 && s.Kind < plan.AggregateStats:
@@ -64,7 +73,6 @@ func Text(s *agg.Snapshot, colour bool) string {
 	for _, note := range Notes(s) {
 		p.add("  (" + note + ")")
 	}
-	return strings.Join(p.lines, "\n")
 }
 
 // Notes returns a sentence for each cause for which an aggregation's figures may be off, or lack updates.
@@ -89,7 +97,10 @@ func LeftOut(d *agg.Description, missed agg.Missed) (notes []string) {
 	return notes
 }
 
-func (p *page) add(line string) { p.lines = append(p.lines, strings.TrimRight(line, " ")) }
+func (p *page) add(line string) {
+	p.begun = true
+	p.emit(strings.TrimRight(line, " "))
+}
 
 func (p *page) paint(style, text string) string {
 	if !p.colour || text == "" {
@@ -214,7 +225,7 @@ func (p *page) histogram(title string, row *agg.Row) {
 	if keys != nil {
 		title += " [" + strings.Join(keys, ", ") + "]"
 	}
-	if len(p.lines) > 0 {
+	if p.begun {
 		p.add("")
 	}
 	percentile := func(at float64) string { return Quantity(row.Percentile(at), p.Unit) }

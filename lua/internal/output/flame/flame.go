@@ -26,8 +26,9 @@ type frame struct {
 
 // frames returns a stack's calls, innermost first. One without a name takes that of its program or library.
 func frames(stack value.Value) (list []frame) {
-	for _, item := range stack.Items {
-		parts := map[string]value.Value{}
+	parts := map[string]value.Value{}
+	for _, item := range stack.Expanded().Items {
+		clear(parts)
 		for _, m := range item.Members {
 			parts[m.Name] = m.Value
 		}
