@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"probescript/internal/addr"
 	"probescript/internal/priority"
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/cleanup"
@@ -98,6 +99,10 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 	}
 	if err != nil {
 		return err
+	}
+	if unwinder, ok := opened.(backend.Unwinder); ok {
+		// A trace of everyone has no tracker yet. It gets one before a stack is captured.
+		unwinder.FindFilesWith(func(pid int, at addr.Runtime, time uint64) string { return o.scope.tracker.PathAt(pid, at, time) })
 	}
 	o.backend.adopt(d, opened, text)
 	o.sweeper.Go(cleanup.Sweep)

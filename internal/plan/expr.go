@@ -28,6 +28,7 @@ const (
 	Absent            // there is no such thing: a search found nothing, or a value is of another variant
 	Unfinished        // a search ran out of rounds
 	Damaged           // the links or the count of a data structure do not add up, or it changed while it was read
+	Unwound           // the bytes of a Stack are a chain of callers, and no copy
 )
 
 // NullPage is the size of the addresses at which a read is Null, without being tried.

@@ -48,7 +48,8 @@ const (
 	// CString is the bytes at From before the first NUL. If there is none among the first Max+1, it is the first Max,
 	// marked Truncated. If memory ends before either, it is a fault.
 	CString
-	// Stack is the bytes from the stack pointer up: Max of them, or as many as can be read. It has no From.
+	// Stack is the bytes from the stack pointer up: Max of them, or as many as can be read. It has no From. A back end that
+	// can follow the rules from Innermost on may give the chain of callers instead, marked Unwound; see [MaxChain].
 	Stack
 	// Callers is the kernel's own stack, as its unwinder gives it: addresses of 8 bytes, innermost first, in at most Max
 	// bytes. It has no From, and is Unsupported outside the kernel.
@@ -68,6 +69,8 @@ type Capture struct {
 	Len  Expr
 	Max  int
 	Walk *Walk
+	// Innermost is the rule of a Stack at the very instruction where the plan runs.
+	Innermost FrameRule
 	// Guess marks a capture that the value may turn out not to need, so that its failure is no failed read.
 	Guess bool
 	// Fresh forgets what has been read and searched so far. Otherwise a back end may use those results again.

@@ -11,7 +11,7 @@ import (
 //	n faults of 1 byte    padded to a multiple of 8
 //	the heap              the bytes of each capture in turn, with no gaps and no NULs added
 //
-// The cell of a capture whose fault is neither OK nor Truncated means nothing, and so does the padding.
+// The cell of a capture whose fault is not OK, Truncated or Unwound means nothing, and so does the padding.
 type Record struct {
 	Captures int
 	Data     []byte
@@ -48,7 +48,7 @@ func (r Record) Word(i int) (uint64, Fault) {
 // Bytes returns capture i, which is not a Word. The result shares the record's memory.
 func (r Record) Bytes(i int) ([]byte, Fault) {
 	fault := r.Fault(i)
-	if fault != OK && fault != Truncated {
+	if fault != OK && fault != Truncated && fault != Unwound {
 		return nil, fault
 	}
 	start, length := binary.LittleEndian.Uint32(r.Data[r.cells+8*i:]), binary.LittleEndian.Uint32(r.Data[r.cells+8*i+4:])

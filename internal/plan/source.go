@@ -38,6 +38,8 @@ type UserCode struct {
 	Cheaper *Move
 	// Unmoved, unless it is nil, is the instruction that the point was moved from because it takes no uprobe.
 	Unmoved *Move
+	// ReadTable is set if the plan has a Stack. It gives the rules for the frames after the Innermost.
+	ReadTable TableReader
 }
 
 func (u *UserCode) String() string { return fmt.Sprintf("%v at offset %v", u.File, u.Offset) }

@@ -35,6 +35,7 @@ func kernelProbes(t *testing.T, b *batch) {
 	withoutDWARF(t, b)
 	kprobesOnAnyCPU(t, b)
 	handlersInKernel(t, b)
+	unwindingInKernel(t, b)
 	tracefsBackEnd(t, b)
 	movedCode(t, b)
 }

@@ -145,6 +145,7 @@ func (b *builder) add(point plan.Point) error {
 			code.Cheaper = atEmulatedInst(img, &point, in)
 		}
 	}
+	allowUnwinding(img, &point)
 	if b.Points = append(b.Points, point); point.Plan.Emit && !b.Points[0].Plan.Emit {
 		last := len(b.Points) - 1
 		b.Points[0], b.Points[last] = b.Points[last], b.Points[0]

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/internal/value"
@@ -12,6 +13,7 @@ import (
 	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/scope"
 	"probescript/resolver/internal/sites"
+	"probescript/resolver/internal/target/image"
 	"probescript/resolver/internal/unwind"
 )
 
@@ -23,7 +25,7 @@ func (b *builder) stack(captures *capture.Builder) (shape plan.Shape, how string
 	if b.KernelStacks != nil {
 		return b.kernelStack(captures), "from the kernel's unwinder"
 	}
-	return b.userStack(captures), "unwound from a copy of the stack"
+	return b.userStack(captures), "unwound at the hit, or from a copy of the stack"
 }
 
 // kernelStack captures the kernel's call chain, and what is needed to correct its first frames.
@@ -79,6 +81,29 @@ func (b *builder) userStack(captures *capture.Builder) plan.Shape {
 	}
 	shape.CopyStart = sync.OnceValues(func() (int64, bool) { return b.copyStart(shape) })
 	return shape
+}
+
+// allowUnwinding lets a back end unwind a point's stacks at the hit. The point has made its last move.
+func allowUnwinding(img *image.Image, point *plan.Point) {
+	if !point.Plan.CopiesStack() {
+		return
+	}
+	code := point.UserCode()
+	code.ReadTable, point.Plan = unwind.ReadTable, withInnermostRule(point.Plan, img, point.Address)
+	if move := code.Cheaper; move != nil {
+		move.Plan = withInnermostRule(move.Plan, img, move.Address)
+	}
+}
+
+func withInnermostRule(p *plan.Plan, img *image.Image, at addr.Link) *plan.Plan {
+	with := *p
+	with.Captures = slices.Clone(p.Captures)
+	for i, c := range with.Captures {
+		if c.Kind == plan.Stack {
+			with.Captures[i].Innermost = unwind.RuleAt(img, at)
+		}
+	}
+	return &with
 }
 
 // siteFrames returns the frames of the anchor itself.

@@ -27,6 +27,8 @@ type step struct {
 	// signal marks the frame that the kernel makes for a handler. Below that, and below a call that Go's runtime
 	// injects, the thread was interrupted: it did not make a call.
 	signal, interrupted bool
+	// tag is that of the plan.FrameRule for a return to the address.
+	tag uint64
 }
 
 func (s *step) end(cut string) { s.last, s.cut = true, cut }
@@ -58,7 +60,7 @@ func newStep(key stepKey) *step {
 		frames = s.inNative(img, at, within)
 	}
 	if key.site == nil {
-		s.frames = frames
+		s.frames, s.tag = frames, s.flatten(img.CPU, false).Tag()
 	}
 	for i := range s.frames {
 		s.frames[i].Address, s.frames[i].Target = at, key.file.Name
@@ -79,21 +81,30 @@ func goFunc(img *image.Image, at addr.Link) (pclntab.Func, bool) {
 func (s *step) inGo(c *arch.CPU, f pclntab.Func, at addr.Link, exact bool) []value.Frame {
 	frames, err := goFrames(f, at)
 	size, sizeErr := f.FrameSize(at)
+	if err != nil || sizeErr != nil {
+		s.end(cutRules)
+	} else {
+		s.followGo(c, f, size, exact && at == f.Range.Low)
+	}
+	return frames
+}
+
+// followGo sets the rules for a frame of some size. AtEntry says that the function has yet to run any instruction.
+func (s *step) followGo(c *arch.CPU, f pclntab.Func, size int64, atEntry bool) {
 	s.interrupted = f.Name == "runtime.sigpanic" || f.Name == "runtime.asyncPreempt" || f.Name == "runtime.debugCallV2"
 	switch {
-	case err != nil || sizeErr != nil || size < 0, s.interrupted && c.ReturnAddressSize == 0:
+	case size < 0, s.interrupted && c.ReturnAddressSize == 0:
 		s.end(cutRules)
 	case f.Outermost && f.Name == "runtime.sigtramp":
 		s.end(cutSignal)
 	case f.Outermost:
 		s.end("")
-	case f.SwitchesStack && (!exact || at != f.Range.Low):
+	case f.SwitchesStack && !atEntry:
 		s.end(cutSwitch)
 	default:
 		s.rules = fixedFrame(c, size)
 		s.savesNothing = true
 	}
-	return frames
 }
 
 // inNative fills in the step for any other code, and returns its frames. The thread resumes at the address at.

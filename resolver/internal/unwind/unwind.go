@@ -6,11 +6,16 @@
 // end first, the stack is cut there, with the reason. kernel.go only names the addresses that the kernel's own unwinder
 // gives.
 //
+// table.go flattens the same rules for a back end that unwinds at the hit. The Unwinder then only names the chain of callers.
+//
 // A correction for a compiler's or a runtime's CFI goes in step.go, and one for the names of frames in symbolize.go.
 package unwind
 
 import (
+	"encoding/binary"
+
 	"probescript/internal/addr"
+	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/internal/value"
 	"probescript/resolver/internal/target/image"
@@ -18,7 +23,7 @@ import (
 
 const (
 	// maxDepth bounds the machine frames of a stack.
-	maxDepth = 1024
+	maxDepth = plan.MaxChain
 	// maxSteps bounds a cache of steps. A full one starts afresh.
 	maxSteps = 1 << 16
 )
@@ -32,6 +37,7 @@ const (
 	cutLost     = "the records of what the process had mapped were lost"
 	cutRules    = "the last frame has no unwind information"
 	cutAddress  = "the unwind information of the last frame leads to no call"
+	cutChanged  = "the caller is in a file that has changed"
 	cutSwitch   = "the last frame switched stacks"
 	cutSignal   = "the signal was handled on an alternate stack"
 )
@@ -69,7 +75,13 @@ type stepKey struct {
 // Unwind returns the stack of a record: a compact list of frames, which has a reason if it is not whole.
 func (u *Unwinder) Unwind(b *plan.Backtrace, r plan.Record, find Mappings) value.Value {
 	u.path = u.path[:0]
-	cut := u.walk(b, newThread(b, r), find)
+	var cut string
+	if chain, fault := r.Bytes(b.Copy.Capture); fault == plan.Unwound {
+		pc, _ := r.Word(b.Registers[b.CPU.PC].Capture)
+		cut = u.name(b, addr.Runtime(pc), chain, find)
+	} else {
+		cut = u.walk(b, newThread(b, r), find)
+	}
 	return u.stacks.of(u.path, cut)
 }
 
@@ -78,22 +90,9 @@ func (u *Unwinder) walk(b *plan.Backtrace, t *thread, find Mappings) string {
 	key := stepKey{site: b, exact: true}
 	for len(u.path) < maxDepth {
 		pc, _ := t.Reg(b.CPU.PC)
-		key.file, key.at = find(addr.Runtime(pc))
-		if key.file == Unknown {
-			if key.site != nil {
-				u.path = append(u.path, u.step(stepKey{site: b, exact: true}))
-			}
-			return cutLost
-		}
-		if key.file != nil && key.file.Image.CPU != b.CPU {
-			key.file = nil
-		}
-		if key.file == nil && key.site == nil {
-			return cutMapping
-		}
-		s := u.step(key)
-		if u.path = append(u.path, s); s.last {
-			return s.cut
+		s, cut := u.enter(b.CPU, key, addr.Runtime(pc), find)
+		if s == nil {
+			return cut
 		}
 		if cut := t.leave(s, key.exact); cut != "" {
 			if n := len(u.path); cut == cutCopy && n > 1 && u.path[n-2].signal && !t.inCopy() {
@@ -104,6 +103,48 @@ func (u *Unwinder) walk(b *plan.Backtrace, t *thread, find Mappings) string {
 		key = stepKey{exact: s.interrupted}
 	}
 	return cutDepth
+}
+
+// name is walk for a chain that a back end has unwound. It checks that each caller was found by the rule that walk would use.
+func (u *Unwinder) name(b *plan.Backtrace, pc addr.Runtime, chain []byte, find Mappings) string {
+	s, cut := u.enter(b.CPU, stepKey{site: b, exact: true}, pc, find)
+	for ; s != nil && len(chain) >= 8; chain = chain[8:] {
+		if len(u.path) == maxDepth {
+			return cutDepth
+		}
+		word := binary.LittleEndian.Uint64(chain)
+		s, cut = u.enter(b.CPU, stepKey{}, addr.Runtime(word&(1<<plan.ChainAddressBits-1)), find)
+		if s != nil && s.tag != word>>plan.ChainAddressBits {
+			u.path = u.path[:len(u.path)-1]
+			return cutChanged
+		}
+	}
+	if s != nil {
+		return cutCopy
+	}
+	return cut
+}
+
+// enter adds the step at an address to the path, and returns it. If the stack ends there, it returns nil and what walk does.
+func (u *Unwinder) enter(c *arch.CPU, key stepKey, pc addr.Runtime, find Mappings) (*step, string) {
+	file, offset := find(pc)
+	if file == Unknown {
+		if key.site != nil {
+			u.path = append(u.path, u.step(key))
+		}
+		return nil, cutLost
+	}
+	if key.at = offset; file != nil && file.Image.CPU == c {
+		key.file = file
+	}
+	if key.file == nil && key.site == nil {
+		return nil, cutMapping
+	}
+	s := u.step(key)
+	if u.path = append(u.path, s); s.last {
+		return nil, s.cut
+	}
+	return s, ""
 }
 
 func (u *Unwinder) step(key stepKey) *step {

@@ -32,9 +32,10 @@ type kernel struct {
 	// locklessHits says that a hit of a uprobe does not take the mmap_lock (Linux 6.14).
 	locklessHits bool
 	tasks        compile.Tasks
-	// uprobes and memory are nil if the kernel's structs are not as expected.
+	// uprobes, memory and files are nil if the kernel's structs are not as expected.
 	uprobes *compile.Uprobes
 	memory  *compile.Memory
+	files   *compile.Files
 }
 
 // findKernel fails, with the remedy, where the back end cannot work.

@@ -36,7 +36,7 @@ func (k *kernel) readBTF() error {
 	k.allocator = bytes.Contains(data, []byte("bpf_mem_alloc\x00"))
 	k.loops = bytes.Contains(data, []byte("bpf_loop\x00"))
 	b := skim(data)
-	k.uprobes, k.memory = findUprobes(b), findMemory(b)
+	k.uprobes, k.memory, k.files = findUprobes(b), findMemory(b), findFiles(b)
 	k.tasks, err = findTasks(b)
 	return err
 }

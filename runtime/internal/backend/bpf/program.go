@@ -31,6 +31,7 @@ func (t *tracer) program(b bundle, rows *shared[compile.Row], on attachment) (*e
 		Ring: t.ring.buffer, Flow: t.ring.flow.array, Waits: t.ring.behind != nil && t.kernel.loops && (!in.Source.InKernel() || in.atSyscall()),
 
 		Rows: rows.array, FirstRow: in.row, Alone: len(b) == 1 && len(b[0]) == 1, Map: t.sharedMap,
+		Unwinding: t.unwindingFor(b),
 	}
 	if t.scope != nil {
 		env.Scope = t.scope.bits.array
@@ -58,6 +59,10 @@ func (t *tracer) program(b bundle, rows *shared[compile.Row], on attachment) (*e
 		env.Uprobes = *t.kernel.uprobes
 	}
 	insns, sleeps, err := compile.Program(env, in.cpu(), variants)
+	if err != nil && env.Unwinding != nil {
+		t.giveUpUnwinding(err)
+		return t.program(b, rows, on)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot probe %v: %w", in, err)
 	}
@@ -72,6 +77,10 @@ func (t *tracer) program(b bundle, rows *shared[compile.Row], on attachment) (*e
 	if err != nil && sleeps && tryProgram(spec.Flags) != nil {
 		t.kernel.sleepable = false
 		t.explain("memory that is not paged in is unreadable: to fault it in needs Linux 6.0")
+		return t.program(b, rows, on)
+	}
+	if err != nil && env.Unwinding != nil && len(b) == 1 { // a larger bundle is tried again in halves
+		t.giveUpUnwinding(err)
 		return t.program(b, rows, on)
 	}
 	if err != nil {

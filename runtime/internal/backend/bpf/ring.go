@@ -24,6 +24,8 @@ const (
 	pollEvery = 10 * time.Millisecond
 	// releaseEvery is how much is read before the writers get it back. All of them read that word at each hit.
 	releaseEvery = 64 << 10
+	// ration is how much programs send, while an unwind table is made, before they wait.
+	ration = 1 << 20
 	// maxEntry is the most that one record takes of the ring.
 	maxEntry = unix.BPF_RINGBUF_HDR_SZ + compile.HeaderSize + plan.MaxRecord
 )
@@ -45,6 +47,12 @@ type ring struct {
 	// wakeups is the buffer in Go's poller, which is edge-triggered: it reports a wake-up, not a ring that has data.
 	wakeups *os.File
 	reader  sync.WaitGroup
+
+	// findFile is nil unless programs may unwind stacks. tables is set once one does, and takes their notices.
+	findFile backend.FileFinder
+	tables   atomic.Pointer[unwindTables]
+	// rationed is 0, or the position past which programs are to wait.
+	rationed atomic.Uint64
 
 	draining sync.Mutex
 	hit      backend.Hit
@@ -128,11 +136,12 @@ func (r *ring) drain(end uint64) bool {
 		}
 		entry = entry[unix.BPF_RINGBUF_HDR_SZ:][:size:size]
 		h := (*compile.Header)(unsafe.Pointer(&entry[0]))
-		r.hit = backend.Hit{
-			Point: backend.PointID(h.Point), PID: h.PID, TID: h.TID, CPU: h.CPU, Time: h.Time, Comm: h.Comm,
-			Data: entry[compile.HeaderSize:],
+		if data := entry[compile.HeaderSize:]; h.Point >= compile.AsksForTable {
+			r.tables.Load().take(h, data)
+		} else {
+			r.hit = backend.Hit{Point: backend.PointID(h.Point), PID: h.PID, TID: h.TID, CPU: h.CPU, Time: h.Time, Comm: h.Comm, Data: data}
+			r.deliver(&r.hit)
 		}
-		r.deliver(&r.hit)
 		next := at + uint64(unix.BPF_RINGBUF_HDR_SZ+size+7)&^7
 		if next/releaseEvery != at/releaseEvery {
 			r.release(next)
@@ -148,19 +157,30 @@ func (r *ring) release(read uint64) {
 	position(r.consumer).Store(read)
 	switch crowded := &r.flow.items[0].Crowded; {
 	case r.behind == nil:
-	case position(r.producer).Load()-read >= r.size/2 || r.behind():
+	case position(r.producer).Load()-read >= r.size/2 || r.behind() || r.rationed.Load() != 0 && read > r.rationed.Load():
 		crowded.Store(perf.Now())
 	case crowded.Load() != 0:
 		crowded.Store(0)
 	}
 }
 
+// rationing calls build, which makes an unwind table. Meanwhile stacks are copied, so programs that can wait do so after a few.
+func (r *ring) rationing(build func()) {
+	r.rationed.Store(position(r.producer).Load() + ration)
+	build()
+	r.rationed.Store(0)
+	r.drain(position(r.producer).Load())
+}
+
 func position(page []byte) *atomic.Uint64 { return (*atomic.Uint64)(unsafe.Pointer(&page[0])) }
 
 // close stops the reader, and frees as much of the ring as was made.
 func (r *ring) close() (err error) {
+	if tables := r.tables.Load(); tables != nil {
+		err = tables.close()
+	}
 	if r.wakeups != nil {
-		err = r.wakeups.Close()
+		err = errors.Join(err, r.wakeups.Close())
 		r.reader.Wait()
 	}
 	for _, memory := range [][]byte{r.consumer, r.producer} {

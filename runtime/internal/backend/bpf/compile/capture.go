@@ -86,7 +86,10 @@ func (c *compiler) copyBytes(what plan.Capture, failed label) {
 	case plan.Callers:
 		c.copyCallers(int32(callersLimit(what)), failed)
 	default:
+		done := c.label()
+		c.unwoundStack(what, done)
 		c.stack(limit)
+		c.mark(done)
 	}
 }
 

@@ -4,6 +4,7 @@
 // (dispatch.go), claims a scratch buffer (scratch.go), runs each plan (expr.go, capture.go, slots.go) and sends the
 // records to a ring (record.go). It may wait for room (wait.go).
 // Searches and walks are loops (loop.go, walk.go, digest.go), which may read through a cache (read_ahead.go).
+// A stack is unwound (unwind.go) with the tables of the files that it leads through (unwind_table.go), or else copied.
 // What differs at a kprobe or a tracepoint is in kernel.go, and senders.go keeps those out of a uprobe's turn at the ring.
 // A plan's handler (handler.go) may count a hit in a map instead (tally.go).
 // [Fork] makes the program that keeps the set of traced processes, and [WatchRemaps] the one that sees them move their code.
@@ -64,6 +65,8 @@ type Env struct {
 	Control *ebpf.Map
 	// Map returns the map that fits the spec, the same one for equal specs.
 	Map func(MapSpec) (*ebpf.Map, error)
+	// Unwinding is set at a uprobe whose stacks are to be unwound, where that is possible, and not copied.
+	Unwinding *Unwinding
 	// Loops says that the kernel has bpf_loop. Without it, searches and walks are plan.Unsupported.
 	Loops bool
 	// MaySleep says that the kernel has sleepable uprobe programs. Without them, memory that is paged out is unreadable.
@@ -97,6 +100,8 @@ type compiler struct {
 	header int16
 	// callers is where the kernel's stack lies there, up to the header.
 	callers int16
+	// unwinding is where the words for unwinding a stack lie.
+	unwinding int16
 	// variables is where a handler's lie.
 	variables int16
 	// timed says that the time is taken before the first plan runs.
@@ -144,15 +149,18 @@ func Program(env Env, target *arch.CPU, variants []Variant) (insns asm.Instructi
 	}
 	uses := survey(plans)
 	c.timed = uses.now
+	unwindingSize, registers := c.unwindingNeeds()
+	uses.registers = append(uses.registers, registers...)
 	cacheSize, spare := 0, 0
 	if c.searches = uses.framesSize > 0; c.searches {
 		cacheSize, spare = windowsSize, max(windowSize, digestBlock) // the verifier does not know that a read ends with its window
 	}
 	// A record's cells and faults must lie within reach of a 16-bit offset.
-	if int(atMemo+uses.memoSize)+cacheSize+uses.framesSize+int(uses.handlerSize)+int(callersSize(plans))+HeaderSize+uses.cellsSize > math.MaxInt16 {
+	if int(atMemo+uses.memoSize+unwindingSize)+cacheSize+uses.framesSize+int(uses.handlerSize)+int(callersSize(plans))+HeaderSize+uses.cellsSize > math.MaxInt16 {
 		return nil, false, errors.New("its walks and its handler need too much memory at a hit; capture less there")
 	}
-	c.cache = atMemo + uses.memoSize
+	c.unwinding = atMemo + uses.memoSize
+	c.cache = c.unwinding + unwindingSize
 	c.firstFrame = c.cache + int16(cacheSize)
 	handler := c.firstFrame + int16(uses.framesSize)
 	c.variables, c.callers = handler+tallyRoom, handler+uses.handlerSize
