@@ -111,13 +111,17 @@ func (in interpreter) update(u Update) {
 		return
 	}
 	frame, fault := in.eval(u.Frame)
-	switch key := (SlotKey{u.Slot, frame}); {
+	switch key, slots := (SlotKey{u.Slot, frame}), in.slotsWith(u.Slot); {
 	case fault != OK:
+	case u.Slot == SlotCounter:
+		in.m.(SharingMachine).Count()
 	case u.Value == nil:
-		delete(in.slots, key)
+		delete(slots, key)
 	default:
 		word, fault := in.eval(u.Value)
-		in.slots[key] = SlotValue{word, fault}
+		if slots[key] = (SlotValue{word, fault}); u.Slot.OfThread() && (word == 0 || fault != OK) {
+			delete(slots, key)
+		}
 	}
 }
 
@@ -312,7 +316,7 @@ func (in interpreter) eval(e Expr) (uint64, Fault) {
 		return in.eval(e.Else)
 	case Saved:
 		return in.then(e.Frame, func(frame uint64) (uint64, Fault) {
-			if v, ok := in.slots[SlotKey{e.Slot, frame}]; ok {
+			if v, ok := in.slotsWith(e.Slot)[SlotKey{e.Slot, frame}]; ok {
 				return v.Word, v.Fault
 			}
 			return 0, Unset

@@ -38,7 +38,7 @@ func (r *entrySaver) kept(e plan.Expr) plan.Expr {
 	}
 	i := slices.Index(r.saves, e)
 	if i < 0 {
-		if i = len(r.saves); i > int(^plan.Slot(0)-firstKept) {
+		if i = len(r.saves); i > int(plan.LastSiteSlot-firstKept) {
 			return plan.Fail(plan.Unset)
 		}
 		r.saves = append(r.saves, e)

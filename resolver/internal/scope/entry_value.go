@@ -1,7 +1,6 @@
 package scope
 
 import (
-	"math"
 	"slices"
 
 	"probescript/internal/arch"
@@ -70,7 +69,7 @@ func (f *Frame) AtEntry(e plan.Expr) (plan.Expr, error) {
 	}
 	i := slices.Index(f.Saves, e)
 	if i < 0 {
-		if i = len(f.Saves); i > int(math.MaxUint8-FirstSave) {
+		if i = len(f.Saves); i > int(plan.LastSiteSlot-FirstSave) {
 			return nil, loc.Unsupported("too many values are needed from the function's entry")
 		}
 		f.Saves = append(f.Saves, e)

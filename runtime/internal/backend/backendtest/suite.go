@@ -69,6 +69,7 @@ func Run(t *testing.T, open Opener, can Abilities) {
 		{"nothing is left after Close", true, suite.closing},
 		{"everyone", can.Everyone, suite.everyone},
 		{"slots", can.Slots, suite.slots},
+		{"shared slots and counts", can.Slots, suite.sharedSlots},
 		{"threads that fault pages in", can.PageFaults, suite.crowd},
 	} {
 		if test.applies {

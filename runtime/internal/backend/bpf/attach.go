@@ -176,6 +176,9 @@ func (t *tracer) Detach(ids []backend.PointID) error {
 				if lost := t.points[p.ID].lost(); lost > 0 {
 					t.lost[p.ID] = lost
 				}
+				if counted := t.Counted(p.ID); counted > 0 {
+					t.counted[p.ID] = counted
+				}
 				delete(t.points, p.ID)
 			}
 		}

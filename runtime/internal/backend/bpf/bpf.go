@@ -16,9 +16,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/bound"
@@ -49,13 +51,15 @@ type tracer struct {
 	maps map[compile.MapSpec]*ebpf.Map
 	// stopSweeping has an entry for each map of slots.
 	stopSweeping []func()
+	// threadWatchers keep the slots of threads, once a plan has one.
+	threadWatchers []link.Link
 	// control is set once a plan has a handler.
 	control *shared[compile.Control]
 	cells   []cells
 
 	points map[backend.PointID]attached
-	// lost has the final counts of the points whose probes are gone.
-	lost map[backend.PointID]uint64
+	// lost and counted have the final counts of the points whose probes are gone.
+	lost, counted map[backend.PointID]uint64
 }
 
 // Driver describes the back end.
@@ -90,6 +94,7 @@ func open(config backend.Config, k kernel) (backend.Backend, error) {
 		trapping: map[plan.Inode]bool{},
 		points:   map[backend.PointID]attached{},
 		lost:     map[backend.PointID]uint64{},
+		counted:  map[backend.PointID]uint64{},
 	}
 	var err error
 	if t.ring, err = newRing(config); err != nil {
@@ -142,6 +147,14 @@ func (t *tracer) Lost(id backend.PointID) uint64 {
 	return t.lost[id]
 }
 
+// Counted implements backend.Counter.
+func (t *tracer) Counted(id backend.PointID) uint64 {
+	if p, ok := t.points[id]; ok {
+		return atomic.LoadUint64(&p.row.Counted)
+	}
+	return t.counted[id]
+}
+
 func (t *tracer) Close() error {
 	if t.ring == nil {
 		return nil
@@ -158,7 +171,7 @@ func (t *tracer) Close() error {
 	if t.confiner != nil {
 		err = errors.Join(err, t.confiner.group.Close())
 	}
-	err = errors.Join(err, t.cleanup.Close())
+	err = errors.Join(err, closeAll(t.threadWatchers), t.cleanup.Close())
 	for _, stop := range t.stopSweeping {
 		stop()
 	}
@@ -202,6 +215,11 @@ func (t *tracer) sharedMap(spec compile.MapSpec) (*ebpf.Map, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	if spec == compile.ThreadSlots {
+		if err := t.followThreads(m); err != nil {
+			return nil, errors.Join(err, m.Close())
+		}
 	}
 	if t.maps[spec] = m; spec == compile.Slots || spec == compile.KernelSlots {
 		t.stopSweeping = append(t.stopSweeping, sweepEvery(sweepInterval, m))

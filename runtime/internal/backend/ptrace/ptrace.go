@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -38,6 +39,9 @@ type ptracer struct {
 	// lingers says that the tracer stays with some threads after the trace.
 	lingers atomic.Bool
 	ledger  ledger
+	// counts are those of plan.SlotCounter.
+	countsMu sync.Mutex
+	counts   map[backend.PointID]uint64
 }
 
 var errEnded = errors.New("the process that traces with ptrace has ended")
@@ -86,6 +90,7 @@ func Open(config backend.Config) (backend.Backend, error) {
 		return nil, fmt.Errorf("ptrace is %w: cannot start the tracing process: %w", backend.ErrUnavailable, err)
 	}
 	p := &ptracer{config: config, process: process, requests: ours[0], encoder: gob.NewEncoder(ours[0]), answers: make(chan tracer.Report)}
+	p.counts = map[backend.PointID]uint64{}
 	go p.read(ours[1], ours[2])
 	return p, nil
 }
@@ -115,6 +120,10 @@ func (p *ptracer) read(reports io.ReadCloser, receipts io.WriteCloser) {
 			for p.config.Full() && !p.calling.Load() {
 				time.Sleep(time.Millisecond)
 			}
+		case r.Counted != nil:
+			p.countsMu.Lock()
+			p.counts[r.Counted.Point]++
+			p.countsMu.Unlock()
 		case r.Change != nil:
 			p.ledger.addProcess(r.Change.PID)
 			p.config.Changed(*r.Change)
@@ -218,6 +227,13 @@ func (p *ptracer) Release(count int) error { return p.call(tracer.Request{Releas
 func (p *ptracer) Sync() error { return p.call(tracer.Request{}) }
 
 func (p *ptracer) Lost(backend.PointID) uint64 { return 0 }
+
+// Counted implements backend.Counter.
+func (p *ptracer) Counted(id backend.PointID) uint64 {
+	p.countsMu.Lock()
+	defer p.countsMu.Unlock()
+	return p.counts[id]
+}
 
 func (p *ptracer) Close() error {
 	if p.closed {

@@ -21,6 +21,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"probescript/internal/arch"
@@ -60,6 +61,10 @@ type tracer struct {
 	// trapping has the files of which it was said that other processes trap there.
 	trapping []string
 
+	// counts are those of plan.SlotCounter.
+	countsMu sync.Mutex
+	counts   map[backend.PointID]uint64
+
 	// These belong to the stream's handler, as do the points of each probe and changes to live.
 	// Others use them inside stream.Between.
 	processes processes
@@ -90,7 +95,7 @@ func attaches(source plan.Source) bool {
 // Open starts the back end. If the user or the kernel cannot, the error wraps backend.ErrUnavailable.
 func Open(config backend.Config) (backend.Backend, error) {
 	b := &tracer{
-		config: config, live: map[backend.PointID]*probe{}, lost: map[backend.PointID]uint64{},
+		config: config, live: map[backend.PointID]*probe{}, lost: map[backend.PointID]uint64{}, counts: map[backend.PointID]uint64{},
 		processes: processes{everyone: config.Everyone, self: int32(os.Getpid()), byPID: map[int32]*process{}, unsampled: map[int32]uint64{}},
 		heard:     map[uint32]*heardHit{}, firstNamespace: inFirstNamespace(),
 		pagers: pagers{files: map[fileVersion]bool{}, registered: map[int]bool{}},

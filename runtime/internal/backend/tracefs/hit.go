@@ -19,7 +19,9 @@ type heardHit struct {
 // handle takes each record of the stream.
 func (b *tracer) handle(r *perf.Record) {
 	if r.AfterGap || b.processes.slots > maxSlots {
-		b.processes.forgetAll()
+		if b.processes.forgetAll(); r.AfterGap && !b.gapped {
+			b.doubtSharedSlots()
+		}
 		b.forgetful, b.gapped = true, true
 	}
 	if r.Kind != perf.Sample {
@@ -35,6 +37,7 @@ func (b *tracer) handle(r *perf.Record) {
 		return
 	}
 	b.machine.load(src, r)
+	b.machine.shared = &process.shared
 	b.hit = backend.Hit{PID: r.PID, TID: r.TID, CPU: r.CPU, Time: r.Time, Data: b.hit.Data}
 	if isTracepoint(src.at) {
 		copy(b.hit.Comm[:], b.names.of(r.TID, r.CPU))
@@ -55,14 +58,19 @@ func (b *tracer) handle(r *perf.Record) {
 		}
 		before := len(slots)
 		var emitted bool
+		b.machine.counted = 0
 		b.hit.Data, emitted = p.run(&b.machine, slots, b.hit.Data[:0])
 		b.processes.slots += len(slots) - before
 		if emitted {
 			b.hit.Point = p.ID
 			b.config.Deliver(&b.hit)
 		}
+		counted := b.machine.counted > 0
+		if counted {
+			b.count(p.ID, b.machine.counted)
+		}
 		if p.calls != nil {
-			p.calls.ran(p, emitted, b.forgetful)
+			p.calls.ran(p, emitted || counted, b.forgetful)
 		} else if p.stateful && p.Plan.Emit && process.missed(p.Site) {
 			if b.inexact(p.ID, forgottenSlot); !emitted {
 				p.dropped++
@@ -79,6 +87,7 @@ func (b *tracer) noteTask(r *perf.Record) {
 		}
 	}
 	b.processes.note(r)
+	b.noteSharedSlots(r)
 	b.names.note(r)
 	if r.Kind == perf.Lost {
 		b.lostForks = true

@@ -25,9 +25,13 @@ type machine struct {
 	comm     []byte
 	scrubbed bool
 
+	// shared are those of the hit's process.
+	shared *sharedSlots
+
 	// These are of the point that is running.
-	tries []plan.Try
-	slots plan.Slots
+	counted uint64
+	tries   []plan.Try
+	slots   plan.Slots
 }
 
 // value is what an argument fetched.

@@ -33,6 +33,7 @@ type process struct {
 	inKernel map[backend.PointID]bool
 	// forgotten counts, by site, the slots that were dropped while the process might still ask for them.
 	forgotten map[backend.PointID]int
+	shared    sharedSlots
 	// goneAt is a time at which it was no more, or 0.
 	goneAt uint64
 	// alone says that it has started no task since its exec.

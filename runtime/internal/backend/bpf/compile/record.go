@@ -21,7 +21,9 @@ type Header struct {
 type Row struct {
 	// Unsent counts the records that the ring had no room for. Failed counts the hits whose plan did not run, and the
 	// slots that could not be set.
-	Unsent, Failed     uint64
+	Unsent, Failed uint64
+	// Counted counts the updates of plan.SlotCounter.
+	Counted            uint64
 	Point, Site, Probe uint32
 	// Enabled is 1 while the point's plan is to run, and otherwise 0.
 	Enabled uint32
@@ -45,6 +47,7 @@ const (
 
 	rowUnsent  = int16(unsafe.Offsetof(Row{}.Unsent))
 	rowFailed  = int16(unsafe.Offsetof(Row{}.Failed))
+	rowCounted = int16(unsafe.Offsetof(Row{}.Counted))
 	rowPoint   = int16(unsafe.Offsetof(Row{}.Point))
 	rowSite    = int16(unsafe.Offsetof(Row{}.Site))
 	rowProbe   = int16(unsafe.Offsetof(Row{}.Probe))

@@ -54,8 +54,12 @@ func (c *compiler) findLine(slot asm.Register) {
 	mix := func() {
 		c.emit(asm.Mul.Reg(asm.R2, asm.R3), asm.Mov.Reg(asm.R1, asm.R2), asm.RSh.Imm(asm.R1, 32), asm.Xor.Reg(asm.R2, asm.R1))
 	}
+	shared := c.label()
+	c.emit(asm.Mov.Imm(asm.R2, 0))
+	c.ifImm(asm.JGE, slot, int32(plan.FirstProcessSlot), shared)
+	c.emit(get(asm.R2, atSite))
+	c.mark(shared)
 	c.emit(
-		get(asm.R2, atSite),
 		asm.LSh.Imm(asm.R2, 8),
 		asm.Or.Reg(asm.R2, slot),
 		asm.StoreMem(scratch, atKey+4, asm.R2, asm.Word),
@@ -101,7 +105,11 @@ func (c *compiler) inMap(helper asm.BuiltinFunc) {
 func (c *compiler) saved(slot plan.Slot, failed label) {
 	// The kernel rewrites each lookup, as it does each division.
 	c.emit(put(atFrame, acc), get(asm.R1, atIndex), asm.Mov.Imm(asm.R2, int32(slot)))
-	c.call(routine{"saved", c.lookUp})
+	if slot.OfThread() {
+		c.call(c.threadRoutine("saved_in_thread", c.lookUpInThread))
+	} else {
+		c.call(routine{"saved", c.lookUp})
+	}
 	c.emit(asm.Mov.Reg(why, asm.R0))
 	c.ifImm(asm.JNE, why, int32(plan.OK), failed)
 	c.emit(get(acc, atWord))
@@ -140,6 +148,20 @@ func (c *compiler) update(u plan.Update) {
 	done := c.label()
 	c.require(u.When, done)
 	c.eval(u.Frame, 0, done)
+	switch {
+	case u.Slot == plan.SlotCounter:
+		c.emit(asm.Mov.Imm(asm.R2, c.row))
+		c.lose(asm.R2, rowCounted)
+	case u.Slot.OfThread():
+		c.updateThread(u)
+	default:
+		c.updateFrame(u)
+	}
+	c.mark(done)
+}
+
+// updateFrame makes an update of the slot of the frame in acc.
+func (c *compiler) updateFrame(u plan.Update) {
 	c.emit(put(temp(0), acc))
 	change := routine{"clear", c.clear}
 	if u.Value != nil {
@@ -152,7 +174,6 @@ func (c *compiler) update(u plan.Update) {
 	}
 	c.emit(get(asm.R1, atIndex), asm.Mov.Imm(asm.R2, c.row<<8|int32(u.Slot)))
 	c.call(change)
-	c.mark(done)
 }
 
 // change begins a routine that takes the index of the scratch buffer, and the plan's row above 8 bits of slot. The

@@ -3,6 +3,7 @@ package tracer
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -63,6 +64,9 @@ func (t *tracer) handleClone(parent *thread) {
 		child.pendingReturns = slices.Clone(parent.pendingReturns)
 		t.suspendIfDetaching(child)
 		t.update(child)
+	}
+	if flags&unix.CLONE_THREAD == 0 {
+		t.threads[tid].threadSlots = maps.Clone(parent.threadSlots)
 	}
 	if c := parent.call; c.edited || c.edits != nil {
 		child := t.threads[tid]

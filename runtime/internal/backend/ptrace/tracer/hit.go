@@ -101,6 +101,7 @@ func (t *tracer) runPlans(th *thread, b *breakpoint) {
 			th.slots[p.Site] = slots
 		}
 		var emitted bool
+		m.running = p.ID
 		t.record, emitted = p.Plan.Run(m, slots, t.record[:0])
 		if !emitted {
 			return
@@ -131,6 +132,8 @@ type machine struct {
 	*thread
 	regs step.Regs
 	now  uint64
+	// running is the point whose plan runs.
+	running backend.PointID
 	// floats are the vector registers, as the kernel lays them out.
 	floats     [528]byte
 	haveFloats bool

@@ -71,7 +71,8 @@ type Original struct {
 
 // Report is one message from a tracer.
 type Report struct {
-	Hit *backend.Hit
+	Hit     *backend.Hit
+	Counted *Counted
 	// Change is answered with a receipt of one byte. The process stays stopped until then, and if the byte is 1
 	// the thread is held until a Release.
 	Change  *backend.Change
@@ -90,6 +91,9 @@ type Report struct {
 	Errno   syscall.Errno
 	Refusal string
 }
+
+// Counted is an update of plan.SlotCounter.
+type Counted struct{ Point backend.PointID }
 
 // Placed is an instruction that may have a breakpoint.
 type Placed struct {
@@ -132,7 +136,7 @@ func (r *reporter) send(report *Report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	_ = r.encoder.Encode(report)
-	if report.Hit == nil {
+	if report.Hit == nil && report.Counted == nil {
 		_ = r.buffer.Flush()
 	} else if !r.due {
 		r.due = true

@@ -26,6 +26,8 @@ type process struct {
 	// threadCount counts its threads.
 	threadCount int
 	slots       map[backend.PointID]plan.Slots // by site
+	// processSlots are those of all its sites. They are nil until a plan needs them, as threadSlots are.
+	processSlots plan.Slots
 	// trapHandler is the handler that the program has set for SIGTRAP.
 	trapHandler uint64
 	// initialized is set after the process's first PTRACE_EVENT_STOP. mayLackHandler is set if it may have been forked
@@ -63,6 +65,7 @@ type thread struct {
 	tid            int
 	stat           *os.File // opened at its first event, and kept if descriptors are plentiful
 	pendingReturns []pendingReturn
+	threadSlots    plan.Slots
 	// resumedAt is the tracer's generation when the thread was last resumed.
 	resumedAt uint64
 	// hasStopped is set after its first stop. readyToDetach is set while it stays stopped in order to be detached.
