@@ -8,20 +8,130 @@
 --     ...
 
 local usage = [[
-usage: probescript calltree SPEC [-p PID | -- COMMAND...]
+usage: probescript calltree SPEC... [--time] [--slower DURATION] [--depth N]
+                            [-p PID | -- COMMAND...]
 
-Prints each call of SPEC and its return, after the id of its thread or goroutine,
-and indented below the calls that it was made from. A call that is inlined, or
-that an exception or a longjmp leaves, has no return.
+Prints each call of a SPEC and its return, after the id of its thread or
+goroutine, and indented below the calls that it was made from. A call that is
+inlined, or that an exception or a longjmp leaves, has no return.
+
+  --time             add the duration of each call to its return
+  --slower DURATION  only the trees whose outermost call takes longer, as in 40ms
+  --depth N          only the first N levels of each tree
 ]]
-check_args(usage, #arg == 1)
 
-local spec = arg[1]:gsub("%%return$", "")
-local goid = pcall(resolve, spec, { "$goid" }) and "$goid" or nil
-local threads = {} -- each thread's calls that have not been seen to end, outermost first
+local specs, timed, limit, levels = {}, false, nil, math.huge
+do
+  local units = { ns = 1, us = 1e3, ms = 1e6, s = 1e9, m = 60e9, h = 3600e9 }
+  local words, valid = {}, true
+  for _, word in ipairs(arg) do
+    local flag, value = word:match("^(%-%-%l+)=(.*)$")
+    words[#words + 1] = flag or word
+    words[#words + 1] = value
+  end
+  for i = #arg, 1, -1 do
+    arg[i] = nil
+  end
+  while words[1] do
+    local word = table.remove(words, 1)
+    if word == "--time" then
+      timed = true
+    elseif word == "--slower" then
+      local number, unit = (table.remove(words, 1) or ""):match("^(%d*%.?%d+)(%l+)$")
+      limit = units[unit] and math.floor(number * units[unit])
+      valid = valid and limit
+    elseif word == "--depth" then
+      levels = tonumber((table.remove(words, 1) or ""):match("^[1-9]%d*$") or "")
+      valid = valid and levels
+    else
+      arg[#arg + 1], specs[#specs + 1] = word, (word:gsub("%%return$", ""))
+    end
+  end
+  check_args(usage, valid and #specs > 0)
+end
 
--- Not every call is seen to end, so the stack of a new one says whether an earlier one is still going on.
+-- Returns the sites of a list that no earlier list had, or nil if there are none. Two specs may name the same function.
+local function fresh(sites, seen)
+  local names, kept = {}, {}
+  for i, site in ipairs(sites) do
+    names[i] = ("%s %s %s"):format(site.target, tostring(site.address), site.func or "")
+    kept[#kept + 1] = not seen[names[i]] and site or nil
+  end
+  for _, name in ipairs(names) do
+    seen[name] = true
+  end
+  return kept[1] and kept
+end
+
+-- If every call is seen to return or to be unwound, the order of the events says how they nest.
+-- Otherwise that takes their stacks.
+local ordered, goids, returns, targets = true, {}, {}, {}
+for i, spec in ipairs(specs) do
+  local in_go, entries = pcall(resolve, spec, { "$goid" })
+  entries, goids[i] = in_go and entries or resolve(spec, {}), in_go and "$goid" or nil
+  local found, sites = pcall(resolve, spec .. "%return", { "%sp", goids[i] })
+  if not found then
+    io.stderr:write(escape(tostring(sites)), "\n")
+  end
+  returns[i], ordered = found and sites, ordered and found and #sites == #entries
+  for _, site in ipairs(entries) do
+    ordered = ordered and not site.inlined and (not in_go or site.vars[1].readable)
+    targets[site.target] = targets[site.target] or {}
+    targets[site.target][in_go] = true
+  end
+  for _, site in ipairs(returns[i] or {}) do
+    ordered = ordered and not site.bound
+  end
+end
+
+-- Each thread has its calls that have not been seen to end, outermost first. They are kept by process.
+local processes = {}
+
+local function calls_of(e)
+  local threads = processes[e.pid]
+  return threads and threads[e.goid and -e.goid or e.tid]
+end
+
+local function keep(e, calls)
+  local threads = processes[e.pid] or {}
+  threads[e.goid and -e.goid or e.tid] = calls
+  processes[e.pid] = next(threads) and threads
+end
+
+-- With --slower, the lines of a tree are held until its root is known to have lasted long enough.
+local function judge(calls, lasted)
+  if calls.held and lasted > limit then
+    for _, line in ipairs(calls.held) do
+      printf("%s", line)
+    end
+    calls.held = nil
+  end
+end
+
+local function show(e, calls, text)
+  local format, id, indent = "%7d %s%s\n", e.goid or e.tid, ("  "):rep(#calls)
+  if #calls < levels and calls.held then
+    calls.held[#calls.held + 1] = format:format(id, indent, text)
+  elseif #calls < levels then
+    printf(format, id, indent, text)
+  end
+end
+
+local function leave(e, calls)
+  local call = table.remove(calls)
+  if call.ending then
+    show(e, calls, call.ending)
+  end
+  if #calls == 0 then
+    keep(e, nil)
+  end
+end
+
+-- Reports whether an earlier call is still going on around a new one.
 local function encloses(outer, call)
+  if ordered then -- this catches only an unwinding that was not seen; a Go stack may have moved
+    return call.in_go or outer.sp > call.sp or outer.sp == call.sp and outer.func ~= call.func
+  end
   if outer.cut or call.cut then
     return outer.sp > call.sp or outer.sp == call.sp and call.inlined and not outer.inlined
   end
@@ -38,33 +148,24 @@ local function encloses(outer, call)
   return now.address == caller.address and (extra > 0 or call.func ~= outer.func)
 end
 
-local function show(e, depth, text)
-  printf("%7d %s%s\n", e.goid or e.tid, ("  "):rep(depth), text)
-end
-
-local function leave(e, calls)
-  local call = table.remove(calls)
-  if call.ending then
-    show(e, #calls, call.ending)
+local function entered(e, spec)
+  local call = { func = e.func, sp = e.sp, frame = e.frame, in_go = e.goid }
+  if not ordered then
+    local stack = e.stack
+    call.stack, call.cut = stack, why(e, "stack")
+    call.inlined = stack[2] and stack[2].address == stack[1].address
   end
-end
-
-probe(spec, { "$stack", "%sp", goid }, function(e)
-  local thread, stack = e.pid .. " " .. (e.goid or e.tid), e.stack
-  local call = { func = e.func, sp = e.sp, stack = stack, cut = why(e, "stack") }
-  call.inlined = stack[2] and stack[2].address == stack[1].address
-  local calls = threads[thread] or {}
-  while #calls > 0 and not encloses(calls[#calls], call) do
+  local calls = calls_of(e)
+  while calls and #calls > 0 and not encloses(calls[#calls], call) do
     leave(e, calls)
   end
-  show(e, #calls, "-> " .. escape(e.func or spec) .. (call.inlined and " (inlined)" or ""))
-  calls[#calls + 1], threads[thread] = call, calls
-end):report()
-
-local returns, sites = pcall(resolve, spec .. "%return", { "%sp", goid })
-if not returns then
-  io.stderr:write(escape(tostring(sites)), "\n")
-  return
+  if not calls or #calls == 0 then
+    calls = { began = e.time, held = limit and {} }
+    keep(e, calls)
+  end
+  judge(calls, e.time - calls.began)
+  show(e, calls, "-> " .. escape(e.func or spec) .. (call.inlined and " (inlined)" or ""))
+  calls[#calls + 1] = call
 end
 
 -- A chain of tail calls shares a stack pointer, and returns at once but in any order. So a call that has returned
@@ -84,17 +185,76 @@ local function unwind(e, calls)
   end
 end
 
-on_event(attach(sites), function(e)
-  local thread = e.pid .. " " .. (e.goid or e.tid)
-  local calls = threads[thread] or {}
-  for depth = #calls, 1, -1 do
+local function readable(ns)
+  for _, unit in ipairs({ "ns", "us", "ms" }) do
+    if ns < 999.5 then
+      return ("%.3g %s"):format(ns, unit)
+    end
+    ns = ns / 1000
+  end
+  return (ns < 999.5 and "%.3g s" or "%.0f s"):format(ns)
+end
+
+local function returned(e, spec)
+  local calls = calls_of(e)
+  for depth = calls and #calls or 0, 1, -1 do
     local call = calls[depth]
     if call.sp == e.sp and call.func == e.func and not call.inlined and not call.ending then
       local result = texts(e).retval
       call.ending = "<- " .. escape(e.func or spec) .. (result and " = " .. result or "")
+      if timed and e.duration then
+        call.ending = call.ending .. " (" .. readable(e.duration) .. ")"
+      end
+      judge(calls, depth == 1 and e.duration or e.time - calls.began)
       unwind(e, calls)
-      threads[thread] = calls[1] and calls
       return
     end
   end
-end):report()
+end
+
+-- The stack has been cut back. In Go, $frame grows with the depth, and stays the same when the stack moves.
+local function landed(e)
+  local calls = calls_of(e)
+  if calls then
+    judge(calls, e.time - calls.began)
+    while #calls > 0 and (e.goid and calls[#calls].frame >= e.frame or not e.goid and calls[#calls].sp <= e.sp) do
+      leave(e, calls)
+    end
+  end
+end
+
+local seen_entries, seen_returns = {}, {}
+for i, spec in ipairs(specs) do
+  local exprs = ordered and { "%sp", goids[i], goids[i] and "$frame" } or { "$stack", "%sp", goids[i] }
+  local sites = fresh(resolve(spec, exprs), seen_entries)
+  if sites then
+    on_event(attach(sites), function(e) entered(e, spec) end):report()
+  end
+  sites = returns[i] and fresh(returns[i], seen_returns)
+  if sites then
+    on_event(attach(sites), function(e) returned(e, spec) end):report()
+  end
+end
+
+local watched = {}
+local function watch(spec, exprs, handler)
+  local found, sites = pcall(resolve, spec, exprs)
+  sites = found and fresh(sites, watched)
+  if sites then
+    on_event(attach(sites), handler):report()
+  end
+end
+
+-- An exec ends every call of its process.
+local function started(e) processes[e.pid] = nil end
+
+for target, languages in pairs(ordered and targets or {}) do
+  local file = target:gsub("[\\:;]", "\\%0")
+  for in_go in pairs(languages) do
+    watch(file .. ":%unwind", in_go and { "%sp", "$goid", "$frame" } or { "%sp" }, landed)
+    watch(file .. (in_go and ":runtime.main" or ":_start"), {}, started)
+    for _, other in ipairs(in_go and {} or { "", "libc", "libgcc_s" }) do
+      watch(other .. ":%unwind", { "%sp" }, landed)
+    end
+  end
+end

@@ -17,8 +17,8 @@ func TestUsage(t *testing.T) {
 	t.Parallel()
 	bad := map[string][]string{
 		"trace": {"", "--no"}, "count": {"", "f g", "--no"}, "latency": {"", "f g", "--no"},
-		"calltree": {"", "f g", "--no"}, "step": {"", "f g", "--no"},
-		"slower": {"f", "f 40", "f ms", "f 4days", "f -1s", "f 1s g", "--no 1s"}, "values": {"f", "f x y", "--no x"},
+		"calltree": {"", "--time", "f --depth", "f --depth 0", "f --slower 4", "--no"}, "step": {"", "f g", "--no"},
+		"slower": {"f", "f 40", "f ms", "f 4days", "f -1s", "--no 1s"}, "values": {"f", "f x y", "--no x"},
 		"stacks": {"", "f out.png", "f a.svg b.svg", "--no"}, "leaks": {"f", "--all f"}, "throws": {"f"}, "opens": {"f"},
 		"pycalls": {"--all", "a b"},
 	}
@@ -54,6 +54,7 @@ func TestShop(t *testing.T) {
 		"trace parse_order items":              "... parse_order items=1\n... parse_order items=2\n... parse_order items=3",
 		"count 'parse_*'":                      "calls:\n6 parse_item\n3 parse_order",
 		"slower ship 0.25s":                    "... ship... ms=300 retval=300 duration=...",
+		"slower ship 0.25s wait=ms":            "... ship%return wait=300 retval=300 duration=...",
 		"slower ship%return 1h":                "",
 		"values parse_order 'o->name'":         "hits:\n2 \"plum\"\n1 \"fig\"",
 		"values parse_item%return 'r=$retval'": "hits:\n3 0\n2 10\n1 20",

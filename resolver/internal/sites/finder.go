@@ -66,6 +66,8 @@ func (f *Finder) Find(s spec.Spec) ([]Anchor, error) {
 		anchors, err = f.address(s.Address)
 	case spec.Marker:
 		anchors, err = f.sdtAnchors(s)
+	case spec.Unwind:
+		anchors, err = f.landings()
 	}
 	if failure := cmp.Or(f.Image.Err(), f.Err()); failure != nil {
 		return nil, failure

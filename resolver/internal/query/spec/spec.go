@@ -31,6 +31,7 @@ const (
 	Address                // 0x1139
 	Marker                 // %provider:name
 	Tracepoint             // group:name, after the TARGET "tracepoint"
+	Unwind                 // %unwind
 )
 
 // Spec is a parsed spec.
@@ -85,6 +86,9 @@ func parse(text string) (Spec, error) {
 			return s, errors.New(`no source pattern follows the ";"`)
 		}
 		return s, s.function(point)
+	case point == "%unwind":
+		s.Kind = Unwind
+		return s, nil
 	case point[0] == '%':
 		return s, s.marker(point[1:])
 	case strings.HasPrefix(point, "0x"), strings.HasPrefix(point, "0X"):
