@@ -11,6 +11,7 @@
 //   - session.go makes the parts, and runs the script's body.
 //   - session_builtins.go lists the functions that scripts call. A new builtin starts there.
 //   - session_attach.go has probe() and attach(), and session_run.go has run() and wait(), which start the trace.
+//     filter.go has the options under and sample.
 //   - session_loop.go is the event loop, and session_repl.go lets the REPL drive it.
 //   - session_finish.go ends the trace, and prints the results.
 //

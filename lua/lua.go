@@ -41,6 +41,12 @@ type Config struct {
 	// Duration, unless it is zero, ends the trace this long after it goes live.
 	Duration time.Duration
 
+	// Under and Sample are the options of those names, for each probe that does not give its own.
+	Under  string
+	Sample uint64
+	// MaxOverhead, unless it is zero, is the share of a CPU for runtime.Trace.LimitOverhead.
+	MaxOverhead float64
+
 	// Backend and Buffer are those of runtime.Config.
 	Backend string
 	Buffer  int64
@@ -91,5 +97,8 @@ func run(config Config) (int, error) {
 		return 0, err
 	}
 	defer s.close()
+	if config.MaxOverhead > 0 {
+		s.trace.LimitOverhead(config.MaxOverhead)
+	}
 	return s.finish(s.main()), nil
 }

@@ -46,12 +46,13 @@ func (s *session) addProbe(a args, sites []*site, whole *query, handler *lua.LFu
 		}
 	}
 	p := &probe{handler: handler, place: a.place()}
+	filter := s.filterFor(a, sites, whole)
 	var err error
 	s.offload.whileAttaching(p, func() {
 		if whole != nil {
-			p.Probe, err = s.trace.AttachQuery(whole.Query, resolved, whole.pending)
+			p.Probe, err = s.trace.AttachQueryFiltered(whole.Query, resolved, whole.pending, filter)
 		} else {
-			p.Probe, err = s.trace.Attach(strings.Join(specs, ", "), resolved)
+			p.Probe, err = s.trace.AttachFiltered(strings.Join(specs, ", "), resolved, filter)
 		}
 	})
 	if err != nil {

@@ -23,6 +23,7 @@ type site struct {
 type query struct {
 	resolver.Query
 	pending bool
+	filter  filterOptions
 	// unseen are the functions that it matches and that have no site.
 	unseen []resolver.Site
 }
@@ -76,9 +77,12 @@ func (a args) options(i int, query *query) {
 			query.pending = lua.LVAsBool(value)
 			continue
 		}
+		if a.filterOption(i, key, value, &query.filter) {
+			continue
+		}
 		limit := limits[key]
 		if limit == nil {
-			a.refuse(i, "no option %q; the options are max_string, max_items, pending and uretprobe", key.String())
+			a.refuse(i, "no option %q; the options are max_string, max_items, pending, sample, under and uretprobe", key.String())
 			return
 		}
 		n, ok := vm.ToBits(value)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"probescript/internal/arch"
+	"probescript/internal/bound"
 	"probescript/internal/perf"
 	"probescript/internal/plan"
 	"probescript/runtime/internal/backend"
@@ -38,6 +39,11 @@ type meter struct {
 	measure  func(*backend.Driver) (hitcost.Costs, error)
 	measurer sync.WaitGroup
 	costs    atomic.Pointer[hitcost.Costs]
+
+	// limit is the share of a CPU past which shed is called, or 0. alarm then has the costs judged though no event comes.
+	limit float64
+	shed  func(p *Probe, why string)
+	alarm *time.Timer
 }
 
 // usage is a probe's hits, and the passes of each kind that they took.
@@ -60,13 +66,19 @@ func (u usage) cost(costs *hitcost.Costs) (nanoseconds float64) {
 	return nanoseconds
 }
 
-// judge warns of the probes that have cost too much since it last did so, if that is long enough ago.
+// judge warns of the probes that have cost too much since it last did so, if that is long enough ago, or enforces the limit.
 func (m *meter) judge() {
 	now, costs := perf.Now(), m.costs.Load()
 	span := time.Duration(now - m.at)
-	if !m.backend.isOpen() || m.notes.onWarn == nil || span < judgeEvery || costs == nil && m.measure == nil {
+	least := judgeEvery
+	if m.limit > 0 {
+		least = limitEvery
+		m.alarm.Reset(limitEvery)
+	}
+	if !m.backend.isOpen() || m.notes.onWarn == nil && m.limit == 0 || span < least || costs == nil && m.measure == nil {
 		return
 	}
+	shares := map[*Probe]float64{}
 	for _, p := range m.table.probes {
 		if p.costly {
 			continue
@@ -74,28 +86,38 @@ func (m *meter) judge() {
 		total := m.usageOf(p)
 		fresh := total
 		fresh.add(p.metered, -1)
-		if costs == nil && fresh.hits > harmlessRate*span.Seconds() {
+		if costs == nil && (fresh.hits > harmlessRate*span.Seconds() || m.limit > 0 && fresh.hits > 0) {
 			m.startMeasuring() // and the same span is judged then
 			return
 		}
 		if p.metered = total; costs == nil {
 			continue
 		}
-		if cost := fresh.cost(costs); cost > tolerated*float64(span) {
+		cost := fresh.cost(costs)
+		if m.limit > 0 {
+			shares[p] = cost / float64(span)
+		} else if cost > tolerated*float64(span) {
 			p.costly = true
 			m.notes.warn(fmt.Sprintf("the probe on %s costs the program about %.0f%% of a CPU, at %.0f hits a second of about %.3g µs each; %s",
 				p.Name, 100*cost/float64(span), fresh.hits/span.Seconds(), cost/fresh.hits/1000, m.remedy(p)))
 		}
 	}
 	m.at = now
+	m.enforce(shares)
 }
 
 func (m *meter) startMeasuring() {
-	measure, driver := m.measure, m.backend.driver
+	measure, driver, limited := m.measure, m.backend.driver, m.limit > 0
 	m.measure = nil
 	m.measurer.Go(func() {
 		costs, err := measure(driver)
-		if err != nil {
+		if err != nil && limited {
+			m.notes.warn("the cost of a hit cannot be measured, so the overhead is judged by a rough figure: " + err.Error())
+			costs = hitcost.Costs{}
+			for kind := range hitcost.Byte {
+				costs[kind] = float64(driver.Hit)
+			}
+		} else if err != nil {
 			m.notes.explain("the cost of a hit is not known, so there will be no warning of a costly probe: " + err.Error())
 			return
 		}
@@ -112,6 +134,9 @@ func (m *meter) usageOf(p *Probe) (total usage) {
 	for _, pt := range p.placed {
 		if pt.tallies != nil && tallied.hits < sample {
 			tallied.add(m.usageAt(pt), 1)
+		}
+		if pt.Doubt.Kind == bound.Exact && slices.ContainsFunc(pt.Plan.Updates, func(u plan.Update) bool { return u.Slot == plan.SlotCounter }) {
+			total.add(m.usageAt(pt), float64(m.backend.counted(pt.ID)))
 		}
 		offered, bytes := m.queue.Offered(pt.ID)
 		if total.passes[hitcost.Byte] += float64(bytes); pt.Role != plan.Begins && offered > 0 {

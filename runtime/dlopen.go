@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -72,7 +73,7 @@ func (l *lateFiles) consider(p *Probe, f *process.File, pid int) {
 		}
 		q.Programs.Loaded, q.Programs.Executables = []resolver.File{file}, slices.DeleteFunc(l.scope.programs().Executables, q.Names)
 		var result resolver.Result
-		if result, err = l.resolver.Resolve(q); err == nil {
+		if result, err = p.kept.resolve(l.resolver, q); err == nil {
 			err = l.extend(p, q, result)
 		}
 	}
@@ -101,7 +102,7 @@ func (l *lateFiles) lookAhead(executable resolver.File) {
 		if !slices.ContainsFunc(q.Files(), func(f resolver.File) bool { return p.kept.unmet(f.Path) != nil }) {
 			continue
 		}
-		result, err := l.resolver.Resolve(q)
+		result, err := p.kept.resolve(l.resolver, q)
 		if err != nil {
 			continue
 		}
@@ -121,7 +122,7 @@ func (l *lateFiles) extend(p *Probe, q resolver.Query, more resolver.Result) err
 	}
 	p.Unseen = append(p.Unseen, more.Unseen...)
 	part := &Probe{Name: p.Name, Sites: more.Sites, trace: p.trace, owner: p}
-	if err := part.check(); err != nil {
+	if err := cmp.Or(p.filter.apply(part.Sites), part.check()); err != nil {
 		return err
 	}
 	part.origins = l.overwrites.watch(part.Sites, &q)

@@ -41,5 +41,8 @@
 //   - placer attaches and detaches points, where package placement puts them;
 //   - lateFiles (dlopen.go) gives probes the sites of files that turn up later;
 //   - assembler makes events of hits, and joins a return to its entry (call.go);
-//   - meter (cost.go) warns of a probe that slows the program.
+//   - meter (cost.go) warns of a probe that slows the program, or has it detached (overhead.go).
+//
+// A [Filter] changes the plans of a probe's sites before they are placed (filter.go). To know which hits are under a call, it adds
+// probes that make no events (extents.go).
 package runtime

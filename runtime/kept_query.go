@@ -16,6 +16,26 @@ type keptQuery struct {
 	covered []os.FileInfo
 	// judged are the mapped files that need no second look.
 	judged map[*process.File]bool
+	// extents is set for a probe that is one of theirs.
+	extents *extents
+}
+
+// keeping returns a new probe of all the sites of a query, which it keeps.
+func (t *Trace) keeping(q resolver.Query, sites []resolver.Site, pending bool) *Probe {
+	kept := &keptQuery{query: q, pending: pending, judged: map[*process.File]bool{}}
+	kept.cover(sites)
+	t.mappings.expect(q, pending)
+	return &Probe{Name: q.Spec, Sites: slices.Clone(sites), trace: t, kept: kept}
+}
+
+// resolve resolves the query, or a variant of it, for more sites of the same kind.
+func (k *keptQuery) resolve(files *resolver.Resolver, q resolver.Query) (resolver.Result, error) {
+	if k.extents == nil {
+		return files.Resolve(q)
+	}
+	result, err := files.Extents(q)
+	k.extents.adopt(result.Sites)
+	return result, err
 }
 
 // unmet describes the file at a path, unless it is covered or there is none.

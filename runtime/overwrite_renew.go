@@ -44,7 +44,7 @@ func (l *lateFiles) dropVoid(p *Probe) {
 
 // renew gives a probe the sites that the query of a void origin has now. If there are none, it waits for the next change.
 func (l *lateFiles) renew(p *Probe, o *origin) {
-	result, err := l.resolver.Resolve(*o.query)
+	result, err := p.kept.resolve(l.resolver, *o.query)
 	p.kept.covered = slices.DeleteFunc(p.kept.covered, func(info os.FileInfo) bool { return os.SameFile(info, o.versions[0].Info) })
 	if err == nil {
 		if result.Sites = p.kept.cover(result.Sites); len(result.Sites) == 0 && p.kept.unmet(o.path) != nil {

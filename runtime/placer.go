@@ -176,6 +176,7 @@ func (pl *placer) unplace(points []*point) (err error) {
 	err = errors.Join(err, pl.backend.detach(ids(points)), pl.collector.gather())
 	for _, pt := range points {
 		pt.probe.lost += pl.collector.lostAt(pt)
+		pt.probe.closeCount(pt)
 	}
 	return err
 }

@@ -41,6 +41,8 @@ type Probe struct {
 	metered usage
 	costly  bool
 
+	filter filtering
+
 	// owner is set for the further sites of a probe, while they are being placed.
 	owner *Probe
 	// id is the backend.Point.Probe of its points, once it has had any.
@@ -151,7 +153,7 @@ func (p *Probe) Detach() error {
 	if p.hasStore { // the hits that have changed it cannot be dropped
 		p.trace.offloader.settleStore()
 	}
-	return p.trace.placer.remove([]*Probe{p})
+	return errors.Join(p.trace.placer.remove([]*Probe{p}), p.dropFilter())
 }
 
 // Bound says how the number of the probe's events may be off for a cause that nothing could count, such as a library
@@ -159,6 +161,7 @@ func (p *Probe) Detach() error {
 func (p *Probe) Bound() resolver.Bound {
 	p.trace.table.applyBounds()
 	p.trace.overwrites.voidOrigins()
+	p.judgeFilter()
 	return p.bound
 }
 
@@ -170,14 +173,15 @@ type Stats struct {
 	Hits, Lost uint64
 	// Faults counts the reads of memory that failed, in the events taken.
 	Faults uint64
-	// Filtered counts the hits that the kernel dropped, since the handler would have done nothing.
+	// Filtered counts the hits that its Filter left out, and those that the kernel dropped, since the handler would have done nothing.
 	Filtered uint64
 }
 
 // Stats returns the account so far.
 func (p *Probe) Stats() Stats {
 	lost := p.lost + p.unjoined + p.lostInPlace()
-	return Stats{Hits: p.taken + p.filtered + lost, Filtered: p.filtered, Lost: lost, Faults: p.faults}
+	filtered := p.filtered + p.filteredAtHit()
+	return Stats{Hits: p.taken + filtered + lost, Filtered: filtered, Lost: lost, Faults: p.faults}
 }
 
 // mayHaveLost reports whether a record may have been lost between two hits, given by their times.

@@ -13,7 +13,6 @@ import (
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/hitcost"
 	"probescript/runtime/internal/placement"
-	"probescript/runtime/internal/process"
 	"probescript/runtime/internal/queue"
 )
 
@@ -56,6 +55,9 @@ type Trace struct {
 	lateFiles  *lateFiles
 	assembler  *assembler
 	meter      *meter
+
+	// extents are all that its filters have needed.
+	extents []*extents
 }
 
 // New checks the configuration and its PIDs. It needs no privileges: a back end is opened only for the first probe.
@@ -134,7 +136,7 @@ func (t *Trace) Programs() resolver.Programs {
 
 // Attach makes a probe of the sites. Until the trace is live it only waits; afterwards it is placed at once.
 func (t *Trace) Attach(name string, sites []resolver.Site) (*Probe, error) {
-	return t.add(&Probe{Name: name, Sites: slices.Clone(sites), trace: t})
+	return t.AttachFiltered(name, sites, Filter{})
 }
 
 // AttachQuery is Attach for all the sites of a query, which the probe keeps. It gains the sites of each further file
@@ -143,35 +145,37 @@ func (t *Trace) Attach(name string, sites []resolver.Site) (*Probe, error) {
 // but under a back end that stops the program, a thread that maps the file of a pending probe waits until then.
 // A pending probe may begin with no sites. Without a scope, only a pending probe gains any.
 func (t *Trace) AttachQuery(q resolver.Query, sites []resolver.Site, pending bool) (*Probe, error) {
-	kept := &keptQuery{query: q, pending: pending, judged: map[*process.File]bool{}}
-	kept.cover(sites)
-	t.mappings.expect(q, pending)
-	return t.add(&Probe{Name: q.Spec, Sites: slices.Clone(sites), trace: t, kept: kept})
+	return t.AttachQueryFiltered(q, sites, pending, Filter{})
 }
 
-func (t *Trace) add(p *Probe) (*Probe, error) {
+// add enters some new probes, all or none.
+func (t *Trace) add(probes ...*Probe) error {
 	if t.phase >= stopped {
-		return nil, errStopped
+		return errStopped
 	}
-	if err := p.check(); err != nil {
-		return nil, &ProbeError{p, err}
-	}
-	if p.inKernel() {
-		p.kept = nil // no file that a process maps is the kernel
-	}
-	var query *resolver.Query
-	if p.kept != nil {
-		query = &p.kept.query
-	}
-	t.overwrites.sync()
-	p.origins = t.overwrites.watch(p.Sites, query)
-	if t.phase != waiting {
-		if err := t.placer.place([]*Probe{p}); err != nil {
-			return nil, err
+	for _, p := range probes {
+		if err := p.check(); err != nil {
+			return &ProbeError{p, err}
 		}
 	}
-	t.table.probes = append(t.table.probes, p)
-	return p, nil
+	t.overwrites.sync()
+	for _, p := range probes {
+		if p.inKernel() {
+			p.kept = nil // no file that a process maps is the kernel
+		}
+		var query *resolver.Query
+		if p.kept != nil {
+			query = &p.kept.query
+		}
+		p.origins = t.overwrites.watch(p.Sites, query)
+	}
+	if t.phase != waiting {
+		if err := t.placer.place(probes); err != nil {
+			return err
+		}
+	}
+	t.table.probes = append(t.table.probes, probes...)
+	return nil
 }
 
 // Live places the waiting probes, all or none. It does nothing to a live trace. If a probe is the cause of the
@@ -201,6 +205,7 @@ func (t *Trace) Live() error {
 // notePlaced is placer.placed. The first probes start the trace's clock.
 func (t *Trace) notePlaced(probes []*Probe, began uint64) {
 	t.stacks.wanted = t.stacks.wanted || slices.ContainsFunc(probes, (*Probe).needsMappings)
+	t.scope.noteRunning(probes)
 	if t.assembler.began != 0 {
 		return
 	}

@@ -238,7 +238,7 @@ end
 
 local watched = {}
 local function watch(spec, exprs, handler)
-  local found, sites = pcall(resolve, spec, exprs)
+  local found, sites = pcall(resolve, spec, exprs, { under = false, sample = 1 })
   sites = found and fresh(sites, watched)
   if sites then
     on_event(attach(sites), handler):report()

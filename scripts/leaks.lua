@@ -83,8 +83,11 @@ returns("posix_memalign", { "address=$exit(*(void **)$arg1)", "size=(void *)$arg
   allocated(e.pid, e.retval == 0 and e.address, e.size, e.stack)
 end)
 
+-- --under and --sample choose among the allocations. A block may be freed anywhere.
+local always = { under = false, sample = 1 }
+
 -- Another thread may be given the old address before realloc returns. reallocarray ends in realloc.
-probe("libc:realloc", { "address=(void *)$arg1" }, function(e) moving[e.tid] = { take(e.pid, e.address) } end)
+probe("libc:realloc", { "address=(void *)$arg1" }, function(e) moving[e.tid] = { take(e.pid, e.address) } end, always)
 returns("realloc", { "address=(void *)$arg1", "size=(void *)$arg2" }, function(e)
   local block = moving[e.tid]
   moving[e.tid] = nil
@@ -94,9 +97,9 @@ returns("realloc", { "address=(void *)$arg1", "size=(void *)$arg2" }, function(e
   allocated(e.pid, e.retval, e.size, e.stack)
 end)
 
-probe("libc:free", { "address=(void *)$arg1" }, function(e) take(e.pid, e.address) end)
+probe("libc:free", { "address=(void *)$arg1" }, function(e) take(e.pid, e.address) end, always)
 
-probe("libc:_exit", {}, function(e) ended(e.pid) end)
+probe("libc:_exit", {}, function(e) ended(e.pid) end, always)
 
 -- An exec discards the heap. From glibc 2.32 a function marks the new program before any constructor runs.
 local function begun(e)
@@ -104,8 +107,8 @@ local function begun(e)
     heaps[e.pid] = nil
   end
 end
-if not pcall(probe, "libc:__libc_early_init", { "first=$arg1:u8" }, begun) then
-  probe("libc:__libc_start_main", {}, begun)
+if not pcall(probe, "libc:__libc_early_init", { "first=$arg1:u8" }, begun, always) then
+  probe("libc:__libc_start_main", {}, begun, always)
 end
 
 -- The functions of the C library whose result the caller must free, by a part of their names.

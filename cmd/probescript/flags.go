@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,6 +62,9 @@ func parse(words []string) (*options, error) {
 	return o, nil
 }
 
+// beforeFiles are the flags that a script file may have had for its own, and so still gets after its name.
+var beforeFiles = []string{"under", "sample", "max-overhead"}
+
 // forScript reports whether a word that starts with a dash is an argument of the script: a negative number, or a long
 // flag that is not ours.
 func (o *options) forScript(flags *pflag.FlagSet, word string) bool {
@@ -69,7 +73,7 @@ func (o *options) forScript(flags *pflag.FlagSet, word string) bool {
 	}
 	if long, ok := strings.CutPrefix(word, "--"); ok {
 		name, _, _ := strings.Cut(long, "=")
-		return len(name) == 1 || flags.Lookup(name) == nil
+		return len(name) == 1 || flags.Lookup(name) == nil || slices.Contains(beforeFiles, name) && !slices.Contains(shipped(), o.operands[0])
 	}
 	return '0' <= word[1] && word[1] <= '9'
 }
@@ -140,6 +144,26 @@ func (o *options) targets() map[string]any {
 			c.Metrics = value
 			_, err := usage.MetricsAddress(value)
 			return err
+		},
+		"under": func(value string) error {
+			if c.Under = value; value == "" {
+				return errors.New("want a spec that names a function")
+			}
+			return nil
+		},
+		"sample": func(value string) (err error) {
+			if c.Sample, err = strconv.ParseUint(value, 10, 31); err != nil || c.Sample == 0 {
+				return errors.New("want a whole number from 1 up")
+			}
+			return nil
+		},
+		"max-overhead": func(value string) error {
+			digits, isShare := strings.CutSuffix(value, "%")
+			percent, err := strconv.ParseFloat(digits, 64)
+			if c.MaxOverhead = percent / 100; !isShare || err != nil || !(c.MaxOverhead > 0) || math.IsInf(percent, 0) {
+				return errors.New("want a share of one CPU, such as 5% or 0.5%")
+			}
+			return nil
 		},
 		"buffer": func(value string) (err error) {
 			c.Buffer, err = parseSize(value)

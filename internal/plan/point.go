@@ -3,6 +3,7 @@ package plan
 import (
 	"probescript/internal/addr"
 	"probescript/internal/arch"
+	"probescript/internal/bound"
 )
 
 // Site is the points behind a resolver.Site. They share their slots.
@@ -11,6 +12,17 @@ type Site struct {
 	Points []Point
 	// ReturnProbe, unless it is nil, may stand in for all the Points of a %return.
 	ReturnProbe *ReturnProbe
+	// Goroutine gives the one that runs a site in Go code, and is otherwise nil.
+	Goroutine Expr
+	// Prologue is set for the entry of a function that is seen only after its prologue.
+	Prologue *Prologue
+}
+
+// Prologue lets a site do something at its function's first instruction, where other sites see the entry.
+type Prologue struct {
+	// First lies there. Its plan has one capture, which names the frame as KeyAfter does at the site's own point.
+	First    Point
+	KeyAfter Expr
 }
 
 // ReturnProbe is points that see the returns of a function through the back end's return probe, such as a uretprobe.
@@ -40,6 +52,10 @@ type Point struct {
 	EndsSeveral bool
 	// Unpaired is set for a return whose plan can tell that it does not know its call.
 	Unpaired *Unpaired
+	// Samples says that the plan draws a sample, which only the points at the same instruction draw alike.
+	Samples bool
+	// Doubt holds once the plan has counted a hit, for the probes that rely on the slots of its site.
+	Doubt bound.Bound
 	// Fields are the values in the plan's records.
 	Fields []Field
 }

@@ -52,6 +52,9 @@ func Flags(backends []string) []Flag {
 		{"u", "USER", "run the command as this user, by name or uid"},
 		{"i", "", "enter the REPL after the script"},
 		{"d", "DURATION", "stop after this long, as in 10s"},
+		{"under", "SPEC", "keep only the hits during a call of SPEC, in the same thread or goroutine"},
+		{"sample", "N", "keep one hit in N, at random"},
+		{"max-overhead", "N%", "detach the dearest probes when the trace costs more than this share of a CPU"},
 		{"o", "FILE", "write the script's output here, apart from the command's"},
 		{"json", "", "JSON Lines in place of text"},
 		{"timeline", "FILE", "write the events for Perfetto; returns are spans"},
@@ -87,7 +90,7 @@ func Text(backends []string) string {
 	for _, form := range Forms {
 		fmt.Fprintf(&b, "  probescript %-41s %s\n", form, form.Help)
 	}
-	b.WriteString("\nFlags may stand anywhere before --.\n")
+	b.WriteString("\nFlags may stand anywhere before --, but --under, --sample and --max-overhead go before a script file.\n")
 	for _, flag := range Flags(backends) {
 		fmt.Fprintf(&b, "  %-18s %s\n", flag.String()+" "+flag.Value, flag.Help)
 	}

@@ -71,6 +71,7 @@ var records = []record{
 	}, nil},
 	{"ProbeOptions", "lua", "Probe option", map[string]string{
 		"max_string": "integer?", "max_items": "integer?", "pending": "boolean?", "uretprobe": "boolean?",
+		"under": "string|false?", "sample": "integer?",
 	}, nil},
 	{"AggregationOptions", "lua", "Aggregation option", map[string]string{
 		"unit": `"ns"|"us"|"ms"|"s"|"bytes"|string?`, "keys": "string[]?", "max_keys": "integer?",

@@ -49,7 +49,9 @@ type builder struct {
 }
 
 func newBuilder(p sites.Anchor, r Request) *builder {
-	return &builder{Request: r, Site: Site{Anchor: p, Unknown: map[int]error{}}, img: p.Fn.Image, images: map[string]*image.Image{}, reserved: reserved}
+	b := &builder{Request: r, Site: Site{Anchor: p, Unknown: map[int]error{}}, img: p.Fn.Image, images: map[string]*image.Image{}, reserved: reserved}
+	b.Goroutine, _ = p.Fn.Goroutine()
+	return b
 }
 
 // Build returns the site for an entry, a line, an address or an SDT marker.
@@ -83,6 +85,7 @@ func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
 	}
 	if f.NeedsBody && !b.Exact {
 		if later, ok := sites.AfterPrologue(b.Anchor); ok {
+			b.Prologue = b.prologue(later)
 			b.Anchor, b.Vars, b.Raw = later, nil, nil
 			return b.capture(keep)
 		}

@@ -3,6 +3,7 @@ package planner
 import (
 	godwarf "debug/dwarf"
 
+	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/disasm"
@@ -25,7 +26,7 @@ func IsDevirtualized(entry sites.Anchor, r Request) bool {
 func (x *exits) findInlinedExits() error {
 	g, _ := x.Fn.Graph() // the entry came from it
 	entry, _ := g.Index(x.At)
-	inside, seen := x.inlinedBody(g, entry), map[int]bool{}
+	inside, seen := inlinedBody(g, entry, x.Scope.Ranges()), map[int]bool{}
 	for work := []int{entry}; len(work) > 0; work = work[1:] {
 		in, next := g.Insts[work[0]], g.Successors(work[0])
 		if in.Flow == disasm.Return || in.Flow == disasm.Jump && len(next) == 0 {
@@ -56,10 +57,10 @@ func (x *exits) findInlinedExits() error {
 
 // inlinedBody returns the instructions from which some of the inlined call's code can be reached without passing its
 // entry.
-func (x *exits) inlinedBody(g *disasm.Graph, entry int) map[int]bool {
+func inlinedBody(g *disasm.Graph, entry int, code []addr.Range) map[int]bool {
 	inside := map[int]bool{disasm.Outside: true, entry: true}
 	var work []int
-	for _, r := range x.Scope.Ranges() {
+	for _, r := range code {
 		for i, _ := g.Index(r.Low); i < len(g.Insts) && g.Insts[i].At < r.High; i++ {
 			work = append(work, i)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"probescript/internal/addr"
 	"probescript/internal/plan"
 )
 
@@ -54,10 +55,15 @@ func (p *Policy) moveToCheaper(fresh, live []*Point) {
 
 func (p *Policy) moveInFile(points []*Point, isFresh map[*Point]bool) {
 	slices.SortStableFunc(points, inSourceOrder)
+	// The points that draw a sample at one instruction must stay together.
+	stays := map[addr.Link]bool{}
+	for _, pt := range points {
+		stays[pt.Own] = stays[pt.Own] || pt.Samples && pt.UserCode().Cheaper == nil
+	}
 	var next *Point // the first to run of those that are to come after the one in hand
 	for _, pt := range slices.Backward(points) {
 		move := pt.UserCode().Cheaper
-		keepsOrder := move != nil && (pt.AtReturn || next == nil || move.Address <= next.Address)
+		keepsOrder := move != nil && (!pt.Samples || !stays[pt.Own]) && (pt.AtReturn || next == nil || move.Address <= next.Address)
 		if isFresh[pt] && keepsOrder && (!move.AtCall || !p.Kernel.HasShadowStacks()) {
 			pt.MoveTo(move)
 			p.Explain(fmt.Sprintf("probe %s: the point at %v is placed at %v, which the kernel emulates", pt.Name, pt.Own, pt.Address))

@@ -1,0 +1,115 @@
+package resolver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/query/spec"
+	"probescript/resolver/internal/sites"
+	"probescript/resolver/internal/target/image"
+)
+
+// Extents is Resolve for sites that make no events. They keep track of whether a thread or a goroutine is in a call of the
+// function that q names, as a trace needs for its Filter.Under. For a %unwind spec they end the calls that the file's code
+// unwinds, and there may be none.
+func (r *Resolver) Extents(q Query) (result Result, err error) {
+	defer r.lockAndCatchSIGBUS(&err)()
+	s, err := spec.Parse(q.Spec)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case inKernel(s.Target) || s.Kind == spec.Tracepoint:
+		return Result{}, errors.New("it is in the kernel; name a function of a program or a library")
+	case s.Kind != spec.Entry && s.Kind != spec.Unwind:
+		return Result{}, errors.New(`it has no calls; name a function, as in "tst:f"`)
+	}
+	q.Exprs = []string{}
+	all, err := r.newCollector(s, q)
+	if err != nil {
+		return Result{}, err
+	}
+	targets, err := r.targetsOf(s.Target, q)
+	if err != nil && s.Kind == spec.Unwind && s.Target == "" { // the command is a script
+		return Result{}, nil
+	} else if err != nil {
+		return Result{}, err
+	}
+	var failure error
+	for _, t := range targets {
+		if s.Kind == spec.Unwind {
+			err = all.addLandings(t)
+		} else {
+			err = all.addExtents(t, r.imagesLike(t.Image, q.Programs.Executables))
+		}
+		failure = cmp.Or(failure, t.Image.Err(), err)
+	}
+	// Of several files of one name, any may lack the function.
+	if failure != nil && (len(targets) == 1 || s.Kind == spec.Unwind) || len(all.Sites) == 0 && s.Kind == spec.Entry {
+		return Result{}, cmp.Or(append([]error{failure}, all.refusals...)...)
+	}
+	return all.finish()
+}
+
+// imagesLike opens those of some files that are for the same CPU as one.
+func (r *Resolver) imagesLike(one *image.Image, files []File) (all []*image.Image) {
+	for _, file := range located(files) {
+		if img, err := r.open(file); err == nil && img.CPU == one.CPU {
+			all = append(all, img)
+		}
+	}
+	return all
+}
+
+func (g *collector) addExtents(t target, programs []*image.Image) error {
+	returns := g.spec
+	returns.Kind = spec.Return // which tells an async fn from the function that builds its future
+	anchors, err := t.Find(returns)
+	if err != nil {
+		return err
+	}
+	if len(anchors) > maxSites {
+		return tooManySites(len(anchors))
+	}
+	for _, unseen := range t.Unseen {
+		g.miss(t.name, unseen)
+	}
+	for _, p := range anchors {
+		site, err := planner.BuildExtent(p, g.request, programs)
+		if errors.As(err, new(planner.Refusal)) {
+			g.refuse(t.name, p.Func, sites.Line{File: p.File, Number: p.Line}, fmt.Errorf("%s: %w", p.Func, err))
+		} else if err != nil {
+			return err
+		} else {
+			g.addSite(t, site)
+		}
+	}
+	return nil
+}
+
+func (g *collector) addLandings(t target) error {
+	anchors, err := t.Find(g.spec)
+	if err != nil && !errors.Is(err, sites.ErrNoLanding) {
+		return err
+	}
+	for _, p := range anchors {
+		site, err := planner.BuildLanding(p, g.request)
+		if err != nil {
+			return err
+		}
+		g.addSite(t, site)
+	}
+	departures, err := planner.BuildDepartures(t.Image, g.request)
+	for _, site := range departures {
+		g.addSite(t, site)
+	}
+	return err
+}
+
+// Landings returns the %unwind spec for the TARGET of q.
+func (q Query) Landings() string {
+	s, _ := spec.Parse(q.Spec) // a bad spec has no TARGET
+	return strings.NewReplacer(`\`, `\\`, ":", `\:`, ";", `\;`).Replace(s.Target) + ":%unwind"
+}

@@ -1,0 +1,178 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"probescript/internal/bound"
+	"probescript/internal/plan"
+	"probescript/resolver"
+	"probescript/runtime/internal/backend"
+)
+
+// extents are the probes that keep track of the calls of a function, for those whose Filter is Under it. They make no events,
+// and only set one slot of each thread or goroutine.
+type extents struct {
+	spec string
+	// slot is its index among the shared ones. None serves twice, since nothing clears them when the probes are removed.
+	slot plan.Slot
+	// byThread and byGoroutine say which kinds of slot its calls set.
+	byThread, byGoroutine bool
+	// probes begins with that of the function. The others are at landings.
+	probes []*Probe
+	users  []*Probe
+}
+
+// unwindingFiles are the TARGETs that may unwind the calls of any file.
+var unwindingFiles = []string{"libc", "libgcc_s", "libunwind"}
+
+var unordered = bound.Bound{Kind: bound.About, Why: "it shares an instruction with the function that it is under, and was placed later, so either may be seen first"}
+
+// extentsOf returns those for a filter, and their probes if those have yet to be added.
+func (t *Trace) extentsOf(f Filter) (*extents, []*Probe, error) {
+	for _, x := range t.extents {
+		if x.spec == f.Under.Spec && len(x.users) > 0 {
+			return x, nil, nil
+		}
+	}
+	if len(t.extents) == plan.SharedSlots {
+		return nil, nil, fmt.Errorf("one trace can follow the calls of %d specs", plan.SharedSlots)
+	}
+	x := &extents{spec: f.Under.Spec, slot: plan.Slot(len(t.extents))}
+	calls, err := t.config.Resolver.Extents(f.Under)
+	if err != nil && (!f.Pending || !errors.Is(err, resolver.ErrNoTarget)) {
+		return nil, nil, err
+	}
+	for _, warning := range calls.Warnings {
+		t.notes.warn(warning)
+	}
+	for i := range calls.Sites {
+		inGo := planOf(&calls.Sites[i]).Goroutine != nil
+		x.byGoroutine, x.byThread = x.byGoroutine || inGo, x.byThread || !inGo
+	}
+	x.byThread = x.byThread || !x.byGoroutine
+	x.add(t, f.Under, calls, f.Pending)
+
+	var landed []resolver.Site
+	for _, spec := range x.landingSpecs(f.Under) {
+		q := resolver.Query{Spec: spec, Programs: f.Under.Programs}
+		landings, err := t.config.Resolver.Extents(q)
+		if errors.Is(err, resolver.ErrNoTarget) {
+			continue
+		} else if err != nil {
+			x.probes[0].bound = x.probes[0].bound.Join(bound.Bound{Kind: bound.About, Why: "the calls that are unwound may not be seen to end: " + err.Error()})
+			continue
+		}
+		landings.Sites = slices.DeleteFunc(landings.Sites, func(site resolver.Site) bool {
+			isKnown := func(other resolver.Site) bool {
+				return planOf(&other).Points[0].UserCode().File.Path == planOf(&site).Points[0].UserCode().File.Path
+			}
+			return !x.serves(&site) || slices.ContainsFunc(landed, isKnown)
+		})
+		if landed = append(landed, landings.Sites...); len(landings.Sites) > 0 {
+			x.add(t, q, landings, false)
+		}
+	}
+	return x, x.probes, nil
+}
+
+// landingSpecs returns those of the files that may unwind the calls: their own, the program, and the usual libraries that it has.
+func (x *extents) landingSpecs(q resolver.Query) []string {
+	specs := []string{q.Landings()}
+	if !x.byThread {
+		return specs
+	}
+	if len(q.Programs.Executables) > 0 {
+		specs = append(specs, "%unwind")
+	}
+	for _, name := range unwindingFiles {
+		specs = append(specs, name+":%unwind")
+	}
+	return specs
+}
+
+// serves reports whether a site uses a kind of slot that the calls set.
+func (x *extents) serves(site *resolver.Site) bool {
+	if planOf(site).Goroutine != nil {
+		return x.byGoroutine
+	}
+	return x.byThread
+}
+
+func (x *extents) add(t *Trace, q resolver.Query, found resolver.Result, pending bool) {
+	p := t.keeping(q, found.Sites, pending)
+	p.Name, p.Unseen, p.kept.extents = "the calls of "+x.spec, found.Unseen, x
+	x.adopt(p.Sites)
+	x.probes = append(x.probes, p)
+}
+
+// adopt gives new sites the slot.
+func (x *extents) adopt(sites []resolver.Site) {
+	for i := range sites {
+		site := planOf(&sites[i])
+		if *site = site.WithSharedSlot(x.slot); !x.serves(&sites[i]) {
+			sites[i].Bound = sites[i].Bound.Join(atLeast("it was loaded later, and is not in the language of the others"))
+		}
+	}
+}
+
+// inCall returns the condition that a hit of a site comes during one of the calls.
+func (x *extents) inCall(site *plan.Site) plan.Expr {
+	condition := plan.Expr(plan.Const(0))
+	if x.byThread {
+		condition = plan.Try{X: plan.Saved{Slot: plan.FirstThreadSlot + x.slot, Frame: plan.Const(0)}, Else: condition}
+	}
+	if x.byGoroutine && site.Goroutine != nil {
+		condition = plan.Try{X: plan.Saved{Slot: plan.FirstProcessSlot + x.slot, Frame: site.Goroutine}, Else: condition}
+	}
+	return condition
+}
+
+// precedes reports whether a probe that has just been placed shares an instruction with these, which were placed before.
+func (x *extents) precedes(p *Probe) bool {
+	return slices.ContainsFunc(p.placed, func(pt *point) bool {
+		return slices.ContainsFunc(x.probes[0].placed, func(own *point) bool {
+			return pt.UserCode() != nil && own.Own == pt.Own && own.UserCode().File.Path == pt.UserCode().File.Path
+		})
+	})
+}
+
+// bound says how the hits that seem to be under the calls may differ from those that are.
+func (x *extents) bound() (b bound.Bound) {
+	for _, p := range x.probes {
+		b = b.Join(p.Bound())
+		for _, sites := range [][]resolver.Site{p.Sites, p.Unseen} {
+			for i := range sites {
+				b = b.Join(sites[i].Bound)
+			}
+		}
+		for _, pt := range p.placed {
+			if pt.Doubt.Kind > b.Kind && p.trace.backend.counted(pt.ID) > 0 {
+				b = pt.Doubt
+			}
+		}
+		if p.lost+p.lostInPlace() > 0 || !slices.Contains(p.trace.table.probes, p) {
+			b = b.Join(bound.Bound{Kind: bound.About, Why: "some of its entries or returns were lost, or could not be probed"})
+		}
+	}
+	if b.Kind != bound.Exact {
+		b.Why = "it is under " + x.spec + ", of which not every call is known: " + b.Why
+	}
+	return b
+}
+
+// noteRunning bounds those of some new probes that keep track of calls, if a traced process may be in one already.
+func (s *scope) noteRunning(probes []*Probe) {
+	for _, p := range probes {
+		if p.kept != nil && p.kept.extents != nil && (!s.limited || !s.tracker.Empty()) {
+			p.mayMiss("one may have been in progress when the probe was placed")
+		}
+	}
+}
+
+// counted is backend.Counter.Counted.
+func (l *lockedBackend) counted(id backend.PointID) (count uint64) {
+	using(l, func(c backend.Counter) { count = c.Counted(id) })
+	return count
+}
