@@ -11,6 +11,7 @@
 //	resolve.go     the steps of a query, and its warnings
 //	target.go      opening programs and libraries
 //	sigbus.go      recovering when a mapped file is truncated
+//	release.go     freeing what was decoded from large files
 //	bounds.go      how the count of a site may be off
 //	uretprobe.go   when the kernel's return probe is safe
 //	standalone.go  sites for other tracers, which keep no state between hits

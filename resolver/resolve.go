@@ -142,6 +142,7 @@ func (g *collector) warn(warning string) {
 }
 
 func (g *collector) addTarget(t target) error {
+	g.prepare(t.Image)
 	anchors, err := t.Find(g.spec)
 	if err != nil {
 		return err

@@ -134,6 +134,8 @@ var ErrInterrupted = sites.ErrInterrupted
 
 // Resolver resolves queries, and keeps the files that it has opened. Any goroutine may use it, or decode the values of
 // its sites, and one lock serializes them. So Config.Progress must do neither.
+//
+// When the queries pause, it frees what it has decoded from large files, and calls debug.FreeOSMemory.
 type Resolver struct {
 	unwinders //nolint:unused // private.Of reads it
 
@@ -144,6 +146,7 @@ type Resolver struct {
 	opened  []openFile
 	kernels map[kernelKey]openKernel
 	live    *runningKernel
+	idle    idleRelease
 }
 
 // New returns a Resolver.

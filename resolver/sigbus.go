@@ -15,6 +15,7 @@ func (r *Resolver) lockAndCatchSIGBUS(err *error) func() {
 	before := debug.SetPanicOnFault(true)
 	return func() {
 		defer r.mu.Unlock()
+		defer r.releaseWhenIdle()
 		debug.SetPanicOnFault(before)
 		cause := recover()
 		if _, isFault := cause.(interface{ Addr() uintptr }); isFault {

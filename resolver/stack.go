@@ -5,6 +5,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/internal/private"
 	"probescript/internal/value"
+	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/target/locate"
 	"probescript/resolver/internal/unwind"
 )
@@ -69,6 +70,7 @@ func (u *unwinder) open(file File) *unwind.File {
 	if err != nil {
 		return nil
 	}
+	img.Keep(dwarf.Frames)
 	key := unwind.File{Image: img, Name: file.Name}
 	if u.files[key] == nil {
 		u.files[key] = &key

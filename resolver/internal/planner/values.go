@@ -10,6 +10,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/lang/golang"
 	"probescript/resolver/internal/loc"
 	"probescript/resolver/internal/query/syntax"
@@ -60,6 +61,7 @@ type goTypes struct {
 }
 
 func (g goTypes) Link(runtime plan.Expr) plan.Expr {
+	g.img.Keep(dwarf.Types) // the type at that address is looked up at the hit
 	if g.img.Type == elf.ET_EXEC {
 		return runtime
 	}

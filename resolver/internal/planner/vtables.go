@@ -6,6 +6,7 @@ import (
 
 	"probescript/internal/plan"
 	"probescript/resolver/internal/capture"
+	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/scope"
 	"probescript/resolver/internal/target/image"
 )
@@ -27,6 +28,7 @@ func (b *builder) vtables(f *scope.Frame, toProbe func(plan.Expr) plan.Expr) cap
 }
 
 func (v fileVtables) Link(runtime plan.Expr) plan.Expr {
+	v.Keep(dwarf.Types) // the type at that address is looked up at the hit
 	if v.Type == elf.ET_EXEC {
 		return runtime
 	}

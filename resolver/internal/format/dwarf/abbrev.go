@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"probescript/resolver/internal/format/lazy"
 	"probescript/resolver/internal/format/wire"
 )
 
@@ -67,13 +68,15 @@ type abbrevKey struct {
 // abbrevCache lets units share a table.
 type abbrevCache struct {
 	mu     sync.Mutex
-	tables map[abbrevKey]*lazy[*abbrevTable]
+	tables map[abbrevKey]*lazy.Value[*abbrevTable]
 	// decoded counts the bytes of all the tables. It is limited, since a damaged file could make overlapping tables fill
 	// the memory.
 	decoded atomic.Uint64
 }
 
-func newAbbrevCache() *abbrevCache { return &abbrevCache{tables: map[abbrevKey]*lazy[*abbrevTable]{}} }
+func newAbbrevCache() *abbrevCache {
+	return &abbrevCache{tables: map[abbrevKey]*lazy.Value[*abbrevTable]{}}
+}
 
 // abbrevTable returns the table at offset. A damaged one is empty.
 func (f *file) abbrevTable(offset uint64, e Encoding) *abbrevTable {
@@ -81,11 +84,11 @@ func (f *file) abbrevTable(offset uint64, e Encoding) *abbrevTable {
 	cache, key := f.abbrevs, abbrevKey{offset, e}
 	cache.mu.Lock()
 	if cache.tables[key] == nil {
-		cache.tables[key] = new(lazy[*abbrevTable])
+		cache.tables[key] = new(lazy.Value[*abbrevTable])
 	}
 	entry := cache.tables[key]
 	cache.mu.Unlock()
-	return entry.get(func() *abbrevTable {
+	return entry.Get(func() *abbrevTable {
 		c := f.cursor(secAbbrev, offset)
 		if cache.decoded.Load() > maxOverlap*(c.Pos()+c.Left()) {
 			c.Failf("its tables overlap")

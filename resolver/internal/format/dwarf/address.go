@@ -125,9 +125,9 @@ func (d *Data) FunctionsAt(a addr.Link) (functions []DIE) {
 }
 
 func (u *Unit) functionsByAddress() spans[DIE] {
-	return u.functions.get(func() (index spans[DIE]) {
-		for _, n := range u.index(functionNames) {
-			if die := (DIE{u, n.offset}); n.offset == n.function {
+	return u.functions.Get(func() (index spans[DIE]) {
+		for _, n := range u.index(functionNames).entries {
+			if die := u.within(n.offset); n.offset == n.function {
 				index.add(die, die.Ranges()...)
 			}
 		}

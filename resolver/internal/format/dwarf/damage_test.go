@@ -116,7 +116,7 @@ func TestAFileCutShortWhileItIsInflatedLeavesDamage(t *testing.T) {
 	f := d.newFile(openObject(t, path), "")
 	fixture.Must(t, os.Truncate(path, 0))
 	var ahead sync.WaitGroup
-	ahead.Go(f.inflateAhead)
+	ahead.Go(func() { f.inflateAhead(secInfo+1, sectionCount) })
 	ahead.Wait()
 	if f.stringAt(secStr, 1); d.Err() == nil {
 		t.Error("the lost section is not reported")

@@ -7,6 +7,7 @@
 //
 // Accessors return no errors. On damage they give zero values, and Data.Err reports the first cause: ask it before
 // trusting an absence. Everything is safe for concurrent use. Byte slices are valid until the files are closed.
+// Data.Release frees what has been decoded, until it is next needed.
 package dwarf
 
 import (
@@ -18,6 +19,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/format/lazy"
 	"probescript/resolver/internal/format/parallel"
 )
 
@@ -35,7 +37,7 @@ type Companions struct {
 
 // Data is the DWARF of one program or library.
 type Data struct {
-	root            lazy[string]
+	root            lazy.Value[string]
 	main, alternate *file
 	// alternateName is what the main file calls its alternate file.
 	alternateName string
@@ -47,11 +49,13 @@ type Data struct {
 	signatures map[uint64]*Unit
 	opened     []*elffile.File
 	missing    []string
+	size       uint64
 
-	indexed     [nameKinds]sync.Once
+	indexed     [nameKinds]lazy.Value[struct{}]
 	prefiltered atomic.Int32
 	byFile      sync.Map // the results of UnitsWithFile
 	byAddress   func() spans[*Unit]
+	released    atomic.Bool
 	err         atomic.Pointer[error]
 }
 
@@ -76,7 +80,7 @@ func New(f *elffile.File, companions Companions) (*Data, error) {
 		files = append(files, d.alternate)
 	}
 	for _, file := range files {
-		go file.inflateAhead()
+		go file.inflateAhead(secInfo+1, secLoclists)
 	}
 	for _, file := range files {
 		file.readUnits()
@@ -88,6 +92,9 @@ func New(f *elffile.File, companions Companions) (*Data, error) {
 	d.followImports()
 	for _, file := range files {
 		d.register(file)
+	}
+	for _, u := range d.searched {
+		d.size += u.end - u.start
 	}
 	if err := d.Err(); err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -125,6 +132,12 @@ func lowestCode(f *elffile.File) addr.Link {
 
 // Units returns the compilation units, in the file's order. The slice is shared: do not change it.
 func (d *Data) Units() []*Unit { return d.units }
+
+// ExpectLocations starts to inflate the location lists, for a caller that will ask where variables are.
+func (d *Data) ExpectLocations() {
+	d.released.Store(false)
+	go d.main.inflateAhead(secLoclists, sectionCount)
+}
 
 // Missing returns the paths at which split units were looked for in vain. Unit.Missing says it for one unit.
 func (d *Data) Missing() []string { return d.missing }

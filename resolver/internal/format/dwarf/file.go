@@ -2,11 +2,10 @@ package dwarf
 
 import (
 	"fmt"
-	"runtime/debug"
 	"sort"
-	"sync"
 
 	"probescript/resolver/internal/format/elffile"
+	"probescript/resolver/internal/format/lazy"
 	"probescript/resolver/internal/format/wire"
 )
 
@@ -46,6 +45,7 @@ type file struct {
 	object   *elffile.File
 	split    bool
 	sections [sectionCount]section
+	loaded   [sectionCount]lazy.Value[[]byte]
 	// units has those of .debug_info, by offset, and then those of .debug_types.
 	units     []*Unit
 	infoUnits int
@@ -57,7 +57,7 @@ func (d *Data) newFile(obj *elffile.File, suffix string) *file {
 	f := &file{data: d, object: obj, split: suffix != "", abbrevs: newAbbrevCache()}
 	for id, name := range sectionNames {
 		name += suffix
-		f.sections[id] = section{name, sync.OnceValue(func() []byte { return f.load(name) })}
+		f.sections[id] = section{name, func() []byte { return f.loaded[id].Get(func() []byte { return f.load(name) }) }}
 	}
 	return f
 }
@@ -86,18 +86,11 @@ func (f *file) load(name string) []byte {
 	return all
 }
 
-// inflateAhead inflates the other sections while the caller is busy with .debug_info. A section keeps its error
-// for whoever needs it. If the file is cut short meanwhile, the section is left empty, which its reader takes for damage.
-func (f *file) inflateAhead() {
-	debug.SetPanicOnFault(true)
-	defer func() {
-		cause := recover()
-		if _, isFault := cause.(interface{ Addr() uintptr }); cause != nil && !isFault {
-			panic(cause)
-		}
-	}()
-	for _, s := range f.sections[secInfo+1:] {
-		_, _ = f.object.Section(s.name)
+// inflateAhead inflates a range of sections while the caller is busy with others. A section keeps its error for whoever
+// needs it.
+func (f *file) inflateAhead(first, end sectionID) {
+	for id := first; id < end && !f.data.released.Load(); id++ {
+		_, _ = f.object.Section(f.sections[id].name)
 	}
 }
 
@@ -136,7 +129,7 @@ func (f *file) readUnits() {
 
 // unitHolding returns the unit that covers an offset in .debug_info, or nil.
 func (f *file) unitHolding(offset uint64) *Unit {
-	i := sort.Search(f.infoUnits, func(i int) bool { return offset < uint64(len(f.units[i].bytes)) })
+	i := sort.Search(f.infoUnits, func(i int) bool { return offset < f.units[i].end })
 	if i == f.infoUnits {
 		return nil
 	}

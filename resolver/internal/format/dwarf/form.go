@@ -84,6 +84,15 @@ func (f form) size(e Encoding) int {
 	return varies
 }
 
+// isLEB128 reports whether f is one number of that encoding.
+func (f form) isLEB128() bool {
+	switch f {
+	case formSdata, formUdata, formRefUdata, formStrx, formAddrx, formLoclistx, formRnglistx, formGNUAddrIndex, formGNUStrIndex:
+		return true
+	}
+	return false
+}
+
 // leavesUnit reports whether f is a reference by an offset in some .debug_info.
 func (f form) leavesUnit() bool {
 	return f == formRefAddr || f == formGNURefAlt || f == formRefSup4 || f == formRefSup8

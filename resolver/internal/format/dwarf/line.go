@@ -45,7 +45,7 @@ func (t *LineTable) Index(a addr.Link) int {
 
 // Lines returns the unit's line table, which is empty if it has none or a damaged one.
 func (u *Unit) Lines() *LineTable {
-	return u.lines.get(func() *LineTable {
+	return u.lines.Get(func() *LineTable {
 		h := u.lineHeader()
 		if h == nil {
 			return &LineTable{}

@@ -42,7 +42,7 @@ func (u *Unit) lineHeader() *lineHeader {
 	if u.skeleton != nil {
 		return u.skeleton.lineHeader()
 	}
-	return u.header.get(func() *lineHeader { return u.readLineHeader((*lineHeader).addDir, (*lineHeader).addFile) })
+	return u.header.Get(func() *lineHeader { return u.readLineHeader((*lineHeader).addDir, (*lineHeader).addFile) })
 }
 
 // UnitsWithFile returns the units that may have a source file of this base name. It makes no path of any file, which in
@@ -174,7 +174,7 @@ func (h *lineHeader) addDir(c *wire.Cursor, text []byte, _ uint64) {
 // buildRoot returns the folder that -fdebug-prefix-map replaced by ".", or "". gcc maps the paths in the units that it
 // compiles, but not in those that it makes at link time, so without this one file would have two names.
 func (d *Data) buildRoot() string {
-	return d.root.get(func() string {
+	return d.root.Get(func() string {
 		i := slices.IndexFunc(d.Units(), func(u *Unit) bool { return u.Name == "<artificial>" && path.IsAbs(u.CompDir) })
 		if i < 0 {
 			return ""

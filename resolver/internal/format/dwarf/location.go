@@ -1,6 +1,7 @@
 package dwarf
 
 import (
+	"bytes"
 	"debug/dwarf"
 	"math"
 
@@ -90,6 +91,7 @@ func (v Value) locations(viewList Value) []Location {
 		} else {
 			next.Expr = r.Bytes(r.ULEB())
 		}
+		next.Expr = bytes.Clone(next.Expr) // so that the section can be released
 		if viewList.Present() && next.Kind == Bounded {
 			next.LowView, next.HighView, next.HasViews = views.ULEB(), views.ULEB(), true
 		}

@@ -3,6 +3,7 @@ package dwarf
 import (
 	"debug/dwarf"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"probescript/resolver/internal/format/parallel"
@@ -17,13 +18,18 @@ const (
 	nameKinds
 )
 
-// named is an entry of a unit's index.
+// nameIndex is a unit's index of one kind.
+type nameIndex struct {
+	// names share their memory with a section of the file. All inlined calls of a function have one.
+	names   []string
+	entries []named
+}
+
+// named is an entry of a nameIndex. A large program has millions. Its offsets count from the start of the unit.
 type named struct {
-	// name shares its memory with a section of the file.
-	name   string
-	offset uint64
+	name, offset uint32
 	// function is the subprogram that holds the code: for an inlined call, the one that it was inlined into.
-	function uint64
+	function uint32
 	// again marks an inlined call of a function that the unit has inlined before.
 	again bool
 	// codeless marks the definition of a function that has no code of its own. Only Codeless returns it.
@@ -42,14 +48,26 @@ func (d *Data) Functions(match func(name string) bool) []DIE {
 
 // Codeless returns, as Functions does, the subprograms that are defined and have no code of their own: the abstract
 // instances, and those that the compiler dropped.
-func (d *Data) Codeless(match func(name string) bool) []DIE {
-	return d.lookUp(functionNames, match, isCodeless)
+func (d *Data) Codeless(match func(name string) bool) (found []DIE) {
+	d.indexAll(functionNames)
+	for _, u := range d.searched {
+		found = u.appendCodeless(found, match)
+	}
+	return found
 }
 
 // Codeless is Data.Codeless for all of one unit.
-func (u *Unit) Codeless() []DIE { return u.appendMatches(nil, functionNames, nil, isCodeless) }
+func (u *Unit) Codeless() []DIE { return u.appendCodeless(nil, nil) }
 
-func isCodeless(_ *Unit, n named) bool { return n.codeless }
+func (u *Unit) appendCodeless(found []DIE, match func(string) bool) []DIE {
+	index := u.index(functionNames)
+	for _, n := range index.entries {
+		if n.codeless && (match == nil || match(index.names[n.name])) {
+			found = append(found, u.within(n.offset))
+		}
+	}
+	return found
+}
 
 // Variables returns the variables at the level of a file or namespace, as Functions does. Definitions come before
 // declarations, and stand for those that they complete.
@@ -72,7 +90,7 @@ func (d *Data) Variables(match func(name string) bool) []DIE {
 // returns only those.
 func (d *Data) Types(match func(name string) bool, tags ...Tag) []DIE {
 	return d.lookUp(typeNames, match, func(u *Unit, n named) bool {
-		return len(tags) == 0 || slices.Contains(tags, DIE{u, n.offset}.Tag())
+		return len(tags) == 0 || slices.Contains(tags, u.within(n.offset).Tag())
 	})
 }
 
@@ -86,8 +104,15 @@ func (u *Unit) Functions(match func(name string) bool) []DIE {
 	return u.appendMatches(nil, functionNames, match, isLive)
 }
 
+func (d *Data) indexAll(kind nameKind) {
+	d.indexed[kind].Get(func() struct{} {
+		parallel.Each(d.searched, func(u *Unit) { u.index(kind); u.releasePages() })
+		return struct{}{}
+	})
+}
+
 func (d *Data) lookUp(kind nameKind, match func(string) bool, keep func(*Unit, named) bool) []DIE {
-	d.indexed[kind].Do(func() { parallel.Each(d.searched, func(u *Unit) { u.index(kind); u.release() }) })
+	d.indexAll(kind)
 	var found []DIE
 	for _, u := range d.searched {
 		found = u.appendMatches(found, kind, match, keep)
@@ -96,66 +121,89 @@ func (d *Data) lookUp(kind nameKind, match func(string) bool, keep func(*Unit, n
 }
 
 func (u *Unit) appendMatches(found []DIE, kind nameKind, match func(string) bool, keep func(*Unit, named) bool) []DIE {
-	for _, n := range u.index(kind) {
-		if (match == nil || match(n.name)) && (keep == nil || keep(u, n)) {
-			found = append(found, DIE{u, n.offset})
+	index := u.index(kind)
+	var matched []bool
+	for i := 0; match != nil && i < len(index.names); i++ {
+		if match(index.names[i]) {
+			if matched == nil {
+				matched = make([]bool, len(index.names))
+			}
+			matched[i] = true
+		}
+	}
+	if match != nil && matched == nil {
+		return found
+	}
+	for _, n := range index.entries {
+		if (match == nil || matched[n.name]) && (keep == nil || keep(u, n)) {
+			found = append(found, u.within(n.offset))
 		}
 	}
 	return found
 }
 
-func (u *Unit) index(kind nameKind) []named {
-	return u.names[kind].get(func() []named {
+// within returns the DIE at an offset that the unit's index has.
+func (u *Unit) within(offset uint32) DIE { return DIE{u, u.start + uint64(offset)} }
+
+// drafts are the indexes in which those of units grow, before they are copied at their final size.
+var drafts = sync.Pool{New: func() any { return new(nameIndex) }}
+
+func (u *Unit) index(kind nameKind) nameIndex {
+	return u.names[kind].Get(func() nameIndex {
+		draft := drafts.Get().(*nameIndex)
 		if kind == functionNames {
-			return u.indexFunctions()
+			u.indexFunctions(draft)
+		} else {
+			u.indexOutsideFunctions(draft, kind)
 		}
-		return u.indexOutsideFunctions(kind)
+		index := nameIndex{append([]string(nil), draft.names...), slices.Clone(draft.entries)}
+		clear(draft.names)
+		draft.names, draft.entries = draft.names[:0], draft.entries[:0]
+		drafts.Put(draft)
+		return index
 	})
 }
 
-func (u *Unit) entry(offset, function uint64) named {
-	name := DIE{u, offset}.Attr(dwarf.AttrName).text()
-	return named{name: unsafe.String(unsafe.SliceData(name), len(name)), offset: offset, function: function}
+// addName returns the number that it gives to a name.
+func (x *nameIndex) addName(name []byte) uint32 {
+	x.names = append(x.names, unsafe.String(unsafe.SliceData(name), len(name)))
+	return uint32(len(x.names) - 1)
 }
 
-func (u *Unit) indexFunctions() (index []named) {
+func (d DIE) nameInPlace() []byte { return d.Attr(dwarf.AttrName).text() }
+
+func (u *Unit) indexFunctions(index *nameIndex) {
 	type enclosing struct {
-		offset uint64
+		offset uint32
 		depth  int
 	}
-	open, inlined := make([]enclosing, 0, 8), map[uint64]string{}
+	open, inlined := make([]enclosing, 0, 8), map[uint64]uint32{}
 	u.scan(func(offset uint64, a *abbrev, depth int) {
-		last := len(open) - 1
+		d, own, last := DIE{u, offset}, uint32(offset-u.start), len(open)-1
 		switch {
 		case a == nil:
 			if last >= 0 && open[last].depth == depth {
 				open = open[:last]
 			}
-		case !a.hasCode && a.tag == dwarf.TagSubprogram && !a.declaration:
-			n := u.entry(offset, offset)
-			n.codeless = true
-			index = append(index, n)
-		case !a.hasCode:
-		case a.tag == dwarf.TagSubprogram:
-			index = append(index, u.entry(offset, offset))
-			if a.children {
-				open = append(open, enclosing{offset, depth})
+		case a.tag == dwarf.TagSubprogram && (a.hasCode || !a.declaration):
+			index.entries = append(index.entries, named{name: index.addName(d.nameInPlace()), offset: own, function: own, codeless: !a.hasCode})
+			if a.hasCode && a.children {
+				open = append(open, enclosing{own, depth})
 			}
-		case a.tag == dwarf.TagInlinedSubroutine && last >= 0:
-			origin := DIE{u, offset}.Own(dwarf.AttrAbstractOrigin)
+		case a.tag == dwarf.TagInlinedSubroutine && a.hasCode && last >= 0:
+			origin := d.Own(dwarf.AttrAbstractOrigin)
 			key := origin.number<<16 | uint64(origin.form)
-			if name, again := inlined[key]; again && origin.Present() {
-				index = append(index, named{name: name, offset: offset, function: open[last].offset, again: true})
-			} else {
-				index = append(index, u.entry(offset, open[last].offset))
-				inlined[key] = index[len(index)-1].name
+			name, again := inlined[key]
+			if again = again && origin.Present(); !again {
+				name = index.addName(d.nameInPlace())
+				inlined[key] = name
 			}
+			index.entries = append(index.entries, named{name: name, offset: own, function: open[last].offset, again: again})
 		}
 	})
-	return index
 }
 
-func (u *Unit) indexOutsideFunctions(kind nameKind) (index []named) {
+func (u *Unit) indexOutsideFunctions(index *nameIndex, kind nameKind) {
 	visible := 1 // the depth down to which all enclosing DIEs are of the sort that is searched
 	u.scan(func(offset uint64, a *abbrev, depth int) {
 		if a == nil {
@@ -166,15 +214,15 @@ func (u *Unit) indexOutsideFunctions(kind nameKind) (index []named) {
 			return
 		}
 		if kind == variableNames && a.tag == dwarf.TagVariable || kind == typeNames && isType(a.tag) && !a.declaration {
-			if n := u.entry(offset, 0); n.name != "" && !(DIE{u, offset}).Own(dwarf.AttrSignature).Present() {
-				index = append(index, n)
+			d := DIE{u, offset}
+			if name := d.nameInPlace(); len(name) > 0 && !d.Own(dwarf.AttrSignature).Present() {
+				index.entries = append(index.entries, named{name: index.addName(name), offset: uint32(offset - u.start)})
 			}
 		}
 		if a.children && (isNamespace(a.tag) || kind == typeNames && isAggregate(a.tag)) {
 			visible++
 		}
 	})
-	return index
 }
 
 func isType(tag Tag) bool {
@@ -186,4 +234,4 @@ func isType(tag Tag) bool {
 }
 
 // isLive reports whether the linker kept the code of an entry.
-func isLive(u *Unit, n named) bool { return !n.codeless && len(DIE{u, n.function}.Ranges()) > 0 }
+func isLive(u *Unit, n named) bool { return !n.codeless && len(u.within(n.function).Ranges()) > 0 }

@@ -42,11 +42,11 @@ func (d *Data) FunctionsNamed(names []string, match func(name string) bool) []DI
 	}
 	var wanted sync.Map
 	parallel.Each(d.searched, func(u *Unit) {
-		own := u.bytes[u.start:]
+		own := u.ownBytes()
 		if !u.hasDirectNames() || slices.ContainsFunc(needles, func(needle []byte) bool { return bytes.Contains(own, needle) }) {
 			wanted.Store(u, u.index(functionNames))
 		}
-		u.release()
+		u.releasePages()
 	})
 	var found []DIE
 	for _, u := range d.searched {
@@ -62,9 +62,9 @@ func (u *Unit) hasDirectNames() bool {
 	return u.Language.IsC() && u.file == u.file.data.main && u.file.data.alternateName == "" && u.strOffsetsBase == 0 && !u.abbrevs.leavesUnit
 }
 
-// release drops the pages of the unit, so that a scan of a large file does not keep all of it in memory.
-func (u *Unit) release() {
+// releasePages drops the pages of the unit, so that a scan of a large file does not keep all of it in memory.
+func (u *Unit) releasePages() {
 	if len(u.file.sections[secInfo].data()) >= largeInfo {
-		u.file.object.Release(u.bytes[u.start:])
+		u.file.object.Release(u.ownBytes())
 	}
 }

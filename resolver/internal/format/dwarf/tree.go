@@ -1,6 +1,7 @@
 package dwarf
 
 import (
+	"bytes"
 	"debug/dwarf"
 	"iter"
 	"sort"
@@ -19,8 +20,9 @@ type scope struct {
 // nil abbrev, the offset that follows, and the depth of the parent. The root has depth 0.
 func (u *Unit) scan(visit func(offset uint64, a *abbrev, depth int)) {
 	u.abbrevs.once.Do(u.abbrevs.decode)
-	for offset, depth := u.root, 0; offset < uint64(len(u.bytes)); {
-		a, next := u.skipQuickly(offset)
+	data := u.bytes()
+	for offset, depth := u.root, 0; offset < uint64(len(data)); {
+		a, next := skipQuickly(data, u.abbrevs.dense, offset)
 		if next == 0 {
 			c := u.cursor(offset)
 			if a = u.readAbbrev(&c); a != nil {
@@ -49,8 +51,7 @@ func (u *Unit) scan(visit func(offset uint64, a *abbrev, depth int)) {
 
 // skipQuickly is the fast path of scan. It returns the abbreviation of the DIE at offset, and the offset of the next
 // DIE. For a rare or damaged DIE, next is 0 and the caller must use a cursor.
-func (u *Unit) skipQuickly(offset uint64) (a *abbrev, next uint64) {
-	data, dense := u.bytes, u.abbrevs.dense
+func skipQuickly(data []byte, dense []abbrev, offset uint64) (a *abbrev, next uint64) {
 	code := int(data[offset])
 	if code == 0 {
 		return nil, offset + 1
@@ -64,17 +65,21 @@ func (u *Unit) skipQuickly(offset uint64) (a *abbrev, next uint64) {
 		switch {
 		case f.size != varies:
 			next += uint64(f.size)
-		case next >= uint64(len(data)) || data[next] >= 0x80:
+		case next >= uint64(len(data)):
 			return nil, 0
-		case f.form == formExprloc:
-			next += 1 + uint64(data[next])
-		case f.form == formUdata || f.form == formSdata:
-			next++
-		case f.form == formString:
-			for next < uint64(len(data)) && data[next] != 0 {
+		case f.form.isLEB128():
+			for next < uint64(len(data)) && data[next] >= 0x80 {
 				next++
 			}
 			next++
+		case f.form == formString:
+			length := bytes.IndexByte(data[next:], 0)
+			if length < 0 {
+				return nil, 0
+			}
+			next += uint64(length) + 1
+		case f.form == formBlock1, f.form == formExprloc && data[next] < 0x80:
+			next += 1 + uint64(data[next])
 		default:
 			return nil, 0
 		}
@@ -87,13 +92,13 @@ func (u *Unit) skipQuickly(offset uint64) (a *abbrev, next uint64) {
 
 // scopes returns the unit's DIEs that have children, by offset.
 func (u *Unit) scopes() []scope {
-	return u.tree.get(func() (scopes []scope) {
+	return u.tree.Get(func() (scopes []scope) {
 		open := -1
 		u.scan(func(offset uint64, a *abbrev, _ int) {
 			if a == nil {
 				scopes[open].end, open = offset, scopes[open].parent
 			} else if a.children {
-				scopes = append(scopes, scope{offset, uint64(len(u.bytes)), open})
+				scopes = append(scopes, scope{offset, u.end, open})
 				open = len(scopes) - 1
 			}
 		})

@@ -2,9 +2,10 @@ package dwarf
 
 import (
 	"debug/dwarf"
-	"sync"
+	"math"
 
 	"probescript/internal/addr"
+	"probescript/resolver/internal/format/lazy"
 	"probescript/resolver/internal/format/wire"
 )
 
@@ -35,15 +36,13 @@ type Unit struct {
 	// has ranges and lines, but no functions or variables.
 	Missing []string
 
-	file    *file
-	section string
-	// bytes is the section up to the unit's end, so that it is indexed by section offsets.
-	bytes                   []byte
-	start, root, typeOffset uint64
-	abbrevOffset            uint64
-	abbrevs                 *abbrevTable
-	kind                    uint8
-	partial, imported       bool
+	file                         *file
+	section                      sectionID
+	start, end, root, typeOffset uint64
+	abbrevOffset                 uint64
+	abbrevs                      *abbrevTable
+	kind                         uint8
+	partial, imported            bool
 	// id is a type's signature, or the id that ties a split unit to its skeleton.
 	id              uint64
 	skeleton, split *Unit
@@ -55,22 +54,12 @@ type Unit struct {
 	// rangesBase is added to the range offsets of a DWARF 4 split unit.
 	rangesBase uint64
 
-	tree      lazy[[]scope]
-	names     [nameKinds]lazy[[]named]
-	functions lazy[spans[DIE]]
-	header    lazy[*lineHeader]
-	lines     lazy[*LineTable]
-}
-
-// lazy is a value that is computed once.
-type lazy[T any] struct {
-	once  sync.Once
-	value T
-}
-
-func (l *lazy[T]) get(compute func() T) T {
-	l.once.Do(func() { l.value = compute() })
-	return l.value
+	contents  lazy.Value[[]byte]
+	tree      lazy.Value[[]scope]
+	names     [nameKinds]lazy.Value[nameIndex]
+	functions lazy.Value[spans[DIE]]
+	header    lazy.Value[*lineHeader]
+	lines     lazy.Value[*LineTable]
 }
 
 // readUnit decodes a unit's header and advances past the unit. It returns nil for padding and on failure.
@@ -80,8 +69,10 @@ func (f *file) readUnit(section *wire.Cursor, id sectionID) *Unit {
 	if !c.More() {
 		return nil
 	}
-	u := &Unit{file: f, section: f.sections[id].name, start: start, kind: unitCompile}
-	u.bytes = f.sections[id].data()[:section.Pos()]
+	u := &Unit{file: f, section: id, start: start, end: section.Pos(), kind: unitCompile}
+	if u.end-u.start > math.MaxUint32 {
+		c.Failf("a unit has %d bytes; the limit is 4 GiB", u.end-u.start)
+	}
 	u.Version, u.OffsetSize = int(c.U16()), offsetSize
 	switch u.Version {
 	case 2, 3, 4:
@@ -190,17 +181,34 @@ func (u *Unit) DIEAt(offset uint64) DIE { return u.dieAt(u.start + offset) }
 func (u *Unit) DIEInSection(offset uint64) DIE { return u.file.dieAt(offset) }
 
 func (u *Unit) dieAt(offset uint64) DIE {
-	if offset < u.root || offset >= uint64(len(u.bytes)) {
+	if offset < u.root || offset >= u.end {
 		u.failf(offset, "a reference leads here, outside the unit at %#x", u.start)
 		return DIE{}
 	}
 	return DIE{u, offset}
 }
 
-func (u *Unit) cursor(offset uint64) wire.Cursor { return wire.At(u.section, u.bytes, offset) }
+// bytes returns the section up to the unit's end, so that it is indexed by section offsets. It is empty if the section was
+// released and cannot be read again.
+func (u *Unit) bytes() []byte {
+	return u.contents.Get(func() []byte {
+		data := u.file.sections[u.section].data()
+		return data[:min(u.end, uint64(len(data)))]
+	})
+}
+
+// ownBytes returns those of the unit alone.
+func (u *Unit) ownBytes() []byte {
+	data := u.bytes()
+	return data[min(u.start, uint64(len(data))):]
+}
+
+func (u *Unit) cursor(offset uint64) wire.Cursor {
+	return wire.At(u.file.sections[u.section].name, u.bytes(), offset)
+}
 
 func (u *Unit) failf(offset uint64, format string, args ...any) {
-	u.file.check(wire.Errorf(u.section, offset, format, args...))
+	u.file.check(wire.Errorf(u.file.sections[u.section].name, offset, format, args...))
 }
 
 // discarded reports whether a is what a linker writes for code that it left out: 0 or a little more, -1 or -2.

@@ -1,8 +1,8 @@
 // Package elffile reads an ELF file of any supported CPU: through a memory mapping, or from a copy if it is small.
 //
 // Open decodes the headers and the dynamic section. The rest is decoded when it is asked for: Section (inflated if
-// need be), Symbols, Relocations and Notes. FileOffset, LinkAddress and Bytes go through the program headers, so they
-// work without section headers. Link gives a kernel module addresses.
+// need be), Symbols, Relocations, Pointers and Notes. FileOffset, LinkAddress and Bytes go through the program headers, so
+// they work without section headers. Link gives a kernel module addresses.
 //
 // A File is safe for concurrent use. The byte slices that it returns are read-only and
 // valid until Close; strings are copies.
@@ -16,12 +16,12 @@ import (
 	"regexp"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
 	"probescript/internal/arch"
+	"probescript/resolver/internal/format/lazy"
 )
 
 // File is an open ELF file.
@@ -46,15 +46,25 @@ type File struct {
 	Segments, Loads []Segment
 	Sections        []*Section
 
-	image   []byte
-	mapped  bool
-	closing sync.RWMutex // read-locked while a section is inflated
-	dynamic map[elf.DynTag]uint64
-	symbols func() (symbolTables, error)
+	image    []byte
+	mapped   bool
+	closing  sync.RWMutex // read-locked while a section is inflated
+	dynamic  map[elf.DynTag]uint64
+	symbols  func() (symbolTables, error)
+	pointers lazy.Value[outcome[Pointers]]
+	// head is a copy of the start of the image, and overwritten says that the mapping was once seen to differ from it.
+	head        []byte
+	overwritten atomic.Bool
 	// inflated is the size of the sections that have been inflated.
 	inflated atomic.Uint64
 	// undefined is nil unless the file came from Link.
 	undefined map[string]addr.Link
+}
+
+// outcome is what a part of the file was decoded to, or why it could not be.
+type outcome[T any] struct {
+	value T
+	err   error
 }
 
 // Open maps or reads the regular file at path. Its errors name the path, and wrap fs.ErrNotExist or fs.ErrPermission where
@@ -69,7 +79,7 @@ func OpenAs(path, name string) (*File, error) {
 	}
 	f, err := Parse(name, image)
 	if err == nil {
-		f.Path, f.mapped = path, mapped
+		f.Path, f.mapped, f.head = path, mapped, bytes.Clone(image[:min(headSize, len(image))])
 	} else if mapped {
 		err = errors.Join(err, unix.Munmap(image))
 	}
@@ -108,15 +118,6 @@ func Parse(name string, image []byte) (*File, error) {
 
 // Image returns the whole file.
 func (f *File) Image() []byte { return f.image }
-
-// Release takes a part of the mapping out of this process's memory, until it is next read. It ignores other bytes.
-func (f *File) Release(part []byte) {
-	const page = 64 << 10 // the largest
-	start := uintptr(unsafe.Pointer(unsafe.SliceData(part))) - uintptr(unsafe.Pointer(unsafe.SliceData(f.image)))
-	if f.mapped && start < uintptr(len(f.image)) {
-		_ = unix.Madvise(f.image[start&^(page-1):int(start)+len(part)], unix.MADV_DONTNEED) // it is only advice
-	}
-}
 
 // Close unmaps the file. It waits for sections that are being inflated.
 func (f *File) Close() error {

@@ -88,13 +88,16 @@ func TestLibrary(t *testing.T) {
 }
 
 func checkRelocations(t *testing.T, f *File) {
+	pointers, err := f.Pointers()
+	if got, _ := pointers.At(symbol(t, f, "pointer", "V1").Addr); got != symbol(t, f, "count", "").Addr {
+		t.Errorf("the pointer leads to %v (%v)", got, err)
+	}
 	all, err := f.Relocations()
 	resolver := symbol(t, f, "choose", "")
 	if resolver.Thumb {
 		resolver.Addr++
 	}
 	for _, want := range []Relocation{
-		{symbol(t, f, "pointer", "V1").Addr, Relative, int64(symbol(t, f, "count", "").Addr), ""},
 		{symbol(t, f, "second", "V1").Addr, Absolute, 4, "exported"},
 		{0, IRelative, int64(resolver.Addr), ""}, {0, JumpSlot, 0, "outside"}, {0, GlobDat, 0, "exported"},
 	} {
@@ -187,6 +190,7 @@ func readAll(t *testing.T, image []byte) (damaged bool) {
 	}
 	note(f.Symbols())
 	note(f.Relocations())
+	note(f.Pointers())
 	note(f.Notes(".note.gnu.build-id"))
 	for _, s := range f.Sections {
 		note(s.Data())

@@ -139,6 +139,7 @@ func (f *File) stringsAt(index uint64) (*stringTable, error) {
 	}
 	s := f.Sections[index]
 	data, err := s.stored()
+	defer f.Release(data)
 	return &stringTable{name: s.label(), text: string(data)}, err
 }
 

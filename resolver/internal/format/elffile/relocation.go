@@ -57,16 +57,16 @@ const (
 )
 
 // Relocations decodes the dynamic relocations of the kinds above (REL, RELA and RELR) and sorts them by slot. A
-// static program has those that its start-up code applies.
+// static program has those that its start-up code applies. The Relative ones are left to Pointers.
 //
 //nolint:misspell // the name of a format
 func (f *File) Relocations() ([]Relocation, error) {
-	r, err := f.readRelocations()
-	if err != nil {
+	r := relocationReader{file: f}
+	if err := r.readAll(); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(r.found, func(a, b Relocation) int { return cmp.Compare(a.Slot, b.Slot) })
-	return slices.Compact(r.found), nil // DT_RELASZ may take in the PLT's table
+	sorted := sortByAddress(r.found, func(r *Relocation) addr.Link { return r.Slot })
+	return slices.Compact(sorted), nil // DT_RELASZ may take in the PLT's table
 }
 
 // TextRelocations returns, in order, the addresses in the code that the dynamic linker writes to. There are some only
@@ -75,19 +75,22 @@ func (f *File) TextRelocations() ([]addr.Link, error) {
 	if _, has := f.dynamic[elf.DT_TEXTREL]; !has && f.dynamic[elf.DT_FLAGS]&uint64(elf.DF_TEXTREL) == 0 {
 		return nil, nil
 	}
-	r, err := f.readRelocations()
+	r := relocationReader{file: f, wantsPointers: true}
+	err := r.readAll()
 	for _, entry := range r.found {
-		if f.Executable(entry.Slot) {
-			r.others = append(r.others, entry.Slot)
-		}
+		r.noteIfInCode(entry.Slot)
 	}
-	slices.Sort(r.others)
-	return r.others, err
+	for _, p := range r.pointers {
+		r.noteIfInCode(p.Slot)
+	}
+	slices.Sort(r.inCode)
+	return r.inCode, err
 }
 
 //nolint:misspell // the name of a format
-func (f *File) readRelocations() (relocationReader, error) {
-	r := relocationReader{file: f, names: f.dynamicStrings(), symbols: f.dynamicTable(elf.DT_SYMTAB)}
+func (r *relocationReader) readAll() error {
+	f := r.file
+	r.names, r.symbols = f.dynamicStrings(), f.dynamicTable(elf.DT_SYMTAB)
 	table := func(name string, start, size elf.DynTag) wire.Cursor {
 		c := wire.At(name, f.dynamicTable(start), 0)
 		return c.Sub(f.dynamic[size])
@@ -104,48 +107,62 @@ func (f *File) readRelocations() (relocationReader, error) {
 			err = cmp.Or(err, dataErr, r.read(wire.At(s.label(), data, 0), s.Type == elf.SHT_RELA))
 		}
 	}
-	if err = cmp.Or(err, r.names.err); err != nil {
-		return r, f.wrap(err)
-	}
-	return r, nil
+	return f.wrap(cmp.Or(err, r.names.err))
 }
 
 type relocationReader struct {
-	file    *File
-	names   *stringTable
-	symbols []byte
-	found   []Relocation
-	// others are the slots in the code that have a relocation of another kind.
-	others []addr.Link
+	file          *File
+	wantsPointers bool
+
+	names    *stringTable
+	symbols  []byte
+	found    []Relocation
+	pointers []Pointer
+	// inCode begins as the slots in the code that have a relocation of an unknown kind.
+	inCode []addr.Link
+}
+
+func (r *relocationReader) noteIfInCode(slot addr.Link) {
+	if r.file.Executable(slot) {
+		r.inCode = append(r.inCode, slot)
+	}
 }
 
 func (r *relocationReader) read(c wire.Cursor, hasAddends bool) error {
-	f := r.file
-	typeBits := 8
+	f, whole := r.file, c
+	defer f.Release(whole.Bytes(whole.Left()))
+	numbers, word, typeBits, words := relocationTypes[f.CPU.Machine], f.CPU.WordSize, 8, 2
 	if f.is64() {
 		typeBits = 32
 	}
+	if hasAddends {
+		words++
+	}
+	if r.wantsPointers {
+		r.pointers = slices.Grow(r.pointers, int(c.Left())/(words*word))
+	}
 	for c.More() {
-		slot, info := addr.Link(f.word(&c)), f.word(&c)
-		kind := RelocationKind(slices.Index(relocationTypes[f.CPU.Machine], info&(1<<typeBits-1)) + 1)
+		slot, info := addr.Link(c.Uint(word)), c.Uint(word)
+		kind := RelocationKind(slices.Index(numbers, info&(1<<typeBits-1)) + 1)
 		entry := Relocation{Slot: slot, Kind: kind}
 		if hasAddends {
-			entry.Addend = c.Int(f.CPU.WordSize)
-		} else if kind == Relative || kind == IRelative || kind == Absolute {
+			entry.Addend = c.Int(word)
+		} else if kind == Relative && r.wantsPointers || kind == IRelative || kind == Absolute {
 			entry.Addend = r.storedAddend(slot, kind)
 		}
-		if kind == 0 {
-			if f.Executable(slot) {
-				r.others = append(r.others, slot)
+		switch {
+		case kind == 0:
+			r.noteIfInCode(slot)
+		case kind != Relative:
+			if index := info >> typeBits; index != 0 {
+				symbol := wire.At(".dynsym", r.symbols, index*f.symbolSize())
+				entry.Symbol = f.readSymbol(&symbol, r.names).Name
+				c.Fail(symbol.Err())
 			}
-			continue
+			r.found = append(r.found, entry)
+		case r.wantsPointers:
+			r.pointers = append(r.pointers, Pointer{slot, addr.Link(entry.Addend)})
 		}
-		if index := info >> typeBits; index != 0 {
-			symbol := wire.At(".dynsym", r.symbols, index*f.symbolSize())
-			entry.Symbol = f.readSymbol(&symbol, r.names).Name
-			c.Fail(symbol.Err())
-		}
-		r.found = append(r.found, entry)
 	}
 	return c.Err()
 }
@@ -161,8 +178,8 @@ func (r *relocationReader) readPacked(c wire.Cursor) error {
 			next, bitmap, slots = addr.Link(word), 1, 1
 		}
 		for slot := next; bitmap != 0; slot, bitmap = slot+size, bitmap>>1 {
-			if bitmap&1 != 0 {
-				r.found = append(r.found, Relocation{Slot: slot, Kind: Relative, Addend: r.storedAddend(slot, Relative)})
+			if bitmap&1 != 0 && r.wantsPointers {
+				r.pointers = append(r.pointers, Pointer{slot, addr.Link(r.storedAddend(slot, Relative))})
 			}
 		}
 		next += slots * size

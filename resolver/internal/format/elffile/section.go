@@ -6,20 +6,23 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"slices"
 	"strings"
-	"sync"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/format/inflate"
+	"probescript/resolver/internal/format/lazy"
 	"probescript/resolver/internal/format/wire"
 )
 
 // MaxInflated is the most that a compressed section may hold, in bytes.
 const MaxInflated = 1<<31 - 1
 
-var inflaters = map[elf.CompressionType]inflate.Method{elf.COMPRESS_ZLIB: inflate.Zlib, elf.COMPRESS_ZSTD: inflate.Zstd}
+var inflaters = map[elf.CompressionType]func(packed []byte, limit int) ([]byte, error){
+	elf.COMPRESS_ZLIB: inflate.ReadZlib, elf.COMPRESS_ZSTD: inflate.Method(inflate.Zstd).Read,
+}
 
 // Section is a section header.
 type Section struct {
@@ -35,9 +38,10 @@ type Section struct {
 	link  uint32
 	info  uint32
 	align uint64
-	once  sync.Once
-	data  []byte
-	err   error
+
+	contents lazy.Value[outcome[[]byte]]
+	// checksum is that of the stored bytes when they were first inflated, or nil.
+	checksum *uint32
 }
 
 // Is reports whether the section has this name, taking .zdebug_x for .debug_x.
@@ -85,13 +89,17 @@ func (f *File) Section(name string) ([]byte, error) {
 // Data returns the section's contents, which are nil for SHT_NOBITS. The first call inflates a compressed section,
 // and other callers wait for it.
 func (s *Section) Data() ([]byte, error) {
-	s.once.Do(func() {
+	read := s.contents.Get(func() outcome[[]byte] {
 		s.file.closing.RLock()
 		defer s.file.closing.RUnlock()
-		s.data, s.err = s.read()
-		s.err = s.file.wrap(s.err)
+		var data []byte
+		var err error
+		if catchFault(func() { data, err = s.read() }) {
+			err = errors.New("it was cut short while it was being read; try again once it is whole")
+		}
+		return outcome[[]byte]{data, s.file.wrap(err)}
 	})
-	return s.data, s.err
+	return read.value, read.err
 }
 
 // stored returns the section as it is in the file.
@@ -115,6 +123,10 @@ func (s *Section) read() ([]byte, error) {
 	if len(data) == 0 {
 		return nil, err
 	}
+	sum := func() uint32 { return crc32.ChecksumIEEE(data) }
+	if s.checksum != nil && sum() != *s.checksum {
+		return nil, fmt.Errorf("its %s has been overwritten since it was first read", s.label())
+	}
 	c := wire.At(s.label(), data, 0)
 	method, size := elf.COMPRESS_ZLIB, uint64(0)
 	switch {
@@ -133,7 +145,7 @@ func (s *Section) read() ([]byte, error) {
 		return nil, fmt.Errorf("%s says it inflates to %d bytes; the limit is 2 GiB", s.label(), size)
 	}
 	// Many sections can share one stream, so the limit is on their sum.
-	if limit := inflate.Limit(len(s.file.image)); s.file.inflated.Add(size) > uint64(limit) {
+	if limit := inflate.Limit(len(s.file.image)); s.checksum == nil && s.file.inflated.Add(size) > uint64(limit) {
 		s.file.inflated.Add(-size)
 		return nil, fmt.Errorf("%s says it inflates to %d bytes; for a file of this size the limit is %d MiB in all; "+
 			"objcopy --decompress-debug-sections makes a sound file readable", s.label(), size, limit>>20)
@@ -141,12 +153,16 @@ func (s *Section) read() ([]byte, error) {
 	if inflaters[method] == nil {
 		return nil, wire.Errorf(s.label(), 0, "compression method %d is unknown", method)
 	}
-	data, err = inflaters[method].Read(data[c.Pos():], int(size))
-	if errors.Is(err, inflate.ErrTooLarge) || err == nil && uint64(len(data)) != size {
+	inflated, err := inflaters[method](data[c.Pos():], int(size))
+	if errors.Is(err, inflate.ErrTooLarge) || err == nil && uint64(len(inflated)) != size {
 		err = fmt.Errorf("it does not hold the %d bytes that its header says", size)
 	}
 	if err != nil {
 		return nil, wire.Errorf(s.label(), c.Pos(), "it cannot be inflated: %v", err)
 	}
-	return data, nil
+	if s.checksum == nil {
+		s.checksum = new(sum())
+	}
+	s.file.Release(data)
+	return inflated, nil
 }

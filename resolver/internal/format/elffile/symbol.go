@@ -32,8 +32,8 @@ type Symbol struct {
 	// Addr has no Thumb bit.
 	Addr    addr.Link
 	Size    uint64
-	Kind    SymbolKind
 	Binding elf.SymBind
+	Kind    SymbolKind
 	// Default says that the bare name means this symbol: it has no version, or the default one (name@@VERSION).
 	Default bool
 	// Dynamic says that it is in .dynsym.
@@ -70,14 +70,18 @@ func (f *File) Mappings() ([]Mapping, error) {
 }
 
 // MergeSymbols joins lists of one program's symbols, in the order and without the repeats of Symbols.
-func MergeSymbols(lists ...[]Symbol) []Symbol {
-	all := slices.Concat(lists...)
-	slices.SortFunc(all, func(a, b Symbol) int {
-		if a.Addr != b.Addr {
-			return cmp.Compare(a.Addr, b.Addr)
+func MergeSymbols(lists ...[]Symbol) []Symbol { return mergeInPlace(slices.Concat(lists...)) }
+
+func mergeInPlace(all []Symbol) []Symbol {
+	sortSymbols(all)
+	for start, end := 0, 0; start < len(all); start = end {
+		for end < len(all) && all[end].Addr == all[start].Addr {
+			end++
 		}
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(b.Version, a.Version))
-	})
+		slices.SortStableFunc(all[start:end], func(a, b Symbol) int {
+			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(b.Version, a.Version))
+		})
+	}
 	merged := all[:0]
 	for _, s := range all {
 		if n := len(merged); n > 0 {
@@ -99,7 +103,7 @@ func (f *File) readSymbols() (symbolTables, error) {
 	if err := cmp.Or(f.readSymtab(&tables), f.readDynsym(&tables)); err != nil {
 		return symbolTables{}, f.wrap(err)
 	}
-	tables.symbols = MergeSymbols(tables.symbols)
+	tables.symbols = mergeInPlace(tables.symbols)
 	slices.SortStableFunc(tables.mappings, func(a, b Mapping) int { return cmp.Compare(a.Addr, b.Addr) })
 	return tables, nil
 }
@@ -117,7 +121,10 @@ func (f *File) readSymtab(tables *symbolTables) error {
 	if err != nil {
 		return err
 	}
-	tables.symbols = slices.Grow(tables.symbols, len(data)/int(f.symbolSize()))
+	defer f.Release(data)
+	dynamic, _ := f.dynamicSymbolCount() // readDynsym reports the damage
+	dynamic = min(dynamic, uint64(len(data))/f.symbolSize())
+	tables.symbols = make([]Symbol, 0, uint64(len(data))/f.symbolSize()+dynamic)
 	source := ""
 	c := wire.At(section.label(), data, 0)
 	for c.More() {

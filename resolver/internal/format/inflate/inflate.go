@@ -37,6 +37,15 @@ type Method func(packed []byte) (io.ReadCloser, error)
 // Zlib is the Method of RFC 1950.
 func Zlib(packed []byte) (io.ReadCloser, error) { return zlib.NewReader(bytes.NewReader(packed)) }
 
+// ReadZlib is Method.Read for Zlib, and much faster for a sound stream of a usual ratio.
+func ReadZlib(packed []byte, limit int) ([]byte, error) {
+	out := make([]byte, min(limit, usualRatio*len(packed)))
+	if size, ok := zlibInto(out, packed); ok {
+		return out[:size], nil
+	}
+	return Method(Zlib).Read(packed, limit)
+}
+
 // Gzip is the Method of RFC 1952.
 func Gzip(packed []byte) (io.ReadCloser, error) { return gzip.NewReader(bytes.NewReader(packed)) }
 

@@ -2,13 +2,11 @@ package pclntab
 
 import (
 	"bytes"
-	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"sync"
 
 	"probescript/internal/addr"
@@ -33,11 +31,11 @@ func Open(f *elffile.File) (*Table, error) {
 	if !f.Has(".go.buildinfo") && !f.Has(".note.go.buildid") && !f.Has(section) {
 		return nil, nil
 	}
-	relocations, err := f.Relocations()
+	_, err := f.Pointers()
 	if err != nil {
 		return nil, err
 	}
-	m := memory{f, relocations}
+	m := memory{f}
 	for at := range m.candidates() {
 		var h header
 		if h, err = readHeader(f.BytesFrom(at), at, f.CPU.WordSize); err == nil {
@@ -54,10 +52,7 @@ func Open(f *elffile.File) (*Table, error) {
 }
 
 // memory reads a file as if it had been loaded and relocated at its link addresses.
-type memory struct {
-	*elffile.File
-	relocations []elffile.Relocation
-}
+type memory struct{ *elffile.File }
 
 // candidates yields the addresses at which the table may begin. In a position-independent program from before
 // Go 1.26, an external linker merges its section into another.
@@ -145,8 +140,9 @@ func (t *Table) hasTrees(funcs []int) bool {
 func (m memory) pointersTo(at addr.Link) iter.Seq[addr.Link] {
 	want := binary.LittleEndian.AppendUint64(nil, uint64(at))[:m.CPU.WordSize]
 	return func(yield func(addr.Link) bool) {
-		for _, r := range m.relocations {
-			if r.Kind == elffile.Relative && addr.Link(r.Addend) == at && !yield(r.Slot) {
+		pointers, _ := m.Pointers() // Open has checked them
+		for _, p := range pointers {
+			if p.Target == at && !yield(p.Slot) {
 				return
 			}
 		}
@@ -166,9 +162,9 @@ func (m memory) pointersTo(at addr.Link) iter.Seq[addr.Link] {
 }
 
 func (m memory) pointer(slot addr.Link) addr.Link {
-	i, found := slices.BinarySearchFunc(m.relocations, slot, func(r elffile.Relocation, slot addr.Link) int { return cmp.Compare(r.Slot, slot) })
-	if found && m.relocations[i].Kind == elffile.Relative {
-		return addr.Link(m.relocations[i].Addend)
+	pointers, _ := m.Pointers() // Open has checked them
+	if target, found := pointers.At(slot); found {
+		return target
 	}
 	c := wire.At("module data", m.Bytes(slot, m.CPU.WordSize), 0)
 	return addr.Link(c.Uint(m.CPU.WordSize))

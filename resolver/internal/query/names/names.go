@@ -14,14 +14,28 @@ import (
 	"probescript/resolver/internal/query/spec"
 )
 
-var cloneSuffix = regexp.MustCompile(`(\.(isra|constprop|part|cold|lto_priv|localalias|llvm|__uniq|specialized|argprom|abi0)(\.[0-9]+)*)+$`)
-
-// SplitClone takes a symbol such as "f.isra.0" apart into "f" and ".isra.0".
+// SplitClone takes a symbol such as "f.isra.0" apart into "f" and ".isra.0". A suffix is any number of the words that compilers
+// add, each of which may be followed by numbers.
 func SplitClone(symbol string) (base, suffix string) {
-	if strings.Contains(symbol, ".") {
-		suffix = cloneSuffix.FindString(symbol)
+	cut := len(symbol)
+	for end := cut; ; {
+		dot := strings.LastIndexByte(symbol[:end], '.')
+		switch word := symbol[dot+1 : end]; {
+		case dot >= 0 && isCloneWord(word):
+			cut = dot
+		case dot < 0 || word == "" || strings.ContainsFunc(word, func(c rune) bool { return c < '0' || c > '9' }):
+			return symbol[:cut], symbol[cut:]
+		}
+		end = dot
 	}
-	return symbol[:len(symbol)-len(suffix)], suffix
+}
+
+func isCloneWord(word string) bool {
+	switch word {
+	case "isra", "constprop", "part", "cold", "lto_priv", "localalias", "llvm", "__uniq", "specialized", "argprom", "abi0":
+		return true
+	}
+	return false
 }
 
 // IsFragment reports whether a symbol is a part that the compiler split off a function, such as f.cold, and not an
@@ -133,26 +147,29 @@ func rustPath(name string) string {
 
 // Plain removes the arguments of templates and generics: "v<int>::at" becomes "v::at", and "main.F[int]" "main.F".
 func Plain(name string) string {
-	if !strings.ContainsAny(name, "<[") {
+	if !hasArguments(name) {
 		return name
 	}
-	var plain strings.Builder
+	plain := make([]byte, 0, 256)
 	depth := 0
 	for i := 0; i < len(name); i++ {
-		if depth == 0 && strings.HasPrefix(name[i:], "operator") {
-			return plain.String() + name[i:]
-		}
 		switch c := name[i]; {
 		case c == '<' || c == '[':
 			depth++
-		case depth > 0 && (c == ']' || c == '>' && name[i-1] != '-'):
-			depth--
-		case depth == 0:
-			plain.WriteByte(c)
+		case depth > 0:
+			if c == ']' || c == '>' && name[i-1] != '-' {
+				depth--
+			}
+		case c == 'o' && strings.HasPrefix(name[i:], "operator"):
+			return string(plain) + name[i:]
+		default:
+			plain = append(plain, c)
 		}
 	}
-	return plain.String()
+	return string(plain)
 }
+
+func hasArguments(name string) bool { return strings.Contains(name, "<") || strings.Contains(name, "[") }
 
 // Fit says how well a name matches a query. A spec means those functions of a file that have the best Fit.
 type Fit uint8
@@ -213,7 +230,10 @@ func (q Query) MayFit(name string) bool {
 	if q.glob != "" && (strings.Contains(q.text, "::") || q.glob.Match(name)) {
 		return true
 	}
-	return (strings.Contains(name, q.last) || strings.Contains(name, "[")) && strings.HasSuffix(Plain(name), q.last)
+	if !hasArguments(name) {
+		return strings.HasSuffix(name, q.last)
+	}
+	return (strings.Contains(name, "[") || strings.Contains(name, q.last)) && strings.HasSuffix(Plain(name), q.last)
 }
 
 // MayFitSymbol is a quick test on a symbol.
@@ -230,13 +250,13 @@ func (q Query) Fit(name, symbol string) Fit {
 		return Whole
 	}
 	if q.params == "" || strings.Contains(squeeze(signature(symbol)), q.params) {
+		text := squeeze(q.text)
 		for _, form := range []string{Plain(name), squeeze(name)} {
-			text := squeeze(q.text)
-			form = squeeze(strings.ReplaceAll(form, "(anonymous namespace)::", ""))
-			if form == text {
+			scopes, ok := strings.CutSuffix(squeeze(strings.ReplaceAll(form, "(anonymous namespace)::", "")), text)
+			if ok && scopes == "" {
 				return Whole
 			}
-			if strings.HasSuffix(form, "::"+text) || strings.HasSuffix(form, "/"+text) {
+			if ok && (strings.HasSuffix(scopes, "::") || strings.HasSuffix(scopes, "/")) {
 				return Suffix
 			}
 		}

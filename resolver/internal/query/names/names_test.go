@@ -55,3 +55,15 @@ func TestIsFragment(t *testing.T) {
 		}
 	}
 }
+
+func TestSplitClone(t *testing.T) {
+	for symbol, want := range map[string]string{
+		"f": "", "cold": "", "f.1": "", "f.cold.": "", "f.cold.x": "", "f.colder": "", "f.cold.1x": "", "f.cold..1": "",
+		"f.cold": ".cold", ".cold": ".cold", "f.1.cold": ".cold", "f.part.x.cold": ".cold", "part.cold": ".cold",
+		"f.isra.0.1.cold.22": ".isra.0.1.cold.22", "runtime.f.abi0": ".abi0",
+	} {
+		if base, suffix := SplitClone(symbol); suffix != want || base+suffix != symbol {
+			t.Errorf("%s is split into %q and %q; want the suffix %q", symbol, base, suffix, want)
+		}
+	}
+}

@@ -38,6 +38,10 @@ func (n Name) IsGlob() bool {
 
 // Match reports whether text matches the name, read as a glob. A slash is a character like any other.
 func (n Name) Match(text string) bool {
+	// Most texts lack the plain start of the pattern, and are not worth a copy.
+	if end := strings.IndexAny(string(n), `*?[\`); end >= 0 && !strings.HasPrefix(text, string(n[:end])) {
+		return false
+	}
 	matched, _ := path.Match(unslash(string(n)), unslash(text)) // a malformed glob matches nothing
 	return matched
 }

@@ -189,10 +189,11 @@ func (img *Image) IsAddressTaken(fn *Func) bool {
 // findTaken returns the code and the symbols to which x86-64 relocations, words or lea instructions may point.
 func (img *Image) findTaken() map[destination]bool {
 	taken, text := map[destination]bool{}, addr.Range{Low: ^addr.Link(0)}
+	for _, p := range recordingError(img, img.Pointers) {
+		taken[destination{at: p.Target}] = true
+	}
 	for _, r := range img.Relocations() {
-		if r.Kind == elffile.Relative {
-			taken[destination{at: addr.Link(r.Addend)}] = true
-		} else if r.Kind != elffile.JumpSlot {
+		if r.Kind != elffile.JumpSlot {
 			taken[destination{symbol: r.Symbol}] = true
 		}
 	}

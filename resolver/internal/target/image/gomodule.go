@@ -8,6 +8,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
+	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/format/wire"
 	"probescript/resolver/internal/lang/golang"
 	"probescript/resolver/internal/types"
@@ -41,6 +42,7 @@ func (img *Image) goHosts() (hosts []golang.Module) {
 	own, _ := img.GoRelease()
 	for _, host := range img.Programs() {
 		if release, known := host.GoRelease(); known && release == own && host.CPU == img.CPU && !host.IsLibrary() && host.GoModule().Shared {
+			host.Keep(dwarf.Types)
 			hosts = append(hosts, host.GoModule())
 		}
 	}

@@ -42,9 +42,17 @@ func (img *Image) readGoTypes() goTypes {
 }
 
 // GoType returns the name of the type whose descriptor lies at an address, as Go's %T prints it, and the type if
-// DWARF describes it. The name is empty if the file has no descriptor there. An interface holds a value of a direct
-// type itself, and a pointer to a copy of any other. The layout is that of internal/abi.Type.
+// DWARF describes it. The name is empty if the file has no descriptor there, or has been overwritten. An interface holds a
+// value of a direct type itself, and a pointer to a copy of any other.
 func (img *Image) GoType(at addr.Link) (name string, t *types.Type, direct bool) {
+	if !img.ReadIntact(func() { name, t, direct = img.readGoType(at) }) {
+		return "", nil, false
+	}
+	return name, t, direct
+}
+
+// readGoType follows the layout of internal/abi.Type.
+func (img *Image) readGoType(at addr.Link) (name string, t *types.Type, direct bool) {
 	if img.IsStrippedGo() {
 		return img.strippedGoType(at)
 	}

@@ -11,6 +11,7 @@
 //	patchable.go         functions that begin with nops
 //	callers.go           the calls of a function, and whether its address is taken
 //	prepare.go           decoding many functions in parallel
+//	release.go           freeing what was decoded
 //	golang.go            functions and lines from Go's own table
 //	goinline.go          inlined calls from that table's inline trees
 //	goabi.go             how each release of Go calls functions and finds the goroutine
@@ -66,7 +67,7 @@ type Image struct {
 	Symbols func() []elffile.Symbol
 	// GoTable returns Go's own table of the file's functions, or nil if it has none.
 	GoTable func() (*pclntab.Table, error)
-	// Relocations returns the dynamic relocations, by slot.
+	// Relocations returns the dynamic relocations but the Relative ones, by slot.
 	Relocations func() []elffile.Relocation
 	// TLSSlots returns the slots through which the file's code finds thread-locals.
 	TLSSlots func() []elffile.TLSSlot
@@ -77,6 +78,7 @@ type Image struct {
 	funcs map[funcKey]*Func
 	cold  func() map[string][]elffile.Symbol
 	err   error
+	kept  dwarf.Use
 
 	goTypes        func() goTypes
 	goDescriptors  func() (*types.GoReader, error)
@@ -198,6 +200,9 @@ func (img *Image) globalOffsetTable() addr.Link {
 
 // relocationAt returns the dynamic relocation of a word.
 func (img *Image) relocationAt(slot addr.Link) (elffile.Relocation, bool) {
+	if target, ok := recordingError(img, img.Pointers).At(slot); ok {
+		return elffile.Relocation{Slot: slot, Kind: elffile.Relative, Addend: int64(target)}, true
+	}
 	all := img.Relocations()
 	if i, ok := slices.BinarySearchFunc(all, slot, func(r elffile.Relocation, slot addr.Link) int { return cmp.Compare(r.Slot, slot) }); ok {
 		return all[i], true

@@ -85,10 +85,10 @@ func (k *File) readForbidden() (regions []region) {
 	for entries := k.Bytes(table.Low, int(table.High-table.Low)); len(entries) >= 8; entries = entries[8:] {
 		listed[addr.Link(binary.LittleEndian.Uint64(entries))] = true
 	}
-	relocations, _ := k.Relocations() // damage leaves the refusal to the kernel
-	for _, r := range relocations {
-		if r.Kind == elffile.Relative && table.Contains(r.Slot) {
-			listed[addr.Link(r.Addend)] = true
+	pointers, _ := k.Pointers() // damage leaves the refusal to the kernel
+	for _, p := range pointers {
+		if table.Contains(p.Slot) {
+			listed[p.Target] = true
 		}
 	}
 	for _, s := range k.symbols() {
