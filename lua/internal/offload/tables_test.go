@@ -151,3 +151,35 @@ on_exit(function() print(c:get()) end)`, "--", "./t", gate)
 		}
 	}
 }
+
+// Whenever the script gets to see a table, each hit that has changed it is in the aggregations too.
+func TestATableAndAnAggregationAgreeInMidTrace(t *testing.T) {
+	fixture.NeedRoot(t)
+	dir := filepath.Dir(fixture.C(t, "gcc -g -O2", `__attribute__((noipa)) int g(int x) { return x; }
+__attribute__((noipa)) int f(int x) { return g(x) + x; }
+int main(void) { for (;;) f(1); }`))
+	const script = `local t, c = {}, agg.count()
+local p = probe("t:f", {}, function() t[1] = (t[1] or 0) + 1; c:add() end)
+on_exit(function() print(t[1] > 0, t[1] == c:get()) end)
+every(0.01, function() if c:get() > 0 then END; exit() end end)`
+	for _, end := range []string{"p:detach()", "on_event(p, function() end)", "do end"} {
+		got, said := trace(t, dir, "", "--explain", "-e", strings.Replace(script, "END", end, 1), "--", "./t")
+		if got != "true\ttrue\n" || !strings.Contains(said, "all of the handler") {
+			t.Errorf("%s: got %q\n%s", end, got, said)
+		}
+	}
+}
+
+func TestProbesInTheKernelShareATable(t *testing.T) {
+	fixture.NeedRoot(t)
+	dir := filepath.Dir(fixture.C(t, "gcc -g", `#include <unistd.h>
+void f(void) {}
+int main(void) { for (int i = 0; i < 100; i++) getppid(), f(); }`))
+	got, said := trace(t, dir, "", "--explain", "-e", `local began, took = {}, agg.stats()
+probe("tracepoint:syscalls:sys_enter_getppid", {}, function(e) began[e.comm] = e.time end)
+probe("t:f", {}, function(e) took:add(e.time - began.t); began.t = nil end)
+on_exit(function() print(took:get().count, took:get().min > 0) end)`, "--", "./t")
+	if got != "100\ttrue\n" || strings.Contains(said, "in Lua") {
+		t.Errorf("got %q\n%s", got, said)
+	}
+}
