@@ -37,7 +37,7 @@
 //   - explorer (explorer.go) resolves specs, and runs the commands of explore_commands.go, which Explore shares.
 //   - boundsTracker (bounds.go) finds the results that lost or missed events make inexact.
 //   - aggregations (agg.go) is the library agg, and probeLibrary (probe_library.go) has the methods of a probe.
-//   - offloadPolicy (offload.go) decides which handlers run in the kernel.
+//   - offloadPolicy (offload.go) decides which handlers run in the kernel, and which tables (offload_tables.go) it keeps.
 //   - summary (summary.go) prints the "tracing" line and the closing statistics.
 //
 // # The packages below

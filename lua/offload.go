@@ -163,6 +163,9 @@ func (o *offloadPolicy) currentHazards() *orderHazards {
 
 // recallUnsafe recalls each handler that meets a hazard, or that took a variable for a constant which no longer is one.
 func (o *offloadPolicy) recallUnsafe() {
+	if o.tables.store != nil && o.currentHazards().forTables() != "" {
+		o.recallTables(o.currentHazards().forTables())
+	}
 	for _, p := range o.probes.all {
 		if p.offloaded == nil || !o.probes.isAttached(p) {
 			continue

@@ -54,10 +54,16 @@ func (o *offloadPolicy) againstLending() string {
 		return "a line of the REPL may use it"
 	case t.returned || t.phase.wentLive():
 		return "the trace has already begun"
-	case o.currentHazards().stops != "":
-		return "the handler at " + o.currentHazards().stops + " may call exit or detach"
 	}
-	return ""
+	return o.currentHazards().forTables()
+}
+
+// forTables returns why tables must get their updates in the order of the events, or "".
+func (h *orderHazards) forTables() string {
+	if h.stops == "" {
+		return ""
+	}
+	return "the handler at " + h.stops + " may call exit or detach"
 }
 
 // outsiders returns the timers, and the handlers that have sites and are not being compiled.

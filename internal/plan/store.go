@@ -18,7 +18,8 @@ type Store struct {
 // The limits of a store, and of the steps that use it.
 const (
 	// ShortKey and LongKey are the two lengths that a key may have, in words.
-	ShortKey, LongKey = 2, 17
+	ShortKey = 2
+	LongKey  = 17
 	// MaxPuts bounds the Puts of one Tally.
 	MaxPuts = 8
 )

@@ -152,6 +152,25 @@ on_exit(function() print(c:get()) end)`, "--", "./t", gate)
 	}
 }
 
+// The program goes on calling f after g, whose handler ends the trace.
+func TestATableHasNothingFromAfterALaterHandlersExit(t *testing.T) {
+	fixture.NeedRoot(t)
+	dir := filepath.Dir(fixture.C(t, "gcc -g", `#include <unistd.h>
+void f(int x) {}
+void g(void) {}
+int main(void) {
+  while (access("open", F_OK)) f(0), usleep(1000);
+  f(1), g(), f(2);
+}`))
+	got, said := trace(t, dir, "", "--explain", "-e", `local t = {}
+probe("t:f", function(e) t[1] = e.x end)
+after(0, function() probe("t:g", function() exit() end); io.open("open", "w"):close() end)
+on_exit(function() print(t[1]) end)`, "--", "./t")
+	if got != "1\n" || !strings.Contains(said, "from now on the handler runs in Lua: the handler at -e:3 may call exit") {
+		t.Errorf("got %q\n%s", got, said)
+	}
+}
+
 // Whenever the script gets to see a table, each hit that has changed it is in the aggregations too.
 func TestATableAndAnAggregationAgreeInMidTrace(t *testing.T) {
 	fixture.NeedRoot(t)
