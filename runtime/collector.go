@@ -95,6 +95,9 @@ func (c *collector) merge(until uint64) {
 			continue
 		}
 		if merge := pt.tallies[hits.Tally].Merge; merge != nil {
+			if hits.Chain != nil {
+				hits.Stack = pt.stackOf(hits.Chain, hits.First)
+			}
 			merge(&hits.Tallied)
 			pt.probe.taken += hits.Count
 		} else {

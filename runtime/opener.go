@@ -87,8 +87,9 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 	}
 	opened, err := d.Open(backend.Config{
 		Everyone: !o.scope.limited, Buffer: o.buffer, Lossless: lossless,
-		Bulky:   slices.ContainsFunc(probes, (*Probe).copiesStacks) || lossless && slices.ContainsFunc(probes, (*Probe).inKernel),
-		Deliver: deliver, Explain: o.notes.explain, Warn: o.notes.warn, Refused: o.backend.refuse, Inexact: o.table.reportBound,
+		Bulky:    slices.ContainsFunc(probes, (*Probe).copiesStacks) || lossless && slices.ContainsFunc(probes, (*Probe).inKernel),
+		InKernel: slices.ContainsFunc(probes, (*Probe).inKernel),
+		Deliver:  deliver, Explain: o.notes.explain, Warn: o.notes.warn, Refused: o.backend.refuse, Inexact: o.table.reportBound,
 		Full:    func() bool { return o.queue.Full() && !o.scope.commands.terminating.Load() },
 		Changed: func(c backend.Change) { o.scope.tracker.Notice(c.PID, c.Parent, c.Exec) },
 		Hold:    func(pid int) bool { return o.mappings.hold(o.scope.tracker, pid) },

@@ -89,6 +89,16 @@ func (e *unwinding) FileAt(at addr.Runtime) (any, addr.Link) {
 	return s.fileAt(at, space.Near(at), find)
 }
 
+// stackOf returns the stack that an event of the point would have, given its chain and its time.
+func (pt *point) stackOf(chain *plan.Chain, hit uint64) (stack value.Value) {
+	for _, f := range pt.Fields {
+		if shape, ok := f.Shape.(*plan.Backtrace); ok {
+			return shape.DecodeChain(chain, &unwinding{PID: chain.PID, hit: hit, point: pt})
+		}
+	}
+	return stack
+}
+
 // findFunc returns the file that is mapped at an address, the position in it, and whether that is known.
 type findFunc = func(addr.Runtime) (*resolver.File, addr.Offset, bool)
 

@@ -3,6 +3,7 @@ package runtime
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"probescript/internal/plan"
 	"probescript/internal/private"
 	"probescript/internal/render"
+	"probescript/internal/value"
 	"probescript/resolver"
 	"probescript/test/fixture"
 )
@@ -21,7 +23,8 @@ var (
 	unwindBuilt = flag.String("unwind.built", "", "a `folder` in which testdata/unwind/build.sh has run, for a machine without compilers")
 )
 
-// unwindingTrial runs a program again and again, with two probes at one place. The stacks of one are always copied.
+// unwindingTrial runs a program again and again, with three probes at one place. The stacks of the second are always copied,
+// and the third counts by stack in the kernel.
 type unwindingTrial struct {
 	dir, spec string
 	// command runs the program, which has its seed in $seed.
@@ -51,7 +54,7 @@ func (u unwindingTrial) sites(t *testing.T, files *resolver.Resolver, copied boo
 	return found.Sites
 }
 
-// run wants both probes to have the same stack at each hit, until the kernel has done its share of three runs.
+// run wants the probes to have the same stack at each hit, until the kernel has done its share of three runs.
 func (u unwindingTrial) run(t *testing.T) {
 	files := resolver.New(resolver.Config{})
 	trace, err := New(Config{Backend: "bpf", Resolver: files, Explain: func(text string) { t.Log(text) }})
@@ -59,8 +62,24 @@ func (u unwindingTrial) run(t *testing.T) {
 	defer func() { check(t, trace.Close()) }()
 	inKernel, err := trace.Attach("unwound", u.sites(t, files, false))
 	check(t, err)
-	_, err = trace.Attach("copied", u.sites(t, files, true))
+	copied, err := trace.Attach("copied", u.sites(t, files, true))
 	check(t, err)
+	keyed, err := trace.Attach("keyed", u.sites(t, files, false))
+	check(t, err)
+	// surplus has the counts of the third probe less those of the second.
+	surplus, counted, tallied := map[value.StackID]int{}, 0, 0
+	merge := func(hits *plan.Tallied) {
+		surplus[*hits.Stack.Stack] += int(hits.Count)
+		counted, tallied = counted+int(hits.Count), tallied+int(hits.Count)
+	}
+	trace.offloader.compile = func(points []*placing) {
+		for _, p := range points {
+			if p.Probe == keyed {
+				key, _ := p.Point.Fields[0].Shape.(*plan.Backtrace).Key(p.Point.Plan)
+				p.Handler = &plan.Tally{Key: []plan.Expr{key}, Merge: merge}
+			}
+		}
+	}
 	stdin, seeds, err := os.Pipe()
 	check(t, err)
 	defer stdin.Close()
@@ -72,17 +91,22 @@ func (u unwindingTrial) run(t *testing.T) {
 	for seed, good := *unwindSeed, 0; good < 3; seed++ {
 		fmt.Fprintln(seeds, seed)
 		var ours, copies []*Event
-		for len(ours)+len(copies) < 2*u.hits {
+		for counted, tallied = 0, 0; len(ours)+len(copies)+counted < 3*u.hits; {
 			select {
 			case <-trace.Ready():
 			case <-timeout:
 				t.Fatalf("seed %d has %d events; of the stacks before, the kernel unwound %d, want %d", seed, len(ours), unwound, u.unwound)
 			}
 			for e := range trace.Events() {
-				if e.Probe() == inKernel {
+				switch e.Probe() {
+				case inKernel:
 					ours = append(ours, e)
-				} else {
+				case copied:
 					copies = append(copies, e)
+					surplus[*e.Compact(0).Stack]--
+				default:
+					surplus[*e.Compact(0).Stack]++
+					counted++
 				}
 			}
 		}
@@ -98,7 +122,10 @@ func (u unwindingTrial) run(t *testing.T) {
 				unwound++
 			}
 		}
-		if unwound >= u.unwound {
+		if maps.DeleteFunc(surplus, func(_ value.StackID, n int) bool { return n == 0 }); len(surplus) > 0 {
+			t.Fatalf("with seed %d, the counts of %d stacks differ from those of the copies", seed, len(surplus))
+		}
+		if unwound = min(unwound, tallied); unwound >= u.unwound {
 			good++
 		}
 	}

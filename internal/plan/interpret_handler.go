@@ -101,6 +101,9 @@ func (in interpreter) take(t *Take) {
 
 // tally counts the hit. It reports false after a fault, or if there is no room for the key.
 func (in interpreter) tally(t *Tally, state *HandlerState) bool {
+	if t.IsByStack() {
+		return false
+	}
 	words, ok := in.evalAll(StepExprs(&Tally{Key: t.Key, Sums: t.Sums}))
 	if !ok {
 		return false

@@ -1,5 +1,7 @@
 package plan
 
+import "probescript/internal/value"
+
 // Step is a node of a handler that runs at the hit, once the plan's guard has held. The steps make a tree, and each of
 // its leaves either counts the hit in a [Tally] or sends it on as a record. So a handler need only be compiled for the
 // cases in which its result is sure: Lua does the rest.
@@ -74,6 +76,8 @@ type Tallied struct {
 	// First is the time of the first, as Now gives it.
 	First uint64
 	Sums  []Summed
+	// Stack is what a [StackKey] in the key stands for.
+	Stack value.Value
 }
 
 // Summed is the values of a Sum: their total in 128 bits and, if they were asked for, their extremes.

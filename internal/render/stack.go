@@ -8,7 +8,7 @@ func stack(b []byte, v value.Value) []byte {
 	if len(b) == 0 {
 		margin, before = "\n", ""
 	}
-	for _, item := range v.Expanded().Items {
+	for item := range value.Frames(v) {
 		b, before = frame(append(b, before...), item), margin
 	}
 	if v.Why.Code != "" {
@@ -18,7 +18,7 @@ func stack(b []byte, v value.Value) []byte {
 }
 
 // frame appends "f at /src/t.c:12". An address stands for a name that is not known, and a program for a line.
-func frame(b []byte, v value.Value) []byte {
+func frame(b []byte, v *value.Value) []byte {
 	part := func(name string) value.Value {
 		for _, m := range v.Members {
 			if m.Name == name {

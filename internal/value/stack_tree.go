@@ -101,9 +101,14 @@ func (t *StackTree) intern(contents runContents) *run {
 	return t.runs[hash]
 }
 
-// Frames yields the frames of a stack that a StackTree made, innermost first. They are shared: do not change them.
+// Frames yields the frames of a stack, compact or not, innermost first. They are shared: do not change them.
 func Frames(stack Value) iter.Seq[*Value] {
 	return func(yield func(*Value) bool) {
+		for i := 0; stack.frames == nil && i < len(stack.Items); i++ {
+			if !yield(&stack.Items[i]) {
+				return
+			}
+		}
 		for r := stack.frames; r != nil; r = r.callers {
 			for _, f := range r.frames {
 				if f != nil && !yield(&f.Value) {

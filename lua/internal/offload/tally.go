@@ -112,7 +112,9 @@ func (t *tallyBuilder) enter(a add) func(*plan.Tallied) {
 	return func(hits *plan.Tallied) {
 		var keys [MaxKeyParts]value.Value
 		for i, part := range parts {
-			keys[i], _ = scalar.Key(part(hits.Key))
+			if keys[i] = hits.Stack; part != nil {
+				keys[i], _ = scalar.Key(part(hits.Key))
+			}
 		}
 		a.to.AddAll(run(hits), keys[:len(parts)])
 	}
@@ -130,7 +132,7 @@ func (t *tallyBuilder) word(e plan.Expr) func(key []uint64) uint64 {
 	return func(key []uint64) uint64 { return key[i] }
 }
 
-// keyPart makes a value part of the key. A field that is nil needs no path of its own for that.
+// keyPart makes a value part of the key. A field that is nil needs no path of its own for that. For a stack it returns nil.
 func (t *tallyBuilder) keyPart(v symbol) func(key []uint64) lua.LValue {
 	if s, ok := v.(formatted); ok {
 		return t.formattedPart(s)
@@ -141,6 +143,9 @@ func (t *tallyBuilder) keyPart(v symbol) func(key []uint64) lua.LValue {
 			w, why := t.takeWord(f, shape)
 			word, fault := t.word(w), t.word(why)
 			return func(key []uint64) lua.LValue { return scalar.ToLua(decodeWord(shape, word(key), fault(key))) }
+		case *plan.Backtrace:
+			t.keyByStack(f, shape)
+			return nil
 		case plan.Text:
 			text, fault := t.takeText(f, shape)
 			t.checkArray(shape)

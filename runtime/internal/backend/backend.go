@@ -52,6 +52,8 @@ type Config struct {
 	// Bulky says that records may hold copies of the stack, or come from threads that cannot wait, so
 	// that the kernel's buffers should be larger.
 	Bulky bool
+	// InKernel says that some of the first probes are in the kernel.
+	InKernel bool
 	// Buffer is the memory that the user allows for waiting events, or zero. See RingSize.
 	Buffer int64
 	// Lossless says that the traced threads had better wait than lose a hit: for the kernel's buffers, and while Full.
@@ -148,5 +150,7 @@ type Tallied struct {
 	Point PointID
 	// Tally is an index into plan.Tallies of its handler.
 	Tally int
+	// Chain is set if the key has a plan.StackKey. The trace makes the Stack of it.
+	Chain *plan.Chain
 	plan.Tallied
 }

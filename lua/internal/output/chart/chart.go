@@ -3,6 +3,7 @@
 package chart
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -40,6 +41,8 @@ type page struct {
 	emit   func(line string)
 	// begun says that a line was emitted.
 	begun bool
+	// stack is the text of the last stack, whose memory serves for the next.
+	stack []byte
 }
 
 // Text returns the aggregation as lines, without a last newline.
@@ -121,8 +124,9 @@ func Key(key value.Value) string {
 func (p *page) stacks(row *agg.Row, margin string) {
 	for _, key := range row.Keys {
 		if key.Stack != nil {
-			for line := range strings.SplitSeq(string(render.Text(nil, key)), "\n") {
-				p.add(margin + line)
+			p.stack = render.Text(p.stack[:0], key)
+			for line := range bytes.SplitSeq(p.stack, []byte("\n")) {
+				p.add(margin + string(line))
 			}
 		}
 	}

@@ -64,6 +64,9 @@ func newRing(config backend.Config) (*ring, error) {
 	least := ringSize
 	if config.Bulky {
 		least = bulkyRingSize
+		if k, _ := describeKernel(); config.Lossless && !config.InKernel && k.loops && k.allocator {
+			least /= 2 // few stacks are copied, and each thread can wait
+		}
 	}
 	r := &ring{size: uint64(config.RingSize(least, 1)), deliver: config.Deliver}
 	if config.Lossless {

@@ -83,6 +83,7 @@ func (t *tracer) Collect(each func(backend.Tallied)) error {
 			}
 		}
 	}
+	each = t.ring.withChains(each)
 	for spec, m := range t.maps {
 		if spec.Name == fmt.Sprint(compile.TallyMap, side) {
 			if err := empty(m, each); err != nil {

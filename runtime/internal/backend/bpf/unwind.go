@@ -35,6 +35,8 @@ type unwindTables struct {
 	ring     *ring
 	explain  func(string)
 
+	chains chains
+
 	identify *ebpf.Program
 	identity *ebpf.Map
 
@@ -114,6 +116,10 @@ func (t *tracer) newUnwindTables(read plan.TableReader) (_ *unwindTables, err er
 
 // take is given each notice in the ring. It does not block: there is at most one request for each entry of Asked.
 func (u *unwindTables) take(h *compile.Header, data []byte) {
+	if h.Point == compile.DescribesKey {
+		u.chains.add(h.PID, data)
+		return
+	}
 	u.requests <- tableRequest{*(*compile.TableRequest)(unsafe.Pointer(&data[0])), int(h.PID), h.Time}
 }
 

@@ -94,6 +94,7 @@ type tallyShape struct {
 	keySize  int16
 	sums     int16
 	extremes uint8 // a bit for each sum
+	byStack  bool
 }
 
 func (s tallyShape) valueSize() int16 { return valueSums + s.sums*sumSize }
@@ -101,9 +102,13 @@ func (s tallyShape) valueSize() int16 { return valueSums + s.sums*sumSize }
 // tally counts the hit, or goes to send.
 func (c *compiler) tally(t *plan.Tally, send label) {
 	key := c.variables + atTallyKey
-	shape := tallyShape{keySize: 8 << bits.Len(uint(len(t.Key))), sums: int16(len(t.Sums))}
+	shape := tallyShape{keySize: 8 << bits.Len(uint(len(t.Key))), sums: int16(len(t.Sums)), byStack: t.IsByStack()}
 	for i, e := range t.Key {
-		c.eval(e, 0, send)
+		if stack, ok := e.(plan.StackKey); ok {
+			c.stackKey(stack, send)
+		} else {
+			c.eval(e, 0, send)
+		}
 		c.emit(put(key+keyWords+8*int16(i), acc))
 	}
 	for i, sum := range t.Sums {
@@ -129,7 +134,7 @@ func (c *compiler) tally(t *plan.Tally, send label) {
 		sides[side], err = c.env.Map(MapSpec{fmt.Sprint(TallyMap, side), ebpf.Hash, uint32(shape.keySize), uint32(shape.valueSize()), MaxTallies, 0})
 		c.err = cmp.Or(c.err, err)
 	}
-	c.call(routine{fmt.Sprintf("tally%d_%d_%d", shape.keySize, shape.sums, shape.extremes), func() { c.countInMap(shape, sides) }})
+	c.call(routine{fmt.Sprintf("tally%d_%d_%d_%t", shape.keySize, shape.sums, shape.extremes, shape.byStack), func() { c.countInMap(shape, sides) }})
 	c.ifImm(asm.JNE, asm.R0, 0, send)
 }
 
@@ -211,6 +216,9 @@ func (c *compiler) findEntry(m *ebpf.Map, shape tallyShape, found, full label) {
 		c.ifImm(asm.JNE, asm.R0, 0, found)
 	}
 	lookUp()
+	if shape.byStack {
+		c.sendChain(full)
+	}
 	c.zero(value, shape.valueSize())
 	c.emit(asm.FnKtimeGetNs.Call(), put(value+valueFirst, asm.R0))
 	arguments()

@@ -36,6 +36,7 @@ const (
 	unwindFile          // the fingerprint of the file at unwindPC
 	unwindOffset        // the position in it of the byte before unwindPC
 	unwindPlace         // a hash of those two
+	unwindHash          // a hash of the places so far
 	unwindLow           // the row that a search has come to
 	unwindLeft          // and how many are left from that on
 	unwindKey           // a key for a map
@@ -243,6 +244,9 @@ func (c *compiler) appendCaller(failed label) {
 	c.ifImm(asm.JGT, asm.R1, int32(c.pool.ValueSize()-8), failed)
 	c.emit(asm.Mov.Reg(asm.R2, scratch), asm.Add.Reg(asm.R2, asm.R1), asm.StoreMem(asm.R2, 0, asm.R0, asm.DWord))
 	c.emit(asm.Add.Imm(asm.R1, 8), c.putUnwinding(unwindNext, asm.R1))
+	c.emit(c.getUnwinding(asm.R0, unwindHash), c.getUnwinding(asm.R1, unwindPlace))
+	c.mix()
+	c.emit(c.putUnwinding(unwindHash, asm.R0))
 }
 
 func loadScatter(r asm.Register) asm.Instruction {

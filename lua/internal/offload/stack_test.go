@@ -1,0 +1,65 @@
+package offload_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"probescript/test/fixture"
+)
+
+// branching calls f by 64 paths in each of three processes, through a library whose two builds take turns at one address. It
+// does so in rounds, each of which makes the same calls, until the file "enough" exists. Then it prints how many there were.
+const branching = `#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#define KEPT __attribute__((noipa))
+KEPT int g(int x) { return x; }
+KEPT int f(int x) { return g(x) + x; }
+int a(int x, int depth), b(int x, int depth);
+#define CHOOSER(name) KEPT int name(int x, int depth) { return (depth == 0 ? f(x) : (x >> depth & 1 ? a : b)(x, depth - 1)) + x; }
+CHOOSER(a) CHOOSER(b)
+void calls(void) {
+	for (int i = 0; i < 2; i++) {
+		void *library = dlopen(i ? "./one.so" : "./two.so", RTLD_NOW);
+		for (int x = 0; x < 64; x += 1 + i) ((int (*)(void *, int))dlsym(library, "enter"))(a, x);
+		dlclose(library);
+	}
+}
+int main(int argc, char **argv) {
+	int rounds = 0;
+	for (; argc > 1 ? rounds < 1 : access("enough", F_OK); rounds++) {
+		for (int i = 0; i < 2; i++) if (!fork()) calls(), _exit(0);
+		calls();
+		while (wait(0) > 0) {}
+	}
+	FILE *out = fopen("rounds", "w");
+	return fprintf(out, "%d", rounds) < 0;
+}`
+
+func TestAStackIsAKeyInTheKernel(t *testing.T) {
+	fixture.NeedRoot(t)
+	t.Parallel()
+	const plugin = `__attribute__((noipa)) int NAME(int (*a)(int, int), int x) { return a(x, 5) + 1; } int enter(void *a, int x) { return NAME(a, x) + 1; }`
+	dir := fixture.Dir(t, map[string]string{"t.c": branching, "plugin.c": plugin})
+	fixture.Sh(t, dir, "gcc -g -O2 -o t t.c; for name in one two; do gcc -g -O2 -shared -fPIC -DNAME=$name -o $name.so plugin.c; done")
+	// The first hits go to Lua, but the command waits for the tables long before it has made so many.
+	const script = `local count, sum = agg.count(), agg.sum()
+local p = probe("t:f", {"x", "$stack"}, function(e) count:add(e.stack); sum:add(e.x, e.x % 2, e.stack) end)
+every(0.01, function() if p:stats().hits > 20000 then io.open("enough", "w"):close() end end)
+on_exit(function()
+  local rounds, lines = io.open("rounds"):read("*n"), {}
+  for _, row in ipairs(count:rows()) do
+    local stack = row.keys[1]
+    lines[#lines + 1] = ("%s %s %s\n%s"):format(row.value / rounds, sum:get(0, stack) / rounds, sum:get(1, stack) / rounds, tostring(stack))
+  end
+  table.sort(lines)
+  print(#lines, table.concat(lines, "\n"))
+end)`
+	got, said := trace(t, dir, "", "--explain", "-e", script, "--", "./t")
+	want, _ := trace(t, dir, "", "--no-offload", "-e", script, "--", "./t", "once")
+	if got != want || !strings.HasPrefix(got, fmt.Sprint(32*2*2, "\t")) || !strings.Contains(said, "all of the handler runs in the kernel") {
+		t.Errorf("got\n%s\nwant\n%s\n%s", got, want, said)
+	}
+}
