@@ -31,7 +31,11 @@ func (g *collector) prepare(img *image.Image) {
 	if slices.ContainsFunc(g.request.Items, func(it syntax.Item) bool { return it.X == syntax.Node(syntax.Special("stack")) }) {
 		img.Keep(dwarf.Frames)
 	}
-	if len(g.request.Items) > 0 && g.spec.Kind != spec.Marker && img.DWARF() != nil {
+	if g.spec.Kind == spec.Marker { // it is found without any of this
+		return
+	}
+	img.ReadAhead()
+	if len(g.request.Items) > 0 && img.DWARF() != nil {
 		img.DWARF().ExpectLocations()
 	}
 }

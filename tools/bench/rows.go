@@ -16,7 +16,8 @@ func (b *bench) rows() []row {
 			t.brief = true
 		}
 	}
-	return slices.Concat(brief, b.tableRows(), b.calltreeRows(optimized), b.printRows(optimized), b.mapRows(), b.exampleRows(), b.sizeRows())
+	return slices.Concat(brief, b.tableRows(), b.calltreeRows(optimized), b.printRows(optimized), b.mapRows(), b.exampleRows(), b.sizeRows(),
+		b.largeRows())
 }
 
 // sumRows add up the arguments of the later half of the calls.

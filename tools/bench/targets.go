@@ -18,7 +18,7 @@ type row struct {
 	figure figure
 	ours   *trial
 	others []*trial
-	target float64 // the most that the ratio, or the difference, may be; for lost events, the figure itself
+	target float64 // the most that the ratio, or the difference, may be; for lost events, or with no others, the figure itself
 }
 
 const noTarget = -1
@@ -50,7 +50,9 @@ func (r row) sound(t *trial) bool { return t.wrong == 0 && (t.lost == 0 || r.fig
 func (r row) cells() []string {
 	ours, other, name, ratio, target, met := "failed", "failed", "-", "-", "-", false
 	best := r.best()
-	if best != nil {
+	if r.others == nil {
+		other = "-"
+	} else if best != nil {
 		other, name = best.figures[r.figure].String(), best.name
 	}
 	if r.ours.err == nil {
@@ -59,6 +61,8 @@ func (r row) cells() []string {
 	}
 	switch {
 	case r.figure == lost:
+	case r.others == nil:
+		met = met && r.ours.figures[r.figure].median() <= r.target
 	case r.ours.err != nil || best == nil:
 		met = false
 	default:
@@ -114,7 +118,7 @@ func (r row) notes(best *trial) string {
 func (b *bench) targetsTable() error {
 	rows := slices.DeleteFunc(b.rows(), func(r row) bool { return !b.chosen.MatchString(r.name) })
 	if len(rows) == 0 {
-		return fmt.Errorf("no row matches %q; try sum, latency, print, map, example, count or 10x", b.chosen)
+		return fmt.Errorf("no row matches %q; try sum, latency, print, map, example, count, large or 10x", b.chosen)
 	}
 	var trials []*trial
 	for _, r := range rows {

@@ -31,6 +31,9 @@ func TestVerdicts(t *testing.T) {
 		{row{"a difference", extra, slow, []*trial{us}, 5}, "us|7.000|≤ 5|NO|"},
 		{row{"none lost", lost, us, []*trial{fast}, 0}, "fast|-|≤ 0|yes|"},
 		{row{"some lost", lost, lossy, []*trial{fast}, 0}, "fast|-|≤ 0|NO|us: 3 lost, 0 wrong"},
+		{row{"within a limit", peak, us, nil, 1}, "-|-|≤ 1|yes|"},
+		{row{"past a limit", peak, slow, nil, 1}, "-|-|≤ 1|NO|"},
+		{row{"failing under a limit", peak, broken, nil, 1}, "-|-|≤ 1|NO|us: failed"},
 		{row{"only reported", cost, us, []*trial{fast}, noTarget}, "fast|0.500|-|-|"},
 	} {
 		if got := strings.Join(test.row.cells()[4:], "|"); got != test.want {

@@ -1,5 +1,5 @@
-// Package parallel spreads the reading of memory-mapped files over all processors. Its one function, [Each], passes a
-// SIGBUS in any worker on to the caller, which can recover from it.
+// Package parallel spreads the reading of memory-mapped files over all processors. [Each] passes a SIGBUS in any worker on
+// to the caller, which can recover from it. [Ahead] leaves it to whoever needs the result.
 package parallel
 
 import (
@@ -8,6 +8,16 @@ import (
 	"sync"
 	"sync/atomic"
 )
+
+// Ahead starts to compute a value, and does not wait. compute must come from sync.OnceValues, which repeats a panic for each
+// later caller.
+func Ahead[T any](compute func() (T, error)) {
+	go func() {
+		debug.SetPanicOnFault(true)
+		defer func() { _ = recover() }()
+		_, _ = compute()
+	}()
+}
 
 // Each does work for each item, and waits. A panic of the work, such as the fault of reading a mapped file that has
 // been cut short, comes out on the caller's goroutine.

@@ -80,6 +80,24 @@ func (t *Table) record(i int) (Func, error) {
 	return f, c.Err()
 }
 
+// highestID returns the highest funcID. It reads no more of a record than that and its address, as there may be very many.
+func (t *Table) highestID() (highest uint8, err error) {
+	between := uint64(8 * 4)
+	if t.magic == magic120 {
+		between += 4 // the first line
+	}
+	index, record := wire.At(section, t.funcs, 0), wire.At(section, t.funcs, 0)
+	for range t.count {
+		entry := t.address(&index, t.text)
+		if record.MoveTo(index.Uint(int(t.slot))); t.address(&record, t.text) != entry {
+			record.Failf("a function is not where the index says")
+		}
+		record.Skip(between)
+		highest = max(highest, record.U8())
+	}
+	return highest, record.Err()
+}
+
 // impliedFlags returns the flags that Go 1.16 and 1.17 do not record. Any of the runtime's assembly may switch stacks.
 func (f Func) impliedFlags() uint8 {
 	files, _ := f.Files() // Lines reports the damage

@@ -85,14 +85,18 @@ func (m memory) table(at addr.Link, h header) (*Table, error) {
 			continue
 		}
 		var inlining []int
-		for i := range t.count {
+		for i := 0; i < t.count && len(inlining) < sampledTrees; i++ {
 			f, err := t.record(i)
 			if err != nil {
 				return nil, err
 			}
-			if t.wrapper = max(t.wrapper, f.id); f.inlineIndex != 0 && len(inlining) < sampledTrees {
+			if f.inlineIndex != 0 {
 				inlining = append(inlining, i)
 			}
+		}
+		var err error
+		if t.wrapper, err = t.highestID(); err != nil {
+			return nil, err
 		}
 		for i := firstGoFunc; i <= lastGoFunc && !t.knowsFuncData(); i++ {
 			if t.funcData = word(i); !t.hasTrees(inlining) {

@@ -5,6 +5,12 @@ import (
 	"probescript/resolver/internal/format/parallel"
 )
 
+// ReadAhead starts to read what nearly every probe needs, so that it overlaps with inflating and indexing the DWARF.
+func (img *Image) ReadAhead() {
+	parallel.Ahead(img.File.Symbols)
+	parallel.Ahead(img.GoTable)
+}
+
 // Prepare reads the lines, the inlined calls and the instructions of functions on all CPUs at once, ahead of their use.
 func Prepare(funcs []*Func) {
 	parallel.Each(funcs, func(fn *Func) {
