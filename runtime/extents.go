@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"probescript/internal/addr"
 	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/resolver"
@@ -27,17 +28,15 @@ type extents struct {
 // unwindingFiles are the TARGETs that may unwind the calls of any file.
 var unwindingFiles = []string{"libc", "libgcc_s", "libunwind"}
 
-var unordered = bound.Bound{Kind: bound.About, Why: "it shares an instruction with the function that it is under, and was placed later, so either may be seen first"}
-
-// extentsOf returns those for a filter, and their probes if those have yet to be added.
-func (t *Trace) extentsOf(f Filter) (*extents, []*Probe, error) {
+// extentsOf returns those for the filter of some sites, and their probes if those have yet to be added.
+func (t *Trace) extentsOf(f Filter, sites []resolver.Site) (*extents, []*Probe, error) {
 	for _, x := range t.extents {
-		if x.spec == f.Under.Spec && len(x.users) > 0 {
+		if x.spec == f.Under.Spec && len(x.users) > 0 && !x.isPlacedAt(sites) {
 			return x, nil, nil
 		}
 	}
 	if len(t.extents) == plan.SharedSlots {
-		return nil, nil, fmt.Errorf("one trace can follow the calls of %d specs", plan.SharedSlots)
+		return nil, nil, fmt.Errorf("one trace can begin to follow calls only %d times", plan.SharedSlots)
 	}
 	x := &extents{spec: f.Under.Spec, slot: plan.Slot(len(t.extents))}
 	calls, err := t.config.Resolver.Extents(f.Under)
@@ -129,12 +128,15 @@ func (x *extents) inCall(site *plan.Site) plan.Expr {
 	return condition
 }
 
-// precedes reports whether a probe that has just been placed shares an instruction with these, which were placed before.
-func (x *extents) precedes(p *Probe) bool {
-	return slices.ContainsFunc(p.placed, func(pt *point) bool {
-		return slices.ContainsFunc(x.probes[0].placed, func(own *point) bool {
-			return pt.UserCode() != nil && own.Own == pt.Own && own.UserCode().File.Path == pt.UserCode().File.Path
-		})
+// isPlacedAt reports whether one of some new sites has a point at an instruction where the function is probed already. The
+// kernel might run the new point first.
+func (x *extents) isPlacedAt(sites []resolver.Site) bool {
+	placed := map[addr.Link]bool{} // one file may have several paths, and a match in another file does no harm
+	for _, pt := range x.probes[0].placed {
+		placed[pt.Own], placed[pt.Address] = true, true
+	}
+	return slices.ContainsFunc(sites, func(site resolver.Site) bool {
+		return slices.ContainsFunc(planOf(&site).Points, func(pt plan.Point) bool { return placed[pt.Address] })
 	})
 }
 

@@ -47,7 +47,7 @@ func (t *Trace) addFiltered(p *Probe, f Filter) (*Probe, error) {
 	var fresh []*Probe
 	if f.Under.Spec != "" {
 		var err error
-		if p.filter.under, fresh, err = t.extentsOf(f); err != nil {
+		if p.filter.under, fresh, err = t.extentsOf(f, p.Sites); err != nil {
 			return nil, fmt.Errorf("under %s: %w", f.Under.Spec, err)
 		}
 	}
@@ -60,8 +60,6 @@ func (t *Trace) addFiltered(p *Probe, f Filter) (*Probe, error) {
 	if under := p.filter.under; under != nil {
 		if under.users = append(under.users, p); fresh != nil {
 			t.extents = append(t.extents, under)
-		} else if under.precedes(p) {
-			p.bound = p.bound.Join(unordered)
 		}
 	}
 	return p, nil

@@ -252,7 +252,7 @@ for target, languages in pairs(ordered and targets or {}) do
   local file = target:gsub("[\\:;]", "\\%0")
   for in_go in pairs(languages) do
     watch(file .. ":%unwind", in_go and { "%sp", "$goid", "$frame" } or { "%sp" }, landed)
-    watch(file .. (in_go and ":runtime.main" or ":_start"), {}, started)
+    watch(file .. (in_go and ":runtime.main" or ":_start+0"), {}, started)
     for _, other in ipairs(in_go and {} or { "", "libc", "libgcc_s" }) do
       watch(other .. ":%unwind", { "%sp" }, landed)
     end
