@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -35,7 +36,12 @@ type attached struct {
 	probe *probe
 	row   *compile.Row
 	role  plan.Role
+	// shares says that it updates a slot which other sites read.
+	shares bool
 }
+
+func isShared(u plan.Update) bool   { return u.Slot.IsShared() }
+func setsShared(u plan.Update) bool { return isShared(u) && u.Value != nil }
 
 func (a attached) lost() uint64 {
 	failed := atomic.LoadUint64(&a.row.Failed)
@@ -73,8 +79,15 @@ func (t *tracer) Attach(points []backend.Point) error {
 			for i, p := range in.Points {
 				row := &rows.items[in.row+i]
 				row.Point, row.Site, row.Probe = uint32(p.ID), uint32(p.Site), uint32(p.Probe)
-				atomic.StoreUint32(&row.Enabled, 1)
-				t.points[p.ID] = attached{pr, row, p.Role}
+				t.points[p.ID] = attached{pr, row, p.Role, slices.ContainsFunc(p.Plan.Updates, isShared)}
+			}
+		}
+	}
+	// A shared slot must not be set before the point that is to clear it runs.
+	for _, setting := range []bool{false, true} {
+		for _, p := range points {
+			if placed, ok := t.points[p.ID]; ok && slices.ContainsFunc(p.Plan.Updates, setsShared) == setting {
+				atomic.StoreUint32(&placed.row.Enabled, 1)
 			}
 		}
 	}
@@ -157,10 +170,12 @@ func (t *tracer) placeBundle(b bundle, rows *shared[compile.Row], total int) ([]
 func (t *tracer) Detach(ids []backend.PointID) error {
 	t.hooks.countSkipped(0)
 	var idle []*probe
-	for _, id := range ids {
-		if p, ok := t.points[id]; ok && atomic.SwapUint32(&p.row.Enabled, 0) == 1 {
-			if p.probe.live--; p.probe.live == 0 {
-				idle = append(idle, p.probe)
+	for _, sharing := range []bool{false, true} { // a shared slot is kept up for as long as it is read
+		for _, id := range ids {
+			if p, ok := t.points[id]; ok && p.shares == sharing && atomic.SwapUint32(&p.row.Enabled, 0) == 1 {
+				if p.probe.live--; p.probe.live == 0 {
+					idle = append(idle, p.probe)
+				}
 			}
 		}
 	}
