@@ -24,13 +24,11 @@ local specs, timed, limit, levels = {}, false, nil, math.huge
 do
   local units = { ns = 1, us = 1e3, ms = 1e6, s = 1e9, m = 60e9, h = 3600e9 }
   local words, valid = {}, true
-  for _, word in ipairs(arg) do
+  while arg[1] do
+    local word = table.remove(arg, 1)
     local flag, value = word:match("^(%-%-%l+)=(.*)$")
     words[#words + 1] = flag or word
     words[#words + 1] = value
-  end
-  for i = #arg, 1, -1 do
-    arg[i] = nil
   end
   while words[1] do
     local word = table.remove(words, 1)
@@ -44,7 +42,8 @@ do
       levels = tonumber((table.remove(words, 1) or ""):match("^[1-9]%d*$") or "")
       valid = valid and levels
     else
-      arg[#arg + 1], specs[#specs + 1] = word, (word:gsub("%%return$", ""))
+      table.insert(arg, word)
+      specs[#specs + 1] = word:gsub("%%return$", "")
     end
   end
   check_args(usage, valid and #specs > 0)
@@ -257,4 +256,5 @@ for target, languages in pairs(ordered and targets or {}) do
       watch(other .. ":%unwind", { "%sp" }, landed)
     end
   end
+  watch("_start+0", {}, started)
 end
