@@ -101,7 +101,8 @@ func (t *tracer) newUnwindTables(read plan.TableReader) (_ *unwindTables, err er
 		Name: "ps_fingerprint", Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(compile.FingerprintResult{})), MaxEntries: 1,
 	}
 	for made, spec := range map[**ebpf.Map]compile.MapSpec{
-		&u.Tables: compile.Tables, &u.Chunks: compile.Chunks, &u.Asked: compile.Asked, &u.Rules: compile.Rules, &u.identity: identity,
+		&u.Tables: compile.Tables, &u.Chunks: compile.Chunks, &u.Asked: compile.Asked, &u.Rules: compile.Rules, &u.Recent: compile.Recent,
+		&u.identity: identity,
 	} {
 		if *made, err = t.sharedMap(spec); err != nil {
 			return nil, err
@@ -242,6 +243,12 @@ func findFiles(b skimmed) *compile.Files {
 	}
 	if missing != nil {
 		return nil
+	}
+	changes := compile.Changes{
+		Space: offset("task_struct", "mm"), Execs: offset("task_struct", "self_exec_id"), Writes: offset("mm_struct", "mm_lock_seq"),
+	}
+	if missing == nil {
+		f.Changes = &changes
 	}
 	return &f
 }

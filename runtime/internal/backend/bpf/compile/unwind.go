@@ -10,7 +10,7 @@ import (
 	"probescript/internal/plan"
 )
 
-// A stack is unwound with the rules that unwind_table.go finds, into a chain as plan.MaxChain describes it. At the least doubt
+// A stack is unwound with the rules that unwind_table.go finds and unwind_recent.go keeps, into a chain as plan.MaxChain describes it. At the least doubt
 // the code gives up, and the stack is copied.
 
 const (
@@ -33,6 +33,8 @@ const (
 	unwindFailed        // 0 once the chain is whole
 	unwindStart         // the address of the window
 	unwindHeld          // at how many of the window's bytes a whole word starts
+	unwindSpace         // a hash of the process, and of how often its mappings have changed
+	unwindAddress       // a hash of that and unwindPC
 	unwindFile          // the fingerprint of the file at unwindPC
 	unwindOffset        // the position in it of the byte before unwindPC
 	unwindPlace         // a hash of those two
@@ -116,6 +118,7 @@ func (c *compiler) unwindAll() {
 	}
 	c.zero(c.unwinding+unwindHeld, 8)
 	c.forgetMappings()
+	c.identifySpace(lost)
 	c.emit(asm.Mov.Imm(asm.R1, plan.MaxChain/framesPerCall+1), c.putUnwinding(unwindFailed, asm.R1))
 	c.callLoop("unwind_loop")
 	c.emit(c.getUnwinding(asm.R0, unwindFailed))
@@ -144,7 +147,7 @@ func (c *compiler) unwindFrames() {
 	c.emit(c.getUnwinding(asm.R1, unwindNext), c.getUnwinding(asm.R2, unwindEnd))
 	c.ifReg(asm.JGE, asm.R1, asm.R2, whole)
 	c.leaveFrame(whole, failed)
-	c.findRule(failed)
+	c.recallRule(failed)
 	c.appendCaller(failed)
 	c.ifRule(plan.FrameEnds, whole)
 	c.unlessRule(plan.FrameSteps, failed)

@@ -12,7 +12,7 @@ import (
 	"probescript/internal/plan"
 )
 
-// A program keeps nothing about a process from one hit to the next. It asks the kernel which file is mapped at a return
+// A program is not told what a process has mapped. It asks the kernel which file is mapped at a return
 // address, with bpf_find_vma (Linux 5.17), and knows that file by a fingerprint: a hash of its file system, inode number,
 // ctime and size. So no dlopen, dlclose, mremap, fork or exec can make it use another file's table, and neither can writing
 // to the file. A program that meets a new fingerprint asks for its table.
@@ -25,6 +25,8 @@ type Files struct {
 	Inode int32
 	// and these in struct inode.
 	Superblock, Number, Size, ChangedSeconds, ChangedNanoseconds int32
+	// Changes is nil in a kernel that does not count those of a process's mappings.
+	Changes *Changes
 }
 
 // Unwinding is what a program needs to unwind stacks.
@@ -32,7 +34,7 @@ type Unwinding struct {
 	Files    Files
 	PageSize int32
 	// These are maps of the specs with the same names.
-	Tables, Chunks, Asked, Rules *ebpf.Map
+	Tables, Chunks, Asked, Rules, Recent *ebpf.Map
 }
 
 // The rows of all tables are numbered in one series, and stored in chunks.
