@@ -16,7 +16,7 @@ func (b *bench) rows() []row {
 			t.brief = true
 		}
 	}
-	return slices.Concat(brief, b.tableRows(), b.calltreeRows(optimized), b.printRows(optimized), b.mapRows(), b.exampleRows(), b.sizeRows(),
+	return slices.Concat(brief, b.tableRows(), b.stackRows(), b.calltreeRows(optimized), b.printRows(optimized), b.mapRows(), b.exampleRows(), b.sizeRows(),
 		b.largeRows())
 }
 
