@@ -31,7 +31,7 @@ func (a args) filterOption(i int, key, value lua.LValue, to *filterOptions) bool
 		if !ok || n < 1 || n > math.MaxInt32 {
 			a.refuse(i, "sample must be a whole number from 1 up")
 		}
-		to.sample = uint64(n)
+		to.sample = n
 	default:
 		return false
 	}

@@ -5,8 +5,12 @@ import (
 	"probescript/resolver/internal/target/locate"
 )
 
-// Names reports whether the TARGET of q names a file that a process has mapped. A spec without a TARGET names none.
+// Names reports whether the TARGET of q names a file that a process has mapped. A spec without a TARGET names none,
+// except that %unwind then names all.
 func (q Query) Names(file File) bool {
+	if q.namesAll() {
+		return true
+	}
 	target, ok := q.fileTarget()
 	return ok && locate.Means(target, locate.File(file), q.Programs.settings())
 }
@@ -14,12 +18,22 @@ func (q Query) Names(file File) bool {
 // Files returns the files that the TARGET of q names now, without resolving anything. One that is in another root and
 // is not mapped has no Path.
 func (q Query) Files() (files []File) {
+	var found []locate.File
 	if target, ok := q.fileTarget(); ok {
-		for _, f := range locate.Find(target, located(q.Programs.Executables), located(q.Programs.Loaded), q.Programs.settings()) {
-			files = append(files, File(f))
-		}
+		found = locate.Find(target, located(q.Programs.Executables), located(q.Programs.Loaded), q.Programs.settings())
+	} else if q.namesAll() {
+		found = locate.All(located(q.Programs.Executables), located(q.Programs.Loaded), q.Programs.settings())
+	}
+	for _, f := range found {
+		files = append(files, File(f))
 	}
 	return files
+}
+
+// namesAll reports whether q is for all the files of the traced programs.
+func (q Query) namesAll() bool {
+	s, err := spec.Parse(q.Spec)
+	return err == nil && s.Kind == spec.Unwind && s.Target == ""
 }
 
 // fileTarget returns the TARGET, if there is one and it is a program or a library.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"probescript/resolver/internal/planner"
 	"probescript/resolver/internal/query/spec"
@@ -13,8 +12,8 @@ import (
 )
 
 // Extents is Resolve for sites that make no events. They keep track of whether a thread or a goroutine is in a call of the
-// function that q names, as a trace needs for its Filter.Under. For a %unwind spec they end the calls that the file's code
-// unwinds, and there may be none.
+// function that q names, as a trace needs for its Filter.Under. For the query of [Query.Landings] they end the calls
+// that are unwound.
 func (r *Resolver) Extents(q Query) (result Result, err error) {
 	defer r.lockAndCatchSIGBUS(&err)()
 	s, err := spec.Parse(q.Spec)
@@ -23,7 +22,7 @@ func (r *Resolver) Extents(q Query) (result Result, err error) {
 		return Result{}, err
 	case inKernel(s.Target) || s.Kind == spec.Tracepoint:
 		return Result{}, errors.New("it is in the kernel; name a function of a program or a library")
-	case s.Kind != spec.Entry && s.Kind != spec.Unwind:
+	case s.Kind != spec.Entry && !q.namesAll():
 		return Result{}, errors.New(`it has no calls; name a function, as in "tst:f"`)
 	}
 	q.Exprs = []string{}
@@ -31,23 +30,20 @@ func (r *Resolver) Extents(q Query) (result Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
+	if q.namesAll() {
+		return r.addAllFiles(all, q, all.addLandings)
+	}
 	targets, err := r.targetsOf(s.Target, q)
-	if err != nil && s.Kind == spec.Unwind && s.Target == "" { // the command is a script
-		return Result{}, nil
-	} else if err != nil {
+	if err != nil {
 		return Result{}, err
 	}
 	var failure error
 	for _, t := range targets {
-		if s.Kind == spec.Unwind {
-			err = all.addLandings(t)
-		} else {
-			err = all.addExtents(t, r.imagesLike(t.Image, q.Programs.Executables))
-		}
+		err := all.addExtents(t, r.imagesLike(t.Image, q.Programs.Executables))
 		failure = cmp.Or(failure, t.Image.Err(), err)
 	}
 	// Of several files of one name, any may lack the function.
-	if failure != nil && (len(targets) == 1 || s.Kind == spec.Unwind) || len(all.Sites) == 0 && s.Kind == spec.Entry {
+	if failure != nil && len(targets) == 1 || len(all.Sites) == 0 {
 		return Result{}, cmp.Or(append([]error{failure}, all.refusals...)...)
 	}
 	return all.finish()
@@ -87,29 +83,4 @@ func (g *collector) addExtents(t target, programs []*image.Image) error {
 		}
 	}
 	return nil
-}
-
-func (g *collector) addLandings(t target) error {
-	anchors, err := t.Find(g.spec)
-	if err != nil && !errors.Is(err, sites.ErrNoLanding) {
-		return err
-	}
-	for _, p := range anchors {
-		site, err := planner.BuildLanding(p, g.request)
-		if err != nil {
-			return err
-		}
-		g.addSite(t, site)
-	}
-	departures, err := planner.BuildDepartures(t.Image, g.request)
-	for _, site := range departures {
-		g.addSite(t, site)
-	}
-	return err
-}
-
-// Landings returns the %unwind spec for the TARGET of q.
-func (q Query) Landings() string {
-	s, _ := spec.Parse(q.Spec) // a bad spec has no TARGET
-	return strings.NewReplacer(`\`, `\\`, ":", `\:`, ";", `\;`).Replace(s.Target) + ":%unwind"
 }

@@ -44,6 +44,9 @@ func (r *Resolver) Resolve(q Query) (result Result, err error) {
 	if t := r.liveTarget(s.Target, all.tracing); t != nil {
 		return all.addLive(t, false)
 	}
+	if q.namesAll() {
+		return r.addAllFiles(all, q, all.addAnyLandings)
+	}
 	targets, err := r.targetsOf(s.Target, q)
 	if err != nil {
 		return Result{}, err

@@ -77,6 +77,13 @@ func (l *lateFiles) consider(p *Probe, f *process.File, pid int) {
 			err = l.extend(p, q, result)
 		}
 	}
+	if errors.Is(err, resolver.ErrNoLanding) {
+		return
+	}
+	if p.kept.extents.areLandings(p.kept) { // the user has not asked for that file, and the figures say enough
+		p.mayMiss(fmt.Sprintf("%q may unwind them, and was not probed from the start", file.Name))
+		return
+	}
 	if err != nil {
 		p.mayMiss(fmt.Sprintf("%s gives no events from %q, which a traced process has mapped", p.Name, file.Name))
 		l.notes.warn(fmt.Sprintf("%s gives no events from %q, which process %d has mapped: %v", p.Name, file.Name, pid, err))

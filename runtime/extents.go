@@ -20,13 +20,10 @@ type extents struct {
 	slot plan.Slot
 	// byThread and byGoroutine say which kinds of slot its calls set.
 	byThread, byGoroutine bool
-	// probes begins with that of the function. The others are at landings.
+	// probes has that of the function, and then that of the landings if there are any.
 	probes []*Probe
 	users  []*Probe
 }
-
-// unwindingFiles are the TARGETs that may unwind the calls of any file.
-var unwindingFiles = []string{"libc", "libgcc_s", "libunwind"}
 
 // extentsOf returns those for the filter of some sites, and their probes if those have yet to be added.
 func (t *Trace) extentsOf(f Filter, sites []resolver.Site) (*extents, []*Probe, error) {
@@ -53,43 +50,29 @@ func (t *Trace) extentsOf(f Filter, sites []resolver.Site) (*extents, []*Probe, 
 	x.byThread = x.byThread || !x.byGoroutine
 	x.add(t, f.Under, calls, f.Pending)
 
-	var landed []resolver.Site
-	for _, spec := range x.landingSpecs(f.Under) {
-		q := resolver.Query{Spec: spec, Programs: f.Under.Programs}
-		landings, err := t.config.Resolver.Extents(q)
-		if errors.Is(err, resolver.ErrNoTarget) {
-			continue
-		} else if err != nil {
-			x.probes[0].bound = x.probes[0].bound.Join(bound.Bound{Kind: bound.About, Why: "the calls that are unwound may not be seen to end: " + err.Error()})
-			continue
+	q := f.Under.Landings()
+	landings, err := t.config.Resolver.Extents(q)
+	if err != nil && !errors.Is(err, resolver.ErrNoLanding) {
+		return nil, nil, err
+	}
+	if landings.Sites = x.served(landings.Sites); len(landings.Sites) > 0 || f.Pending {
+		x.add(t, q, landings, len(landings.Sites) == 0)
+		for _, file := range q.Files() {
+			x.probes[1].kept.claim(file.Path)
 		}
-		landings.Sites = slices.DeleteFunc(landings.Sites, func(site resolver.Site) bool {
-			isKnown := func(other resolver.Site) bool {
-				return planOf(&other).Points[0].UserCode().File.Path == planOf(&site).Points[0].UserCode().File.Path
-			}
-			return !x.serves(&site) || slices.ContainsFunc(landed, isKnown)
-		})
-		if landed = append(landed, landings.Sites...); len(landings.Sites) > 0 {
-			x.add(t, q, landings, false)
-		}
+	} else {
+		x.probes[0].Unseen = append(x.probes[0].Unseen, landings.Unseen...)
 	}
 	return x, x.probes, nil
 }
 
-// landingSpecs returns those of the files that may unwind the calls: their own, the program, and the usual libraries that it has.
-func (x *extents) landingSpecs(q resolver.Query) []string {
-	specs := []string{q.Landings()}
-	if !x.byThread {
-		return specs
-	}
-	if len(q.Programs.Executables) > 0 {
-		specs = append(specs, "%unwind")
-	}
-	for _, name := range unwindingFiles {
-		specs = append(specs, name+":%unwind")
-	}
-	return specs
+// served keeps those of some landings that can end the calls.
+func (x *extents) served(landings []resolver.Site) []resolver.Site {
+	return slices.DeleteFunc(landings, func(site resolver.Site) bool { return !x.serves(&site) })
 }
+
+// areLandings reports whether a query is that of the landings.
+func (x *extents) areLandings(k *keptQuery) bool { return x != nil && k != x.probes[0].kept }
 
 // serves reports whether a site uses a kind of slot that the calls set.
 func (x *extents) serves(site *resolver.Site) bool {
@@ -143,7 +126,11 @@ func (x *extents) isPlacedAt(sites []resolver.Site) bool {
 // bound says how the hits that seem to be under the calls may differ from those that are.
 func (x *extents) bound() (b bound.Bound) {
 	for _, p := range x.probes {
-		b = b.Join(p.Bound())
+		own := p.Bound()
+		if own.Kind != bound.Exact && x.areLandings(p.kept) { // to miss one makes too many hits
+			own.Kind = bound.About
+		}
+		b = b.Join(own)
 		for _, sites := range [][]resolver.Site{p.Sites, p.Unseen} {
 			for i := range sites {
 				b = b.Join(sites[i].Bound)
@@ -167,7 +154,7 @@ func (x *extents) bound() (b bound.Bound) {
 // noteRunning bounds those of some new probes that keep track of calls, if a traced process may be in one already.
 func (s *scope) noteRunning(probes []*Probe) {
 	for _, p := range probes {
-		if p.kept != nil && p.kept.extents != nil && (!s.limited || !s.tracker.Empty()) {
+		if p.kept != nil && p.kept.extents != nil && !p.kept.extents.areLandings(p.kept) && (!s.limited || !s.tracker.Empty()) {
 			p.mayMiss("one may have been in progress when the probe was placed")
 		}
 	}

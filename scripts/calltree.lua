@@ -83,18 +83,27 @@ for i, spec in ipairs(specs) do
   end
 end
 
--- Each thread has its calls that have not been seen to end, outermost first. They are kept by process.
+-- Each thread has its calls that have not been seen to end, outermost first. They are kept by process, beside those
+-- of the fibers that are not running.
 local processes = {}
 
+local function process_of(e)
+  local process = processes[e.pid]
+  if not process then
+    process = { threads = {}, parked = {} }
+    processes[e.pid] = process
+  end
+  return process
+end
+
 local function calls_of(e)
-  local threads = processes[e.pid]
-  return threads and threads[e.goid and -e.goid or e.tid]
+  local process, goid = processes[e.pid], e.goid
+  return process and process.threads[goid and -goid or e.tid]
 end
 
 local function keep(e, calls)
-  local threads = processes[e.pid] or {}
-  threads[e.goid and -e.goid or e.tid] = calls
-  processes[e.pid] = next(threads) and threads
+  local goid = e.goid
+  process_of(e).threads[goid and -goid or e.tid] = calls
 end
 
 -- With --slower, the lines of a tree are held until its root is known to have lasted long enough.
@@ -126,10 +135,22 @@ local function leave(e, calls)
   end
 end
 
+local probes, least_stack = {}, 2048
+
+-- Reports whether an event may be missing, so that their order is not enough.
+local function has_gaps()
+  for _, p in ipairs(probes) do
+    if why(p) then
+      return true
+    end
+  end
+end
+
 -- Reports whether an earlier call is still going on around a new one.
 local function encloses(outer, call)
-  if ordered then -- this catches only an unwinding that was not seen; a Go stack may have moved
-    return call.in_go or outer.sp > call.sp or outer.sp == call.sp and outer.func ~= call.func
+  if ordered then -- a call that is well above an unfinished one is in a signal handler, on another stack
+    return outer.level > call.level or outer.level == call.level and outer.func ~= call.func
+      or not call.in_go and call.level - outer.level > least_stack and not has_gaps()
   end
   if outer.cut or call.cut then
     return outer.sp > call.sp or outer.sp == call.sp and call.inlined and not outer.inlined
@@ -148,8 +169,10 @@ local function encloses(outer, call)
 end
 
 local function entered(e, spec)
-  local call = { func = e.func, sp = e.sp, frame = e.frame, in_go = e.goid }
-  if not ordered then
+  local call = { func = e.func, sp = e.sp, in_go = e.goid }
+  if ordered then -- in Go, $frame grows with the depth, and stays the same when the stack moves
+    call.level = e.goid and -e.frame or call.sp
+  else
     local stack = e.stack
     call.stack, call.cut = stack, why(e, "stack")
     call.inlined = stack[2] and stack[2].address == stack[1].address
@@ -194,16 +217,18 @@ local function readable(ns)
   return (ns < 999.5 and "%.3g s" or "%.0f s"):format(ns)
 end
 
+local function ending(e, spec)
+  local result = texts(e).retval
+  local text = "<- " .. escape(e.func or spec) .. (result and " = " .. result or "")
+  return timed and e.duration and text .. " (" .. readable(e.duration) .. ")" or text
+end
+
 local function returned(e, spec)
   local calls = calls_of(e)
   for depth = calls and #calls or 0, 1, -1 do
     local call = calls[depth]
     if call.sp == e.sp and call.func == e.func and not call.inlined and not call.ending then
-      local result = texts(e).retval
-      call.ending = "<- " .. escape(e.func or spec) .. (result and " = " .. result or "")
-      if timed and e.duration then
-        call.ending = call.ending .. " (" .. readable(e.duration) .. ")"
-      end
+      call.ending = ending(e, spec)
       judge(calls, depth == 1 and e.duration or e.time - calls.began)
       unwind(e, calls)
       return
@@ -211,12 +236,50 @@ local function returned(e, spec)
   end
 end
 
--- The stack has been cut back. In Go, $frame grows with the depth, and stays the same when the stack moves.
-local function landed(e)
-  local calls = calls_of(e)
+-- The calls of a fiber are parked under the stack pointer at which it left, and it is resumed a little above that.
+-- Only a function that has been seen to go down the stack switches fibers. The others unwind.
+local reach, switchers = 512, {}
+
+local function resume(parked, to)
+  for key = math.floor(to / reach) - 1, math.floor(to / reach) do
+    local calls = parked[key]
+    if calls and switchers[calls.by] and calls.left <= to then
+      parked[key] = nil
+      return calls
+    end
+  end
+end
+
+local function switched(e)
+  local calls, parked, down = calls_of(e), process_of(e).parked, e.to < e.sp
+  switchers[e.func] = switchers[e.func] or down
+  local resumed, key = resume(parked, e.to), math.floor(e.sp / reach)
+  parked[key - 1], parked[key], parked[key + 1] = nil, nil, nil
   if calls then
     judge(calls, e.time - calls.began)
-    while #calls > 0 and (e.goid and calls[#calls].frame >= e.frame or not e.goid and calls[#calls].sp <= e.sp) do
+  end
+  if calls and calls[1].sp < e.sp then -- a signal handler is leaving its own stack
+    while #calls > 0 and calls[#calls].sp >= e.sp do
+      leave(e, calls)
+    end
+  elseif calls and (resumed or down or calls[1].sp <= e.to) then
+    calls.by, calls.left, parked[key] = e.func, e.sp, calls
+    keep(e, nil)
+  end
+  if resumed then
+    keep(e, resumed)
+  end
+end
+
+-- The stack has been cut back, or switched.
+local function landed(e)
+  if e.to then
+    switched(e)
+  end
+  local calls, level = calls_of(e), e.to or e.goid and -e.frame
+  if calls and level then
+    judge(calls, e.time - calls.began)
+    while #calls > 0 and calls[#calls].level <= level do
       leave(e, calls)
     end
   end
@@ -227,11 +290,11 @@ for i, spec in ipairs(specs) do
   local exprs = ordered and { "%sp", goids[i], goids[i] and "$frame" } or { "$stack", "%sp", goids[i] }
   local sites = fresh(resolve(spec, exprs), seen_entries)
   if sites then
-    on_event(attach(sites), function(e) entered(e, spec) end):report()
+    probes[#probes + 1] = on_event(attach(sites), function(e) entered(e, spec) end):report()
   end
   sites = returns[i] and fresh(returns[i], seen_returns)
   if sites then
-    on_event(attach(sites), function(e) returned(e, spec) end):report()
+    probes[#probes + 1] = on_event(attach(sites), function(e) returned(e, spec) end):report()
   end
 end
 
@@ -240,21 +303,25 @@ local function watch(spec, exprs, handler)
   local found, sites = pcall(resolve, spec, exprs, { under = false, sample = 1 })
   sites = found and fresh(sites, watched)
   if sites then
-    on_event(attach(sites), handler):report()
+    probes[#probes + 1] = on_event(attach(sites), handler):report()
   end
 end
 
--- An exec ends every call of its process.
-local function started(e) processes[e.pid] = nil end
+-- An exec or an exit ends every call of its process.
+local function ended(e) processes[e.pid] = nil end
 
 for target, languages in pairs(ordered and targets or {}) do
   local file = target:gsub("[\\:;]", "\\%0")
-  for in_go in pairs(languages) do
-    watch(file .. ":%unwind", in_go and { "%sp", "$goid", "$frame" } or { "%sp" }, landed)
-    watch(file .. (in_go and ":runtime.main" or ":_start+0"), {}, started)
-    for _, other in ipairs(in_go and {} or { "", "libc", "libgcc_s" }) do
-      watch(other .. ":%unwind", { "%sp" }, landed)
+  if languages[true] then
+    watch(file .. ":%unwind", { "%sp", "$goid", "$frame" }, landed)
+    watch(file .. ":runtime.main", {}, ended)
+  end
+  if languages[false] then
+    for _, spec in ipairs({ file .. ":%unwind", "%unwind" }) do
+      watch(spec, { "%sp" }, landed)
+    end
+    for _, spec in ipairs({ file .. ":_start+0", file .. ":_exit+0", "libc:__libc_start_main+0", "libc:_exit+0" }) do
+      watch(spec, {}, ended)
     end
   end
-  watch("_start+0", {}, started)
 end

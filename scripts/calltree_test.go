@@ -8,7 +8,7 @@ import (
 
 func TestCalltreeWithoutStacks(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, "g++ -g -O2 -o unwound unwound.cc && go build -o recovers recovers.go")
+	b := newBench(t, "g++ -g -O2 -o unwound unwound.cc && gcc -g -O2 -o fibers fibers.c && go build -o recovers recovers.go")
 	const sleeps = "-> v_sleep\n  -> u_leaf\n  <- u_leaf = 20\n<- v_sleep = 20\n"
 	for line, want := range map[string]string{
 		"'u_*' u_leaf v_sleep -- ./unwound": `
@@ -28,6 +28,36 @@ func TestCalltreeWithoutStacks(t *testing.T) {
   <- u_leaf = 5
 <- u_top = 8
 ` + sleeps,
+		"'f_*' -- ./fibers": `
+-> f_top
+  -> f_jump
+  -> f_leaf
+  <- f_leaf = 1
+-> f_fiber
+  -> f_leaf
+  <- f_leaf = 10
+-> f_fiber
+  -> f_leaf
+  <- f_leaf = 20
+  -> f_leaf
+  <- f_leaf = 2
+  -> f_leaf
+  <- f_leaf = 11
+<- f_fiber = 10
+  -> f_leaf
+  <- f_leaf = 21
+<- f_fiber = 20
+  -> f_raise
+    -> f_leaf
+    <- f_leaf = 3
+  <- f_raise = 0
+  -> f_raise
+    -> f_leaf
+    <- f_leaf = 3
+  -> f_leaf
+  <- f_leaf = 4
+<- f_top = 5
+`,
 		"'main.step*' -- ./recovers": `
 -> main.stepTop
   -> main.stepThrough

@@ -4,6 +4,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/plan"
+	"probescript/internal/value"
 	"probescript/resolver/internal/disasm"
 	"probescript/resolver/internal/query/syntax"
 	"probescript/resolver/internal/scope"
@@ -89,6 +90,11 @@ func (b *builder) capture(keep func(syntax.Item) bool) (plan.Point, error) {
 			b.Anchor, b.Vars, b.Raw = later, nil, nil
 			return b.capture(keep)
 		}
+	}
+	if b.Landing != nil && !v.has("to") {
+		to := plan.Scalar{CaptureRef: v.Append(plan.Capture{From: b.Landing}), Kind: value.KindUint, Size: 8}
+		v.fields = append(v.fields, plan.Field{Name: "to", Shape: to})
+		b.Vars = append(b.Vars, Var{Name: "to", Type: "u64", Location: "the stack pointer after the jump", Readable: true})
 	}
 	p := &plan.Plan{Emit: true, Guard: b.When, Captures: v.Captures}
 	if err := b.guardSkippedEdges(p, b.Anchor, slotSkip); err != nil {

@@ -6,7 +6,7 @@
 //     make their fields, and skip_edges.go, entry_values.go and ifunc.go add silent points.
 //   - [BuildReturn] serves %return. The return_*.go files find the exits of a call and carry values to them, and the
 //     result*.go files locate $retval. The uretprobe_*.go files use the kernel's return probe instead.
-//   - [BuildExtent], [BuildLanding] and [BuildDepartures] make no events, and keep track of the calls that a thread is in.
+//   - [BuildExtent] and [BuildLandings] make no events, and keep track of the calls that a thread is in.
 //   - [BuildLiveKernel] serves tracepoints and kallsyms functions, whose code cannot be read.
 //
 // Every point in a file goes through builder.add. That moves it off an instruction that cannot be probed (probeable.go,

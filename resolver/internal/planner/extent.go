@@ -30,8 +30,10 @@ var (
 		Why: "a call returned that was not known to be in progress"}
 	unfollowedEnd = bound.Bound{Kind: bound.AtLeast,
 		Why: "a call went on in a tail call that cannot be followed"}
-	unfollowedSwitch = bound.Bound{Kind: bound.About,
-		Why: "setcontext or libunwind ran during a call, and may have ended it"}
+	switchedStacks = bound.Bound{Kind: bound.About,
+		Why: "a thread switched stacks, as fibers do, while a call was unfinished"}
+	missedUnwinding = bound.Bound{Kind: bound.About,
+		Why: "a call was left in a way that was not seen"}
 	replacedProgram = bound.Bound{Kind: bound.About,
 		Why: "a Go program called exec, and so left its calls unseen"}
 	unseenEnds = bound.Bound{Kind: bound.About,
@@ -233,59 +235,4 @@ func (x *extent) returnsTwice(in disasm.Inst) bool {
 		name = symbol.Name
 	}
 	return slices.Contains([]string{"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp"}, name)
-}
-
-// BuildLanding returns the site that ends the extents of the calls which are over at a landing.
-func BuildLanding(at sites.Anchor, r Request) (Site, error) {
-	x, err := newExtent(at, r)
-	if err != nil {
-		return Site{}, err
-	}
-	sp := plan.Expr(plan.Reg(x.img.CPU.SP))
-	if in, _ := x.img.Text.Decode(at.At); in.Flow == disasm.Return {
-		sp = plan.Plus(sp, int64(x.img.CPU.ReturnAddressSize))
-	} else if at.Fn.IsGo() {
-		if sp, err = scope.New(at.Position).CFA(); err != nil {
-			return Site{}, Refusal{err}
-		}
-	}
-	at.Rank = rankEdge
-	err = x.update(at, x.reaches(x.level(sp, 0)), nil)
-	return x.Site, err
-}
-
-// BuildDepartures returns the sites at which a file leaves calls without a landing: a goroutine exits, and its successor will
-// have the same address; or the calls may have ended, and nothing can tell.
-func BuildDepartures(img *image.Image, r Request) (all []Site, err error) {
-	build := func(at sites.Anchor, add func(*extent) error) {
-		x, failure := newExtent(at, r)
-		if failure == nil {
-			failure = add(x)
-		}
-		if failure == nil {
-			all = append(all, x.Site)
-		} else if err == nil {
-			err = failure
-		}
-	}
-	for _, fn := range sites.ContextSwitchers(img) {
-		build(sites.Entry(fn, fn.Symbol), func(x *extent) error { return x.doubt(x.Anchor, x.inCall(), unfollowedSwitch) })
-	}
-	for _, fn := range sites.FuncsNamed(img, "syscall.Exec") {
-		build(sites.Entry(fn, fn.Symbol), func(x *extent) error { return x.doubt(x.Anchor, nil, replacedProgram) })
-	}
-	exit := sites.FuncsNamed(img, "runtime.goexit1")
-	for _, fn := range sites.FuncsNamed(img, "runtime.Goexit") {
-		g, failure := fn.Graph()
-		if failure != nil {
-			return nil, failure
-		}
-		for _, in := range g.Insts {
-			if len(exit) > 0 && in.Flow == disasm.Call && in.Target == exit[0].Entry {
-				at := sites.Anchor{Position: scope.Position{Fn: fn, At: in.At, Scope: fn.DIE}, Func: fn.Symbol, Rank: rankEdge, Why: "where a goroutine exits"}
-				build(at, func(x *extent) error { return x.update(at, nil, nil) })
-			}
-		}
-	}
-	return all, err
 }

@@ -30,6 +30,8 @@ type Anchor struct {
 	ChosenBy *image.Func
 	// Future is set where a %return spec names an async fn. The anchor is then the entry of a function that polls it.
 	Future *Polled
+	// Landing is set where the stack pointer is loaded for a jump to another frame. It gives the stack pointer after that jump.
+	Landing plan.Expr
 	// Rank orders the anchors that share an instruction.
 	Rank int
 	// Why tells the user why this instruction was chosen.

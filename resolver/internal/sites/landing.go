@@ -1,32 +1,98 @@
 package sites
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"slices"
 
-	"probescript/internal/addr"
+	"probescript/internal/arch"
+	"probescript/internal/bound"
+	"probescript/internal/plan"
 	"probescript/resolver/internal/disasm"
+	"probescript/resolver/internal/format/cfi"
 	"probescript/resolver/internal/scope"
 	"probescript/resolver/internal/target/image"
 )
 
-// Heuristic: landings. longjmp and the unwinder of exceptions end calls by loading the stack pointer and jumping. At that jump,
-// every call whose frame lies below the stack pointer is over. That is true of any instruction, so it does no harm to take too many:
-// we take the indirect jumps of longjmp and of its direct callees, and those and the rets of libgcc's unwinder. Go resumes a
-// frame that has recovered from a panic by calling deferreturn from it.
-var (
-	longjmps  = []string{"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"}
-	unwinders = []string{
-		"_Unwind_RaiseException", "_Unwind_Resume", "_Unwind_Resume_or_Rethrow", "_Unwind_ForcedUnwind",
-		"__libunwind_Registers_x86_64_jumpto", "__libunwind_Registers_arm64_jumpto",
-	}
-	// contextSwitchers end calls too, but may also go to another stack, or do not show where they land.
-	contextSwitchers = []string{"setcontext", "unw_resume", "_Ux86_64_resume", "_ULx86_64_resume", "_Uaarch64_resume", "_ULaarch64_resume"}
-)
+// Heuristic: landings. Whatever ends calls without their rets must load the stack pointer and jump: longjmp, __builtin_longjmp, a
+// nonlocal goto, the unwinder of exceptions and a switch of fibers all do. So we search the code for that, and need no names. Every
+// call on that stack whose frame lies below the new stack pointer is then over. That is true of any instruction, so to take too many
+// costs only time. A function with alloca loads the stack pointer too. It has a frame pointer, from which it loads it again before it
+// returns. Go's scheduler switches stacks all the time, and is left out: Go resumes a frame that has recovered from a panic by
+// calling deferreturn from it.
 
 // ErrNoLanding is the error for a file that has no code which unwinds the stack.
 var ErrNoLanding = errors.New("it has no longjmp, no unwinder of exceptions and no Go runtime")
+
+// UnseenLanding is the bound of what depends on all the landings, if one of them cannot be probed.
+var UnseenLanding = bound.Bound{Kind: bound.About, Why: "some code that may unwind calls cannot be probed"}
+
+// Landings returns the instructions at which the stack is cut back or switched.
+func (f *Finder) Landings() (anchors []Anchor) {
+	img := f.Image
+	for _, segment := range img.Loads {
+		if segment.Flags&elf.PF_X == 0 {
+			continue
+		}
+		for load := range img.Text.StackLoads(segment.Addr, img.BytesFrom(segment.Addr)) {
+			if anchor, ok := f.landingAt(load); ok {
+				anchors = append(anchors, anchor)
+			}
+		}
+	}
+	if table, _ := img.GoTable(); table != nil { // the symbols of other files need not be read
+		for _, fn := range FuncsNamed(img, "runtime.deferreturn") {
+			anchors = append(anchors, Entry(fn, "runtime.deferreturn"))
+		}
+	}
+	return anchors
+}
+
+// landingAt returns the anchor for a load, if that is a real instruction after which control leaves its function. It asks for the
+// function last, since that reads the debug information.
+func (f *Finder) landingAt(load disasm.StackLoad) (Anchor, bool) {
+	img := f.Image
+	if section := img.SectionAt(load.At); section != nil && section.Flags&elf.SHF_EXECINSTR == 0 || img.Text.IsGo(load.At) {
+		return Anchor{}, false
+	}
+	cfa, hasRule := img.CFARule(load.At)
+	departures := img.Text.Departures(load, hasRule && cfa.Reg == img.CPU.FP)
+	if len(departures) == 0 || hasRule && isEpilogue(img.CPU, load, cfa) {
+		return Anchor{}, false
+	}
+	fn := img.FuncAt(load.At)
+	var g *disasm.Graph
+	if fn != nil {
+		g, _ = fn.Graph()
+	}
+	if g == nil {
+		// Data among the code often looks like a load and a ret, but seldom like a load and a jump just after it.
+		if near := img.Text.Departures(load, true); len(near) > 0 && near[0].Flow == disasm.Jump {
+			f.addUnseen("", Line{}, Caveatf(UnseenLanding, "the code at %v seems to unwind the stack, and is in no known function", load.At))
+		}
+		return Anchor{}, false
+	}
+	first := slices.IndexFunc(departures, func(d disasm.Departure) bool {
+		i, inside := g.Index(d.At)
+		return inside && (d.Flow == disasm.Return || !g.HasTable(i))
+	})
+	if _, isInstruction := g.Index(load.At); !isInstruction || first < 0 {
+		return Anchor{}, false
+	}
+	return Anchor{
+		Position: scope.Position{Fn: fn, At: load.At, Scope: fn.DIE}, Func: fn.Name(fn.DIE), Rank: RankInstruction,
+		Landing: plan.Plus(load.Value, departures[first].Popped), Why: "it loads the stack pointer, for a jump to another frame",
+	}, true
+}
+
+// isEpilogue reports whether a load is from the register that the function's own frame is based on, as in assembly that aligns its
+// stack. gcc describes the end of __builtin_eh_return in the same way, and always uses cx for that.
+func isEpilogue(c *arch.CPU, load disasm.StackLoad, cfa cfi.CFA) bool {
+	base, _ := plan.SplitOffset(load.Value)
+	cx, isX86 := c.Named("cx")
+	return cfa.Expr == nil && base == plan.Expr(plan.Reg(cfa.Reg)) && (!isX86 || cfa.Reg != cx.Reg)
+}
 
 // FuncsNamed returns the functions that have one of some symbols, each once.
 func FuncsNamed(img *image.Image, names ...string) (all []*image.Func) {
@@ -38,45 +104,10 @@ func FuncsNamed(img *image.Image, names ...string) (all []*image.Func) {
 	return all
 }
 
-// ContextSwitchers returns the functions that may end calls without passing a landing.
-func ContextSwitchers(img *image.Image) []*image.Func { return FuncsNamed(img, contextSwitchers...) }
-
-// landings returns the instructions at which the stack has just been cut back.
-func (f *Finder) landings() (anchors []Anchor, err error) {
-	img, seen := f.Image, map[addr.Link]bool{}
-	var scan func(fn *image.Func, name string, rets, callees bool)
-	scan = func(fn *image.Func, name string, rets, callees bool) {
-		g, err := fn.Graph()
-		if err != nil {
-			return
-		}
-		for i, in := range g.Insts {
-			_, isImport := img.Import(in)
-			switch goes := in.Flow == disasm.Call || in.Flow == disasm.Jump; {
-			case isImport || seen[in.At]:
-			case in.Flow == disasm.Return && rets, in.Flow == disasm.Jump && in.Target == 0 && !g.HasTable(i):
-				seen[in.At] = true
-				anchors = append(anchors, Anchor{
-					Position: scope.Position{Fn: fn, At: in.At, Scope: fn.DIE}, Func: name, Rank: RankInstruction, Why: "where " + name + " may leave for an outer frame",
-				})
-			case goes && callees && in.Target != 0 && !fn.Contains(in.Target):
-				if callee := img.FuncAt(in.Target); callee != nil {
-					scan(callee, name, false, false)
-				}
-			}
-		}
-	}
-	for _, fn := range FuncsNamed(img, longjmps...) {
-		scan(fn, "longjmp", false, true)
-	}
-	for _, fn := range FuncsNamed(img, unwinders...) {
-		scan(fn, fn.Name(fn.DIE), true, false)
-	}
-	for _, fn := range FuncsNamed(img, "runtime.deferreturn") {
-		anchors = append(anchors, Entry(fn, "runtime.deferreturn"))
-	}
+func (f *Finder) landings() ([]Anchor, error) {
+	anchors := f.Landings()
 	if len(anchors) == 0 {
-		return nil, fmt.Errorf("%s: %w", img.Name, ErrNoLanding)
+		return nil, fmt.Errorf("%s: %w", f.Image.Name, ErrNoLanding)
 	}
 	return anchors, nil
 }
