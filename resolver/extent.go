@@ -12,8 +12,7 @@ import (
 )
 
 // Extents is Resolve for sites that make no events. They keep track of whether a thread or a goroutine is in a call of the
-// function that q names, as a trace needs for its Filter.Under. For the query of [Query.Landings] they end the calls
-// that are unwound.
+// function that q names, as a trace needs for its Filter.Under.
 func (r *Resolver) Extents(q Query) (result Result, err error) {
 	defer r.lockAndCatchSIGBUS(&err)()
 	s, err := spec.Parse(q.Spec)
@@ -22,16 +21,13 @@ func (r *Resolver) Extents(q Query) (result Result, err error) {
 		return Result{}, err
 	case inKernel(s.Target) || s.Kind == spec.Tracepoint:
 		return Result{}, errors.New("it is in the kernel; name a function of a program or a library")
-	case s.Kind != spec.Entry && !q.namesAll():
+	case s.Kind != spec.Entry:
 		return Result{}, errors.New(`it has no calls; name a function, as in "tst:f"`)
 	}
 	q.Exprs = []string{}
 	all, err := r.newCollector(s, q)
 	if err != nil {
 		return Result{}, err
-	}
-	if q.namesAll() {
-		return r.addAllFiles(all, q, all.addLandings)
 	}
 	targets, err := r.targetsOf(s.Target, q)
 	if err != nil {
@@ -72,8 +68,9 @@ func (g *collector) addExtents(t target, programs []*image.Image) error {
 	for _, unseen := range t.Unseen {
 		g.miss(t.name, unseen)
 	}
+	reentered := planner.Reentered(anchors, g.request)
 	for _, p := range anchors {
-		site, err := planner.BuildExtent(p, g.request, programs)
+		site, err := planner.BuildExtent(p, g.request, programs, reentered)
 		if errors.As(err, new(planner.Refusal)) {
 			g.refuse(t.name, p.Func, sites.Line{File: p.File, Number: p.Line}, fmt.Errorf("%s: %w", p.Func, err))
 		} else if err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"probescript/resolver/internal/planner"
+	"probescript/resolver/internal/query/spec"
 	"probescript/resolver/internal/sites"
 	"probescript/resolver/internal/target/locate"
 )
@@ -19,6 +20,17 @@ func (q Query) Landings() Query {
 	programs := q.Programs
 	programs.Executables = slices.Concat(programs.Executables, q.Files())
 	return Query{Spec: "%unwind", Programs: programs}
+}
+
+// Landings is Extents for the query of [Query.Landings]. Its sites end the calls that are unwound.
+func (r *Resolver) Landings(q Query) (result Result, err error) {
+	defer r.lockAndCatchSIGBUS(&err)()
+	q.Exprs = []string{}
+	all, err := r.newCollector(spec.Spec{Kind: spec.Unwind}, q)
+	if err != nil {
+		return Result{}, err
+	}
+	return r.addAllFiles(all, q, all.addLandings)
 }
 
 // addAllFiles passes add each file of a query that names all. One that cannot be read bounds the result.

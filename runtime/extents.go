@@ -51,7 +51,7 @@ func (t *Trace) extentsOf(f Filter, sites []resolver.Site) (*extents, []*Probe, 
 	x.add(t, f.Under, calls, f.Pending)
 
 	q := f.Under.Landings()
-	landings, err := t.config.Resolver.Extents(q)
+	landings, err := t.config.Resolver.Landings(q)
 	if err != nil && !errors.Is(err, resolver.ErrNoLanding) {
 		return nil, nil, err
 	}

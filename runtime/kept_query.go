@@ -33,11 +33,14 @@ func (k *keptQuery) resolve(files *resolver.Resolver, q resolver.Query) (resolve
 	if k.extents == nil {
 		return files.Resolve(q)
 	}
-	result, err := files.Extents(q)
-	if k.extents.areLandings(k) {
-		if result.Sites = k.extents.served(result.Sites); err == nil && len(result.Sites)+len(result.Unseen) == 0 {
-			err = resolver.ErrNoLanding
-		}
+	if !k.extents.areLandings(k) {
+		result, err := files.Extents(q)
+		k.extents.adopt(result.Sites)
+		return result, err
+	}
+	result, err := files.Landings(q)
+	if result.Sites = k.extents.served(result.Sites); err == nil && len(result.Sites)+len(result.Unseen) == 0 {
+		err = resolver.ErrNoLanding
 	}
 	k.extents.adopt(result.Sites)
 	return result, err

@@ -50,10 +50,11 @@ do
 end
 
 -- Returns the sites of a list that no earlier list had, or nil if there are none. Two specs may name the same function.
-local function fresh(sites, seen)
+-- Unless by_target is set, they may also name one file by two paths.
+local function fresh(sites, seen, by_target)
   local names, kept = {}, {}
   for i, site in ipairs(sites) do
-    names[i] = ("%s %s %s"):format(site.target, tostring(site.address), site.func or "")
+    names[i] = ("%s %s %s"):format(by_target and site.target or "", tostring(site.address), site.func or "")
     kept[#kept + 1] = not seen[names[i]] and site or nil
   end
   for _, name in ipairs(names) do
@@ -288,11 +289,11 @@ end
 local seen_entries, seen_returns = {}, {}
 for i, spec in ipairs(specs) do
   local exprs = ordered and { "%sp", goids[i], goids[i] and "$frame" } or { "$stack", "%sp", goids[i] }
-  local sites = fresh(resolve(spec, exprs), seen_entries)
+  local sites = fresh(resolve(spec, exprs), seen_entries, true)
   if sites then
     probes[#probes + 1] = on_event(attach(sites), function(e) entered(e, spec) end):report()
   end
-  sites = returns[i] and fresh(returns[i], seen_returns)
+  sites = returns[i] and fresh(returns[i], seen_returns, true)
   if sites then
     probes[#probes + 1] = on_event(attach(sites), function(e) returned(e, spec) end):report()
   end
@@ -317,7 +318,7 @@ for target, languages in pairs(ordered and targets or {}) do
     watch(file .. ":runtime.main", {}, ended)
   end
   if languages[false] then
-    for _, spec in ipairs({ file .. ":%unwind", "%unwind" }) do
+    for _, spec in ipairs({ "%unwind", file .. ":%unwind", "libc:%unwind", "libgcc_s:%unwind" }) do
       watch(spec, { "%sp" }, landed)
     end
     for _, spec in ipairs({ file .. ":_start+0", file .. ":_exit+0", "libc:__libc_start_main+0", "libc:_exit+0" }) do

@@ -3,6 +3,7 @@ package disasm
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 
 	"probescript/internal/addr"
 	"probescript/internal/arch"
@@ -74,8 +75,12 @@ func movesToSPARM64(code []byte) iter.Seq[int] {
 	}
 }
 
-// stackPointerAfter returns what an instruction leaves there.
+// stackPointerAfter returns what an instruction sets that to, or an address near it.
 func (t *Text) stackPointerAfter(in Inst) plan.Expr {
+	const leave = 0xc9
+	if t.CPU != arch.ARM64 && in.Bytes[0] == leave {
+		return plan.Reg(t.CPU.FP)
+	}
 	run := t.Start(in.At)
 	run.StepOver() // one that is not understood has no business with the stack
 	return run.reg(t.CPU.SP)
@@ -88,6 +93,30 @@ func (t *Text) isOwnFrame(value plan.Expr) bool {
 	}
 	base, _ := plan.SplitOffset(value)
 	return base == plan.Expr(plan.Reg(t.CPU.SP)) || base == plan.Expr(plan.Reg(t.CPU.FP))
+}
+
+// RestoresOwn reports whether a load only takes back a copy of the stack pointer that its function has kept in a register.
+func (g *Graph) RestoresOwn(load StackLoad) bool {
+	copied, inRegister := load.Value.(plan.Reg)
+	at, found := g.Index(load.At)
+	if !inRegister || !found {
+		return false
+	}
+	seen := map[int]bool{Outside: true}
+	for work := slices.Clone(g.Predecessors(at)); len(work) > 0; work = work[1:] {
+		i := work[0]
+		if seen[i] {
+			continue
+		}
+		seen[i] = true
+		run := g.Start(g.Insts[i].At)
+		if run.StepOver(); run.Keeps(arch.Reg(copied)) {
+			work = append(work, g.Predecessors(i)...)
+		} else if base, _ := plan.SplitOffset(run.reg(arch.Reg(copied))); base == plan.Expr(plan.Reg(g.CPU.SP)) {
+			return true
+		}
+	}
+	return false
 }
 
 // Departure is a ret or an indirect jump that follows a StackLoad.

@@ -25,7 +25,7 @@ const inlineLevels = 256
 // The doubts that arise at a hit.
 var (
 	missedEnd = bound.Bound{Kind: bound.About,
-		Why: "a call began further up the stack than one that seemed to be in progress, as on another stack, or after an unwinding that was not seen"}
+		Why: "a call began outside one that seemed to be in progress, as on another stack, or after an unwinding that was not seen"}
 	missedBeginning = bound.Bound{Kind: bound.AtLeast,
 		Why: "a call returned that was not known to be in progress"}
 	unfollowedEnd = bound.Bound{Kind: bound.AtLeast,
@@ -88,8 +88,8 @@ func (x *extent) doubt(at sites.Anchor, when plan.Expr, why bound.Bound) error {
 }
 
 // BuildExtent returns a site that makes no events, and keeps track of the calls that begin at an entry. others are as for
-// BuildReturn.
-func BuildExtent(entry sites.Anchor, r Request, others []*image.Image) (Site, error) {
+// BuildReturn, and reentered is what Reentered gives for all the entries.
+func BuildExtent(entry sites.Anchor, r Request, others []*image.Image, reentered func(*image.Func) bool) (Site, error) {
 	x, err := newExtent(entry, r)
 	if err != nil {
 		return Site{}, err
@@ -102,7 +102,11 @@ func BuildExtent(entry sites.Anchor, r Request, others []*image.Image) (Site, er
 		return Site{}, Refusal{err}
 	}
 	depth := inlineDepth(entry)
-	if err := x.doubt(entry, x.reaches(x.level(cfa, inlineLevels)), missedEnd); err != nil {
+	first, highestOver := entry, x.level(cfa, 0)
+	if first.Rank = rankSave; entry.IsInlined() || len(entry.Start.Skip) > 0 || reentered(entry.Fn) {
+		highestOver = x.level(cfa, inlineLevels)
+	}
+	if err := x.doubt(first, x.reaches(highestOver), missedEnd); err != nil {
 		return Site{}, err
 	}
 	level := x.level(cfa, depth)
@@ -117,6 +121,36 @@ func BuildExtent(entry sites.Anchor, r Request, others []*image.Image) (Site, er
 		err = x.addEnds(others)
 	}
 	return x.Site, err
+}
+
+// Reentered returns whether tail calls may lead to a function from one that has one of some entries. Any other function that
+// begins in the very frame of an unfinished call shows that to be over.
+func Reentered(entries []sites.Anchor, r Request) func(*image.Func) bool {
+	reached := map[*image.Func]bool{}
+	for _, entry := range entries {
+		found, err := scanExits(entry, r)
+		if err != nil || found.unknown != "" {
+			return func(*image.Func) bool { return true }
+		}
+		g, _ := entry.Fn.Graph() // it was scanned
+		reached[entry.Fn] = reached[entry.Fn] || found.reentered || g.JumpsTo(entry.At) || g.JumpsTo(entry.Fn.Entry) && !entry.Fn.IsGo()
+		for _, callee := range found.callees[1:] {
+			reached[callee] = true
+		}
+	}
+	return func(fn *image.Func) bool { return reached[fn] }
+}
+
+// scanExits finds the rets of an entry's function and of what that tail-calls. The silent points of a return are not needed, so they
+// go to a builder of their own.
+func scanExits(entry sites.Anchor, r Request) (*exits, error) {
+	found := &exits{builder: newBuilder(entry, r), callees: []*image.Func{entry.Fn}, jumps: map[*image.Func]int{}}
+	for n := 0; n < len(found.callees); n++ {
+		if err := found.scan(found.callees[n]); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
 }
 
 // inlineDepth counts the inlined calls that an anchor lies in.
@@ -134,12 +168,9 @@ func inlineDepth(a sites.Anchor) (depth int64) {
 
 // addEnds adds the points at which the frame of the function is left, by a ret of its own or after tail calls.
 func (x *extent) addEnds(others []*image.Image) error {
-	// The silent points of a return are not needed, so they go to a builder of their own.
-	found := &exits{builder: newBuilder(x.Anchor, x.Request), callees: []*image.Func{x.Fn}, jumps: map[*image.Func]int{}}
-	for n := 0; n < len(found.callees); n++ {
-		if err := found.scan(found.callees[n]); err != nil {
-			return err
-		}
+	found, err := scanExits(x.Anchor, x.Request)
+	if err != nil {
+		return err
 	}
 	if found.unknown != "" {
 		if err := found.exitAtReturnAddresses(others); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"probescript/internal/addr"
 	"probescript/internal/arch"
 	"probescript/internal/bound"
 	"probescript/internal/plan"
@@ -58,7 +59,7 @@ func (f *Finder) landingAt(load disasm.StackLoad) (Anchor, bool) {
 	}
 	cfa, hasRule := img.CFARule(load.At)
 	departures := img.Text.Departures(load, hasRule && cfa.Reg == img.CPU.FP)
-	if len(departures) == 0 || hasRule && isEpilogue(img.CPU, load, cfa) {
+	if len(departures) == 0 || hasRule && (isEpilogue(img.CPU, load, cfa) || restoresOwn(img, load)) {
 		return Anchor{}, false
 	}
 	fn := img.FuncAt(load.At)
@@ -84,6 +85,16 @@ func (f *Finder) landingAt(load disasm.StackLoad) (Anchor, bool) {
 		Position: scope.Position{Fn: fn, At: load.At, Scope: fn.DIE}, Func: fn.Name(fn.DIE), Rank: RankInstruction,
 		Landing: plan.Plus(load.Value, departures[first].Popped), Why: "it loads the stack pointer, for a jump to another frame",
 	}, true
+}
+
+// restoresOwn reports whether a load ends a block, as gcc's does for one that might have had an array of variable length.
+func restoresOwn(img *image.Image, load disasm.StackLoad) bool {
+	fde, err := img.Debug.Frames().FDEAt(load.At)
+	if err != nil {
+		return false
+	}
+	g, err := img.Text.Graph(fde.Range.Low, []addr.Range{fde.Range})
+	return err == nil && g.RestoresOwn(load)
 }
 
 // isEpilogue reports whether a load is from the register that the function's own frame is based on, as in assembly that aligns its
