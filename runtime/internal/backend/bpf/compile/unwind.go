@@ -10,8 +10,8 @@ import (
 	"probescript/internal/plan"
 )
 
-// A stack is unwound with the rules that unwind_table.go finds and unwind_recent.go keeps, into a chain as plan.MaxChain describes it. At the least doubt
-// the code gives up, and the stack is copied.
+// A stack is unwound with the rules that unwind_table.go finds and unwind_recent.go keeps, into a chain as plan.MaxChain
+// describes it. At the least doubt the code gives up, and the stack is copied.
 
 const (
 	// stackWindow is how much of the stack is read at a time.
@@ -38,7 +38,7 @@ const (
 	unwindFile          // the fingerprint of the file at unwindPC
 	unwindOffset        // the position in it of the byte before unwindPC
 	unwindPlace         // a hash of those two
-	unwindHash          // a hash of the places so far
+	unwindHash          // a hash of the chain so far, and of its places
 	unwindLow           // the row that a search has come to
 	unwindLeft          // and how many are left from that on
 	unwindKey           // a key for a map
@@ -247,7 +247,8 @@ func (c *compiler) appendCaller(failed label) {
 	c.ifImm(asm.JGT, asm.R1, int32(c.pool.ValueSize()-8), failed)
 	c.emit(asm.Mov.Reg(asm.R2, scratch), asm.Add.Reg(asm.R2, asm.R1), asm.StoreMem(asm.R2, 0, asm.R0, asm.DWord))
 	c.emit(asm.Add.Imm(asm.R1, 8), c.putUnwinding(unwindNext, asm.R1))
-	c.emit(c.getUnwinding(asm.R0, unwindHash), c.getUnwinding(asm.R1, unwindPlace))
+	// Chains with one hash are named from one's addresses and another's time, so both the address and the file must count.
+	c.emit(c.getUnwinding(asm.R1, unwindPlace), asm.Add.Reg(asm.R1, asm.R0), c.getUnwinding(asm.R0, unwindHash))
 	c.mix()
 	c.emit(c.putUnwinding(unwindHash, asm.R0))
 }

@@ -39,8 +39,10 @@ type Unwinding struct {
 
 // The rows of all tables are numbered in one series, and stored in chunks.
 const (
-	// ChunkRows is the number of rows in a chunk, and MaxRows that in all of them.
-	ChunkRows, MaxRows = 128, 1 << 22
+	// ChunkRows is the number of rows in a chunk.
+	ChunkRows = 128
+	// MaxRows is that in all of them.
+	MaxRows = 1 << 22
 	// MaxFiles bounds the files that are asked for.
 	MaxFiles = 1 << 14
 
