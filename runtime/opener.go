@@ -103,7 +103,8 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 	}
 	if unwinder, ok := opened.(backend.Unwinder); ok {
 		// A trace of everyone has no tracker yet. It gets one before a stack is captured.
-		unwinder.FindFilesWith(func(pid int, at addr.Runtime, time uint64) string { return o.scope.tracker.PathAt(pid, at, time) })
+		find := func(pid int, at addr.Runtime, time uint64) (path, name string) { return o.scope.tracker.PathAt(pid, at, time) }
+		unwinder.AllowUnwinding(find, o.likelyInStacks(probes))
 	}
 	o.backend.adopt(d, opened, text)
 	o.sweeper.Go(cleanup.Sweep)
@@ -111,6 +112,26 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 		o.keepUp()
 	}
 	return nil
+}
+
+// likelyInStacks returns the paths of the programs that were running before the trace, and then those of their libraries, if
+// a probe captures stacks.
+func (o *opener) likelyInStacks(probes []*Probe) []string {
+	if !slices.ContainsFunc(probes, (*Probe).copiesStacks) {
+		return nil
+	}
+	var programs, libraries []string
+	for _, pid := range o.scope.joined {
+		program, mapped := o.scope.tracker.Files(pid)
+		for _, f := range mapped {
+			if f == program {
+				programs = append(programs, f.Path())
+			} else {
+				libraries = append(libraries, f.Path())
+			}
+		}
+	}
+	return append(programs, libraries...)
 }
 
 func (o *opener) newTextGuard() *textguard.Guard {

@@ -7,7 +7,10 @@ import "probescript/internal/addr"
 //
 // A chain ends at a rule with FrameEnds, at MaxChain, or where the next return address lies past the capture's Max bytes of the
 // stack. So it has the frames that a copy would have given.
-const MaxChain, ChainAddressBits = 1024, 48
+const MaxChain = 1024
+
+// ChainAddressBits is the width of a return address in a chain.
+const ChainAddressBits = 48
 
 // FrameRule leads from a frame to its caller's, by the stack pointer and the frame pointer alone. The zero rule says that it
 // takes more than that, or is not known.
@@ -57,8 +60,8 @@ type UnwindRow struct {
 	Rule  FrameRule
 }
 
-// TableReader returns the table of a program or a library. Any goroutine may call it.
-type TableReader func(path string) ([]UnwindRow, error)
+// TableReader returns the table of a program or a library, which errors call by a name. Any goroutine may call it.
+type TableReader func(path, name string) ([]UnwindRow, error)
 
 // MaxUnwindOffset is the last position in a file that a table can describe.
 const MaxUnwindOffset addr.Offset = 1<<31 - 1

@@ -73,11 +73,11 @@ func (s *step) flatten(c *arch.CPU, exact bool) (none plan.FrameRule) {
 }
 
 // ReadTable is a plan.TableReader. It opens the file for itself, so that it takes no lock and keeps nothing.
-func ReadTable(path string) (rows []plan.UnwindRow, err error) {
+func ReadTable(path, name string) (rows []plan.UnwindRow, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // the file may be cut short while it is mapped
 	failure := panics.Call(func() {
 		var file *elffile.File
-		if file, err = elffile.OpenAs(path, path); err == nil {
+		if file, err = elffile.OpenAs(path, name); err == nil {
 			defer file.Close()
 			rows, err = tableOf(file)
 		}
@@ -122,6 +122,8 @@ type tableBuilder struct {
 	// rows end with a zero rule, for the code after end.
 	rows []plan.UnwindRow
 	end  addr.Link
+	// needed is room for the rules that flatten looks at.
+	needed []cfi.Rule
 }
 
 func (t *tableBuilder) addGo(f pclntab.Func) {
@@ -143,11 +145,19 @@ func (t *tableBuilder) addNative(fde cfi.FDE) {
 	if fde.Range.Low < t.end {
 		return
 	}
-	rows, _ := fde.Rows() // past any damage there are none
-	for _, row := range rows {
+	c := t.file.CPU
+	for row := range fde.ValidRows() {
+		// To compile the rules of the other registers would take most of the time.
+		t.needed = t.needed[:0]
+		for _, r := range row.Rules {
+			if r.Reg == c.SP || r.Reg == c.FP || r.Reg == fde.ReturnAddress {
+				t.needed = append(t.needed, r)
+			}
+		}
+		row.Rules = t.needed
 		var s step
-		s.follow(t.file.CPU, row)
-		t.add(row.Range, s.flatten(t.file.CPU, false))
+		s.follow(c, row)
+		t.add(row.Range, s.flatten(c, false))
 	}
 }
 

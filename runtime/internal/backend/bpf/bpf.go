@@ -5,8 +5,8 @@
 // programs (program.go), links them to uprobes in the traced processes (attach.go, confine.go) or in all (link.go) or to
 // kprobes and tracepoints (inkernel.go,
 // syscalls.go), and reads the ring that they write (ring.go). layout.go and skim.go find the offsets in the
-// kernel's structs that programs need, tallies.go empties the maps in which handlers count, and sweep.go drops the
-// slots of processes that have ended.
+// kernel's structs that programs need, tallies.go empties the maps in which handlers count, unwind.go gives the kernel its
+// unwind tables, and sweep.go drops the slots of processes that have ended.
 //
 // Every breakpoint and program is held by a descriptor, so none outlives the process by long. Package cleanup takes down
 // the tracefs events, also if that is killed.
@@ -56,6 +56,8 @@ type tracer struct {
 	// control is set once a plan has a handler.
 	control *shared[compile.Control]
 	cells   []cells
+	// likely are the files whose unwind tables are made before any is asked for.
+	likely []string
 
 	points map[backend.PointID]attached
 	// lost and counted have the final counts of the points whose probes are gone.

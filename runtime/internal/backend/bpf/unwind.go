@@ -25,6 +25,8 @@ const (
 	maxAttempts = 8
 	// tick is more than the step of a file's ctime. A file that changed within the last one may change again, and keep it.
 	tick = 20 * time.Millisecond
+	// maxUnaskedRows is the number of rows past which a table is only made when a program asks for it.
+	maxUnaskedRows = compile.MaxRows / 8
 )
 
 // unwindTables gives the kernel the tables that programs ask for, on a goroutine of its own.
@@ -55,8 +57,10 @@ type tableRequest struct {
 	time uint64
 }
 
-// FindFilesWith implements backend.Unwinder.
-func (t *tracer) FindFilesWith(find backend.FileFinder) { t.ring.findFile = find }
+// AllowUnwinding implements backend.Unwinder.
+func (t *tracer) AllowUnwinding(find backend.FileFinder, likely []string) {
+	t.ring.findFile, t.likely = find, likely
+}
 
 // unwindingFor returns the compile.Env.Unwinding for a bundle. It is nil if that has no stack to unwind, or if this kernel cannot.
 func (t *tracer) unwindingFor(b bundle) *compile.Unwinding {
@@ -111,8 +115,25 @@ func (t *tracer) newUnwindTables(read plan.TableReader) (_ *unwindTables, err er
 	if u.identify, err = load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.Fingerprint(u.Files, u.identity)}); err != nil {
 		return nil, err
 	}
+	u.addUnasked(t.likely)
 	u.server.Go(u.serve)
 	return u, nil
+}
+
+// addUnasked makes the tables of the first few files. Otherwise a busy process would fill the ring with copies meanwhile.
+func (u *unwindTables) addUnasked(paths []string) {
+	tried := map[uint64]bool{}
+	for _, path := range paths {
+		if u.chunks*compile.ChunkRows >= maxUnaskedRows {
+			return
+		}
+		// What fails is tried again, and explained, if a program asks for it.
+		_ = u.add(path, path, func(fingerprint uint64) bool {
+			isNew := !tried[fingerprint]
+			tried[fingerprint] = true
+			return isNew
+		})
+	}
 }
 
 // take is given each notice in the ring. It does not block: there is at most one request for each entry of Asked.
@@ -139,18 +160,18 @@ var errOtherFile = errors.New("it has changed, or is not known")
 
 // answer gives the kernel a table, or lets programs ask again, or explains why there will be none.
 func (u *unwindTables) answer(r tableRequest) {
-	path := u.findFile(r.pid, r.At, r.time)
-	err := u.add(path, r.Fingerprint)
+	path, name := u.findFile(r.pid, r.At, r.time)
+	err := u.add(path, name, func(fingerprint uint64) bool { return fingerprint == r.Fingerprint })
 	if u.attempts[r.Fingerprint]++; errors.Is(err, errOtherFile) && u.attempts[r.Fingerprint] < maxAttempts {
 		err = u.Asked.Delete(r.Fingerprint)
 	}
 	if err != nil {
-		u.explain(fmt.Sprintf("stacks that lead through %s are copied at each hit: %v", cmp.Or(path, fmt.Sprint("the file at ", r.At)), err))
+		u.explain(fmt.Sprintf("stacks that lead through %s are copied at each hit: %v", cmp.Or(name, fmt.Sprint("the file at ", r.At)), err))
 	}
 }
 
-// add makes the table of a file, if that has the fingerprint from before it is read until after.
-func (u *unwindTables) add(path string, fingerprint uint64) error {
+// add makes the table of a file, if that has a wanted fingerprint from before it is read until after.
+func (u *unwindTables) add(path, name string, wanted func(fingerprint uint64) bool) error {
 	file, err := filewatch.Open(path)
 	if err != nil {
 		return errOtherFile
@@ -159,11 +180,12 @@ func (u *unwindTables) add(path string, fingerprint uint64) error {
 	if age := time.Since(filewatch.ChangeTime(file)); age.Abs() < tick {
 		time.Sleep(tick - age)
 	}
-	if !u.hasFingerprint(file, fingerprint) {
+	fingerprint, ok := u.fingerprint(file)
+	if !ok || !wanted(fingerprint) {
 		return errOtherFile
 	}
-	rows, err := u.read(fdpath.Of(file))
-	if !u.hasFingerprint(file, fingerprint) {
+	rows, err := u.read(fdpath.Of(file), name)
+	if after, ok := u.fingerprint(file); !ok || after != fingerprint {
 		return errOtherFile
 	}
 	if err != nil {
@@ -172,27 +194,27 @@ func (u *unwindTables) add(path string, fingerprint uint64) error {
 	return u.store(fingerprint, rows)
 }
 
-// hasFingerprint maps a file, and has the kernel look at that as a program would. On overlayfs stat gives other numbers.
-func (u *unwindTables) hasFingerprint(file *os.File, fingerprint uint64) bool {
+// fingerprint maps a file, and has the kernel look at that as a program would. On overlayfs stat gives other numbers.
+func (u *unwindTables) fingerprint(file *os.File) (uint64, bool) {
 	page, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {
-		return false
+		return 0, false
 	}
 	defer func() { _ = unix.Munmap(page) }()
 	for range 100 {
 		var result compile.FingerprintResult
 		if u.identity.Put(uint32(0), &result) != nil {
-			return false
+			return 0, false
 		}
 		if _, err := u.identify.Run(&ebpf.RunOptions{Context: uint64(uintptr(unsafe.Pointer(&page[0])))}); err != nil {
-			return false
+			return 0, false
 		}
 		if u.identity.Lookup(uint32(0), &result) == nil && result.Length != 0 {
-			return result.Fingerprint == fingerprint
+			return result.Fingerprint, true
 		}
 		time.Sleep(time.Millisecond) // another thread is changing the mappings
 	}
-	return false
+	return 0, false
 }
 
 func (u *unwindTables) store(fingerprint uint64, rows []plan.UnwindRow) error {
