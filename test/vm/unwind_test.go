@@ -3,24 +3,32 @@
 package vm
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"probescript/test/fixture"
 	"probescript/tools/guest"
 )
 
-// unwindingInKernel compares the stacks that BPF unwinds with those from a copy. A guest has no Python.
+// unwindingInKernel compares the stacks that BPF unwinds with those from a copy.
 func unwindingInKernel(t *testing.T, b *batch) {
 	t.Run("unwind", func(t *testing.T) {
 		dir, arch := t.TempDir(), "GOARCH="+b.Kernel.Arch()
 		fixture.Must(t, os.CopyFS(dir, os.DirFS("../../runtime/testdata/unwind")))
-		fixture.Sh(t, dir, arch+" CXX="+strings.TrimSuffix(b.compiler(), "cc")+"++ sh build.sh")
+		fixture.Sh(t, dir, fmt.Sprintf("%s CC=%s CXX=%s++ sh build.sh", arch, b.compiler(), strings.TrimSuffix(b.compiler(), "cc")))
 		fixture.Sh(t, "../../runtime", arch+" CGO_ENABLED=0 go test -c -o '"+dir+"/runtime.test'")
-		got := b.run(t, guest.Job{Script: b.ship(dir) + `./runtime.test -test.v -test.run '^TestTheKernelUnwindsAsFromACopy$/^(c..|go)$' -unwind.built "$PWD"`})[0]
-		if got.Status != 0 || strings.Count(got.Stdout, "--- PASS") != 3 {
-			t.Errorf("status %d\n%s%s", got.Status, got.Stdout, got.Stderr)
+		trials := []string{"c..", "go", "odd"}
+		if full {
+			trials = append(trials, "remapping", "instructions", "running")
+		}
+		script := fmt.Sprintf(`./runtime.test -test.v -test.run '^TestTheKernelUnwindsAsFromACopy$/^(%s)$' -unwind.built "$PWD"`, strings.Join(trials, "|"))
+		got := b.run(t, guest.Job{Script: b.ship(dir) + script, Limit: 10 * time.Minute})[0]
+		t.Log(got.Stdout, got.Stderr)
+		if passed := strings.Count(got.Stdout, "--- PASS"); got.Status != 0 || passed != 1+len(trials) {
+			t.Errorf("status %d, and %d tests passed", got.Status, passed)
 		}
 	})
 }

@@ -1,4 +1,4 @@
-// Calls leaf 200 times, by paths that its argument seeds.
+// Calls leaf as often as its second argument says, by paths that its first seeds.
 package main
 
 import (
@@ -58,7 +58,8 @@ func descend(depth int) {
 func main() {
 	seed, _ := strconv.Atoi(os.Args[1])
 	dice = rand.New(rand.NewSource(int64(seed)))
-	for range 200 {
+	calls, _ := strconv.Atoi(os.Args[2])
+	for range calls {
 		descend(dice.Intn(16))
 	}
 }

@@ -1,5 +1,5 @@
 // Its two builds have their call at the same address, in frames of different sizes.
-extern "C" void plugin(void (*next)(int), int depth) {
+void plugin(void (*next)(int), int depth) {
 	volatile char pad[PAD];
 	pad[0] = 1;
 	next(depth);

@@ -1,0 +1,3 @@
+volatile int leaves;
+
+void leaf(int n) { leaves += n; }
