@@ -6,13 +6,12 @@ import (
 
 	"probescript/internal/plan"
 	"probescript/lua/internal/offload"
-	"probescript/lua/internal/vm"
 )
 
 // lentTables is the state of the tables whose items are in the kernel. They are lent once, when the first probes are placed,
 // and only the event loop runs Lua until they have come back.
 type lentTables struct {
-	vm     *vm.VM
+	values *converter
 	phase  *phase
 	timers *timers
 	// interactive says that a line of the REPL may use any table at any time.
@@ -101,7 +100,7 @@ func (o *offloadPolicy) recallTables(why string) {
 // restoreTables implements plan.Store.Restore.
 func (o *offloadPolicy) restoreTables(entries []plan.Entry) {
 	t := &o.tables
-	t.store.Fill(t.vm, entries)
+	t.store.Fill(t.values.vm, entries, t.values.toLua)
 	t.store, t.returned = nil, true
 	if t.phase.ended() {
 		return

@@ -136,7 +136,7 @@ func (s *session) makeParts(files *resolver.Resolver, hooks *plan.Offloader[runt
 	s.bounds.startTicker()
 	s.aggs = aggregations{phase: &s.phase, values: &s.values, outputs: &s.outputs, callbacks: &s.callbacks, bounds: &s.bounds}
 	s.offload = offloadPolicy{hooks: hooks, probes: &s.probes, out: s.out, explains: config.Explain}
-	s.offload.tables = lentTables{vm: s.vm, phase: &s.phase, timers: &s.timers, interactive: config.Interactive}
+	s.offload.tables = lentTables{values: &s.values, phase: &s.phase, timers: &s.timers, interactive: config.Interactive}
 	s.summary = summary{phase: &s.phase, trace: s.trace, probes: &s.probes, out: s.out, pids: config.PIDs, quiet: config.Quiet}
 }
 

@@ -27,6 +27,7 @@ type collector struct {
 	table   *table
 	queue   *queue.Queue
 	backend *lockedBackend
+	stacks  keptStacks
 
 	// alarm is set once a point has a handler, and updates once a handler does more than drop hits.
 	alarm   *time.Timer
@@ -67,6 +68,7 @@ func (c *collector) gather() error {
 		c.synced, c.collected = began, perf.Now()
 		err = errors.Join(err, t.Collect(func(hits backend.Tallied) { c.waiting = append(c.waiting, hits) }))
 	})
+	c.stacks.name()
 	slices.SortStableFunc(c.waiting, func(a, b backend.Tallied) int { return cmp.Compare(a.First, b.First) })
 	return err
 }

@@ -56,6 +56,7 @@ func (o *offloader) addHandler(pt *point, compiled *placing) {
 	if compiled.Store != nil {
 		with.Handler = &plan.Share{Store: compiled.Store, Then: with.Handler}
 		o.store, compiled.Probe.hasStore = compiled.Store, true
+		o.collector.stacks.store = compiled.Store
 	}
 	pt.Plan, pt.tallies = &with, plan.Tallies(with.Handler)
 	o.collector.expect(pt.tallies)
@@ -85,6 +86,7 @@ func (o *offloader) recallStore() bool {
 	if err != nil {
 		o.table.mayMiss("the effects of some events may be missing: " + err.Error())
 	}
+	o.collector.stacks.close()
 	store.Restore(entries)
 	return true
 }

@@ -19,92 +19,145 @@ allocates on its own account, such as the buffer of stdout.
 local all = #arg == 1 and arg[1] == "--all" and table.remove(arg, 1)
 check_args(usage, #arg == 0)
 
-local heaps = {} -- by process: the sizes and the stacks of its live blocks, each by address
-local moving = {} -- by thread: the block that it has passed to realloc
-local leaks = {} -- by stack: what ended processes left
-local calls, unread = 0, 0
+-- Under bpf all the handlers run in the kernel, which keeps these tables until the end.
+local sizes, stacks = {}, {} -- by process, and then by address: its live blocks
+local ended_sizes, ended_stacks = {}, {} -- the same for each process that has ended, in turn
+local moving_size, moving_stack = {}, {} -- by thread: the block that it has passed to realloc
+local delegating = {} -- by thread: it is in a function that may leave its work to malloc
+local counts, BLOCKS, ENDED, SUMMED, UNREAD = {}, 1, 2, 3, 4
+local leaks = {} -- by stack: what the processes that have been summed left
 
--- The handlers pass on an event's fields and never the event, so its copy of the stack needs no memory of its own.
--- Where one of the functions works through another, the outer returns last, and its block replaces the inner's.
+local function count(what, change)
+  local n = (counts[what] or 0) + change
+  counts[what] = n
+  return n
+end
+
 local function allocated(pid, address, size, stack)
-  calls = calls + 1
-  if address and address ~= 0 then
-    local heap = heaps[pid]
-    if not heap then
-      heap = { sizes = {}, stacks = {} }
-      heaps[pid] = heap
-    end
-    heap.sizes[address], heap.stacks[address] = size, stack
+  if not sizes[pid] then
+    sizes[pid], stacks[pid] = {}, {}
   end
+  if not sizes[pid][address] then
+    count(BLOCKS, 1)
+  end
+  sizes[pid][address], stacks[pid][address] = size, stack
 end
 
 local function take(pid, address)
-  local heap = heaps[pid]
-  local size = heap and heap.sizes[address]
+  local size = address and sizes[pid] and sizes[pid][address]
   if size then
-    local stack = heap.stacks[address]
-    heap.sizes[address], heap.stacks[address] = nil, nil
+    local stack = stacks[pid][address]
+    sizes[pid][address], stacks[pid][address] = nil, nil
+    count(BLOCKS, -1)
     return size, stack
   end
 end
 
-local function ended(pid)
-  local heap = heaps[pid]
-  for address, stack in pairs(heap and heap.stacks or {}) do
+local function sum_up(heap_sizes, heap_stacks)
+  for address, stack in pairs(heap_stacks) do
     local leak = leaks[stack] or { stack = stack, bytes = 0, blocks = 0 }
-    leaks[stack], leak.bytes, leak.blocks = leak, leak.bytes + heap.sizes[address], leak.blocks + 1
+    leaks[stack], leak.bytes, leak.blocks = leak, leak.bytes + heap_sizes[address], leak.blocks + 1
   end
-  heaps[pid] = nil
 end
 
--- Nothing is thrown through these functions, so the kernel's return probe is safe. It is cheaper, too.
+local function sum_up_ended()
+  for n = (counts[SUMMED] or 0) + 1, counts[ENDED] or 0 do
+    sum_up(ended_sizes[n], ended_stacks[n])
+    ended_sizes[n], ended_stacks[n], counts[SUMMED] = nil, nil, n
+  end
+end
+
+-- Nothing is thrown through these functions, so the kernel's return probe is safe. It is cheaper, too. But it hides
+-- the caller from a function that one of them calls, so the block is left to the outer.
 -- A cast to a pointer reads a word of either width, and needs no debug information.
 local placed = {}
-local function returns(name, exprs, handler)
+local function follow(name, exprs, returned)
   local result = name == "posix_memalign" and "$retval:s32" or "retval=(void *)$retval"
-  local sites = resolve("libc:" .. name .. "%return", { result, "$stack", unpack(exprs) }, { uretprobe = true })
-  if not placed[sites[1].address] then -- aligned_alloc may be an alias of memalign
-    placed[sites[1].address] = on_event(attach(sites), handler)
+  local sites = resolve("libc:" .. name .. "%return", { result, unpack(exprs) }, { uretprobe = true })
+  if placed[sites[1].address] then -- aligned_alloc may be an alias of memalign
+    return
+  end
+  placed[sites[1].address] = true
+  local calling = {} -- by thread: the stack of its call
+  local delegates = name ~= "malloc"
+  on_event(attach(sites), function(e)
+    local stack = calling[e.tid]
+    if stack then
+      calling[e.tid] = nil
+      returned(e, stack)
+    end
+    if delegates then
+      delegating[e.tid] = nil
+    end
+  end)
+  probe("libc:" .. name, { "$stack" }, function(e)
+    if delegates then
+      calling[e.tid], delegating[e.tid] = e.stack, true
+    elseif delegating[e.tid] then
+      delegating[e.tid] = nil
+    else
+      calling[e.tid] = e.stack
+    end
+  end)
+end
+
+local function sized(e, stack)
+  if e.retval ~= 0 then
+    allocated(e.pid, e.retval, e.size, stack)
   end
 end
 
-local function sized(e) allocated(e.pid, e.retval, e.size, e.stack) end
-
-returns("malloc", { "size=(void *)$arg1" }, sized)
-returns("valloc", { "size=(void *)$arg1" }, sized)
-returns("pvalloc", { "size=(void *)$arg1" }, sized)
-returns("memalign", { "size=(void *)$arg2" }, sized)
-returns("aligned_alloc", { "size=(void *)$arg2" }, sized)
-returns("calloc", { "items=(void *)$arg1", "size=(void *)$arg2" }, function(e)
-  allocated(e.pid, e.retval, e.items * e.size, e.stack)
+follow("malloc", { "size=(void *)$arg1" }, sized)
+follow("valloc", { "size=(void *)$arg1" }, sized)
+follow("pvalloc", { "size=(void *)$arg1" }, sized)
+follow("memalign", { "size=(void *)$arg2" }, sized)
+follow("aligned_alloc", { "size=(void *)$arg2" }, sized)
+follow("calloc", { "items=(void *)$arg1", "size=(void *)$arg2" }, function(e, stack)
+  if e.retval ~= 0 then
+    allocated(e.pid, e.retval, e.items * e.size, stack)
+  end
 end)
-returns("posix_memalign", { "address=$exit(*(void **)$arg1)", "size=(void *)$arg3" }, function(e)
-  unread = unread + (e.retval == 0 and not e.address and 1 or 0)
-  allocated(e.pid, e.retval == 0 and e.address, e.size, e.stack)
+follow("posix_memalign", { "address=$exit(*(void **)$arg1)", "size=(void *)$arg3" }, function(e, stack)
+  if e.retval == 0 and not e.address then
+    count(UNREAD, 1)
+  elseif e.retval == 0 and e.address ~= 0 then
+    allocated(e.pid, e.address, e.size, stack)
+  end
 end)
 
 -- --under and --sample choose among the allocations. A block may be freed anywhere.
 local always = { under = false, sample = 1 }
 
--- Another thread may be given the old address before realloc returns. reallocarray ends in realloc.
-probe("libc:realloc", { "address=(void *)$arg1" }, function(e) moving[e.tid] = { take(e.pid, e.address) } end, always)
-returns("realloc", { "address=(void *)$arg1", "size=(void *)$arg2" }, function(e)
-  local block = moving[e.tid]
-  moving[e.tid] = nil
-  if block and block[1] and e.retval == 0 and e.size ~= 0 then
-    allocated(e.pid, e.address, block[1], block[2]) -- it failed, so the old block stays
+-- A block is forgotten as its call begins, since another thread may be given the address before that returns.
+-- reallocarray ends in realloc.
+probe("libc:free", { "address=(void *)$arg1" }, function(e) take(e.pid, e.address) end, always)
+probe("libc:realloc", { "address=(void *)$arg1" }, function(e)
+  moving_size[e.tid], moving_stack[e.tid] = take(e.pid, e.address)
+end, always)
+follow("realloc", { "address=(void *)$arg1", "size=(void *)$arg2" }, function(e, stack)
+  if e.retval ~= 0 then
+    allocated(e.pid, e.retval, e.size, stack)
+  elseif e.size ~= 0 and moving_size[e.tid] then -- it failed, so the old block stays
+    allocated(e.pid, e.address, moving_size[e.tid], moving_stack[e.tid])
   end
-  allocated(e.pid, e.retval, e.size, e.stack)
+  moving_size[e.tid], moving_stack[e.tid] = nil, nil
 end)
 
-probe("libc:free", { "address=(void *)$arg1" }, function(e) take(e.pid, e.address) end, always)
-
-probe("libc:_exit", {}, function(e) ended(e.pid) end, always)
+-- To sum takes a loop, and so takes the tables out of the kernel. That waits until they are about to fill it.
+probe("libc:_exit", {}, function(e)
+  if sizes[e.pid] then
+    local n = count(ENDED, 1)
+    ended_sizes[n], ended_stacks[n], sizes[e.pid], stacks[e.pid] = sizes[e.pid], stacks[e.pid], nil, nil
+    if counts[BLOCKS] > 500000 then
+      sum_up_ended()
+    end
+  end
+end, always)
 
 -- An exec discards the heap. From glibc 2.32 a function marks the new program before any constructor runs.
 local function begun(e)
   if e.first ~= 0 then
-    heaps[e.pid] = nil
+    sizes[e.pid], stacks[e.pid] = nil, nil
   end
 end
 if not pcall(probe, "libc:__libc_early_init", { "first=$arg1:u8" }, begun, always) then
@@ -153,8 +206,9 @@ local function amount(leak) return plural(leak.bytes, "byte") .. " in " .. plura
 local watching = probes()
 
 on_exit(function()
-  for pid in pairs(heaps) do
-    ended(pid)
+  sum_up_ended()
+  for pid in pairs(sizes) do
+    sum_up(sizes[pid], stacks[pid])
   end
   local shown, total, own = {}, { bytes = 0, blocks = 0 }, { bytes = 0, blocks = 0 }
   for stack, leak in pairs(leaks) do
@@ -187,9 +241,9 @@ on_exit(function()
     print("unsure: a handler was stopped, so blocks may be missing or wrongly listed")
   elseif missed then
     printf("unsure: %s, so blocks may be missing or wrongly listed\n", escape(missed))
-  elseif unread > 0 then
-    printf("unsure: %d results of posix_memalign could not be read; use --backend bpf\n", unread)
-  elseif calls == 0 then
+  elseif counts[UNREAD] then
+    printf("unsure: %d results of posix_memalign could not be read; use --backend bpf\n", counts[UNREAD])
+  elseif not counts[BLOCKS] then
     print("unsure: the C library's malloc was never called; a static program or another allocator is not seen")
   end
 end)

@@ -38,8 +38,8 @@ func TestLeaks(t *testing.T) {
 		b.spares(out)
 		b.is(blamed(out.stdout, "heap.c"), want)
 		b.has(out.stdout, fmt.Sprintf("not freed: %d bytes in 16 blocks", total))
-		if strings.Contains(out.stdout, "unsure") {
-			b.Errorf("the answer is unsure:\n%s", out.stdout)
+		if strings.Contains(out.stdout, "unsure") || strings.Contains(out.stderr, "in Lua") {
+			b.Errorf("the answer is unsure, or a handler left the kernel:\n%s%s", out.stdout, out.stderr)
 		}
 	}
 	b := newBench(t, buildHeap)
@@ -47,7 +47,16 @@ func TestLeaks(t *testing.T) {
 	check(b, b.run(withoutDebugFiles+"probescript leaks --explain -- ./heap"))
 	b = newBench(t, "i686-linux-gnu-"+buildHeap)
 	check(b, b.run("probescript leaks --explain -- ./heap"))
+	check(b, b.run("probescript leaks --no-offload -- ./heap"))
 	b.has(b.run("probescript leaks --all -- ./heap").stdout, "...puts ...\ntidy at ...")
+}
+
+// With one arena and no cache for each thread, an address that one thread frees goes straight to another.
+func TestLeaksAmongThreads(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "gcc -g -w -fno-builtin -o handed handed.c")
+	out := b.run("probescript leaks -- env GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1 ./handed 4 5000")
+	b.is(blamed(out.stdout, "handed.c"), "6600 bytes in 200 blocks keep")
 }
 
 func TestLeaksInCPlusPlus(t *testing.T) {
@@ -61,7 +70,7 @@ func TestLeaksInCPlusPlus(t *testing.T) {
 func TestLeaksSaysWhenItIsUnsure(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, buildHeap+" && gcc -static -o static shop.c")
-	out := b.join("probescript leaks --buffer 1M -p $PID", "./heap 2000", syscall.SIGSTOP, syscall.SIGCONT)
+	out := b.join("probescript leaks --no-offload --buffer 1M -p $PID", "./heap 2000", syscall.SIGSTOP, syscall.SIGCONT)
 	b.has(out.stdout, "unsure: ... events were lost, ...")
 	b.has(b.run("probescript leaks -- ./static").stdout, "unsure: the C library's malloc was never called...")
 	b.has(b.run("probescript leaks --backend tracefs -- ./heap").stdout, "unsure: 2 results of posix_memalign ...")
@@ -75,7 +84,7 @@ func TestLeaksForgetsFreedBlocks(t *testing.T) {
 	const weigh = `on_exit(function() collectgarbage() printf("%d\n", math.floor(collectgarbage("count"))) end) `
 	b.must(os.WriteFile(filepath.Join(b.dir, "weighed.lua"), append([]byte(weigh), source...), 0o600))
 	kilobytes := func(rounds string) int {
-		first, rest, _ := strings.Cut(b.run("probescript weighed.lua -- ./heap "+rounds).stdout, "\n")
+		first, rest, _ := strings.Cut(b.run("probescript weighed.lua --no-offload -- ./heap "+rounds).stdout, "\n")
 		if rest != "not freed: 0 bytes in 0 blocks\n" {
 			t.Errorf("each block is freed, and the answer is:\n%s", rest)
 		}

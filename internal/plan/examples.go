@@ -47,12 +47,13 @@ func ExampleHandler(pointer Reg, e Expr) Step {
 }
 
 // ExampleStoreHandler returns a handler with each kind of step that uses a store. Its key is the low byte of the word at pointer.
-// It adds that word to the key's item, or deletes the item if the word is negative, and tallies the hit under the earlier item. It
-// sends the hit if the word is 0.
+// It adds that word to the key's item, or deletes the item if the word is negative, and tallies the hit under the earlier item
+// and the number of its stack, whose record has that word. It sends the hit if the word is 0.
 func ExampleStoreHandler(pointer Reg, store *Store) Step {
-	const word, time, tag, earlier Var = 0, 1, 2, 3
+	const word, time, tag, earlier, stack Var = 0, 1, 2, 3, 4
 	key := []Expr{Const(0), Extract{word, 0, 8, false}}
-	leaf := func(put Put) Step { return &Tally{Key: []Expr{tag, earlier}, Puts: []Put{put}} }
+	leaf := func(put Put) Step { return &Tally{Key: []Expr{tag, earlier, stack}, Puts: []Put{put}} }
 	change := &Test{Binary{LtS, word, Const(0)}, leaf(Put{Key: key}), leaf(Put{key, Const(1), Binary{Add, earlier, word}})}
-	return &Share{store, &Let{word, Load{pointer, 8}, &Hold{Now{}, time, &Get{key, tag, &Test{word, change, &Send{}}}}}}
+	keep := &TakeStack{Fail(Unsupported), []Capture{{From: word}}, stack, &KeepStack{stack, change}}
+	return &Share{store, &Let{word, Load{pointer, 8}, &Hold{Now{}, time, &Get{key, tag, &Test{word, keep, &Send{}}}}}}
 }

@@ -14,7 +14,7 @@ func TestFormatKnowsEveryNode(t *testing.T) {
 		Extract{di, 4, 30, true}: "(%di>>4)", Select{di, Const(7), Const(8)}: "(%di ? 7 : 8)", NonNull{di}: "%di",
 		Saved{0, di}: "(saved at entry)", Cursor(0): "(each item)", Find{exampleLoop(di), Cursor(0)}: "(found by a search)",
 
-		Now{}: "?", Fail(Null): "?", Var(0): "?", FactTID: "?", Try{Fail(Null), di}: "?",
+		Now{}: "?", Fail(Null): "?", Var(0): "?", FactTID: "?", Try{Fail(Null), di}: "?", StackKey{PC: di}: "?",
 	}
 	for _, e := range Examples(di) {
 		if got := Format(e, arch.AMD64, 0); got != want[e] {

@@ -73,6 +73,11 @@ func (in interpreter) sends(step Step) bool {
 				return true
 			}
 			step = s.Then
+		case *TakeStack:
+			step = s.Then
+		case *KeepStack:
+			in.vars[s.Taken], step = state.Store.Stacks, s.Then
+			state.Store.Stacks++
 		case *Send:
 			state.Recalled = s.Final
 			return true

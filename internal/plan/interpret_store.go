@@ -10,6 +10,8 @@ type StoreState struct {
 	Entries []Entry
 	// Latest is the latest time of a [Hold].
 	Latest uint64
+	// Stacks counts the numbers that a [KeepStack] has given. No two hits share one.
+	Stacks uint64
 	// Room, unless it is 0, bounds the Entries.
 	Room int
 }

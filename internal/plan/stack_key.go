@@ -7,9 +7,9 @@ import (
 	"probescript/internal/value"
 )
 
-// StackKey is a word that stands for the chain of a Stack capture with this Max and Innermost, in this process. It can only be
-// a whole word of the Key of a [Tally], whose hits then come with their Stack, and the plan must have that capture. It sends the
-// hit where the capture would be a copy, as it always is in the interpreter.
+// StackKey is a word that stands for the chain of a Stack capture with this Max and Innermost, in this process. The plan must have
+// that capture. It is Unsupported where the capture would be a copy, as it always is in the interpreter. It is for a [TakeStack],
+// or for a whole word of the Key of a [Tally], whose hits then come with their Stack.
 type StackKey struct {
 	// PC is the address of the innermost frame.
 	PC        Expr
@@ -31,6 +31,16 @@ func (t *Tally) IsByStack() bool {
 func (b *Backtrace) Key(p *Plan) (StackKey, bool) {
 	stack, pc := p.Captures[b.Copy.Capture], p.Captures[b.Registers[b.CPU.PC].Capture]
 	return StackKey{pc.From, stack.Max, stack.Innermost}, stack.Innermost != FrameRule{} && p.RecordSize() < MaxRecord
+}
+
+// CapturesIn returns a plan's captures, with a constant in place of each that the stack does not need.
+func (b *Backtrace) CapturesIn(p *Plan) []Capture {
+	needed := slices.Repeat([]Capture{{From: Const(0)}}, len(p.Captures))
+	needed[b.Copy.Capture] = p.Captures[b.Copy.Capture]
+	for _, register := range b.Registers {
+		needed[register.Capture] = p.Captures[register.Capture]
+	}
+	return needed
 }
 
 // Chain is what a StackKey stood for.

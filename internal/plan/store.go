@@ -1,5 +1,7 @@
 package plan
 
+import "probescript/internal/value"
+
 // Store is a map that the handlers of several points share. It holds the items of a script's tables while only steps
 // use them.
 //
@@ -8,9 +10,10 @@ package plan
 type Store struct {
 	// ByThread says that no two threads use one key, so that a [Hold] need not exclude other threads.
 	ByThread bool
-	// Ordered says that the entries must be given back in the order in which they were made. That of a key which was
-	// once deleted may come anywhere.
+	// Ordered says that the entries must be given back in the order in which they were made.
 	Ordered bool
+	// Stacks are those of [KeepStack], by their numbers. The trace enters each before a tally or an entry can bring its number.
+	Stacks []*value.Value
 	// Restore takes the entries once the store has been recalled, on the trace's goroutine.
 	Restore func([]Entry)
 }
@@ -21,7 +24,9 @@ const (
 	ShortKey = 2
 	LongKey  = 17
 	// MaxPuts bounds the Puts of one Tally.
-	MaxPuts = 8
+	MaxPuts = 12
+	// MaxEntries bounds the entries whose keys have one length, and MaxStacks the numbers of stacks.
+	MaxEntries, MaxStacks = 1 << 20, 1 << 20
 )
 
 // Item is what a store has under a key. Its Tag is 0 where there is no entry.
@@ -55,6 +60,23 @@ type (
 		Into Var
 		Then Step
 	}
+
+	// TakeStack prepares for a [KeepStack], in two variables. It may sleep, so it is best done before a [Hold].
+	TakeStack struct {
+		// Key is a [StackKey], or faults. Hits of a point with the same StackKey may share a number.
+		Key Expr
+		// Captures make the stack's record. They stand in for those of the plan, one for one.
+		Captures []Capture
+		Into     Var
+		Then     Step
+	}
+
+	// KeepStack puts a number for the hit's stack, from 0 up, in the first variable of a [TakeStack]. The back end hands the trace a
+	// record for each new number. If it has no room for that, the hit is sent.
+	KeepStack struct {
+		Taken Var
+		Then  Step
+	}
 )
 
 // Put sets an item, or deletes it if Tag is nil. Its expressions read no memory and cannot fault.
@@ -73,6 +95,19 @@ func (s *Hold) mapParts(expr func(Expr) Expr, next func(Step) Step) Step {
 
 func (s *Get) mapParts(expr func(Expr) Expr, next func(Step) Step) Step {
 	return &Get{mapEach(s.Key, expr), s.Into, next(s.Then)}
+}
+
+func (s *KeepStack) mapParts(_ func(Expr) Expr, next func(Step) Step) Step {
+	return &KeepStack{s.Taken, next(s.Then)}
+}
+
+func (s *TakeStack) mapParts(expr func(Expr) Expr, next func(Step) Step) Step {
+	mapped := &TakeStack{Key: expr(s.Key), Into: s.Into}
+	for _, c := range s.Captures {
+		mapped.Captures = append(mapped.Captures, c.Map(expr))
+	}
+	mapped.Then = next(s.Then)
+	return mapped
 }
 
 func (p Put) mapExprs(expr func(Expr) Expr) Put {

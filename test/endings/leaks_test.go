@@ -61,7 +61,7 @@ func TestLeaksStatesNoFactAfterALoss(t *testing.T) {
 	for _, backend := range kernelBackends {
 		t.Run(backend, func(t *testing.T) {
 			s := newStage(t, program)
-			tr, made := s.trace(fmt.Sprint("--buffer 64K --backend ", backend, " ", s.serve()), s.leaksWithAccount()), 0
+			tr, made := s.trace(fmt.Sprint("--no-offload --buffer 64K --backend ", backend, " ", s.serve()), s.leaksWithAccount()), 0
 			tr.stopped(func() {
 				for made < 5000 {
 					made += s.number(s.ask("churn", 1))

@@ -17,7 +17,7 @@ func (b *bench) rows() []row {
 		}
 	}
 	return slices.Concat(brief, b.tableRows(), b.stackRows(), b.calltreeRows(optimized), b.printRows(optimized), b.mapRows(), b.exampleRows(), b.sizeRows(),
-		b.largeRows())
+		b.leaksRows(), b.largeRows())
 }
 
 // sumRows add up the arguments of the later half of the calls.

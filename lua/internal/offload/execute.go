@@ -9,7 +9,7 @@ import (
 )
 
 // symbol is what a register holds: a known, an event, a field, a number, a quotient, a text, an enum, an adder,
-// a formatted, an allFormatted or a stored.
+// a formatted, an allFormatted, a stored, a compound or a newTable.
 type symbol any
 
 type (
@@ -83,7 +83,7 @@ func (f *frame) skipUnless(got bool, want int) {
 // refused says why the other instructions cannot run at a hit.
 var refused = map[int]string{
 	lua.OP_SETUPVAL: "it assigns a variable outside the handler", lua.OP_SETGLOBAL: "it assigns a global",
-	lua.OP_NEWTABLE: "it makes a table", lua.OP_CONCAT: "it joins strings",
+	lua.OP_SETLIST: "it makes a table", lua.OP_CONCAT: "it joins strings",
 	lua.OP_CLOSURE: "it makes a function", lua.OP_VARARG: "it uses ...",
 }
 
@@ -117,6 +117,8 @@ func (p *path) execute(f *frame, i compile.Instruction) {
 			return f.fn.Env.RawGetString(name), p.Assignments.FixedGlobal(f.fn, name)
 		})
 		r[a] = p.noteTable(v, named{name, p.Assignments.OnlyIndexedGlobal(name)})
+	case lua.OP_NEWTABLE:
+		r[a] = new(newTable)
 	case lua.OP_SETTABLE:
 		p.setItem(r[a], f.operand(i.B()), f.operand(i.C()))
 	case lua.OP_GETTABLE:
@@ -147,7 +149,7 @@ func (p *path) execute(f *frame, i compile.Instruction) {
 		copy(f.registers[a:], results)
 	case lua.OP_JMP:
 		if i.Jump() < 0 {
-			p.refuse("it has a loop")
+			p.loop()
 		}
 		f.pc += i.Jump()
 	case lua.OP_CLOSE:
@@ -155,8 +157,19 @@ func (p *path) execute(f *frame, i compile.Instruction) {
 		if why, ok := refused[op]; ok {
 			p.refuse("%s", why)
 		}
-		p.refuse("it has a loop")
+		p.loop()
 	}
+}
+
+// loop ends the path at one. A loop under a condition on the store is taken for a rare sweep, which can wait until it comes to
+// bring the tables back to Lua.
+func (p *path) loop() {
+	const why = "it has a loop"
+	if p.held == nil || p.made == p.testsBeforeHold {
+		p.refuse(why)
+	}
+	p.sweep = p.obstacle(why)
+	p.fail()
 }
 
 func (p *path) index(object, key symbol) symbol {
@@ -192,9 +205,9 @@ func (p *path) index(object, key symbol) symbol {
 			})
 			return adder{}
 		}
-		if table != nil {
-			return p.getItem(table, key)
-		}
+	}
+	if table, ok := p.tableOf(object); ok {
+		return p.getItem(table, key)
 	}
 	p.refuse("it looks in a table")
 	return nil
@@ -213,6 +226,9 @@ func (p *path) apply(callee symbol, args []symbol) []symbol {
 	if text, ok := p.format(p.Builtin(k.LValue), args); ok {
 		return []symbol{text}
 	}
+	if slices.Contains(p.iterators, k.LValue) {
+		p.loop()
+	}
 	if fn == nil || fn.IsG {
 		at := slices.IndexFunc(p.frame.fn.Proto.DbgCalls, func(c lua.DbgCall) bool { return c.Pc == p.frame.pc-1 })
 		p.refuse("it calls %s", p.frame.fn.Proto.DbgCalls[at].Name)
@@ -221,7 +237,7 @@ func (p *path) apply(callee symbol, args []symbol) []symbol {
 }
 
 func (p *path) isTrue(v symbol) bool {
-	if s, ok := v.(stored); ok {
+	if s, ok := p.itemOf(v).(stored); ok {
 		return p.isStoredTrue(s)
 	}
 	switch v := p.read(v).(type) {
@@ -244,6 +260,8 @@ func kind(v symbol) lua.LValueType {
 		return lua.LTString
 	case adder:
 		return lua.LTFunction
+	case compound:
+		return lua.LTTable
 	}
 	return lua.LTUserData
 }
@@ -263,6 +281,8 @@ func (p *path) equal(x, y symbol) bool {
 		p.isTrue(x) // which makes sure that a long string is not nil
 		p.isTrue(y)
 		return false
+	case isCompound(x) || isCompound(y):
+		p.send(true)
 	case kind(x) == lua.LTTable || kind(x) == lua.LTUserData || kind(x) == lua.LTFunction:
 		p.refuse("it compares two values of the type %s", kind(x))
 	case aKnown && bKnown:
@@ -290,6 +310,9 @@ func (p *path) plain(v symbol) symbol {
 	v = p.read(v)
 	if e, isEnum := v.(enum); isEnum {
 		p.refuse("e.%s is an enum, which can only be a key, or be compared with a constant by == or ~=", e.name)
+	}
+	if isCompound(v) {
+		p.send(true)
 	}
 	if k := kind(v); k == lua.LTTable || k == lua.LTUserData {
 		p.refuse("it computes with a %s", k)

@@ -61,7 +61,7 @@ func (p *path) field(name string) symbol {
 
 // read turns a field into its value. The path forks if the field may be nil, or is a boolean.
 func (p *path) read(v symbol) symbol {
-	switch v := v.(type) {
+	switch v := p.itemOf(v).(type) {
 	case stored:
 		return p.readStored(v)
 	case formatted, allFormatted:

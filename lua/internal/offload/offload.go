@@ -3,7 +3,8 @@
 // It executes the handler's bytecode symbolically (execute.go), once for each path through it (path.go). field.go reads
 // the event's fields, and number.go and text.go compute with them. library.go has the few pure functions that a handler
 // may call, and formatted.go has hex and texts. tally.go turns the calls of add on one path into one plan.Tally.
-// table.go reads and writes the items of tables, and store.go decides which tables can be kept at the hit.
+// table.go reads and writes the items of tables, which may be stacks (stack.go) or new tables (nested.go). store.go decides
+// which tables can be kept at the hit, and fill.go brings their items back.
 //
 // The kernel computes only what is sure to equal Lua's result. Where a product could exceed 64 bits, a string is long,
 // or Lua would raise an error, the steps test for that and send the hit to Lua. reach.go finds what the handlers that
@@ -38,12 +39,15 @@ type Compiler struct {
 	functions map[*lua.LFunction]function
 	// strings is the metatable of all strings, whose methods any code may call.
 	strings lua.LValue
+	// iterators are pairs and ipairs.
+	iterators []lua.LValue
 }
 
 // New returns a Compiler. No script may have run in L yet.
 func New(L *lua.LState, host Host) *Compiler {
 	c := &Compiler{Host: host, libraries: map[*lua.LTable]string{}, functions: map[*lua.LFunction]function{}}
 	c.strings = L.GetMetatable(lua.LString(""))
+	c.iterators = []lua.LValue{L.GetGlobal("pairs"), L.GetGlobal("ipairs")}
 	for name, members := range library() {
 		table := L.GetGlobal(name).(*lua.LTable)
 		c.libraries[table] = name
@@ -85,6 +89,14 @@ type Result struct {
 	otherKeys, ordered bool
 	// timed says that the steps read e.time.
 	timed bool
+	// underHold are made after the plan.Hold.
+	underHold reads
+}
+
+// reads are what some steps take from the traced process.
+type reads struct {
+	captures []plan.Capture
+	stack    *plan.Backtrace
 }
 
 // Holds reports whether the variables that the steps took for constants still are.
@@ -106,8 +118,8 @@ func (c *Compiler) compile(job Job, store *Store) Result {
 		return Result{Obstacle: place(job.Handler.Proto, -1) + " one return may end several calls, by tail calls that lead back into the function"}
 	}
 	whole := c.explore(job, mode{store: store, whole: true})
-	if whole.timed && len(whole.tables) > 0 {
-		whole = c.explore(job, mode{store: store, whole: true, timesInStore: true})
+	if len(whole.tables) > 0 {
+		whole = c.explore(job, mode{store: store, whole: true, timesInStore: whole.timed, beforeHold: whole.underHold})
 	}
 	if whole.Obstacle == "" {
 		return whole
@@ -127,6 +139,8 @@ type mode struct {
 	whole bool
 	// timesInStore takes e.time from the plan.Hold.
 	timesInStore bool
+	// beforeHold are made before the plan.Hold, whether or not the path will need them.
+	beforeHold reads
 }
 
 // explore follows each path through the handler.
@@ -147,6 +161,9 @@ func (c *Compiler) explore(job Job, m mode) Result {
 	}
 	for _, send := range t.unconstrained {
 		send.Final = m.whole && t.fails
+	}
+	if t.sweep != "" && !slices.ContainsFunc(plan.Tallies(t.Steps), func(leaf *plan.Tally) bool { return leaf.Merge != nil }) {
+		return Result{Obstacle: t.sweep}
 	}
 	if prune(&t.Steps) {
 		return Result{Obstacle: place(job.Handler.Proto, -1) + " the handler fails for every event"}
@@ -175,6 +192,12 @@ func prune(at *plan.Step) (sent bool) {
 		sent = prune(&s.Then)
 		then = s.Then
 	case *plan.Get:
+		sent = prune(&s.Then)
+		then = s.Then
+	case *plan.TakeStack:
+		sent = prune(&s.Then)
+		then = s.Then
+	case *plan.KeepStack:
 		sent = prune(&s.Then)
 		then = s.Then
 	case *plan.Test:

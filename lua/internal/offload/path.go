@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -26,6 +27,8 @@ type tree struct {
 	// early are the tests that send a hit before the steps have checked that a value is readable, although the path has
 	// already assumed so.
 	early map[*plan.Test]bool
+	// sweep is the obstacle of a loop whose hits are sent to Lua.
+	sweep string
 }
 
 // variable names an upvalue of a function, a global or a library.
@@ -62,6 +65,11 @@ type path struct {
 	held    *plan.Hold
 	gotten  []item
 	written []*item
+	// testsBeforeHold is what made was then.
+	testsBeforeHold int
+	// stack is set once the path has taken that, and stackKept once it has its number.
+	stack     *plan.TakeStack
+	stackKept bool
 }
 
 // ended unwinds a path that has reached its leaf.
@@ -113,12 +121,16 @@ func (p *path) mayFail() {
 
 // refuse ends the path at something that the kernel cannot do.
 func (p *path) refuse(format string, args ...any) {
-	where := place(p.Handler.Proto, -1)
-	if p.frame != nil {
-		where = place(p.frame.fn.Proto, p.frame.pc-1)
-	}
-	p.Obstacle = cmp.Or(p.Obstacle, where+" "+fmt.Sprintf(format, args...))
+	p.Obstacle = cmp.Or(p.Obstacle, p.obstacle(fmt.Sprintf(format, args...)))
 	p.send(false)
+}
+
+// obstacle gives a reason the place that the path has come to.
+func (p *path) obstacle(why string) string {
+	if p.frame == nil {
+		return place(p.Handler.Proto, -1) + " " + why
+	}
+	return place(p.frame.fn.Proto, p.frame.pc-1) + " " + why
 }
 
 // step returns the step of this kind that comes next, which is fresh unless an earlier path has made it.
@@ -239,6 +251,9 @@ func (p *path) attempt(c plan.Capture) plan.Var {
 	if first, ok := p.taken[c]; ok {
 		return first
 	}
+	if p.held != nil && !slices.Contains(p.underHold.captures, c) && !slices.ContainsFunc(c.Exprs(), hasVar) {
+		p.underHold.captures = append(p.underHold.captures, c)
+	}
 	size := 2
 	if c.Kind != plan.Word {
 		size += plan.TextVars(c.Max)
@@ -246,6 +261,13 @@ func (p *path) attempt(c plan.Capture) plan.Var {
 	s := step(p, &plan.Take{Capture: c, Into: p.reserve(size)})
 	p.at, p.taken[c] = &s.Then, s.Into
 	return s.Into
+}
+
+func hasVar(root plan.Expr) bool {
+	return plan.Any(root, func(e plan.Expr) bool {
+		_, ok := e.(plan.Var)
+		return ok
+	})
 }
 
 func mayBeUnreadable(e plan.Expr) bool {

@@ -2,6 +2,7 @@ package offload_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -61,5 +62,32 @@ end)`
 	want, _ := trace(t, dir, "", "--no-offload", "-e", script, "--", "./t", "once")
 	if got != want || !strings.HasPrefix(got, fmt.Sprint(32*2*2, "\t")) || !strings.Contains(said, "all of the handler runs in the kernel") {
 		t.Errorf("got\n%s\nwant\n%s\n%s", got, want, said)
+	}
+}
+
+// Until the kernel has the tables of its files, a stack is copied. One of an i386 program always is.
+func TestAStackIsAnItemInTheKernel(t *testing.T) {
+	fixture.NeedRoot(t)
+	t.Parallel()
+	const source = `#define KEPT __attribute__((noipa))
+KEPT int f(int x) { return x; }
+KEPT int g(int x) { return x; }
+int a(int x, int depth), b(int x, int depth);
+#define CHOOSER(name) KEPT int name(int x, int depth) { return (depth == 0 ? f(x) : (x >> depth & 1 ? a : b)(x, depth - 1)) + x; }
+CHOOSER(a) CHOOSER(b)
+int main(void) { for (int i = 0; i < 1024; i++) a(i % 16, 3), g(i % 16); }`
+	const script = `local last, sum = {}, agg.sum()
+probe("t:f", {"x", "$stack"}, function(e) last[e.x] = e.stack end)
+probe("t:g", {"x"}, function(e) sum:add(e.x, last[e.x]); last[-1] = last[e.x] end)
+on_exit(function()
+  for x = -1, 15 do print(sum:get(last[x]), last[x] == last[x + 1], last[x]) end
+end)`
+	for _, compiler := range []string{"gcc", "i686-linux-gnu-gcc -static"} {
+		dir := filepath.Dir(fixture.C(t, compiler+" -g -O2", source))
+		got, said := trace(t, dir, "", "--explain", "-e", script, "--", "./t")
+		want, _ := trace(t, dir, "", "--no-offload", "-e", script, "--", "./t")
+		if got != want || !strings.HasPrefix(got, fmt.Sprint(64*(14+15), "\tfalse\tf at ")) || strings.Contains(said, "in Lua") {
+			t.Errorf("%s: got\n%s\nwant\n%s\n%s", compiler, got, want, said)
+		}
 	}
 }

@@ -8,7 +8,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"probescript/internal/plan"
-	"probescript/lua/internal/vm"
 )
 
 // Store is the tables of a script whose items are kept at the hit, in a plan.Store. Until that is recalled the tables
@@ -55,14 +54,6 @@ func (s *Store) number(table *lua.LTable) (index int, why string) {
 
 // IsEmpty reports whether no table is lent.
 func (s *Store) IsEmpty() bool { return len(s.lent) == 0 }
-
-// Fill gives the tables the entries of the store.
-func (s *Store) Fill(machine *vm.VM, entries []plan.Entry) {
-	for _, e := range entries {
-		table, key, value := decodeEntry(e)
-		machine.RawSet(s.numbered[table], key, value)
-	}
-}
 
 // Lend compiles the first handlers of a trace, and lends the tables that they use to a new store. A table is lent only if
 // every handler that can reach it runs wholly at the hit, and no outsider can reach it.
@@ -116,7 +107,7 @@ func (c *Compiler) Compile(jobs []Job, s *Store) (results []Result, ok bool) {
 	for _, job := range jobs {
 		r := c.compile(job, s)
 		r.Shares = len(reached(job.Handler, s.lent)) > 0
-		if r.Shares && (r.Obstacle != "" || r.otherKeys && s.Plan.ByThread) {
+		if r.Shares && (r.Obstacle != "" || r.otherKeys && s.Plan.ByThread || r.ordered && !s.Plan.Ordered) {
 			return nil, false
 		}
 		results = append(results, r)

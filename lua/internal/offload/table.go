@@ -1,7 +1,6 @@
 package offload
 
 import (
-	"encoding/binary"
 	"math"
 	"math/big"
 	"slices"
@@ -20,6 +19,9 @@ const (
 	tagSigned
 	// tagLarge is an integer from 2^63 up.
 	tagLarge
+	// tagStack is the number of a stack, and tagTable that of a table which a handler has made.
+	tagStack
+	tagTable
 )
 
 // tableShift places the number of a table in the first word of a key, above the tag of an integer or the length of a string.
@@ -28,16 +30,32 @@ const tableShift = 8
 // named is a table that a variable holds.
 type named struct {
 	name string
-	// onlyIndexed says that no code can tell the order of its keys, which the store loses if one is deleted.
+	// onlyIndexed says that no code can tell the order of its keys, or its length.
 	onlyIndexed bool
 }
 
-// stored is an item that the steps have read from the store. The path forks for its type only once it is used.
-type stored struct{ tag, word plan.Var }
+// stored is an item of the store. The path forks for its type only once it is used.
+type stored struct{ tag, word plan.Expr }
+
+// compound is a stored that has been read, and is a stack or a table.
+type compound struct{ stored }
+
+func isCompound(v symbol) bool {
+	_, ok := v.(compound)
+	return ok
+}
+
+// storeTable is a table whose items are in the store.
+type storeTable struct {
+	named
+	number plan.Expr
+	// lent is nil for one that a handler has made.
+	lent *lua.LTable
+}
 
 // item is a key of the store that a path has read or written, with its value.
 type item struct {
-	table *lua.LTable
+	lent  *lua.LTable
 	key   []plan.Expr
 	value symbol
 }
@@ -50,15 +68,21 @@ func (p *path) noteTable(v known, variable named) known {
 	return v
 }
 
-// hold takes the store, once, and returns the time of the hit among its holders.
+// hold takes the store, once, and returns the time of the hit among its holders. What may sleep or take long is done before.
 func (p *path) hold() plan.Var {
 	if p.held == nil {
+		for _, c := range p.beforeHold.captures {
+			p.attempt(c)
+		}
+		if shape := p.beforeHold.stack; shape != nil {
+			p.takeStack(shape)
+		}
 		var time plan.Expr = plan.Const(0)
 		if p.timesInStore {
 			time = plan.Now{}
 		}
 		p.held = step(p, &plan.Hold{Time: time, Into: p.reserve(1)})
-		p.at = &p.held.Then
+		p.at, p.testsBeforeHold = &p.held.Then, p.made
 	}
 	return p.held.Into
 }
@@ -72,8 +96,8 @@ func (p *path) time() number {
 	return number{p.let(plan.Combine(plan.Sub, now, plan.Const(p.Began))), intervalOf(0, 1<<62-1)}
 }
 
-// lend returns the number of a table in the store, or refuses it.
-func (p *path) lend(table *lua.LTable) int {
+// lend puts a table of the script in the store, or refuses it.
+func (p *path) lend(table *lua.LTable) storeTable {
 	variable := p.names[table]
 	switch {
 	case table.Metatable != lua.LNil:
@@ -91,7 +115,7 @@ func (p *path) lend(table *lua.LTable) int {
 		p.tables = append(p.tables, table)
 	}
 	p.ordered = p.ordered || !variable.onlyIndexed
-	return index
+	return storeTable{variable, plan.Const(index), table}
 }
 
 func isEmpty(table *lua.LTable) bool {
@@ -102,8 +126,8 @@ func isEmpty(table *lua.LTable) bool {
 }
 
 // tableKey returns the store's key for a table's, which has been read and is not nil.
-func (p *path) tableKey(table int, v symbol) []plan.Expr {
-	head := func(low plan.Expr) plan.Expr { return plan.Combine(plan.Or, plan.Const(table<<tableShift), low) }
+func (p *path) tableKey(table storeTable, v symbol) []plan.Expr {
+	head := func(low plan.Expr) plan.Expr { return keyHead(table.number, low) }
 	if kind(v) == lua.LTNumber {
 		n := p.integer(v)
 		p.otherKeys = p.otherKeys || n.expr != plan.Expr(plan.FactTID)
@@ -129,6 +153,19 @@ func (p *path) tableKey(table int, v symbol) []plan.Expr {
 	return slices.Concat([]plan.Expr{head(t.length)}, t.words, padding)
 }
 
+func keyHead(table, low plan.Expr) plan.Expr {
+	return plan.Combine(plan.Or, plan.Combine(plan.Shl, table, plan.Const(tableShift)), low)
+}
+
+// readKey reads what indexes a table. A handler is not refused because an item that it uses as a key might be a boolean.
+func (p *path) readKey(k symbol) symbol {
+	_, isItem := k.(stored)
+	if k = p.plain(k); isItem && kind(k) == lua.LTBool {
+		p.send(true)
+	}
+	return k
+}
+
 func tagOf(n number) plan.Expr {
 	if n.within(signed) {
 		return plan.Const(tagSigned)
@@ -137,9 +174,9 @@ func tagOf(n number) plan.Expr {
 }
 
 // findWritten returns the item that the path has written under a key, or nil. It forks where two keys may be equal.
-func (p *path) findWritten(table *lua.LTable, key []plan.Expr) *item {
+func (p *path) findWritten(lent *lua.LTable, key []plan.Expr) *item {
 	for _, it := range p.written {
-		if it.table != table || len(it.key) != len(key) {
+		if it.lent != lent || len(it.key) != len(key) {
 			continue
 		}
 		var differs plan.Expr = plan.Const(0)
@@ -156,13 +193,15 @@ func (p *path) findWritten(table *lua.LTable, key []plan.Expr) *item {
 }
 
 // getItem is table[k].
-func (p *path) getItem(table *lua.LTable, k symbol) symbol {
-	index := p.lend(table)
-	if k = p.plain(k); kind(k) == lua.LTNil {
+func (p *path) getItem(table storeTable, k symbol) symbol {
+	if k = p.readKey(k); kind(k) == lua.LTNil {
 		return none
 	}
-	key := p.tableKey(index, k)
-	if it := p.findWritten(table, key); it != nil {
+	return p.get(table.lent, p.tableKey(table, k))
+}
+
+func (p *path) get(lent *lua.LTable, key []plan.Expr) symbol {
+	if it := p.findWritten(lent, key); it != nil {
 		return it.value
 	}
 	if i := slices.IndexFunc(p.gotten, func(it item) bool { return slices.Equal(it.key, key) }); i >= 0 {
@@ -171,47 +210,90 @@ func (p *path) getItem(table *lua.LTable, k symbol) symbol {
 	p.hold()
 	s := step(p, &plan.Get{Key: key, Into: p.reserve(2)})
 	value := stored{s.Into, s.Into + 1}
-	p.at, p.gotten = &s.Then, append(p.gotten, item{table, key, value})
+	p.at, p.gotten = &s.Then, append(p.gotten, item{lent, key, value})
 	return value
 }
 
 // setItem is object[k] = v. The store gets the item once the handler has ended.
 func (p *path) setItem(object, k, v symbol) {
-	o, _ := object.(known)
-	table, isTable := o.LValue.(*lua.LTable)
+	table, isTable := p.tableOf(object)
 	if !isTable {
 		p.refuse("it assigns in a table")
 	}
-	index := p.lend(table)
-	if k = p.plain(k); kind(k) == lua.LTNil {
+	if k = p.readKey(k); kind(k) == lua.LTNil {
 		p.fail()
 	}
-	_, isConstant := v.(known)
-	value := p.read(v)
-	switch variable := p.names[table]; kind(value) {
-	case lua.LTNil:
-		if !variable.onlyIndexed && isConstant {
-			p.refuse("it deletes from the table %s, and the script does more with that than index it", variable.name)
-		} else if !variable.onlyIndexed {
-			p.send(true)
-		}
-	case lua.LTBool:
-	case lua.LTNumber:
-		p.requireNoSignedZero(value)
-	default:
-		p.refuse("it puts something other than an integer or a boolean in the table %s", variable.name)
-	}
+	value := p.storable(table, v)
 	if kind(k) == lua.LTNumber {
 		p.requireNoSignedZero(k)
 	}
-	key := p.tableKey(index, k)
+	key := p.tableKey(table, k)
+	if value == symbol(none) && !table.onlyIndexed {
+		p.requireOutsideList(table, k)
+	}
+	p.set(table, key, value)
+}
+
+func (p *path) set(table storeTable, key []plan.Expr, value symbol) {
 	p.hold()
-	if it := p.findWritten(table, key); it != nil {
-		it.value = value
-	} else if len(p.written) == plan.MaxPuts {
+	switch it := p.findWritten(table.lent, key); {
+	case it == nil && len(p.written) == plan.MaxPuts:
 		p.refuse("it assigns to more than %d items of tables", plan.MaxPuts)
-	} else {
-		p.written = append(p.written, &item{table, key, value})
+	case it == nil:
+		p.written = append(p.written, &item{table.lent, key, value})
+	case it.value == symbol(none) && value != symbol(none) && !table.onlyIndexed: // Lua moves the key to the end
+		p.send(true)
+	default:
+		it.value = value
+	}
+}
+
+// storable returns a value as an item: nil, a boolean, a number, or a stored that is not nil.
+func (p *path) storable(table storeTable, v symbol) symbol {
+	switch v := v.(type) {
+	case stored:
+		if p.isNil(v) {
+			return none
+		}
+		return v
+	case *newTable:
+		return p.numbered(v)
+	case field:
+		if shape, ok := v.shape.(*plan.Backtrace); ok {
+			return p.keepStack(shape)
+		}
+	}
+	value := p.read(v)
+	switch kind(value) {
+	case lua.LTNil, lua.LTBool:
+	case lua.LTNumber:
+		p.requireNoSignedZero(value)
+	default:
+		p.refuse("it puts something other than an integer, a boolean, a stack or {} in the table %s", table.name)
+	}
+	return value
+}
+
+// isNil reports whether an item is nil.
+func (p *path) isNil(v symbol) bool {
+	if s, ok := v.(stored); ok {
+		return p.test(plan.Combine(plan.Eq, s.tag, plan.Const(tagNil)))
+	}
+	return v == symbol(none)
+}
+
+// requireOutsideList sends a hit that could make a hole in a table's list part, since the order of the keys and the length would
+// then depend on more than the store knows. That part starts at the key 1, and is no longer than the store.
+func (p *path) requireOutsideList(table storeTable, k symbol) {
+	if kind(k) != lua.LTNumber {
+		return
+	}
+	n, first := p.integer(k), constant(big.NewInt(1))
+	if p.test(plan.Combine(plan.Or, isLess(n, first), isLess(constant(big.NewInt(plan.MaxEntries)), n))) {
+		return
+	}
+	if !p.isNil(p.get(table.lent, []plan.Expr{keyHead(table.number, tagOf(first)), first.expr})) {
+		p.send(true)
 	}
 }
 
@@ -226,7 +308,9 @@ func (p *path) requireNoSignedZero(v symbol) {
 func (p *path) puts() (all []plan.Put) {
 	for _, it := range p.written {
 		put := plan.Put{Key: it.key}
-		switch {
+		switch s, isStored := it.value.(stored); {
+		case isStored:
+			put.Tag, put.Word = s.tag, s.word
 		case kind(it.value) == lua.LTNumber:
 			n := p.integer(it.value)
 			put.Tag, put.Word = tagOf(n), n.expr
@@ -257,29 +341,8 @@ func (p *path) readStored(s stored) symbol {
 		return number{s.word, signed}
 	case is(tagLarge):
 		return number{s.word, interval{new(big.Int).SetUint64(math.MaxInt64 + 1), unsigned.high}}
+	case is(tagTrue):
+		return known{lua.LTrue}
 	}
-	return known{lua.LTrue}
-}
-
-// decodeEntry returns the number of an entry's table, its key and its value.
-func decodeEntry(e plan.Entry) (table int, key, value lua.LValue) {
-	table, low := int(e.Key[0]>>tableShift), e.Key[0]&(1<<tableShift-1)
-	if len(e.Key) == plan.ShortKey {
-		return table, decodeItem(plan.Item{Tag: low, Word: e.Key[1]}), decodeItem(e.Item)
-	}
-	var text []byte
-	for _, word := range e.Key[1:] {
-		text = binary.LittleEndian.AppendUint64(text, word)
-	}
-	return table, lua.LString(text[:low]), decodeItem(e.Item)
-}
-
-func decodeItem(it plan.Item) lua.LValue {
-	switch it.Tag {
-	case tagSigned:
-		return vm.Int(int64(it.Word))
-	case tagLarge:
-		return vm.Uint(it.Word)
-	}
-	return lua.LBool(it.Tag == tagTrue)
+	return compound{s}
 }

@@ -6,11 +6,13 @@ import (
 	"strings"
 )
 
-// tablesPrelude has two tables of numbers and one of booleans, which are only indexed, and one whose order is shown.
-const tablesPrelude = `local a, flags, listed = {}, {}, {}
+// tablesPrelude has two tables of numbers and one of booleans, which are only indexed, one whose order is shown,
+// and one of tables.
+const tablesPrelude = `local a, flags, listed, nest = {}, {}, {}, {}
 b = {}
 local count, sum = agg.count("count"), agg.sum("sum")
 local function bump(t, k) t[k] = (t[k] or 0) + 1 end
+local function inner(k) if not nest[k] then nest[k] = {} end return nest[k] end
 local keys = {"", "a", "ab", "abc", "b", "t", "abcdef", "abcdefgh", "ab\0", ("a"):rep(127), ("a"):rep(128), 2^31 - 1, -2^31, 2^32 - 1, 2^53,
   0x7fffffffffffffff, -0x8000000000000000, 0x8000000000000000, 0xffffffffffffffff}
 for i = -8, 8 do keys[#keys + 1] = i end
@@ -18,6 +20,10 @@ function show()
   for _, k in ipairs(keys) do print(k, a[k], b[k], flags[k]) end
   for k, v in pairs(listed) do print(k, v) end
   print(#listed)
+  for k, t in pairs(nest) do
+    print(k, #t, t == nest[0])
+    for k, v in pairs(t) do print(k, v) end
+  end
 end
 `
 
@@ -57,7 +63,7 @@ func (g *tableGenerator) value() string {
 }
 
 func (g *tableGenerator) statement(depth int) string {
-	switch n := g.IntN(12); {
+	switch n := g.IntN(16); {
 	case depth > 0 && n < 3:
 		condition := g.pick(g.item(), "flags["+g.key()+"]", "flags["+g.key()+"] == false", "("+g.item()+" or 0) > e.i", "e.u % 2 == 0")
 		return fmt.Sprintf("if %s then %s else %s end", condition, g.statement(depth-1), g.statement(depth-1))
@@ -71,6 +77,12 @@ func (g *tableGenerator) statement(depth int) string {
 		return fmt.Sprintf("count:add(%s)", g.pick(g.item(), "flags["+g.key()+"]", "listed["+g.key()+"]"))
 	case n < 8:
 		return fmt.Sprintf("sum:add(%s, e.u %% 3)", g.item())
+	case n < 9:
+		return fmt.Sprintf("listed[%s] = %s", g.key(), g.pick("nil", "e.flag and e.i or nil", g.item()))
+	case n < 11:
+		return fmt.Sprintf("inner(%s)[%s] = %s", g.pick("e.u % 3", "e.comm", "0"), g.key(), g.pick("e.i", "e.flag and e.u or nil", g.item()))
+	case n < 12:
+		return g.pick("nest[e.u % 7 + 2] = nest[0]", "if e.i % 16 == 0 then nest[0] = nil end", "count:add(nest[0] and nest[0]["+g.key()+"])")
 	}
 	return g.item() + " = " + g.value()
 }

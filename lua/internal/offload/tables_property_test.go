@@ -59,7 +59,7 @@ func replayTogether(h *host, point *plan.Point, results []offload.Result, store 
 	}
 	restore := func() {
 		if store != nil {
-			store.Fill(h.VM, shared.Entries)
+			store.Fill(h.VM, shared.Entries, nil)
 			store = nil
 		}
 	}

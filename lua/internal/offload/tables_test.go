@@ -27,8 +27,20 @@ func TestWhichTablesAreKeptInTheKernel(t *testing.T) {
 		{"global, read at the end", "t = {}; " + pair + "on_exit(function() print(t[0]) end); every(9, function() print(c) end)", never, "49\nnil"},
 		{"listed at the end", "local t = {}; probe('t:f', function(e) t[e.s] = e.x; t[-e.x % 2 - 2] = e.x > 98 end)\n" +
 			"on_exit(function() for k, v in pairs(t) do print(k, v) end end)", never, "0\neven\t98\n-2\tfalse\nodd\t99\n-1\ttrue"},
-		{"listed after a deletion", "local t = {}; " + pair + "on_exit(function() print(next(t) > 0) end)", "it deletes from the table t", "49\ntrue"},
-		{"alias", "local u = {}; local t = u; " + pair, "it deletes from the table t", "49"},
+		{"listed after a deletion", "local t = {}; " + pair + "on_exit(function() print(next(t) > 0) end)", never, "49\ntrue"},
+		{"set again", "local t = {}; probe('t:f', function(e) t[e.x % 7 + 2] = e.x % 3 > 0 and e.x or nil end)\n" +
+			"on_exit(function() for k, v in pairs(t) do print(k, v) end end)", never, "0\n6\t95\n2\t98\n5\t94\n8\t97"},
+		{"hole in a list", "local t = {}; probe('t:f', function(e) t[e.x + 1] = e.x end); probe('t:g', function() t[2] = nil end)\n" +
+			"on_exit(function() print(#t, t[2]) end)", later + "a handler that shares its tables", "0\n100\tnil"},
+		{"table in a table", "local t = {}; probe('t:f', function(e) local u = t[e.s] or {}; t[e.s] = u; u[e.x % 4], u.self = e.x, u end)\n" +
+			"on_exit(function() print(t.odd[1], t.odd[3], t.even[0], t.even[1], t.odd.self == t.odd) end)", never, "0\n97\t99\t96\tnil\ttrue"},
+		{"table with fields", "local t = {}; probe('t:f', function(e) t[1] = {x = e.x} end); on_exit(function() print(t[1].x) end)", "it makes a table", "0\n99"},
+		{"item as a key", "local t, u = {}, {}; probe('t:f', function(e) t[1] = e.x; u[t[2] or 0] = e.x; t[2] = e.x end); on_exit(function() print(u[98]) end)",
+			never, "0\n99"},
+		{"loop", "local t = {}; probe('t:f', function(e) t[1] = (t[1] or 0) + 1; for i = 1, 2 do c:add(i) end end)", "it has a loop", "300"},
+		{"sweep", "local t = {}; probe('t:f', function(e) t[0] = (t[0] or 0) + 1; if t[0] == 60 then for _, n in pairs(t) do c:add(n) end end end)",
+			later + "a handler that shares its tables", "60"},
+		{"alias", "local u = {}; local t = u; " + pair, never, "49"},
 		{"not empty", "local t = {7}; " + pair, "the table t is not empty", "49"},
 		{"metatable", "local t = setmetatable({}, {}); " + pair, "the table t has a metatable", "49"},
 		{"string value", "local t = {}; probe('t:f', function(e) t[1] = e.s end); on_exit(function() print(t[1]) end)", "other than an integer", "0\nodd"},

@@ -99,7 +99,7 @@ func (p *path) tally() *plan.Tally {
 
 // enter makes the tally keep what one add needs, and returns the function that updates the aggregation from that.
 func (t *tallyBuilder) enter(a add) func(*plan.Tallied) {
-	var parts []func(key []uint64) lua.LValue
+	var parts []keyPart
 	for _, v := range a.keys {
 		parts = append(parts, t.keyPart(v))
 	}
@@ -112,9 +112,7 @@ func (t *tallyBuilder) enter(a add) func(*plan.Tallied) {
 	return func(hits *plan.Tallied) {
 		var keys [MaxKeyParts]value.Value
 		for i, part := range parts {
-			if keys[i] = hits.Stack; part != nil {
-				keys[i], _ = scalar.Key(part(hits.Key))
-			}
+			keys[i] = part(hits)
 		}
 		a.to.AddAll(run(hits), keys[:len(parts)])
 	}
@@ -132,8 +130,30 @@ func (t *tallyBuilder) word(e plan.Expr) func(key []uint64) uint64 {
 	return func(key []uint64) uint64 { return key[i] }
 }
 
-// keyPart makes a value part of the key. A field that is nil needs no path of its own for that. For a stack it returns nil.
-func (t *tallyBuilder) keyPart(v symbol) func(key []uint64) lua.LValue {
+// keyPart gives one key of an update.
+type keyPart func(*plan.Tallied) value.Value
+
+// keyPart makes a value part of the key.
+func (t *tallyBuilder) keyPart(v symbol) keyPart {
+	switch o := t.itemOf(v).(type) {
+	case field:
+		if shape, ok := o.shape.(*plan.Backtrace); ok {
+			return t.keyByStack(o, shape)
+		}
+	case stored:
+		if c, ok := t.readStored(o).(compound); ok {
+			return t.keptStackPart(c)
+		}
+	}
+	part := t.scalarPart(v)
+	return func(hits *plan.Tallied) value.Value {
+		key, _ := scalar.Key(part(hits.Key))
+		return key
+	}
+}
+
+// scalarPart is keyPart for all but a stack. A field that is nil needs no path of its own.
+func (t *tallyBuilder) scalarPart(v symbol) func(key []uint64) lua.LValue {
 	if s, ok := v.(formatted); ok {
 		return t.formattedPart(s)
 	}
@@ -143,9 +163,6 @@ func (t *tallyBuilder) keyPart(v symbol) func(key []uint64) lua.LValue {
 			w, why := t.takeWord(f, shape)
 			word, fault := t.word(w), t.word(why)
 			return func(key []uint64) lua.LValue { return scalar.ToLua(decodeWord(shape, word(key), fault(key))) }
-		case *plan.Backtrace:
-			t.keyByStack(f, shape)
-			return nil
 		case plan.Text:
 			text, fault := t.takeText(f, shape)
 			t.checkArray(shape)

@@ -166,7 +166,7 @@ func (v *VM) setHashed(t *table, stored, value lua.LValue) {
 	}
 	switch after := t.live(); {
 	case after > before:
-		if _, known := t.k2i[stored]; !known {
+		if place, known := t.k2i[stored]; !known || t.vacate(place) {
 			t.list(stored)
 			if t.isBloated() {
 				v.rebuild(t)
@@ -186,6 +186,25 @@ func put[K comparable](m *map[K]lua.LValue, key K, value lua.LValue) {
 	default:
 		(*m)[key] = value
 	}
+}
+
+// movedKey takes the place of a key that was deleted and set again, and so is listed anew. No table has an item under it.
+type movedKey struct {
+	lua.LValue
+	// to is its new place.
+	to int
+}
+
+// vacate frees the place of a deleted key that is set again, unless that is the last, or next is to go on from there.
+func (t *table) vacate(place int) bool {
+	if place == len(t.keys)-1 {
+		return false
+	}
+	if visited, ok := t.k2i[lastVisited]; ok && visited == place {
+		return false
+	}
+	t.keys[place] = &movedKey{t.keys[place], len(t.keys)}
+	return true
 }
 
 // list adds a key to the order of traversal.

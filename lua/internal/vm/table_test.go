@@ -33,6 +33,20 @@ func TestTablesStaySmall(t *testing.T) {
 	}
 }
 
+func TestAKeyThatIsSetAgainComesLast(t *testing.T) {
+	m := newMachine(t)
+	const fill = "t = {a = 1, b = 2, c = 3}; t.a = nil; t.a = 4; "
+	for loop, want := range map[string]string{
+		"for k in pairs(t) do print(k) end":                       "b\nc\na\n",
+		"for k in next, t do print(k) end":                        "b\nc\na\n",
+		"for k in pairs(t) do print(k); t.c = nil; t.c = 1 end":   "b\nc\na\n",
+		"for k in next, t do print(k); t[k] = nil; t[k] = 1 end":  "b\nc\na\n",
+		"for k in pairs(t) do print(k); t[k] = nil; t[k] = 1 end": "b\nc\na\n",
+	} {
+		m.expect(t, fill+loop, want)
+	}
+}
+
 func TestRebuildSparesTraversals(t *testing.T) {
 	m := newMachine(t)
 	m.L.Register("tidy", func(*lua.LState) int { m.Tidy(); return 0 })

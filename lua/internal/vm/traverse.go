@@ -7,11 +7,12 @@ import lua "github.com/yuin/gopher-lua"
 type traversal struct {
 	table       *table
 	done, items int
-	keys        []lua.LValue // a table only appends to this, or replaces it
+	keys        []lua.LValue // a table only appends to this, vacates a place in it, or replaces it
+	listed      int          // its length at the start
 }
 
 func (t *table) traverse() *traversal {
-	return &traversal{table: t, items: len(t.array), keys: t.keys}
+	return &traversal{table: t, items: len(t.array), keys: t.keys, listed: len(t.keys)}
 }
 
 // next returns a nil key at the end.
@@ -23,7 +24,11 @@ func (w *traversal) next() (key, value lua.LValue) {
 		}
 	}
 	for len(w.keys) > 0 {
-		key, w.keys = luaKey(w.keys[0]), w.keys[1:]
+		key, w.keys = w.keys[0], w.keys[1:]
+		if moved, ok := key.(*movedKey); ok && moved.to >= w.listed {
+			key = moved.LValue
+		}
+		key = luaKey(key)
 		if i, ok := arrayIndex(key); ok && i <= w.items {
 			continue
 		}

@@ -143,6 +143,14 @@ type Tallier interface {
 	// RecallStore recalls the plan.Store, of which the points have at most one. It returns the entries, in the order in which they
 	// were made if the store is ordered, and the latest time of a plan.Hold.
 	RecallStore() (entries []plan.Entry, latest uint64, err error)
+	// KeptStacks takes out the records that a plan.KeepStack has made before the call.
+	KeptStacks() []KeptStack
+}
+
+// KeptStack is the record for the number of a stack. Its hit has no CPU and no Comm.
+type KeptStack struct {
+	Number int
+	Hit
 }
 
 // Tallied is some hits of a point. There may be several for one key.

@@ -99,18 +99,28 @@ func (s suite) everyStep(refuses func(plan.Capture) bool) {
 
 // storeSteps wants the interpreter's records, tallies and entries from the steps that use a store.
 func (s suite) storeSteps(b *Bench, tallier backend.Tallier, pointer plan.Reg, replay func(word uint64)) {
-	site := b.trace.Site(s.program.At("replayed", &plan.Plan{Emit: true, Handler: plan.ExampleStoreHandler(pointer, &plan.Store{})}))
+	site := b.trace.Site(s.program.At("replayed", &plan.Plan{
+		Emit: true, Captures: []plan.Capture{{From: pointer}}, Handler: plan.ExampleStoreHandler(pointer, &plan.Store{Ordered: true}),
+	}))
 	must(s, b.trace.Attach(site))
 	store := new(plan.StoreState)
 	b.machine.handlers = plan.HandlerState{Store: store}
-	for _, word := range []uint64{1, 2, 0x101, 3, 1<<63 | 3, 1<<63 | 4, 0, 2} { // 0 recalls the store
+	handled := []uint64{1, 2, 0x101, 3, 1<<63 | 3, 1<<63 | 4}
+	for _, word := range append(handled, 0, 2) { // 0 recalls the store
 		replay(word)
 		b.match(s, site, plan.Slots{}, b.trace.Hits())
 	}
 	got, want := map[string]uint64{}, map[string]uint64{}
-	must(s, tallier.Collect(func(t backend.Tallied) { got[fmt.Sprint(t.Key[:2])] += t.Count }))
+	must(s, tallier.Collect(func(t backend.Tallied) { got[fmt.Sprint(t.Key[:3])] += t.Count }))
 	for _, total := range b.machine.handlers.Totals {
 		want[fmt.Sprint(total.Key)] += total.Count
+	}
+	stacks := make([]uint64, store.Stacks)
+	for _, kept := range tallier.KeptStacks() {
+		stacks[kept.Number] = binary.LittleEndian.Uint64(kept.Data)
+	}
+	if !slices.Equal(stacks, handled) {
+		s.Errorf("the records of the stacks have %x; want %x", stacks, handled)
 	}
 	entries, _, err := tallier.RecallStore()
 	must(s, err)

@@ -55,6 +55,7 @@ type ring struct {
 	rationed atomic.Uint64
 
 	draining sync.Mutex
+	stacks   []backend.KeptStack
 	hit      backend.Hit
 	deliver  func(*backend.Hit)
 }
@@ -141,6 +142,8 @@ func (r *ring) drain(end uint64) bool {
 		h := (*compile.Header)(unsafe.Pointer(&entry[0]))
 		if data := entry[compile.HeaderSize:]; h.Point >= compile.AsksForTable {
 			r.tables.Load().take(h, data)
+		} else if h.Point&compile.KeepsStack != 0 {
+			r.keepStack(h, data)
 		} else {
 			r.hit = backend.Hit{Point: backend.PointID(h.Point), PID: h.PID, TID: h.TID, CPU: h.CPU, Time: h.Time, Comm: h.Comm, Data: data}
 			r.deliver(&r.hit)

@@ -87,6 +87,13 @@ func (c *compiler) compute(e plan.Expr, busy int, failed label) {
 		c.orElse(otherwise, e.Else, busy, failed)
 	case plan.Find:
 		c.find(e, busy, failed)
+	case plan.StackKey:
+		copied, done := c.label(), c.label()
+		c.stackKey(e, copied)
+		c.jump(done)
+		c.mark(copied)
+		c.fail(plan.Unsupported, failed)
+		c.mark(done)
 	case plan.Saved:
 		c.eval(e.Frame, busy, failed)
 		c.saved(e.Slot, failed)

@@ -60,6 +60,12 @@ func (c steps) step(step plan.Step, handled, send label) {
 	case *plan.Get:
 		c.getItem(s, send)
 		c.step(s.Then, handled, send)
+	case *plan.TakeStack:
+		c.takeStack(s)
+		c.step(s.Then, handled, send)
+	case *plan.KeepStack:
+		c.keepStack(s, send)
+		c.step(s.Then, handled, send)
 	case *plan.Tally:
 		c.commit(s, send)
 		c.jump(handled)
@@ -89,6 +95,8 @@ func handlerSize(p *plan.Plan) (size int16) {
 		case *plan.Hold:
 			size = max(size, int16(s.Into)+1)
 		case *plan.Get:
+			size = max(size, int16(s.Into)+2)
+		case *plan.TakeStack:
 			size = max(size, int16(s.Into)+2)
 		}
 	})

@@ -61,16 +61,21 @@ func (c *compiler) data() int16 { return c.header + int16(HeaderSize) }
 
 // record takes the plan's captures and sends them.
 func (c *compiler) record(p *plan.Plan) {
-	if !c.timed {
-		c.emit(asm.FnKtimeGetNs.Call(), put(c.header+headerTime, asm.R0))
-	}
 	c.emit(asm.FnGetSmpProcessorId.Call(), asm.StoreMem(scratch, c.header+headerCPU, asm.R0, asm.Word))
 	if !c.named {
 		c.readComm()
 	}
-	c.emit(asm.Mov.Imm(asm.R1, int32(p.HeapStart())), put(atUsed, asm.R1))
-	c.fill(p.Captures, c.data())
+	c.takeAll(p.Captures)
 	c.send(c.recordSize, p.Stops)
+}
+
+// takeAll makes a record, and gives its header the time.
+func (c *compiler) takeAll(captures []plan.Capture) {
+	if !c.timed {
+		c.emit(asm.FnKtimeGetNs.Call(), put(c.header+headerTime, asm.R0))
+	}
+	c.emit(asm.Mov.Imm(asm.R1, int32((&plan.Plan{Captures: captures}).HeapStart())), put(atUsed, asm.R1))
+	c.fill(captures, c.data())
 }
 
 func (c *compiler) readComm() {
@@ -78,10 +83,24 @@ func (c *compiler) readComm() {
 	c.emit(asm.Mov.Imm(asm.R2, int32(len(Header{}.Comm))), asm.FnGetCurrentComm.Call())
 }
 
-// send copies the record, of at most size bytes, to the ring. Nothing is reserved while a page may be faulted in,
-// since the reader cannot pass a reserved record.
+// send copies the record, of at most size bytes, to the ring, or counts it as lost.
 func (c *compiler) send(size int, stops bool) {
-	output, lost, sent := c.label(), c.label(), c.label()
+	lost, sent := c.label(), c.label()
+	c.output(size, lost)
+	if stops {
+		c.stopProcess()
+	}
+	c.jump(sent)
+	c.mark(lost)
+	c.emit(asm.Mov.Imm(asm.R2, c.row))
+	c.lose(asm.R2, rowUnsent)
+	c.mark(sent)
+}
+
+// output copies the record to the ring, or goes to lost. Nothing is reserved while a page may be faulted in, since the reader
+// cannot pass a reserved record.
+func (c *compiler) output(size int, lost label) {
+	output := c.label()
 	// To ask how full the ring is costs a call, so each scratch buffer does that once for every few pages that it sends.
 	c.emit(get(asm.R1, atUnasked), get(asm.R2, atUsed), asm.Add.Reg(asm.R1, asm.R2), asm.Add.Imm(asm.R1, int32(HeaderSize)))
 	c.emit(put(atUnasked, asm.R1), asm.Mov.Imm(asm.R4, unix.BPF_RB_NO_WAKEUP))
@@ -110,14 +129,6 @@ func (c *compiler) send(size int, stops bool) {
 		c.emit(asm.FnRingbufOutput.Call())
 	})
 	c.ifImm(asm.JNE, asm.R0, 0, lost)
-	if stops {
-		c.stopProcess()
-	}
-	c.jump(sent)
-	c.mark(lost)
-	c.emit(asm.Mov.Imm(asm.R2, c.row))
-	c.lose(asm.R2, rowUnsent)
-	c.mark(sent)
 }
 
 // findRow points R1 at the row of the instruction's nth plan. It overwrites n.

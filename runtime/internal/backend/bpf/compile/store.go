@@ -28,8 +28,14 @@ type StoreControl struct {
 	}
 	Recalled atomic.Uint64
 	_        [56]byte
-	// Made counts the entries that were ever made. Unless the store is ordered, it stops at keptEntries.
+	// Made counts the entries that were ever made in a map, up to keptEntries.
 	Made uint64
+	_    [56]byte
+	// Filled counts the times that a key of an ordered store has gained an item.
+	Filled uint64
+	// Stacks counts the numbers of stacks, and Untaken the bytes of their records that the owner has yet to pass on.
+	Stacks  atomic.Uint64
+	Untaken atomic.Int64
 }
 
 // The states of a lock.
@@ -42,7 +48,7 @@ const (
 // StoreValue is a value in a map of the store. One whose Tag is 0 stands for no entry.
 type StoreValue struct {
 	plan.Item
-	// Order is how many entries were made before it.
+	// Order is what StoreControl.Filled was as the key gained its item.
 	Order uint64
 }
 
@@ -51,7 +57,7 @@ const StoreMap = "ps_store"
 
 // The room in those maps.
 const (
-	maxShortKeys  = 1 << 20
+	maxShortKeys  = plan.MaxEntries
 	maxLongKeys   = 1 << 18
 	maxThreadKeys = 1 << 16
 )
@@ -68,6 +74,7 @@ const (
 	controlStore  = uint32(unsafe.Offsetof(Control{}.Store))
 	storeRecalled = controlStore + uint32(unsafe.Offsetof(StoreControl{}.Recalled))
 	storeMade     = controlStore + uint32(unsafe.Offsetof(StoreControl{}.Made))
+	storeFilled   = controlStore + uint32(unsafe.Offsetof(StoreControl{}.Filled))
 
 	lockCount  = int32(len(StoreControl{}.Locks))
 	lockSize   = int32(unsafe.Sizeof(StoreControl{}.Locks[0]))
@@ -315,8 +322,20 @@ func (c steps) commit(t *plan.Tally, send label) {
 // exchange swaps the item of a key with the one at atStoreValue, and leaves 0 in R0 if it could.
 func (c steps) exchange(key []plan.Expr, failed label) {
 	value, ordered := c.variables+atStoreValue, c.tables.Ordered
+	nextOrder := func(entry asm.Register, at int16) {
+		if ordered {
+			c.emit(asm.Mov.Imm(asm.R1, 1))
+			c.addToStore(storeFilled)
+			c.emit(asm.StoreMem(entry, at+itemOrder, asm.R1, asm.DWord))
+		}
+	}
 	c.storeKey(key, failed)
 	c.withEntry("exchange", key, func(*ebpf.Map) {
+		placed := c.label()
+		c.emit(asm.LoadMem(asm.R1, asm.R0, itemTag, asm.DWord))
+		c.ifImm(asm.JNE, asm.R1, 0, placed)
+		nextOrder(asm.R0, 0)
+		c.mark(placed)
 		for _, at := range []int16{itemTag, itemWord} {
 			c.emit(asm.LoadMem(asm.R1, asm.R0, at, asm.DWord), get(asm.R2, value+at), asm.StoreMem(asm.R0, at, asm.R2, asm.DWord), put(value+at, asm.R1))
 		}
@@ -324,12 +343,12 @@ func (c steps) exchange(key []plan.Expr, failed label) {
 	}, func(m *ebpf.Map) {
 		counted := c.label()
 		c.loadMade()
-		if !ordered {
-			c.ifImm(asm.JGE, asm.R1, keptEntries, counted)
-		}
-		c.emit(asm.Mov.Imm(asm.R1, 1), Atomic(asm.FetchAdd, asm.R2, asm.R1, asm.DWord, 0))
+		c.ifImm(asm.JGE, asm.R1, keptEntries, counted)
+		c.emit(asm.Mov.Imm(asm.R1, 1))
+		c.addToStore(storeMade)
 		c.mark(counted)
-		c.emit(put(value+itemOrder, asm.R1), asm.Mov.Imm(asm.R4, int32(ebpf.UpdateNoExist)))
+		nextOrder(scratch, value)
+		c.emit(asm.Mov.Imm(asm.R4, int32(ebpf.UpdateNoExist)))
 		c.point(asm.R3, value)
 		c.inStore(m, asm.FnMapUpdateElem)
 		c.zero(value, itemSize)
@@ -337,9 +356,14 @@ func (c steps) exchange(key []plan.Expr, failed label) {
 	})
 }
 
-// loadMade leaves StoreControl.Made in R1, and its address in R2.
+// addToStore adds R1 to a count of StoreControl, and leaves in R1 what that was before. It overwrites R2.
+func (c steps) addToStore(count uint32) {
+	c.emit(asm.LoadMapValue(asm.R2, c.env.Control.FD(), count), Atomic(asm.FetchAdd, asm.R2, asm.R1, asm.DWord, 0))
+}
+
+// loadMade leaves StoreControl.Made in R1.
 func (c steps) loadMade() {
-	c.emit(asm.LoadMapValue(asm.R2, c.env.Control.FD(), storeMade), asm.LoadMem(asm.R1, asm.R2, 0, asm.DWord))
+	c.emit(asm.LoadMapValue(asm.R1, c.env.Control.FD(), storeMade), asm.LoadMem(asm.R1, asm.R1, 0, asm.DWord))
 }
 
 // deleteItem cannot fail: if the entry stays in its map, it has no tag.
