@@ -181,9 +181,9 @@ func TestTheKernelUnwindsAsFromACopy(t *testing.T) {
 		fixture.Need(t, "/usr/bin/python3.11")
 		unwindingTrial{dir, libc[0] + ":getppid", "/usr/bin/python3.11 -S seeded.py $seed", 180, 0}.run(t)
 	})
-	// The ways after pages must be copied, and any may be while another thread changes the mappings.
-	const ways = `./narrow padded exec ./wide padded children reload moved debug_frame pages no_tables huge generated signal`
-	t.Run("odd", unwindingTrial{dir, dir + "/leaf.so:leaf", ways, 265, 0}.run)
+	// The ways after huge must be copied, and any may be while another thread changes the mappings.
+	const ways = `./narrow padded exec ./wide padded children reload moved debug_frame pages huge no_tables generated signal`
+	t.Run("odd", unwindingTrial{dir, dir + "/leaf.so:leaf", ways, 265, 1}.run)
 	t.Run("remapping", unwindingTrial{dir, dir + "/leaf.so:leaf", "./wide remap pages reload", 0, 0}.run)
 	// The kernel begins with the rule of the probed instruction, which may lie in a prologue or an epilogue.
 	t.Run("instructions", func(t *testing.T) {

@@ -12,6 +12,9 @@ const MaxChain = 1024
 // ChainAddressBits is the width of a return address in a chain.
 const ChainAddressBits = 48
 
+// MaxReach is the greatest Max of a capture that may be Unwound. A FrameRule may shorten a frame that is larger to this size.
+const MaxReach = 32 << 10
+
 // FrameRule leads from a frame to its caller's, by the stack pointer and the frame pointer alone. The zero rule says that it
 // takes more than that, or is not known.
 type FrameRule struct {

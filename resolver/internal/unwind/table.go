@@ -35,8 +35,13 @@ func (s *step) flatten(c *arch.CPU, exact bool) (none plan.FrameRule) {
 	if s.last {
 		return plan.FrameRule{Flags: plan.FrameEnds}
 	}
-	flat := plan.FrameRule{CFA: uint16(s.cfa.offset), Flags: plan.FrameSteps}
-	if s.interrupted || s.cfa.expr != nil || int64(flat.CFA) != s.cfa.offset || s.cfa.reg != c.SP && s.cfa.reg != c.FP {
+	// Of a large frame, only the words within reach keep their places. No other can be read, so it may as well lie just past them.
+	var excess int64
+	if s.cfa.reg == c.SP {
+		excess = max(0, s.cfa.offset-plan.MaxReach)
+	}
+	flat := plan.FrameRule{CFA: uint16(s.cfa.offset - excess), Flags: plan.FrameSteps}
+	if s.interrupted || s.cfa.expr != nil || int64(flat.CFA) != s.cfa.offset-excess || s.cfa.reg != c.SP && s.cfa.reg != c.FP {
 		return none
 	}
 	if s.cfa.reg == c.FP {
@@ -50,17 +55,21 @@ func (s *step) flatten(c *arch.CPU, exact bool) (none plan.FrameRule) {
 	}
 	returns := false
 	for _, r := range s.changed {
-		inSlot := r.saved && r.expr == nil && int64(int16(r.offset)) == r.offset
+		slot := r.offset
+		if excess > 0 {
+			slot = min(slot+excess, 0)
+		}
+		inSlot := r.saved && r.expr == nil && int64(int16(slot)) == slot
 		switch {
 		case r.reg == c.SP, r.reg == s.returnAddress && !inSlot:
 			return none
 		case r.reg == s.returnAddress:
-			flat.Return, returns = int16(r.offset), true
+			flat.Return, returns = int16(slot), true
 		case r.reg != c.FP:
 		case !inSlot:
 			flat.Flags |= plan.FrameLosesFP
 		case !exact || s.cfa.reg != c.SP || s.cfa.offset+r.offset >= 0: // unless the epilogue has popped it
-			flat.FP, flat.Flags = int16(r.offset), flat.Flags|plan.FrameSavesFP
+			flat.FP, flat.Flags = int16(slot), flat.Flags|plan.FrameSavesFP
 		}
 	}
 	if !returns {

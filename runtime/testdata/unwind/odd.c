@@ -29,7 +29,7 @@ KEPT void allocating(int size) {
 	pad[0] = 2;
 }
 
-// Its size does not fit in a rule.
+// Its size does not fit in a rule, and a copy ends within it.
 KEPT void huge(void) {
 	volatile char pad[70000];
 	pad[0] = 1;

@@ -59,7 +59,7 @@ const (
 func Unwinds(p *plan.Plan) bool { return slices.ContainsFunc(p.Captures, isUnwindable) }
 
 func isUnwindable(what plan.Capture) bool {
-	return what.Kind == plan.Stack && what.Innermost != plan.FrameRule{} && what.Max >= 8*plan.MaxChain
+	return what.Kind == plan.Stack && what.Innermost != plan.FrameRule{} && what.Max >= 8*plan.MaxChain && what.Max <= plan.MaxReach
 }
 
 // unwindingNeeds returns the room in the scratch buffer, and the registers besides the stack pointer, that unwinding takes.
