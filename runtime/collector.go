@@ -90,8 +90,10 @@ func (c *collector) mergeBefore(event uint64) {
 
 // merge hands over the waiting tallies that began by a time, and enters them in their probes' accounts.
 func (c *collector) merge(until uint64) {
-	for ; len(c.waiting) > 0 && c.waiting[0].First <= until; c.waiting = c.waiting[1:] {
-		hits := &c.waiting[0]
+	for len(c.waiting) > 0 && c.waiting[0].First <= until {
+		hits := c.waiting[0]
+		c.waiting[0] = backend.Tallied{} // the array outlasts it, and would keep its chain
+		c.waiting = c.waiting[1:]
 		pt := c.table.points[hits.Point]
 		if pt == nil {
 			continue

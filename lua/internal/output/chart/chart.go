@@ -26,6 +26,8 @@ const (
 	maxEmpty = 4
 	// maxCauses limits the notes on bounds, of which a wide glob can have one for each function.
 	maxCauses = 8
+	// stackMargin comes before each frame of a stack.
+	stackMargin = "      "
 )
 
 // The SGR parameters of ECMA-48, section 8.3.117.
@@ -43,6 +45,8 @@ type page struct {
 	begun bool
 	// stack is the text of the last stack, whose memory serves for the next.
 	stack []byte
+	// frames has the line for the text of each frame so far. Stacks share most of theirs.
+	frames map[string]string
 }
 
 // Text returns the aggregation as lines, without a last newline.
@@ -54,7 +58,7 @@ func Text(s *agg.Snapshot, colour bool) string {
 
 // Lines gives emit each line of Text in turn.
 func Lines(s *agg.Snapshot, colour bool, emit func(line string)) {
-	p := &page{Snapshot: s, colour: colour, emit: emit}
+	p := &page{Snapshot: s, colour: colour, emit: emit, frames: map[string]string{}}
 	title := p.paint(bold, render.Escape(s.Name))
 	switch {
 	case len(s.Rows) == 0 && len(s.Causes) > 0 && s.Kind < plan.AggregateStats:
@@ -121,12 +125,17 @@ func Key(key value.Value) string {
 }
 
 // stacks adds the stacks among a row's keys, a frame a line.
-func (p *page) stacks(row *agg.Row, margin string) {
+func (p *page) stacks(row *agg.Row) {
 	for _, key := range row.Keys {
 		if key.Stack != nil {
 			p.stack = render.Text(p.stack[:0], key)
-			for line := range bytes.SplitSeq(p.stack, []byte("\n")) {
-				p.add(margin + string(line))
+			for frame := range bytes.SplitSeq(p.stack, []byte("\n")) {
+				line, known := p.frames[string(frame)]
+				if !known {
+					line = stackMargin + string(frame)
+					p.frames[line[len(stackMargin):]] = line
+				}
+				p.add(line)
 			}
 		}
 	}
@@ -189,7 +198,7 @@ func (p *page) table() {
 	}
 	for i, line := range lines {
 		p.add(line)
-		p.stacks(&p.Rows[i], "      ")
+		p.stacks(&p.Rows[i])
 	}
 }
 
@@ -237,7 +246,7 @@ func (p *page) histogram(title string, row *agg.Row) {
 		percentile = func(at float64) string { return estimate(row.Percentile(at).Float(), p.Unit) }
 	}
 	p.add(title + ": " + p.summary(row))
-	p.stacks(row, "      ")
+	p.stacks(row)
 
 	buckets := squeeze(row.Buckets(p.Linear))
 	grid := make([][]string, len(buckets))

@@ -1,6 +1,7 @@
 package bpf
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"unsafe"
@@ -12,11 +13,11 @@ import (
 
 // chains has what the plan.StackKeys in the maps of tallies stand for.
 //
-// A program sends a chain once it knows which side of the maps it uses, and before it counts itself idle. So the chain has come
-// by the Collect that empties that side, or even by the one before.
+// A program sends a chain once it knows which side of the maps it uses, and before it counts itself idle. So the chains of a side
+// come after programs are turned to it, and by the time that the last has left it.
 type chains struct {
 	mu sync.Mutex
-	// arrived have come since the last Collect, and earlier since the one before that.
+	// arrived have come since programs were last turned to the other side, and earlier before that.
 	arrived, earlier map[uint64]*plan.Chain
 }
 
@@ -31,6 +32,16 @@ func (c *chains) add(pid int32, data []byte) {
 	c.arrived[keyed.Key] = &plan.Chain{PID: pid, PC: keyed.PC, Callers: slices.Clone(data[unsafe.Sizeof(*keyed):])}
 }
 
+// turnChains is called just before programs are turned to the other side.
+func (r *ring) turnChains() {
+	if tables := r.tables.Load(); tables != nil {
+		c := &tables.chains
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.arrived, c.earlier = nil, c.arrived
+	}
+}
+
 // withChains is for a Collect whose side no program is using any more. It returns a function that passes tallies on to each,
 // with the chain of their key if that has one.
 func (r *ring) withChains(each func(backend.Tallied)) func(backend.Tallied) {
@@ -42,8 +53,8 @@ func (r *ring) withChains(each func(backend.Tallied)) func(backend.Tallied) {
 	c := &tables.chains
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	both := [...]map[uint64]*plan.Chain{c.arrived, c.earlier}
-	c.arrived, c.earlier = nil, c.arrived
+	both := [...]map[uint64]*plan.Chain{maps.Clone(c.arrived), c.earlier} // what has just come may be for either side
+	c.earlier = nil
 	return func(hits backend.Tallied) {
 		for _, word := range hits.Key {
 			for _, known := range both {

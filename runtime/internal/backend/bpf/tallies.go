@@ -69,6 +69,7 @@ func (t *tracer) Collect(each func(backend.Tallied)) error {
 	}
 	control := &t.control.items[0]
 	side := control.Side.Load()
+	t.ring.turnChains()
 	control.Side.Store(1 - side)
 	for i := range control.Busy {
 		for control.Busy[i].Count.Load() != 0 {
