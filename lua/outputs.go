@@ -68,7 +68,8 @@ func (o *outputs) printEvent(e *runtime.Event) {
 
 func (o *outputs) printAggregation(contents *agg.Snapshot) {
 	if o.json {
-		o.out.Line(render.JSON(nil, chart.Object(contents)))
+		const piece = 1 << 20 // with many stacks the whole line would take hundreds of times that
+		o.out.LongLine(render.JSONPieces(chart.Object(contents), piece))
 		return
 	}
 	colour := o.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"

@@ -2,6 +2,7 @@ package render
 
 import (
 	"encoding/base64"
+	"iter"
 	"math"
 	"strconv"
 	"unicode"
@@ -24,8 +25,8 @@ func JSON(b []byte, v value.Value) []byte {
 		return JSONString(b, v.Text)
 	case value.KindList:
 		b = append(b, '[')
-		for _, item := range v.Expanded().Items {
-			b = JSON(comma(b), item)
+		for item := range value.Frames(v) { // or the items of any other list
+			b = JSON(comma(b), *item)
 		}
 		return append(b, ']')
 	case value.KindStruct:
@@ -53,6 +54,32 @@ func JSON(b []byte, v value.Value) []byte {
 		}
 	}
 	return append(Text(append(b, '"'), v), '"')
+}
+
+// JSONPieces yields the JSON of a struct that has only members, in pieces of about size bytes or more. They end between the
+// items of its lists, and each lasts only until the next.
+func JSONPieces(v value.Value, size int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		b := []byte{'{'}
+		for _, m := range v.Members {
+			if b = key(b, m.Name); m.Value.Kind != value.KindList {
+				b = JSON(b, m.Value)
+				continue
+			}
+			b = append(b, '[')
+			for _, item := range m.Value.Expanded().Items {
+				if b = comma(b); len(b) >= size {
+					if !yield(b) {
+						return
+					}
+					b = b[:0]
+				}
+				b = JSON(b, item)
+			}
+			b = append(b, ']')
+		}
+		yield(append(b, '}'))
+	}
 }
 
 // jsonMap appends a map as an object whose names are its keys. No name can hold a string that is not UTF-8, so a map with

@@ -99,3 +99,22 @@ func TestAnyBytesStayText(t *testing.T) {
 		}
 	})
 }
+
+func TestJSONInPieces(t *testing.T) {
+	list := func(items ...value.Value) value.Value { return value.Value{Kind: value.KindList, Items: items} }
+	object := value.Value{Kind: value.KindStruct, Members: []value.Member{
+		{Name: "none", Value: list()}, {Name: "n", Value: integer(1)}, {Name: "rows", Value: list(text("a"), list(null), integer(2))},
+	}}
+	for size, want := range map[int]string{
+		1:   `{"none":[],"n":1,"rows":[|"a",|[null],|2]}`,
+		100: `{"none":[],"n":1,"rows":["a",[null],2]}`,
+	} {
+		var pieces []string
+		for piece := range JSONPieces(object, size) {
+			pieces = append(pieces, string(piece))
+		}
+		if got := strings.Join(pieces, "|"); got != want {
+			t.Errorf("in pieces of %d it is %s, want %s", size, got, want)
+		}
+	}
+}

@@ -118,7 +118,12 @@ func Bare(b []byte, name string) []byte {
 }
 
 // Escape returns a name as Bare spells it.
-func Escape(name string) string { return string(Bare(nil, name)) }
+func Escape(name string) string {
+	if escaped := Bare(make([]byte, 0, 128), name); string(escaped) != name {
+		return string(escaped)
+	}
+	return name
+}
 
 // Lines appends text as Bare does, but keeps its newlines and tabs.
 func Lines(b []byte, text string) []byte {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"iter"
 
 	"probescript/internal/render"
 )
@@ -72,6 +73,23 @@ func (s *Streams) Line(line []byte) {
 	}
 	s.EndLine()
 	s.buffer = append(append(s.buffer, line...), '\n')
+	s.spill()
+}
+
+// LongLine is Line for one that comes in pieces, which are written as they come.
+func (s *Streams) LongLine(pieces iter.Seq[[]byte]) {
+	if s.full([]byte("\n")) {
+		return
+	}
+	s.EndLine()
+	begun := false
+	for piece := range pieces {
+		if begun { // so a line of one piece is written whole
+			s.spill()
+		}
+		s.buffer, begun = append(s.buffer, piece...), true
+	}
+	s.buffer = append(s.buffer, '\n')
 	s.spill()
 }
 

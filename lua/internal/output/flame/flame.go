@@ -25,20 +25,29 @@ type frame struct {
 }
 
 // frames returns a stack's calls, innermost first. One without a name takes that of its program or library.
-func frames(stack value.Value) (list []frame) {
-	parts := map[string]value.Value{}
-	for _, item := range stack.Expanded().Items {
-		clear(parts)
+func frames(stack value.Value) []frame {
+	list := make([]frame, 0, value.Depth(stack)+1)
+	for item := range value.Frames(stack) {
+		var f frame
+		var target string
 		for _, m := range item.Members {
-			parts[m.Name] = m.Value
+			switch m.Name {
+			case "func":
+				f.name = m.Value.Text
+			case "file":
+				f.file = m.Value.Text
+			case "line":
+				f.line = int64(m.Value.Bits)
+			case "target":
+				target = m.Value.Text
+			}
 		}
-		name := parts["func"].Text
-		if target := parts["target"].Text; name == "" && target != "" {
-			name = "[" + filepath.Base(target) + "]"
-		} else if name == "" {
-			name = "[unknown]"
+		if f.name == "" && target != "" {
+			f.name = "[" + filepath.Base(target) + "]"
+		} else if f.name == "" {
+			f.name = "[unknown]"
 		}
-		list = append(list, frame{render.Escape(name), render.Escape(parts["file"].Text), int64(parts["line"].Bits)})
+		list = append(list, frame{render.Escape(f.name), render.Escape(f.file), f.line})
 	}
 	if stack.Why.Code != "" {
 		list = append(list, frame{name: "[truncated]"})

@@ -61,8 +61,9 @@ func writeProfile(w io.Writer, s *agg.Snapshot) error {
 				calls = append(calls, frame{name: name})
 			}
 		}
-		for _, f := range calls {
-			sample.Location = append(sample.Location, p.location(f))
+		sample.Location = make([]*profile.Location, len(calls))
+		for at, f := range calls {
+			sample.Location[at] = p.location(f)
 		}
 		p.Sample = append(p.Sample, sample)
 	}

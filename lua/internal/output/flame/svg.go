@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"github.com/mattn/go-runewidth"
 
@@ -49,6 +50,51 @@ type box struct {
 	callees map[string]*box
 }
 
+// weighed is a row, with its levels. A handle takes half the room of a string.
+type weighed struct {
+	weight agg.Number
+	bound  bound.Kind
+	levels []unique.Handle[string]
+}
+
+func weigh(s *agg.Snapshot) (rows []*weighed, total agg.Number) {
+	for i := range s.Rows {
+		row := &weighed{weight: s.Weight(&s.Rows[i].Cells), bound: s.WeightBound(s.Rows[i].Bounds)}
+		if row.weight.Float() <= 0 {
+			break
+		}
+		if row.bound == bound.Exact && s.Dropped > 0 { // a stack that was left out may lead through any box
+			row.bound = s.WeightBound(s.Whole)
+		}
+		names := levels(s.Rows[i].Keys)
+		row.levels = make([]unique.Handle[string], len(names))
+		for at, name := range names {
+			row.levels[at] = unique.Make(name)
+		}
+		rows, total = append(rows, row), total.Plus(row.weight)
+	}
+	return rows, total
+}
+
+// newBox returns the box of the rows that share so many levels. One that weighs less than least gets no callees, since
+// most frames of many distinct stacks lie in boxes that are not drawn.
+func newBox(rows []*weighed, shared int, least float64) *box {
+	b, groups := &box{callees: map[string]*box{}}, map[string][]*weighed{}
+	for _, row := range rows {
+		b.weight, b.bound = b.weight.Plus(row.weight), max(b.bound, row.bound)
+		if shared < len(row.levels) {
+			name := row.levels[shared].Value()
+			groups[name] = append(groups[name], row)
+		}
+	}
+	if b.weight.Float() >= least {
+		for name, group := range groups {
+			b.callees[name] = newBox(group, shared+1, least)
+		}
+	}
+	return b
+}
+
 // depth counts the levels of boxes that weigh at least so much.
 func (b *box) depth(least float64) (levels int) {
 	if b.weight.Float() < least {
@@ -61,44 +107,27 @@ func (b *box) depth(least float64) (levels int) {
 }
 
 type graph struct {
-	w     io.Writer
-	unit  string
-	total float64
+	w    io.Writer
+	unit string
+	// total is the root's weight, and least that of the narrowest box that is drawn.
+	total, least float64
 }
 
 // writeSVG draws the stacks that weigh more than 0, with callees in the order of their names. The root is at the top,
 // where a browser opens the page: deep stacks would otherwise fill the first screen with the blank around their tips.
 func writeSVG(w io.Writer, s *agg.Snapshot) error {
-	root := &box{bound: s.WeightBound(s.Whole)}
-	for i := range s.Rows {
-		weight, kind := s.Weight(&s.Rows[i].Cells), s.WeightBound(s.Rows[i].Bounds)
-		if weight.Float() <= 0 {
-			break
-		}
-		if kind == bound.Exact && s.Dropped > 0 { // a stack that was left out may lead through any box
-			kind = root.bound
-		}
-		at := root
-		at.weight = at.weight.Plus(weight)
-		for _, name := range levels(s.Rows[i].Keys) {
-			if at.callees == nil {
-				at.callees = map[string]*box{}
-			}
-			if at.callees[name] == nil {
-				at.callees[name] = new(box)
-			}
-			at = at.callees[name]
-			at.weight, at.bound = at.weight.Plus(weight), max(at.bound, kind)
-		}
-	}
-	g := graph{w, s.Unit, root.weight.Float()}
+	rows, total := weigh(s)
+	least := total.Float() * leastWidth / graphWidth
+	root := newBox(rows, 0, least)
+	root.bound = s.WeightBound(s.Whole)
+	g := graph{w, s.Unit, root.weight.Float(), least}
 	about := root.bound.Mark() + chart.Quantity(root.weight, s.Unit) + " in all. Callers are above their callees; point at a box for its share."
 	if g.total == 0 {
 		about = "Nothing was recorded."
 	}
 	notes := chart.Notes(s)
 	top := heading + rowHeight*len(notes)
-	height := top + rowHeight*root.depth(g.total*leastWidth/graphWidth) + margin
+	height := top + rowHeight*root.depth(least) + margin
 	fmt.Fprintf(w, opening, pageWidth, height, margin, html.EscapeString(render.Escape(s.Name)), html.EscapeString(about))
 	for i, note := range notes {
 		fmt.Fprintf(w, `<text class="about" x="%d" y="%d">(%s)</text>`+"\n", margin, heading+rowHeight*i+padding, html.EscapeString(note))
@@ -114,7 +143,7 @@ func writeSVG(w io.Writer, s *agg.Snapshot) error {
 func (g graph) draw(name string, b *box, x float64, y int) float64 {
 	share := b.weight.Float() / g.total
 	width := share * graphWidth
-	if width < leastWidth {
+	if b.weight.Float() < g.least {
 		return width
 	}
 	title := fmt.Sprintf("%s (%s, %.2f%%)", name, b.bound.Mark()+chart.Quantity(b.weight, g.unit), 100*share)
