@@ -97,11 +97,15 @@ func (d *departures) addGoExits(img *image.Image) {
 			d.err = err
 			return
 		}
+		before := len(d.sites)
 		for _, in := range g.Insts {
 			if len(exit) > 0 && in.Flow == disasm.Call && in.Target == exit[0].Entry {
 				at := sites.Anchor{Position: scope.Position{Fn: fn, At: in.At, Scope: fn.DIE}, Func: fn.Symbol, Rank: rankEdge, Why: "where a goroutine exits"}
 				d.add(at, func(x *extent) error { return x.update(at, nil, nil) })
 			}
+		}
+		if len(d.sites) == before {
+			d.err = refuse("it is not known where runtime.Goexit ends its goroutine")
 		}
 	}
 }

@@ -43,8 +43,12 @@ func (f *Finder) Landings() (anchors []Anchor) {
 		}
 	}
 	if table, _ := img.GoTable(); table != nil { // the symbols of other files need not be read
-		for _, fn := range FuncsNamed(img, "runtime.deferreturn") {
-			anchors = append(anchors, Entry(fn, "runtime.deferreturn"))
+		resumers := FuncsNamed(img, "runtime.deferreturn")
+		for _, fn := range resumers {
+			anchors = append(anchors, Entry(fn, fn.Symbol))
+		}
+		if resumers == nil {
+			f.addUnseen("", Line{}, Caveatf(UnseenLanding, "%s has no runtime.deferreturn, at which to see the end of a panic", img.Name))
 		}
 	}
 	return anchors

@@ -40,7 +40,7 @@ func (img *Image) withGoFunctions(symbols []elffile.Symbol) []elffile.Symbol {
 	var added []elffile.Symbol
 	for _, f := range img.goFuncs() {
 		_, named := slices.BinarySearchFunc(symbols, f.Range.Low, func(s elffile.Symbol, at addr.Link) int { return cmp.Compare(s.Addr, at) })
-		if named || f.Wrapper {
+		if named || f.Wrapper && f.Name != "runtime.deferreturn" { // which is marked so only to keep it out of tracebacks
 			continue
 		}
 		if f.StackABI && img.goConvention().registers {
