@@ -34,6 +34,9 @@ local function count(what, change)
 end
 
 local function allocated(pid, address, size, stack)
+  if not (address and size) or address == 0 then
+    return
+  end
   if not sizes[pid] then
     sizes[pid], stacks[pid] = {}, {}
   end
@@ -101,11 +104,7 @@ local function follow(name, exprs, returned)
   end)
 end
 
-local function sized(e, stack)
-  if e.retval ~= 0 then
-    allocated(e.pid, e.retval, e.size, stack)
-  end
-end
+local function sized(e, stack) allocated(e.pid, e.retval, e.size, stack) end
 
 follow("malloc", { "size=(void *)$arg1" }, sized)
 follow("valloc", { "size=(void *)$arg1" }, sized)
@@ -113,14 +112,14 @@ follow("pvalloc", { "size=(void *)$arg1" }, sized)
 follow("memalign", { "size=(void *)$arg2" }, sized)
 follow("aligned_alloc", { "size=(void *)$arg2" }, sized)
 follow("calloc", { "items=(void *)$arg1", "size=(void *)$arg2" }, function(e, stack)
-  if e.retval ~= 0 then
+  if e.retval ~= 0 then -- or else the product may be huge
     allocated(e.pid, e.retval, e.items * e.size, stack)
   end
 end)
 follow("posix_memalign", { "address=$exit(*(void **)$arg1)", "size=(void *)$arg3" }, function(e, stack)
   if e.retval == 0 and not e.address then
     count(UNREAD, 1)
-  elseif e.retval == 0 and e.address ~= 0 then
+  elseif e.retval == 0 then
     allocated(e.pid, e.address, e.size, stack)
   end
 end)

@@ -238,7 +238,7 @@ func (p *path) apply(callee symbol, args []symbol) []symbol {
 
 func (p *path) isTrue(v symbol) bool {
 	if s, ok := p.itemOf(v).(stored); ok {
-		return p.isStoredTrue(s)
+		return p.test(s.isTrue())
 	}
 	switch v := p.read(v).(type) {
 	case known:

@@ -52,6 +52,9 @@ func (p *path) tableOf(object symbol) (storeTable, bool) {
 		if table, ok := o.LValue.(*lua.LTable); ok {
 			return p.lend(table), true
 		}
+		if p.held != nil && !lua.LVAsBool(o.LValue) { // an item that the path has deleted
+			p.fail()
+		}
 	case stored:
 		p.require(plan.Combine(plan.Eq, o.tag, plan.Const(tagTable)))
 		return storeTable{named: named{name: "that another holds"}, number: o.word}, true

@@ -166,7 +166,11 @@ func (c *Compiler) explore(job Job, m mode) Result {
 		return Result{Obstacle: t.sweep}
 	}
 	if prune(&t.Steps) {
-		return Result{Obstacle: place(job.Handler.Proto, -1) + " the handler fails for every event"}
+		why := " the handler fails for every event"
+		if len(t.tables) > 0 {
+			why = " every event would move the handler's tables back to Lua"
+		}
+		return Result{Obstacle: place(job.Handler.Proto, -1) + why}
 	}
 	with := *job.Point.Plan
 	with.Handler = t.Steps

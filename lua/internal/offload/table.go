@@ -159,8 +159,7 @@ func keyHead(table, low plan.Expr) plan.Expr {
 
 // readKey reads what indexes a table. A handler is not refused because an item that it uses as a key might be a boolean.
 func (p *path) readKey(k symbol) symbol {
-	_, isItem := k.(stored)
-	if k = p.plain(k); isItem && kind(k) == lua.LTBool {
+	if k = p.plain(k); p.held != nil && kind(k) == lua.LTBool {
 		p.send(true)
 	}
 	return k
@@ -277,7 +276,7 @@ func (p *path) storable(table storeTable, v symbol) symbol {
 // isNil reports whether an item is nil.
 func (p *path) isNil(v symbol) bool {
 	if s, ok := v.(stored); ok {
-		return p.test(plan.Combine(plan.Eq, s.tag, plan.Const(tagNil)))
+		return !p.known[s.isTrue()] && p.test(plan.Combine(plan.Eq, s.tag, plan.Const(tagNil)))
 	}
 	return v == symbol(none)
 }
@@ -324,15 +323,13 @@ func (p *path) puts() (all []plan.Put) {
 	return all
 }
 
-// isStoredTrue reports whether an item is neither nil nor false.
-func (p *path) isStoredTrue(s stored) bool {
-	return p.test(plan.Combine(plan.LtU, plan.Const(tagFalse), s.tag))
-}
+// isTrue is the condition that an item is neither nil nor false.
+func (s stored) isTrue() plan.Expr { return plan.Combine(plan.LtU, plan.Const(tagFalse), s.tag) }
 
 // readStored turns an item into its value.
 func (p *path) readStored(s stored) symbol {
 	is := func(tag plan.Const) bool { return p.test(plan.Combine(plan.Eq, s.tag, tag)) }
-	switch isTrue := p.isStoredTrue(s); {
+	switch isTrue := p.test(s.isTrue()); {
 	case !isTrue && is(tagNil):
 		return none
 	case !isTrue:
