@@ -3,12 +3,15 @@ package endings
 import (
 	"flag"
 	"fmt"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"probescript/test/fixture"
 )
 
 var leaksFor = flag.Duration("leaks", 3*time.Second, "how long the program of TestLeaksUnderChurn allocates")
@@ -45,6 +48,35 @@ func TestLeaksUnderChurn(t *testing.T) {
 		s.has(report, `^not freed: 77 bytes in 1 block$`)
 	} else {
 		s.wantDoubt(report)
+	}
+}
+
+// The kernel has room for 524,288 blocks, and the script sums those of ended processes once there are 500,000.
+func TestLeaksPastTheKernelsRoom(t *testing.T) {
+	fixture.NeedRoot(t)
+	t.Parallel()
+	program := fixture.C(t, "gcc -g -w -fno-builtin", `#include <stdlib.h>
+#include <unistd.h>
+void *blocks[530000];
+int main(int argc, char **argv) {
+  int n = atoi(argv[1]);
+  void *own = malloc(77);
+  if (!fork()) {
+    for (int i = 0; i < n; i++) blocks[i] = malloc(10);
+    for (int i = 0; i < n; i += 1000) free(blocks[i]);
+    _exit(0);
+  }
+  wait(0);
+  free(own);
+  malloc(5);
+}`)
+	for _, made := range []int{505000, 530000} {
+		out, err := exec.CommandContext(t.Context(), fixture.Command(t), "--explain", "leaks", "--", program, fmt.Sprint(made)).CombinedOutput()
+		left := made - made/1000
+		want := fmt.Sprintf("\nnot freed: %d bytes in %d blocks\n", 10*left+5, left+1)
+		if err != nil || !strings.Contains(string(out), want) || !strings.Contains(string(out), "from now on the handler runs in Lua") {
+			t.Errorf("after %d blocks, want %q from Lua; got %v and\n%s", made, want, err, out)
+		}
 	}
 }
 
