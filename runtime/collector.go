@@ -67,6 +67,7 @@ func (c *collector) gather() error {
 		c.alarm.Reset(collectEvery)
 		c.synced, c.collected = began, perf.Now()
 		err = errors.Join(err, t.Collect(func(hits backend.Tallied) { c.waiting = append(c.waiting, hits) }))
+		c.stacks.fetch(t)
 	})
 	c.stacks.name()
 	slices.SortStableFunc(c.waiting, func(a, b backend.Tallied) int { return cmp.Compare(a.First, b.First) })

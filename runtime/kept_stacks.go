@@ -9,24 +9,37 @@ import (
 // keptStacks names the stacks that the items of a store hold. That cannot wait until the store is recalled, since their
 // processes' mappings may be forgotten by then.
 type keptStacks struct {
-	table   *table
-	backend *lockedBackend
-
-	// store is nil unless the back end has one.
-	store *plan.Store
-	// distinct are its stacks. One that is copied has a new number at each hit.
+	// store is nil unless the back end has one, and sharers are the points whose handlers use it. A hit may outlast its point.
+	store   *plan.Store
+	sharers map[backend.PointID]*point
+	// unnamed have been fetched.
+	unnamed []backend.KeptStack
+	// distinct are the store's stacks. One that is copied has a new number at each hit.
 	distinct map[value.StackID]*value.Value
 }
 
-// name enters in the store the stacks that the back end has numbered so far.
-func (k *keptStacks) name() {
+// expect notes a point whose handler shares the store.
+func (k *keptStacks) expect(pt *point, store *plan.Store) {
 	if k.store == nil {
-		return
+		*k = keptStacks{store: store, sharers: map[backend.PointID]*point{}, distinct: map[value.StackID]*value.Value{}}
 	}
-	var records []backend.KeptStack
-	using(k.backend, func(t backend.Tallier) { records = t.KeptStacks() })
+	k.sharers[pt.ID] = pt
+}
+
+// fetch takes the records for all the numbers that the back end has handed over. That must have stayed locked since it did, or
+// it might have been halted.
+func (k *keptStacks) fetch(t backend.Tallier) {
+	if k.store != nil {
+		k.unnamed = t.KeptStacks()
+	}
+}
+
+// name enters those in the store. The back end must not be locked.
+func (k *keptStacks) name() {
+	records := k.unnamed
+	k.unnamed = nil
 	for _, kept := range records {
-		e := &Event{PID: kept.PID, hit: kept.Time, point: k.table.points[kept.Point], data: kept.Data}
+		e := &Event{PID: kept.PID, hit: kept.Time, point: k.sharers[kept.Point], data: kept.Data}
 		if missing := kept.Number + 1 - len(k.store.Stacks); missing > 0 {
 			k.store.Stacks = append(k.store.Stacks, make([]*value.Value, missing)...)
 		}
@@ -43,9 +56,6 @@ func (k *keptStacks) intern(stack value.Value) *value.Value {
 	if stack.Stack == nil { // it could not be read, and says why
 		return new(stack)
 	}
-	if k.distinct == nil {
-		k.distinct = map[value.StackID]*value.Value{}
-	}
 	if k.distinct[*stack.Stack] == nil {
 		k.distinct[*stack.Stack] = new(stack)
 	}
@@ -55,5 +65,5 @@ func (k *keptStacks) intern(stack value.Value) *value.Value {
 // close is for a store that has been recalled.
 func (k *keptStacks) close() {
 	k.name()
-	k.store, k.distinct = nil, nil
+	*k = keptStacks{}
 }

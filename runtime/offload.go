@@ -56,7 +56,7 @@ func (o *offloader) addHandler(pt *point, compiled *placing) {
 	if compiled.Store != nil {
 		with.Handler = &plan.Share{Store: compiled.Store, Then: with.Handler}
 		o.store, compiled.Probe.hasStore = compiled.Store, true
-		o.collector.stacks.store = compiled.Store
+		o.collector.stacks.expect(pt, compiled.Store)
 	}
 	pt.Plan, pt.tallies = &with, plan.Tallies(with.Handler)
 	o.collector.expect(pt.tallies)
@@ -82,7 +82,10 @@ func (o *offloader) recallStore() bool {
 	o.store = nil
 	var entries []plan.Entry
 	var err error
-	using(o.backend, func(t backend.Tallier) { entries, o.storeTime, err = t.RecallStore() })
+	using(o.backend, func(t backend.Tallier) {
+		entries, o.storeTime, err = t.RecallStore()
+		o.collector.stacks.fetch(t)
+	})
 	if err != nil {
 		o.table.mayMiss("the effects of some events may be missing: " + err.Error())
 	}

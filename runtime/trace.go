@@ -90,7 +90,7 @@ func newTrace(config Config, wanted *backend.Driver) *Trace {
 	t.queue = queue.New(buffer, t.notes.wake)
 	t.mappings = &mappings{notes: t.notes}
 	t.scope = &scope{notes: t.notes, table: t.table, backend: t.backend, mappings: t.mappings, programless: map[int]bool{}}
-	t.collector = &collector{notes: t.notes, table: t.table, queue: t.queue, backend: t.backend, stacks: keptStacks{table: t.table, backend: t.backend}}
+	t.collector = &collector{notes: t.notes, table: t.table, queue: t.queue, backend: t.backend}
 	t.offloader = &offloader{backend: t.backend, table: t.table, collector: t.collector}
 	t.overwrites = &overwrites{notes: t.notes, table: t.table, backend: t.backend, phase: &t.phase}
 	t.stacks = &stacks{scope: t.scope, mappings: t.mappings, backend: t.backend, resolver: config.Resolver}
