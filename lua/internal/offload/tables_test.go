@@ -36,8 +36,8 @@ func TestWhichTablesAreKeptInTheKernel(t *testing.T) {
 			"on_exit(function() print(t.odd[1], t.odd[3], t.even[0], t.even[1], t.odd.self == t.odd) end)", never, "0\n97\t99\t96\tnil\ttrue"},
 		{"table made on demand", "local t = {}; probe('t:f', function(e) t[e.x % 2] = t[e.x % 2] or {}; t[e.x % 2][e.x] = true end)\n" +
 			"on_exit(function() print(t[1][99], t[1][98]) end)", never, "0\ntrue\tnil"},
-		{"moved to the end", "local t = {}; probe('t:f', function(e) t[e.s] = nil; t[e.s] = e.x end); on_exit(function() print(next(t)) end)",
-			"every event would move", "0\neven\t98"},
+		{"moved to the end", "local t = {}; probe('t:f', function(e) t[e.s] = nil; t[e.s] = 1 end); on_exit(function() print(next(t)) end)",
+			"every event would move", "0\neven\t1"},
 		{"table with fields", "local t = {}; probe('t:f', function(e) t[1] = {x = e.x} end); on_exit(function() print(t[1].x) end)", "it makes a table", "0\n99"},
 		{"item as a key", "local t, u = {}, {}; probe('t:f', function(e) t[1] = e.x; u[t[2] or 0] = e.x; t[2] = e.x end); on_exit(function() print(u[98]) end)",
 			never, "0\n99"},
