@@ -48,6 +48,8 @@ type mapping struct {
 	offset     addr.Offset
 	since      uint64
 	file       *File // nil for anonymous memory
+	// unmapped says that this is no mapping, but the end of the one with that range, as polling shows it.
+	unmapped bool
 }
 
 func (m mapping) overlaps(o mapping) bool { return m.start < o.end && o.start < m.end }

@@ -32,7 +32,7 @@ func (t *Tracker) poll(p *process) {
 	}
 	for _, m := range im.polled {
 		if !slices.Contains(shown, m) {
-			im.add(now, mapping{start: m.start, end: m.end})
+			im.add(now, mapping{start: m.start, end: m.end, unmapped: true})
 		}
 	}
 	for _, m := range shown {

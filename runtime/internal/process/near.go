@@ -6,25 +6,37 @@ import (
 	"probescript/internal/addr"
 )
 
-// Near returns the starts of the mappings whose files may hold an address, as code or as data: the nearest at or below it,
-// and the nearest above. The newer comes first, since nothing records that the older was unmapped.
-func (s Space) Near(a addr.Runtime) []addr.Runtime {
-	below, above := -1, -1
-	for i, m := range s.mappings {
-		switch {
+// standing yields the mappings that had been made, newest first, without those that are known to have ended. Polling sees many
+// of those, since the dynamic linker may map a whole library as code before it maps the data over that.
+func (s Space) standing(yield func(mapping) bool) {
+	ended := map[[2]addr.Runtime]bool{}
+	for _, m := range slices.Backward(s.mappings) {
+		switch span := [2]addr.Runtime{m.start, m.end}; {
 		case m.since > s.at:
-		case m.start > a:
-			if above < 0 || m.start <= s.mappings[above].start {
-				above = i
-			}
-		case below < 0 || m.start >= s.mappings[below].start || a < m.end:
-			below = i
+		case m.unmapped:
+			ended[span] = true
+		case !ended[span] && !yield(m):
+			return
 		}
 	}
-	var starts []addr.Runtime
-	for _, i := range slices.Compact([]int{max(below, above), min(below, above)}) {
-		if i >= 0 {
-			starts = append(starts, s.mappings[i].start)
+}
+
+// Near returns the starts of the mappings whose files may hold an address, as code or as data: the nearest at or below it,
+// and the nearest above. The newer comes first, since nothing may record that the older was unmapped.
+func (s Space) Near(a addr.Runtime) (starts []addr.Runtime) {
+	var below, above addr.Runtime
+	covered := false
+	replace := func(nearest *addr.Runtime, start addr.Runtime) {
+		starts = append(slices.DeleteFunc(starts, func(old addr.Runtime) bool { return old == *nearest }), start)
+		*nearest = start
+	}
+	for m := range s.standing {
+		switch {
+		case m.start > a && (above == 0 || m.start < above):
+			replace(&above, m.start)
+		case m.start <= a && !covered && m.start > below:
+			replace(&below, m.start)
+			covered = a < m.end
 		}
 	}
 	return starts
@@ -35,8 +47,8 @@ func (s Space) Near(a addr.Runtime) []addr.Runtime {
 func (s Space) Below(a addr.Runtime) []addr.Runtime {
 	const most = 8
 	starts := make([]addr.Runtime, 0, most+1)
-	for _, m := range s.mappings {
-		if m.since > s.at || m.start > a || slices.Contains(starts, m.start) {
+	for m := range s.standing {
+		if m.start > a || slices.Contains(starts, m.start) {
 			continue
 		}
 		i := len(starts)
