@@ -63,7 +63,7 @@ func (f *File) Symbols() ([]Symbol, error) {
 	return tables.symbols, err
 }
 
-// Mappings returns the mapping symbols, by address. The slice is shared.
+// Mappings returns the mapping symbols of the code, by address. The slice is shared.
 func (f *File) Mappings() ([]Mapping, error) {
 	tables, err := f.symbols()
 	return tables.mappings, err
@@ -137,7 +137,10 @@ func (f *File) readSymtab(tables *symbolTables) error {
 			continue
 		}
 		if f.isMapping(s) {
-			tables.mappings = append(tables.mappings, Mapping{s.Addr, s.Name[1]})
+			// LLVM also puts them in debug and TLS sections, where their values are offsets, which look like addresses of code.
+			if i := int(raw.Section); i >= len(f.Sections) || f.Sections[i].Flags&elf.SHF_EXECINSTR != 0 {
+				tables.mappings = append(tables.mappings, Mapping{s.Addr, s.Name[1]})
+			}
 			continue
 		}
 		if s.Binding == elf.STB_LOCAL {
