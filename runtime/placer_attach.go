@@ -121,7 +121,7 @@ func (pl *placer) blame(probes []*Probe, err error) error {
 	return errors.Join(err, pl.backend.detach(ids(tried)))
 }
 
-// maxNamed bounds the sites of one probe that are named in a warning each, when the kernel refuses them.
+// maxNamed bounds the sites of one probe that are named in a warning each, when they are refused.
 const maxNamed = 5
 
 // dropRefused takes out the whole site of each point that was refused, and returns the other points. If that leaves a
@@ -153,7 +153,7 @@ func (pl *placer) dropRefused(probes []*Probe, points []*point, refused map[back
 			return nil, errors.Join(&ProbeError{p, first}, pl.backend.detach(ids(points)))
 		}
 		if count > maxNamed {
-			warnings = append(warnings, fmt.Sprintf("%s leaves out %d more sites that the kernel refuses; --explain names them", p.Name, count-maxNamed))
+			warnings = append(warnings, fmt.Sprintf("%s leaves out %d more sites that cannot be placed; --explain names them", p.Name, count-maxNamed))
 		}
 	}
 	for _, warning := range warnings {

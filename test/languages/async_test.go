@@ -90,6 +90,25 @@ probe("t:t::step", {"n"}, function(e) printf("step %d\n", e.n) end)`
 	}
 }
 
+func TestTracefsLeavesAnAsyncFnOutOfAGlob(t *testing.T) {
+	fixture.NeedRoot(t)
+	dir := fixture.Dir(t, map[string]string{"t.rs": `use std::{future::Future, hint::black_box, pin::Pin};
+async fn get_later(id: u64) -> u64 { std::future::pending::<u64>().await + id }
+fn get_now(id: u64) -> u64 { id + 1 }
+fn main() { drop(black_box(Box::pin(get_later(get_now(4))) as Pin<Box<dyn Future<Output = u64>>>)); }`})
+	fixture.Sh(t, dir, "rustc --edition 2021 -g t.rs")
+	for name, wanted := range map[string][]string{
+		"get_*":     {"t::get_now\t5\tat_least", "leaves out t::get_later"},
+		"get_later": {"use --backend bpf", "refused"},
+	} {
+		script := `probe("t:t::` + name + `%return", {}, function(e) print(e.func, e.retval, why(e)) end)`
+		got := fixture.Sh(t, dir, fmt.Sprintf("%q --backend tracefs -e '%s' -- ./t 2>&1 || echo refused", fixture.Command(t), script))
+		if slices.ContainsFunc(wanted, func(want string) bool { return !strings.Contains(got, want) }) {
+			t.Errorf("%s gave\n%s\nwant %q", name, got, wanted)
+		}
+	}
+}
+
 // The time that it takes to build a future must never pass for the call. The probe is refused, or its sites say so.
 func TestAsyncReturnsThatCannotBeFollowed(t *testing.T) {
 	const source = `use std::{future::Future, hint::black_box, pin::Pin, task::Context};

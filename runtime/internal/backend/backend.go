@@ -64,7 +64,7 @@ type Config struct {
 	Deliver func(*Hit)
 	// Explain takes a sentence about how points were attached, such as that other processes trap there too.
 	Explain func(string)
-	// Refused, if set, is told during Attach of each point in the kernel that cannot be placed. Attach then leaves that
+	// Refused, if set, is told during Attach of each point that cannot be placed. Attach then leaves that
 	// out and goes on.
 	Refused func(PointID, error)
 	// Inexact, if set, is told on any goroutine that a point may have missed hits, or given false ones, that Lost does

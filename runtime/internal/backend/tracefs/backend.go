@@ -157,7 +157,7 @@ func (b *tracer) Follow(pid int) error {
 
 // Attach implements backend.Backend.
 func (b *tracer) Attach(points []backend.Point) error {
-	probes, err := gather(points)
+	probes, err := gather(points, b.config.Refused)
 	if err != nil {
 		return err
 	}
@@ -201,8 +201,9 @@ func (b *tracer) Attach(points []backend.Point) error {
 	return nil
 }
 
-// gather makes a probe of the points at each instruction, or refuses them.
-func gather(points []backend.Point) ([]*probe, error) {
+// gather makes a probe of the points at each instruction, or refuses them. If refused is set, it is told of the points of
+// each site that tracefs cannot run, and those are left out.
+func gather(points []backend.Point, refused func(backend.PointID, error)) ([]*probe, error) {
 	for _, p := range points {
 		if !slices.Contains(probeable[runtime.GOARCH], p.CPU) {
 			return nil, fmt.Errorf("this kernel cannot probe %s, which is built for %s", where(&p.Point), p.CPU.Name)
@@ -223,8 +224,19 @@ func gather(points []backend.Point) ([]*probe, error) {
 	for _, p := range probes {
 		p.layout = lower(p.points, false)
 	}
-	if err := checkDecisions(probes); err != nil {
-		return nil, err
+	if undecided := undecidedSites(probes); len(undecided) > 0 {
+		if refused == nil {
+			return nil, firstError(undecided)
+		}
+		var rest []backend.Point
+		for _, p := range points {
+			if cause := undecided[p.Site]; cause != nil {
+				refused(p.ID, cause)
+			} else {
+				rest = append(rest, p)
+			}
+		}
+		return gather(rest, refused)
 	}
 	for _, p := range probes {
 		p.layout.finish()

@@ -295,7 +295,7 @@ func TestUnlikeProbesShareAnEvent(t *testing.T) {
 		{Point: with(symbol(t, program, "tick"), cString(arg1, 8))},
 		{Point: with(symbol(t, program, "tock"), words(load(arg2, 0, 2), arg1)...)},
 		{Point: with(symbol(t, program, "main"))},
-	})
+	}, nil)
 	must(t, err)
 	if all := batches(probes); len(all) != 1 || !slices.Equal(all[0].probes, probes) {
 		t.Errorf("%d batches", len(all))

@@ -13,7 +13,7 @@ import (
 
 func lowered(t *testing.T, p plan.Point) *source {
 	t.Helper()
-	probes, err := gather([]backend.Point{{Point: p}})
+	probes, err := gather([]backend.Point{{Point: p}}, nil)
 	must(t, err)
 	return &source{probe: probes[0], layout: probes[0].layout}
 }

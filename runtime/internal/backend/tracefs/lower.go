@@ -3,6 +3,7 @@ package tracefs
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -163,8 +164,9 @@ func where(p *plan.Point) string {
 	return p.Source.String()
 }
 
-// checkDecisions refuses points that would give too many events or too few.
-func checkDecisions(probes []*probe) error {
+// undecidedSites returns the sites that would give too many events or too few, each with its error.
+func undecidedSites(probes []*probe) map[backend.PointID]error {
+	sites := map[backend.PointID]error{}
 	type siteSlot struct {
 		site backend.PointID
 		slot plan.Slot
@@ -186,13 +188,21 @@ func checkDecisions(probes []*probe) error {
 					}
 				}
 				for _, e := range decisions(p.Plan) {
-					if !computable(pr.layout, p, e) {
-						return fmt.Errorf("at %s, tracefs cannot fetch what decides whether a hit is an event; "+
+					if !computable(pr.layout, p, e) && sites[p.Site] == nil {
+						sites[p.Site] = fmt.Errorf("at %s, tracefs cannot fetch what decides whether a hit is an event; "+
 							"use --backend bpf", where(&p.Point.Point))
 					}
 				}
 			}
 		}
 	}
-	return nil
+	return sites
+}
+
+// firstError returns that of the first of some sites, or nil.
+func firstError(sites map[backend.PointID]error) error {
+	if len(sites) == 0 {
+		return nil
+	}
+	return sites[slices.Min(slices.Collect(maps.Keys(sites)))]
 }

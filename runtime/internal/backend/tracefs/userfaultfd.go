@@ -95,7 +95,7 @@ func (b *tracer) makeShallow(probes []*probe, who string) error {
 		trials[i] = &probe{points: p.points, layout: lower(p.points, true)}
 	}
 	why := who + " may use userfaultfd, so tracefs reads nothing behind a pointer"
-	if err := checkDecisions(trials); err != nil {
+	if err := firstError(undecidedSites(trials)); err != nil {
 		return fmt.Errorf("%s: %w", why, err)
 	}
 	for i, p := range probes {

@@ -47,7 +47,7 @@ func TestShallowProbeRefusesAGuardBehindAPointer(t *testing.T) {
 	word := func(at plan.Expr) plan.Expr { return plan.Load{Addr: at, Size: uint8(c.WordSize)} }
 	onStack := word(plan.Reg(c.SP))
 	for guard, refused := range map[plan.Expr]bool{onStack: false, word(plan.Reg(c.PC)): false, word(onStack): true} {
-		probes, err := gather([]backend.Point{{Point: plan.Point{Source: &plan.UserCode{File: plan.File{Path: "/dev/null"}}, CPU: c, Plan: &plan.Plan{Emit: true, Guard: guard}}}})
+		probes, err := gather([]backend.Point{{Point: plan.Point{Source: &plan.UserCode{File: plan.File{Path: "/dev/null"}}, CPU: c, Plan: &plan.Plan{Emit: true, Guard: guard}}}}, nil)
 		must(t, err)
 		if err := new(tracer).makeShallow(probes, "it"); (err != nil) != refused {
 			t.Errorf("guard %v: error %v, want refused %v", guard, err, refused)
