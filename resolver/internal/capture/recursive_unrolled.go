@@ -5,7 +5,7 @@ import (
 	"probescript/internal/value"
 )
 
-// maxUnrolled bounds the captures of a tree's first levels, which every back end pays for. With more, tracefs has no
+// maxUnrolled bounds the places that a tree's first levels read, which every back end pays for. With more, tracefs has no
 // room left to verify the zeros in them, and loses even the upper levels.
 const maxUnrolled = 14
 
@@ -18,7 +18,7 @@ func (b *Builder) treeOrTop(root Operand, c context) (plan.Shape, error) {
 	}
 	for c.unrolled = true; c.followed <= maxFollowed; c.followed++ {
 		trial := &Builder{CPU: b.CPU, Limits: b.Limits, Vtables: b.Vtables, Unread: true}
-		if _, err := trial.object(root, c); err != nil || len(trial.Captures) > min(maxUnrolled, b.room()) {
+		if _, err := trial.object(root, c); err != nil || len(trial.Captures) > b.room() || countPlaces(trial.Captures) > maxUnrolled {
 			continue
 		}
 		b.Unread = true // the nodes get no walks of their own
@@ -27,6 +27,18 @@ func (b *Builder) treeOrTop(root Operand, c context) (plan.Shape, error) {
 		return treeWithTop{walked, top}, err
 	}
 	return whole, nil
+}
+
+// countPlaces counts some captures without their guards. The variants of an enum mostly have their links in the same places.
+func countPlaces(captures []plan.Capture) int {
+	places := map[plan.Expr]bool{}
+	for _, c := range captures {
+		if guarded, ok := c.From.(plan.Select); ok && guarded.Else == plan.Expr(plan.Fail(plan.Unset)) {
+			c.From = guarded.Then
+		}
+		places[c.From] = true
+	}
+	return len(places)
 }
 
 // treeWithTop is a tree, or else its first levels.
