@@ -122,5 +122,5 @@ func nameAmong(names []string) plan.Shape {
 	if len(listed) > mostListed {
 		listed = append(listed[:mostListed], "others")
 	}
-	return Missing(loc.Unsupported("its type is one of several whose vtables were merged: %s", strings.Join(listed, ", ")))
+	return Missing(loc.Unsupported("its type is one of several whose vtables may have been merged: %s", strings.Join(listed, ", ")))
 }

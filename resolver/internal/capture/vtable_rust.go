@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"slices"
 
 	"probescript/internal/addr"
@@ -32,7 +33,11 @@ func (b *Builder) traitObject(o lang.TraitObject, c context) (plan.Shape, error)
 			s.likely = append(s.likely, v)
 		}
 	}
-	s.known = func(b *Builder, v types.Vtable, c context) plan.Shape {
+	unlessConstant, err := b.unlessConstant(o, c)
+	if err != nil {
+		return nil, err
+	}
+	known := func(b *Builder, v types.Vtable, c context) plan.Shape {
 		if len(v.Names) > 1 {
 			return nameAmong(v.Names)
 		}
@@ -48,7 +53,27 @@ func (b *Builder) traitObject(o lang.TraitObject, c context) (plan.Shape, error)
 		}
 		return b.shape(x, c)
 	}
+	s.known = func(b *Builder, v types.Vtable, c context) plan.Shape { return unlessConstant(v, known(b, v, c)) }
 	return b.byVtable(s, c)
+}
+
+var constantTraitObject = Missing(loc.Unsupported("it may come from a constant, whose vtable the optimizer may have merged with that of another type"))
+
+// unlessConstant returns a function that withholds the shape for a table wherever the object may be a constant of another type.
+func (b *Builder) unlessConstant(o lang.TraitObject, c context) (func(types.Vtable, plan.Shape) plan.Shape, error) {
+	tables := b.Vtables.TraitVtables()
+	if !o.Borrowed || !slices.ContainsFunc(tables, func(v types.Vtable) bool { return v.Constants != addr.Range{} }) {
+		return func(_ types.Vtable, shape plan.Shape) plan.Shape { return shape }, nil
+	}
+	data, err := b.Add(plan.Capture{From: c.guard(b.Vtables.Link(o.Data))})
+	return func(v types.Vtable, shape plan.Shape) plan.Shape {
+		return plan.Choice{Tag: data, Case: func(at uint64) plan.Shape {
+			if v.Constants.Contains(addr.Link(at)) || v.Size == 0 && v.Constants != (addr.Range{}) {
+				return constantTraitObject
+			}
+			return shape
+		}}
+	}, err
 }
 
 // traitObjectTypeName captures $type(x) of a Rust trait object.
@@ -58,10 +83,11 @@ func (b *Builder) traitObjectTypeName(o lang.TraitObject, c context) (plan.Shape
 	}
 	tables := b.Vtables.TraitVtables()
 	tag, err := b.Add(plan.Capture{From: c.guard(b.Vtables.Link(o.Vtable))})
+	unlessConstant, dataErr := b.unlessConstant(o, c)
 	return plan.Choice{Tag: tag, Case: func(pointer uint64) plan.Shape {
 		if v, ok := vtableAt(tables, addr.Link(pointer)); ok {
-			return nameAmong(v.Names)
+			return unlessConstant(v, nameAmong(v.Names))
 		}
 		return unknownTraitVtable
-	}}, err
+	}}, cmp.Or(err, dataErr)
 }

@@ -8,6 +8,8 @@ type TraitObject struct {
 	Vtable, Data plan.Expr
 	// Trait is the name of the principal trait, without its generic arguments.
 	Trait string
+	// Borrowed says that it is a reference, which unlike a Box may come from a constant.
+	Borrowed bool
 	// Format, if it is set, makes this the view of the value's text, and not of its type and its members.
 	Format Formatter
 }

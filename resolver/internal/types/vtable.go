@@ -22,6 +22,9 @@ type Vtable struct {
 	Size int64
 	// Traits are the Rust traits that the table is for, without their generic arguments.
 	Traits []string
+	// Constants, unless it is empty, is where the values lie for which a Rust constant may use the table although they have
+	// another type. Values of no size lie anywhere.
+	Constants addr.Range
 	// Shifted says that the C++ base class that was asked about may lie elsewhere than at the start of the object.
 	Shifted bool
 }
@@ -54,14 +57,20 @@ func (t *Type) PointerToExact(name string) *Type {
 	return &pointer
 }
 
-// isUnderConstruction reports whether d is the parameter this of a constructor or a destructor. The object's dynamic type
-// is then the function's own class (ISO C++, [class.cdtor]), but its vtable pointer may still be that of a derived class,
-// or of an earlier object at that address.
+// constructsAt matches the functions of the standard library that construct an object at their first pointer.
+var constructsAt = regexp.MustCompile(`^(std|__gnu_cxx)::(.*::)?(_Construct|(__)?construct(_at)?)<`)
+
+// isUnderConstruction reports whether d is the parameter this of a constructor or a destructor, or the place at which the
+// standard library constructs. The object's dynamic type is then the pointer's own class (ISO C++, [class.cdtor]), but its
+// vtable pointer may still be that of a derived class, or of an earlier object at that address.
 func isUnderConstruction(d dwarf.DIE) bool {
-	if d.Tag() != godwarf.TagFormalParameter || d.Name() != "this" {
+	if d.Tag() != godwarf.TagFormalParameter {
 		return false
 	}
 	function := d.Origin().Parent()
+	if name := d.Name(); name != "this" {
+		return (name == "__p" || name == "__location") && constructsAt.MatchString(function.Origin().QualifiedName())
+	}
 	name, _, _ := strings.Cut(function.Name(), "<")
 	class, _, _ := strings.Cut(function.Origin().Parent().Name(), "<")
 	return class != "" && strings.TrimPrefix(name, "~") == class

@@ -16,6 +16,7 @@ func traitObject(x lang.Operand) lang.View {
 	if x.Type.Lang != types.Rust || !counted && !x.Is("&", "alloc::boxed::Box<") {
 		return nil
 	}
+	borrowed := x.Is("&")
 	if counted {
 		if x, counted = x.Find("pointer", types.Struct); !counted {
 			return nil
@@ -43,5 +44,5 @@ func traitObject(x lang.Operand) lang.View {
 		mask := plan.Plus(plan.Load{Addr: plan.Plus(vtable, 2*int64(word)), Size: uint8(word)}, -1)
 		data = plan.Combine(plan.Add, data, plan.Plus(plan.Combine(plan.Or, mask, plan.Const(unsized.Bit/8-1)), 1))
 	}
-	return lang.TraitObject{Vtable: vtable, Data: data, Trait: trait[:strings.IndexAny(trait+" ", "< ")]}
+	return lang.TraitObject{Vtable: vtable, Data: data, Trait: trait[:strings.IndexAny(trait+" ", "< ")], Borrowed: borrowed}
 }
