@@ -3,6 +3,7 @@
 package vm
 
 import (
+	"bytes"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -15,11 +16,12 @@ import (
 	"probescript/test/cases"
 	"probescript/test/fixture"
 	"probescript/test/opcodes"
+	"probescript/test/toolchain"
 	"probescript/tools/guest"
 )
 
-// full is set by the build tag vmfull. Without it, most cases run on bpf alone, most of ptrace's on Thumb alone, and Yama
-// has only its usual scope.
+// full is set by the build tag vmfull. Without it, most cases run on bpf alone, most of ptrace's on Thumb alone, Yama
+// has only its usual scope, and the cases of Rust and libc++ do not run on arm64.
 var full bool
 
 // TestCasesARM64 runs the cases that are not for x86 alone.
@@ -34,6 +36,11 @@ func TestCasesARM64(t *testing.T) {
 			}
 		}
 	})
+}
+
+// needsDownload reports whether a file of a case is a build that takes Rust's library or libc++.
+func needsDownload(f txtar.File) bool {
+	return f.Name == "build" && (bytes.Contains(f.Data, []byte("rustc ")) || bytes.Contains(f.Data, []byte("-stdlib=libc++")))
 }
 
 // TestCasesARM64Only runs the cases that no other CPU can.
@@ -77,10 +84,18 @@ func crossEnvironment(t *testing.T) string {
 		for tool in clang clang++; do
 			printf '#!/bin/sh\nexec %s --target=aarch64-linux-gnu "$@"\n' "$(command -v $tool || echo /no/$tool)" >$tool
 		done
+		printf '#!/bin/sh\nexec "%s/with" arm64-rust1.94.0 rustc --target aarch64-unknown-linux-gnu -C linker=aarch64-linux-gnu-gcc "$@"\n' \
+			'`+toolchain.Dir(t)+`' >rustc
 		chmod +x *
 		# These headers serve every CPU, but Debian installs them for the host's alone.
 		mkdir sys
 		ln -s /usr/include/x86_64-linux-gnu/sys/sdt.h /usr/include/x86_64-linux-gnu/sys/sdt-config.h sys`)
+	if full {
+		root, err := guest.ARM64.Package("libc++-14-dev")
+		fixture.Must(t, err)
+		fixture.Sh(t, dir, `sed -i '1a case "$*" in *-stdlib=libc++*) set -- -nostdinc++ -isystem "`+root+`/usr/lib/llvm-14/include/c++/v1" `+
+			`-L"`+root+`/usr/lib/llvm-14/lib" -static-libstdc++ "$@";; esac' clang++`)
+	}
 	return fmt.Sprintf(`GOARCH=arm64 CPATH='%s' PATH='%[1]s':"$PATH"`, dir)
 }
 
@@ -88,6 +103,9 @@ func crossEnvironment(t *testing.T) string {
 // cannot confine. The first that is selected builds the program, and has
 // it run untraced.
 func addCase(t *testing.T, b *batch, name string, archive *txtar.Archive, environment string) {
+	if !full && slices.ContainsFunc(archive.Files, needsDownload) {
+		return
+	}
 	var c cases.Case
 	var untraced int // the index of that job
 	confined := slices.ContainsFunc(archive.Files, func(f txtar.File) bool { return f.Name == "confined" })

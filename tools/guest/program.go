@@ -31,3 +31,10 @@ func Program(suite, name string) ([]string, error) {
 	}
 	return []string{loader, "--library-path", filepath.Dir(loader), filepath.Join(root, "usr/bin", name)}, nil
 }
+
+// Package fetches a package of Debian for the kernel's release and CPU, unless it is in the cache. It returns the folder in
+// which that is unpacked, without what it depends on.
+func (k Kernel) Package(name string) (string, error) {
+	a := archives[k]
+	return cached(name+"-"+a.suite+"-"+a.arch, func(dir string) error { return a.unpack(dir, name) })
+}

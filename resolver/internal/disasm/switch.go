@@ -8,6 +8,7 @@ import (
 
 	"probescript/internal/addr"
 	"probescript/internal/arch"
+	"probescript/internal/arch/a64"
 	"probescript/internal/plan"
 )
 
@@ -66,10 +67,10 @@ func (g *Graph) TagLoad(offset int64, size int) (load int, argument arch.Reg, ok
 }
 
 // Case returns the edges that control takes because the tag, which instruction load reads, has a value. The last leads
-// to the code of that case. It returns nil if no jump is seen to depend on the tag, and outside x86-64.
+// to the code of that case. It returns nil if no jump is seen to depend on the tag, and on 32-bit CPUs.
 func (g *Graph) Case(load int, value uint64) []Edge {
 	m, ok := g.Accessed(g.Insts[load])
-	if !ok || g.CPU != arch.AMD64 {
+	if !ok || g.CPU.WordSize < 8 {
 		return nil
 	}
 	run := switchRun{g.Start(g.Insts[load].At), plan.Load{Addr: plan.Plus(plan.Reg(m.Base), m.Offset), Size: uint8(m.Size)}, value}
@@ -113,7 +114,7 @@ func (g *Graph) SearchFirst(edges []Edge) {
 	}
 }
 
-// switchRun follows x86 instructions for one value of a tag. Its flags are a constant if the tag has decided them.
+// switchRun follows instructions for one value of a tag. Its flags are a constant if the tag has decided them.
 type switchRun struct {
 	*State
 	tag   plan.Expr
@@ -122,20 +123,19 @@ type switchRun struct {
 
 // step adds an instruction that does not jump.
 func (r switchRun) step(in Inst) bool {
+	if r.text.CPU == arch.ARM64 {
+		return r.stepARM64(in)
+	}
 	flags := plan.Expr(unknown)
 	x, ok := r.text.x86(in)
 	compares := ok && (x.Op == x86asm.CMP || x.Op == x86asm.SUB || x.Op == x86asm.TEST)
 	if compares {
 		size := r.size(x, x.Args[0])
 		left, right := r.read(x, x.Args[0], size), r.read(x, x.Args[1], size)
-		a, knowsLeft := r.compute(left)
-		b, knowsRight := r.compute(right)
 		if x.Op == x86asm.TEST {
-			a, b = a&b, 0
+			left, right = plan.Combine(plan.And, left, right), plan.Const(0)
 		}
-		if knowsLeft && knowsRight && (r.usesTag(left) || r.usesTag(right)) {
-			flags = flagsOfDifference(a<<(64-8*size), b<<(64-8*size))
-		}
+		flags = r.compare(left, right, size)
 	}
 	if !r.StepOver() {
 		return false
@@ -146,11 +146,42 @@ func (r switchRun) step(in Inst) bool {
 	return true
 }
 
-// flagsOfDifference returns the carry, zero, sign and overflow flags of a - b.
-func flagsOfDifference(a, b uint64) plan.Const {
-	const carry, zero, sign, overflow = 0, 6, 7, 11
+// stepARM64 is step for arm64, where a switch compares with constants or indexes a table.
+func (r switchRun) stepARM64(in Inst) bool {
+	w, set, value := wordOf(in), r.text.CPU.Flags, plan.Expr(nil)
+	switch a, accesses := w.Access(); {
+	case w.IsAddImmediate() && w.Field(29, 2) == 3: // subs, cmp
+		value = r.compare(r.reg(w.Rn()), plan.Const(-w.Addend()), 4<<w.Field(31, 1))
+	case accesses && a.Indexed && a.Load && w.Field(13, 3) == 3 && a.Size < 8 && len(a.Values) == 1 && a.Values[0] < a64.Zero: // by a whole register
+		index := r.regOrZero(w.Rm())
+		if w.Bit(12) {
+			index = plan.Combine(plan.Shl, index, plan.Const(w.Field(30, 2)))
+		}
+		set, value = a.Values[0], plan.Bits(plan.Load{Addr: plan.Combine(plan.Add, r.reg(w.Rn()), index), Size: uint8(a.Size)}, 0, 8*a.Size, a.Signed)
+	}
+	if !r.StepOver() {
+		return false
+	}
+	if value != nil {
+		r.setReg(set, value)
+	}
+	return true
+}
+
+// compare returns the flags of left - right, which have size bytes, if the tag decides them.
+func (r switchRun) compare(left, right plan.Expr, size int) plan.Expr {
+	a, knowsLeft := r.compute(left)
+	b, knowsRight := r.compute(right)
+	if !knowsLeft || !knowsRight || !r.usesTag(left) && !r.usesTag(right) {
+		return unknown
+	}
+	a, b = a<<(64-8*size), b<<(64-8*size)
+	carry, zero, sign, overflow, carries := 0, 6, 7, 11, a < b
+	if r.text.CPU == arch.ARM64 {
+		carry, zero, sign, overflow, carries = 29, 30, 31, 28, a >= b
+	}
 	flags := (a-b)>>63<<sign | ((a^b)&(a^(a-b)))>>63<<overflow
-	if a < b {
+	if carries {
 		flags |= 1 << carry
 	}
 	if a == b {
@@ -173,11 +204,12 @@ func (r switchRun) decide(in Inst) (addr.Link, bool) {
 		}
 		return in.End(), known
 	}
-	x, ok := r.text.x86(in)
-	if !ok {
-		return 0, false
+	destination := plan.Expr(unknown)
+	if r.text.CPU == arch.ARM64 {
+		destination = r.reg(wordOf(in).Rn())
+	} else if x, ok := r.text.x86(in); ok {
+		destination = r.read(x, x.Args[0], r.text.CPU.WordSize)
 	}
-	destination := r.read(x, x.Args[0], r.text.CPU.WordSize)
 	to, known := r.compute(destination)
 	return addr.Link(to), known && r.usesTag(destination)
 }

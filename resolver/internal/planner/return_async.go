@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"probescript/internal/addr"
 	"probescript/internal/plan"
@@ -53,7 +54,7 @@ func (b *builder) buildAsyncReturn() (Site, error) {
 		if rest[0].IsInlined() {
 			err = b.addInlinedCompletions(poll, rest[0])
 		} else {
-			err = b.addCompletions(rest[0])
+			err = b.addCompletions(rest[0], rest[0].Fn)
 		}
 		if err != nil {
 			return Site{}, err
@@ -176,15 +177,24 @@ func (b *builder) completion(s *pollStart, at addr.Link, future, cfa plan.Expr) 
 }
 
 // addCompletions adds a point at each instruction that leaves a poll function. A tail call does so too, since the
-// state is stored before it.
-func (b *builder) addCompletions(s *pollStart) error {
-	g, _ := s.Fn.Graph() // the future's register came from it
+// state is stored before it. Fn is that function, or an end of it that LLVM's machine outliner has moved out.
+func (b *builder) addCompletions(s *pollStart, fn *image.Func) error {
+	g, err := fn.Graph()
+	if err != nil {
+		return Refusal{err}
+	}
 	x := &exits{builder: b}
 	frame := x.keyAtRet()
 	future := plan.Saved{Slot: slotFuture, Frame: frame}
 	for i, in := range g.Insts {
-		jumps := (in.Flow == disasm.Jump || in.Flow == disasm.Branch) && !s.Fn.Contains(in.Target) && (in.Target != 0 || !g.HasTable(i) && x.isFrameless(s.Fn, in.At))
+		jumps := (in.Flow == disasm.Jump || in.Flow == disasm.Branch) && !fn.Contains(in.Target) && (in.Target != 0 || !g.HasTable(i) && x.isFrameless(fn, in.At))
 		if in.Flow != disasm.Return && !jumps {
+			continue
+		}
+		if end := b.img.FuncAt(in.Target); jumps && fn == s.Fn && end != nil && strings.HasPrefix(end.Symbol, "OUTLINED_FUNCTION_") {
+			if err := b.addCompletions(s, end); err != nil {
+				return err
+			}
 			continue
 		}
 		point := b.completion(s, in.At, future, x.cfaAtRet())

@@ -28,7 +28,7 @@ type inlinedPollCode struct {
 // followInlined finds where an inlined copy starts and ends.
 func (f *Finder) followInlined(c Copy, future *Future) (poll Poll, ok bool) {
 	g, err := c.Fn.Graph()
-	if poll.Stores, ok = future.stateStores(c); !ok || err != nil {
+	if poll.Stores, ok = future.stateStores(c); !ok || err != nil || g.CPU != arch.AMD64 {
 		return Poll{}, false
 	}
 	p := inlinedPollCode{c, g, future, c.instructions(g)}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"probescript/internal/addr"
-	"probescript/internal/plan"
 	"probescript/resolver/internal/disasm"
 	"probescript/resolver/internal/format/elffile"
 	"probescript/resolver/internal/query/names"
@@ -17,7 +16,8 @@ import (
 // Heuristic: an async fn without types. Its symbols are those of any function with a closure. But it calls nothing outside
 // the C library, and its closure can panic for being resumed after completion. Such a function only builds a future, and
 // its return is refused. One that has such a closure and makes other calls may return it in a Box. If the poll function was inlined
-// everywhere there is no closure, and all that shows is code without branches that stores the state Unresumed. Both get a caveat.
+// everywhere there is no closure, and all that shows is code without branches. Both get a caveat, and on 32-bit CPUs, whose
+// code may not show that panic, so does a function with any closure.
 
 // The panic of a future that is polled after it completed. Older releases of rustc pass the message, and newer ones call
 // a function that has it.
@@ -51,20 +51,20 @@ func (u *untypedAsync) mayReturnFuture(a Anchor) bool {
 		rodata, _ := u.img.Section(".rodata") // a file without it has no message
 		u.hasFutures = new(bytes.Contains(rodata, []byte(resumedMessage)))
 	}
-	return *u.hasFutures && (u.hasPoll(a) || u.storesUnresumed(a.Fn) && u.callsOnlyImports(a.Fn))
+	return *u.hasFutures && (u.hasPoll(a) || u.img.CPU.WordSize < 8 && u.closuresOf(a) != nil || isBranchless(a.Fn) && u.callsOnlyImports(a.Fn))
 }
 
-func (u *untypedAsync) storesUnresumed(fn *image.Func) bool {
+func isBranchless(fn *image.Func) bool {
 	g, err := fn.Graph()
-	return err == nil && !slices.ContainsFunc(g.Insts, func(in disasm.Inst) bool { return in.Flow == disasm.Branch }) &&
-		slices.ContainsFunc(g.Insts, func(in disasm.Inst) bool {
-			m, value, moves := g.Moved(in)
-			return moves && m.Size == 1 && value == plan.Expr(plan.Const(Unresumed))
-		})
+	return err == nil && !slices.ContainsFunc(g.Insts, func(in disasm.Inst) bool { return in.Flow == disasm.Branch })
 }
 
 // hasPoll reports whether a function has a closure that is a poll function.
 func (u *untypedAsync) hasPoll(a Anchor) bool {
+	return slices.ContainsFunc(u.closuresOf(a), u.panicsIfResumed)
+}
+
+func (u *untypedAsync) closuresOf(a Anchor) []elffile.Symbol {
 	if u.closures == nil {
 		u.closures = map[string][]elffile.Symbol{}
 		for _, symbol := range u.img.Symbols() {
@@ -74,8 +74,7 @@ func (u *untypedAsync) hasPoll(a Anchor) bool {
 			}
 		}
 	}
-	closures := u.closures[names.Plain(names.Source(a.Fn.Symbol))]
-	return slices.ContainsFunc(closures, u.panicsIfResumed)
+	return u.closures[names.Plain(names.Source(a.Fn.Symbol))]
 }
 
 func (u *untypedAsync) callsOnlyImports(fn *image.Func) bool {
@@ -95,11 +94,11 @@ func (u *untypedAsync) panicsIfResumed(closure elffile.Symbol) bool {
 		return false
 	}
 	g, err := fn.Graph()
-	return err == nil && slices.ContainsFunc(g.Insts, func(in disasm.Inst) bool {
-		at := g.Mentions(in)
-		return at != 0 && (bytes.Equal(g.Bytes(at, len(resumedMessage)), []byte(resumedMessage)) || u.isResumedPanic(g.Pointer(at))) ||
-			in.Flow == disasm.Call && u.isResumedPanic(in.Target)
-	})
+	isSign := func(at addr.Link) bool {
+		return bytes.Equal(g.Bytes(at, len(resumedMessage)), []byte(resumedMessage)) || u.isResumedPanic(g.Pointer(at))
+	}
+	callsPanic := func(in disasm.Inst) bool { return in.Flow == disasm.Call && u.isResumedPanic(in.Target) }
+	return err == nil && (slices.ContainsFunc(g.Insts, callsPanic) || slices.ContainsFunc(g.Mentioned(), isSign))
 }
 
 func (u *untypedAsync) isResumedPanic(at addr.Link) bool {
