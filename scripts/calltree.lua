@@ -91,7 +91,7 @@ local processes = {}
 local function process_of(e)
   local process = processes[e.pid]
   if not process then
-    process = { threads = {}, parked = {} }
+    process = { threads = {}, parked = {}, jumps = {} }
     processes[e.pid] = process
   end
   return process
@@ -272,9 +272,19 @@ local function switched(e)
   end
 end
 
+-- Reports whether another probe has just shown the same jump, as happens in a file that was loaded later.
+local function is_echo(e)
+  local jumps = process_of(e).jumps
+  local last = jumps[e.tid]
+  if last and last.probe ~= e.probe and last.sp == e.sp and last.to == e.to then
+    return true
+  end
+  jumps[e.tid] = { probe = e.probe, sp = e.sp, to = e.to }
+end
+
 -- The stack has been cut back, or switched.
 local function landed(e)
-  if e.to then
+  if e.to and not is_echo(e) then
     switched(e)
   end
   local calls, level = calls_of(e), e.to or e.goid and -e.frame

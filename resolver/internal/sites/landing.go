@@ -72,8 +72,10 @@ func (f *Finder) landingAt(load disasm.StackLoad) (Anchor, bool) {
 		g, _ = fn.Graph()
 	}
 	if g == nil {
-		// Data among the code often looks like a load and a ret, but seldom like a load and a jump just after it.
-		if near := img.Text.Departures(load, true); len(near) > 0 && near[0].Flow == disasm.Jump {
+		// Data among the code often looks like a load and a ret, but seldom like a load and a jump just after it. A dynamic linker
+		// has those for its jump to the program, which ends no call.
+		isLinker := img.IsLibrary() && img.Entry != 0 && len(img.Needed) == 0
+		if near := img.Text.Departures(load, true); len(near) > 0 && near[0].Flow == disasm.Jump && !isLinker {
 			f.addUnseen("", Line{}, Caveatf(UnseenLanding, "the code at %v seems to unwind the stack, and is in no known function", load.At))
 		}
 		return Anchor{}, false

@@ -26,8 +26,8 @@ func AnyLibrary(program *elffile.File, settings []Setting, match func(*elffile.F
 	})
 }
 
-// libraries returns those that AnyLibrary visits for a program. One that is linked dynamically also has libgcc_s, which glibc
-// loads to unwind a thread.
+// libraries returns those that AnyLibrary visits for a program. One that is linked dynamically also has its dynamic linker, and
+// libgcc_s, which glibc loads to unwind a thread.
 func libraries(exe File, settings []Setting) (all []File) {
 	program, err := elffile.Open(exe.Path)
 	if err != nil {
@@ -44,6 +44,9 @@ func libraries(exe File, settings []Setting) (all []File) {
 	defer done()
 	for _, library := range files[1:] {
 		all = append(all, l.file(library.Path))
+	}
+	if program.Interp != "" {
+		all = append(all, l.file(program.Interp))
 	}
 	if len(all) == 0 {
 		return nil
