@@ -147,7 +147,12 @@ func (l *lockedBackend) lost(id backend.PointID) uint64 {
 func (l *lockedBackend) close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	err := errors.Join(l.failure, l.open.Close())
+	err := l.failure
+	// A program that runs on needs the guard for as long as it has breakpoints.
+	if lingerer, ok := l.open.(backend.Lingerer); ok && l.text != nil && l.text.HasSurvivors() {
+		err = errors.Join(err, lingerer.AwaitRemoval())
+	}
+	err = errors.Join(err, l.open.Close())
 	if l.text != nil {
 		err = errors.Join(err, l.text.Close())
 	}

@@ -38,3 +38,36 @@ func movedCode(t *testing.T, b *batch) {
 		prints(t, b.run(t, guest.Job{Script: cd + "probescript -q -e '" + script + "' -- ./t"})[0], "4\n3 at_least\n")
 	})
 }
+
+// copier calls work, and then a copy of it at another address.
+const copier = `#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+__attribute__((noipa)) int work(int n) { return (n * 37 + 5) ^ n >> 3; }
+int main(void)
+{
+	char *copy = memcpy(mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), work, 64);
+	__builtin___clear_cache(copy, copy + 64);
+	printf("%d\n", work(0) + ((int (*)(int))copy)(1));
+}`
+
+// copiedCode checks that a thread which traps in a copy waits for the guard on this kernel.
+func copiedCode(t *testing.T, b *batch) {
+	t.Run("copied_code", func(t *testing.T) {
+		cd := b.ship(filepath.Dir(fixture.C(t, b.compiler()+" -g -O2 -static", copier)))
+		const script = `p = probe("work", {}, function() end) run() print(p:stats().hits .. " " .. why(p))`
+		prints(t, b.run(t, guest.Job{Script: cd + "probescript -q -e '" + script + "' -- ./t"})[0], "47\n1 at_least\n")
+	})
+}
+
+func TestTwoCPUs(t *testing.T) {
+	inGuest(t, guest.AMD64, func(b *batch) {
+		b.CPUs = 2
+		copiedCode(t, b)
+	})
+}
+func TestOneCPU(t *testing.T) {
+	inGuest(t, guest.AMD64, func(b *batch) {
+		copiedCode(t, b)
+	})
+}

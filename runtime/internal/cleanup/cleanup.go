@@ -6,6 +6,7 @@ package cleanup
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"os"
 	"sync"
 	"time"
@@ -40,6 +41,9 @@ func AwaitOverwritten(path string) error {
 // Ticket names some descriptors that a helper keeps.
 type Ticket uint32
 
+// flush is no ticket, but asks to close at once what was dropped, and then the descriptor that comes with it.
+const flush Ticket = math.MaxUint32
+
 // linger is how long dropped descriptors stay open. To close them takes the kernel's locks for a tenth of a second, for which a
 // trace that a script starts right after this one would wait.
 const linger = 750 * time.Millisecond
@@ -63,21 +67,31 @@ func init() {
 func serve() {
 	kept := map[Ticket][]int{}
 	var closers sync.WaitGroup
+	hurry := make(chan struct{})
 	drop := func(ticket Ticket, delay time.Duration) {
-		fds := kept[ticket]
+		fds, hurry := kept[ticket], hurry
 		delete(kept, ticket)
 		closers.Go(func() {
-			time.Sleep(delay)
+			select {
+			case <-time.After(delay):
+			case <-hurry:
+			}
 			for _, fd := range fds {
 				unix.Close(fd)
 			}
 		})
 	}
 	for ticket, fds := receive(); ticket != 0; ticket, fds = receive() {
-		if fds != nil {
-			kept[ticket] = fds
-		} else {
+		if fds == nil {
 			drop(ticket, linger)
+			continue
+		}
+		kept[ticket] = fds
+		if ticket == flush {
+			close(hurry)
+			closers.Wait()
+			hurry = make(chan struct{})
+			drop(flush, 0)
 		}
 	}
 	for ticket := range kept {
@@ -136,6 +150,22 @@ func (h *Helper) Drop(ticket Ticket) {
 	if ticket != 0 {
 		h.send(ticket, nil)
 	}
+}
+
+// Flush returns once the descriptors that were dropped are closed, or the kernel must be stuck.
+func (h *Helper) Flush() error {
+	const patience = 10 * time.Second
+	if h == nil {
+		return nil
+	}
+	done, held, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	h.send(flush, unix.UnixRights(int(held.Fd())))
+	err = errors.Join(held.Close(), done.SetReadDeadline(time.Now().Add(patience)))
+	_, _ = done.Read(make([]byte, 1)) // nothing is written
+	return errors.Join(err, done.Close())
 }
 
 // Close lets the helper close the rest, sweep and exit. The caller has let go of its tracefs groups.

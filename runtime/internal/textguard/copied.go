@@ -1,109 +1,51 @@
 package textguard
 
 import (
-	"bytes"
 	"errors"
+	"io"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"probescript/internal/addr"
+	"probescript/runtime/internal/codecopy"
 	"probescript/runtime/internal/procfs"
 )
 
 // A program that copies a function to another address copies its breakpoints, and no change of a mapping need show that. A thread that
 // runs one waits while the guard compares the code around the trap with that around each breakpoint.
 
-const (
-	// reach is how many bytes are compared on each side of a trap.
-	reach = 32
-	// A copy must have minAlike bytes in common with its original, and minVariety different ones. Padding matches anywhere.
-	minAlike, minVariety = 7, 5
-	x86Ret               = 0xc3
-)
+// probedCode is the files as one range of bytes. A position has the index of a file above offsetBits.
+type probedCode []*file
 
-// surroundings is the code on each side of a place. After begins with the place itself.
-type surroundings struct{ before, after []byte }
+const offsetBits = 48
 
-// surroundingsIn reads those of a position, but nothing below the lowest.
-func surroundingsIn(m memory, at, lowest int64) surroundings {
-	from := max(at-reach, lowest)
-	data := make([]byte, at-from+reach)
-	n, _ := m.ReadAt(data, from) // as much as there is
-	split := min(int(at-from), n)
-	return surroundings{data[:split], data[split:n]}
+func (c probedCode) split(position uint64) (*file, addr.Offset) {
+	return c[position>>offsetBits], addr.Offset(position & (1<<offsetBits - 1))
 }
 
-// original returns the surroundings of a breakpoint in its file.
-func (f *file) original(b *breakpoint) surroundings {
-	if b.original.after == nil {
-		b.original = surroundingsIn(memory{File: f.content}, int64(b.Offset), 0)
+func (c probedCode) ReadAt(data []byte, position int64) (int, error) {
+	if position>>offsetBits >= int64(len(c)) {
+		return 0, io.EOF
 	}
-	return b.original
+	f, offset := c.split(uint64(position))
+	return f.content.ReadAt(data, int64(offset))
 }
 
-// likeness counts the bytes around a trap that are as in an original, up to the first on each side that is not. Other traps are passed
-// over. It is 0 unless they are enough to show a copy.
-func (seen surroundings) likeness(original surroundings, trap []byte) int {
-	var alike []byte
-	matches := func(got, want []byte) bool {
-		if bytes.Equal(got, trap) {
-			return true
-		}
-		if bytes.Equal(got, want) {
-			alike = append(alike, got...)
-		}
-		return bytes.Equal(got, want)
-	}
-	size := len(trap)
-	for at := 0; at+size <= min(len(seen.after), len(original.after)); at += size {
-		if !matches(seen.after[at:][:size], original.after[at:][:size]) {
-			break
-		}
-	}
-	for back := size; back <= min(len(seen.before), len(original.before)); back += size {
-		if !matches(seen.before[len(seen.before)-back:][:size], original.before[len(original.before)-back:][:size]) {
-			break
-		}
-	}
-	slices.Sort(alike)
-	if count := len(alike); count >= minAlike && len(slices.Compact(alike)) >= minVariety {
-		return count
-	}
-	return 0
-}
-
-// source is a breakpoint that a trap may be a copy of.
-type source struct {
-	*breakpoint
-	file *file
-}
-
-func (s source) instruction() []byte { return s.file.original(s.breakpoint).after[:len(s.file.trap)] }
-
-// sourcesOf returns the breakpoints that a trap is most like, with at least some likeness. It returns none if they stand for different
-// instructions. The lock is held.
-func (g *Guard) sourcesOf(seen surroundings, least int) (best []source) {
-	most := least
-	for _, f := range g.files {
-		for _, b := range f.breakpoints {
-			original := f.original(b)
-			if !bytes.HasPrefix(seen.after, f.trap) || len(original.after) < len(f.trap) {
-				continue
-			}
-			if original.after[0] == x86Ret && len(f.trap) == 1 { // padding and another function follow, as they may follow any trap
-				original.after = original.after[:1]
-			}
-			switch likeness := seen.likeness(original, f.trap); {
-			case likeness > most:
-				best, most = []source{{b, f}}, likeness
-			case likeness == most:
-				best = append(best, source{b, f})
+// copySearch returns a search for the breakpoints of all the files. The lock is held while it is used.
+func (g *Guard) copySearch() *codecopy.Search {
+	if g.search == nil {
+		breakpoints := map[uint64]codecopy.Breakpoint{}
+		for i, f := range g.files {
+			for _, b := range f.breakpoints {
+				code := make([]byte, codecopy.CodeSize)
+				n, _ := f.content.ReadAt(code, int64(b.Offset)) // as much as there is
+				breakpoints[uint64(i)<<offsetBits|uint64(b.Offset)] = codecopy.Breakpoint{Trap: string(f.trap), Code: string(code[:n])}
 			}
 		}
+		g.search = codecopy.NewSearch(probedCode(g.files), breakpoints)
 	}
-	if slices.ContainsFunc(best, func(s source) bool { return !bytes.Equal(s.instruction(), best[0].instruction()) }) {
-		return nil
-	}
-	return best
+	return g.search
 }
 
 // rescueTrap takes the breakpoints out of the copy in which a thread has trapped, if it is one. The lock is held.
@@ -112,20 +54,22 @@ func (g *Guard) sourcesOf(seen surroundings, least int) (best []source) {
 func (g *Guard) rescueTrap(m memory, at addr.Runtime) (err error) {
 	regions, _ := procfs.AllMaps(m.pid)
 	i := slices.IndexFunc(regions, func(r procfs.Region) bool { return r.Contains(at) })
-	if i < 0 || procfs.Status(m.pid, "TracerPid") != "0" { // the trap may be a debugger's
+	if i < 0 || g.mayBeDebuggers(m.pid, regions, at) || !slices.ContainsFunc(regions, g.isProbed) && !g.config.IsTraced(m.pid) {
 		return nil
 	}
-	if !slices.ContainsFunc(regions, g.isProbed) && !g.config.IsTraced(m.pid) {
-		return nil
+	known := codecopy.Fatal
+	if procfs.HasSignal(m.pid, "SigCgt", unix.SIGTRAP) || procfs.HasSignal(m.pid, "SigIgn", unix.SIGTRAP) || isDebugged(m.pid) {
+		known = codecopy.Run
 	}
-	region := regions[i]
-	for _, s := range g.sourcesOf(surroundingsIn(m, int64(at), int64(region.Start)), minAlike) {
-		copied := []*breakpoint{s.breakpoint}
-		from := s.Offset - min(s.Offset, addr.Offset(at-region.Start))
-		for _, b := range s.file.between(from, addr.Runtime(s.Offset-from)+region.End-at) {
-			there := at + addr.Runtime(b.Offset-s.Offset)
-			if surroundingsIn(m, int64(there), int64(region.Start)).likeness(s.file.original(b), s.file.trap) > 0 {
-				_, failure := m.lift(s.file, b, there)
+	region, search := regions[i], g.copySearch()
+	for _, position := range search.OriginalsOf(m, uint64(at), known) {
+		f, offset := probedCode(g.files).split(position)
+		var copied []*breakpoint
+		from := offset - min(offset, addr.Offset(at-region.Start))
+		for _, b := range f.between(from, addr.Runtime(offset-from)+region.End-at) {
+			distance := uint64(b.Offset - offset)
+			if search.IsCopy(m, uint64(at)+distance, position+distance, codecopy.Fatal) { // its place is evidence too
+				_, failure := m.lift(f, b, at+addr.Runtime(distance))
 				copied, err = append(copied, b), errors.Join(err, failure)
 			}
 		}
@@ -134,4 +78,16 @@ func (g *Guard) rescueTrap(m memory, at addr.Runtime) (err error) {
 		}
 	}
 	return err
+}
+
+func isDebugged(pid int) bool { return procfs.Status(pid, "TracerPid") != "0" }
+
+// mayBeDebuggers reports whether a trap lies where a debugger would put its own: in code that was moved out of a probed file, and has kept
+// its addresses. The guard mends such code as it is moved.
+func (g *Guard) mayBeDebuggers(pid int, regions []procfs.Region, at addr.Runtime) bool {
+	return slices.ContainsFunc(g.files, func(f *file) bool {
+		return slices.ContainsFunc(regions, func(data procfs.Region) bool { // which follows the code by about its offset in the file
+			return f.has(data.File.Inode) && !data.Executable && data.Start > at && data.Start-at <= addr.Runtime(data.Offset)
+		})
+	}) && isDebugged(pid)
 }

@@ -42,8 +42,6 @@ type breakpoint struct {
 	points  []backend.PointID
 	// noted has a bit for each compile.Act for which all the points have their bound.
 	noted uint16
-	// original is empty until it is needed.
-	original surroundings
 }
 
 func (f *file) has(inode uint64) bool { return slices.Contains(f.inodes, inode) }

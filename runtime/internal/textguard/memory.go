@@ -75,7 +75,6 @@ func (g *Guard) mend(pid int, change func(memory) error) error {
 func awaitStop(pid int) bool {
 	const patience, grace = 5 * time.Second, 200 * time.Millisecond
 	began, threads := time.Now(), procfs.Threads(pid)
-	isStopped := func(tid int) bool { return strings.IndexAny(procfs.Status(tid, "State"), "Tt") == 0 }
 	isDue := func() bool {
 		waited := time.Since(began)
 		return waited < grace || waited < patience && (procfs.HasSignal(pid, "ShdPnd", unix.SIGSTOP) || slices.ContainsFunc(threads, isStopped))
@@ -87,6 +86,8 @@ func awaitStop(pid int) bool {
 	}
 	return len(threads) > 0
 }
+
+func isStopped(tid int) bool { return strings.IndexAny(procfs.Status(tid, "State"), "Tt") == 0 }
 
 func (m memory) holds(at addr.Runtime, want []byte) bool {
 	got := make([]byte, len(want))

@@ -58,7 +58,7 @@ func (m memory) liftCopy(f *file, r compile.Remap, moved []*breakpoint, regions 
 			}
 		}
 	}
-	if found && !f.layout.RelocatesText && procfs.Status(m.pid, "TracerPid") == "0" {
+	if found && !f.layout.RelocatesText && !isDebugged(m.pid) {
 		return m.liftAll(f, r, start)
 	}
 	for i := 0; found && i < len(moved) && err == nil; i++ {

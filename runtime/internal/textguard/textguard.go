@@ -23,6 +23,7 @@ import (
 	"probescript/runtime/internal/backend"
 	"probescript/runtime/internal/backend/bpf"
 	"probescript/runtime/internal/backend/bpf/compile"
+	"probescript/runtime/internal/codecopy"
 	"probescript/runtime/internal/procfs"
 )
 
@@ -57,6 +58,8 @@ type Guard struct {
 	mu    sync.Mutex
 	files []*file
 	live  map[backend.PointID]bool
+	// search is nil until it is needed, and after the breakpoints have changed.
+	search *codecopy.Search
 }
 
 // New returns a guard of no points. The caller closes it, after the back end.
@@ -105,6 +108,7 @@ func (g *Guard) Attach(points []backend.Point) (admitted []backend.Point, err er
 		}
 		g.mu.Lock()
 		b := files[code.File.Path].add(plan.Instruction{Address: p.Address, Offset: code.Offset}, code.SelfCheck != nil)
+		g.search = nil
 		b.points, b.noted, g.live[p.ID], admitted = append(b.points, p.ID), 0, true, append(admitted, p)
 		g.mu.Unlock()
 	}
@@ -112,6 +116,9 @@ func (g *Guard) Attach(points []backend.Point) (admitted []backend.Point, err er
 		if len(f.breakpoints) > 0 && g.Unwatched() == nil {
 			err = errors.Join(err, g.watch(f))
 		}
+	}
+	if len(files) > 0 {
+		err = errors.Join(err, g.watchdog.name(g.config.Traced()))
 	}
 	return admitted, err
 }
@@ -163,6 +170,7 @@ func (g *Guard) open(p backend.Point) (*file, error) {
 	for _, f := range g.files {
 		if f.device == stat.Dev && f.inodes[0] == stat.Ino {
 			if f.changed != stat.Ctim && !f.hasLive(g.live) { // it may have been overwritten
+				g.search = nil
 				f.changed, f.breakpoints, f.layout = stat.Ctim, nil, resolver.File{Path: named.Path}.Layout()
 			}
 			return f, content.Close()
@@ -214,18 +222,19 @@ func (g *Guard) Detached() error {
 }
 
 // Follow is called with the back end's.
-func (g *Guard) Follow(pid int) error {
-	if g.checks.gates == nil {
-		return nil
+func (g *Guard) Follow(pid int) (err error) {
+	if g.watchdog != nil && !slices.Contains(g.watchdog.traced, pid) {
+		err = g.watchdog.name(append(g.config.Traced(), pid))
 	}
-	return g.checks.gates.Follow(pid)
+	if g.checks.gates == nil {
+		return err
+	}
+	return errors.Join(err, g.checks.gates.Follow(pid))
 }
 
 // Close returns once no process that the guard has stopped is still so, and the copies that it can find are mended.
 func (g *Guard) Close() (err error) {
-	if len(g.files) > 0 {
-		g.sweepCopies()
-	}
+	g.sweepCopies()
 	if g.remaps != nil {
 		err = g.remaps.Close()
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"probescript/runtime/internal/backend/bpf"
 	"probescript/runtime/internal/backend/bpf/compile"
 	"probescript/runtime/internal/cleanup"
+	"probescript/runtime/internal/procfs"
 )
 
 // A watchdog is a helper process that finishes the guard's work if the tracer is killed. To continue a stopped process is not enough:
@@ -34,9 +36,11 @@ const (
 	// These come with the descriptor of a bpf.Waiting.
 	remapsSubject subject = -1 - iota
 	gatesSubject
+	// This comes with a note that lists the traced processes. Their descendants are traced too.
+	tracedSubject
 )
 
-// fileNote is what the watchdog needs of a file. It comes as JSON in a memfd, since it may be too long for a message.
+// fileNote is what the watchdog needs of a file.
 type fileNote struct {
 	Inodes  []uint64
 	Layout  resolver.Layout
@@ -49,6 +53,7 @@ type watchdog struct {
 	process *os.Process
 	socket  int
 	told    int
+	traced  []int
 }
 
 // startWatchdog starts the guard's, unless it has tried.
@@ -79,18 +84,37 @@ func (w *watchdog) tell(about subject, fds ...int) {
 
 // describe tells the watchdog where a file has breakpoints, in place of what was said before.
 func (w *watchdog) describe(index int, f *file) error {
+	note := fileNote{Inodes: f.inodes, Layout: f.layout, Trap: f.trap}
+	for _, b := range f.breakpoints {
+		note.Offsets = append(note.Offsets, b.Offset)
+	}
+	return w.tellWith(note, subject(index), int(f.content.Fd()))
+}
+
+// name tells the watchdog which processes are traced.
+func (w *watchdog) name(traced []int) error {
+	if w == nil || slices.Equal(traced, w.traced) {
+		return nil
+	}
+	w.traced = traced
+	return w.tellWith(traced, tracedSubject)
+}
+
+// tellWith is tell with one more descriptor. That is a memfd with a note as JSON, which may be too long for a message.
+func (w *watchdog) tellWith(note any, about subject, fds ...int) error {
 	fd, err := unix.MemfdCreate("probescript", unix.MFD_CLOEXEC)
 	if err != nil {
 		return os.NewSyscallError("memfd_create", err)
 	}
-	out, note := os.NewFile(uintptr(fd), "memfd"), fileNote{Inodes: f.inodes, Layout: f.layout, Trap: f.trap}
-	for _, b := range f.breakpoints {
-		note.Offsets = append(note.Offsets, b.Offset)
-	}
+	out := os.NewFile(uintptr(fd), "memfd")
 	if err = json.NewEncoder(out).Encode(note); err == nil {
-		w.tell(subject(index), int(f.content.Fd()), fd)
+		w.tell(about, append(fds, fd)...)
 	}
 	return errors.Join(err, out.Close())
+}
+
+func readNote(fd int, note any) error {
+	return json.NewDecoder(io.NewSectionReader(os.NewFile(uintptr(fd), "note"), 0, math.MaxInt64)).Decode(note)
 }
 
 func (w *watchdog) close() error {
@@ -131,9 +155,10 @@ func listen() map[subject][]int {
 	}
 }
 
-// takeOver answers the processes that the tracer has left waiting. No one is left to hear of a failure.
+// takeOver answers the processes that the tracer has left waiting, and mends the copies of all. No one is left to hear of a failure.
 func takeOver(told map[subject][]int) {
-	g := New(Config{IsTraced: func(int) bool { return false }, Warn: func(string) {}})
+	var traced []int
+	g := New(Config{IsTraced: func(int) bool { return false }, Traced: func() []int { return withDescendants(traced) }, Warn: func(string) {}})
 	var remaps []compile.Remap
 	stopped := map[int32][]compile.Remap{}
 	for about, fds := range told {
@@ -148,8 +173,13 @@ func takeOver(told map[subject][]int) {
 					stopped[stop.PID] = nil
 				}
 			}
+		case about == tracedSubject:
+			_ = readNote(fds[0], &traced)
 		case len(fds) == 2:
-			g.adopt(os.NewFile(uintptr(fds[0]), "file"), os.NewFile(uintptr(fds[1]), "note"))
+			var note fileNote
+			if readNote(fds[1], &note) == nil {
+				g.adopt(os.NewFile(uintptr(fds[0]), "file"), note)
+			}
 		}
 	}
 	for _, r := range remaps {
@@ -164,14 +194,23 @@ func takeOver(told map[subject][]int) {
 		handlers.Go(func() { g.whileStopped(int(pid), func(m memory) error { return g.answerAll(m, own) }) })
 	}
 	handlers.Wait()
+	g.sweepCopies()
+}
+
+func withDescendants(pids []int) []int {
+	children := map[int][]int{}
+	for child, parent := range procfs.Parents() {
+		children[parent] = append(children[parent], child)
+	}
+	for i := 0; i < len(pids); i++ {
+		pids = append(pids, children[pids[i]]...)
+		delete(children, pids[i])
+	}
+	return slices.Compact(slices.Sorted(slices.Values(pids)))
 }
 
 // adopt adds a file that the tracer has described.
-func (g *Guard) adopt(content, description *os.File) {
-	var note fileNote
-	if json.NewDecoder(io.NewSectionReader(description, 0, math.MaxInt64)).Decode(&note) != nil {
-		return
-	}
+func (g *Guard) adopt(content *os.File, note fileNote) {
 	f := &file{content: content, inodes: note.Inodes, layout: note.Layout, trap: note.Trap}
 	for _, offset := range note.Offsets {
 		f.add(plan.Instruction{Offset: offset}, false)

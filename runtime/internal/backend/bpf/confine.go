@@ -201,3 +201,6 @@ func (p *confined) Close() (err error) {
 	p.event.Abandon()
 	return err
 }
+
+// AwaitRemoval implements backend.Lingerer.
+func (t *tracer) AwaitRemoval() error { return t.cleanup.Flush() }

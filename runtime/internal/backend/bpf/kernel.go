@@ -29,9 +29,7 @@ type kernel struct {
 	loops bool
 	// countsSkips says that a program's statistics include the runs that were skipped during another (Linux 6.7).
 	countsSkips bool
-	// locklessHits says that a hit of a uprobe does not take the mmap_lock (Linux 6.14).
-	locklessHits bool
-	tasks        compile.Tasks
+	tasks       compile.Tasks
 	// uprobes, memory and files are nil if the kernel's structs are not as expected.
 	uprobes *compile.Uprobes
 	memory  *compile.Memory
@@ -53,7 +51,6 @@ var describeKernel = sync.OnceValues(func() (kernel, error) {
 	k := kernel{sleepable: true, multi: features.HaveBPFLinkUprobeMulti() == nil}
 	version, err := features.LinuxVersionCode()
 	k.countsSkips = err == nil && version >= 6<<16|7<<8
-	k.locklessHits = err == nil && version >= 6<<16|14<<8
 	if err := k.readBTF(); err != nil {
 		return kernel{}, fmt.Errorf("it needs a kernel built with CONFIG_DEBUG_INFO_BTF; try --backend tracefs (%w)", err)
 	}

@@ -30,9 +30,8 @@ type RemapWatcher struct {
 	spans, inode, state *ebpf.Map
 	unanswered          Waiting[compile.Remap]
 	findInode           *ebpf.Program
-	// traps is nil where Traps are not reported.
-	reader, traps *ringbuf.Reader
-	trapServer    sync.WaitGroup
+	reader, traps       *ringbuf.Reader
+	trapServer          sync.WaitGroup
 	// hooks are closed first, and then the rest.
 	hooks, rest []io.Closer
 	// synced gets a value for each flush of the reader, when all before that is handled. It is closed with the reader.
@@ -61,9 +60,7 @@ func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap)) 
 		return nil, errors.Join(err, closeAll(w.hooks), closeAll(w.rest))
 	}
 	go w.serve(handle)
-	if w.traps != nil {
-		w.trapServer.Go(func() { w.serveTraps(handle) })
-	}
+	w.trapServer.Go(func() { w.serveTraps(handle) })
 	return w, nil
 }
 
@@ -75,6 +72,7 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 		&w.state:           {Name: "ps_remap_state", Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(compile.RemapState{})), MaxEntries: 1},
 		&w.unanswered.hash: {Name: "ps_unanswered", Type: ebpf.Hash, KeySize: uint32(unsafe.Sizeof(compile.Remap{})), ValueSize: 1, MaxEntries: compile.MaxWaiting},
 		&ring:              {Name: "ps_remaps", Type: ebpf.RingBuf, MaxEntries: remapRingSize},
+		&trapRing:          {Name: "ps_traps", Type: ebpf.RingBuf, MaxEntries: trapRingSize},
 	} {
 		if *made, err = ebpf.NewMap(&spec); err != nil {
 			return err
@@ -85,16 +83,10 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 		return err
 	}
 	w.rest = append(w.rest, w.reader)
-	if k.locklessHits { // otherwise each hit would pay for the check
-		if trapRing, err = ebpf.NewMap(&ebpf.MapSpec{Name: "ps_traps", Type: ebpf.RingBuf, MaxEntries: trapRingSize}); err != nil {
-			return err
-		}
-		w.rest = append(w.rest, trapRing)
-		if w.traps, err = ringbuf.NewReader(trapRing); err != nil {
-			return err
-		}
-		w.rest = append(w.rest, w.traps)
+	if w.traps, err = ringbuf.NewReader(trapRing); err != nil {
+		return err
 	}
+	w.rest = append(w.rest, w.traps)
 	programs := compile.RemapHooks(compile.RemapEnv{
 		Tasks: k.tasks, Memory: *k.memory, CPU: map[string]*arch.CPU{"amd64": arch.AMD64, "arm64": arch.ARM64}[runtime.GOARCH],
 		PageSize: int32(os.Getpagesize()), Spans: w.spans, Ring: ring, TrapRing: trapRing, Unanswered: w.unanswered.hash, State: w.state,
@@ -216,7 +208,7 @@ func (w *RemapWatcher) Sync() error {
 // Close returns once each process that was stopped has been handled.
 func (w *RemapWatcher) Close() error {
 	err := errors.Join(closeAll(w.hooks), w.Sync())
-	if w.traps != nil && w.traps.Flush() == nil {
+	if w.traps.Flush() == nil {
 		w.trapServer.Wait()
 	}
 	return errors.Join(err, closeAll(w.rest))

@@ -28,6 +28,9 @@ func AdoptWaiting[Record compile.Remap | compile.Stop](fd int) (Waiting[Record],
 // FD returns the descriptor of the set.
 func (w Waiting[Record]) FD() int { return w.hash.FD() }
 
+// Add says that a process is about to be stopped for a record.
+func (w Waiting[Record]) Add(r Record) error { return w.hash.Put(unsafe.Pointer(&r), byte(1)) }
+
 // Remove says that the process no longer waits for a record. One that is not in the set is no error.
 func (w Waiting[Record]) Remove(r Record) { _ = w.hash.Delete(unsafe.Pointer(&r)) }
 

@@ -82,7 +82,7 @@ type RemapEnv struct {
 	PageSize int32
 	// Spans is a hash of Span, by inode number. Ring takes each Remap.
 	Spans, Ring *ebpf.Map
-	// TrapRing takes those of Traps instead. If it is nil, there are none.
+	// TrapRing takes those of Traps instead.
 	TrapRing *ebpf.Map
 	// Unanswered is a hash whose keys are the Remaps for which a process waits. State is an array of one RemapState.
 	Unanswered, State *ebpf.Map

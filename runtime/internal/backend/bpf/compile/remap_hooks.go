@@ -12,21 +12,18 @@ import (
 // RemapHooks returns the programs that report each Act, by their raw tracepoints. Unlike sys_enter, those cost the machine's
 // other system calls nothing.
 func RemapHooks(env RemapEnv) map[string]asm.Instructions {
-	locked := spaceHook{inSyscall: (*compiler).watchMappings, inWorker: (*compiler).watchQueuedWrites, everywhere: true}
-	hooks := map[string]asm.Instructions{
+	return map[string]asm.Instructions{
+		"mmap_lock_start_locking": spaceHook{inException: (*compiler).watchTraps}.program(env),
+		// This fires as a call begins to change the mappings, when no other can.
+		"mmap_lock_acquire_returned": spaceHook{
+			inSyscall: (*compiler).watchMappings, inException: (*compiler).watchTrapsInMove, inWorker: (*compiler).watchQueuedWrites, everywhere: true,
+		}.program(env),
 		// By then a new mapping has its breakpoints, which may be the first of its process.
 		"mmap_lock_released": spaceHook{inSyscall: (*compiler).watchReaders}.program(env),
 		// A recent kernel takes no mmap_lock for madvise.
 		"rss_stat":       spaceHook{inSyscall: (*compiler).watchAdvice, inWorker: (*compiler).watchQueuedAdvice}.program(env),
 		"signal_deliver": watchFaults(env),
 	}
-	if env.TrapRing != nil {
-		hooks["mmap_lock_start_locking"] = spaceHook{inException: (*compiler).watchTraps}.program(env)
-		locked.inException = (*compiler).watchTrapsInMove
-	}
-	// This fires as a call begins to change the mappings, when no other can.
-	hooks["mmap_lock_acquire_returned"] = locked.program(env)
-	return hooks
 }
 
 // syscallABI is how the calls that change mappings look in the pt_regs of one kind of program.

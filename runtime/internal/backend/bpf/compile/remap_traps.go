@@ -11,6 +11,7 @@ import (
 // When a thread runs a trap that is no uprobe's, the kernel takes the mmap_lock and reads the instruction again (handle_swbp in
 // kernel/events/uprobes.c). If the trap is still there, the thread gets SIGTRAP, which no stop can overtake. If it has gone, the
 // thread runs what is there now. So the thread spins at that lock while the reader looks whether the trap is a copy of a breakpoint.
+// Before Linux 6.14 each hit of a uprobe takes that lock too, and pays for a look at its mapping.
 //
 // Most kernels do not preempt the spin, so the reader needs another CPU. A process does not spin again after a trap that stayed.
 

@@ -2,17 +2,17 @@ package tracer
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
 
 	"probescript/internal/addr"
 	"probescript/runtime/internal/backend/ptrace/step"
+	"probescript/runtime/internal/codecopy"
 	"probescript/runtime/internal/procfs"
 )
 
 // Copied breakpoints. A program that copies its own code to another address, as hooking libraries and some JIT
-// compilers do, copies any breakpoint in it too. The tracer recognizes such a copy by the bytes around it
-// (copy_search.go). It restores the copy when a thread hits it, and at the latest when it detaches.
+// compilers do, copies any breakpoint in it too. Package codecopy recognizes such a copy by the bytes around it.
+// The tracer restores the copy when a thread hits it, and at the latest when it detaches.
 
 type copiedBreakpoint struct {
 	of *breakpoint
@@ -20,22 +20,35 @@ type copiedBreakpoint struct {
 	readOnly bool
 }
 
+// copySearch returns a search for the breakpoints as they are now, whether or not they are still inserted, in some regions.
+// Another goroutine may use it.
+func (s *addressSpace) copySearch(in ...region) codecopy.Process {
+	breakpoints := map[uint64]codecopy.Breakpoint{}
+	for at, b := range s.breakpoints {
+		breakpoints[at] = codecopy.Breakpoint{Trap: b.Set.Trap(), Code: b.Context}
+	}
+	p := codecopy.Process{Search: codecopy.NewSearch(s.mem, breakpoints), PID: s.pid, Memory: s.mem}
+	for _, r := range in {
+		p.Regions = append(p.Regions, r.Region)
+	}
+	return p
+}
+
 // handleCopiedHit reports whether a thread has hit a copied breakpoint. If so, it restores the copy and moves the pc
 // back.
 func (t *tracer) handleCopiedHit(th *thread, r *step.Regs) bool {
 	s, at := th.space, r.PC()-host.pcAfterTrap
-	least := shortCopy
-	if th.trapHandler == sigDefault { // No trap of the program's own is expected, so even the start of a function will do.
-		least = len(r.Set.Trap()) + 4
-	} else if !s.readMaps().at(at).mayHaveCopies() {
+	known := codecopy.Run
+	if th.trapHandler == sigDefault {
+		known = codecopy.Fatal
+	} else if !codecopy.IsSupplied(s.readMaps().at(at).Region) {
 		return false
 	}
-	search := s.newCopySearch()
-	from, ok := search.originalOf(s.mem, at, maps.Keys(search.originals), least)
-	if !ok {
+	originals := s.copySearch().OriginalsOf(s.mem, at, known)
+	if originals == nil {
 		return false
 	}
-	b := s.breakpoints[from]
+	b := s.breakpoints[originals[0]]
 	// Another thread may have hit the copy first, in which case it is already restored.
 	if !s.restoreCopy(at, b) && !s.has(at, b.Code) {
 		if old := s.copies[at]; old != nil && !old.readOnly {
@@ -47,11 +60,11 @@ func (t *tracer) handleCopiedHit(th *thread, r *step.Regs) bool {
 	}
 	r.SetPC(at)
 	th.repairMask()
-	t.markMissed(th, b, "the program runs a copy of the code at another address")
+	for _, of := range originals {
+		t.markMissed(th, s.breakpoints[of], "the program runs a copy of the code at another address")
+	}
 	return true
 }
-
-func (r region) mayHaveCopies() bool { return r.mayBeCopy() || r.Shared }
 
 // restoreCopy removes a copied breakpoint, and reports whether it could. Shared memory that is mapped read-only is
 // written through another mapping or through its file.
@@ -100,18 +113,8 @@ func (t *tracer) removeCopies(th *thread) {
 	if len(s.breakpoints) == 0 {
 		return
 	}
-	search := s.newCopySearch()
-	for _, r := range s.readMaps() {
-		if !r.Executable {
-			continue
-		}
-		kind := asCode
-		if !r.mayHaveCopies() { // In a program or library, a copy can be only in a page that has been written.
-			kind = asData
-		}
-		for at, from := range search.findInRegion(s.pid, r, everywhere, kind) {
-			s.removeCopy(at, s.breakpoints[from])
-		}
+	for at, from := range s.copySearch(s.readMaps()...).InAllCode() {
+		s.removeCopy(at, s.breakpoints[from])
 	}
 	t.cleanSharedMemory(th, nil)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"probescript/runtime/internal/codecopy"
 	"probescript/runtime/internal/procfs"
 )
 
@@ -45,10 +46,10 @@ func (t *tracer) beforeLosingAccess(th *thread) {
 		t.cleanFile(th, th.pathOf(args[0]), kind)
 	case len(s.shared) == 0:
 	case name == sysMprotect && args[2]&unix.PROT_WRITE == 0:
-		t.cleanMappings(th, pages(args[0], args[1]), func(r region) (content, bool) {
+		t.cleanMappings(th, pages(args[0], args[1]), func(r region) (codecopy.Evidence, bool) {
 			kind, _ := t.readOnlyUse(r.File, nil)
 			if args[2]&unix.PROT_EXEC != 0 {
-				kind = asCode
+				kind = codecopy.InCode
 			}
 			return kind, true
 		})
@@ -76,11 +77,14 @@ func (t *tracer) cleanSharedMemory(th *thread, except *addressSpace) {
 
 // readOnlyUse reports whether an address space other than except has a read-only mapping of some shared memory, and
 // whether any such mapping is code.
-func (t *tracer) readOnlyUse(file procfs.FileID, except *addressSpace) (kind content, used bool) {
+func (t *tracer) readOnlyUse(file procfs.FileID, except *addressSpace) (kind codecopy.Evidence, used bool) {
 	for s := range t.addressSpaces() {
 		for _, r := range s.shared {
 			if s != except && r.File == file && !r.Writable {
-				kind, used = max(kind, r.content()), true
+				used = true
+				if r.Executable {
+					kind = codecopy.InCode
+				}
 			}
 		}
 	}
@@ -89,18 +93,18 @@ func (t *tracer) readOnlyUse(file procfs.FileID, except *addressSpace) (kind con
 
 // cleanAliases is cleanMappings for the memory that has a readOnlyUse.
 func (t *tracer) cleanAliases(th *thread, within span, except *addressSpace) {
-	t.cleanMappings(th, within, func(r region) (content, bool) { return t.readOnlyUse(r.File, except) })
+	t.cleanMappings(th, within, func(r region) (codecopy.Evidence, bool) { return t.readOnlyUse(r.File, except) })
 }
 
 // cleanMappings removes the copies from the chosen writable mappings of shared memory in a span.
-func (t *tracer) cleanMappings(th *thread, within span, choose func(region) (content, bool)) {
+func (t *tracer) cleanMappings(th *thread, within span, choose func(region) (codecopy.Evidence, bool)) {
 	s := th.space
 	for _, r := range s.shared {
 		if !r.Writable || !within.overlaps(r.span()) {
 			continue
 		}
 		if kind, chosen := choose(r); chosen {
-			for at, from := range s.newCopySearch().findInRegion(s.pid, r, within, kind) {
+			for at, from := range s.copySearch().InRegion(r.Region, within.start, within.end, kind) {
 				if b := s.breakpoints[from]; s.replace(at, b.Set.Trap(), b.Code) {
 					t.markMissed(th, b, whyCopied)
 				}
@@ -129,12 +133,12 @@ func (t *tracer) cleanDescriptor(th *thread, fd uint64, except *addressSpace) {
 	}
 }
 
-func (t *tracer) cleanFile(th *thread, path string, kind content) {
+func (t *tracer) cleanFile(th *thread, path string, kind codecopy.Evidence) {
 	var file unix.Statx_t
 	if unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE, &file) != nil || file.Mode&unix.S_IFMT != unix.S_IFREG {
 		return
 	}
-	for offset, from := range th.space.newCopySearch().findInFile(path, kind) {
+	for offset, from := range th.space.copySearch().InFile(path, kind) {
 		if b := th.space.breakpoints[from]; writeFile(path, offset, b.Code) {
 			t.markMissed(th, b, whyCopied)
 		}
@@ -159,7 +163,7 @@ func (t *tracer) cleanNewCode(th *thread, within span) {
 		if !r.Executable || r.Writable || !within.overlaps(r.span()) {
 			continue
 		}
-		for at, from := range s.newCopySearch().findInRegion(s.pid, r, within, asCode) {
+		for at, from := range s.copySearch().InRegion(r.Region, within.start, within.end, codecopy.InCode) {
 			t.markMissed(th, s.breakpoints[from], whyCopied)
 			if s.removeCopy(at, s.breakpoints[from]).readOnly {
 				th.requestStop() // for removeReadOnlyCopies

@@ -30,7 +30,7 @@
 //
 // A return probe is a breakpoint at the return address (return_breakpoints.go). An instruction that is retried after a
 // fault counts once (repeated_hit.go). The tracer follows code that the program moves (moved_code.go), copies
-// (copy_search.go and copied_*.go) or hashes (selfcheck.go). Where breakpoints would do harm they are suspended
+// (copied_*.go) or hashes (selfcheck.go). Where breakpoints would do harm they are suspended
 // (suspend.go), and their points are reported as inexact (inexact.go).
 //
 // # Hiding the trace
