@@ -32,7 +32,8 @@ type program struct {
 	prefix, forms string
 	// whole is the expression for the container that is passed.
 	whole string
-	// storesLate says that an insert first makes an entry whose value is zero, and then stores the value.
+	// storesLate says that an insert first makes an entry whose value is zero, and then stores the value. So the map does hold one such
+	// entry for a while.
 	storesLate bool
 }
 
@@ -154,6 +155,15 @@ func (p program) checkNoneInvented(t *testing.T, read []listing) {
 		}
 		if strings.HasPrefix(l.name, "map") && !isValue(l.found, 7001) && !slices.Contains([]string{"absent", "truncated", "unreadable"}, l.found) {
 			t.Errorf("%s: the value of 7001 is %s", l.name, l.found)
+		}
+		if key, err := strconv.Atoi(l.found); strings.HasPrefix(l.name, "list") && err == nil && key%1000 != 1 {
+			t.Errorf("%s never had the item %d", l.name, key)
+		}
+		if length, err := strconv.Atoi(l.length); err == nil && (length < 0 || length > fitting) {
+			t.Errorf("%s never had %d entries", l.name, length)
+		}
+		if zeros := strings.Count(strings.Join(l.entries, " ")+" ", "=0 "); zeros > 1 {
+			t.Errorf("%s never held %d unfinished entries", l.name, zeros)
 		}
 		for _, entry := range l.entries {
 			keyText, value, hasValue := strings.Cut(entry, "=")

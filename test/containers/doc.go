@@ -11,5 +11,7 @@
 // In the mode "race" another thread keeps changing the container. Every key and list item is then one more than a multiple of
 // 1,000, and every value is its key times 3, so an entry that was never in the container shows.
 //
+// step.cc is such a writer that is stopped after each of its instructions.
+//
 // The build tag toolchains runs the programs under the other compilers and libraries. -seed gives other contents.
 package containers

@@ -38,4 +38,5 @@ func kernelProbes(t *testing.T, b *batch) {
 	unwindingInKernel(t, b)
 	tracefsBackEnd(t, b)
 	movedCode(t, b)
+	copiedCode(t, b)
 }

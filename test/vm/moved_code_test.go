@@ -59,15 +59,3 @@ func copiedCode(t *testing.T, b *batch) {
 		prints(t, b.run(t, guest.Job{Script: cd + "probescript -q -e '" + script + "' -- ./t"})[0], "47\n1 at_least\n")
 	})
 }
-
-func TestTwoCPUs(t *testing.T) {
-	inGuest(t, guest.AMD64, func(b *batch) {
-		b.CPUs = 2
-		copiedCode(t, b)
-	})
-}
-func TestOneCPU(t *testing.T) {
-	inGuest(t, guest.AMD64, func(b *batch) {
-		copiedCode(t, b)
-	})
-}

@@ -41,11 +41,21 @@ type Evaluator struct {
 	LoadedAt func(address plan.Expr) plan.Expr
 	// TooEarly, unless it is nil, is told when a value is absent that could be read after the function's prologue.
 	TooEarly func()
+
+	// stale gathers Operand.Stale during Item.
+	stale *plan.Expr
 }
 
 // Item evaluates one expression of a probe. An error means that the expression is wrong. A value that merely cannot be
 // read is an operand with no location.
 func (ev Evaluator) Item(it syntax.Item) (Operand, error) {
+	ev.stale = new(plan.Expr)
+	x, err := ev.item(it)
+	x.Stale = *ev.stale
+	return x, err
+}
+
+func (ev Evaluator) item(it syntax.Item) (Operand, error) {
 	if address, ok := it.X.(syntax.AddressOf); ok && it.As == "" {
 		return ev.unary(address.X, ev.addressOf)
 	}
@@ -122,6 +132,9 @@ func (ev Evaluator) unary(n syntax.Node, apply func(Operand) (Operand, error)) (
 	x, err := ev.eval(n)
 	if err != nil {
 		return x, err
+	}
+	if isProjected(x) { // what is known of one element means nothing outside the loop
+		defer func(outside plan.Expr) { *ev.stale = outside }(*ev.stale)
 	}
 	return each(x, apply)
 }

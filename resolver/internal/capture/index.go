@@ -81,6 +81,7 @@ func (ev Evaluator) index(x Operand, i number) (Operand, error) {
 	if why := cmp.Or(i.why, s.Why); why != nil {
 		return lang.Computed(s.Elem, nil, why), nil
 	}
+	ev.relyOn(s)
 	elem := s.At(i.word)
 	if s.Length == nil || isStructHack(x.Type, s.Length) {
 		return elem, nil
@@ -120,6 +121,8 @@ func (ev Evaluator) slice(x Operand, n number) (Operand, error) {
 		s.Length = length
 	}
 	s.Text, s.UntilNUL = isTextUnit(s.Elem), false
+	ev.relyOn(s)
+	s.Stale = nil
 	x.Slice = &s
 	return x, nil
 }

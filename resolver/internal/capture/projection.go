@@ -12,18 +12,24 @@ import (
 	"probescript/resolver/internal/types"
 )
 
-// each applies an operation to x, or to each of its elements if x is a slice or a $walk.
-func each(x Operand, apply func(Operand) (Operand, error)) (Operand, error) {
+// isProjected reports whether x is a slice or a $walk, so that what follows applies to each element.
+func isProjected(x Operand) bool {
 	c, ok := x.View.(lang.Collection)
-	switch {
-	case x.Slice != nil:
+	return x.Slice != nil || ok && c.First != nil
+}
+
+// each applies an operation to x, or to each of its elements.
+func each(x Operand, apply func(Operand) (Operand, error)) (Operand, error) {
+	if !isProjected(x) {
+		return apply(x)
+	}
+	c, _ := x.View.(lang.Collection)
+	if x.Slice != nil {
 		var why error
 		if c, why = sliceAsCollection(*x.Slice); why != nil { // the operation may still be wrong for the type
 			element, err := apply(lang.Computed(x.Slice.Elem, nil, why))
 			return lang.Computed(types.ArrayOf(element.Type, types.Unknown), nil, why), err
 		}
-	case !ok || c.First == nil:
-		return apply(x)
 	}
 	element, err := each(c.Value, apply)
 	if err != nil {

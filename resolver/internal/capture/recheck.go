@@ -3,6 +3,7 @@ package capture
 import (
 	"probescript/internal/plan"
 	"probescript/resolver/internal/lang"
+	"probescript/resolver/internal/types"
 )
 
 // Another thread may move or free what a container holds while that is being read. So the way to it is taken again afterwards.
@@ -13,7 +14,7 @@ func firstSearch(roots ...plan.Expr) (search plan.Expr) {
 		if plan.Any(root, func(e plan.Expr) bool {
 			find, ok := e.(plan.Find)
 			search = e
-			return ok && find.Loop.Shared
+			return ok && find.Loop.Shared && find.Loop.Rounds > 1
 		}) {
 			return search
 		}
@@ -59,6 +60,40 @@ func (b *Builder) withRecheck(x Operand, c context) plan.Shape {
 		return missing
 	}
 	return plan.Checked{Shape: shape, Check: check}
+}
+
+// relyOn notes that the value of the expression is taken from a sequence. A string has no check, as in vector.
+func (ev Evaluator) relyOn(s lang.Sequence) {
+	if s.Stale == nil || s.Text {
+		return
+	}
+	stale := plan.Expr(plan.Try{X: s.Stale, Else: plan.Const(0)})
+	if *ev.stale != nil {
+		stale = plan.If(*ev.stale, plan.Const(1), stale)
+	}
+	*ev.stale = stale
+}
+
+// unlessStale is withRecheck for a value that is absent while x.Stale holds. A scalar stays a word, which a handler can use at the hit.
+func (b *Builder) unlessStale(x Operand, c context) plan.Shape {
+	const share = 8 // of the nodes that are left, since a deep path had better lose its check than its value
+	_, nodes := b.left()
+	if x.Stale == nil || !plan.Within(x.Stale, nodes/share, plan.MaxDepth-8) {
+		return b.withRecheck(x, c)
+	}
+	if kind := x.Type.Kind; x.View == nil && x.Slice == nil && (kind == types.Int || kind == types.Bool || kind == types.Float) {
+		x.Loc = x.Loc.Map(func(e plan.Expr) plan.Expr { return plan.If(x.Stale, plan.Fail(plan.Damaged), e) })
+		return b.withRecheck(x, c)
+	}
+	shape := b.withRecheck(x, c)
+	if _, absent := shape.(plan.Missing); absent {
+		return shape
+	}
+	stale, err := b.Add(plan.Capture{From: x.Stale, Guess: true})
+	if err != nil {
+		return Missing(err)
+	}
+	return plan.Checked{Shape: shape, Stale: &stale}
 }
 
 // vector captures the elements of a library's type that keeps them side by side, between two readings of their address and

@@ -236,6 +236,7 @@ func (ev Evaluator) length(x Operand) (Operand, error) {
 	if !ok || s.Length == nil && s.Why == nil {
 		return x, fmt.Errorf("%v has no length; a container, an array or a string has", x.Type)
 	}
+	ev.relyOn(s)
 	return lang.Computed(size, s.Length, s.Why), nil
 }
 

@@ -13,7 +13,7 @@ import (
 
 // Shape captures x, and returns how to decode it.
 func (b *Builder) Shape(x Operand) plan.Shape {
-	return b.withRecheck(x, context{raw: x.Raw})
+	return b.unlessStale(x, context{raw: x.Raw})
 }
 
 // Missing returns the shape of a value that is absent for a reason.

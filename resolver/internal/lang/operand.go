@@ -24,6 +24,8 @@ type Operand struct {
 	Raw bool
 	// Lock is set if the path to the value led through the lock that protects it.
 	Lock *Lock
+	// Stale, if it is set, is not 0 while a Sequence on the path to the value is stale.
+	Stale plan.Expr
 	// Indirect says that a pointer or a reference led to the value, which may therefore be a base of a larger C++ object.
 	Indirect bool
 	// Tuple is set for the results of a function that has several.

@@ -62,7 +62,8 @@ func (g *Guard) rescueTrap(m memory, at addr.Runtime) (err error) {
 		known = codecopy.Run
 	}
 	region, search := regions[i], g.copySearch()
-	for _, position := range search.OriginalsOf(m, uint64(at), known) {
+	originals := search.OriginalsOf(m, uint64(at), known)
+	for _, position := range originals {
 		f, offset := probedCode(g.files).split(position)
 		var copied []*breakpoint
 		from := offset - min(offset, addr.Offset(at-region.Start))
@@ -77,7 +78,14 @@ func (g *Guard) rescueTrap(m memory, at addr.Runtime) (err error) {
 			g.giveBound(copied, atLeast("a process runs a copy of the code, where the kernel's probes do not follow"))
 		}
 	}
-	return err
+	if originals == nil || err != nil {
+		return err
+	}
+	withdrawSIGTRAP(m.pid, at)
+	if g.remaps == nil {
+		return nil
+	}
+	return g.remaps.ForgetTraps()
 }
 
 func isDebugged(pid int) bool { return procfs.Status(pid, "TracerPid") != "0" }

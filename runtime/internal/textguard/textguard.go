@@ -3,7 +3,7 @@
 // One that moves its code to huge pages copies them, and the kernel takes a trap in the copy for the program's own
 // (moved.go). One that hashes its code aborts (selfcheck.go). In both cases a BPF program stops the process at the last
 // moment, the guard puts the instructions back in its memory (memory.go) and lets it go on, and the points that it then
-// misses get a bound. A copy at another address is mended when a thread traps there (copied.go), or else when the trace
+// misses get a bound. A copy at another address is mended when a thread traps there (copied.go, sigtrap.go), or else when the trace
 // ends (sweep.go). What else a program can do to its code is answered in code_changes.go. If the tracer is killed while a
 // process waits, a helper takes over (watchdog.go).
 package textguard

@@ -98,7 +98,7 @@ static void race(int hits)
 		}
 	});
 	for (int i = 0; i < hits || changes < 200; i++)
-		all.show(7001, 0);
+		all.show(7001, 0), show_list_vector(all.keys, 0);
 	done = true;
 	writer.join();
 }

@@ -23,6 +23,8 @@ type blocks struct {
 	pointers plan.Expr
 	// skipped counts the places before the first element, and perBlock those of a block.
 	skipped, perBlock, length plan.Expr
+	// stale is as in a lang.Sequence.
+	stale plan.Expr
 }
 
 // gnuBlocks reads the iterators to both ends. A program can choose the size of a block, so that comes from them too.
@@ -39,9 +41,16 @@ func (l *layout) gnuBlocks() blocks {
 		block := plan.Try{X: plan.Load{Addr: l.word(end, "_M_node"), Size: uint8(word)}, Else: plan.Fail(plan.Damaged)}
 		return plan.Both(plan.Combine(plan.LtU, places(end, "_M_cur"), b.perBlock), equal(l.word(end, "_M_first"), block))
 	}
+	settled := plan.Both(plan.Both(isSettled(start), isSettled(finish)), equal(b.perBlock, places(finish, "_M_last")))
 	between := plan.Combine(plan.DivS, minus(l.word(finish, "_M_node"), b.pointers), plan.Const(word))
 	length := minus(plan.Combine(plan.Add, plan.Combine(plan.Mul, between, b.perBlock), places(finish, "_M_cur")), b.skipped)
-	b.length = intact(plan.Both(plan.Both(isSettled(start), isSettled(finish)), plan.Combine(plan.LeS, plan.Const(0), length)), length)
+	b.length = intact(plan.Both(settled, plan.Combine(plan.LeS, plan.Const(0), length)), length)
+	// To drop the elements from some place on, a deque frees their blocks in order, and then moves its end. So if it is emptied, the second goes first.
+	if !l.unknown {
+		second := plan.Load{Addr: plan.Plus(b.pointers, int64(word)), Size: uint8(word)}
+		used := plan.If(equal(between, plan.Const(1)), places(finish, "_M_cur"), b.perBlock)
+		b.stale = plan.Both(between, plan.Both(used, isLost(second, used, l.elem, word)))
+	}
 	return b
 }
 
@@ -70,5 +79,8 @@ func (l *layout) inBlocks(b blocks) lang.View {
 		return lang.InMemory(l.elem, plan.Combine(plan.Add, block, offset))
 	})
 	c.Loop.Shared = true
+	if b.stale != nil {
+		c.Loop.While = intact(plan.Not(c.Loop.Cursor(plan.Try{X: b.stale, Else: plan.Const(0)})), c.Loop.While)
+	}
 	return l.view(c)
 }

@@ -22,18 +22,14 @@ func vector(x lang.Operand) lang.View {
 }
 
 // checked makes a vector's elements stale if they pass the end of its storage, which is at one of some paths, or once they are
-// freed. libstdc++ frees them before it stops pointing to them, when a vector grows, and a destroyed vector points to them still.
+// freed. A vector that grows frees them, and moves its pointers one by one. A destroyed vector points to them still.
 func checked(x lang.Operand, view lang.View, storageEnd ...string) lang.View {
 	s, ok := view.(lang.Sequence)
 	first, inMemory := s.First.Address()
 	if !ok || !inMemory || s.Length == nil {
 		return view
 	}
-	written := plan.Expr(plan.Const(0))
-	if size := leadingScalar(s.Elem); size >= 4 || size > 0 && size == s.Elem.Size {
-		written = plan.Combine(plan.LeU, plan.Const(max(1, 4/size)), s.Length)
-	}
-	s.Stale = plan.Both(s.Length, libc.IsFreed(first, written, x.Type.WordSize))
+	s.Stale = plan.Both(s.Length, isLost(first, s.Length, s.Elem, x.Type.WordSize))
 	l := layout{object: x}
 	if end := l.word(x, storageEnd...); !l.unknown && l.why == nil {
 		capacity := plan.Combine(plan.DivU, minus(end, first), plan.Const(s.Elem.Size))
@@ -41,6 +37,15 @@ func checked(x lang.Operand, view lang.View, storageEnd ...string) lang.View {
 		s.Stale = plan.If(fits, s.Stale, plan.Const(1))
 	}
 	return s
+}
+
+// isLost is libc.IsLost for a block that begins with so many elements.
+func isLost(block, count plan.Expr, elem *types.Type, wordSize int) plan.Expr {
+	written := plan.Expr(plan.Const(0))
+	if size := leadingScalar(elem); size >= 4 || size > 0 && size == elem.Size {
+		written = plan.Combine(plan.LeU, plan.Const(max(1, 4/size)), count)
+	}
+	return libc.IsLost(block, plan.Combine(plan.Mul, count, plan.Const(elem.Size)), written, wordSize)
 }
 
 // leadingScalar returns the size of the number or pointer with which a type begins, or 0 if it begins with something that a

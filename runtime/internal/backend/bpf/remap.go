@@ -27,11 +27,11 @@ const (
 
 // RemapWatcher reports what any process with uprobes does to probed code, whether or not it is traced.
 type RemapWatcher struct {
-	spans, inode, state *ebpf.Map
-	unanswered          Waiting[compile.Remap]
-	findInode           *ebpf.Program
-	reader, traps       *ringbuf.Reader
-	trapServer          sync.WaitGroup
+	spans, inode, state, trapping *ebpf.Map
+	unanswered                    Waiting[compile.Remap]
+	findInode                     *ebpf.Program
+	reader, traps                 *ringbuf.Reader
+	trapServer                    sync.WaitGroup
 	// hooks are closed first, and then the rest.
 	hooks, rest []io.Closer
 	// synced gets a value for each flush of the reader, when all before that is handled. It is closed with the reader.
@@ -70,6 +70,7 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 		&w.spans:           {Name: "ps_spans", Type: ebpf.Hash, KeySize: 8, ValueSize: uint32(unsafe.Sizeof(compile.Span{})), MaxEntries: maxWatchedFiles},
 		&w.inode:           {Name: "ps_inode", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1},
 		&w.state:           {Name: "ps_remap_state", Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(compile.RemapState{})), MaxEntries: 1},
+		&w.trapping:        {Name: "ps_trapping", Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(compile.Trapping{})), MaxEntries: 1},
 		&w.unanswered.hash: {Name: "ps_unanswered", Type: ebpf.Hash, KeySize: uint32(unsafe.Sizeof(compile.Remap{})), ValueSize: 1, MaxEntries: compile.MaxWaiting},
 		&ring:              {Name: "ps_remaps", Type: ebpf.RingBuf, MaxEntries: remapRingSize},
 		&trapRing:          {Name: "ps_traps", Type: ebpf.RingBuf, MaxEntries: trapRingSize},
@@ -90,7 +91,7 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 	programs := compile.RemapHooks(compile.RemapEnv{
 		Tasks: k.tasks, Memory: *k.memory, CPU: map[string]*arch.CPU{"amd64": arch.AMD64, "arm64": arch.ARM64}[runtime.GOARCH],
 		PageSize: int32(os.Getpagesize()), Spans: w.spans, Ring: ring, TrapRing: trapRing, Unanswered: w.unanswered.hash, State: w.state,
-		UID: int32(os.Geteuid()), Self: int32(os.Getpid()),
+		Trapping: w.trapping, UID: int32(os.Geteuid()), Self: int32(os.Getpid()),
 	})
 	// The verifier takes some milliseconds for each.
 	tracepoints := slices.Collect(maps.Keys(programs))
@@ -163,6 +164,9 @@ func (w *RemapWatcher) serveTraps(handle func(compile.Remap, func() []compile.Re
 		w.unanswered.Remove(trap)
 	}
 }
+
+// ForgetTraps has each process wait at its next trap, even if one has stayed for as long as it waited.
+func (w *RemapWatcher) ForgetTraps() error { return w.trapping.Put(uint32(0), &compile.Trapping{}) }
 
 // Unanswered returns the Remaps for which a process is waiting. The watcher owns them.
 func (w *RemapWatcher) Unanswered() Waiting[compile.Remap] { return w.unanswered }

@@ -68,10 +68,10 @@ type RemapState struct {
 	Replaced uint64
 	// Overflowed is the time of the last Remap that was dropped, other than a fault.
 	Overflowed uint64
-	// Trapping has the processes that have run a trap of their own, each as the sum of its id and its mm_struct. The index is the id's
-	// low byte.
-	Trapping [256]uint64
 }
+
+// Trapping has the processes that have run a trap which stayed, each as the sum of its id and its mm_struct. The index is the id's low byte.
+type Trapping [256]uint64
 
 // RemapEnv is what the programs of RemapHooks are linked to.
 type RemapEnv struct {
@@ -84,8 +84,9 @@ type RemapEnv struct {
 	Spans, Ring *ebpf.Map
 	// TrapRing takes those of Traps instead.
 	TrapRing *ebpf.Map
-	// Unanswered is a hash whose keys are the Remaps for which a process waits. State is an array of one RemapState.
-	Unanswered, State *ebpf.Map
+	// Unanswered is a hash whose keys are the Remaps for which a process waits. State and Trapping are arrays of one RemapState and of
+	// one Trapping.
+	Unanswered, State, Trapping *ebpf.Map
 	// UID, unless it is 0, is the only user whose processes are stopped. Self is the reader of Ring, which never is.
 	UID, Self int32
 }

@@ -13,7 +13,8 @@ import (
 // thread runs what is there now. So the thread spins at that lock while the reader looks whether the trap is a copy of a breakpoint.
 // Before Linux 6.14 each hit of a uprobe takes that lock too, and pays for a look at its mapping.
 //
-// Most kernels do not preempt the spin, so the reader needs another CPU. A process does not spin again after a trap that stayed.
+// The spin ends by itself. Most kernels do not preempt it, so a reader on the same CPU gets its turn only then, but before the thread
+// takes its signal. A process does not spin again after a trap that stayed, unless the reader asks for that.
 
 // These are in a mapping's flags. A private mapping that was ever writable is accounted.
 const vmMayShare, vmAccount = 0x80, 0x100000
@@ -81,7 +82,7 @@ func (c *compiler) inspectTrap(env RemapEnv, next label) {
 	c.ifImm(asm.JEq, asm.R0, env.Self, next)
 	c.emit(
 		asm.StoreMem(remap, remapPID, asm.R0, asm.Word), asm.Mov.Reg(process, asm.R0), asm.And.Imm(asm.R0, 0xff), asm.LSh.Imm(asm.R0, 3),
-		asm.LoadMapValue(trapping, env.State.FD(), uint32(unsafe.Offsetof(RemapState{}.Trapping))), asm.Add.Reg(trapping, asm.R0),
+		asm.LoadMapValue(trapping, env.Trapping.FD(), 0), asm.Add.Reg(trapping, asm.R0),
 	)
 	c.currentSpace(m)
 	c.emit(asm.Add.Reg(process, asm.R0), asm.LoadMem(asm.R0, trapping, 0, asm.DWord))
