@@ -30,8 +30,6 @@ func (g *Guard) handle(first compile.Remap, more func() []compile.Remap) {
 	switch {
 	case first.Stops != 0:
 		g.whileStopped(pid, func(m memory) error { return g.answerAll(m, append([]compile.Remap{first}, more()...)) })
-	case first.Act == compile.Traps:
-		_ = g.mend(pid, func(m memory) error { return g.rescueTrap(m, first.Start) }) // or else it gets its SIGTRAP
 	case first.Act == compile.Reads:
 		_ = g.mend(pid, func(m memory) error { return g.answer(m, first) }) // it may have unmapped the file already
 	case first.Act != compile.Replaces: // which is another user's

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"probescript/internal/addr"
+	"probescript/runtime/internal/backend/bpf/compile"
 	"probescript/runtime/internal/codecopy"
 	"probescript/runtime/internal/procfs"
 )
@@ -48,6 +49,19 @@ func (g *Guard) copySearch() *codecopy.Search {
 	return g.search
 }
 
+// rescue answers a thread that has trapped, and reports whether the trap has gone.
+func (g *Guard) rescue(r compile.Remap) (gone bool) {
+	_ = g.mend(int(r.PID), func(m memory) error { // or else it gets its SIGTRAP
+		err := g.rescueTrap(m, r.Start)
+		gone = len(g.files) > 0 && !m.holds(r.Start, g.files[0].trap)
+		return err
+	})
+	if gone {
+		withdrawSIGTRAP(int(r.PID), r.Start)
+	}
+	return gone
+}
+
 // rescueTrap takes the breakpoints out of the copy in which a thread has trapped, if it is one. The lock is held.
 //
 // It takes all at once. If the process has no uprobe left, the kernel notices that now, and sends SIGTRAP for the next without a look.
@@ -62,8 +76,7 @@ func (g *Guard) rescueTrap(m memory, at addr.Runtime) (err error) {
 		known = codecopy.Run
 	}
 	region, search := regions[i], g.copySearch()
-	originals := search.OriginalsOf(m, uint64(at), known)
-	for _, position := range originals {
+	for _, position := range search.OriginalsOf(m, uint64(at), known) {
 		f, offset := probedCode(g.files).split(position)
 		var copied []*breakpoint
 		from := offset - min(offset, addr.Offset(at-region.Start))
@@ -78,14 +91,7 @@ func (g *Guard) rescueTrap(m memory, at addr.Runtime) (err error) {
 			g.giveBound(copied, atLeast("a process runs a copy of the code, where the kernel's probes do not follow"))
 		}
 	}
-	if originals == nil || err != nil {
-		return err
-	}
-	withdrawSIGTRAP(m.pid, at)
-	if g.remaps == nil {
-		return nil
-	}
-	return g.remaps.ForgetTraps()
+	return err
 }
 
 func isDebugged(pid int) bool { return procfs.Status(pid, "TracerPid") != "0" }

@@ -74,7 +74,7 @@ func (g *Guard) Unwatched() error {
 	}
 	var starting sync.WaitGroup
 	starting.Go(g.startWatchdog) // which waits for an exec
-	remaps, err := bpf.WatchRemaps(g.handle)
+	remaps, err := bpf.WatchRemaps(g.handle, g.rescue)
 	starting.Wait()
 	if g.remaps = remaps; err != nil {
 		g.unwatched = errors.New("to watch for that takes BPF and Linux 6.1")

@@ -184,7 +184,7 @@ func takeOver(told map[subject][]int) {
 	}
 	for _, r := range remaps {
 		if r.Stops == 0 {
-			g.handle(r, nil)
+			g.rescue(r)
 		} else {
 			stopped[r.PID] = append(stopped[r.PID], r)
 		}

@@ -81,7 +81,7 @@ func findMemory(b skimmed) *compile.Memory {
 		Start: area("vm_start"), End: area("vm_end"), Flags: area("vm_flags"), PageOffset: area("vm_pgoff"), File: area("vm_file"),
 		Anon: area("anon_vma"), FileInode: offset("file", "f_inode"), InodeNumber: offset("inode", "i_ino"),
 		FileData: offset("file", "private_data"), FilePosition: offset("file", "f_pos"), InodeLinks: offset("inode", "i_nlink"),
-		Space: offset("task_struct", "mm"), SpaceFlags: offset("mm_struct", "flags"),
+		Space: offset("task_struct", "mm"), SpaceFlags: offset("mm_struct", "flags"), State: offset("task_struct", "__state"),
 		Files: offset("task_struct", "files"), FileTable: offset("files_struct", "fdt"), Descriptors: offset("fdtable", "fd"),
 		Tree: offset("mm_struct", "mm_mt") + offset("maple_tree", "ma_root"), Range: node("maple_range_64"), RangeAndGap: node("maple_arange_64"),
 	}
@@ -89,7 +89,8 @@ func findMemory(b skimmed) *compile.Memory {
 		return nil
 	}
 	owner, _ := b.member(b.structs["mm_struct"], "owner")
-	m.Owner, m.Workers = int32(owner), findIOWorkers(b)
+	cpu, _ := b.member(b.structs["task_struct"], "wake_cpu")
+	m.Owner, m.CPU, m.Workers = int32(owner), int32(cpu), findIOWorkers(b)
 	return &m
 }
 

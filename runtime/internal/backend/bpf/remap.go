@@ -15,6 +15,7 @@ import (
 	"github.com/cilium/ebpf/ringbuf"
 
 	"probescript/internal/arch"
+	"probescript/internal/priority"
 	"probescript/runtime/internal/backend/bpf/compile"
 )
 
@@ -46,8 +47,8 @@ type RemapWatcher struct {
 // WatchRemaps calls handle, on a goroutine of its own, for each Remap. If that Stops, handle must continue the process. One
 // call may change several ranges, so once the process has stopped, more returns the others of its own.
 //
-// Traps come on a second goroutine, without more. Their thread waits for handle to return, but only for some tenths of a second.
-func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap)) (*RemapWatcher, error) {
+// Traps go to rescue, on a second goroutine. It reports whether the trap has gone. The thread waits for that, but only for a second or so.
+func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap), rescue func(compile.Remap) bool) (*RemapWatcher, error) {
 	k, err := findKernel()
 	if err != nil {
 		return nil, err
@@ -60,7 +61,7 @@ func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap)) 
 		return nil, errors.Join(err, closeAll(w.hooks), closeAll(w.rest))
 	}
 	go w.serve(handle)
-	w.trapServer.Go(func() { w.serveTraps(handle) })
+	w.trapServer.Go(func() { w.serveTraps(rescue) })
 	return w, nil
 }
 
@@ -157,16 +158,24 @@ func (w *RemapWatcher) serve(handle func(compile.Remap, func() []compile.Remap))
 }
 
 // serveTraps returns at the first flush.
-func (w *RemapWatcher) serveTraps(handle func(compile.Remap, func() []compile.Remap)) {
+func (w *RemapWatcher) serveTraps(rescue func(compile.Remap) bool) {
+	defer priority.RaiseThread()()
+	if enlist, err := load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.TrapReader(w.state)}); err == nil {
+		_, _ = enlist.Run(&ebpf.RunOptions{}) // or else a thread on this CPU spins for longer
+		_ = enlist.Close()
+	}
+	var trapping compile.Trapping
 	for record, err := w.traps.Read(); err == nil; record, err = w.traps.Read() {
 		trap := *(*compile.Remap)(unsafe.Pointer(&record.RawSample[0]))
-		handle(trap, nil)
+		mark := trap.Inode
+		if rescue(trap) {
+			mark = 0
+		}
+		trapping[uint8(trap.PID)] = mark
+		_ = w.trapping.Put(uint32(0), &trapping) // it cannot fail for an array
 		w.unanswered.Remove(trap)
 	}
 }
-
-// ForgetTraps has each process wait at its next trap, even if one has stayed for as long as it waited.
-func (w *RemapWatcher) ForgetTraps() error { return w.trapping.Put(uint32(0), &compile.Trapping{}) }
 
 // Unanswered returns the Remaps for which a process is waiting. The watcher owns them.
 func (w *RemapWatcher) Unanswered() Waiting[compile.Remap] { return w.unanswered }

@@ -15,11 +15,13 @@ type Memory struct {
 	Start, End, Flags, PageOffset, File, Anon int32
 	// these in struct file and struct inode,
 	FileInode, FileData, FilePosition, InodeNumber, InodeLinks int32
-	// these are task_struct.mm, and the flags and the root of the tree of mappings in that,
+	// and these are task_struct.mm, and the flags and the root of the tree of mappings in that.
 	Space, SpaceFlags, Tree int32
 	// Owner is mm_struct.owner, or 0 in a kernel without memory cgroups.
 	Owner int32
-	// and these are task_struct.files, files_struct.fdt and fdtable.fd.
+	// State is task_struct.__state, and CPU is its wake_cpu, or 0 in a kernel for one CPU.
+	State, CPU int32
+	// These are task_struct.files, files_struct.fdt and fdtable.fd.
 	Files, FileTable, Descriptors int32
 	// Range and RangeAndGap are struct maple_range_64 and struct maple_arange_64.
 	Range, RangeAndGap MapleNode

@@ -37,7 +37,8 @@ const (
 	Writes
 	// MayAlter is Discards or Writes by a call that has its ranges in an iovec. The record has neither a range nor a file.
 	MayAlter
-	// Traps is to run a trap at Start, in memory that may hold a copy of some code. The record has no file.
+	// Traps is to run a trap at Start, in memory that may hold a copy of some code. In place of a file, Inode has the sum of the PID and
+	// the mm_struct.
 	Traps
 	// Overflows stands for records that the ring had no room for. No program makes it.
 	Overflows
@@ -68,9 +69,11 @@ type RemapState struct {
 	Replaced uint64
 	// Overflowed is the time of the last Remap that was dropped, other than a fault.
 	Overflowed uint64
+	// TrapReader is the task_struct of the thread that reads the TrapRing.
+	TrapReader uint64
 }
 
-// Trapping has the processes that have run a trap which stayed, each as the sum of its id and its mm_struct. The index is the id's low byte.
+// Trapping has the processes that have run a trap which stayed, each as the Inode of its Remap. The index is the low byte of its PID.
 type Trapping [256]uint64
 
 // RemapEnv is what the programs of RemapHooks are linked to.

@@ -3,6 +3,7 @@ package compile
 import (
 	"unsafe"
 
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 
 	"probescript/internal/arch"
@@ -13,8 +14,10 @@ import (
 // thread runs what is there now. So the thread spins at that lock while the reader looks whether the trap is a copy of a breakpoint.
 // Before Linux 6.14 each hit of a uprobe takes that lock too, and pays for a look at its mapping.
 //
-// The spin ends by itself. Most kernels do not preempt it, so a reader on the same CPU gets its turn only then, but before the thread
-// takes its signal. A process does not spin again after a trap that stayed, unless the reader asks for that.
+// Most kernels do not preempt the spin. So if the reader is waiting for that very CPU, the thread gives up. It is then preempted before it
+// takes its signal, which the reader can withdraw. It has spun long enough by then for the scheduler to prefer the reader.
+//
+// A process does not spin again after a trap that stayed.
 
 // These are in a mapping's flags. A private mapping that was ever writable is accounted.
 const vmMayShare, vmAccount = 0x80, 0x100000
@@ -87,20 +90,52 @@ func (c *compiler) inspectTrap(env RemapEnv, next label) {
 	c.currentSpace(m)
 	c.emit(asm.Add.Reg(process, asm.R0), asm.LoadMem(asm.R0, trapping, 0, asm.DWord))
 	c.ifReg(asm.JEq, asm.R0, process, next)
-	c.emit(asm.Mov.Reg(asm.R2, remap))
+	c.emit(asm.StoreMem(remap, remapInode, process, asm.DWord), asm.Mov.Reg(asm.R2, remap))
 	c.insertKey(env.Unanswered)
 	c.ifImm(asm.JNE, asm.R0, 0, next)
 	c.sendRemap(env.TrapRing)
-	c.loop(routine{"await_answer", func() {
-		answered := c.label()
-		c.emit(asm.LoadMapPtr(asm.R1, env.Unanswered.FD()), asm.Add.Imm(asm.R2, int32(stackRemap-stackLoop)), asm.FnMapLookupElem.Call())
-		c.ifImm(asm.JEq, asm.R0, 0, answered)
-		c.ret(0)
-		c.mark(answered)
-		c.ret(1)
-	}})
+	c.loop(routine{"await_answer", func() { c.awaitAnswer(env) }})
+	answerable := c.label()
+	c.ifImm(asm.JLT, asm.R0, maxRounds, answerable)
+	c.emit(asm.StoreMem(trapping, 0, process, asm.DWord)) // the reader may be suspended
+	c.mark(answerable)
 	c.emit(asm.LoadMapPtr(asm.R1, env.Unanswered.FD()), asm.Mov.Reg(asm.R2, remap), asm.FnMapDeleteElem.Call())
-	c.emit(asm.LoadMem(asm.R3, remap, remapStart, asm.DWord))
-	c.ifTrap(env.CPU, next)
-	c.emit(asm.StoreMem(trapping, 0, process, asm.DWord))
+}
+
+// awaitAnswer is one round of the spin.
+func (c *compiler) awaitAnswer(env RemapEnv) {
+	const round, reader = asm.R6, asm.R7
+	again, over := c.label(), c.label()
+	c.emit(
+		asm.Mov.Reg(round, asm.R1),
+		asm.LoadMapPtr(asm.R1, env.Unanswered.FD()), asm.Add.Imm(asm.R2, int32(stackRemap-stackLoop)), asm.FnMapLookupElem.Call(),
+	)
+	c.ifImm(asm.JEq, asm.R0, 0, over)
+	c.ifImm(asm.JLT, round, maxRounds/4, again)
+	c.emit(
+		asm.LoadMapValue(reader, env.State.FD(), uint32(unsafe.Offsetof(RemapState{}.TrapReader))), asm.LoadMem(reader, reader, 0, asm.DWord),
+		asm.Mov.Reg(asm.R0, reader),
+	)
+	c.peek(env.Memory.State, asm.Word)
+	c.ifImm(asm.JNE, asm.R0, 0, again) // TASK_RUNNING
+	if env.Memory.CPU != 0 {
+		c.emit(asm.FnGetSmpProcessorId.Call(), asm.Mov.Reg(asm.R8, asm.R0), asm.Mov.Reg(asm.R0, reader))
+		c.peek(env.Memory.CPU, asm.Word)
+		c.ifReg(asm.JNE, asm.R0, asm.R8, again)
+	}
+	c.mark(over)
+	c.ret(1)
+	c.mark(again)
+	c.ret(0)
+}
+
+// TrapReader returns a program for a test run, which makes its caller the TrapReader of a RemapState.
+func TrapReader(state *ebpf.Map) asm.Instructions {
+	c := &compiler{}
+	c.emit(
+		asm.FnGetCurrentTask.Call(),
+		asm.LoadMapValue(asm.R1, state.FD(), uint32(unsafe.Offsetof(RemapState{}.TrapReader))), asm.StoreMem(asm.R1, 0, asm.R0, asm.DWord),
+	)
+	c.ret(0)
+	return c.link()
 }
