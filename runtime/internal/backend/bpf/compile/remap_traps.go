@@ -107,10 +107,12 @@ func (c *compiler) awaitAnswer(env RemapEnv) {
 	const round, reader = asm.R6, asm.R7
 	again, over := c.label(), c.label()
 	c.emit(
-		asm.Mov.Reg(round, asm.R1),
-		asm.LoadMapPtr(asm.R1, env.Unanswered.FD()), asm.Add.Imm(asm.R2, int32(stackRemap-stackLoop)), asm.FnMapLookupElem.Call(),
+		asm.Mov.Reg(round, asm.R1), asm.Add.Imm(asm.R2, int32(stackRemap-stackLoop)), asm.LoadMem(asm.R8, asm.R2, remapStart, asm.DWord),
+		asm.LoadMapPtr(asm.R1, env.Unanswered.FD()), asm.FnMapLookupElem.Call(),
 	)
 	c.ifImm(asm.JEq, asm.R0, 0, over)
+	c.emit(asm.Mov.Reg(asm.R3, asm.R8))
+	c.ifTrap(env.CPU, over) // the answer to another thread may have removed it
 	c.ifImm(asm.JLT, round, maxRounds/4, again)
 	c.emit(
 		asm.LoadMapValue(reader, env.State.FD(), uint32(unsafe.Offsetof(RemapState{}.TrapReader))), asm.LoadMem(reader, reader, 0, asm.DWord),
