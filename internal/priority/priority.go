@@ -31,7 +31,8 @@ func Raise() (lower func()) {
 	state.Lock()
 	defer state.Unlock()
 	if state.raised++; state.raised == 1 {
-		state.usual = current()
+		inverted, _ := unix.Getpriority(unix.PRIO_PROCESS, 0) // it cannot fail for the caller
+		state.usual = 20 - inverted
 		setAll(highest)
 		// A goroutine that waits in a system call keeps its P for up to 10 ms. If there is only one, the reader
 		// waits for it, and meanwhile the traced threads fill the buffers.
@@ -51,31 +52,6 @@ func Raise() (lower func()) {
 			}
 		}
 	})
-}
-
-// RaiseThread locks the calling goroutine to its thread, and gives that the highest priority, where this user may, until it calls lower.
-func RaiseThread() (lower func()) {
-	runtime.LockOSThread()
-	state.Lock()
-	defer state.Unlock()
-	if state.raised == 0 {
-		state.usual = current()
-	}
-	set(0, highest)
-	return func() {
-		state.Lock()
-		defer state.Unlock()
-		if state.raised == 0 {
-			set(0, state.usual)
-		}
-		runtime.UnlockOSThread()
-	}
-}
-
-// current returns the nice value of the calling thread.
-func current() int {
-	inverted, _ := unix.Getpriority(unix.PRIO_PROCESS, 0) // it cannot fail for the caller
-	return 20 - inverted
 }
 
 // Usual calls fork with the calling thread at the priority that it had before Raise, so that a child inherits that.

@@ -159,7 +159,7 @@ func (w *RemapWatcher) serve(handle func(compile.Remap, func() []compile.Remap))
 
 // serveTraps returns at the first flush.
 func (w *RemapWatcher) serveTraps(rescue func(compile.Remap) bool) {
-	defer priority.RaiseThread()()
+	defer priority.Realtime()()
 	if enlist, err := load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.TrapReader(w.state)}); err == nil {
 		_, _ = enlist.Run(&ebpf.RunOptions{}) // or else a thread on this CPU spins for longer
 		_ = enlist.Close()

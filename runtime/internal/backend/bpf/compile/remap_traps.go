@@ -15,7 +15,7 @@ import (
 // Before Linux 6.14 each hit of a uprobe takes that lock too, and pays for a look at its mapping.
 //
 // Most kernels do not preempt the spin. So if the reader is waiting for that very CPU, the thread gives up. It is then preempted before it
-// takes its signal, which the reader can withdraw. It has spun long enough by then for the scheduler to prefer the reader.
+// takes its signal, which the reader can withdraw. It spins for a while first, since the reader may be moved to another CPU.
 //
 // A process does not spin again after a trap that stayed.
 
