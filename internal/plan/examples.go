@@ -7,7 +7,7 @@ func Examples(pointer Reg) []Expr {
 		Const(7), pointer, Now{}, Payload{}, Fail(Null), Var(0), FactTID,
 		Load{pointer, 8}, Binary{Xor, pointer, Const(7)}, Extract{pointer, 4, 30, true}, Select{pointer, Const(7), Const(8)},
 		NonNull{pointer}, Try{Fail(Null), pointer}, Saved{0, pointer},
-		StackKey{PC: pointer}, Cursor(0), Find{exampleLoop(pointer), Cursor(0)},
+		StackKey{PC: pointer}, Cursor(0), Find{Loop: exampleLoop(pointer), Value: Cursor(0)},
 	}
 }
 

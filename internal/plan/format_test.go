@@ -12,7 +12,7 @@ func TestFormatKnowsEveryNode(t *testing.T) {
 	want := map[Expr]string{
 		Const(7): "7", di: "%di", Payload{}: "record", Load{di, 8}: "[%di]", Binary{Xor, di, Const(7)}: "(%di^7)",
 		Extract{di, 4, 30, true}: "(%di>>4)", Select{di, Const(7), Const(8)}: "(%di ? 7 : 8)", NonNull{di}: "%di",
-		Saved{0, di}: "(saved at entry)", Cursor(0): "(each item)", Find{exampleLoop(di), Cursor(0)}: "(found by a search)",
+		Saved{0, di}: "(saved at entry)", Cursor(0): "(each item)", Find{Loop: exampleLoop(di), Value: Cursor(0)}: "(found by a search)",
 
 		Now{}: "?", Fail(Null): "?", Var(0): "?", FactTID: "?", Try{Fail(Null), di}: "?", StackKey{PC: di}: "?",
 	}

@@ -55,6 +55,8 @@ func (l *Loop) Cursor(first Expr) Cursor {
 type Find struct {
 	Loop  Loop
 	Value Expr
+	// Optional marks a check that a value can do without. A back end that cannot loop may give 0 for it.
+	Optional bool
 }
 
 // Walk is the part of a capture of the kind Elements that says what to take at each element of a loop.

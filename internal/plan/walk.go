@@ -19,7 +19,9 @@ func (e NonNull) mapOperands(f func(Expr) Expr) Expr { return NonNull{f(e.X)} }
 func (e Try) mapOperands(f func(Expr) Expr) Expr     { return Try{f(e.X), f(e.Else)} }
 func (e Saved) mapOperands(f func(Expr) Expr) Expr   { return Saved{e.Slot, f(e.Frame)} }
 
-func (e Find) mapOperands(f func(Expr) Expr) Expr { return Find{e.Loop.mapExprs(f), f(e.Value)} }
+func (e Find) mapOperands(f func(Expr) Expr) Expr {
+	return Find{e.Loop.mapExprs(f), f(e.Value), e.Optional}
+}
 
 func (s *Take) mapParts(expr func(Expr) Expr, next func(Step) Step) Step {
 	return &Take{s.Map(expr), s.Into, next(s.Then)}

@@ -14,7 +14,7 @@ func firstSearch(roots ...plan.Expr) (search plan.Expr) {
 		if plan.Any(root, func(e plan.Expr) bool {
 			find, ok := e.(plan.Find)
 			search = e
-			return ok && find.Loop.Shared && find.Loop.Rounds > 1
+			return ok && find.Loop.Shared && !find.Optional
 		}) {
 			return search
 		}

@@ -16,7 +16,7 @@ func IsLost(block, bytes, written plan.Expr, wordSize int) plan.Expr {
 	l := plan.Loop{While: plan.Const(1), Rounds: 1, Shared: true} // one round, which reads the words in one piece
 	c := chunk{l.Cursor(block), int64(wordSize)}
 	lost := plan.If(c.isFreed(l.Cursor(written)), plan.Const(1), c.isSmallerThan(l.Cursor(bytes)))
-	return plan.Find{Loop: l, Value: lost}
+	return plan.Find{Loop: l, Value: lost, Optional: true}
 }
 
 // chunk is the one whose block may lie at an address.

@@ -44,7 +44,7 @@ func newPoint(from backend.Point) *point {
 	return p
 }
 
-// withoutLoops returns a plan in which every search and walk is Unsupported, since fetch arguments cannot loop.
+// withoutLoops returns a plan in which every search and walk is Unsupported, since fetch arguments cannot loop. It drops optional ones.
 func withoutLoops(p *plan.Plan) *plan.Plan {
 	refused := plan.Fail(plan.Unsupported)
 	p = p.Map(func(root plan.Expr) plan.Expr {
@@ -52,10 +52,13 @@ func withoutLoops(p *plan.Plan) *plan.Plan {
 			return root
 		}
 		return plan.Rewrite(root, func(e plan.Expr) plan.Expr {
-			if isFind(e) {
-				return refused
+			switch find, ok := e.(plan.Find); {
+			case !ok:
+				return e
+			case find.Optional:
+				return plan.Const(0)
 			}
-			return e
+			return refused
 		})
 	})
 	for i, c := range p.Captures {
