@@ -103,7 +103,9 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 	}
 	if unwinder, ok := opened.(backend.Unwinder); ok {
 		// A trace of everyone has no tracker yet. It gets one before a stack is captured.
-		find := func(pid int, at addr.Runtime, time uint64) (path, name string) { return o.scope.tracker.PathAt(pid, at, time) }
+		find := func(pid int, at addr.Runtime, time uint64) (path, name string) {
+			return o.scope.tracker.PathAt(pid, at, time)
+		}
 		unwinder.AllowUnwinding(find, o.likelyInStacks(probes))
 	}
 	o.backend.adopt(d, opened, text)

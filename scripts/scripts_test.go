@@ -116,7 +116,7 @@ func TestStacks(t *testing.T) {
 	b.both("stacks parse_item", "./shop", func(b bench, out output) {
 		b.has(out.stdout, "hits:\n6\nparse_item at ...shop.c:7\nparse_order at ...shop.c:17\nmain at ...")
 	})
-	b.run("probescript stacks fact out.folded -- ./shop")
+	b.has(b.run("probescript --explain stacks fact out.folded -- ./shop").stderr, "probe fact: all of the handler runs in the kernel")
 	folded, err := os.ReadFile(filepath.Join(b.dir, "out.folded"))
 	b.must(err)
 	b.has(string(folded), "...;main;fact 1")

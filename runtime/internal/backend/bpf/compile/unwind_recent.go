@@ -20,7 +20,7 @@ const (
 	recentPlace       // an unwindPlace
 	recentCheck       // the XOR of those and of the entry's unwindAddress, for the same reason as in Rules
 
-	recentSize, recentBits = 32, 13
+	recentSize, recentBits = 32, 15
 )
 
 // Recent caches the results of findRule, by unwindAddress.
