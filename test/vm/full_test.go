@@ -20,6 +20,7 @@ func TestAMD64New(t *testing.T) {
 		kprobesOnAnyCPU(t, b)
 		withoutDWARF(t, b)
 		handlersInKernel(t, b)
+		unwindingInKernel(t, b)
 		movedCode(t, b)
 	})
 }

@@ -5,6 +5,7 @@ package vm
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +23,8 @@ func unwindingInKernel(t *testing.T, b *batch) {
 		fixture.Sh(t, "../../runtime", arch+" CGO_ENABLED=0 go test -c -o '"+dir+"/runtime.test'")
 		trials := []string{"c..", "go", "odd"}
 		if full {
-			trials = append(trials, "remapping", "instructions", "running")
+			addPython(t, b)
+			trials = append(trials, "python", "remapping", "instructions", "running")
 		}
 		script := fmt.Sprintf(`./runtime.test -test.v -test.run '^TestTheKernelUnwindsAsFromACopy$/^(%s)$' -unwind.built "$PWD"`, strings.Join(trials, "|"))
 		got := b.run(t, guest.Job{Script: b.ship(dir) + script, Limit: 10 * time.Minute})[0]
@@ -31,4 +33,19 @@ func unwindingInKernel(t *testing.T, b *batch) {
 			t.Errorf("status %d, and %d tests passed", got.Status, passed)
 		}
 	})
+}
+
+// addPython gives the guest Debian 12's python3.11.
+func addPython(t *testing.T, b *batch) {
+	root, from := t.TempDir(), map[string]guest.Kernel{"amd64": guest.AMD64, "arm64": guest.ARM64}[b.Kernel.Arch()]
+	for _, name := range []string{"python3.11-minimal", "libpython3.11-minimal", "libpython3.11-stdlib", "zlib1g", "libexpat1"} {
+		files, err := from.Package(name)
+		fixture.Must(t, err)
+		fixture.Sh(t, files, "cp -R . '"+root+"'")
+	}
+	libraries := "/lib/" + strings.TrimSuffix(b.compiler(), "-gcc")
+	b.Files["/bin/python3.11"] = filepath.Join(root, "usr/bin/python3.11")
+	for _, path := range []string{"/usr/lib/python3.11", libraries + "/libz.so.1", libraries + "/libexpat.so.1"} {
+		b.Files[path] = filepath.Join(root, path)
+	}
 }
