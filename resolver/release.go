@@ -42,6 +42,9 @@ func (g *collector) prepare(img *image.Image) {
 
 // releaseWhenIdle is called at the end of a query. It releases the large files unless another one ends first.
 func (r *Resolver) releaseWhenIdle() {
+	for _, f := range r.opened {
+		f.image.StopReadAhead()
+	}
 	if r.idle.timer != nil {
 		r.idle.timer.Stop()
 	}

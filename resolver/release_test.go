@@ -2,6 +2,7 @@ package resolver
 
 import (
 	"debug/elf"
+	"os"
 	"reflect"
 	"runtime"
 	"testing"
@@ -66,9 +67,9 @@ func TestALargeFileIsReleasedButForWhatItsValuesNeed(t *testing.T) {
 		r.idle.timer.Stop()
 		r.opened = nil // a stopped timer may hold on to r for a while
 	}
-	info, lines := sizes[".debug_info"], sizes[".debug_line"]
-	if held["x"] > info || held["v"] < held["x"]+info || held["$stack"] < held["x"]+info+lines {
-		t.Errorf("the bytes held are %v, with %d of DIEs and %d of lines", held, info, lines)
+	// An interface needs only the unit that has the types, and Go's own table names the frames of a stack.
+	if info := sizes[".debug_info"]; held["x"] > info || held["v"] > held["x"]+info || held["$stack"] > held["x"]+info/4 {
+		t.Errorf("the bytes held are %v, with %d of DIEs", held, info)
 	}
 }
 
@@ -95,5 +96,40 @@ func TestADynamicTypeComesFromTheFileThatWasProbed(t *testing.T) {
 		if name != want || want != "" && described.Fields()[0].Name != "seeds" {
 			t.Errorf("after %q the type is %q, %v; want %q", change, name, described, want)
 		}
+	}
+}
+
+func TestWhatADynamicTypeNeedsOutlastsTheDWARF(t *testing.T) {
+	dir, _ := largeGo(t)
+	apple, r := descriptorOf(t, dir+"/t", "main.apple"), New(Config{})
+	_, err := r.Resolve(Query{Spec: dir + "/t:main.f", Exprs: []string{"v", "$stack"}})
+	fixture.Must(t, err)
+	awaitRelease(r)
+	img := r.opened[0].image
+	file, err := os.OpenFile(dir+"/t", os.O_WRONLY, 0)
+	fixture.Must(t, err)
+	defer file.Close()
+	for _, s := range img.Sections {
+		if s.IsCompressed() {
+			_, err = file.WriteAt(make([]byte, s.Size), int64(s.Offset))
+			fixture.Must(t, err)
+		}
+	}
+	_, described, _ := img.GoType(apple)
+	if seeds := described.Fields()[0]; seeds.Name != "seeds" || seeds.Type.String() != "int" || img.Err() != nil {
+		t.Errorf("the field is %s %v; %v", seeds.Name, seeds.Type, img.Err())
+	}
+}
+
+func TestAFileThatWasCutShortIsNotReleased(t *testing.T) {
+	dir, _ := largeGo(t)
+	fixture.Sh(t, dir, "truncate -s 3M t") // too small for the timer
+	r := New(Config{})
+	_, err := r.Resolve(Query{Spec: dir + "/t:main.f", Exprs: []string{"x"}})
+	fixture.Must(t, err)
+	fixture.Sh(t, dir, ": >t")
+	r.release(0)
+	if data := r.opened[0].image.DWARF(); len(data.Types(func(name string) bool { return name == "main.apple" })) == 0 {
+		t.Errorf("its types are gone: %v", data.Err())
 	}
 }

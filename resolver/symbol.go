@@ -11,6 +11,7 @@ import (
 	"probescript/internal/addr"
 	"probescript/internal/plan"
 	"probescript/internal/value"
+	"probescript/resolver/internal/format/dwarf"
 	"probescript/resolver/internal/unwind"
 )
 
@@ -87,6 +88,7 @@ func (u *unwinder) fileAt(at addr.Runtime, near []addr.Runtime, find findFunc) (
 	u.resolver.mu.Lock()
 	defer u.resolver.mu.Unlock()
 	if file, link := u.holder(at, near, find); file != nil {
+		file.Image.Keep(dwarf.Types)
 		return file.Image, link
 	}
 	return nil, 0

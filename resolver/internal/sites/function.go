@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"probescript/internal/addr"
 	"probescript/resolver/internal/format/dwarf"
@@ -75,7 +76,7 @@ func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 			others[s.Name.Text()] = true
 			found = data.FunctionsNamed(slices.Collect(maps.Keys(others)), match)
 		} else {
-			found = data.Functions(match)
+			found = data.FunctionsWith(commonWord(q, others), match)
 		}
 		type fitting struct {
 			name string
@@ -110,6 +111,17 @@ func (f *Finder) bestCopies(s spec.Spec) ([]Copy, names.Fit, error) {
 		return nil, m.best, f.noFunction(s)
 	}
 	return m.copies, m.best, nil
+}
+
+// commonWord returns the query's GoWord, or "" if one of the aliases lacks it.
+func commonWord(q names.Query, aliases map[string]bool) string {
+	word := q.GoWord()
+	for alias := range aliases {
+		if !strings.Contains(alias, word) {
+			return ""
+		}
+	}
+	return word
 }
 
 // addDIE adds the copy that a DIE describes.

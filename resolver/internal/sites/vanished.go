@@ -141,7 +141,7 @@ func (f *Finder) addCodeless(s spec.Spec, fit names.Fit, copies []Copy) {
 		}
 	}
 	q := names.NewQuery(s.Name)
-	for _, d := range data.Codeless(q.MayFit) {
+	for _, d := range data.CodelessWith(q.GoWord(), q.MayFit) {
 		if origins[d.Origin()] {
 			continue
 		}

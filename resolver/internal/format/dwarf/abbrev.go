@@ -41,8 +41,10 @@ type abbrevTable struct {
 	abbrevs, fields int
 	// leavesUnit says that some DIE may refer to another unit.
 	leavesUnit bool
-	rootCode   uint64
-	root       abbrev
+	// namesElsewhere says that some DIE has its name in another section.
+	namesElsewhere bool
+	rootCode       uint64
+	root           abbrev
 
 	once sync.Once
 	// dense has the codes that count up from 1, as most producers' do.
@@ -116,6 +118,7 @@ func scanAbbrevs(c *wire.Cursor, e Encoding) *abbrevTable {
 		for f := readField(c); f.form != 0; f = readField(c) {
 			t.fields++
 			t.leavesUnit = t.leavesUnit || f.form.leavesUnit()
+			t.namesElsewhere = t.namesElsewhere || f.attr == dwarf.AttrName && f.form != formString
 		}
 		if t.abbrevs++; t.fields-first > maxAttributes {
 			c.Failf("a DIE has more than %d attributes", maxAttributes)

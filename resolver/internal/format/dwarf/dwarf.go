@@ -53,9 +53,10 @@ type Data struct {
 
 	indexed     [nameKinds]lazy.Value[struct{}]
 	prefiltered atomic.Int32
+	byWord      sync.Map // the results of unitsNaming
 	byFile      sync.Map // the results of UnitsWithFile
 	byAddress   func() spans[*Unit]
-	released    atomic.Bool
+	idle        atomic.Bool // stops the read-ahead
 	err         atomic.Pointer[error]
 }
 
@@ -80,7 +81,7 @@ func New(f *elffile.File, companions Companions) (*Data, error) {
 		files = append(files, d.alternate)
 	}
 	for _, file := range files {
-		go file.inflateAhead(secInfo+1, secLoclists)
+		file.inflateAhead(secInfo+1, secLoclists)
 	}
 	for _, file := range files {
 		file.readUnits()
@@ -133,12 +134,6 @@ func lowestCode(f *elffile.File) addr.Link {
 // Units returns the compilation units, in the file's order. The slice is shared: do not change it.
 func (d *Data) Units() []*Unit { return d.units }
 
-// ExpectLocations starts to inflate the location lists, for a caller that will ask where variables are.
-func (d *Data) ExpectLocations() {
-	d.released.Store(false)
-	go d.main.inflateAhead(secLoclists, sectionCount)
-}
-
 // Missing returns the paths at which split units were looked for in vain. Unit.Missing says it for one unit.
 func (d *Data) Missing() []string { return d.missing }
 
@@ -154,6 +149,7 @@ func (d *Data) fail(err error) { d.err.CompareAndSwap(nil, &err) }
 
 // Close closes the .dwo and .dwp files that New opened.
 func (d *Data) Close() error {
+	d.StopReadAhead()
 	var errs []error
 	for _, f := range d.opened {
 		errs = append(errs, f.Close())

@@ -29,6 +29,9 @@ const (
 	sectionCount
 )
 
+// firstStreamed begins the sections of which a probe needs only the parts that belong to its own units.
+const firstStreamed = secLine
+
 var sectionNames = [sectionCount]string{
 	".debug_info", ".debug_abbrev", ".debug_str", ".debug_line_str", ".debug_str_offsets", ".debug_addr",
 	".debug_types", ".debug_rnglists", ".debug_ranges", ".debug_aranges", ".debug_line", ".debug_loclists", ".debug_loc",
@@ -37,6 +40,8 @@ var sectionNames = [sectionCount]string{
 type section struct {
 	name string
 	data func() []byte
+	// streamed is set for a compressed section that is inflated only as far as it is read.
+	streamed *elffile.Section
 }
 
 // file is a set of sections that refer to each other: those of one ELF file, or one unit's share of a package.
@@ -57,18 +62,27 @@ func (d *Data) newFile(obj *elffile.File, suffix string) *file {
 	f := &file{data: d, object: obj, split: suffix != "", abbrevs: newAbbrevCache()}
 	for id, name := range sectionNames {
 		name += suffix
-		f.sections[id] = section{name, func() []byte { return f.loaded[id].Get(func() []byte { return f.load(name) }) }}
+		f.sections[id] = section{name: name, data: func() []byte { return f.loaded[id].Get(func() []byte { return f.load(name) }) }}
+		if all := f.named(name); sectionID(id) >= firstStreamed && !f.split && len(all) == 1 && all[0].IsCompressed() {
+			f.sections[id].streamed = all[0]
+		}
 	}
 	return f
+}
+
+func (f *file) named(name string) (all []*elffile.Section) {
+	for _, s := range f.object.Sections {
+		if s.Is(name) {
+			all = append(all, s)
+		}
+	}
+	return all
 }
 
 // load joins the sections of one name: a .dwo file has one for each type unit.
 func (f *file) load(name string) []byte {
 	var all []byte
-	for _, s := range f.object.Sections {
-		if !s.Is(name) {
-			continue
-		}
+	for _, s := range f.named(name) {
 		data, err := s.Data()
 		switch {
 		case err != nil:
@@ -86,16 +100,24 @@ func (f *file) load(name string) []byte {
 	return all
 }
 
-// inflateAhead inflates a range of sections while the caller is busy with others. A section keeps its error for whoever
-// needs it.
-func (f *file) inflateAhead(first, end sectionID) {
-	for id := first; id < end && !f.data.released.Load(); id++ {
-		_, _ = f.object.Section(f.sections[id].name)
-	}
-}
-
 func (f *file) cursor(id sectionID, offset uint64) wire.Cursor {
 	return wire.At(f.sections[id].name, f.sections[id].data(), offset)
+}
+
+// whole is a reach past the end of any compressed section.
+const whole = elffile.MaxInflated
+
+// cursorReaching is cursor for a caller that reads at most so many bytes.
+func (f *file) cursorReaching(id sectionID, offset, reach uint64) wire.Cursor {
+	s := &f.sections[id]
+	if s.streamed == nil {
+		return f.cursor(id, offset)
+	}
+	data, err := s.streamed.Prefix(min(offset, whole) + reach)
+	if err != nil {
+		f.data.fail(err)
+	}
+	return wire.At(s.name, data, offset)
 }
 
 // check records err, if there is one, and reports whether all is well.

@@ -78,7 +78,8 @@ func (u *Unit) readLineHeader(onDir, onFile tableVisitor) *lineHeader {
 	if !v.Present() {
 		return nil
 	}
-	section := u.file.cursor(secLine, v.number)
+	length := u.file.cursorReaching(secLine, v.number, 4) // that of 64-bit DWARF reads as the longest
+	section := u.file.cursorReaching(secLine, v.number, 4+length.Uint(4))
 	h := &lineHeader{unit: u, Encoding: u.Encoding}
 	h.program, h.OffsetSize = section.Record()
 	if !u.file.check(h.read(onDir, onFile)) {

@@ -59,22 +59,35 @@ func (d DIE) Locations(attr Attr) []Location {
 	return nil
 }
 
-// locations decodes a list. GCC keeps its views apart, as a pair of numbers for each bounded entry.
+// locations decodes a list. Its length is not known, so the rest of the section is inflated only for one that runs on.
 func (v Value) locations(viewList Value) []Location {
+	const usualReach = 16 << 10
+	list, err := v.readLocations(viewList, usualReach)
+	if err != nil {
+		list, err = v.readLocations(viewList, whole)
+	}
+	if !v.unit.file.check(err) {
+		return nil
+	}
+	return list
+}
+
+// readLocations may fail for a list of more than reach bytes. GCC keeps its views apart, as a pair of numbers for each bounded entry.
+func (v Value) readLocations(viewList Value, reach uint64) ([]Location, error) {
 	u, id := v.unit, secLoclists
 	if u.Version < 5 {
 		id = secLoc
 	}
-	r, ok := v.openList(u.file, id, u.loclistsBase)
+	r, ok := v.openList(u.file, id, u.loclistsBase, reach)
 	if !ok {
-		return nil
+		return nil, nil
 	}
 	var views wire.Cursor
 	if viewList.Present() {
 		if u.file.split { // there, GCC counts from the table of offsets
 			viewList.number += u.loclistsBase
 		}
-		views = u.file.cursor(id, viewList.number)
+		views = u.file.cursorReaching(id, viewList.number, reach)
 	}
 	var list []Location
 	next := Location{Kind: Bounded, Unit: u}
@@ -100,10 +113,8 @@ func (v Value) locations(viewList Value) []Location {
 		}
 		next = Location{Kind: Bounded, Unit: u}
 	}
-	if r.Fail(views.Err()); !u.file.check(r.Err()) {
-		return nil
-	}
-	return list
+	r.Fail(views.Err())
+	return list, r.Err()
 }
 
 // locationEntry reads what comes before an entry's expression into l. It numbers kinds as a range list does.

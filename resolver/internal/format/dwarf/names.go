@@ -1,7 +1,9 @@
 package dwarf
 
 import (
+	"cmp"
 	"debug/dwarf"
+	"encoding/binary"
 	"slices"
 	"sync"
 	"unsafe"
@@ -32,7 +34,7 @@ type named struct {
 	function uint32
 	// again marks an inlined call of a function that the unit has inlined before.
 	again bool
-	// codeless marks the definition of a function that has no code of its own. Only Codeless returns it.
+	// codeless marks the definition of a function that has no code of its own. Only the look-ups named Codeless return it.
 	codeless bool
 }
 
@@ -46,17 +48,7 @@ func (d *Data) Functions(match func(name string) bool) []DIE {
 	return d.lookUp(functionNames, match, isLive)
 }
 
-// Codeless returns, as Functions does, the subprograms that are defined and have no code of their own: the abstract
-// instances, and those that the compiler dropped.
-func (d *Data) Codeless(match func(name string) bool) (found []DIE) {
-	d.indexAll(functionNames)
-	for _, u := range d.searched {
-		found = u.appendCodeless(found, match)
-	}
-	return found
-}
-
-// Codeless is Data.Codeless for all of one unit.
+// Codeless is Data.CodelessWith for all of one unit.
 func (u *Unit) Codeless() []DIE { return u.appendCodeless(nil, nil) }
 
 func (u *Unit) appendCodeless(found []DIE, match func(string) bool) []DIE {
@@ -177,7 +169,7 @@ func (u *Unit) indexFunctions(index *nameIndex) {
 		offset uint32
 		depth  int
 	}
-	open, inlined := make([]enclosing, 0, 8), map[uint64]uint32{}
+	open, inlined, data := make([]enclosing, 0, 8), map[uint64]uint32{}, u.bytes()
 	u.scan(func(offset uint64, a *abbrev, depth int) {
 		d, own, last := DIE{u, offset}, uint32(offset-u.start), len(open)-1
 		switch {
@@ -191,16 +183,26 @@ func (u *Unit) indexFunctions(index *nameIndex) {
 				open = append(open, enclosing{own, depth})
 			}
 		case a.tag == dwarf.TagInlinedSubroutine && a.hasCode && last >= 0:
-			origin := d.Own(dwarf.AttrAbstractOrigin)
+			origin := d.originOfCall(data, a)
 			key := origin.number<<16 | uint64(origin.form)
 			name, again := inlined[key]
 			if again = again && origin.Present(); !again {
-				name = index.addName(d.nameInPlace())
+				name = index.addName(cmp.Or(origin.Ref(), d).nameInPlace())
 				inlined[key] = name
 			}
 			index.entries = append(index.entries, named{name: name, offset: own, function: open[last].offset, again: again})
 		}
 	})
+}
+
+// originOfCall is a faster Own(AttrAbstractOrigin), for a DIE that scan has checked. Data is the bytes of its unit.
+func (d DIE) originOfCall(data []byte, a *abbrev) Value {
+	const oneByteCodes = 0x80
+	at, first := d.offset-d.unit.start, &a.fields[0] // it has one that gives its code
+	if first.attr == dwarf.AttrAbstractOrigin && first.size == 4 && at+5 <= uint64(len(data)) && data[at] < oneByteCodes {
+		return Value{unit: d.unit, form: first.form, number: uint64(binary.LittleEndian.Uint32(data[at+1:]))}
+	}
+	return d.Own(dwarf.AttrAbstractOrigin)
 }
 
 func (u *Unit) indexOutsideFunctions(index *nameIndex, kind nameKind) {

@@ -14,7 +14,7 @@ const (
 	maxPrefiltered = 6
 	// longestInline is the longest name that a compiler puts in a DIE itself, and not in .debug_str.
 	longestInline = 7
-	// largeInfo is the size of .debug_info from which a scan releases the pages that it has read.
+	// largeInfo is the size of all the units from which a scan releases the pages that it has read.
 	largeInfo = 64 << 20
 )
 
@@ -40,21 +40,24 @@ func (d *Data) FunctionsNamed(names []string, match func(name string) bool) []DI
 	if len(needles) > 2*maxPrefiltered {
 		return d.Functions(match)
 	}
+	var found []DIE
+	for _, u := range d.indexHolding(needles, (*Unit).hasDirectNames) {
+		found = u.appendMatches(found, functionNames, match, isLive)
+	}
+	return found
+}
+
+// indexHolding indexes the functions of the units that hold any of the needles or are not searchable, and returns those units.
+func (d *Data) indexHolding(needles [][]byte, isSearchable func(*Unit) bool) []*Unit {
 	var wanted sync.Map
 	parallel.Each(d.searched, func(u *Unit) {
-		own := u.ownBytes()
-		if !u.hasDirectNames() || slices.ContainsFunc(needles, func(needle []byte) bool { return bytes.Contains(own, needle) }) {
-			wanted.Store(u, u.index(functionNames))
+		if !isSearchable(u) || slices.ContainsFunc(needles, func(needle []byte) bool { return bytes.Contains(u.bytes(), needle) }) {
+			u.index(functionNames)
+			wanted.Store(u, true)
 		}
 		u.releasePages()
 	})
-	var found []DIE
-	for _, u := range d.searched {
-		if _, ok := wanted.Load(u); ok {
-			found = u.appendMatches(found, functionNames, match, isLive)
-		}
-	}
-	return found
+	return slices.DeleteFunc(slices.Clone(d.searched), func(u *Unit) bool { _, ok := wanted.Load(u); return !ok })
 }
 
 // hasDirectNames reports whether the unit is in C and gives every name itself, or by its offset in .debug_str.
@@ -64,7 +67,7 @@ func (u *Unit) hasDirectNames() bool {
 
 // releasePages drops the pages of the unit, so that a scan of a large file does not keep all of it in memory.
 func (u *Unit) releasePages() {
-	if len(u.file.sections[secInfo].data()) >= largeInfo {
-		u.file.object.Release(u.ownBytes())
+	if u.file.data.size >= largeInfo {
+		u.file.object.Release(u.bytes())
 	}
 }

@@ -77,13 +77,14 @@ type listReader struct {
 }
 
 // openList returns a reader at the list that v points to. For an index, tableBase is that of the unit's offsets.
-func (v Value) openList(f *file, id sectionID, tableBase uint64) (listReader, bool) {
+// The reader may end after reach bytes.
+func (v Value) openList(f *file, id sectionID, tableBase, reach uint64) (listReader, bool) {
 	offset, ok := v.number, v.isOffset()
 	if v.form == formRnglistx || v.form == formLoclistx {
 		offset, ok = v.unit.tableEntry(id, tableBase, v.number, v.unit.OffsetSize)
 		offset += tableBase
 	}
-	return listReader{f.cursor(id, offset), v.unit, v.unit.linked().base}, ok
+	return listReader{f.cursorReaching(id, offset, reach), v.unit, v.unit.linked().base}, ok
 }
 
 func (r *listReader) address() addr.Link { return addr.Link(r.Uint(r.unit.AddressSize)) }
@@ -153,7 +154,7 @@ func (v Value) ranges() []addr.Range {
 		f, id = u.linked().file, secRanges
 		v.number += u.rangesBase
 	}
-	r, ok := v.openList(f, id, u.rnglistsBase)
+	r, ok := v.openList(f, id, u.rnglistsBase, whole)
 	if !ok {
 		return nil
 	}

@@ -34,7 +34,7 @@ func TestReleaseChangesNoResult(t *testing.T) {
 
 func TestWhatIsKeptOutlastsItsFile(t *testing.T) {
 	program := build(t, "gcc -g -O2 -gz"+link)
-	for _, keep := range []Use{Frames, Types, Nothing} {
+	for _, keep := range []Use{Frames | Types, Types, Nothing} {
 		f := openObject(t, program)
 		d, err := New(f, Companions{})
 		if err != nil {
@@ -49,13 +49,13 @@ func TestWhatIsKeptOutlastsItsFile(t *testing.T) {
 				f.Image()[uint64(s.Offset)+s.Size-1]++ // a small file is a copy
 			}
 		}
-		if got := len(d.Types(is("point"), dwarf.TagStructType)); (got == 2) != (keep >= Types) || (d.Err() == nil) != (keep >= Types) {
+		if got := len(d.Types(is("point"), dwarf.TagStructType)); (got == 2) != (keep != Nothing) || (d.Err() == nil) != (keep != Nothing) {
 			t.Errorf("keeping %d: %d types, and %v", keep, got, d.Err())
 		}
-		if hasLine := work.Unit().Lines().Index(entry) >= 0 && d.FunctionAt(entry) == work; hasLine != (keep == Frames) {
+		if hasLine := work.Unit().Lines().Index(entry) >= 0 && d.FunctionAt(entry) == work; hasLine != (keep&Frames != 0) {
 			t.Errorf("keeping %d: a line is %t, and %v", keep, hasLine, d.Err())
 		}
-		if err := d.Err(); (err == nil) != (keep == Frames) || err != nil && !strings.Contains(err.Error(), "overwritten") {
+		if err := d.Err(); (err == nil) != (keep&Frames != 0) || err != nil && !strings.Contains(err.Error(), "overwritten") {
 			t.Errorf("keeping %d: %v", keep, err)
 		}
 	}

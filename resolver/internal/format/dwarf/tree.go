@@ -21,9 +21,10 @@ type scope struct {
 func (u *Unit) scan(visit func(offset uint64, a *abbrev, depth int)) {
 	u.abbrevs.once.Do(u.abbrevs.decode)
 	data := u.bytes()
-	for offset, depth := u.root, 0; offset < uint64(len(data)); {
-		a, next := skipQuickly(data, u.abbrevs.dense, offset)
-		if next == 0 {
+	for offset, depth := u.root, 0; offset-u.start < uint64(len(data)); {
+		a, end := skipQuickly(data, u.abbrevs.dense, offset-u.start)
+		next := u.start + end
+		if end == 0 {
 			c := u.cursor(offset)
 			if a = u.readAbbrev(&c); a != nil {
 				u.skipDIE(&c, a)
@@ -49,7 +50,7 @@ func (u *Unit) scan(visit func(offset uint64, a *abbrev, depth int)) {
 	}
 }
 
-// skipQuickly is the fast path of scan. It returns the abbreviation of the DIE at offset, and the offset of the next
+// skipQuickly is the fast path of scan. It returns the abbreviation of the DIE at an offset in data, and the offset of the next
 // DIE. For a rare or damaged DIE, next is 0 and the caller must use a cursor.
 func skipQuickly(data []byte, dense []abbrev, offset uint64) (a *abbrev, next uint64) {
 	code := int(data[offset])

@@ -164,7 +164,7 @@ func (u *Unit) Addr(index uint64) (addr.Link, bool) {
 
 // tableEntry reads from an array of integers at base.
 func (u *Unit) tableEntry(id sectionID, base, index uint64, size int) (uint64, bool) {
-	c := u.file.cursor(id, base)
+	c := u.file.cursorReaching(id, base, (min(index, whole)+1)*uint64(size))
 	if index >= c.Left()/uint64(size) {
 		c.Failf("the table here has no entry %d", index)
 	}
@@ -188,23 +188,18 @@ func (u *Unit) dieAt(offset uint64) DIE {
 	return DIE{u, offset}
 }
 
-// bytes returns the section up to the unit's end, so that it is indexed by section offsets. It is empty if the section was
-// released and cannot be read again.
+// bytes returns the unit, from its header on. It is empty if the section was released and cannot be read again.
 func (u *Unit) bytes() []byte {
 	return u.contents.Get(func() []byte {
-		data := u.file.sections[u.section].data()
-		return data[:min(u.end, uint64(len(data)))]
+		if data := u.file.sections[u.section].data(); u.end <= uint64(len(data)) {
+			return data[u.start:u.end]
+		}
+		return nil
 	})
 }
 
-// ownBytes returns those of the unit alone.
-func (u *Unit) ownBytes() []byte {
-	data := u.bytes()
-	return data[min(u.start, uint64(len(data))):]
-}
-
 func (u *Unit) cursor(offset uint64) wire.Cursor {
-	return wire.At(u.file.sections[u.section].name, u.bytes(), offset)
+	return wire.InPart(u.file.sections[u.section].name, u.bytes(), u.start, offset)
 }
 
 func (u *Unit) failf(offset uint64, format string, args ...any) {

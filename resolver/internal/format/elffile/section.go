@@ -20,8 +20,8 @@ import (
 // MaxInflated is the most that a compressed section may hold, in bytes.
 const MaxInflated = 1<<31 - 1
 
-var inflaters = map[elf.CompressionType]func(packed []byte, limit int) ([]byte, error){
-	elf.COMPRESS_ZLIB: inflate.ReadZlib, elf.COMPRESS_ZSTD: inflate.Method(inflate.Zstd).Read,
+var inflaters = map[elf.CompressionType]func(packed []byte, size, wanted int) *inflate.Stream{
+	elf.COMPRESS_ZLIB: inflate.OpenZlib, elf.COMPRESS_ZSTD: inflate.OpenZstd,
 }
 
 // Section is a section header.
@@ -39,9 +39,16 @@ type Section struct {
 	info  uint32
 	align uint64
 
-	contents lazy.Value[outcome[[]byte]]
+	contents lazy.Value[outcome[contents]]
 	// checksum is that of the stored bytes when they were first inflated, or nil.
 	checksum *uint32
+}
+
+// contents is the bytes of a section that is stored as it is, or else the stream that begins at an offset in it.
+type contents struct {
+	plain    []byte
+	stream   *inflate.Stream
+	streamAt uint64
 }
 
 // Is reports whether the section has this name, taking .zdebug_x for .debug_x.
@@ -50,6 +57,9 @@ func (s *Section) Is(name string) bool {
 }
 
 func (s *Section) isZdebug() bool { return strings.HasPrefix(s.Name, ".zdebug") }
+
+// IsCompressed reports whether the section's contents take memory of their own, and are not a part of the file's image.
+func (s *Section) IsCompressed() bool { return s.Flags&elf.SHF_COMPRESSED != 0 || s.isZdebug() }
 
 func (s *Section) label() string { return cmp.Or(s.Name, "a section") }
 
@@ -88,18 +98,28 @@ func (f *File) Section(name string) ([]byte, error) {
 
 // Data returns the section's contents, which are nil for SHT_NOBITS. The first call inflates a compressed section,
 // and other callers wait for it.
-func (s *Section) Data() ([]byte, error) {
-	read := s.contents.Get(func() outcome[[]byte] {
+func (s *Section) Data() ([]byte, error) { return s.Prefix(MaxInflated) }
+
+// Prefix is Data for a caller that needs only the first n bytes, though it may get more. A compressed section is inflated little
+// further than that, from a copy that no later change to the file affects.
+func (s *Section) Prefix(n uint64) ([]byte, error) {
+	wanted := int(min(n, MaxInflated))
+	opened := s.contents.Get(func() (opened outcome[contents]) {
 		s.file.closing.RLock()
 		defer s.file.closing.RUnlock()
-		var data []byte
-		var err error
-		if catchFault(func() { data, err = s.read() }) {
-			err = errors.New("it was cut short while it was being read; try again once it is whole")
+		if catchFault(func() { opened.value, opened.err = s.open(wanted) }) {
+			opened.err = errors.New("it was cut short while it was being read; try again once it is whole")
 		}
-		return outcome[[]byte]{data, s.file.wrap(err)}
+		return opened
 	})
-	return read.value, read.err
+	if opened.value.stream == nil {
+		return opened.value.plain, s.file.wrap(opened.err)
+	}
+	data, err := opened.value.stream.Prefix(wanted)
+	if err != nil {
+		return nil, s.file.wrap(wire.Errorf(s.label(), opened.value.streamAt, "it cannot be inflated: %v", err))
+	}
+	return data, nil
 }
 
 // stored returns the section as it is in the file.
@@ -118,14 +138,14 @@ func (s *Section) stored() ([]byte, error) {
 	return data, nil
 }
 
-func (s *Section) read() ([]byte, error) {
+func (s *Section) open(wanted int) (contents, error) {
 	data, err := s.stored()
 	if len(data) == 0 {
-		return nil, err
+		return contents{}, err
 	}
 	sum := func() uint32 { return crc32.ChecksumIEEE(data) }
 	if s.checksum != nil && sum() != *s.checksum {
-		return nil, fmt.Errorf("its %s has been overwritten since it was first read", s.label())
+		return contents{}, fmt.Errorf("its %s has been overwritten since it was first read", s.label())
 	}
 	c := wire.At(s.label(), data, 0)
 	method, size := elf.COMPRESS_ZLIB, uint64(0)
@@ -136,33 +156,26 @@ func (s *Section) read() ([]byte, error) {
 	case s.isZdebug() && len(data) >= 12 && string(data[:4]) == "ZLIB":
 		size = binary.BigEndian.Uint64(c.Bytes(12)[4:])
 	default:
-		return data, nil
+		return contents{plain: data}, nil
 	}
 	if c.Err() != nil {
-		return nil, c.Err()
+		return contents{}, c.Err()
 	}
 	if size > MaxInflated {
-		return nil, fmt.Errorf("%s says it inflates to %d bytes; the limit is 2 GiB", s.label(), size)
+		return contents{}, fmt.Errorf("%s says it inflates to %d bytes; the limit is 2 GiB", s.label(), size)
 	}
 	// Many sections can share one stream, so the limit is on their sum.
 	if limit := inflate.Limit(len(s.file.image)); s.checksum == nil && s.file.inflated.Add(size) > uint64(limit) {
 		s.file.inflated.Add(-size)
-		return nil, fmt.Errorf("%s says it inflates to %d bytes; for a file of this size the limit is %d MiB in all; "+
+		return contents{}, fmt.Errorf("%s says it inflates to %d bytes; for a file of this size the limit is %d MiB in all; "+
 			"objcopy --decompress-debug-sections makes a sound file readable", s.label(), size, limit>>20)
 	}
 	if inflaters[method] == nil {
-		return nil, wire.Errorf(s.label(), 0, "compression method %d is unknown", method)
-	}
-	inflated, err := inflaters[method](data[c.Pos():], int(size))
-	if errors.Is(err, inflate.ErrTooLarge) || err == nil && uint64(len(inflated)) != size {
-		err = fmt.Errorf("it does not hold the %d bytes that its header says", size)
-	}
-	if err != nil {
-		return nil, wire.Errorf(s.label(), c.Pos(), "it cannot be inflated: %v", err)
+		return contents{}, wire.Errorf(s.label(), 0, "compression method %d is unknown", method)
 	}
 	if s.checksum == nil {
 		s.checksum = new(sum())
 	}
-	s.file.Release(data)
-	return inflated, nil
+	defer s.file.Release(data)
+	return contents{stream: inflaters[method](data[c.Pos():], int(size), wanted), streamAt: c.Pos()}, nil
 }

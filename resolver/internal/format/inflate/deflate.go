@@ -2,11 +2,12 @@ package inflate
 
 import (
 	"encoding/binary"
+	"errors"
 	"math/bits"
 )
 
 // deflater decodes a DEFLATE stream (RFC 1951) into a buffer that holds all of it. That buffer is its window too, which
-// makes it about three times as fast as a decoder of streams.
+// makes it nearly twice as fast as klauspost/compress. Inflating .debug_info is most of the start-up on a large program.
 type deflater struct {
 	in, out []byte
 	// read and written count bytes. Zeros are read past the end of in, so read may exceed its length.
@@ -16,26 +17,35 @@ type deflater struct {
 	count uint
 
 	literals, distances huffman
+	// sum is the checksum of what is written.
+	sum uint32
 }
 
-// zlibInto inflates a zlib stream (RFC 1950) to the start of out. It is false if that is damaged or does not fit.
-func zlibInto(out, packed []byte) (size int, ok bool) {
+// extendZlib returns the extender of a zlib stream (RFC 1950). It stops only between blocks.
+func extendZlib(packed []byte) (extender, error) {
 	const deflate, maxWindow, hasDictionary = 8, 7, 1 << 5
 	if len(packed) < 2 || packed[0]&15 != deflate || packed[0]>>4 > maxWindow || packed[1]&hasDictionary != 0 ||
 		binary.BigEndian.Uint16(packed)%31 != 0 {
-		return 0, false
+		return nil, errors.New("it has no zlib header")
 	}
-	d, sum := &deflater{in: packed, out: out, read: 2}, uint32(1)
-	for last := false; !last; {
-		start := d.written
-		last = d.take(1) == 1
+	return (&deflater{in: packed, read: 2, sum: 1}).extend, nil
+}
+
+func (d *deflater) extend(data []byte, n int) ([]byte, error) {
+	d.out = data[:cap(data)]
+	for d.written < n || d.written == len(d.out) {
+		start, isLast := d.written, d.take(1) == 1
 		if !d.block() || d.read-int(d.count/8) > len(d.in) {
-			return 0, false
+			return nil, wrongSize(len(d.out))
 		}
-		sum = adler32(sum, out[start:d.written])
+		if d.sum = adler32(d.sum, d.out[start:d.written]); isLast {
+			if trailer, ok := d.bytes(4); !ok || binary.BigEndian.Uint32(trailer) != d.sum || d.written != len(d.out) {
+				return nil, wrongSize(len(d.out))
+			}
+			break
+		}
 	}
-	trailer, ok := d.bytes(4)
-	return d.written, ok && binary.BigEndian.Uint32(trailer) == sum
+	return d.out[:d.written], nil
 }
 
 // refill leaves at least 56 bits held.

@@ -45,7 +45,16 @@ func pack(t testing.TB, data []byte, level int) []byte {
 	return packed.Bytes()
 }
 
-func TestZlibIntoGivesWhatWasPacked(t *testing.T) {
+// inflated decodes a whole stream that is said to have a size.
+func inflated(packed []byte, size int) ([]byte, error) {
+	extend, err := extendZlib(packed)
+	if err != nil {
+		return nil, err
+	}
+	return extend(make([]byte, 0, size), size)
+}
+
+func TestZlibGivesWhatWasPacked(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, size := range []int{0, 1, 30, 1000, 300_000} {
 		data := sample(random, size)
@@ -58,14 +67,13 @@ func TestZlibIntoGivesWhatWasPacked(t *testing.T) {
 			streams = append(streams, pack(t, data, level))
 		}
 		for i, packed := range streams {
-			for _, spare := range []int{0, 100} {
-				out := make([]byte, len(data)+spare)
-				if n, ok := zlibInto(out, packed); !ok || !bytes.Equal(out[:n], data) {
-					t.Errorf("stream %d of %d bytes, with %d to spare: got %d, %t", i, len(data), spare, n, ok)
-				}
+			if got, err := inflated(packed, len(data)); err != nil || !bytes.Equal(got, data) {
+				t.Errorf("stream %d of %d bytes: got %d, %v", i, len(data), len(got), err)
 			}
-			if _, ok := zlibInto(make([]byte, max(len(data)-1, 0)), packed); ok && len(data) > 0 {
-				t.Errorf("stream %d of %d bytes fits in one less", i, len(data))
+			for _, wrong := range []int{len(data) - 1, len(data) + 1} {
+				if _, err := inflated(packed, max(wrong, 0)); err == nil && wrong >= 0 {
+					t.Errorf("stream %d of %d bytes passes for one of %d", i, len(data), wrong)
+				}
 			}
 		}
 	}
@@ -80,32 +88,31 @@ func TestAdler32AtItsLargestSums(t *testing.T) {
 
 // checkAgainstZlib demands that what compress/zlib takes is taken, and gives the same.
 func checkAgainstZlib(t *testing.T, packed []byte) {
-	out := make([]byte, 1<<13)
-	n, ok := zlibInto(out, packed)
+	const most = 1 << 13
 	r, err := zlib.NewReader(bytes.NewReader(packed))
 	if err != nil || packed[1]&0x20 != 0 { // a preset dictionary
-		if ok {
+		if _, err := extendZlib(packed); err == nil {
 			t.Errorf("the header of %x was taken", packed)
 		}
 		return
 	}
-	want, err := io.ReadAll(io.LimitReader(r, int64(len(out))))
-	if err == nil && len(want) < len(out) && (!ok || !bytes.Equal(out[:n], want)) {
-		t.Errorf("%x gave %d bytes, %t; want %d", packed, n, ok, len(want))
+	want, err := io.ReadAll(io.LimitReader(r, most))
+	if got, ours := inflated(packed, len(want)); err == nil && len(want) < most && (ours != nil || !bytes.Equal(got, want)) {
+		t.Errorf("%x gave %d bytes, %v; want %d", packed, len(got), ours, len(want))
 	}
 }
 
 func TestADamagedStreamIsRefusedOrUnharmed(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	data := sample(random, 2000)
-	good, out := pack(t, data, zlib.DefaultCompression), make([]byte, 2*len(data))
+	good := pack(t, data, zlib.DefaultCompression)
 	for i := range good {
 		flipped := slices.Clone(good)
 		flipped[i] ^= 1 << random.IntN(8)
-		if n, ok := zlibInto(out, flipped); ok && !bytes.Equal(out[:n], data) {
+		if got, err := inflated(flipped, len(data)); err == nil && !bytes.Equal(got, data) {
 			t.Errorf("a bit of byte %d gave other data", i)
 		}
-		if _, ok := zlibInto(out, good[:i]); ok {
+		if _, err := inflated(good[:i], len(data)); err == nil {
 			t.Errorf("%d bytes of %d were taken", i, len(good))
 		}
 	}

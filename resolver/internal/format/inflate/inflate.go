@@ -1,7 +1,7 @@
 // Package inflate decompresses what a file holds, within limits that the file cannot raise.
 //
-// [Limit] says how much a file of some size may inflate to, and [Method.Read] stops at a limit. No decoder is given
-// more memory than its format's highest level asks for.
+// [Limit] says how much a file of some size may inflate to, and [Method.Read] stops at a limit. A [Stream] inflates
+// no further than it is read. No decoder is given more memory than its format's highest level asks for.
 package inflate
 
 import (
@@ -36,15 +36,6 @@ type Method func(packed []byte) (io.ReadCloser, error)
 
 // Zlib is the Method of RFC 1950.
 func Zlib(packed []byte) (io.ReadCloser, error) { return zlib.NewReader(bytes.NewReader(packed)) }
-
-// ReadZlib is Method.Read for Zlib, and much faster for a sound stream of a usual ratio.
-func ReadZlib(packed []byte, limit int) ([]byte, error) {
-	out := make([]byte, min(limit, usualRatio*len(packed)))
-	if size, ok := zlibInto(out, packed); ok {
-		return out[:size], nil
-	}
-	return Method(Zlib).Read(packed, limit)
-}
 
 // Gzip is the Method of RFC 1952.
 func Gzip(packed []byte) (io.ReadCloser, error) { return gzip.NewReader(bytes.NewReader(packed)) }

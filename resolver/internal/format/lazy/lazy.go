@@ -29,6 +29,13 @@ func (l *Value[T]) fill(compute func() T) T {
 	return *l.value.Load()
 }
 
+// Set replaces the value by an equal one.
+func (l *Value[T]) Set(value T) {
+	l.computing.Lock()
+	defer l.computing.Unlock()
+	l.value.Store(&value)
+}
+
 // Drop forgets the value, once it has been computed if that is under way. Those who got it earlier may go on using it.
 func (l *Value[T]) Drop() {
 	l.computing.Lock()

@@ -11,7 +11,7 @@ func TestAheadLeavesAPanicToWhoeverNeedsTheValue(t *testing.T) {
 		close(started)
 		panic("damage")
 	})
-	Ahead(compute)
+	Ahead(func() { _, _ = compute() })
 	<-started
 	defer func() {
 		if cause := recover(); cause != "damage" {

@@ -9,16 +9,6 @@ import (
 	"sync/atomic"
 )
 
-// Ahead starts to compute a value, and does not wait. compute must come from sync.OnceValues, which repeats a panic for each
-// later caller.
-func Ahead[T any](compute func() (T, error)) {
-	go func() {
-		debug.SetPanicOnFault(true)
-		defer func() { _ = recover() }()
-		_, _ = compute()
-	}()
-}
-
 // Each does work for each item, and waits. A panic of the work, such as the fault of reading a mapped file that has
 // been cut short, comes out on the caller's goroutine.
 func Each[T any](items []T, work func(T)) {

@@ -28,13 +28,18 @@ func Errorf(section string, offset uint64, format string, args ...any) error {
 type Cursor struct {
 	section string
 	data    []byte
-	pos     int
-	err     error
+	// base is the offset of data in the section.
+	base uint64
+	pos  int
+	err  error
 }
 
 // At returns a cursor at offset in data. Its errors name section.
-func At(section string, data []byte, offset uint64) Cursor {
-	c := Cursor{section: section, data: data}
+func At(section string, data []byte, offset uint64) Cursor { return InPart(section, data, 0, offset) }
+
+// InPart is At for the part of a section that begins at base. Offsets count from the start of the section.
+func InPart(section string, part []byte, base, offset uint64) Cursor {
+	c := Cursor{section: section, data: part, base: base}
 	c.MoveTo(offset)
 	return c
 }
@@ -43,7 +48,7 @@ func At(section string, data []byte, offset uint64) Cursor {
 func (c *Cursor) Err() error { return c.err }
 
 // Pos returns the offset of the next byte.
-func (c *Cursor) Pos() uint64 { return uint64(c.pos) }
+func (c *Cursor) Pos() uint64 { return c.base + uint64(c.pos) }
 
 // Left returns how many bytes remain.
 func (c *Cursor) Left() uint64 { return uint64(len(c.data) - c.pos) }
@@ -69,10 +74,10 @@ func (c *Cursor) Fail(err error) {
 func (c *Cursor) MoveTo(offset uint64) {
 	switch {
 	case c.err != nil:
-	case offset > uint64(len(c.data)):
-		c.Fail(Errorf(c.section, offset, "it ends before that, at %#x", len(c.data)))
+	case offset-c.base > uint64(len(c.data)):
+		c.Fail(Errorf(c.section, offset, "it ends before that, at %#x", c.base+uint64(len(c.data))))
 	default:
-		c.pos = int(offset)
+		c.pos = int(offset - c.base)
 	}
 }
 
@@ -104,7 +109,7 @@ func (c *Cursor) Sub(n uint64) Cursor {
 	if c.Skip(n); c.err != nil {
 		return *c
 	}
-	return Cursor{section: c.section, data: c.data[:c.pos], pos: start}
+	return Cursor{section: c.section, data: c.data[:c.pos], base: c.base, pos: start}
 }
 
 // U8 reads one byte.

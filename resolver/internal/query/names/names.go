@@ -169,7 +169,9 @@ func Plain(name string) string {
 	return string(plain)
 }
 
-func hasArguments(name string) bool { return strings.Contains(name, "<") || strings.Contains(name, "[") }
+func hasArguments(name string) bool {
+	return strings.Contains(name, "<") || strings.Contains(name, "[")
+}
 
 // Fit says how well a name matches a query. A spec means those functions of a file that have the best Fit.
 type Fit uint8
@@ -187,6 +189,8 @@ type Query struct {
 	glob spec.Name
 	// text is the name without its parameters, and last its last part without template arguments.
 	text, last string
+	// stem is the start of text that a glob takes literally.
+	stem string
 	// params is what the demangled symbol must hold: "(int,char*)" for "f(int, char *)", "Debug" for "<T as Debug>::fmt".
 	params string
 }
@@ -209,7 +213,7 @@ func NewQuery(name spec.Name) Query {
 	} else if m := traitMethod.FindStringSubmatch(q.text); m != nil {
 		q.text, q.params = rustPath(q.text), squeeze(m[1])
 	}
-	q.last = lastPart(Plain(q.text))
+	q.last, q.stem = lastPart(Plain(q.text)), q.text[:strings.IndexAny(q.text+"*", "*?[< ")]
 	return q
 }
 
@@ -236,9 +240,29 @@ func (q Query) MayFit(name string) bool {
 	return (strings.Contains(name, "[") || strings.Contains(name, q.last)) && strings.HasSuffix(Plain(name), q.last)
 }
 
+// GoWord returns a word that is in each name of a Go function that MayFit, or "". It is the query's longest identifier, since type
+// arguments come only after one.
+func (q Query) GoWord() (longest string) {
+	if q.params != "" || strings.ContainsAny(q.text, ":<[") {
+		return ""
+	}
+	for _, word := range identifier.FindAllString(q.text, -1) {
+		if len(word) >= len(longest) {
+			longest = word
+		}
+	}
+	return longest
+}
+
+var identifier = regexp.MustCompile(`\w+`)
+
 // MayFitSymbol is a quick test on a symbol.
 func (q Query) MayFitSymbol(symbol string) bool {
-	if q.glob != "" || strings.Contains(symbol, strings.TrimPrefix(q.last, "~")) {
+	if q.glob != "" {
+		return IsMangled(symbol) || strings.Contains(symbol, "::") || strings.Contains(squeeze(symbol), q.stem) ||
+			hasArguments(symbol) && strings.Contains(squeeze(Plain(symbol)), q.stem)
+	}
+	if strings.Contains(symbol, strings.TrimPrefix(q.last, "~")) {
 		return true
 	}
 	return strings.Contains(symbol, "[") || IsMangled(symbol) && (strings.HasPrefix(q.last, "operator") || strings.HasPrefix(q.last, "{"))

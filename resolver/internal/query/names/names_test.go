@@ -40,10 +40,23 @@ func TestFit(t *testing.T) {
 		{"main.(*T).M", "main.(*T).M", Whole},
 		{"http.Get", "net/http.Get", Suffix},
 		{"main.F", "main.F[go.shape.int]", Whole},
+		{"main.(*T).M", "main.(*T[go.shape.int]).M", Whole},
+		{"main.F.func*", "main.F[go.shape.struct { a int }].func1", Glob},
+		{"os.(*File).Write", "example.com/os.(*File).Write", Suffix},
 	} {
 		q := NewQuery(test.query)
 		if got := q.Fit(Source(test.symbol), test.symbol); got != test.want || got != None && !q.MayFitSymbol(test.symbol) {
 			t.Errorf("%s and %s: fit %d, want %d; quick test %v", test.query, test.symbol, got, test.want, q.MayFitSymbol(test.symbol))
+		}
+	}
+}
+
+func TestGoWord(t *testing.T) {
+	for query, want := range map[spec.Name]string{
+		"os.(*File).Write": "Write", "main.(*Stack).Pop": "Stack", "net/http.Get*": "http", "*": "", "f[abcd]": "", "ns::f*": "", "f(long)": "",
+	} {
+		if got := NewQuery(query).GoWord(); got != want {
+			t.Errorf("%s: got %q, want %q", query, got, want)
 		}
 	}
 }

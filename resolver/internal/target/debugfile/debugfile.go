@@ -108,6 +108,19 @@ func (in *Info) Frames() *cfi.Table {
 	return in.frames
 }
 
+// ReleaseFrames frees what has been decoded of the call frame information, until it is next needed.
+func (in *Info) ReleaseFrames() {
+	files := in.Files()
+	for _, f := range files {
+		if s := f.SectionHeader(".debug_frame"); s != nil {
+			s.Release()
+		}
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.frames = cfi.New(files...)
+}
+
 // DWARF returns the file's DWARF, or nil and no error if it has none anywhere. The first call may block on a download.
 // A missing alternate file is an error, since names and types are in it. A missing split unit is not: see Missing.
 func (in *Info) DWARF() (*dwarf.Data, error) { return in.dwarf() }

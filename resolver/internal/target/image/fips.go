@@ -50,10 +50,11 @@ func (img *Image) boringModule() checkedCode {
 	var named []addr.Link
 	hasCheck := false
 	for _, s := range img.Symbols() {
-		if strings.Contains(s.Name, "_Cfunc_") { // cgo's wrappers
+		_, name, found := strings.Cut(s.Name, "BORINGSSL_")
+		if !found || strings.Contains(s.Name, "_Cfunc_") { // cgo's wrappers
 			continue
 		}
-		switch _, name, _ := strings.Cut(s.Name, "BORINGSSL_"); name {
+		switch name {
 		case "bcm_text_start", "bcm_text_end":
 			named = append(named, s.Addr)
 		case "integrity_test", "bcm_power_on_self_test":

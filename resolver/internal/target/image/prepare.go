@@ -7,8 +7,15 @@ import (
 
 // ReadAhead starts to read what nearly every probe needs, so that it overlaps with inflating and indexing the DWARF.
 func (img *Image) ReadAhead() {
-	parallel.Ahead(img.File.Symbols)
-	parallel.Ahead(img.GoTable)
+	parallel.Ahead(func() { _, _ = img.File.Symbols() }) // each keeps its error for whoever needs it
+	parallel.Ahead(func() { _, _ = img.GoTable() })
+}
+
+// StopReadAhead ends the inflating of DWARF that nobody has asked for.
+func (img *Image) StopReadAhead() {
+	if img.data != nil {
+		img.data.StopReadAhead()
+	}
 }
 
 // Prepare reads the lines, the inlined calls and the instructions of functions on all CPUs at once, ahead of their use.

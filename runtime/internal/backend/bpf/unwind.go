@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -27,6 +28,8 @@ const (
 	tick = 20 * time.Millisecond
 	// maxUnaskedRows is the number of rows past which a table is only made when a program asks for it.
 	maxUnaskedRows = compile.MaxRows / 8
+	// manyRows is the size of a table whose making leaves tens of megabytes of garbage.
+	manyRows = 1 << 18
 )
 
 // unwindTables gives the kernel the tables that programs ask for, on a goroutine of its own.
@@ -185,6 +188,9 @@ func (u *unwindTables) add(path, name string, wanted func(fingerprint uint64) bo
 		return errOtherFile
 	}
 	rows, err := u.read(fdpath.Of(file), name)
+	if len(rows) >= manyRows {
+		defer func() { go debug.FreeOSMemory() }() // a trace that runs in the kernel makes no garbage, so the next collection is minutes away
+	}
 	if after, ok := u.fingerprint(file); !ok || after != fingerprint {
 		return errOtherFile
 	}
