@@ -59,6 +59,14 @@ type Find struct {
 	Optional bool
 }
 
+// Once returns a value that is made of words which are evaluated only once, however often it uses them. Each goes through bind.
+// It is a loop of one round, with those words as its cursors.
+func Once(value func(bind func(Expr) Expr) Expr) Find {
+	once := Loop{While: Const(1), Rounds: 1}
+	v := value(func(e Expr) Expr { return once.Cursor(e) })
+	return Find{Loop: once, Value: v}
+}
+
 // Walk is the part of a capture of the kind Elements that says what to take at each element of a loop.
 //
 // Each element adds a small record to the heap: 8 bytes with the offset of its end, then cells and faults as in a

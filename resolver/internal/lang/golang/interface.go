@@ -55,7 +55,7 @@ func goInterface(x lang.Operand) lang.View {
 }
 
 // fromInterface computes a word from the interface x, whose view must be a Dynamic. If a search has found x, as in m["k"], that
-// would be repeated for each use of its words. So a loop of one round keeps its result in a cursor.
+// would be repeated for each use of its words. So its result is bound once.
 func fromInterface(x lang.Operand, compute func(lang.Dynamic) plan.Expr) plan.Expr {
 	from := func(x lang.Operand) plan.Expr {
 		d, _ := goInterface(x).(lang.Dynamic)
@@ -65,9 +65,7 @@ func fromInterface(x lang.Operand, compute func(lang.Dynamic) plan.Expr) plan.Ex
 	if !inMemory || !plan.Any(at, func(e plan.Expr) bool { _, isSearch := e.(plan.Find); return isSearch }) {
 		return from(x)
 	}
-	once := plan.Loop{While: plan.Const(1), Rounds: 1}
-	found := lang.InMemory(x.Type, once.Cursor(at))
-	return plan.Find{Loop: once, Value: from(found)}
+	return plan.Once(func(bind func(plan.Expr) plan.Expr) plan.Expr { return from(lang.InMemory(x.Type, bind(at))) })
 }
 
 // wrappedErrors returns the chain of errors below the one with an itab and a data word.

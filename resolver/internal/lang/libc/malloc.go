@@ -13,10 +13,12 @@ const (
 // IsLost is not 0 if glibc's malloc has taken back the block at an address, or the block has fewer than so many bytes. Written is not 0
 // if the program is sure to have written the block's first four bytes, where an old link of malloc's may otherwise remain.
 func IsLost(block, bytes, written plan.Expr, wordSize int) plan.Expr {
-	l := plan.Loop{While: plan.Const(1), Rounds: 1, Shared: true} // one round, which reads the words in one piece
-	c := chunk{l.Cursor(block), int64(wordSize)}
-	lost := plan.If(c.isFreed(l.Cursor(written)), plan.Const(1), c.isSmallerThan(l.Cursor(bytes)))
-	return plan.Find{Loop: l, Value: lost, Optional: true}
+	lost := plan.Once(func(bind func(plan.Expr) plan.Expr) plan.Expr {
+		c := chunk{bind(block), int64(wordSize)}
+		return plan.If(c.isFreed(bind(written)), plan.Const(1), c.isSmallerThan(bind(bytes)))
+	})
+	lost.Loop.Shared, lost.Optional = true, true // a shared loop reads the words in one piece
+	return lost
 }
 
 // chunk is the one whose block may lie at an address.
