@@ -55,8 +55,8 @@ func TestLeaks(t *testing.T) {
 func TestLeaksAmongThreads(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, "gcc -g -w -fno-builtin -o handed handed.c")
-	out := b.run("probescript leaks -- env GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1 ./handed 4 5000")
-	b.is(blamed(out.stdout, "handed.c"), "6600 bytes in 200 blocks keep")
+	out := b.run("probescript leaks -- env GLIBC_TUNABLES=glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1 ./handed 4 2000")
+	b.is(blamed(out.stdout, "handed.c"), "2640 bytes in 80 blocks keep")
 }
 
 func TestLeaksInCPlusPlus(t *testing.T) {

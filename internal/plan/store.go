@@ -25,8 +25,10 @@ const (
 	LongKey  = 17
 	// MaxPuts bounds the Puts of one Tally.
 	MaxPuts = 12
-	// MaxEntries bounds the entries whose keys have one length, and MaxStacks the numbers of stacks.
-	MaxEntries, MaxStacks = 1 << 20, 1 << 20
+	// MaxEntries bounds the entries whose keys have one length.
+	MaxEntries = 1 << 20
+	// MaxStacks bounds the numbers of stacks.
+	MaxStacks = 1 << 20
 )
 
 // Item is what a store has under a key. Its Tag is 0 where there is no entry.

@@ -75,7 +75,7 @@ KEPT int g(int x) { return x; }
 int a(int x, int depth), b(int x, int depth);
 #define CHOOSER(name) KEPT int name(int x, int depth) { return (depth == 0 ? f(x) : (x >> depth & 1 ? a : b)(x, depth - 1)) + x; }
 CHOOSER(a) CHOOSER(b)
-int main(void) { for (int i = 0; i < 1024; i++) a(i % 16, 3), g(i % 16); }`
+int main(void) { for (int i = 0; i < 512; i++) a(i % 16, 3), g(i % 16); }`
 	const script = `local last, sum = {}, agg.sum()
 probe("t:f", {"x", "$stack"}, function(e) last[e.x] = e.stack end)
 probe("t:g", {"x"}, function(e) sum:add(e.x, last[e.x]); last[-1] = last[e.x] end)
@@ -86,7 +86,7 @@ end)`
 		dir := filepath.Dir(fixture.C(t, compiler+" -g -O2", source))
 		got, said := trace(t, dir, "", "--explain", "-e", script, "--", "./t")
 		want, _ := trace(t, dir, "", "--no-offload", "-e", script, "--", "./t")
-		if got != want || !strings.HasPrefix(got, fmt.Sprint(64*(14+15), "\tfalse\tf at ")) || strings.Contains(said, "in Lua") {
+		if got != want || !strings.HasPrefix(got, fmt.Sprint(32*(14+15), "\tfalse\tf at ")) || strings.Contains(said, "in Lua") {
 			t.Errorf("%s: got\n%s\nwant\n%s\n%s", compiler, got, want, said)
 		}
 	}

@@ -6,7 +6,7 @@
 // Searches and walks are loops (loop.go, walk.go, digest.go), which may read through a cache (read_ahead.go).
 // A stack is unwound (unwind.go) with the tables of the files that it leads through (unwind_table.go), or else copied.
 // What differs at a kprobe or a tracepoint is in kernel.go, and senders.go keeps those out of a uprobe's turn at the ring.
-// A plan's handler (handler.go) may count a hit in a map instead (tally.go).
+// A plan's handler (handler.go) may count a hit in a map instead (tally.go), and keep tables (store.go, keep_stack.go).
 // [Fork] makes the program that keeps the set of traced processes, and [WatchRemaps] the one that sees them move their code.
 //
 // The code is that of an accumulator machine. All else that it knows lies in the scratch buffer, whose contents the
