@@ -99,8 +99,6 @@ var everywhere = span{0, math.MaxUint64}
 
 func (r region) span() span { return span{uint64(r.Start), uint64(r.End)} }
 
-func (p span) size() uint64 { return p.end - p.start }
-
 func (p span) contains(at uint64) bool { return p.start <= at && at < p.end }
 
 func (p span) overlaps(other span) bool { return max(p.start, other.start) < min(p.end, other.end) }
