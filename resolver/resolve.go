@@ -189,6 +189,7 @@ func (g *collector) build(p sites.Anchor) (planner.Site, error) {
 		site, err := planner.BuildReturn(p, g.request, g.programs)
 		if err == nil {
 			site.ReturnProbe = g.safeReturnProbe(planner.ByKernel(p, site, g.request, g.programs), site)
+			site.Fallback = planner.WithoutKernel(p, g.request, g.programs)
 		}
 		return site, err
 	}

@@ -85,7 +85,9 @@ func (pl *placer) number(probes []*Probe, policy *placement.Policy) (points []*p
 				continue
 			}
 			site, first := &p.Sites[i], next
-			for _, planned := range pointsOf(p.Name, site) {
+			chosen, inexact := pointsOf(p.Name, site)
+			p.bound, owner.bound = p.bound.Join(inexact), owner.bound.Join(inexact)
+			for _, planned := range chosen {
 				numbered := backend.Point{Point: planned, ID: next, Site: first, Probe: *owner.id}
 				pt := &point{Point: placement.Point{Point: numbered, Name: p.Name, Own: planned.Address}, probe: p, site: site, origin: p.origins[i]}
 				for _, field := range planned.Fields {

@@ -70,7 +70,7 @@ local function sum_up_ended()
   end
 end
 
--- Nothing is thrown through these functions, so the kernel's return probe is safe. It is cheaper, too. But it hides
+-- Nothing is thrown through these functions, so they ask for the kernel's return probe, which is cheaper. It hides
 -- the caller from a function that one of them calls, so the block is left to the outer.
 -- A cast to a pointer reads a word of either width, and needs no debug information.
 local placed = {}

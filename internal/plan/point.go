@@ -12,6 +12,8 @@ type Site struct {
 	Points []Point
 	// ReturnProbe, unless it is nil, may stand in for all the Points of a %return.
 	ReturnProbe *ReturnProbe
+	// Fallback, unless it is nil, stands in for Points that were asked to use the kernel's return probe, where that could do harm.
+	Fallback *Fallback
 	// Goroutine gives the one that runs a site in Go code, and is otherwise nil.
 	Goroutine Expr
 	// Prologue is set for the entry of a function that is seen only after its prologue.
@@ -23,6 +25,12 @@ type Prologue struct {
 	// First lies there. Its plan has one capture, which names the frame as KeyAfter does at the site's own point.
 	First    Point
 	KeyAfter Expr
+}
+
+// Fallback is points that see the returns of a function by its own instructions, and how their count may be off.
+type Fallback struct {
+	Points []Point
+	Bound  bound.Bound
 }
 
 // ReturnProbe is points that see the returns of a function through the back end's return probe, such as a uretprobe.

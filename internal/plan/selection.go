@@ -47,6 +47,9 @@ func (s Selection) Apply(site Site) Site {
 		other.Points = s.applyTo(other.Points, site.Prologue)
 		site.ReturnProbe = &other
 	}
+	if site.Fallback != nil {
+		site.Fallback = &Fallback{s.applyTo(site.Fallback.Points, site.Prologue), site.Fallback.Bound}
+	}
 	return site
 }
 

@@ -16,6 +16,7 @@ func TestAMD64(t *testing.T) {
 		kprobesOnAMD64(t, b)
 		tracefsOnAMD64(t, b)
 		entryCases(t, b)
+		leaksInASandbox(t, b)
 		eachOpcode(t, b, "amd64", opcodes.AMD64)
 		yama(t, b) // It may forbid ptrace for good.
 	})

@@ -22,5 +22,6 @@ func TestAMD64New(t *testing.T) {
 		handlersInKernel(t, b)
 		unwindingInKernel(t, b)
 		movedCode(t, b)
+		leaksInASandbox(t, b)
 	})
 }

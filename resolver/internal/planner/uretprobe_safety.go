@@ -45,6 +45,26 @@ func ByKernel(entry sites.Anchor, site Site, r Request, programs []*image.Image)
 	return &plan.ReturnProbe{Points: other.Points, Fuller: site.EndsEarly}
 }
 
+// WithoutKernel returns the points that see the returns of a site without the kernel's return probe, if that was asked for and they can.
+func WithoutKernel(entry sites.Anchor, r Request, programs []*image.Image) *plan.Fallback {
+	if r.Offline || !r.Uretprobe || entry.Fn.Image.Kernel != nil {
+		return nil
+	}
+	r.Uretprobe = false
+	other, err := BuildReturn(entry, r, programs)
+	if err != nil {
+		return nil
+	}
+	fallback := &plan.Fallback{Points: other.Points}
+	for _, caveat := range other.Caveats {
+		if caveat.Bound == unseenReturns { // whose remedy is the option
+			caveat.Bound.Why = "some returns that follow a tail call are not seen, since the kernel's return probe is not safe here; --backend ptrace sees them"
+		}
+		fallback.Bound = fallback.Bound.Join(caveat.Bound)
+	}
+	return fallback
+}
+
 // callGraph holds, for each function that has been met, the longest chain of calls from it; 0 while it is being searched.
 type callGraph map[*image.Func]int
 

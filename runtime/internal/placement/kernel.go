@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -45,11 +46,15 @@ func callsAtNop5() bool {
 	return errno == unix.ENXIO
 }
 
-// filtersReturns goes by the version: Linux 6.11 brought the system call, and 6.14 lets it pass any filter.
 func filtersReturns() bool {
 	var name unix.Utsname
-	var major, minor int
 	_ = unix.Uname(&name) // it fails only for a bad pointer
-	_, err := fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
-	return err != nil || major == 6 && minor >= 11 && minor < 14
+	return runtime.GOARCH == "amd64" && releaseFiltersReturns(unix.ByteSliceToString(name.Release[:]))
+}
+
+// releaseFiltersReturns goes by the version. Linux 6.11 brought the system call, and the fix for CVE-2025-21834 lets it pass any filter.
+func releaseFiltersReturns(release string) bool {
+	var major, minor, patch int
+	n, _ := fmt.Sscanf(release, "%d.%d.%d", &major, &minor, &patch)
+	return n < 2 || major == 6 && (minor == 11 || minor == 12 && patch < 14 || minor == 13 && patch < 3)
 }

@@ -149,7 +149,8 @@ func TestChoosePoints(t *testing.T) {
 		if c.beside != nil {
 			all = append(all, c.beside)
 		}
-		if got := policy.ChoosePoints(slices.Values(all), func() bool { return c.stacks })("f", all[0])[0].Address; got != c.want {
+		points, _ := policy.ChoosePoints(slices.Values(all), func() bool { return c.stacks })("f", all[0])
+		if got := points[0].Address; got != c.want {
 			t.Errorf("%s: the point is at %v; want %v", c.name, got, c.want)
 		}
 	}

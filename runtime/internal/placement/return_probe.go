@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"probescript/internal/addr"
+	"probescript/internal/bound"
 	"probescript/internal/plan"
 	"probescript/internal/private"
 	"probescript/resolver"
@@ -25,10 +26,10 @@ func instructionOf(pt plan.Point) instruction {
 	return instruction{at: pt.Address}
 }
 
-// ChoosePoints returns the function that gives the points of a new site: its own, or those of its return probe. All has the sites
-// of every probe, live and new, and copiesStacks reports whether one of those captures a stack. The function takes the
-// probe's name too.
-func (p *Policy) ChoosePoints(all iter.Seq[*resolver.Site], copiesStacks func() bool) func(string, *resolver.Site) []plan.Point {
+// ChoosePoints returns the function that gives the points of a new site: its own, or those of its return probe or its fallback. All
+// has the sites of every probe, live and new, and copiesStacks reports whether one of those captures a stack. The function
+// takes the probe's name too, and also gives the bound that the choice adds.
+func (p *Policy) ChoosePoints(all iter.Seq[*resolver.Site], copiesStacks func() bool) func(string, *resolver.Site) ([]plan.Point, bound.Bound) {
 	allowed := sync.OnceValue(func() bool {
 		return p.Scoped && p.Confines() && !p.Kernel.HasShadowStacks() && !p.Kernel.FiltersReturns()
 	})
@@ -37,20 +38,26 @@ func (p *Policy) ChoosePoints(all iter.Seq[*resolver.Site], copiesStacks func() 
 	// A function that ends by a tail call must not be seen to return before its callee.
 	exits := sync.OnceValue(func() map[instruction]bool { return probedExits(all) })
 	sharesExit := func(pt plan.Point) bool { return exits()[instructionOf(pt)] }
-	return func(name string, site *resolver.Site) []plan.Point {
+	return func(name string, site *resolver.Site) ([]plan.Point, bound.Bound) {
 		own := private.Of(site)
+		if own.Fallback != nil && p.Driver.Uprobes {
+			if harm := p.returnProbeHarm(); harm != "" {
+				p.Explain(fmt.Sprintf("probe %s: the kernel's return probe %s, so the ret instructions of %s are probed", name, harm, site.Func))
+				return own.Fallback.Points, own.Fallback.Bound
+			}
+		}
 		switch other := own.ReturnProbe; {
 		case other == nil:
 		case other.Fuller && !p.Driver.Uprobes: // its return probe leaves the stack alone
-			return other.Points
+			return other.Points, bound.Bound{}
 		case !allowed() || !p.RunsOnly(other.SafeIn):
 		case other.Fuller:
-			return other.Points
+			return other.Points, bound.Bound{}
 		case !stacks() && !slices.ContainsFunc(own.Points, sharesExit):
 			p.Explain(fmt.Sprintf("probe %s: the kernel's return probe is safe for %s, and is used in place of its ret instructions", name, site.Func))
-			return other.Points
+			return other.Points, bound.Bound{}
 		}
-		return own.Points
+		return own.Points, bound.Bound{}
 	}
 }
 
@@ -78,17 +85,27 @@ func (p *Policy) MustGiveUp(pt *Point, site *resolver.Site, stacks bool) bool {
 	return pt.AtReturn && other != nil && p.Driver.Uprobes && (stacks && !other.Fuller || !p.RunsOnly(other.SafeIn))
 }
 
+// returnProbeHarm says what the kernel's return probe could do here, whatever the function does, or is empty.
+func (p *Policy) returnProbeHarm() string {
+	switch {
+	case p.Kernel.FiltersReturns():
+		return "kills a process whose seccomp filter refuses its system call, before Linux 6.12.14 and 6.13.3"
+	case p.Scoped && !p.Confines():
+		return "would act in untraced processes too, and could crash them, without root and Linux 6.12"
+	}
+	return ""
+}
+
 // confineReturnProbes keeps the kernel's return probe out of untraced processes, whose stacks nothing has been proved of.
 func (p *Policy) confineReturnProbes(points []*Point) error {
 	for _, pt := range points {
-		if !pt.AtReturn || pt.UserCode() == nil || !p.Scoped {
+		if !pt.AtReturn || pt.UserCode() == nil {
 			continue
 		}
-		if !p.Confines() {
-			return &Error{pt.ID, fmt.Errorf("the kernel's return probe would act in untraced processes too, and could crash them; "+
-				"to prevent that takes root and Linux 6.12, so leave out the option uretprobe, or use --backend %v", p.Drivers.WithoutUprobes())}
+		if harm := p.returnProbeHarm(); harm != "" {
+			return &Error{pt.ID, fmt.Errorf("the kernel's return probe %s; use --backend %v", harm, p.Drivers.WithoutUprobes())}
 		}
-		pt.MustConfine = true
+		pt.MustConfine = pt.MustConfine || p.Scoped
 	}
 	return nil
 }
