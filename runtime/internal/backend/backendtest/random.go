@@ -139,7 +139,7 @@ func (d *drawer) condition(depth int) plan.Expr {
 	return plan.Extract{X: d.expr(depth), Bits: uint8(1 + d.below(2))}
 }
 
-func (d *drawer) slot() plan.Slot { return pick[plan.Slot](d, 0, 255) }
+func (d *drawer) slot() plan.Slot { return pick(d, 0, plan.SlotChosen) }
 
 func (d *drawer) frame(depth int) plan.Expr {
 	if d.below(4) == 0 {

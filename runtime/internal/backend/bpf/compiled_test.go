@@ -86,20 +86,21 @@ func TestPlansAtTheLimits(t *testing.T) {
 		return func(x, y plan.Expr) plan.Expr { return plan.Binary{Op: op, X: x, Y: y} }
 	}
 	register := func(n int) plan.Expr { return plan.Reg(n % 16) }
-	saved := func(n int) plan.Expr { return plan.Saved{Slot: plan.Slot(n), Frame: register(n / 256)} }
+	const ownSlots = int(plan.SlotChosen) + 1
+	saved := func(n int) plan.Expr { return plan.Saved{Slot: plan.Slot(n % ownSlots), Frame: register(n / ownSlots)} }
 	try := func(x, y plan.Expr) plan.Expr { return plan.Try{X: x, Else: y} }
 
 	deep := register(0)
 	for i := range plan.MaxDepth - 1 {
 		deep = plan.Binary{Op: plan.Sub, X: register(i), Y: deep}
 	}
-	texts, updates := &plan.Plan{Emit: true}, backendtest.Words(saved(0), saved(255))
+	texts, updates := &plan.Plan{Emit: true}, backendtest.Words(saved(0), saved(ownSlots-1))
 	for i := range plan.MaxCaptures {
 		from := plan.Const(backendtest.Arena + 8*i)
 		texts.Captures = append(texts.Captures, plan.Capture{Kind: plan.CString, From: from, Max: 32 << 10})
 	}
 	for i := range plan.MaxNodes/2 - 2 {
-		updates.Updates = append(updates.Updates, plan.Update{Slot: plan.Slot(i), Frame: plan.Reg(0), Value: register(i)})
+		updates.Updates = append(updates.Updates, plan.Update{Slot: plan.Slot(i % ownSlots), Frame: plan.Reg(0), Value: register(i)})
 	}
 	whole := &plan.Plan{Emit: true, Captures: []plan.Capture{{Kind: plan.Bytes, From: plan.Const(backendtest.Hole + 4096)}}}
 	whole.Captures[0].Max, whole.Captures[0].Len = plan.MaxRecord-whole.HeapStart(), plan.Const(plan.MaxRecord)
