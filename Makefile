@@ -44,12 +44,12 @@ demo: build
 test:
 	@sh .ci/install test
 	$(if $(SUDO),@echo 'Not root: most tests that place probes will skip. To run them: sudo -E env "PATH=$$PATH" make test')
-	$(TEST) -p 2 -timeout 10m $$(go list ./... | grep -Ev '/(tools/dist|test/endings|test/hostile)$$')
+	$(TEST) -p 2 -timeout 10m $$(go list ./... | grep -Ev '/(tools/dist|test/(containers|crosscheck|endings|hostile))$$')
 
-# Overload, each way that a trace ends, and damaged or oversized input.
+# Overload, each way that a trace ends, damaged or oversized input, and random programs and containers.
 test-stress:
 	@sh .ci/install test
-	$(TEST) -p 2 -timeout 10m ./test/endings ./test/hostile
+	$(TEST) -p 2 -timeout 10m ./test/endings ./test/hostile ./test/crosscheck ./test/containers
 
 # The packages, the man page and the completions. These tests build the command anew for each CPU.
 test-dist:
