@@ -58,7 +58,7 @@ func WithoutKernel(entry sites.Anchor, r Request, programs []*image.Image) *plan
 	fallback := &plan.Fallback{Points: other.Points}
 	for _, caveat := range other.Caveats {
 		if caveat.Bound == unseenReturns { // whose remedy is the option
-			caveat.Bound.Why = "some returns that follow a tail call are not seen, since the kernel's return probe is not safe here; --backend ptrace sees them"
+			caveat.Why = "some returns that follow a tail call are not seen, since the kernel's return probe is not safe here; --backend ptrace sees them"
 		}
 		fallback.Bound = fallback.Bound.Join(caveat.Bound)
 	}
