@@ -77,6 +77,9 @@ func (t *Trace) Start(c Command) (*Process, error) {
 
 // narrow turns a trace of everyone into one of no process yet. Its probes wait again.
 func (t *Trace) narrow() error {
+	if len(t.table.probes) > 0 && t.scope.tracker == nil { // whose first perf event waits some milliseconds for the kernel
+		t.opener.prepare()
+	}
 	if err := t.scope.track(); err != nil || t.scope.limited {
 		return err
 	}

@@ -33,8 +33,15 @@ type opener struct {
 	buffer int64
 	// lowerPriority undoes keepUp.
 	lowerPriority func()
-	// sweeper removes what killed traces have left in tracefs.
-	sweeper sync.WaitGroup
+	// chores prepare a back end, and remove what killed traces have left in tracefs.
+	chores sync.WaitGroup
+}
+
+// prepare begins, in the background, to get the back end ready that is most likely to be opened.
+func (o *opener) prepare() {
+	if d := cmp.Or(o.wanted, drivers[0]); d.Prepare != nil {
+		o.chores.Go(d.Prepare)
+	}
 }
 
 // ensure returns once a back end is open that can place the probes: the one that was asked for, or the first that this
@@ -109,7 +116,7 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 		unwinder.AllowUnwinding(find, o.likelyInStacks(probes))
 	}
 	o.backend.adopt(d, opened, text)
-	o.sweeper.Go(cleanup.Sweep)
+	o.chores.Go(cleanup.Sweep)
 	if lossless && !d.Blocks {
 		o.keepUp()
 	}

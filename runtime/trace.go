@@ -303,6 +303,6 @@ func (t *Trace) Close() error {
 	err = errors.Join(err, t.scope.close())
 	t.notes.tell()
 	t.meter.measurer.Wait()
-	t.opener.sweeper.Wait()
+	t.opener.chores.Wait()
 	return err
 }

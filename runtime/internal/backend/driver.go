@@ -20,6 +20,8 @@ type Driver struct {
 	Capabilities
 	Costs
 
+	// Prepare, if it is set, does ahead of time some of what the first Open would. Any goroutine may call it.
+	Prepare func()
 	// CheckCommand, if it is set, refuses a program that the back end could not start without changing what it does.
 	CheckCommand func(path string) error
 	// CheckProcess, if it is set, refuses a running process that it could not follow without harm to an untraced one.

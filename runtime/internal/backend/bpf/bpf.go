@@ -66,7 +66,7 @@ type tracer struct {
 
 // Driver describes the back end.
 var Driver = &backend.Driver{
-	Name: "bpf", Facility: "bpf", Open: Open,
+	Name: "bpf", Facility: "bpf", Open: Open, Prepare: func() { _, _ = findKernel() }, // Open reports a failure
 	Capabilities: backend.Capabilities{Attaches: attaches, Uprobes: true, Stops: true},
 	Costs:        backend.Costs{Hit: time.Microsecond, Needs: "root"},
 }
