@@ -187,7 +187,8 @@ local function is_programs_own(stack)
   end
   local frame, outer = stack[caller] or {}, stack[caller + 1] or {}
   if within(frame, "ld") or within(frame, "libstdc%+%+") and within(outer, "ld")
-    or frame.func == "_GLOBAL__sub_I_eh_alloc.cc" then
+    or frame.func == "_GLOBAL__sub_I_eh_alloc.cc" or (frame.file or ""):find("/libsupc%+%+/eh_alloc%.cc$") and
+    (frame.func or ""):find("pool$") then
     return false
   end
   local name = (stack[caller - 1] or frame).func or ""

@@ -31,7 +31,8 @@ type RemapWatcher struct {
 	spans, inode, state, trapping *ebpf.Map
 	unanswered                    Waiting[compile.Remap]
 	findInode                     *ebpf.Program
-	reader, traps                 *ringbuf.Reader
+	traps                         [2]*ringbuf.Reader
+	reader                        *ringbuf.Reader
 	trapServer                    sync.WaitGroup
 	// hooks are closed first, and then the rest.
 	hooks, rest []io.Closer
@@ -47,7 +48,7 @@ type RemapWatcher struct {
 // WatchRemaps calls handle, on a goroutine of its own, for each Remap. If that Stops, handle must continue the process. One
 // call may change several ranges, so once the process has stopped, more returns the others of its own.
 //
-// Traps go to rescue, on a second goroutine. It reports whether the trap has gone. The thread waits for that, but only for a second or so.
+// Each of the Traps goes to rescue twice, on two more goroutines. It reports whether the trap has gone. The thread waits for that, but only for a second or so.
 func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap), rescue func(compile.Remap) bool) (*RemapWatcher, error) {
 	k, err := findKernel()
 	if err != nil {
@@ -61,12 +62,15 @@ func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap), 
 		return nil, errors.Join(err, closeAll(w.hooks), closeAll(w.rest))
 	}
 	go w.serve(handle)
-	w.trapServer.Go(func() { w.serveTraps(rescue) })
+	for i := range w.traps {
+		w.trapServer.Go(func() { w.serveTraps(i, rescue) })
+	}
 	return w, nil
 }
 
 func (w *RemapWatcher) open(k kernel) (err error) {
-	var ring, trapRing *ebpf.Map
+	var ring *ebpf.Map
+	var trapRings [2]*ebpf.Map
 	for made, spec := range map[**ebpf.Map]ebpf.MapSpec{
 		&w.spans:           {Name: "ps_spans", Type: ebpf.Hash, KeySize: 8, ValueSize: uint32(unsafe.Sizeof(compile.Span{})), MaxEntries: maxWatchedFiles},
 		&w.inode:           {Name: "ps_inode", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1},
@@ -74,7 +78,8 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 		&w.trapping:        {Name: "ps_trapping", Type: ebpf.Array, KeySize: 4, ValueSize: uint32(unsafe.Sizeof(compile.Trapping{})), MaxEntries: 1},
 		&w.unanswered.hash: {Name: "ps_unanswered", Type: ebpf.Hash, KeySize: uint32(unsafe.Sizeof(compile.Remap{})), ValueSize: 1, MaxEntries: compile.MaxWaiting},
 		&ring:              {Name: "ps_remaps", Type: ebpf.RingBuf, MaxEntries: remapRingSize},
-		&trapRing:          {Name: "ps_traps", Type: ebpf.RingBuf, MaxEntries: trapRingSize},
+		&trapRings[0]:      {Name: "ps_traps", Type: ebpf.RingBuf, MaxEntries: trapRingSize},
+		&trapRings[1]:      {Name: "ps_traps", Type: ebpf.RingBuf, MaxEntries: trapRingSize},
 	} {
 		if *made, err = ebpf.NewMap(&spec); err != nil {
 			return err
@@ -85,13 +90,15 @@ func (w *RemapWatcher) open(k kernel) (err error) {
 		return err
 	}
 	w.rest = append(w.rest, w.reader)
-	if w.traps, err = ringbuf.NewReader(trapRing); err != nil {
-		return err
+	for i, trapRing := range trapRings {
+		if w.traps[i], err = ringbuf.NewReader(trapRing); err != nil {
+			return err
+		}
+		w.rest = append(w.rest, w.traps[i])
 	}
-	w.rest = append(w.rest, w.traps)
 	programs := compile.RemapHooks(compile.RemapEnv{
 		Tasks: k.tasks, Memory: *k.memory, CPU: map[string]*arch.CPU{"amd64": arch.AMD64, "arm64": arch.ARM64}[runtime.GOARCH],
-		PageSize: int32(os.Getpagesize()), Spans: w.spans, Ring: ring, TrapRing: trapRing, Unanswered: w.unanswered.hash, State: w.state,
+		PageSize: int32(os.Getpagesize()), Spans: w.spans, Ring: ring, TrapRings: trapRings, Unanswered: w.unanswered.hash, State: w.state,
 		Trapping: w.trapping, UID: int32(os.Geteuid()), Self: int32(os.Getpid()),
 	})
 	// The verifier takes some milliseconds for each.
@@ -157,15 +164,17 @@ func (w *RemapWatcher) serve(handle func(compile.Remap, func() []compile.Remap))
 	}
 }
 
-// serveTraps returns at the first flush.
-func (w *RemapWatcher) serveTraps(rescue func(compile.Remap) bool) {
-	defer priority.Realtime()()
-	if enlist, err := load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.TrapReader(w.state)}); err == nil {
-		_, _ = enlist.Run(&ebpf.RunOptions{}) // or else a thread on this CPU spins for longer
-		_ = enlist.Close()
+// serveTraps reads one of the rings, until the first flush. Each has its own CPU, since a thread that waits keeps one.
+func (w *RemapWatcher) serveTraps(ring int, rescue func(compile.Remap) bool) {
+	defer priority.Realtime(ring)()
+	if ring == 0 {
+		if enlist, err := load(ebpf.ProgramSpec{Type: ebpf.RawTracepoint, Instructions: compile.TrapReader(w.state)}); err == nil {
+			_, _ = enlist.Run(&ebpf.RunOptions{}) // or else a thread on this CPU spins for longer
+			_ = enlist.Close()
+		}
 	}
 	var trapping compile.Trapping
-	for record, err := w.traps.Read(); err == nil; record, err = w.traps.Read() {
+	for record, err := w.traps[ring].Read(); err == nil; record, err = w.traps[ring].Read() {
 		trap := *(*compile.Remap)(unsafe.Pointer(&record.RawSample[0]))
 		mark := trap.Inode
 		if rescue(trap) {
@@ -221,7 +230,7 @@ func (w *RemapWatcher) Sync() error {
 // Close returns once each process that was stopped has been handled.
 func (w *RemapWatcher) Close() error {
 	err := errors.Join(closeAll(w.hooks), w.Sync())
-	if w.traps.Flush() == nil {
+	if errors.Join(w.traps[0].Flush(), w.traps[1].Flush()) == nil {
 		w.trapServer.Wait()
 	}
 	return errors.Join(err, closeAll(w.rest))

@@ -69,7 +69,7 @@ type RemapState struct {
 	Replaced uint64
 	// Overflowed is the time of the last Remap that was dropped, other than a fault.
 	Overflowed uint64
-	// TrapReader is the task_struct of the thread that reads the TrapRing.
+	// TrapReader is the task_struct of the thread that reads the first of the TrapRings.
 	TrapReader uint64
 }
 
@@ -85,8 +85,8 @@ type RemapEnv struct {
 	PageSize int32
 	// Spans is a hash of Span, by inode number. Ring takes each Remap.
 	Spans, Ring *ebpf.Map
-	// TrapRing takes those of Traps instead.
-	TrapRing *ebpf.Map
+	// TrapRings both take those of Traps instead.
+	TrapRings [2]*ebpf.Map
 	// Unanswered is a hash whose keys are the Remaps for which a process waits. State and Trapping are arrays of one RemapState and of
 	// one Trapping.
 	Unanswered, State, Trapping *ebpf.Map

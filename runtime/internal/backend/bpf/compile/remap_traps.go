@@ -14,8 +14,8 @@ import (
 // thread runs what is there now. So the thread spins at that lock while the reader looks whether the trap is a copy of a breakpoint.
 // Before Linux 6.14 each hit of a uprobe takes that lock too, and pays for a look at its mapping.
 //
-// Most kernels do not preempt the spin. So if the reader is waiting for that very CPU, the thread gives up. It is then preempted before it
-// takes its signal, which the reader can withdraw. It spins for a while first, since the reader may be moved to another CPU.
+// Most kernels do not preempt the spin, so there are readers on two CPUs. If no answer comes, as when both are taken, the thread that
+// keeps the first reader waiting gives up. It is then preempted before it takes its signal, which that reader can withdraw.
 //
 // A process does not spin again after a trap that stayed.
 
@@ -93,7 +93,9 @@ func (c *compiler) inspectTrap(env RemapEnv, next label) {
 	c.emit(asm.StoreMem(remap, remapInode, process, asm.DWord), asm.Mov.Reg(asm.R2, remap))
 	c.insertKey(env.Unanswered)
 	c.ifImm(asm.JNE, asm.R0, 0, next)
-	c.sendRemap(env.TrapRing)
+	for _, ring := range env.TrapRings {
+		c.sendRemap(ring)
+	}
 	c.loop(routine{"await_answer", func() { c.awaitAnswer(env) }})
 	answerable := c.label()
 	c.ifImm(asm.JLT, asm.R0, maxRounds, answerable)
