@@ -34,6 +34,8 @@ type RemapWatcher struct {
 	traps                         [2]*ringbuf.Reader
 	reader                        *ringbuf.Reader
 	trapServer                    sync.WaitGroup
+	// takenTraps has the records that only one reader of traps has seen.
+	takenTraps sync.Map
 	// hooks are closed first, and then the rest.
 	hooks, rest []io.Closer
 	// synced gets a value for each flush of the reader, when all before that is handled. It is closed with the reader.
@@ -48,7 +50,7 @@ type RemapWatcher struct {
 // WatchRemaps calls handle, on a goroutine of its own, for each Remap. If that Stops, handle must continue the process. One
 // call may change several ranges, so once the process has stopped, more returns the others of its own.
 //
-// Each of the Traps goes to rescue twice, on two more goroutines. It reports whether the trap has gone. The thread waits for that, but only for a second or so.
+// Traps go to rescue, on either of two more goroutines. It reports whether the trap has gone. The thread waits for that, but only for a second or so.
 func WatchRemaps(handle func(first compile.Remap, more func() []compile.Remap), rescue func(compile.Remap) bool) (*RemapWatcher, error) {
 	k, err := findKernel()
 	if err != nil {
@@ -176,6 +178,11 @@ func (w *RemapWatcher) serveTraps(ring int, rescue func(compile.Remap) bool) {
 	var trapping compile.Trapping
 	for record, err := w.traps[ring].Read(); err == nil; record, err = w.traps[ring].Read() {
 		trap := *(*compile.Remap)(unsafe.Pointer(&record.RawSample[0]))
+		// The reader that comes second may lose its CPU to the thread's next spin, so it must not hold up the other by then.
+		if _, taken := w.takenTraps.LoadOrStore(trap, nil); taken {
+			w.takenTraps.Delete(trap)
+			continue
+		}
 		mark := trap.Inode
 		if rescue(trap) {
 			mark = 0
