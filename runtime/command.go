@@ -77,11 +77,14 @@ func (t *Trace) Start(c Command) (*Process, error) {
 
 // narrow turns a trace of everyone into one of no process yet. Its probes wait again.
 func (t *Trace) narrow() error {
-	if len(t.table.probes) > 0 && t.scope.tracker == nil { // whose first perf event waits some milliseconds for the kernel
-		t.opener.prepare()
+	if len(t.table.probes) > 0 && t.scope.tracker == nil && !t.opener.backend.isOpen() { // the first perf event waits for the kernel
+		t.opener.prepare(t.table.probes)
 	}
-	if err := t.scope.track(); err != nil || t.scope.limited {
-		return err
+	if err := t.scope.track(); err != nil {
+		return errors.Join(err, t.opener.dropGuard())
+	}
+	if t.scope.limited {
+		return nil
 	}
 	err := t.placer.closeBackend()
 	t.scope.tracker.Narrow()

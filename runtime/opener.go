@@ -33,15 +33,43 @@ type opener struct {
 	buffer int64
 	// lowerPriority undoes keepUp.
 	lowerPriority func()
+	// text is the guard for the next back end, or nil. watching starts it.
+	text     *textguard.Guard
+	watching sync.WaitGroup
 	// chores prepare a back end, and remove what killed traces have left in tracefs.
 	chores sync.WaitGroup
 }
 
-// prepare begins, in the background, to get the back end ready that is most likely to be opened.
-func (o *opener) prepare() {
-	if d := cmp.Or(o.wanted, drivers[0]); d.Prepare != nil {
+// prepare begins, in the background, to get ready the back end that is most likely to trace a command.
+func (o *opener) prepare(probes []*Probe) {
+	d := cmp.Or(o.wanted, drivers[0])
+	if d.Prepare != nil {
 		o.chores.Go(d.Prepare)
 	}
+	o.startGuard(d, probes, true)
+}
+
+// startGuard makes a guard, if the back end needs one and there is none. Its programs take as long to load as the back end to open.
+func (o *opener) startGuard(d *backend.Driver, probes []*Probe, limited bool) {
+	if !d.Uprobes || o.text != nil {
+		return
+	}
+	text := o.newTextGuard(limited)
+	o.text = text
+	// Without root the back end may well fail.
+	if os.Geteuid() == 0 && slices.ContainsFunc(probes, func(p *Probe) bool { return !p.inKernel() }) {
+		o.watching.Go(func() { _ = text.Unwatched() }) // it explains why
+	}
+}
+
+// dropGuard closes a guard that no back end has got.
+func (o *opener) dropGuard() error {
+	o.watching.Wait()
+	text := o.text
+	if o.text = nil; text == nil {
+		return nil
+	}
+	return text.Close()
 }
 
 // ensure returns once a back end is open that can place the probes: the one that was asked for, or the first that this
@@ -83,15 +111,12 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 	if d.Blocks {
 		deliver = o.queue.Force
 	}
-	var text *textguard.Guard
-	var watching sync.WaitGroup
-	if d.Uprobes {
-		text = o.newTextGuard()
+	if !d.Uprobes {
+		if err := o.dropGuard(); err != nil {
+			return err
+		}
 	}
-	// The guard's programs take as long to load as the back end to open. Without root the back end may well fail.
-	if text != nil && os.Geteuid() == 0 && slices.ContainsFunc(probes, func(p *Probe) bool { return !p.inKernel() }) {
-		watching.Go(func() { _ = text.Unwatched() }) // it explains why
-	}
+	o.startGuard(d, probes, o.scope.limited)
 	opened, err := d.Open(backend.Config{
 		Everyone: !o.scope.limited, Buffer: o.buffer, Lossless: lossless,
 		Bulky:    slices.ContainsFunc(probes, (*Probe).copiesStacks) || lossless && slices.ContainsFunc(probes, (*Probe).inKernel),
@@ -101,12 +126,9 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 		Changed: func(c backend.Change) { o.scope.tracker.Notice(c.PID, c.Parent, c.Exec) },
 		Hold:    func(pid int) bool { return o.mappings.hold(o.scope.tracker, pid) },
 	})
-	watching.Wait()
-	if err != nil && text != nil {
-		err = errors.Join(err, text.Close())
-	}
+	o.watching.Wait()
 	if err != nil {
-		return err
+		return errors.Join(err, o.dropGuard())
 	}
 	if unwinder, ok := opened.(backend.Unwinder); ok {
 		// A trace of everyone has no tracker yet. It gets one before a stack is captured.
@@ -115,7 +137,8 @@ func (o *opener) open(d *backend.Driver, probes []*Probe) error {
 		}
 		unwinder.AllowUnwinding(find, o.likelyInStacks(probes))
 	}
-	o.backend.adopt(d, opened, text)
+	o.backend.adopt(d, opened, o.text)
+	o.text = nil
 	o.chores.Go(cleanup.Sweep)
 	if lossless && !d.Blocks {
 		o.keepUp()
@@ -143,14 +166,14 @@ func (o *opener) likelyInStacks(probes []*Probe) []string {
 	return append(programs, libraries...)
 }
 
-func (o *opener) newTextGuard() *textguard.Guard {
+func (o *opener) newTextGuard(limited bool) *textguard.Guard {
 	config := textguard.Config{
 		Gates:    drivers.Where(func(d *backend.Driver) bool { return d.Stops })[0],
 		Confined: o.backend.confines, Explain: o.notes.explain, Warn: o.notes.warn, Refused: o.backend.refuse, Inexact: o.table.reportBound,
 		Traced: o.scope.pids, IsTraced: func(int) bool { return true }, Moved: o.mappings.noteMove,
 	}
-	if o.scope.limited {
-		config.IsTraced = o.scope.tracker.EverHad
+	if limited {
+		config.IsTraced = func(pid int) bool { return o.scope.tracker.EverHad(pid) } // there is a tracker before there is a point
 	}
 	return textguard.New(config)
 }

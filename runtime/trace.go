@@ -300,7 +300,7 @@ func (t *Trace) Close() error {
 	err := errors.Join(t.Stop(), t.queue.Close())
 	t.phase = closed
 	t.opener.lowerPriority()
-	err = errors.Join(err, t.scope.close())
+	err = errors.Join(err, t.opener.dropGuard(), t.scope.close())
 	t.notes.tell()
 	t.meter.measurer.Wait()
 	t.opener.chores.Wait()

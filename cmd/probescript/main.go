@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	_ "probescript/cmd/probescript/internal/firstgc" // for its init
 	"probescript/internal/panics"
 	"probescript/internal/render"
 	"probescript/internal/usage"

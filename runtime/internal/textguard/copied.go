@@ -68,7 +68,7 @@ func (g *Guard) rescue(r compile.Remap) (gone bool) {
 func (g *Guard) rescueTrap(m memory, at addr.Runtime) (err error) {
 	regions, _ := procfs.AllMaps(m.pid)
 	i := slices.IndexFunc(regions, func(r procfs.Region) bool { return r.Contains(at) })
-	if i < 0 || g.mayBeDebuggers(m.pid, regions, at) || !slices.ContainsFunc(regions, g.isProbed) && !g.config.IsTraced(m.pid) {
+	if i < 0 || len(g.files) == 0 || g.mayBeDebuggers(m.pid, regions, at) || !slices.ContainsFunc(regions, g.isProbed) && !g.config.IsTraced(m.pid) {
 		return nil
 	}
 	known := codecopy.Fatal
